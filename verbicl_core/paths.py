@@ -1,0 +1,21 @@
+"""Where the app, the user's projects and the caches live."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries app.py, pages/ and data/ inside the package; a checkout has them beside it.
+APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
+DATA = APP_ROOT / "data"
+
+
+def home() -> Path:
+    """The folder of project files that the app lists."""
+    return Path(os.environ.get("VERBICL_HOME") or platformdirs.user_data_dir("verbicl"))
+
+
+def cache() -> Path:
+    """Holds only what can be computed or downloaded again."""
+    return Path(os.environ.get("VERBICL_CACHE") or platformdirs.user_cache_dir("verbicl"))

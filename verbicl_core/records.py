@@ -1,0 +1,194 @@
+"""The frozen values that every layer passes around.
+
+Offsets are code points, end exclusive, into text exactly as it was imported.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from pydantic import TypeAdapter
+
+Json: TypeAlias = Any
+# A label in its native JSON shape, which only the task kinds look inside.
+Label: TypeAlias = Any
+Split = Literal["pool", "test"]
+Status = Literal["ok", "invalid", "truncated", "refused", "failed"]
+Fragment = tuple[int, int]
+# Called with (what is happening, done, total). It may raise, which is how a job is cancelled.
+Progress = Callable[[str, int, int], None]
+
+CORRECT = "correct"
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The progress callback of a caller that does not care."""
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One text to label. Its id is unique within its split."""
+
+    id: str
+    text: str
+    context: Mapping[str, str] = field(default_factory=dict)
+    split: Split = "pool"
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for duplicates: the same text with the same context."""
+        return digest([self.text, dict(self.context)])
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """An example as a file holds it. `label` is None when it has none; `extra` is the file's other columns."""
+
+    text: str
+    id: str | None = None
+    label: Label = None
+    context: Mapping[str, str] = field(default_factory=dict)
+    extra: Mapping[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """A name that labels may use, such as an entity type or a role."""
+
+    name: str
+    definition: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskSpec:
+    """What annotators and the model are told. Only events have roles."""
+
+    kind: str
+    labels: tuple[Term, ...] = ()
+    roles: tuple[Term, ...] = ()
+    guidelines: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One scored unit of a label: a mention, an argument, a form or a class."""
+
+    type: str
+    text: str
+    fragments: tuple[Fragment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A parsed reply. Strays are predicted strings that are not in the text or have an unknown type."""
+
+    label: Label
+    strays: tuple[Item, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """A gold item against a predicted one. `kind` is CORRECT or one of the task's error kinds."""
+
+    example_id: str
+    gold: Item | None
+    predicted: Item | None
+    kind: str
+    cause: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Hint:
+    """An accepted note, as a prompt carries it."""
+
+    note_id: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Demonstration:
+    """A labelled example. `prior` is what the model once predicted for it, for prediction feedback."""
+
+    example: Example
+    label: Label
+    hints: tuple[Hint, ...] = ()
+    prior: Label = None
+
+
+@dataclass(frozen=True, slots=True)
+class EncoderSettings:
+    """A Hugging Face encoder or a folder. With no layer, the best known one for that encoder is used."""
+
+    name: str
+    layer: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelSettings:
+    """Which model answers. Never holds a key.
+
+    `name` is `local:HUB_ID_OR_FOLDER`, or a model on the server at `base_url` (OpenAI's when None).
+    `price_name` is the model to look prices up under, where `name` is a deployment's.
+    `max_tokens` overrides the limit that each request asks for.
+    """
+
+    name: str = DEFAULT_MODEL
+    base_url: str | None = None
+    temperature: float = 0.0
+    seed: int = 0
+    max_tokens: int | None = None
+    price_name: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        return self.name.startswith("local:")
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What calls used. `cost` is in US dollars, and None when the price is unknown."""
+
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Prediction:
+    """The model's answer for one example. Only `ok` carries an answer; `remark` explains the others."""
+
+    example_id: str
+    status: Status
+    answer: Answer | None = None
+    confidence: float | None = None
+    reply: str = ""
+    demonstration_ids: tuple[str, ...] = ()
+    remark: str = ""
+
+
+T = TypeVar("T")
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def to_json(value: object) -> Json:
+    """Records, and containers of them, as plain lists and dictionaries."""
+    return _adapter(Any).dump_python(value, mode="json")
+
+
+def from_json(kind: type[T], data: Json) -> T:
+    record: T = _adapter(kind).validate_python(data)  # type: ignore[arg-type]
+    return record
+
+
+def digest(value: Json) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

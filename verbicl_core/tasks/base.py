@@ -1,0 +1,113 @@
+"""What every task kind can do. A task builds text and reads replies, and never calls a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import Answer, Example, Item, Json, Label, Outcome, TaskSpec, Term
+
+Vocabulary = Literal["labels", "roles"]
+# Old name to new name, for each of a task's vocabularies.
+Renames = Mapping[Vocabulary, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    spec: TaskSpec
+
+    title: ClassVar[str]
+    summary: ClassVar[str]
+    # The lists of names that the owner defines, each with what a page calls it.
+    vocabularies: ClassVar[Mapping[Vocabulary, str]]
+    # Each error kind, with what a page calls it.
+    error_kinds: ClassVar[Mapping[str, str]]
+    # Whether a label points into the text, and so may hold any number of items.
+    marks_text: ClassVar[bool] = False
+
+    @abstractmethod
+    def validate(self, text: str, label: Json) -> Label:
+        """The label in canonical form, or LabelError. Its names are not checked: see `check_names`."""
+
+    @abstractmethod
+    def items(self, label: Label) -> list[Item]:
+        """The scored units of a valid label."""
+
+    @abstractmethod
+    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
+        """The names that a valid label uses, with repeats."""
+
+    @abstractmethod
+    def rename(self, label: Label, renames: Renames) -> Label:
+        """The label with its names replaced."""
+
+    @abstractmethod
+    def instruction(self) -> str:
+        """The top of a prompt: the job, the answer's shape and the names, without the guidelines."""
+
+    @abstractmethod
+    def render(self, label: Label) -> str:
+        """The label on one line, as the model should answer it."""
+
+    @abstractmethod
+    def parse(self, text: str, reply: str) -> Answer:
+        """The answer in a reply, or LabelError."""
+
+    @abstractmethod
+    def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
+        """One row for each gold or predicted item. With no answer, all of the gold is missed."""
+
+    @abstractmethod
+    def describe(self, mistake: Outcome) -> str:
+        """What went wrong, in a sentence."""
+
+    @abstractmethod
+    def rule_note(self, example: Example, mistake: Outcome) -> str:
+        """A plain note on a mistake, made without a model."""
+
+    @property
+    @abstractmethod
+    def metrics(self) -> tuple[str, ...]:
+        """The names of the scores to report, the headline first."""
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """Every possible rendered answer, where they can be listed."""
+        return ()
+
+    def mistake_terms(self, mistake: Outcome) -> str:
+        """The words that set a mistake apart. A note that uses none of them is about something else."""
+        return " ".join(f"{item.type} {item.text}" for item in (mistake.gold, mistake.predicted) if item)
+
+    def terms(self, vocabulary: Vocabulary) -> tuple[Term, ...]:
+        return self.spec.labels if vocabulary == "labels" else self.spec.roles
+
+    def allowed(self, vocabulary: Vocabulary = "labels") -> list[str]:
+        return [term.name for term in self.terms(vocabulary)]
+
+    def unknown_names(self, label: Label) -> list[str]:
+        used = self.names(label)
+        return sorted({name for each in used for name in used[each] if name not in self.allowed(each)})
+
+    def check_names(self, label: Label) -> None:
+        if unknown := self.unknown_names(label):
+            raise LabelError(f"{quoted(unknown)} is not among this task's labels. Add it on the Data page.")
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def definitions(terms: Sequence[Term]) -> list[str]:
+    """A prompt line for each term that has a definition."""
+    return [f"- {term.name}: {' '.join(term.definition.split())}" for term in terms if term.definition.strip()]
+
+
+def known_name(name: str, allowed: Sequence[str]) -> str | None:
+    """The allowed name that this one spells, ignoring outer spaces and, where that is unambiguous, case."""
+    name = name.strip()
+    if name in allowed:
+        return name
+    alike = [each for each in allowed if each.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
