@@ -1,0 +1,129 @@
+"""Finds a Hugging Face model's files, downloading them once, and the device to run it on."""
+
+import io
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from verbicl_core.errors import UserError
+from verbicl_core.records import Progress, silent
+
+if TYPE_CHECKING:
+    import torch
+
+# In order of preference. Python files are never downloaded, so no remote code can run.
+_WEIGHTS = (("model", ".safetensors"), ("pytorch_model", ".bin"))
+_SETTINGS = (".json", ".txt", ".model", ".jinja")
+_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
+
+
+def fetch(name: str, progress: Progress = silent) -> Path:
+    """The folder holding the model `name`: a folder as it is, or a hub id, downloaded unless cached."""
+    _quieten()
+    folder = Path(name).expanduser()
+    if name and folder.is_dir():
+        if not (folder / "config.json").is_file():
+            raise UserError(f"{name} has no config.json. Name a folder saved by transformers.")
+        return folder
+
+    from httpx2 import HTTPError
+    from huggingface_hub import errors, try_to_load_from_cache
+
+    try:
+        config = try_to_load_from_cache(name, "config.json")
+        if isinstance(config, str) and _is_complete(Path(config).parent):
+            return Path(config).parent
+        return _download(name, progress)
+    except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
+        raise UserError(
+            f"There is no folder or open Hugging Face model called {name!r}. "
+            "Check the spelling, or set HF_TOKEN for a gated or private model."
+        ) from error
+    except (OSError, HTTPError) as error:
+        raise UserError(
+            f"{name} could not be downloaded ({str(error).strip().partition(chr(10))[0]}). "
+            "Check the name and the connection, or name a folder that holds the model."
+        ) from error
+
+
+def device() -> "torch.device":
+    import torch
+
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _quieten() -> None:
+    """Progress goes through callbacks, so the libraries' own bars and warnings would only be noise."""
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    from transformers.utils import logging
+
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+
+
+def _is_complete(folder: Path) -> bool:
+    """Weights are downloaded last, so an interrupted download lacks some of them."""
+    if not any(any(folder.glob(pattern)) for pattern in _VOCABULARIES):
+        return False
+    for stem, suffix in _WEIGHTS:
+        index = folder / f"{stem}{suffix}.index.json"
+        shards = json.loads(index.read_bytes())["weight_map"].values() if index.is_file() else [stem + suffix]
+        if all((folder / shard).is_file() for shard in shards):
+            return True
+    return False
+
+
+def _needed(name: str, files: list[str]) -> list[str]:
+    """The settings, the tokenizer and one set of weights, in that order."""
+    files = sorted(file for file in files if "/" not in file)
+    settings = [file for file in files if file.endswith(_SETTINGS)]
+    for stem, suffix in _WEIGHTS:
+        weights = [
+            f for f in files if f == stem + suffix or (f.startswith(f"{stem}-") and f.endswith(suffix))
+        ]
+        if weights and "config.json" in settings:
+            return settings + weights
+    raise UserError(f"{name} has no weights that transformers can load. Name a model with safetensors files.")
+
+
+def _download(name: str, progress: Progress) -> Path:
+    from huggingface_hub import HfApi, hf_hub_download
+    from tqdm import tqdm
+
+    listing = HfApi().model_info(name, files_metadata=True, timeout=30).siblings or []
+    sizes = {file.rfilename: file.size or 0 for file in listing}
+    files = _needed(name, list(sizes))
+    total = sum(sizes[file] for file in files)
+    finished = current = 0
+    cancelled = Event()
+
+    class Counter(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *args: Any, **options: Any) -> None:
+            super().__init__(initial=options.get("initial", 0), file=io.StringIO(), disable=False)
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal current
+            if cancelled.is_set():
+                raise InterruptedError
+            self.n += n or 0
+            current = max(current, int(self.n))
+
+    # The download has its own thread, so that `progress` is only ever called on the caller's.
+    with ThreadPoolExecutor(1) as worker:
+        try:
+            for file in files:
+                current = 0
+                download = worker.submit(hf_hub_download, name, file, tqdm_class=Counter)
+                while wait([download], timeout=0.25).not_done:
+                    progress(f"Downloading {name}", min(finished + current, total), total)
+                path = Path(str(download.result()))
+                finished += sizes[file]
+                progress(f"Downloading {name}", finished, total)
+        finally:
+            cancelled.set()
+    return path.parent
