@@ -103,10 +103,11 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Hint:
-    """An accepted note, as a prompt carries it."""
+    """An accepted note, as a prompt carries it. `at` is where in the text its mistake lies."""
 
     note_id: int
     text: str
+    at: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,17 +159,38 @@ class Usage:
     cost: float | None = 0.0
     seconds: float = 0.0
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.seconds + other.seconds,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One prompt and its raw reply: the stretch of text asked about, and the demonstrations in prompt order."""
+
+    window: Fragment
+    demonstration_ids: tuple[str, ...]
+    reply: str = ""
+
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """The model's answer for one example. Only `ok` carries an answer; `remark` explains the others."""
+    """The model's answer for one example. Only `ok` carries an answer; `remark` explains the others.
+
+    A long text takes several calls. `usage` is what the replies took when they were bought.
+    """
 
     example_id: str
     status: Status
     answer: Answer | None = None
     confidence: float | None = None
-    reply: str = ""
-    demonstration_ids: tuple[str, ...] = ()
+    calls: tuple[Call, ...] = ()
+    usage: Usage = Usage()
     remark: str = ""
 
 

@@ -16,6 +16,7 @@ Renames = Mapping[Vocabulary, Mapping[str, str]]
 @dataclass(frozen=True)
 class Task(ABC):
     spec: TaskSpec
+    scoring: str = "strict"
 
     title: ClassVar[str]
     summary: ClassVar[str]
@@ -25,6 +26,10 @@ class Task(ABC):
     error_kinds: ClassVar[Mapping[str, str]]
     # Whether a label points into the text, and so may hold any number of items.
     marks_text: ClassVar[bool] = False
+    # A text with more characters than this is answered in windows.
+    window: ClassVar[int | None] = None
+    # The ways that `compare` can judge, each with what a page says of it.
+    scorings: ClassVar[Mapping[str, str]] = {"strict": "Strict"}
 
     @abstractmethod
     def validate(self, text: str, label: Json) -> Label:
@@ -76,6 +81,26 @@ class Task(ABC):
         """Every possible rendered answer, where they can be listed."""
         return ()
 
+    def outline(self, label: Label) -> list[str]:
+        """The label as indented lines, for a person to read or to compare line by line."""
+        return [f"{item.type}: {item.text}" for item in self.items(label)]
+
+    def symbols(self, label: Label) -> list[str]:
+        """What the label is built from, with repeats, for counting and completion."""
+        return [name for names in self.names(label).values() for name in names]
+
+    def with_causes(self, outcomes: list[Outcome], seen: Sequence[Label]) -> list[Outcome]:
+        """The rows with each error's cause filled in, given the labels that the model could have seen."""
+        return outcomes
+
+    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
+        """One answer from those for the windows of a long text, each with its offset."""
+        raise NotImplementedError("a task that sets a window says how to merge")
+
+    def clip(self, text: str, label: Label, start: int, end: int) -> Label:
+        """The part of a label that lies in a window, with offsets into that window."""
+        return label
+
     def mistake_terms(self, mistake: Outcome) -> str:
         """The words that set a mistake apart. A note that uses none of them is about something else."""
         return " ".join(f"{item.type} {item.text}" for item in (mistake.gold, mistake.predicted) if item)
@@ -101,7 +126,9 @@ def quoted(names: Iterable[str]) -> str:
 
 def definitions(terms: Sequence[Term]) -> list[str]:
     """A prompt line for each term that has a definition."""
-    return [f"- {term.name}: {' '.join(term.definition.split())}" for term in terms if term.definition.strip()]
+    return [
+        f"- {term.name}: {' '.join(term.definition.split())}" for term in terms if term.definition.strip()
+    ]
 
 
 def known_name(name: str, allowed: Sequence[str]) -> str | None:

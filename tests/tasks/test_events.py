@@ -1,0 +1,62 @@
+import json
+
+from verbicl_core.records import Answer, Example, TaskSpec, Term
+from verbicl_core.tasks import task_for
+
+SPEC = TaskSpec("events", (Term("harm"), Term("cure")), tuple(map(Term, ["drug", "treatment", "effect"])))
+TASK = task_for(SPEC)
+TEXT = "Skin and eye rash after oral aspirin"
+GOLD = TASK.validate(
+    TEXT,
+    [
+        {
+            "type": "harm",
+            "arguments": [
+                {"role": "treatment", "fragments": [[24, 36]]},
+                {"role": "treatment", "fragments": [[29, 36]]},
+                {"role": "drug", "fragments": [[29, 36]]},
+                {"role": "effect", "fragments": [[0, 4], [13, 17]]},
+                {"role": "effect", "fragments": [[9, 17]]},
+            ],
+        }
+    ],
+)
+
+
+def kinds(reply, scoring="strict"):
+    answer = TASK.parse(TEXT, json.dumps({"events": reply}))
+    return sorted(row.kind for row in task_for(SPEC, scoring).compare(Example("1", TEXT), GOLD, answer))
+
+
+def test_nested_coinciding_and_discontinuous_arguments_survive_a_reply():
+    assert '"Skin ... rash"' in TASK.render(GOLD)
+    assert TASK.parse(TEXT, TASK.render(GOLD)) == Answer(GOLD)
+
+
+def test_arguments_are_scored_by_role_and_span():
+    reply = [{"type": "harm", "arguments": {"drug": ["aspirin", "eye rash", "tea"], "effect": "Skin"}}]
+    assert kinds(reply) == [
+        "boundary_mismatch",
+        "correct",
+        "false_negative",
+        "false_negative",
+        "false_positive",
+        "type_error",
+    ]
+
+
+def test_the_event_type_counts_only_in_typed_scoring():
+    reply = [{"type": "cure", "arguments": [{"role": "drug", "text": "aspirin"}]}]
+    assert "correct" in kinds(reply)
+    assert "correct" not in kinds(reply, "typed")
+
+
+def test_the_arguments_of_an_unknown_event_type_are_never_right():
+    assert "correct" not in kinds([{"type": "party", "arguments": {"drug": ["aspirin"]}}])
+
+
+def test_a_window_holds_its_own_arguments_and_maps_back():
+    clipped = TASK.clip(TEXT, GOLD, 24, 36)
+    assert TASK.validate(TEXT[24:], clipped) == clipped
+    merged = TASK.merge(TEXT, [(24, Answer(clipped))])
+    assert TASK.items(merged.label) == TASK.items(GOLD)[2:]

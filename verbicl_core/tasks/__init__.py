@@ -1,0 +1,22 @@
+"""The task kinds. To add one, write a Task and list it here and in the table of editors."""
+
+from verbicl_core.errors import UserError
+from verbicl_core.records import TaskSpec
+from verbicl_core.tasks.base import Renames, Task, Vocabulary
+from verbicl_core.tasks.classify import Classify
+from verbicl_core.tasks.entities import Entities
+from verbicl_core.tasks.events import Events
+from verbicl_core.tasks.parse import Parse
+
+__all__ = ["TASKS", "Renames", "Task", "Vocabulary", "task_for"]
+
+TASKS: dict[str, type[Task]] = {"entities": Entities, "events": Events, "parse": Parse, "classify": Classify}
+
+
+def task_for(spec: TaskSpec, scoring: str = "strict") -> Task:
+    if spec.kind not in TASKS:
+        raise UserError(f'There is no task kind "{spec.kind}". Choose from {", ".join(TASKS)}.')
+    kind = TASKS[spec.kind]
+    if scoring not in kind.scorings:
+        raise UserError(f'This task has no "{scoring}" scoring. Choose from {", ".join(kind.scorings)}.')
+    return kind(spec, scoring)

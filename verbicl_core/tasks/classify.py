@@ -1,0 +1,89 @@
+"""Classification: one label for each text."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
+from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions, known_name, quoted
+from verbicl_core.tasks.replies import bare, json_value
+
+_QUOTED_WORDS = 12
+
+
+class Classify(Task):
+    title = "Classes"
+    summary = "Give each text one label: sentiment, emotion, stance, topic and the like."
+    vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Classes"}
+    error_kinds: ClassVar[Mapping[str, str]] = {"wrong_label": "Wrong label", "invalid": "No valid reply"}
+    window = 8_000
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ("binary_f1" if len(self.spec.labels) == 2 else "macro_f1", "accuracy")
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return tuple(self.allowed())
+
+    def validate(self, text: str, label: Json) -> Label:
+        if not isinstance(label, str | int | float) or not str(label).strip():
+            raise LabelError(f"A class is one name, not {str(label)[:60]!r}.")
+        return str(label).lower() if isinstance(label, bool) else " ".join(str(label).split())
+
+    def items(self, label: Label) -> list[Item]:
+        return [Item(label, label)]
+
+    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
+        return {"labels": [label]}
+
+    def rename(self, label: Label, renames: Renames) -> Label:
+        return renames.get("labels", {}).get(label, label)
+
+    def outline(self, label: Label) -> list[str]:
+        return [label]
+
+    def instruction(self) -> str:
+        ask = f"Give the input one of these labels: {quoted(self.allowed())}. Answer with the label alone."
+        return "\n".join([ask, *definitions(self.spec.labels)])
+
+    def render(self, label: Label) -> str:
+        return str(label)
+
+    def parse(self, text: str, reply: str) -> Answer:
+        said = bare(reply)
+        if said.startswith("{"):
+            value = json_value(said)
+            if not isinstance(value, dict) or not ("label" in value or len(value) == 1):
+                raise LabelError('The reply\'s JSON has no "label".')
+            said = self.validate(text, value.get("label", next(iter(value.values()))))
+        line = said.partition("\n")[0]
+        for spelling in (line, line.strip(" \t\r\"'*.!")):
+            if label := known_name(spelling, self.allowed()):
+                return Answer(label)
+        raise LabelError(f'"{line[:60]}" is not one of the labels.')
+
+    def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
+        [expected] = self.items(gold)
+        if answer is None:
+            return [Outcome(example.id, expected, None, "invalid")]
+        [given] = self.items(answer.label)
+        return [Outcome(example.id, expected, given, CORRECT if given == expected else "wrong_label")]
+
+    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
+        """The commonest answer; of equals, the earliest."""
+        return Answer(Counter(answer.label for _, answer in pieces).most_common(1)[0][0])
+
+    def describe(self, mistake: Outcome) -> str:
+        assert mistake.gold
+        given = f'Answered "{mistake.predicted.type}"' if mistake.predicted else "Gave none of the labels"
+        return f'{given}, but the label is "{mistake.gold.type}".'
+
+    def rule_note(self, example: Example, mistake: Outcome) -> str:
+        assert mistake.gold
+        words = example.text.split()
+        opening = " ".join(words[:_QUOTED_WORDS]) + ("…" if len(words) > _QUOTED_WORDS else "")
+        context = "".join(f' ({key}: "{value}")' for key, value in example.context.items() if len(value) < 40)
+        contrast = f', not "{mistake.predicted.type}"' if mistake.predicted else ""
+        return f'Wording like "{opening}"{context} is "{mistake.gold.type}"{contrast}.'

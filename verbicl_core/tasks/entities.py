@@ -1,0 +1,104 @@
+"""Named entities: typed spans, which may overlap."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import Answer, Item, Json, Label
+from verbicl_core.tasks.base import Renames, Vocabulary, definitions, known_name, quoted
+from verbicl_core.tasks.grounding import ground, occurrences, overlap
+from verbicl_core.tasks.replies import json_value, listed
+from verbicl_core.tasks.spans import SpanTask, checked_fragments, name_in, objects, shifted_strays
+
+FIELD = "named entities"
+
+
+class Entities(SpanTask):
+    title = "Entities"
+    summary = "Mark names and terms in each text, and give each a type."
+    vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Entity types"}
+    scorings: ClassVar[Mapping[str, str]] = {
+        "strict": "Strict",
+        "lenient": "Lenient, as published: invented strings are ignored, and repeats are filled in",
+    }
+
+    def validate(self, text: str, label: Json) -> Label:
+        spans = set()
+        for span in objects(label, 'spans, each with "start", "end" and "type"'):
+            [(start, end)] = checked_fragments(text, [[span.get("start"), span.get("end")]], span.get("text"))
+            spans.add((start, end, name_in(span, "type")))
+        return [_span(text, *span) for span in sorted(spans)]
+
+    def items(self, label: Label) -> list[Item]:
+        return [Item(span["type"], span["text"], ((span["start"], span["end"]),)) for span in label]
+
+    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
+        return {"labels": [span["type"] for span in label]}
+
+    def rename(self, label: Label, renames: Renames) -> Label:
+        new = renames.get("labels", {})
+        return [span | {"type": new.get(span["type"], span["type"])} for span in label]
+
+    def instruction(self) -> str:
+        shape = json.dumps({FIELD: [{"name": "words from the input", "type": "entity type"}]})
+        return "\n".join(
+            [
+                "Entities are reported in this JSON shape:",
+                shape,
+                "",
+                f"List every entity of type {quoted(self.allowed())} in the input, in the order of the text, "
+                f"copying its words exactly. Answer with the JSON alone, and with {self.render([])} when "
+                "there is none.",
+                *definitions(self.spec.labels),
+            ]
+        )
+
+    def render(self, label: Label) -> str:
+        entities = [{"name": span["text"], "type": span["type"]} for span in label]
+        return json.dumps({FIELD: entities}, ensure_ascii=False)
+
+    def parse(self, text: str, reply: str) -> Answer:
+        entities = listed(json_value(reply), FIELD)
+        if not all(type(each.get("name")) in (str, int) and "type" in each for each in entities):
+            raise LabelError('An entity in the reply lacks its "name" or "type".')
+        names = [str(each["name"]).strip() for each in entities]
+        spans, strays = [], []
+        for name, entity, place in zip(names, entities, ground(text, names), strict=True):
+            kind = known_name(str(entity["type"]), self.allowed())
+            if place and kind:
+                spans.append(_span(text, *place, kind))
+            else:
+                strays.append(Item(kind or str(entity["type"]), name, (place,) if place else ()))
+        return Answer(self.validate(text, spans), tuple(dict.fromkeys(strays)))
+
+    def predicted_items(self, text: str, answer: Answer) -> list[Item]:
+        items = self.items(answer.label)
+        return _with_repeats(text, items) if self.scoring == "lenient" else items
+
+    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
+        spans = [_moved(span, by) for by, answer in pieces for span in answer.label]
+        return Answer(self.validate(text, spans), shifted_strays(pieces))
+
+    def clip(self, text: str, label: Label, start: int, end: int) -> Label:
+        return [_moved(span, -start) for span in label if start <= span["start"] and span["end"] <= end]
+
+
+def _span(text: str, start: int, end: int, kind: str) -> dict[str, Json]:
+    return {"start": start, "end": end, "type": kind, "text": text[start:end]}
+
+
+def _moved(span: dict[str, Json], by: int) -> dict[str, Json]:
+    return span | {"start": span["start"] + by, "end": span["end"] + by}
+
+
+def _with_repeats(text: str, items: list[Item]) -> list[Item]:
+    """Also marks each name's other free occurrences, longest name first, with its commonest type."""
+    filled = list(items)
+    for name in sorted({item.text for item in items}, key=lambda name: (-len(name), name)):
+        [(kind, _)] = Counter(item.type for item in items if item.text == name).most_common(1)
+        for start, end in occurrences(text, name):
+            if not any(overlap([(start, end)], item.fragments) for item in filled):
+                filled.append(Item(kind, text[start:end], ((start, end),)))
+    return filled

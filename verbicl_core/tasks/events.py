@@ -1,0 +1,170 @@
+"""Events: each has a type and role arguments, which may nest, coincide or be discontinuous."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import Answer, Fragment, Item, Json, Label
+from verbicl_core.tasks.base import Renames, Vocabulary, definitions, known_name, quoted
+from verbicl_core.tasks.grounding import ground, ground_pieces
+from verbicl_core.tasks.replies import json_value, listed
+from verbicl_core.tasks.spans import SpanTask, checked_fragments, covered, name_in, objects, shifted_strays
+
+FIELD = "events"
+GAP = " ... "
+
+
+class Events(SpanTask):
+    title = "Events"
+    summary = "Find what happened in each text, and mark the words that fill each role."
+    vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Event types", "roles": "Roles"}
+    error_kinds: ClassVar[Mapping[str, str]] = {**SpanTask.error_kinds, "type_error": "Wrong role"}
+    scorings: ClassVar[Mapping[str, str]] = {
+        "strict": "Strict",
+        "lenient": "Lenient, as published: invented strings are ignored",
+        "typed": "Strict, and the event's type must match too",
+    }
+
+    def validate(self, text: str, label: Json) -> Label:
+        events = set()
+        for event in objects(label, 'events, each with "type" and "arguments"'):
+            arguments = {
+                (
+                    tuple(checked_fragments(text, each.get("fragments"), each.get("text"))),
+                    name_in(each, "role"),
+                )
+                for each in objects(event.get("arguments"), 'arguments, each with "role" and "fragments"')
+            }
+            events.add((tuple(sorted(arguments)), name_in(event, "type")))
+        return [
+            {"type": kind, "arguments": [_argument(text, role, fragments) for fragments, role in arguments]}
+            for arguments, kind in sorted(events)
+        ]
+
+    def items(self, label: Label) -> list[Item]:
+        """An argument that two events share counts once."""
+        items = (
+            Item(
+                f"{event['type']}.{each['role']}" if self.scoring == "typed" else each["role"],
+                each["text"],
+                tuple(map(tuple, each["fragments"])),
+            )
+            for event in label
+            for each in event["arguments"]
+        )
+        return list(dict.fromkeys(items))
+
+    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
+        return {
+            "labels": [event["type"] for event in label],
+            "roles": [each["role"] for event in label for each in event["arguments"]],
+        }
+
+    def rename(self, label: Label, renames: Renames) -> Label:
+        types, roles = renames.get("labels", {}), renames.get("roles", {})
+        return [
+            {
+                "type": types.get(event["type"], event["type"]),
+                "arguments": [a | {"role": roles.get(a["role"], a["role"])} for a in event["arguments"]],
+            }
+            for event in label
+        ]
+
+    def outline(self, label: Label) -> list[str]:
+        return [
+            line
+            for event in label
+            for line in [event["type"], *(f"  {each['role']}: {each['text']}" for each in event["arguments"])]
+        ]
+
+    def instruction(self) -> str:
+        shape = json.dumps({FIELD: [{"type": "event type", "arguments": {"role": ["words from the input"]}}]})
+        return "\n".join(
+            [
+                "Events are reported in this JSON shape:",
+                shape,
+                "",
+                f"List every event of type {quoted(self.allowed())} in the input, with its arguments in the "
+                f"roles {quoted(self.allowed('roles'))}. Copy each argument's words exactly, and write "
+                f'"{GAP.strip()}" where it skips some. Arguments may overlap. Answer with the JSON alone, '
+                f"and with {self.render([])} when there is none.",
+                *definitions(self.spec.labels),
+                *definitions(self.spec.roles),
+            ]
+        )
+
+    def render(self, label: Label) -> str:
+        events = []
+        for event in label:
+            roles: dict[str, list[str]] = {}
+            for each in event["arguments"]:
+                roles.setdefault(each["role"], []).append(GAP.join(_pieces(each)))
+            events.append({"type": event["type"], "arguments": roles})
+        return json.dumps({FIELD: events}, ensure_ascii=False)
+
+    def parse(self, text: str, reply: str) -> Answer:
+        events, strays = [], []
+        for event in listed(json_value(reply), FIELD):
+            kind = known_name(name_in(event, "type"), self.allowed())
+            arguments = []
+            for given, names in _by_role(event.get("arguments")).items():
+                role = known_name(given, self.allowed("roles"))
+                for name, place in zip(names, ground(text, names), strict=True):
+                    fragments = (place,) if place else ground_pieces(text, name.split(GAP.strip()))
+                    if fragments and kind and role:
+                        arguments.append(_argument(text, role, fragments))
+                    else:
+                        strays.append(Item(role or given, name, fragments or ()))
+            if kind:
+                events.append({"type": kind, "arguments": arguments})
+        return Answer(self.validate(text, events), tuple(dict.fromkeys(strays)))
+
+    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
+        events = [
+            event | {"arguments": [_moved(each, by) for each in event["arguments"]]}
+            for by, answer in pieces
+            for event in answer.label
+        ]
+        return Answer(self.validate(text, events), shifted_strays(pieces))
+
+    def clip(self, text: str, label: Label, start: int, end: int) -> Label:
+        def inside(each: Json) -> bool:
+            return all(start <= a and b <= end for a, b in each["fragments"])
+
+        return [
+            event | {"arguments": arguments}
+            for event in label
+            if (arguments := [_moved(each, -start) for each in event["arguments"] if inside(each)])
+        ]
+
+
+def _argument(text: str, role: str, fragments: Sequence[Fragment]) -> dict[str, Json]:
+    return {"role": role, "fragments": [list(each) for each in fragments], "text": covered(text, fragments)}
+
+
+def _moved(argument: dict[str, Json], by: int) -> dict[str, Json]:
+    return argument | {"fragments": [[start + by, end + by] for start, end in argument["fragments"]]}
+
+
+def _pieces(argument: Mapping[str, Json]) -> Iterator[str]:
+    at = 0
+    for start, end in argument["fragments"]:
+        yield argument["text"][at : at + end - start]
+        at += end - start + 1
+
+
+def _by_role(arguments: Json) -> dict[str, list[str]]:
+    """A reply's arguments, given as {role: texts} or as a list of {"role", "text"}."""
+    if isinstance(arguments, dict):
+        pairs = list(arguments.items())
+    else:
+        pairs = [(name_in(each, "role"), each.get("text")) for each in objects(arguments, "arguments")]
+    roles: dict[str, list[str]] = {}
+    for role, value in pairs:
+        for name in value if isinstance(value, list) else [value]:
+            if isinstance(name, dict | list):
+                raise LabelError(f'The reply\'s "{role}" is not a list of strings.')
+            if name is not None and str(name).strip():
+                roles.setdefault(role, []).append(str(name).strip())
+    return roles

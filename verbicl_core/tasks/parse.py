@@ -1,0 +1,178 @@
+"""Semantic parsing: one logical form for each text."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
+from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions
+from verbicl_core.tasks.forms import Node, content, parse_form, skeleton
+from verbicl_core.tasks.replies import bare
+
+_LONGEST_QUOTE = 70
+
+
+class Parse(Task):
+    title = "Logical forms"
+    summary = "Translate each text into a query, a command or an intent with slots."
+    vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Predicates to explain (optional)"}
+    error_kinds: ClassVar[Mapping[str, str]] = {"structural": "Structural", "value": "Wrong value"}
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ("exact_match",)
+
+    def validate(self, text: str, label: Json) -> Label:
+        if not isinstance(label, str):
+            raise LabelError(f"A logical form is a string, not {str(label)[:60]!r}.")
+        parse_form(label)
+        return label.strip()
+
+    def items(self, label: Label) -> list[Item]:
+        return [Item(_top(parse_form(label)), label)]
+
+    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
+        """None: a form may use any predicate, listed or not."""
+        return {}
+
+    def symbols(self, label: Label) -> list[str]:
+        return _symbols(parse_form(label))
+
+    def rename(self, label: Label, renames: Renames) -> Label:
+        new = renames.get("labels", {})
+        for node in reversed(list(parse_form(label).branches())):
+            if node.name in new:
+                at = label.index(node.name, node.start)
+                label = label[:at] + new[node.name] + label[at + len(node.name) :]
+        return label
+
+    def outline(self, label: Label) -> list[str]:
+        return list(_lines(label, parse_form(label), 0))
+
+    def instruction(self) -> str:
+        ask = "Translate the input into its logical form, in the notation of the examples."
+        return "\n".join([f"{ask} Answer with the form alone, on one line.", *definitions(self.spec.labels)])
+
+    def render(self, label: Label) -> str:
+        return " ".join(label.split())
+
+    def parse(self, text: str, reply: str) -> Answer:
+        return Answer(self.validate(text, bare(reply)))
+
+    def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
+        [expected] = self.items(gold)
+        if answer is None:
+            return [Outcome(example.id, expected, None, "structural")]
+        want, got = parse_form(gold), parse_form(answer.label)
+        same_shape = skeleton(want) == skeleton(got)
+        kind = CORRECT if content(want) == content(got) else "value" if same_shape else "structural"
+        return [Outcome(example.id, expected, Item(_top(got), answer.label), kind)]
+
+    def with_causes(self, outcomes: list[Outcome], seen: Sequence[Label]) -> list[Outcome]:
+        known = _usage([parse_form(form) for form in seen])
+        return [
+            replace(row, cause=_cause(row, known)) if row.kind == "structural" else row for row in outcomes
+        ]
+
+    def describe(self, mistake: Outcome) -> str:
+        wanted, given = _difference(mistake)
+        return (
+            f"Wrote {given} where the label has {wanted}." if given else "Gave no well-formed logical form."
+        )
+
+    def rule_note(self, example: Example, mistake: Outcome) -> str:
+        wanted, given = _difference(mistake)
+        return f"Here write {wanted}, not {given}." if given else f"Close every bracket, as in {wanted}."
+
+    def mistake_terms(self, mistake: Outcome) -> str:
+        return " ".join(_difference(mistake))
+
+
+def _symbols(tree: Node) -> list[str]:
+    return [node.name for node in tree.branches() if node.name]
+
+
+def _top(tree: Node) -> str:
+    """The root and, unless the root is an intent, the predicate under it: roots like `answer` say little."""
+    if not tree.bracket:
+        return "constant"
+    if tree.bracket == "[":
+        return tree.name
+    below = next((child for child in tree.children if child.bracket and child.name), None)
+    return f"{tree.name} › {below.name}" if below and tree.name else tree.name or "sequence"
+
+
+def _lines(form: str, node: Node, depth: int) -> Iterator[str]:
+    """Leading constants stay on their predicate's line, which keeps a tree short."""
+    leading = next((i for i, child in enumerate(node.children) if child.bracket), len(node.children))
+    words = [form[leaf.start : leaf.end].strip() for leaf in node.children[:leading]]
+    name = node.name or "()" if node.bracket else form[node.start : node.end].strip()
+    yield "  " * depth + " ".join([name, *words])
+    for child in node.children[leading:]:
+        yield from _lines(form, child, depth + 1)
+
+
+def _difference(mistake: Outcome) -> tuple[str, str]:
+    """The smallest parts of the two forms that hold everything in which they differ."""
+    assert mistake.gold
+    gold = mistake.gold.text
+    want = parse_form(gold)
+    if mistake.predicted is None:
+        return _quote(gold, want), ""
+    got = parse_form(mistake.predicted.text)
+    while want.name == got.name and len(want.children) == len(got.children):
+        pairs = [(a, b) for a, b in zip(want.children, got.children, strict=True) if content(a) != content(b)]
+        if len(pairs) != 1 or not (pairs[0][0].bracket and pairs[0][1].bracket):
+            break
+        [(want, got)] = pairs
+    return _quote(gold, want, got), _quote(mistake.predicted.text, got, want)
+
+
+def _quote(form: str, node: Node, other: Node | None = None) -> str:
+    """A node's text. In a long one, the branches that `other` also has become an ellipsis."""
+    text = form[node.start : node.end]
+    if other and len(text) > _LONGEST_QUOTE:
+        shared = [content(each) for each in other.branches()]
+        for child in reversed(list(_outermost(node, shared))):
+            text = text[: child.start - node.start] + "…" + text[child.end - node.start :]
+    return " ".join(text.split())
+
+
+def _outermost(node: Node, wanted: list[tuple[object, ...]]) -> Iterator[Node]:
+    for child in node.children:
+        if child.bracket and content(child) in wanted:
+            yield child
+        else:
+            yield from _outermost(child, wanted)
+
+
+def _usage(trees: Sequence[Node]) -> set[tuple[object, ...]]:
+    """Each name alone, with each number of arguments that it takes, and with each slot that it holds."""
+    facts: set[tuple[object, ...]] = set()
+    for node in (node for tree in trees for node in tree.branches()):
+        facts.add(("name", node.name))
+        if node.bracket == "[":
+            facts.update(("slot", node.name, child.name) for child in node.children if child.bracket)
+        else:
+            facts.add(("arity", node.name, len(node.children)))
+    return facts
+
+
+def _cause(row: Outcome, known: set[tuple[object, ...]]) -> str:
+    assert row.gold
+    if row.predicted is None:
+        return "unparseable"
+    want, got = parse_form(row.gold.text), parse_form(row.predicted.text)
+    known = known | _usage([want])
+    unseen = _usage([got]) - known
+    # A name seen with several arities, such as "and", takes any number.
+    arities = Counter(fact[1] for fact in known if fact[0] == "arity")
+    if any(fact[0] == "name" for fact in unseen):
+        return "unknown symbol"
+    if any(fact[0] == "arity" and arities[fact[1]] == 1 for fact in unseen):
+        return "arity"
+    if any(fact[0] == "slot" for fact in unseen):
+        return "slot not seen with its intent"
+    return "parts misplaced" if Counter(_symbols(want)) == Counter(_symbols(got)) else "missing or extra part"

@@ -1,0 +1,70 @@
+"""Taking a model's answer out of whatever surrounds it."""
+
+import json
+import re
+
+import json_repair
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import Json
+
+_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+_FENCED = re.compile(r"```(?:[\w-]*[ \t]*\r?\n)?(.*?)```", re.DOTALL)
+_ECHOED_FIELD = re.compile(r"^[ \t]*(?:output|correct label|label|logical form)[ \t]*:", re.I | re.M)
+_NEXT_EXAMPLE = re.compile(r"\n[ \t]*Input:")
+# Repair takes time that grows faster than its input.
+_LONGEST_REPAIR = 8_000
+
+
+def bare(reply: str) -> str:
+    """The reply without visible reasoning, a code fence, an echoed field name or a further example."""
+    reply = _THINKING.sub("", reply)
+    if fenced := _FENCED.search(reply):
+        reply = fenced[1]
+    reply = _NEXT_EXAMPLE.split(reply.strip(), maxsplit=1)[0]
+    return _ECHOED_FIELD.split(reply, maxsplit=1)[-1].strip().strip("`").strip()
+
+
+def json_value(reply: str) -> Json:
+    """The JSON object or list in a reply. Slips such as single quotes are mended; a cut-off value is not."""
+    for text in (_THINKING.sub("", reply).strip(), bare(reply)):
+        try:
+            return _storable(json.loads(text))
+        except (ValueError, RecursionError):
+            continue
+    opener, closer = "[]" if text.startswith("[") or "{" not in text else "{}"
+    start, end = text.find(opener), text.rfind(closer)
+    if not 0 <= start < end:
+        raise LabelError("The reply holds no JSON.")
+    try:
+        return _storable(json.JSONDecoder().raw_decode(text, start)[0])
+    except (ValueError, RecursionError):
+        return _repaired(text[start : end + 1])
+
+
+def _repaired(text: str) -> Json:
+    balanced = text.count("{") == text.count("}") and text.count("[") == text.count("]")
+    try:
+        if balanced and len(text) <= _LONGEST_REPAIR and (value := json_repair.loads(text)):
+            return _storable(value)
+    except (ValueError, RecursionError):
+        pass
+    raise LabelError("The reply's JSON is broken.")
+
+
+def _storable(value: Json) -> Json:
+    # JSON can spell a lone surrogate, which no file can hold: encoding raises a ValueError.
+    json.dumps(value, ensure_ascii=False).encode()
+    return value
+
+
+def listed(value: Json, field: str) -> list[dict[str, Json]]:
+    """The objects under a reply's one field, which may be spelt loosely or left out."""
+    if isinstance(value, dict) and field in value:
+        value = value[field]
+    elif isinstance(value, dict) and len(value) == 1:
+        [(key, inner)] = value.items()
+        value = inner if field.split()[-1] in key.lower() else None
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise LabelError(f'The reply has no list of objects under "{field}".')
+    return value

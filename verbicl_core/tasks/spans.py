@@ -1,0 +1,131 @@
+"""What entities and event arguments share: checking offsets, and comparing marked stretches of text."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import CORRECT, Answer, Example, Fragment, Item, Json, Label, Outcome
+from verbicl_core.tasks.base import Task
+from verbicl_core.tasks.grounding import overlap
+
+
+def checked_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fragment]:
+    """Offsets that fit the text and agree with what the label quotes, in order and trimmed of spaces."""
+    if not isinstance(fragments, list | tuple) or not fragments:
+        raise LabelError("A span needs offsets, such as [[0, 4]].")
+    for pair in fragments:
+        if not isinstance(pair, list | tuple) or [type(each) for each in pair] != [int, int]:
+            raise LabelError(f"A span needs a whole-number start and end, not {str(pair)[:60]}.")
+        if not 0 <= pair[0] < pair[1] <= len(text):
+            raise LabelError(f"The span {pair[0]}–{pair[1]} does not fit a text of {len(text)} characters.")
+    trimmed = sorted({_trimmed(text, start, end) for start, end in fragments})
+    if quoted_text is not None and quoted_text not in (covered(text, fragments), covered(text, trimmed)):
+        raise LabelError(
+            f'The span says "{quoted_text}", but its offsets hold "{covered(text, fragments)}". '
+            "Offsets count code points, and the end is exclusive."
+        )
+    return trimmed
+
+
+def _trimmed(text: str, start: int, end: int) -> Fragment:
+    piece = text[start:end]
+    if not piece.strip():
+        raise LabelError(f"The span {start}–{end} holds only spaces.")
+    return end - len(piece.lstrip()), start + len(piece.rstrip())
+
+
+def covered(text: str, fragments: Sequence[Sequence[int]]) -> str:
+    return " ".join(text[start:end] for start, end in fragments)
+
+
+def objects(value: Json, what: str) -> list[dict[str, Json]]:
+    if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
+        raise LabelError(f"Expected a list of {what}, not {str(value)[:60]!r}.")
+    return value
+
+
+def name_in(record: Mapping[str, Json], field: str) -> str:
+    name = record.get(field)
+    if type(name) not in (str, int) or not str(name).strip():
+        raise LabelError(f'"{field}" is missing or is not a name.')
+    return str(name).strip()
+
+
+class SpanTask(Task):
+    marks_text = True
+    window = 1_000
+    error_kinds: ClassVar[Mapping[str, str]] = {
+        "boundary_mismatch": "Wrong boundary",
+        "type_error": "Wrong type",
+        "false_positive": "Spurious",
+        "false_negative": "Missed",
+    }
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        return ("f1", "precision", "recall")
+
+    def predicted_items(self, text: str, answer: Answer) -> list[Item]:
+        return self.items(answer.label)
+
+    def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
+        golds = self.items(gold)
+        predictions = self.predicted_items(example.text, answer) if answer else []
+        touching = sorted(
+            (one != other, one.fragments != other.fragments, -shared, one.type != other.type, i, j)
+            for i, one in enumerate(golds)
+            for j, other in enumerate(predictions)
+            if (shared := overlap(one.fragments, other.fragments))
+        )
+        missed, spurious = dict(enumerate(golds)), dict(enumerate(predictions))
+        rows = []
+        for differs, moved, _, _, i, j in touching:
+            if i in missed and j in spurious:
+                kind = "boundary_mismatch" if moved else "type_error" if differs else CORRECT
+                rows.append(Outcome(example.id, missed.pop(i), spurious.pop(j), kind))
+        rows += [Outcome(example.id, item, None, "false_negative") for item in missed.values()]
+        strays = answer.strays if answer and self.scoring != "lenient" else ()
+        rows += [Outcome(example.id, None, item, "false_positive") for item in (*spurious.values(), *strays)]
+        return sorted(rows, key=_position)
+
+    def describe(self, mistake: Outcome) -> str:
+        match mistake.gold, mistake.predicted:
+            case Item() as gold, None:
+                return f'Missed the {gold.type} "{gold.text}".'
+            case None, Item(fragments=()) as stray:
+                return f'Gave "{stray.text}" as {stray.type}, but those words are not in the text.'
+            case None, Item() as extra:
+                return f'Marked "{extra.text}" as {extra.type}, which the label does not.'
+            case Item() as gold, Item() as given if gold.fragments == given.fragments:
+                return f'Called "{gold.text}" {given.type}, but it is {gold.type}.'
+            case Item() as gold, Item() as given:
+                return f'Marked "{given.text}" as {given.type}, but the {gold.type} is "{gold.text}".'
+        raise ValueError("a mistake has a gold or a predicted item")
+
+    def rule_note(self, example: Example, mistake: Outcome) -> str:
+        match mistake.gold, mistake.predicted:
+            case Item() as gold, None:
+                return f'Mark "{gold.text}" as {gold.type}.'
+            case None, Item(fragments=()) as stray:
+                return f'Copy only words that are in the input; "{stray.text}" is not.'
+            case None, Item() as extra:
+                return f'Do not mark "{extra.text}" as {extra.type} here.'
+            case Item() as gold, Item() as given if gold.fragments == given.fragments:
+                return f'"{gold.text}" is {gold.type}, not {given.type}.'
+            case Item() as gold, Item() as given:
+                return f'Mark exactly "{gold.text}" as {gold.type}, not "{given.text}".'
+        raise ValueError("a mistake has a gold or a predicted item")
+
+
+def _position(row: Outcome) -> tuple[bool, tuple[Fragment, ...]]:
+    item = row.gold or row.predicted
+    fragments = item.fragments if item else ()
+    return not fragments, fragments
+
+
+def shifted_strays(pieces: Sequence[tuple[int, Answer]]) -> tuple[Item, ...]:
+    return tuple(
+        Item(stray.type, stray.text, tuple((start + by, end + by) for start, end in stray.fragments))
+        for by, answer in pieces
+        for stray in answer.strays
+    )
