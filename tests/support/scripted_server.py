@@ -1,0 +1,145 @@
+"""An OpenAI-compatible server on loopback that answers as a test tells it to.
+
+    with ScriptedServer(lambda prompt: "yes") as server:
+        model = ModelSettings("scripted", base_url=server.url)
+
+`answer(prompt)` returns the content, or a Completion, a Fault or a Raw. It runs on the server's threads.
+"""
+
+import json
+import socket
+import threading
+import time
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Completion:
+    """A 200 with one choice. `logprobs` are only sent when asked for."""
+
+    content: str | None
+    finish: str = "stop"
+    delay: float = 0
+    refusal: str | None = None
+    prompt_tokens: int | None = None
+    logprobs: tuple[float, ...] = (-0.1,)
+
+
+@dataclass
+class Fault:
+    """An error in OpenAI's shape. It asks for a retry at once, unless `retry_after` says otherwise."""
+
+    status: int
+    message: str = "Scripted fault"
+    code: str | None = None
+    param: str | None = None
+    retry_after: float | None = 0
+    delay: float = 0
+
+
+@dataclass
+class Raw:
+    """Any response at all. With no status, the connection is dropped."""
+
+    body: str = ""
+    status: int | None = 200
+    headers: dict = field(default_factory=dict)
+    delay: float = 0
+
+
+@dataclass
+class Call:
+    """A request as it arrived. Header names are in lower case."""
+
+    path: str
+    headers: dict
+    body: dict
+
+    @property
+    def prompt(self):
+        return self.body["messages"][-1]["content"]
+
+
+class ScriptedServer:
+    """`refuses` names the parameters that get a 400, as a reasoning model's would."""
+
+    def __init__(self, answer, refuses=()):
+        self.answer = answer
+        self.refuses = refuses
+        self.calls = []
+
+    def __enter__(self):
+        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server.script = self
+        self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exception):
+        self._server.shutdown()
+        self._server.server_close()
+
+    @property
+    def prompts(self):
+        return [call.prompt for call in self.calls]
+
+    def respond(self, call):
+        self.calls.append(call)
+        if call.path != "/v1/chat/completions":
+            return _raw(Fault(404, "Not found"), call)
+        for name in self.refuses:
+            if name in call.body:
+                return _raw(
+                    Fault(400, f"Unsupported parameter: '{name}'", "unsupported_parameter", name), call
+                )
+        return _raw(self.answer(call.prompt), call)
+
+
+def _raw(answer, call):
+    if isinstance(answer, Raw):
+        return answer
+    if isinstance(answer, Fault):
+        error = {"message": answer.message, "type": "error", "code": answer.code, "param": answer.param}
+        headers = {} if answer.retry_after is None else {"Retry-After": answer.retry_after}
+        return Raw(json.dumps({"error": error}), answer.status, headers, answer.delay)
+    if isinstance(answer, str):
+        answer = Completion(answer)
+    tokens = [{"token": "x", "logprob": logprob, "top_logprobs": []} for logprob in answer.logprobs]
+    choice = {
+        "index": 0,
+        "message": {"role": "assistant", "content": answer.content, "refusal": answer.refusal},
+        "finish_reason": answer.finish,
+        "logprobs": {"content": tokens} if call.body.get("logprobs") else None,
+    }
+    usage = {
+        "prompt_tokens": answer.prompt_tokens or len(call.prompt.encode()) // 4 + 1,
+        "completion_tokens": len(answer.content or "") // 4 + 1,
+    }
+    body = {"object": "chat.completion", "model": call.body["model"], "choices": [choice], "usage": usage}
+    return Raw(json.dumps(body), delay=answer.delay)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        raw = self.server.script.respond(Call(self.path, headers, body))
+        time.sleep(raw.delay)
+        if raw.status is None:
+            return
+        content = raw.body.encode()
+        self.send_response(raw.status)
+        for name, value in {"Content-Type": "application/json", **raw.headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", len(content))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *arguments):
+        pass

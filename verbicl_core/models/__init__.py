@@ -1,0 +1,22 @@
+"""Asks a hosted or a local language model, and never pays twice for a reply."""
+
+from verbicl_core.models.asking import ask, check_connection, is_cached
+from verbicl_core.models.prices import estimate_tokens, price
+from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
+from verbicl_core.models.servers import PRESETS, Preset, check_settings, key_source
+
+__all__ = [
+    "PRESETS",
+    "MemoryReplies",
+    "Preset",
+    "Reply",
+    "ReplyStore",
+    "Request",
+    "ask",
+    "check_connection",
+    "check_settings",
+    "estimate_tokens",
+    "is_cached",
+    "key_source",
+    "price",
+]

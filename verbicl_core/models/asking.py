@@ -1,0 +1,138 @@
+"""Puts requests to a model, through the reply store."""
+
+from collections.abc import Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import astuple, replace
+from pathlib import Path
+
+from verbicl_core.errors import UserError
+from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
+from verbicl_core.models.servers import check_settings, key_source, server_url
+from verbicl_core.records import ModelSettings, Progress, digest, silent
+
+Answers = Generator[tuple[int, Reply], None, None]
+
+
+def ask(
+    model: ModelSettings,
+    requests: Iterable[Request],
+    replies: ReplyStore,
+    *,
+    concurrency: int = 8,
+    progress: Progress = silent,
+) -> Answers:
+    """Yields (index, reply) as replies finish, reading `requests` only a little ahead.
+
+    A bad item is `refused` or `failed` and the rest go on; a fault that would hit every item raises
+    UserError. However the run ends, replies already paid for are stored. `progress` hears of downloads
+    and loading.
+    """
+    check_settings(model)
+    if concurrency < 1:
+        raise UserError("The concurrency must be at least 1.")
+    settled = (_settle(model, request) for request in requests)
+    if model.is_local:
+        return _ask_local(model, settled, replies, progress)
+    return _ask_hosted(model, settled, replies, concurrency)
+
+
+def is_cached(model: ModelSettings, request: Request, replies: ReplyStore) -> bool:
+    return replies.get(_key(model, _settle(model, request))) is not None
+
+
+def check_connection(model: ModelSettings) -> str:
+    """Makes one tiny real call. Returns a sentence for the user, or raises UserError."""
+    check_settings(model)
+    request = Request("Reply with the word OK.", max_tokens=16, continues=False)
+    if model.is_local:
+        [(_, reply)] = ask(model, [request], MemoryReplies())
+        how = "on this machine"
+    else:
+        from verbicl_core.models.hosted import HostedModel
+
+        with HostedModel(model, concurrency=1, attempts=1, timeout=20) as hosted:
+            reply = hosted.answer(request)
+        source = key_source(model)
+        how = f"with the key in {source}" if source else "without a key"
+    if reply.finish == "failed":
+        raise UserError(reply.remark)
+    return f"{model.name} answered in {reply.usage.seconds:.1f} seconds, {how}."
+
+
+def _ask_local(
+    model: ModelSettings, requests: Iterable[Request], replies: ReplyStore, progress: Progress
+) -> Answers:
+    for index, request in enumerate(requests):
+        key = _key(model, request)
+        if stored := replies.get(key):
+            yield index, replace(stored, cached=True)
+            continue
+        from verbicl_core.models.local import load
+
+        reply = load(model.name.removeprefix("local:"), progress).answer(request, model)
+        _store(replies, key, model, reply)
+        yield index, reply
+
+
+def _ask_hosted(
+    model: ModelSettings, requests: Iterable[Request], replies: ReplyStore, concurrency: int
+) -> Answers:
+    from verbicl_core.models.hosted import HostedModel
+
+    calls: dict[Future[Reply], str] = {}
+    askers: dict[str, list[int]] = {}  # the indices waiting on each key in flight
+
+    def collect(timeout: float | None) -> Answers:
+        done = wait(calls, timeout, FIRST_COMPLETED).done
+        for call in [call for call in calls if call in done]:
+            reply, key = call.result(), calls[call]
+            _store(replies, key, model, reply)
+            del calls[call]
+            for place, index in enumerate(askers.pop(key)):
+                yield index, replace(reply, cached=True) if place and reply.finish != "failed" else reply
+
+    with HostedModel(model, concurrency) as hosted, ThreadPoolExecutor(concurrency) as pool:
+        try:
+            for index, request in enumerate(requests):
+                key = _key(model, request)
+                if key in askers:
+                    askers[key].append(index)
+                elif stored := replies.get(key):
+                    yield index, replace(stored, cached=True)
+                else:
+                    askers[key] = [index]
+                    calls[pool.submit(hosted.answer, request)] = key
+                yield from collect(timeout=0)
+                while len(calls) >= concurrency or sum(map(len, askers.values())) >= 4 * concurrency:
+                    yield from collect(timeout=None)
+            while calls:
+                yield from collect(timeout=None)
+        finally:
+            hosted.stop()
+            for call, key in calls.items():
+                if call.exception() is None:
+                    _store(replies, key, model, call.result())
+
+
+def _store(replies: ReplyStore, key: str, model: ModelSettings, reply: Reply) -> None:
+    if reply.finish != "failed":
+        replies.put(key, model, reply)
+
+
+def _settle(model: ModelSettings, request: Request) -> Request:
+    """The request as this model will take it, so that what the model ignores never splits the cache."""
+    request = replace(request, max_tokens=model.max_tokens or request.max_tokens)
+    if model.is_local:
+        return replace(request, needs_confidence=True)
+    return replace(request, continues=False, opening="")
+
+
+def _key(model: ModelSettings, request: Request) -> str:
+    where = _folder_state(model.name.removeprefix("local:")) if model.is_local else server_url(model)
+    return digest([model.name, where, float(model.temperature), model.seed, astuple(request)])
+
+
+def _folder_state(name: str) -> list[tuple[str, int]]:
+    """A model trained again into the same folder is another model. A hub id is no folder, and gives []."""
+    files = Path(name).expanduser().glob("*model*")
+    return sorted((file.name, file.stat().st_mtime_ns) for file in files)

@@ -1,0 +1,159 @@
+"""Loads a local model, and turns requests into tokens and tokens into replies."""
+
+import math
+import time
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from threading import Lock
+
+import torch
+from safetensors import SafetensorError
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from verbicl_core import hub
+from verbicl_core.errors import UserError
+from verbicl_core.models.local.decoding import Decoder
+from verbicl_core.models.local.stopping import is_looping, line_end, object_end
+from verbicl_core.models.replies import Finish, Reply, Request
+from verbicl_core.records import ModelSettings, Progress, Usage, digest
+
+KEPT_MODELS = 2  # a predictor and a note writer
+_PLACEHOLDER = "<<the message>>"
+
+_loaded: dict[str, "LocalModel"] = {}
+_lock = Lock()
+
+
+def load(name: str, progress: Progress) -> "LocalModel":
+    with _lock:
+        if name not in _loaded:
+            folder = hub.fetch(name, progress)
+            progress(f"Loading {name}", 0, 1)
+            if len(_loaded) == KEPT_MODELS:
+                del _loaded[next(iter(_loaded))]
+            try:
+                _loaded[name] = LocalModel(folder)
+            except (OSError, ValueError, ImportError, SafetensorError, torch.OutOfMemoryError) as error:
+                reason = str(error).strip().partition("\n")[0]
+                raise UserError(
+                    f"{name} cannot be loaded. Name a text generation model that fits in memory and needs "
+                    f"no code of its own. transformers said: {reason}"
+                ) from error
+            progress(f"Loading {name}", 1, 1)
+        _loaded[name] = _loaded.pop(name)  # now the last to be dropped
+        return _loaded[name]
+
+
+class LocalModel:
+    def __init__(self, folder: Path) -> None:
+        device = hub.device()
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        dtype = _float_type(device)
+        network = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
+        if network.config.is_encoder_decoder or not getattr(network.config, "is_decoder", True):
+            raise ValueError("it is not a decoder-only model")
+        self._precision = str(dtype).removeprefix("torch.")
+        self._decoder = Decoder(network.to(device).eval())  # type: ignore[arg-type,no-untyped-call]
+        ends = network.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id} - {None}
+        self._lock = Lock()
+
+    def answer(self, request: Request, model: ModelSettings) -> Reply:
+        if request.prompt != request.prompt.encode(errors="replace").decode():
+            return Reply("", "failed", remark="The text holds a broken Unicode character.")
+        with self._lock, torch.inference_mode():
+            start = time.monotonic()
+            prompt = self._prompt(request)
+            choices = [self._continuation(request, choice) for choice in request.choices]
+            context = self._decoder.context_length
+            if len(prompt) + max(map(len, choices), default=1) > context:
+                remark = (
+                    f"The prompt has {len(prompt):,} tokens, and the model reads at most {context:,}. "
+                    "Use fewer demonstrations, shorter texts or a model with a longer context."
+                )
+                return Reply("", "failed", remark=remark)
+            if choices:
+                reply, written = self._choose(request, prompt, choices)
+            else:
+                reply, written = self._write(request, prompt, model)
+        usage = Usage(1, len(prompt), written, 0.0, time.monotonic() - start)
+        return replace(
+            reply, usage=usage, sent={"model": model.name, "precision": self._precision, **reply.sent}
+        )
+
+    def _choose(self, request: Request, prompt: list[int], choices: list[list[int]]) -> tuple[Reply, int]:
+        shares = self._decoder.score(prompt, choices, self._line_ends).softmax(0)
+        best = int(shares.argmax())  # a tie goes to the earlier choice
+        sent = {"choices": list(request.choices)}
+        return Reply(request.choices[best], "stop", float(shares[best]), sent=sent), len(choices[best])
+
+    def _write(self, request: Request, prompt: list[int], model: ModelSettings) -> tuple[Reply, int]:
+        limit = min(request.max_tokens, self._decoder.context_length - len(prompt))
+        opening, find_end = ("", line_end) if request.continues else (request.opening, object_end)
+        seed = int(digest([model.seed, request.prompt])[:15], 16)
+        tokens: list[int] = []
+        total = 0.0
+        text = opening
+        finish: Finish = "length"
+        remark = f"The reply reached its limit of {limit:,} tokens."
+        for token, log_probability in islice(self._decoder.generate(prompt, model.temperature, seed), limit):
+            tokens.append(token)
+            total += log_probability
+            text = opening + self._text(prompt[-1], tokens)
+            end = find_end(text)
+            if end is not None or token in self._ends:
+                text, finish, remark = text[:end], "stop", ""
+                break
+            if is_looping(tokens):
+                remark = "The model kept repeating itself."
+                break
+        sent = {"max_tokens": limit, "temperature": model.temperature, "seed": model.seed}
+        confidence = math.exp(total / max(1, len(tokens)))
+        return Reply(text.strip(), finish, confidence, remark=remark, sent=sent), len(tokens)
+
+    def _prompt(self, request: Request) -> list[int]:
+        if request.continues:
+            return self._tokens(request.prompt, starts=True)
+        if not self._tokenizer.chat_template:
+            return self._tokens(f"{request.prompt}\n\n{request.opening}", starts=True)
+        chat = self._tokenizer.apply_chat_template(
+            [{"role": "user", "content": _PLACEHOLDER}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        before, after = (
+            self._tokenizer.encode(part, add_special_tokens=False) for part in str(chat).split(_PLACEHOLDER)
+        )
+        return [*before, *self._tokens(request.prompt), *after, *self._tokens(request.opening)]
+
+    def _tokens(self, text: str, starts: bool = False) -> list[int]:
+        """Text that spells a control token, such as the end of a turn, stays text."""
+        return list(self._tokenizer.encode(text, add_special_tokens=starts, split_special_tokens=True))
+
+    def _continuation(self, request: Request, choice: str) -> list[int]:
+        """Tokenisers treat the start of a text specially, so a choice is tokenised after a colon."""
+        if request.continues:
+            return self._tokens(f": {choice}")[len(self._tokens(":")) :]
+        return self._tokens(choice)
+
+    def _text(self, previous: int, tokens: list[int]) -> str:
+        """Decodes after the previous token, which keeps a leading space."""
+        before, whole = self._tokenizer.decode(
+            [[previous], [previous, *tokens]], skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        return whole.removeprefix(before)
+
+    @cached_property
+    def _line_ends(self) -> list[int]:
+        """Every token that ends an answer's line."""
+        pieces = self._tokenizer.decode([[token] for token in range(len(self._tokenizer))])
+        return sorted(self._ends | {token for token, piece in enumerate(pieces) if piece.startswith("\n")})
+
+
+def _float_type(device: torch.device) -> torch.dtype:
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.bfloat16
+    return torch.float32 if device.type == "cpu" else torch.float16

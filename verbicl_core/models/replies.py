@@ -1,0 +1,63 @@
+"""What a model is asked, what it answers, and where answers are kept."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from verbicl_core.records import Json, ModelSettings, Usage
+
+Finish = Literal["stop", "length", "refused", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One prompt. A hosted model gets it as a user message, whatever `continues` and `opening` say.
+
+    A local model either `continues` the prompt to the end of the line, or takes it as a chat instruction
+    and begins its reply with `opening`. `choices` are the only answers allowed.
+    """
+
+    prompt: str
+    max_tokens: int
+    continues: bool = True
+    choices: tuple[str, ...] = ()
+    needs_confidence: bool = False
+    opening: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`confidence` is exp(mean token log-probability), or a local model's probability among the choices.
+
+    `usage` is what the reply took when it was bought, also when it is `cached`. `remark` is a failure's
+    reason or a warning. `sent` holds the parameters really used, without the prompt or a key.
+    """
+
+    text: str
+    finish: Finish
+    confidence: float | None = None
+    usage: Usage = field(default_factory=Usage)
+    cached: bool = False
+    remark: str = ""
+    sent: Mapping[str, Json] = field(default_factory=dict)
+
+
+class ReplyStore(Protocol):
+    """The cache and the ledger in one: `put` is called once for each reply bought, never for a failed one."""
+
+    def get(self, key: str) -> Reply | None: ...
+
+    def put(self, key: str, model: ModelSettings, reply: Reply) -> None: ...
+
+
+class MemoryReplies:
+    """A reply store that lasts as long as the object."""
+
+    def __init__(self) -> None:
+        self.replies: dict[str, Reply] = {}
+
+    def get(self, key: str) -> Reply | None:
+        return self.replies.get(key)
+
+    def put(self, key: str, model: ModelSettings, reply: Reply) -> None:
+        self.replies[key] = reply

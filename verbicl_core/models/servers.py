@@ -1,0 +1,131 @@
+"""Which server a model lives on, and which key, if any, that server may see."""
+
+import os
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from verbicl_core.errors import UserError
+from verbicl_core.records import ModelSettings
+
+OPENAI_URL = "https://api.openai.com/v1"
+# Each key's variable, with the variable that names the one server it is for.
+KEY_SERVERS = {
+    "VERBICL_API_KEY": "VERBICL_BASE_URL",
+    "AZURE_OPENAI_API_KEY": "AZURE_OPENAI_ENDPOINT",
+    "OPENAI_API_KEY": "OPENAI_BASE_URL",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Preset:
+    """A starting point for a model's settings. A `base_url` of None is OpenAI's."""
+
+    title: str
+    base_url: str | None
+    example_model: str
+    key_variable: str | None
+    help: str
+
+
+_OWN_KEY = "If it needs a key, set VERBICL_API_KEY, and set VERBICL_BASE_URL to the server's address."
+PRESETS = {
+    "openai": Preset("OpenAI", None, "gpt-4o-mini", "OPENAI_API_KEY", "Set OPENAI_API_KEY, then restart."),
+    "azure": Preset(
+        "Azure OpenAI",
+        "https://YOUR-RESOURCE.openai.azure.com/openai/v1",
+        "my-deployment",
+        "AZURE_OPENAI_API_KEY",
+        "The model is your deployment's name. Set AZURE_OPENAI_API_KEY, and set AZURE_OPENAI_ENDPOINT "
+        "to the resource's address.",
+    ),
+    "ollama": Preset(
+        "Ollama",
+        "http://localhost:11434/v1",
+        "llama3.1:8b",
+        None,
+        "No key is needed. Ollama cuts long prompts, so start it with OLLAMA_CONTEXT_LENGTH=8192 or more.",
+    ),
+    "vllm": Preset(
+        "vLLM",
+        "http://localhost:8000/v1",
+        "Qwen/Qwen2.5-7B-Instruct",
+        "VERBICL_API_KEY",
+        f"Use the model name that vLLM serves. {_OWN_KEY}",
+    ),
+    "llama.cpp": Preset(
+        "llama.cpp",
+        "http://localhost:8080/v1",
+        "default",
+        "VERBICL_API_KEY",
+        f"A llama-server with one model answers to any model name. {_OWN_KEY}",
+    ),
+    "other": Preset(
+        "Another OpenAI-compatible server",
+        "https://example.com/v1",
+        "model-name",
+        "VERBICL_API_KEY",
+        f"The address usually ends in /v1. {_OWN_KEY}",
+    ),
+}
+
+
+def server_url(model: ModelSettings) -> str:
+    return (model.base_url or _openai_url()).strip().rstrip("/")
+
+
+def is_openai_or_azure(model: ModelSettings) -> bool:
+    host = urlsplit(server_url(model)).hostname or ""
+    return host.endswith((".openai.com", ".azure.com"))
+
+
+def key_source(model: ModelSettings) -> str | None:
+    """The name of the environment variable whose key this model's server would be sent."""
+    origin = _origin(server_url(model))
+    if model.is_local or origin is None:
+        return None
+    for key, server in KEY_SERVERS.items():
+        given_for = _openai_url() if key == "OPENAI_API_KEY" else os.environ.get(server, "")
+        if os.environ.get(key, "").strip() and _origin(given_for) == origin:
+            return key
+    return None
+
+
+def check_settings(model: ModelSettings) -> None:
+    """Refuses settings that cannot work or that hold a secret. No message repeats the address."""
+    if not model.name.removeprefix("local:").strip():
+        raise UserError("The model has no name. Give the server's name for it, or local:HUB_ID_OR_FOLDER.")
+    if not 0 <= model.temperature <= 2:
+        raise UserError("The temperature must be between 0 and 2.")
+    if model.max_tokens is not None and model.max_tokens < 1:
+        raise UserError("The limit on reply tokens must be at least 1.")
+    if model.is_local:
+        if model.base_url:
+            raise UserError("A local: model runs on this machine. Remove the server address, or the prefix.")
+        return
+    url = server_url(model)
+    if _origin(url) is None:
+        raise UserError("The server address must be an http or https URL, such as http://localhost:8000/v1.")
+    if "@" in urlsplit(url).netloc or "?" in url or "#" in url:
+        raise UserError(
+            "The server address must hold no user name, password or query, because it is saved with the "
+            "project. Put the key in VERBICL_API_KEY and the plain address in VERBICL_BASE_URL."
+        )
+
+
+def _openai_url() -> str:
+    return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
+
+
+def _origin(url: str) -> tuple[str, str, int] | None:
+    """Scheme, host and port, or None for what is not a plain web address."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError:
+        return None
+    # URL parsers disagree about backslashes and white space, and a key must not follow the wrong one.
+    is_plain = url.isprintable() and " " not in url and "\\" not in url
+    if not is_plain or parts.scheme not in ("http", "https") or not parts.hostname:
+        return None
+    return parts.scheme, parts.hostname, port or (443 if parts.scheme == "https" else 80)
