@@ -90,10 +90,9 @@ class Connection:
         self._client.close()
 
     def complete(self, prompt: str, parameters: dict[str, Json]) -> Completion | Fault:
+        body = {"messages": [{"role": "user", "content": prompt}], **parameters}
         try:
-            response = self._client.chat.completions.with_raw_response.create(
-                messages=[{"role": "user", "content": prompt}], **parameters
-            ).http_response
+            response = self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
         except UnicodeEncodeError:
             return Fault(400, "The text holds a broken Unicode character.")
         except openai.APIStatusError as error:

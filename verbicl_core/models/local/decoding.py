@@ -106,7 +106,7 @@ class Decoder:
 
 
 def _guess(context: list[int]) -> list[int]:
-    """What followed the latest earlier occurrence of the context's longest ending. Longer matches guess more."""
+    """What followed when the context's ending last occurred. The longer the match, the longer the guess."""
     best = start = 0
     last = len(context) - 1
     for end in range(last - 1, -1, -1):
