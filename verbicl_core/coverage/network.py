@@ -1,0 +1,91 @@
+"""A transformers encoder, run over whole texts in windows. Importing this module imports torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from verbicl_core import hub
+from verbicl_core.coverage.tokens import Floats, Tokens, equal_length_batches, unit
+from verbicl_core.errors import UserError
+
+WINDOW = 256
+_TOKENS_A_BATCH = 2048
+
+
+class Network:
+    def __init__(self, name: str, folder: Path, layer: int | None) -> None:
+        try:
+            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+            if layer is not None:
+                _stop_at(layer, config, name)
+            model = AutoModel.from_pretrained(
+                folder, config=config, dtype=torch.float32, trust_remote_code=False
+            )
+            # With the leading space, byte-level tokenizers read a first word like any other.
+            self._tokenizer: Any = AutoTokenizer.from_pretrained(
+                folder, add_prefix_space=True, split_special_tokens=True, trust_remote_code=False
+            )
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"{name} does not load as a text encoder: {str(error).splitlines()[0]} "
+                "Name a Hugging Face encoder, or a folder that holds one."
+            ) from error
+        if not self._tokenizer.is_fast:
+            raise UserError(f"The tokenizer of {name} gives no character offsets. Choose another encoder.")
+        self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hub.device()).eval()
+        self._width: int = config.hidden_size
+        # RoBERTa and its kin reserve two positions.
+        positions = getattr(config, "max_position_embeddings", WINDOW + 2) - 2
+        self._window: int = min(WINDOW, self._tokenizer.model_max_length, positions)
+
+    def encode(self, texts: Sequence[str]) -> list[Tokens]:
+        # The tokenizer refuses lone surrogates. Each becomes one "?", which keeps the offsets.
+        readable = [text.encode(errors="replace").decode() for text in texts]
+        encodings = self._tokenizer(readable, verbose=False).encodings
+        windows: list[list[int]] = []
+        parts: list[list[tuple[int, slice]]] = []
+        offsets = []
+        for encoding in encodings:
+            ids = encoding.ids
+            real = np.flatnonzero(np.equal(encoding.special_tokens_mask, 0))
+            offsets.append(np.array(encoding.offsets, np.int32).reshape(-1, 2)[real])
+            parts.append([])
+            if not len(real):
+                continue
+            opening, closing = ids[: real[0]], ids[real[-1] + 1 :]
+            room = self._window - len(opening) - len(closing)
+            for run in np.array_split(real, -(-len(real) // room)):
+                parts[-1].append((len(windows), slice(len(opening), len(opening) + len(run))))
+                windows.append(opening + ids[run[0] : run[-1] + 1] + closing)
+        states = self._states(windows)
+        nothing = np.empty((0, self._width), np.float16)
+        vectors = (np.concatenate([nothing, *(states[at][body] for at, body in part)]) for part in parts)
+        return [_visible(text, Tokens(*pair)) for text, *pair in zip(texts, vectors, offsets, strict=True)]
+
+    def _states(self, windows: list[list[int]]) -> dict[int, Floats]:
+        states: dict[int, Floats] = {}
+        for batch in equal_length_batches(map(len, windows), _TOKENS_A_BATCH):
+            ids = torch.tensor([windows[at] for at in batch], device=self._model.device)
+            with torch.inference_mode():
+                hidden = self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
+            states.update(zip(batch, unit(hidden.cpu().numpy()).astype(np.float16), strict=True))
+        return states
+
+
+def _stop_at(layer: int, config: Any, name: str) -> None:
+    if not 1 <= layer <= config.num_hidden_layers:
+        raise UserError(f"{name} has no layer {layer}. Choose one from 1 to {config.num_hidden_layers}.")
+    config.num_hidden_layers = layer
+
+
+def _visible(text: str, tokens: Tokens) -> Tokens:
+    """Some tokenizers count the space before a word as part of it, or make tokens of spaces alone."""
+    offsets = tokens.offsets.copy()
+    for row, (start, end) in enumerate(offsets.tolist()):
+        offsets[row, 0] = end - len(text[start:end].lstrip())
+    kept = offsets[:, 0] < offsets[:, 1]
+    return Tokens(tokens.vectors[kept], offsets[kept])

@@ -1,0 +1,86 @@
+"""What any method's picks cover: the curve against random picks, and each pick's new words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from verbicl_core.coverage import Encoder, Tokens
+from verbicl_core.coverage.matrix import coverage_matrix, sampled_columns
+from verbicl_core.coverage.tokens import Floats, batches
+from verbicl_core.coverage.words import is_content, word_tokens
+from verbicl_core.records import Example, Fragment
+from verbicl_core.selection.pool import Draw, distinct, text_bytes
+
+RANDOM_ORDERS = 5
+NEW_WORDS = 5
+_COLUMNS = 4096
+_TEXTS = 1000
+_TEXT_BYTES = 300_000
+_TOKENS_A_PRODUCT = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    """One entry a pick. The curves are the mean best cosine of pool tokens; words come best first."""
+
+    curve: list[float]
+    random_curve: list[float]
+    new_words: list[list[Fragment]]
+
+
+def explain(examples: Sequence[Example], picks: Sequence[int], encoder: Encoder, seed: int) -> Explanation:
+    if not picks:
+        return Explanation([], [], [])
+
+    def encode(indices: Sequence[int]) -> list[Tokens]:
+        return encoder.encode([examples[index].text for index in indices])
+
+    # Drawn apart from the columns that the selector optimised, which would flatter it.
+    shuffled = distinct(examples, Draw.CURVE_TEXTS.rng(seed).permutation(len(examples)))
+    sample = next(batches(islice(shuffled, _TEXTS), lambda index: text_bytes(examples[index]), _TEXT_BYTES))
+    columns = sampled_columns(encode(sample), _COLUMNS, Draw.CURVE_COLUMNS.rng(seed))
+
+    rng = Draw.RANDOM_ORDERS.rng(seed)
+    random_curves = []
+    for _ in range(RANDOM_ORDERS):
+        order = list(islice(distinct(examples, rng.permutation(len(examples))), len(picks)))
+        curve = _curve(_covered(encode(order), columns))
+        random_curves.append(np.pad(curve, (0, len(picks) - len(order)), mode="edge"))
+
+    picked = encode(picks)
+    covered = _covered(picked, columns)
+    new_words = [
+        _new_words(examples[index].text, tokens, columns, before, after)
+        for index, tokens, before, after in zip(picks, picked, covered[:-1], covered[1:], strict=True)
+    ]
+    return Explanation(_curve(covered).tolist(), np.mean(random_curves, axis=0).tolist(), new_words)
+
+
+def _covered(picks: Sequence[Tokens], columns: Floats) -> Floats:
+    """Row i is each column's best cosine after i picks, and never below 0."""
+    nothing = np.zeros((1, len(columns)), np.float32)
+    return np.maximum.accumulate(np.concatenate([nothing, coverage_matrix(picks, columns)]))
+
+
+def _curve(covered: Floats) -> Floats:
+    # Rounded vectors can pass a cosine of 1 by a hair.
+    return np.asarray(np.minimum(covered[1:], 1).sum(axis=1, dtype=np.float64) / max(1, covered.shape[1]))
+
+
+def _new_words(text: str, tokens: Tokens, columns: Floats, before: Floats, after: Floats) -> list[Fragment]:
+    """Each column's gain goes to the token that covers it, and so to a word."""
+    raised = np.flatnonzero(after > before)
+    credit = np.zeros(len(tokens))
+    vectors = tokens.vectors.astype(np.float32)
+    for start in range(0, len(raised), _TOKENS_A_PRODUCT):
+        part = raised[start : start + _TOKENS_A_PRODUCT]
+        # Squared, so that a few close matches count for more than many faint ones.
+        np.add.at(credit, (columns[part] @ vectors.T).argmax(axis=1), after[part] ** 2 - before[part] ** 2)
+    gains = {span: credit[run].sum() for span, run in word_tokens(text, tokens) if credit[run].any()}
+    content = [span for span in gains if is_content(text[slice(*span)])]
+    best: dict[str, Fragment] = {}
+    for span in sorted(content or gains, key=lambda span: -gains[span]):
+        best.setdefault(text[slice(*span)].casefold(), span)
+    return list(best.values())[:NEW_WORDS]

@@ -1,0 +1,139 @@
+"""The selectors, and the rules that hold for all of them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from verbicl_core.coverage import Encoder
+from verbicl_core.coverage.tokens import Ints
+from verbicl_core.errors import UserError
+from verbicl_core.records import Progress, silent
+from verbicl_core.selection import graph, sentence, simple, token_coverage
+from verbicl_core.selection.job import ConfidenceRequest, Selection, SelectionJob
+from verbicl_core.selection.pool import MAX_CANDIDATES, Pool
+
+# Each candidate of a two-phase selector costs a model call.
+MAX_SCORED = 3_000
+
+
+@dataclass(frozen=True, slots=True)
+class SecondPhase:
+    """Once `after(budget)` picks are labelled, `order` goes on from the rows, least confident first."""
+
+    after: Callable[[int], int]
+    shots: int
+    order: Callable[[Pool, list[int]], Iterable[int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """`order` gives all of a pool's free rows, best first. The pool is the head of `candidates`."""
+
+    title: str
+    summary: str
+    order: Callable[[Pool], Iterable[int]]
+    second_phase: SecondPhase | None = None
+    candidates: Callable[[SelectionJob], Ints] = simple.shuffled
+
+    @property
+    def needs_model(self) -> bool:
+        return self.second_phase is not None
+
+
+def _covericl_start(budget: int) -> int:
+    return min(10, max(1, budget // 4))
+
+
+SELECTORS = {
+    "coverage": Selector(
+        "Token coverage",
+        "Texts that together hold a close match for as many of the pool's words as possible.",
+        token_coverage.coverage,
+    ),
+    "random": Selector("Random", "A random sample: the baseline to beat.", simple.as_they_come),
+    "kmeans": Selector("K-Means", "The most typical text of each group of similar texts.", sentence.kmeans),
+    "idds": Selector("IDDS", "Texts like the rest of the pool and unlike those picked.", sentence.idds),
+    "fast-vote-k": Selector(
+        "Fast vote-k", "Texts with many close neighbours that no pick is near yet.", graph.fast_vote_k
+    ),
+    "vote-k": Selector(
+        "Vote-k",
+        "Label a few, then take well-connected texts at every level of the model's confidence.",
+        graph.fast_vote_k,
+        SecondPhase(lambda budget: max(1, round(budget / 10)), 10, graph.vote_k),
+    ),
+    "ideal": Selector("IDEAL", "Texts whose influence spreads furthest through similar texts.", graph.ideal),
+    "covericl": Selector(
+        "CoverICL",
+        "Label a few, then cover the regions where the model is least sure.",
+        lambda pool: sentence.cluster_centres(pool, _covericl_start(pool.job.budget)),
+        SecondPhase(_covericl_start, 5, graph.covericl),
+    ),
+    "ldcal": Selector(
+        "LDCAL (certainty gain only)",
+        "Texts that bring their neighbours much closer to a labelled example.",
+        sentence.ldcal,
+    ),
+    "bow": Selector(
+        "Bag-of-words coverage",
+        "Texts that together contain the most of the pool's words, spelt the same.",
+        token_coverage.bag_of_words,
+    ),
+    "longest": Selector(
+        "Longest", "The texts with the most words.", simple.as_they_come, candidates=simple.longest_first
+    ),
+}
+
+
+def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress = silent) -> Selection:
+    if method not in SELECTORS:
+        raise UserError(f"There is no selection method {method!r}. Choose one of: {', '.join(SELECTORS)}.")
+    selector = SELECTORS[method]
+    phase = selector.second_phase
+    pool = Pool(job, selector.candidates(job), MAX_SCORED if phase else MAX_CANDIDATES, encoder, progress)
+    remarks = _remarks(selector, pool)
+    count = min(pool.wanted, len(pool.free))
+
+    if phase is None or count == 0 or (count == len(pool.free) and not pool.is_sample):
+        picks, spares = _take(pool, selector.order, count)
+        return Selection(picks, spares, remarks=remarks)
+
+    if job.confidence is None:
+        picks, spares = _take(pool, selector.order, max(0, phase.after(job.budget) - pool.spent))
+        unpicked = sorted({pool.indices[row] for row in pool.free}.difference(picks))
+        request = ConfidenceRequest(unpicked, min(phase.shots, pool.spent + len(picks)))
+        return Selection(picks, spares, request if len(picks) < count else None, remarks)
+
+    scores = {
+        row: job.confidence[pool.indices[row]] for row in pool.free if pool.indices[row] in job.confidence
+    }
+    doubted = sorted(scores, key=scores.__getitem__)
+    if len(doubted) < count:
+        remarks.append(
+            f"The model scored only {len(doubted):,} texts, so the other picks do not depend on it."
+        )
+    picks, spares = _take(pool, lambda pool: phase.order(pool, doubted), count)
+    return Selection(picks, spares, remarks=remarks)
+
+
+def _take(pool: Pool, order: Callable[[Pool], Iterable[int]], count: int) -> tuple[list[int], list[int]]:
+    """The first `count` indices of the order, and the spares after them."""
+    total = min(count + pool.job.spare, len(pool.free))
+    indices: list[int] = []
+    for row in islice(order(pool), total) if total else ():
+        indices.append(pool.indices[row])
+        pool.progress("Picking examples", len(indices), total)
+    return indices[:count], indices[count:]
+
+
+def _remarks(selector: Selector, pool: Pool) -> list[str]:
+    if len(pool.free) < pool.wanted:
+        total = pool.spent + len(pool.free)
+        return [f"The budget is {pool.job.budget:,}, but the pool has only {total:,} distinct texts to pick."]
+    # An order's head is the same whether or not its tail was read.
+    if pool.is_sample and selector.order is not simple.as_they_come:
+        return [
+            f"The pool is large, so the picks come from a random sample of {len(pool):,} "
+            f"of its {len(pool.job.examples):,} texts."
+        ]
+    return []

@@ -1,0 +1,65 @@
+"""Verb-ICL's selector: the texts that together best cover the pool's tokens. Also its bag-of-words twin."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from verbicl_core.coverage.greedy import FacilityLocation, SetCover, lazy_greedy
+from verbicl_core.coverage.matrix import all_columns, by_text, coverage_matrix, sampled_columns
+from verbicl_core.coverage.sentences import best_first
+from verbicl_core.coverage.tokens import Floats, batches
+from verbicl_core.coverage.words import words
+from verbicl_core.errors import UserError
+from verbicl_core.selection.pool import Draw, Pool
+
+SAMPLED_COLUMNS = 8192
+MAX_MATRIX_BYTES = 4 * 10**9
+_COLUMNS_A_BLOCK = 4096
+
+
+def coverage(pool: Pool) -> Iterator[int]:
+    if pool.job.columns == "sampled":
+        columns = sampled_columns(pool.tokens, SAMPLED_COLUMNS, Draw.COLUMNS.rng(pool.job.seed))
+        matrix = coverage_matrix(pool.tokens, columns, pool.progress)
+    else:
+        matrix = _paper_matrix(pool)
+    return lazy_greedy(FacilityLocation(matrix), pool.free, pool.chosen)
+
+
+def _paper_matrix(pool: Pool) -> Floats:
+    """Every token as a column, or from each text the K that the whole pool covers best."""
+    # A word is about one token or more, so counting words refuses most pools before any is encoded.
+    _width(pool, (len(words(text)) for text in pool.texts))
+    matrix = np.empty((len(pool), _width(pool, map(len, pool.tokens))), np.float32)
+    done = 0
+    for texts in batches(pool.tokens, len, _COLUMNS_A_BLOCK):
+        pool.progress("Measuring coverage", done, matrix.shape[1])
+        for block in by_text(coverage_matrix(pool.tokens, all_columns(texts)), texts):
+            if pool.job.columns == "top-k":
+                block = block[:, best_first(block.sum(axis=0, dtype=np.float64))[: pool.job.top_k]]
+            matrix[:, done : done + block.shape[1]] = block
+            done += block.shape[1]
+    return matrix
+
+
+def _width(pool: Pool, lengths: Iterable[int]) -> int:
+    """How many columns texts of these lengths give, if the matrix fits the limit."""
+    job = pool.job
+    width = sum(min(length, job.top_k) if job.columns == "top-k" else length for length in lengths)
+    size = 4 * len(pool) * width
+    if size > MAX_MATRIX_BYTES:
+        raise UserError(
+            f"With {job.columns} columns, {len(pool):,} texts need about {size / 1e9:.1f} GB of memory, "
+            f"and the limit is {MAX_MATRIX_BYTES / 1e9:g} GB. Choose sampled columns, which fit any pool."
+        )
+    return width
+
+
+def bag_of_words(pool: Pool) -> Iterator[int]:
+    """A text covers a word only by containing it, and every occurrence in the pool counts."""
+    bags = [[text[start:end].casefold() for start, end in words(text)] for text in pool.texts]
+    counts = Counter(word for bag in bags for word in bag)
+    numbers = {word: number for number, word in enumerate(counts)}
+    sets = [np.unique(np.array([numbers[word] for word in bag], int)) for bag in bags]
+    return lazy_greedy(SetCover(sets, np.array(list(counts.values()), float)), pool.free, pool.chosen)
