@@ -1,0 +1,20 @@
+"""Files in and out. Each format's module turns a file into flat records, and `reading` checks them."""
+
+from verbicl_core.formats.base import Format, Problem, Reading, ReadOptions, Written
+from verbicl_core.formats.reading import guess_kind, read
+from verbicl_core.formats.registry import FORMATS
+from verbicl_core.formats.writing import TABLE_FORMATS, write, write_table
+
+__all__ = [
+    "FORMATS",
+    "TABLE_FORMATS",
+    "Format",
+    "Problem",
+    "ReadOptions",
+    "Reading",
+    "Written",
+    "guess_kind",
+    "read",
+    "write",
+    "write_table",
+]

@@ -1,0 +1,141 @@
+"""What goes into and comes out of every format."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from verbicl_core.errors import LabelError
+from verbicl_core.formats.source import Source
+from verbicl_core.records import Json, Row, TaskSpec
+
+OffsetUnit = Literal["code_points", "utf16"]
+Fields = dict[str, Json]
+ALL_KINDS = ("entities", "events", "parse", "classify")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How to read a file. None means "recognise it".
+
+    A column is a header name or a number counted from 1. An empty `label_column` or `id_column` means none.
+    `label_names` names numbered tags or classes, as in `{"0": "O", "1": "B-LOC"}`.
+    `labels_file` is the path of a file that holds a label for each line of text.
+    `annotator` says whose work to take from a file that holds several people's.
+    """
+
+    format: str | None = None
+    text_column: str | None = None
+    label_column: str | None = None
+    id_column: str | None = None
+    context_columns: tuple[str, ...] | None = None
+    header: bool | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    sheet: str | None = None
+    offset_unit: OffsetUnit | None = None
+    label_names: Mapping[str, str] | None = None
+    labels_file: str | None = None
+    annotator: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A bad row. Where a file has no lines (Parquet, a folder), `line` counts its rows or documents."""
+
+    line: int
+    cause: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A file's good rows, its bad ones, the options as resolved, and remarks on whatever was left out."""
+
+    rows: list[Row]
+    problems: list[Problem]
+    options: ReadOptions
+    columns: list[str]
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class Written:
+    """A file's bytes, its suffix with the dot, and remarks on what the format could not hold."""
+
+    data: bytes
+    suffix: str
+    remarks: list[str]
+
+
+class Remarks(Counter[str]):
+    """Things to tell the user, each with the number of times that it happened."""
+
+    def say(self, sentence: str) -> None:
+        self[sentence] = 1
+
+    def tally(self, what: str, times: int = 1) -> None:
+        """Count towards a remark that reads "what: 3."."""
+        self[f"{what}:"] += times
+
+    def sentences(self) -> list[str]:
+        return [f"{what} {n:,}." if what.endswith(":") else what for what, n in self.items() if n]
+
+
+@dataclass
+class Draft:
+    """A reading in progress. A format adds flat records, and the shared steps make rows of them."""
+
+    spec: TaskSpec
+    options: ReadOptions
+    records: list[tuple[int, Fields]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    remarks: Remarks = field(default_factory=Remarks)
+
+    def add(self, line: int, fields: Fields) -> None:
+        self.records.append((line, fields))
+
+    def reject(self, line: int, cause: str) -> None:
+        self.problems.append(Problem(line, cause))
+
+    def resolve(self, **guesses: Any) -> None:
+        """Record guesses, leaving alone whatever is already chosen."""
+        open_ones = {name: guess for name, guess in guesses.items() if getattr(self.options, name) is None}
+        self.options = replace(self.options, **open_ones)
+
+    @contextmanager
+    def checking(self, line: int, place: str = "") -> Iterator[None]:
+        """Turn a fault in one row into a problem, and carry on with the next row."""
+        try:
+            yield
+        except LabelError as error:
+            self.reject(line, f"{place}{error}")
+        except ValidationError as error:
+            first = error.errors()[0]
+            name = ".".join(map(str, first["loc"])) or "label"
+            self.reject(line, f'{place}"{name}" is not as this format has it. {first["msg"]}.')
+
+    def convert(self, source: Source, flatten: Callable[[Fields], Fields]) -> None:
+        """Add a record for each of the file's JSON objects."""
+        for line, value in source.values:
+            with self.checking(line):
+                if isinstance(value, LabelError):
+                    raise LabelError(str(value))
+                if not isinstance(value, dict):
+                    raise LabelError('The row is not a JSON object. Write it as {"text": "..."}.')
+                self.add(line, flatten(dict(value)))
+
+
+@dataclass(frozen=True)
+class Format:
+    """A file format, with the task kinds that it reads and writes."""
+
+    title: str
+    suffix: str
+    reads: tuple[str, ...]
+    recognise: Callable[[Source, Draft], bool]
+    read: Callable[[Source, Draft], None]
+    writes: tuple[str, ...] = ()
+    write: Callable[[Sequence[Row], TaskSpec, Remarks], bytes] | None = None

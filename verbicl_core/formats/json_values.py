@@ -1,0 +1,124 @@
+"""JSON, JSON Lines and Parquet as a list of values, each with its line."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+
+from verbicl_core.errors import LabelError, UserError
+from verbicl_core.formats import limits
+from verbicl_core.records import Json
+
+# A line that does not parse has a LabelError for its value.
+Values = list[tuple[int, Json]]
+
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
+_PAIR_ON_A_LINE = re.compile(r'\s*\[\s*".*\}\s*\][ \t\r]*(\n|$)')
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise LabelError("An object has the same key twice. Remove one of them.")
+    return fields
+
+
+# Python and pandas write NaN for a missing value.
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=_without_repeats,
+    parse_constant=lambda name: None if name == "NaN" else name,
+    strict=False,
+)
+
+
+def loads(text: str) -> Json:
+    try:
+        value = _DECODER.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise LabelError(_cause(error)) from None
+    limits.check_nesting(value)
+    return value
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, json.JSONDecodeError):
+        return f"This is not valid JSON. {error.msg.removesuffix(' at')} at column {error.colno}."
+    if isinstance(error, RecursionError):
+        return limits.TOO_DEEP
+    return str(error) if isinstance(error, LabelError) else "A number has too many digits. Put it in quotes."
+
+
+def from_text(text: str) -> Values:
+    if text.lstrip().startswith("["):
+        values = _by_line(text) if _PAIR_ON_A_LINE.match(text) else list(_stream(text, in_array=True))
+    elif re.match(r"\s*\{[ \t\r]*\n", text) or not re.search(r"\},?[ \t]*[\r\n]+\ufeff?\s*\{|\}\s*\Z", text):
+        values = list(_stream(text, in_array=False))
+    else:
+        values = _by_line(text)
+    limits.check_count(len(values), limits.ROWS, "rows")
+    return _unwrapped(values)
+
+
+def _by_line(text: str) -> Values:
+    values: Values = []
+    for number, line in enumerate(io.StringIO(text, newline=""), 1):
+        if line := line.strip().lstrip("\ufeff").removesuffix(","):
+            limits.check_count(len(values), limits.ROWS, "rows")
+            try:
+                values.append((number, loads(line)))
+            except LabelError as error:
+                values.append((number, LabelError(str(error))))
+    return values
+
+
+def _stream(text: str, in_array: bool) -> Iterator[tuple[int, Json]]:
+    """Values that may run over several lines, so that there is no telling where a broken one ends."""
+    position, line, counted, count = text.index("[") + 1 if in_array else 0, 1, 0, 0
+    while gap := _BETWEEN_VALUES.match(text, position):
+        position = gap.end()
+        line, counted = line + text.count("\n", counted, position), position
+        if in_array and text.startswith("]", position) and not text[position + 1 :].strip():
+            return
+        if not in_array and position == len(text):
+            return
+        try:
+            value, position = _DECODER.raw_decode(text, position)
+            limits.check_nesting(value)
+        except (ValueError, RecursionError, LabelError) as error:
+            raise UserError(f"Line {getattr(error, 'lineno', line)}: {_cause(error)}") from None
+        limits.check_count(count := count + 1, limits.ROWS, "rows")
+        yield line, value
+
+
+def _unwrapped(values: Values) -> Values:
+    """The rows of a file such as {"version": 1, "data": [...]}."""
+    if len(values) == 1 and isinstance(whole := values[0][1], dict) and "text" not in whole:
+        for key in ("data", "rows", "records", "items", "examples", "results"):
+            if isinstance(whole.get(key), list):
+                limits.check_count(len(whole[key]), limits.ROWS, "rows")
+                return list(enumerate(whole[key], 1))
+    return values
+
+
+def from_parquet(data: bytes) -> Values:
+    import pyarrow
+    import pyarrow.parquet
+
+    values: list[Json] = []
+    try:
+        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
+        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+        limits.check_count(file.metadata.num_rows, limits.ROWS, "rows")
+        limits.check_size(sum(group.total_byte_size for group in groups))
+        size = 0
+        # Small batches, because a repeated value is stored once and grows only as it is read.
+        for batch in file.iter_batches(batch_size=128, use_threads=False):
+            limits.check_size(size := size + batch.nbytes)
+            values += json.loads(json.dumps(batch.to_pylist(), default=_plain), parse_constant=lambda _: None)
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise UserError(f"The file cannot be read as Parquet ({error}). Save it again.") from None
+    return list(enumerate(values, 1))
+
+
+def _plain(value: object) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

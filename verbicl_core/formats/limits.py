@@ -1,0 +1,44 @@
+"""How much one import may hold. docs/formats.md states the same figures."""
+
+from verbicl_core.errors import LabelError, UserError
+from verbicl_core.records import Json
+
+MEGABYTE = 2**20
+FILE_BYTES = 200 * MEGABYTE  # on disk, and again once unpacked
+ROWS = 1_000_000
+COLUMNS = 1_000
+FILES = 200_000  # in a folder or a zip
+TEXT_LENGTH = 1_000_000
+NESTING = 50
+
+TOO_DEEP = f"The row is nested more than {NESTING} levels deep. Flatten it."
+
+
+def check_size(size: int) -> None:
+    if size > FILE_BYTES:
+        raise UserError(
+            f"The file holds more than {FILE_BYTES // MEGABYTE} MB of data, which is the limit. "
+            "Split it and import the parts."
+        )
+
+
+def check_count(count: int, limit: int, things: str) -> None:
+    if count > limit:
+        raise UserError(f"The file has more than {limit:,} {things}, which is the limit. Make it smaller.")
+
+
+def check_text(text: str) -> None:
+    if len(text) > TEXT_LENGTH:
+        raise LabelError(f"The text is longer than the limit of {TEXT_LENGTH:,} characters. Split it.")
+
+
+def check_nesting(value: Json) -> None:
+    level = [value]
+    for _ in range(NESTING + 1):
+        containers = [each for each in level if isinstance(each, dict | list)]
+        if not containers:
+            return
+        level = [
+            inner for each in containers for inner in (each.values() if isinstance(each, dict) else each)
+        ]
+    raise LabelError(TOO_DEEP)

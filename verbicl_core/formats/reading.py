@@ -1,0 +1,159 @@
+"""A file as checked rows: recognise the format, take its records, choose the columns, check each row."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from verbicl_core.errors import LabelError, UserError
+from verbicl_core.formats import columns, flat, labels, limits
+from verbicl_core.formats.base import Draft, Fields, Reading, ReadOptions
+from verbicl_core.formats.registry import FORMATS, format_named
+from verbicl_core.formats.source import SAMPLE, Source
+from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.tasks import task_for
+from verbicl_core.tasks.base import Task
+
+_RECOGNISE_ALL = ReadOptions()
+_NUL = re.compile(r"(?<!\\)(?:\\\\)*+\\u0000")
+
+
+def read(path: Path, spec: TaskSpec, options: ReadOptions = _RECOGNISE_ALL) -> Reading:
+    """Bad rows go in `problems`. A file that cannot be read at all raises UserError."""
+    source = Source.open(path, options.encoding)
+    return _reading(_draft(source, spec, options))
+
+
+def guess_kind(path: Path) -> str | None:
+    """The task kind that a file's labels suit, or None where it has none or cannot be read."""
+    try:
+        source = Source.open(path)
+    except UserError:
+        return None
+    for kind in ("entities", "events", "parse", "classify"):
+        try:
+            draft = _draft(source, TaskSpec(kind), _RECOGNISE_ALL)
+            draft.records, draft.problems = draft.records[:: max(1, len(draft.records) // SAMPLE)], []
+            reading = _reading(draft)
+        except UserError:
+            continue
+        found = [row.label for row in reading.rows if row.label]
+        if len(found) > len(reading.problems) and (kind != "parse" or columns.Column("", found).is_forms):
+            return kind
+    return None
+
+
+def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
+    draft = Draft(spec, options)
+    name = options.format or ("lines" if options.labels_file else _recognise(source, draft))
+    format_ = format_named(name)
+    if spec.kind not in format_.reads:
+        raise UserError(
+            f'The format "{format_.title}" holds labels for {" or ".join(format_.reads)}, and this task is '
+            f"{spec.kind}. Choose another file, or another format if this one is wrong."
+        )
+    if options.labels_file and name != "lines":
+        raise UserError('A file of labels goes only with the format "lines". Leave one of them out.')
+    draft.resolve(format=name)
+    format_.read(source, draft)
+    limits.check_count(len(draft.records), limits.ROWS, "rows")
+    if not draft.records and not draft.problems:
+        raise UserError(f'"{source.name}" has no rows. Choose a file with at least one text.')
+    if source.is_text:
+        draft.resolve(encoding=source.encoding)
+        if not options.encoding and not source.encoding.lower().startswith(("utf", "ascii")):
+            draft.remarks.say(
+                f"The file was read as {source.encoding}. If letters look wrong, save it as UTF-8."
+            )
+    return draft
+
+
+def _recognise(source: Source, draft: Draft) -> str:
+    for name, format_ in FORMATS.items():
+        if format_.recognise(source, draft):
+            return name
+    if source.members:
+        raise UserError(
+            f'"{source.name}" holds neither brat documents nor a single data file. Import its files one by '
+            "one, or save a spreadsheet as .xlsx."
+        )
+    raise UserError(f'"{source.name}" is empty. Choose a file with at least one text.')
+
+
+def _reading(draft: Draft) -> Reading:
+    task = task_for(draft.spec)
+    names = columns.choose(draft) if draft.records else []
+    rows: list[Row] = []
+    id_lines: dict[str, int] = {}
+    for line, fields in draft.records:
+        with draft.checking(line):
+            row = _row(fields, task, draft)
+            if row.id in id_lines:
+                raise LabelError(
+                    f'The id "{row.id}" is also on line {id_lines[row.id]}. Give each row its own id, '
+                    "or import with no id column."
+                )
+            if row.id is not None:
+                id_lines[row.id] = line
+            rows.append(row)
+    rows = labels.with_one_spelling(rows, task, draft)
+    problems = sorted(draft.problems, key=lambda problem: problem.line)
+    return Reading(
+        rows,
+        [replace(problem, cause=_printable(problem.cause)) for problem in problems],
+        draft.options,
+        [_printable(name) for name in names],
+        [_printable(remark) for remark in draft.remarks.sentences()],
+    )
+
+
+def _row(fields: Fields, task: Task, draft: Draft) -> Row:
+    options = draft.options
+    text = fields.get(options.text_column or "")
+    if isinstance(text, int) and not isinstance(text, bool):
+        text = str(text)
+    if text is None or (isinstance(text, str) and not text.strip()):
+        raise LabelError(
+            f'The text ("{options.text_column}") is empty or missing. Fill it in or remove the row.'
+        )
+    if not isinstance(text, str):
+        raise LabelError(f'The text ("{options.text_column}") is not a string. Put it in double quotes.')
+    limits.check_text(text)
+    context: dict[str, str] = {}
+    for name in options.context_columns or ():
+        value = fields.get(name)
+        inner = value if isinstance(value, dict) else {name.removeprefix(columns.CONTEXT_PREFIX): value}
+        context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
+    taken = {options.text_column, options.label_column or None, options.id_column or None}
+    taken.update(options.context_columns or ())
+    value = fields.get(options.label_column) if options.label_column else None
+    id_ = fields.get(options.id_column) if options.id_column else None
+    row = Row(
+        text,
+        None if id_ is None else _as_text(id_).strip() or None,
+        labels.native_label(text, value, task, draft),
+        context,
+        {name: each for name, each in fields.items() if name not in taken},
+    )
+    _check_storable([row.text, row.id, row.label, row.context, row.extra])
+    return row
+
+
+def _as_text(value: Json) -> str:
+    return value if isinstance(value, str) else flat.dumps(value)
+
+
+def _check_storable(value: Json) -> None:
+    try:
+        written = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        written.encode()
+    except UnicodeEncodeError:
+        raise LabelError("The row holds half of a character (a lone surrogate). Remove it.") from None
+    except ValueError:
+        raise LabelError("The row holds a number that is too large. Put it in double quotes.") from None
+    if "\\u0000" in written and _NUL.search(written):
+        raise LabelError("The row holds a NUL character. Remove it, or check the file's encoding.")
+
+
+def _printable(message: str) -> str:
+    return message.encode(errors="backslashreplace").decode()

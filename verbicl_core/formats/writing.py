@@ -1,0 +1,30 @@
+"""Rows and plain tables as files."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from verbicl_core.errors import UserError
+from verbicl_core.formats import delimited, flat
+from verbicl_core.formats.base import Remarks, Written
+from verbicl_core.formats.registry import FORMATS, format_named
+from verbicl_core.records import Json, Row, TaskSpec
+
+TABLE_FORMATS: dict[str, Callable[[Sequence[Mapping[str, Json]], Remarks], bytes]] = {
+    "jsonl": lambda records, _: flat.json_lines(records),
+    "csv": delimited.table,
+}
+
+
+def write(format: str, rows: Iterable[Row], spec: TaskSpec) -> Written:
+    chosen, remarks = format_named(format), Remarks()
+    if chosen.write is None or spec.kind not in chosen.writes:
+        able = ", ".join(sorted(name for name, each in FORMATS.items() if spec.kind in each.writes))
+        raise UserError(f'This task\'s labels cannot be written as "{format}". Choose one of {able}.')
+    return Written(chosen.write(list(rows), spec, remarks), chosen.suffix, remarks.sentences())
+
+
+def write_table(format: str, records: Iterable[Mapping[str, Json]]) -> Written:
+    """Records that are not examples, such as notes or results."""
+    if format not in TABLE_FORMATS:
+        raise UserError(f'A table cannot be written as "{format}". Choose one of {", ".join(TABLE_FORMATS)}.')
+    remarks = Remarks()
+    return Written(TABLE_FORMATS[format](list(records), remarks), FORMATS[format].suffix, remarks.sentences())
