@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from verbicl_core.errors import LabelError
+from verbicl_core.formats.json_values import Values
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
 
@@ -117,9 +118,9 @@ class Draft:
             name = ".".join(map(str, first["loc"])) or "label"
             self.reject(line, f'{place}"{name}" is not as this format has it. {first["msg"]}.')
 
-    def convert(self, source: Source, flatten: Callable[[Fields], Fields]) -> None:
+    def convert(self, values: Values, flatten: Callable[[Fields], Fields]) -> None:
         """Add a record for each of the file's JSON objects."""
-        for line, value in source.values:
+        for line, value in values:
             with self.checking(line):
                 if isinstance(value, LabelError):
                     raise LabelError(str(value))

@@ -78,8 +78,10 @@ def choose(draft: Draft) -> list[str]:
         return name
 
     def named(*wanted: str) -> str | None:
-        exact = {plain(name): name for name in reversed(free)} | {name: name for name in free}
-        return next((exact[key] for name in wanted for key in (name, plain(name)) if key in exact), None)
+        alike = {plain(name): name for name in reversed(free)}
+        return next(
+            (name if name in free else alike[plain(name)] for name in wanted if plain(name) in alike), None
+        )
 
     text, label, id_ = (
         take(wanted and _find(wanted, found))
@@ -97,7 +99,9 @@ def choose(draft: Draft) -> list[str]:
             ):
                 text, partner = text or take(named(first)), named(second)
                 break
-    text = text or take(named(*names.TEXT))
+    # A "comment" column that is mostly empty holds remarks on the texts.
+    full = [name for name in names.TEXT if (key := named(name)) and len(free[key].cells) * 2 > len(sample)]
+    text = text or take(named("text", *full))
     if id_ is None:
         id_ = take(named("id") or _unique(free.get(named(*names.ID) or "")))
     if label is None:
@@ -185,7 +189,8 @@ def _likely_label(columns: list[Column], draft: Draft) -> str | None:
         likely = [column for column in columns if column.is_json and any(map(spans.search, column.cells))]
         likely = [column for column in likely if plain(column.name) not in ("tokens", "sents")]
     if len(likely) == 1:
-        draft.remarks.say(f'The labels were taken from the column "{likely[0].name}".')
+        if not headerless:
+            draft.remarks.say(f'The labels were taken from the column "{likely[0].name}".')
         return likely[0].name
     if unsure := [column.name for column in likely or columns if not column.name.startswith("_")]:
         draft.remarks.say(

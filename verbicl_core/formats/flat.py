@@ -19,7 +19,7 @@ def beside(
     record = dict(fields)
     for name, value in extra.items():
         free = name
-        while free in record or free in NATIVE or free in reserved or (free != name and free in extra):
+        while free in record or free in reserved or (free != name and free in extra):
             free = f"original_{free}"
         if free != name:
             remarks.say(f'The column "{name}" was renamed "{free}", because its name is taken.')
@@ -43,6 +43,7 @@ def table_records(rows: Sequence[Row], remarks: Remarks) -> list[Fields]:
             | {"label": row.label},
             row.extra,
             remarks,
+            NATIVE,
         )
         for row in rows
     ]

@@ -86,6 +86,8 @@ def add_rows(grid: Grid, draft: Draft) -> None:
         header, body = [""] * width, grid
     else:
         header, body = grid[start][1], grid[start + 1 :]
+        if not known_names(header, draft.options):
+            draft.remarks.say(f"Line {grid[start][0]} was read as the header.")
         draft.remarks.tally("Rows above the header, skipped", start)
     limits.check_count(len(header), limits.COLUMNS, "columns")
     names = _names(header)

@@ -12,14 +12,14 @@ def read(source: Source, draft: Draft) -> None:
     if source.values and all(isinstance(value, str) for _, value in source.values):
         draft.records += [(line, {"text": text}) for line, text in source.values]
     else:
-        draft.convert(source, dict)
+        draft.convert(source.values, dict)
 
 
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     # A prediction with no answer says so with a null.
     labels = [{"label": row.label} if row.label is not None or "status" in row.extra else {} for row in rows]
     return flat.json_lines(
-        flat.beside(flat.identity(row) | label, row.extra, remarks)
+        flat.beside(flat.identity(row) | label, row.extra, remarks, flat.NATIVE)
         for row, label in zip(rows, labels, strict=True)
     )
 

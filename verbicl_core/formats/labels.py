@@ -71,7 +71,7 @@ def native_label(text: str, value: Json, task: Task, draft: Draft) -> Label:
 
 
 def with_one_spelling(rows: list[Row], task: Task, draft: Draft) -> list[Row]:
-    """Names that differ only in case become the task's own spelling, or else the commonest (then the first)."""
+    """Names that differ only in case take the task's spelling, else the commonest, else the first."""
     counts: dict[Vocabulary, Counter[str]] = {vocabulary: Counter() for vocabulary in task.vocabularies}
     for row in rows:
         if row.label is not None:

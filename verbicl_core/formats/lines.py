@@ -56,7 +56,7 @@ def _are_classes(values: Sequence[str], lines: Sequence[str], draft: Draft) -> b
 
 def _has_label_first(source: Source, draft: Draft) -> bool:
     lines, known = source.first_lines, {term.name.casefold() for term in draft.spec.labels}
-    firsts = [line.split(" ", 1)[0] for line in lines]
+    firsts = [line.split(" ", 1)[0] for line in lines if " " in line]
     if any(first.startswith("__label__") for first in firsts):
         return True
     labels = [first for first in firsts if re.fullmatch(r"-?\d{1,2}", first) or first.casefold() in known]

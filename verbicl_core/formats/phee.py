@@ -61,7 +61,7 @@ def read(source: Source, draft: Draft) -> None:
         ]
         return fields | {"text": sentence.context, "label": labels[0] if labels else None}
 
-    draft.convert(source, flatten)
+    draft.convert(source.values, flatten)
 
 
 def _arguments(parent: str, node: _Node, offsets: Offsets, draft: Draft) -> Iterator[Json]:
@@ -73,12 +73,15 @@ def _arguments(parent: str, node: _Node, offsets: Offsets, draft: Draft) -> Iter
                 if list(map(len, child.text)) != list(map(len, child.start)):
                     raise LabelError(f'"{name}" needs one start for each of its texts.')
                 for texts, starts in zip(child.text, child.start, strict=True):
-                    fragments = [
-                        list(offsets.locate(start, start + len(text), text, draft))
-                        for text, start in zip(texts, starts, strict=True)
-                    ]
+                    fragments = [_place(*each, offsets, draft) for each in zip(texts, starts, strict=True)]
                     yield {"role": _ROLES.get((parent, name), name.lower()), "fragments": sorted(fragments)}
                 yield from _arguments(name, child, offsets, draft)
+
+
+def _place(text: str, start: int, offsets: Offsets, draft: Draft) -> list[int]:
+    if not offsets.text.startswith(text, start):  # a quoted text may have a doubled space
+        text = " ".join(text.split())
+    return list(offsets.locate(start, start + len(text), text, draft))
 
 
 PHEE = Format("PHEE", ".json", ("events",), recognise, read)

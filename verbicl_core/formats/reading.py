@@ -7,7 +7,7 @@ from pathlib import Path
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import columns, flat, labels, limits
-from verbicl_core.formats.base import Draft, Fields, Reading, ReadOptions
+from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions
 from verbicl_core.formats.registry import FORMATS, format_named
 from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.records import Json, Row, TaskSpec
@@ -30,17 +30,22 @@ def guess_kind(path: Path) -> str | None:
         source = Source.open(path)
     except UserError:
         return None
-    for kind in ("entities", "events", "parse", "classify"):
+    fair = None
+    for kind in ALL_KINDS:
         try:
             draft = _draft(source, TaskSpec(kind), _RECOGNISE_ALL)
-            draft.records, draft.problems = draft.records[:: max(1, len(draft.records) // SAMPLE)], []
+            step = max(1, len(draft.records) // SAMPLE)
+            draft.records, draft.problems = draft.records[::step], draft.problems[::step]
             reading = _reading(draft)
         except UserError:
             continue
         found = [row.label for row in reading.rows if row.label]
-        if len(found) > len(reading.problems) and (kind != "parse" or columns.Column("", found).is_forms):
-            return kind
-    return None
+        if found and (kind != "parse" or columns.Column("", found).is_forms):
+            # Any text can pass for a class, so a clean reading as classes proves little.
+            if not reading.problems and (kind != "classify" or fair is None):
+                return kind
+            fair = fair or (kind if len(found) >= len(reading.problems) else None)
+    return fair
 
 
 def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:

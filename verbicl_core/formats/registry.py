@@ -1,12 +1,36 @@
 """Every format, in the order in which a file is tried against them: the particular before the general."""
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import conll, delimited, jsonl, lines, phee
+from verbicl_core.formats import (
+    brat,
+    conll,
+    delimited,
+    doccano,
+    excel,
+    huggingface,
+    jsonl,
+    label_studio,
+    lines,
+    parquet,
+    phee,
+    prodigy,
+    pubtator,
+    spacy_json,
+)
 from verbicl_core.formats.base import Format
 
 FORMATS: dict[str, Format] = {
+    "xlsx": excel.EXCEL,
+    "brat": brat.BRAT,
     "phee": phee.PHEE,
+    "label-studio": label_studio.LABEL_STUDIO,
+    "prodigy": prodigy.PRODIGY,
+    "huggingface": huggingface.HUGGING_FACE,
+    "spacy": spacy_json.SPACY,
+    "doccano": doccano.DOCCANO,
+    "parquet": parquet.PARQUET,
     "jsonl": jsonl.JSONL,
+    "pubtator": pubtator.PUBTATOR,
     "conll": conll.CONLL,
     "tsv": delimited.TSV,
     "csv": delimited.CSV,

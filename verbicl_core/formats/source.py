@@ -39,8 +39,8 @@ class Source:
             name, data = inner[0], members[inner[0]]
         return cls(name, data, encoding, members)
 
-    def member(self, name: str) -> "Source":
-        return Source(name, self.members[name], self.chosen_encoding, {})
+    def member(self, name: str, usual_encoding: str | None = None) -> "Source":
+        return Source(name, self.members[name], self.chosen_encoding or usual_encoding, {})
 
     @property
     def is_parquet(self) -> bool:

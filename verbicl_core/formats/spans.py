@@ -59,8 +59,8 @@ class Offsets:
                 draft.remarks.tally("Spans counted in UTF-16 or with other line ends, converted")
                 return first, last
         raise LabelError(
-            f'The span {start}-{end} says "{quoted[:80]}", but the text there is "{self.text[start:end][:80]}". '
-            "Correct its offsets."
+            f'The span {start}-{end} says "{quoted[:80]}", but the text there is '
+            f'"{self.text[start:end][:80]}". Correct its offsets.'
         )
 
 

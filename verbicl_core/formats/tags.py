@@ -11,6 +11,7 @@ from verbicl_core.records import Fragment, Row
 TAG = re.compile(r"O|([BIESLU])(?:[-_](.+))?", re.IGNORECASE)
 UNTYPED = "entity"
 _PUNCTUATION = r"!-/:-@\[-^`{-~¡«»¿\u2010-\u2027\u3001-\u30ff\u4e00-\u9fff\uff01-\uff0f\uff1a-\uff1f"
+_UNSPACED = re.compile(r"\S+")
 _TOKEN = re.compile(rf"[^\s{_PUNCTUATION}]+(?:['’.-][^\s{_PUNCTUATION}]+)*|\S")
 
 
@@ -48,20 +49,22 @@ def are_tokenised(rows: Sequence[Row]) -> bool:
     )
 
 
-def from_row(row: Row, tokenised: bool, remarks: Remarks) -> tuple[list[str], list[str]]:
-    """Tokens, split at every span's edges, and their IOB2 tags."""
+def tokenise(text: str, spans: Sequence[Fields], by_spaces: bool) -> list[Fragment]:
+    """Tokens that no span's edge falls inside."""
+    edges = sorted({0, len(text), *(span[edge] for span in spans for edge in ("start", "end"))})
+    pattern = _UNSPACED if by_spaces else _TOKEN
+    return [token.span() for piece in itertools.pairwise(edges) for token in pattern.finditer(text, *piece)]
+
+
+def from_row(row: Row, by_spaces: bool, remarks: Remarks) -> tuple[list[str], list[str]]:
+    """A row's tokens and their IOB2 tags."""
     spans = without_overlap(row.label or [], remarks)
-    pieces: list[tuple[Fragment, str | None]] = []
-    end = 0
-    for span in spans:
-        pieces += [((end, span["start"]), None), ((span["start"], span["end"]), span["type"])]
-        end = span["end"]
-    tokens, tags = [], []
-    for (start, stop), type_ in [*pieces, ((end, len(row.text)), None)]:
-        words = row.text[start:stop].split() if tokenised else _TOKEN.findall(row.text[start:stop])
-        positions = itertools.chain("B", itertools.repeat("I"))
-        tokens += words
-        tags += [f"{next(positions)}-{type_}" if type_ else "O" for _ in words]
+    opening = {span["start"]: span for span in spans}
+    tokens, tags, inside = [], [], None
+    for start, end in tokenise(row.text, spans, by_spaces):
+        inside = opening.get(start, inside if inside and start < inside["end"] else None)
+        tokens.append(row.text[start:end])
+        tags.append(f"{'B' if start in opening else 'I'}-{inside['type']}" if inside else "O")
     return tokens, tags
 
 

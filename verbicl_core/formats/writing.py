@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import delimited, flat
+from verbicl_core.formats import delimited, excel, flat
 from verbicl_core.formats.base import Remarks, Written
 from verbicl_core.formats.registry import FORMATS, format_named
 from verbicl_core.records import Json, Row, TaskSpec
@@ -11,6 +11,7 @@ from verbicl_core.records import Json, Row, TaskSpec
 TABLE_FORMATS: dict[str, Callable[[Sequence[Mapping[str, Json]], Remarks], bytes]] = {
     "jsonl": lambda records, _: flat.json_lines(records),
     "csv": delimited.table,
+    "xlsx": excel.table,
 }
 
 

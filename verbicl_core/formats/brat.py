@@ -1,0 +1,181 @@
+"""brat: a .txt and an .ann file for each document, in a folder or a zip."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from verbicl_core.errors import LabelError, UserError
+from verbicl_core.formats import flat, type_names
+from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
+from verbicl_core.formats.source import Source
+from verbicl_core.formats.spans import Offsets, same_words
+from verbicl_core.records import Fragment, Row, TaskSpec
+
+# brat has no place for a row's own id and columns, so they go in this file, which it ignores.
+_COLUMNS = "columns.jsonl"
+_SPAN = re.compile(r"(T\S*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
+_EVENT = re.compile(r"E\S*\t([^\s:]+):(\S+)((?: [^\s:]+:\S+)*)\s*")
+_OTHERS = {
+    "R": "Relations",
+    "*": "Relations",
+    "A": "Attributes",
+    "M": "Attributes",
+    "N": "Concept ids",
+    "#": "Notes",
+}
+_LINE_PIECE = re.compile(r"\S(?:[^\r\n\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")
+
+
+@dataclass(frozen=True)
+class _Span:
+    type: str
+    fragments: list[Fragment]
+
+
+@dataclass(frozen=True)
+class _Event:
+    type: str
+    trigger: str
+    arguments: list[tuple[str, str]]
+
+
+def recognise(source: Source, draft: Draft) -> bool:
+    return not source.is_text and any(name.endswith((".ann", ".txt")) for name in source.members)
+
+
+def read(source: Source, draft: Draft) -> None:
+    stems = sorted({name[:-4] for name in source.members if name.endswith((".txt", ".ann"))})
+    if not stems:
+        raise UserError(f'"{source.name}" holds no .txt and .ann files. Choose their folder, or a zip of it.')
+    # Zipping a folder puts its name before every file's.
+    folder = stems[0].rpartition("/")[0] + "/"
+    folder = folder if all(stem.startswith(folder) for stem in stems) else ""
+    listed = source.member(folder + _COLUMNS).values if folder + _COLUMNS in source.members else []
+    columns = {str(each.pop("file", None)): each for _, each in listed if isinstance(each, dict)}
+    order = {name: number for number, name in enumerate(columns)}
+    stems.sort(key=lambda stem: order.get(stem.removeprefix(folder), len(order)))
+    for number, stem in enumerate(stems, 1):
+        name = stem.removeprefix(folder)
+        with draft.checking(number, f"{name}: "):
+            draft.add(number, columns.get(name, {"id": name}) | _document(source, stem, draft))
+
+
+def _document(source: Source, stem: str, draft: Draft) -> Fields:
+    if f"{stem}.txt" not in source.members:
+        raise LabelError("There is an .ann file and no .txt file. Put the text beside it.")
+    if f"{stem}.ann" not in source.members:
+        return {"text": source.member(f"{stem}.txt").text}
+    if draft.spec.kind not in _LABELS:
+        raise UserError(
+            f"brat files hold entities or events, and this task is {draft.spec.kind}. Choose another file."
+        )
+    # brat is defined as UTF-8, and its offsets count a byte order mark.
+    text_file, lines = (source.member(stem + suffix, "utf-8") for suffix in (".txt", ".ann"))
+    text = "\ufeff" * text_file.data.startswith("\ufeff".encode()) + text_file.text
+    offsets, names = Offsets(text), type_names.respaced(draft.spec)
+    spans: dict[str, _Span] = {}
+    events = []
+    for number, line in lines.lines():
+        if span := _SPAN.fullmatch(line):
+            spans[span[1]] = _Span(names.get(span[2], span[2]), _fragments(span[3], span[4], offsets, draft))
+        elif event := _EVENT.fullmatch(line):
+            # A repeated role is numbered, as in Theme2.
+            pairs = [each.partition(":") for each in event[3].split()]
+            roles = [
+                (names.get(role) or role.rstrip("0123456789") or role, target) for role, _, target in pairs
+            ]
+            events.append(_Event(names.get(event[1], event[1]), event[2], roles))
+        elif line[:1] in _OTHERS:
+            draft.remarks.tally(f"{_OTHERS[line[0]]}, skipped")
+        elif line.strip():
+            raise LabelError(
+                f"Line {number} of the .ann file is not a brat annotation. Correct or remove it."
+            )
+    draft.remarks.tally("Empty .ann files, read as having nothing to label", not spans)
+    return {"text": text, "label": _LABELS[draft.spec.kind](text, spans, events, draft)}
+
+
+def _fragments(numbers: str, quoted: str | None, offsets: Offsets, draft: Draft) -> list[Fragment]:
+    fragments = [(int(start), int(end)) for start, end in map(str.split, numbers.split(";"))]
+    if quoted is not None and len(fragments) == 1:
+        return [offsets.locate(*fragments[0], quoted, draft)]
+    if quoted is not None and not same_words(" ".join(offsets.text[a:b] for a, b in fragments), quoted):
+        raise LabelError(f'The span "{quoted[:80]}" is not the text at its offsets. Correct them.')
+    return sorted(fragments)
+
+
+def _entities(text: str, spans: dict[str, _Span], events: list[_Event], draft: Draft) -> list[Fields]:
+    draft.remarks.tally("Events and their triggers, skipped", len(events))
+    triggers, label = {event.trigger for event in events}, []
+    for span in (span for id_, span in spans.items() if id_ not in triggers):
+        # brat breaks a span at each line end. Any other gap cannot be held.
+        if any(text[end:start].strip() for (_, end), (start, _) in itertools.pairwise(span.fragments)):
+            raise LabelError(
+                f'A "{span.type}" span has a gap, which an entity cannot have. Import it as events.'
+            )
+        label.append({"start": span.fragments[0][0], "end": span.fragments[-1][1], "type": span.type})
+    return label
+
+
+def _events(text: str, spans: dict[str, _Span], events: list[_Event], draft: Draft) -> list[Fields]:
+    used = {event.trigger for event in events} | {target for event in events for _, target in event.arguments}
+    loose = [(span.type, id_) for id_, span in spans.items() if id_ not in used]
+    if len(events) == 1 and not events[0].arguments and loose:
+        draft.remarks.tally("Documents with one event and no links, whose spans were read as its arguments")
+        events = [_Event(events[0].type, events[0].trigger, loose)]
+    else:
+        draft.remarks.tally("Spans that belong to no event, skipped", len(loose))
+    draft.remarks.tally("Triggers, skipped", len(events))
+    label = []
+    for event in events:
+        if any(target not in spans and not target.startswith("E") for _, target in event.arguments):
+            raise LabelError(f'A "{event.type}" event names a span that does not exist. Correct it.')
+        arguments = [
+            {"role": role, "fragments": list(map(list, spans[target].fragments))}
+            for role, target in event.arguments
+            if target in spans
+        ]
+        draft.remarks.tally(
+            "Arguments that are events themselves, skipped", len(event.arguments) - len(arguments)
+        )
+        label.append({"type": event.type, "arguments": arguments})
+    return label
+
+
+_LABELS = {"entities": _entities, "events": _events}
+
+
+def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
+    files: dict[str, bytes] = {}
+    columns = []
+    types = dict.fromkeys(term.name for term in spec.labels)
+    for number, row in enumerate(rows, 1):
+        # The number keeps the order, and keeps apart ids that differ only in case or punctuation.
+        name = f"{number:0{len(str(len(rows)))}}-{re.sub(r'[^A-Za-z0-9_-]', '_', row.id or '')[:60]}".rstrip(
+            "-"
+        )
+        files[f"{name}.txt"] = row.text.encode()
+        if row.label is not None:
+            files[f"{name}.ann"] = "".join(
+                _line(n, span, remarks) for n, span in enumerate(row.label, 1)
+            ).encode()
+            types |= dict.fromkeys(span["type"] for span in row.label)
+        about = {key: value for key, value in flat.identity(row).items() if key != "text"}
+        columns.append(flat.beside({"file": name} | about, row.extra, remarks, flat.NATIVE))
+    names = "".join(f"{type_names.unspaced(name, remarks)}\n" for name in types)
+    overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
+    files["annotation.conf"] = (
+        f"[entities]\n{names}\n[relations]\n{overlap}\n\n[events]\n\n[attributes]\n".encode()
+    )
+    return flat.zipped(files | {_COLUMNS: flat.json_lines(columns)})
+
+
+def _line(number: int, span: Fields, remarks: Remarks) -> str:
+    pieces = list(_LINE_PIECE.finditer(span["text"]))
+    offsets = ";".join(f"{span['start'] + piece.start()} {span['start'] + piece.end()}" for piece in pieces)
+    text = " ".join(piece[0] for piece in pieces)
+    return f"T{number}\t{type_names.unspaced(span['type'], remarks)} {offsets}\t{text}\n"
+
+
+BRAT = Format("brat, or a folder of texts", ".zip", ALL_KINDS, recognise, read, ("entities",), write)

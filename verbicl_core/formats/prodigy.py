@@ -1,0 +1,47 @@
+"""Prodigy's JSONL. Only an accepted answer is a label."""
+
+from verbicl_core.errors import LabelError
+from verbicl_core.formats.base import Draft, Fields, Format
+from verbicl_core.formats.source import Source
+
+_VERDICTS = ("accept", "reject", "ignore")
+_BOOKKEEPING = ("tokens", "options", "config", "_input_hash", "_task_hash")
+
+
+def recognise(source: Source, draft: Draft) -> bool:
+    return any(
+        each.get("answer") in _VERDICTS and each.keys() & {"_task_hash", "spans", "label", "accept"}
+        for each in source.first_objects
+    )
+
+
+def read(source: Source, draft: Draft) -> None:
+    draft.convert(source.values, lambda fields: _flatten(fields, draft))
+    if (chosen := draft.options.annotator) is not None:
+        keys = ("_annotator_id", "_session_id")
+        theirs = [(line, fields) for line, fields in draft.records if chosen in map(fields.get, keys)]
+        draft.remarks.tally("Rows of other annotators, skipped", len(draft.records) - len(theirs))
+        draft.records = theirs
+
+
+def _flatten(fields: Fields, draft: Draft) -> Fields:
+    verdict = fields.pop("answer", None)
+    fields = {name: value for name, value in fields.items() if name not in _BOOKKEEPING}
+    if isinstance(fields.get("relations"), list):
+        draft.remarks.tally("Relations, skipped", len(fields.pop("relations")))
+    if draft.spec.kind != "entities":
+        label = fields.pop("accept" if "accept" in fields else "label", None)
+    elif not fields.get("spans") and ("label" in fields or "accept" in fields):
+        raise LabelError("The row is annotated with a class, and not with spans. Check the task kind.")
+    else:
+        label = fields.pop("spans", None) or []
+    if verdict != "accept":
+        draft.remarks.tally("Rejected or ignored answers, whose texts were read with no label")
+        return fields | {"label": None} | ({"rejected_label": label} if verdict == "reject" else {})
+    if fields.get("_view_id") == "ner":
+        draft.remarks.tally("Verdicts on one span, which say nothing of the rest, read with no label")
+        return fields | {"label": None, "accepted_spans": label}
+    return fields | {"label": label}
+
+
+PRODIGY = Format("Prodigy", ".jsonl", ("entities", "classify"), recognise, read)

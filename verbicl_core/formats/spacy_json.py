@@ -1,0 +1,84 @@
+"""spaCy's `Doc.to_json()` documents, and its (text, annotations) training pairs."""
+
+from collections.abc import Sequence
+
+from pydantic import AliasChoices, BaseModel, Field
+
+from verbicl_core.formats import flat, tags
+from verbicl_core.formats.base import Draft, Fields, Format, Remarks
+from verbicl_core.formats.source import Source
+from verbicl_core.records import Json, Row, TaskSpec
+
+_KINDS = ("entities", "classify")
+_OWN_KEYS = ("ents", "entities", "spans", "cats", "tokens", "sents")
+_SPAN_GROUP = "sc"  # where spaCy's span categoriser looks
+
+
+class _Document(BaseModel):
+    ents: list[Json] | None = Field(None, validation_alias=AliasChoices("ents", "entities"))
+    spans: dict[str, list[Json]] = {}
+    cats: dict[str, float] = {}
+
+
+def _as_object(value: Json) -> Json:
+    is_pair = isinstance(value, list) and len(value) == 2 and isinstance(value[1], dict)
+    return value[1] | {"text": value[0]} if is_pair else value
+
+
+def recognise(source: Source, draft: Draft) -> bool:
+    if source.is_json and any(_as_object(value) is not value for _, value in source.values[:1]):
+        return True
+    return any(
+        "label" not in each
+        and ("ents" in each or any(isinstance(each.get(key), dict) for key in ("cats", "spans")))
+        for each in source.first_objects
+    )
+
+
+def read(source: Source, draft: Draft) -> None:
+    def flatten(fields: Fields) -> Fields:
+        document = _Document.model_validate(fields)
+        label = _spans(document, draft) if draft.spec.kind == "entities" else _classes(document, draft)
+        rest = {name: value for name, value in fields.items() if name not in _OWN_KEYS}
+        return flat.beside({"label": label}, rest, draft.remarks)
+
+    draft.convert([(line, _as_object(value)) for line, value in source.values], flatten)
+
+
+def _spans(document: _Document, draft: Draft) -> list[Json] | None:
+    for name in sorted(document.spans.keys() - {_SPAN_GROUP}):
+        draft.remarks.tally(f'Spans in the group "{name}", skipped', len(document.spans[name]))
+    if document.ents is None and _SPAN_GROUP not in document.spans:
+        return None
+    return [*(document.ents or []), *document.spans.get(_SPAN_GROUP, [])]
+
+
+def _classes(document: _Document, draft: Draft) -> list[str]:
+    if any(score not in (0, 1) for score in document.cats.values()):
+        draft.remarks.tally("Rows whose classes are a model's scores, read with no label")
+        return []
+    return [name for name, score in document.cats.items() if score]
+
+
+def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
+    is_entities = spec.kind == "entities"
+    labels = [row.label for row in rows if row.label is not None]
+    classes = [] if is_entities else list(dict.fromkeys([*(term.name for term in spec.labels), *labels]))
+    records = []
+    for row in rows:
+        fields, spans = flat.identity(row), (row.label or []) if is_entities else []
+        if row.label is not None and is_entities:
+            every = [{"start": span["start"], "end": span["end"], "label": span["type"]} for span in spans]
+            fields["ents"] = tags.without_overlap(every, Remarks())
+            if len(fields["ents"]) < len(every):
+                fields["spans"] = {_SPAN_GROUP: every}
+                remarks.tally(f'Rows with overlapping spans, which are all in the span group "{_SPAN_GROUP}"')
+        elif row.label is not None:
+            fields["cats"] = {name: float(name == row.label) for name in classes}
+        tokens = tags.tokenise(row.text, spans, by_spaces=False)
+        fields["tokens"] = [{"id": n, "start": start, "end": end} for n, (start, end) in enumerate(tokens)]
+        records.append(flat.beside(fields, row.extra, remarks, (*flat.NATIVE, *_OWN_KEYS)))
+    return flat.json_lines(records)
+
+
+SPACY = Format("spaCy JSON", ".jsonl", _KINDS, recognise, read, _KINDS, write)
