@@ -9,7 +9,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from verbicl_core import hub
-from verbicl_core.coverage.tokens import Floats, Tokens, equal_length_batches, unit
+from verbicl_core.coverage.tokens import Floats, Ints, Tokens, equal_length_batches, unit
 from verbicl_core.errors import UserError
 
 WINDOW = 256
@@ -47,6 +47,7 @@ class Network:
         readable = [text.encode(errors="replace").decode() for text in texts]
         encodings = self._tokenizer(readable, verbose=False).encodings
         windows: list[list[int]] = []
+        # For each text: its windows, and where its own tokens lie between their special ones.
         parts: list[list[tuple[int, slice]]] = []
         offsets = []
         for encoding in encodings:
@@ -64,7 +65,7 @@ class Network:
         states = self._states(windows)
         nothing = np.empty((0, self._width), np.float16)
         vectors = (np.concatenate([nothing, *(states[at][body] for at, body in part)]) for part in parts)
-        return [_visible(text, Tokens(*pair)) for text, *pair in zip(texts, vectors, offsets, strict=True)]
+        return list(map(_visible, texts, vectors, offsets))
 
     def _states(self, windows: list[list[int]]) -> dict[int, Floats]:
         states: dict[int, Floats] = {}
@@ -82,10 +83,9 @@ def _stop_at(layer: int, config: Any, name: str) -> None:
     config.num_hidden_layers = layer
 
 
-def _visible(text: str, tokens: Tokens) -> Tokens:
+def _visible(text: str, vectors: Floats, offsets: Ints) -> Tokens:
     """Some tokenizers count the space before a word as part of it, or make tokens of spaces alone."""
-    offsets = tokens.offsets.copy()
     for row, (start, end) in enumerate(offsets.tolist()):
         offsets[row, 0] = end - len(text[start:end].lstrip())
     kept = offsets[:, 0] < offsets[:, 1]
-    return Tokens(tokens.vectors[kept], offsets[kept])
+    return Tokens(vectors[kept], offsets[kept])

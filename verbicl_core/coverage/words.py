@@ -1,7 +1,7 @@
 """Words as a reader sees them, in any script, and the tokens that make them up."""
 
 import numpy as np
-import regex
+import regex  # type: ignore[import-untyped]
 
 from verbicl_core.coverage.tokens import Tokens
 from verbicl_core.records import Fragment
