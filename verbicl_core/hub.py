@@ -92,13 +92,16 @@ def _needed(name: str, files: list[str]) -> list[str]:
 
 
 def _download(name: str, progress: Progress) -> Path:
-    from huggingface_hub import HfApi, hf_hub_download
+    from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
     from tqdm import tqdm
 
     listing = HfApi().model_info(name, files_metadata=True, timeout=30).siblings or []
-    sizes = {file.rfilename: file.size or 0 for file in listing}
-    files = _needed(name, list(sizes))
-    total = sum(sizes[file] for file in files)
+    listed = {file.rfilename: file.size for file in listing}  # a mirror may leave the sizes out
+    sizes = {
+        file: listed[file] or get_hf_file_metadata(hf_hub_url(name, file)).size or 0
+        for file in _needed(name, list(listed))
+    }
+    total = sum(sizes.values())
     finished = current = 0
     cancelled = Event()
 
@@ -116,13 +119,13 @@ def _download(name: str, progress: Progress) -> Path:
     # The download has its own thread, so that `progress` is only ever called on the caller's.
     with ThreadPoolExecutor(1) as worker:
         try:
-            for file in files:
+            for file, size in sizes.items():
                 current = 0
                 download = worker.submit(hf_hub_download, name, file, tqdm_class=Counter)
                 while wait([download], timeout=0.25).not_done:
                     progress(f"Downloading {name}", min(finished + current, total), total)
                 path = Path(str(download.result()))
-                finished += sizes[file]
+                finished += size
                 progress(f"Downloading {name}", finished, total)
         finally:
             cancelled.set()

@@ -1,7 +1,10 @@
 """Runs a causal language model on token ids, with as few passes as it can."""
 
 import copy
+import inspect
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -9,13 +12,29 @@ from torch import Tensor
 from transformers import DynamicCache
 from transformers.cache_utils import DynamicLayer
 
-# Where a prompt is cut into passes. Rounding depends on the cuts, so they are the same for every prompt:
-# a reply is then identical whether or not the passes before it came from the last prompt's cache.
-CUTS = (64, 128, 256)
-LONGEST_PASS = 1024
-LONGEST_MATCH = 6
+PASS_TOKENS = 256
+LONGEST_MATCH = 4
+GUESS_TOKENS = 8
 # A choice this many nats behind the best one cannot win or move the confidence.
 HOPELESS = 9.0
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """Token ids, of which other prompts are likely to share the first `shared`."""
+
+    tokens: list[int]
+    shared: int = 0
+
+    @property
+    def passes(self) -> list[list[int]]:
+        """Rounding depends on where a prompt is cut, so the cuts depend on the prompt alone.
+
+        A reply is then the same whether or not its first passes came from the last prompt's cache.
+        """
+        end = len(self.tokens)
+        cuts = {*range(0, self.shared, PASS_TOKENS), *range(self.shared, end, PASS_TOKENS), end}
+        return [self.tokens[start:stop] for start, stop in pairwise(sorted(cuts))]
 
 
 class Decoder:
@@ -24,17 +43,23 @@ class Decoder:
     def __init__(self, network: Any) -> None:
         self._network = network
         self._cache = DynamicCache(config=network.config)
-        self._cached: list[int] = []
+        self._passes: list[list[int]] = []  # what the cache begins with
+        # Architectures differ in what they call the cache, and ignore it silently under another name.
+        parameters = inspect.signature(network.forward).parameters
+        names = [name for name in ("cache", "past_key_values") if name in parameters]
+        if not names:
+            raise ValueError("it keeps no key/value cache")
+        self._cache_name = names[0]
         # Sliding windows and recurrent states cannot be wound back, which rules out every short cut here.
         self._rewinds = all(type(layer) is DynamicLayer for layer in self._cache.layers)
 
-    def generate(self, prompt: list[int], temperature: float, seed: int) -> Iterator[tuple[int, float]]:
+    def generate(self, prompt: Prompt, temperature: float, seed: int) -> Iterator[tuple[int, float]]:
         """Yields each next token with its log-probability, for as long as the caller reads.
 
         Replies mostly copy from the prompt, so each pass also checks a guess at the tokens that follow.
         """
         generator = torch.Generator().manual_seed(seed)
-        context = list(prompt)
+        context = list(prompt.tokens)
         unread = self._read_up_to_last_pass(prompt)
         while True:
             guess = _guess(context)[: self._room(context)] if self._rewinds else []
@@ -50,7 +75,7 @@ class Decoder:
             self._rewind(len(context) - 1)
             unread = context[-1:]
 
-    def score(self, prompt: list[int], choices: list[list[int]], endings: list[int]) -> Tensor:
+    def score(self, prompt: Prompt, choices: list[list[int]], endings: list[int]) -> Tensor:
         """The log-probability of each choice followed by any of the `endings`."""
         [first] = self._forward(self._read_up_to_last_pass(prompt), keep=1)
         after_prompt = self._cache
@@ -63,7 +88,7 @@ class Decoder:
             scores = self._forward(tokens, keep=len(tokens))
             inner = scores[range(len(tokens) - 1), tokens[1:]].sum()
             totals[index] = first[tokens[0]] + inner + scores[-1, endings].logsumexp(0)
-            self._rewind(len(prompt))
+            self._rewind(len(prompt.tokens))
         return totals
 
     @property
@@ -73,22 +98,21 @@ class Decoder:
     def _room(self, context: list[int]) -> int:
         return max(0, self.context_length - len(context))
 
-    def _read_up_to_last_pass(self, prompt: list[int]) -> list[int]:
-        """Fills the cache up to the prompt's last cut, reusing what it can, and returns the rest."""
-        cuts = [0, *(cut for cut in CUTS if cut < len(prompt))]
-        cuts += range(cuts[-1] + LONGEST_PASS, len(prompt), LONGEST_PASS)
-        start = max(cut for cut in cuts if prompt[:cut] == self._cached[:cut])
-        self._cached = []  # an interrupted pass leaves the cache half written
-        if start and self._rewinds:
-            self._rewind(start)
+    def _read_up_to_last_pass(self, prompt: Prompt) -> list[int]:
+        """Puts all but the prompt's last pass in the cache, reusing what is there, and returns that pass."""
+        *passes, last = prompt.passes
+        kept = 0
+        while self._rewinds and kept < len(passes) and self._passes[kept : kept + 1] == [passes[kept]]:
+            kept += 1
+        self._passes = []  # an interrupted pass leaves the cache half written
+        if kept:
+            self._rewind(sum(map(len, passes[:kept])))
         else:
-            start, self._cache = 0, DynamicCache(config=self._network.config)
-        for cut in cuts:
-            if cut > start:
-                self._forward(prompt[start:cut], keep=1)
-                start = cut
-        self._cached = prompt[:start]
-        return prompt[start:]
+            self._cache = DynamicCache(config=self._network.config)
+        for tokens in passes[kept:]:
+            self._forward(tokens, keep=1)
+        self._passes = passes
+        return last
 
     def _rewind(self, length: int) -> None:
         if self._rewinds:
@@ -98,15 +122,13 @@ class Decoder:
     def _forward(self, tokens: list[int], keep: int) -> Tensor:
         """Adds tokens to the cache, and returns the log-probabilities after the last `keep` of them."""
         ids = torch.tensor([tokens], device=self._network.device)
-        output = self._network(
-            input_ids=ids, past_key_values=self._cache, use_cache=True, logits_to_keep=keep
-        )
+        output = self._network(ids, use_cache=True, logits_to_keep=keep, **{self._cache_name: self._cache})
         scores: Tensor = output.logits[0, -keep:].float().log_softmax(-1).cpu()
         return scores
 
 
 def _guess(context: list[int]) -> list[int]:
-    """What followed when the context's ending last occurred. The longer the match, the longer the guess."""
+    """What followed when the context's ending last occurred, preferring a longer match."""
     best = start = 0
     last = len(context) - 1
     for end in range(last - 1, -1, -1):
@@ -115,4 +137,4 @@ def _guess(context: list[int]) -> list[int]:
             length += 1
         if length > best:
             best, start = length, end + 1
-    return context[start : start + 2 * best]
+    return context[start : start + GUESS_TOKENS] if best else []

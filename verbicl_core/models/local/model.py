@@ -1,12 +1,14 @@
 """Loads a local model, and turns requests into tokens and tokens into replies."""
 
 import math
+import os
 import time
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -14,7 +16,8 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from verbicl_core import hub
 from verbicl_core.errors import UserError
-from verbicl_core.models.local.decoding import Decoder
+from verbicl_core.models.local import int8
+from verbicl_core.models.local.decoding import Decoder, Prompt
 from verbicl_core.models.local.stopping import is_looping, line_end, object_end
 from verbicl_core.models.replies import Finish, Reply, Request
 from verbicl_core.records import ModelSettings, Progress, Usage, digest
@@ -48,14 +51,9 @@ def load(name: str, progress: Progress) -> "LocalModel":
 
 class LocalModel:
     def __init__(self, folder: Path) -> None:
-        device = hub.device()
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        dtype = _float_type(device)
-        network = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype, trust_remote_code=False)
-        if network.config.is_encoder_decoder or not getattr(network.config, "is_decoder", True):
-            raise ValueError("it is not a decoder-only model")
-        self._precision = str(dtype).removeprefix("torch.")
-        self._decoder = Decoder(network.to(device).eval())  # type: ignore[arg-type,no-untyped-call]
+        network, self._precision = _network(folder)
+        self._decoder = Decoder(network)
         ends = network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id} - {None}
         self._lock = Lock()
@@ -68,9 +66,9 @@ class LocalModel:
             prompt = self._prompt(request)
             choices = [self._continuation(request, choice) for choice in request.choices]
             context = self._decoder.context_length
-            if len(prompt) + max(map(len, choices), default=1) > context:
+            if len(prompt.tokens) + max(map(len, choices), default=1) > context:
                 remark = (
-                    f"The prompt has {len(prompt):,} tokens, and the model reads at most {context:,}. "
+                    f"The prompt has {len(prompt.tokens):,} tokens, and the model reads at most {context:,}. "
                     "Use fewer demonstrations, shorter texts or a model with a longer context."
                 )
                 return Reply("", "failed", remark=remark)
@@ -78,19 +76,19 @@ class LocalModel:
                 reply, written = self._choose(request, prompt, choices)
             else:
                 reply, written = self._write(request, prompt, model)
-        usage = Usage(1, len(prompt), written, 0.0, time.monotonic() - start)
+        usage = Usage(1, len(prompt.tokens), written, 0.0, time.monotonic() - start)
         return replace(
             reply, usage=usage, sent={"model": model.name, "precision": self._precision, **reply.sent}
         )
 
-    def _choose(self, request: Request, prompt: list[int], choices: list[list[int]]) -> tuple[Reply, int]:
+    def _choose(self, request: Request, prompt: Prompt, choices: list[list[int]]) -> tuple[Reply, int]:
         shares = self._decoder.score(prompt, choices, self._line_ends).softmax(0)
         best = int(shares.argmax())  # a tie goes to the earlier choice
         sent = {"choices": list(request.choices)}
         return Reply(request.choices[best], "stop", float(shares[best]), sent=sent), len(choices[best])
 
-    def _write(self, request: Request, prompt: list[int], model: ModelSettings) -> tuple[Reply, int]:
-        limit = min(request.max_tokens, self._decoder.context_length - len(prompt))
+    def _write(self, request: Request, prompt: Prompt, model: ModelSettings) -> tuple[Reply, int]:
+        limit = min(request.max_tokens, self._decoder.context_length - len(prompt.tokens))
         opening, find_end = ("", line_end) if request.continues else (request.opening, object_end)
         seed = int(digest([model.seed, request.prompt])[:15], 16)
         tokens: list[int] = []
@@ -101,7 +99,7 @@ class LocalModel:
         for token, log_probability in islice(self._decoder.generate(prompt, model.temperature, seed), limit):
             tokens.append(token)
             total += log_probability
-            text = opening + self._text(prompt[-1], tokens)
+            text = opening + self._text(prompt.tokens[-1], tokens)
             end = find_end(text)
             if end is not None or token in self._ends:
                 text, finish, remark = text[:end], "stop", ""
@@ -113,11 +111,12 @@ class LocalModel:
         confidence = math.exp(total / max(1, len(tokens)))
         return Reply(text.strip(), finish, confidence, remark=remark, sent=sent), len(tokens)
 
-    def _prompt(self, request: Request) -> list[int]:
+    def _prompt(self, request: Request) -> Prompt:
         if request.continues:
-            return self._tokens(request.prompt, starts=True)
+            tokens = self._tokens(request.prompt, starts=True)
+            return Prompt(tokens, min(len(tokens), len(self._tokens(_instruction(request.prompt)))))
         if not self._tokenizer.chat_template:
-            return self._tokens(f"{request.prompt}\n\n{request.opening}", starts=True)
+            return Prompt(self._tokens(f"{request.prompt}\n\n{request.opening}", starts=True))
         chat = self._tokenizer.apply_chat_template(
             [{"role": "user", "content": _PLACEHOLDER}],
             tokenize=False,
@@ -127,7 +126,7 @@ class LocalModel:
         before, after = (
             self._tokenizer.encode(part, add_special_tokens=False) for part in str(chat).split(_PLACEHOLDER)
         )
-        return [*before, *self._tokens(request.prompt), *after, *self._tokens(request.opening)]
+        return Prompt([*before, *self._tokens(request.prompt), *after, *self._tokens(request.opening)])
 
     def _tokens(self, text: str, starts: bool = False) -> list[int]:
         """Text that spells a control token, such as the end of a turn, stays text."""
@@ -153,7 +152,27 @@ class LocalModel:
         return sorted(self._ends | {token for token, piece in enumerate(pieces) if piece.startswith("\n")})
 
 
-def _float_type(device: torch.device) -> torch.dtype:
-    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.bfloat16
-    return torch.float32 if device.type == "cpu" else torch.float16
+def _instruction(prompt: str) -> str:
+    """What comes before the first paragraph that starts with the same field name as the last one."""
+    field = prompt.rpartition("\n\n")[2].partition(":")[0]
+    return prompt[: max(0, prompt.find(f"\n\n{field}:"))]
+
+
+def _network(folder: Path) -> tuple[Any, str]:
+    """The network on the best device, and the name of the precision that it runs in."""
+    network: Any = AutoModelForCausalLM.from_pretrained(folder, dtype="auto", trust_remote_code=False)
+    if network.config.is_encoder_decoder or not getattr(network.config, "is_decoder", True):
+        raise ValueError("it is not a decoder-only model")
+    device = hub.device()
+    if device.type == "cpu":
+        # Without this, transformers copies the whole key/value cache for each head on every masked pass.
+        os.environ.setdefault("TRANSFORMERS_SDPA_FORCE_GQA", "1")
+        if int8.suits(network):
+            int8.quantise(network)
+            return network.float(), "int8"
+        return network.float(), "float32"
+    has_bfloat = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    precision = "bfloat16" if has_bfloat else "float16"
+    for weights in network.parameters():  # not the buffers: rotary angles need float32
+        weights.data = weights.data.to(getattr(torch, precision))
+    return network.to(device), precision
