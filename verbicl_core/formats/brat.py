@@ -64,7 +64,7 @@ def read(source: Source, draft: Draft) -> None:
 def _document(source: Source, stem: str, draft: Draft) -> Fields:
     if f"{stem}.txt" not in source.members:
         raise LabelError("There is an .ann file and no .txt file. Put the text beside it.")
-    if f"{stem}.ann" not in source.members:
+    if f"{stem}.ann" not in source.members or draft.options.label_column == "":
         return {"text": source.member(f"{stem}.txt").text}
     if draft.spec.kind not in _LABELS:
         raise UserError(

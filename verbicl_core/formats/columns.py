@@ -155,6 +155,8 @@ def _is_classes(column: Column, draft: Draft) -> bool:
 
 def _likely_text(columns: list[Column], draft: Draft) -> str:
     prose = [column for column in columns if column.is_prose]
+    if draft.options.header is not False:  # a column of a few single words is no text
+        prose = [column for column in prose if column.words >= 2 or column.is_unique]
     if not prose:
         raise UserError("No column seems to hold text. Choose the text column.")
     most = max(column.words for column in prose)

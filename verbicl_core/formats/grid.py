@@ -82,8 +82,7 @@ def add_rows(grid: Grid, draft: Draft) -> None:
     start = find_header(grid, draft.options)
     draft.resolve(header=start is not None)
     if start is None:
-        width = Counter(len(cells) for _, cells in grid).most_common(1)[0][0]
-        header, body = [""] * width, grid
+        header, body = [""] * _usual_width(grid), _without_titles(grid, draft)
     else:
         header, body = grid[start][1], grid[start + 1 :]
         if not known_names(header, draft.options):
@@ -96,17 +95,33 @@ def add_rows(grid: Grid, draft: Draft) -> None:
         i for i, cell in enumerate(header) if cell.strip() or any(filled(row[i : i + 1]) for _, row in body)
     ]
     needed = max((i + 1 for i in used if start is None or header[i].strip()), default=0)
+    widest = max(len(header), _usual_width(body))
     for line, cells in body:
         if start is not None and cells == header:
             draft.remarks.tally("Repeats of the header, skipped")
-        elif len(cells) < needed or filled(cells[len(names) :]):
+        elif not needed <= len(cells) <= widest or filled(cells[len(names) :]):
             draft.reject(
                 line,
-                f"The row has {len(cells)} cells where the table has {needed}. Put a cell that holds "
-                "the separator or a line break in double quotes, and leave no cell out.",
+                f"The table has {needed} columns, and this row has {len(cells)}. Put a cell that holds the "
+                "separator or a line break in double quotes, and leave no cell out.",
             )
         else:
             draft.add(line, {names[i]: cells[i] for i in used if i < len(cells)})
+
+
+def _usual_width(grid: Grid) -> int:
+    widths = Counter(len(cells) for _, cells in grid)
+    return max(widths, key=lambda width: (widths[width], -width), default=0)
+
+
+def _without_titles(grid: Grid, draft: Draft) -> Grid:
+    """With no header to go by, a lone cell above full rows may be a title or a text with no label."""
+    start = next((index for index, (_, cells) in enumerate(grid) if filled(cells) > 1), 0)
+    if start > len(grid) / 2 or any(filled(cells) == 1 for _, cells in grid[start:]):
+        return grid
+    for line, _ in grid[:start]:
+        draft.reject(line, "The row has one cell filled, and looks like a title. Remove it, or add a header.")
+    return grid[start:]
 
 
 def _names(header: list[str]) -> list[str]:

@@ -32,7 +32,8 @@ def recognise(source: Source, draft: Draft) -> bool:
     has_text = any("text" in each for each in source.first_objects)
     if not _list_column(source, _TOKENS, str) or (has_text and draft.spec.kind != "entities"):
         return False
-    return not has_text or _list_column(source, _TAGS, (str, int)) is not None
+    is_named = any("ner_tags" in each for each in source.first_objects)
+    return is_named or not has_text or _list_column(source, _TAGS, (str, int)) is not None
 
 
 def read(source: Source, draft: Draft) -> None:

@@ -73,14 +73,15 @@ def read(source: Source, draft: Draft) -> None:
 
 def _flatten(task: _Task, file_is_annotated: bool, draft: Draft) -> Fields:
     data = task.data if task.id is None else {"id": task.id} | task.data
-    label = _label(task, draft)
-    return flat.beside({"label": label}, data, draft.remarks) if file_is_annotated else data
+    draft.remarks.tally("A model's predictions, skipped", len(task.predictions))
+    if not file_is_annotated or draft.options.label_column == "":
+        return data
+    return flat.beside({"label": _label(task, draft)}, data, draft.remarks)
 
 
 def _label(task: _Task, draft: Draft) -> list[Json] | None:
     finished = [each for each in task.annotations if not each.was_cancelled and not each.skipped]
     draft.remarks.tally("Cancelled annotations, skipped", len(task.annotations) - len(finished))
-    draft.remarks.tally("A model's predictions, skipped", len(task.predictions))
     if draft.options.annotator is None:
         finished = [each for each in finished if each.ground_truth] or finished
     wanted, _ = _CONTROLS[draft.spec.kind]

@@ -27,6 +27,8 @@ def read(source: Source, draft: Draft) -> None:
 def _flatten(fields: Fields, draft: Draft) -> Fields:
     verdict = fields.pop("answer", None)
     fields = {name: value for name, value in fields.items() if name not in _BOOKKEEPING}
+    if draft.options.label_column == "":
+        return {name: value for name, value in fields.items() if name not in ("label", "accept", "spans")}
     if isinstance(fields.get("relations"), list):
         draft.remarks.tally("Relations, skipped", len(fields.pop("relations")))
     if draft.spec.kind != "entities":

@@ -52,10 +52,10 @@ def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
     draft = Draft(spec, options)
     name = options.format or ("lines" if options.labels_file else _recognise(source, draft))
     format_ = format_named(name)
-    if spec.kind not in format_.reads:
+    if spec.kind not in format_.reads and options.label_column != "":
         raise UserError(
             f'The format "{format_.title}" holds labels for {" or ".join(format_.reads)}, and this task is '
-            f"{spec.kind}. Choose another file, or another format if this one is wrong."
+            f"{spec.kind}. Choose another file or format, or import the texts with no label column."
         )
     if options.labels_file and name != "lines":
         raise UserError('A file of labels goes only with the format "lines". Leave one of them out.')
@@ -145,6 +145,8 @@ def _row(fields: Fields, task: Task, draft: Draft) -> Row:
 
 
 def _as_text(value: Json) -> str:
+    if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 in a column with gaps
+        return str(int(value))
     return value if isinstance(value, str) else flat.dumps(value)
 
 

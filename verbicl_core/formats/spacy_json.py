@@ -28,11 +28,16 @@ def _as_object(value: Json) -> Json:
 def recognise(source: Source, draft: Draft) -> bool:
     if source.is_json and any(_as_object(value) is not value for _, value in source.values[:1]):
         return True
-    return any(
-        "label" not in each
-        and ("ents" in each or any(isinstance(each.get(key), dict) for key in ("cats", "spans")))
-        for each in source.first_objects
-    )
+    return any("label" not in each and _is_document(each) for each in source.first_objects)
+
+
+def _is_document(fields: Fields) -> bool:
+    match fields:
+        case {"ents": list()} | {"cats": dict()} | {"spans": dict()}:
+            return True
+        case {"tokens": [dict() as first, *_]}:
+            return first.keys() == {"id", "start", "end"}
+    return False
 
 
 def read(source: Source, draft: Draft) -> None:
