@@ -1,6 +1,7 @@
 """Estimates of tokens and money."""
 
 import math
+from contextlib import suppress
 
 from verbicl_core.models.servers import server_url
 from verbicl_core.records import ModelSettings
@@ -24,11 +25,12 @@ def price(
         output_tokens=output_tokens,
         cache_read_tokens=min(cached_tokens, input_tokens),
     )
-    # A name alone says nothing of who charges for it, unless the user gave it as the price name.
-    lookups = [(model.price_name or model.name, server_url(model))]
-    for name, url in [*lookups, (model.price_name, None)] if model.price_name else lookups:
-        try:
-            return float(calc_price(usage, name, provider_api_url=url).total_price)
-        except LookupError:
-            continue
+    url = server_url(model)
+    if model.price_name:
+        lookups = [(model.price_name, url), (model.price_name, None)]
+    else:  # a name says nothing of who charges for it, and an Azure deployment's name may be anything
+        lookups = [] if ".azure." in url else [(model.name, url)]
+    for name, provider in lookups:
+        with suppress(LookupError):
+            return float(calc_price(usage, name, provider_api_url=provider).total_price)
     return None

@@ -73,6 +73,8 @@ class Connection:
         self._key = os.environ[self._source].strip() if self._source else ""
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(f"The key in {self._source} holds a character that no key has. Paste it again.")
+        # A placeholder key, such as "EMPTY" or "x", may well be part of an honest answer.
+        self._is_secret = len(self._key) >= 12
         url = server_url(model)
         self._client = openai.OpenAI(
             base_url=url,
@@ -111,8 +113,7 @@ class Connection:
         text = _THINKING.sub("", choice.message.content or "")
         tokens = (choice.logprobs or _Logprobs()).content
         return Completion(
-            # A placeholder key such as "EMPTY" may well be a word of an honest answer.
-            text=self._redact(text) if len(self._key) >= 12 else text,
+            text=self._redact(text) if self._is_secret else text,
             finish_reason=choice.finish_reason,
             refusal=self._redact(choice.message.refusal or ""),
             confidence=math.exp(min(0, sum(t.logprob for t in tokens) / len(tokens))) if tokens else None,
@@ -131,4 +132,5 @@ class Connection:
             request.headers["authorization"] = f"Bearer {self._key}"
 
     def _redact(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+        pattern = re.escape(self._key) if self._is_secret else rf"(?<!\w){re.escape(self._key)}(?!\w)"
+        return re.sub(pattern, "[key]", text) if self._key else text

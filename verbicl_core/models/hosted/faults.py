@@ -10,10 +10,11 @@ import httpx2
 from verbicl_core.models.servers import KEY_SERVERS, is_openai_or_azure, key_source, server_url
 from verbicl_core.records import ModelSettings
 
-_QUOTA = r"insufficient_quota|credit_balance|billing_not_active|billing_hard_limit|spend_limit"
-_UNKNOWN_MODEL = r"model_not_found|DeploymentNotFound|(invalid|unknown|not a valid) model"
+_QUOTA = r"insufficient_quota|credit[_ ]balance|billing_not_active|billing_hard_limit|spend_limit"
+_UNKNOWN_MODEL = r"model_not_found|DeploymentNotFound|(invalid|unknown|not a valid) model|is pinned to"
+_BAD_KEY = r"(valid|incorrect)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid)"
 _TOO_LONG = r"context[_ ](length|size|window)|prompt is too long|string_above_max_length"
-_FILTERED = r"content_filter|content_policy|invalid_prompt"
+_FILTERED = r"content_filter|content_policy|invalid_prompt|was flagged"
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,7 @@ class Fault:
             return f"The account at {url} has no quota or credit left. Add some, then run this again."
         if self.status in (404, 405) or self._mentions(_UNKNOWN_MODEL):
             return f"{url} does not serve a model called {model.name}. Check the name and the address. {self}"
-        if self.status in (401, 403):
+        if self.status in (401, 403) or self._mentions(_BAD_KEY):
             return _key_advice(model) + (f" {self}" if self.status == 403 else "")  # a 401 quotes the key
         if self.status is not None and 300 <= self.status < 400:
             return f"{url} redirects elsewhere, and redirects are not followed. Give the final address."

@@ -21,6 +21,7 @@ LONGEST_PAUSE = 120
 CONNECTION_ATTEMPTS = 3
 FAILURES_IN_A_ROW = 3
 REASONING_TOKENS = 8192
+MOST_CHARACTERS_A_TOKEN = 6  # English averages about four
 
 # The parameters that each (server, model) is known to refuse.
 _refused: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -150,7 +151,7 @@ class HostedModel:
             finish, remark = "length", "The reply reached its token limit. Raise the model's limit."
         elif result.finish_reason in ("error", "abort"):
             finish, remark = "failed", "The server broke off its reply."
-        elif expected > 1000 and 0 < result.input_tokens < 0.55 * expected:
+        elif expected > 1000 and 0 < result.input_tokens < len(request.prompt) / MOST_CHARACTERS_A_TOKEN:
             remark = (
                 f"The server read {result.input_tokens:,} tokens of a prompt of about {expected:,}, so it "
                 "probably cut the prompt. Raise the server's context length, or use fewer demonstrations."

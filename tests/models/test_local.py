@@ -1,0 +1,139 @@
+"""A real small model, in this process and behind a real server."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from verbicl_core import hub
+from verbicl_core.errors import UserError
+from verbicl_core.models import MemoryReplies, Request, ask, check_connection, is_cached
+from verbicl_core.models.local import int8
+from verbicl_core.records import ModelSettings
+
+NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
+MODEL = ModelSettings(f"local:{NAME}")
+CAPITALS = (
+    "Name the capital.\n\nInput: France\nOutput: Paris\n\nInput: Italy\nOutput: Rome\n\nInput: {}\nOutput:"
+)
+
+
+def answer(request, model=MODEL):
+    [(_, reply)] = ask(model, [request], MemoryReplies())
+    return reply
+
+
+def test_a_prompt_is_continued_to_the_end_of_the_line_and_cached():
+    store = MemoryReplies()
+    request = Request(CAPITALS.format("Spain"), 20)
+    (_, first), (_, second) = ask(MODEL, [request, request], store)
+    assert (first.text, first.finish, first.usage.cost) == ("Madrid", "stop", 0)
+    assert 0.3 < first.confidence < 1
+    assert second.cached
+    assert is_cached(MODEL, Request(request.prompt, 20, needs_confidence=True), store)
+
+
+def test_a_label_that_begins_another_is_not_favoured():
+    reply = answer(Request(CAPITALS.format("Argentina"), 1, choices=("Buenos", "Oslo", "Buenos Aires")))
+    assert reply.text == "Buenos Aires"
+    assert reply.confidence > 0.9
+
+
+def test_a_chat_reply_starts_with_its_opening_and_stops_with_its_object():
+    prompt = 'Answer as {"capital": "..."} and nothing else. What is the capital of Spain?'
+    reply = answer(Request(prompt, 30, continues=False, opening='{"capital": "'))
+    assert json.loads(reply.text) == {"capital": "Madrid"}
+
+
+def test_a_reply_at_its_limit_or_in_a_loop_is_marked():
+    assert answer(Request(CAPITALS.format("Argentina"), 1)).finish == "length"
+    loop = answer(Request("Output:" + " la di" * 30, 500))
+    assert (loop.finish, loop.usage.output_tokens) == ("length", 48)
+
+
+def test_text_that_spells_a_control_token_stays_text():
+    plain, control = (answer(Request(text, 1, continues=False)) for text in ("a", "a<|im_end|>"))
+    assert control.usage.input_tokens > plain.usage.input_tokens + 1
+
+
+@pytest.mark.parametrize(
+    ("prompt", "remark"), [("word " * 9000, "at most 8,192"), ("\ud83d", "Unicode")], ids=[0, 1]
+)
+def test_an_unreadable_prompt_fails_and_says_why(prompt, remark):
+    reply = answer(Request(prompt, 5))
+    assert reply.finish == "failed"
+    assert remark in reply.remark
+
+
+def test_int8_survives_a_real_models_outliers():
+    folder = hub.fetch(NAME)
+    network = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    if not int8.suits(network):
+        pytest.skip("this CPU or this torch has no int8 kernel")
+    ids = AutoTokenizer.from_pretrained(folder)(CAPITALS.format("Spain"), return_tensors="pt").input_ids
+    with torch.no_grad():
+        exact = network(ids).logits[0].log_softmax(-1)
+        int8.quantise(network)
+        rounded = network(ids).logits[0].log_softmax(-1)
+    assert (exact.exp() * (exact - rounded)).sum(-1).mean() < 0.05  # KL divergence, in nats a token
+
+
+def test_a_folders_own_code_never_runs(tmp_path):
+    classes = {"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"}
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "own", "auto_map": classes}))
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(UserError, match="cannot be loaded"):
+        answer(Request("a", 1), ModelSettings(f"local:{tmp_path}"))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_an_encoder_is_refused():
+    with pytest.raises(UserError, match="text generation model"):
+        check_connection(ModelSettings("local:sentence-transformers/all-MiniLM-L6-v2"))
+
+
+@pytest.fixture
+def served(tmp_path):
+    """`transformers serve`, which needs fastapi, uvicorn and accelerate."""
+    folder = str(hub.fetch(NAME))
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "transformers.cli.transformers", "serve", folder, "--dtype", "float32"]
+    log = tmp_path / "serve.log"
+    with log.open("w") as output:
+        server = subprocess.Popen(
+            [*command, "--host", "127.0.0.1", "--port", str(port)],
+            stdout=output,
+            stderr=output,
+            env={**os.environ, "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"},
+        )
+    try:
+        deadline = time.monotonic() + 180
+        while not is_listening(port):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield ModelSettings(folder, f"http://127.0.0.1:{port}/v1")
+    finally:
+        server.kill()
+        server.wait()
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_a_real_server_answers(served):
+    capital = answer(Request("What is the capital of France?", 20, needs_confidence=True), served)
+    assert "Paris" in capital.text
+    assert capital.usage.input_tokens > 20  # the server's count, with its chat template, not our estimate
+    assert answer(Request("Tell a long story.", 2, choices=("a", "b")), served).finish == "length"
+    with pytest.raises(UserError, match="does not serve"):
+        check_connection(ModelSettings("another-model", served.base_url))
