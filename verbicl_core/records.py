@@ -23,6 +23,9 @@ Progress = Callable[[str, int, int], None]
 
 CORRECT = "correct"
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
+TRIAL_MODEL_NOTICE = (
+    "SmolLM2-360M is a very small model, here for trying the loop. Expect low scores and poor notes."
+)
 
 
 def silent(stage: str, done: int, total: int) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from verbicl_core.errors import LabelError
@@ -107,6 +107,9 @@ class Task(ABC):
 
     def terms(self, vocabulary: Vocabulary) -> tuple[Term, ...]:
         return self.spec.labels if vocabulary == "labels" else self.spec.roles
+
+    def with_terms(self, vocabulary: Vocabulary, terms: tuple[Term, ...]) -> TaskSpec:
+        return replace(self.spec, labels=terms) if vocabulary == "labels" else replace(self.spec, roles=terms)
 
     def allowed(self, vocabulary: Vocabulary = "labels") -> list[str]:
         return [term.name for term in self.terms(vocabulary)]

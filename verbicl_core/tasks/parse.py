@@ -101,6 +101,8 @@ def _top(tree: Node) -> str:
     if tree.bracket == "[":
         return tree.name
     below = next((child for child in tree.children if child.bracket and child.name), None)
+    if below and tree.children[0].variable and below.children and below.children[0].bracket:
+        below = below.children[0]  # past the "and" under a lambda
     return f"{tree.name} › {below.name}" if below and tree.name else tree.name or "sequence"
 
 

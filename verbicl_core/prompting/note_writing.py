@@ -1,0 +1,205 @@
+"""Error notes: a writer model gets the computed comparison, and writes a note on each mistake."""
+
+import json
+import re
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from verbicl_core.errors import LabelError
+from verbicl_core.models import Reply, ReplyStore, Request, ask
+from verbicl_core.prompting.labeller import CONCURRENCY
+from verbicl_core.prompting.prompt import briefing, input_lines, one_line
+from verbicl_core.records import (
+    CORRECT,
+    Example,
+    Json,
+    Label,
+    ModelSettings,
+    Outcome,
+    Prediction,
+    Progress,
+    silent,
+)
+from verbicl_core.tasks import Task, quoted
+from verbicl_core.tasks.replies import json_value
+
+Origin = Literal["model", "rule", "person"]
+
+_DESCRIPTION = "what went wrong and why"
+_FEEDBACK = "the rule to follow"
+_LONGEST_NOTE = 600
+_LONGEST_OUTPUT = 1_500
+# A local model writes a few words a second, so the mistakes that it does not reach get notes by rule.
+_LOCAL_TOKENS_EACH, _LOCAL_MISTAKES = 90, 2
+_FLAT_OBJECT = re.compile(r'\{(?:[^{}"]|"(?:[^"\\]|\\.)*")*\}')
+_EMPTY_WORDS = re.compile("an?|and|are|as|at|be|by|for|from|in|is|it|not|of|on|or|that|the|this|to|with")
+
+
+@dataclass(frozen=True)
+class Case:
+    """A prediction to write about. With no label it is a self-critique, and there are no mistakes to list."""
+
+    example: Example
+    prediction: Prediction
+    label: Label = None
+    mistakes: tuple[Outcome, ...] = ()
+    # For a rewrite: the wording that was not good enough, and what the reviewer asks for.
+    earlier_note: str = ""
+    wish: str = ""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A note before review. `set_aside` is the writer's wording, where a rule's note took its place."""
+
+    mistake: Outcome | None
+    text: str
+    origin: Origin
+    diagnosis: str = ""
+    set_aside: str = ""
+
+
+def mistakes_in(task: Task, example: Example, label: Label, prediction: Prediction) -> tuple[Outcome, ...]:
+    return tuple(row for row in task.compare(example, label, prediction.answer) if row.kind != CORRECT)
+
+
+def write_notes(
+    task: Task,
+    cases: Sequence[Case],
+    writer: ModelSettings,
+    replies: ReplyStore,
+    *,
+    concurrency: int = CONCURRENCY,
+    progress: Progress = silent,
+) -> Generator[tuple[Case, list[Draft] | None], None, None]:
+    """Each case with its drafts as they finish, or with None where the writer gave no reply."""
+    requests = (note_request(task, case, writer) for case in cases)
+    with closing(ask(writer, requests, replies, concurrency=concurrency, progress=progress)) as stream:
+        for index, reply in stream:
+            yield cases[index], None if reply.finish == "failed" else read_notes(task, cases[index], reply)
+
+
+def note_request(task: Task, case: Case, writer: ModelSettings) -> Request:
+    count = max(1, len(case.mistakes))
+    opening = '{"Output Eval": "'
+    if case.mistakes:
+        opening += (
+            f'Incorrect", "Error Analysis": [{{"error_id": 0, "error_type": "{case.mistakes[0].kind}", '
+            '"error_description": "'
+        )
+    room = _LOCAL_TOKENS_EACH * min(count, _LOCAL_MISTAKES) if writer.is_local else 1024 + 200 * count
+    return Request(note_prompt(task, case), max_tokens=room, continues=False, opening=opening)
+
+
+def note_prompt(task: Task, case: Case) -> str:
+    """What never changes comes first, so that a model can reuse its work on it."""
+    item = {
+        "error_id": 0,
+        "error_type": "kind",
+        "error_description": _DESCRIPTION,
+        "error_feedback": _FEEDBACK,
+    }
+    if case.label is None:
+        job = (
+            "Judge the output by the task alone. List each error that you find. If there is none, set "
+            '"Output Eval" to "Correct" and "Error Analysis" to "NA".'
+        )
+    else:
+        job = "The ground truth is right. Write one entry for each numbered error, under its number."
+    answer = case.prediction.answer
+    output = " ".join(call.reply for call in case.prediction.calls)[:_LONGEST_OUTPUT]
+    sections = [
+        "Review a model's output on a labelling task, and write notes that prevent its errors next time.",
+        f"### Task Description\n{briefing(task)}",
+        f"### Evaluation Criteria\n{job} "
+        f"error_type is one of {quoted(task.error_kinds)}. error_description is one sentence. error_feedback "
+        "is one or two sentences: a concrete rule that names the words or labels concerned, and that would "
+        "also get similar inputs right.",
+        "### Output Format (JSON)\n" + json.dumps({"Output Eval": "Incorrect", "Error Analysis": [item]}),
+        "\n".join(
+            [
+                "### Case",
+                *input_lines(case.example),
+                *([] if case.label is None else [f"Ground Truth: {task.render(case.label)}"]),
+                f"Model Output: {task.render(answer.label) if answer and not answer.strays else one_line(output)}",
+                *_comparison(task, case),
+            ]
+        ),
+    ]
+    if case.earlier_note:
+        wish = f" The reviewer asks: {one_line(case.wish)}" if case.wish.strip() else ""
+        sections.append(
+            f'This note was not good enough: "{one_line(case.earlier_note)}" Write a better one.{wish}'
+        )
+    return "\n\n".join(sections)
+
+
+def _comparison(task: Task, case: Case) -> list[str]:
+    if case.label is None:
+        return []
+    rows = task.compare(case.example, case.label, case.prediction.answer)
+    right = [one_line(row.gold.text) for row in rows if row.kind == CORRECT and row.gold]
+    errors = [f"[{i}] {row.kind}: {one_line(task.describe(row))}" for i, row in enumerate(case.mistakes)]
+    return [*([f"Correct Predictions: {quoted(right)}"] if right else []), "Errors:", *errors]
+
+
+def read_notes(task: Task, case: Case, reply: Reply) -> list[Draft]:
+    entries = _entries(reply.text)
+    if case.label is None:
+        usable = [entry for entry in entries if _is_prose(_field(entry, "error_feedback"))]
+        return [
+            Draft(None, _field(e, "error_feedback"), "model", _field(e, "error_description")) for e in usable
+        ]
+    ids = [str(entry.get("error_id")) for entry in entries]
+    from_one = ids == [str(number + 1) for number in range(len(case.mistakes))]
+    by_id = dict(zip(reversed(ids), reversed(entries), strict=True))
+    drafts = []
+    for number, mistake in enumerate(case.mistakes):
+        entry = by_id.get(str(number + from_one), {})
+        text = _field(entry, "error_feedback")
+        if _is_prose(text) and _mentions(text, task.mistake_terms(mistake)):
+            drafts.append(Draft(mistake, text, "model", _field(entry, "error_description")))
+        else:
+            drafts.append(Draft(mistake, task.rule_note(case.example, mistake), "rule", set_aside=text))
+    return drafts
+
+
+def _entries(reply: str) -> list[dict[str, Json]]:
+    try:
+        whole = json_value(reply)
+    except LabelError:
+        whole = None
+    if isinstance(whole, dict) and "Error Analysis" in whole:
+        analysis = whole["Error Analysis"]
+        return [entry for entry in analysis if isinstance(entry, dict)] if isinstance(analysis, list) else []
+    # A reply that was cut off may still hold entries that are whole.
+    entries = []
+    for match in _FLAT_OBJECT.finditer(reply):
+        try:
+            entries.append(json_value(match[0]))
+        except LabelError:
+            continue
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def _field(entry: dict[str, Json], name: str) -> str:
+    value = entry.get(name)
+    return one_line(value) if isinstance(value, str) else ""
+
+
+def _is_prose(text: str) -> bool:
+    return 10 <= len(text) <= _LONGEST_NOTE and text.strip(".").casefold() not in (_FEEDBACK, _DESCRIPTION)
+
+
+def _mentions(text: str, terms: str) -> bool:
+    said = text.casefold()
+    words = {word for word in re.findall(r"[^\W_]+", terms.casefold()) if not _EMPTY_WORDS.fullmatch(word)}
+    # A long word may be inflected, and a word in an unspaced script has no edges to match.
+    return any(
+        word in said
+        if len(word) > 3 or not word.isascii()
+        else re.search(rf"(?<![a-z0-9]){word}(?![a-z0-9])", said)
+        for word in words
+    )

@@ -1,0 +1,58 @@
+"""The one prompt builder: the instruction, Input/Notes/Output demonstrations, then the query."""
+
+from collections.abc import Iterable, Sequence
+
+from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.records import Demonstration, Example
+from verbicl_core.tasks import Task
+
+
+def build_prompt(
+    task: Task,
+    recipe: Recipe,
+    shown: Sequence[Demonstration],
+    everything: Sequence[Demonstration],
+    query: Example,
+    query_notes: Sequence[str] = (),
+) -> str:
+    """`everything` is all the demonstrations there are; `query_notes` are for checking a note."""
+    feedback = recipe.feedback
+    sections = [] if feedback and "instruction" in feedback.omit else [briefing(task)]
+    in_block = {"block": shown, "all": everything}.get(recipe.notes, ())
+    sections.append("\n".join(_notes(hint.text for each in in_block for hint in each.hints)))
+    for each in shown:
+        notes = _notes(hint.text for hint in each.hints) if recipe.notes == "inline" else []
+        answer = _with_feedback(task, each, feedback) if feedback else [f"Output: {task.render(each.label)}"]
+        sections.append("\n".join([*input_lines(each.example), *notes, *answer]))
+    ending = "Correct Label:" if feedback else "Output:"
+    sections.append("\n".join([*input_lines(query), *_notes(query_notes), ending]))
+    return "\n\n".join(section for section in sections if section)
+
+
+def briefing(task: Task) -> str:
+    guidelines = task.spec.guidelines.strip()
+    return task.instruction() + (f"\n\nGuidelines:\n{guidelines}" if guidelines else "")
+
+
+def input_lines(example: Example) -> list[str]:
+    context = [f"{one_line(key).capitalize()}: {one_line(value)}" for key, value in example.context.items()]
+    return [f"Input: {one_line(example.text)}", *context]
+
+
+def one_line(text: str) -> str:
+    """A line break inside a field would let its text pose as the next field."""
+    return " ".join(text.split())
+
+
+def _notes(texts: Iterable[str]) -> list[str]:
+    bullets = [f"- {one_line(text)}" for text in dict.fromkeys(texts)]
+    return ["Notes:", *bullets] if bullets else []
+
+
+def _with_feedback(task: Task, shown: Demonstration, feedback: Feedback) -> list[str]:
+    lines = {
+        "prediction": f"Prediction: {'no valid answer' if shown.prior is None else task.render(shown.prior)}",
+        "label": f"Correct Label: {task.render(shown.label)}",
+        "feedback": one_line(feedback.when_right if shown.prior == shown.label else feedback.when_wrong),
+    }
+    return [line for part, line in lines.items() if part not in feedback.omit]

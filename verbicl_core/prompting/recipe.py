@@ -1,0 +1,61 @@
+"""How a prompt is put together. Every variant in the two papers is a setting here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from verbicl_core.errors import UserError
+from verbicl_core.retrieval import RETRIEVERS
+
+NotePlacement = Literal["inline", "block", "all", "none"]
+FeedbackOrder = Literal["wrong-first", "correct-first", "alternating"]
+FeedbackPart = Literal["instruction", "label", "prediction", "feedback"]
+Priors = Literal["few-shot", "zero-shot", "random"]
+
+MAX_SHOTS = 64
+
+# The published wordings of Xu et al. (2024), as (after a right prediction, after a wrong one).
+FEEDBACK_WORDINGS = {
+    "encouraging": (
+        "You are correct! Stay determined and keep moving forward.",
+        "You are wrong! Make sure your prediction is accurate.",
+    ),
+    "neutral": (
+        "The answer is accurate. Please keep up the good work.",
+        "The answer is incorrect. Please adjust to ensure the prediction is correct.",
+    ),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Feedback:
+    """Prediction feedback: each demonstration shows what the model once predicted, and whether it was right."""
+
+    wrong_share: float = 0.5
+    order: FeedbackOrder = "wrong-first"
+    ascending: bool = False
+    when_right: str = FEEDBACK_WORDINGS["encouraging"][0]
+    when_wrong: str = FEEDBACK_WORDINGS["encouraging"][1]
+    priors: Priors = "few-shot"
+    omit: tuple[FeedbackPart, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.wrong_share <= 1:
+            raise UserError("The share of wrong examples must be between 0 and 1.")
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """`notes` puts the retrieved demonstrations' notes `inline` or in one `block`, or `all` notes in a block."""
+
+    retriever: str = "set-bsr"
+    shots: int = 8
+    notes: NotePlacement = "inline"
+    verified_notes_only: bool = False
+    feedback: Feedback | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.retriever not in RETRIEVERS:
+            raise UserError(f'There is no retriever "{self.retriever}". Choose from {", ".join(RETRIEVERS)}.')
+        if not 0 <= self.shots <= MAX_SHOTS:
+            raise UserError(f"A prompt holds between 0 and {MAX_SHOTS} demonstrations.")
