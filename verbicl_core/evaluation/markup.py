@@ -1,0 +1,123 @@
+"""Labels as HTML, for pages and the report. Every piece of a user's or a model's text is escaped here."""
+
+import difflib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from itertools import pairwise
+
+from verbicl_core.records import CORRECT, Answer, Example, Fragment, Label
+from verbicl_core.tasks import Task
+
+# Translucent, so that one palette serves light and dark pages.
+CSS = """
+.v-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8; }
+.v-text mark { color: inherit; background: #6366f126; border-bottom: 2px solid #6366f1; padding: 1px 0; }
+.v-text mark.right { background: #16a34a1f; border-color: #16a34a; }
+.v-text mark.wanted { background: #2563eb2e; border-color: #3b82f6; }
+.v-text mark.wrong { background: #dc26262e; border-color: #ef4444; border-bottom-style: dashed; }
+.v-name { font-size: 0.72em; font-weight: 600; margin-inline: 0.3em 0.1em; opacity: 0.85;
+  unicode-bidi: isolate; white-space: nowrap; }
+.v-pair { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 0.3rem 0.9rem;
+  align-items: baseline; }
+.v-who, .v-context { font-size: 0.8rem; opacity: 0.8; }
+.v-who { font-weight: 600; }
+.v-trees { display: grid; grid-template-columns: 1fr 1fr; gap: 1rem; margin-top: 0.4rem; }
+.v-tree { font-family: ui-monospace, monospace; font-size: 0.85rem; white-space: pre-wrap;
+  overflow-wrap: anywhere; }
+.v-tree div { padding: 0 0.4rem; border-inline-start: 3px solid transparent; }
+.v-tree .wanted { background: #2563eb24; border-color: #3b82f6; }
+.v-tree .wrong { background: #dc262624; border-color: #ef4444; }
+"""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """`tone` is "right", "wanted", "wrong" or empty."""
+
+    fragments: Sequence[Fragment]
+    name: str = ""
+    tone: str = ""
+
+
+def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
+    """The text with each mark highlighted and named at its end. `after` is HTML to add."""
+    edges = sorted({0, len(text), *(edge for mark in marks for span in mark.fragments for edge in span)})
+    parts = []
+    for start, end in pairwise(edges):
+        over = [mark for mark in marks if any(a <= start and end <= b for a, b in mark.fragments)]
+        piece = escape(text[start:end])
+        if over:
+            ending = [mark for mark in over if mark.name and any(b == end for _, b in mark.fragments)]
+            tone = next((mark.tone for mark in over if mark.tone != "right"), "right")
+            piece = f'<mark class="{tone}">{piece}{"".join(_name(mark.name) for mark in ending)}</mark>'
+        parts.append(piece)
+    return f'<div class="v-text" dir="auto">{"".join(parts)}{after}</div>'
+
+
+def labelled(task: Task, example: Example, label: Label) -> str:
+    """An example with its label, or alone when the label is None."""
+    if label is None or task.marks_text:
+        marks = [Mark(item.fragments, item.type) for item in task.items(label or [])] if label else []
+        return marked_text(example.text, marks) + _context(example)
+    return marked_text(example.text) + _context(example) + _tree([("", task.render(label))])
+
+
+def comparison(task: Task, example: Example, label: Label, answer: Answer | None) -> str:
+    """The person's label against the model's answer, with the differences highlighted."""
+    if task.marks_text:
+        return _spans_compared(task, example, label, answer) + _context(example)
+    wanted = task.outline(label)
+    given = task.outline(answer.label) if answer else ["(no valid answer)"]
+    left, right = [("", line) for line in wanted], [("", line) for line in given]
+    if any(row.kind != CORRECT for row in task.compare(example, label, answer)):
+        # Depth is ignored where it can be, or one missing wrapper would mark everything under it.
+        flat = [[line.strip() for line in side] for side in (wanted, given)]
+        one, other = (wanted, given) if flat[0] == flat[1] else flat
+        for action, a, b, c, d in difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes():
+            if action != "equal":
+                left[a:b] = [("wanted", line) for line in wanted[a:b]]
+                right[c:d] = [("wrong", line) for line in given[c:d]]
+    trees = f"<div>{_who('Label')}{_tree(left)}</div><div>{_who('Model')}{_tree(right)}</div>"
+    return f'{marked_text(example.text)}{_context(example)}<div class="v-trees">{trees}</div>'
+
+
+def _spans_compared(task: Task, example: Example, label: Label, answer: Answer | None) -> str:
+    wanted, given, invented = [], [], []
+    for row in task.compare(example, label, answer):
+        if row.gold:
+            wanted.append(
+                Mark(row.gold.fragments, row.gold.type, "right" if row.kind == CORRECT else "wanted")
+            )
+        if row.predicted and row.predicted.fragments:
+            tone = "right" if row.kind == CORRECT else "wrong"
+            given.append(Mark(row.predicted.fragments, row.predicted.type, tone))
+        elif row.predicted:
+            name = _name(f"{row.predicted.type}, not in the text")
+            invented.append(f' + <mark class="wrong">{escape(row.predicted.text)}{name}</mark>')
+    model = (
+        marked_text(example.text, given, "".join(invented)) if answer else marked_text("(no valid answer)")
+    )
+    return (
+        f'<div class="v-pair">{_who("Label")}{marked_text(example.text, wanted)}{_who("Model")}{model}</div>'
+    )
+
+
+def _name(name: str) -> str:
+    return f'<span class="v-name">{escape(name)}</span>'
+
+
+def _who(who: str) -> str:
+    return f'<div class="v-who">{who}</div>'
+
+
+def _context(example: Example) -> str:
+    fields = example.context.items()
+    return "".join(
+        f'<div class="v-context" dir="auto"><b>{escape(k)}:</b> {escape(v)}</div>' for k, v in fields
+    )
+
+
+def _tree(lines: Sequence[tuple[str, str]]) -> str:
+    rows = "".join(f'<div class="{tone}">{escape(line)}</div>' for tone, line in lines)
+    return f'<div class="v-tree">{rows}</div>'
