@@ -1,0 +1,96 @@
+"""The imported texts, and the gold that came with them."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from verbicl_core.records import Example, Json, Label, Split
+from verbicl_core.store.database import dumps
+
+# For other tables' queries: the columns that `example_from` reads, and the row of a (split, id).
+COLUMNS = "e.id, e.text, e.context, e.split"
+ROW = "(select row from examples where split = ? and id = ?)"
+_AMONG = "e.id in (select value from json_each(?))"
+
+
+@dataclass(frozen=True)
+class SplitSize:
+    examples: int = 0
+    distinct: int = 0
+    with_gold: int = 0
+
+
+def example_from(columns: Json) -> Example:
+    return Example(columns[0], columns[1], {} if columns[2] == "{}" else json.loads(columns[2]), columns[3])
+
+
+def add(db: Database, examples: Iterable[tuple[Example, Mapping[str, Json]]]) -> None:
+    """Each example comes with its file's other columns."""
+    db.conn.executemany(
+        "insert into examples (split, id, text, context, extra, fingerprint) values (?, ?, ?, ?, ?, ?)",
+        (
+            (e.split, e.id, e.text, dumps(dict(e.context)), dumps(dict(extra)), e.fingerprint)
+            for e, extra in examples
+        ),
+    )
+
+
+def of_split(db: Database, split: Split, limit: int = -1) -> list[Example]:
+    query = f"select {COLUMNS} from examples e where split = ? order by row limit ?"
+    return [example_from(columns) for columns in db.execute(query, [split, limit])]
+
+
+def with_ids(db: Database, split: Split, ids: Collection[str]) -> dict[str, Example]:
+    query = f"select {COLUMNS} from examples e where split = ? and {_AMONG}"
+    return {
+        columns[0]: example_from(columns) for columns in db.execute(query, [split, json.dumps(list(ids))])
+    }
+
+
+def everything(db: Database) -> Iterator[tuple[Example, dict[str, Json]]]:
+    """Both splits in import order, each example with its file's other columns."""
+    for columns in db.execute(f"select {COLUMNS}, extra from examples e order by row"):
+        yield example_from(columns), json.loads(columns[4])
+
+
+def fingerprints(db: Database, split: Split) -> dict[str, str]:
+    """By id, in import order."""
+    return dict(db.execute("select id, fingerprint from examples where split = ? order by row", [split]))
+
+
+def count(db: Database) -> int:
+    return int(db.execute("select count(*) from examples").fetchone()[0])
+
+
+def size(db: Database, split: Split) -> SplitSize:
+    counts = db.execute(
+        """select count(*), count(distinct fingerprint), count(gold.row)
+        from examples left join gold using (row) where split = ?""",
+        [split],
+    )
+    return SplitSize(*counts.fetchone())
+
+
+def in_both_splits(db: Database) -> int:
+    """How many test examples have a duplicate in the pool."""
+    query = """select count(*) from examples t where split = 'test'
+        and exists (select 1 from examples where split = 'pool' and fingerprint = t.fingerprint)"""
+    return int(db.execute(query).fetchone()[0])
+
+
+def set_gold(db: Database, split: Split, labels: Mapping[str, Label]) -> None:
+    db.conn.executemany(
+        f"insert or replace into gold values ({ROW}, ?)",
+        ((split, example_id, dumps(label)) for example_id, label in labels.items()),
+    )
+
+
+def gold(db: Database, split: Split, ids: Collection[str] | None = None) -> dict[str, Label]:
+    query = "select e.id, label from gold join examples e using (row) where split = ?"
+    if ids is None:
+        found = db.execute(query, [split])
+    else:
+        found = db.execute(f"{query} and {_AMONG}", [split, json.dumps(list(ids))])
+    return {example_id: json.loads(label) for example_id, label in found}

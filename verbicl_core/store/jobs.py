@@ -1,0 +1,112 @@
+"""The queue of slow work, with each job's progress."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlite_utils import Database
+
+from verbicl_core.records import Json
+from verbicl_core.store.database import dumps, now
+
+JobState = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
+
+_ACTIVE = "state in ('queued', 'running', 'cancelling')"
+_MOST_CRASHES = 3
+
+
+@dataclass(frozen=True)
+class Job:
+    """`message` says why a job failed; `result` is what a finished one returned."""
+
+    id: int
+    kind: str
+    lane: str
+    arguments: dict[str, Json]
+    state: JobState
+    stage: str
+    done: int
+    total: int
+    seconds_left: float | None
+    crashes: int
+    message: str
+    result: Json
+    author: str
+    at: str
+
+    @property
+    def active(self) -> bool:
+        return self.state in ("queued", "running", "cancelling")
+
+
+def _jobs(db: Database, clause: str, *values: object) -> list[Job]:
+    return [
+        Job(**row | {name: json.loads(row[name]) for name in ("arguments", "result")})
+        for row in db.query(f"select * from jobs where {clause}", values)
+    ]
+
+
+def get(db: Database, job_id: int) -> Job:
+    return _jobs(db, "id = ?", job_id)[0]
+
+
+def active(db: Database) -> list[Job]:
+    return _jobs(db, f"{_ACTIVE} order by id")
+
+
+def latest(db: Database, kind: str, count: int = 1) -> list[Job]:
+    return _jobs(db, "kind = ? order by id desc limit ?", kind, count)
+
+
+def add(db: Database, kind: str, lane: str, arguments: dict[str, Json], author: str) -> Job:
+    """A job that is already waiting or running is not added twice."""
+    encoded = dumps(arguments)
+    if same := _jobs(db, "state in ('queued', 'running') and kind = ? and arguments = ?", kind, encoded):
+        return same[0]
+    query = "insert into jobs (kind, lane, arguments, state, author, at) values (?, ?, ?, 'queued', ?, ?)"
+    return get(db, db.execute(query, [kind, lane, encoded, author, now()]).lastrowid or 0)
+
+
+def take(db: Database, lane: str) -> Job | None:
+    for job in _jobs(db, "state = 'queued' and lane = ? order by id limit 1", lane):
+        db.execute("update jobs set state = 'running' where id = ?", [job.id])
+        return job
+    return None
+
+
+def report(db: Database, job_id: int, stage: str, done: int, total: int, seconds_left: float | None) -> None:
+    """Getting further than before clears the count of crashes."""
+    db.execute(
+        """update jobs set crashes = iif(stage = :stage and :done > done, 0, crashes),
+        stage = :stage, done = :done, total = :total, seconds_left = :left where id = :id""",
+        {"stage": stage, "done": done, "total": total, "left": seconds_left, "id": job_id},
+    )
+
+
+def end(db: Database, job_id: int, state: JobState, message: str = "", result: object = None) -> None:
+    db.execute(
+        "update jobs set state = ?, message = ?, result = ? where id = ?",
+        [state, message, dumps(result), job_id],
+    )
+
+
+def cancel(db: Database, job_id: int) -> None:
+    query = (
+        f"update jobs set state = iif(state = 'queued', 'cancelled', 'cancelling') where id = ? and {_ACTIVE}"
+    )
+    db.execute(query, [job_id])
+
+
+def recover(db: Database, lane: str) -> None:
+    """For a new worker: what its predecessor left running is queued again, unless it keeps crashing."""
+    db.execute("update jobs set state = 'cancelled' where state = 'cancelling' and lane = ?", [lane])
+    db.execute(
+        "update jobs set state = 'queued', crashes = crashes + 1 where state = 'running' and lane = ?", [lane]
+    )
+    db.execute(
+        "update jobs set state = 'failed', message = ? where state = 'queued' and crashes >= ?",
+        [
+            "The job keeps stopping, perhaps for lack of memory. Try a smaller model or encoder.",
+            _MOST_CRASHES,
+        ],
+    )

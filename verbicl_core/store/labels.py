@@ -1,0 +1,88 @@
+"""People's labels. Rows are only ever added; an edit names the row that it replaces."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+from uuid import uuid4
+
+from sqlite_utils import Database
+
+from verbicl_core.records import Label
+from verbicl_core.store.batches import Batch
+from verbicl_core.store.database import dumps, now
+from verbicl_core.store.examples import ROW
+
+Source = Literal["typed", "revealed", "imported", "adjudicated"]
+
+
+@dataclass(frozen=True)
+class LabelRow:
+    """`key` makes saving twice harmless. `suggestion` is the model's answer, if one was shown."""
+
+    example_id: str
+    label: Label
+    source: Source
+    author: str
+    replaces: str | None = None
+    seconds: float | None = None
+    suggestion: Label = None
+    key: str = field(default_factory=lambda: uuid4().hex)
+    at: str = field(default_factory=now)
+
+
+def add(db: Database, batch: Batch, rows: Sequence[LabelRow]) -> None:
+    db.conn.executemany(
+        f"""insert into labels (key, batch, row, label, source, replaces, seconds, suggestion, author, at)
+        values (?, ?, {ROW}, ?, ?, ?, ?, ?, ?, ?)""",
+        (
+            (
+                *(row.key, batch.id, batch.split, row.example_id, dumps(row.label), row.source),
+                *(row.replaces, row.seconds, dumps(row.suggestion), row.author, row.at),
+            )
+            for row in rows
+        ),
+    )
+
+
+def has(db: Database, key: str) -> bool:
+    return db.execute("select 1 from labels where key = ?", [key]).fetchone() is not None
+
+
+def history(db: Database, batch: Batch, example_id: str | None = None) -> list[LabelRow]:
+    """Every row of the batch, or of one example, oldest first."""
+    narrowed, values = (f"and row = {ROW}", [batch.split, example_id]) if example_id is not None else ("", [])
+    found = db.execute(
+        f"""select e.id, label, source, author, replaces, seconds, suggestion, key, at
+        from labels join examples e using (row) where batch = ? {narrowed} order by labels.id""",
+        [batch.id, *values],
+    )
+    return [
+        LabelRow(each, json.loads(label), source, author, replaces, seconds, json.loads(suggestion), key, at)
+        for each, label, source, author, replaces, seconds, suggestion, key, at in found
+    ]
+
+
+def standing(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, list[LabelRow]]:
+    """For each labelled example, the rows that nothing has replaced, oldest first."""
+    rows = history(db, batch, example_id)
+    replaced = {row.replaces for row in rows}
+    by_example = defaultdict(list)
+    for row in rows:
+        if row.key not in replaced:
+            by_example[row.example_id].append(row)
+    return dict(by_example)
+
+
+def resolve(rows: Sequence[LabelRow]) -> LabelRow | None:
+    """An example's current label: the adjudicated one, else the unanimous one. None means disputed."""
+    adjudicated = [row for row in rows if row.source == "adjudicated"]
+    if adjudicated:
+        return adjudicated[-1]
+    return rows[-1] if all(row.label == rows[-1].label for row in rows) else None
+
+
+def current(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, LabelRow]:
+    """The current label of each example that has one."""
+    return {each: row for each, rows in standing(db, batch, example_id).items() if (row := resolve(rows))}

@@ -1,0 +1,37 @@
+"""Every reply that was bought, and the ledger of what each took."""
+
+import json
+
+from sqlite_utils import Database
+
+from verbicl_core.records import Json, Usage
+from verbicl_core.store.database import dumps, now
+
+_TOTALS = """count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
+    iif(count(cost) = count(*), total(cost), null), total(seconds)"""
+
+
+def get(db: Database, key: str) -> Json:
+    found = db.execute("select reply from replies where key = ?", [key]).fetchone()
+    return json.loads(found[0]) if found else None
+
+
+def put(db: Database, key: str, model: str, reply: object, usage: Usage) -> None:
+    db.execute("insert or replace into replies values (?, ?)", [key, dumps(reply)])
+    db.execute(
+        "insert into ledger (model, input_tokens, output_tokens, cost, seconds, at) values (?, ?, ?, ?, ?, ?)",
+        [model, usage.input_tokens, usage.output_tokens, usage.cost, usage.seconds, now()],
+    )
+
+
+def spent(db: Database) -> dict[str, Usage]:
+    """By model."""
+    return {
+        model: Usage(*totals)
+        for model, *totals in db.execute(f"select model, {_TOTALS} from ledger group by model")
+    }
+
+
+def recent(db: Database, model: str, calls: int = 100) -> Usage:
+    query = f"select {_TOTALS} from (select * from ledger where model = ? order by id desc limit ?)"
+    return Usage(*db.execute(query, [model, calls]).fetchone())
