@@ -1,0 +1,38 @@
+"""The list of commands, and how a mistake is reported."""
+
+import sys
+
+import click
+from click_default_group import DefaultGroup
+
+from verbicl_core.cli import data, notes, results, serving, settings, steps
+from verbicl_core.cli.terminal import say
+from verbicl_core.errors import UserError
+
+_MISTAKE, _INTERRUPTED = 2, 130
+
+
+@click.group(cls=DefaultGroup, default="app", default_if_no_args=True)
+@click.version_option(package_name="verbicl")
+def cli() -> None:
+    """Label text with a person and an LLM together. With no command, opens the app."""
+
+
+for module in (serving, data, settings, steps, notes, results):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            cli.add_command(command)
+
+
+def main() -> None:
+    try:
+        cli.main(prog_name="verbicl", standalone_mode=False)
+    except click.Abort:
+        say("Interrupted. Run the same command again to resume.")
+        sys.exit(_INTERRUPTED)
+    except click.ClickException as error:
+        say(f"Error: {error.format_message()} See `verbicl --help`.")
+        sys.exit(_MISTAKE)
+    except (UserError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(_MISTAKE)

@@ -1,0 +1,62 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from verbicl_core.cli.terminal import say
+from verbicl_core.errors import UserError
+from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
+from verbicl_core.workflow.project import Project
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path)
+POSITIVE = click.IntRange(min=1)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+home_option = click.option("--home", type=FILE, help="The folder of projects. Default: your data folder.")
+concurrency_option = click.option(
+    "--concurrency", type=click.IntRange(1, 256), help="Calls to a server at once."
+)
+run_option = click.option("--run", "run_id", type=POSITIVE, help="Default: the run that finished last.")
+
+
+def project_command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
+    """A command whose first argument is a project file, which it gets opened."""
+    opened = click.argument("project", type=FILE, callback=lambda context, parameter, path: Project(path))
+    return lambda function: click.command(name)(opened(json_option(function)))
+
+
+def model_options(function: Function) -> Function:
+    model = click.option(
+        "--model", help="A server's model, or local:HUB_ID_OR_FOLDER. Default: the project's."
+    )
+    return model(click.option("--base-url", help="An OpenAI-compatible server. Default: OpenAI's.")(function))
+
+
+def chosen_model(saved: ModelSettings, name: str | None, base_url: str | None) -> ModelSettings:
+    """A model named on the command line stands alone: it never inherits the saved model's server."""
+    if name is None and base_url and saved.is_local:
+        raise UserError("--base-url needs --model, the name of a model on that server.")
+    if name is None:
+        return replace(saved, base_url=base_url or saved.base_url)
+    return (
+        saved if name == saved.name and base_url in (None, saved.base_url) else ModelSettings(name, base_url)
+    )
+
+
+def announced(model: ModelSettings) -> ModelSettings:
+    if model.name == DEFAULT_MODEL:
+        say(f"{TRIAL_MODEL_NOTICE} For a stronger one, add --model NAME [--base-url URL].")
+    return model
+
+
+def chosen_writer(predictor: ModelSettings, name: str | None, base_url: str | None) -> ModelSettings | None:
+    """A hosted writer lives on the predictor's server unless it is given its own."""
+    if not name:
+        return None
+    return ModelSettings(name, base_url or (None if name.startswith("local:") else predictor.base_url))

@@ -1,0 +1,39 @@
+"""The whole loop on a sample, with nothing to decide."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from verbicl_core.models import check_settings
+from verbicl_core.records import ModelSettings, Progress, silent
+from verbicl_core.workflow.labelling import reveal
+from verbicl_core.workflow.noting import NotesWritten, make_notes
+from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.project import SUFFIX, Project
+from verbicl_core.workflow.reviewing import accept_all
+from verbicl_core.workflow.samples import create_from_sample, sample_named
+from verbicl_core.workflow.scoring import Score, score
+from verbicl_core.workflow.selecting import select
+
+# Small enough for the built-in model to finish in a few minutes on a laptop's CPU.
+BUDGET, TEST_EXAMPLES = 12, 20
+
+
+@dataclass(frozen=True)
+class Demo:
+    project: Path
+    notes: NotesWritten
+    score: Score
+
+
+def run_demo(home: Path, sample: str, model: ModelSettings, progress: Progress = silent) -> Demo:
+    """Run again, it resumes the same project."""
+    check_settings(model)
+    path = home / f"{sample_named(sample).title} demo{SUFFIX}"
+    project = Project(path) if path.exists() else create_from_sample(path, sample)
+    project.configure(model=model)
+    select(project, BUDGET, progress=progress)
+    reveal(project)
+    written = make_notes(project, progress=progress)
+    accept_all(project)
+    run = predict(project, limit=TEST_EXAMPLES if model.is_local else None, progress=progress)
+    return Demo(path, written, score(project, run.id))

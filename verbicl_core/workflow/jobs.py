@@ -1,0 +1,87 @@
+"""Slow work for the app: queued in the project file, and done by a worker process."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from verbicl_core.records import Json, to_json
+from verbicl_core.store import jobs
+from verbicl_core.store.jobs import Job
+from verbicl_core.workflow.project import Project
+
+__all__ = ["JOBS", "Job", "active_jobs", "again", "cancel", "get_job", "latest_job", "submit", "worker_lock"]
+
+# Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
+# A lane has its own worker, so that a quick question never waits behind a long run.
+JOBS = {
+    "select": ("long", "selecting:select"),
+    "notes": ("long", "noting:make_notes"),
+    "predict": ("long", "predicting:predict"),
+    "resume": ("long", "running:complete_run"),
+    "baseline": ("long", "predicting:predict_without_notes"),
+    "connection": ("quick", "connecting:try_connection"),
+}
+
+_STARTING_SECONDS = 5
+_started: dict[tuple[Path, str], tuple[subprocess.Popen[bytes], float]] = {}
+
+
+def submit(project: Project, kind: str, **arguments: object) -> Job:
+    encoded: dict[str, Json] = to_json(arguments)
+    with project.write() as db:
+        job = jobs.add(db, kind, JOBS[kind][0], encoded, project.author)
+    _ensure_worker(project, job.lane)
+    return job
+
+
+def again(project: Project, job: Job) -> Job:
+    """Every job picks up where it stopped."""
+    return submit(project, job.kind, **job.arguments)
+
+
+def cancel(project: Project, job_id: int) -> None:
+    with project.write() as db:
+        jobs.cancel(db, job_id)
+
+
+def get_job(project: Project, job_id: int) -> Job:
+    with project.read() as db:
+        return jobs.get(db, job_id)
+
+
+def latest_job(project: Project, *kinds: str) -> Job | None:
+    with project.read() as db:
+        return max(
+            (job for kind in kinds for job in jobs.latest(db, kind)), key=lambda job: job.id, default=None
+        )
+
+
+def active_jobs(project: Project) -> list[Job]:
+    """Also starts a worker for any job that has lost its own, which is how work resumes after a crash."""
+    with project.read() as db:
+        active = jobs.active(db)
+    for lane in {job.lane for job in active}:
+        _ensure_worker(project, lane)
+    return active
+
+
+def worker_lock(path: Path, lane: str) -> FileLock:
+    """Held by the lane's worker for as long as it lives. The system releases it however the process ends."""
+    return FileLock(path.with_name(f".{path.name}.{lane}.lock"))
+
+
+def _ensure_worker(project: Project, lane: str) -> None:
+    process, since = _started.get((project.path, lane), (None, 0.0))
+    if process and (process.poll() is None or time.monotonic() - since < _STARTING_SECONDS):
+        return
+    try:
+        with worker_lock(project.path, lane).acquire(blocking=False):
+            pass
+    except Timeout:
+        return
+    # -P keeps the working folder, which may hold anything, off the module path.
+    command = [sys.executable, "-P", "-m", "verbicl_core.workflow.worker", str(project.path), lane]
+    _started[project.path, lane] = subprocess.Popen(command, stdin=subprocess.DEVNULL), time.monotonic()

@@ -1,0 +1,63 @@
+"""A project's labels, notes and settings as a frozen Labeller."""
+
+from collections import defaultdict
+
+from verbicl_core.coverage import choose_encoder
+from verbicl_core.errors import UserError
+from verbicl_core.models import check_settings
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import Demonstration, EncoderSettings, Hint, ModelSettings, from_json
+from verbicl_core.store import batches, examples, labels, notes, runs
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.notes import Note
+from verbicl_core.workflow.project import Project
+
+_TEXTS_TO_JUDGE_LANGUAGE = 5_000
+
+
+def encoder_of(project: Project) -> EncoderSettings:
+    """The encoder that the user named, or else one that suits the pool's language."""
+    if named := project.settings.encoder:
+        return named
+    with project.read() as db:
+        return choose_encoder(
+            [example.text for example in examples.of_split(db, "pool", _TEXTS_TO_JUDGE_LANGUAGE)]
+        )
+
+
+def build_labeller(
+    project: Project, model: ModelSettings | None = None, recipe: Recipe | None = None
+) -> Labeller:
+    """From the current labels, and the notes that a reviewer has accepted or edited."""
+    settings = project.settings
+    model, recipe = model or settings.model, recipe or settings.recipe
+    check_settings(model)
+    with project.read() as db:
+        current = labels.current(db, DEMONSTRATIONS)
+        picks = batches.picks(db, DEMONSTRATIONS)
+        reviewed = notes.listed(db) if recipe.notes != "none" else []
+    hints = defaultdict(list)
+    for note in reviewed:
+        if note.in_use and (note.fixes or not recipe.verified_notes_only):
+            hints[note.example.id].append(hint_from(note))
+    # Copies of a text with the same label would crowd other examples out of a prompt.
+    distinct: dict[tuple[str, str], Demonstration] = {}
+    for example in (pick.example for pick in picks if pick.example.id in current):
+        label = current[example.id].label
+        distinct.setdefault(
+            (example.fingerprint, repr(label)), Demonstration(example, label, tuple(hints[example.id]))
+        )
+    if not distinct and recipe.shots:
+        raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
+    return Labeller(settings.spec, tuple(distinct.values()), encoder_of(project), model, recipe)
+
+
+def hint_from(note: Note) -> Hint:
+    item = note.mistake and (note.mistake.gold or note.mistake.predicted)
+    return Hint(note.id, note.text, item.fragments[0][0] if item and item.fragments else 0)
+
+
+def labeller_of_run(project: Project, run_id: int) -> Labeller:
+    with project.read() as db:
+        return from_json(Labeller, runs.labeller(db, run_id))

@@ -1,0 +1,30 @@
+"""The Project that notebooks import: the same workflow functions, as methods."""
+
+from verbicl_core.workflow import (
+    importing,
+    labelling,
+    noting,
+    overview,
+    predicting,
+    project,
+    reviewing,
+    running,
+    scoring,
+    selecting,
+)
+
+
+class Project(project.Project):
+    import_file = importing.import_file
+    import_rows = importing.import_rows
+    select = selecting.select
+    picked = selecting.picked
+    reveal = labelling.reveal
+    make_notes = noting.make_notes
+    notes = reviewing.list_notes
+    accept_all = reviewing.accept_all
+    labeller = predicting.ready_labeller
+    predict = predicting.predict
+    predictions = running.predictions_of
+    score = scoring.score
+    status = overview.overview

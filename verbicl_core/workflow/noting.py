@@ -1,0 +1,137 @@
+"""Notes: predict each labelled example from the others, and have a note written on each mistake."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+from verbicl_core.errors import UserError
+from verbicl_core.models import check_settings
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, write_notes
+from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
+from verbicl_core.store import notes
+from verbicl_core.store.notes import Note
+from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import run_to_end
+
+
+@dataclass(frozen=True)
+class NotesWritten:
+    """`wrong` examples held `mistakes` in all. `failed` examples got no reply, and a rerun retries them."""
+
+    run: int
+    examples: int
+    wrong: int
+    mistakes: int
+    written: int
+    by_rule: int
+    failed: int
+
+
+def critic_labeller(labeller: Labeller, zero_shot: bool = False) -> Labeller:
+    """The Labeller whose mistakes get notes. It sees no notes, so its mistakes do not depend on their order."""
+    bare = labeller.without_notes()
+    return replace(
+        bare, recipe=replace(bare.recipe, feedback=None, shots=0 if zero_shot else bare.recipe.shots)
+    )
+
+
+def cases_for(
+    labeller: Labeller, predicted: Mapping[str, Prediction], label_free: bool = False
+) -> list[Case]:
+    """The wrong predictions. A self-critique takes every one, since choosing among them would leak the labels."""
+    answered = [(each, predicted[each.example.id]) for each in labeller.demonstrations]
+    answered = [(each, prediction) for each, prediction in answered if prediction.status != "failed"]
+    if label_free:
+        return [Case(each.example, prediction) for each, prediction in answered]
+    return [
+        Case(each.example, prediction, each.label, mistakes)
+        for each, prediction in answered
+        if (mistakes := mistakes_in(labeller.task, each.example, each.label, prediction))
+    ]
+
+
+def make_notes(
+    project: Project,
+    model: ModelSettings | None = None,
+    writer: ModelSettings | None = None,
+    zero_shot: bool = False,
+    label_free: bool = False,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> NotesWritten:
+    """Replaces only the notes that nobody has touched. An edit or a verdict is never displaced."""
+    settings = project.settings
+    labeller = critic_labeller(build_labeller(project, model), zero_shot)
+    writer = writer or settings.writer or labeller.model
+    check_settings(writer)
+    if len(labeller.demonstrations) < 2 and not zero_shot:
+        raise UserError("Notes need at least two labelled examples, since each is predicted from the others.")
+    concurrency = concurrency or settings.concurrency
+    label_of = {each.example.id: each.label for each in labeller.demonstrations}
+    targets = [each.example for each in labeller.demonstrations]
+    run, predicted = run_to_end(project, labeller, targets, "notes", concurrency, progress)
+    cases = cases_for(labeller, predicted, label_free)
+
+    earlier = defaultdict(list)
+    with project.write() as db:
+        for note in notes.listed(db):
+            earlier[note.example.id].append(note)
+        now_right = {i for i, each in predicted.items() if each.status != "failed"} - {
+            c.example.id for c in cases
+        }
+        notes.retire(db, (note.id for i in now_right for note in earlier[i] if not note.touched))
+    open_cases = [
+        case
+        for case in cases
+        if not _settled(case, label_of[case.example.id], earlier[case.example.id], writer)
+    ]
+
+    written: list[Draft] = []
+    failed = run.statuses.get("failed", 0)
+    progress("Writing notes", 0, len(open_cases))
+    stream = write_notes(
+        labeller.task, open_cases, writer, project.replies, concurrency=concurrency, progress=progress
+    )
+    with closing(stream):
+        for done, (case, drafts) in enumerate(stream, 1):
+            if drafts is None:
+                failed += 1
+            else:
+                written += _store(project, run.id, case, label_of[case.example.id], drafts, writer)
+            progress("Writing notes", done, len(open_cases))
+    by_rule = sum(draft.origin == "rule" for draft in written)
+    mistakes = sum(len(case.mistakes) for case in cases)
+    wrong = len(cases_for(labeller, predicted))
+    return NotesWritten(run.id, len(targets), wrong, mistakes, len(written), by_rule, failed)
+
+
+def _settled(case: Case, label: object, earlier: Sequence[Note], writer: ModelSettings) -> bool:
+    """Whether the example has just the notes that asking this writer again would leave it with."""
+    standing = [
+        note for note in earlier if note.label == label and (note.touched or note.writer == writer.name)
+    ]
+    wanted = set(case.mistakes or [None])
+    leftovers = [
+        note for note in earlier if not note.touched and (note not in standing or note.mistake not in wanted)
+    ]
+    return wanted <= {note.mistake for note in standing} and not leftovers
+
+
+def _store(
+    project: Project, run_id: int, case: Case, label: object, drafts: Sequence[Draft], writer: ModelSettings
+) -> list[Draft]:
+    with project.write() as db:
+        earlier = notes.listed(db, case.example.id)
+        notes.retire(db, (note.id for note in earlier if not note.touched))
+        reviewed = {
+            note.mistake
+            for note in earlier
+            if note.touched and note.state != "stale" and note.origin != "person"
+        }
+        fresh = [draft for draft in drafts if draft.mistake not in reviewed]
+        for draft in fresh:
+            notes.add(db, run_id, label, case.prediction, to_json(draft), writer.name)
+    return fresh

@@ -1,0 +1,49 @@
+"""Where a project stands."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from verbicl_core.records import Usage
+from verbicl_core.store import batches, examples, labels, notes, replies, runs
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.examples import SplitSize
+from verbicl_core.workflow.project import Project, read_settings
+
+
+@dataclass(frozen=True)
+class Overview:
+    """`picked` includes imported labels. `notes` counts by state, and `runs` those that have finished."""
+
+    task: str
+    pool: SplitSize
+    test: SplitSize
+    picked: int
+    labelled: int
+    disputed: int
+    notes: dict[str, int]
+    runs: int
+
+    @property
+    def notes_in_use(self) -> int:
+        return self.notes.get("accepted", 0) + self.notes.get("edited", 0)
+
+
+def overview(project: Project) -> Overview:
+    with project.read() as db:
+        resolved = [labels.resolve(rows) for rows in labels.standing(db, DEMONSTRATIONS).values()]
+        return Overview(
+            task=read_settings(db).spec.kind,
+            pool=examples.size(db, "pool"),
+            test=examples.size(db, "test"),
+            picked=len(batches.picks(db, DEMONSTRATIONS)),
+            labelled=len(resolved) - resolved.count(None),
+            disputed=resolved.count(None),
+            notes=dict(Counter(note.state for note in notes.listed(db))),
+            runs=sum(run.finished is not None for run in runs.listed(db)),
+        )
+
+
+def spent(project: Project) -> dict[str, Usage]:
+    """Everything that the project has bought, by model."""
+    with project.read() as db:
+        return replies.spent(db)

@@ -1,0 +1,76 @@
+"""Predict: label the test set or the rest of the pool."""
+
+import random
+
+from verbicl_core.errors import UserError
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.priors import prior_labeller, with_priors
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import Example, ModelSettings, Progress, Split, silent
+from verbicl_core.store import examples, labels, runs
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import complete_run, open_run, run_to_end
+
+
+def predict(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> Run:
+    """Asked again with nothing changed, it resumes or returns the same run."""
+    targets = targets_of(project, split, limit)
+    labeller = ready_labeller(project, model, recipe, concurrency, progress)
+    return complete_run(project, open_run(project, labeller, targets, "predict").id, concurrency, progress)
+
+
+def predict_without_notes(project: Project, run_id: int, progress: Progress = silent) -> Run:
+    """A run's baseline: the same model, labels and examples, with no notes."""
+    with project.read() as db:
+        targets = runs.examples(db, run_id)
+    run = open_run(project, labeller_of_run(project, run_id).without_notes(), targets, "predict")
+    return complete_run(project, run.id, progress=progress)
+
+
+def targets_of(project: Project, split: Split, limit: int | None = None, seed: int = 0) -> list[Example]:
+    """The test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
+    if limit is not None and limit < 1:
+        raise UserError("The limit must be at least 1.")
+    with project.read() as db:
+        labelled = labels.current(db, DEMONSTRATIONS) if split == "pool" else {}
+        targets = [example for example in examples.of_split(db, split) if example.id not in labelled]
+    if not targets and split == "test":
+        raise UserError("This project has no test set. Import one, or predict the pool instead.")
+    if not targets:
+        raise UserError("The pool has no unlabelled text left to predict.")
+    if limit is not None:
+        random.Random(seed).shuffle(targets)
+    return targets[:limit]
+
+
+def ready_labeller(
+    project: Project,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> Labeller:
+    """The project's Labeller, with prior predictions made first if its recipe shows them."""
+    labeller = build_labeller(project, model, recipe)
+    if not (feedback := labeller.recipe.feedback) or not labeller.demonstrations:
+        return labeller
+    if not labeller.task.choices:
+        raise UserError("Prediction feedback is for classification. Use notes for this task.")
+    shown = [each.example for each in labeller.demonstrations]
+    run, predicted = run_to_end(
+        project, prior_labeller(labeller, feedback.priors), shown, "priors", concurrency, progress
+    )
+    if failed := run.statuses.get("failed"):
+        raise UserError(f"{failed:,} prior prediction(s) got no reply. Run this again to retry them.")
+    return with_priors(labeller, {i: each.answer.label for i, each in predicted.items() if each.answer})

@@ -1,0 +1,53 @@
+"""The small built-in samples, one for each task kind."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+
+from verbicl_core.errors import UserError
+from verbicl_core.paths import DATA
+from verbicl_core.records import TaskSpec, Term
+from verbicl_core.workflow.importing import import_file
+from verbicl_core.workflow.project import Project
+
+DEFAULT_SAMPLE = "repairs"
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    title: str
+    summary: str
+    provenance: str
+    spec: TaskSpec
+
+
+def samples() -> dict[str, Sample]:
+    found = {}
+    for file in sorted(DATA.glob("samples/*/task.toml")):
+        task = tomllib.loads(file.read_text(encoding="utf-8"))
+        labels, roles = (
+            tuple(Term(*term) for term in task.get(each, {}).items()) for each in ("labels", "roles")
+        )
+        spec = TaskSpec(task["kind"], labels, roles, task["guidelines"].strip())
+        found[file.parent.name] = Sample(
+            file.parent.name, task["title"], task["summary"], task["provenance"], spec
+        )
+    return found
+
+
+def sample_named(name: str) -> Sample:
+    available = samples()
+    if name not in available:
+        raise UserError(f'There is no sample "{name}". Choose from {", ".join(available)}.')
+    return available[name]
+
+
+def create_from_sample(path: Path, name: str, author: str | None = None) -> Project:
+    """A simulation project: the pool's gold is hidden until it is revealed."""
+    sample = sample_named(name)
+    project = Project.create(path, sample.spec.kind, sample.spec.labels, author=author)
+    project.configure(spec=sample.spec, provenance=sample.provenance)
+    import_file(project, DATA / "samples" / name / "pool.jsonl", "pool")
+    import_file(project, DATA / "samples" / name / "test.jsonl", "test")
+    return project

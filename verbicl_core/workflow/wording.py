@@ -1,0 +1,40 @@
+"""How pages, commands and the report all put a cost, a duration, a model or a run into words."""
+
+from verbicl_core.records import ModelSettings
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.estimating import Forecast
+
+
+def money(dollars: float | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return "free" if dollars == 0 else "under $0.01" if dollars < 0.005 else f"${dollars:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(1, round(seconds))} s"
+    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:,.1f} h"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_name(model: ModelSettings) -> str:
+    return model.name.rstrip("/").rpartition("/")[2]
+
+
+def run_title(run: Run) -> str:
+    notes = counted(run.note_count, "note") if run.note_count else "no notes"
+    feedback = ", prediction feedback" if run.recipe["feedback"] else ""
+    scope = f"{run.size:,} {run.split}" if run.finished else f"{run.done:,} of {run.size:,} {run.split}"
+    return f"Run {run.id}: {short_name(run.model)}, {counted(run.label_count, 'label')}, {notes}{feedback} ({scope})"
+
+
+def forecast_sentence(expected: Forecast) -> str:
+    guess = "" if expected.measured else " (a rough guess)"
+    return (
+        f"Up to {counted(expected.calls, 'call')}, about {expected.input_tokens + expected.output_tokens:,} tokens. "
+        f"Cost: {money(expected.cost)}. Time: about {duration(expected.seconds)}{guess}."
+    )
