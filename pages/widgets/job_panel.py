@@ -1,0 +1,72 @@
+"""A job's progress, with cancel and resume."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from pages.widgets import safe
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.jobs import Job
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import duration
+
+_POLL_SECONDS = 0.7
+
+
+def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = None) -> Job | None:
+    """Shows and returns the latest job of these kinds. `live` draws partial results under the bar.
+
+    The page is drawn again when the job ends. A job that is done shows nothing.
+    """
+    job = jobs.latest_job(project, *kinds)
+    if job and job.active:
+        _progress(project, job.id, live)
+    elif job and job.state != "done":
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if job.state == "failed":
+                safe.error(job.message)
+            else:
+                safe.info("Cancelled. What was finished is kept.")
+            if st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
+                jobs.again(project, job)
+                st.rerun()
+    return job
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def _progress(project: Project, job_id: int, live: Callable[[], None] | None) -> None:
+    active = jobs.active_jobs(project)
+    job = next((job for job in active if job.id == job_id), None)
+    if job is None:
+        st.rerun()
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
+            with st.container(gap="xsmall"):
+                st.text(
+                    _standing(
+                        job, behind=any(other.id < job.id and other.lane == job.lane for other in active)
+                    )
+                )
+                st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
+            stopping = job.state == "cancelling"
+            st.button(
+                "Cancel",
+                key=f"cancel_{job.id}",
+                disabled=stopping,
+                on_click=jobs.cancel,
+                args=(project, job.id),
+            )
+        if live:
+            live()
+
+
+def _standing(job: Job, behind: bool) -> str:
+    if job.state == "cancelling":
+        return "Stopping…"
+    if job.state == "queued" or not job.stage:
+        return "Waiting for another job to finish…" if behind else "Starting…"
+    if not job.total:
+        return f"{job.stage}…"
+    # A download counts bytes, which read better as a share.
+    done = f"{job.done / job.total:.0%}" if job.total > 2_000_000 else f"{job.done:,} of {job.total:,}"
+    return f"{job.stage}: {done}" + (f", about {duration(job.seconds_left)} left" if job.seconds_left else "")

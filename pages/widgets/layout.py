@@ -1,0 +1,35 @@
+"""The parts that every page is made of."""
+
+from html import escape
+from typing import NoReturn
+
+import streamlit as st
+
+from pages.widgets.session import go_to
+from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
+
+
+def heading(title: str, lead: str) -> None:
+    st.html(f'<div class="v-heading"><h1>{escape(title)}</h1><p>{escape(lead)}</p></div>')
+
+
+def next_step(step: str, label: str, *, primary: bool = True) -> None:
+    arrow = ":material/arrow_forward:"
+    if st.button(label, type="primary" if primary else "secondary", icon=arrow, icon_position="right"):
+        go_to(step)
+
+
+def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
+    """Says what will appear here, offers the step that leads to it, and ends the page."""
+    with st.container(border=True, horizontal_alignment="center"):
+        st.html(f'<div class="v-empty"><b>{escape(title)}</b><p>{escape(message)}</p></div>')
+        next_step(step, label)
+        st.space("small")
+    st.stop()
+
+
+def trial_model_notice(model: ModelSettings) -> None:
+    if model.name == DEFAULT_MODEL:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.html(f'<div class="v-notice info">{TRIAL_MODEL_NOTICE}</div>')
+            st.page_link("pages/more/settings.py", label="Connect a stronger model", icon=":material/cable:")

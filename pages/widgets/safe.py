@@ -1,0 +1,56 @@
+"""Showing text that a user or a model wrote.
+
+Most Streamlit elements read their text as Markdown, and fetch any image that it names. Such text goes
+through these functions, `st.text`, `st.code`, a table or a select box's options, and nowhere else.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from html import escape
+
+import streamlit as st
+
+from verbicl_core.errors import UserError
+
+
+def _notice(tone: str, message: str) -> None:
+    role = "alert" if tone == "error" else "status"
+    st.html(f'<div class="v-notice {tone}" role="{role}">{escape(message)}</div>')
+
+
+def error(message: str) -> None:
+    _notice("error", message)
+
+
+def warning(message: str) -> None:
+    _notice("warning", message)
+
+
+def info(message: str) -> None:
+    _notice("info", message)
+
+
+def success(message: str) -> None:
+    _notice("success", message)
+
+
+def caption(message: str) -> None:
+    st.html(f'<div class="v-caption">{escape(message)}</div>')
+
+
+def rows(entries: Iterable[tuple[str, str, str]]) -> None:
+    """A list. Each entry is a short lead, HTML from `evaluation.markup`, and a short tail."""
+    lines = (
+        f"<div><span>{escape(a)}</span><div>{html}</div><span>{escape(b)}</span></div>"
+        for a, html, b in entries
+    )
+    st.html(f'<div class="v-rows">{"".join(lines)}</div>')
+
+
+@contextmanager
+def showing_mistakes() -> Iterator[None]:
+    """Shows a UserError in place, and lets the rest of the page be drawn."""
+    try:
+        yield
+    except UserError as mistake:
+        error(str(mistake))

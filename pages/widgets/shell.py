@@ -1,0 +1,71 @@
+"""What surrounds every page: the sidebar of steps, the styles, and the showing of a user's mistake."""
+
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+from pages.widgets import safe
+from pages.widgets.session import open_path
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import markup
+from verbicl_core.tasks import TASKS
+from verbicl_core.workflow.jobs import active_jobs
+from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.project import Project
+
+_HERE = Path(__file__).parent
+
+
+def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
+    icon = str(_HERE / "logo.svg")
+    st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
+    st.html(f"<style>{(_HERE / 'shell.css').read_text(encoding='utf-8')}{markup.CSS}</style>")
+    with st.sidebar:
+        st.html('<div class="v-brand">Verb-ICL</div>')
+        st.page_link(home)
+    try:
+        if path := open_path():
+            with st.sidebar:
+                _project_menu(Project(path), steps, more)
+    except UserError as error:
+        safe.error(str(error))
+        if page != home:
+            return
+    try:
+        page.run()
+    except UserError as error:
+        safe.error(str(error))
+
+
+def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
+    now, busy = overview(project), {job.kind for job in active_jobs(project)}
+    st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
+    link = {"project": project.path.name}
+    with st.container(gap=None, key="steps"):
+        for step, standing in zip(steps, _standings(now), strict=True):
+            shown = "working" if step.url_path in busy else standing
+            st.page_link(
+                step,
+                label=f"{step.title} :gray[{shown}]" if shown else None,
+                query_params=link,
+                width="stretch",
+            )
+    with st.container(gap=None, key="more"):
+        for page in more:
+            st.page_link(page, query_params=link, width="stretch")
+
+
+def _standings(now: Overview) -> list[str]:
+    notes = sum(now.notes.values())
+    to_review = now.notes.get("pending", 0) + now.notes.get("stale", 0)
+    return [
+        f"{now.pool.examples:,}" if now.pool.examples else "",
+        f"{now.picked:,}" if now.picked else "",
+        f"{now.labelled:,} of {now.picked:,}" if now.picked else "",
+        f"{notes - to_review:,} of {notes:,}" if notes else "",
+        f"{now.runs} run{'s' * (now.runs > 1)}" if now.runs else "",
+        "",
+    ]

@@ -1,0 +1,42 @@
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.browser import App
+
+PATIENCE_MS = 60_000
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+expect.set_options(timeout=PATIENCE_MS)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """The Chromium on PATH or named by CHROMIUM, or else Playwright's own."""
+    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+    with sync_playwright() as playwright:
+        launched = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        yield launched
+        launched.close()
+
+
+@pytest.fixture(scope="session")
+def app(tmp_path_factory):
+    """One server for all tests. Each test makes its own project in `app.home`."""
+    with App(tmp_path_factory.mktemp("projects")) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """A laptop-sized tab. The test fails if it meets a script error or reaches past this machine."""
+    context = browser.new_context(viewport={"width": 1366, "height": 768})
+    context.set_default_timeout(PATIENCE_MS)
+    tab, faults = context.new_page(), []
+    tab.on("pageerror", lambda error: faults.append(error.message))
+    local = ("http://127.0.0.1:", "data:", "blob:")
+    tab.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    yield tab
+    context.close()
+    assert faults == []
