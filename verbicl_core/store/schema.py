@@ -50,6 +50,16 @@ create table labels (
 );
 create index labels_by_example on labels (batch, row);
 
+create table flags (
+    id integer primary key,
+    key text not null unique,
+    batch integer not null references batches,
+    row integer not null references examples,
+    comment text,
+    author text not null,
+    at text not null
+);
+
 create table runs (
     id integer primary key,
     key text not null unique,

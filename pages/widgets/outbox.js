@@ -1,0 +1,128 @@
+// Carries a component's actions to Python without losing any. Its other half is components.py.
+//
+// Streamlit keeps only the newest of a burst of events, so every action has a key, and all that are
+// unconfirmed are sent again and again until `data.receipts` names them. Each is mirrored in localStorage
+// as an item of its own, so a reload keeps them and two tabs never overwrite each other's.
+//
+//   export default function (component) {
+//     const root = component.parentElement;
+//     root.outbox ??= new Outbox(component, () => draw(root));  // called when `pending` or `refused` changes
+//     root.outbox.receive(component);                            // on every call, before drawing
+//     draw(root);
+//     return () => root.outbox.close();
+//   }
+//
+//   outbox.add({ kind: "accept", note: 7 })  queues an action, and returns it with its `key`
+//   outbox.pending                           unconfirmed actions, oldest first: draw them on top of `data`
+//   outbox.refused                           refused actions, each with its `refusal`, until `dismiss(key)`
+//   outbox.fault                             why the project file cannot be written just now, or ""
+//
+// An action may arrive twice, so Python must treat a key that it has stored as done.
+
+const RESEND_MS = 1000;
+
+export const newKey = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+// The items of localStorage under a prefix. Where storage is full or forbidden, work goes on without it.
+export class Shelf {
+  constructor(prefix) {
+    this.prefix = `verbicl:${prefix}:`;
+  }
+
+  static #tried(work, otherwise) {
+    try {
+      return work();
+    } catch {
+      return otherwise;
+    }
+  }
+
+  get(name) {
+    return Shelf.#tried(() => JSON.parse(localStorage.getItem(this.prefix + name)), null);
+  }
+
+  put(name, value) {
+    Shelf.#tried(() => localStorage.setItem(this.prefix + name, JSON.stringify(value)));
+  }
+
+  remove(name) {
+    Shelf.#tried(() => localStorage.removeItem(this.prefix + name));
+  }
+
+  values() {
+    const names = Shelf.#tried(() => Object.keys(localStorage), []).filter((name) => name.startsWith(this.prefix));
+    return names.map((name) => this.get(name.slice(this.prefix.length))).filter(Boolean);
+  }
+}
+
+export class Outbox {
+  fault = "";
+  #actions;
+  #component;
+  #onChange;
+  #shelf;
+  #timer;
+
+  constructor(component, onChange) {
+    this.#component = component;
+    this.#onChange = onChange;
+    this.#shelf = new Shelf(`${component.data.scope}:outbox`);
+    this.#actions = this.#shelf.values().sort((one, other) => one.order - other.order);
+  }
+
+  get pending() {
+    return this.#actions.filter((action) => !action.refusal);
+  }
+
+  get refused() {
+    return this.#actions.filter((action) => action.refusal);
+  }
+
+  add(fields) {
+    const order = Math.max(Date.now(), (this.#actions.at(-1)?.order ?? 0) + 1);
+    const action = { ...fields, key: newKey(), order };
+    this.#actions.push(action);
+    this.#shelf.put(action.key, action);
+    // Sent after the next paint, since Streamlit's own work on an event takes longer than ours.
+    this.#sendIn(20);
+    this.#onChange();
+    return action;
+  }
+
+  dismiss(key) {
+    this.#drop(key);
+    this.#onChange();
+  }
+
+  receive(component) {
+    this.#component = component;
+    const { confirmed, refused, fault } = component.data.receipts;
+    this.fault = fault;
+    for (const action of this.pending) {
+      if (confirmed.includes(action.key)) this.#drop(action.key);
+      else if (refused[action.key]) this.#shelf.put(action.key, Object.assign(action, { refusal: refused[action.key] }));
+    }
+    if (!this.#timer) this.#sendIn(0);
+  }
+
+  close() {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #drop(key) {
+    this.#actions = this.#actions.filter((action) => action.key !== key);
+    this.#shelf.remove(key);
+  }
+
+  #sendIn(delay) {
+    this.close();
+    this.#timer = setTimeout(() => {
+      this.#timer = undefined;
+      if (!this.pending.length) return;
+      this.#component.setStateValue("outbox", { actions: this.pending, nonce: newKey() });
+      this.#sendIn(RESEND_MS);
+    }, delay);
+  }
+}

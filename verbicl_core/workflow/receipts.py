@@ -1,0 +1,44 @@
+"""Doing the actions that a browser has queued, and saying what became of each."""
+
+import logging
+import sqlite3
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from verbicl_core.errors import UserError
+from verbicl_core.records import Json
+
+Action = dict[str, Json]
+
+
+@dataclass
+class Receipts:
+    """`refused` has a message for each key. An action that is in neither list will be sent again."""
+
+    confirmed: list[str] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+    fault: str = ""
+
+
+def settle(actions: Iterable[Action], apply: Callable[[Action], object], before: Receipts) -> Receipts:
+    """Applies, in order, the actions that `before` does not name. A fault of the project file stops it."""
+    receipts = Receipts()
+    for action in actions:
+        key = action["key"]
+        if key in before.refused:
+            receipts.refused[key] = before.refused[key]
+            continue
+        try:
+            if key not in before.confirmed:
+                apply(action)
+            receipts.confirmed.append(key)
+        except UserError as error:
+            if isinstance(error.__cause__, sqlite3.Error):
+                receipts.fault = str(error)
+                break
+            receipts.refused[key] = str(error)
+        except Exception:
+            # Left in the outbox, it would hold up every later action for ever.
+            logging.getLogger(__name__).exception("An action could not be applied")
+            receipts.refused[key] = "Verb-ICL met a fault of its own. The server's log has the details."
+    return receipts
