@@ -1,6 +1,5 @@
 """Error notes: a writer model gets the computed comparison, and writes a note on each mistake."""
 
-import json
 import re
 from collections.abc import Generator, Sequence
 from contextlib import closing
@@ -27,9 +26,7 @@ from verbicl_core.tasks.replies import json_value
 
 Origin = Literal["model", "rule", "person"]
 
-_DESCRIPTION = "what went wrong and why"
-_FEEDBACK = "the rule to follow"
-_LONGEST_NOTE = 600
+_FEWEST_WORDS, _LONGEST_NOTE = 4, 600
 _LONGEST_OUTPUT = 1_500
 # A local model writes a few words a second, so the mistakes that it does not reach get notes by rule.
 _LOCAL_TOKENS_EACH, _LOCAL_MISTAKES = 90, 2
@@ -95,12 +92,6 @@ def note_request(task: Task, case: Case, writer: ModelSettings) -> Request:
 
 def note_prompt(task: Task, case: Case) -> str:
     """What never changes comes first, so that a model can reuse its work on it."""
-    item = {
-        "error_id": 0,
-        "error_type": "kind",
-        "error_description": _DESCRIPTION,
-        "error_feedback": _FEEDBACK,
-    }
     if case.label is None:
         job = (
             "Judge the output by the task alone. List each error that you find. If there is none, set "
@@ -113,11 +104,15 @@ def note_prompt(task: Task, case: Case) -> str:
     sections = [
         "Review a model's output on a labelling task, and write notes that prevent its errors next time.",
         f"### Task Description\n{briefing(task)}",
-        f"### Evaluation Criteria\n{job} "
-        f"error_type is one of {quoted(task.error_kinds)}. error_description is one sentence. error_feedback "
-        "is one or two sentences: a concrete rule that names the words or labels concerned, and that would "
-        "also get similar inputs right.",
-        "### Output Format (JSON)\n" + json.dumps({"Output Eval": "Incorrect", "Error Analysis": [item]}),
+        f"### Evaluation Criteria\n{job}",
+        # Described, not shown: a small model copies a template's placeholders word for word.
+        '### Output Format\nAnswer with one JSON object. It has the key "Output Eval" ("Correct" or '
+        '"Incorrect") and the key "Error Analysis", a list of objects with these four keys in this order:\n'
+        '- "error_id": a number, from 0\n'
+        f'- "error_type": one of {quoted(task.error_kinds)}\n'
+        '- "error_description": a sentence on what went wrong and why\n'
+        '- "error_feedback": one or two sentences that tell the model what to do. Make it a concrete rule that '
+        "names the words or labels concerned, and that would also get similar inputs right.",
         "\n".join(
             [
                 "### Case",
@@ -159,8 +154,10 @@ def read_notes(task: Task, case: Case, reply: Reply) -> list[Draft]:
     for number, mistake in enumerate(case.mistakes):
         entry = by_id.get(str(number + from_one), {})
         text = _field(entry, "error_feedback")
-        if _is_prose(text) and _mentions(text, task.mistake_terms(mistake)):
-            drafts.append(Draft(mistake, text, "model", _field(entry, "error_description")))
+        diagnosis = _field(entry, "error_description")
+        given = [diagnosis, case.example.text, *map(task.describe, case.mistakes)]
+        if _is_prose(text) and _mentions(text, task.mistake_terms(mistake)) and not _echoes(text, given):
+            drafts.append(Draft(mistake, text, "model", diagnosis))
         else:
             drafts.append(Draft(mistake, task.rule_note(case.example, mistake), "rule", set_aside=text))
     return drafts
@@ -190,7 +187,18 @@ def _field(entry: dict[str, Json], name: str) -> str:
 
 
 def _is_prose(text: str) -> bool:
-    return 10 <= len(text) <= _LONGEST_NOTE and text.strip(".").casefold() not in (_FEEDBACK, _DESCRIPTION)
+    wordy = len(text.split()) >= _FEWEST_WORDS or not text.isascii()
+    return wordy and 10 <= len(text) <= _LONGEST_NOTE
+
+
+def _echoes(text: str, given: Sequence[str]) -> bool:
+    """Small models often repeat the error back, which teaches nothing."""
+    said = _letters(text)
+    return any(said in _letters(each) for each in given)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _mentions(text: str, terms: str) -> bool:

@@ -107,7 +107,7 @@ class SpanTask(Task):
             case Item() as gold, None:
                 return f'Mark "{gold.text}" as {gold.type}.'
             case None, Item(fragments=()) as stray:
-                return f'Copy only words that are in the input; "{stray.text}" is not.'
+                return f'Copy words exactly as the input has them; "{stray.text}" is not there.'
             case None, Item() as extra:
                 return f'Do not mark "{extra.text}" as {extra.type} here.'
             case Item() as gold, Item() as given if gold.fragments == given.fragments:
