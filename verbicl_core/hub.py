@@ -1,6 +1,5 @@
 """Finds a Hugging Face model's files, downloading them once, and the device to run it on."""
 
-import io
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -93,7 +92,7 @@ def _needed(name: str, files: list[str]) -> list[str]:
 
 def _download(name: str, progress: Progress) -> Path:
     from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from tqdm import tqdm
+    from huggingface_hub.utils.tqdm import tqdm
 
     listing = HfApi().model_info(name, files_metadata=True, timeout=30).siblings or []
     listed = {file.rfilename: file.size for file in listing}  # a mirror may leave the sizes out
@@ -105,9 +104,9 @@ def _download(name: str, progress: Progress) -> Path:
     finished = current = 0
     cancelled = Event()
 
-    class Counter(tqdm):  # type: ignore[type-arg]
+    class Counter(tqdm):
         def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(initial=options.get("initial", 0), file=io.StringIO(), disable=False)
+            super().__init__(initial=options.get("initial", 0), disable=True)  # type: ignore[no-untyped-call]
 
         def update(self, n: float | None = 1) -> None:
             nonlocal current

@@ -92,8 +92,8 @@ class HostedModel:
             elif self._pause(result, attempt):
                 attempt += 1
             else:
-                break
-        return self._give_up(result)
+                return self._give_up(result)
+        return Reply("", "failed", remark="The server refused the limit on reply tokens. Try a lower one.")
 
     def _parameters(self, request: Request, limit: int, refused: set[str]) -> dict[str, Json] | None:
         """None when the server refuses both names of the limit, since a call without one has no bound."""

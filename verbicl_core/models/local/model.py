@@ -140,8 +140,9 @@ class LocalModel:
 
     def _text(self, previous: int, tokens: list[int]) -> str:
         """Decodes after the previous token, which keeps a leading space."""
-        before, whole = self._tokenizer.decode(
-            [[previous], [previous, *tokens]], skip_special_tokens=True, clean_up_tokenization_spaces=False
+        before, whole = (
+            str(self._tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False))
+            for ids in ([previous], [previous, *tokens])
         )
         return whole.removeprefix(before)
 
