@@ -32,6 +32,7 @@ create table picks (
     position integer not null,
     method text not null,
     state text not null,
+    stands_in_for integer references examples,
     primary key (batch, row)
 );
 
@@ -89,7 +90,7 @@ create index predictions_by_status on predictions (run, status);
 create table notes (
     id integer primary key,
     row integer not null references examples,
-    run integer not null references runs,
+    run integer references runs,
     label text not null,
     prediction text not null,
     mistake text not null,

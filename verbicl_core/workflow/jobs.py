@@ -19,9 +19,14 @@ __all__ = ["JOBS", "Job", "active_jobs", "again", "cancel", "get_job", "latest_j
 JOBS = {
     "select": ("long", "selecting:select"),
     "notes": ("long", "noting:make_notes"),
+    "priors": ("long", "subpools:make_priors"),
+    "check": ("quick", "rechecking:check_note"),
+    "check_all": ("long", "rechecking:check_all"),
+    "rewrite": ("quick", "rewriting:rewrite_note"),
     "predict": ("long", "predicting:predict"),
     "resume": ("long", "running:complete_run"),
     "baseline": ("long", "predicting:predict_without_notes"),
+    "suggestions": ("long", "suggesting:suggest"),
     "connection": ("quick", "connecting:try_connection"),
 }
 

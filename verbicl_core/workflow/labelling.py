@@ -3,13 +3,17 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from sqlite_utils import Database
+
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.records import Json
-from verbicl_core.store import batches, examples, labels
+from verbicl_core.records import Example, Json
+from verbicl_core.store import batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.project import Project, read_settings
+
+LONGEST_COMMENT = 2_000
 
 
 @dataclass(frozen=True)
@@ -26,14 +30,12 @@ class Save:
 
 def save_label(
     project: Project, save: Save, batch: Batch = DEMONSTRATIONS, *, adjudicate: bool = False
-) -> None:
-    """Saving the same key twice does nothing. A save that has not seen the latest label overwrites nothing."""
+) -> bool:
+    """Returns False for a key that is already saved. A save that has not seen the latest label overwrites nothing."""
     with project.write() as db:
         if labels.has(db, save.key):
-            return
-        example = examples.with_ids(db, batch.split, [save.example_id]).get(save.example_id)
-        if example is None:
-            raise UserError(f'The {batch.split} has no example "{save.example_id}".')
+            return False
+        example = _example(db, batch, save.example_id)
         task = task_for(read_settings(db).spec)
         label = task.validate(example.text, save.label)
         task.check_names(label)
@@ -49,8 +51,27 @@ def save_label(
         row = LabelRow(
             example.id, label, source, project.author, save.replaces, save.seconds, save.suggestion, save.key
         )
-        batches.append(db, batch, [example.id], "manual")
         labels.add(db, batch, [row])
+        batches.put_back(db, batch, example.id)
+        batches.append(db, batch, [example.id], "manual")
+    return True
+
+
+def set_flag(
+    project: Project, key: str, example_id: str, comment: str | None, batch: Batch = DEMONSTRATIONS
+) -> None:
+    """A comment of None clears the example's flag."""
+    if comment and len(comment) > LONGEST_COMMENT:
+        raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
+    with project.write() as db:
+        flags.add(db, batch, _example(db, batch, example_id).id, comment, project.author, key)
+
+
+def _example(db: Database, batch: Batch, example_id: str) -> Example:
+    example = examples.with_ids(db, batch.split, [example_id]).get(example_id)
+    if example is None:
+        raise UserError(f'The {batch.split} has no example "{example_id}".')
+    return example
 
 
 def reveal(project: Project, ids: Collection[str] | None = None) -> int:

@@ -1,0 +1,41 @@
+"""Skipping a pick, so that the next best example takes its place."""
+
+from verbicl_core.errors import UserError
+from verbicl_core.selection import SELECTORS
+from verbicl_core.store import batches, examples, labels
+from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, Batch, Pick
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.project import Project
+
+
+def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
+    """With no spare left, a job selects up to the same budget. A reference batch just gets smaller."""
+    with project.write() as db:
+        queue = batches.queue(db, batch)
+        picks = [pick for pick in queue if pick.state == "picked"]
+        if all(pick.example.id != example_id for pick in picks):
+            return
+        if labels.standing(db, batch, example_id):
+            raise UserError("This example was labelled elsewhere, so it was not skipped.")
+        replaced = batches.skip(db, batch, example_id)
+        exhausted = len({pick.example.fingerprint for pick in queue}) >= examples.size(db, "pool").distinct
+    if batch == DEMONSTRATIONS and not replaced and not exhausted:
+        _select_again(project, [pick for pick in picks if pick.method != IMPORTED])
+
+
+def put_back(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
+    with project.write() as db:
+        batches.put_back(db, batch, example_id)
+
+
+def _select_again(project: Project, picks: list[Pick]) -> None:
+    last = jobs.latest_job(project, "select")
+    method = next((pick.method for pick in reversed(picks) if pick.method in SELECTORS), "coverage")
+    arguments = {"method": method, "budget": len(picks)}
+    if last and last.active:
+        # It may have counted the picks before this skip, and its budget covers the earlier skips.
+        jobs.cancel(project, last.id)
+        arguments = last.arguments
+    elif last:
+        arguments = last.arguments | arguments | {"afresh": False}
+    jobs.submit(project, "select", **arguments)
