@@ -1,8 +1,12 @@
 """Commands for writing and reviewing notes."""
 
+from collections import Counter
+from dataclasses import asdict
+
 import click
 
 from verbicl_core.cli.options import (
+    POSITIVE,
     announced,
     chosen_model,
     chosen_writer,
@@ -11,8 +15,12 @@ from verbicl_core.cli.options import (
     project_command,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit
-from verbicl_core.workflow import noting, reviewing
+from verbicl_core.errors import UserError
+from verbicl_core.records import Json
+from verbicl_core.workflow import noting, rechecking, reviewing
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reviewing import Review
+from verbicl_core.workflow.wording import counted
 
 
 @project_command()
@@ -41,17 +49,61 @@ def notes(
         f"The model got {done.wrong} of {done.examples} examples wrong. "
         f"{done.written} new notes await review, {done.by_rule} of them made by rule."
     )
-    retry = (
-        [f"{done.failed} call(s) got no reply. Run the same command again to retry them."]
-        if done.failed
-        else []
-    )
-    emit(as_json, done, text, retry)
+    emit(as_json, done, text, _retry(done.failed))
 
 
 @project_command()
-@click.option("--accept-all", is_flag=True, required=True, help="Accept every pending note.")
-def review(project: Project, accept_all: bool, as_json: bool) -> None:
-    """Give verdicts on notes."""
-    count = reviewing.accept_all(project)
-    emit(as_json, {"accepted": count}, f"Accepted {count:,} notes.")
+@click.option("--accept-all", is_flag=True, help="Accept every pending note, after any other verdicts.")
+@click.option("--accept", type=POSITIVE, multiple=True, metavar="ID", help="Accept a note.")
+@click.option("--reject", type=POSITIVE, multiple=True, metavar="ID", help="Reject a note.")
+@click.option(
+    "--edit", type=(POSITIVE, str), multiple=True, metavar="ID TEXT", help="Reword and accept a note."
+)
+@click.option("--check-all", is_flag=True, help="See which notes fix their own mistake.")
+def review(
+    project: Project,
+    accept_all: bool,
+    accept: tuple[int, ...],
+    reject: tuple[int, ...],
+    edit: tuple[tuple[int, str], ...],
+    check_all: bool,
+    as_json: bool,
+) -> None:
+    """List the notes, or give verdicts on them. Options that take an ID can be repeated."""
+    reviews = [
+        *(Review(note_id, "edit", text) for note_id, text in edit),
+        *(Review(note_id, "accept") for note_id in dict.fromkeys(accept)),
+        *(Review(note_id, "reject") for note_id in dict.fromkeys(reject)),
+    ]
+    if not (reviews or accept_all or check_all):
+        records = reviewing.note_records(project)
+        listing = "\n".join(_listed(record) for record in records)
+        emit(as_json, {"notes": records}, listing or "There are no notes yet. Run `verbicl notes`.")
+        return
+    if twice := [
+        note_id for note_id, count in Counter(each.note_id for each in reviews).items() if count > 1
+    ]:
+        raise UserError(f"Note {twice[0]} is given two verdicts. Give it one.")
+    reviewing.review(project, reviews)
+    accepted = len(set(accept)) + (reviewing.accept_all(project) if accept_all else 0)
+    counts = {"accepted": accepted, "edited": len(edit), "rejected": len(set(reject))}
+    lines = [f"{verb.capitalize()} {counted(count, 'note')}." for verb, count in counts.items() if count]
+    if check_all:
+        checked = rechecking.check_all(project, ProgressLine())
+        counts |= asdict(checked)
+        lines.append(
+            f"{checked.fixed:,} of {counted(checked.fixed + checked.not_fixed, 'note')} fixed the mistake."
+        )
+    text = " ".join(lines) or "No note was pending."
+    emit(as_json, counts, text, _retry(counts.get("failed", 0)))
+
+
+def _listed(record: dict[str, Json]) -> str:
+    check = {True: "fixes its mistake", False: "does not fix its mistake", None: ""}[record["fixes"]]
+    facts = [record["state"], record["kind"], "made by rule" * (record["origin"] == "rule"), check]
+    about = " ".join(record["text"].split())[:100]
+    return f"{record['id']:>4}  {', '.join(filter(None, facts))}\n      On:   {about}\n      Note: {record['note']}"
+
+
+def _retry(failed: int) -> list[str]:
+    return [f"{counted(failed, 'call')} got no reply. Run the same command again to retry."] if failed else []

@@ -9,23 +9,31 @@ from uuid import uuid4
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Example, Json, Label, Outcome, Prediction, digest, from_json, to_json
+from verbicl_core.errors import UserError
+from verbicl_core.records import Example, Json, Label, Outcome, Prediction, digest, from_json
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
 
-Action = Literal["accept", "edit", "reject", "rewrite", "grade", "check", "undo"]
+Action = Literal["write", "accept", "edit", "reject", "rewrite", "grade", "check", "undo"]
 State = Literal["pending", "accepted", "edited", "rejected", "stale"]
 
-_VERDICTS: dict[Action, State] = {"accept": "accepted", "edit": "edited", "reject": "rejected"}
+# The actions that settle a note's wording or its state, with the state that each leaves.
+_REVISIONS: dict[Action, State] = {
+    "write": "accepted",
+    "accept": "accepted",
+    "edit": "edited",
+    "reject": "rejected",
+    "rewrite": "pending",
+}
 
 
 @dataclass(frozen=True)
 class NoteEvent:
     """`value` is an edit's text, a grade, a check's result, a rewrite's draft, or the key of what is undone.
 
-    `label_digest` is of the example's label at the time.
+    `label_digest` is of the example's label at the time. `number` is the order of storing.
     """
 
     note_id: int
@@ -36,6 +44,7 @@ class NoteEvent:
     bulk: bool = False
     key: str = field(default_factory=lambda: uuid4().hex)
     at: str = field(default_factory=now)
+    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,13 +52,14 @@ class Note:
     """`label` is the one that the note was written about; `current_label` is None while that is disputed.
 
     A self-critique, or a person's note on a whole example, has no `mistake`. `fixes` is the last check's result.
+    A person's note has no `prediction` if the model was never asked about its example.
     """
 
     id: int
     example: Example
-    run_id: int
+    run_id: int | None
     label: Label
-    prediction: Prediction
+    prediction: Prediction | None
     mistake: Outcome | None
     original: str
     text: str
@@ -69,25 +79,40 @@ class Note:
         return self.state in ("accepted", "edited")
 
     @property
+    def standing_events(self) -> list[NoteEvent]:
+        undone = {event.value for event in self.events if event.action == "undo"}
+        return [event for event in self.events if event.action != "undo" and event.key not in undone]
+
+    @property
     def touched(self) -> bool:
         """Whether a person has put work into it."""
-        return self.origin == "person" or any(event.action != "check" for event in self.events)
+        return any(event.action != "check" for event in self.standing_events)
+
+    @property
+    def revision(self) -> str:
+        """The key of the last event that settled its wording or its state."""
+        return next((event.key for event in reversed(self.standing_events) if event.action in _REVISIONS), "")
+
+    def event(self, action: Action, value: Json, author: str, key: str = "", bulk: bool = False) -> NoteEvent:
+        """A new event about this note, and about its label as it is now."""
+        return NoteEvent(self.id, action, value, digest(self.current_label), author, bulk, key or uuid4().hex)
 
 
-def add(db: Database, run_id: int, label: Label, prediction: Prediction, draft: Json, writer: str) -> int:
+def add(
+    db: Database,
+    example_id: str,
+    run_id: int | None,
+    label: Label,
+    prediction: Prediction | None,
+    draft: Json,
+    writer: str,
+) -> int:
     """`draft` holds the mistake, text, origin, diagnosis and set_aside."""
     note_id = db.execute(
         f"""insert into notes (row, run, label, prediction, mistake, text, origin, diagnosis, set_aside, writer, at)
         values ({ROW}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         [
-            *(
-                "pool",
-                prediction.example_id,
-                run_id,
-                dumps(label),
-                dumps(prediction),
-                dumps(draft["mistake"]),
-            ),
+            *("pool", example_id, run_id, dumps(label), dumps(prediction), dumps(draft["mistake"])),
             *(draft["text"], draft["origin"], draft["diagnosis"], draft["set_aside"], writer, now()),
         ],
     ).lastrowid
@@ -112,16 +137,31 @@ def add_events(db: Database, events: Sequence[NoteEvent]) -> None:
     )
 
 
+def has_event(db: Database, key: str) -> bool:
+    return db.execute("select 1 from note_events where key = ?", [key]).fetchone() is not None
+
+
+def get(db: Database, note_id: int) -> Note:
+    """Finds a retired note too."""
+    query = "select e.id from notes n join examples e using (row) where n.id = ?"
+    # An id too large for SQLite to hold names no note either.
+    found = db.execute(query, [str(note_id)]).fetchone()
+    if found is None:
+        raise UserError(f"There is no note {note_id}. `verbicl review` lists the notes with their ids.")
+    return next(note for note in listed(db, found[0], retired=True) if note.id == note_id)
+
+
 def listed(db: Database, example_id: str | None = None, *, retired: bool = False) -> list[Note]:
     """The notes of the project or of one example, in the order of the examples. `retired` includes those too."""
     narrowed, values = (f"where row = {ROW}", ["pool", example_id]) if example_id is not None else ("", [])
     events = defaultdict(list)
-    for note_id, action, value, *rest in db.execute(
-        f"""select note, action, value, label_digest, v.author, bulk = 1, key, v.at
+    for note_id, action, value, label_digest, author, bulk, *rest in db.execute(
+        f"""select note, action, value, label_digest, v.author, bulk, key, v.at, v.id
         from note_events v join notes on notes.id = note {narrowed} order by v.id""",
         values,
     ):
-        events[note_id].append(NoteEvent(note_id, action, json.loads(value), *rest))
+        event = NoteEvent(note_id, action, json.loads(value), label_digest, author, bool(bulk), *rest)
+        events[note_id].append(event)
     current = labels.current(db, DEMONSTRATIONS, example_id)
     notes = []
     for columns in db.execute(
@@ -129,38 +169,39 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
         set_aside, writer, at from notes n join examples e using (row) {narrowed} order by row, n.id""",
         values,
     ):
-        example, (note_id, run_id, label, prediction, mistake, is_retired, *rest) = (
-            example_from(columns),
-            columns[4:],
-        )
+        example = example_from(columns)
+        note_id, run_id, label, prediction, mistake, is_retired, *rest = columns[4:]
         note = Note(
-            *(note_id, example, run_id, json.loads(label), from_json(Prediction, json.loads(prediction))),
+            *(note_id, example, run_id, json.loads(label)),
+            None if prediction == "null" else from_json(Prediction, json.loads(prediction)),
             None if mistake == "null" else from_json(Outcome, json.loads(mistake)),
             *rest,
         )
         note = _reviewed(note, events[note_id], current[example.id].label if example.id in current else None)
-        if retired or not is_retired or note.touched:
+        # A person's note whose writing was undone is out of sight too.
+        if retired or note.touched or not (is_retired or note.origin == "person"):
             notes.append(note)
     return notes
 
 
 def _reviewed(note: Note, events: Sequence[NoteEvent], current_label: Label) -> Note:
-    undone = {event.value for event in events if event.action == "undo"}
-    seen_label = digest(note.label)
-    for event in (event for event in events if event.key not in undone):
-        if event.action in _VERDICTS:
-            seen_label = event.label_digest
-            note = replace(note, state=_VERDICTS[event.action])
+    """The review component replays events in the same way, so that a key press shows at once."""
+    note = replace(note, current_label=current_label, events=tuple(events))
+    seen_label, label_now, edited = digest(note.label), digest(current_label), False
+    checks = {}
+    for event in note.standing_events:
         if event.action == "edit":
-            note = replace(note, text=event.value, fixes=None)
+            note, edited = replace(note, text=event.value), True
         elif event.action == "rewrite":
             wording = {name: event.value[name] for name in ("text", "origin", "diagnosis", "set_aside")}
-            note = replace(note, state="pending", grade=None, fixes=None, **wording)
+            note, edited = replace(note, grade=None, **wording), False
         elif event.action == "grade":
             note = replace(note, grade=event.value)
-        elif event.action == "check" and event.value["text"] == note.text:
-            note = replace(note, fixes=event.value["fixes"])
-    stale = note.state != "rejected" and seen_label != digest(to_json(current_label))
-    return replace(
-        note, state="stale" if stale else note.state, current_label=current_label, events=tuple(events)
-    )
+        elif event.action == "check":
+            checks[event.value["text"], event.label_digest] = event.value["fixes"]
+        if event.action in _REVISIONS:
+            seen_label = event.label_digest
+            state = _REVISIONS[event.action]
+            note = replace(note, state="edited" if edited and state == "accepted" else state)
+    stale = note.state != "rejected" and seen_label != label_now
+    return replace(note, state="stale" if stale else note.state, fixes=checks.get((note.text, label_now)))

@@ -27,6 +27,7 @@ JOBS = {
     "resume": ("long", "running:complete_run"),
     "baseline": ("long", "predicting:predict_without_notes"),
     "suggestions": ("long", "suggesting:suggest"),
+    "experiment": ("long", "experiments.running:run_experiment"),
     "connection": ("quick", "connecting:try_connection"),
 }
 

@@ -4,17 +4,23 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import check_settings
+from verbicl_core.models import check_settings, estimate_tokens
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, write_notes
+from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, note_prompt, write_notes
 from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
 from verbicl_core.store import notes
 from verbicl_core.store.notes import Note
-from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls
+from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import run_to_end
+from verbicl_core.workflow.running import list_runs, predictions_of, run_to_end
+
+# Guesses for the forecast: the model's answer with the list of its errors, and the writer's reply.
+_COMPARISON_TOKENS, _REPLY_TOKENS = 80, 120
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,33 @@ def cases_for(
         for each, prediction in answered
         if (mistakes := mistakes_in(labeller.task, each.example, each.label, prediction))
     ]
+
+
+def forecast_notes(project: Project, zero_shot: bool = False) -> Forecast:
+    """At most: as if every example were predicted wrongly, and so went to the writer."""
+    labeller = critic_labeller(build_labeller(project), zero_shot)
+    shown, writer = labeller.demonstrations, writer_of(project)
+    cases = [Case(each.example, Prediction(each.example.id, "invalid"), each.label) for each in shown[:30]]
+    each_in = fmean(estimate_tokens(note_prompt(labeller.task, case)) for case in cases) + _COMPARISON_TOKENS
+    predicting = forecast(project, labeller, [each.example for each in shown])
+    return predicting + forecast_calls(project, writer, len(shown), each_in, _REPLY_TOKENS)
+
+
+def writer_of(project: Project) -> ModelSettings:
+    settings = project.settings
+    return settings.writer or settings.model
+
+
+def last_run(project: Project) -> Run | None:
+    """The leave-one-out run that finished last."""
+    finished = (run for run in list_runs(project, "notes") if run.finished)
+    return max(finished, key=lambda run: run.finished or "", default=None)
+
+
+def count_wrong(project: Project, run_id: int) -> int:
+    """How many examples a leave-one-out run got wrong, by the labels of its time."""
+    predicted = {example.id: prediction for example, prediction in predictions_of(project, run_id)}
+    return len(cases_for(labeller_of_run(project, run_id), predicted))
 
 
 def make_notes(
@@ -108,10 +141,17 @@ def make_notes(
     return NotesWritten(run.id, len(targets), wrong, mistakes, len(written), by_rule, failed)
 
 
+def _answers_for_its_mistake(note: Note) -> bool:
+    """Whether a reviewer has dealt with a written note, so that its mistake needs no other."""
+    return bool(note.mistake) and note.touched and note.state != "stale" and note.origin != "person"
+
+
 def _settled(case: Case, label: object, earlier: Sequence[Note], writer: ModelSettings) -> bool:
     """Whether the example has just the notes that asking this writer again would leave it with."""
     standing = [
-        note for note in earlier if note.label == label and (note.touched or note.writer == writer.name)
+        note
+        for note in earlier
+        if _answers_for_its_mistake(note) or (note.label == label and note.writer == writer.name)
     ]
     wanted = set(case.mistakes or [None])
     leftovers = [
@@ -126,12 +166,10 @@ def _store(
     with project.write() as db:
         earlier = notes.listed(db, case.example.id)
         notes.retire(db, (note.id for note in earlier if not note.touched))
-        reviewed = {
-            note.mistake
-            for note in earlier
-            if note.touched and note.state != "stale" and note.origin != "person"
-        }
-        fresh = [draft for draft in drafts if draft.mistake not in reviewed]
+        # A self-critique has no mistake to be known by, so it is known by its wording.
+        reviewed = {note.mistake for note in earlier if _answers_for_its_mistake(note)}
+        wordings = {note.original for note in earlier if note.touched and not note.mistake}
+        fresh = [draft for draft in drafts if (draft.mistake or draft.text) not in reviewed | wordings]
         for draft in fresh:
-            notes.add(db, run_id, label, case.prediction, to_json(draft), writer.name)
+            notes.add(db, case.example.id, run_id, label, case.prediction, to_json(draft), writer.name)
     return fresh

@@ -1,0 +1,54 @@
+"""Prediction feedback: the labelled examples, split by whether the model's prior prediction was right."""
+
+from dataclasses import dataclass, replace
+
+from verbicl_core.prompting.priors import prior_labeller, with_priors
+from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.records import Demonstration, Progress, silent, to_json
+from verbicl_core.workflow.estimating import Forecast, forecast
+from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
+from verbicl_core.workflow.predicting import ready_labeller
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import list_runs, predictions_of
+
+
+@dataclass(frozen=True)
+class SubPools:
+    """A demonstration's `prior` is None where the model gave no valid answer."""
+
+    feedback: Feedback
+    wrong: list[Demonstration]
+    right: list[Demonstration]
+
+
+def sub_pools(project: Project) -> SubPools | None:
+    """None until prior predictions have been made from today's labels and model."""
+    recipe, feedback = _with_feedback(project)
+    labeller = build_labeller(project, recipe=recipe)
+    wanted = to_json(prior_labeller(labeller, feedback.priors))
+    whole = (run for run in list_runs(project, "priors") if run.finished and not run.statuses.get("failed"))
+    run = next((run for run in whole if to_json(labeller_of_run(project, run.id)) == wanted), None)
+    if run is None:
+        return None
+    priors = {
+        example.id: each.answer.label for example, each in predictions_of(project, run.id) if each.answer
+    }
+    shown = with_priors(labeller, priors).demonstrations
+    wrong, right = ([each for each in shown if (each.prior == each.label) == side] for side in (False, True))
+    return SubPools(feedback, wrong, right)
+
+
+def make_priors(project: Project, progress: Progress = silent) -> None:
+    ready_labeller(project, recipe=_with_feedback(project)[0], progress=progress)
+
+
+def forecast_priors(project: Project) -> Forecast:
+    recipe, feedback = _with_feedback(project)
+    labeller = prior_labeller(build_labeller(project, recipe=recipe), feedback.priors)
+    return forecast(project, labeller, [each.example for each in labeller.demonstrations])
+
+
+def _with_feedback(project: Project) -> tuple[Recipe, Feedback]:
+    recipe = project.settings.recipe
+    feedback = recipe.feedback or Feedback()
+    return replace(recipe, feedback=feedback), feedback
