@@ -1,0 +1,60 @@
+"""The data that an experiment runs on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from verbicl_core.errors import UserError
+from verbicl_core.records import Example, Label, digest, to_json
+from verbicl_core.store import examples, labels
+from verbicl_core.store.batches import REFERENCE
+from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.experiments.grid import Cell
+from verbicl_core.workflow.predicting import targets_of
+from verbicl_core.workflow.project import Project
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The pool and the test sample, without the examples that have no `gold` or `truth`."""
+
+    task: Task
+    pool: list[Example]
+    gold: dict[str, Label]
+    test: list[Example]
+    truth: dict[str, Label]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        pool = [(each.id, each.fingerprint, self.gold[each.id]) for each in self.pool]
+        test = [(each.id, each.fingerprint, self.truth[each.id]) for each in self.test]
+        return digest([to_json(self.task.spec), self.task.scoring, pool, sorted(test)])
+
+    def key(self, cell: Cell) -> str:
+        return cell_key(self.fingerprint, cell)
+
+
+def cell_key(data: str, cell: Cell) -> str:
+    return digest([data, to_json(cell)])
+
+
+def lack_of_gold(project: Project) -> str | None:
+    """Why this project cannot be experimented on."""
+    with project.read() as db:
+        if not examples.size(db, "pool").with_gold:
+            return "An experiment takes its labels from gold, and the pool has none. Import a labelled file as gold."
+        if not examples.size(db, "test").with_gold and not labels.current(db, REFERENCE):
+            return "An experiment is scored on a test set with labels, and there is none. Import one with its gold."
+    return None
+
+
+def load_benchmark(project: Project, limit: int | None, scoring: str) -> Benchmark:
+    if reason := lack_of_gold(project):
+        raise UserError(reason)
+    with project.read() as db:
+        gold = examples.gold(db, "pool")
+        pool = [each for each in examples.of_split(db, "pool") if each.id in gold]
+        truth = examples.gold(db, "test") | {i: row.label for i, row in labels.current(db, REFERENCE).items()}
+    test = [each for each in targets_of(project, "test", limit) if each.id in truth]
+    if not test:
+        raise UserError("No example in this test sample has a label. Raise the limit.")
+    return Benchmark(task_for(project.settings.spec, scoring), pool, gold, test, truth)

@@ -1,0 +1,104 @@
+"""A grid of settings, and the cells that it spans."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.records import EncoderSettings, ModelSettings
+from verbicl_core.selection import SELECTORS
+from verbicl_core.selection.job import Columns
+from verbicl_core.workflow.experiments.designs import DESIGNS
+
+# These two read the gold of the whole pool, so they exist only in simulation.
+BALANCED, WHOLE_POOL = "balanced", "whole-pool"
+SELECTOR_TITLES = {name: each.title for name, each in SELECTORS.items()} | {
+    BALANCED: "Label-balanced",
+    WHOLE_POOL: "Whole pool",
+}
+BERT = "google-bert/bert-base-uncased"
+
+
+@dataclass(frozen=True)
+class Picking:
+    """How a cell's examples are picked. `model` is None for a selector that asks none."""
+
+    selector: str
+    budget: int | None
+    seed: int
+    encoder: EncoderSettings
+    columns: Columns = "sampled"
+    top_k: int = 10
+    model: ModelSettings | None = None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One simulated loop. Settings that it does not use are left out, so that equal work has an equal key."""
+
+    picking: Picking
+    design: str
+    model: ModelSettings
+    recipe: Recipe = field(default_factory=Recipe)
+    writer: ModelSettings | None = None
+
+    @property
+    def twin(self) -> "Cell | None":
+        """The same labels, retriever and model with no feedback of either kind."""
+        if self.design == "none" or DESIGNS[self.design].fine_tunes:
+            return None
+        plain = Recipe(self.recipe.retriever, self.recipe.shots, "none", seed=self.recipe.seed)
+        return Cell(self.picking, "none", self.model, plain)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of these. A writer of None is the model itself; `tuned` is the encoder to fine-tune."""
+
+    models: tuple[ModelSettings, ...]
+    encoders: tuple[EncoderSettings, ...]
+    selectors: tuple[str, ...] = ("random", "coverage")
+    budgets: tuple[int, ...] = (16, 64)
+    retrievers: tuple[str, ...] = ("set-bsr",)
+    designs: tuple[str, ...] = ("none", "notes")
+    seeds: tuple[int, ...] = (0, 1, 2)
+    shots: tuple[int, ...] = (8,)
+    writers: tuple[ModelSettings | None, ...] = (None,)
+    feedbacks: tuple[Feedback, ...] = (Feedback(),)
+    columns: tuple[tuple[Columns, int], ...] = (("sampled", 10),)
+    tuned: str = BERT
+
+    def cells(self) -> Iterator[Cell]:
+        """With repeats. Each design comes after its twin."""
+        for seed, model, budget, selector, encoder, columns in product(
+            self.seeds, self.models, self.budgets, self.selectors, self.encoders, self.columns
+        ):
+            asks = selector in SELECTORS and SELECTORS[selector].needs_model
+            size = None if selector == WHOLE_POOL else budget
+            picking = Picking(selector, size, seed, encoder, model=model if asks else None)
+            if selector == "coverage":
+                picking = replace(picking, columns=columns[0], top_k=columns[1])
+            for cell in self._uses(picking, model):
+                yield from filter(None, (cell.twin, cell))
+
+    def _uses(self, picking: Picking, model: ModelSettings) -> Iterator[Cell]:
+        for retriever, shots, name, writer, feedback in product(
+            self.retrievers, self.shots, self.designs, self.writers, self.feedbacks
+        ):
+            design = DESIGNS[name]
+            if design.fine_tunes:
+                yield Cell(picking, name, ModelSettings(f"local:{self.tuned}"))
+                continue
+            shown = feedback if design.feedback else None
+            recipe = Recipe(retriever, shots, design.notes, design.verified, shown, picking.seed)
+            yield Cell(picking, name, model, recipe, (writer or model) if design.writes_notes else None)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`limit` is the size of the test sample, and `preset` names the table or figure that this follows."""
+
+    cells: tuple[Cell, ...]
+    limit: int | None = None
+    scoring: str = "strict"
+    preset: str | None = None

@@ -1,0 +1,199 @@
+"""An experiment's results as tables: a row for each setting over its seeds, and a row for each cell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+from verbicl_core.evaluation.scores import METRICS, Estimate
+from verbicl_core.prompting.recipe import Feedback
+from verbicl_core.records import Json, ModelSettings
+from verbicl_core.workflow.experiments.designs import DESIGNS
+from verbicl_core.workflow.experiments.grid import SELECTOR_TITLES, Cell
+from verbicl_core.workflow.experiments.presets import PRESETS
+from verbicl_core.workflow.experiments.running import Result, Started, results_of
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted
+
+Table = list[dict[str, Json]]
+
+
+@dataclass(frozen=True)
+class Group:
+    """The cells that differ only in their seed, and the results of those that have a score."""
+
+    settings: dict[str, Json]
+    cells: list[Cell]
+    scored: list[Result]
+
+    def spread(self, metric: str) -> tuple[float, float | None]:
+        """The mean and the sample deviation, in points."""
+        values = [100 * each.scores[metric].value for each in self.scored]
+        return fmean(values), stdev(values) if len(values) > 1 else None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`varied` names the settings that tell the groups apart, and `fixed` holds the others."""
+
+    title: str
+    metric: str
+    groups: list[Group]
+    varied: list[str]
+    fixed: dict[str, Json]
+    results: dict[Cell, Result]
+    remarks: list[str]
+
+    @property
+    def summary(self) -> Table:
+        return [self._named(group) | self._over_seeds(group) for group in self.groups]
+
+    @property
+    def cells(self) -> Table:
+        """Scores are in points. Each row also has its group's mean and deviation."""
+        return [
+            group.settings | {"Seed": cell.picking.seed} | self._measures(group, self.results.get(cell))
+            for group in self.groups
+            for cell in group.cells
+        ]
+
+    @property
+    def caption(self) -> str:
+        return " ".join(f"{name}: {value}." for name, value in self.fixed.items())
+
+    def _named(self, group: Group) -> dict[str, Json]:
+        return {name: group.settings[name] for name in self.varied}
+
+    def _over_seeds(self, group: Group) -> dict[str, Json]:
+        title, scored = METRICS[self.metric].title, group.scored
+        states = Counter(_state(self.results.get(cell)) for cell in group.cells)
+        row = dict.fromkeys([title, "95% interval", "Against no feedback"], "")
+        if scored:
+            mean, deviation = group.spread(self.metric)
+            row[title] = f"{mean:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")
+            row["95% interval"] = "; ".join(_interval(each.scores[self.metric]) for each in scored)
+            row["Against no feedback"] = _gain([each.gain for each in scored if each.gain])
+        return row | {"Seeds": ", ".join(f"{count} {state}" for state, count in states.items())}
+
+    def _measures(self, group: Group, result: Result | None) -> dict[str, Json]:
+        if result is None or result.failure:
+            return {"Status": _state(result)}
+        title, (mean, deviation) = METRICS[self.metric].title, group.spread(self.metric)
+        others = {name: each for name, each in result.scores.items() if name != self.metric}
+        return {
+            "Status": _state(result),
+            "n": result.n,
+            **_with_bounds(title, result.scores[self.metric]),
+            **_with_bounds("Gain", result.gain),
+            "Mean over seeds": round(mean, 2),
+            "Deviation over seeds": None if deviation is None else round(deviation, 2),
+            **{METRICS[name].title: round(100 * each.value, 2) for name, each in others.items()},
+            "Labels used": result.labels,
+            "Words a label": round(result.words, 1),
+            "Notes": result.notes,
+            "No usable answer": result.unreadable,
+            **result.errors,
+            "Test tokens": result.usage.input_tokens + result.usage.output_tokens,
+            "Test cost ($)": None if result.usage.cost is None else round(result.usage.cost, 4),
+        }
+
+
+def findings(project: Project, started: Started) -> Findings:
+    experiment = started.experiment
+    results = results_of(project, experiment, started.data)
+    alike = defaultdict(list)
+    for cell in experiment.cells:
+        alike[tuple(settings_of(cell).items())].append(cell)
+    groups = [
+        Group(dict(settings), cells, [results[c] for c in cells if c in results and results[c].scores])
+        for settings, cells in alike.items()
+    ]
+    values = {name: {g.settings[name] for g in groups} - {""} for name in groups[0].settings}
+    varied = [name for name, seen in values.items() if len(seen) > 1] or ["Design"]
+    fixed = {name: next(iter(seen)) for name, seen in values.items() if seen and name not in varied}
+    if n := max((each.n for each in results.values()), default=0):
+        fixed |= {"Test examples": n, "Scoring": experiment.scoring}
+    return Findings(
+        title_of(started), started.metric, groups, varied, fixed, results, _remarks(results.values())
+    )
+
+
+def title_of(started: Started) -> str:
+    preset = PRESETS.get(started.experiment.preset or "")
+    return f"{preset.title} ({preset.source})" if preset else "Your own grid"
+
+
+def settings_of(cell: Cell) -> dict[str, Json]:
+    """Everything but the seed, in words. A setting that the cell does not use is empty."""
+    picking, prompts = cell.picking, not DESIGNS[cell.design].fine_tunes
+    columns = f"top {picking.top_k}" if picking.columns == "top-k" else picking.columns
+    return {
+        "Budget": str(picking.budget or "all"),
+        "Selector": SELECTOR_TITLES[picking.selector],
+        "Retriever": cell.recipe.retriever if prompts else "",
+        "Shots": str(cell.recipe.shots) if prompts else "",
+        "Design": DESIGNS[cell.design].title,
+        "Variant": _variant(cell.recipe.feedback) if cell.recipe.feedback else "",
+        "Model": _name(cell.model) if prompts else _name(picking.model),
+        "Writer": _name(cell.writer),
+        "Fine-tuned": "" if prompts else _name(cell.model),
+        "Encoder": picking.encoder.name,
+        "Columns": columns if picking.selector == "coverage" else "",
+    }
+
+
+def _name(model: ModelSettings | None) -> str:
+    return model.name.removeprefix("local:") if model else ""
+
+
+def _variant(feedback: Feedback) -> str:
+    usual = Feedback()
+    worded = (feedback.when_right, feedback.when_wrong) != (usual.when_right, usual.when_wrong)
+    differences = {
+        f"{feedback.wrong_share:.0%} wrong": feedback.wrong_share != usual.wrong_share,
+        feedback.order.replace("-", " "): feedback.order != usual.order,
+        "ascending": feedback.ascending,
+        f"{feedback.priors} priors": feedback.priors != usual.priors,
+        f"without {' or '.join(feedback.omit)}": feedback.omit,
+        f'"{feedback.when_wrong}"': worded,
+    }
+    return ", ".join(words for words, applies in differences.items() if applies) or "standard"
+
+
+def _state(result: Result | None) -> str:
+    if result is None:
+        return "waiting"
+    return "failed" if result.failure else "provisional" if result.provisional else "done"
+
+
+def _interval(score: Estimate, sign: str = "") -> str:
+    return " to ".join(f"{100 * bound:{sign}.1f}" for bound in score.interval)
+
+
+def _with_bounds(name: str, score: Estimate | None) -> dict[str, Json]:
+    values = [round(100 * each, 2) for each in (score.value, *score.interval)] if score else [None] * 3
+    return dict(zip((name, f"{name} low", f"{name} high"), values, strict=True))
+
+
+def _gain(gains: list[Estimate]) -> str:
+    if not gains:
+        return ""
+    verdicts = Counter(
+        "helped" if each.interval[0] > 0 else "hurt" if each.interval[1] < 0 else "too close to tell"
+        for each in gains
+    )
+    mean = f"{100 * fmean(each.value for each in gains):+.1f}"
+    if len(gains) == 1:
+        return f"{mean} ({_interval(gains[0], '+')}), {next(iter(verdicts))}"
+    return f"{mean}, " + ", ".join(f"{verdict} in {count}" for verdict, count in verdicts.items())
+
+
+def _remarks(results: Iterable[Result]) -> list[str]:
+    done = list(results)
+    failures = Counter(each.failure for each in done if each.failure)
+    remarks = [f"{counted(count, 'cell')} failed. {reason}" for reason, count in failures.items()]
+    if provisional := sum(each.provisional for each in done):
+        remarks.append(
+            f"Provisional: {counted(provisional, 'cell')} met calls that got no reply. Resume to retry them."
+        )
+    return remarks + list(dict.fromkeys(remark for each in done for remark in each.remarks))
