@@ -1,15 +1,19 @@
-"""Commands that move data in and out."""
+"""Commands that make a project and bring data in."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from verbicl_core.cli.options import FILE, json_option, project_command
-from verbicl_core.cli.terminal import emit
+from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.formats import FORMATS, ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
+from verbicl_core.workflow.catalogue import create_from_data_set, data_sets
 from verbicl_core.workflow.importing import LabelUse, import_file
+from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.previewing import numbered_names
 from verbicl_core.workflow.project import Project
 
 
@@ -24,29 +28,99 @@ def init(path: Path, task: str, labels: str, as_json: bool) -> None:
     emit(as_json, {"project": project.path, "task": task, "labels": project.task.allowed()}, f"Made {path}.")
 
 
+def _label_names(
+    context: click.Context, parameter: click.Parameter, text: str | None
+) -> dict[str, str] | None:
+    return numbered_names(text or "")
+
+
 @project_command("import")
 @click.argument("file", type=FILE)
-@click.option("--split", type=click.Choice(["pool", "test"]), default="pool", show_default=True)
+@click.option(
+    "--split", type=click.Choice(["pool", "test"]), help="Default: as a split column says, else pool."
+)
 @click.option("--as", "use", type=click.Choice(["gold", "labels"]), default="gold", show_default=True)
-@click.option("--format", "format_", type=click.Choice(list(FORMATS)), help="Default: recognised.")
-@click.option("--text-column", help="A header name, or a number counted from 1.")
-@click.option("--label-column", help="A header name, or a number counted from 1.")
+@click.option(
+    "--test-share", type=float, default=0.0, help="Set this share aside as a test set, such as 0.2."
+)
+@click.option("--seed", default=0, show_default=True, help="For the test share.")
 @click.option("--skip-bad-rows", is_flag=True, help="Import the rest of a file that has bad rows.")
+@click.option(
+    "--format", type=click.Choice(list(FORMATS)), help="Default: recognised, as are the options below."
+)
+@click.option("--text-column", help="A header name, or a number counted from 1.")
+@click.option("--label-column", help='Likewise. "" means none.')
+@click.option("--id-column", help='Likewise. "" means none.')
+@click.option("--context-column", "context_columns", multiple=True, help='May be repeated. "" means none.')
+@click.option("--header/--no-header", default=None, help="Whether a table names its columns.")
+@click.option("--delimiter", help="What separates a table's cells.")
+@click.option("--sheet", help="The sheet of a workbook.")
+@click.option("--encoding", help="Such as utf-8 or cp1252.")
+@click.option("--offset-unit", type=click.Choice(["code_points", "utf16"]), help="What spans count.")
+@click.option(
+    "--label-names", callback=_label_names, help="For numbered labels, as in 0=negative,1=positive."
+)
+@click.option("--labels-file", help="A file with a label for each line of text.")
+@click.option("--annotator", help="Whose work to take from a file that holds several people's.")
 def import_(
     project: Project,
     file: Path,
-    split: Split,
+    split: Split | None,
     use: LabelUse,
-    format_: str | None,
-    text_column: str | None,
-    label_column: str | None,
+    test_share: float,
+    seed: int,
     skip_bad_rows: bool,
+    context_columns: tuple[str, ...],
     as_json: bool,
+    **how: Any,
 ) -> None:
     """Bring a file's texts in, with its labels as hidden gold or as finished labels."""
-    options = ReadOptions(format_, text_column, label_column)
-    done = import_file(project, file, split, use, options, skip_bad_rows=skip_bad_rows)
-    emit(as_json, done, f"Added {done.added:,} texts to the {split}.", done.remarks)
+    options = ReadOptions(
+        context_columns=tuple(filter(None, context_columns)) if context_columns else None, **how
+    )
+    done = import_file(
+        project, file, split, use, options, skip_bad_rows=skip_bad_rows, test_share=test_share, seed=seed
+    )
+    emit(as_json, done, done.sentence, done.remarks)
+
+
+@click.command()
+@json_option
+def datasets(as_json: bool) -> None:
+    """List the public data sets that `verbicl dataset` opens."""
+    listed = list(data_sets().values())
+    lines = (
+        f"{each.name:<26}{each.kind:<10}{', '.join(f'{part} {rows:,}' for part, rows in each.parts.items())}"
+        for each in listed
+    )
+    emit(as_json, listed, "\n".join(lines))
+
+
+@click.command()
+@click.argument("name")
+@click.argument("path", metavar="PROJECT", type=FILE)
+@click.option("--from", "folder", type=FILE, help="A folder that holds the files. Default: download them.")
+@click.option("--pool", metavar="PART", help="The part to use as the pool. Default: train.")
+@click.option("--test", metavar="PART", help="The part to test on, such as dev. Default: test.")
+@json_option
+def dataset(
+    name: str, path: Path, folder: Path | None, pool: str | None, test: str | None, as_json: bool
+) -> None:
+    """Make a simulation project from a public data set."""
+    project = create_from_data_set(path, name, folder, pool=pool, test=test, progress=ProgressLine())
+    now, provenance = overview(project), project.settings.provenance
+    made = {
+        "project": project.path,
+        "pool": now.pool.examples,
+        "test": now.test.examples,
+        "provenance": provenance,
+    }
+    emit(
+        as_json,
+        made,
+        f"Made {path}, with {made['pool']:,} pool and {made['test']:,} test texts.",
+        [provenance],
+    )
 
 
 @project_command()

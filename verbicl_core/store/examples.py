@@ -94,3 +94,8 @@ def gold(db: Database, split: Split, ids: Collection[str] | None = None) -> dict
     else:
         found = db.execute(f"{query} and {_AMONG}", [split, json.dumps(list(ids))])
     return {example_id: json.loads(label) for example_id, label in found}
+
+
+def lengths(db: Database, split: Split) -> list[int]:
+    """In characters, shortest first."""
+    return [n for (n,) in db.execute("select length(text) from examples where split = ? order by 1", [split])]

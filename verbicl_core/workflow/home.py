@@ -1,30 +1,121 @@
-"""The folder of projects that the app lists."""
+"""The folder of projects that the app lists, and how a project or an upload gets into it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from sqlite3 import DatabaseError
+from tempfile import TemporaryDirectory
 
 from verbicl_core.errors import UserError
+from verbicl_core.records import TaskSpec
+from verbicl_core.store import jobs
 from verbicl_core.store.database import is_project
-from verbicl_core.workflow.project import SUFFIX
+from verbicl_core.tasks import task_for
+from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.project import SUFFIX, Project
 
-_LONGEST_NAME = 80
+_LONGEST_NAME_BYTES = 120
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+# Never opened: closing one of SQLite's side files would drop the locks that this process holds on it.
+SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def project_files(home: Path) -> list[Path]:
     """Newest first. A project that was made in the terminal may have any file name."""
-    files = [path for path in home.glob("*") if path.suffix == SUFFIX or _is_other_project(path)]
-    return sorted(files, key=lambda path: -path.stat().st_mtime)
+    files = [
+        path
+        for path in home.glob("*")
+        if not path.name.endswith((*SIDE_FILES, ".backup", ".lock"))
+        and path.is_file()
+        and (path.suffix == SUFFIX or is_project(path))
+    ]
+    return sorted(files, key=lambda path: (-path.stat().st_mtime, path.name))
 
 
-def _is_other_project(path: Path) -> bool:
-    return path.suffix != ".backup" and path.is_file() and is_project(path)
+def standing_of(path: Path) -> Overview:
+    """Raises UserError however the file is damaged."""
+    try:
+        return overview(Project(path))
+    except (DatabaseError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path.name} is damaged. Restore a backup.") from error
 
 
 def new_path(home: Path, name: str) -> Path:
     """A free file name like this one, safe on any system."""
-    stem = " ".join(re.sub(r'[\x00-\x1f<>:"/\\|?*]', " ", name).split()).strip(". ")[:_LONGEST_NAME]
+    stem = _safe(name)
     if not stem:
         raise UserError("Give the project a name.")
     paths = (home / f"{stem}{f' {number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
     return next(path for path in paths if not path.exists())
+
+
+def name_from(file_name: str) -> str:
+    """A project's name from that of its first file."""
+    return _safe(PureWindowsPath(file_name.removesuffix(".gz")).stem.replace("_", " ")) or "Project"
+
+
+@contextmanager
+def building(
+    path: Path, spec: TaskSpec, provenance: str = "", author: str | None = None
+) -> Iterator[Project]:
+    """A new project to fill. It appears at `path` only once it is whole."""
+    path = path.expanduser()
+    if path.exists():
+        raise UserError(f"{path} already exists. Choose another name.")
+    with _scratch(path.parent) as folder:
+        project, task = Project.create(folder / path.name, spec.kind, author=author), task_for(spec)
+        named = tuple(each for each in task.vocabularies if task.terms(each))
+        project.configure(spec=spec, named=named, provenance=provenance)
+        yield project
+        _move_in(project.path, path)
+
+
+@contextmanager
+def staged(home: Path, name: str, data: bytes) -> Iterator[Path]:
+    """An upload as a file inside the home folder, for as long as it is being read."""
+    with _scratch(home) as folder:
+        path = folder / (_safe(PureWindowsPath(name).name[-30:]) or "upload")
+        path.write_bytes(data)
+        yield path
+
+
+def adopt(home: Path, name: str, data: bytes) -> Path:
+    """Adds an uploaded project file to the home folder, beside any of the same name."""
+    with staged(home, name, data) as upload:
+        standing_of(upload)
+        # Whoever sent the file queued these, and opening it would otherwise run them.
+        with Project(upload).write() as db:
+            for job in jobs.active(db):
+                jobs.end(db, job.id, "cancelled", "", None)
+        path = new_path(home, name_from(name))
+        _move_in(upload, path)
+    return path
+
+
+def _safe(name: str) -> str:
+    plain = " ".join(re.sub(r'[\x00-\x1f<>:"/\\|?*]', " ", name).split())
+    short = plain.encode(errors="ignore")[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(". ")
+    return f"_{short}" if _WINDOWS_DEVICE.fullmatch(short) else short
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(dir=parent, prefix=".")
+    except OSError as error:
+        raise UserError(
+            f"Nothing can be written in {parent} ({error.strerror}). Choose another folder."
+        ) from error
+    with scratch as folder:
+        yield Path(folder)
+
+
+def _move_in(finished: Path, path: Path) -> None:
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise UserError(f"{path} already exists. Choose another name.") from None
+    finished.replace(path)

@@ -1,6 +1,6 @@
 """Data: bringing a file's rows into a project, all or nothing."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -10,13 +10,17 @@ from typing import Literal
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import ReadOptions, read
+from verbicl_core.formats import Reading, ReadOptions
 from verbicl_core.records import Example, Label, Row, Split, Term
-from verbicl_core.store import batches, examples, labels
+from verbicl_core.store import batches, examples, imports, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED
+from verbicl_core.store.imports import Import
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, quoted, task_for
+from verbicl_core.workflow.previewing import read_file
 from verbicl_core.workflow.project import Project, read_settings, write_settings
+from verbicl_core.workflow.renaming import names_in, project_spellings, renamed, respell_test_gold
+from verbicl_core.workflow.splitting import divide
 
 LabelUse = Literal["gold", "labels"]
 
@@ -25,10 +29,10 @@ _PROBLEMS_NAMED = 5
 
 @dataclass(frozen=True)
 class Imported:
-    """`duplicates` and `in_both_splits` count over the whole project, after the import."""
+    """`added_to` is by split. `duplicates` and `in_both_splits` count over the project, after the import."""
 
-    split: Split
     added: int
+    added_to: dict[Split, int]
     already_there: int
     labelled: int
     duplicates: int
@@ -36,31 +40,77 @@ class Imported:
     skipped: int = 0
     remarks: list[str] = field(default_factory=list)
 
+    @property
+    def sentence(self) -> str:
+        places = {"pool": "the pool", "test": "the test set"}
+        added = " and ".join(f"{n:,} text(s) to {places[side]}" for side, n in self.added_to.items() if n)
+        return (
+            (f"Added {added}." if added else "Added nothing.")
+            + (f" {self.already_there:,} were already there." if self.already_there else "")
+            + (f" Skipped {self.skipped:,} bad row(s)." if self.skipped else "")
+        )
+
 
 def import_file(
     project: Project,
     path: str | Path,
-    split: Split = "pool",
+    split: Split | None = None,
     use: LabelUse = "gold",
     options: ReadOptions | None = None,
     *,
     skip_bad_rows: bool = False,
+    test_share: float = 0.0,
+    seed: int = 0,
 ) -> Imported:
-    reading = read(Path(path), project.settings.spec, options or ReadOptions())
+    """With no `split`, rows go where the file's `split` column says, or else to the pool."""
+    reading = read_file(Path(path), project.settings.spec, options or ReadOptions())
+    return import_reading(
+        project,
+        reading,
+        Path(path).name,
+        split,
+        use,
+        skip_bad_rows=skip_bad_rows,
+        test_share=test_share,
+        seed=seed,
+    )
+
+
+def import_reading(
+    project: Project,
+    reading: Reading,
+    source: str,
+    split: Split | None = None,
+    use: LabelUse = "gold",
+    *,
+    skip_bad_rows: bool = False,
+    test_share: float = 0.0,
+    seed: int = 0,
+) -> Imported:
     if reading.problems and not skip_bad_rows:
         named = [f"line {problem.line}: {problem.cause}" for problem in reading.problems[:_PROBLEMS_NAMED]]
         raise UserError(
-            f"Nothing was imported, because {len(reading.problems):,} row(s) of {Path(path).name} are bad. "
+            f"Nothing was imported, because {len(reading.problems):,} row(s) of {source} are bad. "
             "Mend them, or import the rest with --skip-bad-rows.\n" + "\n".join(named)
         )
-    imported = import_rows(project, reading.rows, split, use)
+    imported = import_rows(project, reading.rows, split, use, test_share=test_share, seed=seed, source=source)
     return replace(imported, skipped=len(reading.problems), remarks=[*reading.remarks, *imported.remarks])
 
 
 def import_rows(
-    project: Project, rows: Sequence[Row], split: Split = "pool", use: LabelUse = "gold"
+    project: Project,
+    rows: Sequence[Row],
+    split: Split | None = None,
+    use: LabelUse = "gold",
+    *,
+    test_share: float = 0.0,
+    seed: int = 0,
+    source: str = "",
 ) -> Imported:
-    """Rows that the project already has are not added again, but their labels are taken."""
+    """Rows that the project already has are not added again, but their labels are taken.
+
+    The labels of rows that go to the test set are always gold.
+    """
     if not rows:
         raise UserError("There are no rows to import.")
     if use == "labels" and split == "test":
@@ -69,48 +119,67 @@ def import_rows(
         raise UserError("No row has a label. Name the label column, or import the texts as gold.")
     with project.write() as db:
         task = task_for(read_settings(db).spec)
-        ids, added = _add_examples(db, rows, split)
-        given = {
-            i: task.validate(row.text, row.label)
-            for i, row in zip(ids, rows, strict=True)
-            if row.label is not None
-        }
-        if split == "pool":
-            task = _learn_names(db, list(given.values()))
-        remarks = _add_labels(db, given, project.author) if use == "labels" else _add_gold(db, given, split)
+        rows, respelt = _in_project_spelling(db, task, rows)
+        divided, remarks = divide(db, rows, split, test_share, seed)
+        added: dict[Split, int] = {}
+        for side, part in divided.items():
+            ids, added[side] = _add_examples(db, part, side)
+            given = {i: row.label for i, row in zip(ids, part, strict=True) if row.label is not None}
+            if side == "pool":
+                task = _learn_names(db, list(given.values()))
+            finished = use == "labels" and side == "pool"
+            remarks += _add_labels(db, given, project.author) if finished else _add_gold(db, given, side)
+            imports.add(db, Import(source, side, added[side], len(given), finished, project.author))
+        respell_test_gold(db, task)
         remarks += _check_test_names(db, task)
-        size, overlap = examples.size(db, split), examples.in_both_splits(db)
-    if size.distinct < size.examples:
-        remarks.append(f"{size.examples - size.distinct:,} {split} text(s) repeat an earlier one.")
+        sizes, overlap = {side: examples.size(db, side) for side in divided}, examples.in_both_splits(db)
+    repeats = {side: size.examples - size.distinct for side, size in sizes.items()}
+    remarks += [f"{n:,} {side} text(s) repeat an earlier one." for side, n in repeats.items() if n]
     if overlap:
         remarks.append(f"{overlap:,} test text(s) are also in the pool, which can lift a score.")
+    new, labelled = sum(added.values()), sum(row.label is not None for row in rows)
     return Imported(
-        split, added, len(rows) - added, len(given), size.examples - size.distinct, overlap, 0, remarks
+        new, added, len(rows) - new, labelled, sum(repeats.values()), overlap, 0, respelt + remarks
+    )
+
+
+def _in_project_spelling(db: Database, task: Task, rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
+    valid = [None if row.label is None else task.validate(row.text, row.label) for row in rows]
+    spellings = project_spellings(db, task, (label for label in valid if label is not None))
+    return (
+        [
+            replace(row, label=renamed(task, row.text, label, spellings))
+            for row, label in zip(rows, valid, strict=True)
+        ],
+        [f'"{old}" was read as "{new}".' for names in spellings.values() for old, new in names.items()],
     )
 
 
 def _add_examples(db: Database, rows: Sequence[Row], split: Split) -> tuple[list[str], int]:
     """Each row's id, and how many rows were new. A row with no id is known by its text."""
     known = examples.fingerprints(db, split)
-    own_ids = {row.id for row in rows}
+    given = [Example(row.id or "", row.text, row.context, split) for row in rows]
+    if known and not Counter(each.fingerprint for each in given) - Counter(known.values()):
+        # The split has every one of these texts, so this file came before, perhaps without its ids.
+        given = [each if known.get(each.id) == each.fingerprint else replace(each, id="") for each in given]
+    own_ids = Counter(example.id for example in given)
     copies: dict[str, deque[str]] = defaultdict(deque)
     for example_id, fingerprint in known.items():
         if example_id not in own_ids:
             copies[fingerprint].append(example_id)
     numbers = (str(n) for n in count(examples.count(db) + 1) if str(n) not in known and str(n) not in own_ids)
     ids, new = [], []
-    for row in rows:
-        example = Example(row.id or "", row.text, row.context, split)
-        if not row.id:
+    for example, row in zip(given, rows, strict=True):
+        if not example.id:
             same = copies.get(example.fingerprint) if known else None
             example = replace(example, id=same.popleft() if same else next(numbers))
-        if example.id not in known:
-            new.append((example, row.extra))
-        elif known[example.id] != example.fingerprint:
+        if own_ids[example.id] > 1 or (example.id in known and known[example.id] != example.fingerprint):
             raise UserError(
-                f'Nothing was imported, because the {split} already has another text with the id "{row.id}". '
+                f'Nothing was imported, because two texts of the {split} would have the id "{row.id}". '
                 "Give the new rows other ids, or import them with no id column."
             )
+        if example.id not in known:
+            new.append((example, row.extra))
         ids.append(example.id)
     examples.add(db, new)
     return ids, len(new)
@@ -119,11 +188,8 @@ def _add_examples(db: Database, rows: Sequence[Row], split: Split) -> tuple[list
 def _learn_names(db: Database, given: Sequence[Label]) -> Task:
     current = read_settings(db)
     task = task_for(current.spec)
-    used = [task.names(label) for label in given]
-    for vocabulary in task.vocabularies:
-        new = sorted(
-            {name for names in used for name in names.get(vocabulary, ())} - {*task.allowed(vocabulary)}
-        )
+    for vocabulary, used in names_in(task, given).items():
+        new = sorted(used - {*task.allowed(vocabulary)})
         if new and vocabulary in current.named:
             raise UserError(
                 f"Nothing was imported, because the file uses {quoted(new[:10])} and the project's "
@@ -138,8 +204,7 @@ def _learn_names(db: Database, given: Sequence[Label]) -> Task:
 def _check_test_names(db: Database, task: Task) -> list[str]:
     if not task.spec.labels:
         return []
-    gold = examples.gold(db, "test").values()
-    used = {name for label in gold for names in task.names(label).values() for name in names}
+    used = set().union(*names_in(task, examples.gold(db, "test").values()).values())
     unknown = sorted(used - {*task.allowed(), *task.allowed("roles")})
     if len(unknown) == len(used) > 1:
         raise UserError(

@@ -7,6 +7,7 @@ from pathlib import Path
 from verbicl_core.errors import UserError
 from verbicl_core.paths import DATA
 from verbicl_core.records import TaskSpec, Term
+from verbicl_core.workflow.home import building
 from verbicl_core.workflow.importing import import_file
 from verbicl_core.workflow.project import Project
 
@@ -46,8 +47,7 @@ def sample_named(name: str) -> Sample:
 def create_from_sample(path: Path, name: str, author: str | None = None) -> Project:
     """A simulation project: the pool's gold is hidden until it is revealed."""
     sample = sample_named(name)
-    project = Project.create(path, sample.spec.kind, sample.spec.labels, author=author)
-    project.configure(spec=sample.spec, provenance=sample.provenance)
-    import_file(project, DATA / "samples" / name / "pool.jsonl", "pool")
-    import_file(project, DATA / "samples" / name / "test.jsonl", "test")
-    return project
+    with building(path, sample.spec, sample.provenance, author) as project:
+        import_file(project, DATA / "samples" / name / "pool.jsonl", "pool")
+        import_file(project, DATA / "samples" / name / "test.jsonl", "test")
+    return Project(path, author)

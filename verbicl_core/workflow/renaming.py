@@ -1,0 +1,82 @@
+"""Labels, gold and earlier runs under new names."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from sqlite_utils import Database
+
+from verbicl_core.records import Answer, Example, Label, Prediction, Split, TaskSpec, Term
+from verbicl_core.store import examples, runs, vocabulary
+from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
+from verbicl_core.tasks.base import known_name
+
+
+def renamed(task: Task, text: str, label: Label, renames: Renames) -> Label:
+    """Validated again, since a merge can make two spans one."""
+    if label is None or not any(renames.values()):
+        return label
+    return task.validate(text, task.rename(label, renames))
+
+
+def rename_gold(db: Database, task: Task, split: Split, renames: Renames) -> int:
+    """Returns how many examples' gold changed."""
+    if not any(renames.values()):
+        return 0
+    gold = examples.gold(db, split)
+    new = {
+        e.id: renamed(task, e.text, gold[e.id], renames) for e in examples.with_ids(db, split, gold).values()
+    }
+    changed = {example_id: label for example_id, label in new.items() if label != gold[example_id]}
+    examples.set_gold(db, split, changed)
+    return len(changed)
+
+
+def names_in(task: Task, given: Iterable[Label]) -> dict[Vocabulary, set[str]]:
+    used: dict[Vocabulary, set[str]] = {each: set() for each in task.vocabularies}
+    for label in given:
+        for each, names in task.names(label).items():
+            used[each].update(names)
+    return used
+
+
+def project_spellings(db: Database, task: Task, given: Iterable[Label]) -> Renames:
+    """The project's name for each that these labels spell in another case, or as it was before a renaming."""
+    earlier = vocabulary.renames_since(db)
+    spellings: dict[Vocabulary, dict[str, str]] = {}
+    for each, used in names_in(task, given).items():
+        allowed, former = task.allowed(each), earlier.get(each, {})
+        for name in sorted(used - {*allowed}):
+            since = former.get(known_name(name, list(former)) or "", "")
+            if spelling := known_name(name, allowed) or known_name(since, allowed):
+                spellings.setdefault(each, {})[name] = spelling
+    return spellings
+
+
+def respell_test_gold(db: Database, task: Task) -> None:
+    """A test set may arrive before the names that it should use."""
+    rename_gold(db, task, "test", project_spellings(db, task, examples.gold(db, "test").values()))
+
+
+def in_current_names(
+    db: Database, run_id: int, spec: TaskSpec
+) -> tuple[TaskSpec, list[tuple[Example, Prediction]]]:
+    """A run's task and predictions, with every renaming and merge made since. What is stored stays as it was."""
+    renames, predicted = vocabulary.renames_since(db, run_id), runs.predictions(db, run_id)
+    if not any(renames.values()):
+        return spec, predicted
+    task = task_for(spec)
+    for each, new in renames.items():
+        terms = {new.get(term.name, term.name): term.definition for term in task.terms(each)}
+        task = task_for(task.with_terms(each, tuple(Term(*term) for term in terms.items())))
+    # A scored item is typed by its role where a task has roles.
+    types = renames.get("roles", renames["labels"])
+
+    def updated(example: Example, prediction: Prediction) -> Prediction:
+        if not (answer := prediction.answer):
+            return prediction
+        strays = dict.fromkeys(replace(item, type=types.get(item.type, item.type)) for item in answer.strays)
+        return replace(
+            prediction, answer=Answer(renamed(task, example.text, answer.label, renames), (*strays,))
+        )
+
+    return task.spec, [(example, updated(example, prediction)) for example, prediction in predicted]
