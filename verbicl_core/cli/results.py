@@ -1,21 +1,133 @@
 """Commands that report on a run."""
 
+from pathlib import Path
+
 import click
 
-from verbicl_core.cli.options import project_command, run_option
-from verbicl_core.cli.terminal import emit
-from verbicl_core.workflow import scoring
+from verbicl_core.cli.options import (
+    FILE,
+    POSITIVE,
+    announced,
+    chosen_model,
+    model_options,
+    project_command,
+    run_option,
+)
+from verbicl_core.cli.terminal import ProgressLine, emit
+from verbicl_core.errors import UserError
+from verbicl_core.tasks import task_for
+from verbicl_core.workflow import comparing, scoring
+from verbicl_core.workflow.predicting import predict_without_notes
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reporting import write_report
+from verbicl_core.workflow.running import list_runs
 from verbicl_core.workflow.scoring import Score
+from verbicl_core.workflow.summary import comparison_card
+from verbicl_core.workflow.trying import Trial, try_sentence
+from verbicl_core.workflow.wording import run_title
+
+_IDS_LISTED = 20
+
+_scoring_option = click.option(
+    "--scoring", "mode", default="strict", help="strict (default), lenient, or typed for events."
+)
+_leading_run_option = click.option(
+    "--run",
+    "run_id",
+    type=POSITIVE,
+    help="Default: the last test run, or the one that it is the baseline of.",
+)
 
 
 @project_command()
 @run_option
-@click.option("--scoring", "mode", default="strict", help="strict (default), lenient, or typed for events.")
+@_scoring_option
 def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> None:
     """Score a run against the test set's gold."""
     result = scoring.score(project, run_id, mode)
     emit(as_json, result, score_text(result), result.remarks)
+
+
+@project_command()
+def runs(project: Project, as_json: bool) -> None:
+    """List the runs, newest first."""
+    found = list_runs(project)
+    emit(as_json, found, "\n".join(map(run_title, found)) or "There is no run yet.")
+
+
+@project_command()
+@_leading_run_option
+@click.option("--against", type=POSITIVE, help="The other run. Default: the same run without its notes.")
+@click.option("--make-baseline", is_flag=True, help="First predict without the notes, which calls the model.")
+@_scoring_option
+def compare(
+    project: Project, run_id: int | None, against: int | None, make_baseline: bool, mode: str, as_json: bool
+) -> None:
+    """Compare two runs on the examples that they share."""
+    if make_baseline:
+        run = scoring.judge(project, run_id or comparing.leading_run(project).id, mode).run
+        if against or not run.note_count:
+            raise UserError("--make-baseline is for a run that used notes, and takes no --against.")
+        run_id, against = run.id, predict_without_notes(project, run.id, ProgressLine()).id
+    result = comparing.compare(project, run_id, against, mode)
+    lists = [
+        f"{title}: {', '.join(ids[:_IDS_LISTED])}{', …' * (len(ids) > _IDS_LISTED)}"
+        for title, ids in (("Fixed", result.fixed), ("Broken", result.broken))
+        if ids
+    ]
+    emit(as_json, result, "\n".join([str(comparison_card(result)), *lists]), result.remarks)
+
+
+@project_command()
+@click.option("-o", "--output", type=FILE, required=True, help="The HTML file to write.")
+@_leading_run_option
+@_scoring_option
+def report(project: Project, output: Path, run_id: int | None, mode: str, as_json: bool) -> None:
+    """Write a report on a run, as one HTML file."""
+    summary = write_report(project, output, run_id, mode)
+    text = "\n".join([*map(str, summary.cards), f"Wrote {output}."])
+    emit(as_json, {"file": output, "run": summary.score.run}, text, summary.remarks)
+
+
+@project_command("try")
+@click.argument("text")
+@click.option(
+    "--context", "fields", multiple=True, metavar="NAME=VALUE", help="A context field, such as an aspect."
+)
+@click.option(
+    "--run", "run_id", type=POSITIVE, help="Use this run's labels, notes and model. Default: today's."
+)
+@model_options
+def try_(
+    project: Project,
+    text: str,
+    fields: tuple[str, ...],
+    run_id: int | None,
+    model: str | None,
+    base_url: str | None,
+    as_json: bool,
+) -> None:
+    """Predict one text, and show which demonstration covers which word."""
+    if run_id and (model or base_url):
+        raise UserError("A run has its own model. Give --run or --model, not both.")
+    if not all("=" in field for field in fields):
+        raise UserError("Write each context field as NAME=VALUE.")
+    context = dict(field.split("=", 1) for field in fields)
+    chosen = None if run_id else announced(chosen_model(project.settings.model, model, base_url))
+    trial = try_sentence(project, text, context, run_id, chosen, ProgressLine())
+    emit(as_json, trial, _trial_text(trial), filter(None, [trial.prediction.remark]))
+
+
+def _trial_text(trial: Trial) -> str:
+    answer = trial.prediction.answer
+    lines = [
+        task_for(trial.spec).render(answer.label) if answer else f"No answer ({trial.prediction.status})."
+    ]
+    for index, shown in enumerate(trial.demonstrations):
+        lines.append(f"{index + 1}. {shown.example.text}")
+        if words := [trial.example.text[cover.start : cover.end] for cover in trial.covered_by(index)]:
+            lines.append(f"   covers: {', '.join(words)}")
+    return "\n".join(lines)
 
 
 def score_text(result: Score) -> str:

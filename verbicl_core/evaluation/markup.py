@@ -1,7 +1,7 @@
 """Labels as HTML, for pages and the report. Every piece of a user's or a model's text is escaped here."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from itertools import pairwise
@@ -9,6 +9,7 @@ from itertools import pairwise
 from verbicl_core.records import CORRECT, Answer, Example, Fragment, Label
 from verbicl_core.tasks import Task
 
+_NO_ANSWER = "(no valid answer)"
 # Translucent, so that one palette serves light and dark pages.
 CSS = """
 .v-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8; }
@@ -22,7 +23,7 @@ CSS = """
   align-items: baseline; }
 .v-who, .v-context { font-size: 0.8rem; opacity: 0.8; }
 .v-who { font-weight: 600; }
-.v-trees { display: grid; grid-template-columns: 1fr 1fr; gap: 1rem; margin-top: 0.4rem; }
+.v-trees { display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); gap: 1rem; margin-top: 0.4rem; }
 .v-tree { font-family: ui-monospace, monospace; font-size: 0.85rem; white-space: pre-wrap;
   overflow-wrap: anywhere; }
 .v-tree div { padding: 0 0.4rem; border-inline-start: 3px solid transparent; }
@@ -65,42 +66,49 @@ def labelled(task: Task, example: Example, label: Label) -> str:
 
 def comparison(task: Task, example: Example, label: Label, answer: Answer | None) -> str:
     """The person's label against the model's answer, with the differences highlighted."""
+    return comparisons(task, example, label, {"Model": answer})
+
+
+def comparisons(task: Task, example: Example, label: Label, answers: Mapping[str, Answer | None]) -> str:
+    """The label against several named answers. It is highlighted where any of them differs."""
     if task.marks_text:
-        return _spans_compared(task, example, label, answer) + _context(example)
+        return _spans_compared(task, example, label, answers) + _context(example)
     wanted = task.outline(label)
-    given = task.outline(answer.label) if answer else ["(no valid answer)"]
-    left, right = [("", line) for line in wanted], [("", line) for line in given]
-    if any(row.kind != CORRECT for row in task.compare(example, label, answer)):
-        # Depth is ignored where it can be, or one missing wrapper would mark everything under it.
-        flat = [[line.strip() for line in side] for side in (wanted, given)]
-        one, other = (wanted, given) if flat[0] == flat[1] else flat
-        for action, a, b, c, d in difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes():
-            if action != "equal":
-                left[a:b] = [("wanted", line) for line in wanted[a:b]]
-                right[c:d] = [("wrong", line) for line in given[c:d]]
-    trees = f"<div>{_who('Label')}{_tree(left)}</div><div>{_who('Model')}{_tree(right)}</div>"
-    return f'{marked_text(example.text)}{_context(example)}<div class="v-trees">{trees}</div>'
+    left, trees = [("", line) for line in wanted], {}
+    for who, answer in answers.items():
+        given = task.outline(answer.label) if answer else [_NO_ANSWER]
+        trees[who] = right = [("", line) for line in given]
+        if any(row.kind != CORRECT for row in task.compare(example, label, answer)):
+            # Depth is ignored where it can be, or one missing wrapper would mark everything under it.
+            flat = [[line.strip() for line in side] for side in (wanted, given)]
+            one, other = (wanted, given) if flat[0] == flat[1] else flat
+            for action, a, b, c, d in difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes():
+                if action != "equal":
+                    left[a:b] = [("wanted", line) for line in wanted[a:b]]
+                    right[c:d] = [("wrong", line) for line in given[c:d]]
+    sides = "".join(
+        f"<div>{_who(who)}{_tree(lines)}</div>" for who, lines in [("Label", left), *trees.items()]
+    )
+    return f'{marked_text(example.text)}{_context(example)}<div class="v-trees">{sides}</div>'
 
 
-def _spans_compared(task: Task, example: Example, label: Label, answer: Answer | None) -> str:
-    wanted, given, invented = [], [], []
-    for row in task.compare(example, label, answer):
-        if row.gold:
-            wanted.append(
-                Mark(row.gold.fragments, row.gold.type, "right" if row.kind == CORRECT else "wanted")
-            )
-        if row.predicted and row.predicted.fragments:
-            tone = "right" if row.kind == CORRECT else "wrong"
-            given.append(Mark(row.predicted.fragments, row.predicted.type, tone))
-        elif row.predicted:
-            name = _name(f"{row.predicted.type}, not in the text")
-            invented.append(f' + <mark class="wrong">{escape(row.predicted.text)}{name}</mark>')
-    model = (
-        marked_text(example.text, given, "".join(invented)) if answer else marked_text("(no valid answer)")
-    )
-    return (
-        f'<div class="v-pair">{_who("Label")}{marked_text(example.text, wanted)}{_who("Model")}{model}</div>'
-    )
+def _spans_compared(task: Task, example: Example, label: Label, answers: Mapping[str, Answer | None]) -> str:
+    wanted, lines = dict.fromkeys(task.items(label), "right"), []
+    for who, answer in answers.items():
+        given, invented = [], []
+        for row in task.compare(example, label, answer):
+            if row.gold and row.kind != CORRECT:
+                wanted[row.gold] = "wanted"
+            if row.predicted and row.predicted.fragments:
+                tone = "right" if row.kind == CORRECT else "wrong"
+                given.append(Mark(row.predicted.fragments, row.predicted.type, tone))
+            elif row.predicted:
+                name = _name(f"{row.predicted.type}, not in the text")
+                invented.append(f' + <mark class="wrong">{escape(row.predicted.text)}{name}</mark>')
+        said = marked_text(example.text, given, "".join(invented)) if answer else marked_text(_NO_ANSWER)
+        lines.append(_who(who) + said)
+    gold = marked_text(example.text, [Mark(item.fragments, item.type, tone) for item, tone in wanted.items()])
+    return f'<div class="v-pair">{_who("Label")}{gold}{"".join(lines)}</div>'
 
 
 def _name(name: str) -> str:
@@ -108,7 +116,7 @@ def _name(name: str) -> str:
 
 
 def _who(who: str) -> str:
-    return f'<div class="v-who">{who}</div>'
+    return f'<div class="v-who">{escape(who)}</div>'
 
 
 def _context(example: Example) -> str:

@@ -1,6 +1,9 @@
 """Scores from outcome rows, with bootstrap intervals. Examples are resampled, since their rows go together."""
 
-from collections.abc import Callable, Sequence
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,22 +11,41 @@ from numpy.typing import NDArray
 
 from verbicl_core.records import CORRECT, Outcome
 
+# Totals have the shape [..., class, (right, predicted, gold)].
 Counts = NDArray[np.float64]
 # The outcome rows of each example. An example with nothing to find, and nothing found, has none.
 Judged = Sequence[Sequence[Outcome]]
 
 RESAMPLES = 2_000
-# What a stakeholder is most likely to mean by the positive class of two.
-_NEGATIVE = ("non", "not", "no", "neg", "against", "false", "0", "-1", "ham", "other")
+_AT_ONCE = 200
+_RIGHT, _PREDICTED, _GOLD = range(3)
+_Z = 1.959964
+# With fewer right or wrong items than this, resampling is too sure of itself.
+_FEW = 10
+_NEGATIVE = re.compile(
+    r"(?<![^\W_])(no|non|not|none|neg|negative|against|false|ham|other)(?![^\W_])|^(-1|(.*[ _])?0)(\.0)?$"
+)
+_NEGATING = ("non", "not", "un", "in", "im", "ir", "il", "dis")
 
 
 @dataclass(frozen=True)
 class Metric:
-    """`formula` maps totals of shape [..., class, (right, predicted, gold)] to values of shape [...]."""
+    """Right items over the mean of the `over` totals: of all classes pooled, of one, or averaged over each."""
 
     title: str
-    formula: Callable[[Counts], Counts]
-    by_class: bool = False
+    over: tuple[int, ...]
+    classes: str = "pooled"
+
+    def sizes(self, totals: Counts) -> Counts:
+        sizes: Counts = totals[..., list(self.over)].mean(-1)
+        return sizes
+
+    def __call__(self, totals: Counts) -> Counts:
+        """The average is over the classes that occur in gold or in the predictions."""
+        sizes = self.sizes(totals)
+        each = np.divide(totals[..., _RIGHT], sizes, out=np.zeros_like(sizes), where=sizes > 0)
+        mean: Counts = each.sum(-1) / np.maximum(1, (sizes > 0).sum(-1))
+        return mean
 
 
 @dataclass(frozen=True)
@@ -32,64 +54,66 @@ class Estimate:
     interval: tuple[float, float]
 
 
-def _ratio(top: Counts, bottom: Counts) -> Counts:
-    ratio: Counts = np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
-    return ratio
-
-
-def _f1(totals: Counts) -> Counts:
-    return _ratio(2 * totals[..., 0], totals[..., 1] + totals[..., 2])
-
-
-def _macro_f1(totals: Counts) -> Counts:
-    """Over the classes that occur in gold or in the predictions."""
-    present = (totals[..., 1] + totals[..., 2] > 0).astype(float)
-    return _ratio(_f1(totals).sum(-1, keepdims=True), present.sum(-1, keepdims=True))[..., 0]
-
-
-def _right_over(column: int) -> Callable[[Counts], Counts]:
-    return lambda totals: _ratio(totals[..., 0], totals[..., column])[..., 0]
-
-
 METRICS = {
-    "f1": Metric("F1", lambda totals: _f1(totals)[..., 0]),
-    "precision": Metric("Precision", _right_over(1)),
-    "recall": Metric("Recall", _right_over(2)),
-    "exact_match": Metric("Exact match", _right_over(2)),
-    "accuracy": Metric("Accuracy", _right_over(2)),
-    "macro_f1": Metric("Macro F1", _macro_f1, by_class=True),
-    "binary_f1": Metric("F1", lambda totals: _f1(totals)[..., 0], by_class=True),
+    "f1": Metric("F1", (_PREDICTED, _GOLD)),
+    "precision": Metric("Precision", (_PREDICTED,)),
+    "recall": Metric("Recall", (_GOLD,)),
+    "exact_match": Metric("Exact match", (_GOLD,)),
+    "accuracy": Metric("Accuracy", (_GOLD,)),
+    "macro_f1": Metric("Macro F1", (_PREDICTED, _GOLD), "each"),
+    "binary_f1": Metric("F1", (_PREDICTED, _GOLD), "positive"),
 }
 
 
 def positive_class(labels: Sequence[str]) -> str:
-    """Of two classes, the one not named like a negative (non-irony, no, 0); failing that, the second."""
-    first, second = (name.casefold() for name in labels[:2])
+    """Of two classes, the one not named like a negative (non-irony, no, 0); failing that, the last by alphabet.
 
-    def negative(name: str, other: str) -> bool:
-        head = name.replace("_", " ").replace("non-", "non ").replace("not-", "not ").split()[0]
-        return head in _NEGATIVE or head == "negative" or (name != other and name.endswith(other))
-
-    return labels[0] if negative(second, first) and not negative(first, second) else labels[1]
+    The order of the labels plays no part, since it may come from the order of a file's rows.
+    """
+    folded = [name.casefold() for name in labels]
+    negated = {prefix + name for name in folded for prefix in _NEGATING}
+    return max(
+        labels,
+        key=lambda name: (
+            name.casefold() not in negated,
+            not _NEGATIVE.search(name.casefold()),
+            name.casefold(),
+        ),
+    )
 
 
 def estimate(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
     """The score with its 95% interval. `labels` are the task's, for naming the positive class."""
-    value, resampled = _bootstrap(metric, [judged], labels, seed)
-    low, high = _middle(resampled[0])
-    if low == high:
-        # Every resample agrees when all are right or all are wrong, which a few examples cannot prove.
-        doubt = 1 - 0.025 ** (1 / len(judged))
-        low, high = max(0.0, low - doubt), min(1.0, high + doubt)
-    return Estimate(float(value[0]), (low, high))
+    tally = _Tally(METRICS[metric], [judged], labels, seed)
+    [value], items = tally.scores, tally.items
+    low, high = _middle(tally.resampled()[:, 0])
+    if min(value, 1 - value) * items < _FEW:
+        floor, ceiling = _wilson(value, items)
+        low, high = min(low, floor), max(high, ceiling)
+    return _estimate(value, low, high, lowest=0)
 
 
 def difference(
     metric: str, ours: Judged, theirs: Judged, labels: Sequence[str] = (), seed: int = 0
 ) -> Estimate:
-    """Our score minus theirs on the same examples in the same order, resampled in pairs."""
-    values, resampled = _bootstrap(metric, [ours, theirs], labels, seed)
-    return Estimate(float(values[0] - values[1]), _middle(resampled[0] - resampled[1]))
+    """Our score minus theirs on the same examples in the same order, resampled in pairs.
+
+    The interval leaves out zero only where a paired permutation test agrees.
+    """
+    tally = _Tally(METRICS[metric], [ours, theirs], labels, seed)
+    value = tally.scores[0] - tally.scores[1]
+    low, high = _middle(tally.resampled() @ [1, -1])
+    # The share of items that could differ without one of them turning up in a sample of this size.
+    unseen = 1 - 0.025 ** (1 / max(1, tally.items))
+    low, high = min(low, value - unseen), max(high, value + unseen)
+    by_chance = np.mean(np.abs(tally.swapped() @ [1, -1]) >= abs(value) - 1e-12)
+    if max(by_chance, 0.5 ** (tally.discordant - 1)) >= 0.05:
+        low, high = min(low, 0), max(high, 0)
+    return _estimate(value, low, high, lowest=-1)
+
+
+def _estimate(value: float, low: float, high: float, lowest: int) -> Estimate:
+    return Estimate(float(value), (float(max(lowest, min(low, value))), float(min(1, max(high, value)))))
 
 
 def _middle(values: Counts) -> tuple[float, float]:
@@ -97,33 +121,73 @@ def _middle(values: Counts) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _bootstrap(
-    metric: str, runs: Sequence[Judged], labels: Sequence[str], seed: int
-) -> tuple[Counts, Counts]:
-    """Each run's score, and its score on every resample."""
-    classes: list[str] | None = None
-    if METRICS[metric].by_class:
-        items = (item for run in runs for rows in run for row in rows for item in (row.gold, row.predicted))
-        named = sorted({item.type for item in items if item})
-        classes = [positive_class(labels)] if metric == "binary_f1" else named
-    counts = np.stack([_counts(run, classes) for run in runs], axis=1)
-    # Examples with equal counts are interchangeable, so the work depends on how many patterns there are.
-    patterns, sizes = np.unique(counts.reshape(len(counts), -1), axis=0, return_counts=True)
-    draws = np.random.default_rng(seed).multinomial(len(counts), sizes / len(counts), size=RESAMPLES)
-    totals = (draws @ patterns.astype(float)).reshape(RESAMPLES, *counts.shape[1:])
-    formula = METRICS[metric].formula
-    return formula(counts.sum(0, dtype=float)), formula(totals).T
+def _wilson(share: float, size: float) -> tuple[float, float]:
+    centre = size * share + _Z**2 / 2
+    reach = _Z * math.sqrt(size * share * (1 - share) + _Z**2 / 4)
+    return (centre - reach) / (size + _Z**2), (centre + reach) / (size + _Z**2)
 
 
-def _counts(judged: Judged, classes: Sequence[str] | None) -> NDArray[np.int32]:
-    """Right, predicted and gold items for each example: by class, or all in one where `classes` is None."""
-    column = {name: index for index, name in enumerate(classes or ())}
-    counts = np.zeros((len(judged), len(column) or 1, 3), dtype=np.int32)
-    for example, rows in enumerate(judged):
-        for row in rows:
-            for place, item in enumerate(
-                [row.gold if row.kind == CORRECT else None, row.predicted, row.gold]
-            ):
-                if item and (classes is None or item.type in column):
-                    counts[example, column.get(item.type, 0), place] += 1
-    return counts
+class _Tally:
+    """Runs' counts on the same examples.
+
+    Examples with equal counts are interchangeable, so the work depends on how many patterns there are.
+    """
+
+    def __init__(self, metric: Metric, runs: Sequence[Judged], labels: Sequence[str], seed: int) -> None:
+        from scipy.sparse import csr_array
+
+        positive = positive_class(labels) if metric.classes == "positive" else None
+        by_run = ([tuple(sorted(_counted(rows, metric, positive))) for rows in run] for run in runs)
+        patterns = sorted(Counter(zip(*by_run, strict=True)).items())
+        names = sorted({name for pattern, _ in patterns for own in pattern for name, _ in own}) or [""]
+        column = {name: index for index, name in enumerate(names)}
+        self._shape = (len(runs), len(names), 3)
+        entries = [
+            (index, (run * len(names) + column[name]) * 3 + place)
+            for index, (pattern, _) in enumerate(patterns)
+            for run, own in enumerate(pattern)
+            for name, place in own
+        ]
+        self._counts = csr_array(
+            (np.ones(len(entries)), np.array(entries, dtype=int).reshape(-1, 2).T),
+            shape=(len(patterns), math.prod(self._shape)),
+        )
+        self._sizes = np.array([size for _, size in patterns])
+        self._metric, self._rng = metric, np.random.default_rng(seed)
+        totals = self._totals(self._sizes)
+        self.scores = metric(totals)[0]
+        self.items = float(metric.sizes(totals).sum(-1).mean())
+        self.discordant = sum(size for pattern, size in patterns if pattern[0] != pattern[-1])
+
+    def resampled(self) -> Counts:
+        """Each run's score on every resample."""
+        n = self._sizes.sum()
+        scores = self._repeat(lambda: self._totals(self._rng.multinomial(n, self._sizes / n, _AT_ONCE)))
+        if self._metric.classes == "each":
+            # Resamples lose the rare classes' right answers, and so score lower than the sample does.
+            scores += self.scores - scores.mean(0)
+        return scores
+
+    def swapped(self) -> Counts:
+        """Two runs' scores when a coin decides, for each example, which run gave which answer."""
+
+        def draw() -> Counts:
+            swaps = self._rng.binomial(self._sizes, 0.5, (_AT_ONCE, len(self._sizes)))
+            return self._totals(self._sizes - swaps) + self._totals(swaps)[:, ::-1]
+
+        return self._repeat(draw)
+
+    def _repeat(self, draw: Callable[[], Counts]) -> Counts:
+        return np.concatenate([self._metric(draw()) for _ in range(RESAMPLES // _AT_ONCE)])
+
+    def _totals(self, weights: NDArray[np.int64]) -> Counts:
+        totals: Counts = (weights @ self._counts).reshape(-1, *self._shape)
+        return totals
+
+
+def _counted(rows: Sequence[Outcome], metric: Metric, positive: str | None) -> Iterator[tuple[str, int]]:
+    """The class and the place in the totals of each item that the metric counts."""
+    for row in rows:
+        for place, item in enumerate([row.gold if row.kind == CORRECT else None, row.predicted, row.gold]):
+            if item and positive in (None, item.type):
+                yield item.type if metric.classes == "each" else "", place

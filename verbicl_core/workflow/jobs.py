@@ -28,6 +28,7 @@ JOBS = {
     "baseline": ("long", "predicting:predict_without_notes"),
     "suggestions": ("long", "suggesting:suggest"),
     "experiment": ("long", "experiments.running:run_experiment"),
+    "try": ("quick", "trying:try_sentence"),
     "connection": ("quick", "connecting:try_connection"),
 }
 

@@ -1,16 +1,19 @@
 """The Project that notebooks import: the same workflow functions, as methods."""
 
 from verbicl_core.workflow import (
+    comparing,
     importing,
     labelling,
     noting,
     overview,
     predicting,
     project,
+    reporting,
     reviewing,
     running,
     scoring,
     selecting,
+    trying,
 )
 
 
@@ -27,4 +30,7 @@ class Project(project.Project):
     predict = predicting.predict
     predictions = running.predictions_of
     score = scoring.score
+    compare = comparing.compare
+    write_report = reporting.write_report
+    try_sentence = trying.try_sentence
     status = overview.overview

@@ -1,0 +1,87 @@
+"""The top of the page: which run, and the three answers about it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from pages.widgets import safe
+from verbicl_core.evaluation.report import CARD_CSS, card_html
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.comparing import leading_run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reporting import report
+from verbicl_core.workflow.running import Run
+from verbicl_core.workflow.summary import Summary
+from verbicl_core.workflow.wording import counted, money, run_title
+
+
+def style() -> None:
+    own = Path(__file__).with_name("results.css").read_text(encoding="utf-8")
+    st.html(f"<style>{own}{CARD_CSS}</style>")
+
+
+def choose_run(project: Project, runs: Sequence[Run]) -> Run:
+    """A newer result takes the place of what was chosen before it."""
+    by_id, leading = {run.id: run for run in runs}, leading_run(project).id
+    chosen = st.selectbox(
+        "Run",
+        by_id,
+        list(by_id).index(leading),
+        lambda run_id: run_title(by_id[run_id]),
+        key=f"results_run_{leading}",
+        label_visibility="collapsed",
+        width=400,
+    )
+    return by_id[chosen]
+
+
+def choose_scoring(project: Project) -> str:
+    scorings = project.task.scorings
+    if len(scorings) == 1:
+        return "strict"
+    return st.selectbox(
+        "Scoring",
+        scorings,
+        format_func=str.capitalize,
+        key="results_scoring",
+        label_visibility="collapsed",
+        width=110,
+    )
+
+
+def download(project: Project, summary: Summary) -> None:
+    run_id, scoring = summary.score.run, summary.score.scoring
+    st.download_button(
+        "Report",
+        lambda: report(project, run_id, scoring),
+        f"{project.name} run {run_id}.html",
+        "text/html",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+def cards(project: Project, summary: Summary) -> None:
+    with st.container(key="results_cards"):
+        columns = st.columns(3, border=True)
+    for column, card in zip(columns, summary.cards, strict=True):
+        column.html(card_html(card))
+    if summary.lacks_baseline and not any(job.kind == "baseline" for job in jobs.active_jobs(project)):
+        with columns[1], st.container(horizontal=True, vertical_alignment="center"):
+            _offer_baseline(project, summary)
+    if summary.remarks:
+        safe.warning("\n".join(summary.remarks))
+    task = summary.judged.task
+    if task.scoring != "strict":
+        safe.caption(f"{task.scorings[task.scoring]}.")
+
+
+def _offer_baseline(project: Project, summary: Summary) -> None:
+    run, usage = summary.judged.run, summary.judged.usage
+    label = "Finish the run without notes" if summary.effect else "Run without notes"
+    if st.button(label, type="primary"):
+        jobs.submit(project, "baseline", run_id=run.id)
+        st.rerun()
+    if not summary.effect and run.done == run.size:
+        safe.caption(counted(usage.calls, "call") + (f", {money(usage.cost)}" if usage.cost else ""))

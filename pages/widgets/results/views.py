@@ -1,0 +1,186 @@
+"""The views of a scored run: its confusions, its errors, its changes from another run, and its notes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from pages.widgets import layout, safe
+from pages.widgets.results.examples import Explorer, Listing, listed
+from verbicl_core.evaluation import breakdown, figures
+from verbicl_core.evaluation.breakdown import READABLE_CLASSES, Group
+from verbicl_core.evaluation.report import card_html
+from verbicl_core.workflow.comparing import compared, note_uses
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import Run
+from verbicl_core.workflow.scoring import JudgedRun, judge
+from verbicl_core.workflow.summary import NOTES_GUIDE, Summary, comparison_card
+from verbicl_core.workflow.wording import run_title
+
+_COMMONEST = 8
+
+
+def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None:
+    runs, task = [summary.judged], summary.judged.task
+    if not summary.judged.rows:
+        layout.placeholder("Nothing to show", "Neither the labels nor the model marked anything.")
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        scales = ["Counts", "Share of row"]
+        scale = st.segmented_control(
+            "Scale", scales, default=scales[0], required=True, label_visibility="collapsed"
+        )
+        if others and (other := _choose_other(project, summary, others, "Set another run beside it", None)):
+            runs.append(other)
+            if other.by_id.keys() != runs[0].by_id.keys():
+                safe.caption("These runs cover different examples.")
+        matrices = breakdown.confusion(task, [run.rows for run in runs], READABLE_CLASSES)
+        unfolded = bool(matrices[0].folded) and st.toggle("Every class")
+    if unfolded:
+        matrices = breakdown.confusion(task, [run.rows for run in runs])
+    prefixes = [f"Run {run.run.id}: " if runs[1:] else "" for run in runs]
+    listings: dict[str, Listing] = {}
+    for run, matrix, prefix in zip(runs, matrices, prefixes, strict=True):
+        cells = sorted(matrix.cells.values(), key=lambda cell: (cell.right, -cell.group.count))
+        listings |= listed([breakdown.all_mistakes(run.rows), *(cell.group for cell in cells)], run, prefix)
+    explorer = Explorer("results_cell", listings)
+    wide = unfolded or len(matrices[0].columns) > READABLE_CLASSES
+    if unfolded:
+        places = [st.container() for _ in range(len(runs) + 1)]
+    elif runs[1:]:
+        places = [*st.columns(2, gap="medium"), st.container()]
+    else:
+        places = list(st.columns([3, 2] if wide else 2, gap="medium"))
+    for place, run, matrix, prefix in zip(places[:-1], runs, matrices, prefixes, strict=True):
+        with place:
+            if prefix:
+                safe.caption(run_title(run.run))
+            draw = partial(figures.matrix_figure, matrix, scale != scales[0])
+            explorer.chart(f"matrix_{run.run.id}", draw, "Confusion matrix", prefix)
+            if run is runs[0]:
+                safe.caption(f"{breakdown.reading_guide(task, matrix)} Click a cell for its examples.")
+    with places[-1]:
+        explorer.examples()
+
+
+def errors(summary: Summary) -> None:
+    judged = summary.judged
+    charts = {
+        "Mistakes by kind": breakdown.by_kind(judged.task, judged.rows),
+        "Structural mistakes by cause": breakdown.by_cause(judged.rows),
+        "The commonest confusions": breakdown.confusions(judged.task, judged.rows)[:_COMMONEST],
+    }
+    groups = [breakdown.all_mistakes(judged.rows), *(group for each in charts.values() for group in each)]
+    explorer = Explorer("results_error", listed(groups, judged))
+    left, right = st.columns(2, gap="medium")
+    with left, st.container(gap="xsmall"):
+        for number, (title, bars) in enumerate(charts.items()):
+            if bars:
+                safe.caption(title)
+                explorer.chart(f"bars_{number}", partial(figures.bars_figure, bars), title)
+    with right:
+        explorer.examples()
+
+
+def classes(summary: Summary) -> None:
+    judged = summary.judged
+    scores = breakdown.by_class(judged.task, judged.rows)
+    share = partial(st.column_config.NumberColumn, format="%.1f%%")
+    table = [
+        {"Class": each.name, "Labels": each.gold, "Predicted": each.predicted}
+        | {
+            title: None if value is None else 100 * value
+            for title, value in (("Precision", each.precision), ("Recall", each.recall), ("F1", each.f1))
+        }
+        for each in scores
+    ]
+    mistakes = breakdown.mistakes_by_class(judged.rows)
+    groups = [Group.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
+    guide = "Precision is the share of the model’s answers that are right; recall, the share of labels that it got."
+    config = {title: share() for title in ("Precision", "Recall", "F1")}
+    _table("results_class", table, groups, judged, guide, column_config=config)
+
+
+def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
+    if not others:
+        layout.placeholder(
+            "There is no other run", "Predict the test set again, with another model or more labels."
+        )
+        return
+    ours, baseline = summary.judged, summary.effect.against if summary.effect else None
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        first = next((i for i, run in enumerate(others) if run.id == baseline), 0)
+        theirs = _choose_other(project, summary, others, "Compare with", first)
+    if theirs is None:
+        return
+    comparison = compared(ours, theirs)
+    groups = [
+        Group(f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)),
+        Group(f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)),
+    ]
+    explorer = Explorer("results_change", {group.title: Listing(group, ours, theirs) for group in groups})
+    with left:
+        st.html(card_html(comparison_card(comparison)))
+        draw = partial(figures.bars_figure, groups, right=groups[:1])
+        explorer.chart("bars", draw, "Examples fixed and broken")
+        for remark in comparison.remarks:
+            safe.warning(remark)
+    with right:
+        explorer.examples()
+
+
+def notes(summary: Summary) -> None:
+    uses = note_uses(summary.judged, summary.effect)
+    if not uses:
+        layout.placeholder(
+            "This run used no notes", "Write and accept some on the Notes page, then predict again."
+        )
+        return
+    table = [
+        {"Note": f"{number}. {use.text}", "Shown": len(use.example_ids), "Right": use.right}
+        | ({"Fixed": use.fixed, "Broken": use.broken} if summary.effect else {})
+        for number, use in enumerate(uses, 1)
+    ]
+    groups = [
+        Group(f"Shown note {i}", len(use.example_ids), use.example_ids) for i, use in enumerate(uses, 1)
+    ]
+    config = {"Note": st.column_config.TextColumn(width=300)}
+    _table("results_note", table, groups, summary.judged, NOTES_GUIDE, row_height=66, column_config=config)
+
+
+def _table(
+    key: str, table: Sequence[object], groups: Sequence[Group], judged: JudgedRun, guide: str, **options: Any
+) -> None:
+    """A table whose rows each list a group's examples."""
+    if not groups:
+        layout.placeholder("Nothing to show", "Neither the labels nor the model marked anything.")
+        return
+    explorer = Explorer(key, listed(groups, judged))
+    table_key = f"{key}_table_{judged.run.id}_{judged.task.scoring}"
+
+    def clicked() -> None:
+        for row, _ in st.session_state[table_key]["selection"]["cells"]:
+            explorer.choose(groups[row].title)
+
+    left, right = st.columns([6, 5], gap="medium")
+    with left:
+        st.dataframe(
+            table, key=table_key, on_select=clicked, selection_mode="single-cell", placeholder="–", **options
+        )
+        safe.caption(f"{guide} Click a row for its examples.")
+    with right:
+        explorer.examples()
+
+
+def _choose_other(
+    project: Project, summary: Summary, others: Sequence[Run], label: str, index: int | None
+) -> JudgedRun | None:
+    titles = {run.id: run_title(run) for run in others}
+    chosen = st.selectbox(
+        label, titles, index, titles.__getitem__, placeholder=label, label_visibility="collapsed", width=400
+    )
+    with safe.showing_mistakes():
+        return None if chosen is None else judge(project, chosen, summary.score.scoring)
+    return None

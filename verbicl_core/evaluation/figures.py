@@ -1,0 +1,133 @@
+"""Plotly figures. Each point carries the title of its group, so that a click can list its examples."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING
+
+from verbicl_core.evaluation.breakdown import Cell, Group, Matrix
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_LONGEST_TICK = 26
+# Past this many columns, a cell has no room for its number.
+_NUMBERED_COLUMNS = 24
+_GRID = "rgba(136,136,136,0.2)"
+_CHOSEN = "#818cf8"
+
+
+def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
+    """Each cell's colour: green or red, and translucent, so that it suits light and dark pages."""
+
+    def size(cell: Cell) -> float:
+        return cell.share if normalised else cell.group.count
+
+    top = 1 if normalised else max(map(size, matrix.cells.values()), default=1)
+    return {
+        place: _colour(cell.right, 0.12 + 0.55 * (size(cell) / top) ** 0.5)
+        for place, cell in matrix.cells.items()
+    }
+
+
+def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None = None) -> "Figure":
+    """The cells are bars, since Plotly cannot select the cells of a heat map."""
+    cells = matrix.cells.values()
+    numbered = len(matrix.columns) <= _NUMBERED_COLUMNS
+    numbers = [f"{cell.share:.0%}" if normalised else f"{cell.group.count:,}" for cell in cells]
+    trace = {
+        "x": [column for _, column in matrix.cells],
+        "base": [row - 0.5 for row, _ in matrix.cells],
+        "y": [1] * len(cells),
+        "width": 1,
+        "text": numbers if numbered else None,
+        "textposition": "inside",
+        "insidetextanchor": "middle",
+        "hovertext": [
+            f"{escape(c.group.title, quote=False)}<br>{c.group.count:,} ({c.share:.0%} of the row)"
+            for c in cells
+        ],
+    }
+    figure = _figure(trace, [cell.group for cell in cells], list(shade(matrix, normalised).values()), chosen)
+    lengths = [min(_LONGEST_TICK, len(name)) for name in matrix.columns]
+    slanted = len(lengths) * min(10, max(lengths)) > 60 or max(lengths[:-2], default=0) * len(lengths) > 60
+    columns = matrix.columns if slanted else [_on_two_lines(name) for name in matrix.columns]
+    row_height = max(22, min(56, 220 // len(matrix.rows))) if numbered else 13
+    angle = (-40 if numbered else -90) if slanted else 0
+    figure.update_layout(
+        height=row_height * len(matrix.rows)
+        + 50
+        + (max(lengths) * (4 if numbered else 5) if slanted else 25),
+        xaxis=_axis(columns, "The model said", numbered) | {"side": "top", "tickangle": angle},
+        yaxis=_axis(matrix.rows, "The label says", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
+    )
+    return figure
+
+
+def bars_figure(groups: Sequence[Group], chosen: str | None = None, right: Sequence[Group] = ()) -> "Figure":
+    """Red bars, but for the `right` ones."""
+    counts = [group.count for group in groups]
+    trace = {
+        "x": counts,
+        "y": list(range(len(groups))),
+        "orientation": "h",
+        "width": 0.72,
+        "text": [f"{count:,}" for count in counts],
+        "textposition": "outside",
+        "hovertext": [f"{escape(group.title, quote=False)}: {group.count:,}" for group in groups],
+    }
+    figure = _figure(trace, groups, [_colour(group in right, 0.55) for group in groups], chosen)
+    ticks = {"tickvals": trace["y"], "ticktext": [_tick(group.title, 48) for group in groups]}
+    figure.update_layout(
+        height=30 * len(groups) + 10,
+        xaxis={"visible": False, "fixedrange": True, "range": [0, 1.15 * max(1, *counts)]},
+        yaxis=ticks | {"range": [len(groups) - 0.5, -0.5], "fixedrange": True, "showgrid": False},
+    )
+    return figure
+
+
+def _colour(right: bool, opacity: float) -> str:
+    return f"rgba({'22,163,74' if right else '239,68,68'},{opacity:.2f})"
+
+
+def _figure(
+    trace: dict[str, object], groups: Sequence[Group], colours: Sequence[str], chosen: str | None
+) -> "Figure":
+    from plotly import graph_objects
+
+    outline = {"color": _CHOSEN, "width": [3 * (group.title == chosen) for group in groups]}
+    bars = graph_objects.Bar(
+        **trace,
+        customdata=[[group.title] for group in groups],
+        marker={"color": colours, "line": outline},
+        unselected={"marker": {"opacity": 1}},
+        hoverinfo="text",
+        textangle=0,
+        cliponaxis=False,
+    )
+    margin = {"l": 4, "r": 4, "t": 4, "b": 4}
+    return graph_objects.Figure(bars, {"barmode": "overlay", "margin": margin, "showlegend": False})
+
+
+def _axis(names: Sequence[str], title: str, roomy: bool) -> dict[str, object]:
+    return {
+        "title": {"text": title, "font": {"size": 12}, "standoff": 8},
+        "tickvals": list(range(len(names))),
+        "ticktext": ["<br>".join(map(_tick, name.split("\n"))) for name in names],
+        "tickfont": {"size": 12 if roomy else 9},
+        "range": [-0.5, len(names) - 0.5],
+        "minor": {"tickvals": [i - 0.5 for i in range(len(names) + 1)], "showgrid": True, "gridcolor": _GRID},
+        "showgrid": False,
+        "zeroline": False,
+        "fixedrange": True,
+        "automargin": True,
+    }
+
+
+def _on_two_lines(name: str) -> str:
+    return "\n".join(name.rsplit(" ", 1)) if len(name) > 10 else name
+
+
+def _tick(name: str, longest: int = _LONGEST_TICK) -> str:
+    """Shortened in the middle, since long names often share their start. Plotly reads a label as HTML."""
+    half = longest // 2
+    return escape(name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}", quote=False)

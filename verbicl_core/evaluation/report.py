@@ -1,0 +1,63 @@
+"""The report, and the parts of it that the Results page shows too. It has no script and fetches nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING
+
+from verbicl_core.evaluation import markup
+from verbicl_core.evaluation.figures import shade
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+CARD_CSS = """
+.v-card h2 { font-size: 0.85rem; font-weight: 600; opacity: 0.8; margin: 0; padding: 0; }
+.v-card p { margin: 0.1rem 0 0; font-size: 0.875rem; line-height: 1.4; overflow-wrap: anywhere; }
+.v-card .figure { font-size: 1.75rem; font-weight: 650; line-height: 1.3; margin: 0; }
+.v-card .figure span { font-size: 0.9rem; font-weight: 500; opacity: 0.85; margin-inline-start: 0.3rem; }
+.v-card.better .figure b { color: color-mix(in srgb, #16a34a 80%, currentColor); }
+.v-card.worse .figure b { color: color-mix(in srgb, #ef4444 85%, currentColor); }
+.v-card .figure b { font-weight: inherit; }
+"""
+
+
+@dataclass(frozen=True)
+class Card:
+    """A question, its answer in a word or a figure, and the sentences behind it."""
+
+    question: str
+    answer: str
+    aside: str
+    lines: Sequence[str]
+    tone: str = ""
+
+    def __str__(self) -> str:
+        return "\n  ".join([f"{self.question} {self.answer} {self.aside}".strip(), *self.lines])
+
+
+def card_html(card: Card) -> str:
+    return _templates().get_template("card.html").render(card=card)
+
+
+def report_html(**contents: object) -> str:
+    """`contents` are the names that report.html uses."""
+    return _templates().get_template("report.html").render(css=markup.CSS + CARD_CSS, **contents)
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    templates = Environment(
+        loader=PackageLoader("verbicl_core.evaluation"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals.update(shade=shade, comparison=markup.comparison)
+    templates.filters.update(
+        number="{:,}".format, percent=lambda share: "–" if share is None else f"{share:.1%}"
+    )
+    return templates

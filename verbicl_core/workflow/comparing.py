@@ -1,0 +1,153 @@
+"""Two runs on the examples that they share, and what each note did."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation.scores import Estimate, difference
+from verbicl_core.records import Example
+from verbicl_core.store import runs
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.labellers import labeller_of_run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import get_run, list_runs
+from verbicl_core.workflow.scoring import REMEMBERED, JudgedExample, JudgedRun, judge, metric_title
+
+Verdict = Literal["better", "worse", "too close to tell"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other."""
+
+    run: int
+    against: int
+    title: str
+    difference: Estimate
+    verdict: Verdict
+    n: int
+    fixed: list[str]
+    broken: list[str]
+    provisional: bool
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class NoteUse:
+    """The examples whose prompt held a note, and how many came out wholly right.
+
+    `fixed` and `broken` count against the baseline, and are None without one.
+    """
+
+    note_id: int
+    text: str
+    source: Example
+    example_ids: tuple[str, ...]
+    right: int
+    fixed: int | None
+    broken: int | None
+
+
+def baseline_of(project: Project, run: Run) -> Run | None:
+    """The run of the same Labeller without its notes, on the same examples."""
+    alike = [
+        other
+        for other in list_runs(project)
+        if other.recipe["notes"] == "none"
+        and (other.split, other.size, other.model, other.label_count)
+        == (run.split, run.size, run.model, run.label_count)
+    ]
+    if not run.note_count or not alike:
+        return None
+    bare = labeller_of_run(project, run.id).without_notes()
+    with project.read() as db:
+        for other in alike:
+            if labeller_of_run(project, other.id) == bare and runs.examples(db, other.id) == runs.examples(
+                db, run.id
+            ):
+                return other
+    return None
+
+
+def leading_run(project: Project) -> Run:
+    """The run to show first: the last to finish on the test set, or the one that it is the baseline of."""
+    every = list_runs(project)
+    if not every:
+        raise UserError("There is no run yet. Predict first.")
+    ranked = sorted(every, key=lambda run: (run.split == "test", run.finished or "", run.id), reverse=True)
+    if ranked[0].recipe["notes"] != "none":
+        return ranked[0]
+    return next((run for run in ranked if baseline_of(project, run) == ranked[0]), ranked[0])
+
+
+def compare(
+    project: Project, run_id: int | None = None, against: int | None = None, scoring: str = "strict"
+) -> Comparison:
+    """By default, the leading run against its baseline."""
+    run = leading_run(project) if run_id is None else get_run(project, run_id)
+    other = baseline_of(project, run) if against is None else get_run(project, against)
+    if other is None:
+        raise UserError(
+            f"Run {run.id} has no baseline without notes. Name a run with --against"
+            + (", or make the baseline with --make-baseline." if run.note_count else ".")
+        )
+    return compared(judge(project, run.id, scoring), judge(project, other.id, scoring))
+
+
+@lru_cache(REMEMBERED)
+def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
+    """A call that got no reply says nothing of either run, so its example is left out."""
+    shared = [(each, theirs.by_id[i]) for i, each in ours.by_id.items() if i in theirs.by_id]
+    pairs = [pair for pair in shared if all(each.prediction.status != "failed" for each in pair)]
+    if not pairs:
+        raise UserError(f"Runs {ours.run.id} and {theirs.run.id} have no scored example in common.")
+    task = ours.task
+    gap = difference(
+        task.metrics[0], [a.outcomes for a, _ in pairs], [b.outcomes for _, b in pairs], task.allowed()
+    )
+    low, high = gap.interval
+    unanswered = len(shared) - len(pairs)
+    unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
+    remarks = {
+        "Provisional: one of the runs is not finished.": unfinished,
+        f"Provisional: {unanswered:,} example(s) got no reply in one of the runs, and are left out.": unanswered,
+        f"The runs differ in their examples. Only the {len(shared):,} in both are compared.": not unfinished
+        and len(shared) < max(len(ours.examples), len(theirs.examples)),
+    }
+    return Comparison(
+        run=ours.run.id,
+        against=theirs.run.id,
+        title=metric_title(task),
+        difference=gap,
+        verdict="better" if low > 0 else "worse" if high < 0 else "too close to tell",
+        n=len(pairs),
+        fixed=[a.example.id for a, b in pairs if a.right and not b.right],
+        broken=[a.example.id for a, b in pairs if b.right and not a.right],
+        provisional=unfinished or unanswered > 0,
+        remarks=[remark for remark, applies in remarks.items() if applies],
+    )
+
+
+def note_uses(judged: JudgedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:
+    """Every note of the run, the most retrieved first."""
+    labeller = judged.labeller
+    notes = {
+        hint.note_id: (hint.text, each.example) for each in labeller.demonstrations for hint in each.hints
+    }
+    seen: dict[int, list[JudgedExample]] = defaultdict(list)
+    for each in judged.examples:
+        shown = (labeller.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
+        retrieved = {hint.note_id for piece in shown for hint in piece.hints}
+        for note_id in notes if labeller.recipe.notes == "all" else retrieved:
+            seen[note_id].append(each)
+    fixed, broken = (
+        (set(against_baseline.fixed), set(against_baseline.broken)) if against_baseline else (None, None)
+    )
+    uses = []
+    for note_id, (text, source) in notes.items():
+        ids = tuple(each.example.id for each in seen[note_id])
+        changed = (None if among is None else len(among.intersection(ids)) for among in (fixed, broken))
+        uses.append(NoteUse(note_id, text, source, ids, sum(each.right for each in seen[note_id]), *changed))
+    return sorted(uses, key=lambda use: (-len(use.example_ids), use.note_id))

@@ -1,0 +1,120 @@
+"""The report: one HTML file on a run, for someone who has never seen the app."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import breakdown
+from verbicl_core.evaluation.report import report_html
+from verbicl_core.store import labels
+from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
+from verbicl_core.store.labels import Source
+from verbicl_core.workflow.comparing import note_uses
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.scoring import JudgedExample, JudgedRun
+from verbicl_core.workflow.summary import NOTES_GUIDE, Summary, summarise
+from verbicl_core.workflow.wording import counted, short_name
+
+_MISTAKES, _CHANGES, _NOTES = 8, 4, 15
+_F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
+_MEANINGS = {
+    "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
+    "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
+    "macro_f1": f"F1 {_F1}. Macro F1 is its average over the classes, so a rare class counts as much as a common one.",
+    "binary_f1": f"F1 {_F1}, for the class that it names.",
+}
+_SOURCES: dict[Source, str] = {
+    "typed": "entered in this project",
+    "adjudicated": "settled after a dispute",
+    "revealed": "taken from the labels that came with the data",
+    "imported": "imported",
+}
+
+
+def report(project: Project, run_id: int | None = None, scoring: str = "strict") -> str:
+    return _report(project, summarise(project, run_id, scoring))
+
+
+def write_report(
+    project: Project, target: str | Path, run_id: int | None = None, scoring: str = "strict"
+) -> Summary:
+    """Only an HTML file is ever replaced, so that a slip cannot cost a project or its data."""
+    path = Path(target).expanduser()
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(
+            f"{target} already exists, and is not an HTML file. Choose a name that ends in .html."
+        )
+    summary = summarise(project, run_id, scoring)
+    path.write_text(_report(project, summary), encoding="utf-8")
+    return summary
+
+
+def _report(project: Project, summary: Summary) -> str:
+    judged, effect = summary.judged, summary.effect
+    task, run, rows = judged.task, judged.run, judged.rows
+    [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
+    uses = note_uses(judged, effect)
+    return report_html(
+        name=project.name,
+        introduction=f"How well the language model {short_name(run.model)} does this job: {task.summary} "
+        f"Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
+        task=task,
+        cards=summary.cards,
+        remarks=summary.remarks,
+        facts=_facts(project, summary),
+        kinds=breakdown.by_kind(task, rows),
+        causes=breakdown.by_cause(rows),
+        matrix=matrix,
+        guide=breakdown.reading_guide(task, matrix),
+        classes=breakdown.by_class(task, rows),
+        mistakes=_drawn(judged, breakdown.all_mistakes(rows).example_ids, _MISTAKES),
+        notes=uses[:_NOTES],
+        note_count=len(uses),
+        notes_guide=NOTES_GUIDE,
+        fixed=_drawn(judged, effect.fixed if effect else [], _CHANGES),
+        broken=_drawn(judged, effect.broken if effect else [], _CHANGES),
+    )
+
+
+def _drawn(
+    judged: JudgedRun, ids: Sequence[str], most: int, seed: int = 0
+) -> tuple[list[JudgedExample], int]:
+    return [judged.by_id[i] for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
+
+
+def _facts(project: Project, summary: Summary) -> dict[str, str]:
+    judged = summary.judged
+    run, task = judged.run, judged.task
+    notes = (
+        f" With them came their notes, {run.note_count:,} in all: short rules written about the model’s mistakes on "
+        "the labelled examples."
+    )
+    return {
+        "The method": f"The model was not trained. For each test example it was shown up to "
+        f"{judged.labeller.recipe.shots} of {counted(run.label_count, 'labelled example')}."
+        + (notes if run.note_count else ""),
+        "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
+        + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
+        "The interval": "Another test set of this size would give a somewhat different score. The 95% interval "
+        "is the range in which the score on all such texts is likely to lie.",
+        "The notes’ effect": "The same model answered the same examples without the notes. They are said to help "
+        "or hurt only where chance is an unlikely cause of the difference. An example is fixed if it is wholly "
+        "right only with notes, and broken if only without." * bool(summary.effect),
+        "The labels": _provenance(project, judged),
+        "The guidelines": task.spec.guidelines.strip(),
+    }
+
+
+def _provenance(project: Project, judged: JudgedRun) -> str:
+    with project.read() as db:
+        shown, reference = labels.current(db, DEMONSTRATIONS), labels.current(db, REFERENCE)
+    ids = (each.example.id for each in judged.labeller.demonstrations)
+    of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
+    of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
+    lines = [project.settings.provenance.strip() or "The project does not record who made the data’s labels."]
+    for title, counts in (("Labelled examples", of_shown), ("Test examples", of_test)):
+        if counts:
+            lines.append(f"{title}: {', '.join(f'{count:,} {how}' for how, count in counts.most_common())}.")
+    return "\n".join(lines)

@@ -1,0 +1,130 @@
+"""The three answers that lead the Results page and the report: how good, did the notes help, at what cost."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation.report import Card
+from verbicl_core.evaluation.scores import METRICS
+from verbicl_core.records import ModelSettings, Usage
+from verbicl_core.workflow.comparing import Comparison, baseline_of, compared, leading_run
+from verbicl_core.workflow.note_costs import cost_of_notes
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.scoring import REMEMBERED, JudgedRun, Score, judge, score_of
+from verbicl_core.workflow.wording import counted, duration, money
+
+NOTES_GUIDE = (
+    "Shown counts the test examples whose prompt held the note, and Right those that came out wholly right. "
+    "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
+    "can be credited to one alone."
+)
+_NOT_OK = {"invalid": "invalid", "truncated": "cut off", "refused": "refused", "failed": "never came"}
+_NOTES_VERDICTS = {"better": "They helped", "worse": "They hurt", "too close to tell": "Too close to tell"}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`effect` compares the run with its baseline, once there is one. `notes_usage` is what writing them took."""
+
+    judged: JudgedRun
+    score: Score
+    effect: Comparison | None
+    notes_usage: Usage
+
+    @property
+    def cards(self) -> list[Card]:
+        return [_quality(self.score), _notes(self), _cost(self)]
+
+    @property
+    def remarks(self) -> list[str]:
+        of_effect = self.effect.remarks if self.effect else []
+        return [*self.score.remarks, *(f"Notes against none. {remark}" for remark in of_effect)]
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return self.judged.run.note_count > 0 and (self.effect is None or self.effect.provisional)
+
+
+def summarise(project: Project, run_id: int | None = None, scoring: str = "strict") -> Summary:
+    judged = judge(project, leading_run(project).id if run_id is None else run_id, scoring)
+    effect = None
+    if baseline := baseline_of(project, judged.run):
+        with suppress(UserError):  # the baseline has no scored prediction yet
+            effect = compared(judged, judge(project, baseline.id, scoring))
+    settings = project.settings
+    return Summary(
+        judged, score_of(judged), effect, _notes_usage(project.path, judged, settings.model, settings.writer)
+    )
+
+
+@lru_cache(REMEMBERED)
+def _notes_usage(path: Path, judged: JudgedRun, *models: ModelSettings | None) -> Usage:
+    """`models` are part of the key, since the writer's replies are looked up under them."""
+    return cost_of_notes(Project(path), judged.labeller)
+
+
+def comparison_card(comparison: Comparison) -> Card:
+    question = f"Is run {comparison.run} better than run {comparison.against}?"
+    return _difference(question, comparison.verdict.capitalize(), comparison)
+
+
+def _quality(score: Score) -> Card:
+    low, high = score.interval
+    others = [f"{METRICS[name].title} {each.value:.1%}" for name, each in score.metrics.items()][1:]
+    not_ok = [
+        f"{score.statuses[status]:,} {word}" for status, word in _NOT_OK.items() if status in score.statuses
+    ]
+    lines = [
+        f"95% interval {low:.1%} to {high:.1%}, on {counted(score.n, 'example')}.",
+        *([", ".join(others).capitalize() + "."] if others else []),
+        f"Replies counted as misses: {', '.join(not_ok)}." if not_ok else "Every reply could be read.",
+    ]
+    aside = score.title + (", provisional" if score.provisional else "")
+    return Card("How good is it?", f"{score.value:.1%}", aside, lines)
+
+
+def _notes(summary: Summary) -> Card:
+    question = "Did the notes help?"
+    if summary.effect:
+        return _difference(question, _NOTES_VERDICTS[summary.effect.verdict], summary.effect)
+    if summary.lacks_baseline:
+        return Card(question, "Not measured", "", ["That takes the same run without its notes."])
+    return Card(question, "No notes", "", ["This run’s prompts held no notes."])
+
+
+def _difference(question: str, answer: str, comparison: Comparison) -> Card:
+    value, low, high = (
+        _points(each) for each in (comparison.difference.value, *comparison.difference.interval)
+    )
+    lines = [
+        f"{comparison.title}: {value} points, 95% interval {low} to {high}.",
+        f"Of {counted(comparison.n, 'example')}, {len(comparison.fixed):,} fixed and "
+        f"{len(comparison.broken):,} broken against run {comparison.against}.",
+    ]
+    tone = comparison.verdict if comparison.verdict != "too close to tell" else ""
+    return Card(question, answer, "provisional" if comparison.provisional else "", lines, tone)
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
+
+
+def _cost(summary: Summary) -> Card:
+    run, predicting, writing = summary.judged.run, summary.judged.usage, summary.notes_usage
+    total = predicting + writing
+    lines = [
+        _spending("Predicting", predicting),
+        *([_spending("Writing notes", writing)] if writing.calls else []),
+    ]
+    lines.append(
+        f"{total.input_tokens + total.output_tokens:,} tokens. The run took {duration(run.seconds)}."
+    )
+    aside = {None: "price unknown", 0.0: "no fees"}.get(total.cost, f"and {money(total.cost)}")
+    return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
+
+
+def _spending(purpose: str, usage: Usage) -> str:
+    price = "" if not usage.cost else f", {money(usage.cost)}"
+    return f"{purpose}: {counted(usage.calls, 'call')}, {duration(usage.seconds)} of model time{price}."
