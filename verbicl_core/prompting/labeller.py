@@ -172,7 +172,9 @@ class Labeller:
         )
         usage = sum((reply.usage for reply in replies), Usage())
         remark = next((reply.remark for reply in replies if reply.remark), "")
-        prediction = Prediction(example.id, "ok", calls=calls, usage=usage, remark=remark)
+        confidences = [reply.confidence for reply in replies if reply.confidence is not None]
+        # However sure the model was, a reply that gives no label deserves no confidence.
+        prediction = Prediction(example.id, "ok", None, 0.0 if confidences else None, calls, usage, remark)
         for finish in ("failed", "refused", "length"):
             if any(reply.finish == finish for reply in replies):
                 status, reason = _UNFINISHED[finish]
@@ -181,7 +183,6 @@ class Labeller:
             answer = self._parse(example, calls)
         except LabelError as error:
             return replace(prediction, status="invalid", remark=f"{error} {remark}".strip())
-        confidences = [reply.confidence for reply in replies if reply.confidence is not None]
         return replace(prediction, answer=answer, confidence=min(confidences, default=None))
 
     def _parse(self, example: Example, calls: Sequence[Call]) -> Answer:

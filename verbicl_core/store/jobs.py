@@ -90,6 +90,14 @@ def end(db: Database, job_id: int, state: JobState, message: str = "", result: o
     )
 
 
+def hand_on(db: Database, job_id: int, kind: str, arguments: dict[str, Json]) -> None:
+    db.execute(
+        """update jobs set kind = ?, arguments = ?, state = iif(state = 'cancelling', 'cancelled', 'queued')
+        where id = ?""",
+        [kind, dumps(arguments), job_id],
+    )
+
+
 def cancel(db: Database, job_id: int) -> None:
     query = (
         f"update jobs set state = iif(state = 'queued', 'cancelled', 'cancelling') where id = ? and {_ACTIVE}"

@@ -3,16 +3,15 @@
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from verbicl_core.records import Json, to_json
 from verbicl_core.store import jobs
-from verbicl_core.store.jobs import Job
+from verbicl_core.store.jobs import Job as Job
 from verbicl_core.workflow.project import Project
-
-__all__ = ["JOBS", "Job", "active_jobs", "again", "cancel", "get_job", "latest_job", "submit", "worker_lock"]
 
 # Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
 # A lane has its own worker, so that a quick question never waits behind a long run.
@@ -23,7 +22,7 @@ JOBS = {
     "check": ("quick", "rechecking:check_note"),
     "check_all": ("long", "rechecking:check_all"),
     "rewrite": ("quick", "rewriting:rewrite_note"),
-    "predict": ("long", "predicting:predict"),
+    "predict": ("long", "predicting:open_prediction"),
     "resume": ("long", "running:complete_run"),
     "baseline": ("long", "predicting:predict_without_notes"),
     "suggestions": ("long", "suggesting:suggest"),
@@ -34,6 +33,14 @@ JOBS = {
 
 _STARTING_SECONDS = 5
 _started: dict[tuple[Path, str], tuple[subprocess.Popen[bytes], float]] = {}
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """What a job's function returns to have the same job carry on as another kind."""
+
+    kind: str
+    arguments: dict[str, Json]
 
 
 def submit(project: Project, kind: str, **arguments: object) -> Job:

@@ -10,6 +10,7 @@ from verbicl_core.records import Example, ModelSettings, Progress, Split, silent
 from verbicl_core.store import examples, labels, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
+from verbicl_core.workflow.jobs import NextStep
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import complete_run, open_run, run_to_end
@@ -25,9 +26,23 @@ def predict(
     progress: Progress = silent,
 ) -> Run:
     """Asked again with nothing changed, it resumes or returns the same run."""
+    opened = open_prediction(project, split, limit, model, recipe, concurrency, progress)
+    return complete_run(project, opened.arguments["run_id"], concurrency, progress)
+
+
+def open_prediction(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> NextStep:
+    """Freezes the run. From here a job resumes that run, however the labels change while it waits."""
     targets = targets_of(project, split, limit)
-    labeller = ready_labeller(project, model, recipe, concurrency, progress)
-    return complete_run(project, open_run(project, labeller, targets, "predict").id, concurrency, progress)
+    run = open_run(project, ready_labeller(project, model, recipe, concurrency, progress), targets, "predict")
+    return NextStep("resume", {"run_id": run.id, "concurrency": concurrency})
 
 
 def predict_without_notes(project: Project, run_id: int, progress: Progress = silent) -> Run:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 from uuid import uuid4
 
@@ -100,6 +101,11 @@ class Project:
         if Path(target).exists():
             raise UserError(f"{target} already exists. Choose another name for the backup.")
         database.copy(self.path, Path(target))
+
+    def backup_bytes(self) -> bytes:
+        with TemporaryDirectory() as folder:
+            self.backup(target := Path(folder, self.path.name))
+            return target.read_bytes()
 
 
 @dataclass(frozen=True)

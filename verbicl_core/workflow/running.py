@@ -8,7 +8,8 @@ from verbicl_core.errors import UserError
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
 from verbicl_core.store import runs
-from verbicl_core.store.runs import Run, RunPurpose
+from verbicl_core.store.runs import Run as Run
+from verbicl_core.store.runs import RunPurpose
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.project import Project
 
@@ -102,6 +103,11 @@ def get_run(project: Project, run_id: int | None = None) -> Run:
             "No run has finished yet. Predict first." if run_id is None else f"There is no run {run_id}."
         )
     return run
+
+
+def run_in_progress(project: Project) -> Run | None:
+    """The newest result that has some of its predictions, but not all."""
+    return next((run for run in list_runs(project) if 0 < run.done < run.size), None)
 
 
 def list_runs(project: Project, purpose: RunPurpose = "predict") -> list[Run]:

@@ -42,6 +42,13 @@ class CoverageRecord:
     new_words: dict[str, list[Fragment]]
     encoder: str
 
+    @property
+    def summary(self) -> str:
+        count, reached = len(self.curve), self.random_curve[-1]
+        sentence = f"{count:,} picks reach {self.curve[-1]:.0%}, and as many random ones {reached:.0%}."
+        enough = next((n for n, value in enumerate(self.curve, 1) if value >= reached), count)
+        return sentence + (f" The first {enough:,} already match those." if enough < count else "")
+
 
 def select(
     project: Project,
@@ -81,10 +88,12 @@ def select(
     result = selection.select(method, job, encoder, progress)
     if result.wants and not result.picks and all(pick.example.id in labelled for pick in kept):
         judge = confidence_labeller(build_labeller(project, model), result.wants)
-        _, predicted = run_to_end(
-            project, judge, [pool[i] for i in result.wants.indices], "confidence", None, progress
-        )
-        job = replace(job, confidence=confidences(pool, result.wants, predicted))
+        # A few first, so that a model with no log-probabilities is refused before the pool is paid for.
+        for request in (replace(result.wants, indices=result.wants.indices[:3]), result.wants):
+            _, predicted = run_to_end(
+                project, judge, [pool[i] for i in request.indices], "confidence", None, progress
+            )
+            job = replace(job, confidence=confidences(pool, request, predicted))
         result = selection.select(method, job, encoder, progress)
     order = [*chosen, *result.picks]
     explanation = selection.explain(pool, order, encoder, seed)

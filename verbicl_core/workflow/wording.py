@@ -1,5 +1,8 @@
 """How pages, commands and the report all put a cost, a duration, a model or a run into words."""
 
+from urllib.parse import urlsplit
+
+from verbicl_core.models.servers import server_url
 from verbicl_core.records import ModelSettings
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.estimating import Forecast
@@ -25,10 +28,16 @@ def short_name(model: ModelSettings) -> str:
     return model.name.rstrip("/").rpartition("/")[2]
 
 
+def whereabouts(model: ModelSettings) -> str:
+    """Where texts go when this model is asked."""
+    return "on this machine" if model.is_local else f"at {urlsplit(server_url(model)).netloc}"
+
+
 def run_title(run: Run) -> str:
     notes = counted(run.note_count, "note") if run.note_count else "no notes"
     feedback = ", prediction feedback" if run.recipe["feedback"] else ""
     scope = f"{run.size:,} {run.split}" if run.finished else f"{run.done:,} of {run.size:,} {run.split}"
+    scope += ", stale: label names changed since" * run.stale
     return f"Run {run.id}: {short_name(run.model)}, {counted(run.label_count, 'label')}, {notes}{feedback} ({scope})"
 
 

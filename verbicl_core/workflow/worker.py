@@ -16,7 +16,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import from_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job, JobState
-from verbicl_core.workflow.jobs import JOBS, worker_lock
+from verbicl_core.workflow.jobs import JOBS, NextStep, worker_lock
 from verbicl_core.workflow.project import Project
 
 _IDLE_SECONDS = 300
@@ -72,7 +72,10 @@ def run_job(path: Path, job: Job) -> None:
         logging.exception("Job %s failed", job.id)
         message = f"The job met an unexpected {type(error).__name__}. The app's terminal has the details."
     with project.write() as db:
-        jobs.end(db, job.id, state, message, result)
+        if isinstance(result, NextStep):
+            jobs.hand_on(db, job.id, result.kind, result.arguments)
+        else:
+            jobs.end(db, job.id, state, message, result)
 
 
 def serve(path: Path, lane: str) -> None:

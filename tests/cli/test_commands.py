@@ -1,0 +1,108 @@
+import json
+import sys
+
+import pytest
+
+from tests.support.projects import fallible
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core import Project
+from verbicl_core.cli.main import cli, main
+from verbicl_core.paths import APP_ROOT, DATA
+from verbicl_core.records import ModelSettings, Row
+
+
+@pytest.fixture
+def verbicl(monkeypatch, capsys, tmp_path):
+    """Runs a command with --json. Returns its value, or the message of a command that exits with 2."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["verbicl", *map(str, arguments), "--json"])
+        try:
+            main()
+            code = 0
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return err if status else json.loads(out)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("sample", "kind", "metric"),
+    [
+        ("repairs", "entities", "f1"),
+        ("commands", "parse", "exact_match"),
+        ("reviews", "classify", "macro_f1"),
+        ("incidents", "events", "f1"),
+    ],
+)
+def test_the_whole_loop(verbicl, sample, kind, metric):
+    verbicl("init", "p.db", "--task", kind)
+    verbicl("import", "p.db", DATA / "samples" / sample / "pool.jsonl")
+    verbicl("import", "p.db", DATA / "samples" / sample / "test.jsonl", "--split", "test")
+    assert len(set(verbicl("select", "p.db", "--budget", 10)["ids"])) == 10
+    assert verbicl("reveal", "p.db") == {"revealed": 10}
+    with ScriptedServer(fallible(sample)) as server:
+        model = ["--model", "small", "--base-url", server.url]
+        written = verbicl("notes", "p.db", *model, "--writer", "large")["written"]
+        assert {call.body["model"] for call in server.calls if "### Case" in call.prompt} == {"large"}
+        assert verbicl("review", "p.db", "--accept-all")["accepted"] == written > 0
+        run = verbicl("predict", "p.db", "--limit", 20, *model)["run"]
+    result = verbicl("score", "p.db")
+    assert (result["run"], result["metric"], result["n"]) == (run, metric, 20)
+    assert 0 < result["interval"][0] < result["value"] < result["interval"][1] < 1
+    assert sum(result["errors"].values()) > 0
+    assert verbicl("status", "p.db")["spent"]["small"]["calls"] == 30
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (["score", "missing.db"], "verbicl init"),
+        (["init", "p.db", "--task", "parse"], "already exists"),
+        (["init", "q.db", "--task", "poems"], "entities"),
+        (["import", "p.db", "missing.csv"], "missing.csv"),
+        (["select", "p.db", "--budget", 3], "Import"),
+        (["select", "p.db", "--budget", 0], "--budget"),
+        (["reveal", "p.db"], "Select"),
+        (["notes", "p.db"], "labelled"),
+        (["predict", "p.db", "--base-url", "http://127.0.0.1:1/v1"], "--model"),
+        (["configure", "p.db", "--model", "m", "--base-url", "http://me:secret@127.0.0.1/v1"], "password"),
+        (["score", "p.db"], "Predict"),
+        (["demo", "poems"], "repairs"),
+        (["app", "--host", "0.0.0.0"], "this machine only"),
+    ],
+)
+def test_a_mistake_gets_one_message_with_the_fix(verbicl, arguments, says):
+    verbicl("init", "p.db", "--task", "parse")
+    message = verbicl(*arguments, status=2)
+    assert message.count("Error:") == 1 and says in message
+
+
+def test_a_key_is_sent_but_never_stored(verbicl, monkeypatch, tmp_path):
+    with ScriptedServer(fallible()) as server:
+        monkeypatch.setenv("VERBICL_API_KEY", "sk-very-secret")
+        monkeypatch.setenv("VERBICL_BASE_URL", server.url)
+        done = verbicl("demo", "--home", "home", "--model", "m", "--base-url", server.url)
+    assert done["score"]["n"] == 40
+    assert server.calls[0].headers["authorization"] == "Bearer sk-very-secret"
+    assert not any(b"sk-very-secret" in file.read_bytes() for file in (tmp_path / "home").iterdir())
+
+
+def test_a_notebook_labels_with_a_real_local_model(tmp_path):
+    project = Project.create(tmp_path / "p.verbicl", "classify")
+    project.configure(model=ModelSettings("local:HuggingFaceTB/SmolLM2-135M-Instruct"))
+    project.import_rows([Row("I love it", label="good"), Row("I hate it", label="bad")], use="labels")
+    [prediction] = project.labeller().label(["What a lovely day"])
+    assert prediction.status == "ok" and prediction.answer.label in ("good", "bad")
+    assert 0.5 <= prediction.confidence <= 1
+
+
+def test_every_command_has_help_and_is_in_the_manual():
+    manual = (APP_ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert [
+        name for name, command in cli.commands.items() if not command.help or f"`verbicl {name}" not in manual
+    ] == []

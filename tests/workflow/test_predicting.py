@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import pytest
+
+from tests.support.projects import fallible, query_of, with_labels
+from tests.support.scripted_server import Fault, ScriptedServer
+from verbicl_core.errors import UserError
+from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.records import ModelSettings
+from verbicl_core.workflow import running
+from verbicl_core.workflow.estimating import forecast_prediction
+from verbicl_core.workflow.labellers import labeller_of_run
+from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.noting import make_notes
+from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.predicting import predict, predict_without_notes, targets_of
+from verbicl_core.workflow.reviewing import accept_all
+from verbicl_core.workflow.scoring import score
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(fallible()) as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def project(tmp_path, server):
+    return with_labels(tmp_path, server=server)
+
+
+def test_a_finished_run_is_not_bought_again(project, server):
+    run = predict(project, limit=6)
+    assert predict(project, limit=6).id == run.id
+    assert predict(project, limit=9).statuses == {"ok": 9}
+    assert len(server.calls) == spent(project)["scripted"].calls == 9
+
+
+def test_an_empty_quota_keeps_what_is_done_and_a_rerun_sends_only_the_rest(project, server):
+    answer = server.answer
+    server.answer = lambda prompt: (
+        answer(prompt) if len(server.calls) <= 3 else Fault(429, code="insufficient_quota")
+    )
+    with pytest.raises(UserError, match="quota|credit"):
+        predict(project, limit=6, concurrency=1)
+    [run] = running.list_runs(project)
+    assert (run.done, run.finished) == (3, None)
+    assert score(project, run.id).provisional
+    server.answer, server.calls = answer, []
+    assert predict(project, limit=6).id == run.id
+    assert len(server.calls) == 3
+
+
+def test_an_example_with_no_reply_is_a_miss_until_it_is_retried(project, server):
+    answer, unlucky = server.answer, targets_of(project, "test", 6)[2].text
+    server.answer = lambda prompt: Fault(503) if query_of(prompt) == unlucky else answer(prompt)
+    assert predict(project, limit=6).statuses == {"ok": 5, "failed": 1}
+    assert score(project).provisional and score(project).n == 6
+    server.answer = answer
+    assert predict(project, limit=6).statuses == {"ok": 6}
+    assert not score(project).provisional
+
+
+def test_a_run_keeps_its_exact_prompts_whatever_changes_later(project, server):
+    run = predict(project, limit=4)
+    project.configure(spec=replace(project.settings.spec, guidelines="Something new."))
+    save_label(project, Save("k", "p100", []))
+    labeller = labeller_of_run(project, run.id)
+    stored = {
+        labeller.prompt(example, each.calls[0]) for example, each in running.predictions_of(project, run.id)
+    }
+    assert stored == set(server.prompts)
+    assert predict(project, limit=4).id != run.id
+
+
+def test_notes_reach_prompts_only_once_accepted(project, server):
+    make_notes(project)
+    plain = predict(project, limit=2)
+    assert "Notes:" not in server.prompts[-1]
+    accept_all(project)
+    noted = predict(project, limit=2)
+    assert "\nNotes:\n- Beware" in server.prompts[-1]
+    calls = len(server.calls)
+    baseline = predict_without_notes(project, noted.id)
+    assert (baseline.note_count, plain.note_count, len(server.calls)) == (0, 0, calls)
+
+
+def test_the_rest_of_the_pool_leaves_out_what_is_labelled_and_is_never_scored(project):
+    assert len(targets_of(project, "pool")) == 151 - 8
+    predict(project, "pool", limit=2)
+    with pytest.raises(UserError, match="pool"):
+        score(project)
+
+
+def test_the_forecast_is_close_and_calls_no_model(project, server):
+    priced = ModelSettings("scripted", server.url, price_name="gpt-4o-mini")
+    expected = forecast_prediction(project, model=priced)
+    assert not server.calls and forecast_prediction(project).cost is None
+    predict(project, model=priced)
+    used = spent(project)["scripted"]
+    assert expected.calls == used.calls == 40
+    assert expected.input_tokens == pytest.approx(used.input_tokens, rel=0.35)
+    assert expected.cost == pytest.approx(used.cost, rel=0.35)
+
+
+def test_prediction_feedback_makes_its_priors_once(tmp_path):
+    with ScriptedServer(fallible("reviews")) as server:
+        project = with_labels(tmp_path, "reviews", server=server)
+        predict(project, limit=3, recipe=Recipe("bm25", 4, feedback=Feedback()))
+        assert "You are wrong!" in server.prompts[-1] and "\nAspect: " in server.prompts[-1]
+        predict(project, limit=3, recipe=Recipe("bm25", 4, feedback=Feedback(order="correct-first")))
+    assert len(server.calls) == 8 + 3 + 3
+    assert len(running.list_runs(project)) == 2
