@@ -5,7 +5,7 @@ import sys
 import click
 from click_default_group import DefaultGroup
 
-from verbicl_core.cli import data, experiments, notes, results, serving, settings, steps
+from verbicl_core.cli import data, experiments, export, labels, notes, results, serving, settings, steps
 from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
 
@@ -18,7 +18,7 @@ def cli() -> None:
     """Label text with a person and an LLM together. With no command, opens the app."""
 
 
-for module in (serving, data, settings, steps, notes, results, experiments):
+for module in (serving, data, labels, export, settings, steps, notes, results, experiments):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

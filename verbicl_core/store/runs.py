@@ -10,6 +10,7 @@ from sqlite_utils import Database
 from verbicl_core.records import Example, Json, ModelSettings, Prediction, Split, from_json
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
+from verbicl_core.store.vocabulary import is_stale
 
 # Only `predict` runs are results. The others predict in order to make something else.
 RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions"]
@@ -19,7 +20,10 @@ _FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, sec
 
 @dataclass(frozen=True)
 class Run:
-    """`statuses` counts the predictions so far; `finished` is when the last one came."""
+    """`statuses` counts the predictions so far; `finished` is when the last one came.
+
+    A run is `stale` once the label names that its model was told have changed.
+    """
 
     id: int
     purpose: RunPurpose
@@ -34,6 +38,7 @@ class Run:
     author: str
     at: str
     statuses: Mapping[str, int]
+    stale: bool = False
 
     @property
     def done(self) -> int:
@@ -78,6 +83,7 @@ def _runs(db: Database, condition: str, value: object) -> list[Run]:
     for row in db.query(f"select {_FIELDS} from runs where {condition} order by id desc", [value]):
         counts = "select status, count(*) from predictions where run = ? and status not null group by status"
         decoded = {name: json.loads(row[name]) for name in ("model", "recipe")}
+        decoded["stale"] = is_stale(db, row["id"])
         runs.append(from_json(Run, row | decoded | {"statuses": dict(db.execute(counts, [row["id"]]))}))
     return runs
 

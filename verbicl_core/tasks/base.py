@@ -26,6 +26,8 @@ class Task(ABC):
     error_kinds: ClassVar[Mapping[str, str]]
     # Whether a label points into the text, and so may hold any number of items.
     marks_text: ClassVar[bool] = False
+    # Whether a label may use only the names that the vocabularies list.
+    limits_names: ClassVar[bool] = True
     # A text with more characters than this is answered in windows.
     window: ClassVar[int | None] = None
     # The ways that `compare` can judge, each with what a page says of it.

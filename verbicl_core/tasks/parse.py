@@ -19,6 +19,7 @@ class Parse(Task):
     summary = "Translate each text into a query, a command or an intent with slots."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Predicates to explain (optional)"}
     error_kinds: ClassVar[Mapping[str, str]] = {"structural": "Structural", "value": "Wrong value"}
+    limits_names = False
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -1,17 +1,20 @@
 """The small built-in samples, one for each task kind."""
 
+import json
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 from verbicl_core.errors import UserError
 from verbicl_core.paths import DATA
-from verbicl_core.records import TaskSpec, Term
+from verbicl_core.records import Example, Label, TaskSpec, Term
+from verbicl_core.tasks import task_for
 from verbicl_core.workflow.home import building
 from verbicl_core.workflow.importing import import_file
 from verbicl_core.workflow.project import Project
 
 DEFAULT_SAMPLE = "repairs"
+_GLIMPSE_LENGTH = 36
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,15 @@ class Sample:
     summary: str
     provenance: str
     spec: TaskSpec
+
+    @property
+    def glimpse(self) -> tuple[Example, Label]:
+        """A short labelled example, to show what the task is like."""
+        lines = (DATA / "samples" / self.name / "pool.jsonl").read_text(encoding="utf-8").splitlines()
+        rows = (row for row in map(json.loads, lines) if row["label"])
+        row = min(rows, key=lambda row: abs(len(row["text"]) - _GLIMPSE_LENGTH))
+        example = Example("", row["text"], row.get("context", {}))
+        return example, task_for(self.spec).validate(example.text, row["label"])
 
 
 def samples() -> dict[str, Sample]:

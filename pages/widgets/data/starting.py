@@ -1,0 +1,90 @@
+"""The ways to start a project: a sample, one's own file, a project file, or a published data set."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from pages.widgets import safe
+from pages.widgets.data.importer import ACCEPTED, importer
+from pages.widgets.data.parts import card
+from pages.widgets.session import go_to
+from verbicl_core import paths
+from verbicl_core.evaluation import markup
+from verbicl_core.records import TaskSpec
+from verbicl_core.tasks import TASKS, task_for
+from verbicl_core.workflow.catalogue import create_from_data_set, data_sets
+from verbicl_core.workflow.home import adopt, building, name_from, new_path
+from verbicl_core.workflow.previewing import Upload, kind_of_upload
+from verbicl_core.workflow.samples import create_from_sample, samples
+
+
+def sample_cards() -> None:
+    listed = sorted(samples().values(), key=lambda sample: list(TASKS).index(sample.spec.kind))
+    for column, sample in zip(st.columns(len(listed)), listed, strict=True):
+        with column, st.container(border=True, height="stretch", gap="small", key=f"sample_{sample.name}"):
+            card(sample.title, sample.summary, TASKS[sample.spec.kind].title)
+            with st.container(height="stretch"):
+                st.html(
+                    f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.glimpse)}</div>'
+                )
+            if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
+                path = new_path(paths.home(), sample.title)
+                create_from_sample(path, sample.name)
+                go_to("select", path)
+
+
+def from_own_file() -> None:
+    file = st.file_uploader(ACCEPTED, key="first_file")
+    if file is None:
+        return
+    guess_key = f"kind_guess_{file.file_id}"
+    if guess_key not in st.session_state:
+        with st.spinner("Reading the file…"):
+            st.session_state[guess_key] = kind_of_upload(paths.home(), Upload(file.name, file.getvalue()))
+    guess = st.session_state[guess_key]
+    name_column, kind_column = st.columns([2, 5])
+    name = name_column.text_input("Project name", name_from(file.name), key=f"name_{file.file_id}")
+    kind = kind_column.selectbox(
+        "Task",
+        list(TASKS),
+        index=list(TASKS).index(guess) if guess else None,
+        format_func=lambda kind: f"{TASKS[kind].title}: {TASKS[kind].summary}",
+        placeholder="What will you do with these texts?",
+        key=f"kind_{file.file_id}",
+    )
+    if kind and (do_import := importer(file, TaskSpec(kind), "Create project")):
+        with safe.showing_mistakes(), st.spinner("Importing…"):
+            path = new_path(paths.home(), name)
+            with building(path, TaskSpec(kind)) as project:
+                do_import(project)
+            go_to("data", path)
+
+
+def from_project_file() -> None:
+    file = st.file_uploader(
+        "A .verbicl file or a backup, from a colleague or another machine.", key="project_upload"
+    )
+    if file and st.button("Open this project", type="primary"):
+        with safe.showing_mistakes():
+            go_to("data", adopt(paths.home(), file.name, file.getvalue()))
+
+
+def from_catalogue() -> None:
+    listed = data_sets()
+    choice, about = st.columns(2, gap="large")
+    with choice:
+        data = listed[st.selectbox("Data set", list(listed), format_func=lambda name: listed[name].title)]
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            folder = st.text_input(
+                "Folder that holds its files", placeholder="None: download from GitHub"
+            ).strip()
+            pressed = st.button("Open data set")
+    with about, st.container(gap="xsmall"):
+        sizes = ", ".join(f"{rows:,} {part}" for part, rows in data.parts.items())
+        card(data.title, f"{data.summary} {data.remark}", f"{TASKS[data.kind].title} · {sizes}")
+        safe.caption(f"{data.credit}. Licence: {data.licence}")
+    if pressed:
+        with safe.showing_mistakes(), st.spinner("Fetching and checking the files…"):
+            path = new_path(paths.home(), data.title)
+            create_from_data_set(path, data.name, Path(folder) if folder else None)
+            go_to("select", path)

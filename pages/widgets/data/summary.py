@@ -1,0 +1,75 @@
+"""The imported data at a glance."""
+
+from collections.abc import Callable
+from html import escape
+
+import streamlit as st
+
+from pages.widgets import safe
+from pages.widgets.data.parts import section
+from verbicl_core.workflow.data_summary import DataSummary, SplitSummary
+from verbicl_core.workflow.wording import counted
+
+_BARS = 12
+_SPLITS = {"pool": "Pool", "test": "Test set"}
+_FACTS: dict[str, Callable[[SplitSummary], str]] = {
+    "Texts": lambda split: f"{split.size.examples:,}",
+    "With hidden gold": lambda split: f"{split.size.with_gold:,}",
+    "Repeats of an earlier text": lambda split: f"{split.size.examples - split.size.distinct:,}",
+    "Median length, in characters": lambda split: f"{split.median:,}",
+    "Shortest and longest": lambda split: f"{split.shortest:,} to {split.longest:,}",
+}
+
+
+def show_summary(data: DataSummary) -> None:
+    sizes, names = st.columns(2, gap="large")
+    with sizes:
+        section("Sizes")
+        head = "".join(f'<th scope="col">{_SPLITS[name]}</th>' for name in data.splits)
+        body = "".join(
+            f'<tr><th scope="row">{title}</th>{"".join(f"<td>{fact(s)}</td>" for s in data.splits.values())}</tr>'
+            for title, fact in _FACTS.items()
+        )
+        st.html(f'<table class="v-facts"><tr><td></td>{head}</tr>{body}</table>')
+        if data.in_both_splits:
+            safe.warning(
+                f"Test texts that are also in the pool: {data.in_both_splits:,}. They can lift a score."
+            )
+        elif len(data.splits) == 2:
+            safe.caption("No text is in both splits.")
+        elif "pool" in data.splits:
+            safe.caption("There is no test set yet. You need one only to score the model.")
+        section("Where it came from")
+        _origins(data)
+    with names:
+        section("Labels in the pool", f"in {counted(data.labelled, 'text')}" if data.labelled else "")
+        _distribution(data)
+
+
+def _origins(data: DataSummary) -> None:
+    with st.container(gap="xsmall"):
+        if data.provenance:
+            safe.caption(data.provenance)
+        for each in data.imports:
+            kind = "finished labels" if each.finished else "gold"
+            safe.caption(
+                f"{each.source or 'Rows from Python'}: {counted(each.added, 'text')} to the "
+                f"{_SPLITS[each.split].lower()}{f', with {kind}' if each.labelled else ''}. "
+                f"Imported by {each.author} on {each.at[:10]}."
+            )
+
+
+def _distribution(data: DataSummary) -> None:
+    if not data.labelled:
+        safe.caption("The counts appear here as examples are labelled.")
+        return
+    bars = (
+        f'<span>{escape(name)}</span><i style="width: {count / data.names[0][1]:.1%}"></i><span>{count:,}</span>'
+        for name, count in data.names[:_BARS]
+    )
+    st.html(f'<div class="v-bars">{"".join(bars)}</div>')
+    if rest := data.names[_BARS:]:
+        with st.expander(f"{len(rest):,} more"):
+            st.text(", ".join(f"{name} ({count:,})" for name, count in rest))
+    if data.empty:
+        safe.caption(f"Texts with nothing to mark: {data.empty:,}.")

@@ -1,0 +1,40 @@
+"""Choosing what to export and how, with what the format cannot hold shown before the download."""
+
+import streamlit as st
+
+from pages.widgets import safe
+from verbicl_core.workflow.exporting import SUBJECTS, export, formats_for
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import get_run, list_runs
+from verbicl_core.workflow.wording import run_title
+
+
+def export_menu(project: Project, run_id: int | None = None) -> None:
+    """With a run, offers only what comes from that run. The file is made each time, so draw this on demand."""
+    runs = [get_run(project, run_id)] if run_id else [run for run in list_runs(project) if run.done]
+    suited = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
+    subjects = [
+        name
+        for name, each in SUBJECTS.items()
+        if (suited[name] if each.from_run else not run_id) or name == "labeller"
+    ]
+    with st.container(horizontal=True):
+        subject = st.selectbox(
+            "What", subjects, format_func=lambda name: SUBJECTS[name].title, key="export_what"
+        )
+        formats = formats_for(project, subject)
+        format_ = st.selectbox("Format", list(formats), format_func=formats.__getitem__, key="export_format")
+    safe.caption(SUBJECTS[subject].summary)
+    if run_id is None and suited.get(subject):
+        titles: dict[int, str] = {0: "The project as it is now"} if subject == "labeller" else {}
+        titles |= {run.id: run_title(run) for run in suited[subject]}
+        run_id = st.selectbox(
+            "From", list(titles), format_func=titles.__getitem__, key=f"export_run_{subject}"
+        )
+    with_gold = not SUBJECTS[subject].formats and st.checkbox("Include the hidden gold", key="export_gold")
+    with safe.showing_mistakes():
+        written = export(project, subject, format_, run_id or None, with_gold=with_gold, current=not run_id)
+        if written.remarks:
+            safe.info("\n".join(written.remarks))
+        name = f"{project.name} {subject}{written.suffix}"
+        st.download_button("Download", written.data, name, on_click="ignore", icon=":material/download:")

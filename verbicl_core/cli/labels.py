@@ -1,0 +1,65 @@
+"""The command that shows and changes a project's label names and guidelines."""
+
+from dataclasses import replace
+from typing import TextIO
+
+import click
+
+from verbicl_core.cli.options import project_command
+from verbicl_core.cli.terminal import emit
+from verbicl_core.errors import UserError
+from verbicl_core.records import Term, to_json
+from verbicl_core.tasks import Vocabulary
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.vocabulary import Edit, apply_edit, plan
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+@project_command()
+@click.option("--add", metavar="NAME", multiple=True)
+@click.option("--rename", metavar="OLD NEW", nargs=2, multiple=True)
+@click.option("--merge", metavar="OLD INTO", nargs=2, multiple=True, help="This cannot be undone.")
+@click.option("--remove", metavar="NAME", multiple=True, help="Only a name that nothing uses.")
+@click.option("--define", metavar="NAME TEXT", nargs=2, multiple=True, help="By its present or added name.")
+@click.option("--roles", is_flag=True, help="Change an event task's roles instead of its labels.")
+@click.option(
+    "--guidelines", type=click.File(encoding="utf-8-sig", errors="replace"), help="A text file of them."
+)
+def labels(
+    project: Project,
+    add: tuple[str, ...],
+    rename: Pairs,
+    merge: Pairs,
+    remove: tuple[str, ...],
+    define: Pairs,
+    roles: bool,
+    guidelines: TextIO | None,
+    as_json: bool,
+) -> None:
+    """List the label names, or change them and everything that uses them."""
+    task, definitions = project.task, dict(define)
+    which: Vocabulary = "roles" if roles else "labels"
+    added = tuple(Term(name, definitions.pop(name, "")) for name in add)
+    terms = {term.name: term for term in task.terms(which)} | {n: Term(n, d) for n, d in definitions.items()}
+    changed: dict[str, Term | None] = {name: terms[name] for name in definitions}
+    changed |= {old: replace(terms.get(old, Term(old)), name=new) for old, new in (*rename, *merge)}
+    edit = Edit(
+        {which: changed | dict.fromkeys(remove)}, {which: added}, guidelines.read() if guidelines else None
+    )
+    merged = plan(task.spec, edit).merged
+    for old, new in rename:
+        if old in merged:
+            raise UserError(f'"{new}" is taken. Choose another name, or join the two with --merge.')
+    for old, new in merge:
+        if old not in merged:
+            raise UserError(
+                f'There is no other "{new}" to merge "{old}" into. Check the name, or use --rename.'
+            )
+    applied, task = apply_edit(project, edit), project.task
+    lines = [
+        line
+        for each, title in task.vocabularies.items()
+        for line in [title, *(f"  {term.name}: {term.definition}".rstrip(": ") for term in task.terms(each))]
+    ]
+    emit(as_json, to_json(task.spec) | {"changes": applied}, "\n".join(lines), applied.remarks)
