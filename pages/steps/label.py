@@ -1,0 +1,93 @@
+"""Label: mark the picked examples, or the test texts that have no gold."""
+
+import streamlit as st
+
+from pages.widgets import layout, safe
+from pages.widgets.editors import queue_editor
+from pages.widgets.job_panel import job_panel
+from pages.widgets.session import current_project
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label_queue import DEMONSTRATIONS, REFERENCE, Queue, read_queue
+from verbicl_core.workflow.labelling import reveal, without_gold
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.selecting import select_reference
+from verbicl_core.workflow.wording import counted, short_name
+
+BATCHES = {"Picks": DEMONSTRATIONS, "Test set": REFERENCE}
+FIRST_REFERENCE_SIZE = 100
+
+
+def options(project: Project, queue: Queue) -> None:
+    settings, waiting = project.settings, queue.count("Unlabelled")
+    with st.popover("Options", icon=":material/tune:"):
+        st.toggle(
+            "Start from the model's suggestions",
+            settings.suggestions,
+            on_change=lambda: project.configure(suggestions=not settings.suggestions),
+        )
+        safe.caption("Quicker, but people tend to accept what they are shown. Never used for the test set.")
+        if settings.suggestions:
+            safe.caption(f"This asks {short_name(settings.model)} about {counted(waiting, 'text')}.")
+            st.button("Make suggestions", on_click=jobs.submit, args=(project, "suggestions"))
+    if any(entry.has_gold for entry in queue.entries):
+        st.button(
+            "Reveal all gold",
+            icon=":material/visibility:",
+            help="For a simulation: takes the labels that came with the pool, for every unlabelled pick.",
+            on_click=reveal,
+            args=(project,),
+        )
+
+
+def reference_size(project: Project, queued: int, most: int) -> None:
+    size = st.number_input(
+        "Test texts to label", queued + 1, most, min(most, queued + FIRST_REFERENCE_SIZE), width=200
+    )
+    st.button("Queue them", type="primary", on_click=select_reference, args=(project, size))
+
+
+project = current_project()
+lacking_gold = without_gold(project)
+with st.container(horizontal=True, vertical_alignment="center"):
+    title = st.container()
+    chosen = lacking_gold and st.segmented_control(
+        "What to label",
+        list(BATCHES),
+        default="Picks",
+        required=True,
+        label_visibility="collapsed",
+        key="batch",
+        bind="query-params",
+    )
+    queue = read_queue(project, BATCHES[chosen or "Picks"])
+    for_scoring = queue.batch == REFERENCE
+    with title:
+        use = (
+            "Runs are scored against these labels." if for_scoring else "The model learns from these labels."
+        )
+        layout.heading("Label", use)
+    finished = queue.entries and not queue.count("Unlabelled")
+    if for_scoring and 0 < len(queue.entries) < lacking_gold:
+        with st.popover("Label more", icon=":material/add:"):
+            reference_size(project, len(queue.entries), lacking_gold)
+    if finished:
+        layout.next_step(*(("predict", "Go to Predict") if for_scoring else ("notes", "Go to Notes")))
+    elif queue.entries and not for_scoring:
+        options(project, queue)
+
+if not queue.entries and for_scoring:
+    with st.container(border=True):
+        safe.caption(
+            f"{counted(lacking_gold, 'test text')} came with no label. Label a random sample of them."
+        )
+        reference_size(project, 0, lacking_gold)
+    st.stop()
+if not queue.entries:
+    layout.empty_state(
+        "Nothing to label yet", "The examples that you select will appear here.", "select", "Select examples"
+    )
+
+# Always there, so that the editor keeps its place in the page as jobs come and go.
+with st.container():
+    job_panel(project, "select", "suggestions")
+queue_editor(project, queue)

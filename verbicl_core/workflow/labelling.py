@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.records import Example, Json
+from verbicl_core.records import Example, Json, Term
 from verbicl_core.store import batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
-from verbicl_core.tasks import task_for
+from verbicl_core.tasks import Vocabulary, task_for
 from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.vocabulary import Edit, apply_edit
 
 LONGEST_COMMENT = 2_000
 
@@ -65,6 +66,19 @@ def set_flag(
         raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
     with project.write() as db:
         flags.add(db, batch, _example(db, batch, example_id).id, comment, project.author, key)
+
+
+def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
+    """Adding a name that is already there does nothing."""
+    if name not in project.task.allowed(vocabulary):
+        apply_edit(project, Edit(added={vocabulary: (Term(name),)}))
+
+
+def without_gold(project: Project) -> int:
+    """How many test texts would need a person's label before a run could be scored on them."""
+    with project.read() as db:
+        size = examples.size(db, "test")
+    return size.examples - size.with_gold
 
 
 def _example(db: Database, batch: Batch, example_id: str) -> Example:

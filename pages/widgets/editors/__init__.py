@@ -1,0 +1,104 @@
+"""The label editors: one for each task kind, inside a shared workbench."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import streamlit as st
+
+from pages.widgets.components import Component
+from verbicl_core.records import Json
+from verbicl_core.workflow import labelling, skipping
+from verbicl_core.workflow.label_queue import FILTERS, Batch, Entry, Queue, read_queue
+from verbicl_core.workflow.labelling import Save
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.receipts import Action
+
+
+@dataclass(frozen=True)
+class Editor:
+    """The last script defines `Editor`. One that is `typed` also gets completions and similar examples."""
+
+    files: tuple[str, ...]
+    typed: bool = False
+
+
+_MARKING = (
+    "palette.js",
+    "passage.js",
+    "underlines.js",
+    "marks.js",
+    "cursor.js",
+    "dragging.js",
+    "marking.js",
+    "marking.css",
+)
+EDITORS = {
+    "entities": Editor((*_MARKING, "entities.js")),
+    "events": Editor((*_MARKING, "events.js")),
+    "parse": Editor(("form_parser.js", "forms.js", "forms.css"), typed=True),
+    "classify": Editor(("palette.js", "classes.js")),
+}
+_WORKBENCH = ("queue.js", "desk.js", "panels.js", "table.js", "keys.js", "viewpoint.js", "workbench.js")
+
+
+def queue_editor(project: Project, queue: Queue) -> None:
+    """The whole of a batch: one example at a time, and the table of them all."""
+    component, key = _component(queue.task.spec.kind), f"label-{queue.batch.id}"
+    view = component.view(project, key)
+    data = _data(queue, queue.around(view.get("at"))) | {
+        "view": view,
+        "counts": {name: queue.count(name) for name in FILTERS},
+        "secondsEach": queue.seconds_each,
+        "table": queue.table(**view["table"]) if view.get("table") else None,
+    }
+    component.show(project, key, data, lambda action: _apply(project, queue.batch, action))
+
+
+def single_editor(project: Project, example_id: str, key: str, adjudicate: bool = True) -> bool:
+    """The editor for one labelled example. Returns True once after each save."""
+
+    def apply(action: Action) -> None:
+        if _apply(project, queue.batch, {"adjudicate": adjudicate} | action):
+            st.session_state[f"{key}-saved"] = True
+
+    queue = read_queue(project)
+    if entry := queue.find(example_id):
+        data = _data(queue, [entry]) | {"only": example_id}
+        _component(queue.task.spec.kind).show(project, key, data, apply)
+    return bool(st.session_state.pop(f"{key}-saved", False))
+
+
+@cache
+def _component(kind: str) -> Component:
+    names = ("dom.js", "workbench.css", "controls.css", *EDITORS[kind].files, *_WORKBENCH)
+    return Component(f"{kind}_editor", [Path(__file__).with_name(name) for name in names])
+
+
+def _data(queue: Queue, entries: list[Entry]) -> dict[str, object]:
+    task = queue.task
+    data: dict[str, object] = {"spec": task.spec, "titles": dict(task.vocabularies), "entries": entries}
+    if EDITORS[task.spec.kind].typed:
+        data |= {"symbols": queue.symbols(), "similar": queue.most_similar(entries)}
+    return data
+
+
+def _apply(project: Project, batch: Batch, action: Action) -> bool:
+    """Returns whether a new label was saved."""
+    example_id: Json = action.get("id")
+    match action["kind"]:
+        case "save":
+            fields = (action.get(name) for name in ("label", "replaces", "seconds", "suggestion"))
+            save = Save(action["key"], example_id, *fields)
+            return labelling.save_label(project, save, batch, adjudicate=action.get("adjudicate", False))
+        case "skip":
+            skipping.skip(project, example_id, batch)
+        case "put back":
+            skipping.put_back(project, example_id, batch)
+        case "flag":
+            labelling.set_flag(project, action["key"], example_id, action["comment"], batch)
+        case "reveal":
+            labelling.reveal(project, [example_id])
+        case "name":
+            labelling.add_name(project, action["vocabulary"], action["name"])
+    return False

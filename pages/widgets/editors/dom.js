@@ -1,0 +1,47 @@
+// Building elements. Text only ever becomes text nodes, so nothing that a person or a model wrote is markup.
+
+// h("div.card.wide", { title: "…", onclick }, ...children). Empty attributes and children are left out.
+export function h(selector, attributes = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  element.className = classes.join(" ");
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element[name] = value;
+    else if (value !== false && value != null) element.setAttribute(name, value);
+  }
+  element.append(...present(children));
+  return element;
+}
+
+const present = (children) => children.flat(Infinity).filter(Boolean);
+
+export const keycap = (key) => key && h("kbd", { "aria-hidden": "true" }, key);
+
+export const button = (text, key, onclick, attributes = {}) =>
+  h("button", { type: "button", onclick, ...attributes }, text, keycap(key));
+
+export const same = (one, other) => JSON.stringify(one ?? null) === JSON.stringify(other ?? null);
+
+// Rebuilds an element's children only when `facts` have changed, so that news from the server never
+// takes away the focus, or a button that is half clicked.
+export function redraw(element, facts, build) {
+  const signature = JSON.stringify(facts);
+  if (element.signature === signature) return;
+  element.signature = signature;
+  const focused = element.contains(element.getRootNode().activeElement);
+  element.replaceChildren(...present([build()]));
+  if (focused) element.closest(".bench").focus({ preventScroll: true });
+}
+
+// Hues a golden angle apart, so that neighbours differ however many there are.
+export const colour = (index) => `--hue:${(270 + Math.max(index, 0) * 137.5) % 360};`;
+
+export const contextOf = (example) =>
+  Object.entries(example.context).map(([name, value]) =>
+    h("div.context", {}, h("span.quiet", { dir: "auto" }, name), h("b", { dir: "auto" }, value)),
+  );
+
+export const plainText = (example) => [h("div.text", { dir: "auto" }, example.text), contextOf(example)];
+
+// An editor's scrolling area.
+export const sheet = () => h("div.sheet", { tabindex: 0, role: "group", "aria-label": "Text to label" });

@@ -1,0 +1,42 @@
+// The editor for entities: typed spans, which may overlap.
+import { h, same } from "./dom.js";
+import { Marking } from "./marking.js";
+import { byPlace } from "./marks.js";
+
+export class Editor extends Marking {
+  none = "No entities";
+
+  constructor(bench) {
+    super(bench, "labels");
+  }
+
+  get marks() {
+    return (this.bench.label ?? []).map(({ start, end, type }) => ({ name: type, fragments: [[start, end]], group: 0 }));
+  }
+
+  labelFrom(marks) {
+    return marks.map((mark) => {
+      const [[start, end]] = mark.fragments;
+      return { start, end, type: mark.name, text: this.textOf(mark) };
+    });
+  }
+
+  // Marking the very same words again changes their type.
+  displaces(mark, other) {
+    return same(mark.fragments, other.fragments);
+  }
+
+  // A click on any marked word selects its innermost mark.
+  get clickable() {
+    return this.marks.toSorted(byPlace).reverse();
+  }
+
+  captionOf(mark) {
+    return mark.name;
+  }
+
+  list() {
+    const rows = this.rows(this.marks);
+    return [h("h2", {}, "Marked"), rows.length ? rows : h("p.quiet", {}, "Choose a type, then drag over the words.")];
+  }
+}

@@ -1,0 +1,45 @@
+// Routing key presses to the workbench, ahead of Streamlit's own shortcuts and other components'.
+
+const TYPING = "input, textarea, select, [contenteditable], [role=dialog] *";
+const PRESSABLE = "button, a, summary";
+// Holding one of these down repeats it. Holding any other must not label example after example.
+const REPEATING = /^(Arrow|Page|Ctrl\+[zy]$|[[\]{},.]$)/;
+
+// "a", "Ctrl+z", "ArrowLeft". Letters go by their place on keyboards that have no Latin ones.
+function nameOf(event) {
+  const foreign = /^\p{L}$/u.test(event.key) && !/^[a-z]$/i.test(event.key) && event.code.startsWith("Key");
+  const key = foreign ? event.code.slice(3) : event.key;
+  // Windows reports AltGr, which many keyboards need for brackets, as Ctrl and Alt.
+  const command = (event.ctrlKey && !event.altKey) || event.metaKey;
+  return (command ? "Ctrl+" : "") + (key.length === 1 ? key.toLowerCase() : key);
+}
+
+// A field gets its own keys through its `onkey`. An embedded editor hears keys only while it has the focus.
+export function listenForKeys(bench, signal) {
+  const route = (event) => {
+    const [target] = event.composedPath();
+    const inside = event.composedPath().includes(bench.element);
+    if (!event.key || event.isComposing || (!inside && bench.data.only)) return;
+    const key = nameOf(event);
+    const typing = target.matches(TYPING);
+    const pressing = target.matches(PRESSABLE) && (key === "Enter" || key === " ");
+    if (!inside && (typing || pressing)) return;
+    bench.desk.tick();
+    let handled = false;
+    if (event.repeat && !REPEATING.test(key) && (!typing || key === "Enter")) handled = key !== "Tab";
+    else if (typing && !key.startsWith("Page")) handled = target.onkey?.(key, event);
+    else if (!pressing) handled = bench.key(key, event);
+    if (handled) event.preventDefault();
+    // A dialog around the editor still needs Tab and Escape.
+    if (handled || (inside && key !== "Tab" && key !== "Escape")) event.stopPropagation();
+  };
+  window.addEventListener("keydown", route, { capture: true, signal });
+
+  bench.element.addEventListener("mousedown", (event) => {
+    bench.desk.tick();
+    // A clicked button must not keep the focus, or the next Enter would press it again.
+    if (!event.target.closest("button")) return;
+    event.preventDefault();
+    if (!bench.element.getRootNode().activeElement?.matches(TYPING)) bench.element.focus({ preventScroll: true });
+  });
+}

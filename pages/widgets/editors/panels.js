@@ -1,0 +1,127 @@
+// The parts of the workbench around the editor. Each draws itself into its element from the bench's state.
+import { button, colour, h, redraw } from "./dom.js";
+
+const SOURCES = { typed: "Labelled", revealed: "Revealed gold", imported: "Imported", adjudicated: "Adjudicated" };
+const COMMON_KEYS = [
+  [", .", "previous, next"],
+  ["Ctrl Z", "undo"],
+  ["Ctrl Y", "redo"],
+];
+
+function timeLeft(seconds) {
+  if (seconds < 60) return "under a minute left";
+  return seconds < 5400 ? `about ${Math.round(seconds / 60)} min left` : `about ${(seconds / 3600).toFixed(1)} h left`;
+}
+
+export function drawPlace(element, bench) {
+  const { entry, edited } = bench.desk;
+  const number = bench.table.open ? null : entry?.number;
+  const standing = edited ? "Draft" : entry?.skipped ? "Skipped" : SOURCES[entry?.saved?.source];
+  const arrow = (text, name, step, disabled) =>
+    button(text, "", () => bench.turn(step), { "aria-label": name, title: name, class: "arrow", disabled });
+  redraw(element, [number, standing, bench.queue.size, bench.table.open], () => [
+    !bench.table.open && arrow("‹", "Previous example", -1, number === 1),
+    number && [arrow("›", "Next example", 1, number === bench.queue.size), h("b", {}, `Example ${number}`)],
+    number && standing && h("span.badge", {}, standing),
+    bench.table.open && h("b", {}, "All labels"),
+  ]);
+}
+
+export function drawProgress(element, { queue, data }) {
+  const { total, waiting } = queue;
+  const time = waiting && data.secondsEach ? `, ${timeLeft(waiting * data.secondsEach)}` : "";
+  redraw(element, [total, waiting, time], () => [
+    h("progress", { value: total - waiting, max: total || 1, "aria-label": "Progress" }),
+    `${(total - waiting).toLocaleString("en")} of ${total.toLocaleString("en")} labelled${time}`,
+  ]);
+}
+
+export function drawSaving(element, { outbox }) {
+  const unsaved = outbox.pending.length + outbox.refused.length;
+  element.classList.toggle("unsaved", unsaved > 0);
+  redraw(element, unsaved, () => (unsaved ? `${unsaved} unsaved` : "All saved"));
+}
+
+export function drawAlerts(element, bench) {
+  const { refused, fault } = bench.outbox;
+  const alert = (...parts) => h("div.notice.error", { role: "alert" }, parts);
+  redraw(element, [refused, fault], () => [
+    fault && alert(h("span", {}, `${fault} Your work is kept in this browser, and is being sent again.`)),
+    refused.map((action) =>
+      alert(
+        h("span", {}, action.number && h("b", {}, `Example ${action.number}: `), action.refusal),
+        action.kind === "save" && button("Open my version", "", () => bench.recover(action)),
+        button(action.kind === "save" ? "Discard it" : "Dismiss", "", () => bench.outbox.dismiss(action.key)),
+      ),
+    ),
+  ]);
+}
+
+export function drawNotices(element, bench) {
+  const { entry, suggested } = bench.desk;
+  const { flag, rivals } = entry;
+  const words = (...parts) => h("span", { dir: "auto" }, parts);
+  redraw(element, [entry.example.id, flag?.comment, rivals, suggested, bench.flagging], () => [
+    suggested && h("div.notice.model", {}, words(h("b", {}, "Started from the model's suggestion."), " Check it before you save.")),
+    rivals.length > 0 && h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
+    rivals.map(({ author, label, summary }) =>
+      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), button("Use this", "", () => bench.change(label))),
+    ),
+    bench.flagging && flagForm(bench, flag),
+    flag && !bench.flagging &&
+      h("div.notice", {}, words(h("b", {}, "Flagged"), flag.comment && `: ${flag.comment}`), button("Clear flag", "", () => bench.flag(null))),
+  ]);
+}
+
+function flagForm(bench, flag) {
+  const raise = () => bench.flag(field.value.trim());
+  const keys = { Enter: raise, Escape: () => bench.askForFlag(false) };
+  const onkey = (key) => key in keys && (keys[key](), true);
+  const hint = "What needs another look?";
+  const value = flag?.comment.replaceAll("\n", " ");
+  const field = h("input", { "aria-label": hint, placeholder: hint, maxlength: 2000, value, onkey });
+  return h("div.notice", {}, field, button("Add flag", "Enter", raise), button("Cancel", "Esc", keys.Escape));
+}
+
+export function drawActions(element, bench) {
+  const { editor, desk, data } = bench;
+  const { saved, skipped, has_gold: hasGold } = desk.entry;
+  const canRedo = desk.history.redo.length > 0;
+  redraw(element, [Boolean(saved), skipped, hasGold, bench.canUndo, canRedo], () => [
+    button("Undo", "", () => bench.undo(), { class: "plain", disabled: !bench.canUndo }),
+    button("Redo", "", () => bench.redo(), { class: "plain", disabled: !canRedo }),
+    button("Flag", "F", () => bench.askForFlag(true), { class: "plain" }),
+    hasGold && button("Reveal gold", "G", () => bench.reveal(), { class: "plain" }),
+    h("span.spacer"),
+    !saved && button(skipped ? "Put back" : "Skip", "S", () => bench.skip()),
+    editor.none && button(editor.none, "N", () => bench.saveAs([])),
+    button(data.only ? "Save label" : "Save and next", "Enter", () => bench.save(), { class: "primary" }),
+  ]);
+}
+
+export function drawGuide(element, bench) {
+  const { guidelines } = bench.data.spec;
+  const lists = Object.keys(bench.data.titles).map((vocabulary) => bench.terms(vocabulary));
+  const definition = ({ name, definition }, index) =>
+    definition && h("p", { dir: "auto", style: colour(index) }, h("span.name", {}, name), " ", definition);
+  redraw(element, [guidelines, lists], () => [
+    h("h2", {}, "Guidelines"),
+    guidelines ? h("p", { dir: "auto" }, guidelines) : h("p.quiet", {}, "None yet. Write them on the Data page."),
+    lists.map((terms) => terms.map(definition)),
+  ]);
+}
+
+export const legendOf = ({ editor, data }) =>
+  [...editor.legend, ...COMMON_KEYS.slice(data.only ? 1 : 0)].map(([keys, meaning]) =>
+    h("span", {}, h("kbd", {}, keys), meaning),
+  );
+
+export function drawEnding(element, { queue, outbox, at }) {
+  const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
+  const all = queue.total === 1 ? "The one example is labelled" : `All ${queue.total.toLocaleString("en")} examples are labelled`;
+  redraw(element, [loading, all], () =>
+    loading
+      ? h("p.quiet", {}, "Fetching the next example…")
+      : [h("b", {}, queue.total ? all : "Every example is skipped"), h("p.quiet", {}, "Open any of them again from All labels.")],
+  );
+}

@@ -1,0 +1,40 @@
+// The examples that the server has sent, as they will stand once the outbox is empty.
+
+const EFFECTS = {
+  save: ({ key, label }) => ({ saved: { key, label, source: "typed" }, rivals: [], skipped: false, has_gold: false }),
+  skip: () => ({ skipped: true }),
+  "put back": () => ({ skipped: false }),
+  flag: ({ comment }) => ({ flag: comment === null ? null : { comment } }),
+};
+
+export const isWaiting = (entry) => !entry.saved && !entry.skipped;
+
+export class Queue {
+  constructor(data, pending) {
+    const byId = new Map(data.entries.map((entry) => [entry.example.id, entry]));
+    for (const action of pending) {
+      const entry = byId.get(action.id);
+      if (entry) byId.set(action.id, { ...entry, ...EFFECTS[action.kind]?.(action) });
+    }
+    this.entries = [...byId.values()];
+    const count = (name, passes) =>
+      (data.counts?.[name] ?? 0) + this.entries.filter(passes).length - data.entries.filter(passes).length;
+    this.size = data.counts?.All ?? 1;
+    this.waiting = count("Unlabelled", isWaiting);
+    this.total = this.size - count("Skipped", (entry) => entry.skipped);
+  }
+
+  withId(id) {
+    return this.entries.find((entry) => entry.example.id === id);
+  }
+
+  numbered(number) {
+    return this.entries.find((entry) => entry.number === number);
+  }
+
+  // The next example to label after this number, going round to the first.
+  nextWaiting(number = 0) {
+    const waiting = this.entries.filter(isWaiting);
+    return waiting.find((entry) => entry.number > number) ?? waiting[0];
+  }
+}
