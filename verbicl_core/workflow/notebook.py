@@ -2,6 +2,7 @@
 
 from verbicl_core.workflow import (
     comparing,
+    exporting,
     importing,
     labelling,
     noting,
@@ -33,4 +34,5 @@ class Project(project.Project):
     compare = comparing.compare
     write_report = reporting.write_report
     try_sentence = trying.try_sentence
+    export = exporting.export_to
     status = overview.overview
