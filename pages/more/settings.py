@@ -1,0 +1,93 @@
+"""Settings: the models, the encoder, what has been spent, and a backup."""
+
+import streamlit as st
+
+from pages.widgets import layout, safe
+from pages.widgets.job_panel import job_panel
+from pages.widgets.model_form import model_form
+from pages.widgets.session import current_project
+from verbicl_core.records import EncoderSettings, ModelSettings, to_json
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.wording import money
+
+project = current_project()
+saved = project.settings
+layout.heading(
+    "Settings", "Your texts go only to a model that you choose here. Keys are never stored in a project."
+)
+
+
+def test_connection(model: ModelSettings, key: str) -> None:
+    if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
+        jobs.submit(project, "connection", model=model)
+        st.session_state["tested"] = key
+    job = jobs.latest_job(project, "connection")
+    if job and st.session_state.get("tested") == key and job.arguments["model"] == to_json(model):
+        if job.active:
+            job_panel(project, "connection")
+        elif job.state == "done":
+            safe.success(job.result)
+        elif job.message:
+            safe.error(job.message)
+
+
+bar = st.container(horizontal=True, vertical_alignment="center")
+models, others = st.columns(2, gap="medium")
+with models, st.container(border=True):
+    st.subheader("The model that labels", anchor=False)
+    model = model_form(saved.model, "model")
+    concurrency = saved.concurrency
+    if not model.is_local:
+        concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency)
+    test_connection(model, "model")
+
+with others, st.container(border=True):
+    st.subheader("The model that writes notes", anchor=False)
+    writer = None
+    if st.toggle(
+        "Use another model",
+        saved.writer is not None,
+        help="It makes few calls, so a strong one costs little.",
+    ):
+        writer = model_form(saved.writer or saved.model, "writer")
+        test_connection(writer, "writer")
+
+with others, st.container(border=True):
+    st.subheader("The encoder that compares texts", anchor=False)
+    name_column, layer_column = st.columns([3, 1])
+    name = name_column.text_input(
+        "Hugging Face name or folder",
+        saved.encoder.name if saved.encoder else "",
+        placeholder="Chosen to suit the pool's language",
+    ).strip()
+    layer = layer_column.number_input(
+        "Layer", 0, 100, saved.encoder.layer if saved.encoder else None, placeholder="Best", disabled=not name
+    )
+    encoder = EncoderSettings(name, layer) if name else None
+
+with others, st.container(border=True):
+    st.subheader("Spent so far", anchor=False)
+    bought = spent(project)
+    for model_name, usage in bought.items():
+        tokens = usage.input_tokens + usage.output_tokens
+        safe.caption(f"{model_name}: {usage.calls:,} calls, {tokens:,} tokens. Cost: {money(usage.cost)}.")
+    if not bought:
+        safe.caption("No model has been called yet.")
+
+with bar:
+    changed = (model, writer, encoder, concurrency) != (
+        saved.model,
+        saved.writer,
+        saved.encoder,
+        saved.concurrency,
+    )
+    if st.button("Save settings", type="primary", disabled=not changed):
+        with safe.showing_mistakes():
+            project.configure(model=model, writer=writer, encoder=encoder, concurrency=concurrency)
+            st.rerun()
+    st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
+    st.space("stretch")
+    st.download_button(
+        "Download a backup", project.backup_bytes, project.path.name, icon=":material/download:"
+    )

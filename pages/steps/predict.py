@@ -1,0 +1,75 @@
+"""Predict: see what a run will take, start it, and watch its answers come in."""
+
+import streamlit as st
+
+from pages.widgets import layout, safe
+from pages.widgets.export import export_menu
+from pages.widgets.job_panel import job_panel
+from pages.widgets.recipe import recipe_form
+from pages.widgets.runs import forecast_metrics, latest_answers, prediction_list
+from pages.widgets.session import current_project
+from verbicl_core.records import Split
+from verbicl_core.workflow import jobs, running
+from verbicl_core.workflow.estimating import forecast_prediction
+from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
+
+RUN_JOBS = ("predict", "resume", "baseline")
+
+project = current_project()
+now, settings = overview(project), project.settings
+layout.heading(
+    "Predict", "The model labels new texts, each from the most similar of your examples and their notes."
+)
+if not now.labelled:
+    layout.empty_state(
+        "Nothing to learn from yet",
+        "The model learns from the examples that you label.",
+        "label",
+        "Label examples",
+    )
+layout.trial_model_notice(settings.model)
+
+latest = jobs.latest_job(project, *RUN_JOBS)
+sizes: dict[Split, int] = {"test": now.test.examples, "pool": now.pool.examples - now.labelled}
+names = {"test": f"Test set ({sizes['test']:,})", "pool": f"Rest of the pool ({sizes['pool']:,})"}
+splits = [split for split, size in sizes.items() if size]
+if splits and not (latest and latest.active):
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            split = st.segmented_control(
+                "Texts", splits, default=splits[0], required=True, format_func=names.__getitem__
+            )
+            limit = st.number_input("Only a sample of", 1, None, None, step=10, placeholder="All", width=150)
+            with st.popover("Prompt options", icon=":material/tune:"):
+                recipe = recipe_form(project.task, settings.recipe)
+            st.space("stretch")
+            start = st.button("Start predicting", type="primary", icon=":material/play_arrow:")
+        forecast_metrics(forecast_prediction(project, split, limit, recipe=recipe))
+        waiting = now.notes.get("pending", 0) + now.notes.get("stale", 0)
+        safe.caption(
+            f"{short_name(settings.model)}, {whereabouts(settings.model)}, with {counted(now.labelled, 'label')} "
+            f"and {counted(0 if recipe.notes == 'none' else now.notes_in_use, 'note')}."
+            + (f" Left out until reviewed: {counted(waiting, 'note')}." if waiting else "")
+        )
+    if start:
+        project.configure(recipe=recipe)
+        jobs.submit(project, "predict", split=split, limit=limit, model=settings.model, recipe=recipe)
+        st.rerun()
+
+job = job_panel(project, *RUN_JOBS, live=lambda: latest_answers(project))
+runs = {run.id: run for run in running.list_runs(project) if run.done}
+if runs and not (job and job.active):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        last = job.result["id"] if job and job.state == "done" else max(runs)
+        run = runs[
+            st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))
+        ]
+        left = run.size - run.done + run.statuses.get("failed", 0)
+        if left and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
+            jobs.submit(project, "resume", run_id=run.id)
+            st.rerun()
+        export_menu(project, run.id)
+        if run.split == "test":
+            layout.next_step("results", "See results", primary=False)
+    prediction_list(project, run)

@@ -19,10 +19,14 @@ def next_step(step: str, label: str, *, primary: bool = True) -> None:
         go_to(step)
 
 
+def placeholder(title: str, message: str) -> None:
+    st.html(f'<div class="v-empty"><b>{escape(title)}</b><p>{escape(message)}</p></div>')
+
+
 def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
     """Says what will appear here, offers the step that leads to it, and ends the page."""
     with st.container(border=True, horizontal_alignment="center"):
-        st.html(f'<div class="v-empty"><b>{escape(title)}</b><p>{escape(message)}</p></div>')
+        placeholder(title, message)
         next_step(step, label)
         st.space("small")
     st.stop()

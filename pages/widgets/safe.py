@@ -35,7 +35,11 @@ def success(message: str) -> None:
 
 
 def caption(message: str) -> None:
-    st.html(f'<div class="v-caption">{escape(message)}</div>')
+    st.html(caption_html(message))
+
+
+def caption_html(message: str) -> str:
+    return f'<div class="v-caption">{escape(message)}</div>'
 
 
 def rows(entries: Iterable[tuple[str, str, str]]) -> None:

@@ -17,6 +17,7 @@ from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
 
 _HERE = Path(__file__).parent
+_PAGE_OF_JOB = {"resume": "predict", "baseline": "results"}
 
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
@@ -41,10 +42,10 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
 
 
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
-    now, busy = overview(project), {job.kind for job in active_jobs(project)}
+    now, busy = overview(project), {_PAGE_OF_JOB.get(job.kind, job.kind) for job in active_jobs(project)}
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     link = {"project": project.path.name}
-    with st.container(gap=None, key="steps"):
+    with st.container(gap="xsmall", key="steps"):
         for step, standing in zip(steps, _standings(now), strict=True):
             shown = "working" if step.url_path in busy else standing
             st.page_link(
@@ -53,7 +54,7 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
                 query_params=link,
                 width="stretch",
             )
-    with st.container(gap=None, key="more"):
+    with st.container(gap="xsmall", key="more"):
         for page in more:
             st.page_link(page, query_params=link, width="stretch")
 

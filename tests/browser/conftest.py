@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -16,6 +17,8 @@ def browser():
     """The Chromium on PATH or named by CHROMIUM, or else Playwright's own."""
     path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
     with sync_playwright() as playwright:
+        if not (path or Path(playwright.chromium.executable_path).exists() or os.environ.get("CI")):
+            pytest.skip("no Chromium: install it, or set CHROMIUM to its path")
         launched = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
         yield launched
         launched.close()

@@ -1,0 +1,80 @@
+"""The controls for how prompts are built."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import streamlit as st
+
+from verbicl_core.prompting.recipe import (
+    FEEDBACK_WORDINGS,
+    MAX_SHOTS,
+    Feedback,
+    FeedbackOrder,
+    FeedbackPart,
+    NotePlacement,
+    Priors,
+    Recipe,
+)
+from verbicl_core.retrieval import RETRIEVERS
+from verbicl_core.tasks import Task
+
+Key = TypeVar("Key")
+
+_NOTES: dict[NotePlacement, str] = {
+    "inline": "With each example shown",
+    "block": "Those of the examples shown, in one block",
+    "all": "All of them, in one block",
+    "none": "Leave them out",
+}
+_ORDERS: dict[FeedbackOrder, str] = {
+    "wrong-first": "Wrong first",
+    "correct-first": "Right first",
+    "alternating": "Alternating",
+}
+_PRIORS: dict[Priors, str] = {
+    "few-shot": "From 4 random examples",
+    "zero-shot": "From no examples",
+    "random": "Random errors",
+}
+_PARTS: list[FeedbackPart] = ["instruction", "label", "prediction", "feedback"]
+
+
+def recipe_form(task: Task, saved: Recipe) -> Recipe:
+    left, right = st.columns(2)
+    with left:
+        retriever = _choice(
+            "Finding examples", {key: each.title for key, each in RETRIEVERS.items()}, saved.retriever
+        )
+    shots = right.number_input("Examples in a prompt", 0, MAX_SHOTS, saved.shots)
+    notes = _choice("Notes", _NOTES, saved.notes)
+    verified = st.checkbox(
+        "Only notes that passed a check", saved.verified_notes_only, disabled=notes == "none"
+    )
+    explanation = "Each example also shows what the model predicted for it, and whether that was right."
+    wanted = bool(task.choices) and st.toggle(
+        "Prediction feedback", saved.feedback is not None, help=explanation
+    )
+    feedback = _feedback_form(saved.feedback or Feedback()) if wanted else None
+    return Recipe(retriever, shots, notes, verified, feedback, saved.seed)
+
+
+def _feedback_form(saved: Feedback) -> Feedback:
+    left, right = st.columns(2)
+    with left:
+        order = _choice("Order", _ORDERS, saved.order)
+        share = st.slider("Share of wrong examples", 0.0, 1.0, saved.wrong_share, 0.125, format="percent")
+    with right:
+        priors = _choice("Earlier predictions", _PRIORS, saved.priors)
+        omit = st.multiselect("Leave out", _PARTS, saved.omit, placeholder="Nothing")
+    ascending = st.checkbox("Most relevant last", saved.ascending)
+    published = st.selectbox(
+        "Wording (from Xu et al., 2024)", FEEDBACK_WORDINGS, None, str.capitalize, placeholder="As below"
+    )
+    wording = FEEDBACK_WORDINGS[published] if published else (saved.when_right, saved.when_wrong)
+    when_right = st.text_input("After a right prediction", wording[0])
+    when_wrong = st.text_input("After a wrong one", wording[1])
+    return Feedback(share, order, ascending, when_right, when_wrong, priors, tuple(omit))
+
+
+def _choice(label: str, titles: Mapping[Key, str], saved: Key) -> Key:
+    return st.selectbox(label, list(titles), list(titles).index(saved), titles.__getitem__)

@@ -1,0 +1,76 @@
+"""A run before, during and after: its forecast, its latest answers, and all of them."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from pages.widgets import safe
+from verbicl_core.evaluation.markup import labelled
+from verbicl_core.records import Example, Prediction
+from verbicl_core.tasks import Task
+from verbicl_core.workflow import running
+from verbicl_core.workflow.estimating import Forecast
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.running import Run
+from verbicl_core.workflow.wording import duration, money
+
+_A_PAGE, _WHILE_RUNNING = 25, 8
+_STATUSES = {
+    "ok": "answered",
+    "invalid": "unreadable",
+    "truncated": "cut off",
+    "refused": "refused",
+    "failed": "no reply",
+}
+
+
+def forecast_metrics(expected: Forecast) -> None:
+    calls, tokens, cost, time = st.columns(4)
+    calls.metric(
+        "Calls",
+        f"{expected.calls:,}",
+        help="At most. A reply that was stored earlier is not asked for again.",
+    )
+    tokens.metric("Tokens, about", f"{expected.input_tokens + expected.output_tokens:,}")
+    cost.metric(
+        "Cost, about" if expected.cost else "Cost", money(expected.cost).capitalize().replace("$", r"\$")
+    )
+    basis = (
+        "From this project's earlier calls."
+        if expected.measured
+        else "A guess, until this model has been used."
+    )
+    time.metric("Time, about", duration(expected.seconds), help=basis)
+
+
+def latest_answers(project: Project) -> None:
+    if run := running.run_in_progress(project):
+        newest = running.predictions_of(project, run.id, _WHILE_RUNNING, max(0, run.done - _WHILE_RUNNING))
+        safe.caption(f"So far: {_tally(run)}. You can close this tab; the run goes on.")
+        _show(project.task, reversed(list(enumerate(newest, run.done - len(newest) + 1))))
+
+
+def prediction_list(project: Project, run: Run) -> None:
+    safe.caption(f"{_tally(run).capitalize()}, in {duration(run.seconds)}.")
+    listing, pages = st.container(), -(-run.done // _A_PAGE)
+    start = (st.pagination(pages, key=f"page_of_{run.id}") - 1) * _A_PAGE if pages > 1 else 0
+    with listing:
+        _show(project.task, enumerate(running.predictions_of(project, run.id, _A_PAGE, start), start + 1))
+
+
+def _tally(run: Run) -> str:
+    return ", ".join(
+        f"{run.statuses[status]:,} {words}" for status, words in _STATUSES.items() if status in run.statuses
+    )
+
+
+def _show(task: Task, numbered: Iterable[tuple[int, tuple[Example, Prediction]]]) -> None:
+    safe.rows(
+        (
+            str(number),
+            labelled(task, example, each.answer.label if each.answer else None)
+            + safe.caption_html(each.remark),
+            "" if each.status == "ok" else _STATUSES[each.status],
+        )
+        for number, (example, each) in numbered
+    )
