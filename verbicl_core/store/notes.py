@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 from uuid import uuid4
@@ -19,6 +19,8 @@ from verbicl_core.store.examples import COLUMNS, ROW, example_from
 Action = Literal["write", "accept", "edit", "reject", "rewrite", "grade", "check", "undo"]
 State = Literal["pending", "accepted", "edited", "rejected", "stale"]
 
+# What a writer gives, and a rewrite replaces.
+_WORDING = ("text", "origin", "diagnosis", "set_aside")
 # The actions that settle a note's wording or its state, with the state that each leaves.
 _REVISIONS: dict[Action, State] = {
     "write": "accepted",
@@ -52,7 +54,8 @@ class Note:
     """`label` is the one that the note was written about; `current_label` is None while that is disputed.
 
     A self-critique, or a person's note on a whole example, has no `mistake`. `fixes` is the last check's result.
-    A person's note has no `prediction` if the model was never asked about its example.
+    A person's note has no `prediction` if the model was never asked about its example. `first` is the wording
+    as it was written, before any edit or rewrite.
     """
 
     id: int
@@ -61,18 +64,22 @@ class Note:
     label: Label
     prediction: Prediction | None
     mistake: Outcome | None
-    original: str
     text: str
     origin: str
     diagnosis: str
     set_aside: str
     writer: str
     at: str
+    first: Mapping[str, str]
     current_label: Label = None
     state: State = "pending"
     grade: str | None = None
     fixes: bool | None = None
     events: tuple[NoteEvent, ...] = ()
+
+    @property
+    def original(self) -> str:
+        return self.first["text"]
 
     @property
     def in_use(self) -> bool:
@@ -165,7 +172,7 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
     current = labels.current(db, DEMONSTRATIONS, example_id)
     notes = []
     for columns in db.execute(
-        f"""select {COLUMNS}, n.id, run, label, prediction, mistake, retired, n.text, n.text, origin, diagnosis,
+        f"""select {COLUMNS}, n.id, run, label, prediction, mistake, retired, n.text, origin, diagnosis,
         set_aside, writer, at from notes n join examples e using (row) {narrowed} order by row, n.id""",
         values,
     ):
@@ -176,6 +183,7 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
             None if prediction == "null" else from_json(Prediction, json.loads(prediction)),
             None if mistake == "null" else from_json(Outcome, json.loads(mistake)),
             *rest,
+            first=dict(zip(_WORDING, rest, strict=False)),
         )
         note = _reviewed(note, events[note_id], current[example.id].label if example.id in current else None)
         # A person's note whose writing was undone is out of sight too.
@@ -193,7 +201,7 @@ def _reviewed(note: Note, events: Sequence[NoteEvent], current_label: Label) -> 
         if event.action == "edit":
             note, edited = replace(note, text=event.value), True
         elif event.action == "rewrite":
-            wording = {name: event.value[name] for name in ("text", "origin", "diagnosis", "set_aside")}
+            wording = {name: event.value[name] for name in _WORDING}
             note, edited = replace(note, grade=None, **wording), False
         elif event.action == "grade":
             note = replace(note, grade=event.value)

@@ -9,8 +9,9 @@ from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.prompting.note_writing import Draft, mistakes_in
 from verbicl_core.prompting.prompt import one_line
 from verbicl_core.records import Json, Outcome, digest, to_json
-from verbicl_core.store import labels, notes, runs
+from verbicl_core.store import jobs, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.jobs import Job
 from verbicl_core.store.notes import Note, NoteEvent
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.noting import last_run
@@ -28,6 +29,7 @@ __all__ = [
     "get_note",
     "list_notes",
     "note_history_records",
+    "note_jobs",
     "note_records",
     "review",
     "standing_mistake",
@@ -74,6 +76,13 @@ def list_notes(project: Project) -> list[Note]:
 def get_note(project: Project, note_id: int) -> Note:
     with project.read() as db:
         return notes.get(db, note_id)
+
+
+def note_jobs(project: Project) -> dict[int, Job]:
+    """The latest check or rewrite of each note that has had one lately."""
+    with project.read() as db:
+        recent = [job for kind in ("check", "rewrite") for job in jobs.latest(db, kind, 50)]
+    return {job.arguments["note_id"]: job for job in sorted(recent, key=lambda job: job.id)}
 
 
 def standing_mistake(task: Task, note: Note) -> Outcome | None:

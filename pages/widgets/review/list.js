@@ -1,0 +1,128 @@
+// Around the card: the filters with their counts, the list of notes, bulk actions and the grades so far.
+
+import { ORIGINS } from "./card.js";
+import { button, capital, el, refill } from "./dom.js";
+
+const STATES = { pending: "○", accepted: "✓", edited: "✎", rejected: "✕", stale: "!" };
+
+export class Filters {
+  constructor(desk) {
+    this.desk = desk;
+    this.states = el("div.bar", { role: "group", "aria-label": "State" });
+    this.choices = el("div.bar");
+    const oninput = (event) => desk.narrow({ search: event.target.value });
+    this.search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search the notes", oninput });
+    this.node = el("div.bar.filters", {}, this.states, this.choices, this.search);
+  }
+
+  draw() {
+    const { desk } = this;
+    const { filter, notes } = desk;
+    const count = (change) => notes.filter((note) => desk.passes(note, { ...filter, ...change })).length;
+    const states = ["", ...Object.keys(STATES)].map((state) => [state, count({ state })]);
+    refill(this.states, [states, filter.state], () =>
+      states.map(([state, total]) => {
+        const pressed = { style: "chip", "aria-pressed": String(filter.state === state) };
+        const chip = button(capital(state || "all"), () => desk.narrow({ state }), pressed);
+        chip.append(" ", el("b", {}, String(total)));
+        return (state !== "stale" || total > 0 || filter.state === state) && chip;
+      }),
+    );
+    const options = (field, names = {}) =>
+      [...new Set([...notes.map((note) => note[field]), filter[field]])]
+        .filter(Boolean)
+        .sort()
+        .map((value) => [value, `${names[value] ?? value} (${count({ [field]: value })})`]);
+    const selects = [
+      ["kind", "Kind of error", [["", "Any error"], ...options("kind")]],
+      ["origin", "Origin", [["", "Any origin"], ...options("origin", ORIGINS)]],
+    ];
+    refill(this.choices, [selects, filter.kind, filter.origin], () =>
+      selects.map(([field, title, listed]) =>
+        el(
+          "select",
+          { "aria-label": title, "data-name": field, onchange: (event) => desk.narrow({ [field]: event.target.value }) },
+          listed.map(([value, text]) => el("option", { value, selected: value === filter[field] }, text)),
+        ),
+      ),
+    );
+    if (this.search.value !== filter.search) this.search.value = filter.search;
+  }
+}
+
+export class List {
+  #rows = new Map();
+
+  constructor(desk) {
+    this.desk = desk;
+    this.rows = el("div.rows", { role: "listbox", "aria-label": "Notes", tabindex: 0 });
+    this.bulk = el("div.bar.bulk");
+    this.grades = el("div.tally", { role: "group", "aria-label": "Grades so far" });
+    this.node = el("div.list", {}, this.bulk, this.rows, this.grades);
+  }
+
+  draw() {
+    const { shown, at, open } = this.desk;
+    const rows = shown.map((note) => this.#row(note, open.has(note.id)));
+    const rebuilt = refill(this.rows, shown.map(({ id }) => id), () => rows);
+    this.rows.hidden = !rows.length;
+    const row = this.#rows.get(at);
+    if (rebuilt || row !== this.current) {
+      this.current?.setAttribute("aria-selected", "false");
+      this.current = row;
+      row?.setAttribute("aria-selected", "true");
+      this.rows.setAttribute("aria-activedescendant", row?.isConnected ? row.id : "");
+      row?.scrollIntoView({ block: "nearest" });
+    }
+    this.#drawBulk();
+    this.#drawGrades();
+  }
+
+  #row({ id, state, kind, text, origin }, drafted) {
+    if (!this.#rows.has(id)) {
+      const attributes = { role: "option", id: `note-${id}`, "aria-selected": "false", onclick: () => this.desk.go(id) };
+      this.#rows.set(id, el("div", attributes));
+    }
+    const row = this.#rows.get(id);
+    const facts = [kind, origin === "rule" && "by rule", origin === "person" && "by a person", drafted && "draft open"];
+    refill(row, [state, text, facts], () => [
+      el(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]),
+      el("span.line", { dir: "auto" }, text.slice(0, 120)),
+      el("span.muted", {}, facts.filter(Boolean).join(" · ")),
+    ]);
+    return row;
+  }
+
+  #drawBulk() {
+    const { desk } = this;
+    const offers = desk.filtered
+      ? [
+          ["accept", "Accept shown", () => desk.shown.filter(({ state }) => state !== "accepted" && state !== "edited")],
+          ["reject", "Reject shown", () => desk.shown.filter(({ state }) => state !== "rejected")],
+        ]
+      : [["accept", "Accept all", () => desk.notes.filter(({ state }) => state === "pending")]];
+    const counts = offers.map(([, , targets]) => targets().length);
+    refill(this.bulk, counts, () => [
+      ...offers.map(([action, label, targets], index) => {
+        const offer = button(label, () => desk.bulk(action, targets()), { disabled: !counts[index] });
+        if (desk.filtered) offer.append(" ", el("b", {}, String(counts[index])));
+        return offer;
+      }),
+      !desk.filtered && el("span.muted", {}, counts[0] ? `${counts[0]} pending` : "None pending"),
+    ]);
+  }
+
+  #drawGrades() {
+    const { notes, data } = this.desk;
+    const counts = Object.keys(data.grades).map((name) => [name, notes.filter(({ grade }) => grade === name).length]);
+    const total = counts.reduce((sum, [, count]) => sum + count, 0);
+    this.grades.hidden = !total;
+    refill(this.grades, counts, () =>
+      counts.flatMap(([name, count]) => {
+        const share = `${Math.round((100 * count) / (total || 1))}%`;
+        const bar = el("span.meter", {}, el("span", { style: `width: ${share}` }));
+        return [el("span", {}, capital(name)), bar, el("span", {}, `${count} (${share})`)];
+      }),
+    );
+  }
+}

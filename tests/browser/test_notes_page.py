@@ -1,0 +1,134 @@
+"""Reviewing notes in a real browser, checked against what the project file then holds."""
+
+import csv
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.accessibility import serious_faults
+from tests.support.projects import with_labels
+from tests.support.reviewing import heeding, relabel
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.workflow import noting, reviewing
+from verbicl_core.workflow.reviewing import Review, get_note, list_notes
+
+HOSTILE = '<img src="http://127.0.0.1:1/x" onerror="throw Error(1)"> ![x](http://127.0.0.1:1/y) $4 and $9 _a_'
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(heeding()) as running:
+        yield running
+
+
+@pytest.fixture
+def project(app, server):
+    project = with_labels(app.home, count=14, server=server)
+    noting.make_notes(project)
+    return project
+
+
+def open_notes(page, app, project):
+    page.goto(app.url("notes", project))
+    expect(card(page)).to_be_visible()
+
+
+def card(page):
+    return page.get_by_role("region", name="The note at hand")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+def stored(page, project):
+    expect(page.get_by_text("All saved")).to_be_visible()
+    return list_notes(project)
+
+
+def test_review_by_keyboard_alone(page, app, project):
+    open_notes(page, app, project)
+    page.keyboard.type("1are")
+    page.keyboard.type(" Or a crack.")
+    page.reload()
+    expect(card(page).get_by_role("textbox")).to_be_focused()
+    page.keyboard.press("Enter")
+    page.keyboard.type("aujk")
+    first, second, third, fourth, *_ = stored(page, project)
+    assert (first.state, first.grade, second.state) == ("accepted", "concrete", "rejected")
+    assert (third.state, third.text) == ("edited", f"{third.original} Or a crack.")
+    assert (fourth.state, [event.action for event in fourth.events]) == ("pending", ["accept", "undo"])
+    expect(card(page)).to_contain_text(f"History of note {fourth.id},")
+
+    # The burst, with a reload before all of it can have been confirmed.
+    waiting = sum(note.state == "pending" for note in list_notes(project))
+    assert waiting >= 20
+    page.keyboard.type("ar" * 10, delay=30)
+    page.reload()
+    assert [note.state for note in stored(page, project)[3:23]] == ["accepted", "rejected"] * 10
+
+
+def test_from_writing_to_the_download_by_mouse(page, app, server):
+    project = with_labels(app.home, server=server)
+    page.goto(app.url("notes", project))
+    page.get_by_role("button", name="Write notes").click()
+    expect(page.get_by_text("of 8 examples wrong")).to_be_visible()
+    first, second, *_ = list_notes(project)
+    marked = [item.text for item in (first.mistake.gold, first.mistake.predicted) if item]
+    expect(card(page).locator("mark.this")).to_contain_text(marked)
+
+    press(page, "Rewrite")
+    press(page, "Ask for a rewrite")
+    expect(card(page).locator(".note")).to_contain_text("Better:")
+    press(page, "Edit")
+    card(page).get_by_role("textbox").fill("Heed this.")
+    press(page, "Save and accept")
+    press(page, "Reject")
+    page.get_by_role("option", name="Heed this.").click()
+    press(page, "Check this note")
+    expect(card(page)).to_contain_text("Fixed.")
+    press(page, "Accept all")
+    one, two, *rest = stored(page, project)
+    assert (one.text, one.state, one.fixes, two.state) == ("Heed this.", "edited", True, "rejected")
+    assert {(note.state, note.events[-1].bulk) for note in rest} == {("accepted", True)}
+    press(page, "Undo")
+    assert [note.state for note in stored(page, project)] == ["edited", "rejected", *["pending"] * len(rest)]
+
+    page.get_by_role("searchbox").fill(rest[-1].example.text)
+    page.get_by_role("button", name="Reject shown").click()
+    rejected = [note.id for note in stored(page, project) if note.state == "rejected"]
+    assert rejected == [second.id, *(note.id for note in rest if note.example == rest[-1].example)]
+
+    page.get_by_role("button", name="More").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="History").click()
+    steps = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
+    actions = [step["action"] for step in steps if step["note_id"] == str(first.id)]
+    assert actions == ["write", "rewrite", "edit", "check"]
+
+
+def test_an_old_tab_overwrites_nothing_and_hostile_text_stays_text(page, app, project):
+    first, *_, last = list_notes(project)
+    relabel(project, last.example.id, [])
+    open_notes(page, app, project)
+    reviewing.review(project, [Review(first.id, "edit", HOSTILE)])
+    page.keyboard.type("e Mine.\n")
+    expect(page.get_by_role("alert")).to_contain_text(f"{first.text} Mine.")
+    assert get_note(project, first.id).text == HOSTILE
+
+    page.get_by_role("option", name="<img").click()
+    page.keyboard.type("n")
+    card(page).get_by_role("textbox").fill(f"Own {HOSTILE}")
+    page.keyboard.press("Enter")
+    [own] = [note for note in stored(page, project) if note.origin == "person"]
+    assert (own.text, own.mistake, own.state) == (f"Own {HOSTILE}", first.mistake, "accepted")
+    card(page).get_by_text("History of note").click()
+    expect(card(page).get_by_text(HOSTILE, exact=True)).to_have_count(2)
+    assert page.locator(".review img").count() == 0
+    assert serious_faults(page) == []
+
+    page.get_by_role("button", name="Stale").click()
+    expect(card(page)).to_contain_text("The label has changed")
+    page.keyboard.type("a")
+    stored(page, project)
+    assert next(n.state for n in list_notes(project) if n.example == last.example) == "accepted"
