@@ -26,6 +26,7 @@ from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.grid import BERT, SELECTOR_TITLES
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.presets import PRESETS
+from verbicl_core.workflow.experiments.published import beside_published
 from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
@@ -54,6 +55,7 @@ def _list_option(*names: str, each: click.ParamType = click.STRING, help: str) -
 @_list_option("--seeds", each=click.IntRange(min=0), help="Default: 0,1,2.")
 @_list_option("--shots", each=click.INT, help="Demonstrations in a prompt. Default: the project's.")
 @_list_option("--encoders", help="Default: the project's.")
+@_list_option("--top-k", each=POSITIVE, help="Cover so many tokens of each text. Default: a sample of all.")
 @click.option("--tuned", help=f"The encoder that the fine-tune design trains. Default: {BERT}.")
 @click.option("--limit", type=POSITIVE, help="Score only a seeded sample of the test set.")
 @click.option("--scoring", default="strict", show_default=True, help="Or lenient, where the task has it.")
@@ -86,12 +88,13 @@ def experiment(
     if not any(group.scored for group in found.groups):
         raise UserError(" ".join(found.remarks))
     in_csv = form == "csv" or (form is None and output is not None and output.suffix.lower() == ".csv")
-    table = as_csv(found) if in_csv else as_markdown(found).encode()
+    published = beside_published(project, found)
+    table = as_csv(found) if in_csv else as_markdown(found, published).encode()
     if output:
         output.write_bytes(table)
     value = {"metric": found.metric, "summary": found.summary, "cells": found.cells, "remarks": found.remarks}
     text = f"Wrote {output}." if output else table.decode("utf-8-sig").replace("\r\n", "\n").rstrip()
-    emit(as_json, value, text, found.remarks if output or in_csv else ())
+    emit(as_json, value | {"published": published}, text, found.remarks if output or in_csv else ())
 
 
 def _choices(project: Project, base_url: str | None, options: dict[str, Json]) -> dict[str, Json]:
@@ -106,4 +109,6 @@ def _choices(project: Project, base_url: str | None, options: dict[str, Json]) -
         given["writers"] = tuple(chosen_writer(server, name, None) for name in given["writers"])
     if "encoders" in given:
         given["encoders"] = tuple(map(EncoderSettings, given["encoders"]))
+    if "top_k" in given:
+        given["columns"] = tuple(("top-k", count) for count in given.pop("top_k"))
     return given

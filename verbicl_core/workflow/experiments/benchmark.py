@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Label, digest, to_json
@@ -34,7 +35,11 @@ class Benchmark:
 
 
 def cell_key(data: str, cell: Cell) -> str:
-    return digest([data, to_json(cell)])
+    """A model or an encoder that is trained again into the same folder makes another cell."""
+    local = [m.name.removeprefix("local:") for m in (cell.model, cell.writer) if m and m.is_local]
+    folders = [Path(name).expanduser() for name in (*local, cell.picking.encoder.name)]
+    trained = sorted(file.stat().st_mtime_ns for folder in folders for file in folder.glob("*model*"))
+    return digest([data, to_json(cell), *trained])
 
 
 def lack_of_gold(project: Project) -> str | None:

@@ -1,8 +1,11 @@
 """An experiment's findings as Markdown or CSV."""
 
 import re
+from collections.abc import Sequence
 
 from verbicl_core.formats import write_table
+from verbicl_core.workflow.experiments.presets import title_of
+from verbicl_core.workflow.experiments.published import Beside
 from verbicl_core.workflow.experiments.tables import Findings, Table
 
 # What Markdown, or a forge that renders it, would read as markup, a link or a mention.
@@ -10,19 +13,15 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@#!]|:(?=\S)|(?<=www)\.")
 
 
 def as_csv(found: Findings) -> bytes:
-    return write_table("csv", even(found.cells)).data
+    return write_table("csv", found.cells).data
 
 
-def as_markdown(found: Findings) -> str:
-    sections = [f"# {_text(found.title)}", _text(found.caption), _table(found.summary)]
+def as_markdown(found: Findings, published: Sequence[Beside] = ()) -> str:
+    sections = [f"# {title_of(found.preset)}", _text(found.caption), _table(found.summary)]
     sections += map(_text, found.remarks)
+    for each in published:
+        sections += [f"## Beside {each.title}", each.caveat, _table(each.table)]
     return "\n\n".join(sections) + "\n"
-
-
-def even(table: Table) -> Table:
-    """Every row with every column."""
-    columns = dict.fromkeys(name for row in table for name in row)
-    return [columns | row for row in table]
 
 
 def _table(table: Table) -> str:

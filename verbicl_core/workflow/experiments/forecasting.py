@@ -39,10 +39,12 @@ class Outlook:
     @property
     def sentence(self) -> str:
         if not self.left:
-            return f"All of the {counted(self.cells, 'cell')} are finished."
+            return "Every cell is finished, so this costs nothing."
         scope = (
             f"{self.left:,} of {counted(self.cells, 'cell')} to run, on {counted(self.n, 'test example')}."
         )
+        if not self.expected.calls:
+            return f"{scope} No language model is called. Fine-tuning takes minutes for each cell on a CPU."
         return f"{scope} {forecast_sentence(self.expected)} Selecting and fine-tuning take extra time."
 
 

@@ -169,3 +169,7 @@ PRESETS = {
     "wordings": Preset("Does the feedback's wording matter?", "FICL, Table 8", (_ficl(feedbacks=WORDINGS),)),
     "orders": Preset("Does the order of examples matter?", "FICL, Table 10", (_ficl(feedbacks=ORDERS),)),
 }
+
+
+def title_of(preset: str | None) -> str:
+    return f"{PRESETS[preset].title} ({PRESETS[preset].source})" if preset else "Your own grid"

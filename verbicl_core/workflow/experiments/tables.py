@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 from statistics import fmean, stdev
 
 from verbicl_core.evaluation.scores import METRICS, Estimate
@@ -10,7 +11,6 @@ from verbicl_core.prompting.recipe import Feedback
 from verbicl_core.records import Json, ModelSettings
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import SELECTOR_TITLES, Cell
-from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.experiments.running import Result, Started, results_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
@@ -31,12 +31,17 @@ class Group:
         values = [100 * each.scores[metric].value for each in self.scored]
         return fmean(values), stdev(values) if len(values) > 1 else None
 
+    def score(self, metric: str) -> str:
+        mean, deviation = self.spread(metric)
+        provisional = " (provisional)" if any(each.provisional for each in self.scored) else ""
+        return f"{mean:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}") + provisional
+
 
 @dataclass(frozen=True)
 class Findings:
     """`varied` names the settings that tell the groups apart, and `fixed` holds the others."""
 
-    title: str
+    preset: str | None
     metric: str
     groups: list[Group]
     varied: list[str]
@@ -46,32 +51,38 @@ class Findings:
 
     @property
     def summary(self) -> Table:
-        return [self._named(group) | self._over_seeds(group) for group in self.groups]
+        """Without the columns that are empty so far."""
+        rows = [self.named(group) | self._over_seeds(group) for group in self.groups]
+        used = [name for name in rows[0] if any(row[name] for row in rows)]
+        return [{name: row[name] for name in used} for row in rows]
 
     @property
     def cells(self) -> Table:
         """Scores are in points. Each row also has its group's mean and deviation."""
-        return [
+        rows = [
             group.settings | {"Seed": cell.picking.seed} | self._measures(group, self.results.get(cell))
             for group in self.groups
             for cell in group.cells
         ]
+        columns = dict.fromkeys(name for row in rows for name, value in row.items() if value != "")
+        return [{name: row.get(name) for name in columns} for row in rows]
 
     @property
     def caption(self) -> str:
         return " ".join(f"{name}: {value}." for name, value in self.fixed.items())
 
-    def _named(self, group: Group) -> dict[str, Json]:
+    def named(self, group: Group) -> dict[str, Json]:
         return {name: group.settings[name] for name in self.varied}
 
     def _over_seeds(self, group: Group) -> dict[str, Json]:
         title, scored = METRICS[self.metric].title, group.scored
         states = Counter(_state(self.results.get(cell)) for cell in group.cells)
-        row = dict.fromkeys([title, "95% interval", "Against no feedback"], "")
+        row = dict.fromkeys([title, "95% interval of each seed", "Against no feedback"], "")
         if scored:
-            mean, deviation = group.spread(self.metric)
-            row[title] = f"{mean:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}")
-            row["95% interval"] = "; ".join(_interval(each.scores[self.metric]) for each in scored)
+            row[title] = group.score(self.metric)
+            row["95% interval of each seed"] = "; ".join(
+                _interval(each.scores[self.metric]) for each in scored
+            )
             row["Against no feedback"] = _gain([each.gain for each in scored if each.gain])
         return row | {"Seeds": ", ".join(f"{count} {state}" for state, count in states.items())}
 
@@ -102,7 +113,7 @@ def findings(project: Project, started: Started) -> Findings:
     experiment = started.experiment
     results = results_of(project, experiment, started.data)
     alike = defaultdict(list)
-    for cell in experiment.cells:
+    for cell in sorted(experiment.cells, key=lambda cell: cell.picking.budget or inf):
         alike[tuple(settings_of(cell).items())].append(cell)
     groups = [
         Group(dict(settings), cells, [results[c] for c in cells if c in results and results[c].scores])
@@ -114,13 +125,8 @@ def findings(project: Project, started: Started) -> Findings:
     if n := max((each.n for each in results.values()), default=0):
         fixed |= {"Test examples": n, "Scoring": experiment.scoring}
     return Findings(
-        title_of(started), started.metric, groups, varied, fixed, results, _remarks(results.values())
+        experiment.preset, started.metric, groups, varied, fixed, results, _remarks(results.values())
     )
-
-
-def title_of(started: Started) -> str:
-    preset = PRESETS.get(started.experiment.preset or "")
-    return f"{preset.title} ({preset.source})" if preset else "Your own grid"
 
 
 def settings_of(cell: Cell) -> dict[str, Json]:
