@@ -11,7 +11,8 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Term, to_json
 from verbicl_core.tasks import Vocabulary
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.vocabulary import Edit, apply_edit, plan
+from verbicl_core.workflow.task_edits import Edit, plan
+from verbicl_core.workflow.vocabulary import apply_edit
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -47,12 +48,13 @@ def labels(
     edit = Edit(
         {which: changed | dict.fromkeys(remove)}, {which: added}, guidelines.read() if guidelines else None
     )
-    merged = plan(task.spec, edit).merged
+    planned = plan(task.spec, edit)
+    kept = {old: new for old, new in planned.fates[which].items() if old not in dict(merge)}
     for old, new in rename:
-        if old in merged:
+        if list(kept.values()).count(kept.get(old)) > 1:
             raise UserError(f'"{new}" is taken. Choose another name, or join the two with --merge.')
     for old, new in merge:
-        if old not in merged:
+        if old not in planned.merged:
             raise UserError(
                 f'There is no other "{new}" to merge "{old}" into. Check the name, or use --rename.'
             )

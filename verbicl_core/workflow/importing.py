@@ -50,6 +50,10 @@ class Imported:
             + (f" Skipped {self.skipped:,} bad row(s)." if self.skipped else "")
         )
 
+    @property
+    def report(self) -> str:
+        return "\n".join([self.sentence, *self.remarks])
+
 
 def import_file(
     project: Project,

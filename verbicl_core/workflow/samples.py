@@ -29,7 +29,7 @@ class Sample:
     def glimpse(self) -> tuple[Example, Label]:
         """A short labelled example, to show what the task is like."""
         lines = (DATA / "samples" / self.name / "pool.jsonl").read_text(encoding="utf-8").splitlines()
-        rows = (row for row in map(json.loads, lines) if row["label"])
+        rows = (row for row in map(json.loads, lines) if row["label"] and row["text"].isascii())
         row = min(rows, key=lambda row: abs(len(row["text"]) - _GLIMPSE_LENGTH))
         example = Example("", row["text"], row.get("context", {}))
         return example, task_for(self.spec).validate(example.text, row["label"])

@@ -1,48 +1,20 @@
 """Changing a project's label names, definitions and guidelines, and all that was built on the old names."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.records import TaskSpec, Term, from_json
-from verbicl_core.store import examples, flags, labels, notes, runs, settings
+from verbicl_core.store import examples, flags, labels, notes, runs
 from verbicl_core.store import vocabulary as history
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
-from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
-from verbicl_core.workflow.project import Project, checked_terms, read_settings, write_settings
+from verbicl_core.tasks import Task, quoted, task_for
+from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.renaming import names_in, rename_gold, renamed, respell_test_gold
-
-
-@dataclass(frozen=True)
-class Edit:
-    """`changed` is by present name, and None removes one. Terms that end up with one name are merged."""
-
-    changed: Mapping[Vocabulary, Mapping[str, Term | None]] = field(default_factory=dict)
-    added: Mapping[Vocabulary, tuple[Term, ...]] = field(default_factory=dict)
-    guidelines: str | None = None
-
-
-@dataclass(frozen=True)
-class Plan:
-    """What an edit would do. `fates` gives each present name its new one, or None. `merged` holds present names."""
-
-    spec: TaskSpec
-    fates: dict[Vocabulary, dict[str, str | None]]
-    merged: set[str]
-    added: list[str]
-    steps: list[str]
-
-    @property
-    def renames(self) -> Renames:
-        return {
-            each: {old: new for old, new in fates.items() if new and new != old}
-            for each, fates in self.fates.items()
-        }
+from verbicl_core.workflow.task_edits import Edit, Plan, plan
 
 
 @dataclass(frozen=True)
@@ -55,7 +27,8 @@ class Applied:
     flagged: int = 0
     stale_notes: int = 0
     stale_runs: int = 0
-    guidelines_name: list[str] = field(default_factory=list)
+    still_named: list[str] = field(default_factory=list)
+    only_in_test_gold: list[str] = field(default_factory=list)
 
     @property
     def remarks(self) -> list[str]:
@@ -65,45 +38,10 @@ class Applied:
             f"{self.flagged:,} labelled example(s) are flagged for another look, on the Label page.": self.flagged,
             f"{self.stale_notes:,} note(s) are stale, and stay out of prompts until reviewed.": self.stale_notes,
             f"{self.stale_runs:,} earlier run(s) are stale. They are scored in the new names.": self.stale_runs,
-            f"The guidelines or definitions still say {quoted(self.guidelines_name)}.": self.guidelines_name,
+            f"The guidelines or definitions still say {quoted(self.still_named)}.": self.still_named,
+            f"The test gold uses {quoted(self.only_in_test_gold[:10])}, which is not listed.": self.only_in_test_gold,
         }
         return [remark for remark, applies in said.items() if applies]
-
-
-def plan(spec: TaskSpec, edit: Edit) -> Plan:
-    task, fates, merged, added, steps = task_for(spec), {}, set(), [], []
-    if other := {*edit.changed, *edit.added} - {*task.vocabularies}:
-        raise UserError(f"This task has no {other.pop()}.")
-    for each in task.vocabularies:
-        changed = edit.changed.get(each, {})
-        if unknown := sorted({*changed} - {*task.allowed(each)}):
-            raise UserError(f"{quoted(unknown)} is not among the {each}: {quoted(task.allowed(each))}.")
-        if blank := [old for old, term in changed.items() if term and not term.name.strip()]:
-            raise UserError(f"{quoted(blank)} needs a name. Give it one, or remove it.")
-        after = {term.name: changed.get(term.name, term) for term in task.terms(each)}
-        kept = {old: checked_terms([term])[0] for old, term in after.items() if term}
-        terms: dict[str, Term] = {}
-        for old, term in kept.items():
-            # The term that others are merged into keeps its definition.
-            if term.name not in terms or (old == term.name and term.definition):
-                terms[term.name] = term
-        new = checked_terms(edit.added.get(each, ()))
-        task = task_for(task.with_terms(each, checked_terms([*terms.values(), *new])))
-        sources = Counter(term.name for term in kept.values())
-        fates[each] = {old: kept[old].name if old in kept else None for old in after}
-        joined = {old for old, term in kept.items() if sources[term.name] > 1 and old != term.name}
-        merged |= joined
-        added += [term.name for term in new]
-        steps += [_step(old, to, old in joined) for old, to in fates[each].items() if old != to]
-    guidelines = spec.guidelines if edit.guidelines is None else edit.guidelines.strip()
-    steps += [f"Add {quoted(added)}."] if added else []
-    return Plan(replace(task.spec, guidelines=guidelines), fates, merged, added, steps)
-
-
-def _step(old: str, new: str | None, merges: bool) -> str:
-    if new is None:
-        return f'Remove "{old}".'
-    return f'Merge "{old}" into "{new}".' if merges else f'Rename "{old}" to "{new}".'
 
 
 def apply_edit(project: Project, edit: Edit) -> Applied:
@@ -139,6 +77,9 @@ def apply_edit(project: Project, edit: Edit) -> Applied:
             sum(note.state == "stale" and note.id not in stale_before for note in notes.listed(db)),
             sum(run.stale for run in runs.listed(db)),
             [old for old in gone if _words([old]).search(told)],
+            sorted(
+                {name for gold in examples.gold(db, "test").values() for name in task.unknown_names(gold)}
+            ),
         )
 
 
@@ -193,7 +134,12 @@ def _reword_notes(db: Database, gone: Mapping[str, str | None], author: str) -> 
     words = _words([*gone])
     events = [
         NoteEvent(
-            note.id, "edit", words.sub(lambda old: gone.get(old[0]) or old[0], note.text), "", author, True
+            note.id,
+            "edit",
+            words.sub(lambda old: gone.get(old[0]) or old[0], note.text),
+            "",
+            author,
+            bulk=True,
         )
         for note in notes.listed(db)
         if note.state != "rejected" and words.search(note.text)
@@ -205,20 +151,3 @@ def _words(names: list[str]) -> re.Pattern[str]:
     """Any of the names as a whole word, in any letter case."""
     either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     return re.compile(rf"(?<![a-z0-9_])(?:{either})(?![a-z0-9_])", re.IGNORECASE)
-
-
-def draft_of(project: Project) -> Edit:
-    """The edit that this person has begun and not applied, less whatever no longer fits the project."""
-    with project.read() as db:
-        draft = from_json(Edit, settings.get(db, f"task_draft:{project.author}", {}))
-        task = task_for(read_settings(db).spec)
-    changed = {
-        each: {old: term for old, term in terms.items() if old in task.allowed(each)}
-        for each, terms in draft.changed.items()
-    }
-    return replace(draft, changed=changed)
-
-
-def keep_draft(project: Project, draft: Edit) -> None:
-    with project.write() as db:
-        settings.put(db, f"task_draft:{project.author}", draft)

@@ -56,7 +56,10 @@ def from_own_file() -> None:
         with safe.showing_mistakes(), st.spinner("Importing…"):
             path = new_path(paths.home(), name)
             with building(path, TaskSpec(kind)) as project:
-                do_import(project)
+                done = do_import(project)
+            # Opened here, since opening it on arrival would clear the report.
+            st.session_state.clear()
+            st.session_state.update(project_file=path.name, outcome=("success", done.report))
             go_to("data", path)
 
 
@@ -76,7 +79,7 @@ def from_catalogue() -> None:
         data = listed[st.selectbox("Data set", list(listed), format_func=lambda name: listed[name].title)]
         with st.container(horizontal=True, vertical_alignment="bottom"):
             folder = st.text_input(
-                "Folder that holds its files", placeholder="None: download from GitHub"
+                "Folder that holds its files", placeholder="Leave empty to download them from GitHub"
             ).strip()
             pressed = st.button("Open data set")
     with about, st.container(gap="xsmall"):

@@ -10,7 +10,8 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.vocabulary import Edit, apply_edit, draft_of, keep_draft, plan
+from verbicl_core.workflow.task_edits import Edit, draft_of, keep_draft, lacks_names, plan
+from verbicl_core.workflow.vocabulary import apply_edit
 
 _ROWS_WITHOUT_SCROLLING = 7
 
@@ -19,11 +20,11 @@ def task_editor(project: Project) -> None:
     task, draft = project.task, draft_of(project)
     # The fields are made anew whenever rows come or go, or the project's own wording changes.
     key = f"{st.session_state.get('task_fields', 0)}_{digest(to_json(task.spec))}"
+    _save_bar(project, task, draft)
     names, guidelines = st.columns([3, 2], gap="large")
     with names:
         for vocabulary in task.vocabularies:
             _terms(project, task, draft, vocabulary, f"{vocabulary}_{key}")
-        safe.caption("Renaming updates every label. To merge two, give them the same name.")
     with guidelines:
         section("Guidelines", "Annotators and the model both see them.")
         field = f"guidelines_{key}"
@@ -40,31 +41,48 @@ def task_editor(project: Project) -> None:
         )
 
 
-def unsaved_changes(project: Project) -> bool:
-    """Says what the draft would do, and offers to save it. Returns whether there is one."""
-    spec, draft, fault = project.settings.spec, draft_of(project), ""
+def has_unsaved_changes(project: Project) -> bool:
+    spec = project.settings.spec
     try:
-        planned = plan(spec, draft)
-        if planned.spec == spec and not planned.steps:
-            return False
-    except UserError as error:
-        fault = str(error)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if fault:
-            safe.error(fault)
-        else:
-            final = ["A merge cannot be undone."] if planned.merged else []
-            safe.warning(
-                " ".join(["Your changes are not in use until you save them.", *planned.steps, *final])
-            )
-        st.button("Discard", on_click=_start_again, args=(project, Edit()))
-        st.button("Save changes", type="primary", disabled=bool(fault), on_click=_save, args=(project,))
-    return True
+        planned = plan(spec, draft_of(project))
+    except UserError:
+        return True
+    return planned.spec != spec or bool(planned.steps)
 
 
-def _save(project: Project) -> None:
+def _save_bar(project: Project, task: Task, draft: Edit) -> None:
+    """Always drawn, so that the fields do not move under the pointer when one of them is left."""
+    unsaved, merged = has_unsaved_changes(project), set()
+    with st.container(horizontal=True, vertical_alignment="center", key="save_bar"):
+        with safe.showing_mistakes():
+            planned = plan(task.spec, draft)
+            if unsaved:
+                merged = planned.merged
+                final = ["A merge cannot be undone."] if merged else []
+                safe.warning(" ".join(["Not saved yet.", *planned.steps, *final]))
+            elif lacks_names(task):
+                safe.info(
+                    "Name the labels before you start. A definition helps both annotators and the model."
+                )
+            else:
+                safe.caption("Renaming updates every label. To merge two, give them the same name.")
+        st.button("Discard", disabled=not unsaved, on_click=_start_again, args=(project, Edit()))
+        st.button(
+            "Save changes",
+            key="save_task",
+            type="primary" if unsaved else "secondary",
+            on_click=_save,
+            args=(project, merged),
+        )
+
+
+def _save(project: Project, merges_shown: set[str]) -> None:
+    """A merge that was typed just before the click waits for a second one, after its warning."""
+    draft = draft_of(project)
     try:
-        applied = apply_edit(project, draft_of(project))
+        if plan(project.settings.spec, draft).merged - merges_shown:
+            return
+        applied = apply_edit(project, draft)
     except UserError as error:
         st.session_state["outcome"] = "error", str(error)
     else:

@@ -1,0 +1,93 @@
+import json
+import re
+
+from playwright.sync_api import expect
+
+from tests.support.data import file_of, gold, texts
+from tests.support.projects import with_labels
+from verbicl_core.workflow.project import Project
+
+PICTURE = "![x](missing.png) <b>bold</b>"
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name)
+
+
+def upload(page, path):
+    page.get_by_role("tabpanel").locator("input[type=file]").first.set_input_files(path)
+
+
+def test_from_ones_own_file_to_an_export(app, page, tmp_path):
+    rows = "".join(
+        f"{PICTURE} dish {n};{('good', 'bad')[n % 2]};{('hot', 'cold')[n % 2]}\n" for n in range(9)
+    )
+    page.goto(app.url())
+    upload(page, file_of(tmp_path, f"Review;Sentiment;Heat\n{rows};good;hot\n", "guest_reviews.csv"))
+    expect(page.get_by_text(f"{PICTURE} dish 0")).to_be_visible()
+    expect(page.get_by_text("Line 11: The text")).to_be_visible()
+    expect(button(page, "Create project")).to_be_disabled()
+    page.get_by_role("combobox", name="Label column").click()
+    page.get_by_role("option", name="Heat").click()
+    expect(page.locator(".v-rows .v-tree").first).to_have_text("hot")
+    page.get_by_text("Skip 1 bad row").click()
+    button(page, "Create project").click()
+    expect(page.get_by_text("Added 9 text(s) to the pool. Skipped 1 bad row(s).")).to_be_visible()
+    project = Project(app.home / "guest reviews.verbicl")
+    assert project.task.allowed() == ["cold", "hot"]
+
+    page.get_by_role("tab", name="Add a file").click()
+    upload(page, file_of(tmp_path, "text,label,split\nice cream,COLD,test\n"))
+    button(page, "Import").click()
+    expect(page.get_by_text("No text is in both splits.")).to_be_visible()
+    assert (texts(project, "test"), *gold(project, "test").values()) == (["ice cream"], "cold")
+
+    page.get_by_role("tab", name="Export").click()
+    page.get_by_role("combobox", name="What").click()
+    page.get_by_role("option", name="Examples").click()
+    expect(page.get_by_text("There is nothing to export yet.")).to_be_hidden()
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    with page.expect_download() as download:
+        button(page, "Download").click()
+    assert [json.loads(line)["split"] for line in download.value.path().read_bytes().splitlines()] == [
+        "pool"
+    ] * 9 + ["test"]
+
+
+def test_unsaved_edits_survive_leaving_and_a_merge_is_announced(app, page):
+    project = with_labels(app.home, "reviews")
+    page.goto(app.url("data", project))
+    page.get_by_role("tab", name="Labels and guidelines").click()
+    page.get_by_role("textbox", name="Guidelines").fill("Be kind.")
+    page.get_by_role("link", name="Projects").click()
+    expect(button(page, "Try it")).to_have_count(4)
+    page.goto(app.url("data", project))
+    expect(page.get_by_role("textbox", name="Guidelines")).to_have_value("Be kind.")
+    expect(page.get_by_text("Not saved yet.")).to_be_visible()
+
+    page.get_by_label("Name of label 3").fill("negative")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text('Merge "neutral" into "negative". A merge cannot be undone.')).to_be_visible()
+    assert len(project.task.allowed()) == 3
+    button(page, "Save changes").click()
+    expect(page.get_by_text("flagged for another look")).to_be_visible()
+    assert (project.task.allowed(), project.settings.spec.guidelines) == (
+        ["positive", "negative"],
+        "Be kind.",
+    )
+
+
+def test_a_sample_and_a_project_file_open_beside_a_damaged_one(app, page, tmp_path):
+    sent = with_labels(tmp_path, "commands")
+    (damaged := app.home / "damaged.verbicl").write_bytes(b"x" * 500)
+    page.goto(app.url())
+    expect(page.get_by_text("damaged.verbicl is not a Verb-ICL project")).to_be_visible()
+    page.locator(".st-key-sample_incidents").get_by_role("button", name="Try it").click()
+    page.wait_for_url(re.compile(r"/select\?project=Transport"))
+    damaged.unlink()
+    page.get_by_role("link", name="Projects").click()
+    page.get_by_role("tab", name="A project file").click()
+    upload(page, sent.path.rename(tmp_path / "from a colleague.verbicl"))
+    button(page, "Open this project").click()
+    expect(page.get_by_text("Labels in the pool")).to_be_visible()
+    assert len(texts(Project(app.home / "from a colleague.verbicl"), "pool")) == 150

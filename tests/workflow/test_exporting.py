@@ -1,0 +1,150 @@
+import json
+import subprocess
+from html import escape
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.support.browser import VERBICL
+from tests.support.data import exported
+from tests.support.projects import fallible, query_of, with_labels
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.errors import UserError
+from verbicl_core.formats import read
+from verbicl_core.prompting.labeller_file import load_labeller
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import ModelSettings, Row, Term
+from verbicl_core.workflow.exporting import export, export_to, formats_for
+from verbicl_core.workflow.importing import import_rows
+from verbicl_core.workflow.labellers import labeller_of_run
+from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reviewing import add_note
+from verbicl_core.workflow.task_edits import Edit
+from verbicl_core.workflow.vocabulary import apply_edit
+
+OSLO = [{"start": 8, "end": 12, "type": "LOC", "text": "Oslo"}]
+REPLIES = {
+    "Snow in Oslo": '{"named entities": [{"name": "Oslo", "type": "LOC"}]}',
+    "No place here": '{"named entities": []}',
+    "Hail in Rome": "I cannot say.",
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Two labels, and a run over the rest: one entity, none, and a reply that does not parse."""
+    project = Project.create(tmp_path / "p.verbicl", "entities", ["LOC"], author="ann")
+    mine = {"status": "new", "shop": "north"}
+    import_rows(
+        project, [Row("Rain in Oslo", "a", OSLO, extra=mine), Row("Just rain", "b", [])], use="labels"
+    )
+    import_rows(project, [Row(text, f"p{n}", extra=mine) for n, text in enumerate(REPLIES)])
+    with ScriptedServer(lambda prompt: REPLIES[query_of(prompt)]) as server:
+        predict(project, "pool", model=ModelSettings("scripted", server.url), recipe=Recipe("random"))
+    return project
+
+
+def test_the_labelled_pool_has_every_row_and_says_who_labelled_it(project):
+    rows = exported(project, "pool")
+    assert [(row["id"], row["labelled_by"], row["status"], row["label"]) for row in rows] == [
+        ("a", "person", "ok", OSLO),
+        ("b", "person", "ok", []),
+        ("p0", "model", "ok", OSLO),
+        ("p1", "model", "ok", []),
+        ("p2", None, "invalid", None),
+    ]
+    assert (rows[2]["original_status"], rows[2]["shop"]) == ("new", "north")
+    save_label(project, Save("k", "p0", []))
+    assert exported(project, "pool")[2]["label"] == []
+
+
+def test_a_failed_prediction_never_reads_as_no_entities(project, tmp_path):
+    formats = formats_for(project, "predictions")
+    assert len(formats) == 9
+    for name in formats:
+        written = export(project, "predictions", name)
+        (path := tmp_path / f"{name}{written.suffix}").write_bytes(written.data)
+        found = {row.text: row.label for row in read(path, project.settings.spec).rows}
+        assert any("no label" in remark for remark in written.remarks), name
+        assert "No place here" in found and found.get("Hail in Rome") is None, name
+        assert ("Hail in Rome" in found) == (name in ("jsonl", "csv", "xlsx")), name
+
+
+def test_a_confirmed_label_is_exported_once_and_a_disputed_one_not_at_all(project):
+    save_label(Project(project.path, "bo"), Save("1", "a", OSLO))
+    save_label(Project(project.path, "bo"), Save("2", "b", [{"start": 5, "end": 9, "type": "LOC"}]))
+    assert [(row["id"], row["label"]) for row in exported(project, "labels")] == [("a", OSLO)]
+    assert "Disputed" in export(project, "labels").remarks[0]
+
+
+def test_the_models_labels_stay_the_models_through_an_import(project, tmp_path):
+    export_to(project, "pool", tmp_path / "pool.jsonl")
+    again = Project.create(tmp_path / "again.verbicl", "entities")
+    import_rows(again, read(tmp_path / "pool.jsonl", again.settings.spec).rows, use="labels")
+    assert [row["labelled_by"] for row in exported(again, "labels")] == ["person", "person", "model", "model"]
+
+
+def test_gold_comes_out_only_when_asked_for(tmp_path):
+    with ScriptedServer(fallible("reviews")) as server:
+        project = with_labels(tmp_path, "reviews", server=server)
+        predict(project, limit=3)
+    assert not any("label" in row for row in exported(project, "examples"))
+    assert all(row["label"] for row in exported(project, "examples", with_gold=True))
+    assert [("gold" in exported(project, "predictions", with_gold=on)[0]) for on in (False, True)] == [
+        False,
+        True,
+    ]
+    with pytest.raises(UserError, match="No run over the pool"):
+        export(project, "pool")
+
+
+def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
+    (tmp_path / "link.csv").symlink_to(project.path)
+    project.backup(tmp_path / "other.db")
+    for name in (project.path.name, f"{project.path.name}-wal", "link.csv", "other.db"):
+        with pytest.raises(UserError, match="project file"):
+            export_to(project, "labels", tmp_path / name)
+    (earlier := tmp_path / "out.txt").write_text("earlier")
+    with pytest.raises(UserError, match="cannot be written as"):
+        export_to(project, "notes", earlier, "conll")
+    with pytest.raises(UserError, match="cannot be written"):
+        export_to(project, "labels", tmp_path / "missing" / "out.csv")
+    assert earlier.read_text() == "earlier" and len(exported(project, "labels")) == 2
+    assert not list(tmp_path.glob(".*"))
+
+
+def test_a_labeller_comes_back_from_its_file(project, tmp_path):
+    export_to(project, "labeller", path := tmp_path / "labeller.json")
+    assert load_labeller(path) == labeller_of_run(project, 1)
+    saved = json.loads(path.read_bytes())
+    for contents, cause in [
+        ([], "not a labeller"),
+        (saved | {"version": 2}, "newer"),
+        (saved | {"spec": 1}, "spec"),
+    ]:
+        path.write_text(json.dumps(contents))
+        with pytest.raises(UserError, match=cause):
+            load_labeller(path)
+
+
+def test_the_guide_shows_users_text_as_text(project):
+    lines = ["# big ![x](y) <b>&amp;", "1. *one* `two` a|b \\", "- ~~gone~~ _it_", "==="]
+    apply_edit(project, Edit({"labels": {"LOC": Term("LOC", lines[0])}}, guidelines="\n".join(lines)))
+    add_note(project, "a", lines[1])
+    html = MarkdownIt().enable(["table", "strikethrough"]).render(export(project, "guide").data.decode())
+    assert f"<p>{'<br />'.join(map(escape, lines))}</p>" in html.replace("\n", "")
+    assert f"<li><strong>LOC</strong>: {escape(lines[0])}</li>" in html
+    assert f"<li>{escape(lines[1])}</li>" in html and "<p>Rain in Oslo</p>" in html
+    assert [row["note"] for row in exported(project, "notes")] == [lines[1]]
+    assert [row["author"] for row in exported(project, "history")] == ["ann"]
+
+
+def test_the_command_prints_the_file_or_one_json_value(project):
+    def printed(*options):
+        command = [*VERBICL, "export", project.path, "predictions", *options]
+        return subprocess.run(command, capture_output=True, check=True).stdout
+
+    assert printed() == export(project, "predictions").data
+    assert json.loads(printed("--json")) == exported(project, "predictions")
