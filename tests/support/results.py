@@ -29,9 +29,9 @@ def teachable(sample="repairs", learns=lambda text: len(text) % 6):
     return answer
 
 
-def with_notes_run(folder, server, sample="repairs"):
+def with_notes_run(folder, server, sample="repairs", limit=None):
     """A project, and its run with notes on the test set."""
     project = with_labels(folder, sample, server=server)
     make_notes(project)
     accept_all(project)
-    return project, predict(project)
+    return project, predict(project, limit=limit)

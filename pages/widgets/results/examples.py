@@ -74,7 +74,7 @@ class Explorer:
             ids = listing.group.example_ids
             pages = ceil(len(ids) / _PAGE_SIZE)
             key = f"{self.key}_page_{digest([title, pages])}"
-            page = st.pagination(pages, max_visible_pages=3, key=key) if pages > 1 else 1
+            page = st.pagination(pages, max_visible_pages=5, key=key) if pages > 1 else 1
         if not ids:
             safe.caption("There are none.")
         for place, example_id in enumerate(ids[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]):

@@ -5,7 +5,6 @@ from typing import NoReturn
 import streamlit as st
 
 from pages.widgets import layout
-from pages.widgets.session import go_to
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import Run
@@ -42,7 +41,9 @@ def no_score(project: Project, run: Run | None) -> None:
             "Label a sample", type="primary", icon=":material/arrow_forward:", icon_position="right"
         ):
             select_reference(project, size)
-            go_to("label")
+            st.switch_page(
+                "pages/steps/label.py", query_params={"project": project.path.name, "batch": "Test set"}
+            )
         st.space("small")
 
 

@@ -1,0 +1,58 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.results import teachable, with_notes_run
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.evaluation.breakdown import confusion
+from verbicl_core.workflow.scoring import judge
+
+
+def click_bar(page, number):
+    """Plotly takes clicks on a layer above its bars, and only on a point that the pointer is over."""
+    bar = page.locator(".barlayer .point").nth(number)
+    for _ in range(100):
+        page.mouse.move(0, 0)
+        bar.hover(force=True)
+        if page.locator(".hovertext").count():
+            break
+    page.mouse.down()
+    page.mouse.up()
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(teachable()) as running:
+        yield running
+
+
+def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(app, page, server):
+    project, _ = with_notes_run(app.home, server)
+    judged = judge(project)
+    [matrix] = confusion(judged.task, [judged.rows])
+    number, cell = next((i, cell) for i, cell in enumerate(matrix.cells.values()) if not cell.right)
+    page.goto(app.url("results", project))
+    chooser = page.get_by_role("combobox", name="Examples of")
+    expect(chooser).to_be_visible()
+
+    click_bar(page, number)
+    expect(chooser).to_have_value(f"{cell.group.title} · {cell.group.count}")
+    opens = page.get_by_role("button", name="Open", exact=True)
+    expect(opens).to_have_count(len(cell.group.example_ids))
+    opens.first.click()
+    page.get_by_role("tab", name="Exact prompt").click()
+    text = judged.by_id[cell.group.example_ids[0]].example.text
+    [sent] = [prompt for prompt in server.prompts if prompt.endswith(f"Input: {text}\nOutput:")]
+    assert page.get_by_role("dialog").locator("code").first.text_content() == sent
+    page.keyboard.press("Escape")
+
+    chooser.fill("All mistakes")
+    expect(page.get_by_role("option")).to_have_count(1)
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Enter")
+    expect(opens).to_have_count(6)
+
+    page.get_by_role("button", name="Run without notes").click()
+    expect(page.get_by_text("They helped")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Report").click()
+    assert "They helped" in download.value.path().read_text(encoding="utf-8")

@@ -1,0 +1,92 @@
+import json
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.outcomes import classified, classify_task, entity_task
+from verbicl_core.evaluation import breakdown, markup
+from verbicl_core.evaluation.figures import bars_figure, matrix_figure
+from verbicl_core.records import CORRECT, Answer, Example, TaskSpec
+from verbicl_core.tasks import task_for
+
+NAMES = [f"c{i}" for i in range(12)]
+
+
+def counts(matrix):
+    return {(matrix.rows[r], matrix.columns[c]): cell.group.count for (r, c), cell in matrix.cells.items()}
+
+
+def entities(task, text, *names):
+    return task.parse(text, json.dumps({"named entities": [{"name": n, "type": "ILL"} for n in names]}))
+
+
+def test_one_entity_type_still_has_a_place_for_each_kind_of_mistake():
+    task, text = entity_task(["ILL"]), "flu, breast cancer, gout and rain"
+    gold = entities(task, text, "flu", "breast cancer", "gout").label
+    rows = task.compare(Example("7", text), gold, entities(task, text, "flu", "cancer", "rain", "pox"))
+    [matrix] = breakdown.confusion(task, [rows])
+    assert counts(matrix) == {
+        ("ILL", "ILL"): 1,
+        ("ILL", "(wrong boundary)"): 1,
+        ("ILL", "(missed)"): 1,
+        ("(spurious)", "ILL"): 2,
+    }
+    assert {(group.title, group.count, group.example_ids) for group in breakdown.by_kind(task, rows)} == {
+        ("Wrong boundary", 1, ("7",)),
+        ("Wrong type", 0, ()),
+        ("Spurious", 2, ("7",)),
+        ("Missed", 1, ("7",)),
+    }
+
+
+def test_parses_are_placed_by_their_top_and_split_by_cause():
+    task, gold = task_for(TaskSpec("parse")), "[IN:CALL [SL:WHO ann ] ]"
+    replies = [gold, "[IN:CALL [SL:WHO bob ] ]", "[IN:TEXT [SL:WHO ann ] ]", None]
+    rows = [task.compare(Example(str(i), ""), gold, r and Answer(r))[0] for i, r in enumerate(replies)]
+    [matrix] = breakdown.confusion(task, [rows])
+    columns = ["IN:CALL", "(wrong further in)", "IN:TEXT", "(no valid reply)"]
+    assert counts(matrix) == {("IN:CALL", column): 1 for column in columns}
+    causes = breakdown.by_cause(task.with_causes(rows, [gold]))
+    assert [(g.title, g.example_ids) for g in causes] == [("Unknown symbol", ("2",)), ("Unparseable", ("3",))]
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from(NAMES), st.sampled_from([*NAMES, None])), min_size=1, max_size=40),
+    st.sampled_from([None, 1, 4]),
+)
+def test_folding_loses_no_row_and_keeps_mistakes_off_the_diagonal(pairs, most):
+    rows = [row for [row] in classified(*zip(*pairs, strict=True))]
+    matrix, beside = breakdown.confusion(classify_task(NAMES), [rows, rows[:1]], most)
+    found = counts(matrix)
+    assert (matrix.rows, matrix.columns) == (beside.rows, beside.columns)
+    assert sum(found.values()) == len(rows)
+    assert sum(n for (a, b), n in found.items() if a == b) == sum(row.kind == CORRECT for row in rows)
+    assert most is None or len(matrix.rows) <= most + 1
+
+
+def test_the_commonest_confusion_survives_folding():
+    rows = [row for [row] in classified([*NAMES, "c9", "c9", "c1"], [*NAMES, "c4", "c4", "c2"])]
+    [matrix] = breakdown.confusion(classify_task(NAMES), [rows], 2)
+    assert matrix.rows == ["c4", "c9", "(other classes)"]
+    assert counts(matrix)["c9", "c4"] == 2
+
+
+def test_a_name_stays_text_in_figures():
+    name = '<a href="x">b</a>'
+    rows = [row for [row] in classified([name], ["c"])]
+    [matrix] = breakdown.confusion(classify_task(), [rows])
+    for figure in (matrix_figure(matrix), bars_figure(breakdown.confusions(classify_task(), rows))):
+        shown = [
+            *figure.layout.yaxis.ticktext,
+            *(figure.layout.xaxis.ticktext or ()),
+            *figure.data[0].hovertext,
+        ]
+        assert "&lt;a" in "".join(shown) and "<a" not in "".join(shown)
+
+
+def test_two_answers_are_shown_against_one_label():
+    task, text = entity_task(["ILL"]), "flu or <gout>"
+    right, wrong = entities(task, text, "flu"), entities(task, text, "gout")
+    html = markup.comparisons(task, Example("1", text), right.label, {"Run 1": wrong, "Run 2": right})
+    assert [part.split('"')[0] for part in html.split('<mark class="')[1:]] == ["wanted", "wrong", "right"]
+    assert html.count("&lt;") == 3

@@ -1,0 +1,209 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.projects import query_of, with_labels
+from tests.support.results import gold_rows, teachable, with_notes_run
+from tests.support.scripted_server import Fault, ScriptedServer
+from tests.support.word_encoder import WordEncoder
+from verbicl_core.cli.main import cli
+from verbicl_core.errors import UserError
+from verbicl_core.records import ModelSettings
+from verbicl_core.store import labels
+from verbicl_core.store.batches import REFERENCE
+from verbicl_core.store.labels import LabelRow
+from verbicl_core.workflow import trying
+from verbicl_core.workflow.comparing import baseline_of, compare, leading_run, note_uses
+from verbicl_core.workflow.note_costs import cost_of_notes
+from verbicl_core.workflow.noting import make_notes
+from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.predicting import predict, predict_without_notes
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reporting import report, write_report
+from verbicl_core.workflow.reviewing import accept_all
+from verbicl_core.workflow.scoring import judge, score
+from verbicl_core.workflow.summary import summarise
+
+TEXTS = {row["id"]: row["text"] for row in gold_rows("reviews")}
+
+
+@pytest.fixture(scope="module")
+def predicted(tmp_path_factory):
+    with ScriptedServer(teachable("reviews")) as server:
+        yield server, *with_notes_run(tmp_path_factory.mktemp("results"), server, "reviews")
+
+
+@pytest.fixture
+def server(predicted):
+    predicted[0].answer = teachable("reviews")
+    return predicted[0]
+
+
+@pytest.fixture
+def run(predicted):
+    return predicted[2]
+
+
+@pytest.fixture
+def project(predicted, server, tmp_path):
+    predicted[1].backup(tmp_path / "copy.verbicl")
+    return Project(tmp_path / "copy.verbicl")
+
+
+@pytest.fixture
+def word_encoder(monkeypatch):
+    monkeypatch.setattr(trying, "Encoder", lambda *settings: WordEncoder())
+
+
+def command(*arguments):
+    result = CliRunner().invoke(cli, [str(each) for each in arguments], catch_exceptions=False)
+    return json.loads(result.stdout) if "--json" in arguments else result.stdout
+
+
+def test_only_the_same_labeller_without_notes_on_the_same_examples_is_the_baseline(project, run):
+    bare = replace(project.settings.recipe, notes="none")
+    sample = predict(project, limit=5)
+    predict(project, limit=5, recipe=replace(bare, shots=2))
+    predict(project, limit=6, recipe=bare)
+    assert baseline_of(project, sample) is None
+    assert summarise(project, sample.id).cards[1].answer == "Not measured"
+    baseline = predict_without_notes(project, sample.id)
+    assert baseline_of(project, sample) == baseline
+    assert baseline_of(project, run) is None
+    assert leading_run(project) == sample
+
+
+def test_notes_that_help_are_said_to_help(project, run):
+    baseline = predict_without_notes(project, run.id)
+    summary = summarise(project)
+    assert summary.cards[1].answer == "They helped" and not summary.lacks_baseline
+    assert summary.effect.difference.value == pytest.approx(summary.score.value - score(project).value)
+    assert all(len(TEXTS[i]) % 6 in (2, 4) for i in summary.effect.fixed)
+    backwards = compare(project, baseline.id, run.id)
+    assert (backwards.verdict, backwards.broken, backwards.fixed) == ("worse", summary.effect.fixed, [])
+
+
+def test_calls_that_got_no_reply_do_not_make_the_notes_look_good(project, server, run):
+    with_notes, lost = server.answer, set(list(TEXTS.values())[::10])
+    server.answer = lambda p: Fault(500) if query_of(p) in lost else with_notes(f"\nNotes:\n{p}")
+    predict_without_notes(project, run.id)
+    summary = summarise(project, run.id)
+    answered = sum(text not in lost for text in TEXTS.values())
+    assert (summary.effect.n, summary.effect.fixed, summary.effect.provisional) == (answered, [], True)
+    assert summary.cards[1].answer == "Too close to tell" and summary.lacks_baseline
+    before = judge(project, summary.effect.against)
+    server.answer = with_notes
+    predict_without_notes(project, run.id)
+    assert judge(project, before.run.id) is not before
+    assert summarise(project, run.id).effect.n == 40
+
+
+def test_runs_are_paired_on_the_examples_that_they_share(project, run):
+    comparison = compare(project, predict(project, limit=7).id, run.id)
+    assert (comparison.n, comparison.difference.value, comparison.verdict) == (7, 0, "too close to tell")
+    assert "Only the 7 in both" in comparison.remarks[0]
+
+
+def test_a_judged_run_is_kept_until_its_truth_changes(project):
+    judged = judge(project)
+    assert judge(project) is judged
+    wrong, before = next(each for each in judged.examples if not each.right), score(project)
+    with project.write() as db:
+        labels.add(db, REFERENCE, [LabelRow(wrong.example.id, wrong.prediction.answer.label, "typed", "a")])
+    assert score(project).errors["wrong_label"] == before.errors["wrong_label"] - 1
+    assert "39 taken from the labels that came with the data, 1 entered in this project" in report(project)
+
+
+@pytest.mark.parametrize("placement", ["inline", "all"])
+def test_a_note_counts_as_shown_where_the_prompt_sent_held_it(project, server, placement):
+    server.calls.clear()
+    judged = judge(
+        project, predict(project, recipe=replace(project.settings.recipe, shots=2, notes=placement)).id
+    )
+    sent = {
+        each.example.id: trying.exchanges(judged.labeller, each.example, each.prediction)
+        for each in judged.examples
+    }
+    assert {call.prompt for [call] in sent.values()} == set(server.prompts)
+    uses = note_uses(judged)
+    assert uses[0].example_ids
+    for text in {use.text for use in uses}:
+        counted = {i for use in uses if use.text == text for i in use.example_ids}
+        assert counted == {i for i, [call] in sent.items() if f"- {text}" in call.prompt}
+
+
+def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
+    project = with_labels(tmp_path, "reviews", server=server)
+    project.configure(
+        model=ModelSettings("small", server.url, price_name="gpt-4o-mini"),
+        writer=ModelSettings("large", server.url, price_name="gpt-4o", temperature=0.5),
+    )
+    make_notes(project)
+    accept_all(project)
+    bought = spent(project)["small"] + spent(project)["large"]
+    predict(project, limit=3)
+    summary = summarise(project)
+    assert summary.notes_usage.calls == bought.calls
+    assert summary.notes_usage.cost == pytest.approx(bought.cost) and bought.cost > 0
+    project.configure(writer=None)
+    assert cost_of_notes(project, summary.judged.labeller).cost is None
+    assert summarise(project).cards[2].aside == "price unknown"
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(project, run, tmp_path):
+    hostile = '<script src="http://127.0.0.1:9/x"></script>'
+    project.configure(provenance=f"Model-labelled. {hostile}")
+    predict_without_notes(project, run.id)
+    assert command("report", project.path, "-o", tmp_path / "r.html", "--json")["run"] == run.id
+    html = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert f"{score(project, run.id).value:.1%}" in html and "They helped" in html
+    assert "Model-labelled. &lt;script" in html
+    assert not re.search(r"<(script|link|img|iframe|a)\b|url\(|@import", html)
+
+
+def test_a_report_never_replaces_a_project(project):
+    with pytest.raises(UserError, match="not an HTML file"):
+        write_report(project, project.path)
+    assert score(project).n == 40
+
+
+def test_the_commands_score_list_and_compare(project, run):
+    scored = command("score", project.path, "--json")
+    assert scored["metric"] == "macro_f1" and scored["interval"][0] < scored["value"] < scored["interval"][1]
+    assert set(scored["errors"]) == {"wrong_label", "invalid"}
+    with pytest.raises(UserError, match="--make-baseline"):
+        command("compare", project.path)
+    comparison = command("compare", project.path, "--make-baseline", "--json")
+    assert (comparison["run"], comparison["verdict"]) == (run.id, "better")
+    assert comparison["fixed"][0] in command("compare", project.path)
+    assert [each["id"] for each in command("runs", project.path, "--json")] == [comparison["against"], run.id]
+
+
+def test_trying_a_sentence_shows_what_covers_each_word(project, server, word_encoder):
+    source = judge(project).labeller.demonstrations[3].example.text
+    trial = trying.try_sentence(project, source, {"aspect": "food"})
+    assert trial.exchanges[0].prompt == server.prompts[-1]
+    assert trial.exchanges[0].prompt.endswith("Aspect: food\nOutput:")
+    assert trial.covers
+    for cover in trial.covers:
+        there = trial.demonstrations[cover.index].example.text[slice(*cover.matched)]
+        assert there.lower() == source[cover.start : cover.end].lower()
+    printed = command("try", project.path, source, "--context", "aspect=food")
+    assert printed.startswith(trial.prediction.answer.label) and "covers: " in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "context", "message"),
+    [
+        (" ", {}, "Type a text"),
+        ("x" * 2001, {}, "at most 2,000"),
+        ("Fine", {"topic": "x"}, "Choose from aspect"),
+    ],
+    ids=["empty", "long", "unknown field"],
+)
+def test_a_bad_trial_is_refused(project, text, context, message):
+    with pytest.raises(UserError, match=message):
+        trying.try_sentence(project, text, context)

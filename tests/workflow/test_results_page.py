@@ -1,0 +1,93 @@
+"""The Results page without a browser: every view of every task kind, and the states with no score."""
+
+from pathlib import Path
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from tests.support.projects import with_labels
+from tests.support.results import gold_rows, teachable, with_notes_run
+from tests.support.scripted_server import ScriptedServer
+from tests.support.word_encoder import WordEncoder
+from verbicl_core.store import batches
+from verbicl_core.store.batches import REFERENCE
+from verbicl_core.workflow import jobs, trying
+from verbicl_core.workflow.predicting import predict, predict_without_notes
+from verbicl_core.workflow.worker import run_job
+
+APP = Path(__file__).parents[2] / "app.py"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Jobs are done at once, in this process, where the encoder can be a stand-in."""
+
+    def work(project, lane):
+        with project.write() as db:
+            job = jobs.jobs.take(db, lane)
+        run_job(project.path, job)
+
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    monkeypatch.setattr(jobs, "_ensure_worker", work)
+    monkeypatch.setattr(trying, "Encoder", lambda *settings: WordEncoder())
+    return tmp_path
+
+
+def opened(project):
+    page = AppTest.from_file(str(APP), default_timeout=120)
+    page.query_params["project"] = project.path.name
+    return page.run().switch_page("pages/steps/results.py").run()
+
+
+def shown(page):
+    assert not page.exception
+    return " ".join(each.proto.body for each in page.get("html"))
+
+
+def button(page, label):
+    return next(each for each in page.button if each.label == label)
+
+
+@pytest.mark.parametrize("sample", ["repairs", "incidents", "commands", "reviews"])
+def test_every_view_lists_examples(home, sample):
+    with ScriptedServer(teachable(sample)) as server:
+        project, run = with_notes_run(home, server, sample, limit=12)
+        predict_without_notes(project, run.id)
+    page = opened(project)
+    for view in ("Confusion", "Errors", "Classes", "Compare", "Notes"):
+        page.session_state["results_view"] = view
+        assert "12 examples" in shown(page.run()) and 'v-notice error"' not in shown(page)
+        [chooser] = [each for each in page.selectbox if each.label == "Examples of"]
+        assert len(chooser.options) > 1
+
+
+def test_with_no_run_a_sentence_can_still_be_tried(home):
+    row = next(row for row in gold_rows("reviews") if len(row["text"]) % 2)
+    with ScriptedServer(teachable("reviews")) as server:
+        page = opened(with_labels(home, "reviews", server=server))
+        assert "No results yet" in shown(page)
+        page.session_state["results_unscored"] = "Try a sentence"
+        text, aspect = page.run().text_input
+        text.input(row["text"])
+        aspect.input("room")
+        page.session_state["results_unscored"] = "Try a sentence"
+        button(page, "Predict").click().run()
+    assert server.prompts[-1].endswith(f"Input: {row['text']}\nAspect: room\nOutput:")
+    assert "The prediction" in shown(page) and "Covers " in shown(page)
+
+
+def test_a_pool_run_and_a_test_set_without_gold_say_what_to_do(home):
+    with ScriptedServer(teachable()) as server:
+        project = with_labels(home, server=server)
+        predict(project, "pool", limit=2)
+        assert "This run labelled the pool" in shown(opened(project))
+        with project.write() as db:
+            db.execute("delete from gold where row in (select row from examples where split = 'test')")
+        predict(project, limit=3)
+    page = opened(project)
+    assert "no labels to score against" in shown(page)
+    page.number_input[0].set_value(5)
+    button(page, "Label a sample").click().run()
+    with project.read() as db:
+        assert len(batches.picks(db, REFERENCE)) == 5
+    assert "Runs are scored against these labels" in shown(page)
