@@ -148,6 +148,13 @@ def test_label_studio_gets_a_matching_config_and_the_models_labels_as_prediction
     assert "annotations" not in model and model["predictions"][0]["score"] == 0.5
 
 
+def test_spacy_gets_white_space_as_its_own_tokeniser_would_give_it():
+    text = " to  Oslo.\nNow "
+    document = json.loads(write("spacy", [marked(text, (5, 9))], TaskSpec("entities")).data)
+    tokens = [text[token["start"] : token["end"]] for token in document["tokens"]]
+    assert tokens == [" ", "to", " ", "Oslo", ".", "\n", "Now"]
+
+
 def test_doccano_gets_utf16_offsets():
     written = write("doccano", [marked("🌧 Rain in Oslo", (10, 14))], TaskSpec("entities"))
     assert json.loads(written.data)["label"] == [[11, 15, "LOC"]]

@@ -31,6 +31,14 @@ def test_a_text_may_be_as_long_as_the_limit(load):
     assert len(reading.rows) == 1 and "longer than the limit" in reading.problems[0].cause
 
 
+def test_piled_up_spans_are_a_problem(load):
+    rows = [
+        {"text": "ab", "label": [[0, 2, f"T{n}"] for n in range(limits.NESTING + more)]} for more in (0, 1)
+    ]
+    reading = load("a.jsonl", rows, "entities")
+    assert len(reading.rows) == 1 and "times over" in reading.problems[0].cause
+
+
 @pytest.mark.parametrize("depth", [limits.NESTING, 100_000])
 def test_deep_nesting_is_a_problem(load, depth):
     reading = load("a.jsonl", f'{{"text": "a"}}\n{{"text": "b", "x": {"[" * depth}{"]" * depth}}}\n')
@@ -54,5 +62,5 @@ def test_a_missing_file_is_refused(tmp_path):
 
 def test_the_manual_states_the_limits():
     manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
-    figures = (limits.ROWS, limits.COLUMNS, limits.FILES, limits.TEXT_LENGTH, limits.NESTING)
+    figures = (limits.ROWS, limits.LINES, limits.COLUMNS, limits.FILES, limits.TEXT_LENGTH, limits.NESTING)
     assert all(f"| {figure:,} " in manual for figure in (*figures, limits.FILE_BYTES // limits.MEGABYTE))

@@ -142,7 +142,7 @@ def test_the_resolved_options_give_the_same_reading_and_can_be_overridden(load):
     assert load("a.csv", content, **vars(guessed.options)).rows == guessed.rows
     [row] = load("a.csv", content, text_column="3", label_column="", id_column="", context_columns=()).rows
     assert (row.text, row.id, row.label, len(row.extra)) == ("service", None, None, 3)
-    with pytest.raises(UserError, match='no column "txt".*"review"'):
+    with pytest.raises(UserError, match=r'no column "txt".*"review"'):
         load("a.csv", content, text_column="txt")
 
 

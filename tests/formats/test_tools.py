@@ -103,7 +103,8 @@ def test_pubtator_offsets_run_over_the_title_and_the_abstract(load):
 def test_brat_from_a_folder_a_zip_or_one_file(load, tmp_path):
     files = {
         "a.txt": b"Rain hit New\r\nYork",
-        "a.ann": b"E1\tStorm:T2 Place2:T1\nT1\tLOC 9 12;14 18\tNew York\nT2\tStorm 5 8\thit\n#1\tNote T1\tx\n",
+        "a.ann": b"E1\tStorm:T2 Place2:T1\n"
+        b"T1\tLOC 9 12;14 18\tNew York\nT2\tStorm 5 8\thit\n#1\tNote T1\tx\n",
         "b.txt": b"Not done yet",
     }
     for name, data in files.items():

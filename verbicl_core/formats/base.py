@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import ValidationError
 
 from verbicl_core.errors import LabelError
+from verbicl_core.formats import limits
 from verbicl_core.formats.json_values import Values
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
@@ -97,9 +98,11 @@ class Draft:
 
     def add(self, line: int, fields: Fields) -> None:
         self.records.append((line, fields))
+        limits.check_count(len(self.records), limits.ROWS, "rows")
 
     def reject(self, line: int, cause: str) -> None:
         self.problems.append(Problem(line, cause))
+        limits.check_count(len(self.problems), limits.ROWS, "rows")
 
     def resolve(self, **guesses: Any) -> None:
         """Record guesses, leaving alone whatever is already chosen."""

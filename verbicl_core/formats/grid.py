@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from verbicl_core.errors import UserError
 from verbicl_core.formats import column_names, limits
 from verbicl_core.formats.base import Draft, ReadOptions
+from verbicl_core.formats.cells import NUMBER, Column, is_form, word_count
 from verbicl_core.formats.column_names import plain
-from verbicl_core.formats.columns import NUMBER, Column, is_form, word_count
 
 Grid = Sequence[tuple[int, list[str]]]
 HEADER_WITHIN = 30
@@ -20,6 +20,7 @@ def filled(cells: list[str]) -> int:
 
 def known_names(cells: list[str], options: ReadOptions) -> int:
     """How many of the cells are usual column names, or ones that the user gave."""
+    cells = cells[: limits.COLUMNS]
     given = {
         plain(name) for name in (options.text_column, options.label_column) if name and not name.isdigit()
     }
@@ -79,6 +80,7 @@ def add_rows(grid: Grid, draft: Draft) -> None:
     if not grid:
         return
     limits.check_count(len(grid) - HEADER_WITHIN, limits.ROWS, "rows")
+    limits.check_count(max(len(cells) for _, cells in grid), limits.COLUMNS, "columns")
     start = find_header(grid, draft.options)
     draft.resolve(header=start is not None)
     if start is None:
@@ -88,12 +90,10 @@ def add_rows(grid: Grid, draft: Draft) -> None:
         if not known_names(header, draft.options):
             draft.remarks.say(f"Line {grid[start][0]} was read as the header.")
         draft.remarks.tally("Rows above the header, skipped", start)
-    limits.check_count(len(header), limits.COLUMNS, "columns")
     names = _names(header)
     # A separator at the end of each line makes a column with no name and nothing in it.
-    used = [
-        i for i, cell in enumerate(header) if cell.strip() or any(filled(row[i : i + 1]) for _, row in body)
-    ]
+    held = {i for _, cells in body for i, cell in enumerate(cells) if cell.strip()}
+    used = [i for i, cell in enumerate(header) if cell.strip() or i in held]
     needed = max((i + 1 for i in used if start is None or header[i].strip()), default=0)
     widest = max(len(header), _usual_width(body))
     for line, cells in body:

@@ -39,7 +39,7 @@ def recognise(source: Source, draft: Draft) -> bool:
 def read(source: Source, draft: Draft) -> None:
     chosen = draft.options.label_column
     token_column = _list_column(source, _TOKENS, str) or "tokens"
-    tag_column = _list_column(source, [chosen, *_TAGS] if chosen else _TAGS, (str, int)) or "label"
+    tag_column = _list_column(source, [chosen, *_TAGS] if chosen else _TAGS, (str, int)) or "ner_tags"
     draft.resolve(label_names=parquet.class_names(source, tag_column))
     names = draft.options.label_names or {}
 

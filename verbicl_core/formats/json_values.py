@@ -13,7 +13,9 @@ from verbicl_core.records import Json
 Values = list[tuple[int, Json]]
 
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
-_PAIR_ON_A_LINE = re.compile(r'\s*\[\s*".*\}\s*\][ \t\r]*(\n|$)')
+# An object whose first line ends in an opening bracket, or whose second line starts with a key.
+_SPREAD_OBJECT = re.compile(r'\s*+(?=\{)[^\r\n]*?([\[{][ \t]*+[\r\n]|[\r\n]\s*+")')
+_PAIR_ON_A_LINE = re.compile(r'\s*\[\s*".*\} ?\][ \t\r]*+(\n|$)')
 
 
 def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
@@ -51,7 +53,7 @@ def _cause(error: Exception) -> str:
 def from_text(text: str) -> Values:
     if text.lstrip().startswith("["):
         values = _by_line(text) if _PAIR_ON_A_LINE.match(text) else list(_stream(text, in_array=True))
-    elif re.match(r"\s*\{[ \t\r]*\n", text) or not re.search(r"\},?[ \t]*[\r\n]+\ufeff?\s*\{|\}\s*\Z", text):
+    elif _SPREAD_OBJECT.match(text):
         values = list(_stream(text, in_array=False))
     else:
         values = _by_line(text)

@@ -67,6 +67,7 @@ def native_label(text: str, value: Json, task: Task, draft: Draft) -> Label:
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
     shaped = _SHAPES[task.spec.kind](text, value, draft)
+    limits.check_spans(shaped, text)
     return None if shaped is None else task.validate(text, shaped)
 
 

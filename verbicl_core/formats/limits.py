@@ -6,10 +6,11 @@ from verbicl_core.records import Json
 MEGABYTE = 2**20
 FILE_BYTES = 200 * MEGABYTE  # on disk, and again once unpacked
 ROWS = 1_000_000
+LINES = 10_000_000
 COLUMNS = 1_000
 FILES = 200_000  # in a folder or a zip
 TEXT_LENGTH = 1_000_000
-NESTING = 50
+NESTING = 50  # of JSON, and of spans over a text
 
 TOO_DEEP = f"The row is nested more than {NESTING} levels deep. Flatten it."
 
@@ -30,6 +31,21 @@ def check_count(count: int, limit: int, things: str) -> None:
 def check_text(text: str) -> None:
     if len(text) > TEXT_LENGTH:
         raise LabelError(f"The text is longer than the limit of {TEXT_LENGTH:,} characters. Split it.")
+
+
+def check_spans(label: Json, text: str) -> None:
+    """Every span will quote its text, so a small row of long spans could grow without bound."""
+    covered, waiting = 0, [label]
+    while waiting:
+        match waiting.pop():
+            case {"start": int(start), "end": int(end)} | [int(start), int(end)]:
+                covered += max(0, min(end, len(text)) - max(start, 0))
+            case dict() as fields:
+                waiting += fields.values()
+            case list() | tuple() as values:
+                waiting += values
+    if covered > NESTING * len(text):
+        raise LabelError(f"The spans cover the text more than {NESTING} times over. Remove some.")
 
 
 def check_nesting(value: Json) -> None:

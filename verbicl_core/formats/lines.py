@@ -16,7 +16,9 @@ _TARGET = "$T$"
 
 def _read_plain(source: Source, draft: Draft) -> None:
     if draft.options.labels_file is None:
-        draft.records += [(number, {"text": line}) for number, line in source.lines() if line.strip()]
+        for number, line in source.lines():
+            if line.strip():
+                draft.add(number, {"text": line})
         return
     texts, labels = _all_lines(source), _all_lines(Source.open(Path(draft.options.labels_file)))
     if len(texts) != len(labels):

@@ -8,6 +8,7 @@ from pathlib import Path
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import columns, flat, labels, limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions
+from verbicl_core.formats.cells import Column
 from verbicl_core.formats.registry import FORMATS, format_named
 from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.records import Json, Row, TaskSpec
@@ -40,7 +41,7 @@ def guess_kind(path: Path) -> str | None:
         except UserError:
             continue
         found = [row.label for row in reading.rows if row.label]
-        if found and (kind != "parse" or columns.Column("", found).is_forms):
+        if found and (kind != "parse" or Column("", found).is_forms):
             # Any text can pass for a class, so a clean reading as classes proves little.
             if not reading.problems and (kind != "classify" or fair is None):
                 return kind
@@ -61,7 +62,6 @@ def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
         raise UserError('A file of labels goes only with the format "lines". Leave one of them out.')
     draft.resolve(format=name)
     format_.read(source, draft)
-    limits.check_count(len(draft.records), limits.ROWS, "rows")
     if not draft.records and not draft.problems:
         raise UserError(f'"{source.name}" has no rows. Choose a file with at least one text.')
     if source.is_text:

@@ -65,12 +65,14 @@ class Source:
     @cached_property
     def text(self) -> str:
         try:
-            return self.data.decode(self.encoding).removeprefix("\ufeff")
+            text = self.data.decode(self.encoding).removeprefix("\ufeff")
         except (UnicodeError, LookupError):
             raise UserError(
                 f'"{self.name}" is not text in the encoding "{self.encoding}". '
                 "Save it as UTF-8 text, or as an .xlsx workbook."
             ) from None
+        limits.check_count(max(text.count("\n"), text.count("\r")), limits.LINES, "lines")
+        return text
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines. Unlike `str.splitlines`, this breaks only at CR and LF."""

@@ -7,7 +7,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from verbicl_core.formats import flat, tags
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
-from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.records import Fragment, Json, Row, TaskSpec
 
 _KINDS = ("entities", "classify")
 _OWN_KEYS = ("ents", "entities", "spans", "cats", "tokens", "sents")
@@ -76,14 +76,24 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
             every = [{"start": span["start"], "end": span["end"], "label": span["type"]} for span in spans]
             fields["ents"] = tags.without_overlap(every, Remarks())
             if len(fields["ents"]) < len(every):
-                fields["spans"] = {_SPAN_GROUP: every}
+                fields["spans"] = {_SPAN_GROUP: [span | {"kb_id": ""} for span in every]}
                 remarks.tally(f'Rows with overlapping spans, which are all in the span group "{_SPAN_GROUP}"')
         elif row.label is not None:
             fields["cats"] = {name: float(name == row.label) for name in classes}
-        tokens = tags.tokenise(row.text, spans, by_spaces=False)
+        tokens = _tokens(row.text, spans)
         fields["tokens"] = [{"id": n, "start": start, "end": end} for n, (start, end) in enumerate(tokens)]
         records.append(flat.beside(fields, row.extra, remarks, (*flat.NATIVE, *_OWN_KEYS)))
     return flat.json_lines(records)
+
+
+def _tokens(text: str, spans: list[Fields]) -> list[Fragment]:
+    """To spaCy, any white space but one space after a word is a token too."""
+    tokens, last = [], 0
+    for start, end in [*tags.tokenise(text, spans, by_spaces=False), (len(text), len(text))]:
+        gap = last + (last > 0 and text.startswith(" ", last))
+        tokens += [(gap, start), (start, end)]
+        last = end
+    return [(start, end) for start, end in tokens if start < end]
 
 
 SPACY = Format("spaCy JSON", ".jsonl", _KINDS, recognise, read, _KINDS, write)

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from functools import cached_property
 
 from pydantic import AliasChoices, BaseModel, Field
 
@@ -11,6 +12,7 @@ from verbicl_core.formats.base import Draft, Fields, OffsetUnit
 from verbicl_core.records import Fragment, Json
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_LINE = re.compile("\n")
 _ASTRAL_OR_LINE = re.compile("[\U00010000-\U0010ffff\n]")
 
 
@@ -34,11 +36,25 @@ class Offsets:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self._astral = [match.start() for match in _ASTRAL.finditer(text)]
-        self._utf16 = self._doubled(_ASTRAL)
-        self._crlf = self._doubled(re.compile("\n"))
-        self._both = self._doubled(_ASTRAL_OR_LINE)
-        self._uncounted = [match.start() - n for n, match in enumerate(re.finditer("\r\n", text))]
+
+    @cached_property
+    def _astral(self) -> list[int]:
+        return [match.start() for match in _ASTRAL.finditer(self.text)]
+
+    @cached_property
+    def _utf16(self) -> list[int]:
+        return self._doubled(_ASTRAL)
+
+    @cached_property
+    def _other_counts(self) -> list[tuple[list[int], int]]:
+        """For each way of counting, where it drifts by one and which way that is put right."""
+        uncounted = [match.start() - n for n, match in enumerate(re.finditer("\r\n", self.text))]
+        return [
+            (self._utf16, -1),
+            (self._doubled(_LINE), -1),
+            (self._doubled(_ASTRAL_OR_LINE), -1),
+            (uncounted, 1),
+        ]
 
     def _doubled(self, pattern: re.Pattern[str]) -> list[int]:
         return [match.start() + n for n, match in enumerate(pattern.finditer(self.text))]
@@ -53,8 +69,8 @@ class Offsets:
         """Where a span that quotes its text lies: in code points, or in UTF-16, or with other line ends."""
         if start >= 0 and same_words(self.text[start:end], quoted):
             return start, end
-        for doubled, sign in ((self._utf16, -1), (self._crlf, -1), (self._both, -1), (self._uncounted, 1)):
-            first, last = (offset + sign * bisect_left(doubled, offset) for offset in (start, end))
+        for drifts, sign in self._other_counts:
+            first, last = (offset + sign * bisect_left(drifts, offset) for offset in (start, end))
             if first >= 0 and same_words(self.text[first:last], quoted):
                 draft.remarks.tally("Spans counted in UTF-16 or with other line ends, converted")
                 return first, last
