@@ -42,7 +42,7 @@ def test_a_grid_shows_its_cost_and_partial_results_and_resumes_after_a_cancel(ap
         assert not server.calls
 
         page.get_by_role("button", name="Run experiment").click()
-        expect(page.get_by_role("gridcell", name="1 done")).to_have_count(1)
+        expect(page.locator("td", has_text="1 done")).to_have_count(1)
         page.get_by_role("button", name="Cancel").click()
         expect(page.get_by_text("Stopping")).to_be_visible()
         go_on.set()
@@ -50,7 +50,7 @@ def test_a_grid_shows_its_cost_and_partial_results_and_resumes_after_a_cancel(ap
             page.get_by_role("button", name="Markdown").click()
         assert "1 waiting" in download.value.path().read_text(encoding="utf-8")
         page.get_by_role("button", name="Resume").click()
-        expect(page.get_by_role("gridcell", name="1 done")).to_have_count(4)
+        expect(page.locator("td", has_text="1 done")).to_have_count(4)
         page.get_by_role("tab", name="Curves").click()
         expect(page.locator(".legendtext")).to_have_text(["No feedback", "Notes"])
     assert len(server.prompts) == len(set(server.prompts))

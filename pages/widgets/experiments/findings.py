@@ -9,6 +9,7 @@ from pages.widgets import safe
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.experiments.curves import curves
 from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
+from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.presets import title_of
 from verbicl_core.workflow.experiments.published import Beside, beside_published
 from verbicl_core.workflow.experiments.running import Started, list_experiments
@@ -40,11 +41,8 @@ def earlier_experiments(project: Project, listed: Sequence[Started], offer_resum
         found = findings(project, started)
         published = beside_published(project, found)
         left = len(started.experiment.cells) - sum(each.final for each in found.results.values())
-        if (
-            left
-            and (offer_resume or index)
-            and st.button(f"Finish {counted(left, 'cell')}", icon=":material/replay:")
-        ):
+        resumable = left and (offer_resume or index)
+        if resumable and st.button(f"Finish {counted(left, 'cell')}", icon=":material/replay:"):
             jobs.submit(project, "experiment", experiment=started.experiment)
             st.rerun()
         for label, name, data in (
@@ -52,6 +50,9 @@ def earlier_experiments(project: Project, listed: Sequence[Started], offer_resum
             ("Markdown", "experiment.md", lambda: as_markdown(found, published)),
         ):
             st.download_button(label, data, name, icon=":material/download:", on_click="ignore")
+    if resumable:
+        with safe.showing_mistakes():
+            safe.caption(forecast_experiment(project, started.experiment).sentence)
     for remark in found.remarks:
         safe.warning(remark)
     _views(found, published)
@@ -71,7 +72,7 @@ def _views(found: Findings, published: Sequence[Beside]) -> None:
         )
     if figure is not None:
         alt = "Mean score over seeds, with its standard deviation. The Table tab has the figures."
-        tabs["Curves"].plotly_chart(figure, height=290, config={"displayModeBar": False}, alt=alt)
+        tabs["Curves"].plotly_chart(figure, height=270, config={"displayModeBar": False}, alt=alt)
     if published:
         with tabs["Published"]:
             titled = {each.title: each for each in published}

@@ -44,8 +44,8 @@ class Outlook:
             f"{self.left:,} of {counted(self.cells, 'cell')} to run, on {counted(self.n, 'test example')}."
         )
         if not self.expected.calls:
-            return f"{scope} No language model is called. Fine-tuning takes minutes for each cell on a CPU."
-        return f"{scope} {forecast_sentence(self.expected)} Selecting and fine-tuning take extra time."
+            return f"{scope} No language model is called. The time to fine-tune is not estimated."
+        return f"{scope} {forecast_sentence(self.expected)} Selecting or training adds to it."
 
 
 def forecast_experiment(project: Project, experiment: Experiment, concurrency: int | None = None) -> Outlook:

@@ -13,8 +13,8 @@ from verbicl_core.workflow.experiments.tables import Findings, Group, Table, set
 from verbicl_core.workflow.project import Project
 
 _SETUPS = {
-    "Verb-ICL": "Unless the table varies them, it uses 8 shots, DeBERTa-large, top-10 columns and notes by GPT-4.1.",
-    "FICL": "It uses 4 shots.",
+    "Verb-ICL": "The paper's defaults are 8 shots, DeBERTa-large, top-10 columns and notes by GPT-4.1.",
+    "FICL": "The paper's default is 4 shots.",
 }
 _MEASURES = {"": "", "accuracy": ", accuracy", "errors": ", errors by kind", "words": ", words in a pick"}
 

@@ -191,7 +191,9 @@ def _gain(gains: list[Estimate]) -> str:
     mean = f"{100 * fmean(each.value for each in gains):+.1f}"
     if len(gains) == 1:
         return f"{mean} ({_interval(gains[0], '+')}), {next(iter(verdicts))}"
-    return f"{mean}, " + ", ".join(f"{verdict} in {count}" for verdict, count in verdicts.items())
+    return f"{mean}, " + ", ".join(
+        f"{verdict} in {counted(count, 'seed')}" for verdict, count in verdicts.items()
+    )
 
 
 def _remarks(results: Iterable[Result]) -> list[str]:
