@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets import shell
+from pages.widgets import shell, startup
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
 
 
 # Given a function, Streamlit does not route by the pages/ folder, which would break a new server's first link.
-app = st.App(main)
+app = st.App(main, lifespan=startup.opening_a_tab)
 
 if __name__ == "__main__":  # run as a script, as Streamlit's AppTest does
     main()
