@@ -30,10 +30,15 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 if summary is None:
     score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
-    with trial if trial.open else score:
-        (try_a_sentence if trial.open else no_score)(project, run)
+    if trial.open:
+        with trial:
+            try_a_sentence(project, run)
+    else:
+        with score:
+            no_score(project, run)
     st.stop()
 
+# One container, so that the tabs keep their place whatever comes and goes above them.
 with st.container():
     headline.cards(project, summary)
     job_panel(project, "baseline")

@@ -36,9 +36,9 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
 
     click_bar(page, number)
     expect(chooser).to_have_value(f"{cell.group.title} · {cell.group.count}")
-    opens = page.get_by_role("button", name="Open", exact=True)
-    expect(opens).to_have_count(len(cell.group.example_ids))
-    opens.first.click()
+    details = page.get_by_role("button", name="Details", exact=True)
+    expect(details).to_have_count(len(cell.group.example_ids))
+    details.first.click()
     page.get_by_role("tab", name="Exact prompt").click()
     text = judged.by_id[cell.group.example_ids[0]].example.text
     [sent] = [prompt for prompt in server.prompts if prompt.endswith(f"Input: {text}\nOutput:")]
@@ -49,7 +49,7 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     expect(page.get_by_role("option")).to_have_count(1)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(opens).to_have_count(6)
+    expect(details).to_have_count(6)
 
     page.get_by_role("button", name="Run without notes").click()
     expect(page.get_by_text("They helped")).to_be_visible()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from verbicl_core.evaluation.breakdown import Cell, Group, Matrix
+from verbicl_core.evaluation.breakdown import OTHERS, Cell, Group, Matrix
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -22,9 +22,11 @@ def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
     def size(cell: Cell) -> float:
         return cell.share if normalised else cell.group.count
 
-    top = 1 if normalised else max(map(size, matrix.cells.values()), default=1)
+    # The folded classes' counts would leave every other cell pale.
+    sizes = [size(cell) for (row, _), cell in matrix.cells.items() if matrix.rows[row] != OTHERS]
+    top = 1 if normalised else max(sizes, default=1)
     return {
-        place: _colour(cell.right, 0.12 + 0.55 * (size(cell) / top) ** 0.5)
+        place: _colour(cell.right, 0.12 + 0.55 * min(1, size(cell) / top) ** 0.5)
         for place, cell in matrix.cells.items()
     }
 

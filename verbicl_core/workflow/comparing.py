@@ -1,11 +1,13 @@
 """Two runs on the examples that they share, and what each note did."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
 
 from verbicl_core.errors import UserError
+from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.scores import Estimate, difference
 from verbicl_core.records import Example
 from verbicl_core.store import runs
@@ -128,6 +130,14 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
         provisional=unfinished or unanswered > 0,
         remarks=[remark for remark, applies in remarks.items() if applies],
     )
+
+
+def answers_html(example_id: str, named: Mapping[str, JudgedRun]) -> str:
+    """An example's label against each named run's answer, with the differences highlighted."""
+    *_, last = named.values()
+    each = last.by_id[example_id]
+    answers = {name: run.by_id[example_id].prediction.answer for name, run in named.items()}
+    return markup.comparisons(last.task, each.example, each.truth, answers)
 
 
 def note_uses(judged: JudgedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from verbicl_core.errors import UserError
@@ -11,9 +11,9 @@ from verbicl_core.evaluation.report import report_html
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.store.labels import Source
-from verbicl_core.workflow.comparing import note_uses
+from verbicl_core.workflow.comparing import answers_html, note_uses
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.scoring import JudgedExample, JudgedRun
+from verbicl_core.workflow.scoring import JudgedRun
 from verbicl_core.workflow.summary import NOTES_GUIDE, Summary, summarise
 from verbicl_core.workflow.wording import counted, short_name
 
@@ -56,11 +56,11 @@ def _report(project: Project, summary: Summary) -> str:
     task, run, rows = judged.task, judged.run, judged.rows
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
     uses = note_uses(judged, effect)
+    both = {"No notes": summary.baseline, "With notes": judged} if summary.baseline else {}
     return report_html(
         name=project.name,
         introduction=f"How well the language model {short_name(run.model)} does this job: {task.summary} "
         f"Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
-        task=task,
         cards=summary.cards,
         remarks=summary.remarks,
         facts=_facts(project, summary),
@@ -69,32 +69,38 @@ def _report(project: Project, summary: Summary) -> str:
         matrix=matrix,
         guide=breakdown.reading_guide(task, matrix),
         classes=breakdown.by_class(task, rows),
-        mistakes=_drawn(judged, breakdown.all_mistakes(rows).example_ids, _MISTAKES),
+        mistakes=_drawn(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": judged}),
         notes=uses[:_NOTES],
         note_count=len(uses),
         notes_guide=NOTES_GUIDE,
-        fixed=_drawn(judged, effect.fixed if effect else [], _CHANGES),
-        broken=_drawn(judged, effect.broken if effect else [], _CHANGES),
+        fixed=_drawn(effect.fixed if effect else [], _CHANGES, both),
+        broken=_drawn(effect.broken if effect else [], _CHANGES, both),
     )
 
 
 def _drawn(
-    judged: JudgedRun, ids: Sequence[str], most: int, seed: int = 0
-) -> tuple[list[JudgedExample], int]:
-    return [judged.by_id[i] for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
+    ids: Sequence[str], most: int, runs: Mapping[str, JudgedRun], seed: int = 0
+) -> tuple[list[str], int]:
+    """A random few of the examples as HTML, and how many there are in all."""
+    return [answers_html(i, runs) for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
 
 
 def _facts(project: Project, summary: Summary) -> dict[str, str]:
     judged = summary.judged
     run, task = judged.run, judged.task
+    shots = min(judged.labeller.recipe.shots, run.label_count)
+    given = (
+        f"{shots} of the {counted(run.label_count, 'labelled example')}"
+        if shots
+        else "the instructions alone"
+    )
     notes = (
         f" With them came their notes, {run.note_count:,} in all: short rules written about the model’s mistakes on "
         "the labelled examples."
     )
     return {
-        "The method": f"The model was not trained. For each test example it was shown up to "
-        f"{judged.labeller.recipe.shots} of {counted(run.label_count, 'labelled example')}."
-        + (notes if run.note_count else ""),
+        "The method": f"The model was not trained. With each test example it was given {given}."
+        + notes * bool(run.note_count),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
         "The interval": "Another test set of this size would give a somewhat different score. The 95% interval "

@@ -30,6 +30,7 @@ class Summary:
 
     judged: JudgedRun
     score: Score
+    baseline: JudgedRun | None
     effect: Comparison | None
     notes_usage: Usage
 
@@ -44,18 +45,24 @@ class Summary:
 
     @property
     def lacks_baseline(self) -> bool:
-        return self.judged.run.note_count > 0 and (self.effect is None or self.effect.provisional)
+        whole = self.baseline is not None and not score_of(self.baseline).provisional
+        return self.judged.run.note_count > 0 and not whole
 
 
 def summarise(project: Project, run_id: int | None = None, scoring: str = "strict") -> Summary:
     judged = judge(project, leading_run(project).id if run_id is None else run_id, scoring)
-    effect = None
-    if baseline := baseline_of(project, judged.run):
+    baseline, effect = None, None
+    if bare := baseline_of(project, judged.run):
         with suppress(UserError):  # the baseline has no scored prediction yet
-            effect = compared(judged, judge(project, baseline.id, scoring))
+            baseline = judge(project, bare.id, scoring)
+            effect = compared(judged, baseline)
     settings = project.settings
     return Summary(
-        judged, score_of(judged), effect, _notes_usage(project.path, judged, settings.model, settings.writer)
+        judged,
+        score_of(judged),
+        baseline,
+        effect,
+        _notes_usage(project.path, judged, settings.model, settings.writer),
     )
 
 
@@ -89,7 +96,7 @@ def _notes(summary: Summary) -> Card:
     question = "Did the notes help?"
     if summary.effect:
         return _difference(question, _NOTES_VERDICTS[summary.effect.verdict], summary.effect)
-    if summary.lacks_baseline:
+    if summary.judged.run.note_count:
         return Card(question, "Not measured", "", ["That takes the same run without its notes."])
     return Card(question, "No notes", "", ["This run’s prompts held no notes."])
 

@@ -13,6 +13,7 @@ from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.breakdown import Group
 from verbicl_core.records import Demonstration, digest
 from verbicl_core.tasks import Task
+from verbicl_core.workflow.comparing import answers_html
 from verbicl_core.workflow.scoring import JudgedRun
 from verbicl_core.workflow.trying import Exchange, exchanges
 
@@ -74,15 +75,15 @@ class Explorer:
             ids = listing.group.example_ids
             pages = ceil(len(ids) / _PAGE_SIZE)
             key = f"{self.key}_page_{digest([title, pages])}"
-            page = st.pagination(pages, max_visible_pages=5, key=key) if pages > 1 else 1
+            page = _page(pages, key)
         if not ids:
             safe.caption("There are none.")
         for place, example_id in enumerate(ids[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]):
             with st.container(horizontal=True, wrap=False, key=f"example_{self.key}_{place}"):
                 st.html(_compared(listing, example_id))
                 st.button(
-                    "Open",
-                    key=f"{self.key}_open_{digest([listing.judged.run.id, example_id])}",
+                    "Details",
+                    key=f"{self.key}_details_{digest([listing.judged.run.id, example_id])}",
                     type="tertiary",
                     on_click=_details,
                     args=(listing, example_id),
@@ -102,13 +103,18 @@ def notes_html(shown: Demonstration) -> str:
     return f'<ul class="v-notes">{notes}</ul>' if notes else ""
 
 
+def _page(pages: int, key: str) -> int:
+    if pages < 2:
+        return 1
+    page = st.pagination(pages, max_visible_pages=1, key=key)
+    st.text(f"of {pages:,}", width="content")
+    return page
+
+
 def _compared(listing: Listing, example_id: str) -> str:
-    each = listing.judged.by_id[example_id]
-    runs = [listing.beside, listing.judged] if listing.beside else []
-    answers = {f"Run {run.run.id}": run.by_id[example_id].prediction.answer for run in runs}
-    return markup.comparisons(
-        listing.judged.task, each.example, each.truth, answers or {"Model": each.prediction.answer}
-    )
+    if listing.beside is None:
+        return answers_html(example_id, {"Model": listing.judged})
+    return answers_html(example_id, {f"Run {each.run.id}": each for each in (listing.beside, listing.judged)})
 
 
 @st.dialog("How this answer was made", width=760, position="right")

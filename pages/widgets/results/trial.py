@@ -40,8 +40,11 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
         ).id
     if "results_trial" not in st.session_state:
         return
-    job = job_panel(project, "try")
-    if job and job.state == "done" and job.arguments["run_id"] == run_id:
+    job = jobs.get_job(project, st.session_state["results_trial"])
+    # The latest trial may be this one resumed, or someone else's.
+    if job.state != "done" and (latest := job_panel(project, "try")) and latest.arguments == job.arguments:
+        job = latest
+    if job.state == "done" and job.arguments["run_id"] == run_id:
         _show(from_json(Trial, job.result))
 
 

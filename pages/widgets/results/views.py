@@ -19,12 +19,13 @@ from verbicl_core.workflow.summary import NOTES_GUIDE, Summary, comparison_card
 from verbicl_core.workflow.wording import run_title
 
 _COMMONEST = 8
+_NOTHING_MARKED = "Nothing to show", "Neither the labels nor the model marked anything."
 
 
 def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None:
     runs, task = [summary.judged], summary.judged.task
     if not summary.judged.rows:
-        layout.placeholder("Nothing to show", "Neither the labels nor the model marked anything.")
+        layout.placeholder(*_NOTHING_MARKED)
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         scales = ["Counts", "Share of row"]
@@ -155,7 +156,7 @@ def _table(
 ) -> None:
     """A table whose rows each list a group's examples."""
     if not groups:
-        layout.placeholder("Nothing to show", "Neither the labels nor the model marked anything.")
+        layout.placeholder(*_NOTHING_MARKED)
         return
     explorer = Explorer(key, listed(groups, judged))
     table_key = f"{key}_table_{judged.run.id}_{judged.task.scoring}"
