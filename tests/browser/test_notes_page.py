@@ -132,3 +132,19 @@ def test_an_old_tab_overwrites_nothing_and_hostile_text_stays_text(page, app, pr
     page.keyboard.type("a")
     stored(page, project)
     assert next(n.state for n in list_notes(project) if n.example == last.example) == "accepted"
+
+
+def test_fixing_the_label_makes_its_notes_stale_and_the_keys_are_quiet_meanwhile(page, app, project):
+    first = list_notes(project)[0]
+    open_notes(page, app, project)
+    press(page, "The label is wrong")
+    nothing = page.get_by_role("dialog").get_by_role("button", name="No entities")
+    expect(nothing).to_be_visible()
+    page.keyboard.type("ar")
+    nothing.click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(card(page)).to_contain_text("The label has changed")
+    page.keyboard.type("r")
+    notes = stored(page, project)
+    assert (notes[0].current_label, notes[0].state, notes[1].state) == ([], "rejected", "stale")
+    assert [note.id for note in notes if note.events] == [first.id]

@@ -76,7 +76,7 @@ class ReviewView {
   }
 
   onKey = (event) => {
-    if (event.isComposing || document.querySelector('[role="dialog"]')) return;
+    if (!event.key || event.isComposing || document.querySelector('[role="dialog"]')) return;
     const [target] = event.composedPath();
     const inside = this.node.contains(target);
     const typing = target.matches?.("input, textarea, select, [contenteditable]");
@@ -97,11 +97,12 @@ class ReviewView {
 
   command(event, inside) {
     const { desk } = this;
-    const key = event.key.toLowerCase();
+    // On a keyboard with no Latin letters, a letter goes by its place.
+    const key = (/^[^\0-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key).toLowerCase();
     if (event.altKey) return null;
     if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? () => desk.undo() : null;
-    const arrows = event.composedPath()[0].matches?.(".v-text") || !(inside || event.target === document.body);
-    const moves = { j: 1, k: -1, ...(arrows ? {} : { arrowdown: 1, arrowup: -1 }) };
+    const scrolls = event.composedPath()[0].matches?.(".v-text") || !(inside || event.target === document.body);
+    const moves = { j: 1, k: -1, ...(scrolls ? {} : { arrowdown: 1, arrowup: -1 }) };
     if (key in moves) return () => desk.move(moves[key]);
     const grades = Object.keys(desk.data.grades).map((grade, index) => [index + 1, () => desk.grade(grade)]);
     const onNote = {
@@ -129,5 +130,7 @@ export default function (component) {
     document.removeEventListener("keydown", view.onKey, true);
     view.resizing.disconnect();
     view.desk.outbox.close();
+    view.node.remove();
+    component.parentElement.reviewView = null;
   };
 }

@@ -1,0 +1,52 @@
+"""The Notes page before there is anything to review, and its view of prediction feedback."""
+
+from pathlib import Path
+
+from streamlit.testing.v1 import AppTest
+
+from tests.support.projects import fallible, query_of, with_labels, with_picks
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.paths import home
+from verbicl_core.records import TRIAL_MODEL_NOTICE
+from verbicl_core.workflow import noting, subpools
+from verbicl_core.workflow.labellers import build_labeller
+
+
+def notes_page(project):
+    page = AppTest.from_file(str(Path(__file__).parents[2] / "app.py"), default_timeout=120)
+    page.query_params["project"] = project.path.name
+    return page.run().switch_page("pages/steps/notes.py").run()
+
+
+def words_on(page):
+    assert not page.exception
+    return " ".join([*(each.proto.body for each in page.get("html")), *(each.label for each in page.button)])
+
+
+def test_with_no_labels_it_offers_the_label_step():
+    assert "Label examples" in words_on(notes_page(with_picks(home())))
+
+
+def test_before_writing_it_names_the_model_and_forecasts_the_calls():
+    page = notes_page(with_labels(home(), count=8))
+    assert all(each in words_on(page) for each in (TRIAL_MODEL_NOTICE, "on this machine", "Write notes"))
+    assert page.metric[0].value == "16"
+
+
+def test_a_model_with_no_mistakes_is_offered_the_next_step():
+    with ScriptedServer(lambda prompt: gold[query_of(prompt)]) as server:
+        project = with_labels(home(), server=server)
+        labeller = build_labeller(project)
+        gold = {each.example.text: labeller.task.render(each.label) for each in labeller.demonstrations}
+        noting.make_notes(project)
+    assert all(each in words_on(notes_page(project)) for each in ("got all 8", "Go to Predict"))
+
+
+def test_a_classifier_shows_its_two_sub_pools():
+    with ScriptedServer(fallible("reviews")) as server:
+        project = with_labels(home(), "reviews", 12, server)
+        page = notes_page(project).segmented_control[0].set_value("Prediction feedback").run()
+        assert "Make prior predictions" in words_on(page)
+        subpools.make_priors(project)
+    wrong = sum(len(each.example.text) % 2 == 0 for each in build_labeller(project).demonstrations)
+    assert [each.value for each in page.run().subheader] == [f"Wrong: {wrong}", f"Right: {12 - wrong}"]
