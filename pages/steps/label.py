@@ -40,10 +40,12 @@ def options(project: Project, queue: Queue) -> None:
 
 
 def reference_size(project: Project, queued: int, most: int) -> None:
-    size = st.number_input(
-        "Test texts to label", queued + 1, most, min(most, queued + FIRST_REFERENCE_SIZE), width=200
-    )
-    st.button("Queue them", type="primary", on_click=select_reference, args=(project, size))
+    with st.form("reference", border=False):
+        usual = min(most, queued + FIRST_REFERENCE_SIZE)
+        size = st.number_input("Test texts to label", queued + 1, most, usual, width=200)
+        if st.form_submit_button("Queue them", type="primary"):
+            select_reference(project, size)
+            st.rerun()
 
 
 project = current_project()

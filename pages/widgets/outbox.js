@@ -19,7 +19,8 @@
 //
 // An action may arrive twice, so Python must treat a key that it has stored as done.
 
-const RESEND_MS = 1000;
+// Each event restarts the server's script, so a slow one finishes only if the waits between them grow.
+export const longer = (milliseconds) => Math.min(Math.max(1000, 2 * milliseconds), 16_000);
 
 export const newKey = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
@@ -60,6 +61,7 @@ export class Outbox {
   fault = "";
   #actions;
   #component;
+  #delay;
   #onChange;
   #shelf;
   #timer;
@@ -103,7 +105,8 @@ export class Outbox {
       if (confirmed.includes(action.key)) this.#drop(action.key);
       else if (refused[action.key]) this.#shelf.put(action.key, Object.assign(action, { refusal: refused[action.key] }));
     }
-    if (!this.#timer) this.#sendIn(0);
+    // The server has answered, so it can be asked again soon.
+    if (this.#delay > 1000 || !this.#timer) this.#sendIn(this.#timer ? 1000 : 0);
   }
 
   close() {
@@ -118,11 +121,12 @@ export class Outbox {
 
   #sendIn(delay) {
     this.close();
+    this.#delay = delay;
     this.#timer = setTimeout(() => {
       this.#timer = undefined;
       if (!this.pending.length) return;
       this.#component.setStateValue("outbox", { actions: this.pending, nonce: newKey() });
-      this.#sendIn(RESEND_MS);
+      this.#sendIn(longer(delay));
     }, delay);
   }
 }

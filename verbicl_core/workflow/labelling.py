@@ -42,7 +42,9 @@ def save_label(
         task.check_names(label)
         standing = labels.standing(db, batch, example.id).get(example.id, [])
         replaced = next((row for row in standing if row.key == save.replaces), None)
-        if not replaced and (save.replaces or any(row.author == project.author for row in standing)):
+        outdated = not replaced and (save.replaces or any(row.author == project.author for row in standing))
+        rulings = [row for row in standing if row.source == "adjudicated"]
+        if outdated or (adjudicate and rulings and replaced != rulings[-1]):
             raise ConflictError(
                 "This example was changed elsewhere after you opened it, so yours was not saved."
             )

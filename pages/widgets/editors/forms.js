@@ -70,9 +70,9 @@ export class Editor {
     );
     const similar = this.#similar;
     redraw(this.similar, [similar, !form], () => similar && [
+      button("Start from the most similar labelled example", !form && "↑", () => this.#set(similar.label)),
       h("div", { dir: "auto" }, similar.text),
       h("code", {}, similar.label),
-      button("Start from the most similar labelled example", !form && "↑", () => this.#set(similar.label)),
     ]);
     redraw(this.side, form, () => [
       h("h2", {}, "Tree"),

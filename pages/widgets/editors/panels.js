@@ -91,7 +91,7 @@ export function drawActions(element, bench) {
     button("Undo", "", () => bench.undo(), { class: "plain", disabled: !bench.canUndo }),
     button("Redo", "", () => bench.redo(), { class: "plain", disabled: !canRedo }),
     button("Flag", "F", () => bench.askForFlag(true), { class: "plain" }),
-    hasGold && button("Reveal gold", "G", () => bench.reveal(), { class: "plain" }),
+    hasGold && button("Reveal gold", "", () => bench.reveal(), { class: "plain" }),
     h("span.spacer"),
     !saved && button(skipped ? "Put back" : "Skip", "S", () => bench.skip()),
     editor.none && button(editor.none, "N", () => bench.saveAs([])),
@@ -102,12 +102,13 @@ export function drawActions(element, bench) {
 export function drawGuide(element, bench) {
   const { guidelines } = bench.data.spec;
   const lists = Object.keys(bench.data.titles).map((vocabulary) => bench.terms(vocabulary));
-  const definition = ({ name, definition }, index) =>
-    definition && h("p", { dir: "auto", style: colour(index) }, h("span.name", {}, name), " ", definition);
+  const line = ({ name, definition }, style) =>
+    definition && h("p", { dir: "auto", style }, h("span.name", {}, name), " ", definition);
   redraw(element, [guidelines, lists], () => [
     h("h2", {}, "Guidelines"),
     guidelines ? h("p", { dir: "auto" }, guidelines) : h("p.quiet", {}, "None yet. Write them on the Data page."),
-    lists.map((terms) => terms.map(definition)),
+    // The last vocabulary is the one whose names have colours.
+    lists.map((terms) => terms.map((term, index) => line(term, terms === lists.at(-1) && colour(index)))),
   ]);
 }
 

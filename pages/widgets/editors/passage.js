@@ -26,8 +26,9 @@ export class Passage {
     this.text = text;
     for (const character of text) this.#utf16.push(this.#utf16.at(-1) + character.length);
     this.words = h("div.words", {}, text);
-    this.underlines = h("div.layer", { "aria-hidden": "true" });
-    this.cursor = h("div.layer", { "aria-hidden": "true" });
+    // With a direction of their own, the names on a layer have no say in the passage's.
+    const layer = () => h("div.layer", { "aria-hidden": "true", dir: "ltr" });
+    [this.underlines, this.cursor] = [layer(), layer()];
     this.element = h("div.passage.text", { dir: "auto" }, this.cursor, this.underlines, this.words);
   }
 

@@ -14,7 +14,7 @@ export class LabelTable {
       "aria-label": "Search the labels",
       placeholder: "Search texts, labels, people and flags",
       oninput: () => this.#ask({ search: this.search.value }),
-      onkey: (key) => key !== "Home" && this.key(key),
+      onkey: (key) => this.key(key),
     });
     this.filters = h("div.filters", { role: "group", "aria-label": "Show" });
     this.rows = h("div.rows", { tabindex: 0, role: "group", "aria-label": "Labels" });

@@ -1,5 +1,5 @@
 // Telling the server which part of the batch to send. It is asked again until it answers.
-import { newKey } from "../outbox.js";
+import { longer, newKey } from "../outbox.js";
 import { same } from "./dom.js";
 
 // The server sends ten neighbours each way, so a move this short needs no new ones.
@@ -38,7 +38,7 @@ export class Viewpoint {
     if (!this.#asked) return;
     this.#timer = setTimeout(() => {
       this.bench.component.setStateValue("view", { ...this.#asked, nonce: newKey() });
-      this.#askIn(1500);
+      this.#askIn(longer(delay));
     }, delay);
   }
 }

@@ -130,7 +130,6 @@ class Workbench {
     else if (key === "Enter") this.save();
     else if (key === "n" && this.editor.none) this.saveAs([]);
     else if (key === "s" && !this.desk.entry.saved) this.skip();
-    else if (key === "g" && this.desk.entry.has_gold) this.reveal();
     else if (key === "f") this.askForFlag(true);
     else return this.editor.key(key, event);
     return true;
@@ -170,7 +169,7 @@ class Workbench {
     if (this.desk.entry && this.desk.travel("undo")) return this.draw();
     if (!left) return;
     this.#left = null;
-    if (left.kind === "skip") this.outbox.add({ ...left, kind: "put back" });
+    if (left.kind === "skip") this.outbox.add({ kind: "put back", id: left.id, number: left.number });
     this.#goTo(left.id);
   }
 

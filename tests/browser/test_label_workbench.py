@@ -1,0 +1,123 @@
+"""What surrounds every editor: saving safely, moving about, flags, the table and suggestions."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import App
+from tests.support.labelling import Annotator, history, stored, to_label
+from tests.support.projects import fallible, with_picks
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import ModelSettings
+from verbicl_core.workflow.label_queue import read_queue
+from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.suggesting import suggest
+
+
+def classes(folder, count, spares=0):
+    return to_label(folder, "classify", [f"text {n}" for n in range(count)], ["pos", "neg"], spares=spares)
+
+
+def test_a_burst_of_saves_all_arrive_and_the_queue_keeps_up(app, page):
+    me = Annotator(page, app, classes(app.home, 45))
+    for number in range(20):
+        me.press("12"[number % 2])
+        page.wait_for_timeout(30)
+    assert me.saved() == {str(number): ["pos", "neg"][number % 2] for number in range(20)}
+    assert len(history(me.project)) == 20
+    for number in range(21, 46):
+        me.is_at(number)
+        me.press("1")
+    assert len(me.saved()) == 45
+    expect(page.locator(".ending")).to_contain_text("All 45 examples are labelled")
+
+
+def test_saves_and_drafts_outlive_a_restart_and_a_reload(tmp_path, page):
+    project = to_label(tmp_path, "entities", ["Oslo", "Lima", "Bern", "Graz or Linz"], ["LOC", "ORG"])
+    with App(tmp_path) as app:
+        me = Annotator(page, app, project)
+        me.press("Home", "1", "Enter")
+        me.saved()
+        app.kill()
+        me.press("Home", "1", "Enter", "n", "PageUp", "PageUp", "Home", "2", "Enter")
+        expect(page.locator(".saving")).to_have_text("3 unsaved")
+        app.start()
+        assert [[span["type"] for span in label] for label in me.saved().values()] == [["LOC"], ["ORG"], []]
+
+        app.kill()
+        me.press("PageUp", "Home", "1", "Enter", "End", "1")
+        page.goto("about:blank")
+        app.start()
+        me = Annotator(page, app, project)
+        expect(page.locator(".found .row")).to_contain_text("Linz")
+        me.press("Enter")
+        saved = me.saved()
+        assert [saved[each][0]["text"] for each in "0123"] == ["Oslo", "Lima", "Bern", "Linz"]
+
+
+def test_a_stale_tab_is_told_and_keeps_what_it_typed(app, page):
+    me = Annotator(page, app, to_label(app.home, "parse", ["one", "two"]))
+    page.keyboard.type("mine(x)")
+    save_label(me.project, Save("elsewhere", "0", "theirs(x)"))
+    me.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("Example 1: This example was changed elsewhere")
+    page.reload()
+    me.click("Open my version")
+    expect(page.get_by_label("Logical form")).to_have_value("mine(x)")
+    assert stored(me.project) == {"0": "theirs(x)"}
+    me.click("Save and next")
+    assert me.saved() == {"0": "mine(x)"}
+
+
+def test_skip_flag_and_settling_a_dispute_from_the_table(app, page):
+    project = classes(app.home, 5, spares=1)
+    for author, label in (("u1", "pos"), ("u2", "neg")):
+        save_label(Project(project.path, author), Save(author, "3", label))
+    me = Annotator(page, app, project)
+
+    def skipped():
+        me.saved()
+        return [entry.skipped for entry in read_queue(project).entries]
+
+    me.click("Skip")
+    me.is_at(2)
+    assert skipped() == [True, False, False, False, False]
+    me.press("Control+z")
+    me.is_at(1)
+    assert skipped() == [False] * 4
+
+    page.keyboard.type("fsarcasm?\n1")
+    me.saved()
+    page.keyboard.type("lSARC")
+    expect(page.locator("tbody td")).to_have_text(["1", "text 0", "pos", "typed", project.author, "sarcasm?"])
+    me.press("Enter")
+    me.click("Clear flag")
+    me.click("All labels")
+    page.get_by_label("Search the labels").fill("")
+    me.click("Disputed 1")
+    expect(page.locator("tbody td")).to_have_text(["4", "text 3", "pos / neg", "disputed", "u1, u2", ""])
+    assert me.accessibility_faults() == []
+    page.get_by_text("text 3").click()
+    expect(page.locator(".notices")).to_contain_text("People disagree")
+    me.press("1")
+    expect(me.button("Disputed 0")).to_be_visible()
+    expect(me.button("Flagged 0")).to_be_visible()
+    assert me.saved() == {"0": "pos", "3": "pos"}
+
+
+def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app, page):
+    project = with_picks(app.home, "reviews", 3)
+    with ScriptedServer(fallible("reviews")) as server:
+        project.configure(
+            suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
+        )
+        suggest(project)
+    suggested = read_queue(project).entries[0].suggestion
+    me = Annotator(page, app, project)
+    expect(page.locator(".notices")).to_contain_text("model's suggestion")
+    me.click("neutral")
+    me.click("Reveal gold")
+    expect(page.locator(".badge")).to_have_text("Revealed gold")
+    first, second = history(project)
+    assert (first.label, first.suggestion, second.source) == ("neutral", suggested, "revealed")
+    assert suggested and first.seconds > 0
