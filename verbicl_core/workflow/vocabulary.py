@@ -14,7 +14,8 @@ from verbicl_core.store.notes import NoteEvent
 from verbicl_core.tasks import Task, quoted, task_for
 from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.renaming import names_in, rename_gold, renamed, respell_test_gold
-from verbicl_core.workflow.task_edits import Edit, Plan, plan
+from verbicl_core.workflow.task_edits import Edit as Edit
+from verbicl_core.workflow.task_edits import Plan, plan
 
 
 @dataclass(frozen=True)
