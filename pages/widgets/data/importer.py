@@ -86,10 +86,10 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
             except UserError as error:
                 outcome = str(error)
         st.session_state["reading"] = asked, outcome
-    outcome = st.session_state["reading"][1]
-    if isinstance(outcome, str):
-        raise UserError(outcome)
-    return outcome
+    kept: Reading | str = st.session_state["reading"][1]
+    if isinstance(kept, str):
+        raise UserError(kept)
+    return kept
 
 
 def _destination(reading: Reading, key: str) -> tuple[Split | None, float]:
