@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.evaluation.breakdown import confusion
-from verbicl_core.workflow.scoring import judge
+from verbicl_core.workflow.scoring import judge, score
 
 
 def click_bar(page, number):
@@ -37,19 +37,20 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     click_bar(page, number)
     expect(chooser).to_have_value(f"{cell.group.title} · {cell.group.count}")
     details = page.get_by_role("button", name="Details", exact=True)
-    expect(details).to_have_count(len(cell.group.example_ids))
+    expect(details).to_have_count(min(6, len(cell.group.example_ids)))
     details.first.click()
     page.get_by_role("tab", name="Exact prompt").click()
     text = judged.by_id[cell.group.example_ids[0]].example.text
     [sent] = [prompt for prompt in server.prompts if prompt.endswith(f"Input: {text}\nOutput:")]
-    assert page.get_by_role("dialog").locator("code").first.text_content() == sent
+    expect(page.get_by_role("dialog").locator("code").first).to_have_text(sent)
     page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
     chooser.fill("All mistakes")
     expect(page.get_by_role("option")).to_have_count(1)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(details).to_have_count(6)
+    expect(chooser).to_have_value(f"All mistakes · {sum(score(project).errors.values())}")
 
     page.get_by_role("button", name="Run without notes").click()
     expect(page.get_by_text("They helped")).to_be_visible()

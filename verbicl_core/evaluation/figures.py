@@ -59,6 +59,7 @@ def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None =
         height=row_height * len(matrix.rows)
         + 50
         + (max(lengths) * (4 if numbered else 5) if slanted else 25),
+        margin_r=70 if slanted and numbered else 4,
         xaxis=_axis(columns, "The model said", numbered) | {"side": "top", "tickangle": angle},
         yaxis=_axis(matrix.rows, "The label says", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
     )
@@ -122,6 +123,7 @@ def _axis(names: Sequence[str], title: str, roomy: bool) -> dict[str, object]:
         "zeroline": False,
         "fixedrange": True,
         "automargin": True,
+        "ticklabeloverflow": "allow",
     }
 
 

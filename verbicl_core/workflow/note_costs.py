@@ -43,7 +43,7 @@ def cost_of_notes(project: Project, labeller: Labeller) -> Usage:
     with project.read() as db:
         settings, bill = read_settings(db), _Bill(db)
         written = [n for n in notes.listed(db, retired=True) if n.id in used and n.origin != "person"]
-        for run_id in sorted({note.run_id for note in written}):
+        for run_id in sorted({note.run_id for note in written if note.run_id}):
             critic = from_json(Labeller, runs.labeller(db, run_id))
             predicted = {example.id: prediction for example, prediction in runs.predictions(db, run_id)}
             total += sum((prediction.usage for prediction in predicted.values()), Usage())

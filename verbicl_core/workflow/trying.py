@@ -81,7 +81,8 @@ def try_sentence(
     shown = list({each.example.id: each for call in calls for each in call.demonstrations}.values())
     texts = [each.example.text for each in shown]
     covers = covering(text, texts, Encoder(labeller.encoder, progress)) if texts else []
-    return Trial(labeller.spec, example, prediction, calls, shown, covers)
+    words = [cover for cover in covers if any(map(str.isalnum, text[cover.start : cover.end]))]
+    return Trial(labeller.spec, example, prediction, calls, shown, words)
 
 
 def _checked(project: Project, text: str, context: Mapping[str, str]) -> Example:

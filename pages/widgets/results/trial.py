@@ -86,4 +86,4 @@ def _covered(trial: Trial, index: int) -> str:
         f"{trial.example.text[cover.start : cover.end]} ≈ {there[slice(*cover.matched)]} ({cover.score:.2f})"
         for cover in trial.covered_by(index)
     ]
-    return safe.caption_html(f"Covers {', '.join(pairs)}") if pairs else ""
+    return safe.caption_html(f"Covers {' · '.join(pairs)}") if pairs else ""
