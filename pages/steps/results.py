@@ -1,5 +1,6 @@
 """Results: how good is it, did the notes help, and at what cost?"""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 import streamlit as st
@@ -44,7 +45,7 @@ with st.container():
     job_panel(project, "baseline")
 
 others = [each for each in runs if each.split == "test" and each.done and each.id != summary.score.run]
-tabs = {
+tabs: dict[str, Callable[[], None]] = {
     "Confusion": lambda: views.confusion(project, summary, others),
     "Errors": lambda: views.errors(summary),
     "Classes": lambda: views.classes(summary),
