@@ -10,6 +10,7 @@ from verbicl_core.workflow.scoring import judge, score
 def click_bar(page, number):
     """Plotly takes clicks on a layer above its bars, and only on a point that the pointer is over."""
     bar = page.locator(".barlayer .point").nth(number)
+    expect(bar).to_be_visible()
     for _ in range(100):
         page.mouse.move(0, 0)
         bar.hover(force=True)
