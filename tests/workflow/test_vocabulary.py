@@ -64,8 +64,9 @@ def test_renaming_reaches_every_author_batch_and_gold_and_keeps_history(project)
 
 
 def test_the_later_of_two_adjudications_still_stands(project):
-    save_label(Project(project.path, "bo"), Save("1", "d", spans("LOC")), adjudicate=True)
-    save_label(Project(project.path, "cy"), Save("2", "d", spans("ORG")), adjudicate=True)
+    verdicts = [labels.LabelRow("d", spans(name), "adjudicated", name) for name in ("LOC", "ORG")]
+    with project.write() as db:
+        labels.add(db, DEMONSTRATIONS, verdicts)
     rename(project, LOC="PLACE")
     assert exported(project, "labels")[3]["label"] == spans("ORG")
 
