@@ -13,12 +13,9 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.prompting.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Row, digest
-from verbicl_core.store import batches
-from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import noting, rechecking, reviewing, subpools
 from verbicl_core.workflow.importing import import_rows
 from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.labelling import reveal
 from verbicl_core.workflow.predicting import ready_labeller
 from verbicl_core.workflow.reviewing import Review, Seen, get_note, list_notes, review
 from verbicl_core.workflow.rewriting import rewrite_note
@@ -149,14 +146,10 @@ def test_writing_resumes_after_a_failure_and_buys_nothing_twice(tmp_path):
 
 def test_no_copy_of_the_query_is_shown_when_writing_or_checking(tmp_path, server):
     project = with_labels(tmp_path, server=server)
-    text = next(
-        d.example.text for d in build_labeller(project).demonstrations if len(d.example.text) % 2 == 0
-    )
-    import_rows(project, [Row(text, "copy", [])])
-    with project.write() as db:
-        batches.append(db, DEMONSTRATIONS, ["copy"], "manual")
-    reveal(project)
-    assert noting.make_notes(project).examples == 9
+    # Copies with the same label would be folded into one demonstration.
+    text, label = "The tap drips.", [{"start": 4, "end": 7, "type": "Equipment", "text": "tap"}]
+    import_rows(project, [Row(text, "one", label), Row(text, "copy", [])], "pool", "labels")
+    assert noting.make_notes(project).examples == 10
     rechecking.check_all(project)
     for prompt in (prompt for prompt in server.prompts if "### Case" not in prompt):
         inputs = re.findall(r"^Input: (.*)$", prompt, re.MULTILINE)
