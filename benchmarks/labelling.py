@@ -66,11 +66,12 @@ def save_to_next(page, app):
     page.evaluate(STOPWATCH)
     for _ in range(SAVES):
         me.press("Home", "1", "Enter")
-        me.saved()
+        page.wait_for_timeout(500)
     for name, laps in zip(("laid out", "painted"), zip(*page.evaluate("laps"), strict=True), strict=True):
         print(
             f"Save to next, {name}: median {median(laps):.1f} ms, 90th percentile {quantiles(laps, n=10)[-1]:.1f} ms"
         )
+    assert len(me.saved()) == LABELLED + SAVES
 
 
 def span_actions(page, app):
@@ -125,10 +126,10 @@ def main():
     with tempfile.TemporaryDirectory() as home, App(Path(home)) as app, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(viewport={"width": 1366, "height": 768})
+        save_to_next(page, app)
         span_actions(page, app)
         if phee:
             event_actions(page, app, phee)
-        save_to_next(page, app)
 
 
 if __name__ == "__main__":

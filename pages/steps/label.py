@@ -28,15 +28,13 @@ def options(project: Project, queue: Queue) -> None:
         safe.caption("Quicker, but people tend to accept what they are shown. Never used for the test set.")
         if settings.suggestions:
             safe.caption(f"This asks {short_name(settings.model)} about {counted(waiting, 'text')}.")
-            st.button("Make suggestions", on_click=jobs.submit, args=(project, "suggestions"))
-    if any(entry.has_gold for entry in queue.entries):
-        st.button(
-            "Reveal all gold",
-            icon=":material/visibility:",
-            help="For a simulation: takes the labels that came with the pool, for every unlabelled pick.",
-            on_click=reveal,
-            args=(project,),
-        )
+            if st.button("Make suggestions"):
+                jobs.submit(project, "suggestions")
+    purpose = "For a simulation: takes the labels that came with the pool, for every unlabelled pick."
+    has_gold = any(entry.has_gold for entry in queue.entries)
+    if has_gold and st.button("Reveal all gold", icon=":material/visibility:", help=purpose):
+        reveal(project)
+        st.rerun()
 
 
 def reference_size(project: Project, queued: int, most: int) -> None:

@@ -42,7 +42,8 @@ def test_saves_and_drafts_outlive_a_restart_and_a_reload(tmp_path, page):
         me.press("Home", "1", "Enter", "n", "PageUp", "PageUp", "Home", "2", "Enter")
         expect(page.locator(".saving")).to_have_text("3 unsaved")
         app.start()
-        assert [[span["type"] for span in label] for label in me.saved().values()] == [["LOC"], ["ORG"], []]
+        types = {each: [span["type"] for span in label] for each, label in me.saved().items()}
+        assert types == {"0": ["LOC"], "1": ["ORG"], "2": []}
 
         app.kill()
         me.press("PageUp", "Home", "1", "Enter", "End", "1")
