@@ -69,7 +69,10 @@ if runs and not (job and job.active):
         if left and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
             jobs.submit(project, "resume", run_id=run.id)
             st.rerun()
-        export_menu(project, run.id)
+        export = st.popover("Export", icon=":material/download:", on_change="rerun")
+        if export.open:
+            with export:
+                export_menu(project, run.id)
         if run.split == "test":
             layout.next_step("results", "See results", primary=False)
     prediction_list(project, run)

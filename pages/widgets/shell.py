@@ -17,7 +17,19 @@ from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
 
 _HERE = Path(__file__).parent
-_PAGE_OF_JOB = {"resume": "predict", "baseline": "results"}
+# Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
+_ICONS = {
+    "Projects": "folder_open",
+    "Data": "database",
+    "Select": "filter_center_focus",
+    "Label": "stylus_note",
+    "Notes": "rate_review",
+    "Predict": "play_circle",
+    "Results": "monitoring",
+    "Experiments": "science",
+    "Settings": "settings",
+}
+_PAGE_OF_JOB = {"resume": "predict", "baseline": "results", "check_all": "notes", "priors": "notes"}
 
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
@@ -26,7 +38,7 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
     st.html(f"<style>{(_HERE / 'shell.css').read_text(encoding='utf-8')}{markup.CSS}</style>")
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
-        st.page_link(home)
+        _link(home)
     try:
         if path := open_path():
             with st.sidebar:
@@ -44,19 +56,23 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
     now, busy = overview(project), {_PAGE_OF_JOB.get(job.kind, job.kind) for job in active_jobs(project)}
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
-    link = {"project": project.path.name}
     with st.container(gap="xsmall", key="steps"):
         for step, standing in zip(steps, _standings(now), strict=True):
             shown = "working" if step.url_path in busy else standing
-            st.page_link(
-                step,
-                label=f"{step.title} :gray[{shown}]" if shown else None,
-                query_params=link,
-                width="stretch",
-            )
+            _link(step, project, shown)
     with st.container(gap="xsmall", key="more"):
         for page in more:
-            st.page_link(page, query_params=link, width="stretch")
+            _link(page, project)
+
+
+def _link(page: Page, project: Project | None = None, standing: str = "") -> None:
+    st.page_link(
+        page,
+        label=f"{page.title} :gray[{standing}]" if standing else None,
+        icon=f":material/{_ICONS[page.title]}:",
+        query_params={"project": project.path.name} if project else None,
+        width="stretch",
+    )
 
 
 def _standings(now: Overview) -> list[str]:

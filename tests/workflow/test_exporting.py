@@ -11,7 +11,7 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import read
-from verbicl_core.prompting.labeller_file import load_labeller
+from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.workflow.exporting import export, export_to, formats_for
@@ -117,7 +117,7 @@ def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
 
 def test_a_labeller_comes_back_from_its_file(project, tmp_path):
     export_to(project, "labeller", path := tmp_path / "labeller.json")
-    assert load_labeller(path) == labeller_of_run(project, 1)
+    assert Labeller.load(path) == labeller_of_run(project, 1)
     saved = json.loads(path.read_bytes())
     for contents, cause in [
         ([], "not a labeller"),
@@ -126,7 +126,7 @@ def test_a_labeller_comes_back_from_its_file(project, tmp_path):
     ]:
         path.write_text(json.dumps(contents))
         with pytest.raises(UserError, match=cause):
-            load_labeller(path)
+            Labeller.load(path)
 
 
 def test_the_guide_shows_users_text_as_text(project):

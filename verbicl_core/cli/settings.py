@@ -1,8 +1,5 @@
 """Commands that show and change a project's settings."""
 
-from dataclasses import replace
-from typing import TextIO
-
 import click
 
 from verbicl_core.cli.options import (
@@ -26,7 +23,6 @@ from verbicl_core.workflow.wording import money
 @click.option("--writer-base-url", help="The writer's server. Default: the model's.")
 @click.option("--encoder", help="A Hugging Face encoder or a folder, or '' to choose by language.")
 @click.option("--layer", type=click.IntRange(min=0), help="The encoder's layer. Default: its best known one.")
-@click.option("--guidelines", type=click.File(encoding="utf-8-sig"), help="A text file of guidelines.")
 @concurrency_option
 @click.option("--test", "test", is_flag=True, help="Also make one tiny call to the model.")
 def configure(
@@ -37,12 +33,11 @@ def configure(
     writer_base_url: str | None,
     encoder: str | None,
     layer: int | None,
-    guidelines: TextIO | None,
     concurrency: int | None,
     test: bool,
     as_json: bool,
 ) -> None:
-    """Save the project's model, writer, encoder or guidelines, and show its settings."""
+    """Save the project's model, writer or encoder, and show its settings."""
     saved = project.settings
     predictor = chosen_model(saved.model, model, base_url)
     changes: dict[str, object] = {"model": predictor, "concurrency": concurrency or saved.concurrency}
@@ -52,8 +47,6 @@ def configure(
         changes["encoder"] = EncoderSettings(encoder, layer) if encoder else None
     elif layer is not None:
         raise click.UsageError("--layer needs --encoder.")
-    if guidelines:
-        changes["spec"] = replace(saved.spec, guidelines=guidelines.read().strip())
     project.configure(**changes)
     saved = project.settings
     lines = [

@@ -6,11 +6,22 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
+from typing import Self
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import LabelError
-from verbicl_core.models import MemoryReplies, Reply, ReplyStore, Request, ask, estimate_tokens
+from verbicl_core.models import (
+    MemoryReplies,
+    Reply,
+    ReplyStore,
+    Request,
+    ask,
+    check_settings,
+    estimate_tokens,
+)
 from verbicl_core.prompting.arranging import arrange
+from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
 from verbicl_core.prompting.prompt import build_prompt
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.prompting.windows import excerpt, pieces, windows
@@ -57,6 +68,17 @@ class Labeller:
     encoder: EncoderSettings
     model: ModelSettings = field(default_factory=ModelSettings)
     recipe: Recipe = field(default_factory=Recipe)
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        labeller = read_labeller(Path(path), cls)
+        check_settings(labeller.model)
+        for each in labeller.demonstrations:
+            labeller.task.validate(each.example.text, each.label)
+        return labeller
+
+    def save(self, path: str | Path) -> None:
+        Path(path).write_bytes(labeller_bytes(self))
 
     @cached_property
     def task(self) -> Task:

@@ -6,24 +6,17 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import check_settings
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.records import from_json, to_json
+from verbicl_core.records import T, from_json, to_json
 
 FORMAT, VERSION = "verbicl-labeller", 1
 
 
-def labeller_bytes(labeller: Labeller) -> bytes:
+def labeller_bytes(labeller: object) -> bytes:
     contents = {"format": FORMAT, "version": VERSION, **to_json(labeller)}
     return (json.dumps(contents, ensure_ascii=False, indent=1) + "\n").encode()
 
 
-def save_labeller(labeller: Labeller, path: str | Path) -> None:
-    Path(path).write_bytes(labeller_bytes(labeller))
-
-
-def load_labeller(path: str | Path) -> Labeller:
-    path = Path(path)
+def read_labeller(path: Path, kind: type[T]) -> T:
     try:
         contents = json.loads(path.read_bytes())
     except OSError as error:
@@ -35,11 +28,7 @@ def load_labeller(path: str | Path) -> Labeller:
     if contents.get("version") != VERSION:
         raise UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to use it.")
     try:
-        labeller = from_json(Labeller, contents)
+        return from_json(kind, contents)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"]))
         raise UserError(f'{path.name} is damaged at "{place}". Export the labeller again.') from error
-    check_settings(labeller.model)
-    for each in labeller.demonstrations:
-        labeller.task.validate(each.example.text, each.label)
-    return labeller

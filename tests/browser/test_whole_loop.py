@@ -1,0 +1,78 @@
+from playwright.sync_api import expect
+
+from tests.support.browser import App
+from tests.support.labelling import Annotator, history
+from tests.support.projects import fallible
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.paths import DATA
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.scoring import score
+
+
+def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
+    def press(name):
+        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        page.get_by_role("button", name=name).first.click()
+
+    def visit(name):
+        page.get_by_test_id("stSidebar").get_by_role("link", name=name).click()
+        expect(page.get_by_role("heading", name=name, exact=True)).to_be_visible()
+
+    def enter(label, value):
+        page.get_by_label(label, exact=True).fill(value)
+        page.keyboard.press("Enter")
+
+    def upload(name):
+        page.get_by_role("tabpanel").locator("input[type=file]").first.set_input_files(
+            DATA / "samples" / name
+        )
+
+    with App(tmp_path / "home") as app, ScriptedServer(fallible()) as server:
+        page.goto(app.url())
+        upload("repairs/pool.jsonl")
+        press("Create project")
+        page.get_by_role("tab", name="Add a file").click()
+        upload("repairs/test.jsonl")
+        page.get_by_role("radio", name="Test set").click()
+        press("Import")
+        expect(page.get_by_text("No text is in both splits.")).to_be_visible()
+        [path] = app.home.glob("*.verbicl")
+        project = Project(path)
+
+        visit("Settings")
+        page.get_by_role("combobox", name="Where it runs").click()
+        page.get_by_role("option", name="Ollama").click()
+        enter("Server address", server.url)
+        expect(page.get_by_text("Not saved yet")).to_be_visible()
+        press("Test connection")
+        expect(page.get_by_text("answered in")).to_be_visible()
+        press("Save settings")
+        expect(page.get_by_text("All saved")).to_be_visible()
+
+        visit("Select")
+        enter("Examples to label, in all", "8")
+        press("Pick examples")
+        expect(page.get_by_text("8 picks reach")).to_be_visible()
+        expect(page.locator(".v-rows mark").first).to_be_visible()
+
+        annotator = Annotator(page, app, project)
+        annotator.press("1")
+        annotator.drag(0, 2)
+        annotator.press("Enter")
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("1 of 8")
+        press("Reveal all gold")
+        expect(page.get_by_test_id("stSidebar")).to_contain_text("8 of 8")
+        assert [row.source for row in history(project)] == ["typed"] + ["revealed"] * 7
+
+        visit("Notes")
+        press("Write notes")
+        press("Accept all")
+        expect(page.get_by_text("All saved")).to_be_visible()
+
+        visit("Predict")
+        expect(page.get_by_test_id("stMetric").first).to_contain_text("40")
+        press("Start predicting")
+        press("See results")
+        expect(page.get_by_text(f"{score(project).value:.1%}").first).to_be_visible()
+        expect(page.locator(".barlayer .point").first).to_be_visible()
+    assert any("\nNotes:\n- Beware" in prompt for prompt in server.prompts)
