@@ -103,6 +103,12 @@ class Outcome:
     kind: str
     cause: str = ""
 
+    @property
+    def start(self) -> int:
+        """Where in the text the row lies, or 0 if it has no place there."""
+        item = self.gold or self.predicted
+        return item.fragments[0][0] if item and item.fragments else 0
+
 
 @dataclass(frozen=True, slots=True)
 class Hint:

@@ -8,7 +8,7 @@ from pages.widgets import safe
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import duration
+from verbicl_core.workflow.wording import duration, progress_line
 
 _POLL_SECONDS = 0.7
 
@@ -65,8 +65,5 @@ def _standing(job: Job, behind: bool) -> str:
         return "Stopping…"
     if job.state == "queued" or not job.stage:
         return "Waiting for another job to finish…" if behind else "Starting…"
-    if not job.total:
-        return f"{job.stage}…"
-    # A download counts bytes, which read better as a share.
-    done = f"{job.done / job.total:.0%}" if job.total > 2_000_000 else f"{job.done:,} of {job.total:,}"
-    return f"{job.stage}: {done}" + (f", about {duration(job.seconds_left)} left" if job.seconds_left else "")
+    left = f", about {duration(job.seconds_left)} left" if job.seconds_left else ""
+    return progress_line(job.stage, job.done, job.total) + left

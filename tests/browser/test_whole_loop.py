@@ -33,7 +33,7 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
         press("Create project")
         page.get_by_role("tab", name="Add a file").click()
         upload("repairs/test.jsonl")
-        page.get_by_role("radio", name="Test set").click()
+        page.get_by_role("radiogroup").get_by_text("Test set").click()
         press("Import")
         expect(page.get_by_text("No text is in both splits.")).to_be_visible()
         [path] = app.home.glob("*.verbicl")

@@ -41,7 +41,7 @@ def test_an_empty_quota_keeps_what_is_done_and_a_rerun_sends_only_the_rest(proje
     server.answer = lambda prompt: (
         answer(prompt) if len(server.calls) <= 3 else Fault(429, code="insufficient_quota")
     )
-    with pytest.raises(UserError, match="quota|credit"):
+    with pytest.raises(UserError, match=r"quota|credit"):
         predict(project, limit=6, concurrency=1)
     [run] = running.list_runs(project)
     assert (run.done, run.finished) == (3, None)

@@ -149,8 +149,7 @@ def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     assert summary.notes_usage.calls == bought.calls
     assert summary.notes_usage.cost == pytest.approx(bought.cost) and bought.cost > 0
     project.configure(writer=None)
-    assert cost_of_notes(project, summary.judged.labeller).cost is None
-    assert summarise(project).cards[2].aside == "price unknown"
+    assert cost_of_notes(project, summary.judged.labeller) == summary.notes_usage
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(project, run, tmp_path):

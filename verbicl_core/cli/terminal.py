@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import click
 
 from verbicl_core.records import to_json
+from verbicl_core.workflow.wording import progress_line
 
 # A user's or a model's text must not be able to move the cursor or retitle the window.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -32,7 +33,7 @@ class ProgressLine:
         self._stage, self._shown_at = "", 0.0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        line = f"{stage}: {done:,} of {total:,} ({done / total:.0%})" if total else stage
+        line = progress_line(stage, done, total)
         if sys.stderr.isatty():
             click.echo(f"\r\x1b[K{line}", err=True, nl=done == total)
         elif stage != self._stage or done == total or time.monotonic() - self._shown_at > _LOG_EVERY_SECONDS:

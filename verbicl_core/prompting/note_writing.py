@@ -19,6 +19,7 @@ from verbicl_core.records import (
     Outcome,
     Prediction,
     Progress,
+    Usage,
     silent,
 )
 from verbicl_core.tasks import Task, quoted
@@ -70,12 +71,13 @@ def write_notes(
     *,
     concurrency: int = CONCURRENCY,
     progress: Progress = silent,
-) -> Generator[tuple[Case, list[Draft] | None], None, None]:
-    """Each case with its drafts as they finish, or with None where the writer gave no reply."""
+) -> Generator[tuple[Case, list[Draft] | None, Usage], None, None]:
+    """Each case as it finishes, with its drafts (None where the writer gave no reply) and what they took."""
     requests = (note_request(task, case, writer) for case in cases)
     with closing(ask(writer, requests, replies, concurrency=concurrency, progress=progress)) as stream:
         for index, reply in stream:
-            yield cases[index], None if reply.finish == "failed" else read_notes(task, cases[index], reply)
+            drafts = None if reply.finish == "failed" else read_notes(task, cases[index], reply)
+            yield cases[index], drafts, reply.usage
 
 
 def note_request(task: Task, case: Case, writer: ModelSettings) -> Request:

@@ -4,8 +4,9 @@ import json
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Json, Usage
+from verbicl_core.records import Json, Usage, from_json
 from verbicl_core.store.database import dumps, now
+from verbicl_core.store.examples import ROW
 
 _TOTALS = """count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
     iif(count(cost) = count(*), total(cost), null), total(seconds)"""
@@ -35,3 +36,14 @@ def spent(db: Database) -> dict[str, Usage]:
 def recent(db: Database, model: str, calls: int = 100) -> Usage:
     query = f"select {_TOTALS} from (select * from ledger where model = ? order by id desc limit ?)"
     return Usage(*db.execute(query, [model, calls]).fetchone())
+
+
+def put_writing(db: Database, run_id: int, example_id: str, writer: str, usage: Usage) -> None:
+    """What the notes on one example of a leave-one-out run took to write."""
+    query = f"insert or replace into writer_calls values (?, {ROW}, ?, ?)"
+    db.execute(query, [run_id, "pool", example_id, writer, dumps(usage)])
+
+
+def writing_of(db: Database, run_id: int) -> Usage:
+    found = db.execute("select usage from writer_calls where run = ?", [run_id])
+    return sum((from_json(Usage, json.loads(usage)) for (usage,) in found), Usage())

@@ -117,6 +117,14 @@ create table note_events (
 );
 create index note_events_by_note on note_events (note);
 
+create table writer_calls (
+    run integer not null references runs,
+    row integer not null references examples,
+    writer text not null,
+    usage text not null,
+    primary key (run, row, writer)
+);
+
 create table replies (key text primary key, reply text not null);
 
 create table ledger (

@@ -10,7 +10,6 @@ from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Hint, ModelSettings, from_json
 from verbicl_core.store import batches, examples, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.store.notes import Note
 from verbicl_core.workflow.project import Project
 
 _TEXTS_TO_JUDGE_LANGUAGE = 5_000
@@ -40,7 +39,7 @@ def build_labeller(
     hints = defaultdict(list)
     for note in reviewed:
         if note.in_use and (note.fixes or not recipe.verified_notes_only):
-            hints[note.example.id].append(hint_from(note))
+            hints[note.example.id].append(Hint(note.id, note.text, note.mistake.start if note.mistake else 0))
     # Copies of a text with the same label would crowd other examples out of a prompt.
     distinct: dict[tuple[str, str], Demonstration] = {}
     for example in (pick.example for pick in picks if pick.example.id in current):
@@ -51,11 +50,6 @@ def build_labeller(
     if not distinct and recipe.shots:
         raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
     return Labeller(settings.spec, tuple(distinct.values()), encoder_of(project), model, recipe)
-
-
-def hint_from(note: Note) -> Hint:
-    item = note.mistake and (note.mistake.gold or note.mistake.predicted)
-    return Hint(note.id, note.text, item.fragments[0][0] if item and item.fragments else 0)
 
 
 def labeller_of_run(project: Project, run_id: int) -> Labeller:

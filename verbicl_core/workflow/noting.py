@@ -6,12 +6,14 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from sqlite_utils import Database
+
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings, estimate_tokens
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, note_prompt, write_notes
 from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
-from verbicl_core.store import notes
+from verbicl_core.store import notes, replies
 from verbicl_core.store.notes import Note
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls
@@ -129,11 +131,13 @@ def make_notes(
         labeller.task, open_cases, writer, project.replies, concurrency=concurrency, progress=progress
     )
     with closing(stream):
-        for done, (case, drafts) in enumerate(stream, 1):
+        for done, (case, drafts, usage) in enumerate(stream, 1):
             if drafts is None:
                 failed += 1
             else:
-                written += _store(project, run.id, case, label_of[case.example.id], drafts, writer)
+                with project.write() as db:
+                    replies.put_writing(db, run.id, case.example.id, writer.name, usage)
+                    written += _store(db, run.id, case, label_of[case.example.id], drafts, writer)
             progress("Writing notes", done, len(open_cases))
     by_rule = sum(draft.origin == "rule" for draft in written)
     mistakes = sum(len(case.mistakes) for case in cases)
@@ -161,15 +165,14 @@ def _settled(case: Case, label: object, earlier: Sequence[Note], writer: ModelSe
 
 
 def _store(
-    project: Project, run_id: int, case: Case, label: object, drafts: Sequence[Draft], writer: ModelSettings
+    db: Database, run_id: int, case: Case, label: object, drafts: Sequence[Draft], writer: ModelSettings
 ) -> list[Draft]:
-    with project.write() as db:
-        earlier = notes.listed(db, case.example.id)
-        notes.retire(db, (note.id for note in earlier if not note.touched))
-        # A self-critique has no mistake to be known by, so it is known by its wording.
-        reviewed = {note.mistake for note in earlier if _answers_for_its_mistake(note)}
-        wordings = {note.original for note in earlier if note.touched and not note.mistake}
-        fresh = [draft for draft in drafts if (draft.mistake or draft.text) not in reviewed | wordings]
-        for draft in fresh:
-            notes.add(db, case.example.id, run_id, label, case.prediction, to_json(draft), writer.name)
+    earlier = notes.listed(db, case.example.id)
+    notes.retire(db, (note.id for note in earlier if not note.touched))
+    # A self-critique has no mistake to be known by, so it is known by its wording.
+    reviewed = {note.mistake for note in earlier if _answers_for_its_mistake(note)}
+    wordings = {note.original for note in earlier if note.touched and not note.mistake}
+    fresh = [draft for draft in drafts if (draft.mistake or draft.text) not in reviewed | wordings]
+    for draft in fresh:
+        notes.add(db, case.example.id, run_id, label, case.prediction, to_json(draft), writer.name)
     return fresh

@@ -27,7 +27,7 @@ def rewrite_note(
     assert note.prediction
     label, mistakes = (note.current_label, (note.mistake,)) if note.mistake else (None, ())
     case = Case(note.example, note.prediction, label, mistakes, note.text, wish)
-    [(_, drafts)] = write_notes(task, [case], writer, project.replies, progress=progress)
+    [(_, drafts, _)] = write_notes(task, [case], writer, project.replies, progress=progress)
     draft = drafts[0] if drafts else None
     if draft is None or (draft.origin == "rule" and not draft.set_aside):
         raise UserError("The writer gave no usable note, so this one is unchanged. Try another wish.")

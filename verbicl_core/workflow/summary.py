@@ -8,7 +8,7 @@ from pathlib import Path
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.report import Card
 from verbicl_core.evaluation.scores import METRICS
-from verbicl_core.records import ModelSettings, Usage
+from verbicl_core.records import Usage
 from verbicl_core.workflow.comparing import Comparison, baseline_of, compared, leading_run
 from verbicl_core.workflow.note_costs import cost_of_notes
 from verbicl_core.workflow.project import Project
@@ -56,19 +56,11 @@ def summarise(project: Project, run_id: int | None = None, scoring: str = "stric
         with suppress(UserError):  # the baseline has no scored prediction yet
             baseline = judge(project, bare.id, scoring)
             effect = compared(judged, baseline)
-    settings = project.settings
-    return Summary(
-        judged,
-        score_of(judged),
-        baseline,
-        effect,
-        _notes_usage(project.path, judged, settings.model, settings.writer),
-    )
+    return Summary(judged, score_of(judged), baseline, effect, _notes_usage(project.path, judged))
 
 
 @lru_cache(REMEMBERED)
-def _notes_usage(path: Path, judged: JudgedRun, *models: ModelSettings | None) -> Usage:
-    """`models` are part of the key, since the writer's replies are looked up under them."""
+def _notes_usage(path: Path, judged: JudgedRun) -> Usage:
     return cost_of_notes(Project(path), judged.labeller)
 
 

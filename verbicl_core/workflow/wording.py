@@ -24,6 +24,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def progress_line(stage: str, done: int, total: int) -> str:
+    if total <= 1:
+        return f"{stage}…" if done < max(total, 1) else f"{stage}: done"
+    # A download counts bytes, which read better as a share.
+    return f"{stage}: {done / total:.0%}" if total > 2_000_000 else f"{stage}: {done:,} of {total:,}"
+
+
 def short_name(model: ModelSettings) -> str:
     return model.name.rstrip("/").rpartition("/")[2]
 

@@ -180,7 +180,7 @@ class Simulation:
             progress=self.progress,
         )
         with closing(stream):
-            for done, (case, drafts) in enumerate(stream, 1):
+            for done, (case, drafts, _) in enumerate(stream, 1):
                 self.unanswered += drafts is None
                 written += [(case, draft) for draft in drafts or ()]
                 self.progress("Writing notes", done, len(cases))
@@ -188,9 +188,9 @@ class Simulation:
             written = self._verified(critic, written)
         hints: dict[str, list[Hint]] = {each.example.id: [] for each in labeller.demonstrations}
         for number, (case, draft) in enumerate(written):
-            item = draft.mistake and (draft.mistake.gold or draft.mistake.predicted)
-            at = item.fragments[0][0] if item and item.fragments else 0
-            hints[case.example.id].append(Hint(number, draft.text, at))
+            hints[case.example.id].append(
+                Hint(number, draft.text, draft.mistake.start if draft.mistake else 0)
+            )
         noted = (replace(each, hints=tuple(hints[each.example.id])) for each in labeller.demonstrations)
         return replace(labeller, demonstrations=tuple(noted))
 
