@@ -63,7 +63,7 @@ def fallible(sample="repairs"):
                 for n, kind, what in errors
             ]
             return json.dumps({"Output Eval": "Incorrect", "Error Analysis": entries})
-        text = query_of(prompt)
+        text = query_of(prompt) if "Input: " in prompt else "a test of the connection"
         if text in gold and len(text) % 2:
             return gold[text]
         return next(other for other in gold.values() if other != gold.get(text))
