@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from tests.support.outcomes import classified, classify_task, entity_task
 from verbicl_core.evaluation import breakdown, markup
-from verbicl_core.evaluation.figures import bars_figure, matrix_figure
+from verbicl_core.evaluation.figures import bars_figure, matrix_figure, shade
 from verbicl_core.records import CORRECT, Answer, Example, TaskSpec
 from verbicl_core.tasks import task_for
 
@@ -90,3 +90,10 @@ def test_two_answers_are_shown_against_one_label():
     html = markup.comparisons(task, Example("1", text), right.label, {"Run 1": wrong, "Run 2": right})
     assert [part.split('"')[0] for part in html.split('<mark class="')[1:]] == ["wanted", "wrong", "right"]
     assert html.count("&lt;") == 3
+
+
+def test_runs_side_by_side_shade_the_same_count_alike():
+    task = classify_task("abc")
+    runs = [[row for rows in classified(gold, gold) for row in rows] for gold in ("ab", "aaaab")]
+    first, second = (shade(matrix, False) for matrix in breakdown.confusion(task, runs))
+    assert first[1, 1] == second[1, 1] and first[0, 0] != second[0, 0]

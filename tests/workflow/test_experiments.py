@@ -14,7 +14,7 @@ from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.prompting.recipe import Feedback, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings
+from verbicl_core.records import EncoderSettings, ModelSettings, Usage
 from verbicl_core.store import examples
 from verbicl_core.workflow import labelling, noting, predicting, reviewing, scoring, selecting
 from verbicl_core.workflow.experiments.designs import DESIGNS
@@ -25,6 +25,7 @@ from verbicl_core.workflow.experiments.running import list_experiments, run_expe
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.samples import create_from_sample
+from verbicl_core.workflow.summary import summarise
 
 SMALL = {"selectors": ("random",), "budgets": (8,), "seeds": (0,), "limit": 6}
 
@@ -89,6 +90,10 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, word_vectors, 
         assert bodies(server) == ordinary
         assert result.scores == score.metrics
         assert kind.label_free or result.notes
+        costs = summarise(by_hand, score.run).costs
+        assert result.spent["Selection"].calls == costs.get("Selecting", Usage()).calls
+        ours, theirs = (sum(each.values(), Usage()).input_tokens for each in (result.spent, costs))
+        assert ours == theirs or not result.notes
 
         run(by_hand, **choices)
         assert not server.calls
@@ -216,6 +221,19 @@ def test_the_forecast_makes_no_call_and_bounds_the_run(tmp_path):
         run_experiment(project, experiment)
     # Four cells predict 6 texts. The 8 picks get one shared leave-one-out pass, notes and priors.
     assert expected.calls == 4 * 6 + 3 * 8 >= len(server.calls)
+
+
+def test_the_table_charges_feedback_for_its_priors(tmp_path):
+    with ScriptedServer(fallible("reviews")) as server:
+        found = run(fresh(tmp_path, server, "reviews"), designs=("feedback",), seeds=(0, 1))
+    assert [row["Cost per seed"] for row in found.summary] == ["6 calls", "14 calls"]
+    assert [row["Feedback calls"] for row in found.cells] == [0, 0, 8, 8]
+
+
+def test_fine_tuning_alone_does_not_warn_of_the_language_model(tmp_path):
+    command = ["experiment", str(with_labels(tmp_path).path), "--dry-run", "--designs"]
+    assert "SmolLM2" not in CliRunner().invoke(cli, [*command, "fine-tune"]).stderr
+    assert "SmolLM2" in CliRunner().invoke(cli, [*command, "none"]).stderr
 
 
 def test_a_balanced_pool_reports_its_shortfall(tmp_path):

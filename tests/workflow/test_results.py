@@ -11,16 +11,17 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
+from verbicl_core.prompting.recipe import Feedback
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
-from verbicl_core.workflow import trying
-from verbicl_core.workflow.comparing import baseline_of, compare, leading_run, note_uses
+from verbicl_core.workflow import labelling, selecting, trying
+from verbicl_core.workflow.comparing import baseline_of, compare, leading_run, make_baseline, note_uses
 from verbicl_core.workflow.note_costs import cost_of_notes
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predicting import predict, predict_without_notes
+from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reporting import report, write_report
 from verbicl_core.workflow.reviewing import accept_all
@@ -70,33 +71,90 @@ def test_only_the_same_labeller_without_notes_on_the_same_examples_is_the_baseli
     predict(project, limit=6, recipe=bare)
     assert baseline_of(project, sample) is None
     assert summarise(project, sample.id).cards[1].answer == "Not measured"
-    baseline = predict_without_notes(project, sample.id)
+    baseline = make_baseline(project, sample.id)
     assert baseline_of(project, sample) == baseline
     assert baseline_of(project, run) is None
     assert leading_run(project) == sample
 
 
 def test_notes_that_help_are_said_to_help(project, run):
-    baseline = predict_without_notes(project, run.id)
+    baseline = make_baseline(project, run.id)
     summary = summarise(project)
     assert summary.cards[1].answer == "They helped" and not summary.lacks_baseline
     assert summary.effect.difference.value == pytest.approx(summary.score.value - score(project).value)
     assert all(len(TEXTS[i]) % 6 in (2, 4) for i in summary.effect.fixed)
+    assert summary.effect.scores == pytest.approx((summary.score.value, score(project, baseline.id).value))
+    assert f"{score(project, baseline.id).value:.1%} without" in summary.cards[1].lines[0]
     backwards = compare(project, baseline.id, run.id)
     assert (backwards.verdict, backwards.broken, backwards.fixed) == ("worse", summary.effect.fixed, [])
+
+
+def test_a_run_from_before_the_notes_is_their_baseline(tmp_path, server):
+    project = with_labels(tmp_path, "reviews", server=server)
+    before = predict(project, limit=5)
+    make_notes(project)
+    accept_all(project)
+    after = predict(project, limit=5)
+    assert summarise(project).effect.against == before.id == make_baseline(project, after.id).id
+    server.calls.clear()
+    predict(project, limit=5, recipe=replace(project.settings.recipe, notes="none"))
+    assert not server.calls
+
+
+def test_prediction_feedback_has_a_baseline_and_its_priors_are_in_its_cost(tmp_path, server):
+    project, plain = with_labels(tmp_path, "reviews", server=server), server.answer
+    server.answer = lambda p: plain(f"\nNotes:\n{p}" if "Correct Label:" in p else p)
+    run = predict(project, recipe=replace(project.settings.recipe, feedback=Feedback()))
+    summary = summarise(project)
+    assert {step: usage.calls for step, usage in summary.costs.items()} == {
+        "Predicting": 40,
+        "Prior predictions": 8,
+    }
+    assert (
+        sum(usage.input_tokens for usage in summary.costs.values()) == spent(project)["scripted"].input_tokens
+    )
+    assert summary.lacks_baseline
+    server.calls.clear()
+    assert command("compare", project.path, "--make-baseline", "--json")["changed"] == ["prediction feedback"]
+    assert len(server.calls) == 40 and not any("Prediction:" in prompt for prompt in server.prompts)
+    summary = summarise(project)
+    assert summary.score.run == run.id
+    assert (summary.cards[1].question, summary.cards[1].answer) == ("Did the feedback help?", "It helped")
+    html = report(project)
+    assert "came with prediction feedback" in html and "Right only with feedback" in html
+
+
+def test_a_selectors_calls_are_in_the_cost_once(tmp_path, server, monkeypatch):
+    words = WordEncoder()
+    monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
+    project = with_labels(tmp_path, "reviews", server=server)
+    with project.write() as db:
+        db.execute("delete from gold where row between 31 and 150")
+        db.execute("delete from examples where row between 31 and 150")
+    while selecting.select(project, 12, "vote-k").waiting:
+        labelling.reveal(project)
+    bought = spent(project)["scripted"].calls
+    predict(project, limit=3)
+    assert summarise(project).costs["Selecting"].calls == bought > 3
+
+
+def test_a_comparison_names_every_setting_that_differs(project, run):
+    other = predict(project, limit=3, recipe=replace(project.settings.recipe, shots=2, notes="none"))
+    printed = command("compare", project.path, "--run", run.id, "--against", other.id)
+    assert "The runs differ in: notes, examples in a prompt." in printed
 
 
 def test_calls_that_got_no_reply_do_not_make_the_notes_look_good(project, server, run):
     with_notes, lost = server.answer, set(list(TEXTS.values())[::10])
     server.answer = lambda p: Fault(500) if query_of(p) in lost else with_notes(f"\nNotes:\n{p}")
-    predict_without_notes(project, run.id)
+    make_baseline(project, run.id)
     summary = summarise(project, run.id)
     answered = sum(text not in lost for text in TEXTS.values())
     assert (summary.effect.n, summary.effect.fixed, summary.effect.provisional) == (answered, [], True)
     assert summary.cards[1].answer == "Too close to tell" and summary.lacks_baseline
     before = judge(project, summary.effect.against)
     server.answer = with_notes
-    predict_without_notes(project, run.id)
+    make_baseline(project, run.id)
     assert judge(project, before.run.id) is not before
     assert summarise(project, run.id).effect.n == 40
 
@@ -146,16 +204,16 @@ def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     bought = spent(project)["small"] + spent(project)["large"]
     predict(project, limit=3)
     summary = summarise(project)
-    assert summary.notes_usage.calls == bought.calls
-    assert summary.notes_usage.cost == pytest.approx(bought.cost) and bought.cost > 0
+    assert summary.costs["Writing notes"].calls == bought.calls
+    assert summary.costs["Writing notes"].cost == pytest.approx(bought.cost) and bought.cost > 0
     project.configure(writer=None)
-    assert cost_of_notes(project, summary.judged.labeller) == summary.notes_usage
+    assert cost_of_notes(project, summary.judged.labeller) == summary.costs["Writing notes"]
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(project, run, tmp_path):
     hostile = '<script src="http://127.0.0.1:9/x"></script>'
     project.configure(provenance=f"Model-labelled. {hostile}")
-    predict_without_notes(project, run.id)
+    make_baseline(project, run.id)
     assert command("report", project.path, "-o", tmp_path / "r.html", "--json")["run"] == run.id
     html = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert f"{score(project, run.id).value:.1%}" in html and "They helped" in html

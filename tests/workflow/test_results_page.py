@@ -12,7 +12,8 @@ from tests.support.word_encoder import WordEncoder
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow import jobs, trying
-from verbicl_core.workflow.predicting import predict, predict_without_notes
+from verbicl_core.workflow.comparing import make_baseline
+from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.worker import run_job
 
 APP = Path(__file__).parents[2] / "app.py"
@@ -52,7 +53,7 @@ def button(page, label):
 def test_every_view_lists_examples(home, sample):
     with ScriptedServer(teachable(sample)) as server:
         project, run = with_notes_run(home, server, sample, limit=12)
-        predict_without_notes(project, run.id)
+        make_baseline(project, run.id)
     page = opened(project)
     for view in ("Confusion", "Errors", "Classes", "Compare", "Notes"):
         page.session_state["results_view"] = view

@@ -79,6 +79,8 @@ def experiment(
     ):
         raise UserError(f"The table cannot be written to {output}. Name a new file in a folder that exists.")
     planned = plan(project, **_choices(project, base_url, options))
+    for model in dict.fromkeys(cell.model for cell in planned.cells):
+        announced(model)
     outlook = forecast_experiment(project, planned, concurrency)
     if dry_run:
         emit(as_json, outlook, outlook.sentence)
@@ -101,7 +103,7 @@ def _choices(project: Project, base_url: str | None, options: dict[str, Json]) -
     given = {name: value for name, value in options.items() if value is not None}
     saved = project.settings.model
     models = given["models"] = tuple(
-        announced(chosen_model(saved, name, None if name and name.startswith("local:") else base_url))
+        chosen_model(saved, name, None if name and name.startswith("local:") else base_url)
         for name in given.get("models") or [None]
     )
     if "writers" in given:

@@ -17,7 +17,6 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import comparing, scoring
-from verbicl_core.workflow.predicting import predict_without_notes
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reporting import write_report
 from verbicl_core.workflow.running import list_runs
@@ -57,8 +56,12 @@ def runs(project: Project, as_json: bool) -> None:
 
 @project_command()
 @_leading_run_option
-@click.option("--against", type=POSITIVE, help="The other run. Default: the same run without its notes.")
-@click.option("--make-baseline", is_flag=True, help="First predict without the notes, which calls the model.")
+@click.option("--against", type=POSITIVE, help="The other run. Default: the run's baseline.")
+@click.option(
+    "--make-baseline",
+    is_flag=True,
+    help="First predict without the notes, or else the prediction feedback. It calls the model.",
+)
 @_scoring_option
 def compare(
     project: Project, run_id: int | None, against: int | None, make_baseline: bool, mode: str, as_json: bool
@@ -66,9 +69,9 @@ def compare(
     """Compare two runs on the examples that they share."""
     if make_baseline:
         run = scoring.judge(project, run_id or comparing.leading_run(project).id, mode).run
-        if against or not run.note_count:
-            raise UserError("--make-baseline is for a run that used notes, and takes no --against.")
-        run_id, against = run.id, predict_without_notes(project, run.id, ProgressLine()).id
+        if against:
+            raise UserError("Give --make-baseline or --against, not both.")
+        run_id, against = run.id, comparing.make_baseline(project, run.id, ProgressLine()).id
     result = comparing.compare(project, run_id, against, mode)
     lists = [
         f"{title}: {', '.join(ids[:_IDS_LISTED])}{', …' * (len(ids) > _IDS_LISTED)}"

@@ -16,6 +16,14 @@ OTHERS = "(other classes)"
 MIXED_UP = "(mixed up among them)"
 # As many classes as a matrix can show with a number in each cell.
 READABLE_CLASSES = 10
+_KIND_MEANINGS = {
+    "boundary_mismatch": "the model marked the right place, but too much or too little of it",
+    "type_error": "the right words under the wrong name",
+    "false_positive": "marked by the model alone",
+    "false_negative": "marked by the label alone",
+    "structural": "the form has other parts than the label, or cannot be read",
+    "value": "the form has the label’s parts, but another name or number in them",
+}
 
 
 @dataclass(frozen=True)
@@ -45,12 +53,14 @@ class Matrix:
     """Rows are the label's classes and columns the model's. Only right answers lie on the diagonal.
 
     `cells` holds those that are not empty, by position. `folded` classes share one row and column.
+    `largest` is the count to shade fully. It is the same for runs that stand side by side.
     """
 
     rows: list[str]
     columns: list[str]
     cells: dict[tuple[int, int], Cell]
     folded: int
+    largest: int
 
 
 @dataclass(frozen=True)
@@ -78,6 +88,8 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = 
     ends = [BOUNDARY, MISSED] if task.marks_text else [*[INSIDE] * (INSIDE in used), INVALID]
     columns = [*shown, *[OTHERS] * bool(folded), *[MIXED_UP] * (MIXED_UP in used), *ends]
     row_at, column_at = ({name: i for i, name in enumerate(axis)} for axis in (rows, columns))
+    # The folded classes' counts would leave every other cell pale.
+    largest = max((len(own) for cells in placed for at, own in cells.items() if at[0] != OTHERS), default=1)
     matrices = []
     for cells in placed:
         totals: Counter[str] = Counter()
@@ -89,7 +101,7 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = 
             )
             for (gold, given), found in cells.items()
         }
-        matrices.append(Matrix(rows, columns, dict(sorted(filled.items())), folded))
+        matrices.append(Matrix(rows, columns, dict(sorted(filled.items())), folded, largest))
     return matrices
 
 
@@ -102,6 +114,12 @@ def reading_guide(task: Task, matrix: Matrix) -> str:
         f"The {matrix.folded:,} least confused classes share a row and a column.": matrix.folded,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def kinds_guide(task: Task) -> str:
+    """What the kinds of error mean, where their titles do not say."""
+    kinds = task.error_kinds.items()
+    return " ".join(f"{title}: {_KIND_MEANINGS[kind]}." for kind, title in kinds if kind in _KIND_MEANINGS)
 
 
 def by_kind(task: Task, rows: Iterable[Outcome]) -> list[Group]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from verbicl_core.evaluation.breakdown import OTHERS, Cell, Group, Matrix
+from verbicl_core.evaluation.breakdown import Cell, Group, Matrix
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -20,13 +20,10 @@ def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
     """Each cell's colour: green or red, and translucent, so that it suits light and dark pages."""
 
     def size(cell: Cell) -> float:
-        return cell.share if normalised else cell.group.count
+        return cell.share if normalised else cell.group.count / matrix.largest
 
-    # The folded classes' counts would leave every other cell pale.
-    sizes = [size(cell) for (row, _), cell in matrix.cells.items() if matrix.rows[row] != OTHERS]
-    top = 1 if normalised else max(sizes, default=1)
     return {
-        place: _colour(cell.right, 0.12 + 0.55 * min(1, size(cell) / top) ** 0.5)
+        place: _colour(cell.right, 0.12 + 0.55 * min(1, size(cell)) ** 0.5)
         for place, cell in matrix.cells.items()
     }
 
@@ -113,7 +110,7 @@ def _figure(
 
 def _axis(names: Sequence[str], title: str, roomy: bool) -> dict[str, object]:
     return {
-        "title": {"text": title, "font": {"size": 12}, "standoff": 8},
+        "title": {"text": title, "font": {"size": 12}, "standoff": 14},
         "tickvals": list(range(len(names))),
         "ticktext": ["<br>".join(map(_tick, name.split("\n"))) for name in names],
         "tickfont": {"size": 12 if roomy else 9},

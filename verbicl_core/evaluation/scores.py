@@ -82,6 +82,11 @@ def positive_class(labels: Sequence[str]) -> str:
     )
 
 
+def value_of(metric: str, judged: Judged, labels: Sequence[str] = ()) -> float:
+    """The score alone, with no resampling."""
+    return float(_Tally(METRICS[metric], [judged], labels, 0).scores[0])
+
+
 def estimate(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
     """The score with its 95% interval. `labels` are the task's, for naming the positive class."""
     tally = _Tally(METRICS[metric], [judged], labels, seed)

@@ -2,19 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
-from verbicl_core.evaluation.scores import Estimate, difference
-from verbicl_core.records import Example
+from verbicl_core.evaluation.scores import Estimate, difference, value_of
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.records import Example, Progress, silent
 from verbicl_core.store import runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import get_run, list_runs
+from verbicl_core.workflow.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.scoring import REMEMBERED, JudgedExample, JudgedRun, judge, metric_title
 
 Verdict = Literal["better", "worse", "too close to tell"]
@@ -22,16 +23,21 @@ Verdict = Literal["better", "worse", "too close to tell"]
 
 @dataclass(frozen=True)
 class Comparison:
-    """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other."""
+    """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other.
+
+    `scores` are the two runs' on those examples, and `changed` names the settings in which the two differ.
+    """
 
     run: int
     against: int
     title: str
+    scores: tuple[float, float]
     difference: Estimate
     verdict: Verdict
     n: int
     fixed: list[str]
     broken: list[str]
+    changed: list[str]
     provisional: bool
     remarks: list[str]
 
@@ -52,25 +58,49 @@ class NoteUse:
     broken: int | None
 
 
+def aid_of(run: Run) -> str | None:
+    """What the run's baseline goes without: its notes or, where it has none, its prediction feedback."""
+    return "notes" if run.note_count else "feedback" if run.recipe["feedback"] else None
+
+
 def baseline_of(project: Project, run: Run) -> Run | None:
-    """The run of the same Labeller without its notes, on the same examples."""
+    """The run of the same Labeller without its aid, on the same examples. It may date from before any note."""
     alike = [
         other
         for other in list_runs(project)
-        if other.recipe["notes"] == "none"
+        if not other.note_count
         and (other.split, other.size, other.model, other.label_count)
         == (run.split, run.size, run.model, run.label_count)
     ]
-    if not run.note_count or not alike:
+    if not aid_of(run) or not alike:
         return None
-    bare = labeller_of_run(project, run.id).without_notes()
+    bare = _unaided(labeller_of_run(project, run.id))
     with project.read() as db:
-        for other in alike:
-            if labeller_of_run(project, other.id) == bare and runs.examples(db, other.id) == runs.examples(
-                db, run.id
-            ):
+        for other in sorted(alike, key=lambda other: other.statuses.get("failed", 0) - other.done):
+            same = labeller_of_run(project, other.id).without_notes() == bare
+            if same and runs.examples(db, other.id) == runs.examples(db, run.id):
                 return other
     return None
+
+
+def make_baseline(project: Project, run_id: int, progress: Progress = silent) -> Run:
+    """Or finishes the one there is."""
+    run = get_run(project, run_id)
+    if not aid_of(run):
+        raise UserError(f"Run {run.id} used no notes or prediction feedback, so it needs no baseline.")
+    with project.read() as db:
+        targets = runs.examples(db, run.id)
+    bare = _unaided(labeller_of_run(project, run.id))
+    baseline = baseline_of(project, run) or open_run(project, bare, targets, "predict")
+    return complete_run(project, baseline.id, progress=progress)
+
+
+def _unaided(labeller: Labeller) -> Labeller:
+    bare = labeller.without_notes()
+    if labeller.note_count:
+        return bare
+    shown = tuple(replace(each, prior=None) for each in bare.demonstrations)
+    return replace(bare, demonstrations=shown, recipe=replace(bare.recipe, feedback=None))
 
 
 def leading_run(project: Project) -> Run:
@@ -92,8 +122,8 @@ def compare(
     other = baseline_of(project, run) if against is None else get_run(project, against)
     if other is None:
         raise UserError(
-            f"Run {run.id} has no baseline without notes. Name a run with --against"
-            + (", or make the baseline with --make-baseline." if run.note_count else ".")
+            f"Run {run.id} has no baseline. Name a run with --against"
+            + (", or make the baseline with --make-baseline." if aid_of(run) else ".")
         )
     return compared(judge(project, run.id, scoring), judge(project, other.id, scoring))
 
@@ -106,9 +136,9 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
     if not pairs:
         raise UserError(f"Runs {ours.run.id} and {theirs.run.id} have no scored example in common.")
     task = ours.task
-    gap = difference(
-        task.metrics[0], [a.outcomes for a, _ in pairs], [b.outcomes for _, b in pairs], task.allowed()
-    )
+    metric, names = task.metrics[0], task.allowed()
+    first, second = [a.outcomes for a, _ in pairs], [b.outcomes for _, b in pairs]
+    gap = difference(metric, first, second, names)
     low, high = gap.interval
     unanswered = len(shared) - len(pairs)
     unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
@@ -122,14 +152,36 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
         run=ours.run.id,
         against=theirs.run.id,
         title=metric_title(task),
+        scores=(value_of(metric, first, names), value_of(metric, second, names)),
         difference=gap,
         verdict="better" if low > 0 else "worse" if high < 0 else "too close to tell",
         n=len(pairs),
         fixed=[a.example.id for a, b in pairs if a.right and not b.right],
         broken=[a.example.id for a, b in pairs if b.right and not a.right],
+        changed=_changed(ours.labeller, theirs.labeller),
         provisional=unfinished or unanswered > 0,
         remarks=[remark for remark, applies in remarks.items() if applies],
     )
+
+
+def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
+    def settings(labeller: Labeller) -> dict[str, object]:
+        recipe, shown = labeller.recipe, labeller.demonstrations
+        notes = [hint.text for each in shown for hint in each.hints]
+        return {
+            "model": labeller.model,
+            "label names or guidelines": labeller.spec,
+            "labelled examples": [(each.example.id, each.label) for each in shown],
+            "notes": notes and (notes, recipe.notes),
+            "prediction feedback": recipe.feedback,
+            "retriever": recipe.retriever,
+            "examples in a prompt": recipe.shots,
+            "encoder": labeller.encoder,
+            "seed": recipe.seed,
+        }
+
+    other = settings(theirs)
+    return [name for name, value in settings(ours).items() if value != other[name]]
 
 
 def answers_html(example_id: str, named: Mapping[str, JudgedRun]) -> str:

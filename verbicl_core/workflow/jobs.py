@@ -24,7 +24,7 @@ JOBS = {
     "rewrite": ("quick", "rewriting:rewrite_note"),
     "predict": ("long", "predicting:open_prediction"),
     "resume": ("long", "running:complete_run"),
-    "baseline": ("long", "predicting:predict_without_notes"),
+    "baseline": ("long", "comparing:make_baseline"),
     "suggestions": ("long", "suggesting:suggest"),
     "experiment": ("long", "experiments.running:run_experiment"),
     "try": ("quick", "trying:try_sentence"),

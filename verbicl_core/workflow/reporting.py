@@ -52,11 +52,11 @@ def write_report(
 
 
 def _report(project: Project, summary: Summary) -> str:
-    judged, effect = summary.judged, summary.effect
+    judged, effect, aid = summary.judged, summary.effect, summary.aid
     task, run, rows = judged.task, judged.run, judged.rows
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
     uses = note_uses(judged, effect)
-    both = {"No notes": summary.baseline, "With notes": judged} if summary.baseline else {}
+    both = {f"No {aid}": summary.baseline, f"With {aid}": judged} if summary.baseline else {}
     return report_html(
         name=project.name,
         introduction=f"How well the language model {short_name(run.model)} does this job: {task.summary} "
@@ -65,6 +65,7 @@ def _report(project: Project, summary: Summary) -> str:
         remarks=summary.remarks,
         facts=_facts(project, summary),
         kinds=breakdown.by_kind(task, rows),
+        kinds_guide=breakdown.kinds_guide(task),
         causes=breakdown.by_cause(rows),
         matrix=matrix,
         guide=breakdown.reading_guide(task, matrix),
@@ -73,6 +74,7 @@ def _report(project: Project, summary: Summary) -> str:
         notes=uses[:_NOTES],
         note_count=len(uses),
         notes_guide=NOTES_GUIDE,
+        aid=aid,
         fixed=_drawn(effect.fixed if effect else [], _CHANGES, both),
         broken=_drawn(effect.broken if effect else [], _CHANGES, both),
     )
@@ -98,16 +100,18 @@ def _facts(project: Project, summary: Summary) -> dict[str, str]:
         f" With them came their notes, {run.note_count:,} in all: short rules written about the model’s mistakes on "
         "the labelled examples."
     )
+    feedback = " They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
     return {
         "The method": f"The model was not trained. With each test example it was given {given}."
-        + notes * bool(run.note_count),
+        + notes * bool(run.note_count)
+        + feedback * bool(run.recipe["feedback"]),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
         "The interval": "Another test set of this size would give a somewhat different score. The 95% interval "
         "is the range in which the score on all such texts is likely to lie.",
-        "The notes’ effect": "The same model answered the same examples without the notes. They are said to help "
-        "or hurt only where chance is an unlikely cause of the difference. An example is fixed if it is wholly "
-        "right only with notes, and broken if only without." * bool(summary.effect),
+        "The comparison": f"The same model answered the same examples without the {summary.aid}. The verdict is "
+        "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
+        f"wholly right only with {summary.aid}, and broken if only without." * bool(summary.effect),
         "The labels": _provenance(project, judged),
         "The guidelines": task.spec.guidelines.strip(),
     }

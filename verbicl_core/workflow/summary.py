@@ -1,7 +1,7 @@
 """The three answers that lead the Results page and the report: how good, did the notes help, at what cost."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.evaluation.report import Card
 from verbicl_core.evaluation.scores import METRICS
 from verbicl_core.records import Usage
-from verbicl_core.workflow.comparing import Comparison, baseline_of, compared, leading_run
-from verbicl_core.workflow.note_costs import cost_of_notes
+from verbicl_core.workflow.comparing import Comparison, aid_of, baseline_of, compared, leading_run
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.run_costs import costs_of
 from verbicl_core.workflow.scoring import REMEMBERED, JudgedRun, Score, judge, score_of
 from verbicl_core.workflow.wording import counted, duration, money
 
@@ -21,32 +21,39 @@ NOTES_GUIDE = (
     "can be credited to one alone."
 )
 _NOT_OK = {"invalid": "invalid", "truncated": "cut off", "refused": "refused", "failed": "never came"}
-_NOTES_VERDICTS = {"better": "They helped", "worse": "They hurt", "too close to tell": "Too close to tell"}
+_PRONOUNS = {"notes": "They", "feedback": "It"}
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`effect` compares the run with its baseline, once there is one. `notes_usage` is what writing them took."""
+    """`effect` compares the run with its baseline, once there is one. `costs` are by step."""
 
     judged: JudgedRun
     score: Score
     baseline: JudgedRun | None
     effect: Comparison | None
-    notes_usage: Usage
+    costs: dict[str, Usage]
+
+    @property
+    def aid(self) -> str | None:
+        return aid_of(self.judged.run)
 
     @property
     def cards(self) -> list[Card]:
-        return [_quality(self.score), _notes(self), _cost(self)]
+        return [_quality(self.score), _effect(self), _cost(self)]
 
     @property
     def remarks(self) -> list[str]:
         of_effect = self.effect.remarks if self.effect else []
-        return [*self.score.remarks, *(f"Notes against none. {remark}" for remark in of_effect)]
+        return [
+            *self.score.remarks,
+            *(f"Against the run without {self.aid}. {remark}" for remark in of_effect),
+        ]
 
     @property
     def lacks_baseline(self) -> bool:
         whole = self.baseline is not None and not score_of(self.baseline).provisional
-        return self.judged.run.note_count > 0 and not whole
+        return self.aid is not None and not whole
 
 
 def summarise(project: Project, run_id: int | None = None, scoring: str = "strict") -> Summary:
@@ -56,17 +63,22 @@ def summarise(project: Project, run_id: int | None = None, scoring: str = "stric
         with suppress(UserError):  # the baseline has no scored prediction yet
             baseline = judge(project, bare.id, scoring)
             effect = compared(judged, baseline)
-    return Summary(judged, score_of(judged), baseline, effect, _notes_usage(project.path, judged))
+    return Summary(judged, score_of(judged), baseline, effect, _costs(project.path, judged))
 
 
 @lru_cache(REMEMBERED)
-def _notes_usage(path: Path, judged: JudgedRun) -> Usage:
-    return cost_of_notes(Project(path), judged.labeller)
+def _costs(path: Path, judged: JudgedRun) -> dict[str, Usage]:
+    return costs_of(Project(path), judged)
 
 
 def comparison_card(comparison: Comparison) -> Card:
     question = f"Is run {comparison.run} better than run {comparison.against}?"
-    return _difference(question, comparison.verdict.capitalize(), comparison)
+    sides = f"in run {comparison.run}", f"in run {comparison.against}"
+    changed = f"The runs differ in: {', '.join(comparison.changed)}."
+    card = _difference(question, comparison.verdict.capitalize(), comparison, sides)
+    return replace(
+        card, lines=[*card.lines, changed if comparison.changed else "Their settings are the same."]
+    )
 
 
 def _quality(score: Score) -> Card:
@@ -84,23 +96,29 @@ def _quality(score: Score) -> Card:
     return Card("How good is it?", f"{score.value:.1%}", aside, lines)
 
 
-def _notes(summary: Summary) -> Card:
-    question = "Did the notes help?"
-    if summary.effect:
-        return _difference(question, _NOTES_VERDICTS[summary.effect.verdict], summary.effect)
-    if summary.judged.run.note_count:
-        return Card(question, "Not measured", "", ["That takes the same run without its notes."])
-    return Card(question, "No notes", "", ["This run’s prompts held no notes."])
+def _effect(summary: Summary) -> Card:
+    aid, effect = summary.aid, summary.effect
+    question = f"Did the {aid or 'notes'} help?"
+    if aid is None:
+        return Card(question, "No notes", "", ["This run’s prompts held no notes."])
+    if effect is None:
+        return Card(question, "Not measured", "", [f"That takes the same run without its {aid}."])
+    answers = {"better": f"{_PRONOUNS[aid]} helped", "worse": f"{_PRONOUNS[aid]} hurt"}
+    return _difference(
+        question, answers.get(effect.verdict, "Too close to tell"), effect, ("with", "without")
+    )
 
 
-def _difference(question: str, answer: str, comparison: Comparison) -> Card:
+def _difference(question: str, answer: str, comparison: Comparison, sides: tuple[str, str]) -> Card:
     value, low, high = (
         _points(each) for each in (comparison.difference.value, *comparison.difference.interval)
     )
+    ours, theirs = (f"{score:.1%} {side}" for score, side in zip(comparison.scores, sides, strict=True))
     lines = [
-        f"{comparison.title}: {value} points, 95% interval {low} to {high}.",
+        f"{comparison.title} {ours}, {theirs}.",
+        f"Difference {value} points, 95% interval {low} to {high}.",
         f"Of {counted(comparison.n, 'example')}, {len(comparison.fixed):,} fixed and "
-        f"{len(comparison.broken):,} broken against run {comparison.against}.",
+        f"{len(comparison.broken):,} broken.",
     ]
     tone = comparison.verdict if comparison.verdict != "too close to tell" else ""
     return Card(question, answer, "provisional" if comparison.provisional else "", lines, tone)
@@ -111,12 +129,8 @@ def _points(share: float) -> str:
 
 
 def _cost(summary: Summary) -> Card:
-    run, predicting, writing = summary.judged.run, summary.judged.usage, summary.notes_usage
-    total = predicting + writing
-    lines = [
-        _spending("Predicting", predicting),
-        *([_spending("Writing notes", writing)] if writing.calls else []),
-    ]
+    run, total = summary.judged.run, sum(summary.costs.values(), Usage())
+    lines = [_spending(step, usage) for step, usage in summary.costs.items()]
     lines.append(
         f"{total.input_tokens + total.output_tokens:,} tokens. The run took {duration(run.seconds)}."
     )

@@ -13,7 +13,7 @@ from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.presets import title_of
 from verbicl_core.workflow.experiments.published import Beside, beside_published
 from verbicl_core.workflow.experiments.running import Started, list_experiments
-from verbicl_core.workflow.experiments.tables import Findings, Table, findings
+from verbicl_core.workflow.experiments.tables import GUIDE, Findings, Table, findings
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -66,10 +66,7 @@ def _views(found: Findings, published: Sequence[Beside]) -> None:
     tabs = dict(zip(names, st.tabs(names), strict=True))
     with tabs["Table"]:
         _table(found.summary)
-        safe.caption(
-            "Scores are means over seeds, out of 100, ± their standard deviation. "
-            "A design helped or hurt in a seed when the 95% interval of its paired difference leaves out zero."
-        )
+        safe.caption(GUIDE)
     if figure is not None:
         alt = "Mean score over seeds, with its standard deviation. The Table tab has the figures."
         tabs["Curves"].plotly_chart(figure, height=270, config={"displayModeBar": False}, alt=alt)

@@ -69,7 +69,7 @@ def _axes(project: Project, base: Grid, preset: str | None) -> dict[str, Any]:
     return {
         "selectors": axis("selectors", selectors, SELECTOR_TITLES.__getitem__),
         "budgets": axis("budgets", (str(2**power) for power in range(3, 10)), free=True),
-        "retrievers": axis("retrievers", RETRIEVERS),
+        "retrievers": axis("retrievers", RETRIEVERS, lambda name: RETRIEVERS[name].title),
         "designs": axis("designs", designs, lambda name: DESIGNS[name].title),
         "seeds": axis("seeds", "01234", free=True),
     }

@@ -95,12 +95,19 @@ def listed(groups: Sequence[Group], judged: JudgedRun, prefix: str = "") -> dict
 
 
 def demonstration_html(task: Task, shown: Demonstration) -> str:
-    return markup.labelled(task, shown.example, shown.label) + notes_html(shown)
+    return markup.labelled(task, shown.example, shown.label) + notes_html(shown) + _prior_html(task, shown)
 
 
 def notes_html(shown: Demonstration) -> str:
     notes = "".join(f'<li dir="auto">{escape(hint.text)}</li>' for hint in shown.hints)
     return f'<ul class="v-notes">{notes}</ul>' if notes else ""
+
+
+def _prior_html(task: Task, shown: Demonstration) -> str:
+    if shown.prior is None:
+        return ""
+    verdict = "right" if shown.prior == shown.label else "wrong"
+    return safe.caption_html(f"The model’s earlier answer was {verdict}: {task.render(shown.prior)}")
 
 
 def _page(pages: int, key: str) -> int:

@@ -79,7 +79,7 @@ def cards(project: Project, summary: Summary) -> None:
 
 def _offer_baseline(project: Project, summary: Summary) -> None:
     run, usage = summary.judged.run, summary.judged.usage
-    label = "Finish the run without notes" if summary.effect else "Run without notes"
+    label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.aid}"
     if st.button(label, type="primary"):
         jobs.submit(project, "baseline", run_id=run.id)
         st.rerun()

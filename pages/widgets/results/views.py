@@ -70,7 +70,9 @@ def errors(summary: Summary) -> None:
     charts = {
         "Mistakes by kind": breakdown.by_kind(judged.task, judged.rows),
         "Structural mistakes by cause": breakdown.by_cause(judged.rows),
-        "The commonest confusions": breakdown.confusions(judged.task, judged.rows)[:_COMMONEST],
+        "The commonest confusions (label → model)": breakdown.confusions(judged.task, judged.rows)[
+            :_COMMONEST
+        ],
     }
     groups = [breakdown.all_mistakes(judged.rows), *(group for each in charts.values() for group in each)]
     explorer = Explorer("results_error", listed(groups, judged))
@@ -80,6 +82,8 @@ def errors(summary: Summary) -> None:
             if bars:
                 safe.caption(title)
                 explorer.chart(f"bars_{number}", partial(figures.bars_figure, bars), title)
+        if guide := breakdown.kinds_guide(judged.task):
+            safe.caption(guide)
     with right:
         explorer.examples()
 
@@ -121,7 +125,8 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
         Group(f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)),
         Group(f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)),
     ]
-    explorer = Explorer("results_change", {group.title: Listing(group, ours, theirs) for group in groups})
+    fullest = sorted(groups, key=lambda group: not group.count)
+    explorer = Explorer("results_change", {group.title: Listing(group, ours, theirs) for group in fullest})
     with left:
         st.html(card_html(comparison_card(comparison)))
         draw = partial(figures.bars_figure, groups, right=groups[:1])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from verbicl_core.formats import write_table
 from verbicl_core.workflow.experiments.presets import title_of
 from verbicl_core.workflow.experiments.published import Beside
-from verbicl_core.workflow.experiments.tables import Findings, Table
+from verbicl_core.workflow.experiments.tables import GUIDE, Findings, Table
 
 # What Markdown, or a forge that renders it, would read as markup, a link or a mention.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@#!]|:(?=\S)|(?<=www)\.")
@@ -17,7 +17,7 @@ def as_csv(found: Findings) -> bytes:
 
 
 def as_markdown(found: Findings, published: Sequence[Beside] = ()) -> str:
-    sections = [f"# {title_of(found.preset)}", _text(found.caption), _table(found.summary)]
+    sections = [f"# {title_of(found.preset)}", _text(found.caption), _table(found.summary), GUIDE]
     sections += map(_text, found.remarks)
     for each in published:
         sections += [f"## Beside {each.title}", each.caveat, _table(each.table)]

@@ -104,6 +104,14 @@ PRESETS = {
         "Verb-ICL, Table 5",
         (_verb_icl(designs=("notes",), budgets=(64,)),),
     ),
+    "costs": Preset(
+        "What do selection and notes cost?",
+        "Verb-ICL, Table 5",
+        (
+            _verb_icl(selectors=("vote-k", "covericl"), budgets=(64,), seeds=(0,)),
+            _verb_icl(designs=("notes",), budgets=(64,), seeds=(0,)),
+        ),
+    ),
     "retrievers": Preset(
         "Which retriever is best with every label?",
         "Verb-ICL, Table 8",

@@ -9,6 +9,7 @@ from statistics import fmean
 from verbicl_core.records import from_json
 from verbicl_core.workflow.catalogue import data_sets
 from verbicl_core.workflow.experiments.grid import Cell
+from verbicl_core.workflow.experiments.running import SELECTING, TEACHING
 from verbicl_core.workflow.experiments.tables import Findings, Group, Table, settings_of
 from verbicl_core.workflow.project import Project
 
@@ -16,7 +17,13 @@ _SETUPS = {
     "Verb-ICL": "The paper's defaults are 8 shots, DeBERTa-large, top-10 columns and notes by GPT-4.1.",
     "FICL": "The paper's default is 4 shots.",
 }
-_MEASURES = {"": "", "accuracy": ", accuracy", "errors": ", errors by kind", "words": ", words in a pick"}
+_MEASURES = {
+    "": "",
+    "accuracy": ", accuracy",
+    "errors": ", errors by kind",
+    "words": ", words in a pick",
+    "cost": ", cost before the test",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +46,7 @@ class PublishedTable:
         """By column, from the row that has this cell's settings."""
         ours = {name.lower(): value for name, value in settings_of(cell).items()}
         ours |= {"selector": cell.picking.selector, "design": cell.design}
+        ours["retriever"] = ours["retriever"] and cell.recipe.retriever
         if ours["variant"] not in ("", "standard") and "variant" not in self.keys:
             return {}
         for row in self.rows:
@@ -113,6 +121,8 @@ def _ours(group: Group, measure: str) -> str:
     if measure == "errors":
         kinds = group.scored[0].errors
         return ", ".join(f"{kind}: {fmean(each.errors[kind] for each in group.scored):.0f}" for kind in kinds)
+    if measure == "cost":
+        return group.cost((SELECTING, TEACHING))
     if measure == "words":
         return f"{fmean(each.words for each in group.scored):.1f}"
     return group.score(measure)

@@ -12,17 +12,18 @@ from verbicl_core.store.database import now
 from verbicl_core.workflow.experiments.benchmark import Benchmark, cell_key, load_benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
-from verbicl_core.workflow.experiments.simulation import Simulation
+from verbicl_core.workflow.experiments.simulation import Simulation, usage_of
 from verbicl_core.workflow.project import Project
 
 Answers = dict[str, Answer | None]
+SELECTING, TEACHING, TESTING = "Selection", "Feedback", "Test"
 
 
 @dataclass(frozen=True)
 class Result:
     """A cell that could not run has a `failure` and no scores. `gain` is the paired difference from its twin.
 
-    `usage` is what the test predictions took when they were bought, and `words` is the picks' mean length.
+    `spent` is what each step took when its replies were bought, and `words` is the picks' mean length.
     """
 
     scores: dict[str, Estimate] = field(default_factory=dict)
@@ -33,7 +34,7 @@ class Result:
     notes: int = 0
     errors: dict[str, int] = field(default_factory=dict)
     unreadable: int = 0
-    usage: Usage = field(default_factory=Usage)
+    spent: dict[str, Usage] = field(default_factory=dict)
     provisional: bool = False
     failure: str = ""
     remarks: tuple[str, ...] = ()
@@ -102,10 +103,11 @@ def _simulate(simulation: Simulation, cell: Cell) -> tuple[Result, Answers]:
     data, task, unanswered = simulation.data, simulation.data.task, simulation.unanswered
     picks = simulation.picks(cell.picking)
     if DESIGNS[cell.design].fine_tunes:
-        notes, predicted = 0, simulation.fine_tune(cell)
+        notes, teaching, predicted = 0, Usage(), simulation.fine_tune(cell)
     else:
         labeller = simulation.labeller(cell)
-        notes, predicted = labeller.note_count, simulation.predict(labeller, data.test, "Predicting")
+        notes, teaching = labeller.note_count, simulation.teaching
+        predicted = simulation.predict(labeller, data.test, "Predicting")
     answers = {example_id: each.answer for example_id, each in predicted.items()}
     judged = _judge(data, answers)
     kinds = Counter(row.kind for rows in judged for row in rows)
@@ -119,7 +121,7 @@ def _simulate(simulation: Simulation, cell: Cell) -> tuple[Result, Answers]:
         notes=notes,
         errors={title: kinds[kind] for kind, title in task.error_kinds.items()},
         unreadable=sum(answer is None for answer in answers.values()),
-        usage=sum((each.usage for each in predicted.values()), Usage()),
+        spent={SELECTING: picks.usage, TEACHING: teaching, TESTING: usage_of(predicted)},
         provisional=simulation.unanswered > unanswered,
         remarks=(*picks.remarks, *([leaked] if any(e.fingerprint in shown for e in data.test) else [])),
     )

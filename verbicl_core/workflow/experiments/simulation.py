@@ -1,7 +1,7 @@
 """One cell's loop: select, reveal, write notes and predict, asking just what a project's own steps would ask."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
@@ -21,6 +21,7 @@ from verbicl_core.records import (
     ModelSettings,
     Prediction,
     Progress,
+    Usage,
 )
 from verbicl_core.selection import ConfidenceRequest, SelectionJob
 from verbicl_core.workflow.experiments.benchmark import Benchmark
@@ -35,21 +36,23 @@ _CALLS_TO_TRY_CONFIDENCE = 8
 
 @dataclass(frozen=True)
 class Picks:
-    """The examples whose gold a cell has bought, in pick order."""
+    """The examples whose gold a cell has bought, in pick order, and the calls that picking them took."""
 
     shown: tuple[Demonstration, ...]
     remarks: tuple[str, ...] = ()
+    usage: Usage = field(default_factory=Usage)
 
 
 @dataclass
 class Simulation:
-    """`unanswered` counts the calls that got no reply."""
+    """`unanswered` counts the calls that got no reply, and `teaching` is what the last Labeller took to make."""
 
     project: Project
     data: Benchmark
     concurrency: int
     progress: Progress
     unanswered: int = 0
+    teaching: Usage = field(default_factory=Usage)
     _picked: dict[Picking, Picks] = field(default_factory=dict)
 
     def picks(self, picking: Picking) -> Picks:
@@ -60,7 +63,7 @@ class Simulation:
 
     def labeller(self, cell: Cell) -> Labeller:
         """With every note accepted, and with priors where the design shows them."""
-        shown = self.picks(cell.picking).shown
+        shown, self.teaching = self.picks(cell.picking).shown, Usage()
         labeller = Labeller(self.data.task.spec, shown, cell.picking.encoder, cell.model, cell.recipe)
         if cell.writer:
             labeller = self._with_notes(labeller, DESIGNS[cell.design], cell.writer)
@@ -115,7 +118,9 @@ class Simulation:
         return predicted
 
     def _from_the_others(self, labeller: Labeller, stage: str) -> dict[str, Prediction]:
-        return self.predict(labeller, [each.example for each in labeller.demonstrations], stage, True)
+        predicted = self.predict(labeller, [each.example for each in labeller.demonstrations], stage, True)
+        self.teaching += usage_of(predicted)
+        return predicted
 
     def _reveal(self, examples: Sequence[Example]) -> tuple[Demonstration, ...]:
         return tuple(Demonstration(each, self.data.gold[each.id]) for each in examples)
@@ -140,28 +145,29 @@ class Simulation:
 
     def _select(self, picking: Picking) -> Picks:
         pool, encoder = self.data.pool, Encoder(picking.encoder, self.progress)
-        budget = picking.budget or len(pool)
+        budget, usage = picking.budget or len(pool), Usage()
         job = SelectionJob(pool, budget, (), (), picking.seed, picking.columns, picking.top_k, SPARES)
         while True:
             result = selection.select(picking.selector, job, encoder, self.progress)
             job = replace(job, chosen=[*job.chosen, *result.picks])
             shown = self._reveal([pool[index] for index in job.chosen])
             if result.wants is None or picking.model is None:
-                return Picks(shown, tuple(result.remarks))
+                return Picks(shown, tuple(result.remarks), usage)
             if not result.picks:
                 labeller = Labeller(self.data.task.spec, shown, picking.encoder, picking.model)
                 judge = confidence_labeller(labeller, result.wants)
-                job = replace(job, confidence=self._confidence(judge, result.wants))
+                predicted = self._measured(judge, result.wants)
+                usage += usage_of(predicted)
+                job = replace(job, confidence=confidences(pool, result.wants, predicted))
 
-    def _confidence(self, judge: Labeller, request: ConfidenceRequest) -> dict[int, float]:
+    def _measured(self, judge: Labeller, request: ConfidenceRequest) -> dict[str, Prediction]:
         pool, stage = self.data.pool, "Measuring the model's confidence"
         # A few calls show that a model gives no log-probabilities, before thousands are paid for.
         few = replace(request, indices=request.indices[:_CALLS_TO_TRY_CONFIDENCE])
         tried = self.predict(judge, [pool[i] for i in few.indices], stage, needs_confidence=True)
         if any(each.status == "ok" for each in tried.values()):
             confidences(pool, few, tried)
-        predicted = self.predict(judge, [pool[i] for i in request.indices], stage, needs_confidence=True)
-        return confidences(pool, request, predicted)
+        return self.predict(judge, [pool[i] for i in request.indices], stage, needs_confidence=True)
 
     def _with_notes(self, labeller: Labeller, design: Design, writer: ModelSettings) -> Labeller:
         critic = critic_labeller(labeller, design.zero_shot)
@@ -180,7 +186,8 @@ class Simulation:
             progress=self.progress,
         )
         with closing(stream):
-            for done, (case, drafts, _) in enumerate(stream, 1):
+            for done, (case, drafts, usage) in enumerate(stream, 1):
+                self.teaching += usage
                 self.unanswered += drafts is None
                 written += [(case, draft) for draft in drafts or ()]
                 self.progress("Writing notes", done, len(cases))
@@ -201,11 +208,16 @@ class Simulation:
             critic, checks, self.project.replies, concurrency=self.concurrency, progress=self.progress
         )
         with closing(stream):
-            for index, fixed, _ in stream:
+            for index, fixed, again in stream:
+                self.teaching += again.usage
                 fixes[index] = fixed
                 self.unanswered += fixed is None
                 self.progress("Checking notes", len(fixes), len(checks))
         return [note for index, note in enumerate(written) if fixes[index]]
+
+
+def usage_of(predicted: Mapping[str, Prediction]) -> Usage:
+    return sum((each.usage for each in predicted.values()), Usage())
 
 
 def _with_context(example: Example) -> str:

@@ -1,21 +1,35 @@
 """An experiment's results as tables: a row for each setting over its seeds, and a row for each cell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from statistics import fmean, stdev
 
 from verbicl_core.evaluation.scores import METRICS, Estimate
 from verbicl_core.prompting.recipe import Feedback
-from verbicl_core.records import Json, ModelSettings
+from verbicl_core.records import Json, ModelSettings, Usage
+from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import SELECTOR_TITLES, Cell
-from verbicl_core.workflow.experiments.running import Result, Started, results_of
+from verbicl_core.workflow.experiments.running import (
+    SELECTING,
+    TEACHING,
+    TESTING,
+    Result,
+    Started,
+    results_of,
+)
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.scoring import metric_title
 from verbicl_core.workflow.wording import counted
 
 Table = list[dict[str, Json]]
+GUIDE = (
+    "Scores are means over seeds, out of 100, ± their standard deviation. No feedback means labelled examples alone. "
+    "A design helped or hurt in a seed when the 95% interval of its paired difference leaves out zero. "
+    "The cost covers selecting, notes, prior predictions and the test."
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,15 @@ class Group:
         mean, deviation = self.spread(metric)
         provisional = " (provisional)" if any(each.provisional for each in self.scored) else ""
         return f"{mean:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}") + provisional
+
+    def cost(self, steps: Sequence[str] = (SELECTING, TEACHING, TESTING)) -> str:
+        """Of one seed on average, as if it shared no reply with another cell."""
+        seeds = [each.spent for each in self.scored if each.spent]
+        total = sum((spent[step] for spent in seeds for step in steps), Usage())
+        if not total.calls:
+            return ""
+        price = f", ${total.cost / len(seeds):,.3f}" if total.cost else ""
+        return counted(round(total.calls / len(seeds)), "call") + price
 
 
 @dataclass(frozen=True)
@@ -77,13 +100,14 @@ class Findings:
     def _over_seeds(self, group: Group) -> dict[str, Json]:
         title, scored = METRICS[self.metric].title, group.scored
         states = Counter(_state(self.results.get(cell)) for cell in group.cells)
-        row = dict.fromkeys([title, "95% interval of each seed", "Against no feedback"], "")
+        row = dict.fromkeys([title, "95% interval of each seed", "Against no feedback", "Cost per seed"], "")
         if scored:
             row[title] = group.score(self.metric)
             row["95% interval of each seed"] = "; ".join(
                 _interval(each.scores[self.metric]) for each in scored
             )
             row["Against no feedback"] = _gain([each.gain for each in scored if each.gain])
+            row["Cost per seed"] = group.cost()
         return row | {"Seeds": ", ".join(f"{count} {state}" for state, count in states.items())}
 
     def _measures(self, group: Group, result: Result | None) -> dict[str, Json]:
@@ -104,8 +128,7 @@ class Findings:
             "Notes": result.notes,
             "No usable answer": result.unreadable,
             **result.errors,
-            "Test tokens": result.usage.input_tokens + result.usage.output_tokens,
-            "Test cost ($)": None if result.usage.cost is None else round(result.usage.cost, 4),
+            **_spending(result.spent),
         }
 
 
@@ -124,6 +147,8 @@ def findings(project: Project, started: Started) -> Findings:
     fixed = {name: next(iter(seen)) for name, seen in values.items() if seen and name not in varied}
     if n := max((each.n for each in results.values()), default=0):
         fixed |= {"Test examples": n, "Scoring": experiment.scoring}
+    if started.metric == "binary_f1" and project.task.metrics[0] == started.metric:
+        fixed["Score"] = metric_title(project.task)
     return Findings(
         experiment.preset, started.metric, groups, varied, fixed, results, _remarks(results.values())
     )
@@ -136,7 +161,7 @@ def settings_of(cell: Cell) -> dict[str, Json]:
     return {
         "Budget": str(picking.budget or "all"),
         "Selector": SELECTOR_TITLES[picking.selector],
-        "Retriever": cell.recipe.retriever if prompts else "",
+        "Retriever": RETRIEVERS[cell.recipe.retriever].title if prompts else "",
         "Shots": str(cell.recipe.shots) if prompts else "",
         "Design": DESIGNS[cell.design].title,
         "Variant": _variant(cell.recipe.feedback) if cell.recipe.feedback else "",
@@ -179,6 +204,15 @@ def _interval(score: Estimate, sign: str = "") -> str:
 def _with_bounds(name: str, score: Estimate | None) -> dict[str, Json]:
     values = [round(100 * each, 2) for each in (score.value, *score.interval)] if score else [None] * 3
     return dict(zip((name, f"{name} low", f"{name} high"), values, strict=True))
+
+
+def _spending(spent: Mapping[str, Usage]) -> dict[str, Json]:
+    columns: dict[str, Json] = {}
+    for step, usage in spent.items():
+        columns[f"{step} calls"] = usage.calls
+        columns[f"{step} tokens"] = usage.input_tokens + usage.output_tokens
+        columns[f"{step} cost ($)"] = None if usage.cost is None else round(usage.cost, 4)
+    return columns
 
 
 def _gain(gains: list[Estimate]) -> str:
