@@ -32,7 +32,7 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     expect(page.locator(".v-rows .v-tree").first).to_have_text("hot")
     page.get_by_text("Skip 1 bad row").click()
     button(page, "Create project").click()
-    expect(page.get_by_text("Added 9 text(s) to the pool. Skipped 1 bad row(s).")).to_be_visible()
+    expect(page.get_by_text("Added 9 texts to the pool. Skipped 1 bad row.")).to_be_visible()
     project = Project(app.home / "guest reviews.verbicl")
     assert project.task.allowed() == ["cold", "hot"]
 

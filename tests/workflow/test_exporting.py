@@ -14,10 +14,11 @@ from verbicl_core.formats import read
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
+from verbicl_core.store import batches
 from verbicl_core.workflow.exporting import export, export_to, formats_for
-from verbicl_core.workflow.importing import import_rows
+from verbicl_core.workflow.importing import import_file, import_rows
 from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.labelling import Save, reveal, save_label
 from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reviewing import add_note
@@ -148,3 +149,28 @@ def test_the_command_prints_the_file_or_one_json_value(project):
 
     assert printed() == export(project, "predictions").data
     assert json.loads(printed("--json")) == exported(project, "predictions")
+
+
+def test_revealed_gold_is_not_passed_off_as_a_persons_work(tmp_path):
+    project = Project.create(tmp_path / "p.verbicl", "entities")
+    said = [{}, {"labelled_by": "model"}, {"labelled_by": "person"}, {"labelled_by": "person"}]
+    import_rows(project, [Row(f"Rain in Oslo {n}", str(n), OSLO, extra=each) for n, each in enumerate(said)])
+    with project.write() as db:
+        batches.append(db, batches.DEMONSTRATIONS, "0123", "random")
+    reveal(project, ["0", "1", "2"])
+    save_label(project, Save("k", "3", []))
+    assert [row["labelled_by"] for row in exported(project, "labels")] == [
+        "gold",
+        "model",
+        "person",
+        "person",
+    ]
+    again = Project.create(tmp_path / "again.verbicl", "entities")
+    export_to(project, "labels", tmp_path / "out.csv")
+    import_file(again, tmp_path / "out.csv", use="labels")
+    assert exported(again, "labels")[0]["labelled_by"] == "gold"
+
+
+def test_a_suffix_that_does_not_suit_the_format_is_pointed_out(project, tmp_path):
+    assert "This is a .zip file" in export_to(project, "labels", tmp_path / "out.txt", "brat").remarks[-1]
+    assert export_to(project, "labels", tmp_path / "out.JSONL").remarks == []

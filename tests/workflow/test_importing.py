@@ -166,3 +166,21 @@ def test_an_uploaded_project_replaces_none_and_starts_no_job(tmp_path):
         with pytest.raises(UserError, match="damaged"):
             adopt(home, "bad.verbicl", damaged)
     assert sorted(home.iterdir()) == [second, first]
+
+
+def test_bad_rows_of_json_on_one_line_are_told_apart(project, tmp_path):
+    file = file_of(tmp_path, '[{"text": "Fine"}, {"text": "Good"}, {"text": ""}]\n', "rows.json")
+    with pytest.raises(UserError, match=r"has 1 bad row\..*\nrow 3: The text"):
+        import_file(project, file)
+
+
+def test_skipping_is_not_offered_when_no_row_is_good(project, tmp_path):
+    file = file_of(tmp_path, [{"text": "Fine", "label": ["a", "b"]}] * 2, "rows.jsonl")
+    with pytest.raises(UserError, match=r"has 2 bad rows\. No row is good\.\nline 1: "):
+        import_file(project, file, skip_bad_rows=True)
+
+
+def test_an_id_may_serve_once_in_each_split_beside_a_true_repeat(project, tmp_path):
+    file = file_of(tmp_path, "id,text,split\n1,Fine,train\n1,Good,test\n1,Bad,dev\n2,Poor,train\n")
+    done = import_file(project, file, skip_bad_rows=True)
+    assert (texts(project, "pool"), texts(project, "test"), done.skipped) == (["Fine", "Poor"], ["Good"], 1)

@@ -14,7 +14,7 @@ from verbicl_core.records import EncoderSettings, to_json
 from verbicl_core.workflow.connecting import try_connection
 from verbicl_core.workflow.overview import overview, spent
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import money
+from verbicl_core.workflow.wording import counted, money
 
 
 @project_command()
@@ -66,6 +66,9 @@ def status(project: Project, as_json: bool) -> None:
         f"Labels: {now.labelled:,} of {now.picked:,} picked",
         f"Notes: {', '.join(f'{count} {state}' for state, count in now.notes.items()) or 'none'}",
         f"Finished runs: {now.runs}",
-        *(f"Spent on {model}: {usage.calls:,} calls, {money(usage.cost)}" for model, usage in bought.items()),
+        *(
+            f"Spent on {model}: {counted(usage.calls, 'call')}, {money(usage.cost)}"
+            for model, usage in bought.items()
+        ),
     ]
     emit(as_json, to_json(now) | {"spent": bought}, "\n".join(lines))

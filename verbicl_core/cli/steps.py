@@ -30,7 +30,7 @@ from verbicl_core.selection.job import Columns
 from verbicl_core.workflow import labelling, predicting, selecting
 from verbicl_core.workflow.estimating import forecast_prediction
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import forecast_sentence
+from verbicl_core.workflow.wording import counted, forecast_sentence
 
 
 @project_command()
@@ -62,7 +62,7 @@ def select(
 def reveal(project: Project, ids: tuple[str, ...], as_json: bool) -> None:
     """Turn the picks' hidden gold into labels: all of them, or those with these ids."""
     count = labelling.reveal(project, ids or None)
-    emit(as_json, {"revealed": count}, f"Revealed {count:,} labels.")
+    emit(as_json, {"revealed": count}, f"Revealed {counted(count, 'label')}.")
 
 
 @project_command()

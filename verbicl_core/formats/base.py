@@ -46,7 +46,7 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Problem:
-    """A bad row. Where a file has no lines (Parquet, a folder), `line` counts its rows or documents."""
+    """A bad row. `line` counts in the reading's `unit`."""
 
     line: int
     cause: str
@@ -54,13 +54,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class Reading:
-    """A file's good rows, its bad ones, the options as resolved, and remarks on whatever was left out."""
+    """A file's good rows, its bad ones, the options as resolved, and remarks on whatever was left out.
+
+    `unit` is "row" where lines would not tell rows apart: a workbook, a folder, or JSON on one line.
+    """
 
     rows: list[Row]
     problems: list[Problem]
     options: ReadOptions
     columns: list[str]
     remarks: list[str]
+    unit: Literal["line", "row"] = "line"
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ def from_text(text: str) -> Values:
     else:
         values = _by_line(text)
     limits.check_count(len(values), limits.ROWS, "rows")
+    if len(values) > 1 and values[0][0] == values[-1][0]:  # all on one line, as Label Studio writes them
+        return [(number, value) for number, (_, value) in enumerate(values, 1)]
     return _unwrapped(values)
 
 

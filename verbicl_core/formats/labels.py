@@ -11,6 +11,7 @@ from verbicl_core.formats import json_values, limits
 from verbicl_core.formats.base import Draft
 from verbicl_core.formats.spans import named, native_spans
 from verbicl_core.records import Json, Label, Row
+from verbicl_core.tasks import quoted
 from verbicl_core.tasks.base import Task, Vocabulary, known_name
 
 
@@ -88,9 +89,12 @@ def with_one_spelling(rows: list[Row], task: Task, draft: Draft) -> list[Row]:
             )
             if spelling != name:
                 renames.setdefault(vocabulary, {})[name] = spelling
-                draft.remarks.say(f'"{name}" was read as "{spelling}".')
     if not renames:
         return rows
+    for spellings in renames.values():
+        for spelling in dict.fromkeys(spellings.values()):
+            others = [name for name, each in spellings.items() if each == spelling]
+            draft.remarks.say(f'{quoted(others)} {"were" if others[1:] else "was"} read as "{spelling}".')
     return [
         row
         if row.label is None

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,13 +17,28 @@ from verbicl_core.tasks import task_for
 from verbicl_core.tasks.base import Task
 
 _RECOGNISE_ALL = ReadOptions()
+_LINE_END = re.compile(r"[\r\n]")
 _NUL = re.compile(r"(?<!\\)(?:\\\\)*+\\u0000")
 
 
-def read(path: Path, spec: TaskSpec, options: ReadOptions = _RECOGNISE_ALL) -> Reading:
-    """Bad rows go in `problems`. A file that cannot be read at all raises UserError."""
+def _whole_file(row: Row) -> str:
+    return ""
+
+
+def read(
+    path: Path,
+    spec: TaskSpec,
+    options: ReadOptions = _RECOGNISE_ALL,
+    id_scope: Callable[[Row], str] = _whole_file,
+) -> Reading:
+    """Bad rows go in `problems`. A file that cannot be read at all raises UserError.
+
+    An id may be used once among the rows for which `id_scope` gives the same answer.
+    """
     source = Source.open(path, options.encoding)
-    return _reading(_draft(source, spec, options))
+    reading = _reading(_draft(source, spec, options), id_scope)
+    has_lines = source.is_text and _LINE_END.search(source.text.strip())
+    return reading if has_lines else replace(reading, unit="row")
 
 
 def guess_kind(path: Path) -> str | None:
@@ -85,21 +101,21 @@ def _recognise(source: Source, draft: Draft) -> str:
     raise UserError(f'"{source.name}" is empty. Choose a file with at least one text.')
 
 
-def _reading(draft: Draft) -> Reading:
+def _reading(draft: Draft, id_scope: Callable[[Row], str] = _whole_file) -> Reading:
     task = task_for(draft.spec)
     names = columns.choose(draft) if draft.records else []
     rows: list[Row] = []
-    id_lines: dict[str, int] = {}
+    id_lines: dict[tuple[str, str], int] = {}
     for line, fields in draft.records:
         with draft.checking(line):
             row = _row(fields, task, draft)
-            if row.id in id_lines:
-                raise LabelError(
-                    f'The id "{row.id}" is also on line {id_lines[row.id]}. Give each row its own id, '
-                    "or import with no id column."
-                )
             if row.id is not None:
-                id_lines[row.id] = line
+                if (key := (id_scope(row), row.id)) in id_lines:
+                    raise LabelError(
+                        f'The id "{row.id}" is also on line {id_lines[key]}. Give each row its own id, '
+                        "or import with no id column."
+                    )
+                id_lines[key] = line
             rows.append(row)
     rows = labels.with_one_spelling(rows, task, draft)
     problems = sorted(draft.problems, key=lambda problem: problem.line)

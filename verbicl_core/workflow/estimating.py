@@ -1,12 +1,13 @@
 """What a run will take, worked out before it starts and without loading a model."""
 
 import random
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from statistics import fmean
 
-from verbicl_core.models import estimate_tokens, price
+from verbicl_core.models import price
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller
 from verbicl_core.prompting.recipe import Recipe
@@ -22,6 +23,8 @@ _REPLY_TOKENS_UNSEEN = 40
 # Starting guesses, until the project's own ledger has calls to this model: a small model on a
 # laptop's CPU, and a hosted one. Each is seconds for (an input token, an output token).
 _LOCAL_PACE, _HOSTED_PACE = (0.003, 0.04), (0.0005, 0.03)
+# Brackets, quotes and digits take more tokens than their bytes suggest, and forms and JSON are full of them.
+_TOKEN = re.compile(rb"[A-Za-z]{1,7}|[!-/:-@\[-`{-~]{1,2}|[0-9\n]|[\x80-\xff]{1,3}")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Forecast:
             self.seconds + other.seconds,
             self.measured and other.measured,
         )
+
+
+def likely_tokens(text: str) -> int:
+    return len(_TOKEN.findall(text.encode(errors="replace")))
 
 
 def forecast_prediction(
@@ -73,9 +80,9 @@ def forecast(
         for example in rng.sample(targets, min(len(targets), _PROMPTS_SAMPLED))
         for window in windows(example.text, size)
     ]
-    answers = [estimate_tokens(labeller.task.render(each.label)) for each in labeller.candidates.values()]
+    answers = [likely_tokens(labeller.task.render(each.label)) for each in labeller.candidates.values()]
     calls = sum(len(windows(example.text, size)) for example in targets)
-    each_in, each_out = fmean(map(estimate_tokens, prompts)), fmean(answers or [_REPLY_TOKENS_UNSEEN])
+    each_in, each_out = fmean(map(likely_tokens, prompts)), fmean(answers or [_REPLY_TOKENS_UNSEEN])
     return forecast_calls(project, labeller.model, calls, each_in, each_out, concurrency)
 
 

@@ -7,7 +7,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.formats import flat
 from verbicl_core.formats.base import Remarks
-from verbicl_core.records import Json, Label, Row, Split
+from verbicl_core.records import Json, Label, Prediction, Row, Split
 from verbicl_core.store import examples, labels, runs, vocabulary
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.runs import Run
@@ -15,6 +15,8 @@ from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.renaming import in_current_names
 
 SPLITS: tuple[Split, ...] = ("pool", "test")
+# Nobody here made revealed gold, and its file seldom says who did.
+_MAKERS = {"typed": "person", "adjudicated": "person", "imported": "person", "revealed": "gold"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ def of_people(db: Database, remarks: Remarks) -> Answers:
             row.label,
             {
                 "split": key[0],
-                "labelled_by": "person",
+                "labelled_by": _MAKERS[row.source],
                 "label_source": row.source,
                 "label_author": row.author,
             },
@@ -64,21 +66,23 @@ def of_run(db: Database, run: Run, remarks: Remarks) -> Answers:
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:
         remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")
-    remarks.tally(
-        "Predicted strings that are not in the text or have an unknown type, left out",
-        sum(len(each.answer.strays) for _, each in predicted if each.answer),
-    )
     return {
         (run.split, example.id): Answered(
             each.answer.label if each.answer else None,
-            {
-                "split": run.split,
-                "labelled_by": "model" if each.answer else None,
-                "status": each.status,
-                "confidence": each.confidence,
-            },
+            {"split": run.split} | predicted_columns(each, remarks),
         )
         for example, each in predicted
+    }
+
+
+def predicted_columns(prediction: Prediction, remarks: Remarks) -> dict[str, Json]:
+    if prediction.answer:
+        strays = len(prediction.answer.strays)
+        remarks.tally("Predicted strings that are not in the text or have an unknown type, left out", strays)
+    return {
+        "labelled_by": "model" if prediction.answer else None,
+        "status": prediction.status,
+        "confidence": prediction.confidence,
     }
 
 
@@ -112,8 +116,9 @@ def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool 
             columns = answered.columns | (
                 {"gold": gold[example.split].get(example.id)} if gold_column else {}
             )
-            if columns.get("label_source") == "imported" and extra.get("labelled_by") == "model":
-                columns["labelled_by"] = "model"
+            from_file = columns.get("label_source") in ("imported", "revealed")
+            if from_file and extra.get("labelled_by") in ("person", "model", "gold"):
+                columns["labelled_by"] = extra["labelled_by"]
             every = flat.beside(columns, extra, remarks, ours)
             rows.append(Row(example.text, example.id, answered.label, example.context, every))
     return rows

@@ -27,10 +27,10 @@ class Subject:
 
 
 SUBJECTS = {
-    "labels": Subject("Labels", "Every example that a person has labelled."),
+    "labels": Subject("Labels", "Every label that was typed, imported or revealed."),
     "predictions": Subject("Predictions", "A run's answers, each with its status.", from_run=True),
     "pool": Subject(
-        "Labelled pool", "The whole pool: people's labels, and the model's for the rest.", from_run=True
+        "Labelled pool", "The whole pool: your labels, and the model's for the rest.", from_run=True
     ),
     "examples": Subject("Examples", "Every imported text, with its split."),
     "notes": Subject("Notes", "Each note with its example and its state.", (*TABLE_FORMATS,)),
@@ -105,7 +105,10 @@ def export_to(
     format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
     written = export(project, subject, format, run_id, with_gold=with_gold, current=current)
     write_whole(Path(path), written.data)
-    return written
+    if Path(path).suffix.lower() in ("", written.suffix):
+        return written
+    misnamed = f"This is a {written.suffix} file. Other programs may not open it as {Path(path).suffix}."
+    return replace(written, remarks=[*written.remarks, misnamed])
 
 
 def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:

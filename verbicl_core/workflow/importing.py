@@ -21,6 +21,7 @@ from verbicl_core.workflow.previewing import read_file
 from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.renaming import names_in, project_spellings, renamed, respell_test_gold
 from verbicl_core.workflow.splitting import divide
+from verbicl_core.workflow.wording import counted
 
 LabelUse = Literal["gold", "labels"]
 
@@ -43,16 +44,18 @@ class Imported:
     @property
     def sentence(self) -> str:
         places = {"pool": "the pool", "test": "the test set"}
-        added = " and ".join(f"{n:,} text(s) to {places[side]}" for side, n in self.added_to.items() if n)
+        added = " and ".join(
+            f"{counted(n, 'text')} to {places[side]}" for side, n in self.added_to.items() if n
+        )
         return (
             (f"Added {added}." if added else "Added nothing.")
-            + (f" {self.already_there:,} were already there." if self.already_there else "")
-            + (f" Skipped {self.skipped:,} bad row(s)." if self.skipped else "")
+            + (f" The project already had {self.already_there:,}." if self.already_there else "")
+            + (f" Skipped {counted(self.skipped, 'bad row')}." if self.skipped else "")
         )
 
     @property
     def report(self) -> str:
-        return "\n".join([self.sentence, *self.remarks])
+        return f"{self.sentence}\n{' '.join(self.remarks)}".strip()
 
 
 def import_file(
@@ -91,14 +94,16 @@ def import_reading(
     test_share: float = 0.0,
     seed: int = 0,
 ) -> Imported:
-    if reading.problems and not skip_bad_rows:
-        named = [f"line {problem.line}: {problem.cause}" for problem in reading.problems[:_PROBLEMS_NAMED]]
-        raise UserError(
-            f"Nothing was imported, because {len(reading.problems):,} row(s) of {source} are bad. "
-            "Mend them, or import the rest with --skip-bad-rows.\n" + "\n".join(named)
-        )
+    if reading.problems and not (skip_bad_rows and reading.rows):
+        fix = "Mend the file, or import the rest with --skip-bad-rows." if reading.rows else "No row is good."
+        raise UserError(f"Nothing was imported, because {bad_rows(reading, source, fix)}")
     imported = import_rows(project, reading.rows, split, use, test_share=test_share, seed=seed, source=source)
     return replace(imported, skipped=len(reading.problems), remarks=[*reading.remarks, *imported.remarks])
+
+
+def bad_rows(reading: Reading, source: str, fix: str) -> str:
+    named = [f"{reading.unit} {each.line}: {each.cause}" for each in reading.problems[:_PROBLEMS_NAMED]]
+    return "\n".join([f"{source} has {counted(len(reading.problems), 'bad row')}. {fix}", *named])
 
 
 def import_rows(
@@ -138,9 +143,11 @@ def import_rows(
         remarks += _check_test_names(db, task)
         sizes, overlap = {side: examples.size(db, side) for side in divided}, examples.in_both_splits(db)
     repeats = {side: size.examples - size.distinct for side, size in sizes.items()}
-    remarks += [f"{n:,} {side} text(s) repeat an earlier one." for side, n in repeats.items() if n]
+    remarks += [
+        f"{side.capitalize()} texts that repeat an earlier one: {n:,}." for side, n in repeats.items() if n
+    ]
     if overlap:
-        remarks.append(f"{overlap:,} test text(s) are also in the pool, which can lift a score.")
+        remarks.append(f"Test texts that are also in the pool, which can lift a score: {overlap:,}.")
     new, labelled = sum(added.values()), sum(row.label is not None for row in rows)
     return Imported(
         new, added, len(rows) - new, labelled, sum(repeats.values()), overlap, 0, respelt + remarks
@@ -227,7 +234,7 @@ def _add_gold(db: Database, given: dict[str, Label], split: Split) -> list[str]:
     changed = sum(
         example_id in earlier and earlier[example_id] != label for example_id, label in given.items()
     )
-    return [f"The gold of {changed:,} example(s) was replaced by this file's."] if changed else []
+    return [f"The gold of {counted(changed, 'example')} was replaced by this file's."] if changed else []
 
 
 def _add_labels(db: Database, given: dict[str, Label], author: str) -> list[str]:
@@ -241,5 +248,5 @@ def _add_labels(db: Database, given: dict[str, Label], author: str) -> list[str]
     batches.append(db, DEMONSTRATIONS, given, IMPORTED)
     labels.add(db, DEMONSTRATIONS, rows)
     differing = sum(row.example_id in standing for row in rows)
-    remark = f"{differing:,} label(s) differ from earlier ones. Yours are replaced; other people's become disputed."
+    remark = f"Labels that differ from earlier ones: {differing:,}. Yours are replaced; other people's become disputed."
     return [remark] if differing else []

@@ -9,7 +9,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions, guess_kind, read
 from verbicl_core.records import TaskSpec
 from verbicl_core.workflow.home import staged
-from verbicl_core.workflow.splitting import stated_splits
+from verbicl_core.workflow.splitting import stated_split
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,7 @@ class Upload:
 
 def read_file(path: Path, spec: TaskSpec, options: ReadOptions) -> Reading:
     """As `formats.read`, but a file that holds both splits may use an id once in each."""
-    reading = read(path, spec, options)
-    if not (reading.problems and (column := reading.options.id_column) and stated_splits(reading.rows)):
-        return reading
-    whole = read(path, spec, replace(reading.options, id_column=""))
-    rows = [
-        replace(row, id=str(row.extra[column]), extra={k: v for k, v in row.extra.items() if k != column})
-        for row in whole.rows
-        if row.extra.get(column) not in (None, "")
-    ]
-    places = {(side, row.id) for side, row in zip(stated_splits(rows) or (), rows, strict=False)}
-    return replace(whole, rows=rows, options=reading.options) if len(places) == len(whole.rows) else reading
+    return read(path, spec, options, id_scope=lambda row: stated_split(row) or "pool")
 
 
 def read_upload(

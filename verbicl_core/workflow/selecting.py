@@ -17,6 +17,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.workflow.labellers import build_labeller, encoder_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import run_to_end
+from verbicl_core.workflow.wording import counted
 
 SPARES = 24
 
@@ -45,9 +46,9 @@ class CoverageRecord:
     @property
     def summary(self) -> str:
         count, reached = len(self.curve), self.random_curve[-1]
-        sentence = f"{count:,} picks reach {self.curve[-1]:.0%}, and as many random ones {reached:.0%}."
+        sentence = f"Coverage with {counted(count, 'pick')} is {self.curve[-1]:.0%}, against {reached:.0%} at random."
         enough = next((n for n, value in enumerate(self.curve, 1) if value >= reached), count)
-        return sentence + (f" The first {enough:,} already match those." if enough < count else "")
+        return sentence + (f" Yours pass that by pick {enough:,}." if enough < count else "")
 
 
 def select(
@@ -129,7 +130,7 @@ def confidences(
     """A reply that could not be read counts as the least confident."""
     answered = {index: predicted[pool[index].id] for index in request.indices}
     if failed := sum(each.status == "failed" for each in answered.values()):
-        raise UserError(f"{failed:,} call(s) got no reply. Select again to retry them.")
+        raise UserError(f"{counted(failed, 'call')} got no reply. Select again to retry.")
     if all(each.confidence is None for each in answered.values()):
         raise UserError(
             "This method needs the model's log-probabilities, and this model gave none. "

@@ -9,6 +9,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.records import Row, Split, digest
 from verbicl_core.store import examples, settings
+from verbicl_core.workflow.wording import counted
 
 _SET_ASIDE = "set_aside"
 _SPLITS: dict[str, Split] = {
@@ -21,11 +22,16 @@ def split_column(rows: Sequence[Row]) -> str | None:
     return next((name for row in rows for name in row.extra if name.strip().casefold() == "split"), None)
 
 
+def stated_split(row: Row) -> Split | None:
+    column = split_column([row])
+    return _SPLITS.get(str(row.extra[column]).strip().casefold()) if column else None
+
+
 def stated_splits(rows: Sequence[Row]) -> list[Split] | None:
     """Each row's split, if the file's `split` column gives one for every row."""
-    if not (column := split_column(rows)):
+    if not (rows and stated_split(rows[0])):
         return None
-    stated = [_SPLITS.get(str(row.extra.get(column)).strip().casefold()) for row in rows]
+    stated = [stated_split(row) for row in rows]
     return None if None in stated else [each for each in stated if each]
 
 
@@ -42,10 +48,8 @@ def divide(
     column, stated, remarks = split_column(rows), stated_splits(rows), []
     if column and stated and not split and not test_share:
         sides, rows = stated, [_without(row, column) for row in rows]
-        remarks.append(
-            f'The column "{column}" put {sides.count("pool"):,} row(s) in the pool and '
-            f"{sides.count('test'):,} in the test set."
-        )
+        if to_test := sides.count("test"):
+            remarks.append(f'The column "{column}" put {counted(to_test, "row")} in the test set.')
     else:
         aside = set() if split == "test" else _set_aside(db, rows, test_share, seed, remarks)
         sides = ["test" if aside and digest(row.text) in aside else split or "pool" for row in rows]
@@ -60,7 +64,7 @@ def divide(
 
 def _without(row: Row, column: str) -> Row:
     """The project itself remembers "pool" and "test". Any other word is the user's, and is kept."""
-    if row.extra[column] not in ("pool", "test"):
+    if row.extra.get(column) not in ("pool", "test"):
         return row
     return replace(row, extra={name: value for name, value in row.extra.items() if name != column})
 
@@ -73,7 +77,7 @@ def _set_aside(db: Database, rows: Sequence[Row], share: float, seed: int, remar
     aside = set(settings.get(db, _SET_ASIDE, []))
     if not share:
         if kept := aside and sum(digest(row.text) in aside for row in rows):
-            remarks.append(f"{kept:,} text(s) were set aside for testing earlier, and stay in the test set.")
+            remarks.append(f"Texts that were set aside earlier, and stay in the test set: {kept:,}.")
         return aside
     sizes = Counter(digest(row.text) for row in rows)
     pool, test = ({digest(each.text) for each in examples.of_split(db, side)} for side in ("pool", "test"))
@@ -86,6 +90,6 @@ def _set_aside(db: Database, rows: Sequence[Row], share: float, seed: int, remar
         aside.add(text)
         wanted -= sizes[text]
     if staying := sum(sizes[text] for text in pool):
-        remarks.append(f"{staying:,} text(s) were already in the pool, so none of them was set aside.")
+        remarks.append(f"Texts that were already in the pool, and so were not set aside: {staying:,}.")
     settings.put(db, _SET_ASIDE, sorted(aside))
     return aside

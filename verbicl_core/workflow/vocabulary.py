@@ -16,6 +16,7 @@ from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.renaming import names_in, rename_gold, renamed, respell_test_gold
 from verbicl_core.workflow.task_edits import Edit as Edit
 from verbicl_core.workflow.task_edits import Plan, plan
+from verbicl_core.workflow.wording import counted
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class Applied:
 
     @property
     def remarks(self) -> list[str]:
+        labels_, golds = counted(self.labels, "label"), counted(self.gold, "example")
         said = {
-            f"Updated {self.labels:,} label(s) and the gold of {self.gold:,} example(s).": self.labels
-            + self.gold,
-            f"{self.flagged:,} labelled example(s) are flagged for another look, on the Label page.": self.flagged,
-            f"{self.stale_notes:,} note(s) are stale, and stay out of prompts until reviewed.": self.stale_notes,
-            f"{self.stale_runs:,} earlier run(s) are stale. They are scored in the new names.": self.stale_runs,
+            f"Updated {labels_} and the gold of {golds}.": self.labels + self.gold,
+            f"Examples flagged for another look, on the Label page: {self.flagged:,}.": self.flagged,
+            f"Stale notes, left out of prompts until they are reviewed: {self.stale_notes:,}.": self.stale_notes,
+            f"Stale runs, which are scored in the new names: {self.stale_runs:,}.": self.stale_runs,
             f"The guidelines or definitions still say {quoted(self.still_named)}.": self.still_named,
             f"The test gold uses {quoted(self.only_in_test_gold[:10])}, which is not listed.": self.only_in_test_gold,
         }
