@@ -3,12 +3,14 @@ import sys
 
 import pytest
 
-from tests.support.projects import fallible
-from tests.support.scripted_server import ScriptedServer
+from tests.support.projects import fallible, query_of
+from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core import Project
 from verbicl_core.cli.main import cli, main
 from verbicl_core.paths import APP_ROOT, DATA
+from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row
+from verbicl_core.workflow.importing import import_rows
 
 
 @pytest.fixture
@@ -106,3 +108,36 @@ def test_every_command_has_help_and_is_in_the_manual():
     assert [
         name for name, command in cli.commands.items() if not command.help or f"`verbicl {name}" not in manual
     ] == []
+
+
+def test_a_mistyped_command_is_named(verbicl):
+    assert "No such command 'slect'" in verbicl("slect", "p.db", status=2)
+    assert "--port" in verbicl("--port", "0", status=2)  # options alone still go to the app
+
+
+def test_apply_labels_a_file_and_resumes_without_buying_a_reply_twice(verbicl, tmp_path):
+    quota = [3]
+
+    def answer(prompt):
+        quota[0] -= 1
+        return query_of(prompt).split()[0] if quota[0] >= 0 else Fault(429, code="insufficient_quota")
+
+    words = ["good", "bad", "bad", "good", "bad"]
+    lines = (f"0{n};{word} day number {n};north\n" for n, word in enumerate(words))
+    (tmp_path / "in.csv").write_text("id;text;label\n" + "".join(lines))
+    command = ["apply", "l.json", "in.csv", "--concurrency", 1, "-o"]
+    with ScriptedServer(answer) as server:
+        project = Project.create("p.verbicl", "classify")
+        import_rows(project, [Row("Fine", label="good"), Row("Awful", label="bad")], use="labels")
+        project.configure(model=ModelSettings("scripted", server.url), recipe=Recipe("random"))
+        verbicl("export", "p.verbicl", "labeller", "-o", "l.json")
+        assert "replace the input" in verbicl(*command, "in.csv", status=2)
+        verbicl(*command, "out.jsonl", status=2)
+        assert not (tmp_path / "out.jsonl").exists()
+        quota[0] = 2
+        assert verbicl(*command, "out.jsonl")["statuses"] == {"ok": 5}
+    rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [(row["id"], row["label"], row["original_label"], row["labelled_by"]) for row in rows] == [
+        (f"0{n}", word, "north", "model") for n, word in enumerate(words)
+    ]
+    assert not list(tmp_path.glob("*.replies*"))

@@ -1,4 +1,4 @@
-"""The command that takes a project's work out."""
+"""The commands that take a project's work out, and use it elsewhere."""
 
 import json
 import sys
@@ -6,13 +6,16 @@ from pathlib import Path
 
 import click
 
-from verbicl_core.cli.options import FILE, project_command, run_option
-from verbicl_core.cli.terminal import emit, say
+from verbicl_core.cli.options import FILE, concurrency_option, json_option, project_command, run_option
+from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
 from verbicl_core.formats import Written
+from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Json
 from verbicl_core.workflow import exporting
+from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import short_name, whereabouts
 
 _BINARY = (".xlsx", ".zip")
 
@@ -55,6 +58,24 @@ def export(
     else:
         text = written.data.decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
         emit(as_json, _as_one_value(written), text, written.remarks)
+
+
+@click.command()
+@click.argument("path", metavar="LABELLER", type=FILE)
+@click.argument("file", type=FILE)
+@click.option("-o", "--output", required=True, type=FILE, help="A .jsonl, .csv or .xlsx file to write.")
+@click.option("--text-column", help="A header name, or a number counted from 1. Default: recognised.")
+@concurrency_option
+@json_option
+def apply(
+    path: Path, file: Path, output: Path, text_column: str | None, concurrency: int | None, as_json: bool
+) -> None:
+    """Label a file's texts with an exported labeller, without a project."""
+    labeller = Labeller.load(path)
+    say(f"Asking {short_name(labeller.model)}, {whereabouts(labeller.model)}.")
+    done = label_file(labeller, file, output, text_column, concurrency or CONCURRENCY, ProgressLine())
+    counts = ", ".join(f"{count:,} {status}" for status, count in done.statuses.items())
+    emit(as_json, done, f"Wrote {output}: {counts}.", done.remarks)
 
 
 def _as_one_value(written: Written) -> Json:

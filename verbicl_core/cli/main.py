@@ -3,7 +3,6 @@
 import sys
 
 import click
-from click_default_group import DefaultGroup
 
 from verbicl_core.cli import data, experiments, export, labels, notes, results, serving, settings, steps
 from verbicl_core.cli.terminal import say
@@ -12,7 +11,7 @@ from verbicl_core.errors import UserError
 _MISTAKE, _INTERRUPTED = 2, 130
 
 
-@click.group(cls=DefaultGroup, default="app", default_if_no_args=True)
+@click.group()
 @click.version_option(package_name="verbicl")
 def cli() -> None:
     """Label text with a person and an LLM together. With no command, opens the app."""
@@ -25,8 +24,11 @@ for module in (serving, data, labels, export, settings, steps, notes, results, e
 
 
 def main() -> None:
+    arguments = sys.argv[1:]
+    if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("--help", "--version")):
+        arguments.insert(0, "app")
     try:
-        cli.main(prog_name="verbicl", standalone_mode=False)
+        cli.main(arguments, prog_name="verbicl", standalone_mode=False)
     except click.Abort:
         say("Interrupted. Run the same command again to resume.")
         sys.exit(_INTERRUPTED)
