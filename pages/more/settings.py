@@ -6,10 +6,11 @@ from pages.widgets import layout, safe
 from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
+from verbicl_core.models import check_settings
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.wording import money
+from verbicl_core.workflow.wording import counted, money
 
 project = current_project()
 saved = project.settings
@@ -20,19 +21,23 @@ layout.heading(
 
 def test_connection(model: ModelSettings, key: str) -> None:
     if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
-        jobs.submit(project, "connection", model=model)
-        st.session_state["tested"] = key
+        with safe.showing_mistakes():
+            check_settings(model)  # a job is kept in the project, and an address may hold a password
+            jobs.submit(project, "connection", model=model)
+            st.session_state["tested"] = key
     job = jobs.latest_job(project, "connection")
     if job and st.session_state.get("tested") == key and job.arguments["model"] == to_json(model):
         if job.active:
             job_panel(project, "connection")
         elif job.state == "done":
-            safe.success(job.result)
+            unsaved = model not in (saved.model, saved.writer)
+            safe.success(job.result + " Save the settings to use it." * unsaved)
         elif job.message:
             safe.error(job.message)
 
 
 bar = st.container(horizontal=True, vertical_alignment="center")
+notices = st.container()
 models, others = st.columns(2, gap="medium")
 with models, st.container(border=True):
     st.subheader("The model that labels", anchor=False)
@@ -71,7 +76,9 @@ with others, st.container(border=True):
     bought = spent(project)
     for model_name, usage in bought.items():
         tokens = usage.input_tokens + usage.output_tokens
-        safe.caption(f"{model_name}: {usage.calls:,} calls, {tokens:,} tokens. Cost: {money(usage.cost)}.")
+        safe.caption(
+            f"{model_name}: {counted(usage.calls, 'call')}, {tokens:,} tokens. Cost: {money(usage.cost)}."
+        )
     if not bought:
         safe.caption("No model has been called yet.")
 
@@ -83,7 +90,7 @@ with bar:
         saved.concurrency,
     )
     if st.button("Save settings", type="primary", disabled=not changed):
-        with safe.showing_mistakes():
+        with notices, safe.showing_mistakes():
             project.configure(model=model, writer=writer, encoder=encoder, concurrency=concurrency)
             st.rerun()
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")

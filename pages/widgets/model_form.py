@@ -9,6 +9,8 @@ from verbicl_core.models import PRESETS, key_source
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
 
 _LOCAL = "local"
+# These presets' addresses only show the shape. Saved as they are, they would send texts to a stranger.
+_OWN_ADDRESS = ("azure", "other")
 _PLACES = {_LOCAL: "This machine"} | {key: preset.title for key, preset in PRESETS.items()}
 
 
@@ -29,13 +31,19 @@ def model_form(saved: ModelSettings, key: str) -> ModelSettings:
             safe.info(f"{TRIAL_MODEL_NOTICE} For real work, choose a server above or name a larger model.")
         return model
     preset = PRESETS[place]
-    start = saved if place == saved_place else ModelSettings(preset.example_model, preset.base_url)
-    name = st.text_input("Model", start.name, key=f"{key}_name").strip()
+    blank = (
+        ModelSettings("") if place in _OWN_ADDRESS else ModelSettings(preset.example_model, preset.base_url)
+    )
+    start = saved if place == saved_place else blank
+    name = st.text_input("Model", start.name, placeholder=preset.example_model, key=f"{key}_name").strip()
     url = None
     if preset.base_url:
+        typed = st.text_input(
+            "Server address", start.base_url or "", placeholder=preset.base_url, key=f"{key}_url"
+        )
         # An empty address would mean OpenAI's, so it is kept as one that is refused.
-        url = st.text_input("Server address", start.base_url or "", key=f"{key}_url").strip() or "http://"
-    with st.expander("More", type="compact"):
+        url = typed.strip() or "http://"
+    with st.expander("Price and reply length", type="compact"):
         price_name = st.text_input(
             "Priced as", start.price_name or "", placeholder="gpt-4o-mini", key=f"{key}_price"
         )
