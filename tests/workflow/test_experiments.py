@@ -187,6 +187,9 @@ def test_the_table_gives_mean_deviation_and_the_paired_difference(tmp_path):
     gains = [float(row["Gain"]) for row in rows[3:]]
     assert gains == pytest.approx([b - a for a, b in zip(plain, noted, strict=True)], abs=0.011)
     assert max(gains) > 0
+    unusable = sum(int(row["No usable answer"]) for row in rows[:3])
+    assert unusable and found.summary[0]["Unusable replies"] == f"{unusable / 36:.1%}"
+    assert list(rows[0]).index("Writer") < list(rows[0]).index("Seed")
     assert {row["n"] for row in rows} == {"12"}
     assert single.summary[0]["Exact match"] == f"{plain[0]:.1f}"
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.projects import with_labels
 from verbicl_core.evaluation.scores import Estimate
-from verbicl_core.records import ModelSettings
+from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import experiments
 from verbicl_core.workflow.catalogue import data_sets
 from verbicl_core.workflow.experiments.benchmark import cell_key
@@ -17,6 +17,7 @@ from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.experiments.published import beside_published, published
 from verbicl_core.workflow.experiments.running import Result, Started
 from verbicl_core.workflow.experiments.tables import findings
+from verbicl_core.workflow.project import Project
 
 
 @pytest.fixture
@@ -62,6 +63,13 @@ def test_published_figures_are_marked_and_narrow_to_the_projects_data_set(projec
     assert [row["Published: Poem"] for row in f1.table[:3]] == ["72.55", "55.08", "64.37"]
     assert list(accuracy.table[0]) == ["Retriever", "Design", "Yours", "Published: Poem"]
     assert "another model, prompt or split" in as_markdown(found, beside)
+
+
+def test_a_table_of_two_classes_names_the_one_that_it_scores(tmp_path):
+    project = Project.create(tmp_path / "irony.verbicl", "classify", ["irony", "non-irony"])
+    project.configure(encoder=EncoderSettings("none"))
+    found = findings(project, Started(plan(project), "data", "binary_f1", ""))
+    assert 'F1 of "irony"' in as_markdown(found)
 
 
 def test_a_setting_that_no_paper_reports_has_no_published_figure(project):

@@ -54,12 +54,11 @@ def _show(trial: Trial) -> None:
     with left:
         safe.caption("The prediction")
         st.html(markup.labelled(task, example, prediction.answer.label if prediction.answer else None))
-        if prediction.answer and not task.items(prediction.answer.label):
+        if prediction.answer and prediction.answer.strays:
+            strays = ", ".join(f'"{stray.text}" as {stray.type}' for stray in prediction.answer.strays)
+            safe.warning(f"Left out, as not in the text or not among the labels: {strays}.")
+        elif prediction.answer and not task.items(prediction.answer.label):
             safe.info("The model marked nothing.")
-        for stray in prediction.answer.strays if prediction.answer else ():
-            safe.warning(
-                f'The model also gave "{stray.text}" as {stray.type}, which does not fit the text or the labels.'
-            )
         if prediction.remark:
             safe.warning(prediction.remark)
         if trial.covers:

@@ -28,7 +28,7 @@ Table = list[dict[str, Json]]
 GUIDE = (
     "Scores are means over seeds, out of 100, ± their standard deviation. No feedback means labelled examples alone. "
     "A design helped or hurt in a seed when the 95% interval of its paired difference leaves out zero. "
-    "The cost covers selecting, notes, prior predictions and the test."
+    "An unusable reply counts as a miss. The cost covers selecting, notes, prior predictions and the test."
 )
 
 
@@ -87,7 +87,8 @@ class Findings:
             for group in self.groups
             for cell in group.cells
         ]
-        columns = dict.fromkeys(name for row in rows for name, value in row.items() if value != "")
+        used = dict.fromkeys(name for row in rows for name, value in row.items() if value != "")
+        columns = [name for name in dict.fromkeys([*rows[0], *used]) if name in used]
         return [{name: row.get(name) for name in columns} for row in rows]
 
     @property
@@ -100,13 +101,22 @@ class Findings:
     def _over_seeds(self, group: Group) -> dict[str, Json]:
         title, scored = METRICS[self.metric].title, group.scored
         states = Counter(_state(self.results.get(cell)) for cell in group.cells)
-        row = dict.fromkeys([title, "95% interval of each seed", "Against no feedback", "Cost per seed"], "")
+        columns = [
+            title,
+            "95% interval of each seed",
+            "Against no feedback",
+            "Unusable replies",
+            "Cost per seed",
+        ]
+        row = dict.fromkeys(columns, "")
         if scored:
             row[title] = group.score(self.metric)
             row["95% interval of each seed"] = "; ".join(
                 _interval(each.scores[self.metric]) for each in scored
             )
             row["Against no feedback"] = _gain([each.gain for each in scored if each.gain])
+            if unusable := sum(each.unreadable for each in scored):
+                row["Unusable replies"] = f"{unusable / sum(each.n for each in scored):.1%}"
             row["Cost per seed"] = group.cost()
         return row | {"Seeds": ", ".join(f"{count} {state}" for state, count in states.items())}
 
