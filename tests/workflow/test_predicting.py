@@ -8,12 +8,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.prompting.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow import running
+from verbicl_core.workflow.comparing import make_baseline
 from verbicl_core.workflow.estimating import forecast_prediction
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predicting import predict, predict_without_notes, targets_of
+from verbicl_core.workflow.predicting import predict, targets_of
 from verbicl_core.workflow.reviewing import accept_all
 from verbicl_core.workflow.scoring import score
 
@@ -81,7 +82,7 @@ def test_notes_reach_prompts_only_once_accepted(project, server):
     noted = predict(project, limit=2)
     assert "\nNotes:\n- Beware" in server.prompts[-1]
     calls = len(server.calls)
-    baseline = predict_without_notes(project, noted.id)
+    baseline = make_baseline(project, noted.id)
     assert (baseline.note_count, plain.note_count, len(server.calls)) == (0, 0, calls)
 
 

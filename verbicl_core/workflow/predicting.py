@@ -7,11 +7,11 @@ from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller, with_priors
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Example, ModelSettings, Progress, Split, silent
-from verbicl_core.store import examples, labels, runs
+from verbicl_core.store import examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.jobs import NextStep
-from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
+from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import complete_run, open_run, run_to_end
 
@@ -43,14 +43,6 @@ def open_prediction(
     targets = targets_of(project, split, limit)
     run = open_run(project, ready_labeller(project, model, recipe, concurrency, progress), targets, "predict")
     return NextStep("resume", {"run_id": run.id, "concurrency": concurrency})
-
-
-def predict_without_notes(project: Project, run_id: int, progress: Progress = silent) -> Run:
-    """A run's baseline: the same model, labels and examples, with no notes."""
-    with project.read() as db:
-        targets = runs.examples(db, run_id)
-    run = open_run(project, labeller_of_run(project, run_id).without_notes(), targets, "predict")
-    return complete_run(project, run.id, progress=progress)
 
 
 def targets_of(project: Project, split: Split, limit: int | None = None, seed: int = 0) -> list[Example]:

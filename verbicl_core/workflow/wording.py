@@ -3,7 +3,9 @@
 from urllib.parse import urlsplit
 
 from verbicl_core.models.servers import server_url
-from verbicl_core.records import ModelSettings
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import ModelSettings, from_json
+from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.estimating import Forecast
 
@@ -42,10 +44,18 @@ def whereabouts(model: ModelSettings) -> str:
 
 def run_title(run: Run) -> str:
     notes = counted(run.note_count, "note") if run.note_count else "no notes"
-    feedback = ", prediction feedback" if run.recipe["feedback"] else ""
+    recipe, usual = from_json(Recipe, run.recipe), Recipe()
+    parts = {
+        short_name(run.model): True,
+        counted(run.label_count, "label"): True,
+        notes: True,
+        "prediction feedback": recipe.feedback,
+        counted(recipe.shots, "shot"): recipe.shots != usual.shots,
+        RETRIEVERS[recipe.retriever].title: recipe.retriever != usual.retriever,
+    }
     scope = f"{run.size:,} {run.split}" if run.finished else f"{run.done:,} of {run.size:,} {run.split}"
     scope += ", stale: label names changed since" * run.stale
-    return f"Run {run.id}: {short_name(run.model)}, {counted(run.label_count, 'label')}, {notes}{feedback} ({scope})"
+    return f"Run {run.id}: {', '.join(part for part, shown in parts.items() if shown)} ({scope})"
 
 
 def forecast_sentence(expected: Forecast) -> str:
