@@ -76,6 +76,7 @@ class Note:
     grade: str | None = None
     fixes: bool | None = None
     events: tuple[NoteEvent, ...] = ()
+    asked_in_old_names: bool = False
 
     @property
     def original(self) -> str:

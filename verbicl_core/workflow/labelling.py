@@ -12,6 +12,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
 from verbicl_core.tasks import Vocabulary, task_for
 from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.renaming import project_spellings, renamed
 from verbicl_core.workflow.vocabulary import Edit, apply_edit
 
 LONGEST_COMMENT = 2_000
@@ -39,6 +40,8 @@ def save_label(
         example = _example(db, batch, save.example_id)
         task = task_for(read_settings(db).spec)
         label = task.validate(example.text, save.label)
+        # A draft, or a save that was waiting in a browser, may be older than a renaming.
+        label = renamed(task, example.text, label, project_spellings(db, task, [label]))
         task.check_names(label)
         standing = labels.standing(db, batch, example.id).get(example.id, [])
         replaced = next((row for row in standing if row.key == save.replaces), None)

@@ -24,11 +24,14 @@ class Checked:
 
 
 def can_check(note: Note) -> bool:
-    return note.prediction is not None and note.current_label is not None
+    """A prompt in old names gets an answer in them, which today's label would call wrong."""
+    return note.prediction is not None and note.current_label is not None and not note.asked_in_old_names
 
 
 def check_note(project: Project, note_id: int, progress: Progress = silent) -> bool:
     note = get_note(project, note_id)
+    if note.asked_in_old_names:
+        raise UserError("Labels were renamed after this note's prediction, so a check cannot repeat it.")
     if not can_check(note):
         raise UserError("A check needs an agreed label, and a prediction from writing notes to repeat.")
     checked = _check(project, [note], progress)

@@ -14,6 +14,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.jobs import Job
 from verbicl_core.store.notes import Note, NoteEvent
 from verbicl_core.tasks import Task
+from verbicl_core.workflow.note_names import in_todays_names
 from verbicl_core.workflow.noting import last_run
 from verbicl_core.workflow.project import Project
 
@@ -70,12 +71,12 @@ class Review:
 
 def list_notes(project: Project) -> list[Note]:
     with project.read() as db:
-        return notes.listed(db)
+        return in_todays_names(db, notes.listed(db))
 
 
 def get_note(project: Project, note_id: int) -> Note:
     with project.read() as db:
-        return notes.get(db, note_id)
+        return in_todays_names(db, [notes.get(db, note_id)])[0]
 
 
 def note_jobs(project: Project) -> dict[int, Job]:

@@ -47,6 +47,7 @@ def _card(task: Task, note: Note) -> dict[str, Json]:
         "disputed": note.current_label is None,
         "earlierLabel": _in_words(task, Answer(note.label)) if relabelled else None,
         "canCheck": can_check(note),
+        "oldNames": note.asked_in_old_names,
         "canRewrite": can_rewrite(task, note),
         "events": [_event(task, event) for event in note.events],
     }
