@@ -3,7 +3,7 @@
     cards = Component("note_cards", [HERE / "cards.js", HERE / "cards.css"])
     cards.show(project, "notes", {"notes": ...}, apply=lambda action: review(project, action))
 
-The scripts are joined in order into one module, after outbox.js, and lose their relative imports.
+The scripts are joined in order into one module, after the shared ones, and lose their relative imports.
 `data` reaches the script with `scope` and `receipts` added. `apply` gets each new action before the
 page is drawn again, and refuses it by raising a UserError.
 """
@@ -20,6 +20,7 @@ from verbicl_core.records import Json, digest, to_json
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.receipts import Action, Receipts, settle
 
+_SHARED = [Path(__file__).with_name(name) for name in ("elements.js", "outbox.js")]
 _RELATIVE_IMPORT = re.compile(r'^import [^;]+ from "\.[^"]+";\n', re.MULTILINE)
 
 
@@ -30,7 +31,7 @@ class Component:
 
     @cached_property
     def script(self) -> str:
-        return _RELATIVE_IMPORT.sub("", _joined([Path(__file__).with_name("outbox.js"), *self.files], ".js"))
+        return _RELATIVE_IMPORT.sub("", _joined([*_SHARED, *self.files], ".js"))
 
     @cached_property
     def styles(self) -> str:

@@ -22,6 +22,9 @@
 // Each event restarts the server's script, so a slow one finishes only if the waits between them grow.
 export const longer = (milliseconds) => Math.min(Math.max(1000, 2 * milliseconds), 16_000);
 
+// Streamlit's own work on an event takes longer than ours, so it waits until the next frame is shown.
+export const AFTER_PAINT_MS = 50;
+
 export const newKey = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
@@ -86,8 +89,7 @@ export class Outbox {
     const action = { ...fields, key: newKey(), order };
     this.#actions.push(action);
     this.#shelf.put(action.key, action);
-    // Sent after the next paint, since Streamlit's own work on an event takes longer than ours.
-    this.#sendIn(20);
+    this.#sendIn(AFTER_PAINT_MS);
     this.#onChange();
     return action;
   }

@@ -30,6 +30,9 @@ def test_a_burst_of_saves_all_arrive_and_the_queue_keeps_up(app, page):
         me.press("1")
     assert len(me.saved()) == 45
     expect(page.locator(".ending")).to_contain_text("All 45 examples are labelled")
+    page.keyboard.type(",funsure\n1")
+    me.click("See 1 flagged")
+    expect(page.locator("tbody .text-cell")).to_have_text(["text 44"])
 
 
 def test_saves_and_drafts_outlive_a_restart_and_a_reload(tmp_path, page):
@@ -119,6 +122,10 @@ def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app
     me.click("neutral")
     me.click("Reveal gold")
     expect(page.locator(".badge")).to_have_text("Revealed gold")
+    me.press("Enter")
+    me.is_at(3)
+    me.saved()
     first, second = history(project)
     assert (first.label, first.suggestion, second.source) == ("neutral", suggested, "revealed")
     assert suggested and first.seconds > 0
+    assert read_queue(project).seconds_each == first.seconds

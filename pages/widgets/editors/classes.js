@@ -1,5 +1,6 @@
 // The editor for classes: one key labels a text and goes on.
-import { h, plainText, redraw, sheet } from "./dom.js";
+import { h } from "../elements.js";
+import { plainText, redraw, sheet } from "./dom.js";
 import { Palette } from "./palette.js";
 
 export class Editor {

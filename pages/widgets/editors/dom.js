@@ -1,19 +1,5 @@
-// Building elements. Text only ever becomes text nodes, so nothing that a person or a model wrote is markup.
-
-// h("div.card.wide", { title: "…", onclick }, ...children). Empty attributes and children are left out.
-export function h(selector, attributes = {}, ...children) {
-  const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  element.className = classes.join(" ");
-  for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
-    else if (value !== false && value != null) element.setAttribute(name, value);
-  }
-  element.append(...present(children));
-  return element;
-}
-
-const present = (children) => children.flat(Infinity).filter(Boolean);
+// The small parts that every editor is built from.
+import { h, present } from "../elements.js";
 
 export const keycap = (key) => key && h("kbd", { "aria-hidden": "true" }, key);
 

@@ -1,5 +1,6 @@
 // The editor for entities: typed spans, which may overlap.
-import { h, same } from "./dom.js";
+import { h } from "../elements.js";
+import { same } from "./dom.js";
 import { Marking } from "./marking.js";
 import { byPlace } from "./marks.js";
 

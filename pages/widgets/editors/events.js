@@ -1,5 +1,6 @@
 // The editor for events: choose a role, then drag. Marks go to the current event, which its first mark creates.
-import { button, h } from "./dom.js";
+import { h } from "../elements.js";
+import { button } from "./dom.js";
 import { Marking } from "./marking.js";
 import { over } from "./marks.js";
 import { Palette } from "./palette.js";

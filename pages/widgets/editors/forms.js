@@ -1,5 +1,6 @@
 // The editor for logical forms: checked while typing, with matched brackets, completion and a live tree.
-import { button, h, plainText, redraw, sheet } from "./dom.js";
+import { h } from "../elements.js";
+import { button, plainText, redraw, sheet } from "./dom.js";
 import { CLOSERS, parseForm } from "./form_parser.js";
 
 const MOST_COMPLETIONS = 8;

@@ -1,7 +1,8 @@
 // What the editors for entities and events share: marking stretches of a text by pointer and by key.
 // A subclass says how its label and a list of marks turn into each other (`marks`, `labelFrom`).
 import { WordCursor } from "./cursor.js";
-import { button, contextOf, h, redraw, sheet } from "./dom.js";
+import { h } from "../elements.js";
+import { button, contextOf, redraw, sheet } from "./dom.js";
 import { startDrag } from "./dragging.js";
 import { byPlace, idOf, nudged, overlaps, repeatsOf } from "./marks.js";
 import { Palette } from "./palette.js";

@@ -1,5 +1,6 @@
 // A vocabulary as a row of chips, each with its key, and a field to find a name or add one.
-import { button, colour, h, keycap, redraw } from "./dom.js";
+import { h } from "../elements.js";
+import { button, colour, keycap, redraw } from "./dom.js";
 
 const HOTKEYS = [..."1234567890qwertyuiop"];
 

@@ -1,5 +1,6 @@
 // The parts of the workbench around the editor. Each draws itself into its element from the bench's state.
-import { button, colour, h, redraw } from "./dom.js";
+import { h } from "../elements.js";
+import { button, colour, redraw } from "./dom.js";
 
 const SOURCES = { typed: "Labelled", revealed: "Revealed gold", imported: "Imported", adjudicated: "Adjudicated" };
 const COMMON_KEYS = [
@@ -117,12 +118,21 @@ export const legendOf = ({ editor, data }) =>
     h("span", {}, h("kbd", {}, keys), meaning),
   );
 
-export function drawEnding(element, { queue, outbox, at }) {
+// The end of the queue, with whatever still needs another look.
+export function drawEnding(element, bench) {
+  const { queue, outbox, at, data } = bench;
   const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
   const all = queue.total === 1 ? "The one example is labelled" : `All ${queue.total.toLocaleString("en")} examples are labelled`;
-  redraw(element, [loading, all], () =>
+  const loose = ["Flagged", "Disputed", "Skipped"].map((only) => [only, data.counts?.[only]]).filter(([, count]) => count);
+  const offer = ([only, count]) =>
+    button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, "", () => bench.table.show(only));
+  redraw(element, [loading, all, loose], () =>
     loading
       ? h("p.quiet", {}, "Fetching the next example…")
-      : [h("b", {}, queue.total ? all : "Every example is skipped"), h("p.quiet", {}, "Open any of them again from All labels.")],
+      : [
+          h("b", {}, queue.total ? all : "Every example is skipped"),
+          h("p.quiet", {}, "Open any of them again from All labels."),
+          loose.map(offer),
+        ],
   );
 }

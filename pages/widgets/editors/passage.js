@@ -2,7 +2,7 @@
 //
 // The text stays one untouched node, and marks are drawn on layers around it. So marking cannot shift
 // an offset, break a ligature or reorder right-to-left words.
-import { h } from "./dom.js";
+import { h } from "../elements.js";
 
 const TEXT_HEIGHT = 30;
 export const LANE_HEIGHT = 15;

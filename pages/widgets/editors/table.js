@@ -1,5 +1,6 @@
 // The searchable table of a batch. The server searches, and sends one page at a time.
-import { button, h, redraw, same } from "./dom.js";
+import { h } from "../elements.js";
+import { button, redraw, same } from "./dom.js";
 
 const COLUMNS = { text: "Text", label: "Label", source: "Source", who: "Who", flag: "Flag" };
 
@@ -20,6 +21,12 @@ export class LabelTable {
     this.rows = h("div.rows", { tabindex: 0, role: "group", "aria-label": "Labels" });
     this.pager = h("div.pager");
     this.element = h("div.table", {}, h("div.tools", {}, this.search, this.filters, this.pager), this.rows);
+  }
+
+  show(only) {
+    this.search.value = "";
+    this.query = { search: "", only, page: 0 };
+    this.bench.showTable(true);
   }
 
   key(key) {

@@ -1,5 +1,5 @@
 // Drawing marks as named underlines, stacked where they or their names would collide.
-import { h } from "./dom.js";
+import { h } from "../elements.js";
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 

@@ -1,5 +1,5 @@
 // Telling the server which part of the batch to send. It is asked again until it answers.
-import { longer, newKey } from "../outbox.js";
+import { AFTER_PAINT_MS, longer, newKey } from "../outbox.js";
 import { same } from "./dom.js";
 
 // The server sends ten neighbours each way, so a move this short needs no new ones.
@@ -17,7 +17,7 @@ export class Viewpoint {
     const wanted = this.#wanted;
     if (same(wanted, this.#asked)) return;
     this.#asked = wanted;
-    this.#askIn(20);
+    this.#askIn(AFTER_PAINT_MS);
   }
 
   close() {

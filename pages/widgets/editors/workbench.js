@@ -5,7 +5,8 @@
 // It reads `bench.label`, and edits it with `bench.change`.
 import { Outbox, Shelf } from "../outbox.js";
 import { Desk } from "./desk.js";
-import { button, h, same } from "./dom.js";
+import { h } from "../elements.js";
+import { button, same } from "./dom.js";
 import { listenForKeys } from "./keys.js";
 import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawSaving, legendOf } from "./panels.js";
 import { isWaiting, Queue } from "./queue.js";
@@ -19,12 +20,14 @@ class Workbench {
   #left;
   #fromTable = false;
   #recovering;
+  // While set, the outbox draws nothing, since the next example is about to be drawn.
+  #leaving = false;
 
   constructor(component) {
     ({ data: this.data } = this.component = component);
     this.shelf = new Shelf(this.data.scope);
     this.at = this.shelf.get("at");
-    this.outbox = new Outbox(component, () => this.draw());
+    this.outbox = new Outbox(component, () => this.#leaving || this.draw());
     this.desk = new Desk(this.data.scope);
     this.editor = new Editor(this);
     this.table = new LabelTable(this);
@@ -179,15 +182,26 @@ class Workbench {
   }
 
   save() {
-    const { saved } = this.desk.entry;
-    const problem = !(saved && same(saved.label, this.label)) && this.editor.problem;
+    const problem = !this.#unchanged && this.editor.problem;
     if (problem) this.say(problem);
-    else this.#leave(this.desk.handIn());
+    else this.#handIn();
   }
 
   saveAs(label) {
     this.desk.change(label);
-    this.#leave(this.desk.handIn());
+    this.#handIn();
+  }
+
+  get #unchanged() {
+    const { saved } = this.desk.entry;
+    return Boolean(saved) && same(saved.label, this.label);
+  }
+
+  // Passing over a label stores nothing, or gold and other people's work would become this person's typing.
+  #handIn() {
+    const passing = this.#unchanged && !this.desk.entry.rivals.length && !this.data.only;
+    const action = this.desk.handIn();
+    this.#leave(passing ? null : action);
   }
 
   skip() {
@@ -241,10 +255,15 @@ class Workbench {
 
   // A correction made from the table returns there. Otherwise the next unlabelled example follows.
   #leave(action) {
-    const { entry } = this.desk;
+    const { desk } = this;
+    const { entry } = desk;
     const [backToTable, reviewing] = [this.#fromTable && !isWaiting(entry), !this.queue.waiting];
-    this.#left = this.#send(action);
-    if (this.data.only) return;
+    this.#leaving = true;
+    this.#left = action ? this.#send(action) : { id: this.at };
+    this.#leaving = false;
+    if (this.data.only) return this.draw();
+    this.queue = new Queue(this.data, this.outbox.pending);
+    desk.refresh(this.queue.withId(this.at));
     if (backToTable) return this.showTable(true);
     const next = reviewing ? this.queue.numbered(entry.number + 1) : this.queue.nextWaiting(entry.number);
     this.#goTo(next?.example.id ?? null);

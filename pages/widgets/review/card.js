@@ -1,6 +1,7 @@
 // The card of the note at hand: its mistake, its wording, what can be done with it, and its history.
 
-import { button, capital, counted, el, refill } from "./dom.js";
+import { h } from "../elements.js";
+import { button, capital, counted, refill } from "./dom.js";
 import { picture, scrollToMistake } from "./focus.js";
 import { awaitsVerdict } from "./replay.js";
 
@@ -17,11 +18,11 @@ export class Card {
   constructor(desk) {
     this.desk = desk;
     this.parts = Object.fromEntries(
-      ["head", "stale", "scene", "wording", "form", "result", "history", "actions"].map((name) => [name, el(`div.${name}`)]),
+      ["head", "stale", "scene", "wording", "form", "result", "history", "actions"].map((name) => [name, h(`div.${name}`)]),
     );
     const { head, actions, ...middle } = this.parts;
-    this.body = el("div.body", {}, Object.values(middle));
-    this.node = el("section.card", { "aria-label": "The note at hand" }, head, this.body, actions);
+    this.body = h("div.body", {}, Object.values(middle));
+    this.node = h("section.card", { "aria-label": "The note at hand" }, head, this.body, actions);
   }
 
   draw() {
@@ -35,7 +36,7 @@ export class Card {
     const failure = working ? "" : desk.data.jobs[id]?.failure;
     refill(parts.head, [id, state, position], () => head(note, position));
     refill(parts.stale, [id, state, label], () => state === "stale" && whyStale(note));
-    if (refill(parts.scene, [id, label], () => picture(scene.picture, note.gone ? null : note.focus))) {
+    if (refill(parts.scene, [id, label, note.what], () => picture(scene.picture, note.gone ? null : note.focus))) {
       this.body.scrollTop = 0;
       scrollToMistake(parts.scene);
     }
@@ -58,21 +59,22 @@ export class Card {
 }
 
 const head = (note, [place, count]) => [
-  el("span.tag", {}, note.kind),
-  el("h2", { dir: "auto" }, note.what || "A note on this example as a whole"),
-  el(`span.state.${note.state}`, {}, capital(note.state)),
-  place > 0 && el("span.muted.place", {}, `${place} of ${count}`),
+  h("span.tag", {}, note.kind),
+  h("h2", { dir: "auto" }, note.what || "A note on this example as a whole"),
+  h(`span.state.${note.state}`, {}, capital(note.state)),
+  place > 0 && h("span.muted.place", {}, `${place} of ${count}`),
 ];
 
 function whyStale(note) {
+  const change = note.oldNames ? "The label or its names have changed" : "The label has changed";
   const why = note.disputed
     ? "This example's label is now disputed. Settle the label, then give this note a new verdict."
-    : "The label has changed, so this note is out of the prompts until it gets a new verdict. The label is shown as it is now.";
-  return el(
+    : `${change}, so this note is out of the prompts until it gets a new verdict. The label is shown as it is now.`;
+  return h(
     "div.notice.warning",
     {},
-    el("div", {}, why, note.gone && !note.disputed && " The mistake above was found against the earlier one."),
-    note.earlierLabel && el("div", {}, el("b", {}, "When it was written: "), el("bdi", {}, note.earlierLabel)),
+    h("div", {}, why, note.gone && !note.disputed && " The mistake above was found against the earlier one."),
+    note.earlierLabel && h("div", {}, h("b", {}, "When it was written: "), h("bdi", {}, note.earlierLabel)),
   );
 }
 
@@ -80,22 +82,22 @@ function wording(desk, note, draft) {
   const editing = draft?.mode === "edit";
   const onclick = () => !desk.draft && !String(desk.component.parentElement.getSelection?.() ?? "") && desk.begin("edit");
   return [
-    note.diagnosis && row("Diagnosis", el("div", { dir: "auto" }, note.diagnosis)),
-    !editing && row("Note", el("div.note", { dir: "auto", onclick, title: "Click to edit" }, note.text)),
-    editing && draft.base !== note.text && row("Now reads", el("div.notice.warning", { dir: "auto" }, note.text)),
+    note.diagnosis && row("Diagnosis", h("div", { dir: "auto" }, note.diagnosis)),
+    !editing && row("Note", h("div.note", { dir: "auto", onclick, title: "Click to edit" }, note.text)),
+    editing && draft.base !== note.text && row("Now reads", h("div.notice.warning", { dir: "auto" }, note.text)),
     !editing && note.origin === "rule" && row("", byRule(desk, note)),
-    !editing && note.origin === "person" && row("", el("span.muted", {}, `Written by ${note.writer}`)),
+    !editing && note.origin === "person" && row("", h("span.muted", {}, `Written by ${note.writer}`)),
   ];
 }
 
 function byRule(desk, note) {
-  const tag = el("span.tag.rule", {}, ORIGINS.rule);
-  if (!note.set_aside) return el("div", {}, tag, el("span.muted", {}, " The writer gave no usable note."));
-  return el(
+  const tag = h("span.tag.rule", {}, ORIGINS.rule);
+  if (!note.set_aside) return h("div", {}, tag, h("span.muted", {}, " The writer gave no usable note."));
+  return h(
     "details",
     {},
-    el("summary", {}, tag, " See the writer's wording, which was set aside"),
-    el("blockquote", { dir: "auto" }, note.set_aside),
+    h("summary", {}, tag, " See the writer's wording, which was set aside"),
+    h("blockquote", { dir: "auto" }, note.set_aside),
     button("Start from this wording", () => desk.draft || desk.begin("edit", note.set_aside)),
   );
 }
@@ -104,23 +106,23 @@ function form(desk, draft) {
   const { title, hint } = FORMS[draft.mode];
   const oninput = (event) => desk.type(event.target.value);
   const attributes = { "aria-label": title, placeholder: hint, maxlength: desk.data.longest, dir: "auto", oninput };
-  return row({ edit: "Note", own: "Yours", rewrite: "Wish" }[draft.mode], el("textarea", attributes, draft.text));
+  return row({ edit: "Note", own: "Yours", rewrite: "Wish" }[draft.mode], h("textarea", attributes, draft.text));
 }
 
 function result(desk, note, working, failure) {
   const doing = { check: "Asking the model again, with this note…", rewrite: `${desk.data.writer} is rewriting this note…` };
-  if (working) return row("", el("div.muted.working", { role: "status" }, doing[working]));
+  if (working) return row("", h("div.muted.working", { role: "status" }, doing[working]));
   const { check } = note;
   return [
-    failure && row("", el("div.notice.error", { role: "alert" }, failure)),
+    failure && row("", h("div.notice.error", { role: "alert" }, failure)),
     check &&
       row(
         "Check",
-        el(
+        h(
           `div.notice.${check.fixes ? "success" : "warning"}`,
           { role: "status" },
-          el("div", {}, el("b", {}, check.fixes ? "Fixed. " : "Not fixed. "), "With the note: ", el("bdi", {}, check.answer)),
-          el("div.muted", {}, "A note that quotes the answer passes trivially, and one that fails may still help on other texts."),
+          h("div", {}, h("b", {}, check.fixes ? "Fixed. " : "Not fixed. "), "With the note: ", h("bdi", {}, check.answer)),
+          h("div.muted", {}, "A note that quotes the answer passes trivially, and one that fails may still help on other texts."),
         ),
       ),
   ];
@@ -133,11 +135,11 @@ function history(note, open) {
     const [deed, words] = told(note, event);
     const when = new Date(event.at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
     const ending = `${event.bulk ? ", in bulk" : ""}${note.undone.has(event.key) ? " (undone)" : ""}`;
-    const line = [el("span.muted", {}, when), " ", el("b", {}, event.author), ` ${deed}${ending}`];
-    return el("li", {}, line, words && el("blockquote", { dir: "auto" }, words));
+    const line = [h("span.muted", {}, when), " ", h("b", {}, event.author), ` ${deed}${ending}`];
+    return h("li", {}, line, words && h("blockquote", { dir: "auto" }, words));
   });
   const summary = `History of note ${note.id}, on example ${note.example}: ${counted(steps.length, "step")}`;
-  return row("", el("details", { open: Boolean(open) }, el("summary", {}, summary), el("ol", {}, steps)));
+  return row("", h("details", { open: Boolean(open) }, h("summary", {}, summary), h("ol", {}, steps)));
 }
 
 function told(note, { action, value }) {
@@ -158,20 +160,23 @@ function actions(desk, note, working) {
       "aria-pressed": String(note.grade === grade),
     }),
   );
+  const aboutChecking = note.oldNames
+    ? "Labels were renamed after this prediction, so a check cannot repeat it"
+    : "Ask the model again, with this note";
   const quiet = (label, key, onclick, able, title) => button(label, onclick, { key, style: "quiet", disabled: !able, title });
   return [
-    el(
+    h(
       "div.bar",
       {},
       button("Accept", () => desk.verdict("accept"), { key: "A", style: awaitsVerdict(note) && "primary" }),
       button("Edit", () => desk.begin("edit"), { key: "E" }),
       button("Reject", () => desk.verdict("reject"), { key: "R" }),
-      el("div.bar.grades", { role: "group", "aria-label": "Grade" }, grades),
+      h("div.bar.grades", { role: "group", "aria-label": "Grade" }, grades),
     ),
-    el(
+    h(
       "div.bar.extras",
       {},
-      quiet("Check this note", "C", () => desk.check(), note.canCheck && !working, "Ask the model again, with this note"),
+      quiet("Check this note", "C", () => desk.check(), note.canCheck && !working, aboutChecking),
       quiet("Rewrite", "W", () => desk.begin("rewrite"), note.canRewrite && !working, "Ask the writer for a better note"),
       quiet("Write my own", "N", () => desk.begin("own"), !note.disputed, "Add a note of your own beside this one"),
       quiet("The label is wrong", "L", () => desk.fixLabel(), true, "The label is wrong, not the model: fix it here"),
@@ -180,11 +185,11 @@ function actions(desk, note, working) {
 }
 
 const formActions = (desk, draft) =>
-  el(
+  h(
     "div.bar",
     {},
     button(FORMS[draft.mode].submit, () => desk.submit(), { key: "Enter", style: "primary" }),
     button("Cancel", () => desk.discard(), { key: "Escape" }),
   );
 
-const row = (name, content) => el("div.row", {}, el("div.v-who", {}, name), content);
+const row = (name, content) => h("div.row", {}, h("div.v-who", {}, name), content);

@@ -1,10 +1,10 @@
 // An example's picture, with one mistake singled out from its others.
 
-import { el } from "./dom.js";
+import { h } from "../elements.js";
 
 // `html` was escaped in Python. A bare carriage return would be dropped in parsing, and shift the offsets.
 export function picture(html, focus) {
-  const node = el("div.picture");
+  const node = h("div.picture");
   node.innerHTML = html.replaceAll("\r", "&#13;");
   const [label, model] = node.querySelectorAll(".v-pair .v-text");
   if (label && focus) {

@@ -1,18 +1,19 @@
 // Around the card: the filters with their counts, the list of notes, bulk actions and the grades so far.
 
 import { ORIGINS } from "./card.js";
-import { button, capital, el, refill } from "./dom.js";
+import { h } from "../elements.js";
+import { button, capital, refill } from "./dom.js";
 
 const STATES = { pending: "○", accepted: "✓", edited: "✎", rejected: "✕", stale: "!" };
 
 export class Filters {
   constructor(desk) {
     this.desk = desk;
-    this.states = el("div.bar", { role: "group", "aria-label": "State" });
-    this.choices = el("div.bar");
+    this.states = h("div.bar", { role: "group", "aria-label": "State" });
+    this.choices = h("div.bar");
     const oninput = (event) => desk.narrow({ search: event.target.value });
-    this.search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search the notes", oninput });
-    this.node = el("div.bar.filters", {}, this.states, this.choices, this.search);
+    this.search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search the notes", oninput });
+    this.node = h("div.bar.filters", {}, this.states, this.choices, this.search);
   }
 
   draw() {
@@ -24,7 +25,7 @@ export class Filters {
       states.map(([state, total]) => {
         const pressed = { style: "chip", "aria-pressed": String(filter.state === state) };
         const chip = button(capital(state || "all"), () => desk.narrow({ state }), pressed);
-        chip.append(" ", el("b", {}, String(total)));
+        chip.append(" ", h("b", {}, String(total)));
         return (state !== "stale" || total > 0 || filter.state === state) && chip;
       }),
     );
@@ -39,10 +40,10 @@ export class Filters {
     ];
     refill(this.choices, [selects, filter.kind, filter.origin], () =>
       selects.map(([field, title, listed]) =>
-        el(
+        h(
           "select",
           { "aria-label": title, "data-name": field, onchange: (event) => desk.narrow({ [field]: event.target.value }) },
-          listed.map(([value, text]) => el("option", { value, selected: value === filter[field] }, text)),
+          listed.map(([value, text]) => h("option", { value, selected: value === filter[field] }, text)),
         ),
       ),
     );
@@ -55,10 +56,10 @@ export class List {
 
   constructor(desk) {
     this.desk = desk;
-    this.rows = el("div.rows", { role: "listbox", "aria-label": "Notes", tabindex: 0 });
-    this.bulk = el("div.bar.bulk");
-    this.grades = el("div.tally", { role: "group", "aria-label": "Grades so far" });
-    this.node = el("div.list", {}, this.bulk, this.rows, this.grades);
+    this.rows = h("div.rows", { role: "listbox", "aria-label": "Notes", tabindex: 0 });
+    this.bulk = h("div.bar.bulk");
+    this.grades = h("div.tally", { role: "group", "aria-label": "Grades so far" });
+    this.node = h("div.list", {}, this.bulk, this.rows, this.grades);
   }
 
   draw() {
@@ -81,14 +82,14 @@ export class List {
   #row({ id, state, kind, text, origin }, drafted) {
     if (!this.#rows.has(id)) {
       const attributes = { role: "option", id: `note-${id}`, "aria-selected": "false", onclick: () => this.desk.go(id) };
-      this.#rows.set(id, el("div", attributes));
+      this.#rows.set(id, h("div", attributes));
     }
     const row = this.#rows.get(id);
     const facts = [kind, origin === "rule" && "by rule", origin === "person" && "by a person", drafted && "draft open"];
     refill(row, [state, text, facts], () => [
-      el(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]),
-      el("span.line", { dir: "auto" }, text.slice(0, 120)),
-      el("span.muted", {}, facts.filter(Boolean).join(" · ")),
+      h(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]),
+      h("span.line", { dir: "auto" }, text.slice(0, 120)),
+      h("span.muted", {}, facts.filter(Boolean).join(" · ")),
     ]);
     return row;
   }
@@ -105,10 +106,10 @@ export class List {
     refill(this.bulk, counts, () => [
       ...offers.map(([action, label, targets], index) => {
         const offer = button(label, () => desk.bulk(action, targets()), { disabled: !counts[index] });
-        if (desk.filtered) offer.append(" ", el("b", {}, String(counts[index])));
+        if (desk.filtered) offer.append(" ", h("b", {}, String(counts[index])));
         return offer;
       }),
-      !desk.filtered && el("span.muted", {}, counts[0] ? `${counts[0]} pending` : "None pending"),
+      !desk.filtered && h("span.muted", {}, counts[0] ? `${counts[0]} pending` : "None pending"),
     ]);
   }
 
@@ -120,8 +121,8 @@ export class List {
     refill(this.grades, counts, () =>
       counts.flatMap(([name, count]) => {
         const share = `${Math.round((100 * count) / (total || 1))}%`;
-        const bar = el("span.meter", {}, el("span", { style: `width: ${share}` }));
-        return [el("span", {}, capital(name)), bar, el("span", {}, `${count} (${share})`)];
+        const bar = h("span.meter", {}, h("span", { style: `width: ${share}` }));
+        return [h("span", {}, capital(name)), bar, h("span", {}, `${count} (${share})`)];
       }),
     );
   }

@@ -2,25 +2,26 @@
 
 import { Card } from "./card.js";
 import { Desk } from "./desk.js";
-import { button, el, refill } from "./dom.js";
+import { h } from "../elements.js";
+import { button, refill } from "./dom.js";
 import { Filters, List } from "./list.js";
 
 class ReviewView {
   constructor(component) {
     const desk = (this.desk = new Desk(component, () => this.draw()));
     [this.filters, this.list, this.card] = [new Filters(desk), new List(desk), new Card(desk)];
-    this.notices = el("div.notices");
-    this.nothing = el("div.card.nothing.muted", {}, "No note matches these filters.");
-    this.status = el("span.muted.status", { role: "status" });
+    this.notices = h("div.notices");
+    this.nothing = h("div.card.nothing.muted", {}, "No note matches these filters.");
+    this.status = h("span.muted.status", { role: "status" });
     this.undo = button("Undo", () => desk.undo(), { key: "U", style: "quiet" });
-    this.node = el(
+    this.node = h(
       "div.review",
       {},
-      el("style", {}, component.data.markupStyles),
+      h("style", {}, component.data.markupStyles),
       this.notices,
       this.filters.node,
-      el("div.panes", {}, this.list.node, this.card.node, this.nothing),
-      el(
+      h("div.panes", {}, this.list.node, this.card.node, this.nothing),
+      h(
         "div.bar",
         {},
         button("Previous", () => desk.move(-1), { key: "K", style: "quiet" }),
@@ -58,10 +59,10 @@ class ReviewView {
     const { refused, fault } = desk.outbox;
     const orphans = [...desk.open.values()].filter((draft) => !desk.notes.some(({ id }) => id === draft.note));
     const notice = (message, words, dismiss) =>
-      el(
+      h(
         "div.notice.error.bar",
         { role: "alert" },
-        el("div", {}, message, words && el("blockquote", { dir: "auto" }, words)),
+        h("div", {}, message, words && h("blockquote", { dir: "auto" }, words)),
         dismiss && button("Dismiss", dismiss),
       );
     refill(this.notices, [refused.map(({ key }) => key), fault, orphans], () => [
