@@ -34,21 +34,31 @@ latest = jobs.latest_job(project, *RUN_JOBS)
 sizes: dict[Split, int] = {"test": now.test.examples, "pool": now.pool.examples - now.labelled}
 names = {"test": f"Test set ({sizes['test']:,})", "pool": f"Rest of the pool ({sizes['pool']:,})"}
 splits = [split for split, size in sizes.items() if size]
+started = {run.id: run for run in running.list_runs(project)}
+runs = {run.id: run for run in started.values() if run.done}
+usual = started[max(started)].split if started else "test"
 if splits and not (latest and latest.active):
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             split = st.segmented_control(
-                "Texts", splits, default=splits[0], required=True, format_func=names.__getitem__
+                "Texts",
+                splits,
+                default=usual if usual in splits else splits[0],
+                required=True,
+                format_func=names.__getitem__,
+                key="split",
             )
-            limit = st.number_input("Only a sample of", 1, None, None, step=10, placeholder="All", width=150)
+            limit = st.number_input("How many", 1, None, None, step=10, placeholder="All", width=150)
             with st.popover("Prompt options", icon=":material/tune:"):
                 recipe = recipe_form(project.task, settings.recipe)
             st.space("stretch")
-            start = st.button("Start predicting", type="primary", icon=":material/play_arrow:")
+            start = st.button(
+                "Start predicting", type="secondary" if runs else "primary", icon=":material/play_arrow:"
+            )
         forecast_metrics(forecast_prediction(project, split, limit, recipe=recipe))
         waiting = now.notes.get("pending", 0) + now.notes.get("stale", 0)
         safe.caption(
-            f"{short_name(settings.model)}, {whereabouts(settings.model)}, with {counted(now.labelled, 'label')} "
+            f"Asks {short_name(settings.model)}, {whereabouts(settings.model)}, with {counted(now.labelled, 'label')} "
             f"and {counted(0 if recipe.notes == 'none' else now.notes_in_use, 'note')}."
             + (f" Left out until reviewed: {counted(waiting, 'note')}." if waiting else "")
         )
@@ -58,21 +68,32 @@ if splits and not (latest and latest.active):
         st.rerun()
 
 job = job_panel(project, *RUN_JOBS, live=lambda: latest_answers(project))
-runs = {run.id: run for run in running.list_runs(project) if run.done}
-if runs and not (job and job.active):
+if not runs and (job is None or job.state == "done"):
+    with st.container(border=True):
+        layout.placeholder(
+            "Predictions will appear here",
+            "Predict a test set to get a score, and the rest of the pool to get your labels."
+            if splits
+            else "Every text has a label, and there is no test set. Add more on the Data page.",
+        )
+elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         last = job.result["id"] if job and job.state == "done" else max(runs)
+        stopped = job.arguments.get("run_id") if job and job.state != "done" else None
         run = runs[
             st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))
         ]
         left = run.size - run.done + run.statuses.get("failed", 0)
-        if left and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
+        if left and run.id != stopped and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
             jobs.submit(project, "resume", run_id=run.id)
             st.rerun()
-        export = st.popover("Export", icon=":material/download:", on_change="rerun")
+        ready = run.split == "pool" and not left
+        export = st.popover(
+            "Export", type="primary" if ready else "secondary", icon=":material/download:", on_change="rerun"
+        )
         if export.open:
             with export:
                 export_menu(project, run.id)
         if run.split == "test":
-            layout.next_step("results", "See results", primary=False)
+            layout.next_step("results", "See results", primary=not left)
     prediction_list(project, run)

@@ -9,6 +9,7 @@ from pages.widgets.session import current_project
 from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs, selecting
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.wording import counted
 
 FIRST_BUDGET = 32
 COLUMNS = {
@@ -29,7 +30,7 @@ picks = selecting.picked(project)
 latest = jobs.latest_job(project, "select")
 asked = latest.arguments if latest else {}
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    suggested = asked.get("budget") or len(picks) or min(FIRST_BUDGET, now.pool.distinct)
+    suggested = max(asked.get("budget", 0), len(picks)) or min(FIRST_BUDGET, now.pool.distinct)
     budget = st.number_input("Examples to label, in all", 1, None, suggested, step=8, width=190)
     methods = list(SELECTORS)
     method = st.selectbox(
@@ -42,9 +43,13 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     with st.popover("Options", icon=":material/tune:"):
         seed = st.number_input("Seed", 0, None, asked.get("seed", 0))
         columns = st.selectbox(
-            "Tokens to cover", COLUMNS, format_func=COLUMNS.__getitem__, disabled=method != "coverage"
+            "Tokens to cover",
+            COLUMNS,
+            list(COLUMNS).index(asked.get("columns", "sampled")),
+            COLUMNS.__getitem__,
+            disabled=method != "coverage",
         )
-        top_k = st.number_input("K", 1, 100, 10, disabled=columns != "top-k")
+        top_k = st.number_input("K", 1, 100, asked.get("top_k", 10), disabled=columns != "top-k")
         afresh = st.checkbox("Start again, keeping only the picks that are labelled")
     start = st.button(
         "Pick more" if picks and not afresh else "Pick examples",
@@ -76,6 +81,6 @@ elif not (job and job.active):
     with st.container(border=True):
         layout.placeholder(
             "Your picks will appear here",
-            f"Each one is the text, of {now.pool.distinct:,}, that covers the most of what the others left out. "
+            f"They come from your {counted(now.pool.distinct, 'distinct text')}. "
             "Start with 16 to 64; you can pick more at any time.",
         )

@@ -9,6 +9,7 @@ from pages.widgets import safe
 from verbicl_core.evaluation.markup import Mark, marked_text
 from verbicl_core.records import Example
 from verbicl_core.workflow.selecting import CoverageRecord
+from verbicl_core.workflow.wording import counted
 
 _PICKS_A_PAGE = 64
 
@@ -47,10 +48,10 @@ def coverage_chart(record: CoverageRecord | None) -> None:
 
 
 def pick_list(picks: Sequence[Example], record: CoverageRecord | None) -> None:
-    st.subheader(f"The {len(picks):,} picks, in order", anchor=False)
+    st.subheader(f"{counted(len(picks), 'pick')}, in order", anchor=False)
     safe.caption("Highlighted words are what each pick newly covers.")
     pages = -(-len(picks) // _PICKS_A_PAGE)
-    listing = st.container(height=430, border=False)
+    listing = st.container(height=440, border=False)
     start = (st.pagination(pages) - 1) * _PICKS_A_PAGE if pages > 1 else 0
     new_words = record.new_words if record else {}
     with listing:

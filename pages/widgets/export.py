@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.widgets import safe
 from verbicl_core.workflow.exporting import SUBJECTS, export, formats_for
+from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import get_run, list_runs
 from verbicl_core.workflow.wording import run_title
@@ -20,7 +21,11 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
     ]
     with st.container(horizontal=True):
         subject = st.selectbox(
-            "What", subjects, format_func=lambda name: SUBJECTS[name].title, key="export_what"
+            "What",
+            subjects,
+            subjects.index("pool") if "pool" in subjects else 0,
+            lambda name: SUBJECTS[name].title,
+            key="export_what",
         )
         formats = formats_for(project, subject)
         format_ = st.selectbox("Format", list(formats), format_func=formats.__getitem__, key="export_format")
@@ -31,7 +36,9 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
         run_id = st.selectbox(
             "From", list(titles), format_func=titles.__getitem__, key=f"export_run_{subject}"
         )
-    with_gold = not SUBJECTS[subject].formats and st.checkbox("Include the hidden gold", key="export_gold")
+    now = overview(project)
+    has_gold = bool(now.pool.with_gold or now.test.with_gold) and not SUBJECTS[subject].formats
+    with_gold = has_gold and st.checkbox("Include the hidden gold", key="export_gold")
     with safe.showing_mistakes():
         written = export(project, subject, format_, run_id or None, with_gold=with_gold, current=not run_id)
         if written.remarks:

@@ -31,9 +31,14 @@ def forecast_metrics(expected: Forecast) -> None:
         f"{expected.calls:,}",
         help="At most. A reply that was stored earlier is not asked for again.",
     )
-    tokens.metric("Tokens, about", f"{expected.input_tokens + expected.output_tokens:,}")
+    total = expected.input_tokens + expected.output_tokens
+    tokens.metric("Tokens, about", f"{round(total, 2 - len(str(total))):,}")
     cost.metric(
-        "Cost, about" if expected.cost else "Cost", money(expected.cost).capitalize().replace("$", r"\$")
+        "Cost, about" if expected.cost else "Cost",
+        money(expected.cost).capitalize().replace("$", r"\$"),
+        help='This model has no listed price. Set "Priced as" in Settings.'
+        if expected.cost is None
+        else None,
     )
     basis = (
         "From this project's earlier calls."

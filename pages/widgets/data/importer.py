@@ -23,9 +23,9 @@ from verbicl_core.workflow.wording import counted
 
 ACCEPTED = "CSV, Excel, JSON, Parquet, CoNLL, plain lines, or another annotation tool's export."
 
-_ROWS_SHOWN, _PROBLEMS_SHOWN, _CHARACTERS_SHOWN = 5, 200, 600
+_ROWS_SHOWN, _PROBLEMS_SHOWN, _REMARKS_SHOWN, _CHARACTERS_SHOWN = 5, 200, 10, 600
 _USES: dict[LabelUse, tuple[str, str]] = {
-    "gold": ("Hidden gold", "Revealed pick by pick, to try the method."),
+    "gold": ("Hidden gold", "Revealed later, in place of typing."),
     "labels": ("Finished labels", "Shown to the model at once."),
 }
 
@@ -33,7 +33,7 @@ _USES: dict[LabelUse, tuple[str, str]] = {
 def importer(file: UploadedFile, spec: TaskSpec, action: str) -> Callable[[Project], Imported] | None:
     """Once the button named `action` is pressed, returns the function that does the import."""
     key = f"read_{file.file_id}"
-    preview, choices = st.columns([5, 2], gap="large")
+    preview, choices = st.columns([5, 2], gap="medium")
     with preview:
         controls, reading = st.container(), None
         with safe.showing_mistakes():
@@ -43,7 +43,7 @@ def importer(file: UploadedFile, spec: TaskSpec, action: str) -> Callable[[Proje
         if reading is None:
             return None
         _preview(task_for(spec), reading)
-    with choices, st.container(border=True):
+    with choices, st.container(border=True, gap="xsmall"):
         labelled = sum(row.label is not None for row in reading.rows)
         st.markdown(
             f"**{counted(len(reading.rows), 'text')}**, {f'{labelled:,}' if labelled else 'none'} with a label"
@@ -56,7 +56,7 @@ def importer(file: UploadedFile, spec: TaskSpec, action: str) -> Callable[[Proje
                 "Its labels are", list(_USES), format_func=lambda use: _USES[use][0], captions=captions
             )
         if labelled and (split == "test" or share):
-            st.caption("Only you see this preview. After the import, test labels are used for scoring alone.")
+            st.caption("Test labels are used for scoring alone.")
         bad = len(reading.problems)
         skip = bool(bad) and st.checkbox(f"Skip {counted(bad, 'bad row')}", key=f"{key}_skip_{bad}")
         ready = bool(reading.rows) and (skip or not bad)
@@ -107,17 +107,17 @@ def _destination(reading: Reading, key: str) -> tuple[Split | None, float]:
 
 def _preview(task: Task, reading: Reading) -> None:
     if reading.problems:
-        safe.error(
-            f"{counted(len(reading.problems), 'row')} cannot be read. Mend the file, or skip what is listed."
-        )
-        with st.container(height=150 if len(reading.problems) > 3 else "content", border=False):
-            st.text(
-                "\n".join(f"Line {each.line:,}: {each.cause}" for each in reading.problems[:_PROBLEMS_SHOWN])
-            )
-            if len(reading.problems) > _PROBLEMS_SHOWN:
-                st.text(f"and {len(reading.problems) - _PROBLEMS_SHOWN:,} more")
+        fix = "Mend the file, or skip what is listed." if reading.rows else "Check the task and the format."
+        listed, rest = reading.problems[:_PROBLEMS_SHOWN], len(reading.problems) - _PROBLEMS_SHOWN
+        lines = [
+            f"{counted(len(reading.problems), 'row')} cannot be read. {fix}",
+            *(f"{reading.unit.capitalize()} {each.line:,}: {each.cause}" for each in listed),
+            *[f"and {rest:,} more"] * (rest > 0),
+        ]
+        with st.container(height=150 if len(listed) > 3 else "content", border=False):
+            safe.error("\n".join(lines))
     if reading.remarks:
-        safe.info("\n".join(reading.remarks[:10]))
+        safe.caption(" ".join(reading.remarks[:_REMARKS_SHOWN]))
     safe.rows((str(n), _shown(task, row), "") for n, row in enumerate(reading.rows[:_ROWS_SHOWN], 1))
 
 

@@ -34,7 +34,8 @@ def sample_cards() -> None:
 
 
 def from_own_file() -> None:
-    file = st.file_uploader(ACCEPTED, key="first_file")
+    chosen = st.session_state.get("first_file")
+    file = st.file_uploader(ACCEPTED, key="first_file", label_visibility="collapsed" if chosen else "visible")
     if file is None:
         return
     guess_key = f"kind_guess_{file.file_id}"
