@@ -6,6 +6,7 @@ from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import DATA
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reviewing import list_notes
 from verbicl_core.workflow.scoring import score
 
 
@@ -66,8 +67,11 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
 
         visit("Notes")
         press("Write notes")
+        notes_link = page.get_by_test_id("stSidebar").get_by_role("link", name="Notes")
+        expect(notes_link).to_contain_text("0 of")
         press("Accept all")
-        expect(page.get_by_text("All saved")).to_be_visible()
+        count = len(list_notes(project))
+        expect(notes_link).to_contain_text(f"{count} of {count}")
 
         visit("Predict")
         expect(page.get_by_test_id("stMetric").first).to_contain_text("40")

@@ -17,6 +17,7 @@ from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.scoring import REMEMBERED, JudgedExample, JudgedRun, judge, metric_title
+from verbicl_core.workflow.wording import counted
 
 Verdict = Literal["better", "worse", "too close to tell"]
 
@@ -144,7 +145,7 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
     unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
     remarks = {
         "Provisional: one of the runs is not finished.": unfinished,
-        f"Provisional: {unanswered:,} example(s) got no reply in one of the runs, and are left out.": unanswered,
+        f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run.": unanswered,
         f"The runs differ in their examples. Only the {len(shared):,} in both are compared.": not unfinished
         and len(shared) < max(len(ours.examples), len(theirs.examples)),
     }

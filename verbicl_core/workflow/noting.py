@@ -9,14 +9,14 @@ from statistics import fmean
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import check_settings, estimate_tokens
+from verbicl_core.models import check_settings
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, note_prompt, write_notes
 from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
 from verbicl_core.store import notes, replies
 from verbicl_core.store.notes import Note
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls
+from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls, likely_tokens
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import list_runs, predictions_of, run_to_end
@@ -66,7 +66,7 @@ def forecast_notes(project: Project, zero_shot: bool = False) -> Forecast:
     labeller = critic_labeller(build_labeller(project), zero_shot)
     shown, writer = labeller.demonstrations, writer_of(project)
     cases = [Case(each.example, Prediction(each.example.id, "invalid"), each.label) for each in shown[:30]]
-    each_in = fmean(estimate_tokens(note_prompt(labeller.task, case)) for case in cases) + _COMPARISON_TOKENS
+    each_in = fmean(likely_tokens(note_prompt(labeller.task, case)) for case in cases) + _COMPARISON_TOKENS
     predicting = forecast(project, labeller, [each.example for each in shown])
     return predicting + forecast_calls(project, writer, len(shown), each_in, _REPLY_TOKENS)
 

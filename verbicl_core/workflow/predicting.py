@@ -79,5 +79,5 @@ def ready_labeller(
         project, prior_labeller(labeller, feedback.priors), shown, "priors", concurrency, progress
     )
     if failed := run.statuses.get("failed"):
-        raise UserError(f"{failed:,} prior prediction(s) got no reply. Run this again to retry them.")
+        raise UserError(f"No reply came for {failed:,} of the prior predictions. Run this again to retry.")
     return with_priors(labeller, {i: each.answer.label for i, each in predicted.items() if each.answer})

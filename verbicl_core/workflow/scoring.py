@@ -16,6 +16,7 @@ from verbicl_core.tasks import Task, quoted, task_for
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.renaming import in_current_names
 from verbicl_core.workflow.running import get_run
+from verbicl_core.workflow.wording import counted
 
 # How many judged runs, and results drawn from them, stay in memory.
 REMEMBERED = 6
@@ -94,7 +95,8 @@ def judge(project: Project, run_id: int | None = None, scoring: str = "strict") 
     run = get_run(project, run_id)
     if run.split != "test":
         raise UserError(
-            f"Run {run.id} labelled the pool, which has nothing to be scored against. Predict the test set."
+            f"Run {run.id} labelled the pool, which has nothing to be scored against. Predict the test "
+            "set, or name a test run with --run."
         )
     with project.read() as db:
         truth = examples.gold(db, "test") | {i: row.label for i, row in labels.current(db, REFERENCE).items()}
@@ -143,16 +145,16 @@ def score_of(judged: JudgedRun) -> Score:
     )
     remarks = {
         f"Provisional: only {run.done:,} of {run.size:,} examples are predicted.": run.done < run.size,
-        f"Provisional: {statuses['failed']:,} call(s) got no reply and count as misses. Resume the run to retry "
-        "them.": statuses["failed"],
+        f"Provisional: {counted(statuses['failed'], 'call')} got no reply, which counts as a miss. Resume the run "
+        "to retry.": statuses["failed"],
         "Stale: the label names changed after this run. Its answers are scored in the new ones.": run.stale,
-        f"{seen:,} test text(s) are also among the labelled examples, which can lift the score.": seen,
-        f"{run.done - len(rows):,} prediction(s) have no gold, and are left out.": run.done > len(rows),
+        f"The labelled examples include {counted(seen, 'test text')}, which can lift the score.": seen,
+        f"Left out for lack of gold: {counted(run.done - len(rows), 'prediction')}.": run.done > len(rows),
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o
         ),
         f"The model was not told of {quoted(unknown[:10])}, so it could only miss it.": unknown,
-        f"{warned.total():,} prediction(s) carry a warning. {next(iter(warned), '')}": warned,
+        f"{counted(warned.total(), 'prediction')} came with a warning. {next(iter(warned), '')}": warned,
     }
     return Score(
         run=run.id,

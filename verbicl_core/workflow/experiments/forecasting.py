@@ -5,7 +5,6 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from verbicl_core.models import estimate_tokens
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.note_writing import Case, note_prompt
 from verbicl_core.prompting.priors import prior_labeller
@@ -13,7 +12,7 @@ from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Answer, Demonstration, Hint, ModelSettings, Prediction
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.selectors import MAX_SCORED
-from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls
+from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls, likely_tokens
 from verbicl_core.workflow.experiments.benchmark import Benchmark, load_benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
@@ -101,5 +100,5 @@ def _writing(
 ) -> Forecast:
     sample = labeller.demonstrations[:30]
     cases = [Case(e.example, Prediction(e.example.id, "ok", Answer(e.label)), e.label) for e in sample]
-    each_in = sum(estimate_tokens(note_prompt(labeller.task, case)) for case in cases) / len(cases)
+    each_in = sum(likely_tokens(note_prompt(labeller.task, case)) for case in cases) / len(cases)
     return forecast_calls(project, writer, len(labeller.demonstrations), each_in, _WRITER_TOKENS, concurrency)
