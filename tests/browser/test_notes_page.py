@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.accessibility import serious_faults
+from tests.support.labelling import history
 from tests.support.projects import with_labels
 from tests.support.reviewing import heeding, relabel
 from tests.support.scripted_server import ScriptedServer
@@ -148,3 +149,26 @@ def test_fixing_the_label_makes_its_notes_stale_and_the_keys_are_quiet_meanwhile
     notes = stored(page, project)
     assert (notes[0].current_label, notes[0].state, notes[1].state) == ([], "rejected", "stale")
     assert [note.id for note in notes if note.events] == [first.id]
+    press(page, "Accept all")
+    stale = sum(note.state == "stale" for note in notes)
+    press(page, f"See {stale} stale")
+    expect(page.get_by_role("listbox", name="Notes").get_by_role("option")).to_have_count(stale)
+
+
+def test_the_single_editor_saves_a_ruling_by_keyboard_and_closes_without_saving(page, app, project):
+    first = list_notes(project)[0]
+    open_notes(page, app, project)
+    marks = page.get_by_role("dialog").locator(".found .row")
+    for last_key in ("Escape", "Enter"):
+        page.keyboard.press("l")
+        expect(marks).to_have_count(len(first.label))
+        expect(page.locator(".bench")).to_be_focused()
+        page.keyboard.type("mx")
+        expect(marks).to_have_count(len(first.label) - 1)
+        if last_key == "Escape":
+            page.keyboard.press("Control+z")
+        page.keyboard.press(last_key)
+        expect(page.get_by_role("dialog")).to_have_count(0)
+    expect(card(page)).to_contain_text("The label has changed")
+    _, ruling = [row for row in history(project) if row.example_id == first.example.id]
+    assert (ruling.label, ruling.source) == (first.label[1:], "adjudicated")

@@ -69,7 +69,7 @@ function whyStale(note) {
   const change = note.oldNames ? "The label or its names have changed" : "The label has changed";
   const why = note.disputed
     ? "This example's label is now disputed. Settle the label, then give this note a new verdict."
-    : `${change}, so this note is out of the prompts until it gets a new verdict. The label is shown as it is now.`;
+    : `${change}, so this note is out of the prompts until it gets a new verdict.`;
   return h(
     "div.notice.warning",
     {},

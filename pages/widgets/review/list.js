@@ -103,13 +103,15 @@ export class List {
         ]
       : [["accept", "Accept all", () => desk.notes.filter(({ state }) => state === "pending")]];
     const counts = offers.map(([, , targets]) => targets().length);
-    refill(this.bulk, counts, () => [
+    const stale = desk.notes.filter(({ state }) => state === "stale").length;
+    const noneLeft = stale ? button(`See ${stale} stale`, () => desk.narrow({ state: "stale" })) : "None pending";
+    refill(this.bulk, [counts, stale], () => [
       ...offers.map(([action, label, targets], index) => {
         const offer = button(label, () => desk.bulk(action, targets()), { disabled: !counts[index] });
         if (desk.filtered) offer.append(" ", h("b", {}, String(counts[index])));
         return offer;
       }),
-      !desk.filtered && h("span.muted", {}, counts[0] ? `${counts[0]} pending` : "None pending"),
+      !desk.filtered && h("span.muted", {}, counts[0] ? `${counts[0]} pending` : noneLeft),
     ]);
   }
 
