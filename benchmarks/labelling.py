@@ -1,4 +1,4 @@
-"""How quick the Label page is, and how many actions it asks for, in headless Chromium.
+"""How quick the Label and Notes pages are, and how many actions labelling asks for, in headless Chromium.
 
 python -m benchmarks.labelling [--phee PHEE_DEV_JSON]
 """
@@ -8,6 +8,7 @@ import json
 import shutil
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -15,17 +16,22 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.browser import App
 from tests.support.labelling import Annotator, to_label
+from tests.support.scripted_server import ScriptedServer
 from verbicl_core.formats import read
 from verbicl_core.paths import DATA
-from verbicl_core.records import TaskSpec, to_json
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import ModelSettings, TaskSpec, to_json
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.label_queue import read_queue
+from verbicl_core.workflow.noting import make_notes
+from verbicl_core.workflow.reviewing import list_notes
 
 SAVES = 20
 LABELLED = 5_000
+NOTED_EXAMPLES = 300
 ROLE_KEYS = "1234567890qwertyuiop"
 # From the key press to the end of the frame that shows the next example.
 STOPWATCH = """() => {
@@ -42,15 +48,21 @@ STOPWATCH = """() => {
   };
 }"""
 
+VERDICT_STOPWATCH = """() => {
+  window.laps = [];
+  const lap = (event) => requestAnimationFrame(() => setTimeout(() => laps.push(performance.now() - event.timeStamp)));
+  window.addEventListener("keydown", lap, true);
+}"""
 
-def large_project(home):
-    """The repairs sample over and over, with 5,000 labels and 200 picks still to label."""
+
+def large_project(home, labelled=LABELLED):
+    """The repairs sample over and over, with this many labels and 200 picks still to label."""
     lines = (DATA / "samples/repairs/pool.jsonl").read_text(encoding="utf-8").splitlines()
-    rows = [json.loads(lines[number % len(lines)]) for number in range(LABELLED + 200)]
+    rows = [json.loads(lines[number % len(lines)]) for number in range(labelled + 200)]
     texts = [f"{row['text']} ({number})" for number, row in enumerate(rows)]
     project = to_label(home, "entities", texts, ["Equipment", "Location", "Fault"])
     with project.write() as db:
-        done = [LabelRow(str(n), row["label"], "imported", "file") for n, row in enumerate(rows[:LABELLED])]
+        done = [LabelRow(str(n), row["label"], "imported", "file") for n, row in enumerate(rows[:labelled])]
         labels.add(db, DEMONSTRATIONS, done)
     return project
 
@@ -72,6 +84,34 @@ def save_to_next(page, app):
             f"Save to next, {name}: median {median(laps):.1f} ms, 90th percentile {quantiles(laps, n=10)[-1]:.1f} ms"
         )
     assert len(me.saved()) == LABELLED + SAVES
+
+
+def start_to_first_page(page, app):
+    started = time.perf_counter()
+    app.start()
+    page.goto(app.url())
+    page.get_by_role("heading", level=1).first.wait_for()
+    print(f"Start to first page: {time.perf_counter() - started:.1f} s")
+
+
+def many_notes(page, app):
+    """A model that finds nothing, and a writer that gives nothing, leave a rule's note on every span."""
+    project = large_project(app.home, NOTED_EXAMPLES)
+    with ScriptedServer(lambda prompt: '{"named entities": []}') as server:
+        project.configure(model=ModelSettings("scripted", server.url), recipe=Recipe("bm25"))
+        count = make_notes(project, zero_shot=True).written
+    started = time.perf_counter()
+    page.goto(app.url("notes", project))
+    page.get_by_role("region", name="The note at hand").wait_for()
+    shown = time.perf_counter() - started
+    page.evaluate(VERDICT_STOPWATCH)
+    for _ in range(SAVES):
+        page.keyboard.press("a")
+        page.wait_for_timeout(250)
+    page.get_by_text("All saved").wait_for()
+    assert sum(note.in_use for note in list_notes(project)) == SAVES
+    lap = median(page.evaluate("laps"))
+    print(f"{count} notes: shown in {shown:.1f} s; verdict to next, painted: median {lap:.1f} ms")
 
 
 def span_actions(page, app):
@@ -123,13 +163,16 @@ def main():
     parser.add_argument("--phee", type=Path)
     phee = parser.parse_args().phee
     expect.set_options(timeout=120_000)
-    with tempfile.TemporaryDirectory() as home, App(Path(home)) as app, sync_playwright() as playwright:
+    with tempfile.TemporaryDirectory() as home, sync_playwright() as playwright, ExitStack() as stack:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        page, app = browser.new_page(viewport={"width": 1366, "height": 768}), App(Path(home))
+        stack.callback(app.kill)
+        start_to_first_page(page, app)
         save_to_next(page, app)
         span_actions(page, app)
         if phee:
             event_actions(page, app, phee)
+        many_notes(page, app)
 
 
 if __name__ == "__main__":
