@@ -1,5 +1,7 @@
 """Experiments: compare ways of selecting and prompting, in simulation."""
 
+from functools import partial
+
 from pages.widgets import layout
 from pages.widgets.experiments.findings import earlier_experiments, partial_results
 from pages.widgets.experiments.form import experiment_form
@@ -19,7 +21,7 @@ if reason := lack_of_gold(project):
 
 latest = jobs.latest_job(project, "experiment")
 if latest and latest.active:
-    job_panel(project, "experiment", live=lambda: partial_results(project, latest))
+    job_panel(project, "experiment", live=partial(partial_results, project, latest))
 else:
     experiment_form(project)
     job_panel(project, "experiment")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import streamlit as st
 
@@ -46,12 +47,12 @@ with st.container():
 
 others = [each for each in runs if each.split == "test" and each.done and each.id != summary.score.run]
 tabs: dict[str, Callable[[], None]] = {
-    "Confusion": lambda: views.confusion(project, summary, others),
-    "Errors": lambda: views.errors(summary),
-    "Classes": lambda: views.classes(summary),
-    "Compare": lambda: views.changes(project, summary, others),
-    "Notes": lambda: views.notes(summary),
-    "Try a sentence": lambda: try_a_sentence(project, run),
+    "Confusion": partial(views.confusion, project, summary, others),
+    "Errors": partial(views.errors, summary),
+    "Classes": partial(views.classes, summary),
+    "Compare": partial(views.changes, project, summary, others),
+    "Notes": partial(views.notes, summary),
+    "Try a sentence": partial(try_a_sentence, project, run),
 }
 with st.container(key="results"):
     for tab, view in zip(

@@ -32,7 +32,9 @@ from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
 
 
-def _list_option(*names: str, each: click.ParamType = click.STRING, help: str) -> Callable[[Any], Any]:
+def _list_option(
+    *names: str, each: click.ParamType[Any, Any] = click.STRING, help: str
+) -> Callable[[Any], Any]:
     def split(context: click.Context, parameter: click.Parameter, value: str | None) -> Json:
         if value is None:
             return None

@@ -79,7 +79,9 @@ def tag(
     windows = [(index, window) for index, text in enumerate(texts) for window in network.windows(text)]
     tagged: list[list[tuple[int, int, str, str]]] = [[] for _ in texts]
     for (index, (_, words)), best in zip(windows, network.predict([w[0] for _, w in windows]), strict=True):
-        tagged[index] += [(start, end, *tags[best[token]]) for token, start, end in words]
+        tagged[index] += [
+            (start, end, tags[best[token]][0], tags[best[token]][1]) for token, start, end in words
+        ]
     return [_spans(words) for words in tagged]
 
 

@@ -184,7 +184,7 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
             None if prediction == "null" else from_json(Prediction, json.loads(prediction)),
             None if mistake == "null" else from_json(Outcome, json.loads(mistake)),
             *rest,
-            first=dict(zip(_WORDING, rest, strict=False)),
+            dict(zip(_WORDING, rest, strict=False)),
         )
         note = _reviewed(note, events[note_id], current[example.id].label if example.id in current else None)
         # A person's note whose writing was undone is out of sight too.
