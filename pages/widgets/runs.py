@@ -74,8 +74,15 @@ def _show(task: Task, numbered: Iterable[tuple[int, tuple[Example, Prediction]]]
         (
             str(number),
             labelled(task, example, each.answer.label if each.answer else None)
-            + safe.caption_html(each.remark),
+            + safe.caption_html(_aside(each)),
             "" if each.status == "ok" else _STATUSES[each.status],
         )
         for number, (example, each) in numbered
     )
+
+
+def _aside(prediction: Prediction) -> str:
+    strays = prediction.answer.strays if prediction.answer else ()
+    named = ", ".join(f'"{stray.text}" ({stray.type})' for stray in strays)
+    left_out = f"Left out, as not in the text or of an unknown type: {named}." if strays else ""
+    return f"{prediction.remark} {left_out}".strip()

@@ -10,7 +10,7 @@ from verbicl_core.records import Term
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.rechecking import Checked, check_all, check_note
-from verbicl_core.workflow.reviewing import list_notes, standing_mistake
+from verbicl_core.workflow.reviewing import Review, get_note, list_notes, review, standing_mistake
 from verbicl_core.workflow.vocabulary import Edit, apply_edit
 
 
@@ -43,3 +43,14 @@ def test_a_save_from_before_a_renaming_arrives_in_the_new_name(tmp_path):
     apply_edit(project, Edit({"labels": {"pos": Term("good")}}))
     save_label(project, Save("waiting", "0", "pos"))
     assert stored(project) == {"0": "good"}
+
+
+def test_a_rejected_note_takes_the_new_name_and_stays_rejected(tmp_path):
+    with ScriptedServer(fallible()) as server:
+        project = with_labels(tmp_path, server=server)
+        make_notes(project)
+    note = next(note for note in list_notes(project) if "Location" in note.text)
+    review(project, [Review(note.id, "reject")])
+    apply_edit(project, Edit({"labels": {"Location": Term("Place")}}))
+    after = get_note(project, note.id)
+    assert (after.state, after.text) == ("rejected", note.text.replace("Location", "Place"))

@@ -178,13 +178,19 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
         values,
     ):
         example = example_from(columns)
-        note_id, run_id, label, prediction, mistake, is_retired, *rest = columns[4:]
+        note_id, run_id, label, prediction, mistake, is_retired, *wording, writer, at = columns[4:]
+        first = dict(zip(_WORDING, wording, strict=True))
         note = Note(
-            *(note_id, example, run_id, json.loads(label)),
-            None if prediction == "null" else from_json(Prediction, json.loads(prediction)),
-            None if mistake == "null" else from_json(Outcome, json.loads(mistake)),
-            *rest,
-            dict(zip(_WORDING, rest, strict=False)),
+            id=note_id,
+            example=example,
+            run_id=run_id,
+            label=json.loads(label),
+            prediction=None if prediction == "null" else from_json(Prediction, json.loads(prediction)),
+            mistake=None if mistake == "null" else from_json(Outcome, json.loads(mistake)),
+            writer=writer,
+            at=at,
+            first=first,
+            **first,
         )
         note = _reviewed(note, events[note_id], current[example.id].label if example.id in current else None)
         # A person's note whose writing was undone is out of sight too.

@@ -134,18 +134,13 @@ def _reword_notes(db: Database, gone: Mapping[str, str | None], author: str) -> 
     if not gone:
         return
     words = _words([*gone])
-    events = [
-        NoteEvent(
-            note.id,
-            "edit",
-            words.sub(lambda old: gone.get(old[0]) or old[0], note.text),
-            "",
-            author,
-            bulk=True,
-        )
-        for note in notes.listed(db)
-        if note.state != "rejected" and words.search(note.text)
-    ]
+    events = []
+    for note in notes.listed(db):
+        if words.search(note.text):
+            text = words.sub(lambda old: gone.get(old[0]) or old[0], note.text)
+            events.append(NoteEvent(note.id, "edit", text, "", author, bulk=True))
+            if note.state == "rejected":  # it stays so, but may be accepted one day
+                events.append(NoteEvent(note.id, "reject", None, "", author, bulk=True))
     notes.add_events(db, events)
 
 
