@@ -76,5 +76,6 @@ def test_an_experiment_scores_the_fine_tuned_encoder(tmp_path, tuning, sample):
     experiment = plan(project, "fine-tuning", limit=5, **grid)
     started = run_experiment(project, experiment, progress=lambda stage, *_: stages.add(stage))
     [result] = findings(project, started).results.values()
-    assert (result.failure, result.n, result.labels, result.usage.calls) == ("", 5, 6, 0)
+    assert (result.failure, result.n, result.labels) == ("", 5, 6)
+    assert sum(usage.calls for usage in result.spent.values()) == 0
     assert "Cell 1 of 1. Fine-tuning" in stages
