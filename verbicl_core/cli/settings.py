@@ -9,7 +9,7 @@ from verbicl_core.cli.options import (
     model_options,
     project_command,
 )
-from verbicl_core.cli.terminal import emit
+from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.records import EncoderSettings, to_json
 from verbicl_core.workflow.connecting import try_connection
 from verbicl_core.workflow.overview import overview, spent
@@ -54,7 +54,12 @@ def configure(
         f"Writer: {(saved.writer or saved.model).name}",
         f"Encoder: {saved.encoder.name if saved.encoder else 'chosen by the language of the pool'}",
     ]
-    emit(as_json, saved, "\n".join(lines), [try_connection(project, saved.model)] if test else [])
+    emit(
+        as_json,
+        saved,
+        "\n".join(lines),
+        [try_connection(project, saved.model, ProgressLine())] if test else [],
+    )
 
 
 @project_command()

@@ -40,12 +40,12 @@ def is_cached(model: ModelSettings, request: Request, replies: ReplyStore) -> bo
     return replies.get(_key(model, _settle(model, request))) is not None
 
 
-def check_connection(model: ModelSettings) -> str:
+def check_connection(model: ModelSettings, progress: Progress = silent) -> str:
     """Makes one tiny real call. Returns a sentence for the user, or raises UserError."""
     check_settings(model)
     request = Request("Reply with the word OK.", max_tokens=16, continues=False)
     if model.is_local:
-        [(_, reply)] = ask(model, [request], MemoryReplies())
+        [(_, reply)] = ask(model, [request], MemoryReplies(), progress=progress)
         how = "on this machine"
     else:
         from verbicl_core.models.hosted import HostedModel

@@ -9,4 +9,4 @@ def try_connection(project: Project, model: ModelSettings, progress: Progress = 
     """One tiny call that holds none of the project's text."""
     check_settings(model)
     progress("Asking the model", 0, 0)
-    return check_connection(model)
+    return check_connection(model, progress)
