@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import plotly.graph_objects as go
 import streamlit as st
 
-from pages.widgets import safe
+from pages.widgets import layout, safe
 from verbicl_core.evaluation.markup import Mark, marked_text
 from verbicl_core.records import Example
 from verbicl_core.workflow.selecting import CoverageRecord
@@ -50,9 +50,8 @@ def coverage_chart(record: CoverageRecord | None) -> None:
 def pick_list(picks: Sequence[Example], record: CoverageRecord | None) -> None:
     st.subheader(f"{counted(len(picks), 'pick')}, in order", anchor=False)
     safe.caption("Highlighted words are what each pick newly covers.")
-    pages = -(-len(picks) // _PICKS_A_PAGE)
     listing = st.container(height=440, border=False)
-    start = (st.pagination(pages) - 1) * _PICKS_A_PAGE if pages > 1 else 0
+    start = layout.page_start(len(picks), _PICKS_A_PAGE)
     new_words = record.new_words if record else {}
     with listing:
         safe.rows(

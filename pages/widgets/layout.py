@@ -1,10 +1,12 @@
 """The parts that every page is made of."""
 
 from html import escape
+from math import ceil
 from typing import NoReturn
 
 import streamlit as st
 
+from pages.widgets import safe
 from pages.widgets.session import go_to
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
 
@@ -32,8 +34,13 @@ def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
     st.stop()
 
 
+def page_start(count: int, size: int, key: str | None = None) -> int:
+    """Where the chosen page of a list begins. A list that fits on one page gets no control."""
+    return (st.pagination(ceil(count / size), key=key) - 1) * size if count > size else 0
+
+
 def trial_model_notice(model: ModelSettings) -> None:
     if model.name == DEFAULT_MODEL:
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.html(f'<div class="v-notice info">{TRIAL_MODEL_NOTICE}</div>')
+            safe.info(TRIAL_MODEL_NOTICE)
             st.page_link("pages/more/settings.py", label="Connect a stronger model", icon=":material/cable:")

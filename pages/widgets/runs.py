@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import streamlit as st
 
-from pages.widgets import safe
+from pages.widgets import layout, safe
 from verbicl_core.evaluation.markup import labelled
 from verbicl_core.records import Example, Prediction
 from verbicl_core.tasks import Task
@@ -57,8 +57,8 @@ def latest_answers(project: Project) -> None:
 
 def prediction_list(project: Project, run: Run) -> None:
     safe.caption(f"{_tally(run).capitalize()}, in {duration(run.seconds)}.")
-    listing, pages = st.container(), -(-run.done // _A_PAGE)
-    start = (st.pagination(pages, key=f"page_of_{run.id}") - 1) * _A_PAGE if pages > 1 else 0
+    listing = st.container()
+    start = layout.page_start(run.done, _A_PAGE, f"page_of_{run.id}")
     with listing:
         _show(project.task, enumerate(running.predictions_of(project, run.id, _A_PAGE, start), start + 1))
 

@@ -15,6 +15,7 @@ from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted
 
 _HERE = Path(__file__).parent
 # Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
@@ -47,10 +48,8 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
         safe.error(str(error))
         if page != home:
             return
-    try:
+    with safe.showing_mistakes():
         page.run()
-    except UserError as error:
-        safe.error(str(error))
 
 
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
@@ -83,6 +82,6 @@ def _standings(now: Overview) -> list[str]:
         f"{now.picked:,}" if now.picked else "",
         f"{now.labelled:,} of {now.picked:,}" if now.picked else "",
         f"{notes - to_review:,} of {notes:,}" if notes else "",
-        f"{now.runs} run{'s' * (now.runs > 1)}" if now.runs else "",
+        counted(now.runs, "run") if now.runs else "",
         "",
     ]

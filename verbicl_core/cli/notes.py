@@ -13,6 +13,7 @@ from verbicl_core.cli.options import (
     concurrency_option,
     model_options,
     project_command,
+    writer_url_option,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
@@ -26,7 +27,7 @@ from verbicl_core.workflow.wording import counted
 @project_command()
 @model_options
 @click.option("--writer", help="The model that writes the notes. Default: the predicting model.")
-@click.option("--writer-base-url", help="The writer's server. Default: the model's.")
+@writer_url_option
 @click.option("--zero-shot", is_flag=True, help="Find mistakes with no demonstrations.")
 @click.option("--label-free", is_flag=True, help="Have the writer criticise without seeing the label.")
 @concurrency_option

@@ -22,6 +22,7 @@ home_option = click.option("--home", type=FILE, help="The folder of projects. De
 concurrency_option = click.option(
     "--concurrency", type=click.IntRange(1, 256), help="Calls to a server at once."
 )
+writer_url_option = click.option("--writer-base-url", help="The writer's server. Default: the model's.")
 run_option = click.option("--run", "run_id", type=POSITIVE, help="Default: the run that finished last.")
 
 

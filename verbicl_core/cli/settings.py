@@ -8,6 +8,7 @@ from verbicl_core.cli.options import (
     concurrency_option,
     model_options,
     project_command,
+    writer_url_option,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.records import EncoderSettings, to_json
@@ -20,7 +21,7 @@ from verbicl_core.workflow.wording import counted, money
 @project_command()
 @model_options
 @click.option("--writer", help="The model that writes notes, or '' for the predicting model.")
-@click.option("--writer-base-url", help="The writer's server. Default: the model's.")
+@writer_url_option
 @click.option("--encoder", help="A Hugging Face encoder or a folder, or '' to choose by language.")
 @click.option("--layer", type=click.IntRange(min=0), help="The encoder's layer. Default: its best known one.")
 @concurrency_option

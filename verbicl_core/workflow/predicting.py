@@ -15,6 +15,8 @@ from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import complete_run, open_run, run_to_end
 
+_SAMPLE_SEED = 0
+
 
 def predict(
     project: Project,
@@ -45,7 +47,7 @@ def open_prediction(
     return NextStep("resume", {"run_id": run.id, "concurrency": concurrency})
 
 
-def targets_of(project: Project, split: Split, limit: int | None = None, seed: int = 0) -> list[Example]:
+def targets_of(project: Project, split: Split, limit: int | None = None) -> list[Example]:
     """The test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
     if limit is not None and limit < 1:
         raise UserError("The limit must be at least 1.")
@@ -57,7 +59,7 @@ def targets_of(project: Project, split: Split, limit: int | None = None, seed: i
     if not targets:
         raise UserError("The pool has no unlabelled text left to predict.")
     if limit is not None:
-        random.Random(seed).shuffle(targets)
+        random.Random(_SAMPLE_SEED).shuffle(targets)
     return targets[:limit]
 
 

@@ -85,7 +85,8 @@ def select(
             ids[:budget], 0, remarks=[f"{len(ids)} are picked already. A larger budget adds more."]
         )
 
-    encoder = Encoder(encoder_of(project), progress)
+    encoding = encoder_of(project)
+    encoder = Encoder(encoding, progress)
     result = selection.select(method, job, encoder, progress)
     if result.wants and not result.picks and all(pick.example.id in labelled for pick in kept):
         judge = confidence_labeller(build_labeller(project, model), result.wants)
@@ -105,9 +106,7 @@ def select(
             batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
         batches.append(db, DEMONSTRATIONS, (pool[i].id for i in result.picks), method)
         batches.append(db, DEMONSTRATIONS, (pool[i].id for i in result.spares), method, "spare")
-        record = CoverageRecord(
-            explanation.curve, explanation.random_curve, new_words, encoder_of(project).name
-        )
+        record = CoverageRecord(explanation.curve, explanation.random_curve, new_words, encoding.name)
         settings.put(db, "coverage", record)
     next_step = ["This method goes on once these picks are labelled. Label them, then select again."]
     return Selected(

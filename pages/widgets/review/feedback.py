@@ -45,8 +45,8 @@ def feedback_view(project: Project) -> None:
 def _pool(task: Task, title: str, members: Sequence[Demonstration], feedback: str) -> None:
     st.subheader(f"{title}: {len(members):,}", anchor=False)
     safe.caption(f"Shown with: “{feedback}”" if members else "Prompts will draw on the other sub-pool alone.")
-    listing, pages = st.container(), -(-len(members) // _A_PAGE)
-    start = (st.pagination(pages, key=f"page_of_{title}") - 1) * _A_PAGE if pages > 1 else 0
+    listing = st.container()
+    start = layout.page_start(len(members), _A_PAGE, f"page_of_{title}")
     with listing:
         safe.rows(
             (str(number), _picture(task, each), "")
