@@ -138,11 +138,20 @@ class EncoderSettings:
 
 
 @dataclass(frozen=True, slots=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+
+@dataclass(frozen=True, slots=True)
 class ModelSettings:
     """Which model answers. Never holds a key.
 
     `name` is `local:HUB_ID_OR_FOLDER`, or a model on the server at `base_url` (OpenAI's when None).
-    `price_name` is the model to look prices up under, where `name` is a deployment's.
+    `price_name` is the model to look prices up under, where `name` is a deployment's. A `price` that the
+    user entered takes the place of the listed one.
     `max_tokens` overrides the limit that each request asks for.
     """
 
@@ -152,6 +161,7 @@ class ModelSettings:
     seed: int = 0
     max_tokens: int | None = None
     price_name: str | None = None
+    price: Price | None = None
 
     @property
     def is_local(self) -> bool:

@@ -4,7 +4,19 @@ import sys
 
 import click
 
-from verbicl_core.cli import data, experiments, export, labels, notes, results, serving, settings, steps
+from verbicl_core.cli import (
+    audit,
+    data,
+    experiments,
+    export,
+    labels,
+    notes,
+    results,
+    serving,
+    settings,
+    steps,
+    team,
+)
 from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
 
@@ -17,7 +29,7 @@ def cli() -> None:
     """Label text with a person and an LLM together. With no command, opens the app."""
 
 
-for module in (serving, data, labels, export, settings, steps, notes, results, experiments):
+for module in (serving, data, labels, export, settings, steps, notes, results, audit, experiments, team):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             cli.add_command(command)

@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import astuple, replace
+from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import UserError
@@ -123,13 +123,13 @@ def _settle(model: ModelSettings, request: Request) -> Request:
     """The request as this model will take it, so that what the model ignores never splits the cache."""
     request = replace(request, max_tokens=model.max_tokens or request.max_tokens)
     if model.is_local:
-        return replace(request, needs_confidence=True)
-    return replace(request, continues=False, opening="")
+        return replace(request, needs_confidence=True, schema="")
+    return replace(request, continues=False, opening="", grammar="", beams=0)
 
 
 def _key(model: ModelSettings, request: Request) -> str:
     where = _folder_state(model.name.removeprefix("local:")) if model.is_local else server_url(model)
-    return digest([model.name, where, float(model.temperature), model.seed, astuple(request)])
+    return digest([model.name, where, float(model.temperature), model.seed, request.identity])
 
 
 def _folder_state(name: str) -> list[tuple[str, int]]:

@@ -15,6 +15,9 @@ class Request:
 
     A local model either `continues` the prompt to the end of the line, or takes it as a chat instruction
     and begins its reply with `opening`. `choices` are the only answers allowed.
+
+    A local model's reply keeps to `grammar`, in llguidance's Lark notation, and comes with up to `beams`
+    alternatives. A hosted model's keeps to the JSON `schema`, where its server can enforce one.
     """
 
     prompt: str
@@ -23,6 +26,16 @@ class Request:
     choices: tuple[str, ...] = ()
     needs_confidence: bool = False
     opening: str = ""
+    grammar: str = ""
+    beams: int = 0
+    schema: str = ""
+
+    @property
+    def identity(self) -> list[Json]:
+        """What a stored reply is found by. Unused options are left out, so adding one loses no stored reply."""
+        options = {"grammar": self.grammar, "beams": self.beams, "schema": self.schema}
+        basics = [self.prompt, self.max_tokens, self.continues, self.choices, self.needs_confidence]
+        return [*basics, self.opening, *(option for option in options.items() if option[1])]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +44,7 @@ class Reply:
 
     `usage` is what the reply took when it was bought, also when it is `cached`. `remark` is a failure's
     reason or a warning. `sent` holds the parameters really used, without the prompt or a key.
+    `alternatives` holds each answer that a local model weighed, with its log-probability.
     """
 
     text: str
@@ -40,6 +54,7 @@ class Reply:
     cached: bool = False
     remark: str = ""
     sent: Mapping[str, Json] = field(default_factory=dict)
+    alternatives: Mapping[str, float] = field(default_factory=dict)
 
 
 class ReplyStore(Protocol):

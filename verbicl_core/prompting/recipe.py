@@ -59,3 +59,6 @@ class Recipe:
             raise UserError(f'There is no retriever "{self.retriever}". Choose from {", ".join(RETRIEVERS)}.')
         if not 0 <= self.shots <= MAX_SHOTS:
             raise UserError(f"A prompt holds between 0 and {MAX_SHOTS} demonstrations.")
+
+
+RECOMMENDED = Recipe()

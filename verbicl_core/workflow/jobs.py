@@ -26,6 +26,8 @@ JOBS = {
     "resume": ("long", "running:complete_run"),
     "baseline": ("long", "comparing:make_baseline"),
     "suggestions": ("long", "suggesting:suggest"),
+    "next_round": ("long", "rounds:propose_round"),
+    "recipes": ("long", "recipe_check:check_recipes"),
     "experiment": ("long", "experiments.running:run_experiment"),
     "try": ("quick", "trying:try_sentence"),
     "connection": ("quick", "connecting:try_connection"),

@@ -13,7 +13,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import Reply, check_settings
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, from_json, to_json
 from verbicl_core.store import database, replies, settings
 from verbicl_core.tasks import Task, Vocabulary, task_for
@@ -35,7 +35,7 @@ class Settings:
     encoder: EncoderSettings | None = None
     model: ModelSettings = field(default_factory=ModelSettings)
     writer: ModelSettings | None = None
-    recipe: Recipe = field(default_factory=Recipe)
+    recipe: Recipe = RECOMMENDED
     concurrency: int = 8
     suggestions: bool = False
 

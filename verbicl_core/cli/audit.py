@@ -1,0 +1,1 @@
+"""Commands that judge a pool run by a sample, and send its least sure answers to review."""

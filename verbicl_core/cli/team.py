@@ -1,0 +1,1 @@
+"""Commands for the people who share the app."""
