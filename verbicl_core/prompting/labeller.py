@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Self
 
@@ -44,6 +44,7 @@ from verbicl_core.tasks import Task, task_for
 
 CONCURRENCY = 8
 _QUERIES_AT_ONCE = 128
+_IN_ORDER_AT_ONCE = 2048
 _HOSTED_REPLY_TOKENS = 1024
 _UNFINISHED: dict[str, tuple[Status, str]] = {
     "length": ("truncated", "The reply was cut off before it ended."),
@@ -109,9 +110,29 @@ class Labeller:
 
     def label(self, texts: Iterable[str | Example]) -> list[Prediction]:
         """A prediction for each text, in order."""
-        examples = [Example(str(i), each) if isinstance(each, str) else each for i, each in enumerate(texts)]
-        found = dict(self.answer(self.questions(examples), MemoryReplies()))
-        return [found[index] for index in range(len(examples))]
+        return list(self.stream(texts))
+
+    def stream(
+        self,
+        texts: Iterable[str | Example],
+        replies: ReplyStore | None = None,
+        concurrency: int = CONCURRENCY,
+        progress: Progress = silent,
+    ) -> Generator[Prediction, None, None]:
+        """A prediction for each text, in order, holding a bounded number of them however many there are."""
+        examples = (Example(str(i), each) if isinstance(each, str) else each for i, each in enumerate(texts))
+        questions = self.questions(examples, progress=progress)
+        for first in questions:
+            stretch = chain([first], islice(questions, _IN_ORDER_AT_ONCE - 1))
+            store = replies or MemoryReplies()
+            early: dict[int, Prediction] = {}
+            due = 0
+            with closing(self.answer(stretch, store, concurrency=concurrency, progress=progress)) as answers:
+                for position, prediction in answers:
+                    early[position] = prediction
+                    while due in early:
+                        yield early.pop(due)
+                        due += 1
 
     def questions(
         self, examples: Iterable[Example], *, leave_one_out: bool = False, progress: Progress = silent
@@ -166,21 +187,22 @@ class Labeller:
         progress: Progress = silent,
     ) -> Generator[tuple[int, Prediction], None, None]:
         """Each question's position and prediction, in the order in which they finish."""
-        asked: list[tuple[int, int]] = []
+        asked: dict[int, tuple[int, int]] = {}
+        indices = count()
         waiting: dict[int, tuple[Question, dict[int, Reply]]] = {}
 
         def requests() -> Iterator[Request]:
             for position, question in enumerate(questions):
                 waiting[position] = question, {}
                 for part, call in enumerate(question.calls):
-                    asked.append((position, part))
+                    asked[next(indices)] = position, part
                     yield self.request(question, call, needs_confidence)
 
         with closing(
             ask(self.model, requests(), replies, concurrency=concurrency, progress=progress)
         ) as stream:
             for index, reply in stream:
-                position, part = asked[index]
+                position, part = asked.pop(index)
                 question, got = waiting[position]
                 got[part] = reply
                 if len(got) == len(question.calls):
