@@ -26,6 +26,7 @@ from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.samples import create_from_sample
 from verbicl_core.workflow.summary import summarise
+from verbicl_core.workflow.targets import targets_of
 
 SMALL = {"selectors": ("random",), "budgets": (8,), "seeds": (0,), "limit": 6}
 
@@ -142,7 +143,7 @@ def test_a_cell_with_failed_calls_is_provisional_and_only_those_are_retried(tmp_
     script, down = fallible(), []
     with ScriptedServer(lambda p: Fault(500) if query_of(p) in down else script(p)) as server:
         project = fresh(tmp_path, server)
-        down.append(predicting.targets_of(project, "test", 6)[0].text)
+        down.append(targets_of(project, "test", 6)[0].text)
         found = run(project)
         assert [row["Seeds"] for row in found.summary] == ["1 provisional"] * 2
         assert forecast_experiment(project, plan(project, **SMALL)).left == 2

@@ -14,9 +14,10 @@ from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predicting import predict, targets_of
+from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.reviewing import accept_all
 from verbicl_core.workflow.scoring import score
+from verbicl_core.workflow.targets import targets_of
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from verbicl_core.prompting.windows import windows
 from verbicl_core.records import Call, Example, ModelSettings, Split
 from verbicl_core.store import replies
 from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.predicting import targets_of
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.targets import targets_of
 
 _PROMPTS_SAMPLED = 30
 _REPLY_TOKENS_UNSEEN = 40

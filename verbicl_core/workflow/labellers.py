@@ -2,27 +2,15 @@
 
 from collections import defaultdict
 
-from verbicl_core.coverage import choose_encoder
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.records import Demonstration, EncoderSettings, Hint, ModelSettings, from_json
-from verbicl_core.store import batches, examples, labels, notes, runs
+from verbicl_core.records import Demonstration, Hint, ModelSettings, from_json
+from verbicl_core.store import batches, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow.encoders import encoder_of
 from verbicl_core.workflow.project import Project
-
-_TEXTS_TO_JUDGE_LANGUAGE = 5_000
-
-
-def encoder_of(project: Project) -> EncoderSettings:
-    """The encoder that the user named, or else one that suits the pool's language."""
-    if named := project.settings.encoder:
-        return named
-    with project.read() as db:
-        return choose_encoder(
-            [example.text for example in examples.of_split(db, "pool", _TEXTS_TO_JUDGE_LANGUAGE)]
-        )
 
 
 def build_labeller(

@@ -1,21 +1,16 @@
 """Predict: label the test set or the rest of the pool."""
 
-import random
-
 from verbicl_core.errors import UserError
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller, with_priors
 from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.records import Example, ModelSettings, Progress, Split, silent
-from verbicl_core.store import examples, labels
-from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.records import ModelSettings, Progress, Split, silent
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.jobs import NextStep
 from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import complete_run, open_run, run_to_end
-
-_SAMPLE_SEED = 0
+from verbicl_core.workflow.targets import targets_of
 
 
 def predict(
@@ -45,22 +40,6 @@ def open_prediction(
     targets = targets_of(project, split, limit)
     run = open_run(project, ready_labeller(project, model, recipe, concurrency, progress), targets, "predict")
     return NextStep("resume", {"run_id": run.id, "concurrency": concurrency})
-
-
-def targets_of(project: Project, split: Split, limit: int | None = None) -> list[Example]:
-    """The test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
-    if limit is not None and limit < 1:
-        raise UserError("The limit must be at least 1.")
-    with project.read() as db:
-        labelled = labels.current(db, DEMONSTRATIONS) if split == "pool" else {}
-        targets = [example for example in examples.of_split(db, split) if example.id not in labelled]
-    if not targets and split == "test":
-        raise UserError("This project has no test set. Import one, or predict the pool instead.")
-    if not targets:
-        raise UserError("The pool has no unlabelled text left to predict.")
-    if limit is not None:
-        random.Random(_SAMPLE_SEED).shuffle(targets)
-    return targets[:limit]
 
 
 def ready_labeller(

@@ -14,7 +14,8 @@ from verbicl_core.selection import ConfidenceRequest, SelectionJob
 from verbicl_core.selection.job import Columns
 from verbicl_core.store import batches, examples, labels, settings
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
-from verbicl_core.workflow.labellers import build_labeller, encoder_of
+from verbicl_core.workflow.encoders import encoder_of
+from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import run_to_end
 from verbicl_core.workflow.wording import counted

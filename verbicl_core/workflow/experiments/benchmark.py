@@ -10,8 +10,8 @@ from verbicl_core.store import examples, labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.experiments.grid import Cell
-from verbicl_core.workflow.predicting import targets_of
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.targets import targets_of
 
 
 @dataclass(frozen=True)

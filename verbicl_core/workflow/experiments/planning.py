@@ -8,10 +8,10 @@ from typing import Any
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
 from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.encoders import encoder_of
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import BALANCED, SELECTOR_TITLES, Cell, Experiment, Grid
 from verbicl_core.workflow.experiments.presets import PRESETS
-from verbicl_core.workflow.labellers import encoder_of
 from verbicl_core.workflow.project import Project
 
 MAX_COMBINATIONS = 5_000
