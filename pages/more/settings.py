@@ -1,4 +1,4 @@
-"""Settings: the models, the encoder, what has been spent, and a backup."""
+"""Settings: the models, the encoder, spending, and a backup."""
 
 import streamlit as st
 
@@ -6,7 +6,7 @@ from pages.widgets import layout, safe
 from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
-from verbicl_core.models import check_settings
+from verbicl_core.models import check_settings, price
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
@@ -72,7 +72,21 @@ with others, st.container(border=True):
     encoder = EncoderSettings(name, layer) if name else None
 
 with others, st.container(border=True):
-    st.subheader("Spent so far", anchor=False)
+    st.subheader("Spending", anchor=False)
+    cap = st.number_input(
+        "Most that one job may spend, in US dollars",
+        0.0,
+        value=saved.cap,
+        step=1.0,
+        format="%g",
+        placeholder="No cap",
+        help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
+    )
+    for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
+        if price(each, 1, 1) is None:
+            safe.warning(
+                f"A cap cannot hold without a price, so {each.name} will not be asked until it has one."
+            )
     bought = spent(project)
     for model_name, usage in bought.items():
         tokens = usage.input_tokens + usage.output_tokens
@@ -83,15 +97,11 @@ with others, st.container(border=True):
         safe.caption("No model has been called yet.")
 
 with bar:
-    changed = (model, writer, encoder, concurrency) != (
-        saved.model,
-        saved.writer,
-        saved.encoder,
-        saved.concurrency,
-    )
+    chosen = {"model": model, "writer": writer, "encoder": encoder, "concurrency": concurrency, "cap": cap}
+    changed = any(getattr(saved, name) != value for name, value in chosen.items())
     if st.button("Save settings", type="primary", disabled=not changed):
         with notices, safe.showing_mistakes():
-            project.configure(model=model, writer=writer, encoder=encoder, concurrency=concurrency)
+            project.configure(**chosen)
             st.rerun()
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
     st.space("stretch")

@@ -22,15 +22,30 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
     if job and job.active:
         _progress(project, job.id, live)
     elif job and job.state != "done":
-        with st.container(horizontal=True, vertical_alignment="center"):
-            if job.state == "failed":
-                safe.error(job.message)
-            else:
-                safe.info("Cancelled. What was finished is kept.")
-            if st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
-                jobs.again(project, job)
-                st.rerun()
+        _stopped(project, job)
     return job
+
+
+def _stopped(project: Project, job: Job) -> None:
+    with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
+        cap = None
+        if job.cap_reached is not None:
+            safe.warning(job.message)
+            cap = st.number_input(
+                "New cap, in all ($)",
+                0.0,
+                value=max(2 * job.cap_reached, 0.01, project.settings.cap or 0),
+                step=1.0,
+                key=f"cap_{job.id}",
+                width=170,
+            )
+        elif job.state == "failed":
+            safe.error(job.message)
+        else:
+            safe.info("Cancelled. What was finished is kept.")
+        if st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
+            jobs.again(project, job, cap)
+            st.rerun()
 
 
 @st.fragment(run_every=_POLL_SECONDS)

@@ -6,7 +6,8 @@ import streamlit as st
 
 from pages.widgets import safe
 from verbicl_core.models import PRESETS, key_source
-from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
+from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings, Price
+from verbicl_core.workflow.wording import price_line
 
 _LOCAL = "local"
 # These presets' addresses only show the shape. Saved as they are, they would send texts to a stranger.
@@ -43,14 +44,8 @@ def model_form(saved: ModelSettings, key: str) -> ModelSettings:
         )
         # An empty address would mean OpenAI's, so it is kept as one that is refused.
         url = typed.strip() or "http://"
-    with st.expander("Price and reply length", type="compact"):
-        price_name = st.text_input(
-            "Priced as", start.price_name or "", placeholder="gpt-4o-mini", key=f"{key}_price"
-        )
-        limit = st.number_input(
-            "Most tokens in a reply", 1, None, start.max_tokens, placeholder="Automatic", key=f"{key}_limit"
-        )
-    model = replace(start, name=name, base_url=url, price_name=price_name.strip() or None, max_tokens=limit)
+    model = _with_price_and_limit(replace(start, name=name, base_url=url), start, key)
+    safe.caption(f"Price: {price_line(model)}.")
     source = key_source(model)
     safe.caption(
         f"The key in {source} will be sent to this server."
@@ -58,6 +53,36 @@ def model_form(saved: ModelSettings, key: str) -> ModelSettings:
         else f"No key will be sent. {preset.help}"
     )
     return model
+
+
+def _with_price_and_limit(model: ModelSettings, start: ModelSettings, key: str) -> ModelSettings:
+    # A price belongs to one model, so another name begins with empty fields.
+    own, entered = f"{key}_{model.name}", start.price if model.name == start.name else None
+    with st.expander("Price and reply length", type="compact"):
+        left, right = st.columns(2)
+        read, written = (
+            column.number_input(
+                f"$ for a million {side} tokens",
+                0.0,
+                value=float(getattr(entered, side)) if entered else None,
+                step=0.1,
+                format="%g",
+                placeholder="As listed",
+                key=f"{own}_{side}",
+            )
+            for column, side in ((left, "input"), (right, "output"))
+        )
+        if (read is None) != (written is None):
+            safe.warning("Enter both prices, or neither. One alone is not used.")
+        left, right = st.columns(2)
+        price_name = left.text_input(
+            "Or priced as", start.price_name or "", placeholder="A listed model", key=f"{key}_price"
+        )
+        limit = right.number_input(
+            "Most tokens in a reply", 1, None, start.max_tokens, placeholder="Automatic", key=f"{key}_limit"
+        )
+    price = None if read is None or written is None else Price(read, written)
+    return replace(model, price=price, price_name=price_name.strip() or None, max_tokens=limit)
 
 
 def _place_of(model: ModelSettings) -> str:

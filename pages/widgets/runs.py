@@ -36,9 +36,7 @@ def forecast_metrics(expected: Forecast) -> None:
     cost.metric(
         "Cost, about" if expected.cost else "Cost",
         money(expected.cost).capitalize().replace("$", r"\$"),
-        help='This model has no listed price. Set "Priced as" in Settings.'
-        if expected.cost is None
-        else None,
+        help="This model has no listed price. Enter one in Settings." if expected.cost is None else None,
     )
     basis = (
         "From this project's earlier calls."

@@ -1,35 +1,15 @@
 import json
-import sys
 
 import pytest
 
 from tests.support.projects import fallible, query_of
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core import Project
-from verbicl_core.cli.main import cli, main
+from verbicl_core.cli.main import cli
 from verbicl_core.paths import APP_ROOT, DATA
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row
 from verbicl_core.workflow.importing import import_rows
-
-
-@pytest.fixture
-def verbicl(monkeypatch, capsys, tmp_path):
-    """Runs a command with --json. Returns its value, or the message of a command that exits with 2."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["verbicl", *map(str, arguments), "--json"])
-        try:
-            main()
-            code = 0
-        except SystemExit as stop:
-            code = stop.code
-        out, err = capsys.readouterr()
-        assert code == status, err
-        return err if status else json.loads(out)
-
-    return run
 
 
 @pytest.mark.parametrize(

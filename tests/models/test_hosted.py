@@ -1,5 +1,6 @@
 """What servers really do wrong."""
 
+import json
 import math
 import socket
 import threading
@@ -193,3 +194,24 @@ def test_checking_the_connection_makes_one_call():
         with pytest.raises(UserError, match="Still loading"):
             check_connection(model)
     assert len(server.calls) == 2
+
+
+def test_a_schema_is_sent_as_strict_until_the_server_refuses_it():
+    schema = {"type": "object", "properties": {"a": {"type": "string"}}, "required": ["a"]}
+    plain, shaped = Request("a", 10), Request("a", 10, choices=("x",), schema=json.dumps(schema))
+    store = MemoryReplies()
+    with ScriptedServer(str.upper) as server:
+        model = ModelSettings("m", server.url)
+        list(ask(model, [plain, shaped, shaped], store, concurrency=1))
+        server.refuses = ("response_format",)
+        others = [Request(prompt, 10, schema=shaped.schema) for prompt in "bc"]
+        replies = [reply for _, reply in ask(model, others, store, concurrency=1)]
+    assert ["response_format" in call.body for call in server.calls] == [False, True, True, False, False]
+    assert server.calls[1].body["response_format"] == {
+        "type": "json_schema",
+        "json_schema": {"name": "answer", "strict": True, "schema": schema},
+    }
+    assert [(reply.text, "response_format" in reply.sent) for reply in replies] == [
+        ("B", False),
+        ("C", False),
+    ]

@@ -24,6 +24,7 @@ class Completion:
     refusal: str | None = None
     prompt_tokens: int | None = None
     logprobs: tuple[float, ...] = (-0.1,)
+    completion_tokens: int | None = None
 
 
 @dataclass
@@ -116,6 +117,8 @@ def _raw(answer, call):
         "prompt_tokens": answer.prompt_tokens or len(call.prompt.encode()) // 4 + 1,
         "completion_tokens": len(answer.content or "") // 4 + 1,
     }
+    if answer.completion_tokens is not None:
+        usage["completion_tokens"] = answer.completion_tokens
     body = {"object": "chat.completion", "model": call.body["model"], "choices": [choice], "usage": usage}
     return Raw(json.dumps(body), delay=answer.delay)
 

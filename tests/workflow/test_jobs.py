@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
+from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs, running
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.overview import overview, spent
@@ -70,6 +71,31 @@ def test_a_cancelled_job_keeps_its_work_and_resumes(held):
     assert 3 <= running.list_runs(project)[0].done < 40
     assert ended(project, jobs.again(project, jobs.get_job(project, job.id))).result["statuses"] == {"ok": 40}
     assert len(server.calls) == 40
+
+
+def test_a_job_stops_at_its_cap_which_counts_across_a_crash_and_a_resume(held):
+    project, server, gate = held
+    # A dollar for a reply of the most tokens allowed. Real ones are far shorter.
+    project.configure(
+        model=ModelSettings("scripted", server.url, max_tokens=1000, price=Price(0, 1000)), cap=2.2
+    )
+    job = jobs.submit(project, "predict", concurrency=1)
+    until(lambda: len(server.calls) == 4)
+    [worker] = workers_of(project)
+    worker.kill()
+    gate.set()
+    stopped, cost = ended(project, job), spent(project)["scripted"].cost
+    assert stopped.cap_reached == 2.2 and 0.2 < cost < 0.3  # the lost call counts as a dollar
+    done = running.list_runs(project)[0].done
+    assert (
+        f"{done} of 40 done, {40 - done} left" in stopped.message and "may have cost $1.00" in stopped.message
+    )
+
+    calls = len(server.calls)
+    stopped = ended(project, jobs.again(project, stopped))
+    assert stopped.cap_reached == 2.2 and len(server.calls) == calls
+    assert ended(project, jobs.again(project, stopped, 9)).result["statuses"] == {"ok": 40}
+    assert len(server.calls) == 41
 
 
 def test_a_bad_key_ends_the_job_with_one_message(held):

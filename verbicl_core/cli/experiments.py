@@ -11,6 +11,7 @@ from verbicl_core.cli.options import (
     FILE,
     POSITIVE,
     announced,
+    capped,
     chosen_model,
     chosen_writer,
     concurrency_option,
@@ -65,6 +66,7 @@ def _list_option(
 @click.option("--dry-run", is_flag=True, help="Only show the calls, tokens, cost and time to expect.")
 @click.option("--format", "form", type=click.Choice(["markdown", "csv"]), help="Default: by the file's name.")
 @click.option("-o", "--output", type=FILE, help="Default: standard output.")
+@capped
 def experiment(
     project: Project,
     base_url: str | None,

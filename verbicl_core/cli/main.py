@@ -17,10 +17,12 @@ from verbicl_core.cli import (
     steps,
     team,
 )
-from verbicl_core.cli.terminal import say
+from verbicl_core.cli.terminal import ProgressLine, say
 from verbicl_core.errors import UserError
+from verbicl_core.models import CapReached
+from verbicl_core.workflow.wording import left_to_do
 
-_MISTAKE, _INTERRUPTED = 2, 130
+_MISTAKE, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
 
 
 @click.group()
@@ -47,6 +49,16 @@ def main() -> None:
     except click.ClickException as error:
         say(f"Error: {error.format_message()} See `verbicl --help`.")
         sys.exit(_MISTAKE)
+    except CapReached as stop:
+        advice = "To go on, run the same command with a higher --cap, which counts what is already spent."
+        say(
+            "\n".join(
+                filter(
+                    None, ["\n" * sys.stderr.isatty() + str(stop), left_to_do(*ProgressLine.latest), advice]
+                )
+            )
+        )
+        sys.exit(_AT_THE_CAP)
     except (UserError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(_MISTAKE)

@@ -8,6 +8,7 @@ import click
 from verbicl_core.cli.options import (
     POSITIVE,
     announced,
+    capped,
     chosen_model,
     chosen_writer,
     concurrency_option,
@@ -31,6 +32,7 @@ from verbicl_core.workflow.wording import counted
 @click.option("--zero-shot", is_flag=True, help="Find mistakes with no demonstrations.")
 @click.option("--label-free", is_flag=True, help="Have the writer criticise without seeing the label.")
 @concurrency_option
+@capped
 def notes(
     project: Project,
     model: str | None,
@@ -61,6 +63,7 @@ def notes(
     "--edit", type=(POSITIVE, str), multiple=True, metavar="ID TEXT", help="Reword and accept a note."
 )
 @click.option("--check-all", is_flag=True, help="See which notes fix their own mistake.")
+@capped
 def review(
     project: Project,
     accept_all: bool,

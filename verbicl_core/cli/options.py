@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,7 +10,7 @@ import click
 
 from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
-from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
+from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings, Price, digest
 from verbicl_core.workflow.project import Project
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -23,6 +24,19 @@ concurrency_option = click.option(
     "--concurrency", type=click.IntRange(1, 256), help="Calls to a server at once."
 )
 writer_url_option = click.option("--writer-base-url", help="The writer's server. Default: the model's.")
+cap_option = click.option(
+    "--cap",
+    type=float,
+    metavar="DOLLARS",
+    help="Stop before spending more. Default: the project's cap, if any.",
+)
+price_option = click.option(
+    "--price",
+    type=(float, float),
+    callback=lambda context, parameter, pair: Price(*pair) if pair else None,
+    metavar="INPUT OUTPUT",
+    help="The model's price, in US dollars for a million tokens.",
+)
 run_option = click.option("--run", "run_id", type=POSITIVE, help="Default: the run that finished last.")
 
 
@@ -30,6 +44,20 @@ def project_command(name: str | None = None) -> Callable[[Callable[..., Any]], c
     """A command whose first argument is a project file, which it gets opened."""
     opened = click.argument("project", type=FILE, callback=lambda context, parameter, path: Project(path))
     return lambda function: click.command(name)(opened(json_option(function)))
+
+
+def capped(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a project's command --cap. The same command, run again before it has finished, shares its spending."""
+
+    @cap_option
+    @wraps(command)
+    def within_cap(project: Project, cap: float | None, **options: Any) -> None:
+        what = {name: str(value) for name, value in options.items() if name not in ("as_json", "concurrency")}
+        models = [each.name for each in project.settings.models]
+        with project.capped(cap, digest([command.__name__, what, models])) as within:
+            command(project=within, **options)
+
+    return within_cap
 
 
 def model_options(function: Function) -> Function:

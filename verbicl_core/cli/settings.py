@@ -1,5 +1,7 @@
 """Commands that show and change a project's settings."""
 
+from dataclasses import replace
+
 import click
 
 from verbicl_core.cli.options import (
@@ -7,21 +9,29 @@ from verbicl_core.cli.options import (
     chosen_writer,
     concurrency_option,
     model_options,
+    price_option,
     project_command,
     writer_url_option,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit
-from verbicl_core.records import EncoderSettings, to_json
+from verbicl_core.models import repriced
+from verbicl_core.models.spending import exact_money
+from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
 from verbicl_core.workflow.connecting import try_connection
 from verbicl_core.workflow.overview import overview, spent
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import counted, money
+from verbicl_core.workflow.wording import counted, money, price_line
 
 
 @project_command()
 @model_options
+@price_option
 @click.option("--writer", help="The model that writes notes, or '' for the predicting model.")
 @writer_url_option
+@click.option("--writer-price", type=(float, float), metavar="INPUT OUTPUT", help="The writer's price.")
+@click.option("--listed-prices", is_flag=True, help="Forget the prices that were entered.")
+@click.option("--cap", type=float, metavar="DOLLARS", help="The most that one job or command may spend.")
+@click.option("--no-cap", is_flag=True, help="Remove that cap.")
 @click.option("--encoder", help="A Hugging Face encoder or a folder, or '' to choose by language.")
 @click.option("--layer", type=click.IntRange(min=0), help="The encoder's layer. Default: its best known one.")
 @concurrency_option
@@ -30,20 +40,38 @@ def configure(
     project: Project,
     model: str | None,
     base_url: str | None,
+    price: Price | None,
     writer: str | None,
     writer_base_url: str | None,
+    writer_price: tuple[float, float] | None,
+    listed_prices: bool,
+    cap: float | None,
+    no_cap: bool,
     encoder: str | None,
     layer: int | None,
     concurrency: int | None,
     test: bool,
     as_json: bool,
 ) -> None:
-    """Save the project's model, writer or encoder, and show its settings."""
+    """Save the project's models, prices, cap or encoder, and show its settings."""
     saved = project.settings
     predictor = chosen_model(saved.model, model, base_url)
-    changes: dict[str, object] = {"model": predictor, "concurrency": concurrency or saved.concurrency}
-    if writer is not None:
-        changes["writer"] = chosen_writer(predictor, writer, writer_base_url)
+    note_writer = saved.writer if writer is None else chosen_writer(predictor, writer, writer_base_url)
+    if writer_price and not note_writer:
+        raise click.UsageError("--writer-price needs --writer. Without one, --price covers the notes too.")
+    if no_cap and cap is not None:
+        raise click.UsageError("Give --cap or --no-cap, not both.")
+
+    def priced(chosen: ModelSettings, entered: Price | None) -> ModelSettings:
+        kept = None if listed_prices else repriced(chosen, saved.models).price
+        return replace(chosen, price=entered or kept)
+
+    changes: dict[str, object] = {
+        "model": priced(predictor, price),
+        "writer": note_writer and priced(note_writer, Price(*writer_price) if writer_price else None),
+        "concurrency": concurrency or saved.concurrency,
+        "cap": saved.cap if cap is None and not no_cap else cap,
+    }
     if encoder is not None:
         changes["encoder"] = EncoderSettings(encoder, layer) if encoder else None
     elif layer is not None:
@@ -54,6 +82,8 @@ def configure(
         f"Model: {saved.model.name}" + (f" at {saved.model.base_url}" if saved.model.base_url else ""),
         f"Writer: {(saved.writer or saved.model).name}",
         f"Encoder: {saved.encoder.name if saved.encoder else 'chosen by the language of the pool'}",
+        *(f"Price of {each.name}: {price_line(each)}" for each in saved.models if not each.is_local),
+        f"Cap on one job or command: {'none' if saved.cap is None else exact_money(saved.cap)}",
     ]
     emit(
         as_json,

@@ -29,10 +29,13 @@ def emit(as_json: bool, value: object, text: str, remarks: Iterable[str] = ()) -
 class ProgressLine:
     """A progress callback: one line that updates in a terminal, and an occasional line in a log."""
 
+    latest = "", 0, 0  # of any line, for saying how far a command got
+
     def __init__(self) -> None:
         self._stage, self._shown_at = "", 0.0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
+        ProgressLine.latest = stage, done, total
         line = progress_line(stage, done, total)
         if sys.stderr.isatty():
             click.echo(f"\r\x1b[K{line}", err=True, nl=done == total)

@@ -1,13 +1,17 @@
 """Asks a hosted or a local language model, and never pays twice for a reply."""
 
 from verbicl_core.models.asking import ask, check_connection, is_cached
-from verbicl_core.models.prices import estimate_tokens, price
+from verbicl_core.models.prices import estimate_tokens, price, repriced, unpriced
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
 from verbicl_core.models.servers import PRESETS, Preset, check_settings, key_source
+from verbicl_core.models.spending import Cap, CapReached, Metered
 
 __all__ = [
     "PRESETS",
+    "Cap",
+    "CapReached",
     "MemoryReplies",
+    "Metered",
     "Preset",
     "Reply",
     "ReplyStore",
@@ -19,4 +23,6 @@ __all__ = [
     "is_cached",
     "key_source",
     "price",
+    "repriced",
+    "unpriced",
 ]

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import UserError
+from verbicl_core.models.prices import repriced
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
 from verbicl_core.models.servers import check_settings, key_source, server_url
+from verbicl_core.models.spending import CapReached, Metered
 from verbicl_core.records import ModelSettings, Progress, digest, silent
 
 Answers = Generator[tuple[int, Reply], None, None]
@@ -24,8 +26,8 @@ def ask(
     """Yields (index, reply) as replies finish, reading `requests` only a little ahead.
 
     A bad item is `refused` or `failed` and the rest go on; a fault that would hit every item raises
-    UserError. However the run ends, replies already paid for are stored. `progress` hears of downloads
-    and loading.
+    UserError. However the run ends, replies already paid for are stored. A Metered store's cap raises
+    CapReached once the calls in flight have been yielded. `progress` hears of downloads and loading.
     """
     check_settings(model)
     if concurrency < 1:
@@ -33,7 +35,8 @@ def ask(
     settled = (_settle(model, request) for request in requests)
     if model.is_local:
         return _ask_local(model, settled, replies, progress)
-    return _ask_hosted(model, settled, replies, concurrency)
+    metered = replies if isinstance(replies, Metered) else Metered(replies)
+    return _ask_hosted(repriced(model, metered.priced), settled, metered, concurrency)
 
 
 def is_cached(model: ModelSettings, request: Request, replies: ReplyStore) -> bool:
@@ -75,7 +78,7 @@ def _ask_local(
 
 
 def _ask_hosted(
-    model: ModelSettings, requests: Iterable[Request], replies: ReplyStore, concurrency: int
+    model: ModelSettings, requests: Iterable[Request], replies: Metered, concurrency: int
 ) -> Answers:
     from verbicl_core.models.hosted import HostedModel
 
@@ -91,7 +94,7 @@ def _ask_hosted(
             for place, index in enumerate(askers.pop(key)):
                 yield index, replace(reply, cached=True) if place and reply.finish != "failed" else reply
 
-    with HostedModel(model, concurrency) as hosted, ThreadPoolExecutor(concurrency) as pool:
+    with HostedModel(model, concurrency, replies.cap) as hosted, ThreadPoolExecutor(concurrency) as pool:
         try:
             for index, request in enumerate(requests):
                 key = _key(model, request)
@@ -107,16 +110,25 @@ def _ask_hosted(
                     yield from collect(timeout=None)
             while calls:
                 yield from collect(timeout=None)
+        except CapReached:
+            for call in [call for call in calls if call.exception()]:
+                del calls[call]
+            yield from collect(timeout=0)
+            raise
         finally:
             hosted.stop()
             for call, key in calls.items():
                 if call.exception() is None:
                     _store(replies, key, model, call.result())
+            for request, reply in hosted.abandoned:
+                _store(replies, _key(model, request), model, reply)
 
 
 def _store(replies: ReplyStore, key: str, model: ModelSettings, reply: Reply) -> None:
     if reply.finish != "failed":
         replies.put(key, model, reply)
+    elif reply.usage.calls:  # paid for, so it enters the ledger, under a key that is never looked up
+        replies.put(f"{key} failed", model, reply)
 
 
 def _settle(model: ModelSettings, request: Request) -> Request:

@@ -1,10 +1,12 @@
 """Estimates of tokens and money."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 
 from verbicl_core.models.servers import server_url
-from verbicl_core.records import ModelSettings
+from verbicl_core.records import Json, ModelSettings, Usage
 
 
 def estimate_tokens(text: str) -> int:
@@ -18,9 +20,12 @@ def price(
     """US dollars, or None when unknown. `cached_tokens` are input tokens that the server had cached."""
     if model.is_local:
         return 0.0
-    from genai_prices import Usage, calc_price
+    if model.price:
+        return (input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
+    from genai_prices import Usage as Tokens
+    from genai_prices import calc_price
 
-    usage = Usage(
+    usage = Tokens(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         cache_read_tokens=min(cached_tokens, input_tokens),
@@ -34,3 +39,29 @@ def price(
         with suppress(LookupError):
             return float(calc_price(usage, name, provider_api_url=provider).total_price)
     return None
+
+
+def with_cost(usage: Usage, model: ModelSettings) -> Usage:
+    """Calls that were made while the price was unknown, at the price that has been entered since."""
+    if usage.cost is None and model.price:
+        return replace(usage, cost=price(model, usage.input_tokens, usage.output_tokens))
+    return usage
+
+
+def repriced(model: ModelSettings, saved: Iterable[ModelSettings]) -> ModelSettings:
+    """The model at the price that is saved for it now, since a run may have been frozen before there was one."""
+    for each in saved:
+        if (each.price or each.price_name) and (each.name, server_url(each)) == (
+            model.name,
+            server_url(model),
+        ):
+            return replace(model, price=each.price, price_name=each.price_name)
+    return model
+
+
+def unpriced(value: Json) -> Json:
+    """A record as JSON without its models' entered prices, which change no answer and so belong in no key."""
+    if not isinstance(value, dict):
+        return value
+    is_model = "price_name" in value
+    return {name: unpriced(each) for name, each in value.items() if not (is_model and name == "price")}

@@ -17,7 +17,11 @@ _MOST_CRASHES = 3
 
 @dataclass(frozen=True)
 class Job:
-    """`message` says why a job failed; `result` is what a finished one returned."""
+    """`message` says why a job failed; `result` is what a finished one returned.
+
+    A job that `resumes` an earlier one shares its spending. `cap` takes the place of the project's, and
+    `cap_reached` is the cap that made the job fail, if one did.
+    """
 
     id: int
     kind: str
@@ -33,6 +37,9 @@ class Job:
     result: Json
     author: str
     at: str
+    resumes: int | None
+    cap: float | None
+    cap_reached: float | None
 
     @property
     def active(self) -> bool:
@@ -67,6 +74,13 @@ def add(db: Database, kind: str, lane: str, arguments: dict[str, Json], author: 
     return get(db, db.execute(query, [kind, lane, encoded, author, now()]).lastrowid or 0)
 
 
+def add_again(db: Database, job: Job, cap: float | None, author: str) -> Job:
+    added = add(db, job.kind, job.lane, job.arguments, author)
+    query = "update jobs set resumes = ?, cap = ? where id = ? and state = 'queued'"
+    db.execute(query, [job.resumes or job.id, cap, added.id])
+    return get(db, added.id)
+
+
 def take(db: Database, lane: str) -> Job | None:
     for job in _jobs(db, "state = 'queued' and lane = ? order by id limit 1", lane):
         db.execute("update jobs set state = 'running' where id = ?", [job.id])
@@ -88,6 +102,10 @@ def end(db: Database, job_id: int, state: JobState, message: str = "", result: o
         "update jobs set state = ?, message = ?, result = ? where id = ?",
         [state, message, dumps(result), job_id],
     )
+
+
+def note_cap_reached(db: Database, job_id: int, dollars: float) -> None:
+    db.execute("update jobs set cap_reached = ? where id = ?", [dollars, job_id])
 
 
 def hand_on(db: Database, job_id: int, kind: str, arguments: dict[str, Json]) -> None:

@@ -8,7 +8,7 @@ from verbicl_core.records import Json, Usage, from_json
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
 
-_TOTALS = """count(*), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
+_TOTALS = """coalesce(sum(calls), 0), coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0),
     iif(count(cost) = count(*), total(cost), null), total(seconds)"""
 
 
@@ -20,17 +20,16 @@ def get(db: Database, key: str) -> Json:
 def put(db: Database, key: str, model: str, reply: object, usage: Usage) -> None:
     db.execute("insert or replace into replies values (?, ?)", [key, dumps(reply)])
     db.execute(
-        "insert into ledger (model, input_tokens, output_tokens, cost, seconds, at) values (?, ?, ?, ?, ?, ?)",
-        [model, usage.input_tokens, usage.output_tokens, usage.cost, usage.seconds, now()],
+        """insert into ledger (model, calls, input_tokens, output_tokens, cost, seconds, at)
+        values (?, ?, ?, ?, ?, ?, ?)""",
+        [model, usage.calls, usage.input_tokens, usage.output_tokens, usage.cost, usage.seconds, now()],
     )
 
 
-def spent(db: Database) -> dict[str, Usage]:
-    """By model."""
-    return {
-        model: Usage(*totals)
-        for model, *totals in db.execute(f"select model, {_TOTALS} from ledger group by model")
-    }
+def spent(db: Database) -> list[tuple[str, Usage]]:
+    """By model, with the calls that had no price apart from those that had."""
+    found = db.execute(f"select model, {_TOTALS} from ledger group by model, cost is null")
+    return [(model, Usage(*totals)) for model, *totals in found]
 
 
 def recent(db: Database, model: str, calls: int = 100) -> Usage:

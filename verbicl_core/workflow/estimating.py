@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import ceil
 from statistics import fmean
 
-from verbicl_core.models import price
+from verbicl_core.models import price, repriced
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller
 from verbicl_core.prompting.recipe import Recipe
@@ -103,7 +103,7 @@ def forecast_calls(
         seen.seconds / expected if expected else 1
     )
     rounds = calls if model.is_local else ceil(calls / (concurrency or project.settings.concurrency))
-    each_cost = price(model, round(each_in), round(each_out))
+    each_cost = price(repriced(model, project.settings.models), round(each_in), round(each_out))
     cost = None if each_cost is None else each_cost * calls
     return Forecast(
         calls, round(calls * each_in), round(calls * each_out), cost, rounds * each_seconds, bool(expected)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from verbicl_core.models.spending import check_cap
 from verbicl_core.records import Json, to_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job as Job
@@ -53,9 +54,14 @@ def submit(project: Project, kind: str, **arguments: object) -> Job:
     return job
 
 
-def again(project: Project, job: Job) -> Job:
-    """Every job picks up where it stopped."""
-    return submit(project, job.kind, **job.arguments)
+def again(project: Project, job: Job, cap: float | None = None) -> Job:
+    """Every job picks up where it stopped, and what it has spent still counts against its cap or this new one."""
+    if cap is not None:
+        check_cap(cap)
+    with project.write() as db:
+        added = jobs.add_again(db, job, job.cap if cap is None else cap, project.author)
+    _ensure_worker(project, added.lane)
+    return added
 
 
 def cancel(project: Project, job_id: int) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from verbicl_core.models.prices import with_cost
 from verbicl_core.records import Usage
 from verbicl_core.store import batches, examples, labels, notes, replies, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -44,6 +45,12 @@ def overview(project: Project) -> Overview:
 
 
 def spent(project: Project) -> dict[str, Usage]:
-    """Everything that the project has bought, by model."""
+    """Everything that the project has bought, by model. A price entered later counts for the calls that had none."""
     with project.read() as db:
-        return replies.spent(db)
+        bought, settings = replies.spent(db), read_settings(db)
+    totals: dict[str, Usage] = {}
+    for name, usage in bought:
+        if model := next((each for each in settings.models if each.name == name), None):
+            usage = with_cost(usage, model)
+        totals[name] = totals.get(name, Usage()) + usage
+    return totals

@@ -1,8 +1,9 @@
 """An open project: its file, who is working on it, and its settings."""
 
+import copy
 import getpass
-from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,10 +13,11 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import Reply, check_settings
+from verbicl_core.models import Cap, Metered, Reply, check_settings
+from verbicl_core.models.spending import check_cap
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, from_json, to_json
-from verbicl_core.store import database, replies, settings
+from verbicl_core.store import database, replies, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
 
 SUFFIX = ".verbicl"
@@ -26,6 +28,7 @@ class Settings:
     """`named` lists the vocabularies that a person has fixed; the others are learnt from the pool.
 
     With no `encoder`, one is chosen to suit the pool. With no `writer`, `model` also writes the notes.
+    `cap` is the most, in US dollars, that one job or command may spend.
     """
 
     spec: TaskSpec
@@ -38,10 +41,17 @@ class Settings:
     recipe: Recipe = RECOMMENDED
     concurrency: int = 8
     suggestions: bool = False
+    cap: float | None = None
+
+    @property
+    def models(self) -> tuple[ModelSettings, ...]:
+        return (self.model, self.writer) if self.writer else (self.model,)
 
 
 class Project:
-    """Holds no state but the path, so any number of threads and processes may have one open."""
+    """Keeps its state in the file, so any number of threads and processes may have one open."""
+
+    _cap: Cap | None = None
 
     def __init__(self, path: str | Path, author: str | None = None) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -86,15 +96,41 @@ class Project:
         return task_for(self.settings.spec)
 
     @property
-    def replies(self) -> "StoredReplies":
-        return StoredReplies(self)
+    def replies(self) -> Metered:
+        """Outside `capped`, each step that asks for them has the saved cap to itself."""
+        saved = self.settings
+        cap = self._cap or (None if saved.cap is None else Cap(saved.cap))
+        return Metered(StoredReplies(self), cap, saved.models)
+
+    @contextmanager
+    def capped(self, dollars: float | None = None, work: str = "", *, ends: bool = True) -> Iterator[Self]:
+        """This project, with one cap on all that is done through it: `dollars`, or else the saved one.
+
+        Spending counts under the name `work` until a block that `ends` the work finishes without an exception.
+        """
+
+        def record(spent: float, held: float) -> None:
+            with self.write() as db:
+                spending.add(db, work, spent, held)
+
+        dollars = self.settings.cap if dollars is None else dollars
+        with self.read() as db:
+            spent, held = spending.of_work(db, work)
+        capped = copy.copy(self)
+        capped._cap = cap = None if dollars is None else Cap(dollars, spent, held, record)
+        yield capped
+        if ends and (cap or spent or held):
+            with self.write() as db:
+                spending.close(db, work)
 
     def configure(self, **changes: Any) -> None:
         """Changes the named fields of Settings."""
         with self.write() as db:
             changed = replace(read_settings(db), **changes)
-            for model in filter(None, (changed.model, changed.writer)):
+            for model in changed.models:
                 check_settings(model)
+            if changed.cap is not None:
+                check_cap(changed.cap)
             write_settings(db, changed)
 
     def backup(self, target: str | Path) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from verbicl_core.errors import UserError
+from verbicl_core.models import unpriced
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
 from verbicl_core.store import runs
@@ -27,7 +28,7 @@ _SAVE_EVERY_SECONDS = 0.5
 def open_run(project: Project, labeller: Labeller, targets: Sequence[Example], purpose: RunPurpose) -> Run:
     """The run of this Labeller over these examples: the one there is, or a new one."""
     frozen, ids, split = to_json(labeller), [example.id for example in targets], targets[0].split
-    key = digest([purpose, frozen, split, sorted(ids)])
+    key = digest([purpose, unpriced(frozen), split, sorted(ids)])
     with project.write() as db:
         run_id = runs.with_key(db, key) or runs.add(db, key, purpose, split, frozen, ids, project.author)
     return get_run(project, run_id)

@@ -2,7 +2,9 @@
 
 from urllib.parse import urlsplit
 
+from verbicl_core.models import price
 from verbicl_core.models.servers import server_url
+from verbicl_core.models.spending import exact_money
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
@@ -14,6 +16,17 @@ def money(dollars: float | None) -> str:
     if dollars is None:
         return "unknown"
     return "free" if dollars == 0 else "under $0.01" if dollars < 0.005 else f"${dollars:,.2f}"
+
+
+def price_line(model: ModelSettings) -> str:
+    # From short calls, since some models charge more for each token of a very long one.
+    read, written = price(model, 1000, 0), price(model, 0, 1000)
+    if read is None or written is None:
+        return "unknown"
+    if not read and not written:
+        return "free"
+    source = "as entered" if model.price else "as listed"
+    return f"{exact_money(read * 1000)} a million input tokens and {exact_money(written * 1000)} output, {source}"
 
 
 def duration(seconds: float) -> str:
@@ -31,6 +44,11 @@ def progress_line(stage: str, done: int, total: int) -> str:
         return f"{stage}…" if done < max(total, 1) else f"{stage}: done"
     # A download counts bytes, which read better as a share.
     return f"{stage}: {done / total:.0%}" if total > 2_000_000 else f"{stage}: {done:,} of {total:,}"
+
+
+def left_to_do(stage: str, done: int, total: int) -> str:
+    """From the last progress that some stopped work reported."""
+    return f"{stage}: {done:,} of {total:,} done, {total - done:,} left." if done < total else ""
 
 
 def short_name(model: ModelSettings) -> str:

@@ -13,11 +13,13 @@ from typing import get_type_hints
 from filelock import Timeout
 
 from verbicl_core.errors import UserError
+from verbicl_core.models import CapReached
 from verbicl_core.records import from_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job, JobState
 from verbicl_core.workflow.jobs import JOBS, NextStep, worker_lock
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import left_to_do
 
 _IDLE_SECONDS = 300
 _POLL_SECONDS = 0.15
@@ -35,9 +37,10 @@ class Reporter:
         self._project, self._job_id = project, job_id
         self._stage, self._reported_at = "", 0.0
         self._first_step: tuple[int, float] | None = None
+        self.latest = "", 0, 0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        now = time.monotonic()
+        now, self.latest = time.monotonic(), (stage, done, total)
         if stage != self._stage:
             self._stage, self._first_step = stage, None
         elif self._first_step is None:
@@ -57,15 +60,22 @@ class Reporter:
 
 def run_job(path: Path, job: Job) -> None:
     project = Project(path, job.author)
+    progress = Reporter(project, job.id)
     state: JobState = "failed"
     message, result = "", None
     try:
         step = pkgutil.resolve_name(f"verbicl_core.workflow.{JOBS[job.kind][1]}")
         types = get_type_hints(inspect.unwrap(step))
         arguments = {name: from_json(types[name], value) for name, value in job.arguments.items()}
-        result, state = step(project, **arguments, progress=Reporter(project, job.id)), "done"
+        # The same job may carry on as another kind, so its spending stays on the books.
+        with project.capped(job.cap, f"job {job.resumes or job.id}", ends=False) as capped:
+            result, state = step(capped, **arguments, progress=progress), "done"
     except Cancelled:
         state = "cancelled"
+    except CapReached as stop:
+        message = f"{stop} {left_to_do(*progress.latest)}".strip()
+        with project.write() as db:
+            jobs.note_cap_reached(db, job.id, stop.dollars)
     except UserError as error:
         message = str(error)
     except Exception as error:

@@ -10,6 +10,7 @@ import httpx2
 from verbicl_core.models.servers import KEY_SERVERS, is_openai_or_azure, key_source, server_url
 from verbicl_core.records import ModelSettings
 
+_GATEWAY_GAVE_UP = (502, 504, 524)
 _QUOTA = r"insufficient_quota|credit[_ ]balance|billing_not_active|billing_hard_limit|spend_limit"
 _UNKNOWN_MODEL = r"model_not_found|DeploymentNotFound|(invalid|unknown|not a valid) model|is pinned to"
 _BAD_KEY = r"(valid|incorrect)[_ ]api[_ ]key|api[_ ]key[_ ](not valid|invalid)"
@@ -66,6 +67,13 @@ class Fault:
     @property
     def is_transient(self) -> bool:
         return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+
+    @property
+    def may_be_billed(self) -> bool:
+        """Whether the model may have done the work, though its reply was lost, filtered or unreadable."""
+        if self.status is None:
+            return self.connected
+        return self.status < 300 or self.status in _GATEWAY_GAVE_UP or self.is_filtered
 
     def refused_parameter(self, optional: Iterable[str]) -> str | None:
         """Which of the `optional` parameters that were sent the server objects to."""

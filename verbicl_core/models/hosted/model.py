@@ -1,5 +1,6 @@
 """Turns requests into calls: adapts the parameters to the server, retries, and counts the cost."""
 
+import json
 import random
 import time
 from collections import defaultdict
@@ -14,6 +15,7 @@ from verbicl_core.models.hosted.throttle import Throttle
 from verbicl_core.models.prices import estimate_tokens, price
 from verbicl_core.models.replies import Finish, Reply, Request
 from verbicl_core.models.servers import is_openai_or_azure, server_url
+from verbicl_core.models.spending import Cap
 from verbicl_core.records import Json, ModelSettings, Usage
 
 FIRST_PAUSE = 0.5
@@ -22,18 +24,29 @@ CONNECTION_ATTEMPTS = 3
 FAILURES_IN_A_ROW = 3
 REASONING_TOKENS = 8192
 MOST_CHARACTERS_A_TOKEN = 6  # English averages about four
+TEMPLATE_TOKENS = 256  # what a server's chat template may add to a prompt
 
 # The parameters that each (server, model) is known to refuse.
 _refused: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
 
 class HostedModel:
-    """One run's calls to a server. `answer` may be called from many threads."""
+    """One run's calls to a server. `answer` may be called from many threads.
+
+    `abandoned` holds what was paid towards each request whose `answer` then raised.
+    """
 
     def __init__(
-        self, model: ModelSettings, concurrency: int, attempts: int = 6, timeout: float = 300
+        self,
+        model: ModelSettings,
+        concurrency: int,
+        cap: Cap | None = None,
+        attempts: int = 6,
+        timeout: float = 300,
     ) -> None:
+        self.abandoned: list[tuple[Request, Reply]] = []
         self._model = model
+        self._cap = cap
         self._url = server_url(model)
         self._attempts = attempts
         self._connection = Connection(model, timeout)
@@ -58,10 +71,14 @@ class HostedModel:
         if room or reply.finish != "length" or reply.text.strip():
             return reply
         # Hidden reasoning used up the limit. Later requests start with the room that it needs.
-        again = self._call(request, request.max_tokens + REASONING_TOKENS)
+        try:
+            again = self._call(request, request.max_tokens + REASONING_TOKENS)
+        except UserError:
+            self.abandoned.append((request, replace(reply, finish="failed")))
+            raise
         if again.finish == "stop":
             self._reasoning_tokens = REASONING_TOKENS
-        return replace(again, usage=_total(reply.usage, again.usage))
+        return replace(again, usage=reply.usage + again.usage)
 
     def _call(self, request: Request, limit: int) -> Reply:
         known = _refused[self._url, self._model.name]
@@ -71,17 +88,17 @@ class HostedModel:
             with self._throttle.slot() as ticket:
                 if self._stopped.is_set():
                     return Reply("", "failed", remark="The run was stopped.")
-                start = time.monotonic()
-                result = self._connection.complete(request.prompt, parameters)
-                if isinstance(result, Completion):
+                result = self._within_cap(request, limit, parameters)
+                if isinstance(result, Reply):
                     self._throttle.speed_up()
                     self._failures = 0
                     known |= refused  # only a success shows that dropping them was the cure
-                    return self._reply(request, result, parameters, time.monotonic() - start)
+                    return result
                 if result.status == 429:
                     self._throttle.slow_down(ticket)
             if result.is_filtered:
-                return Reply("", "refused", usage=Usage(calls=1), remark=str(result), sent=parameters)
+                usage = Usage(calls=1, cost=price(self._model, 0, 0))
+                return Reply("", "refused", usage=usage, remark=str(result), sent=parameters)
             if result.is_too_long:
                 remark = f"The prompt is too long for the model. Use fewer demonstrations. {result}"
                 return Reply("", "failed", remark=remark, sent=parameters)
@@ -94,6 +111,32 @@ class HostedModel:
             else:
                 return self._give_up(result)
         return Reply("", "failed", remark="The server refused the limit on reply tokens. Try a lower one.")
+
+    def _within_cap(self, request: Request, limit: int, parameters: dict[str, Json]) -> Reply | Fault:
+        if self._cap is None:
+            return self._send(request, parameters)
+        # No token is shorter than a byte.
+        most_in = len(request.prompt.encode(errors="replace")) + len(json.dumps(parameters)) + TEMPLATE_TOKENS
+        worst, cost = price(self._model, most_in, limit), None
+        if worst is None:
+            raise UserError(
+                f"The price of {self._model.name} is unknown, so a cap cannot hold. Enter it in Settings, or with "
+                "--price INPUT OUTPUT on `verbicl configure`, in US dollars for a million tokens (0 0 if it is free)."
+            )
+        self._cap.hold(worst)
+        try:
+            result = self._send(request, parameters)
+            cost = result.usage.cost if isinstance(result, Reply) else None if result.may_be_billed else 0.0
+            return result
+        finally:
+            self._cap.settle(worst, cost)
+
+    def _send(self, request: Request, parameters: dict[str, Json]) -> Reply | Fault:
+        start = time.monotonic()
+        result = self._connection.complete(request.prompt, parameters)
+        if isinstance(result, Fault):
+            return result
+        return self._reply(request, result, parameters, time.monotonic() - start)
 
     def _parameters(self, request: Request, limit: int, refused: set[str]) -> dict[str, Json] | None:
         """None when the server refuses both names of the limit, since a call without one has no bound."""
@@ -110,8 +153,10 @@ class HostedModel:
         }
         if request.needs_confidence:
             parameters["logprobs"] = True
-        if request.choices:
-            parameters["response_format"] = _schema(request.choices)
+        if request.schema or request.choices:
+            schema = json.loads(request.schema) if request.schema else _one_of(request.choices)
+            strict = {"name": "answer", "strict": True, "schema": schema}
+            parameters["response_format"] = {"type": "json_schema", "json_schema": strict}
         return {name: value for name, value in parameters.items() if name not in refused}
 
     def _pause(self, fault: Fault, attempt: int) -> bool:
@@ -159,21 +204,10 @@ class HostedModel:
         return Reply(result.text, finish, result.confidence, usage, remark=remark, sent=sent)
 
 
-def _schema(choices: tuple[str, ...]) -> Json:
-    schema = {
+def _one_of(choices: tuple[str, ...]) -> Json:
+    return {
         "type": "object",
         "properties": {"label": {"type": "string", "enum": list(choices)}},
         "required": ["label"],
         "additionalProperties": False,
     }
-    return {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": schema}}
-
-
-def _total(first: Usage, second: Usage) -> Usage:
-    return Usage(
-        first.calls + second.calls,
-        first.input_tokens + second.input_tokens,
-        first.output_tokens + second.output_tokens,
-        None if first.cost is None or second.cost is None else first.cost + second.cost,
-        first.seconds + second.seconds,
-    )

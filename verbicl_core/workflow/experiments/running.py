@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.scores import Estimate, Judged, difference, estimate
+from verbicl_core.models import CapReached, unpriced
 from verbicl_core.records import Answer, Progress, Usage, digest, from_json, silent, to_json
 from verbicl_core.store import experiments
 from verbicl_core.store.database import now
@@ -60,8 +61,9 @@ def run_experiment(
     """Runs the cells that have no final result. One that cannot run is recorded as failed, and the rest go on."""
     data = load_benchmark(project, experiment.limit, experiment.scoring)
     started = Started(experiment, data.fingerprint, data.task.metrics[0], now())
+    planned = to_json(experiment) | {"cells": [unpriced(to_json(cell)) for cell in experiment.cells]}
     with project.write() as db:
-        experiments.put(db, digest([started.data, to_json(experiment)]), started)
+        experiments.put(db, digest([started.data, planned]), started)
     place = ""
 
     def report(stage: str, done: int, total: int) -> None:
@@ -76,6 +78,8 @@ def run_experiment(
         progress(place, 0, 0)
         try:
             result, answers = _simulate(simulation, cell)
+        except CapReached:
+            raise
         except UserError as error:
             result, answers = Result(failure=str(error)), {}
         if cell.twin and not result.failure:

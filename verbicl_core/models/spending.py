@@ -1,0 +1,100 @@
+"""A cap on what calls to a server may cost."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from threading import Condition
+
+from verbicl_core.errors import UserError
+from verbicl_core.models.replies import Reply, ReplyStore
+from verbicl_core.records import ModelSettings
+
+
+class CapReached(UserError):
+    """The next call could cost more than the cap has left."""
+
+    def __init__(self, message: str, dollars: float) -> None:
+        super().__init__(message, dollars)  # both, so that it survives pickling
+        self.message, self.dollars = message, dollars
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Cap:
+    """The most, in US dollars, that some work may cost. Many threads may share one.
+
+    `spent` is what replies cost. `held` is the worst case of the calls that may be billed without one: those
+    in flight, and those that were lost. To count across a crash, give a `record` that adds its two arguments
+    to a stored `spent` and `held`. It hears of each call before the call is made.
+    """
+
+    def __init__(
+        self,
+        dollars: float,
+        spent: float = 0.0,
+        held: float = 0.0,
+        record: Callable[[float, float], None] = lambda spent, held: None,
+    ) -> None:
+        check_cap(dollars)
+        self.dollars, self.spent, self.held = dollars, spent, held
+        self._record = record
+        self._in_flight = 0
+        self._changed = Condition()
+
+    def hold(self, worst: float) -> None:
+        """Sets a call's worst case aside. Calls in flight mostly cost less than theirs, so it waits for them."""
+
+        def fits() -> bool:
+            return not worst or self.spent + self.held + worst <= self.dollars
+
+        with self._changed:
+            self._changed.wait_for(lambda: fits() or not self._in_flight)
+            if not fits():
+                raise CapReached(self._explanation(worst), self.dollars)
+            self._record(0.0, worst)
+            self.held += worst
+            self._in_flight += 1
+
+    def settle(self, worst: float, cost: float | None) -> None:
+        """Ends a hold. A call whose `cost` is not known goes on counting as its worst case."""
+        with self._changed:
+            self._in_flight -= 1
+            self._changed.notify_all()
+            if cost is not None:
+                self.spent, self.held = self.spent + cost, self.held - worst
+                self._record(cost, -worst)
+
+    def _explanation(self, worst: float) -> str:
+        lost = f", calls that got no reply may have cost {exact_money(self.held)}," * (self.held > 1e-9)
+        return (
+            f"Stopped at the cap of {exact_money(self.dollars)}: {exact_money(self.spent)} is spent{lost or ','} "
+            f"and the next call could cost {exact_money(worst)}. What was finished is kept."
+        )
+
+
+@dataclass(frozen=True)
+class Metered:
+    """A reply store with terms for buying what it lacks: a cap, and the models whose price the user entered."""
+
+    store: ReplyStore
+    cap: Cap | None = None
+    priced: tuple[ModelSettings, ...] = ()
+
+    def get(self, key: str) -> Reply | None:
+        return self.store.get(key)
+
+    def put(self, key: str, model: ModelSettings, reply: Reply) -> None:
+        self.store.put(key, model, reply)
+
+
+def check_cap(dollars: float) -> None:
+    if not 0 <= dollars < math.inf:
+        raise UserError("A cap is a number of US dollars, 0 or more.")
+
+
+def exact_money(dollars: float) -> str:
+    """To the cent, with the further digits that a small sum needs."""
+    places = 2 if dollars >= 10 else 4 if dollars >= 0.001 else 6
+    whole, fraction = f"{dollars:,.{places}f}".split(".")
+    return f"${whole}.{fraction.rstrip('0'):0<2}"
