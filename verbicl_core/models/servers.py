@@ -81,12 +81,12 @@ def is_openai_or_azure(model: ModelSettings) -> bool:
 
 def key_source(model: ModelSettings) -> str | None:
     """The name of the environment variable whose key this model's server would be sent."""
-    origin = origin_of(server_url(model))
+    origin = _origin(server_url(model))
     if model.is_local or origin is None:
         return None
     for key, server in KEY_SERVERS.items():
         given_for = _openai_url() if key == "OPENAI_API_KEY" else os.environ.get(server, "")
-        if os.environ.get(key, "").strip() and origin_of(given_for) == origin:
+        if os.environ.get(key, "").strip() and _origin(given_for) == origin:
             return key
     return None
 
@@ -108,7 +108,7 @@ def check_settings(model: ModelSettings) -> None:
             raise UserError("A local: model runs on this machine. Remove the server address, or the prefix.")
         return
     url = server_url(model)
-    if origin_of(url) is None:
+    if _origin(url) is None:
         raise UserError("The server address must be an http or https URL, such as http://localhost:8000/v1.")
     if "@" in urlsplit(url).netloc or "?" in url or "#" in url:
         raise UserError(
@@ -121,7 +121,7 @@ def _openai_url() -> str:
     return os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
 
 
-def origin_of(url: str) -> tuple[str, str, int] | None:
+def _origin(url: str) -> tuple[str, str, int] | None:
     """Scheme, host and port, or None for what is not a plain web address."""
     url = url.strip()
     try:
