@@ -2,20 +2,22 @@
 
 import streamlit as st
 
+from pages import gate
 from pages.widgets import shell, startup
-
-STEPS = ("data", "select", "label", "notes", "predict", "results")
+from pages.widgets.session import MORE, STEPS
 
 
 def main() -> None:
     steps = [st.Page(f"pages/steps/{name}.py", title=name.capitalize()) for name in STEPS]
-    more = [st.Page(f"pages/more/{name}.py", title=name.capitalize()) for name in ("experiments", "settings")]
+    more = [st.Page(f"pages/more/{name}.py", title=name.capitalize()) for name in MORE]
     home = st.Page("pages/more/projects.py", title="Projects", default=True)
     shell.show(st.navigation([home, *steps, *more], position="hidden"), home, steps, more)
 
 
 # Given a function, Streamlit does not route by the pages/ folder, which would break a new server's first link.
-app = st.App(main, lifespan=startup.opening_a_tab)
+app = st.App(main, lifespan=startup.announcing, middleware=gate.MIDDLEWARE)
 
 if __name__ == "__main__":  # run as a script, as Streamlit's AppTest does
     main()
+else:
+    startup.refuse_if_unsafe()

@@ -10,7 +10,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def own_folders_and_no_keys(tmp_path_factory):
-    """No test touches the user's projects, caches or keys."""
+    """No test touches the user's projects, caches, choices or keys."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [
             name for name in os.environ if name.startswith(("OPENAI_", "AZURE_OPENAI_", "VERBICL_"))
@@ -18,6 +18,8 @@ def own_folders_and_no_keys(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("VERBICL_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("VERBICL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("VERBICL_CONFIG", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("VERBICL_TRUSTED_HOSTS", "127.0.0.1")  # where the tests' own servers listen
         yield
 
 

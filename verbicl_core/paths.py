@@ -19,3 +19,8 @@ def home() -> Path:
 def cache() -> Path:
     """Holds only what can be computed or downloaded again."""
     return Path(os.environ.get("VERBICL_CACHE") or platformdirs.user_cache_dir("verbicl"))
+
+
+def config() -> Path:
+    """What this user has chosen, outside any project: their name, and the servers that they have confirmed."""
+    return Path(os.environ.get("VERBICL_CONFIG") or platformdirs.user_config_dir("verbicl"))

@@ -6,18 +6,29 @@ from pages.widgets import layout
 from pages.widgets.data import add_styles, starting
 from pages.widgets.data.parts import section
 from pages.widgets.data.project_list import project_list
-from verbicl_core import paths
-from verbicl_core.workflow.home import project_files
+from pages.widgets.session import current_home, go_to
 
+home = current_home()
+files = home.files()
 add_styles()
+if not home.person.can("manage"):
+    if len(files) == 1 and "project_file" not in st.session_state:
+        go_to("label", files[0])
+    layout.heading("Projects", "The projects that are open to you.")
+    project_list(home, files)
+    if not files:
+        with st.container(border=True):
+            layout.placeholder("No project yet", "It will appear here when an owner adds one for you.")
+    st.stop()
+
 layout.heading(
     "Projects", "Label a few well-chosen texts. A language model learns from them and labels the rest."
 )
 # An upload's preview needs the whole screen.
 with st.container():
     if not st.session_state.get("first_file"):
-        if files := project_files(paths.home()):
-            project_list(files)
+        if files:
+            project_list(home, files)
         section(
             "Try a sample", "Each comes with model-written labels, so you can see the whole loop in minutes."
         )

@@ -2,12 +2,12 @@
 
 from html import escape
 from math import ceil
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 import streamlit as st
 
 from pages.widgets import safe
-from pages.widgets.session import go_to
+from pages.widgets.session import can_see, go_to
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
 
 
@@ -17,7 +17,8 @@ def heading(title: str, lead: str) -> None:
 
 def next_step(step: str, label: str, *, primary: bool = True) -> None:
     arrow = ":material/arrow_forward:"
-    if st.button(label, type="primary" if primary else "secondary", icon=arrow, icon_position="right"):
+    kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
+    if can_see(step) and st.button(label, type=kind, icon=arrow, icon_position="right"):
         go_to(step)
 
 
@@ -43,4 +44,7 @@ def trial_model_notice(model: ModelSettings) -> None:
     if model.name == DEFAULT_MODEL:
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.info(TRIAL_MODEL_NOTICE)
-            st.page_link("pages/more/settings.py", label="Connect a stronger model", icon=":material/cable:")
+            if can_see("settings"):
+                st.page_link(
+                    "pages/more/settings.py", label="Connect a stronger model", icon=":material/cable:"
+                )

@@ -1,37 +1,71 @@
-"""Which project this browser tab has open. The URL carries it, so a reload or a restart keeps it."""
+"""Who is at this browser tab, and which project it has open. The URL carries that, so a reload keeps it."""
 
+import json
 from pathlib import Path
 from typing import NoReturn
 
 import streamlit as st
 
 from verbicl_core import paths
-from verbicl_core.workflow.home import project_files
+from verbicl_core.records import from_json
+from verbicl_core.workflow import team
+from verbicl_core.workflow.home import Home
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Ability, Person
+from verbicl_core.workflow.sharing import public_url
+
+# Each page after Projects, with what it takes to open it.
+STEPS: dict[str, Ability] = {
+    "data": "manage",
+    "select": "manage",
+    "label": "label",
+    "notes": "review",
+    "predict": "manage",
+    "results": "see_results",
+}
+MORE: dict[str, Ability] = {"experiments": "manage", "team": "review", "settings": "manage"}
 
 
-def open_path() -> Path | None:
-    """Only a file that the home folder lists can be named."""
-    name = st.query_params.get("project") or st.session_state.get("project_file")
-    path = next((path for path in project_files(paths.home()) if path.name == name), None)
-    if path and path.name != st.session_state.get("project_file"):
+def current_person() -> Person:
+    """In a shared app the gate says who, and starts the tab again if their role changes."""
+    if public_url() is None:
+        return team.alone()
+    return from_json(Person, json.loads(str(st.user["person"])))
+
+
+def current_home() -> Home:
+    return Home(paths.home(), current_person())
+
+
+def can_see(page: str) -> bool:
+    return current_person().can((STEPS | MORE)[page])
+
+
+def open_project() -> Project | None:
+    """Only a file that the home folder lists for this person can be named."""
+    home, name = current_home(), st.query_params.get("project") or st.session_state.get("project_file")
+    path = next((path for path in home.files() if path.name == name), None)
+    if path is None:
+        return None
+    if path.name != st.session_state.get("project_file"):
         # What the pages remember belongs to the project that was open before.
         st.session_state.clear()
         st.session_state["project_file"] = path.name
-    if path and "project" not in st.query_params:
+    if "project" not in st.query_params:
         st.query_params["project"] = path.name
-    return path
+    return home.open(path)
 
 
 def current_project() -> Project:
     """For a page that needs a project. Without one, the visitor is sent to choose."""
-    path = open_path()
-    if path is None:
+    project = open_project()
+    if project is None:
         st.switch_page("pages/more/projects.py")
-    return Project(path)
+    return project
 
 
 def go_to(step: str, path: Path | None = None) -> NoReturn:
-    """Shows a step of the open project, or of the one at `path`."""
+    """Shows a step of the open project, or of the one at `path`. Someone who cannot see it gets their first."""
     name = path.name if path else st.session_state["project_file"]
+    step = next(each for each in (step, *STEPS) if can_see(each))
     st.switch_page(f"pages/steps/{step}.py", query_params={"project": name})

@@ -7,8 +7,8 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import Page
 
-from pages.widgets import safe
-from pages.widgets.session import open_path
+from pages.widgets import account, layout, safe
+from pages.widgets.session import can_see, current_person, open_project
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
 from verbicl_core.tasks import TASKS
@@ -28,6 +28,7 @@ _ICONS = {
     "Predict": "play_circle",
     "Results": "monitoring",
     "Experiments": "science",
+    "Team": "group",
     "Settings": "settings",
 }
 _PAGE_OF_JOB = {"resume": "predict", "baseline": "results", "check_all": "notes", "priors": "notes"}
@@ -40,14 +41,25 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
         _link(home)
+        menu, person = st.container(), current_person()
+        account.show(person)
     try:
-        if path := open_path():
-            with st.sidebar:
-                _project_menu(Project(path), steps, more)
+        with menu:
+            if project := open_project():
+                _project_menu(project, steps, more)
+            elif person.can("manage"):
+                _link(next(each for each in more if each.url_path == "team"))
     except UserError as error:
         safe.error(str(error))
         if page != home:
             return
+    # Every page is listed with Streamlit, so that a link to one that is closed gets an answer.
+    if page != home and not can_see(page.url_path):
+        with st.container(border=True):
+            layout.placeholder(
+                f"{page.title} is not open to {person.role}s", "An owner can change your role."
+            )
+        return
     with safe.showing_mistakes():
         page.run()
 
@@ -57,11 +69,12 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     with st.container(gap="xsmall", key="steps"):
         for step, standing in zip(steps, _standings(now), strict=True):
-            shown = "working" if step.url_path in busy else standing
-            _link(step, project, shown)
-    with st.container(gap="xsmall", key="more"):
-        for page in more:
-            _link(page, project)
+            if can_see(step.url_path):
+                _link(step, project, "working" if step.url_path in busy else standing)
+    if others := [page for page in more if can_see(page.url_path)]:
+        with st.container(gap="xsmall", key="more"):
+            for page in others:
+                _link(page, project)
 
 
 def _link(page: Page, project: Project | None = None, standing: str = "") -> None:

@@ -7,16 +7,38 @@ import time
 from urllib.parse import quote
 from urllib.request import urlopen
 
+from verbicl_core.workflow import team
+from verbicl_core.workflow.roles import Person
+from verbicl_core.workflow.signing_in import make_link
+
+OWNER = Person("first owner", "owner")
 VERBICL = [sys.executable, "-c", "from verbicl_core.cli.main import main; main()"]
 
 
 class App:
-    """`with App(home) as app: page.goto(app.url("label", project))`"""
+    """`with App(home) as app: page.goto(app.url("label", project))`
 
-    def __init__(self, home, command=VERBICL, cwd=None):
-        self.home, self._command, self._cwd = home, command, cwd
+    A `shared` one has sign-in, at its loopback address or at the public one given. Its owner is OWNER.
+    """
+
+    def __init__(self, home, command=VERBICL, cwd=None, shared=False):
+        self.home, self._command, self._cwd, self._shared = home, command, cwd, shared
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
+        self.origin = shared if isinstance(shared, str) else f"http://127.0.0.1:{self.port}"
+        if shared and not team.find_member(home, OWNER, OWNER.name):
+            team.add_person(home, OWNER, OWNER.name, "owner")
+
+    def link_for(self, name, role="annotator", projects=None):
+        """An invite link. A person who is not in the team yet is added."""
+        if not team.find_member(self.home, OWNER, name):
+            team.add_person(self.home, OWNER, name, role, projects)
+        return make_link(self.home, OWNER, name, self.origin)
+
+    def sign_in(self, page, name, role="annotator", projects=None):
+        page.goto(self.link_for(name, role, projects))
+        page.get_by_role("button", name="Accept the invitation").click()
+        page.locator(".st-key-account").wait_for()
 
     def url(self, page="", project=None):
         return f"http://127.0.0.1:{self.port}/{page}" + (
@@ -25,6 +47,7 @@ class App:
 
     def start(self):
         options = ["app", "--home", self.home, "--port", str(self.port), "--no-browser"]
+        options += ["--url", self.origin] if self._shared else []
         self._process = subprocess.Popen([*self._command, *options], cwd=self._cwd, stdout=subprocess.DEVNULL)
         for _ in range(1200):
             assert self._process.poll() is None, "the app exited"

@@ -5,42 +5,50 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
 from verbicl_core import paths
 from verbicl_core.cli.options import announced, chosen_model, home_option, json_option, model_options
 from verbicl_core.cli.results import score_text
-from verbicl_core.cli.terminal import ProgressLine, emit
-from verbicl_core.errors import UserError
+from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.demo import BUDGET, run_demo
 from verbicl_core.workflow.samples import DEFAULT_SAMPLE
+from verbicl_core.workflow.sharing import LOOPBACK, URL_VARIABLE, checked_url, prepare_to_serve
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_USUAL_PORT = 8501
 
 
 @click.command()
 @home_option
 @click.option("--port", type=click.IntRange(1, 65535), help="Default: the first free one from 8501.")
-@click.option("--host", default=_LOOPBACK[0], show_default=True, help="A loopback address to listen on.")
+@click.option("--host", default=LOOPBACK[0], show_default=True, help="The address to listen on.")
+@click.option("--url", envvar=URL_VARIABLE, help="Share the app, with sign-in, at this public address.")
 @click.option("--no-browser", is_flag=True, help="Do not open a browser tab.")
 @json_option
-def app(home: Path | None, port: int | None, host: str, no_browser: bool, as_json: bool) -> None:
+def app(
+    home: Path | None, port: int | None, host: str, url: str | None, no_browser: bool, as_json: bool
+) -> None:
     """Open the web app."""
-    if host not in _LOOPBACK:
-        raise UserError(
-            "The app has no sign-in, so it listens on this machine only. Use an SSH tunnel to reach it."
-        )
     home = (home or paths.home()).expanduser().absolute()
+    url = checked_url(url) if url else None
+    prepare_to_serve(home, host, url)
     home.mkdir(parents=True, exist_ok=True)
-    os.environ["VERBICL_HOME"] = str(home)
+    os.environ.update({"VERBICL_HOME": str(home), URL_VARIABLE: url or ""})
+    if url:
+        # Links and proxies point at one port, so a shared app never moves to the next free one.
+        parts = urlsplit(url)
+        port = port or (parts.port if parts.scheme == "http" else None) or _USUAL_PORT
+        if parts.scheme == "http" and parts.hostname not in LOOPBACK:
+            say("Over plain http, others on the network can read the texts and the sign-ins. Prefer https.")
     # -P keeps the working folder, which may hold anything, off the module path.
     command = [sys.executable, "-P", "-m", "streamlit", "run", str(paths.APP_ROOT / "app.py")]
     command += [f"--server.address={host}", *([f"--server.port={port}"] if port else [])]
-    command += ["--server.headless=true"] if no_browser else []
+    command += ["--server.headless=true"] if no_browser or url else []
     if as_json:
-        click.echo(json.dumps({"home": str(home), "host": host, "port": port}))
+        click.echo(json.dumps({"home": str(home), "host": host, "port": port, "url": url}))
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     if os.name == "posix":
         os.execv(sys.executable, command)

@@ -1,1 +1,149 @@
-"""Commands for the people who share the app."""
+"""Commands for the people who share the app, and for the servers that may see your texts."""
+
+from pathlib import Path
+
+import click
+
+from verbicl_core import paths
+from verbicl_core.cli.options import home_option, json_option
+from verbicl_core.cli.terminal import emit
+from verbicl_core.errors import UserError
+from verbicl_core.models import trust as servers
+from verbicl_core.models.servers import OPENAI_URL
+from verbicl_core.records import ModelSettings, to_json
+from verbicl_core.workflow import signing_in, team
+from verbicl_core.workflow.home import Home
+from verbicl_core.workflow.roles import ABILITIES, Person, Role
+from verbicl_core.workflow.sharing import URL_VARIABLE, url_for_links
+
+_ROLE = click.Choice(list(ABILITIES), case_sensitive=False)
+_projects_option = click.option(
+    "--project", "projects", multiple=True, help="Limit them to this project. Repeat it for more."
+)
+_email_option = click.option("--email", help="Their address at your identity provider, to sign in there.")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--role", type=_ROLE, help="Default: owner for the first person, then annotator.")
+@_projects_option
+@_email_option
+@click.option("--url", envvar=URL_VARIABLE, help="The app's address. Default: the last one given.")
+@click.option(
+    "--days",
+    type=click.IntRange(1, 90),
+    default=signing_in.LINK_DAYS,
+    help="How long the link lasts. Default: 7.",
+)
+@home_option
+@json_option
+def invite(
+    name: str,
+    role: Role | None,
+    projects: tuple[str, ...],
+    email: str | None,
+    url: str | None,
+    days: int,
+    home: Path | None,
+    as_json: bool,
+) -> None:
+    """Add a person and print their link, or print a new link for someone in the team."""
+    here = _home(home)
+    url = None if email else url_for_links(here.folder, url)
+    if known := team.find_member(here.folder, here.person, name):
+        if role not in (None, known.person.role) or projects or email:
+            raise UserError(
+                f'"{known.person.name}" is in the team already. Change them with `verbicl person`.'
+            )
+        person = known.person
+    else:
+        role = role or ("annotator" if team.members(here.folder, here.person) else "owner")
+        person = team.add_person(
+            here.folder, here.person, name, role, here.files_named(projects) or None, email
+        )
+    if url is None:
+        emit(as_json, to_json(person) | {"link": None}, f"{_line(person)}. They can sign in as {email}.")
+        return
+    link = signing_in.make_link(here.folder, here.person, name, url, days)
+    emit(
+        as_json,
+        to_json(person) | {"link": link},
+        link,
+        [f"{_line(person)}. Send this to them alone; it works once."],
+    )
+
+
+@click.command()
+@home_option
+@json_option
+def people(home: Path | None, as_json: bool) -> None:
+    """List the team."""
+    here = _home(home)
+    found = team.members(here.folder, here.person)
+    lines = [
+        f"{_line(each.person)}. {each.standing}{f' ({each.email})' if each.email else ''}." for each in found
+    ]
+    emit(as_json, found, "\n".join(lines) or "Nobody yet. Start with `verbicl invite YOUR_NAME --url URL`.")
+
+
+@click.command("person")
+@click.argument("name")
+@click.option("--role", type=_ROLE, help="Their new role.")
+@_projects_option
+@click.option("--all-projects", is_flag=True, help="Lift the limit on their projects.")
+@_email_option
+@home_option
+@json_option
+def change(
+    name: str,
+    role: Role | None,
+    projects: tuple[str, ...],
+    all_projects: bool,
+    email: str | None,
+    home: Path | None,
+    as_json: bool,
+) -> None:
+    """Change a person's role, projects or email address."""
+    if all_projects and projects:
+        raise click.UsageError("Give --project or --all-projects, not both.")
+    here = _home(home)
+    now = team.member_named(here.folder, here.person, name)
+    limit = here.files_named(projects) or (None if all_projects or role == "owner" else now.person.projects)
+    email = now.email if email is None else email
+    person = team.change_person(here.folder, here.person, name, role or now.person.role, limit, email)
+    emit(as_json, person, f"{_line(person)}.")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--keep", is_flag=True, help="Keep them in the team, and only end their link and sign-ins.")
+@home_option
+@json_option
+def revoke(name: str, keep: bool, home: Path | None, as_json: bool) -> None:
+    """Remove a person from the team. Their work stays."""
+    here = _home(home)
+    (signing_in.revoke if keep else team.remove_person)(here.folder, here.person, name)
+    text = f"{name} is signed out everywhere, and has no link." if keep else f"{name} was removed."
+    emit(as_json, {"name": name, "removed": not keep}, text)
+
+
+@click.command()
+@click.argument("address", required=False)
+@click.option("--remove", is_flag=True, help="Take the confirmation back.")
+@json_option
+def trust(address: str | None, remove: bool, as_json: bool) -> None:
+    """Confirm that a model's server, or "openai", may see your texts. With no address, list those that may."""
+    if address:
+        server = ModelSettings("any", OPENAI_URL if address.lower() == "openai" else address)
+        (servers.distrust if remove else servers.trust)(server)
+    elif remove:
+        raise click.UsageError("--remove needs an address.")
+    emit(as_json, known := servers.trusted_servers(), "\n".join(known) or "No server is confirmed.")
+
+
+def _home(folder: Path | None) -> Home:
+    return Home((folder or paths.home()).expanduser(), team.alone())
+
+
+def _line(person: Person) -> str:
+    return f"{person.name}: {person.role}. {person.scope}"

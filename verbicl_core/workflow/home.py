@@ -1,8 +1,9 @@
 """The folder of projects that the app lists, and how a project or an upload gets into it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from sqlite3 import DatabaseError
@@ -10,16 +11,75 @@ from tempfile import TemporaryDirectory
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import TaskSpec
-from verbicl_core.store import jobs
+from verbicl_core.store import jobs, people
 from verbicl_core.store.database import is_project
 from verbicl_core.tasks import task_for
+from verbicl_core.workflow import arrivals, team
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import SUFFIX, Project
+from verbicl_core.workflow.roles import Forbidden, Person
 
 _LONGEST_NAME_BYTES = 120
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 # Never opened: closing one of SQLite's side files would drop the locks that this process holds on it.
 SIDE_FILES = ("-wal", "-shm", "-journal")
+DELETED = "deleted"
+
+
+@dataclass(frozen=True)
+class Home:
+    """The folder as one person may use it. The app reaches every project through this."""
+
+    folder: Path
+    person: Person
+
+    def files(self) -> list[Path]:
+        return [path for path in project_files(self.folder) if self.person.can_open(path)]
+
+    def files_named(self, names: Iterable[str]) -> list[str]:
+        """The file names of these projects, each given by its name, its file's name or its path."""
+        files = self.files()
+        known = {path.stem: path.name for path in files} | {path.name: path.name for path in files}
+        try:
+            return [known[Path(name).name] for name in names]
+        except KeyError as missing:
+            raise UserError(f"There is no project {missing} in {self.folder}. Check its name.") from None
+
+    def open(self, path: Path) -> Project:
+        if path.parent != self.folder or not self.person.can_open(path):
+            raise Forbidden("This project is not open to you. Ask an owner.")
+        with _reporting_damage(path):
+            arrivals.admit(path)
+        return Project(path, self.person.name)
+
+    def standing(self, path: Path) -> Overview:
+        return standing_of(self.open(path).path)
+
+    def new_path(self, name: str) -> Path:
+        self.person.require("manage")
+        return new_path(self.folder, name)
+
+    def upload(self, name: str, data: bytes) -> Path:
+        self.person.require("manage")
+        return adopt(self.folder, name, data)
+
+    def download(self, path: Path) -> bytes:
+        self.person.require("manage")
+        return self.open(path).backup_bytes()
+
+    def delete(self, path: Path) -> Path:
+        """Takes a project out of the list. Returns where it is kept, in case that was a mistake."""
+        self.person.require("manage")
+        project, kept = self.open(path), new_path(self.folder / DELETED, path.stem)
+        kept.parent.mkdir(exist_ok=True)
+        with project.write() as db:  # no save can slip in while it is copied
+            if jobs.active(db):
+                raise UserError("A job is running in this project. Cancel it or wait for it, then delete.")
+            project.backup(kept)
+        for side in ("", *SIDE_FILES):
+            Path(f"{path}{side}").unlink(missing_ok=True)
+        team.forget_project(path)
+        return kept
 
 
 def project_files(home: Path) -> list[Path]:
@@ -28,6 +88,7 @@ def project_files(home: Path) -> list[Path]:
         path
         for path in home.glob("*")
         if not path.name.endswith((*SIDE_FILES, ".backup", ".lock"))
+        and path.name != people.FILE_NAME
         and path.is_file()
         and (path.suffix == SUFFIX or is_project(path))
     ]
@@ -36,10 +97,8 @@ def project_files(home: Path) -> list[Path]:
 
 def standing_of(path: Path) -> Overview:
     """Raises UserError however the file is damaged."""
-    try:
+    with _reporting_damage(path):
         return overview(Project(path))
-    except (DatabaseError, ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path.name} is damaged. Restore a backup.") from error
 
 
 def new_path(home: Path, name: str) -> Path:
@@ -84,14 +143,20 @@ def staged(home: Path, name: str, data: bytes) -> Iterator[Path]:
 def adopt(home: Path, name: str, data: bytes) -> Path:
     """Adds an uploaded project file to the home folder, beside any of the same name."""
     with staged(home, name, data) as upload:
+        with _reporting_damage(upload):
+            arrivals.disarm(upload)
         standing_of(upload)
-        # Whoever sent the file queued these, and opening it would otherwise run them.
-        with Project(upload).write() as db:
-            for job in jobs.active(db):
-                jobs.end(db, job.id, "cancelled", "", None)
         path = new_path(home, name_from(name))
         _move_in(upload, path)
     return path
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path.name} is damaged. Restore a backup.") from error
 
 
 def _safe(name: str) -> str:
@@ -119,3 +184,4 @@ def _move_in(finished: Path, path: Path) -> None:
     except FileExistsError:
         raise UserError(f"{path} already exists. Choose another name.") from None
     finished.replace(path)
+    arrivals.remember(path)

@@ -1,22 +1,24 @@
 """The projects in the home folder, each with where it stands."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from pages.widgets import safe
 from pages.widgets.data.parts import card
-from pages.widgets.session import go_to
+from pages.widgets.session import can_see, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
-from verbicl_core.workflow.home import standing_of
+from verbicl_core.workflow.home import DELETED, Home
 from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2
 
 
-def project_list(files: Sequence[Path]) -> None:
+def project_list(home: Home, files: Sequence[Path]) -> None:
     listing = st.container()
     every = len(files) > _SHOWN and st.toggle(f"Show all {len(files):,}", key="every_project")
     shown = files if every else files[:_SHOWN]
@@ -26,19 +28,30 @@ def project_list(files: Sequence[Path]) -> None:
                 column,
                 st.container(border=True, horizontal=True, vertical_alignment="center", height="stretch"),
             ):
-                _project(path)
+                _project(home, path)
 
 
-def _project(path: Path) -> None:
+def _project(home: Home, path: Path) -> None:
     try:
-        now = standing_of(path)
+        now = home.standing(path)
     except UserError as error:
         card(path.stem, str(error))
         return
     step, standing = _next_step(now)
-    card(path.stem, f"{TASKS[now.task].title} · {counted(now.pool.examples, 'text')} · {standing}")
-    if st.button("Open", key=f"open_{path.name.encode().hex()}"):
+    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), *[standing] * can_see(step)]
+    card(path.stem, " · ".join(facts))
+    key = path.name.encode().hex()
+    if st.button("Open", key=f"open_{key}"):
         go_to(step, path)
+    if home.person.can("manage"):
+        with st.popover("More", type="tertiary", key=f"more_{key}"):
+            copy = partial(home.download, path)
+            st.download_button("Download a copy", copy, path.name, key=f"copy_{key}", on_click="ignore")
+            safe.caption(f'A deleted project is kept in the "{DELETED}" folder, inside the home folder.')
+            if st.button("Delete", key=f"delete_{key}"):
+                with safe.showing_mistakes():
+                    home.delete(path)
+                    st.rerun()
 
 
 def _next_step(now: Overview) -> tuple[str, str]:

@@ -7,13 +7,13 @@ import streamlit as st
 from pages.widgets import safe
 from pages.widgets.data.importer import ACCEPTED, importer
 from pages.widgets.data.parts import card
-from pages.widgets.session import go_to
+from pages.widgets.session import current_home, current_person, go_to
 from verbicl_core import paths
 from verbicl_core.evaluation import markup
 from verbicl_core.records import TaskSpec
 from verbicl_core.tasks import TASKS, task_for
 from verbicl_core.workflow.catalogue import create_from_data_set, data_sets
-from verbicl_core.workflow.home import adopt, building, name_from, new_path
+from verbicl_core.workflow.home import building, name_from
 from verbicl_core.workflow.previewing import Upload, kind_of_upload
 from verbicl_core.workflow.samples import create_from_sample, samples
 
@@ -28,8 +28,8 @@ def sample_cards() -> None:
                     f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.glimpse)}</div>'
                 )
             if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
-                path = new_path(paths.home(), sample.title)
-                create_from_sample(path, sample.name)
+                path = current_home().new_path(sample.title)
+                create_from_sample(path, sample.name, current_person().name)
                 go_to("select", path)
 
 
@@ -55,8 +55,8 @@ def from_own_file() -> None:
     )
     if kind and (do_import := importer(file, TaskSpec(kind), "Create project")):
         with safe.showing_mistakes(), st.spinner("Importing…"):
-            path = new_path(paths.home(), name)
-            with building(path, TaskSpec(kind)) as project:
+            path = current_home().new_path(name)
+            with building(path, TaskSpec(kind), author=current_person().name) as project:
                 done = do_import(project)
             # Opened here, since opening it on arrival would clear the report.
             st.session_state.clear()
@@ -70,7 +70,7 @@ def from_project_file() -> None:
     )
     if file and st.button("Open this project", type="primary"):
         with safe.showing_mistakes():
-            go_to("data", adopt(paths.home(), file.name, file.getvalue()))
+            go_to("data", current_home().upload(file.name, file.getvalue()))
 
 
 def from_catalogue() -> None:
@@ -89,6 +89,8 @@ def from_catalogue() -> None:
         safe.caption(f"{data.credit}. Licence: {data.licence}")
     if pressed:
         with safe.showing_mistakes(), st.spinner("Fetching and checking the files…"):
-            path = new_path(paths.home(), data.title)
-            create_from_data_set(path, data.name, Path(folder) if folder else None)
+            path = current_home().new_path(data.title)
+            create_from_data_set(
+                path, data.name, Path(folder) if folder else None, author=current_person().name
+            )
             go_to("select", path)

@@ -1,0 +1,55 @@
+"""The servers that this user has confirmed. A project or a labeller can name any server, so it is never enough."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from verbicl_core import paths
+from verbicl_core.errors import UserError
+from verbicl_core.models.servers import check_settings, server_url
+from verbicl_core.records import ModelSettings
+
+HOSTS_VARIABLE = "VERBICL_TRUSTED_HOSTS"
+
+
+def trusted_servers() -> list[str]:
+    return sorted(set(_file().read_text(encoding="utf-8").split())) if _file().is_file() else []
+
+
+def is_trusted(model: ModelSettings) -> bool:
+    """The whole address must match, since one gateway may serve many accounts."""
+    if model.is_local:
+        return True
+    check_settings(model)
+    url = server_url(model)
+    hosts = os.environ.get(HOSTS_VARIABLE, "").lower().replace(",", " ").split()
+    return urlsplit(url).hostname in hosts or url in trusted_servers()
+
+
+def trust(model: ModelSettings) -> ModelSettings:
+    """For a model whose server the user has just typed or agreed to."""
+    if not is_trusted(model):
+        _file().parent.mkdir(parents=True, exist_ok=True)
+        with _file().open("a", encoding="utf-8") as file:
+            file.write(f"\n{server_url(model)}")
+    return model
+
+
+def distrust(model: ModelSettings) -> None:
+    url, known = server_url(model), trusted_servers()
+    if url not in known:
+        raise UserError("That server is not confirmed. `verbicl trust` lists those that are.")
+    _file().write_text("\n".join(each for each in known if each != url), encoding="utf-8")
+
+
+def require_trusted(model: ModelSettings) -> None:
+    if not is_trusted(model):
+        # The address comes from a file, so it is kept out of a command that someone might paste.
+        raise UserError(
+            f"Nothing was sent, because you have not confirmed the server at {server_url(model)} on this "
+            "machine. If it may see your texts and its key, run `verbicl trust ADDRESS` with that address."
+        )
+
+
+def _file() -> Path:
+    return paths.config() / "servers.txt"

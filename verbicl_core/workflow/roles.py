@@ -1,0 +1,57 @@
+"""Who may do what."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from verbicl_core.errors import UserError
+
+Role = Literal["owner", "reviewer", "annotator", "viewer"]
+Ability = Literal["label", "review", "see_results", "spend", "manage"]
+
+ABILITIES: dict[Role, tuple[Ability, ...]] = {
+    "owner": ("label", "review", "see_results", "spend", "manage"),
+    "reviewer": ("label", "review", "see_results", "spend"),
+    "annotator": ("label",),
+    "viewer": ("see_results",),
+}
+_DOING: dict[Ability, str] = {
+    "label": "label examples",
+    "review": "review notes or other people's labels",
+    "see_results": "see results or gold labels",
+    "spend": "ask a model",
+    "manage": "manage projects, their data and settings, or people",
+}
+
+
+class Forbidden(UserError):
+    """The person's role does not allow it."""
+
+
+@dataclass(frozen=True)
+class Person:
+    """`name` is what a project records. `projects` names the only files open to them, or is None for all."""
+
+    name: str
+    role: Role
+    projects: tuple[str, ...] | None = None
+
+    @property
+    def scope(self) -> str:
+        if self.projects is None:
+            return "All projects"
+        return (
+            f"Only {', '.join(Path(name).stem for name in self.projects)}" if self.projects else "No project"
+        )
+
+    def can(self, ability: Ability) -> bool:
+        return ability in ABILITIES[self.role]
+
+    def can_open(self, project: Path) -> bool:
+        return self.projects is None or project.name in self.projects
+
+    def require(self, ability: Ability) -> None:
+        if not self.can(ability):
+            raise Forbidden(
+                f"{self.role.capitalize()}s cannot {_DOING[ability]}. An owner can change your role."
+            )

@@ -1,0 +1,174 @@
+"""The people who share a home folder. `by` is who asks; a command asks as `alone()`."""
+
+import getpass
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NoReturn
+
+from sqlite_utils import Database
+
+from verbicl_core import paths
+from verbicl_core.errors import UserError
+from verbicl_core.records import from_json
+from verbicl_core.store import people
+from verbicl_core.store.people import PersonRow
+from verbicl_core.workflow.roles import ABILITIES, Person, Role
+
+LONGEST_NAME = 60
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A person as an owner sees them. `link_until` is when their unused link runs out."""
+
+    person: Person
+    email: str | None
+    signed_in: bool
+    link_until: str | None
+
+    @property
+    def standing(self) -> str:
+        if self.link_until:
+            return f"{'Signed in; spare link' if self.signed_in else 'Invited; link'} lasts to {self.link_until[:10]}"
+        return "Signed in" if self.signed_in else "Signed out" if self.email else "Needs a new link"
+
+
+def alone() -> Person:
+    """Whoever is at this machine's own terminal, or uses the app without sign-in."""
+    chosen = paths.config() / "name.txt"
+    name = chosen.read_text(encoding="utf-8").strip() if chosen.is_file() else ""
+    return Person(name or getpass.getuser(), "owner")
+
+
+def set_own_name(name: str) -> None:
+    name = _checked_name(name)
+    paths.config().mkdir(parents=True, exist_ok=True)
+    (paths.config() / "name.txt").write_text(name, encoding="utf-8")
+
+
+def members(home: Path, by: Person) -> list[Member]:
+    by.require("manage")
+    with people.reading(home) as db:
+        links, sessions = people.expiries(db, "link"), people.expiries(db, "session")
+        return [
+            Member(person_of(row), row.email, row.key in sessions, links.get(row.key))
+            for row in people.listed(db)
+        ]
+
+
+def people_on(project: Path, by: Person) -> list[Person]:
+    """Those who can open this project of the home folder."""
+    by.require("review")
+    with people.reading(project.parent) as db:
+        return [person for person in map(person_of, people.listed(db)) if person.can_open(project)]
+
+
+def add_person(
+    home: Path,
+    by: Person,
+    name: str,
+    role: Role,
+    projects: Sequence[str] | None = None,
+    email: str | None = None,
+) -> Person:
+    """With an `email`, they can sign in through the identity provider."""
+    by.require("manage")
+    name = _checked_name(name)
+    with people.writing(home) as db:
+        if same := people.with_key(db, _key(name)):
+            raise UserError(f'"{same.name}" is in the team already. Give each person their own name.')
+        return _store(db, PersonRow(_key(name), name, role, None, None), role, projects, email)
+
+
+def change_person(
+    home: Path, by: Person, name: str, role: Role, projects: Sequence[str] | None, email: str | None
+) -> Person:
+    by.require("manage")
+    with people.writing(home) as db:
+        row = row_named(db, name)
+        if role != "owner":
+            _keep_an_owner(db, row)
+        if row.email and row.email != _checked_email(email):
+            people.drop_tokens(db, "session", row.key)
+        return _store(db, row, role, projects, email)
+
+
+def remove_person(home: Path, by: Person, name: str) -> None:
+    """Their work stays in the projects, under their name."""
+    by.require("manage")
+    with people.writing(home) as db:
+        row = row_named(db, name)
+        _keep_an_owner(db, row)
+        people.remove(db, row.key)
+
+
+def forget_project(project: Path) -> None:
+    """So that a later project of the same name is not open to those who were limited to this one."""
+    with people.writing(project.parent) as db:
+        for row in people.listed(db):
+            if row.projects:
+                people.put(db, replace(row, projects=tuple(n for n in row.projects if n != project.name)))
+
+
+def find_member(home: Path, by: Person, name: str) -> Member | None:
+    return next((each for each in members(home, by) if _key(each.person.name) == _key(name)), None)
+
+
+def member_named(home: Path, by: Person, name: str) -> Member:
+    return find_member(home, by, name) or _nobody(name)
+
+
+def row_named(db: Database, name: str) -> PersonRow:
+    return people.with_key(db, _key(name)) or _nobody(name)
+
+
+def person_of(row: PersonRow) -> Person:
+    return from_json(Person, {"name": row.name, "role": row.role, "projects": row.projects})
+
+
+def _store(
+    db: Database, row: PersonRow, role: Role, projects: Sequence[str] | None, email: str | None
+) -> Person:
+    if role not in ABILITIES:
+        raise UserError(f'There is no role "{role}". Choose from {", ".join(ABILITIES)}.')
+    if role == "owner" and projects is not None:
+        raise UserError("An owner has every project. Choose another role to limit someone to a few.")
+    email = _checked_email(email)
+    if email and (holder := people.with_email(db, email)) and holder.key != row.key:
+        raise UserError(f'{email} is the address of "{holder.name}". Give each person their own.')
+    limit = None if projects is None else tuple(sorted(set(projects)))
+    people.put(db, row := replace(row, role=role, email=email, projects=limit))
+    return person_of(row)
+
+
+def _nobody(name: str) -> NoReturn:
+    raise UserError(f'Nobody in the team is called "{name}". `verbicl people` lists the names.')
+
+
+def _keep_an_owner(db: Database, leaving: PersonRow) -> None:
+    if [row for row in people.listed(db) if row.role == "owner"] == [leaving]:
+        raise UserError(f'"{leaving.name}" is the only owner. Make someone else an owner first.')
+
+
+def _checked_name(name: str) -> str:
+    name = " ".join(name.split())
+    # Some scripts are spelt with the two joiners.
+    visible = name.replace("\N{ZERO WIDTH NON-JOINER}", "").replace("\N{ZERO WIDTH JOINER}", "")
+    if not (visible and visible.isprintable() and len(name) <= LONGEST_NAME):
+        raise UserError(f"Give a name of 1 to {LONGEST_NAME} visible characters.")
+    return name
+
+
+def _checked_email(email: str | None) -> str | None:
+    email = (email or "").strip()
+    if email and not (email.isascii() and _EMAIL.fullmatch(email)):
+        raise UserError("The email address must look like name@example.org, in ASCII letters.")
+    return email.lower() or None
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
