@@ -83,7 +83,7 @@ elif runs and not (job and job.active):
         run = runs[
             st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))
         ]
-        left = run.size - run.done + run.statuses.get("failed", 0)
+        left = run.left
         if left and run.id != stopped and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
             jobs.submit(project, "resume", run_id=run.id)
             st.rerun()

@@ -1,7 +1,8 @@
 """Runs and their predictions. A run keeps the Labeller that made it, so later edits never rewrite a result."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,7 +16,8 @@ from verbicl_core.store.vocabulary import is_stale
 # Only `predict` runs are results. The others predict in order to make something else.
 RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions"]
 
-_FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at"
+_FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses"
+_AMONG = "row in (select row from examples where split = ? and id in (select value from json_each(?)))"
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Run:
     def done(self) -> int:
         return sum(self.statuses.values())
 
+    @property
+    def left(self) -> int:
+        """Not yet tried, or tried with no reply."""
+        return self.size - self.done + self.statuses.get("failed", 0)
+
 
 def with_key(db: Database, key: str) -> int | None:
     found = db.execute("select id from runs where key = ?", [key]).fetchone()
@@ -63,9 +70,8 @@ def add(
         ],
     ).lastrowid
     assert run_id is not None
-    db.conn.executemany(
-        f"insert into predictions (run, row) values (?, {ROW})", ((run_id, split, i) for i in ids)
-    )
+    query = f"insert into predictions (run, row) select ?, row from examples where {_AMONG} order by row"
+    db.execute(query, [run_id, split, json.dumps(ids)])
     return run_id
 
 
@@ -81,10 +87,8 @@ def listed(db: Database, purpose: RunPurpose = "predict") -> list[Run]:
 def _runs(db: Database, condition: str, value: object) -> list[Run]:
     runs = []
     for row in db.query(f"select {_FIELDS} from runs where {condition} order by id desc", [value]):
-        counts = "select status, count(*) from predictions where run = ? and status not null group by status"
-        decoded = {name: json.loads(row[name]) for name in ("model", "recipe")}
-        decoded["stale"] = is_stale(db, row["id"])
-        runs.append(from_json(Run, row | decoded | {"statuses": dict(db.execute(counts, [row["id"]]))}))
+        decoded = {name: json.loads(row[name]) for name in ("model", "recipe", "statuses")}
+        runs.append(from_json(Run, row | decoded | {"stale": is_stale(db, row["id"])}))
     return runs
 
 
@@ -92,21 +96,38 @@ def labeller(db: Database, run_id: int) -> Json:
     return json.loads(db.execute("select labeller from runs where id = ?", [run_id]).fetchone()[0])
 
 
-def examples(db: Database, run_id: int, *, unanswered: bool = False) -> list[Example]:
-    """What the run is about, or only what is left: the examples not yet tried, and those that got no reply."""
-    narrowed = "and (status is null or status = 'failed')" if unanswered else ""
-    query = (
-        f"select {COLUMNS} from predictions join examples e using (row) where run = ? {narrowed} order by row"
-    )
+def examples(db: Database, run_id: int) -> list[Example]:
+    query = f"select {COLUMNS} from predictions join examples e using (row) where run = ? order by row"
     return [example_from(columns) for columns in db.execute(query, [run_id])]
 
 
-def put_predictions(db: Database, run: Run, predictions: Iterable[Prediction], seconds: float) -> None:
+def unanswered(db: Database, run_id: int, after: int, limit: int) -> dict[int, Example]:
+    """By row, from the one `after` on: the examples not yet tried, and those that got no reply."""
+    found = db.execute(
+        f"""select {COLUMNS}, row from predictions join examples e using (row)
+        where run = ? and row > ? and coalesce(status, 'failed') = 'failed' order by row limit ?""",
+        [run_id, after, limit],
+    )
+    return {columns[4]: example_from(columns) for columns in found}
+
+
+def put_predictions(db: Database, run: Run, predictions: Sequence[Prediction], seconds: float) -> None:
+    """Keeps the run's count of statuses, so that listing runs never reads their predictions."""
+    [stored] = db.execute("select statuses from runs where id = ?", [run.id]).fetchone()
+    replaced = db.execute(
+        f"select status from predictions where run = ? and {_AMONG}",
+        [run.id, run.split, json.dumps([each.example_id for each in predictions])],
+    )
+    statuses = Counter(json.loads(stored)) + Counter(each.status for each in predictions)
+    statuses -= Counter(status for (status,) in replaced)
     db.conn.executemany(
         f"update predictions set status = ?, prediction = ? where run = ? and row = {ROW}",
         ((each.status, dumps(each), run.id, run.split, each.example_id) for each in predictions),
     )
-    db.execute("update runs set seconds = seconds + ? where id = ?", [seconds, run.id])
+    db.execute(
+        "update runs set seconds = seconds + ?, statuses = ? where id = ?",
+        [seconds, json.dumps(statuses, sort_keys=True), run.id],
+    )
 
 
 def finish(db: Database, run_id: int) -> None:
@@ -116,9 +137,13 @@ def finish(db: Database, run_id: int) -> None:
 def predictions(
     db: Database, run_id: int, limit: int = -1, offset: int = 0
 ) -> list[tuple[Example, Prediction]]:
+    # The page is found in an index, so that what comes before it is never read.
     found = db.execute(
         f"""select {COLUMNS}, prediction from predictions join examples e using (row)
-        where run = ? and prediction not null order by row limit ? offset ?""",
-        [run_id, limit, offset],
+        where run = :run and row in (
+            select row from predictions indexed by predictions_made
+            where run = :run and status not null order by row limit :limit offset :offset
+        ) order by row""",
+        {"run": run_id, "limit": limit, "offset": offset},
     )
     return [(example_from(columns), from_json(Prediction, json.loads(columns[4]))) for columns in found]

@@ -1,17 +1,18 @@
 """What a project's data looks like. Test gold is counted, and never read."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
 
-from verbicl_core.records import Split, TaskSpec
-from verbicl_core.store import examples, imports, labels
+from verbicl_core.records import Label, Split, TaskSpec
+from verbicl_core.store import examples, imports, labels, rows
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
 from verbicl_core.store.imports import Import
-from verbicl_core.tasks import task_for
+from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.remembering import until_the_data_changes
 
 
 @dataclass(frozen=True)
@@ -39,32 +40,40 @@ class DataSummary:
 
 def data_summary(project: Project) -> DataSummary:
     with project.read() as db:
-        now = read_settings(db)
-        version = (now.uid, tuple(imports.listed(db)), len(labels.history(db, DEMONSTRATIONS)))
-    return _summary(project.path, now.spec, version)
+        settings, listed = read_settings(db), tuple(imports.listed(db))
+        given = labels.current(db, DEMONSTRATIONS)
+        replaced = examples.gold(db, "pool", given)
+    task, (splits, in_both) = task_for(settings.spec), _splits(project)
+    tally = _tally_of_gold(project, settings.spec.kind) + _tally(task, (row.label for row in given.values()))
+    tally -= _tally(task, replaced.values())
+    names = [(name, count) for name, count in tally.items() if isinstance(name, str)]
+    return DataSummary(
+        splits,
+        in_both,
+        sorted(names, key=lambda entry: (-entry[1], entry[0])),
+        tally[True] + tally[False],
+        tally[False],
+        settings.provenance,
+        listed,
+    )
 
 
-@lru_cache(8)
-def _summary(path: Path, spec: TaskSpec, version: object) -> DataSummary:
-    """Remembered for each `version` of the project, since a page asks at every click."""
-    task, splits = task_for(spec), {}
-    with Project(path).read() as db:
-        split: Split
-        for split in ("pool", "test"):
+@until_the_data_changes
+def _splits(project: Project) -> tuple[dict[Split, SplitSummary], int]:
+    summaries = {}
+    with project.read() as db:
+        for split, size in sizes(project).items():
             if lengths := examples.lengths(db, split):
-                splits[split] = SplitSummary(
-                    examples.size(db, split), lengths[0], lengths[len(lengths) // 2], lengths[-1]
-                )
-        known = examples.gold(db, "pool") | {
-            i: row.label for i, row in labels.current(db, DEMONSTRATIONS).items()
-        }
-        names = Counter(name for label in known.values() for name in task.symbols(label))
-        return DataSummary(
-            splits,
-            examples.in_both_splits(db),
-            sorted(names.items(), key=lambda entry: (-entry[1], entry[0])),
-            len(known),
-            sum(not label for label in known.values()),
-            read_settings(db).provenance,
-            tuple(imports.listed(db)),
-        )
+                summaries[split] = SplitSummary(size, lengths[0], lengths[len(lengths) // 2], lengths[-1])
+        return summaries, examples.in_both_splits(db)
+
+
+@until_the_data_changes
+def _tally_of_gold(project: Project, kind: str) -> Counter[str | bool]:
+    with project.read() as db:
+        return _tally(task_for(TaskSpec(kind)), rows.gold_labels(db, "pool"))
+
+
+def _tally(task: Task, found: Iterable[Label]) -> Counter[str | bool]:
+    """Counts each name's uses, and under True and False the labels that do and do not mark something."""
+    return Counter(key for label in found for key in (bool(label), *task.symbols(label)))

@@ -4,14 +4,18 @@ from verbicl_core.coverage import choose_encoder
 from verbicl_core.records import EncoderSettings
 from verbicl_core.store import examples
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.remembering import until_the_data_changes
 
 _TEXTS_TO_JUDGE_LANGUAGE = 5_000
 
 
 def encoder_of(project: Project) -> EncoderSettings:
     """The encoder that the user named, or else one that suits the pool's language."""
-    if named := project.settings.encoder:
-        return named
+    return project.settings.encoder or _by_language(project)
+
+
+@until_the_data_changes
+def _by_language(project: Project) -> EncoderSettings:
     with project.read() as db:
         return choose_encoder(
             [example.text for example in examples.of_split(db, "pool", _TEXTS_TO_JUDGE_LANGUAGE)]

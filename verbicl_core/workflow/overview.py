@@ -4,11 +4,12 @@ from collections import Counter
 from dataclasses import dataclass
 
 from verbicl_core.models.prices import with_cost
-from verbicl_core.records import Usage
+from verbicl_core.records import Split, Usage
 from verbicl_core.store import batches, examples, labels, notes, replies, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
 from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.remembering import until_the_data_changes
 
 
 @dataclass(frozen=True)
@@ -30,18 +31,25 @@ class Overview:
 
 
 def overview(project: Project) -> Overview:
+    size = sizes(project)
     with project.read() as db:
         resolved = [labels.resolve(rows) for rows in labels.standing(db, DEMONSTRATIONS).values()]
         return Overview(
             task=read_settings(db).spec.kind,
-            pool=examples.size(db, "pool"),
-            test=examples.size(db, "test"),
+            pool=size["pool"],
+            test=size["test"],
             picked=len(batches.picks(db, DEMONSTRATIONS)),
             labelled=len(resolved) - resolved.count(None),
             disputed=resolved.count(None),
             notes=dict(Counter(note.state for note in notes.listed(db))),
             runs=sum(run.finished is not None for run in runs.listed(db)),
         )
+
+
+@until_the_data_changes
+def sizes(project: Project) -> dict[Split, SplitSize]:
+    with project.read() as db:
+        return {"pool": examples.size(db, "pool"), "test": examples.size(db, "test")}
 
 
 def spent(project: Project) -> dict[str, Usage]:

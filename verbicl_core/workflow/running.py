@@ -1,7 +1,7 @@
 """The one runner: a Labeller over some of a project's examples, stored as it goes and resumable."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from verbicl_core.errors import UserError
@@ -13,6 +13,7 @@ from verbicl_core.store.runs import Run as Run
 from verbicl_core.store.runs import RunPurpose
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.targets import PAGE
 
 _STAGES: dict[RunPurpose, str] = {
     "predict": "Predicting",
@@ -39,8 +40,7 @@ def complete_run(
 ) -> Run:
     """Predicts what the run still lacks, and retries what got no reply."""
     run, labeller = get_run(project, run_id), labeller_of_run(project, run_id)
-    with project.read() as db:
-        left = runs.examples(db, run.id, unanswered=True)
+    left, answered = _unanswered(project, run.id), run.size - run.left
     stream = labeller.answer(
         labeller.questions(left, leave_one_out=run.purpose in _LEAVE_ONE_OUT, progress=progress),
         project.replies,
@@ -58,11 +58,11 @@ def complete_run(
         unsaved.clear()
         saved_at = time.monotonic()
 
-    if left:
-        progress(_STAGES[run.purpose], run.size - len(left), run.size)
+    if run.left:
+        progress(_STAGES[run.purpose], answered, run.size)
         try:
             with closing(stream):
-                for done, (_, prediction) in enumerate(stream, run.size - len(left) + 1):
+                for done, (_, prediction) in enumerate(stream, answered + 1):
                     # Each reply is already stored, so a crash here costs nothing but rereading it.
                     unsaved.append(prediction)
                     if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
@@ -73,6 +73,17 @@ def complete_run(
     with project.write() as db:
         runs.finish(db, run.id)
     return get_run(project, run.id)
+
+
+def _unanswered(project: Project, run_id: int) -> Iterator[Example]:
+    after = 0
+    while True:
+        with project.read() as db:
+            page = runs.unanswered(db, run_id, after, PAGE)
+        if not page:
+            return
+        yield from page.values()
+        after = max(page)
 
 
 def run_to_end(

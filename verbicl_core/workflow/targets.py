@@ -1,27 +1,91 @@
-"""The texts that a prediction is about."""
+"""The texts that a prediction is about, read a page at a time however many there are."""
 
 import random
+from array import array
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import overload
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Split
-from verbicl_core.store import examples, labels
+from verbicl_core.store import labels, rows
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.remembering import until_the_data_changes
 
+PAGE = 1_000
 _SAMPLE_SEED = 0
 
 
-def targets_of(project: Project, split: Split, limit: int | None = None) -> list[Example]:
+@dataclass(frozen=True)
+class StoredExamples(Sequence[Example]):
+    """Holds only row numbers. Each index is a read of the file, so iterate, or use `drawn`."""
+
+    project: Project
+    rows: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Example: ...
+    @overload
+    def __getitem__(self, index: slice) -> "StoredExamples": ...
+    def __getitem__(self, index: int | slice) -> "Example | StoredExamples":
+        if isinstance(index, slice):
+            return StoredExamples(self.project, self.rows[index])
+        return next(iter(self.at([index])))
+
+    def __iter__(self) -> Iterator[Example]:
+        for start in range(0, len(self.rows), PAGE):
+            with self.project.read() as db:
+                page = rows.examples(db, self.rows[start : start + PAGE])
+            yield from page
+
+    def at(self, indices: Iterable[int]) -> "StoredExamples":
+        return StoredExamples(self.project, [self.rows[index] for index in indices])
+
+
+def drawn(examples: Sequence[Example], count: int) -> list[Example]:
+    """A fixed random sample of at most `count`."""
+    indices = random.Random(_SAMPLE_SEED).sample(range(len(examples)), min(count, len(examples)))
+    return list(
+        examples.at(indices) if isinstance(examples, StoredExamples) else (examples[i] for i in indices)
+    )
+
+
+def targets_of(project: Project, split: Split, limit: int | None = None) -> StoredExamples:
     """The test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
     if limit is not None and limit < 1:
         raise UserError("The limit must be at least 1.")
     with project.read() as db:
-        labelled = labels.current(db, DEMONSTRATIONS) if split == "pool" else {}
-        targets = [example for example in examples.of_split(db, split) if example.id not in labelled]
+        labelled = rows.of_ids(db, split, labels.current(db, DEMONSTRATIONS)) if split == "pool" else []
+    targets = StoredExamples(project, _without(rows_of(project, split), labelled))
     if not targets and split == "test":
         raise UserError("This project has no test set. Import one, or predict the pool instead.")
     if not targets:
         raise UserError("The pool has no unlabelled text left to predict.")
-    if limit is not None:
-        random.Random(_SAMPLE_SEED).shuffle(targets)
-    return targets[:limit]
+    return targets if limit is None else targets.at(_shuffled(len(targets))[:limit])
+
+
+@until_the_data_changes
+def rows_of(project: Project, split: Split, with_gold: bool = False) -> "array[int]":
+    with project.read() as db:
+        return rows.of_split(db, split, with_gold)
+
+
+def _without(ordered: "array[int]", unwanted: Iterable[int]) -> "array[int]":
+    kept, start = array("q"), 0
+    for position in sorted(bisect_left(ordered, row) for row in unwanted):
+        kept += ordered[start:position]
+        start = position + 1
+    return kept + ordered[start:]
+
+
+@lru_cache(4)
+def _shuffled(count: int) -> "array[int]":
+    order = array("q", range(count))
+    random.Random(_SAMPLE_SEED).shuffle(order)
+    return order

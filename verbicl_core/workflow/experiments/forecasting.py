@@ -1,29 +1,28 @@
 """What an experiment will take, worked out without selecting anything or loading a model."""
 
-import random
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.note_writing import Case, note_prompt
 from verbicl_core.prompting.priors import prior_labeller
 from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.records import Answer, Demonstration, Hint, ModelSettings, Prediction
+from verbicl_core.records import Demonstration, Hint, digest, to_json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.selectors import MAX_SCORED
-from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls, likely_tokens
+from verbicl_core.workflow.estimating import Forecast, forecast, forecast_writing
 from verbicl_core.workflow.experiments.benchmark import Benchmark, load_benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
-from verbicl_core.workflow.experiments.running import results_of
+from verbicl_core.workflow.experiments.running import list_experiments, results_of
 from verbicl_core.workflow.noting import critic_labeller
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.remembering import until_the_data_changes
+from verbicl_core.workflow.targets import drawn
 from verbicl_core.workflow.wording import counted, forecast_sentence
 
 # Every example is assumed to be mistaken, and to get one note of this length.
-_NOTE, _WRITER_TOKENS = "word " * 30, 100
-_NOTHING = Forecast(0, 0, 0, 0.0, 0.0, True)
+_NOTE = "word " * 30
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,12 @@ class Outlook:
 
 def forecast_experiment(project: Project, experiment: Experiment, concurrency: int | None = None) -> Outlook:
     data = load_benchmark(project, experiment.limit, experiment.scoring)
-    results = results_of(project, experiment, data.fingerprint)
+    results = {}
+    if list_experiments(project):
+        besides = digest([to_json(data.task.spec), data.truth])
+        results = results_of(
+            project, experiment, _fingerprint(project, experiment.limit, experiment.scoring, besides)
+        )
     left = [cell for cell in experiment.cells if cell not in results or not results[cell].final]
 
     @cache
@@ -61,17 +65,24 @@ def forecast_experiment(project: Project, experiment: Experiment, concurrency: i
         # Seeds cost alike, so the first stands for them all.
         alike = replace(cell, picking=replace(cell.picking, seed=0), recipe=replace(cell.recipe, seed=0))
         distinct |= {(cell.picking, step): cost for step, cost in steps(alike)}
-    return Outlook(len(experiment.cells), len(left), len(data.test), sum(distinct.values(), _NOTHING))
+    return Outlook(len(experiment.cells), len(left), len(data.test), sum(distinct.values(), Forecast()))
+
+
+@until_the_data_changes
+def _fingerprint(project: Project, limit: int | None, scoring: str, besides: str) -> str:
+    """`besides` stands for what else it depends on: the task, and the test labels that people gave."""
+    return load_benchmark(project, limit, scoring).fingerprint
 
 
 def _steps(
     project: Project, data: Benchmark, cell: Cell, concurrency: int | None
 ) -> Iterator[tuple[Hashable, Forecast]]:
     """Each step with what identifies it among the cells that share their picks. Random picks stand in."""
-    design, picking, pool = DESIGNS[cell.design], cell.picking, data.pool
-    picks = random.Random(0).sample(pool, min(picking.budget or len(pool), len(pool)))
+    design, picking, pool = DESIGNS[cell.design], cell.picking, data.stored
+    picks = drawn(pool, picking.budget or len(pool))
+    gold = data.gold_of([each.id for each in picks])
     hints = (Hint(0, _NOTE),) if design.writes_notes else ()
-    shown = tuple(Demonstration(each, data.gold[each.id], hints) for each in picks)
+    shown = tuple(Demonstration(each, gold[each.id], hints) for each in picks)
     labeller = Labeller(data.task.spec, shown, picking.encoder, cell.model, cell.recipe)
 
     def on_the_picks(name: str, helper: Labeller) -> tuple[Hashable, Forecast]:
@@ -87,18 +98,9 @@ def _steps(
         critic = critic_labeller(labeller, design.zero_shot)
         yield on_the_picks("mistakes", critic)
         notes = ("notes", critic.model, critic.recipe, cell.writer, design.label_free)
-        yield notes, _writing(project, labeller, cell.writer, concurrency)
+        yield notes, forecast_writing(project, labeller, cell.writer, concurrency)
         if design.verified:
             yield (notes, "checks"), on_the_picks("checks", critic)[1]
     if cell.recipe.feedback:
         yield on_the_picks("priors", prior_labeller(labeller, cell.recipe.feedback.priors))
     yield cell, forecast(project, labeller, data.test, concurrency)
-
-
-def _writing(
-    project: Project, labeller: Labeller, writer: ModelSettings, concurrency: int | None
-) -> Forecast:
-    sample = labeller.demonstrations[:30]
-    cases = [Case(e.example, Prediction(e.example.id, "ok", Answer(e.label)), e.label) for e in sample]
-    each_in = sum(likely_tokens(note_prompt(labeller.task, case)) for case in cases) / len(cases)
-    return forecast_calls(project, writer, len(labeller.demonstrations), each_in, _WRITER_TOKENS, concurrency)

@@ -1,0 +1,32 @@
+"""Facts that take a pass over every example, and that a page asks for at every click."""
+
+from collections.abc import Callable, Hashable
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec
+
+from verbicl_core.records import T
+from verbicl_core.store import rows
+from verbicl_core.workflow.project import Project
+
+Arguments = ParamSpec("Arguments")
+
+_KEPT = 32
+
+
+def until_the_data_changes(
+    function: Callable[Concatenate[Project, Arguments], T],
+) -> Callable[Concatenate[Project, Arguments], T]:
+    """For a function of a project's examples and gold alone. Callers share its result, and must not change it."""
+
+    @lru_cache(_KEPT)
+    def of_version(path: Path, version: Hashable, *arguments: Any, **named: Any) -> T:
+        return function(Project(path), *arguments, **named)
+
+    @wraps(function)
+    def remembered(project: Project, /, *arguments: Any, **named: Any) -> T:
+        with project.read() as db:
+            version = rows.version(db)
+        return of_version(project.path, version, *arguments, **named)
+
+    return remembered
