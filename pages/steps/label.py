@@ -1,20 +1,56 @@
-"""Label: mark the picked examples, or the test texts that have no gold."""
+"""Label: mark the picks, the test texts that have no gold, an audit's sample or a review queue."""
 
 import streamlit as st
 
 from pages.widgets import layout, safe
+from pages.widgets.batches import PURPOSES, batch_name, onward_button
 from pages.widgets.editors import queue_editor
 from pages.widgets.job_panel import job_panel
 from pages.widgets.session import current_project
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label_queue import DEMONSTRATIONS, REFERENCE, Queue, read_queue
+from verbicl_core.workflow.label_queue import (
+    DEMONSTRATIONS,
+    REFERENCE,
+    Batch,
+    Queue,
+    batches_of_runs,
+    read_queue,
+)
 from verbicl_core.workflow.labelling import reveal, without_gold
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.selecting import select_reference
 from verbicl_core.workflow.wording import counted, short_name
 
-BATCHES = {"Picks": DEMONSTRATIONS, "Test set": REFERENCE}
 FIRST_REFERENCE_SIZE = 100
+MOST_IN_A_ROW = 3
+
+
+def choose_batch(offered: list[Batch]) -> Batch:
+    named = {batch_name(batch): batch for batch in offered}
+    if len(named) == 1:
+        return offered[0]
+    if len(named) > MOST_IN_A_ROW:
+        return named[
+            st.selectbox(
+                "What to label",
+                list(named),
+                label_visibility="collapsed",
+                key="batch",
+                bind="query-params",
+                width=200,
+            )
+        ]
+    return named[
+        st.segmented_control(
+            "What to label",
+            list(named),
+            default=batch_name(offered[0]),
+            required=True,
+            label_visibility="collapsed",
+            key="batch",
+            bind="query-params",
+        )
+    ]
 
 
 def options(project: Project, queue: Queue) -> None:
@@ -25,15 +61,18 @@ def options(project: Project, queue: Queue) -> None:
             settings.suggestions,
             on_change=lambda: project.configure(suggestions=not settings.suggestions),
         )
-        safe.caption("Quicker, but people tend to accept what they are shown. Never used for the test set.")
+        safe.caption("Quicker, but people tend to accept what they are shown. Never used for a score.")
         if settings.suggestions:
             safe.caption(f"This asks {short_name(settings.model)} about {counted(waiting, 'text')}.")
             if st.button("Make suggestions"):
                 jobs.submit(project, "suggestions")
+
+
+def reveal_all(project: Project, queue: Queue) -> None:
     purpose = "For a simulation: takes the labels that came with the pool, for every unlabelled pick."
     has_gold = any(entry.has_gold for entry in queue.entries)
     if has_gold and st.button("Reveal all gold", icon=":material/visibility:", help=purpose):
-        reveal(project)
+        reveal(project, batch=queue.batch)
         st.rerun()
 
 
@@ -50,30 +89,21 @@ project = current_project()
 lacking_gold = without_gold(project)
 with st.container(horizontal=True, vertical_alignment="center"):
     title = st.container()
-    chosen = lacking_gold and st.segmented_control(
-        "What to label",
-        list(BATCHES),
-        default="Picks",
-        required=True,
-        label_visibility="collapsed",
-        key="batch",
-        bind="query-params",
-    )
-    queue = read_queue(project, BATCHES[chosen or "Picks"])
-    for_scoring = queue.batch == REFERENCE
+    batch = choose_batch([DEMONSTRATIONS, *[REFERENCE] * bool(lacking_gold), *batches_of_runs(project)])
+    queue, for_scoring = read_queue(project, batch), batch == REFERENCE
     with title:
-        use = (
-            "Runs are scored against these labels." if for_scoring else "The model learns from these labels."
-        )
-        layout.heading("Label", use)
+        layout.heading("Label", PURPOSES[batch.purpose].use)
     finished = queue.entries and not queue.count("Unlabelled")
     if for_scoring and 0 < len(queue.entries) < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
             reference_size(project, len(queue.entries), lacking_gold)
-    if finished:
-        layout.next_step(*(("predict", "Go to Predict") if for_scoring else ("notes", "Go to Notes")))
-    elif queue.entries and not for_scoring:
-        options(project, queue)
+    if queue.entries and not finished:
+        if batch == DEMONSTRATIONS:
+            options(project, queue)
+        reveal_all(project, queue)
+    # A review may rightly stop at any point.
+    if finished or batch.purpose == "review":
+        onward_button(project, batch, primary=bool(finished))
 
 if not queue.entries and for_scoring:
     with st.container(border=True):

@@ -9,28 +9,33 @@ import streamlit as st
 from pages.widgets import layout
 from pages.widgets.job_panel import job_panel
 from pages.widgets.results import headline, views
+from pages.widgets.results.audit import audit_steps
 from pages.widgets.results.trial import try_a_sentence
 from pages.widgets.results.unscored import no_score
 from pages.widgets.session import current_project
+from verbicl_core.workflow.auditing import results
 from verbicl_core.workflow.running import list_runs
 from verbicl_core.workflow.scoring import NoGold
 from verbicl_core.workflow.summary import summarise
 
 project = current_project()
-runs = list_runs(project)
+runs = results(project)
 headline.style()
 
 run, summary = None, None
 with st.container(horizontal=True, vertical_alignment="center"):
-    layout.heading("Results", "The model against the test labels.")
+    title = st.container()
     if runs:
         run = headline.choose_run(project, runs)
-    if run and run.split == "test" and run.done:
+    with title:
+        against = "a random sample of its work" if run and run.split == "pool" else "the test labels"
+        layout.heading("Results", f"The model against {against}.")
+    if run and run.done:
         with suppress(NoGold):
             summary = summarise(project, run.id, headline.choose_scoring(project))
             headline.download(project, summary)
 
-if summary is None:
+if run is None or summary is None:
     score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
     if trial.open:
         with trial:
@@ -45,11 +50,13 @@ with st.container():
     headline.cards(project, summary)
     job_panel(project, "baseline")
 
-others = [each for each in runs if each.split == "test" and each.done and each.id != summary.score.run]
+others = [each for each in list_runs(project) if each.split == run.split and each.done and each.id != run.id]
 tabs: dict[str, Callable[[], None]] = {
+    **({"Audit": partial(audit_steps, project, run, summary)} if run.split == "pool" else {}),
     "Confusion": partial(views.confusion, project, summary, others),
     "Errors": partial(views.errors, summary),
     "Classes": partial(views.classes, summary),
+    "Confidence": partial(views.confidence, summary),
     "Compare": partial(views.changes, project, summary, others),
     "Notes": partial(views.notes, summary),
     "Try a sentence": partial(try_a_sentence, project, run),

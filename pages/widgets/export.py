@@ -3,16 +3,17 @@
 import streamlit as st
 
 from pages.widgets import safe
+from verbicl_core.workflow.auditing import results
 from verbicl_core.workflow.exporting import SUBJECTS, export, formats_for
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import get_run, list_runs
+from verbicl_core.workflow.running import get_run
 from verbicl_core.workflow.wording import run_title
 
 
 def export_menu(project: Project, run_id: int | None = None) -> None:
     """With a run, offers only what comes from that run. The file is made each time, so draw this on demand."""
-    runs = [get_run(project, run_id)] if run_id else [run for run in list_runs(project) if run.done]
+    runs = [get_run(project, run_id)] if run_id else [run for run in results(project) if run.done]
     suited = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
     subjects = [
         name

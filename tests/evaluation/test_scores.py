@@ -113,10 +113,10 @@ def test_the_positive_class_is_the_same_in_either_order(positive, negative):
 def test_the_interval_covers_the_true_accuracy(size, truth):
     counts = np.random.default_rng(0).binomial(size, truth, 2_000)
     intervals = {k: estimate("accuracy", marked([i < k for i in range(size)])).interval for k in set(counts)}
-    assert np.mean([intervals[k][0] <= truth <= intervals[k][1] for k in counts]) >= 0.93
+    assert np.mean([intervals[k][0] <= truth <= intervals[k][1] for k in counts]) >= 0.94
     for k, (low, high) in intervals.items():
         exact = binomtest(k, size).proportion_ci()
-        assert high - low < 1.15 * (exact.high - exact.low)
+        assert (low, high) == pytest.approx((exact.low, exact.high))
 
 
 def test_the_interval_covers_the_true_macro_f1(monkeypatch):
@@ -131,7 +131,7 @@ def test_the_interval_covers_the_true_macro_f1(monkeypatch):
 def test_a_few_positives_among_many_negatives_prove_little():
     gold = ["yes"] * 6 + ["no"] * 500
     perfect = estimate("binary_f1", classified(gold, gold), ["yes", "no"])
-    assert perfect.value == 1 and perfect.interval[0] < 0.7
+    assert perfect.value == 1 and perfect.interval[0] < 0.73
 
 
 def test_nothing_to_find_and_nothing_found_proves_nothing():

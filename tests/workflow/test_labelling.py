@@ -201,7 +201,7 @@ def opened(project, monkeypatch, **query):
 
 def buttons(page):
     assert not page.exception
-    return {button.label: button for button in page.button}
+    return {button.label: button for button in page.main.button}
 
 
 def test_the_page_leads_from_select_to_notes(tmp_path, monkeypatch, project):

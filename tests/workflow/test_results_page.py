@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from streamlit.testing.v1 import AppTest
 
+from tests.support.audits import with_pool_run
 from tests.support.projects import with_labels
 from tests.support.results import gold_rows, teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
@@ -68,7 +69,7 @@ def test_with_no_run_a_sentence_can_still_be_tried(home):
         page = opened(with_labels(home, "reviews", server=server))
         assert "No results yet" in shown(page)
         page.session_state["results_unscored"] = "Try a sentence"
-        text, aspect = page.run().text_input
+        text, aspect = page.run().main.text_input
         text.input(row["text"])
         aspect.input("room")
         page.session_state["results_unscored"] = "Try a sentence"
@@ -81,7 +82,7 @@ def test_a_pool_run_and_a_test_set_without_gold_say_what_to_do(home):
     with ScriptedServer(teachable()) as server:
         project = with_labels(home, server=server)
         predict(project, "pool", limit=2)
-        assert "This run labelled the pool" in shown(opened(project))
+        assert "Label a random sample" in shown(opened(project))
         with project.write() as db:
             db.execute("delete from gold where row in (select row from examples where split = 'test')")
         predict(project, limit=3)
@@ -92,3 +93,13 @@ def test_a_pool_run_and_a_test_set_without_gold_say_what_to_do(home):
     with project.read() as db:
         assert len(batches.picks(db, REFERENCE)) == 5
     assert "Runs are scored against these labels" in shown(page)
+
+
+def test_a_pool_run_leads_from_a_sample_to_a_threshold_and_has_every_view(home):
+    page = opened(with_pool_run(home)[0])
+    for step in ("Draw a sample", "Reveal gold", "Find the threshold"):
+        button(page, step).click().run()
+    assert "on 200 of 600 texts" in shown(page) and "at most 10% are wrong" in shown(page)
+    for view, words in {"Confusion": "Rows are", "Confidence": "AUROC", "Compare": "no other run"}.items():
+        page.session_state["results_view"] = view
+        assert words in shown(page.run())

@@ -8,6 +8,7 @@ from verbicl_core.cli.options import (
     FILE,
     POSITIVE,
     announced,
+    capped,
     chosen_model,
     model_options,
     project_command,
@@ -21,7 +22,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reporting import write_report
 from verbicl_core.workflow.running import list_runs
 from verbicl_core.workflow.scoring import Score
-from verbicl_core.workflow.summary import comparison_card
+from verbicl_core.workflow.summary import comparison_card, confidence_card, halving_sentence
 from verbicl_core.workflow.trying import Trial, try_sentence
 from verbicl_core.workflow.wording import run_title
 
@@ -42,7 +43,7 @@ _leading_run_option = click.option(
 @run_option
 @_scoring_option
 def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> None:
-    """Score a run against the test set's gold."""
+    """Score a run against the test set's gold, or a pool run against its audit."""
     result = scoring.score(project, run_id, mode)
     emit(as_json, result, score_text(result), result.remarks)
 
@@ -63,6 +64,7 @@ def runs(project: Project, as_json: bool) -> None:
     help="First predict without the notes, or else the prediction feedback. It calls the model.",
 )
 @_scoring_option
+@capped
 def compare(
     project: Project, run_id: int | None, against: int | None, make_baseline: bool, mode: str, as_json: bool
 ) -> None:
@@ -135,11 +137,14 @@ def _trial_text(trial: Trial) -> str:
 
 def score_text(result: Score) -> str:
     low, high = result.interval
+    sure = confidence_card(result.confidence)
     return "\n".join(
         [
             f"Run {result.run}: {result.title} {result.value:.1%} (95% interval {low:.1%} to {high:.1%}, "
             f"n = {result.n:,})",
             "Errors: " + ", ".join(f"{count:,} {kind}" for kind, count in result.errors.items()),
             "Replies: " + ", ".join(f"{count:,} {status}" for status, count in result.statuses.items()),
+            f"Confidence: {f'{sure.aside}, ' if sure.aside else ''}{sure.lines[0]}",
+            *([halving_sentence(result.audit)] if result.audit else []),
         ]
     )

@@ -5,6 +5,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from verbicl_core.evaluation.breakdown import Cell, Group, Matrix
+from verbicl_core.evaluation.confidence import Point
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -83,6 +84,38 @@ def bars_figure(groups: Sequence[Group], chosen: str | None = None, right: Seque
         yaxis=ticks | {"range": [len(groups) - 0.5, -0.5], "fixedrange": True, "showgrid": False},
     )
     return figure
+
+
+def risk_figure(curve: Sequence[Point]) -> "Figure":
+    """The dotted line is what a confidence that says nothing would give."""
+    from plotly import graph_objects
+
+    reach = ("All" if p.confidence is None else f"Confidence {p.confidence:.3g} or more" for p in curve)
+    line = graph_objects.Scatter(
+        x=[point.coverage for point in curve],
+        y=[point.risk for point in curve],
+        mode="lines+markers",
+        line={"color": _CHOSEN},
+        marker={"size": 5},
+        hovertext=[
+            f"{who}<br>{p.count:,} kept, {p.risk:.1%} wrong" for who, p in zip(reach, curve, strict=True)
+        ],
+        hoverinfo="text",
+        cliponaxis=False,
+    )
+
+    def axis(title: str, top: float) -> dict[str, object]:
+        titled = {"title": {"text": title, "font": {"size": 12}}, "range": [0, top]}
+        return titled | {"tickformat": ".0%", "fixedrange": True, "gridcolor": _GRID, "automargin": True}
+
+    layout = {
+        "height": 230,
+        "margin": {"l": 4, "r": 16, "t": 8, "b": 4},
+        "xaxis": axis("Answers kept, surest first", 1),
+        "yaxis": axis("Wrong among them", min(1, max(0.1, *(1.15 * point.risk for point in curve)))),
+    }
+    figure = graph_objects.Figure(line, layout)
+    return figure.add_hline(curve[-1].risk, line={"dash": "dot", "color": "#888", "width": 1})
 
 
 def _colour(right: bool, opacity: float) -> str:

@@ -49,9 +49,10 @@ def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
         over = [mark for mark in marks if any(a <= start and end <= b for a, b in mark.fragments)]
         piece = escape(text[start:end])
         if over:
-            ending = [mark for mark in over if mark.name and any(b == end for _, b in mark.fragments)]
+            # Roles that share the words, or one role in several events, are named together and once.
+            ending = dict.fromkeys(m.name for m in over if m.name and any(b == end for _, b in m.fragments))
             tone = next((mark.tone for mark in over if mark.tone != "right"), "right")
-            piece = f'<mark class="{tone}">{piece}{"".join(_name(mark.name) for mark in ending)}</mark>'
+            piece = f'<mark class="{tone}">{piece}{_name(" · ".join(ending)) if ending else ""}</mark>'
         parts.append(piece)
     return f'<div class="v-text" dir="auto">{"".join(parts)}{after}</div>'
 

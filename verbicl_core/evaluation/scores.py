@@ -1,7 +1,8 @@
-"""Scores from outcome rows, with bootstrap intervals. Examples are resampled, since their rows go together."""
+"""Scores from outcome rows, with intervals. Whole examples are reweighted, since their rows go together."""
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -19,9 +20,9 @@ Judged = Sequence[Sequence[Outcome]]
 RESAMPLES = 2_000
 _AT_ONCE = 200
 _RIGHT, _PREDICTED, _GOLD = range(3)
-_Z = 1.959964
-# With fewer right or wrong items than this, resampling is too sure of itself.
-_FEW = 10
+_TAIL = 0.025
+# The sizes, as multiples of the sample's, among which one is sought that halves its interval.
+_GROWTHS = np.arange(1.25, 6.1, 0.25)
 _NEGATIVE = re.compile(
     r"(?<![^\W_])(no|non|not|none|neg|negative|against|false|ham|other)(?![^\W_])|^(-1|(.*[ _])?0)(\.0)?$"
 )
@@ -88,14 +89,27 @@ def value_of(metric: str, judged: Judged, labels: Sequence[str] = ()) -> float:
 
 
 def estimate(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
-    """The score with its 95% interval. `labels` are the task's, for naming the positive class."""
+    """The score with its 95% interval. `labels` are the task's: every class that could have turned up."""
     tally = _Tally(METRICS[metric], [judged], labels, seed)
-    [value], items = tally.scores, tally.items
-    low, high = _middle(tally.resampled()[:, 0])
-    if min(value, 1 - value) * items < _FEW:
-        floor, ceiling = _wilson(value, items)
-        low, high = min(low, floor), max(high, ceiling)
-    return _estimate(value, low, high, lowest=0)
+    low, high = tally.interval()
+    if METRICS[metric].classes == "each":
+        # A class that the sample lacks could score anything.
+        seen, every = len(tally.names), len({*labels, *tally.names})
+        low, high = low * seen / every, 1 - (1 - high) * seen / every
+    return _estimate(tally.scores[0], low, high, lowest=0)
+
+
+def more_to_halve(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int = 0) -> int:
+    """About how many more examples would halve the interval, if they turned out like these."""
+    tally = _Tally(METRICS[metric], [judged], labels, seed)
+
+    def width(growth: float) -> float:
+        low, high = tally.interval(growth)
+        return high - low
+
+    half = width(1) / 2
+    at = bisect_left(_GROWTHS, True, hi=len(_GROWTHS) - 1, key=lambda growth: width(growth) <= half)
+    return math.ceil(len(judged) * (_GROWTHS[at] - 1))
 
 
 def difference(
@@ -109,7 +123,7 @@ def difference(
     value = tally.scores[0] - tally.scores[1]
     low, high = _middle(tally.resampled() @ [1, -1])
     # The share of items that could differ without one of them turning up in a sample of this size.
-    unseen = 1 - 0.025 ** (1 / max(1, tally.items))
+    unseen = 1 - _TAIL ** (1 / max(1, tally.items))
     low, high = min(low, value - unseen), max(high, value + unseen)
     by_chance = np.mean(np.abs(tally.swapped() @ [1, -1]) >= abs(value) - 1e-12)
     if max(by_chance, 0.5 ** (tally.discordant - 1)) >= 0.05:
@@ -122,14 +136,16 @@ def _estimate(value: float, low: float, high: float, lowest: int) -> Estimate:
 
 
 def _middle(values: Counts) -> tuple[float, float]:
-    low, high = np.quantile(values, [0.025, 0.975])
+    low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
     return float(low), float(high)
 
 
-def _wilson(share: float, size: float) -> tuple[float, float]:
-    centre = size * share + _Z**2 / 2
-    reach = _Z * math.sqrt(size * share * (1 - share) + _Z**2 / 4)
-    return (centre - reach) / (size + _Z**2), (centre + reach) / (size + _Z**2)
+def _clopper_pearson(right: float, size: float) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
+    low = betaincinv(right, size - right + 1, _TAIL) if right else 0
+    high = betaincinv(right + 1, size - right, 1 - _TAIL) if right < size else 1
+    return float(low), float(high)
 
 
 class _Tally:
@@ -145,6 +161,7 @@ class _Tally:
         by_run = ([tuple(sorted(_counted(rows, metric, positive))) for rows in run] for run in runs)
         patterns = sorted(Counter(zip(*by_run, strict=True)).items())
         names = sorted({name for pattern, _ in patterns for own in pattern for name, _ in own}) or [""]
+        self.names = names
         column = {name: index for index, name in enumerate(names)}
         self._shape = (len(runs), len(names), 3)
         entries = [
@@ -161,8 +178,41 @@ class _Tally:
         self._metric, self._rng = metric, np.random.default_rng(seed)
         totals = self._totals(self._sizes)
         self.scores = metric(totals)[0]
+        self._right = float(totals[..., _RIGHT].sum())
         self.items = float(metric.sizes(totals).sum(-1).mean())
         self.discordant = sum(size for pattern, size in patterns if pattern[0] != pattern[-1])
+
+    def interval(self, growth: float = 1) -> tuple[float, float]:
+        """Clopper and Pearson's interval, carried over to ratios and to examples with several items.
+
+        Theirs is a Bayesian bootstrap with one example more: a wrong one for the lower end, and a right one for
+        the upper. Here that example has as many items as the average item's own. `growth` multiplies the sample.
+        """
+        metric, classes = self._metric, len(self.names)
+        typical = 1.0
+        if metric.classes == "pooled":
+            held = self._counts.toarray()[:, list(metric.over)].max(1)
+            typical = max(1, self._sizes @ held**2 / max(1, self._sizes @ held))
+        if len(metric.over) == 1 and typical == 1:
+            return _clopper_pearson(self._right * growth, self.items * growth)
+        # A wrong answer adds half an item to each of two classes.
+        wrong = typical if metric.classes == "pooled" else 0.5
+        # Not every class is unlucky at once, so each of many gets only a part of the added example.
+        part = min(1, 2 / math.sqrt(classes))
+        draws = []
+        for _ in range(RESAMPLES // _AT_ONCE):
+            weights = self._rng.standard_gamma(self._sizes * growth, (_AT_ONCE, len(self._sizes)))
+            totals, added = self._totals(weights)[:, 0], self._rng.standard_gamma(part, (_AT_ONCE, classes))
+            right, size = totals[..., _RIGHT], metric.sizes(totals)
+            worse, better = (
+                right / (size + added * wrong),
+                (right + added * typical) / (size + added * typical),
+            )
+            draws.append([worse.mean(-1), metric(totals), better.mean(-1)])
+        lows, plain, highs = np.concatenate(draws, axis=1)
+        # Reweighting lowers the scores of rare classes.
+        shift = self.scores[0] - plain.mean() if metric.classes == "each" else 0
+        return _middle(lows + shift)[0], _middle(highs + shift)[1]
 
     def resampled(self) -> Counts:
         """Each run's score on every resample."""
@@ -185,7 +235,7 @@ class _Tally:
     def _repeat(self, draw: Callable[[], Counts]) -> Counts:
         return np.concatenate([self._metric(draw()) for _ in range(RESAMPLES // _AT_ONCE)])
 
-    def _totals(self, weights: NDArray[np.int64]) -> Counts:
+    def _totals(self, weights: NDArray[np.int64] | Counts) -> Counts:
         totals: Counts = (weights @ self._counts).reshape(-1, *self._shape)
         return totals
 

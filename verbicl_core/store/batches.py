@@ -1,5 +1,6 @@
 """Work comes in batches, each a queue of picked examples with a purpose."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
@@ -9,20 +10,28 @@ from sqlite_utils import Database
 from verbicl_core.records import Example, Split
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
 
-Purpose = Literal["demonstration", "reference", "audit"]
+Purpose = Literal["demonstration", "reference", "audit", "review"]
 # A spare is a next-best example, waiting to take the place of a skipped one.
 PickState = Literal["picked", "spare", "skipped"]
 
 IMPORTED = "imported"
 
 _UNLABELLED = "not exists (select 1 from labels where batch = picks.batch and row = picks.row)"
+# For queries of picks: someone has labelled, skipped or flagged it.
+TOUCHED = f"""(picks.state = 'skipped' or not {_UNLABELLED}
+    or exists (select 1 from flags where batch = picks.batch and row = picks.row))"""
+# A review queue may hold a whole pool, so it is read only this far past the work done.
+REVIEW_AHEAD = 200
 
 
 @dataclass(frozen=True)
 class Batch:
+    """An audit or a review belongs to the `run` that it judges."""
+
     id: int
     purpose: Purpose
     split: Split
+    run: int | None = None
 
 
 @dataclass(frozen=True)
@@ -37,20 +46,50 @@ DEMONSTRATIONS = Batch(1, "demonstration", "pool")
 REFERENCE = Batch(2, "reference", "test")
 
 
+def listed(db: Database) -> list[Batch]:
+    return [Batch(*row) for row in db.execute("select id, purpose, split, run from batches order by id")]
+
+
+def add(db: Database, purpose: Purpose, run_id: int) -> Batch:
+    added = db.execute("insert into batches (purpose, split, run) values (?, 'pool', ?)", [purpose, run_id])
+    assert added.lastrowid is not None
+    return Batch(added.lastrowid, purpose, "pool", run_id)
+
+
+def size(db: Database, batch: Batch) -> int:
+    """With the skipped picks, and without the spares."""
+    query = "select count(*) from picks where batch = ? and state != 'spare'"
+    return int(db.execute(query, [batch.id]).fetchone()[0])
+
+
+def holds(db: Database, batch: Batch, example_id: str) -> bool:
+    query = f"select 1 from picks where batch = ? and row = {ROW}"
+    return db.execute(query, [batch.id, batch.split, example_id]).fetchone() is not None
+
+
 def picks(db: Database, batch: Batch, state: PickState = "picked") -> list[Pick]:
     return _picks(db, batch, "state = ?", state)
 
 
 def queue(db: Database, batch: Batch) -> list[Pick]:
     """What an annotator pages through: the picks, with the skipped ones in their places."""
-    return _picks(db, batch, "state != ?", "spare")
+    limit = _reached(db, batch) + REVIEW_AHEAD if batch.purpose == "review" else -1
+    return _picks(db, batch, "state != ?", "spare", limit)
 
 
-def _picks(db: Database, batch: Batch, condition: str, state: PickState) -> list[Pick]:
+def _reached(db: Database, batch: Batch) -> int:
+    """How many picks there are up to the last that is labelled or skipped."""
+    query = """select count(*) from picks where batch = :batch and position <= (select max(position) from (
+        select position from labels cross join picks using (batch, row) where labels.batch = :batch
+        union all select position from picks where batch = :batch and state = 'skipped'))"""
+    return int(db.execute(query, {"batch": batch.id}).fetchone()[0])
+
+
+def _picks(db: Database, batch: Batch, condition: str, state: PickState, limit: int = -1) -> list[Pick]:
     found = db.execute(
         f"""select {COLUMNS}, method, state from picks join examples e using (row)
-        where batch = ? and {condition} order by position""",
-        [batch.id, state],
+        where batch = ? and {condition} order by position limit ?""",
+        [batch.id, state, limit],
     )
     return [Pick(example_from(columns), *columns[4:]) for columns in found]
 
@@ -71,6 +110,14 @@ def append(db: Database, batch: Batch, ids: Iterable[str], method: str, state: P
 
 def drop_unlabelled(db: Database, batch: Batch, state: PickState) -> None:
     db.execute(f"delete from picks where batch = ? and state = ? and {_UNLABELLED}", [batch.id, state])
+
+
+def drop_untouched(db: Database, batch: Batch, ids: list[str]) -> None:
+    db.execute(
+        f"""delete from picks where batch = ? and not {TOUCHED} and row in
+        (select row from examples where split = ? and id in (select value from json_each(?)))""",
+        [batch.id, batch.split, json.dumps(ids)],
+    )
 
 
 def skip(db: Database, batch: Batch, example_id: str) -> bool:

@@ -6,7 +6,6 @@ from sqlite_utils import Database
 
 from verbicl_core.records import from_json
 from verbicl_core.store import settings
-from verbicl_core.store.batches import Batch
 from verbicl_core.tasks import Renames, Vocabulary
 
 _HISTORY = "name_changes"
@@ -49,10 +48,6 @@ def is_stale(db: Database, run_id: int) -> bool:
         set(fates) != set(changes[-1].names[each]) or fates.keys() & renames[each].keys()
         for each, fates in changes[0].fates.items()
     )
-
-
-def every_batch(db: Database) -> list[Batch]:
-    return [Batch(*row) for row in db.execute("select id, purpose, split from batches order by id")]
 
 
 def _changes_since(db: Database, run_id: int) -> list[NameChange]:

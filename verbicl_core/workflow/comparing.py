@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
 
+from sqlite_utils import Database
+
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.scores import Estimate, difference, value_of
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Example, Progress, silent
-from verbicl_core.store import runs
+from verbicl_core.store import audits, batches, large_runs, runs
 from verbicl_core.store.runs import Run
+from verbicl_core.workflow.auditing import results, sample_of
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import complete_run, get_run, list_runs, open_run
@@ -65,35 +68,51 @@ def aid_of(run: Run) -> str | None:
 
 
 def baseline_of(project: Project, run: Run) -> Run | None:
-    """The run of the same Labeller without its aid, on the same examples. It may date from before any note."""
+    """The run of the same Labeller without its aid, on all that this one is scored on. It may predate any note."""
     alike = [
         other
         for other in list_runs(project)
         if not other.note_count
-        and (other.split, other.size, other.model, other.label_count)
-        == (run.split, run.size, run.model, run.label_count)
+        and (other.split, other.model, other.label_count) == (run.split, run.model, run.label_count)
+        and (other.size == run.size or run.split == "pool")
     ]
     if not aid_of(run) or not alike:
         return None
     bare = _unaided(labeller_of_run(project, run.id))
     with project.read() as db:
-        for other in sorted(alike, key=lambda other: other.statuses.get("failed", 0) - other.done):
+        wanted = {example.id for example in _scored_on(db, run)}
+        for other in sorted(
+            alike, key=lambda other: other.statuses.get("failed", 0) + other.size - other.done
+        ):
             same = labeller_of_run(project, other.id).without_notes() == bare
-            if same and runs.examples(db, other.id) == runs.examples(db, run.id):
+            if same and wanted and wanted.issubset(large_runs.ids(db, other.id)):
                 return other
     return None
 
 
 def make_baseline(project: Project, run_id: int, progress: Progress = silent) -> Run:
-    """Or finishes the one there is."""
+    """Or finishes the one there is. For a pool run, only its audit's texts are predicted."""
     run = get_run(project, run_id)
     if not aid_of(run):
         raise UserError(f"Run {run.id} used no notes or prediction feedback, so it needs no baseline.")
     with project.read() as db:
-        targets = runs.examples(db, run.id)
-    bare = _unaided(labeller_of_run(project, run.id))
-    baseline = baseline_of(project, run) or open_run(project, bare, targets, "predict")
+        targets = _scored_on(db, run)
+    if not targets:
+        raise UserError(f"Run {run.id} labelled the pool. Audit it before comparing it with a baseline.")
+    baseline = baseline_of(project, run)
+    if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
+        baseline = open_run(project, _unaided(labeller_of_run(project, run.id)), targets, "predict")
+        if run.split == "pool":
+            with project.write() as db:
+                audits.add_baseline(db, baseline.id)
     return complete_run(project, baseline.id, progress=progress)
+
+
+def _scored_on(db: Database, run: Run) -> list[Example]:
+    if run.split == "test":
+        return runs.examples(db, run.id)
+    audit = audits.get(db, run.id)
+    return [pick.example for pick in batches.queue(db, audit.sample)] if audit else []
 
 
 def _unaided(labeller: Labeller) -> Labeller:
@@ -106,7 +125,7 @@ def _unaided(labeller: Labeller) -> Labeller:
 
 def leading_run(project: Project) -> Run:
     """The run to show first: the last to finish on the test set, or the one that it is the baseline of."""
-    every = list_runs(project)
+    every = results(project)
     if not every:
         raise UserError("There is no run yet. Predict first.")
     ranked = sorted(every, key=lambda run: (run.split == "test", run.finished or "", run.id), reverse=True)
@@ -126,7 +145,12 @@ def compare(
             f"Run {run.id} has no baseline. Name a run with --against"
             + (", or make the baseline with --make-baseline." if aid_of(run) else ".")
         )
-    return compared(judge(project, run.id, scoring), judge(project, other.id, scoring))
+    if run.split != other.split:
+        raise UserError(
+            f"Runs {run.id} and {other.id} share no examples. Name two test runs or two pool runs."
+        )
+    audited = next((each.id for each in (run, other) if sample_of(project, each.id)), None)
+    return compared(judge(project, run.id, scoring, audited), judge(project, other.id, scoring, audited))
 
 
 @lru_cache(REMEMBERED)
@@ -143,7 +167,9 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
     low, high = gap.interval
     unanswered = len(shared) - len(pairs)
     unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
+    unlabelled = len(ours.sample.ids) - len(ours.sample.truth) if ours.sample else 0
     remarks = {
+        f"Provisional: this leaves out {counted(unlabelled, 'text')} of the audit with no label.": unlabelled,
         "Provisional: one of the runs is not finished.": unfinished,
         f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run.": unanswered,
         f"The runs differ in their examples. Only the {len(shared):,} in both are compared.": not unfinished
@@ -160,7 +186,7 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
         fixed=[a.example.id for a, b in pairs if a.right and not b.right],
         broken=[a.example.id for a, b in pairs if b.right and not a.right],
         changed=_changed(ours.labeller, theirs.labeller),
-        provisional=unfinished or unanswered > 0,
+        provisional=unfinished or unanswered + unlabelled > 0,
         remarks=[remark for remark, applies in remarks.items() if applies],
     )
 

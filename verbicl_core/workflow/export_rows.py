@@ -1,5 +1,6 @@
 """A project's examples, labels and predictions as rows, each with the user's own id and columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlite_utils import Database
@@ -8,15 +9,18 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import flat
 from verbicl_core.formats.base import Remarks
 from verbicl_core.records import Json, Label, Prediction, Row, Split
-from verbicl_core.store import examples, labels, runs, vocabulary
+from verbicl_core.store import audits, batches, examples, labels
+from verbicl_core.store.batches import Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.renaming import in_current_names
+from verbicl_core.workflow.thresholding import in_force
 
 SPLITS: tuple[Split, ...] = ("pool", "test")
 # Nobody here made revealed gold, and its file seldom says who did.
 _MAKERS = {"typed": "person", "adjudicated": "person", "imported": "person", "revealed": "gold"}
+_OK = {"status": "ok"}
 
 
 @dataclass(frozen=True)
@@ -41,11 +45,17 @@ def of_examples(db: Database, with_gold: bool) -> Answers:
 
 def of_people(db: Database, remarks: Remarks) -> Answers:
     """Every batch's current labels. Where two batches label an example, the earlier batch's stands."""
-    found: dict[tuple[Split, str], LabelRow | None] = {}
-    for batch in vocabulary.every_batch(db):
+    return _of_batches(db, batches.listed(db), remarks)
+
+
+def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answers:
+    found: dict[tuple[Split, str], tuple[Batch, LabelRow | None]] = {}
+    for batch in among:
         for each, rows in labels.standing(db, batch).items():
-            found.setdefault((batch.split, each), labels.resolve(rows))
-    remarks.tally("Disputed labels, left out until they are settled", list(found.values()).count(None))
+            found.setdefault((batch.split, each), (batch, labels.resolve(rows)))
+    remarks.tally(
+        "Disputed labels, left out until they are settled", sum(not row for _, row in found.values())
+    )
     return {
         key: Answered(
             row.label,
@@ -54,14 +64,34 @@ def of_people(db: Database, remarks: Remarks) -> Answers:
                 "labelled_by": _MAKERS[row.source],
                 "label_source": row.source,
                 "label_author": row.author,
-            },
+            }
+            | ({"checked_in": batch.purpose} if batch.run else {}),
         )
-        for key, row in found.items()
+        for key, (batch, row) in found.items()
         if row
     }
 
 
 def of_run(db: Database, run: Run, remarks: Remarks) -> Answers:
+    """A label from the run's audit or review takes the place of the model's."""
+    audit = audits.get(db, run.id)
+    checked = _of_batches(db, (audit.sample, audit.review) if audit else (), remarks)
+    remarks.tally("Predictions that an audit or a review has confirmed or replaced", len(checked))
+    return _overlaid(_of_model(db, run, remarks), checked)
+
+
+def _overlaid(predicted: Answers, people: Answers) -> Answers:
+    """The confidence, and its side of the threshold, stay the model's."""
+    return predicted | {
+        key: Answered(each.label, (predicted[key].columns if key in predicted else {}) | each.columns | _OK)
+        for key, each in people.items()
+    }
+
+
+def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
+    threshold = in_force(db, run)
+    if threshold:
+        remarks.say(threshold.lines[0])
     _, predicted = in_current_names(db, run.id, read_settings(db).spec)
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:
@@ -69,7 +99,9 @@ def of_run(db: Database, run: Run, remarks: Remarks) -> Answers:
     return {
         (run.split, example.id): Answered(
             each.answer.label if each.answer else None,
-            {"split": run.split} | predicted_columns(each, remarks),
+            {"split": run.split}
+            | predicted_columns(each, remarks)
+            | ({"above_threshold": threshold.keeps(each)} if threshold else {}),
         )
         for example, each in predicted
     }
@@ -86,20 +118,13 @@ def predicted_columns(prediction: Prediction, remarks: Remarks) -> dict[str, Jso
     }
 
 
-def of_pool(db: Database, run: Run | None, remarks: Remarks) -> Answers:
+def of_pool(db: Database, run: Run, remarks: Remarks) -> Answers:
     """Every pool example: with a person's label if it has one, or else with the run's prediction."""
-    run = run or max(
-        (each for each in runs.listed(db) if each.finished and each.split == "pool"),
-        key=lambda each: each.finished or "",
-        default=None,
-    )
-    if run is None or run.split != "pool":
-        cause = f"Run {run.id} labelled the test set" if run else "No run over the pool has finished yet"
-        raise UserError(f"{cause}. Predict the rest of the pool, or export the labels alone.")
-    answers = of_run(db, run, remarks) | {
-        key: Answered(each.label, each.columns | {"status": "ok"})
-        for key, each in of_people(db, remarks).items()
-    }
+    if run.split != "pool":
+        raise UserError(
+            f"Run {run.id} labelled the test set. Predict the rest of the pool, or export the labels alone."
+        )
+    answers = _overlaid(_of_model(db, run, remarks), of_people(db, remarks))
     missing = Answered(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
     return {
         ("pool", each): answers.get(("pool", each), missing) for each in examples.fingerprints(db, "pool")

@@ -8,12 +8,13 @@ from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_t
 from verbicl_core.formats.base import Remarks
 from verbicl_core.prompting.labeller_file import labeller_bytes
 from verbicl_core.workflow import export_rows
+from verbicl_core.workflow.auditing import last_result
 from verbicl_core.workflow.files import write_whole
 from verbicl_core.workflow.guide import guide
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reviewing import note_history_records, note_records
-from verbicl_core.workflow.running import get_run, list_runs
+from verbicl_core.workflow.running import list_runs
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class Subject:
 
 SUBJECTS = {
     "labels": Subject("Labels", "Every label that was typed, imported or revealed."),
-    "predictions": Subject("Predictions", "A run's answers, each with its status.", from_run=True),
+    "predictions": Subject(
+        "Predictions", "A run's answers, with any corrections from its audit and review.", from_run=True
+    ),
     "pool": Subject(
         "Labelled pool", "The whole pool: your labels, and the model's for the rest.", from_run=True
     ),
@@ -113,9 +116,10 @@ def export_to(
 
 def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:
     remarks, spec = Remarks(), project.settings.spec
-    run = get_run(project, run_id) if run_id is not None or subject == "predictions" else None
+    of_pool = subject == "pool" and run_id is None
+    run = last_result(project, run_id, of_pool=of_pool) if SUBJECTS[subject].from_run else None
     with project.read() as db:
-        if subject == "pool":
+        if run and subject == "pool":
             answers = export_rows.of_pool(db, run, remarks)
         elif run:
             answers = export_rows.of_run(db, run, remarks)
@@ -145,7 +149,7 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
                 "Prediction feedback needs prior predictions. Predict, and export that run's labeller."
             )
     else:
-        run = get_run(project, run_id)
+        run = last_result(project, run_id)
         labeller = labeller_of_run(project, run.id)
         remarks = [f"This is the labeller of run {run.id}, without any label, note or name changed since."]
     return Written(labeller_bytes(labeller), ".json", remarks)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from statistics import mean
 
+from sqlite_utils import Database
+
 from verbicl_core.coverage import Encoder
-from verbicl_core.records import EncoderSettings, Example, Label
+from verbicl_core.records import EncoderSettings, Example, Label, Prediction
 from verbicl_core.retrieval import build_retriever
 from verbicl_core.store import batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
@@ -15,9 +17,10 @@ from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.renaming import in_current_names
 from verbicl_core.workflow.suggesting import suggestions
 
-__all__ = ["DEMONSTRATIONS", "REFERENCE", "Batch", "Entry", "Queue", "read_queue"]
+__all__ = ["DEMONSTRATIONS", "REFERENCE", "Batch", "Entry", "Queue", "batches_of_runs", "read_queue"]
 
 NEIGHBOURS = 10
 AHEAD = 40
@@ -37,7 +40,10 @@ class Version:
 
 @dataclass(frozen=True)
 class Entry:
-    """`saved` is the row that an edit replaces; `rivals` holds every side of a dispute. Never holds gold."""
+    """`saved` is the row that an edit replaces; `rivals` holds every side of a dispute. Never holds gold.
+
+    Only in a review does the `suggestion` come with its `confidence`.
+    """
 
     example: Example
     number: int
@@ -46,6 +52,7 @@ class Entry:
     rivals: list[Version]
     flag: Flag | None
     suggestion: Label
+    confidence: float | None
     has_gold: bool
 
     @property
@@ -64,13 +71,17 @@ FILTERS: dict[str, Callable[[Entry], object]] = {
 
 @dataclass(frozen=True)
 class Queue:
+    """`beyond` more examples wait after the entries, and come into view as those are done."""
+
     task: Task
     batch: Batch
     entries: list[Entry]
     seconds_each: float | None
+    beyond: int
 
     def count(self, name: str) -> int:
-        return sum(1 for entry in self.entries if FILTERS[name](entry))
+        loaded = sum(1 for entry in self.entries if FILTERS[name](entry))
+        return loaded + self.beyond * (name in ("All", "Unlabelled"))
 
     def find(self, example_id: str | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.example.id == example_id), None)
@@ -134,13 +145,22 @@ class Queue:
         }
 
 
+def batches_of_runs(project: Project) -> list[Batch]:
+    """The audits and review queues that hold something, oldest first."""
+    with project.read() as db:
+        return [batch for batch in batches.listed(db) if batch.run and batches.size(db, batch)]
+
+
 def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
     with project.read() as db:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
         flagged, suggested = flags.raised(db, batch), suggestions(db, batch)
         unlabelled = [pick.example.id for pick in picks if pick.example.id not in standing]
-        with_gold = set(examples.gold(db, "pool", unlabelled)) if batch == DEMONSTRATIONS else set()
+        revealable = batch.purpose in ("demonstration", "audit")
+        with_gold = set(examples.gold(db, "pool", unlabelled)) if revealable else set()
+        predicted, beyond = _under_review(db, batch, task, unlabelled), batches.size(db, batch) - len(picks)
+    suggested |= {name: each.answer.label for name, each in predicted.items() if each.answer}
     entries = []
     for number, pick in enumerate(picks, 1):
         name = pick.example.id
@@ -155,10 +175,19 @@ def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
                 rivals=[Version(row.author, row.label, _summary(task, row.label)) for row in disputed],
                 flag=flagged.get(name),
                 suggestion=None if rows else suggested.get(name),
+                confidence=predicted[name].confidence if name in predicted else None,
                 has_gold=name in with_gold and pick.state == "picked",
             )
         )
-    return Queue(task, batch, entries, _pace(standing, project.author))
+    return Queue(task, batch, entries, _pace(standing, project.author), beyond)
+
+
+def _under_review(db: Database, batch: Batch, task: Task, ids: list[str]) -> dict[str, Prediction]:
+    """No other batch is shown its run's predictions."""
+    if batch.purpose != "review" or batch.run is None:
+        return {}
+    _, predicted = in_current_names(db, batch.run, task.spec, ids)
+    return {example.id: prediction for example, prediction in predicted}
 
 
 def _to_edit(rows: Sequence[LabelRow], author: str) -> LabelRow | None:

@@ -38,6 +38,8 @@ def save_label(
         if labels.has(db, save.key):
             return False
         example = _example(db, batch, save.example_id)
+        if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
+            raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
         task = task_for(read_settings(db).spec)
         label = task.validate(example.text, save.label)
         # A draft, or a save that was waiting in a browser, may be older than a renaming.
@@ -93,17 +95,17 @@ def _example(db: Database, batch: Batch, example_id: str) -> Example:
     return example
 
 
-def reveal(project: Project, ids: Collection[str] | None = None) -> int:
+def reveal(project: Project, ids: Collection[str] | None = None, batch: Batch = DEMONSTRATIONS) -> int:
     """Turns the hidden gold of unlabelled picks (all of them, or these) into labels. Returns how many."""
     with project.write() as db:
-        picks = [pick.example.id for pick in batches.picks(db, DEMONSTRATIONS)]
+        picks = [pick.example.id for pick in batches.picks(db, batch)]
         if not picks:
             raise UserError("Nothing is picked yet. Select some examples first.")
-        labelled = labels.standing(db, DEMONSTRATIONS)
+        labelled = labels.standing(db, batch)
         wanted = [each for each in picks if each not in labelled and (ids is None or each in ids)]
         gold = examples.gold(db, "pool", wanted)
         if wanted and not gold:
             raise UserError("These picks came with no gold to reveal. Label them on the Label page.")
         rows = [LabelRow(each, gold[each], "revealed", project.author) for each in wanted if each in gold]
-        labels.add(db, DEMONSTRATIONS, rows)
+        labels.add(db, batch, rows)
     return len(rows)

@@ -1,12 +1,12 @@
 """Labels, gold and earlier runs under new names."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from sqlite_utils import Database
 
 from verbicl_core.records import Answer, Example, Label, Prediction, Split, TaskSpec, Term
-from verbicl_core.store import examples, runs, vocabulary
+from verbicl_core.store import examples, large_runs, runs, vocabulary
 from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.tasks.base import known_name
 
@@ -58,10 +58,13 @@ def respell_test_gold(db: Database, task: Task) -> None:
 
 
 def in_current_names(
-    db: Database, run_id: int, spec: TaskSpec
+    db: Database, run_id: int, spec: TaskSpec, among: Collection[str] | None = None
 ) -> tuple[TaskSpec, list[tuple[Example, Prediction]]]:
     """A run's task and predictions, with every renaming and merge made since. What is stored stays as it was."""
-    renames, predicted = vocabulary.renames_since(db, run_id), runs.predictions(db, run_id)
+    renames = vocabulary.renames_since(db, run_id)
+    predicted = (
+        runs.predictions(db, run_id) if among is None else large_runs.predictions_among(db, run_id, among)
+    )
     if not any(renames.values()):
         return spec, predicted
     task = task_for(spec)

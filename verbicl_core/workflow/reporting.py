@@ -14,7 +14,15 @@ from verbicl_core.store.labels import Source
 from verbicl_core.workflow.comparing import answers_html, note_uses
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.scoring import JudgedRun
-from verbicl_core.workflow.summary import NOTES_GUIDE, Summary, summarise
+from verbicl_core.workflow.summary import (
+    CURVE_GUIDE,
+    NOTES_GUIDE,
+    Summary,
+    confidence_card,
+    halving_sentence,
+    summarise,
+)
+from verbicl_core.workflow.thresholding import review_of
 from verbicl_core.workflow.wording import counted, short_name
 
 _MISTAKES, _CHANGES, _NOTES = 8, 4, 15
@@ -64,6 +72,9 @@ def _report(project: Project, summary: Summary) -> str:
         cards=summary.cards,
         remarks=summary.remarks,
         facts=_facts(project, summary),
+        confidence=confidence_card(summary.score.confidence),
+        curve=summary.score.confidence.curve,
+        curve_guide=CURVE_GUIDE,
         kinds=breakdown.by_kind(task, rows),
         kinds_guide=breakdown.kinds_guide(task),
         causes=breakdown.by_cause(rows),
@@ -102,12 +113,13 @@ def _facts(project: Project, summary: Summary) -> dict[str, str]:
     )
     feedback = " They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
     return {
-        "The method": f"The model was not trained. With each test example it was given {given}."
+        "The method": f"The model was not trained. With each example it was given {given}."
         + notes * bool(run.note_count)
         + feedback * bool(run.recipe["feedback"]),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
-        "The interval": "Another test set of this size would give a somewhat different score. The 95% interval "
+        **_audit_facts(project, summary),
+        "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
         "is the range in which the score on all such texts is likely to lie.",
         "The comparison": f"The same model answered the same examples without the {summary.aid}. The verdict is "
         "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
@@ -117,14 +129,36 @@ def _facts(project: Project, summary: Summary) -> dict[str, str]:
     }
 
 
+def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
+    size, review = summary.score.audit, review_of(project, summary.judged)
+    if size is None:
+        return {}
+    facts = {
+        "The audit": f"Of the run’s {counted(size.predictions, 'text')}, {size.drawn:,} were drawn at random, to "
+        f"be labelled without sight of the model’s answers. {halving_sentence(size)}"
+    }
+    if review:
+        changed = " The audit has changed since." * review.outdated
+        facts["The threshold"] = " ".join(review.threshold.lines) + changed
+        facts["The review"] = (
+            f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
+            f"{review.corrected:,} of those corrected. The score is of the model alone, before any correction."
+        )
+    return facts
+
+
 def _provenance(project: Project, judged: JudgedRun) -> str:
     with project.read() as db:
-        shown, reference = labels.current(db, DEMONSTRATIONS), labels.current(db, REFERENCE)
+        shown = labels.current(db, DEMONSTRATIONS)
+        reference = labels.current(db, judged.sample.audit.sample if judged.sample else REFERENCE)
     ids = (each.example.id for each in judged.labeller.demonstrations)
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
     of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
     lines = [project.settings.provenance.strip() or "The project does not record who made the data’s labels."]
-    for title, counts in (("Labelled examples", of_shown), ("Test examples", of_test)):
+    for title, counts in (
+        ("Labelled examples", of_shown),
+        ("Audited texts" if judged.sample else "Test examples", of_test),
+    ):
         if counts:
             lines.append(f"{title}: {', '.join(f'{count:,} {how}' for how, count in counts.most_common())}.")
     return "\n".join(lines)

@@ -1,21 +1,23 @@
-"""Results: a run against the truth. This is the only reader of test gold."""
+"""Results: a run against the test set's labels, or against its audit. This is the only reader of test gold."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.scores import METRICS, Estimate, estimate, positive_class
+from verbicl_core.evaluation.confidence import Separation, separation
+from verbicl_core.evaluation.doubts import widened
+from verbicl_core.evaluation.scores import METRICS, Estimate, estimate, more_to_halve, positive_class
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import CORRECT, Example, Json, Label, Outcome, Prediction, Usage, digest, from_json
-from verbicl_core.store import examples, labels, runs
+from verbicl_core.store import audits, examples, labels, large_runs, runs
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.runs import Run
 from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Task, quoted, task_for
+from verbicl_core.workflow.auditing import Sample, last_result, read_sample
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.renaming import in_current_names
-from verbicl_core.workflow.running import get_run
 from verbicl_core.workflow.wording import counted
 
 # How many judged runs, and results drawn from them, stay in memory.
@@ -40,13 +42,18 @@ class JudgedExample:
 
 @dataclass(frozen=True, eq=False)
 class JudgedRun:
-    """Equal only to itself. `judge` returns the same one for as long as nothing that it rests on changes."""
+    """Equal only to itself. `judge` returns the same one for as long as nothing that it rests on changes.
+
+    A pool run is judged by an audit's `sample`, and `in_doubt` holds its predictions for the doubtful texts.
+    """
 
     run: Run
     labeller: Labeller
     task: Task
     examples: list[JudgedExample]
     usage: Usage
+    sample: Sample | None
+    in_doubt: list[Prediction]
 
     @cached_property
     def by_id(self) -> dict[str, JudgedExample]:
@@ -68,6 +75,18 @@ class _Sources:
     run: Run = field(compare=False)
     labeller: Json = field(compare=False)
     truth: dict[str, Label] = field(compare=False)
+    sample: Sample | None = field(compare=False)
+
+
+@dataclass(frozen=True)
+class AuditSize:
+    """`more_to_halve` is about how many more labels would halve the interval. The run may not have that many."""
+
+    predictions: int
+    drawn: int
+    waiting: int
+    doubtful: int
+    more_to_halve: int
 
 
 @dataclass(frozen=True)
@@ -87,42 +106,59 @@ class Score:
     provisional: bool
     seen_in_labels: int
     usage: Usage
+    confidence: Separation
+    audit: AuditSize | None
     remarks: list[str]
 
 
-def judge(project: Project, run_id: int | None = None, scoring: str = "strict") -> JudgedRun:
-    """Each prediction that has gold or a reference label, with its outcome rows."""
-    run = get_run(project, run_id)
-    if run.split != "test":
-        raise UserError(
-            f"Run {run.id} labelled the pool, which has nothing to be scored against. Predict the test "
-            "set, or name a test run with --run."
-        )
+def judge(
+    project: Project, run_id: int | None = None, scoring: str = "strict", audited: int | None = None
+) -> JudgedRun:
+    """Each prediction that has gold, a reference label or an audit's label, with its outcome rows.
+
+    A pool run is judged by its own audit or, for a comparison, by that of the `audited` run.
+    """
+    run = last_result(project, run_id)
     with project.read() as db:
-        truth = examples.gold(db, "test") | {i: row.label for i, row in labels.current(db, REFERENCE).items()}
+        if run.split == "test":
+            reference = {i: row.label for i, row in labels.current(db, REFERENCE).items()}
+            sample, truth = None, examples.gold(db, "test") | reference
+        elif audit := audits.get(db, audited or run.id):
+            sample = read_sample(db, audit)
+            truth = sample.truth
+        else:
+            raise NoGold(
+                f"Run {run.id} labelled the pool, and has no audit to be scored against. Draw one with "
+                "`verbicl audit`, or name a test run with --run."
+            )
         labeller, renames = runs.labeller(db, run.id), renames_since(db, run.id)
     # Storing a prediction adds to its run's seconds, so the run's record stands for all of them.
-    stamp = digest([str(project.path), repr(run), labeller, truth, renames])
-    return _judged(_Sources(stamp, project, run, labeller, truth), scoring)
+    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample)])
+    return _judged(_Sources(stamp, project, run, labeller, truth, sample), scoring)
 
 
 @lru_cache(REMEMBERED)
 def _judged(sources: _Sources, scoring: str) -> JudgedRun:
     run, truth, labeller = sources.run, sources.truth, from_json(Labeller, sources.labeller)
+    sample = sources.sample
     with sources.project.read() as db:
-        spec, predicted = in_current_names(db, run.id, labeller.spec)
+        spec, predicted = in_current_names(db, run.id, labeller.spec, sample.ids if sample else None)
+        usage = large_runs.usage(db, run.id)
+        # A run that is still going may have stored more since its record was read.
+        run = runs.get(db, run.id) or run
     task = task_for(spec, scoring)
-    if not predicted:
+    if not run.done:
         raise UserError(f"Run {run.id} has no predictions yet.")
     scorable = [(example, prediction) for example, prediction in predicted if example.id in truth]
     if not scorable:
         raise NoGold(
-            "The test set has no labels to score against. Import its gold, or label some as a reference."
+            f"None of run {run.id}'s texts has an audit label yet. Label the audit on the Label page."
+            if sample
+            else "The test set has no labels to score against. Import its gold, or label some as a reference."
         )
     judged = [JudgedExample(e, truth[e.id], p, task.compare(e, truth[e.id], p.answer)) for e, p in scorable]
-    # A run that is still going may have stored more since its record was read.
-    run = replace(run, statuses=dict(Counter(prediction.status for _, prediction in predicted)))
-    return JudgedRun(run, labeller, task, judged, sum((each.usage for _, each in predicted), Usage()))
+    in_doubt = [prediction for example, prediction in predicted if sample and example.id in sample.doubtful]
+    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt)
 
 
 def score(project: Project, run_id: int | None = None, scoring: str = "strict") -> Score:
@@ -131,9 +167,9 @@ def score(project: Project, run_id: int | None = None, scoring: str = "strict") 
 
 @lru_cache(REMEMBERED)
 def score_of(judged: JudgedRun) -> Score:
-    run, task = judged.run, judged.task
+    run, task, sample = judged.run, judged.task, judged.sample
     rows = [each.outcomes for each in judged.examples]
-    metrics = {name: estimate(name, rows, task.allowed()) for name in task.metrics}
+    metrics = {name: _estimated(judged, name) for name in task.metrics}
     headline = task.metrics[0]
     kinds = Counter(row.kind for outcomes in rows for row in outcomes)
     statuses: Counter[str] = Counter(each.prediction.status for each in judged.examples)
@@ -148,8 +184,10 @@ def score_of(judged: JudgedRun) -> Score:
         f"Provisional: {counted(statuses['failed'], 'call')} got no reply, which counts as a miss. Resume the run "
         "to retry.": statuses["failed"],
         "Stale: the label names changed after this run. Its answers are scored in the new ones.": run.stale,
-        f"The labelled examples include {counted(seen, 'test text')}, which can lift the score.": seen,
-        f"Left out for lack of gold: {counted(run.done - len(rows), 'prediction')}.": run.done > len(rows),
+        f"The labelled examples include {counted(seen, 'test text')}, which can lift the score.": seen
+        and not sample,
+        f"Left out for lack of gold: {counted(run.done - len(rows), 'prediction')}.": not sample
+        and run.done > len(rows),
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o
         ),
@@ -167,11 +205,29 @@ def score_of(judged: JudgedRun) -> Score:
         metrics=metrics,
         errors={kind: kinds[kind] for kind in task.error_kinds},
         statuses=dict(statuses),
-        provisional=run.done < run.size or statuses["failed"] > 0,
+        provisional=run.done < run.size or statuses["failed"] > 0 or bool(sample and sample.waiting),
         seen_in_labels=seen,
         usage=sum((each.prediction.usage for each in judged.examples), Usage()),
-        remarks=[remark for remark, applies in remarks.items() if applies],
+        confidence=separation([e.prediction for e in judged.examples], [e.right for e in judged.examples]),
+        audit=_audit_size(judged, sample) if sample else None,
+        remarks=[
+            *(sample.remarks if sample else []),
+            *(said for said, applies in remarks.items() if applies),
+        ],
     )
+
+
+def _estimated(judged: JudgedRun, metric: str) -> Estimate:
+    task, doubted = judged.task, {each.example_id for each in judged.in_doubt}
+    measured = estimate(metric, [each.outcomes for each in judged.examples], task.allowed())
+    certain = [each.outcomes for each in judged.examples if each.example.id not in doubted]
+    return widened(measured, metric, task, certain, [each.answer for each in judged.in_doubt])
+
+
+def _audit_size(judged: JudgedRun, sample: Sample) -> AuditSize:
+    task = judged.task
+    more = more_to_halve(task.metrics[0], [each.outcomes for each in judged.examples], task.allowed())
+    return AuditSize(judged.run.size, len(sample.ids), sample.waiting, len(sample.doubtful), more)
 
 
 def metric_title(task: Task) -> str:

@@ -6,19 +6,24 @@ from functools import lru_cache
 from pathlib import Path
 
 from verbicl_core.errors import UserError
+from verbicl_core.evaluation.confidence import Separation
 from verbicl_core.evaluation.report import Card
 from verbicl_core.evaluation.scores import METRICS
 from verbicl_core.records import Usage
 from verbicl_core.workflow.comparing import Comparison, aid_of, baseline_of, compared, leading_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.run_costs import costs_of
-from verbicl_core.workflow.scoring import REMEMBERED, JudgedRun, Score, judge, score_of
+from verbicl_core.workflow.scoring import REMEMBERED, AuditSize, JudgedRun, Score, judge, score_of
 from verbicl_core.workflow.wording import counted, duration, money
 
 NOTES_GUIDE = (
-    "Shown counts the test examples whose prompt held the note, and Right those that came out wholly right. "
+    "Shown counts the scored examples whose prompt held the note, and Right those that came out wholly right. "
     "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
     "can be credited to one alone."
+)
+CURVE_GUIDE = (
+    "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
+    "examples, and promises nothing of others."
 )
 _NOT_OK = {"invalid": "invalid", "truncated": "cut off", "refused": "refused", "failed": "never came"}
 _PRONOUNS = {"notes": "They", "feedback": "It"}
@@ -52,7 +57,9 @@ class Summary:
 
     @property
     def lacks_baseline(self) -> bool:
-        whole = self.baseline is not None and not score_of(self.baseline).provisional
+        bare = self.baseline
+        answered = bare is not None and all(each.prediction.status != "failed" for each in bare.examples)
+        whole = bare is not None and answered and bare.run.done == bare.run.size
         return self.aid is not None and not whole
 
 
@@ -61,7 +68,7 @@ def summarise(project: Project, run_id: int | None = None, scoring: str = "stric
     baseline, effect = None, None
     if bare := baseline_of(project, judged.run):
         with suppress(UserError):  # the baseline has no scored prediction yet
-            baseline = judge(project, bare.id, scoring)
+            baseline = judge(project, bare.id, scoring, judged.run.id)
             effect = compared(judged, baseline)
     return Summary(judged, score_of(judged), baseline, effect, _costs(project.path, judged))
 
@@ -81,14 +88,40 @@ def comparison_card(comparison: Comparison) -> Card:
     )
 
 
+def halving_sentence(size: AuditSize) -> str:
+    if size.drawn == size.predictions:
+        return "Every prediction is in the sample. The interval is for new texts like them."
+    if size.more_to_halve > size.predictions - size.drawn + size.waiting:
+        return f"Halving the interval would take about {size.more_to_halve:,} more labels, more than the run has."
+    return f"About {counted(size.more_to_halve, 'more label')} would halve the interval" + (
+        ", less the part that the texts in doubt add." if size.doubtful else "."
+    )
+
+
+def confidence_card(found: Separation) -> Card:
+    question = "Does confidence tell right from wrong?"
+    if found.auroc is None:
+        return Card(question, "Not known", "", [found.undefined])
+    low, high = found.auroc.interval
+    answer, tone = (
+        ("Yes", "better") if low > 0.5 else ("Backwards", "worse") if high < 0.5 else ("Not clearly", "")
+    )
+    lines = [
+        f"95% interval {low:.2f} to {high:.2f}, from {found.right:,} right and {found.wrong:,} wrong answers.",
+        "AUROC is the chance that a right answer is surer than a wrong one. A coin gives 0.50.",
+    ]
+    return Card(question, answer, f"AUROC {found.auroc.value:.2f}", lines, tone)
+
+
 def _quality(score: Score) -> Card:
     low, high = score.interval
     others = [f"{METRICS[name].title} {each.value:.1%}" for name, each in score.metrics.items()][1:]
     not_ok = [
         f"{score.statuses[status]:,} {word}" for status, word in _NOT_OK.items() if status in score.statuses
     ]
+    on = f"{score.n:,} of {score.audit.predictions:,} texts" if score.audit else counted(score.n, "example")
     lines = [
-        f"95% interval {low:.1%} to {high:.1%}, on {counted(score.n, 'example')}.",
+        f"95% interval {low:.1%} to {high:.1%}, on {on}.",
         *([", ".join(others).capitalize() + "."] if others else []),
         f"Replies counted as misses: {', '.join(not_ok)}." if not_ok else "Every reply could be read.",
     ]

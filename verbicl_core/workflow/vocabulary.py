@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.store import examples, flags, labels, notes, runs
+from verbicl_core.store import batches, examples, flags, labels, notes, runs
 from verbicl_core.store import vocabulary as history
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
@@ -92,7 +92,7 @@ def _refuse_removal_in_use(db: Database, task: Task, planned: Plan) -> None:
     if not any(removed.values()):
         return
     given = [*examples.gold(db, "pool").values(), *examples.gold(db, "test").values()]
-    for batch in history.every_batch(db):
+    for batch in batches.listed(db):
         given += [row.label for rows in labels.standing(db, batch).values() for row in rows]
     if in_use := sorted(
         name for each, used in names_in(task, given).items() for name in used & removed[each]
@@ -105,7 +105,7 @@ def _refuse_removal_in_use(db: Database, task: Task, planned: Plan) -> None:
 def _relabel(db: Database, task: Task, planned: Plan, author: str) -> tuple[int, int]:
     """Replaces the standing labels that change. Returns how many did, and how many examples were flagged."""
     rewritten, flagged, renames = 0, 0, planned.renames
-    for batch in history.every_batch(db):
+    for batch in batches.listed(db):
         standing = labels.standing(db, batch)
         doubtful = []
         for example in examples.with_ids(db, batch.split, standing).values():

@@ -48,6 +48,8 @@ def queue_editor(project: Project, queue: Queue) -> None:
     view = component.view(project, key)
     data = _data(queue, queue.around(view.get("at"))) | {
         "view": view,
+        "purpose": queue.batch.purpose,
+        "beyond": queue.beyond,
         "counts": {name: queue.count(name) for name in FILTERS},
         "secondsEach": queue.seconds_each,
         "table": queue.table(**view["table"]) if view.get("table") else None,
@@ -98,7 +100,7 @@ def _apply(project: Project, batch: Batch, action: Action) -> bool:
         case "flag":
             labelling.set_flag(project, action["key"], example_id, action["comment"], batch)
         case "reveal":
-            labelling.reveal(project, [example_id])
+            labelling.reveal(project, [example_id], batch)
         case "name":
             labelling.add_name(project, action["vocabulary"], action["name"])
     return False

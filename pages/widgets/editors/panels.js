@@ -33,7 +33,7 @@ export function drawProgress(element, { queue, data }) {
   const time = waiting && data.secondsEach ? `, ${timeLeft(waiting * data.secondsEach)}` : "";
   redraw(element, [total, waiting, time], () => [
     h("progress", { value: total - waiting, max: total || 1, "aria-label": "Progress" }),
-    `${(total - waiting).toLocaleString("en")} of ${total.toLocaleString("en")} labelled${time}`,
+    `${(total - waiting).toLocaleString("en")} of ${total.toLocaleString("en")} ${data.purpose === "review" ? "reviewed" : "labelled"}${time}`,
   ]);
 }
 
@@ -58,12 +58,24 @@ export function drawAlerts(element, bench) {
   ]);
 }
 
+// What a person should know before labelling this example, as a lead and the rest.
+function originOf({ data, desk }) {
+  const { saved, skipped, suggestion, confidence } = desk.entry;
+  if (data.purpose === "audit" && skipped) return ["Skipped.", " It widens the interval, and counts as a mistake for a threshold."];
+  if (data.purpose !== "review") return desk.suggested && ["Started from the model's suggestion.", " Check it before you save."];
+  if (saved) return false;
+  if (suggestion === null) return ["The model gave no usable answer.", " Label this one yourself."];
+  const sure = confidence === null ? "" : `, with confidence ${confidence.toFixed(2)}`;
+  return [`The model's answer${sure}.`, suggestion.length ? " Accept or correct it." : " It marked nothing."];
+}
+
 export function drawNotices(element, bench) {
-  const { entry, suggested } = bench.desk;
+  const { entry } = bench.desk;
+  const origin = originOf(bench);
   const { flag, rivals } = entry;
   const words = (...parts) => h("span", { dir: "auto" }, parts);
-  redraw(element, [entry.example.id, flag?.comment, rivals, suggested, bench.flagging], () => [
-    suggested && h("div.notice.model", {}, words(h("b", {}, "Started from the model's suggestion."), " Check it before you save.")),
+  redraw(element, [entry.example.id, flag?.comment, rivals, origin, bench.flagging], () => [
+    origin && h("div.notice.model", {}, words(h("b", {}, origin[0]), origin[1])),
     rivals.length > 0 && h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
     rivals.map(({ author, label, summary }) =>
       h("div.notice", {}, words(h("b", {}, `${author}: `), summary), button("Use this", "", () => bench.change(label))),
@@ -88,15 +100,16 @@ export function drawActions(element, bench) {
   const { editor, desk, data } = bench;
   const { saved, skipped, has_gold: hasGold } = desk.entry;
   const canRedo = desk.history.redo.length > 0;
-  redraw(element, [Boolean(saved), skipped, hasGold, bench.canUndo, canRedo], () => [
+  redraw(element, [Boolean(saved), skipped, hasGold, bench.canUndo, canRedo, bench.accepting], () => [
     button("Undo", "", () => bench.undo(), { class: "plain", disabled: !bench.canUndo }),
     button("Redo", "", () => bench.redo(), { class: "plain", disabled: !canRedo }),
     button("Flag", "F", () => bench.askForFlag(true), { class: "plain" }),
     hasGold && button("Reveal gold", "", () => bench.reveal(), { class: "plain" }),
     h("span.spacer"),
+    data.purpose === "audit" && !saved && !skipped && h("span.quiet", {}, "A skip widens the interval"),
     !saved && button(skipped ? "Put back" : "Skip", "S", () => bench.skip()),
     editor.none && button(editor.none, "N", () => bench.saveAs([])),
-    button(data.only ? "Save label" : "Save and next", "Enter", () => bench.save(), { class: "primary" }),
+    button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", "Enter", () => bench.save(), { class: "primary" }),
   ]);
 }
 

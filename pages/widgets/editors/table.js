@@ -13,7 +13,6 @@ export class LabelTable {
     this.search = h("input", {
       type: "search",
       "aria-label": "Search the labels",
-      placeholder: "Search texts, labels, people and flags",
       oninput: () => this.#ask({ search: this.search.value }),
       onkey: (key) => this.key(key),
     });
@@ -41,7 +40,7 @@ export class LabelTable {
   }
 
   draw() {
-    const { counts, table } = this.bench.data;
+    const { counts, table, beyond } = this.bench.data;
     redraw(this.filters, [counts, this.query.only], () =>
       Object.entries(counts).map(([only, count]) =>
         button([only, h("span.quiet", {}, ` ${count.toLocaleString("en")}`)], "", () => this.#ask({ only }), {
@@ -54,6 +53,8 @@ export class LabelTable {
       const head = ["No.", ...Object.values(COLUMNS)].map((title) => h("th", { scope: "col" }, title));
       return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, table.rows.map((row) => this.#row(row))));
     });
+    const unlisted = `Search the first ${(counts.All - beyond).toLocaleString("en")} in the queue`;
+    this.search.placeholder = beyond ? unlisted : "Search texts, labels, people and flags";
     const { start, total, page, rows = [] } = table ?? {};
     const turn = (text, name, step, disabled) =>
       button(text, "", () => this.#ask({ page: page + step }), { "aria-label": name, class: "arrow", disabled });

@@ -182,9 +182,14 @@ class Workbench {
   }
 
   save() {
-    const problem = !this.#unchanged && this.editor.problem;
+    const problem = !this.#unchanged && !this.accepting && this.editor.problem;
     if (problem) this.say(problem);
     else this.#handIn();
+  }
+
+  // In a review, saving the model's answer as it stands accepts it, even if it marks nothing.
+  get accepting() {
+    return this.data.purpose === "review" && this.desk.suggested && !this.desk.edited;
   }
 
   saveAs(label) {

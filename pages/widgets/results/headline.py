@@ -22,8 +22,9 @@ def style() -> None:
 
 
 def choose_run(project: Project, runs: Sequence[Run]) -> Run:
-    """A newer result takes the place of what was chosen before it."""
+    """A newer result takes the place of what was chosen before it, unless the address names a run."""
     by_id, leading = {run.id: run for run in runs}, leading_run(project).id
+    leading = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), leading)
     chosen = st.selectbox(
         "Run",
         by_id,
@@ -78,9 +79,9 @@ def cards(project: Project, summary: Summary) -> None:
 
 
 def _offer_baseline(project: Project, summary: Summary) -> None:
-    run, usage = summary.judged.run, summary.judged.usage
+    run, usage = summary.judged.run, summary.score.usage if summary.score.audit else summary.judged.usage
     label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.aid}"
-    if st.button(label, type="primary"):
+    if st.button(label, type="secondary" if summary.score.audit else "primary"):
         jobs.submit(project, "baseline", run_id=run.id)
         st.rerun()
     if not summary.effect and run.done == run.size:

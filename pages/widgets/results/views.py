@@ -1,4 +1,4 @@
-"""The views of a scored run: its confusions, its errors, its changes from another run, and its notes."""
+"""The views of a scored run: confusions, errors, confidence, changes from another run, and notes."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,12 +10,13 @@ from pages.widgets import layout, safe
 from pages.widgets.results.examples import Explorer, Listing, listed
 from verbicl_core.evaluation import breakdown, figures
 from verbicl_core.evaluation.breakdown import READABLE_CLASSES, Group
+from verbicl_core.evaluation.confidence import sureness
 from verbicl_core.evaluation.report import card_html
 from verbicl_core.workflow.comparing import compared, note_uses
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import Run
 from verbicl_core.workflow.scoring import JudgedRun, judge
-from verbicl_core.workflow.summary import NOTES_GUIDE, Summary, comparison_card
+from verbicl_core.workflow.summary import CURVE_GUIDE, NOTES_GUIDE, Summary, comparison_card, confidence_card
 from verbicl_core.workflow.wording import run_title
 
 _COMMONEST = 8
@@ -107,10 +108,31 @@ def classes(summary: Summary) -> None:
     _table("results_class", table, groups, judged, guide, column_config=config)
 
 
+def confidence(summary: Summary) -> None:
+    judged, found = summary.judged, summary.score.confidence
+    if not found.curve:
+        layout.placeholder("There is no confidence to judge", found.undefined)
+        return
+    ranked = sorted(judged.examples, key=lambda each: sureness(each.prediction))
+    lists = {
+        "Wrong, surest first": [each.example.id for each in reversed(ranked) if not each.right],
+        "Right, least sure first": [each.example.id for each in ranked if each.right],
+    }
+    groups = [Group(title, len(ids), tuple(ids)) for title, ids in lists.items()]
+    left, right = st.columns(2, gap="medium")
+    with left, st.container(gap="xsmall"):
+        st.html(card_html(confidence_card(found)))
+        alt = "The share wrong, by the share of answers kept"
+        st.plotly_chart(figures.risk_figure(found.curve), config={"displayModeBar": False}, alt=alt)
+        safe.caption(CURVE_GUIDE)
+    with right:
+        Explorer("results_sure", listed(groups, judged)).examples()
+
+
 def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
     if not others:
         layout.placeholder(
-            "There is no other run", "Predict the test set again, with another model or more labels."
+            "There is no other run", "Predict the same texts again, with another model or more labels."
         )
         return
     ours, baseline = summary.judged, summary.effect.against if summary.effect else None
@@ -119,6 +141,9 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
         first = next((i for i, run in enumerate(others) if run.id == baseline), 0)
         theirs = _choose_other(project, summary, others, "Compare with", first)
     if theirs is None:
+        return
+    if ours.by_id.keys().isdisjoint(theirs.by_id):
+        right.html(safe.caption_html("These runs have no scored example in common."))
         return
     comparison = compared(ours, theirs)
     groups = [
@@ -188,5 +213,5 @@ def _choose_other(
         label, titles, index, titles.__getitem__, placeholder=label, label_visibility="collapsed", width=400
     )
     with safe.showing_mistakes():
-        return None if chosen is None else judge(project, chosen, summary.score.scoring)
+        return None if chosen is None else judge(project, chosen, summary.score.scoring, summary.score.run)
     return None

@@ -1,0 +1,51 @@
+"""Projects with a pool run to audit, whose predictions and confidences are laid down by hand."""
+
+from uuid import uuid4
+
+from tests.support.labelling import to_label
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction
+from verbicl_core.store import batches, examples, runs
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.running import get_run, open_run
+
+CLASSES = ["cat", "dog", "eel"]
+
+
+def gold_of(example_id):
+    return CLASSES[int(example_id) % 3]
+
+
+def with_pool_run(folder, size=600, wrong=lambda number: number < 180 and number % 2):
+    """Confidence rises with a text's number. Text 0 has an unusable reply."""
+    project = to_label(folder, "classify", [f"text {n}" for n in range(size)], CLASSES)
+    with project.write() as db:
+        batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
+        examples.set_gold(db, "pool", {str(n): gold_of(n) for n in range(size)})
+    predictions = [
+        Prediction(str(n), "ok", Answer(gold_of(n + bool(wrong(n)))), n / size, (Call((0, 1), ()),))
+        for n in range(1, size)
+    ]
+    return project, stored_run(project, [Prediction("0", "invalid"), *predictions])
+
+
+def stored_run(project, predictions, model="scripted"):
+    labeller = Labeller(
+        project.settings.spec, (), EncoderSettings("unused"), ModelSettings(model), Recipe("bm25", shots=0)
+    )
+    with project.read() as db:
+        targets = examples.with_ids(db, "pool", [each.example_id for each in predictions])
+    run = open_run(project, labeller, list(targets.values()), "predict")
+    with project.write() as db:
+        runs.put_predictions(db, run, predictions, 1)
+        runs.finish(db, run.id)
+    return get_run(project, run.id)
+
+
+def label(project, batch, example_id, answer=None, replaces=None, suggestion=None):
+    """Saves as the editor does. Returns the label's key."""
+    save = Save(uuid4().hex, example_id, answer or gold_of(example_id), replaces, 2.0, suggestion)
+    save_label(project, save, batch)
+    return save.key

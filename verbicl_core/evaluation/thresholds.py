@@ -1,0 +1,108 @@
+"""The confidence above which a run's predictions meet an error rate, with a guarantee.
+
+The candidates, their order and their shares of the risk follow from the run's confidences and the audit's
+size, and never from its labels. Each gets an exact test, and one that passes hands its share on to the next
+(Wiens's fallback procedure). So the chance that any candidate passes wrongly is at most RISK.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from verbicl_core.evaluation.confidence import UNUSABLE
+
+RISK = 0.05
+_CANDIDATES = 50
+_STARTS = 3
+# Fewer audited answers than this say too little to plan by.
+_TO_PLAN_BY = 5
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """`kept` of the run's predictions are at least this sure. `audited` of them were, and `errors` were wrong."""
+
+    confidence: float
+    kept: int
+    audited: int
+    errors: int
+
+
+def candidates(sureness: Sequence[float], audited: Sequence[tuple[float, bool]]) -> list[Cut]:
+    """The strictest first, in even steps through the run. Ties stay together.
+
+    `sureness` is of every prediction in the run, and `audited` pairs each sampled one's with whether it is right.
+    """
+    ranked = np.sort(np.asarray(sureness))
+    ranked = ranked[ranked > UNUSABLE]
+    steps = np.arange(_CANDIDATES) * len(ranked) // _CANDIDATES
+    levels = np.unique(ranked[steps])[::-1] if len(ranked) else ranked
+    sampled = np.sort([sure for sure, _ in audited])
+    wrong = np.sort([sure for sure, right in audited if not right])
+    counts = ((len(each) - np.searchsorted(each, levels)).tolist() for each in (ranked, sampled, wrong))
+    return [Cut(*fields) for fields in zip(levels.tolist(), *counts, strict=True)]
+
+
+def loosest_safe(cuts: Sequence[Cut], error_rate: float, sampled_share: float) -> Cut | None:
+    """The candidate that keeps the most, of those shown to meet the rate. The audit is that share of the run."""
+    kept, audited, errors = np.array([(c.kept, c.audited, c.errors) for c in cuts]).reshape(-1, 3).T
+    passed = _passed(kept, audited, errors, error_rate, sampled_share)
+    return cuts[passed[-1]] if passed else None
+
+
+def size_that_might_do(cuts: Sequence[Cut], error_rate: float, size: int, population: int) -> int | None:
+    """An audit size at which some candidate would pass if errors went on coming as they have, if there is one."""
+    enough = min(_TO_PLAN_BY, max((cut.audited for cut in cuts), default=0))
+    kept = np.array([cut.kept for cut in cuts])
+    # No error so far does not mean none to come.
+    rates = np.array(
+        [(c.errors + error_rate / 2) / (c.audited + 1) if c.audited >= enough else 1 for c in cuts]
+    )
+    while size < population and (rates < error_rate).any():
+        size = min(population, math.ceil(size * 1.15))
+        audited = np.round(kept * size / population)
+        if _passed(kept, audited, np.round(audited * rates), error_rate, size / population):
+            return size
+    return None
+
+
+def _passed(kept: Floats, audited: Floats, errors: Floats, rate: float, sampled_share: float) -> list[int]:
+    passed, level = [], 0.0
+    shares = _shares(kept, rate, sampled_share)
+    for index, chance in enumerate(_chances(kept, audited, errors, rate)):
+        level += shares[index]
+        if level and chance <= level:
+            passed.append(index)
+        else:
+            level = 0
+    return passed
+
+
+def _shares(kept: Floats, rate: float, sampled_share: float) -> Floats:
+    """The risk is split among a few starting points, since one early error would end a single sequence.
+
+    They are spread from the first candidate that a faultless audit could be expected to pass, to the last.
+    """
+    shares = np.zeros(len(kept))
+    faultless = _chances(kept, np.floor(kept * sampled_share), np.zeros(len(kept)), rate)
+    hopeful = np.flatnonzero(faultless <= RISK / _STARTS)
+    if len(hopeful):
+        wanted = np.geomspace(kept[hopeful[0]], kept[-1], 2 * _STARTS)[1::2]
+        np.add.at(shares, np.abs(kept - wanted[:, None]).argmin(1), RISK / _STARTS)
+    else:
+        shares[-1:] = RISK
+    return shares
+
+
+def _chances(kept: Floats, audited: Floats, errors: Floats, rate: float) -> Floats:
+    """Of so few errors in the audit, if the kept predictions held just one more than the rate allows."""
+    from scipy.stats import hypergeom
+
+    too_many = np.floor(kept * rate + 1e-9) + 1
+    chances: Floats = hypergeom.cdf(errors, kept, too_many, audited)
+    return np.where(audited > 0, chances, 1)

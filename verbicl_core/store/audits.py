@@ -1,0 +1,103 @@
+"""Audits of pool runs. Each has two batches: the random sample, and the review queue."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from verbicl_core.records import Json
+from verbicl_core.store import batches
+from verbicl_core.store.batches import Batch
+from verbicl_core.store.database import dumps, now
+from verbicl_core.store.examples import ROW
+
+
+@dataclass(frozen=True)
+class Audit:
+    run: int
+    seed: int
+    sample: Batch
+    review: Batch
+
+
+def get(db: Database, run_id: int) -> Audit | None:
+    found = db.execute("select seed from audits where run = ?", [run_id]).fetchone()
+    own = {batch.purpose: batch for batch in batches.listed(db) if batch.run == run_id}
+    return Audit(run_id, found[0], own["audit"], own["review"]) if found else None
+
+
+def add(db: Database, run_id: int, seed: int, author: str) -> Audit:
+    db.execute("insert into audits values (?, ?, ?, ?)", [run_id, seed, author, now()])
+    return Audit(run_id, seed, batches.add(db, "audit", run_id), batches.add(db, "review", run_id))
+
+
+def add_baseline(db: Database, run_id: int) -> None:
+    db.execute("insert or ignore into audit_baselines values (?)", [run_id])
+
+
+def baselines(db: Database) -> set[int]:
+    """The runs that answered an audit's texts only to be compared with its run."""
+    return {run_id for (run_id,) in db.execute("select run from audit_baselines")}
+
+
+def add_threshold(db: Database, run_id: int, threshold: object, author: str) -> None:
+    db.execute(
+        "insert into thresholds (run, threshold, author, at) values (?, ?, ?, ?)",
+        [run_id, dumps(threshold), author, now()],
+    )
+
+
+def thresholds(db: Database, run_id: int) -> list[Json]:
+    """Every one that was asked for, oldest first."""
+    found = db.execute("select threshold from thresholds where run = ? order by id", [run_id])
+    return [json.loads(threshold) for (threshold,) in found]
+
+
+def fill_review(db: Database, audit: Audit, ids: Sequence[str]) -> None:
+    """What people have dealt with stays at the front of the queue, and these follow it."""
+    review = audit.review.id
+    db.execute(f"delete from picks where batch = ? and not {batches.TOUCHED}", [review])
+    kept = db.execute("select row from picks where batch = ? order by position", [review]).fetchall()
+    db.conn.executemany(
+        "update picks set position = ? where batch = ? and row = ?",
+        ((position, review, row) for position, (row,) in enumerate(kept, 1)),
+    )
+    db.conn.executemany(
+        f"insert or ignore into picks (batch, row, position, method, state) values (?, {ROW}, ?, ?, 'picked')",
+        ((review, "pool", each, position, "least sure") for position, each in enumerate(ids, len(kept) + 1)),
+    )
+
+
+def seen_in_review(db: Database, audit: Audit) -> set[str]:
+    """The sample's texts that anyone has dealt with in a review queue, and so seen with a prediction."""
+    found = db.execute(
+        f"""select e.id from picks drawn join examples e using (row) where drawn.batch = ? and exists (
+            select 1 from batches join picks on picks.batch = batches.id and picks.row = drawn.row
+            where purpose = 'review' and {batches.TOUCHED})""",
+        [audit.sample.id],
+    )
+    return {each for (each,) in found}
+
+
+def not_blind(db: Database, audit: Audit) -> set[str]:
+    """The sample's texts whose label was typed by someone who could have seen a prediction for them.
+
+    That is a person who had met the text in a review queue, or who came back to it after labelling others, when
+    the results may have shown it. A renaming's rows have no seconds, and an undo follows its own first label.
+    """
+    found = db.execute(
+        """with typed as (
+            select *, lag(row) over (partition by author order by id) as previous from labels
+            where batch = ? and source = 'typed' and (replaces is null or seconds not null)
+        ), reviews as (select id from batches where purpose = 'review')
+        select e.id from typed join examples e using (row)
+        where (replaces not null and previous is not row)
+        or exists (select 1 from labels
+            where batch in reviews and row = typed.row and author = typed.author and id < typed.id)
+        or exists (select 1 from flags
+            where batch in reviews and row = typed.row and author = typed.author and at <= typed.at)
+        or exists (select 1 from picks where batch in reviews and row = typed.row and state = 'skipped')""",
+        [audit.sample.id],
+    )
+    return {each for (each,) in found}
