@@ -12,6 +12,7 @@ from verbicl_core.records import TaskSpec
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: zipped({"a.txt": data})])
 def test_size_is_limited_before_and_after_unpacking(load, monkeypatch, pack):
     monkeypatch.setattr(limits, "FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "WHOLE_BYTES", 1000)
     assert len(load("a", pack(b"line\n" * 200)).rows) == 200
     with pytest.raises(UserError, match="which is the limit"):
         load("a", pack(b"line\n" * 201))
@@ -63,4 +64,5 @@ def test_a_missing_file_is_refused(tmp_path):
 def test_the_manual_states_the_limits():
     manual = (Path(__file__).parents[2] / "docs" / "formats.md").read_text(encoding="utf-8")
     figures = (limits.ROWS, limits.LINES, limits.COLUMNS, limits.FILES, limits.TEXT_LENGTH, limits.NESTING)
-    assert all(f"| {figure:,} " in manual for figure in (*figures, limits.FILE_BYTES // limits.MEGABYTE))
+    sizes = (limits.FILE_BYTES // limits.MEGABYTE, limits.WHOLE_BYTES // limits.MEGABYTE)
+    assert all(f"| {figure:,} " in manual for figure in (*figures, *sizes))

@@ -1,7 +1,8 @@
 """What goes into and comes out of every format."""
 
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -10,8 +11,8 @@ from pydantic import ValidationError
 
 from verbicl_core.errors import LabelError
 from verbicl_core.formats import limits
-from verbicl_core.formats.json_values import Values
 from verbicl_core.formats.source import Source
+from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row, TaskSpec
 
 OffsetUnit = Literal["code_points", "utf16"]
@@ -44,7 +45,7 @@ class ReadOptions:
     annotator: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Problem:
     """A bad row. `line` counts in the reading's `unit`."""
 
@@ -56,10 +57,11 @@ class Problem:
 class Reading:
     """A file's good rows, its bad ones, the options as resolved, and remarks on whatever was left out.
 
+    Most of a large file's `rows` wait in a temporary file, which lasts as long as they are in use.
     `unit` is "row" where lines would not tell rows apart: a workbook, a folder, or JSON on one line.
     """
 
-    rows: list[Row]
+    rows: Sequence[Row]
     problems: list[Problem]
     options: ReadOptions
     columns: list[str]
@@ -90,23 +92,37 @@ class Remarks(Counter[str]):
         return [f"{what} {n:,}." if what.endswith(":") else what for what, n in self.items() if n]
 
 
+def printable(message: str) -> str:
+    return message.encode(errors="backslashreplace").decode()
+
+
 @dataclass
 class Draft:
     """A reading in progress. A format adds flat records, and the shared steps make rows of them."""
 
     spec: TaskSpec
     options: ReadOptions
-    records: list[tuple[int, Fields]] = field(default_factory=list)
+    any_size: bool = False
+    records: Spool[tuple[int, Fields]] = field(default_factory=Spool)
     problems: list[Problem] = field(default_factory=list)
     remarks: Remarks = field(default_factory=Remarks)
 
     def add(self, line: int, fields: Fields) -> None:
         self.records.append((line, fields))
-        limits.check_count(len(self.records), limits.ROWS, "rows")
+        if not self.any_size:
+            limits.check_count(len(self.records), limits.ROWS, "rows")
 
     def reject(self, line: int, cause: str) -> None:
-        self.problems.append(Problem(line, cause))
+        self.problems.append(Problem(line, sys.intern(printable(cause))))
         limits.check_count(len(self.problems), limits.ROWS, "rows")
+
+    def rewrite(self, change: Callable[[Fields], Fields]) -> None:
+        self.records = Spool((line, change(fields)) for line, fields in self.records)
+
+    def keep_one_annotator(self, is_theirs: Callable[[Fields], bool]) -> None:
+        theirs = Spool((line, fields) for line, fields in self.records if is_theirs(fields))
+        self.remarks.tally("Rows of other annotators, skipped", len(self.records) - len(theirs))
+        self.records = theirs
 
     def resolve(self, **guesses: Any) -> None:
         """Record guesses, leaving alone whatever is already chosen."""
@@ -125,7 +141,7 @@ class Draft:
             name = ".".join(map(str, first["loc"])) or "label"
             self.reject(line, f'{place}"{name}" is not as this format has it. {first["msg"]}.')
 
-    def convert(self, values: Values, flatten: Callable[[Fields], Fields]) -> None:
+    def convert(self, values: Iterable[tuple[int, Json]], flatten: Callable[[Fields], Fields]) -> None:
         """Add a record for each of the file's JSON objects."""
         for line, value in values:
             with self.checking(line):

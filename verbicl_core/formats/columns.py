@@ -7,7 +7,7 @@ from dataclasses import replace
 from verbicl_core.errors import UserError
 from verbicl_core.formats import column_names as names
 from verbicl_core.formats import limits
-from verbicl_core.formats.base import Draft
+from verbicl_core.formats.base import Draft, Fields
 from verbicl_core.formats.cells import Column
 from verbicl_core.formats.column_names import plain
 from verbicl_core.tasks.base import quoted
@@ -32,8 +32,7 @@ class _Unclaimed(dict[str, Column]):
 
 def choose(draft: Draft) -> list[str]:
     """Resolve the draft's column options to names, and return the names of all columns."""
-    found = list(dict.fromkeys(name for _, fields in draft.records for name in fields))
-    limits.check_count(len(found), limits.COLUMNS, "columns")
+    found = _names(draft)
     sample = [fields for _, fields in draft.records[:: max(1, len(draft.records) // _SAMPLE)]]
     free = _Unclaimed({name: Column(name, (fields.get(name) for fields in sample)) for name in found})
     # Our exports name their columns exactly, and whatever else they carry is the user's.
@@ -70,6 +69,14 @@ def choose(draft: Draft) -> list[str]:
         context_columns=tuple(filter(None, context)),
     )
     return found
+
+
+def _names(draft: Draft) -> list[str]:
+    found: Fields = {}
+    for _, fields in draft.records:
+        found |= fields
+        limits.check_count(len(found), limits.COLUMNS, "columns")
+    return list(found)
 
 
 def _pair(free: _Unclaimed, text: str | None) -> tuple[str | None, str | None]:

@@ -6,12 +6,13 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import flat, grid, limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
+from verbicl_core.formats.spool import Spool, batched
 from verbicl_core.records import Json, Row, TaskSpec
 
 _DELIMITERS = "\t,;|"
@@ -19,13 +20,14 @@ _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 # What a spreadsheet would run, after any apostrophes that already guard it. A plain number is safe.
 _FORMULA = re.compile(r"'*+(?![-+]\d+(\.\d+)?\Z)([\t\r]|\s*[=+\-@＝＋－＠])")
 _QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')
+_LONGEST_QUOTE = 10 * limits.TEXT_LENGTH
 
-csv.field_size_limit(limits.FILE_BYTES)
+csv.field_size_limit(limits.WHOLE_BYTES)
 
 
 def _guess_delimiter(source: Source, draft: Draft) -> str | None:
     """The separator that sets known column names apart, or else the one that most lines have as many of."""
-    if declared := _DECLARED.match(source.text):
+    if declared := _DECLARED.match(next(source.ended_lines(), "")):
         return declared[1]
     lines = source.first_lines
     for line in lines[: grid.HEADER_WITHIN]:
@@ -54,30 +56,49 @@ def _delimiter(source: Source, draft: Draft) -> str | None:
     return draft.options.delimiter or _guess_delimiter(source, draft)
 
 
-def _uses_quotes(text: str) -> bool:
+def _lines(source: Source) -> Iterator[str]:
+    """With their ends, and with Excel's "sep=;" made a blank line."""
+    lines = source.ended_lines()
+    first = next(lines, "")
+    declared = _DECLARED.match(first)
+    return itertools.chain([first[declared.end() if declared else 0 :]], lines)
+
+
+def _uses_quotes(source: Source) -> bool:
     """Whether a TSV's quotes were put there by a program. In most TSVs they are part of the text."""
-    cells = _QUOTED_CELL.findall(text)
-    if not cells or '"' in _QUOTED_CELL.sub("", text):
-        return False
-    if any("\n" in cell for cell in cells):
-        # An opening and a closing quote in different rows only look like one cell.
-        widths = {line.count("\t") for line in text.split("\n") if line.strip()}
-        return len(widths) > 1 or widths == {0}
-    return '"' in text.partition("\n")[0] or any(re.search('["\t\r,;]', cell) for cell in cells)
+    widths, needed, spans_lines = set(), False, False
+    row, is_open = io.StringIO(), False
+    for number, line in enumerate(_lines(source)):
+        if line.strip():
+            widths.add(line.count("\t"))
+        if not is_open and '"' not in line:
+            continue
+        row.write(line)
+        if is_open := is_open != bool(line.count('"') % 2):
+            if row.tell() > _LONGEST_QUOTE:
+                return False
+            continue
+        text, row = row.getvalue(), io.StringIO()
+        if '"' in _QUOTED_CELL.sub("", text):
+            return False
+        cells = "".join(_QUOTED_CELL.findall(text))
+        spans_lines |= "\n" in cells
+        needed |= number == 0 or bool(re.search('["\t\r,;]', cells))
+    # An opening and a closing quote in different rows only look like one cell.
+    return not is_open and (len(widths) > 1 or widths == {0} if spans_lines else needed)
 
 
-def _rows(text: str, delimiter: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
-    first = re.split(r"[\r\n]", text, maxsplit=1)[0].split(delimiter)
+def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
+    first = next(_lines(source)).rstrip("\r\n").split(delimiter)
     is_spaced = grid.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
     reader = csv.reader(
-        io.StringIO(text, newline=""),
+        _lines(source),
         delimiter=delimiter,
-        quoting=csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(text) else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(source) else csv.QUOTE_MINIMAL,
         skipinitialspace=is_spaced,
         strict=True,
     )
-    for count in itertools.count():
-        limits.check_count(count // 2, limits.ROWS, "rows")
+    while True:
         line = reader.line_num + 1
         try:
             yield line, next(reader)
@@ -97,30 +118,40 @@ def read(source: Source, draft: Draft) -> None:
             "The separator must be one character, and not a quote or a line break. Choose another."
         )
     draft.resolve(delimiter=delimiter)
-    declared = _DECLARED.match(source.text)
-    rows = list(_rows(source.text[declared.end() if declared else 0 :], delimiter, draft))
-    if source.data.startswith(codecs.BOM_UTF8) and rows and rows[0][1][:2] == ["id", "text"]:
-        guarded = [cell for _, cells in rows for cell in cells if _FORMULA.match(cell)]
-        if all(cell.startswith("'") for cell in guarded):  # as in every file that we write
-            draft.remarks.tally(
-                "Apostrophes that guarded cells from running as formulas, removed", len(guarded)
-            )
-            rows = [
-                (line, [cell[1:] if _FORMULA.match(cell) else cell for cell in cells]) for line, cells in rows
-            ]
-    grid.add_rows(rows, draft)
+    # Blank rows and titles are not counted against the limit, as long as there are no more of them than it.
+    rows = source.counted(_rows(source, delimiter, draft), spare=limits.ROWS)
+    grid.add_rows(_unguarded(Spool(rows), draft) if source.start.startswith(codecs.BOM_UTF8) else rows, draft)
 
 
-def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
+def _unguarded(rows: grid.Grid, draft: Draft) -> Iterable[tuple[int, list[str]]]:
+    """In a table that we wrote, every cell that could run starts with our apostrophe."""
+    if not rows or rows[0][1][:2] != ["id", "text"]:
+        return rows
+    guarded = Counter(cell[0] == "'" for _, cells in rows for cell in cells if _FORMULA.match(cell))
+    if guarded[False]:
+        return rows
+    draft.remarks.tally("Apostrophes that guarded cells from running as formulas, removed", guarded[True])
+    return ((line, [cell[1:] if _FORMULA.match(cell) else cell for cell in cells]) for line, cells in rows)
+
+
+def pieces(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: str = ",") -> Iterator[bytes]:
+    """A table's bytes, a few rows at a time."""
+
     def guarded(cell: Json) -> Json:
         if isinstance(cell, str) and _FORMULA.match(cell):
             remarks.tally("Cells given a leading apostrophe so that they do not run as formulas")
             return f"'{cell}"
         return cell
 
-    text = io.StringIO()
-    csv.writer(text).writerows(map(guarded, row) for row in flat.cells(records))
-    return text.getvalue().encode("utf-8-sig", errors="backslashreplace")  # Excel needs the mark to see UTF-8
+    yield codecs.BOM_UTF8  # Excel needs the mark to see UTF-8
+    for rows in batched(flat.cells(records)):
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter).writerows(map(guarded, row) for row in rows)
+        yield text.getvalue().encode(errors="backslashreplace")
+
+
+def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
+    return b"".join(pieces(records, remarks))
 
 
 def _write_csv(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:

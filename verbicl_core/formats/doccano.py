@@ -1,6 +1,6 @@
 """doccano's JSONL, old and new. Its editor counts offsets in UTF-16, and its files do not say so."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from pydantic import BaseModel, ValidationError
@@ -41,9 +41,9 @@ def recognise(source: Source, draft: Draft) -> bool:
 
 def read(source: Source, draft: Draft) -> None:
     draft.convert(source.values, lambda fields: _flatten(fields, draft))
-    stated = [fields.pop(_UNIT) for _, fields in draft.records if fields.get(_UNIT) == "utf16"]
-    if stated:
+    if any(fields.get(_UNIT) == "utf16" for _, fields in draft.records):
         draft.resolve(offset_unit="utf16")
+        draft.rewrite(lambda fields: dict(each for each in fields.items() if each != (_UNIT, "utf16")))
     elif draft.spec.kind == "entities" and draft.options.offset_unit is None:
         _guess_unit(draft)
 
@@ -68,8 +68,7 @@ def _flatten(fields: Fields, draft: Draft) -> Fields:
     return fields
 
 
-def _guess_unit(draft: Draft) -> None:
-    examples = []
+def _unquoted_spans(draft: Draft) -> Iterator[tuple[str, list[spans.Span]]]:
     for _, fields in draft.records:
         text = fields.get(draft.options.text_column or "text", fields.get("data"))
         listed: list[Json] = next(
@@ -77,8 +76,11 @@ def _guess_unit(draft: Draft) -> None:
         )
         if isinstance(text, str):
             with suppress(LabelError, ValidationError):  # reported when the row is checked
-                examples.append((text, [span for span in map(spans.Span.of, listed) if span.text is None]))
-    if unit := spans.likely_unit(examples, usual="utf16"):
+                yield text, [span for span in map(spans.Span.of, listed) if span.text is None]
+
+
+def _guess_unit(draft: Draft) -> None:
+    if unit := spans.likely_unit(_unquoted_spans(draft), usual="utf16"):
         draft.resolve(offset_unit=unit)
         draft.remarks.say(
             "The file does not say how it counts emoji. Its offsets were read as "

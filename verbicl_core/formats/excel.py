@@ -11,10 +11,12 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import flat, grid, limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
+from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row, TaskSpec
 from verbicl_core.tasks.base import quoted
 
 _CELL_LENGTH = 32_767
+_SHEET_ROWS = 2**20
 _EXACT_BELOW = 10**15
 # A workbook spells what XML cannot hold as _x000D_, and a real "_x000D_" by escaping its underscore.
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})")
@@ -22,7 +24,9 @@ _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
 def recognise(source: Source, draft: Draft) -> bool:
-    return source.data.startswith(b"PK") and (source.suffix == ".xlsx" or "xl/workbook.xml" in source.members)
+    return source.start.startswith(b"PK") and (
+        source.suffix == ".xlsx" or "xl/workbook.xml" in source.members
+    )
 
 
 def read(source: Source, draft: Draft) -> None:
@@ -65,7 +69,7 @@ def _sheets(data: bytes) -> dict[str, grid.Grid]:
                 cells = computed
             texts = [_text(cell) for cell in cells]
             # A repeated string is stored once, so the file's own size does not bound this.
-            limits.check_size(size := size + sum(map(len, texts)) + 8 * len(texts))
+            limits.check_whole(size := size + sum(map(len, texts)) + 8 * len(texts))
             while texts and not texts[-1]:
                 texts.pop()
             if grid.filled(texts):
@@ -73,7 +77,7 @@ def _sheets(data: bytes) -> dict[str, grid.Grid]:
         if rows:
             width = max(len(texts) for _, texts in rows)
             limits.check_count(width, limits.COLUMNS, "columns")
-            limits.check_size(8 * width * len(rows))
+            limits.check_whole(8 * width * len(rows))
             sheets[sheet.title] = [(number, texts + [""] * (width - len(texts))) for number, texts in rows]
     return sheets
 
@@ -81,7 +85,7 @@ def _sheets(data: bytes) -> dict[str, grid.Grid]:
 def _rows(sheet: Any) -> Iterator[tuple[int, Sequence[Any]]]:
     sheet.reset_dimensions()  # some programs declare too few rows
     for number, cells in enumerate(sheet.iter_rows(), 1):
-        limits.check_count(number // 2, limits.ROWS, "rows")
+        limits.check_count(number, limits.ROWS, "rows")
         yield number, cells
 
 
@@ -111,7 +115,9 @@ def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
     import openpyxl
     from openpyxl.cell import WriteOnlyCell
 
-    rows = [list(map(_storable, row)) for row in flat.cells(records)]
+    if len(records) >= _SHEET_ROWS:
+        raise UserError(f"Excel holds at most {_SHEET_ROWS - 1:,} rows below a header. Use JSONL or CSV.")
+    rows = Spool(list(map(_storable, row)) for row in flat.cells(records))
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Data")
     sheet.freeze_panes = "A2"

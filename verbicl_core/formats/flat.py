@@ -3,10 +3,11 @@
 import io
 import json
 import zipfile
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from verbicl_core.formats.base import Fields, Remarks
 from verbicl_core.formats.columns import CONTEXT_PREFIX
+from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row
 
 NATIVE = ("id", "text", "context", "label")
@@ -33,10 +34,10 @@ def identity(row: Row) -> Fields:
     return fields | ({"context": dict(row.context)} if row.context else {})
 
 
-def table_records(rows: Sequence[Row], remarks: Remarks) -> list[Fields]:
+def table_records(rows: Sequence[Row], remarks: Remarks) -> Sequence[Fields]:
     """Records with a column for each context field."""
     context = dict.fromkeys(name for row in rows for name in row.context)
-    return [
+    return Spool(
         beside(
             {"id": row.id, "text": row.text}
             | {CONTEXT_PREFIX + name: row.context.get(name) for name in context}
@@ -46,14 +47,15 @@ def table_records(rows: Sequence[Row], remarks: Remarks) -> list[Fields]:
             NATIVE,
         )
         for row in rows
-    ]
+    )
 
 
-def cells(records: Sequence[Mapping[str, Json]]) -> list[list[Json]]:
+def cells(records: Sequence[Mapping[str, Json]]) -> Iterator[list[Json]]:
     """A header and a row for each record, with lists and objects as JSON."""
     header = list(dict.fromkeys(name for record in records for name in record))
-    rows = [[record.get(name) for name in header] for record in records]
-    return [header, *([dumps(v) if isinstance(v, dict | list | tuple) else v for v in row] for row in rows)]
+    yield header
+    for record in records:
+        yield [dumps(v) if isinstance(v, dict | list | tuple) else v for v in map(record.get, header)]
 
 
 def dumps(value: Json) -> str:

@@ -1,13 +1,15 @@
 """Rows of cells, from a text table or a sheet, as records: finding the header, and checking widths."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import column_names, limits
 from verbicl_core.formats.base import Draft, ReadOptions
 from verbicl_core.formats.cells import NUMBER, Column, is_form, word_count
 from verbicl_core.formats.column_names import plain
+from verbicl_core.formats.spool import Spool
 
 Grid = Sequence[tuple[int, list[str]]]
 HEADER_WITHIN = 30
@@ -15,7 +17,7 @@ _SAMPLE = 500
 
 
 def filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def known_names(cells: list[str], options: ReadOptions) -> int:
@@ -75,28 +77,37 @@ def _stands_out(cells: list[str], below: list[list[str]]) -> bool:
     return unlike > 1 and _are_names(cells)
 
 
-def add_rows(grid: Grid, draft: Draft) -> None:
-    grid = [(line, cells) for line, cells in grid if filled(cells)]
+def add_rows(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> None:
+    grid: Spool[tuple[int, list[str]]] = Spool()
+    for row in rows:
+        if filled(row[1]):
+            limits.check_count(len(row[1]), limits.COLUMNS, "columns")
+            grid.append(row)
     if not grid:
         return
-    limits.check_count(len(grid) - HEADER_WITHIN, limits.ROWS, "rows")
-    limits.check_count(max(len(cells) for _, cells in grid), limits.COLUMNS, "columns")
     start = find_header(grid, draft.options)
     draft.resolve(header=start is not None)
     if start is None:
-        header, body = [""] * _usual_width(grid), _without_titles(grid, draft)
+        header, body_from = [""] * _usual(Counter(len(cells) for _, cells in grid)), _titles(grid, draft)
     else:
-        header, body = grid[start][1], grid[start + 1 :]
+        header, body_from = grid[start][1], start + 1
         if not known_names(header, draft.options):
             draft.remarks.say(f"Line {grid[start][0]} was read as the header.")
         draft.remarks.tally("Rows above the header, skipped", start)
     names = _names(header)
     # A separator at the end of each line makes a column with no name and nothing in it.
-    held = {i for _, cells in body for i, cell in enumerate(cells) if cell.strip()}
+    unnamed, held, widths = (
+        [i for i, cell in enumerate(header) if not cell.strip()],
+        set[int](),
+        Counter[int](),
+    )
+    for _, cells in islice(grid, body_from, None):
+        widths[len(cells)] += 1
+        held.update(i for i in unnamed if i < len(cells) and cells[i].strip())
     used = [i for i, cell in enumerate(header) if cell.strip() or i in held]
     needed = max((i + 1 for i in used if start is None or header[i].strip()), default=0)
-    widest = max(len(header), _usual_width(body))
-    for line, cells in body:
+    widest = max(len(header), _usual(widths))
+    for line, cells in islice(grid, body_from, None):
         if start is not None and cells == header:
             draft.remarks.tally("Repeats of the header, skipped")
         elif not needed <= len(cells) <= widest or filled(cells[len(names) :]):
@@ -109,19 +120,18 @@ def add_rows(grid: Grid, draft: Draft) -> None:
             draft.add(line, {names[i]: cells[i] for i in used if i < len(cells)})
 
 
-def _usual_width(grid: Grid) -> int:
-    widths = Counter(len(cells) for _, cells in grid)
+def _usual(widths: Counter[int]) -> int:
     return max(widths, key=lambda width: (widths[width], -width), default=0)
 
 
-def _without_titles(grid: Grid, draft: Draft) -> Grid:
-    """With no header to go by, a lone cell above full rows may be a title or a text with no label."""
+def _titles(grid: Grid, draft: Draft) -> int:
+    """How many rows to leave out. With no header, a lone cell above full rows may be a title or a text."""
     start = next((index for index, (_, cells) in enumerate(grid) if filled(cells) > 1), 0)
-    if start > len(grid) / 2 or any(filled(cells) == 1 for _, cells in grid[start:]):
-        return grid
-    for line, _ in grid[:start]:
+    if start > len(grid) / 2 or any(filled(cells) == 1 for _, cells in islice(grid, start, None)):
+        return 0
+    for line, _ in islice(grid, start):
         draft.reject(line, "The row has one cell filled, and looks like a title. Remove it, or add a header.")
-    return grid[start:]
+    return start
 
 
 def _names(header: list[str]) -> list[str]:

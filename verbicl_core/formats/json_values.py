@@ -1,16 +1,17 @@
-"""JSON, JSON Lines and Parquet as a list of values, each with its line."""
+"""JSON, JSON Lines and Parquet as values, each with its line."""
 
-import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import limits
+from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json
 
 # A line that does not parse has a LabelError for its value.
-Values = list[tuple[int, Json]]
+Values = Sequence[tuple[int, Json]]
 
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 # An object whose first line ends in an opening bracket, or whose second line starts with a key.
@@ -38,7 +39,8 @@ def loads(text: str) -> Json:
         value = _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
         raise LabelError(_cause(error)) from None
-    limits.check_nesting(value)
+    if text.count("[") + text.count("{") > limits.NESTING:
+        limits.check_nesting(value)
     return value
 
 
@@ -50,34 +52,27 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, LabelError) else "A number has too many digits. Put it in quotes."
 
 
-def from_text(text: str) -> Values:
-    if text.lstrip().startswith("["):
-        values = _by_line(text) if _PAIR_ON_A_LINE.match(text) else list(_stream(text, in_array=True))
-    elif _SPREAD_OBJECT.match(text):
-        values = list(_stream(text, in_array=False))
-    else:
-        values = _by_line(text)
-    limits.check_count(len(values), limits.ROWS, "rows")
-    if len(values) > 1 and values[0][0] == values[-1][0]:  # all on one line, as Label Studio writes them
-        return [(number, value) for number, (_, value) in enumerate(values, 1)]
-    return _unwrapped(values)
+def is_by_line(first_lines: list[str]) -> bool:
+    """Whether each line is a value of its own."""
+    start = "".join(f"{line}\n" for line in first_lines[:2])
+    if start.lstrip().startswith("["):
+        return bool(_PAIR_ON_A_LINE.match(start))
+    return not _SPREAD_OBJECT.match(start)
 
 
-def _by_line(text: str) -> Values:
-    values: Values = []
-    for number, line in enumerate(io.StringIO(text, newline=""), 1):
+def from_lines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Json]]:
+    for number, line in lines:
         if line := line.strip().lstrip("\ufeff").removesuffix(","):
-            limits.check_count(len(values), limits.ROWS, "rows")
             try:
-                values.append((number, loads(line)))
+                yield number, loads(line)
             except LabelError as error:
-                values.append((number, LabelError(str(error))))
-    return values
+                yield number, LabelError(str(error))
 
 
-def _stream(text: str, in_array: bool) -> Iterator[tuple[int, Json]]:
+def from_text(text: str) -> Iterator[tuple[int, Json]]:
     """Values that may run over several lines, so that there is no telling where a broken one ends."""
-    position, line, counted, count = text.index("[") + 1 if in_array else 0, 1, 0, 0
+    in_array = text.lstrip().startswith("[")
+    position, line, counted = text.index("[") + 1 if in_array else 0, 1, 0
     while gap := _BETWEEN_VALUES.match(text, position):
         position = gap.end()
         line, counted = line + text.count("\n", counted, position), position
@@ -90,38 +85,41 @@ def _stream(text: str, in_array: bool) -> Iterator[tuple[int, Json]]:
             limits.check_nesting(value)
         except (ValueError, RecursionError, LabelError) as error:
             raise UserError(f"Line {getattr(error, 'lineno', line)}: {_cause(error)}") from None
-        limits.check_count(count := count + 1, limits.ROWS, "rows")
         yield line, value
 
 
-def _unwrapped(values: Values) -> Values:
-    """The rows of a file such as {"version": 1, "data": [...]}."""
+def as_rows(values: Values) -> Values:
+    """Values that share a line are told apart by number, and {"version": 1, "data": [...]} gives its list."""
+    if len(values) > 1 and values[0][0] == values[-1][0]:  # as Label Studio writes them
+        return Spool((number, value) for number, (_, value) in enumerate(values, 1))
     if len(values) == 1 and isinstance(whole := values[0][1], dict) and "text" not in whole:
         for key in ("data", "rows", "records", "items", "examples", "results"):
             if isinstance(whole.get(key), list):
-                limits.check_count(len(whole[key]), limits.ROWS, "rows")
-                return list(enumerate(whole[key], 1))
+                return Spool(enumerate(whole[key], 1))
     return values
 
 
-def from_parquet(data: bytes) -> Values:
+def from_parquet(data: BinaryIO, any_size: bool) -> Iterator[tuple[int, Json]]:
     import pyarrow
     import pyarrow.parquet
 
-    values: list[Json] = []
     try:
-        file = pyarrow.parquet.ParquetFile(io.BytesIO(data))
-        groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-        limits.check_count(file.metadata.num_rows, limits.ROWS, "rows")
-        limits.check_size(sum(group.total_byte_size for group in groups))
-        size = 0
+        # With a buffer, a row group is not read whole.
+        file = pyarrow.parquet.ParquetFile(data, buffer_size=limits.MEGABYTE, pre_buffer=False)
+        if not any_size:
+            groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+            limits.check_count(file.metadata.num_rows, limits.ROWS, "rows")
+            limits.check_size(sum(group.total_byte_size for group in groups))
+        size = count = 0
         # Small batches, because a repeated value is stored once and grows only as it is read.
         for batch in file.iter_batches(batch_size=128, use_threads=False):
-            limits.check_size(size := size + batch.nbytes)
-            values += json.loads(json.dumps(batch.to_pylist(), default=_plain), parse_constant=lambda _: None)
+            if not any_size:
+                limits.check_size(size := size + batch.nbytes)
+            rows = json.loads(json.dumps(batch.to_pylist(), default=_plain), parse_constant=lambda _: None)
+            yield from enumerate(rows, count + 1)
+            count += len(rows)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise UserError(f"The file cannot be read as Parquet ({error}). Save it again.") from None
-    return list(enumerate(values, 1))
 
 
 def _plain(value: object) -> str:

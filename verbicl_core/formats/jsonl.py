@@ -10,7 +10,8 @@ from verbicl_core.records import Row, TaskSpec
 
 def read(source: Source, draft: Draft) -> None:
     if source.values and all(isinstance(value, str) for _, value in source.values):
-        draft.records += [(line, {"text": text}) for line, text in source.values]
+        for line, text in source.values:
+            draft.add(line, {"text": text})
     else:
         draft.convert(source.values, dict)
 

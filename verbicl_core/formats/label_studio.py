@@ -66,9 +66,7 @@ def read(source: Source, draft: Draft) -> None:
         return
     draft.convert(source.values, dict)  # JSON-MIN is flat already, with a row for each annotation
     if (chosen := draft.options.annotator) is not None:
-        theirs = [(line, fields) for line, fields in draft.records if str(fields.get("annotator")) == chosen]
-        draft.remarks.tally("Rows of other annotators, skipped", len(draft.records) - len(theirs))
-        draft.records = theirs
+        draft.keep_one_annotator(lambda fields: str(fields.get("annotator")) == chosen)
 
 
 def _flatten(task: _Task, file_is_annotated: bool, draft: Draft) -> Fields:

@@ -3,16 +3,19 @@
 import ast
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from verbicl_core.errors import LabelError
 from verbicl_core.formats import json_values, limits
 from verbicl_core.formats.base import Draft
 from verbicl_core.formats.spans import named, native_spans
+from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Label, Row
 from verbicl_core.tasks import quoted
 from verbicl_core.tasks.base import Task, Vocabulary, known_name
+
+NameCounts = dict[Vocabulary, Counter[str]]
 
 
 def _listed(value: Json) -> list[Json]:
@@ -72,13 +75,15 @@ def native_label(text: str, value: Json, task: Task, draft: Draft) -> Label:
     return None if shaped is None else task.validate(text, shaped)
 
 
-def with_one_spelling(rows: list[Row], task: Task, draft: Draft) -> list[Row]:
+def count_names(label: Label, task: Task, counts: NameCounts) -> None:
+    for vocabulary, used in task.names(label).items():
+        if vocabulary in counts:
+            for name in used:
+                counts[vocabulary][name] += 1
+
+
+def with_one_spelling(rows: Sequence[Row], counts: NameCounts, task: Task, draft: Draft) -> Sequence[Row]:
     """Names that differ only in case take the task's spelling, else the commonest, else the first."""
-    counts: dict[Vocabulary, Counter[str]] = {vocabulary: Counter() for vocabulary in task.vocabularies}
-    for row in rows:
-        if row.label is not None:
-            for vocabulary, used in task.names(row.label).items():
-                counts.get(vocabulary, Counter()).update(used)
     renames: dict[Vocabulary, dict[str, str]] = {}
     for vocabulary, count in counts.items():
         commonest: dict[str, str] = {}
@@ -95,9 +100,9 @@ def with_one_spelling(rows: list[Row], task: Task, draft: Draft) -> list[Row]:
         for spelling in dict.fromkeys(spellings.values()):
             others = [name for name, each in spellings.items() if each == spelling]
             draft.remarks.say(f'{quoted(others)} {"were" if others[1:] else "was"} read as "{spelling}".')
-    return [
+    return Spool(
         row
         if row.label is None
         else replace(row, label=task.validate(row.text, task.rename(row.label, renames)))
         for row in rows
-    ]
+    )

@@ -1,12 +1,15 @@
 """How much one import may hold. docs/formats.md states the same figures."""
 
+from typing import BinaryIO
+
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.records import Json
 
 MEGABYTE = 2**20
-FILE_BYTES = 200 * MEGABYTE  # on disk, and again once unpacked
-ROWS = 1_000_000
-LINES = 10_000_000
+FILE_BYTES = 2_000 * MEGABYTE  # on disk, and again once unpacked
+WHOLE_BYTES = 200 * MEGABYTE  # of what cannot stream
+ROWS = 2_000_000
+LINES = 50_000_000
 COLUMNS = 1_000
 FILES = 200_000  # in a folder or a zip
 TEXT_LENGTH = 1_000_000
@@ -18,9 +21,23 @@ TOO_DEEP = f"The row is nested more than {NESTING} levels deep. Flatten it."
 def check_size(size: int) -> None:
     if size > FILE_BYTES:
         raise UserError(
-            f"The file holds more than {FILE_BYTES // MEGABYTE} MB of data, which is the limit. "
+            f"The file holds more than {FILE_BYTES // MEGABYTE:,} MB of data, which is the limit. "
             "Split it and import the parts."
         )
+
+
+def check_whole(size: int) -> None:
+    if size > WHOLE_BYTES:
+        raise UserError(
+            f"The file must be read whole and holds more than {WHOLE_BYTES // MEGABYTE} MB of data, which is "
+            "the limit. Split it, or save it as a JSONL, CSV or Parquet file, with no zip around it."
+        )
+
+
+def read_whole(file: BinaryIO) -> bytes:
+    data = file.read(WHOLE_BYTES + 1)
+    check_whole(len(data))
+    return data
 
 
 def check_count(count: int, limit: int, things: str) -> None:
@@ -35,7 +52,7 @@ def check_text(text: str) -> None:
 
 def check_spans(label: Json, text: str) -> None:
     """Every span will quote its text, so a small row of long spans could grow without bound."""
-    covered, waiting = 0, [label]
+    covered, waiting = 0, [] if isinstance(label, str) else [label]
     while waiting:
         match waiting.pop():
             case {"start": int(start), "end": int(end)} | [int(start), int(end)]:

@@ -20,22 +20,20 @@ def _read_plain(source: Source, draft: Draft) -> None:
             if line.strip():
                 draft.add(number, {"text": line})
         return
-    texts, labels = _all_lines(source), _all_lines(Source.open(Path(draft.options.labels_file)))
-    if len(texts) != len(labels):
+    labels_file = Source.open(Path(draft.options.labels_file))
+    texts, labels = _last_filled(source), _last_filled(labels_file)
+    if texts != labels:
         raise UserError(
-            f"There are {len(texts):,} lines of text and {len(labels):,} lines of labels. "
+            f"There are {texts:,} lines of text and {labels:,} lines of labels. "
             "Give each text one line in both files."
         )
-    for number, (text, label) in enumerate(zip(texts, labels, strict=True), 1):
+    for (number, text), (_, label) in zip(source.lines(), labels_file.lines(), strict=False):
         if text.strip() or label.strip():
             draft.add(number, {"text": text, "label": label})
 
 
-def _all_lines(source: Source) -> list[str]:
-    lines = [line for _, line in source.lines()]
-    while lines and not lines[-1].strip():
-        lines.pop()
-    return lines
+def _last_filled(source: Source) -> int:
+    return max((number for number, line in source.lines() if line.strip()), default=0)
 
 
 def _reader(layout: re.Pattern[str], shape: str) -> Callable[[Source, Draft], None]:
@@ -80,13 +78,8 @@ def _has_targets(source: Source, draft: Draft) -> bool:
 
 
 def _read_targets(source: Source, draft: Draft) -> None:
-    groups: list[tuple[int, list[str]]] = []
-    for number, line in source.lines():
-        if line.strip():
-            if _TARGET in line or not groups:
-                groups.append((number, []))
-            groups[-1][1].append(line)
-    for number, lines in groups:
+    for group in source.groups(lambda line: _TARGET in line):
+        number, lines = group[0][0], [line for _, line in group]
         if len(lines) != 3 or _TARGET not in lines[0]:
             draft.reject(
                 number, f"An example needs three lines: a text with {_TARGET}, the target and the label."

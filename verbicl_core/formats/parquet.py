@@ -1,10 +1,8 @@
 """Parquet tables, with the class names that Hugging Face keeps beside the columns."""
 
-import io
-
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import json_values
-from verbicl_core.formats.base import ALL_KINDS, Draft, Format
+from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json
 
@@ -15,7 +13,8 @@ def class_names(source: Source, column: str) -> dict[str, str] | None:
         return None
     import pyarrow.parquet
 
-    metadata = pyarrow.parquet.read_schema(io.BytesIO(source.data)).metadata or {}
+    with source.opener() as file:
+        metadata = pyarrow.parquet.read_schema(file).metadata or {}
     try:
         about = json_values.loads(metadata.get(b"huggingface", b"{}").decode(errors="replace"))
     except LabelError:
@@ -40,10 +39,14 @@ def read(source: Source, draft: Draft) -> None:
     column = draft.options.label_column or "label"
     if names := class_names(source, column):
         draft.resolve(label_names=names)
-        for _, fields in draft.records:
-            if fields.get(column) == -1:  # how Hugging Face withholds a test label
-                fields[column] = None
-                draft.remarks.tally("Rows whose class is -1, read as unlabelled")
+        draft.rewrite(lambda fields: _without_withheld(fields, column, draft))
+
+
+def _without_withheld(fields: Fields, column: str, draft: Draft) -> Fields:
+    if fields.get(column) != -1:  # how Hugging Face withholds a test label
+        return fields
+    draft.remarks.tally("Rows whose class is -1, read as unlabelled")
+    return fields | {column: None}
 
 
 PARQUET = Format("Parquet", ".parquet", ALL_KINDS, lambda source, _: source.is_parquet, read)

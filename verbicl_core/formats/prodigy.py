@@ -19,9 +19,7 @@ def read(source: Source, draft: Draft) -> None:
     draft.convert(source.values, lambda fields: _flatten(fields, draft))
     if (chosen := draft.options.annotator) is not None:
         keys = ("_annotator_id", "_session_id")
-        theirs = [(line, fields) for line, fields in draft.records if chosen in map(fields.get, keys)]
-        draft.remarks.tally("Rows of other annotators, skipped", len(draft.records) - len(theirs))
-        draft.records = theirs
+        draft.keep_one_annotator(lambda fields: chosen in map(fields.get, keys))
 
 
 def _flatten(fields: Fields, draft: Draft) -> Fields:

@@ -16,14 +16,8 @@ def recognise(source: Source, draft: Draft) -> bool:
 
 
 def read(source: Source, draft: Draft) -> None:
-    documents: list[list[tuple[int, str]]] = []
-    for number, line in source.lines():
-        if line.strip():
-            if not documents or ((match := _PASSAGE.fullmatch(line)) and match[2] == "t"):
-                documents.append([])
-            documents[-1].append((number, line))
     seen: Counter[str] = Counter()
-    for lines in documents:
+    for lines in source.groups(lambda line: bool((match := _PASSAGE.fullmatch(line)) and match[2] == "t")):
         if fields := _document(lines, draft):
             seen[pmid := fields["id"]] += 1
             if seen[pmid] > 1:  # the id names an article, which a corpus may hold twice
@@ -32,8 +26,7 @@ def read(source: Source, draft: Draft) -> None:
             draft.add(lines[0][0], fields)
     if not any(fields["label"] for _, fields in draft.records):
         draft.remarks.say("The file has no mentions, so its texts were read with no label.")
-        for _, fields in draft.records:
-            fields["label"] = None
+        draft.rewrite(lambda fields: fields | {"label": None})
 
 
 def _document(lines: list[tuple[int, str]], draft: Draft) -> Fields | None:

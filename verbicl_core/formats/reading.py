@@ -2,22 +2,25 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import columns, flat, labels, limits
-from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions
+from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions, printable
 from verbicl_core.formats.cells import Column
 from verbicl_core.formats.registry import FORMATS, format_named
 from verbicl_core.formats.source import SAMPLE, Source
-from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.formats.spool import FirstLines, Spool, reported
+from verbicl_core.records import Json, Progress, Row, TaskSpec, silent
 from verbicl_core.tasks import task_for
 from verbicl_core.tasks.base import Task
 
 _RECOGNISE_ALL = ReadOptions()
-_LINE_END = re.compile(r"[\r\n]")
+_STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 _NUL = re.compile(r"(?<!\\)(?:\\\\)*+\\u0000")
 
 
@@ -30,15 +33,18 @@ def read(
     spec: TaskSpec,
     options: ReadOptions = _RECOGNISE_ALL,
     id_scope: Callable[[Row], str] = _whole_file,
+    *,
+    any_size: bool = False,
+    progress: Progress = silent,
 ) -> Reading:
     """Bad rows go in `problems`. A file that cannot be read at all raises UserError.
 
-    An id may be used once among the rows for which `id_scope` gives the same answer.
+    An id may be used once among the rows for which `id_scope` gives the same answer. `any_size` lifts the
+    limits on the bytes, lines and rows of a file that streams.
     """
-    source = Source.open(path, options.encoding)
-    reading = _reading(_draft(source, spec, options), id_scope)
-    has_lines = source.is_text and _LINE_END.search(source.text.strip())
-    return reading if has_lines else replace(reading, unit="row")
+    source = Source.open(path, options.encoding, any_size, progress)
+    reading = _reading(_draft(source, spec, options), id_scope, progress)
+    return reading if len(source.first_lines) > 1 else replace(reading, unit="row")
 
 
 def guess_kind(path: Path) -> str | None:
@@ -52,7 +58,7 @@ def guess_kind(path: Path) -> str | None:
         try:
             draft = _draft(source, TaskSpec(kind), _RECOGNISE_ALL)
             step = max(1, len(draft.records) // SAMPLE)
-            draft.records, draft.problems = draft.records[::step], draft.problems[::step]
+            draft.records, draft.problems = Spool(draft.records[::step]), draft.problems[::step]
             reading = _reading(draft)
         except UserError:
             continue
@@ -66,7 +72,7 @@ def guess_kind(path: Path) -> str | None:
 
 
 def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
-    draft = Draft(spec, options)
+    draft = Draft(spec, options, source.any_size)
     name = options.format or ("lines" if options.labels_file else _recognise(source, draft))
     format_ = format_named(name)
     if spec.kind not in format_.reads and options.label_column != "":
@@ -101,30 +107,31 @@ def _recognise(source: Source, draft: Draft) -> str:
     raise UserError(f'"{source.name}" is empty. Choose a file with at least one text.')
 
 
-def _reading(draft: Draft, id_scope: Callable[[Row], str] = _whole_file) -> Reading:
+def _reading(
+    draft: Draft, id_scope: Callable[[Row], str] = _whole_file, progress: Progress = silent
+) -> Reading:
     task = task_for(draft.spec)
     names = columns.choose(draft) if draft.records else []
-    rows: list[Row] = []
-    id_lines: dict[tuple[str, str], int] = {}
-    for line, fields in draft.records:
-        with draft.checking(line):
-            row = _row(fields, task, draft)
-            if row.id is not None:
-                if (key := (id_scope(row), row.id)) in id_lines:
+    rows: Spool[Row] = Spool()
+    counts: labels.NameCounts = {vocabulary: Counter() for vocabulary in task.vocabularies}
+    with closing(FirstLines()) as ids:
+        for line, fields in reported(draft.records, "Checking the rows", len(draft.records), progress):
+            with draft.checking(line):
+                row = _row(fields, task, draft)
+                if row.id is not None and (earlier := ids.earlier(id_scope(row), row.id, line)):
                     raise LabelError(
-                        f'The id "{row.id}" is also on line {id_lines[key]}. Give each row its own id, '
+                        f'The id "{row.id}" is also on line {earlier}. Give each row its own id, '
                         "or import with no id column."
                     )
-                id_lines[key] = line
-            rows.append(row)
-    rows = labels.with_one_spelling(rows, task, draft)
-    problems = sorted(draft.problems, key=lambda problem: problem.line)
+                rows.append(row)
+                if row.label is not None:
+                    labels.count_names(row.label, task, counts)
     return Reading(
-        rows,
-        [replace(problem, cause=_printable(problem.cause)) for problem in problems],
+        labels.with_one_spelling(rows, counts, task, draft),
+        sorted(draft.problems, key=lambda problem: problem.line),
         draft.options,
-        [_printable(name) for name in names],
-        [_printable(remark) for remark in draft.remarks.sentences()],
+        list(map(printable, names)),
+        list(map(printable, draft.remarks.sentences())),
     )
 
 
@@ -168,7 +175,7 @@ def _as_text(value: Json) -> str:
 
 def _check_storable(value: Json) -> None:
     try:
-        written = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        written = _STRICT_JSON.encode(value)
         written.encode()
     except UnicodeEncodeError:
         raise LabelError("The row holds half of a character (a lone surrogate). Remove it.") from None
@@ -176,7 +183,3 @@ def _check_storable(value: Json) -> None:
         raise LabelError("The row holds a number that is too large. Put it in double quotes.") from None
     if "\\u0000" in written and _NUL.search(written):
         raise LabelError("The row holds a NUL character. Remove it, or check the file's encoding.")
-
-
-def _printable(message: str) -> str:
-    return message.encode(errors="backslashreplace").decode()

@@ -47,7 +47,7 @@ def read(source: Source, draft: Draft) -> None:
         rest = {name: value for name, value in fields.items() if name not in _OWN_KEYS}
         return flat.beside({"label": label}, rest, draft.remarks)
 
-    draft.convert([(line, _as_object(value)) for line, value in source.values], flatten)
+    draft.convert(((line, _as_object(value)) for line, value in source.values), flatten)
 
 
 def _spans(document: _Document, draft: Draft) -> list[Json] | None:

@@ -1,7 +1,7 @@
 """The imported texts, and the gold that came with them."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from sqlite_utils import Database
@@ -26,20 +26,13 @@ def example_from(columns: Json) -> Example:
     return Example(columns[0], columns[1], {} if columns[2] == "{}" else json.loads(columns[2]), columns[3])
 
 
-def add(db: Database, examples: Iterable[tuple[Example, Mapping[str, Json]]]) -> None:
-    """Each example comes with its file's other columns."""
-    db.conn.executemany(
-        "insert into examples (split, id, text, context, extra, fingerprint) values (?, ?, ?, ?, ?, ?)",
-        (
-            (e.split, e.id, e.text, dumps(dict(e.context)), dumps(dict(extra)), e.fingerprint)
-            for e, extra in examples
-        ),
-    )
-
-
 def of_split(db: Database, split: Split, limit: int = -1) -> list[Example]:
     query = f"select {COLUMNS} from examples e where split = ? order by row limit ?"
     return [example_from(columns) for columns in db.execute(query, [split, limit])]
+
+
+def texts(db: Database, split: Split) -> Iterator[str]:
+    return (text for (text,) in db.execute("select text from examples where split = ?", [split]))
 
 
 def with_ids(db: Database, split: Split, ids: Collection[str]) -> dict[str, Example]:
@@ -94,6 +87,11 @@ def gold(db: Database, split: Split, ids: Collection[str] | None = None) -> dict
     else:
         found = db.execute(f"{query} and {_AMONG}", [split, json.dumps(list(ids))])
     return {example_id: json.loads(label) for example_id, label in found}
+
+
+def distinct_gold(db: Database, split: Split) -> Iterator[Label]:
+    query = "select distinct label from examples cross join gold using (row) where split = ?"
+    return (json.loads(label) for (label,) in db.execute(query, [split]))
 
 
 def lengths(db: Database, split: Split) -> list[int]:

@@ -101,7 +101,7 @@ def create_from_data_set(
     with building(path, data.spec, data.provenance, author) as project:
         for split, part in parts.items():
             rows, source = rows_of(data, part, folder, progress), Path(data.files[part].path).name
-            import_rows(project, rows, split, test_share=data.test_share, source=source)
+            import_rows(project, rows, split, test_share=data.test_share, source=source, progress=progress)
     return Project(path, author)
 
 
@@ -139,7 +139,7 @@ def _in_folder(folder: Path, pinned: PinnedFile) -> Path:
 def _is_intact(path: Path, pinned: PinnedFile) -> bool:
     try:
         with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            return hashlib.sha256(file.read(limits.FILE_BYTES)).hexdigest() == pinned.sha256
+            return hashlib.sha256(file.read(limits.WHOLE_BYTES)).hexdigest() == pinned.sha256
     except (OSError, EOFError, zlib.error):
         return False
 
@@ -151,12 +151,14 @@ def _downloaded(data: DataSet, pinned: PinnedFile, progress: Progress) -> Path:
     if _is_intact(path, pinned):
         return path
     url, body = f"{HOST}/{data.repository}/{data.commit}/{quote(pinned.path)}", bytearray()
-    progress(f"Downloading {path.name}", 0, 0)
+    progress(stage := f"Downloading {path.name}", 0, 0)
     try:
         with httpx2.stream("GET", url, follow_redirects=True, timeout=30) as response:
+            size = int(response.headers.get("content-length", 0))
             for chunk in response.raise_for_status().iter_bytes():
                 body += chunk
-                limits.check_size(len(body))
+                limits.check_whole(len(body))
+                progress(stage, min(response.num_bytes_downloaded, size), size)
     except httpx2.HTTPError as error:
         raise UserError(
             f"{url} could not be downloaded ({str(error).partition(' for url')[0] or type(error).__name__}). "

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions, guess_kind, read
-from verbicl_core.records import TaskSpec
+from verbicl_core.records import Progress, TaskSpec, silent
 from verbicl_core.workflow.home import staged
 from verbicl_core.workflow.splitting import stated_split
 
@@ -18,19 +18,28 @@ class Upload:
     data: bytes
 
 
-def read_file(path: Path, spec: TaskSpec, options: ReadOptions) -> Reading:
+def read_file(
+    path: Path, spec: TaskSpec, options: ReadOptions, progress: Progress = silent, any_size: bool = False
+) -> Reading:
     """As `formats.read`, but a file that holds both splits may use an id once in each."""
-    return read(path, spec, options, id_scope=lambda row: stated_split(row) or "pool")
+    return read(
+        path, spec, options, lambda row: stated_split(row) or "pool", any_size=any_size, progress=progress
+    )
 
 
 def read_upload(
-    home: Path, upload: Upload, spec: TaskSpec, options: ReadOptions, labels: Upload | None = None
+    home: Path,
+    upload: Upload,
+    spec: TaskSpec,
+    options: ReadOptions,
+    labels: Upload | None = None,
+    progress: Progress = silent,
 ) -> Reading:
     """`labels` is a second file, with a label for each line of the first."""
     with ExitStack() as files:
         path = files.enter_context(staged(home, upload.name, upload.data))
         labels_file = str(files.enter_context(staged(home, labels.name, labels.data))) if labels else None
-        return read_file(path, spec, replace(options, labels_file=labels_file))
+        return read_file(path, spec, replace(options, labels_file=labels_file), progress)
 
 
 def kind_of_upload(home: Path, upload: Upload) -> str | None:

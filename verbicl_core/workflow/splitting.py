@@ -1,7 +1,7 @@
 """Which of a file's rows go to the pool, and which to the test set."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sqlite_utils import Database
@@ -18,48 +18,95 @@ _SPLITS: dict[str, Split] = {
 }
 
 
-def split_column(rows: Sequence[Row]) -> str | None:
-    return next((name for row in rows for name in row.extra if name.strip().casefold() == "split"), None)
+def _split_column(row: Row) -> str | None:
+    return next((name for name in row.extra if name.strip().casefold() == "split"), None)
 
 
 def stated_split(row: Row) -> Split | None:
-    column = split_column([row])
+    column = _split_column(row) if row.extra else None
     return _SPLITS.get(str(row.extra[column]).strip().casefold()) if column else None
 
 
-def stated_splits(rows: Sequence[Row]) -> list[Split] | None:
-    """Each row's split, if the file's `split` column gives one for every row."""
-    if not (rows and stated_split(rows[0])):
-        return None
-    stated = [stated_split(row) for row in rows]
-    return None if None in stated else [each for each in stated if each]
+def states_splits(rows: Sequence[Row]) -> bool:
+    """Whether the file's `split` column gives a split for every row."""
+    return bool(rows) and all(map(stated_split, rows))
 
 
-def divide(
-    db: Database, rows: Sequence[Row], split: Split | None, test_share: float, seed: int
-) -> tuple[dict[Split, list[Row]], list[str]]:
-    """The rows by split, with remarks. With no `split` and no share, the file's own `split` column decides."""
-    if not 0 <= test_share < 1:
-        raise UserError("The test share must be at least 0 and below 1, such as 0.2.")
-    if test_share and split == "test":
-        raise UserError(
-            "A test share is taken from a pool file. Leave it out, or import the file as the pool."
+class Division:
+    """Gives each row with its split. With no `split` and no share, the file's own `split` column decides.
+
+    `remarks` is complete once every row has been given.
+    """
+
+    def __init__(
+        self, db: Database, rows: Sequence[Row], split: Split | None, share: float, seed: int
+    ) -> None:
+        if not 0 <= share < 1:
+            raise UserError("The test share must be at least 0 and below 1, such as 0.2.")
+        if share and split == "test":
+            raise UserError(
+                "A test share is taken from a pool file. Leave it out, or import the file as the pool."
+            )
+        self.remarks: list[str] = []
+        self._rows, self._split, self._share, self._is_stated = rows, split, share, states_splits(rows)
+        self._aside: set[str] = set() if split == "test" else set(settings.get(db, _SET_ASIDE, []))
+        if share:
+            self._set_aside(db, seed)
+
+    def __iter__(self) -> Iterator[tuple[Split, Row]]:
+        is_followed = self._is_stated and not self._split and not self._share
+        return self._as_stated() if is_followed else self._as_chosen()
+
+    def save(self, db: Database) -> None:
+        if self._share:
+            settings.put(db, _SET_ASIDE, sorted(self._aside))
+
+    def _as_stated(self) -> Iterator[tuple[Split, Row]]:
+        column, to_test = _split_column(self._rows[0]) or "", 0
+        for row in self._rows:
+            side = stated_split(row) or "pool"
+            to_test += side == "test"
+            yield side, _without(row, column)
+        if to_test:
+            self.remarks.append(f'The column "{column}" put {counted(to_test, "row")} in the test set.')
+
+    def _as_chosen(self) -> Iterator[tuple[Split, Row]]:
+        column, kept, agrees = None, 0, self._is_stated
+        for row in self._rows:
+            is_aside = bool(self._aside) and digest(row.text) in self._aside
+            side: Split = "test" if is_aside else self._split or "pool"
+            kept += is_aside
+            agrees = agrees and stated_split(row) == side
+            if row.extra and not column:
+                column = _split_column(row)
+            yield side, row
+        if kept and not self._share:
+            self.remarks.append(f"Texts that were set aside earlier, and stay in the test set: {kept:,}.")
+        if column and not agrees:
+            unstated = 'not every row says "pool", "train", "dev" or "test"'
+            why = "you chose the split" if self._is_stated else unstated
+            self.remarks.append(f'The column "{column}" was not followed, because {why}.')
+
+    def _set_aside(self, db: Database, seed: int) -> None:
+        """Adds the digests of a share of the new texts to those that were set aside before.
+
+        Copies of a text stay together, and a text never changes sides, so no later import can leak it.
+        """
+        sizes = Counter(digest(row.text) for row in self._rows)
+        if staying := sum(sizes.pop(digest(text), 0) for text in examples.texts(db, "pool")):
+            self.remarks.append(
+                f"Texts that were already in the pool, and so were not set aside: {staying:,}."
+            )
+        self._aside.update(text for text in map(digest, examples.texts(db, "test")) if text in sizes)
+        new = sorted(
+            (text for text in sizes if text not in self._aside), key=lambda text: digest([seed, text])
         )
-    column, stated, remarks = split_column(rows), stated_splits(rows), []
-    if column and stated and not split and not test_share:
-        sides, rows = stated, [_without(row, column) for row in rows]
-        if to_test := sides.count("test"):
-            remarks.append(f'The column "{column}" put {counted(to_test, "row")} in the test set.')
-    else:
-        aside = set() if split == "test" else _set_aside(db, rows, test_share, seed, remarks)
-        sides = ["test" if aside and digest(row.text) in aside else split or "pool" for row in rows]
-        if column and stated != sides:
-            why = "you chose the split" if stated else 'not every row says "pool", "train", "dev" or "test"'
-            remarks.append(f'The column "{column}" was not followed, because {why}.')
-    divided: dict[Split, list[Row]] = {"pool": [], "test": []}
-    for row, side in zip(rows, sides, strict=True):
-        divided[side].append(row)
-    return {side: found for side, found in divided.items() if found}, remarks
+        wanted = max(1, round(self._share * sum(sizes[text] for text in new)))
+        for text in new[:-1]:  # the pool keeps at least one
+            if wanted <= 0:
+                break
+            self._aside.add(text)
+            wanted -= sizes[text]
 
 
 def _without(row: Row, column: str) -> Row:
@@ -67,29 +114,3 @@ def _without(row: Row, column: str) -> Row:
     if row.extra.get(column) not in ("pool", "test"):
         return row
     return replace(row, extra={name: value for name, value in row.extra.items() if name != column})
-
-
-def _set_aside(db: Database, rows: Sequence[Row], share: float, seed: int, remarks: list[str]) -> set[str]:
-    """The digests of the texts that belong to the test set: those set aside before, and a share of the new.
-
-    Copies of a text stay together, and a text never changes sides, so no later import can leak it.
-    """
-    aside = set(settings.get(db, _SET_ASIDE, []))
-    if not share:
-        if kept := aside and sum(digest(row.text) in aside for row in rows):
-            remarks.append(f"Texts that were set aside earlier, and stay in the test set: {kept:,}.")
-        return aside
-    sizes = Counter(digest(row.text) for row in rows)
-    pool, test = ({digest(each.text) for each in examples.of_split(db, side)} for side in ("pool", "test"))
-    aside |= (test - pool) & sizes.keys()
-    new = sorted(sizes.keys() - pool - aside, key=lambda text: digest([seed, text]))
-    wanted = max(1, round(share * sum(sizes[text] for text in new)))
-    for text in new[:-1]:  # the pool keeps at least one
-        if wanted <= 0:
-            break
-        aside.add(text)
-        wanted -= sizes[text]
-    if staying := sum(sizes[text] for text in pool):
-        remarks.append(f"Texts that were already in the pool, and so were not set aside: {staying:,}.")
-    settings.put(db, _SET_ASIDE, sorted(aside))
-    return aside

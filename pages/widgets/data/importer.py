@@ -18,7 +18,7 @@ from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.importing import Imported, LabelUse, import_reading
 from verbicl_core.workflow.previewing import Upload, read_upload
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.splitting import stated_splits
+from verbicl_core.workflow.splitting import states_splits
 from verbicl_core.workflow.wording import counted
 
 ACCEPTED = "CSV, Excel, JSON, Parquet, CoNLL, plain lines, or another annotation tool's export."
@@ -97,7 +97,7 @@ def _destination(reading: Reading, key: str) -> tuple[Split | None, float]:
         "pool": "The pool, to select from",
         "test": "The test set, to score on",
     }
-    if stated_splits(reading.rows):
+    if states_splits(reading.rows):
         places = {None: "Where its split column says"} | places
     split = st.radio("Goes to", list(places), format_func=places.__getitem__)
     if split != "pool":

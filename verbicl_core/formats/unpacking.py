@@ -1,0 +1,108 @@
+"""What a path holds: a plain or gzipped file, which streams, or a zip, a folder or a pipe, read whole."""
+
+import gzip
+import io
+import itertools
+import zipfile
+import zlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO, cast
+
+from verbicl_core.errors import UserError
+from verbicl_core.formats import limits
+
+# Each call opens the same bytes afresh.
+Opener = Callable[[], BinaryIO]
+
+ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+_DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
+_DATA_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".conll", ".xlsx", ".parquet"}
+
+
+def unpack(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]]:
+    """The name and bytes of the one data file, and the files of a folder or a zip by name."""
+    try:
+        name, opener, members = _contents(path, any_size)
+    except FileNotFoundError as error:
+        raise UserError(f'There is no file "{error.filename}". Check the path.') from None
+    except _DAMAGED as error:
+        raise UserError(f'"{path.name}" cannot be opened ({error}). Save or copy it again.') from None
+    inner = [each for each in members if PurePosixPath(each).suffix.lower() in _DATA_SUFFIXES]
+    if len(inner) == 1 and not any(each.endswith(".ann") for each in members):
+        return inner[0], partial(io.BytesIO, members[inner[0]]), members
+    return name, opener, members
+
+
+def _contents(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]]:
+    if path.is_dir():
+        found = (
+            each for each in path.rglob("*") if each.is_file() and _visible(each.relative_to(path).parts)
+        )
+        return path.name, io.BytesIO, _read_files(list(itertools.islice(found, limits.FILES + 1)), path)
+    if path.suffix == ".ann" or (path.suffix == ".txt" and path.with_suffix(".ann").is_file()):
+        pair = [path.with_suffix(".txt"), path.with_suffix(".ann")]
+        return path.name, io.BytesIO, _read_files(pair, path.parent)
+    if not any_size:
+        limits.check_size(path.stat().st_size)
+    name, opener = path.name, _opener(path)
+    if _starts(opener, _GZIP):
+        name, opener = name.removesuffix(".gz"), _gunzipped(opener, any_size)
+    return name, opener, _unzipped(opener) if _starts(opener, ZIP) else {}
+
+
+def _opener(path: Path) -> Opener:
+    if path.is_file():
+        return lambda: path.open("rb")
+    with path.open("rb") as pipe:  # it can be read only once
+        return partial(io.BytesIO, limits.read_whole(pipe))
+
+
+def _starts(opener: Opener, mark: bytes) -> bool:
+    with opener() as file:
+        return file.read(len(mark)) == mark
+
+
+class _Gzip(gzip.GzipFile):
+    """Closes the file that it reads, as `gzip.open` does only for a path."""
+
+    def __init__(self, opener: Opener) -> None:
+        self._packed = opener()
+        super().__init__(fileobj=self._packed)
+
+    def close(self) -> None:
+        super().close()
+        self._packed.close()
+
+
+def _gunzipped(opener: Opener, any_size: bool) -> Opener:
+    """Reads it through once, so that damage shows here."""
+    with _Gzip(opener) as file:
+        while file.read(limits.MEGABYTE):
+            if not any_size:
+                limits.check_size(file.tell())
+    return lambda: cast(BinaryIO, _Gzip(opener))
+
+
+def _unzipped(opener: Opener) -> dict[str, bytes]:
+    with opener() as file, zipfile.ZipFile(io.BytesIO(limits.read_whole(file))) as archive:
+        entries = [each for each in archive.infolist() if _visible(PurePosixPath(each.filename).parts)]
+        limits.check_count(len(entries), limits.FILES, "files")
+        limits.check_whole(sum(each.file_size for each in archive.infolist()))
+        if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in entries):
+            raise UserError("The zip uses an unusual compression method. Unpack it first.")
+        # Reading by the declared size holds a member to it.
+        return {
+            each.filename: archive.open(each).read(each.file_size) for each in entries if not each.is_dir()
+        }
+
+
+def _visible(parts: tuple[str, ...]) -> bool:
+    return not any(part.startswith((".", "__MACOSX")) for part in parts)
+
+
+def _read_files(paths: list[Path], folder: Path) -> dict[str, bytes]:
+    limits.check_count(len(paths), limits.FILES, "files")
+    limits.check_whole(sum(each.stat().st_size for each in paths))
+    return {each.relative_to(folder).as_posix(): each.read_bytes() for each in paths}
