@@ -52,7 +52,7 @@ def test_greedy_decoding_equals_generate(kind, options):
     for seed in (1, 2):
         prompt = tokens(20, 0) + tokens(300, seed)
         plain = network.generate(torch.tensor([prompt]), do_sample=False, max_new_tokens=30)
-        assert [token for token, _ in written(decoder, Prompt(prompt, 20))] == plain[
+        assert [token for token, _ in written(decoder, Prompt(prompt, (20,)))] == plain[
             0, len(prompt) :
         ].tolist()
 
@@ -65,7 +65,7 @@ def test_a_choice_scores_as_its_whole_continuation(kind, options):
     for choice in choices:
         scores = network(torch.tensor([prompt + choice])).logits[0, len(prompt) - 1 :].log_softmax(-1)
         expected.append(float(scores[range(len(choice)), choice].sum() + scores[-1, endings].logsumexp(0)))
-    assert Decoder(network).score(Prompt(prompt, 10), choices, endings).tolist() == pytest.approx(
+    assert Decoder(network).score(Prompt(prompt, (10,)), choices, endings).tolist() == pytest.approx(
         expected, 1e-4
     )
 
@@ -74,11 +74,11 @@ def test_a_choice_scores_as_its_whole_continuation(kind, options):
 def test_a_reply_is_bit_for_bit_the_same_whatever_came_before(temperature):
     network = tiny("llama")
     int8.quantise(network)
-    prompt = Prompt(tokens(30, 0) + tokens(400, 1), 30)
+    prompt = Prompt(tokens(30, 0) + tokens(400, 1), (30,))
     alone = written(Decoder(network), prompt, temperature)
     decoder = Decoder(network)
     for shared_tokens in (10, 30, 100, 300, 430):
-        written(decoder, Prompt(prompt.tokens[:shared_tokens] + tokens(50, 2), 30), temperature)
+        written(decoder, Prompt(prompt.tokens[:shared_tokens] + tokens(50, 2), (30,)), temperature)
         assert written(decoder, prompt, temperature) == alone
 
 
@@ -89,7 +89,7 @@ def test_shared_tokens_are_read_once_and_good_guesses_save_passes():
     network.register_forward_pre_hook(lambda _, inputs: passes.append(inputs[0].shape[1]))
     decoder = Decoder(network)
     for seed in (1, 2):
-        written(decoder, Prompt([0] * 100 + tokens(20, seed), 100))
+        written(decoder, Prompt([0] * 100 + tokens(20, seed), (100,)))
     assert passes.count(100) == 1
     assert len(passes) < 40
 

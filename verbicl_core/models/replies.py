@@ -16,8 +16,9 @@ class Request:
     A local model either `continues` the prompt to the end of the line, or takes it as a chat instruction
     and begins its reply with `opening`. `choices` are the only answers allowed.
 
-    A local model's reply keeps to `grammar`, in llguidance's Lark notation, and comes with up to `beams`
-    alternatives. A hosted model's keeps to the JSON `schema`, where its server can enforce one.
+    A local model searches for its likeliest replies, `beams` at a time, inside the rule `reply` of `grammar`
+    (in llguidance's Lark notation). If the grammar is `partial`, the model also answers freely. A hosted
+    model's reply keeps to the JSON `schema`, where its server can enforce one.
     """
 
     prompt: str
@@ -28,12 +29,18 @@ class Request:
     opening: str = ""
     grammar: str = ""
     beams: int = 0
+    partial: bool = False
     schema: str = ""
 
     @property
     def identity(self) -> list[Json]:
         """What a stored reply is found by. Unused options are left out, so adding one loses no stored reply."""
-        options = {"grammar": self.grammar, "beams": self.beams, "schema": self.schema}
+        options = {
+            "grammar": self.grammar,
+            "beams": self.beams,
+            "partial": self.partial,
+            "schema": self.schema,
+        }
         basics = [self.prompt, self.max_tokens, self.continues, self.choices, self.needs_confidence]
         return [*basics, self.opening, *(option for option in options.items() if option[1])]
 

@@ -11,7 +11,18 @@ from verbicl_core.retrieval import Hit
 MAX_SHOWN_CHARACTERS = 20_000
 
 
-def arrange(ranking: Iterable[Hit], candidates: Sequence[Demonstration], recipe: Recipe) -> list[int]:
+def arrange(ranking: Iterable[Hit], candidates: Sequence[Demonstration], recipe: Recipe) -> list[list[int]]:
+    """One prompt for each vote. All show the best half of the examples, and each has its own other half."""
+    if recipe.votes == 1:
+        return [_one_prompt(ranking, candidates, recipe)]
+    hits, shared = list(ranking), recipe.shots // 2
+    best, rest = hits[:shared], hits[shared:]
+    starts = (vote * (recipe.shots - shared) % max(1, len(rest)) for vote in range(recipe.votes))
+    prompts = (_one_prompt([*best, *rest[at:], *rest[:at]], candidates, recipe) for at in starts)
+    return [list(each) for each in dict.fromkeys(map(tuple, prompts))]
+
+
+def _one_prompt(ranking: Iterable[Hit], candidates: Sequence[Demonstration], recipe: Recipe) -> list[int]:
     if recipe.feedback:
         return _by_correctness(ranking, candidates, recipe.shots, recipe.feedback)
     # The best match goes last, next to the query.

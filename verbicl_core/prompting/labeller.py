@@ -1,7 +1,8 @@
 """The Labeller: a frozen value that maps texts to predictions, and needs no project."""
 
+import json
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.errors import LabelError
+from verbicl_core.evidence import Judge, Votes, Weights, judge_for, tally
 from verbicl_core.models import (
     MemoryReplies,
     Reply,
@@ -23,6 +24,7 @@ from verbicl_core.models import (
 from verbicl_core.prompting.arranging import arrange
 from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
 from verbicl_core.prompting.prompt import build_prompt
+from verbicl_core.prompting.reading import familiarity, prediction_of
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.prompting.windows import excerpt, pieces, windows
 from verbicl_core.records import (
@@ -34,41 +36,44 @@ from verbicl_core.records import (
     ModelSettings,
     Prediction,
     Progress,
-    Status,
     TaskSpec,
-    Usage,
     silent,
 )
 from verbicl_core.retrieval import build_retriever
 from verbicl_core.tasks import Task, task_for
+from verbicl_core.tasks.form_grammar import form_grammar
+from verbicl_core.tasks.structure import Structure
 
 CONCURRENCY = 8
 _QUERIES_AT_ONCE = 128
 _IN_ORDER_AT_ONCE = 2048
 _HOSTED_REPLY_TOKENS = 1024
-_UNFINISHED: dict[str, tuple[Status, str]] = {
-    "length": ("truncated", "The reply was cut off before it ended."),
-    "refused": ("refused", "The model refused to answer."),
-    "failed": ("failed", "No reply came."),
-}
+BEAMS = 4
 
 
 @dataclass(frozen=True)
 class Question:
-    """An example with the calls that will be made about it. `notes` go with the query, to check them."""
+    """An example with the calls that will be made about it. `notes` go with the query, to check them.
+
+    A labelled example is `left_out` of all that its calls learn from.
+    """
 
     example: Example
     calls: tuple[Call, ...]
     notes: tuple[str, ...] = ()
+    left_out: bool = False
 
 
 @dataclass(frozen=True)
 class Labeller:
+    """`weights` set the labels' evidence against the model's answer. Without them, the model's answer stands."""
+
     spec: TaskSpec
     demonstrations: tuple[Demonstration, ...]
     encoder: EncoderSettings
     model: ModelSettings = field(default_factory=ModelSettings)
     recipe: Recipe = field(default_factory=Recipe)
+    weights: Weights | None = field(default=None, compare=False)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -98,6 +103,9 @@ class Labeller:
             for whole in self.demonstrations
             for piece in pieces(self.task, whole)
         ]
+
+    def pieces_without(self, fingerprints: Collection[str]) -> list[Demonstration]:
+        return [piece for piece, fingerprint in self._pieces if fingerprint not in fingerprints]
 
     @property
     def note_count(self) -> int:
@@ -154,9 +162,14 @@ class Labeller:
             queries = [excerpt(example, span).text for example, span in asked]
             barred = [copies.get(example.fingerprint, []) for example, _ in asked]
             rankings = retriever.rank(queries, barred) if retriever else (iter(()) for _ in asked)
-            ids = (tuple(shown[i].example.id for i in arrange(each, shown, self.recipe)) for each in rankings)
+            prompts = (arrange(each, shown, self.recipe) for each in rankings)
             for example, own in zip(chunk, spans, strict=True):
-                yield Question(example, tuple(Call(span, next(ids)) for span in own))
+                calls = [
+                    Call(span, tuple(shown[i].example.id for i in each))
+                    for span in own
+                    for each in next(prompts)
+                ]
+                yield Question(example, tuple(calls), left_out=leave_one_out)
 
     def prompt(self, example: Example, call: Call, notes: Sequence[str] = ()) -> str:
         """Exactly what the model is sent for this call."""
@@ -168,7 +181,7 @@ class Labeller:
         answers = [self.task.render(self.candidates[each].label) for each in call.demonstration_ids]
         query = excerpt(question.example, call.window).text
         room = 64 + 2 * estimate_tokens(max(answers, key=len, default="")) + 4 * estimate_tokens(query)
-        return Request(
+        request = Request(
             self.prompt(question.example, call, question.notes),
             max_tokens=room if self.model.is_local else max(room, _HOSTED_REPLY_TOKENS),
             # With no example to imitate, a model does better when it is asked through its chat template.
@@ -176,6 +189,16 @@ class Labeller:
             choices=self.task.choices,
             needs_confidence=needs_confidence,
         )
+        if not self.recipe.constrained:
+            return request
+        if not self.model.is_local:
+            schema = self.task.schema
+            return replace(request, schema=json.dumps(schema) if schema else "", needs_confidence=True)
+        structure = self._structure
+        if structure and question.left_out:
+            structure = self.task.structure(self.pieces_without([question.example.fingerprint]))
+        grammar = form_grammar(structure, query) if structure else self.task.grammar(query)
+        return replace(request, grammar=grammar, beams=BEAMS, partial=bool(structure)) if grammar else request
 
     def answer(
         self,
@@ -186,7 +209,29 @@ class Labeller:
         needs_confidence: bool = False,
         progress: Progress = silent,
     ) -> Generator[tuple[int, Prediction], None, None]:
-        """Each question's position and prediction, in the order in which they finish."""
+        """Each question's position and prediction, in the order in which they finish.
+
+        With `needs_confidence`, a confidence is the model's own alone, and None if it gives none.
+        """
+        with closing(self.replies_to(questions, replies, concurrency, needs_confidence, progress)) as stream:
+            for position, question, got in stream:
+                prediction = prediction_of(self.task, question.example, question.calls, got, self._decide)
+                yield (
+                    position,
+                    replace(
+                        prediction, confidence=self._confidence(question, got, prediction, needs_confidence)
+                    ),
+                )
+
+    def replies_to(
+        self,
+        questions: Iterable[Question],
+        replies: ReplyStore,
+        concurrency: int = CONCURRENCY,
+        needs_confidence: bool = False,
+        progress: Progress = silent,
+    ) -> Generator[tuple[int, Question, list[Reply]], None, None]:
+        """Each question with its position and a reply for each of its calls, in the order in which they finish."""
         asked: dict[int, tuple[int, int]] = {}
         indices = count()
         waiting: dict[int, tuple[Question, dict[int, Reply]]] = {}
@@ -207,31 +252,30 @@ class Labeller:
                 got[part] = reply
                 if len(got) == len(question.calls):
                     del waiting[position]
-                    yield position, self._read(question, [got[part] for part in sorted(got)])
+                    yield position, question, [got[part] for part in sorted(got)]
 
-    def _read(self, question: Question, replies: Sequence[Reply]) -> Prediction:
-        example = question.example
-        calls = tuple(
-            replace(call, reply=reply.text) for call, reply in zip(question.calls, replies, strict=True)
+    @cached_property
+    def _structure(self) -> Structure | None:
+        return self.task.structure(self.pieces_without(()))
+
+    @cached_property
+    def _judge(self) -> Judge:
+        return judge_for(self.task, self.pieces_without(()), Encoder(self.encoder))
+
+    def _decide(self, example: Example, votes: Votes) -> tuple[Answer, float]:
+        if self.weights is None:
+            return tally(self.task, example.text, votes), votes[0][1]
+        return self._judge.decide(self._judge.case(example, votes), self.weights)
+
+    def _confidence(
+        self, question: Question, got: Sequence[Reply], prediction: Prediction, own_only: bool
+    ) -> float | None:
+        own = min((reply.confidence for reply in got if reply.confidence is not None), default=None)
+        if own_only:
+            return own if prediction.answer or own is None else 0.0
+        shown = [self.candidates[i].example.text for call in question.calls for i in call.demonstration_ids]
+        known = familiarity(question.example.text, shown)
+        weighed = any(len(reply.alternatives) > 1 for reply in got)
+        return round(
+            (prediction.confidence or 0.0) * (1.0 if own is None or weighed else own) * (1 + known) / 2, 6
         )
-        usage = sum((reply.usage for reply in replies), Usage())
-        remark = next((reply.remark for reply in replies if reply.remark), "")
-        confidences = [reply.confidence for reply in replies if reply.confidence is not None]
-        # However sure the model was, a reply that gives no label deserves no confidence.
-        prediction = Prediction(example.id, "ok", None, 0.0 if confidences else None, calls, usage, remark)
-        for finish in ("failed", "refused", "length"):
-            if any(reply.finish == finish for reply in replies):
-                status, reason = _UNFINISHED[finish]
-                return replace(prediction, status=status, remark=remark or reason)
-        try:
-            answer = self._parse(example, calls)
-        except LabelError as error:
-            return replace(prediction, status="invalid", remark=f"{error} {remark}".strip())
-        return replace(prediction, answer=answer, confidence=min(confidences, default=None))
-
-    def _parse(self, example: Example, calls: Sequence[Call]) -> Answer:
-        parts = [
-            (call.window[0], self.task.parse(excerpt(example, call.window).text, call.reply))
-            for call in calls
-        ]
-        return parts[0][1] if len(parts) == 1 else self.task.merge(example.text, parts)

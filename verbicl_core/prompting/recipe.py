@@ -12,6 +12,7 @@ FeedbackPart = Literal["instruction", "label", "prediction", "feedback"]
 Priors = Literal["few-shot", "zero-shot", "random"]
 
 MAX_SHOTS = 64
+MAX_VOTES = 9
 
 # The published wordings of Xu et al. (2024), as (after a right prediction, after a wrong one).
 FEEDBACK_WORDINGS = {
@@ -45,7 +46,12 @@ class Feedback:
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`notes` puts the retrieved demonstrations' notes `inline` or in one `block`, or `all` notes in a block."""
+    """`notes` puts the retrieved demonstrations' notes `inline` or in one `block`, or `all` notes in a block.
+
+    The defaults are the paper's recipe, and the fields after `seed` go beyond it. A `constrained` reply keeps to a
+    grammar or a schema. `evidence` weighs it against what the labels say. Each of the `votes` is a call with other
+    demonstrations. A `lean` prompt spares a local model the notes that were made by rule and accepted unread.
+    """
 
     retriever: str = "set-bsr"
     shots: int = 8
@@ -53,12 +59,19 @@ class Recipe:
     verified_notes_only: bool = False
     feedback: Feedback | None = None
     seed: int = 0
+    constrained: bool = False
+    evidence: bool = False
+    votes: int = 1
+    lean: bool = False
 
     def __post_init__(self) -> None:
         if self.retriever not in RETRIEVERS:
             raise UserError(f'There is no retriever "{self.retriever}". Choose from {", ".join(RETRIEVERS)}.')
         if not 0 <= self.shots <= MAX_SHOTS:
             raise UserError(f"A prompt holds between 0 and {MAX_SHOTS} demonstrations.")
+        if not 1 <= self.votes <= MAX_VOTES:
+            raise UserError(f"A text takes between 1 and {MAX_VOTES} votes.")
 
 
-RECOMMENDED = Recipe()
+RECOMMENDED = Recipe(constrained=True, evidence=True, lean=True)
+PRESETS = {"recommended": RECOMMENDED, "paper": Recipe()}

@@ -97,6 +97,11 @@ class Note:
         return any(event.action != "check" for event in self.standing_events)
 
     @property
+    def read(self) -> bool:
+        """Whether a person has acted on it alone, and not only through "Accept all"."""
+        return any(event.action != "check" and not event.bulk for event in self.standing_events)
+
+    @property
     def revision(self) -> str:
         """The key of the last event that settled its wording or its state."""
         return next((event.key for event in reversed(self.standing_events) if event.action in _REVISIONS), "")

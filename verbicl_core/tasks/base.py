@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import Answer, Example, Item, Json, Label, Outcome, TaskSpec, Term
+from verbicl_core.records import Answer, Demonstration, Example, Item, Json, Label, Outcome, TaskSpec, Term
+from verbicl_core.tasks.structure import Structure
 
 Vocabulary = Literal["labels", "roles"]
 # Old name to new name, for each of a task's vocabularies.
@@ -83,6 +84,23 @@ class Task(ABC):
         """Every possible rendered answer, where they can be listed."""
         return ()
 
+    @property
+    def schema(self) -> Json:
+        """The strict JSON Schema of a reply, or None where a reply is not JSON."""
+        return None
+
+    def grammar(self, text: str) -> str:
+        """Lark rules for every valid reply about this text, or "" where the labels must show what is valid."""
+        return ""
+
+    def structure(self, seen: Sequence[Demonstration]) -> Structure | None:
+        """What these labels show of their language, where a label is written in one."""
+        return None
+
+    def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
+        """A label of just these items. What items do not say is taken from the first label `like` it that does."""
+        raise NotImplementedError("a task that marks text says how its items make a label")
+
     def outline(self, label: Label) -> list[str]:
         """The label as indented lines, for a person to read or to compare line by line."""
         return [f"{item.type}: {item.text}" for item in self.items(label)]
@@ -143,3 +161,12 @@ def known_name(name: str, allowed: Sequence[str]) -> str | None:
         return name
     alike = [each for each in allowed if each.casefold() == name.casefold()]
     return alike[0] if len(alike) == 1 else None
+
+
+def record_schema(fields: Mapping[str, Json]) -> Json:
+    """An object as strict response formats want it: every field required, and no others."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def name_schema(names: Sequence[str]) -> Json:
+    return {"type": "string", "enum": list(names)}

@@ -6,7 +6,16 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
-from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions, known_name, quoted
+from verbicl_core.tasks.base import (
+    Renames,
+    Task,
+    Vocabulary,
+    definitions,
+    known_name,
+    name_schema,
+    quoted,
+    record_schema,
+)
 from verbicl_core.tasks.replies import bare, json_value
 
 _QUOTED_WORDS = 12
@@ -26,6 +35,10 @@ class Classify(Task):
     @property
     def choices(self) -> tuple[str, ...]:
         return tuple(self.allowed())
+
+    @property
+    def schema(self) -> Json:
+        return record_schema({"label": name_schema(self.allowed())})
 
     def validate(self, text: str, label: Json) -> Label:
         if not isinstance(label, str | int | float) or not str(label).strip():

@@ -7,7 +7,16 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Answer, Item, Json, Label
-from verbicl_core.tasks.base import Renames, Vocabulary, definitions, known_name, quoted
+from verbicl_core.tasks.base import (
+    Renames,
+    Vocabulary,
+    definitions,
+    known_name,
+    name_schema,
+    quoted,
+    record_schema,
+)
+from verbicl_core.tasks.copying import json_substring, literal, one_of
 from verbicl_core.tasks.grounding import ground, occurrences, overlap
 from verbicl_core.tasks.replies import json_value, listed
 from verbicl_core.tasks.spans import SpanTask, checked_fragments, name_in, objects, shifted_strays
@@ -58,6 +67,26 @@ class Entities(SpanTask):
     def render(self, label: Label) -> str:
         entities = [{"name": span["text"], "type": span["type"]} for span in label]
         return json.dumps({FIELD: entities}, ensure_ascii=False)
+
+    @property
+    def schema(self) -> Json:
+        entity = record_schema({"name": {"type": "string"}, "type": name_schema(self.allowed())})
+        return record_schema({FIELD: {"type": "array", "items": entity}})
+
+    def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
+        return self.validate(text, [_span(text, *item.fragments[0], item.type) for item in items])
+
+    def grammar(self, text: str) -> str:
+        opening, closing = map(literal, (f'{{"{FIELD}": [', "]}"))
+        name, between = map(literal, ('{"name": "', '", "type": '))
+        types = one_of(literal(kind) + "}" for kind in self.allowed())
+        return "\n".join(
+            [
+                f'reply: {opening} (entity (", " entity)*)? {closing}',
+                f"entity: {name} WORDS {between} {types}",
+                json_substring(text),
+            ]
+        )
 
     def parse(self, text: str, reply: str) -> Answer:
         entities = listed(json_value(reply), FIELD)

@@ -6,7 +6,16 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Answer, Fragment, Item, Json, Label
-from verbicl_core.tasks.base import Renames, Vocabulary, definitions, known_name, quoted
+from verbicl_core.tasks.base import (
+    Renames,
+    Vocabulary,
+    definitions,
+    known_name,
+    name_schema,
+    quoted,
+    record_schema,
+)
+from verbicl_core.tasks.copying import json_substring, literal, one_of
 from verbicl_core.tasks.grounding import ground, ground_pieces
 from verbicl_core.tasks.replies import json_value, listed
 from verbicl_core.tasks.spans import SpanTask, checked_fragments, covered, name_in, objects, shifted_strays
@@ -102,6 +111,36 @@ class Events(SpanTask):
                 roles.setdefault(each["role"], []).append(GAP.join(_pieces(each)))
             events.append({"type": event["type"], "arguments": roles})
         return json.dumps({FIELD: events}, ensure_ascii=False)
+
+    @property
+    def schema(self) -> Json:
+        roles = {role: {"type": "array", "items": {"type": "string"}} for role in self.allowed("roles")}
+        event = record_schema({"type": name_schema(self.allowed()), "arguments": record_schema(roles)})
+        return record_schema({FIELD: {"type": "array", "items": event}})
+
+    def grammar(self, text: str) -> str:
+        opening, kind, arguments = map(literal, (f'{{"{FIELD}": [', '{"type": ', ', "arguments": {'))
+        types, roles = (one_of(map(literal, self.allowed(each))) for each in self.vocabularies)
+        return "\n".join(
+            [
+                f'reply: {opening} (event (", " event)*)? "]}}"',
+                f'event: {kind} {types} {arguments} (role (", " role)*)? "}}}}"',
+                f'role: {roles} ": [" ARGUMENT (", " ARGUMENT)* "]"',
+                f'ARGUMENT: "\\"" WORDS ({literal(GAP)} WORDS)* "\\""',
+                json_substring(text),
+            ]
+        )
+
+    def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
+        """An argument stays in the events that hold it, and otherwise joins the first."""
+        known = next((label for label in like if label), [{"type": self.allowed()[0], "arguments": []}])
+        events = [event | {"arguments": []} for event in known]
+        for item in items:
+            argument = _argument(text, item.type, item.fragments)
+            holders = [new for new, old in zip(events, known, strict=True) if argument in old["arguments"]]
+            for event in holders or events[:1]:
+                event["arguments"].append(argument)
+        return self.validate(text, [event for event in events if event["arguments"]])
 
     def parse(self, text: str, reply: str) -> Answer:
         events, strays = [], []

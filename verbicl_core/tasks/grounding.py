@@ -16,6 +16,11 @@ def occurrences(text: str, name: str) -> list[Fragment]:
     return [span for span in spans if not any(_inside_word(text, edge) for edge in span)]
 
 
+def word_edges(text: str) -> list[int]:
+    """Every offset at which a name may start or end."""
+    return [at for at in range(len(text) + 1) if not _inside_word(text, at)]
+
+
 def _inside_word(text: str, at: int) -> bool:
     if not 0 < at < len(text):
         return False

@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
+from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions
 from verbicl_core.tasks.forms import Node, content, parse_form, skeleton
 from verbicl_core.tasks.replies import bare
+from verbicl_core.tasks.structure import Structure
 
 _LONGEST_QUOTE = 70
 
@@ -40,6 +41,9 @@ class Parse(Task):
 
     def symbols(self, label: Label) -> list[str]:
         return _symbols(parse_form(label))
+
+    def structure(self, seen: Sequence[Demonstration]) -> Structure:
+        return Structure([(each.example.text, self.render(each.label)) for each in seen])
 
     def rename(self, label: Label, renames: Renames) -> Label:
         new = renames.get("labels", {})

@@ -26,7 +26,8 @@ def build_labeller(
         reviewed = notes.listed(db) if recipe.notes != "none" else []
     hints = defaultdict(list)
     for note in reviewed:
-        if note.in_use and (note.fixes or not recipe.verified_notes_only):
+        spared = recipe.lean and model.is_local and note.origin == "rule" and not note.read
+        if note.in_use and not spared and (note.fixes or not recipe.verified_notes_only):
             hints[note.example.id].append(Hint(note.id, note.text, note.mistake.start if note.mistake else 0))
     # Copies of a text with the same label would crowd other examples out of a prompt.
     distinct: dict[tuple[str, str], Demonstration] = {}

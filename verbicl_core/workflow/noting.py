@@ -12,6 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, note_prompt, write_notes
+from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
 from verbicl_core.store import notes, replies
 from verbicl_core.store.notes import Note
@@ -39,11 +40,10 @@ class NotesWritten:
 
 
 def critic_labeller(labeller: Labeller, zero_shot: bool = False) -> Labeller:
-    """The Labeller whose mistakes get notes. It sees no notes, so its mistakes do not depend on their order."""
-    bare = labeller.without_notes()
-    return replace(
-        bare, recipe=replace(bare.recipe, feedback=None, shots=0 if zero_shot else bare.recipe.shots)
-    )
+    """The Labeller whose mistakes get notes. They are the model's own: no notes, grammar or evidence helps it."""
+    recipe = labeller.recipe
+    plain = Recipe(recipe.retriever, 0 if zero_shot else recipe.shots, "none", seed=recipe.seed)
+    return replace(labeller.without_notes(), recipe=plain, weights=None)
 
 
 def cases_for(

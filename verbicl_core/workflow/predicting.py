@@ -1,6 +1,7 @@
 """Predict: label the test set or the rest of the pool."""
 
 from verbicl_core.errors import UserError
+from verbicl_core.prompting.fitting import leave_one_out, needs_fitting
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller, with_priors
 from verbicl_core.prompting.recipe import Recipe
@@ -49,7 +50,23 @@ def ready_labeller(
     concurrency: int | None = None,
     progress: Progress = silent,
 ) -> Labeller:
-    """The project's Labeller, with prior predictions made first if its recipe shows them."""
+    """The project's Labeller, tried on its own labels first if its recipe weighs their evidence."""
+    labeller = quick_labeller(project, model, recipe, concurrency, progress)
+    if not needs_fitting(labeller):
+        return labeller
+    return leave_one_out(
+        labeller, project.replies, concurrency or project.settings.concurrency, progress
+    ).labeller
+
+
+def quick_labeller(
+    project: Project,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> Labeller:
+    """One whose model's answers stand, with prior predictions made first if its recipe shows them."""
     labeller = build_labeller(project, model, recipe)
     if not (feedback := labeller.recipe.feedback) or not labeller.demonstrations:
         return labeller

@@ -7,7 +7,7 @@ from verbicl_core.prompting.recipe import Feedback, Recipe
 from verbicl_core.records import Demonstration, Progress, silent, to_json
 from verbicl_core.workflow.estimating import Forecast, forecast
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
-from verbicl_core.workflow.predicting import ready_labeller
+from verbicl_core.workflow.predicting import quick_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import list_runs, predictions_of
 
@@ -39,7 +39,7 @@ def sub_pools(project: Project) -> SubPools | None:
 
 
 def make_priors(project: Project, progress: Progress = silent) -> None:
-    ready_labeller(project, recipe=_with_feedback(project)[0], progress=progress)
+    quick_labeller(project, recipe=_with_feedback(project)[0], progress=progress)
 
 
 def forecast_priors(project: Project) -> Forecast:

@@ -10,7 +10,7 @@ from verbicl_core.store import batches, labels, runs
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.predicting import ready_labeller
+from verbicl_core.workflow.predicting import quick_labeller
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.running import complete_run, open_run
 
@@ -26,7 +26,7 @@ def suggest(project: Project, progress: Progress = silent) -> Run:
     if not targets:
         raise UserError("Every pick is labelled, so there is nothing to suggest.")
     recipe = settings.recipe if labelled else replace(settings.recipe, shots=0)
-    labeller = ready_labeller(project, recipe=recipe, progress=progress)
+    labeller = quick_labeller(project, recipe=recipe, progress=progress)
     return complete_run(project, open_run(project, labeller, targets, "suggestions").id, progress=progress)
 
 

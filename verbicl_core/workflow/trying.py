@@ -10,7 +10,7 @@ from verbicl_core.records import Demonstration, Example, ModelSettings, Predicti
 from verbicl_core.retrieval import WordCover, covering
 from verbicl_core.store import examples
 from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.predicting import ready_labeller
+from verbicl_core.workflow.predicting import quick_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import get_run
 
@@ -71,7 +71,7 @@ def try_sentence(
     """With the labels, notes and model of a run, or else those that the project has now."""
     example = _checked(project, text, context or {})
     if run_id is None:
-        labeller = ready_labeller(project, model, progress=progress)
+        labeller = quick_labeller(project, model, progress=progress)
     else:
         labeller = labeller_of_run(project, get_run(project, run_id).id)
     progress("Asking the model", 0, 0)

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import DynamicCache
-from transformers.cache_utils import DynamicLayer
+
+from verbicl_core.models.local.cache import RoomyLayer, new_cache
 
 PASS_TOKENS = 256
 LONGEST_MATCH = 4
@@ -21,10 +21,10 @@ HOPELESS = 9.0
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """Token ids, of which other prompts are likely to share the first `shared`."""
+    """Token ids, and the lengths of the beginnings that other prompts are likely to share."""
 
     tokens: list[int]
-    shared: int = 0
+    shared: tuple[int, ...] = ()
 
     @property
     def passes(self) -> list[list[int]]:
@@ -33,8 +33,20 @@ class Prompt:
         A reply is then the same whether or not its first passes came from the last prompt's cache.
         """
         end = len(self.tokens)
-        cuts = {*range(0, self.shared, PASS_TOKENS), *range(self.shared, end, PASS_TOKENS), end}
-        return [self.tokens[start:stop] for start, stop in pairwise(sorted(cuts))]
+        parts = pairwise(sorted({0, end, *(length for length in self.shared if length < end)}))
+        return [
+            self.tokens[at : min(at + PASS_TOKENS, stop)]
+            for start, stop in parts
+            for at in range(start, stop, PASS_TOKENS)
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    """One continuation of a prompt: where the cache holds its tokens, and the log-probabilities of the next."""
+
+    places: Tensor
+    scores: Tensor
 
 
 class Decoder:
@@ -42,7 +54,7 @@ class Decoder:
 
     def __init__(self, network: Any) -> None:
         self._network = network
-        self._cache = DynamicCache(config=network.config)
+        self._cache = new_cache(network.config)
         self._passes: list[list[int]] = []  # what the cache begins with
         # Architectures differ in what they call the cache, and ignore it silently under another name.
         parameters = inspect.signature(network.forward).parameters
@@ -51,7 +63,8 @@ class Decoder:
             raise ValueError("it keeps no key/value cache")
         self._cache_name = names[0]
         # Sliding windows and recurrent states cannot be wound back, which rules out every short cut here.
-        self._rewinds = all(type(layer) is DynamicLayer for layer in self._cache.layers)
+        self._rewinds = all(type(layer) is RoomyLayer for layer in self._cache.layers)
+        self.can_branch = self._rewinds and "position_ids" in parameters
 
     def generate(self, prompt: Prompt, temperature: float, seed: int) -> Iterator[tuple[int, float]]:
         """Yields each next token with its log-probability, for as long as the caller reads.
@@ -91,6 +104,27 @@ class Decoder:
             self._rewind(len(prompt.tokens))
         return totals
 
+    def trunk(self, prompt: Prompt) -> Branch:
+        [scores] = self._forward(self._read_up_to_last_pass(prompt), keep=1)
+        return Branch(torch.arange(len(prompt.tokens)), scores)
+
+    def grow(self, shoots: list[tuple[Branch, list[int]]]) -> list[tuple[Branch, float]]:
+        """Adds tokens to several branches in one pass, each blind to the others, and gives what each gained."""
+        tokens = [token for _, own in shoots for token in own]
+        held = self._cache.get_seq_length()
+        sees = torch.zeros(len(tokens), held + len(tokens), dtype=torch.bool)
+        rows = torch.arange(len(tokens)).split([len(own) for _, own in shoots])
+        paths = [
+            torch.cat([branch.places, held + own]) for (branch, _), own in zip(shoots, rows, strict=True)
+        ]
+        for path, own in zip(paths, rows, strict=True):
+            sees[own[:, None], path] = path <= held + own[:, None]
+        scores = self._forward(tokens, keep=len(tokens), sees=sees if self.can_branch else None)
+        return [
+            (Branch(path, scores[own[-1]]), float(branch.scores[new[0]] + scores[own[:-1], new[1:]].sum()))
+            for (branch, new), path, own in zip(shoots, paths, rows, strict=True)
+        ]
+
     @property
     def context_length(self) -> int:
         return getattr(self._network.config.get_text_config(), "max_position_embeddings", None) or 1 << 20
@@ -108,7 +142,7 @@ class Decoder:
         if kept:
             self._rewind(sum(map(len, passes[:kept])))
         else:
-            self._cache = DynamicCache(config=self._network.config)
+            self._cache = new_cache(self._network.config)
         for tokens in passes[kept:]:
             self._forward(tokens, keep=1)
         self._passes = passes
@@ -119,10 +153,18 @@ class Decoder:
             for layer in self._cache.layers:
                 layer.crop(length - layer.get_seq_length())  # type: ignore[union-attr]
 
-    def _forward(self, tokens: list[int], keep: int) -> Tensor:
-        """Adds tokens to the cache, and returns the log-probabilities after the last `keep` of them."""
-        ids = torch.tensor([tokens], device=self._network.device)
-        output = self._network(ids, use_cache=True, logits_to_keep=keep, **{self._cache_name: self._cache})
+    def _forward(self, tokens: list[int], keep: int, sees: Tensor | None = None) -> Tensor:
+        """Adds tokens to the cache, and returns the log-probabilities after the last `keep` of them.
+
+        `sees` says which places each token attends to. By default, that is all before it.
+        """
+        device = self._network.device
+        inputs: dict[str, Any] = {self._cache_name: self._cache}
+        if sees is not None:
+            mask = torch.where(sees, 0.0, -torch.inf).to(device, self._network.dtype)
+            inputs |= {"attention_mask": mask[None, None], "position_ids": (sees.sum(1) - 1)[None].to(device)}
+        ids = torch.tensor([tokens], device=device)
+        output = self._network(ids, use_cache=True, logits_to_keep=keep, **inputs)
         scores: Tensor = output.logits[0, -keep:].float().log_softmax(-1).cpu()
         return scores
 

@@ -11,6 +11,9 @@ from threading import Lock
 from typing import Any
 
 import torch
+from llguidance import LLMatcher, LLTokenizer
+from llguidance.hf import from_tokenizer
+from numpy import logaddexp
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -18,6 +21,7 @@ from verbicl_core import hub
 from verbicl_core.errors import UserError
 from verbicl_core.models.local import int8
 from verbicl_core.models.local.decoding import Decoder, Prompt
+from verbicl_core.models.local.searching import search
 from verbicl_core.models.local.stopping import is_looping, line_end, object_end
 from verbicl_core.models.replies import Finish, Reply, Request
 from verbicl_core.records import ModelSettings, Progress, Usage, digest
@@ -74,6 +78,8 @@ class LocalModel:
                 return Reply("", "failed", remark=remark)
             if choices:
                 reply, written = self._choose(request, prompt, choices)
+            elif request.grammar:
+                reply, written = self._search(request, prompt, model)
             else:
                 reply, written = self._write(request, prompt, model)
         usage = Usage(1, len(prompt.tokens), written, 0.0, time.monotonic() - start)
@@ -85,10 +91,37 @@ class LocalModel:
         shares = self._decoder.score(prompt, choices, self._line_ends).softmax(0)
         best = int(shares.argmax())  # a tie goes to the earlier choice
         sent = {"choices": list(request.choices)}
-        return Reply(request.choices[best], "stop", float(shares[best]), sent=sent), len(choices[best])
+        weighed = {
+            choice: math.log(share)
+            for choice, share in zip(request.choices, shares.tolist(), strict=True)
+            if share
+        }
+        reply = Reply(request.choices[best], "stop", float(shares[best]), sent=sent, alternatives=weighed)
+        return reply, len(choices[best])
+
+    def _search(self, request: Request, prompt: Prompt, model: ModelSettings) -> tuple[Reply, int]:
+        """With no whole reply inside the grammar, the free one is all there is."""
+        space = '" " ' if request.continues else ""
+        rules = f"start: {space}reply /\\n\\n?/?\n{request.grammar}"
+        matcher = LLMatcher(self._vocabulary, rules, log_level=0)
+        found = search(self._decoder, prompt, matcher, request.beams, self._limit(request, prompt))
+        weighed: dict[str, float] = {}
+        for tokens, total in found:  # one text can be spelt in several ways
+            text = self._text(prompt.tokens[-1], tokens).strip()
+            weighed[text] = float(logaddexp(weighed.get(text, -math.inf), total))
+        written = sum(len(tokens) for tokens, _ in found)
+        if request.partial or not found:
+            free, more = self._write(request, prompt, model)
+            if not found:
+                return free, more
+            weighed, written = {**free.alternatives, **weighed}, written + more
+        best = max(weighed, key=weighed.__getitem__)
+        return Reply(
+            best, "stop", math.exp(weighed[best]), sent={"beams": request.beams}, alternatives=weighed
+        ), written
 
     def _write(self, request: Request, prompt: Prompt, model: ModelSettings) -> tuple[Reply, int]:
-        limit = min(request.max_tokens, self._decoder.context_length - len(prompt.tokens))
+        limit = self._limit(request, prompt)
         opening, find_end = ("", line_end) if request.continues else (request.opening, object_end)
         seed = int(digest([model.seed, request.prompt])[:15], 16)
         tokens: list[int] = []
@@ -109,12 +142,19 @@ class LocalModel:
                 break
         sent = {"max_tokens": limit, "temperature": model.temperature, "seed": model.seed}
         confidence = math.exp(total / max(1, len(tokens)))
-        return Reply(text.strip(), finish, confidence, remark=remark, sent=sent), len(tokens)
+        weighed = {text.strip(): total} if finish == "stop" else {}
+        return Reply(text.strip(), finish, confidence, remark=remark, sent=sent, alternatives=weighed), len(
+            tokens
+        )
+
+    def _limit(self, request: Request, prompt: Prompt) -> int:
+        return min(request.max_tokens, self._decoder.context_length - len(prompt.tokens))
 
     def _prompt(self, request: Request) -> Prompt:
         if request.continues:
             tokens = self._tokens(request.prompt, starts=True)
-            return Prompt(tokens, min(len(tokens), len(self._tokens(_instruction(request.prompt)))))
+            beginnings = _instruction(request.prompt), request.prompt.rpartition("\n\n")[0]
+            return Prompt(tokens, tuple(len(self._tokens(each)) for each in beginnings))
         if not self._tokenizer.chat_template:
             return Prompt(self._tokens(f"{request.prompt}\n\n{request.opening}", starts=True))
         chat = self._tokenizer.apply_chat_template(
@@ -145,6 +185,10 @@ class LocalModel:
             for ids in ([previous], [previous, *tokens])
         )
         return whole.removeprefix(before)
+
+    @cached_property
+    def _vocabulary(self) -> LLTokenizer:
+        return from_tokenizer(self._tokenizer, eos_token=sorted(self._ends))
 
     @cached_property
     def _line_ends(self) -> list[int]:

@@ -1,0 +1,55 @@
+"""Judges classes by the model's scores, corrected for its leanings, and by the labelled texts close by."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import ClassVar
+
+from verbicl_core.coverage import Encoder
+from verbicl_core.evidence.classifier import Classifier
+from verbicl_core.evidence.judging import Case, Judge, model_sign
+from verbicl_core.evidence.votes import Votes
+from verbicl_core.evidence.weights import Lesson, Weights
+from verbicl_core.records import Demonstration, Example, Label
+from verbicl_core.tasks import Task
+
+# Brings the classifier's scores to about the scale of log-probabilities.
+_SCALE = 4.0
+
+
+class ClassJudge(Judge):
+    prior: ClassVar[Weights] = {"model": 1.0, "neighbours": 1.0}
+
+    def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
+        super().__init__(task, seen, encoder)
+        descriptions = {term.name: f"{term.name}: {term.definition}".strip(": ") for term in task.spec.labels}
+        self._classifier = Classifier(
+            [(_whole(each.example), each.label) for each in seen], descriptions, encoder
+        )
+
+    def case(self, example: Example, votes: Votes) -> Case:
+        shares = {answer.label: share for answer, share in votes}
+        scores = self._classifier.scores(_whole(example))
+        signs = [
+            {
+                "model": model_sign(shares.get(name, 0.0)),
+                "neighbours": _SCALE * scores[name],
+                f"class {name}": 1.0,
+            }
+            for name in self.task.choices
+        ]
+        return Case(example, votes, self.task.choices, signs)
+
+    def lessons(self, cases: Sequence[tuple[Case, Label]]) -> list[Lesson]:
+        """Every class matters as much as any other, as it does to macro F1."""
+        sizes = Counter(label for _, label in cases)
+        return [
+            Lesson(
+                case.signs, [name == label for name in case.options], len(cases) / len(sizes) / sizes[label]
+            )
+            for case, label in cases
+            if label in case.options
+        ]
+
+
+def _whole(example: Example) -> str:
+    return " ".join([*example.context.values(), example.text])

@@ -1,0 +1,103 @@
+"""Judges each span on its own: did the model mark it, was its string marked before, and were words like its own?"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations, groupby
+from typing import ClassVar
+
+import numpy as np
+
+from verbicl_core.coverage import Encoder
+from verbicl_core.evidence.judging import Case, Judge
+from verbicl_core.evidence.tagger import UNMARKED, Tagged, Tagger
+from verbicl_core.evidence.votes import Votes, item_shares
+from verbicl_core.evidence.weights import Lesson, Signs, Weights, chances
+from verbicl_core.records import Answer, Demonstration, Example, Item, Label
+from verbicl_core.tasks import Task
+from verbicl_core.tasks.grounding import occurrences, overlap
+
+# A span is proposed wherever a run of words scores above one of these.
+_CUTS = (0.2, 0.3, 0.4, 0.55)
+# F1 is highest when spans are kept down to a chance of half that F1, which is seldom above 0.7.
+KEEP = 0.35
+_SCALE = 4.0
+
+
+class SpanJudge(Judge):
+    prior: ClassVar[Weights] = {"any": -3.0, "model": 1.0, "string": 1.0, "words": 1.0, "edges": 1.0}
+
+    def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
+        super().__init__(task, seen, encoder)
+        marked = [(each.example.text, task.items(each.label)) for each in seen]
+        self._labels = [each.label for each in seen]
+        self._tagger = Tagger(marked, encoder)
+        self._marked = Counter((item.text, item.type) for _, items in marked for item in items)
+        self._met = {
+            string: sum(len(occurrences(text, string)) for text, _ in marked if string in text)
+            for string in {string for string, _ in self._marked}
+        }
+        self._may_overlap = {
+            frozenset((one.type, other.type))
+            for _, items in marked
+            for one, other in combinations(items, 2)
+            if overlap(one.fragments, other.fragments)
+        }
+
+    def case(self, example: Example, votes: Votes) -> Case:
+        tagged, shares = self._tagger.tag(example.text), item_shares(self.task, votes)
+        items = list(dict.fromkeys([*shares, *self._known(example.text), *_runs(example.text, tagged)]))
+        return Case(
+            example, votes, items, [self._signs(item, shares.get(item, 0.0), tagged) for item in items]
+        )
+
+    def lessons(self, cases: Sequence[tuple[Case, Label]]) -> list[Lesson]:
+        return [
+            Lesson([signs, {}], [item in right, item not in right])
+            for case, label in cases
+            for right in [set(self.task.items(label))]
+            for item, signs in zip(case.options, case.signs, strict=True)
+        ]
+
+    def decide(self, case: Case, weights: Weights) -> tuple[Answer, float]:
+        """The likeliest spans first. The chance is that of every span being rightly kept or dropped."""
+        odds = [float(chances([signs, {}], weights)[0]) for signs in case.signs]
+        kept: list[Item] = []
+        chance = 1.0
+        for odd, item in sorted(zip(odds, case.options, strict=True), key=lambda pair: -pair[0]):
+            keep = odd >= KEEP and not any(self._clash(item, other) for other in kept)
+            kept += [item] * keep
+            chance *= odd if keep else 1 - odd
+        models = [*(answer.label for answer, _ in case.votes), *self._labels]
+        return Answer(self.task.with_items(case.example.text, kept, models)), chance
+
+    def _known(self, text: str) -> Iterator[Item]:
+        for string, kind in self._marked:
+            for start, end in occurrences(text, string) if string in text else ():
+                yield Item(kind, text[start:end], ((start, end),))
+
+    def _signs(self, item: Item, share: float, tagged: Tagged) -> Signs:
+        scores, inside = tagged.of(item.type), tagged.inside(item) or [0]
+        padded = np.pad(scores, 2)[1:]
+        own, beside = padded[np.add(inside, 1)], padded[[inside[0], inside[-1] + 2]]
+        marked = self._marked[item.text, item.type]
+        return {
+            "any": 1.0,
+            "model": _SCALE * share,
+            "string": _SCALE * marked / (max(marked, self._met.get(item.text, 0)) + 1),
+            "words": _SCALE * float(own.mean()),
+            "edges": _SCALE * float(min(own[0], own[-1]) - beside.max()),
+        }
+
+    def _clash(self, one: Item, other: Item) -> bool:
+        touching = overlap(one.fragments, other.fragments) > 0
+        return touching and frozenset((one.type, other.type)) not in self._may_overlap
+
+
+def _runs(text: str, tagged: Tagged) -> Iterator[Item]:
+    for tag in tagged.tags:
+        for cut in _CUTS if tag != UNMARKED else ():
+            for above, run in groupby(zip(tagged.of(tag) > cut, tagged.words, strict=True), lambda w: w[0]):
+                if above:
+                    words = [word for _, word in run]
+                    start, end = words[0][0], words[-1][1]
+                    yield Item(tag, text[start:end], ((start, end),))

@@ -1,0 +1,96 @@
+"""From a model's replies about one text to a prediction, with a confidence."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from math import exp, prod
+
+from verbicl_core.coverage.words import is_content, words
+from verbicl_core.errors import LabelError
+from verbicl_core.evidence import Votes
+from verbicl_core.models import Reply
+from verbicl_core.prompting.windows import excerpt
+from verbicl_core.records import Answer, Call, Example, Fragment, Prediction, Status, Usage
+from verbicl_core.tasks import Task
+
+# The answer that a window's votes come to, and how likely it is to be right.
+Decide = Callable[[Example, Votes], tuple[Answer, float]]
+
+_UNFINISHED: dict[str, tuple[Status, str]] = {
+    "failed": ("failed", "No reply came."),
+    "refused": ("refused", "The model refused to answer."),
+    "length": ("truncated", "The reply was cut off before it ended."),
+}
+
+
+@dataclass(frozen=True)
+class Window:
+    """A stretch of a text with the model's votes on it. With no usable reply it has none, and `fault` says why."""
+
+    place: Fragment
+    example: Example
+    votes: Votes
+    fault: tuple[Status, str] | None
+
+
+def windows_of(task: Task, example: Example, calls: Sequence[Call], replies: Sequence[Reply]) -> list[Window]:
+    return [
+        _window(task, place, excerpt(example, place), [reply for _, reply in own])
+        for place, own in groupby(zip(calls, replies, strict=True), lambda pair: pair[0].window)
+    ]
+
+
+def prediction_of(
+    task: Task, example: Example, calls: Sequence[Call], replies: Sequence[Reply], decide: Decide
+) -> Prediction:
+    """Its confidence is the chance that every window was decided rightly, or 0 if it has no label."""
+    prediction = Prediction(
+        example.id,
+        "ok",
+        confidence=0.0,
+        calls=tuple(replace(call, reply=reply.text) for call, reply in zip(calls, replies, strict=True)),
+        usage=sum((reply.usage for reply in replies), Usage()),
+        remark=next((reply.remark for reply in replies if reply.remark), ""),
+    )
+    windows = windows_of(task, example, calls, replies)
+    order = [*(status for status, _ in _UNFINISHED.values()), "invalid"]
+    if faults := sorted((each.fault for each in windows if each.fault), key=lambda f: order.index(f[0])):
+        return replace(prediction, status=faults[0][0], remark=faults[0][1])
+    decided = [(each.place[0], *decide(each.example, each.votes)) for each in windows]
+    parts = [(start, answer) for start, answer, _ in decided]
+    answer = parts[0][1] if len(parts) == 1 else task.merge(example.text, parts)
+    return replace(prediction, answer=answer, confidence=prod(chance for _, _, chance in decided))
+
+
+def familiarity(text: str, shown: Sequence[str]) -> float:
+    """The share of the text's words that the demonstrations also use."""
+    own, others = _vocabulary(text), {word for each in shown for word in _vocabulary(each)}
+    return len(own & others) / len(own) if own else 0.0
+
+
+def _vocabulary(text: str) -> set[str]:
+    return {word for start, end in words(text) if is_content(word := text[start:end].casefold())}
+
+
+def _window(task: Task, place: Fragment, example: Example, replies: Sequence[Reply]) -> Window:
+    """A vote that is missing would make the answer depend on luck, so it fails the window until it is retried."""
+    shares: dict[str, tuple[Answer, float]] = {}
+    faults = []
+    for reply in replies:
+        if reply.finish in _UNFINISHED:
+            status, reason = _UNFINISHED[reply.finish]
+            faults.append((status, reply.remark or reason))
+            continue
+        weighed = reply.alternatives or {reply.text: 0.0}
+        top, answers = max(weighed.values()), []
+        for text, log_probability in weighed.items():
+            try:
+                answers.append((task.parse(example.text, text), exp(log_probability - top)))
+            except LabelError as error:
+                faults.append(("invalid", f"{error} {reply.remark}".strip()))
+        total = len(replies) * sum(weight for _, weight in answers)
+        for answer, weight in answers:
+            shares[repr(answer)] = answer, shares.get(repr(answer), (answer, 0.0))[1] + weight / total
+    votes = sorted(shares.values(), key=lambda vote: -vote[1])
+    failed = next((fault for fault in faults if fault[0] == "failed"), None)
+    return Window(place, example, votes, failed or (None if votes else faults[0]))

@@ -1,0 +1,185 @@
+"""What the labelled forms show of their language: its symbols, what each one takes, and what is copied."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, pairwise
+
+from verbicl_core.errors import LabelError
+from verbicl_core.records import Item
+from verbicl_core.tasks.forms import Node, content, parse_form
+from verbicl_core.tasks.grounding import overlap
+from verbicl_core.tasks.values import Copy, Leaf, leaves
+
+# A name and one of its argument places. An intent's slots come in any order, so all have the place 0.
+Place = tuple[str, int]
+ROOT: Place = ("", -1)
+
+
+@dataclass(frozen=True, slots=True)
+class Spelling:
+    bracket: str
+    opening: str
+    closing: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """A form against its text and the structure.
+
+    `values` are what it copies, each typed by the name that holds it, and `symbols` are its names and constants.
+    A link is a name with something directly inside it. A stray value should be copied and is not, or copies
+    words that another has taken.
+    """
+
+    identity: str
+    root: str
+    symbols: list[str]
+    values: list[Item]
+    links: Counter[tuple[str, str]]
+    new_links: int
+    stray_values: int
+
+    def likeness(self, other: "Reading") -> float:
+        """1 for the same form, and otherwise a little less than the share of links that the two have in common."""
+        if self.identity == other.identity:
+            return 1.0
+        return 2 * (self.links & other.links).total() / (self.links.total() + other.links.total() + 1)
+
+
+class Structure:
+    def __init__(self, seen: Sequence[tuple[str, str]]) -> None:
+        """`seen` holds each labelled text with its form on one line."""
+        self.spellings: dict[str, Spelling] = {}
+        self.arities: dict[str, set[int]] = defaultdict(set)
+        self._separators: Counter[str] = Counter()
+        self._names: dict[Place, set[str]] = defaultdict(set)
+        self._leaves: dict[Place, list[Leaf]] = defaultdict(list)
+        self._forms: list[tuple[str, Node, list[Leaf]]] = []
+        for text, form in seen:
+            tree = parse_form(form)
+            if tree.bracket and all(node.name for node in tree.branches()):
+                self._learn(text, form, tree)
+        # Names that have stood in the same place are kin, and any of them may stand for another.
+        self.kin = _merged([self._names[place] for place in sorted(self._names)])
+        self.separator = max(self._separators, key=self._separators.__getitem__, default=" ")
+
+    def alike(self, name: str) -> set[str]:
+        """Intents take much the same slots, and slots the same values, so each learns from all of its kin."""
+        free_text = self.spellings[name].bracket == "["
+        return next(kin for kin in self.kin if name in kin) if free_text else {name}
+
+    def names_at(self, places: Iterable[Place]) -> set[str]:
+        return {name for place in places for name in self._names.get(place, ())}
+
+    def values_at(self, places: Iterable[Place]) -> list[Copy | str]:
+        """The ways of copying, and the constants, seen in these places. `all` may be in a text by chance."""
+        found = [leaf for place in places for leaf in self._leaves.get(place, ())]
+        copying = _mostly_copied(found)
+        return list(dict.fromkeys(leaf.copy if leaf.copy and copying else leaf.written for leaf in found))
+
+    def read(self, text: str, form: str) -> Reading:
+        tree = parse_form(form)
+        found = list(leaves(text, form, tree))
+        copied = [leaf for leaf in found if self._copies(leaf)]
+        values = [
+            Item(leaf.parent.name, text[slice(*leaf.source)], (leaf.source,))
+            for leaf in copied
+            if leaf.source
+        ]
+        constants = [leaf.node.name for leaf in found if not self._copies(leaf) and not leaf.node.variable]
+        nested = [(node, at, child) for node in tree.branches() for at, child in enumerate(node.children)]
+        return Reading(
+            identity=repr(content(tree)),
+            root=tree.name,
+            symbols=[*(node.name for node in tree.branches()), *constants],
+            values=values,
+            links=Counter([("", tree.name), *((node.name, child.name) for node, _, child in nested)]),
+            new_links=sum(not self._has_held(_place(node, at), child) for node, at, child in nested),
+            stray_values=len(copied)
+            - len(values)
+            + sum(overlap(one.fragments, other.fragments) > 0 for one, other in combinations(values, 2)),
+        )
+
+    def filled(self, root: str, values: Sequence[Item]) -> Iterator[str]:
+        """Forms with this root that hold just these values: an intent with them as slots, or a labelled form."""
+        spelling = self.spellings.get(root)
+        if spelling and spelling.bracket == "[":
+            slots = [self._holding(value) for value in values]
+            closing = spelling.closing if slots else spelling.closing.lstrip()
+            yield from _well_formed(spelling.opening + self.separator.join(slots) + closing)
+            return
+        for form, holes in self._templates.get((root, len(values)), ()):
+            for (leaf, copy), value in reversed(list(zip(holes, values, strict=True))):
+                form = form[: leaf.node.start] + copy.write(value.text) + form[leaf.node.end :]
+            yield from _well_formed(form)
+
+    @cached_property
+    def _templates(self) -> dict[tuple[str, int], list[tuple[str, list[tuple[Leaf, Copy]]]]]:
+        templates = defaultdict(list)
+        for form, tree, found in self._forms:
+            holes = [(leaf, leaf.copy) for leaf in found if leaf.copy and self._copies(leaf)]
+            templates[tree.name, len(holes)].append((form, holes))
+        return templates
+
+    def _learn(self, text: str, form: str, tree: Node) -> None:
+        self._names[ROOT].add(tree.name)
+        for node in tree.branches():
+            self.arities[node.name].add(len(node.children))
+            self._separators.update(form[a.end : b.start] for a, b in pairwise(node.children))
+            if node.children or node.name not in self.spellings:
+                self.spellings[node.name] = _spelling(form, node)
+            for position, child in enumerate(node.children):
+                if child.bracket:
+                    self._names[_place(node, position)].add(child.name)
+        self._forms.append((form, tree, list(leaves(text, form, tree))))
+        for leaf in self._forms[-1][2]:
+            self._leaves[_place(leaf.parent, leaf.position)].append(leaf)
+
+    def _copies(self, leaf: Leaf) -> bool:
+        """Whether a value in this leaf's place is expected to come from the text."""
+        seen = self._leaves.get(_place(leaf.parent, leaf.position))
+        return not leaf.node.variable and (_mostly_copied(seen) if seen else leaf.parent.bracket == "[")
+
+    def _has_held(self, place: Place, child: Node) -> bool:
+        return child.name in self._names.get(place, ()) if child.bracket else place in self._leaves
+
+    def _holding(self, value: Item) -> str:
+        spelling = self.spellings.get(value.type, Spelling("[", f"[{value.type} ", "]"))
+        copies = Counter(leaf.copy for leaf in self._leaves.get((value.type, 0), ()) if leaf.copy)
+        copy = max(copies, key=copies.__getitem__, default=Copy("", "", " ", lower=False))
+        return spelling.opening + copy.write(value.text) + spelling.closing
+
+
+def _well_formed(form: str) -> Iterator[str]:
+    """Copied words may hold a bracket or a quote."""
+    with suppress(LabelError):
+        parse_form(form)
+        yield form
+
+
+def _mostly_copied(found: Sequence[Leaf]) -> bool:
+    return 2 * sum(leaf.copy is not None for leaf in found) > len(found)
+
+
+def _place(parent: Node, position: int) -> Place:
+    return parent.name, 0 if parent.bracket == "[" else position
+
+
+def _spelling(form: str, node: Node) -> Spelling:
+    if node.children:
+        first, last = node.children[0].start, node.children[-1].end
+        return Spelling(node.bracket, form[node.start : first], form[last : node.end])
+    opening = form[node.start : node.end - 1]
+    return Spelling(node.bracket, opening, form[node.start + len(opening.rstrip()) : node.end])
+
+
+def _merged(groups: list[set[str]]) -> list[set[str]]:
+    """Joins the groups that share a member."""
+    merged: list[set[str]] = []
+    for group in groups:
+        touching = [each for each in merged if each & group]
+        merged = [each for each in merged if not each & group] + [group.union(*touching)]
+    return merged
