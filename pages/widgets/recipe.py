@@ -1,6 +1,7 @@
 """The controls for how prompts are built."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeVar
 
 import streamlit as st
@@ -8,18 +9,25 @@ import streamlit as st
 from verbicl_core.prompting.recipe import (
     FEEDBACK_WORDINGS,
     MAX_SHOTS,
+    MAX_VOTES,
     Feedback,
     FeedbackOrder,
     FeedbackPart,
     NotePlacement,
     Priors,
     Recipe,
+    preset_of,
+    with_preset,
 )
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.tasks import Task
 
 Key = TypeVar("Key")
 
+_PRESETS: dict[str | None, str] = {
+    "recommended": "Recommended: valid answers, checked against your labels",
+    "paper": "The paper's: the model's answer as it comes",
+}
 _NOTES: dict[NotePlacement, str] = {
     "inline": "With each example shown",
     "block": "Those of the examples shown, in one block",
@@ -40,12 +48,17 @@ _PARTS: list[FeedbackPart] = ["instruction", "label", "prediction", "feedback"]
 
 
 def recipe_form(task: Task, saved: Recipe) -> Recipe:
-    left, right = st.columns(2)
+    preset = _choice("Recipe", _PRESETS | ({} if preset_of(saved) else {None: "As saved"}), preset_of(saved))
+    saved = with_preset(saved, preset) if preset else saved
+    left, middle, right = st.columns([3, 2, 2])
     with left:
         retriever = _choice(
             "Finding examples", {key: each.title for key, each in RETRIEVERS.items()}, saved.retriever
         )
-    shots = right.number_input("Examples in a prompt", 0, MAX_SHOTS, saved.shots)
+    shots = middle.number_input("Examples shown", 0, MAX_SHOTS, saved.shots)
+    votes = right.number_input(
+        "Votes", 1, MAX_VOTES, saved.votes, help="Each vote asks again with other examples, and costs a call."
+    )
     notes = _choice("Notes", _NOTES, saved.notes)
     verified = st.checkbox(
         "Only notes that passed a check", saved.verified_notes_only, disabled=notes == "none"
@@ -55,7 +68,15 @@ def recipe_form(task: Task, saved: Recipe) -> Recipe:
         "Prediction feedback", saved.feedback is not None, help=explanation
     )
     feedback = _feedback_form(saved.feedback or Feedback()) if wanted else None
-    return Recipe(retriever, shots, notes, verified, feedback, saved.seed)
+    return replace(
+        saved,
+        retriever=retriever,
+        shots=shots,
+        votes=votes,
+        notes=notes,
+        verified_notes_only=verified,
+        feedback=feedback,
+    )
 
 
 def _feedback_form(saved: Feedback) -> Feedback:

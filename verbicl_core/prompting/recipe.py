@@ -1,6 +1,6 @@
 """How a prompt is put together. Every variant in the two papers is a setting here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from verbicl_core.errors import UserError
@@ -75,3 +75,13 @@ class Recipe:
 
 RECOMMENDED = Recipe(constrained=True, evidence=True, lean=True)
 PRESETS = {"recommended": RECOMMENDED, "paper": Recipe()}
+
+
+def with_preset(recipe: Recipe, name: str) -> Recipe:
+    """A preset sets what goes beyond the paper, and leaves the choice of examples and notes as it is."""
+    preset = PRESETS[name]
+    return replace(recipe, constrained=preset.constrained, evidence=preset.evidence, lean=preset.lean)
+
+
+def preset_of(recipe: Recipe) -> str | None:
+    return next((name for name in PRESETS if with_preset(recipe, name) == recipe), None)
