@@ -54,9 +54,9 @@ def test_the_matrix_is_exact_however_it_is_cut_up(monkeypatch):
 
 def test_the_torch_kernel_equals_the_numpy_one():
     columns = all_columns(WordEncoder().encode(made_up_texts(20)))
-    block, part = columns[:12].reshape(3, 4, -1), slice(5, 50)
+    block, part = columns[:12], slice(5, 50)
     with_torch, with_numpy = matrix._with_torch(columns, "cpu"), matrix._with_numpy(columns)
-    assert np.array_equal(with_torch(block, part), with_numpy(block, part))
+    assert np.array_equal(with_torch(block, {2: 3, 6: 1}, part), with_numpy(block, {2: 3, 6: 1}, part))
 
 
 def test_columns_are_drawn_by_token_and_without_repeats():

@@ -19,6 +19,9 @@ class WordEncoder:
         self.angles = angles or {}
         self.seen = set()
 
+    def quick(self):
+        return self
+
     def encode(self, texts):
         self.seen.update(texts)
         return [self._tokens(text) for text in texts]

@@ -7,8 +7,9 @@ from verbicl_core.records import ModelSettings, Row
 from verbicl_core.workflow.importing import import_rows
 from verbicl_core.workflow.labelling import reveal
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.picks import coverage_record
 from verbicl_core.workflow.samples import create_from_sample
-from verbicl_core.workflow.selecting import coverage_record, select
+from verbicl_core.workflow.selecting import select
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import click
 from verbicl_core.cli.options import (
     POSITIVE,
     announced,
+    capped,
     chosen_model,
     concurrency_option,
     model_options,
@@ -27,14 +28,15 @@ from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.job import Columns
-from verbicl_core.workflow import labelling, predicting, selecting
+from verbicl_core.workflow import labelling, picks, predicting, rounds, selecting
 from verbicl_core.workflow.estimating import forecast_prediction
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import counted, forecast_sentence
+from verbicl_core.workflow.wording import counted, duration, forecast_sentence
 
 
 @project_command()
-@click.option("--budget", required=True, type=POSITIVE, help="The total to pick; a larger one extends.")
+@click.option("--budget", type=POSITIVE, help="The total to pick; a larger one extends.")
+@click.option("--minutes", type=float, help="Instead of --budget: the total time to label the picks.")
 @click.option("--method", type=click.Choice(list(SELECTORS)), default="coverage", show_default=True)
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 @click.option(
@@ -45,6 +47,7 @@ from verbicl_core.workflow.wording import counted, forecast_sentence
 )
 @click.option("--afresh", is_flag=True, help="First let go of the picks that have no label.")
 @model_options
+@capped
 def select(
     project: Project, model: str | None, base_url: str | None, as_json: bool, **settings: Json
 ) -> None:
@@ -54,6 +57,21 @@ def select(
     text = f"{len(done.ids):,} picked, {done.added:,} of them new."
     if done.coverage is not None:
         text += f" Coverage is {done.coverage:.3f}, against {done.random_coverage:.3f} for random picks."
+    source = picks.pace_source(picks.effort_of(project))
+    text += f"\nLabelling them takes about {duration(60 * done.minutes)}, {source}."
+    emit(as_json, done, text, done.remarks)
+
+
+@project_command("next-round")
+@click.option(
+    "--count", type=POSITIVE, default=rounds.USUAL_ROUND, show_default=True, help="The total for the run."
+)
+@click.option("--run", "run_id", type=POSITIVE, help="Default: the pool run that finished last.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
+def next_round(project: Project, count: int, run_id: int | None, seed: int, as_json: bool) -> None:
+    """Pick more texts to label, from those that a pool run was least sure of."""
+    done = rounds.propose_round(project, count, run_id, seed, ProgressLine())
+    text = f"{len(done.ids):,} picked from run {done.run}, {done.added:,} of them new."
     emit(as_json, done, text, done.remarks)
 
 

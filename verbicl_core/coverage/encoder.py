@@ -35,12 +35,20 @@ _networks: dict[str, "Network"] = {}
 class Encoder:
     """Cheap to make: the model loads when a text is first missing from the cache, and then stays."""
 
-    def __init__(self, settings: EncoderSettings, progress: Progress = silent) -> None:
+    def __init__(
+        self, settings: EncoderSettings, progress: Progress = silent, *, quick: bool = False
+    ) -> None:
         self.settings = settings
         self.layer = BEST_LAYERS.get(Path(settings.name).name) if settings.layer is None else settings.layer
         self._progress = progress
+        self._quick = quick
         self._id = digest([_CACHE_VERSION, settings.name, self.layer, _file_stamps(settings.name)])
+        self._id += " quick" * quick
         self._cache = VectorCache(paths.cache() / "vectors" / "tokens.sqlite", self._id)
+
+    def quick(self) -> "Encoder":
+        """The same model in 8-bit integers, where the CPU can. Its vectors differ a little, so are cached apart."""
+        return Encoder(self.settings, self._progress, quick=True)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         distinct = dict.fromkeys(texts)
@@ -59,7 +67,7 @@ class Encoder:
             from verbicl_core.coverage.network import Network
 
             folder = hub.fetch(self.settings.name, self._progress)
-            _networks[self._id] = Network(self.settings.name, folder, self.layer)
+            _networks[self._id] = Network(self.settings.name, folder, self.layer, self._quick)
         return _networks[self._id]
 
 

@@ -1,4 +1,4 @@
-"""Lazy greedy, and the two objectives with diminishing returns that the selectors maximise."""
+"""Lazy greedy, and the objectives with diminishing returns that the selectors maximise."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
@@ -44,6 +44,20 @@ class SetCover:
 
     def add(self, row: int) -> None:
         self._weights[self._sets[row]] *= self._discount
+
+
+class PerCost:
+    """Another objective's gain, for each unit of what a row costs."""
+
+    def __init__(self, objective: Objective, costs: Sequence[float]) -> None:
+        self._objective = objective
+        self._costs = costs
+
+    def gain(self, row: int) -> float:
+        return self._objective.gain(row) / self._costs[row]
+
+    def add(self, row: int) -> None:
+        self._objective.add(row)
 
 
 def lazy_greedy(objective: Objective, candidates: Iterable[int], chosen: Iterable[int] = ()) -> Iterator[int]:

@@ -1,21 +1,24 @@
 """The coverage matrix: for each text and each token, the best cosine between it and the text's tokens."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from verbicl_core import hub
-from verbicl_core.coverage.tokens import Floats, Tokens, equal_length_batches
+from verbicl_core.coverage.tokens import Floats, Tokens, batches
 from verbicl_core.records import Progress, silent
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+# From a block of tokens, how many texts of each length it holds, and some columns, to those texts' rows.
+_Kernel: TypeAlias = Callable[[Floats, Mapping[int, int], slice], Floats]
 
 # The lowest cosine: how well a text with no tokens, or no text at all, covers a token.
 UNCOVERED = -1.0
 
-_TOKENS_A_BLOCK = 1024
+_TOKENS_A_BLOCK = 2048
 _COSINES_A_PRODUCT = 2**22
 # Below this many cosines, a CPU is done before torch has loaded.
 _WORTH_A_GPU = 2**28
@@ -25,40 +28,49 @@ def coverage_matrix(rows: Sequence[Tokens], columns: Floats, progress: Progress 
     """[len(rows), len(columns)] in float32, where `columns` holds one token vector a row."""
     matrix = np.full((len(rows), len(columns)), UNCOVERED, np.float32)
     columns = columns.astype(np.float32, copy=False)
-    is_large = sum(map(len, rows)) * len(columns) > _WORTH_A_GPU
-    device = str(hub.device()) if is_large else "cpu"
+    lengths = [len(text) for text in rows]
+    device = str(hub.device()) if sum(lengths) * len(columns) > _WORTH_A_GPU else "cpu"
     best_cosines = _with_numpy(columns) if device == "cpu" else _with_torch(columns, device)
+    # In order of length, a block is a few runs of equally long texts, and needs no padding.
+    ordered = sorted(filter(lengths.__getitem__, range(len(rows))), key=lengths.__getitem__)
     done = 0
-    for batch in equal_length_batches(map(len, rows), _TOKENS_A_BLOCK):
+    for batch in batches(ordered, lengths.__getitem__, _TOKENS_A_BLOCK):
         progress("Measuring coverage", done, len(rows))
-        block = np.stack([rows[row].vectors for row in batch], dtype=np.float32)
-        step = max(1, _COSINES_A_PRODUCT // (block.shape[0] * block.shape[1]))
+        block = np.concatenate([rows[row].vectors for row in batch], dtype=np.float32)
+        runs = Counter(lengths[row] for row in batch)
+        step = max(1, _COSINES_A_PRODUCT // len(block))
         for start in range(0, len(columns), step):
             part = slice(start, start + step)
-            matrix[batch, part] = best_cosines(block, part)
+            matrix[batch, part] = best_cosines(block, runs, part)
         done += len(batch)
     return matrix
 
 
-def _with_numpy(columns: Floats) -> Callable[[Floats, slice], Floats]:
-    def best_cosines(block: Floats, part: slice) -> Floats:
-        texts, length, width = block.shape
-        cosines = block.reshape(-1, width) @ columns[part].T
-        return np.asarray(cosines.reshape(texts, length, -1).max(axis=1))
+def _with_numpy(columns: Floats) -> _Kernel:
+    def best_cosines(block: Floats, runs: Mapping[int, int], part: slice) -> Floats:
+        return np.concatenate([run.max(axis=1) for run in _by_run(block @ columns[part].T, runs)])
 
     return best_cosines
 
 
-def _with_torch(columns: Floats, device: str) -> Callable[[Floats, slice], Floats]:
+def _with_torch(columns: Floats, device: str) -> _Kernel:
     import torch
 
     resident = torch.tensor(columns, device=device)
 
-    def best_cosines(block: Floats, part: slice) -> Floats:
+    def best_cosines(block: Floats, runs: Mapping[int, int], part: slice) -> Floats:
         cosines = torch.from_numpy(block).to(device) @ resident[part].T
-        return cosines.amax(dim=1).cpu().numpy()
+        return torch.cat([run.amax(dim=1) for run in _by_run(cosines, runs)]).cpu().numpy()
 
     return best_cosines
+
+
+def _by_run(cosines: Any, runs: Mapping[int, int]) -> Iterator[Any]:
+    """An array's or a tensor's rows as [texts, length, columns], for each run of equally long texts."""
+    start = 0
+    for length, texts in runs.items():
+        yield cosines[start : start + texts * length].reshape(texts, length, -1)
+        start += texts * length
 
 
 def all_columns(texts: Sequence[Tokens]) -> Floats:

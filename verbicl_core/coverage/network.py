@@ -8,16 +8,18 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from verbicl_core import hub
+from verbicl_core import hub, int8
 from verbicl_core.coverage.tokens import Floats, Ints, Tokens, equal_length_batches, unit
 from verbicl_core.errors import UserError
 
 WINDOW = 256
-_TOKENS_A_BATCH = 2048
+# A CPU is fastest while a batch's activations fit its cache.
+_TOKENS_A_BATCH = 512
+_TOKENS_A_GPU_BATCH = 8192
 
 
 class Network:
-    def __init__(self, name: str, folder: Path, layer: int | None) -> None:
+    def __init__(self, name: str, folder: Path, layer: int | None, quick: bool) -> None:
         try:
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             if layer is not None:
@@ -37,6 +39,10 @@ class Network:
         if not self._tokenizer.is_fast:
             raise UserError(f"The tokenizer of {name} gives no character offsets. Choose another encoder.")
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hub.device()).eval()
+        on_cpu = self._model.device.type == "cpu"
+        if quick and on_cpu and int8.suits(self._model):
+            int8.quantise(self._model)
+        self._batch = _TOKENS_A_BATCH if on_cpu else _TOKENS_A_GPU_BATCH
         self._width: int = config.hidden_size
         # RoBERTa and its kin reserve two positions.
         positions = getattr(config, "max_position_embeddings", WINDOW + 2) - 2
@@ -69,7 +75,7 @@ class Network:
 
     def _states(self, windows: list[list[int]]) -> dict[int, Floats]:
         states: dict[int, Floats] = {}
-        for batch in equal_length_batches(map(len, windows), _TOKENS_A_BATCH):
+        for batch in equal_length_batches(map(len, windows), self._batch):
             ids = torch.tensor([windows[at] for at in batch], device=self._model.device)
             with torch.inference_mode():
                 hidden = self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state

@@ -56,19 +56,20 @@ def recall(cover: Floats) -> Floats:
 
 def set_cover(cover: Floats, allowed: Ints) -> Iterator[Hit]:
     """Each pick adds the most to those before it. When nothing adds anything, a new cover begins."""
-    rows = cover[allowed]
-    alone = recall(rows)
-    taken = np.zeros(len(rows), bool)
-    best = np.full(rows.shape[1], UNCOVERED, rows.dtype)
+    # Sums of these cosines are exact in float64, so a product with ones, which is quicker, gives the same.
+    rows, ones, tokens = cover[allowed].astype(np.float64), np.ones(cover.shape[1]), max(1, cover.shape[1])
+    alone = rows @ ones
+    best = np.full(len(ones), UNCOVERED)
+    taken = np.zeros(len(rows))
     for _ in range(len(rows)):
-        gains = np.where(taken, -np.inf, recall(np.maximum(rows - best, 0)))
-        if gains.max() <= _NO_GAIN:
+        totals = np.maximum(rows, best) @ ones + taken
+        pick = int(totals.argmax())
+        if totals[pick] - best @ ones <= _NO_GAIN * tokens:
             best.fill(UNCOVERED)
-            gains = np.where(taken, -np.inf, alone)
-        pick = int(gains.argmax())
-        taken[pick] = True
+            pick = int((alone + taken).argmax())
+        taken[pick] = -np.inf
         np.maximum(best, rows[pick], out=best)
-        yield Hit(int(allowed[pick]), float(alone[pick]))
+        yield Hit(int(allowed[pick]), float(alone[pick]) / tokens)
 
 
 def marginal_relevance(relevance: Floats, vectors: Floats, allowed: Ints) -> Iterator[Hit]:

@@ -1,5 +1,6 @@
 """Which examples to label."""
 
+from verbicl_core.selection.effort import Effort, estimate_effort
 from verbicl_core.selection.explain import Explanation, explain
 from verbicl_core.selection.job import ConfidenceRequest, Selection, SelectionJob
 from verbicl_core.selection.selectors import SELECTORS, Selector, select
@@ -7,10 +8,12 @@ from verbicl_core.selection.selectors import SELECTORS, Selector, select
 __all__ = [
     "SELECTORS",
     "ConfidenceRequest",
+    "Effort",
     "Explanation",
     "Selection",
     "SelectionJob",
     "Selector",
+    "estimate_effort",
     "explain",
     "select",
 ]

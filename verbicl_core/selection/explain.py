@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from verbicl_core.coverage.matrix import coverage_matrix, sampled_columns
 from verbicl_core.coverage.tokens import Floats, batches
 from verbicl_core.coverage.words import is_content, word_tokens
 from verbicl_core.records import Example, Fragment
-from verbicl_core.selection.pool import Draw, distinct, text_bytes
+from verbicl_core.selection.effort import Effort
+from verbicl_core.selection.job import cost
+from verbicl_core.selection.pool import Draw, distinct, encoder_for, text_bytes
 
 RANDOM_ORDERS = 5
 NEW_WORDS = 5
@@ -23,16 +25,32 @@ _TOKENS_A_PRODUCT = 1024
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """One entry a pick. The curves are the mean best cosine of pool tokens; words come best first."""
+    """One entry a pick. The curves are the mean best cosine of pool tokens, once `spent` of a budget is used.
+
+    Words come best first, and the spares' follow the picks'.
+    """
 
     curve: list[float]
     random_curve: list[float]
     new_words: list[list[Fragment]]
+    spent: list[int]
 
 
-def explain(examples: Sequence[Example], picks: Sequence[int], encoder: Encoder, seed: int) -> Explanation:
+def explain(
+    examples: Sequence[Example],
+    picks: Sequence[int],
+    encoder: Encoder,
+    seed: int,
+    spares: Sequence[int] = (),
+    effort: Effort | None = None,
+) -> Explanation:
+    """With an `effort`, the picks are set against random ones that take as long to label."""
     if not picks:
-        return Explanation([], [], [])
+        return Explanation([], [], [], [])
+    encoder = encoder_for(examples, encoder)
+
+    def price(index: int) -> int:
+        return cost(examples[index].text, effort)
 
     def encode(indices: Sequence[int]) -> list[Tokens]:
         return encoder.encode([examples[index].text for index in indices])
@@ -42,20 +60,27 @@ def explain(examples: Sequence[Example], picks: Sequence[int], encoder: Encoder,
     sample = next(batches(islice(shuffled, _TEXTS), lambda index: text_bytes(examples[index]), _TEXT_BYTES))
     columns = sampled_columns(encode(sample), _COLUMNS, Draw.CURVE_COLUMNS.rng(seed))
 
+    spent = list(accumulate(map(price, picks)))
     rng = Draw.RANDOM_ORDERS.rng(seed)
     random_curves = []
     for _ in range(RANDOM_ORDERS):
-        order = list(islice(distinct(examples, rng.permutation(len(examples))), len(picks)))
-        curve = _curve(_covered(encode(order), columns))
-        random_curves.append(np.pad(curve, (0, len(picks) - len(order)), mode="edge"))
+        order, reached = [], [0]
+        for index in distinct(examples, rng.permutation(len(examples))):
+            order.append(index)
+            reached.append(reached[-1] + price(index))
+            if reached[-1] >= spent[-1]:
+                break
+        random_curves.append(np.interp(spent, reached, [0, *_curve(_covered(encode(order), columns))]))
 
-    picked = encode(picks)
+    listed = [*picks, *spares]
+    picked = encode(listed)
     covered = _covered(picked, columns)
     new_words = [
         _new_words(examples[index].text, tokens, columns, before, after)
-        for index, tokens, before, after in zip(picks, picked, covered[:-1], covered[1:], strict=True)
+        for index, tokens, before, after in zip(listed, picked, covered[:-1], covered[1:], strict=True)
     ]
-    return Explanation(_curve(covered).tolist(), np.mean(random_curves, axis=0).tolist(), new_words)
+    curve = _curve(covered)[: len(picks)]
+    return Explanation(curve.tolist(), np.mean(random_curves, axis=0).tolist(), new_words, spent)
 
 
 def _covered(picks: Sequence[Tokens], columns: Floats) -> Floats:

@@ -6,13 +6,19 @@ from typing import Literal, get_args
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example
+from verbicl_core.selection.effort import Effort
 
 Columns = Literal["sampled", "top-k", "all"]
 
 
+def cost(text: str, effort: Effort | None) -> int:
+    """How much of a budget a text uses."""
+    return effort.milliseconds(text) if effort else 1
+
+
 @dataclass(frozen=True, slots=True)
 class SelectionJob:
-    """`budget` is the total, `chosen` included.
+    """`budget` is the total, `chosen` included. It counts examples or, with an `effort`, milliseconds.
 
     A `barred` example was skipped by the annotator. It is never picked, covers nothing and uses no budget,
     even if it is also in `chosen`. `columns` and `top_k` are for the coverage selector.
@@ -27,6 +33,7 @@ class SelectionJob:
     top_k: int = 10
     spare: int = 0
     confidence: Mapping[int, float] | None = None
+    effort: Effort | None = None
 
     def __post_init__(self) -> None:
         if self.budget < 1:

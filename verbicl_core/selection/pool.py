@@ -10,11 +10,14 @@ from verbicl_core.coverage import Encoder, Tokens
 from verbicl_core.coverage.sentences import sentence_vectors
 from verbicl_core.coverage.tokens import Floats
 from verbicl_core.records import Example, Progress
-from verbicl_core.selection.job import SelectionJob
+from verbicl_core.selection.job import SelectionJob, cost
 
 MAX_CANDIDATES = 10_000
 # Vectors take about 170 times the bytes of their text.
 MAX_TEXT_BYTES = 3_000_000
+# About ten seconds of encoding. Below it, full precision is worth the wait.
+QUICK_FROM_BYTES = 100_000
+_TEXTS_TO_JUDGE_SIZE = 200
 
 
 class Draw(IntEnum):
@@ -45,11 +48,19 @@ def text_bytes(example: Example) -> int:
     return len(example.text.encode(errors="replace"))
 
 
+def encoder_for(examples: Sequence[Example], encoder: Encoder) -> Encoder:
+    """The quick encoder if the pool is large, judged from evenly spaced texts."""
+    sample = examples[:: max(1, len(examples) // _TEXTS_TO_JUDGE_SIZE)]
+    is_large = sum(map(text_bytes, sample)) * len(examples) > QUICK_FROM_BYTES * len(sample)
+    return encoder.quick() if is_large else encoder
+
+
 class Pool:
     """Methods speak of rows: positions in `indices`, which runs in import order.
 
     The rows are the first `limit` distinct examples of `order` and the chosen ones. They do not depend on
     the budget unless it needs more, so a selection can be extended later with the same result.
+    `spent`, `wanted` and `costs` are in the budget's units.
     """
 
     def __init__(
@@ -60,11 +71,11 @@ class Pool:
         self._encoder = encoder
         barred = set(job.barred)
         chosen = [index for index in dict.fromkeys(job.chosen) if index not in barred]
-        self.spent = len(chosen)
+        self.spent = sum(cost(job.examples[index].text, job.effort) for index in chosen)
         self.wanted = max(0, job.budget - self.spent)
 
         taken = {job.examples[index].fingerprint for index in (*chosen, *barred)}
-        members, self.is_sample = _members(job.examples, order, limit, taken, self.wanted)
+        members, self.is_sample = _members(job, order, limit, taken, self.wanted)
         self.arrival = list(members.values())
         for index in chosen:
             members.setdefault(job.examples[index].fingerprint, index)
@@ -81,7 +92,11 @@ class Pool:
 
     @cached_property
     def tokens(self) -> list[Tokens]:
-        return self._encoder.encode(self.texts)
+        return encoder_for(self.job.examples, self._encoder).encode(self.texts)
+
+    @cached_property
+    def costs(self) -> list[int]:
+        return [cost(text, self.job.effort) for text in self.texts]
 
     @cached_property
     def vectors(self) -> Floats:
@@ -89,17 +104,19 @@ class Pool:
 
 
 def _members(
-    examples: Sequence[Example], order: Iterable[int], limit: int, taken: set[str], wanted: int
+    job: SelectionJob, order: Iterable[int], limit: int, taken: set[str], wanted: int
 ) -> tuple[dict[str, int], bool]:
     """The earliest index met for each fingerprint, and whether any distinct example was left out."""
     members: dict[str, int] = {}
     size = free = 0
     for index in map(int, order):
-        fingerprint = examples[index].fingerprint
+        example = job.examples[index]
+        fingerprint = example.fingerprint
         if fingerprint not in members:
             if free >= wanted and (len(members) >= limit or size >= MAX_TEXT_BYTES):
                 return members, True
-            size += text_bytes(examples[index])
-            free += fingerprint not in taken
+            size += text_bytes(example)
+            if free < wanted and fingerprint not in taken:
+                free += cost(example.text, job.effort)
         members[fingerprint] = min(index, members.get(fingerprint, index))
     return members, False

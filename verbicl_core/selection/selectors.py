@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.tokens import Ints
@@ -27,13 +26,17 @@ class SecondPhase:
 
 @dataclass(frozen=True, slots=True)
 class Selector:
-    """`order` gives all of a pool's free rows, best first. The pool is the head of `candidates`."""
+    """`order` gives all of a pool's free rows, best first. The pool is the head of `candidates`.
+
+    An order that `needs_count` depends on how many picks there will be, which a budget in minutes does not say.
+    """
 
     title: str
     summary: str
     order: Callable[[Pool], Iterable[int]]
     second_phase: SecondPhase | None = None
     candidates: Callable[[SelectionJob], Ints] = simple.shuffled
+    needs_count: bool = False
 
     @property
     def needs_model(self) -> bool:
@@ -51,7 +54,9 @@ SELECTORS = {
         token_coverage.coverage,
     ),
     "random": Selector("Random", "A random sample: the baseline to beat.", simple.as_they_come),
-    "kmeans": Selector("K-Means", "The most typical text of each group of similar texts.", sentence.kmeans),
+    "kmeans": Selector(
+        "K-Means", "The most typical text of each group of similar texts.", sentence.kmeans, needs_count=True
+    ),
     "idds": Selector("IDDS", "Texts like the rest of the pool and unlike those picked.", sentence.idds),
     "fast-vote-k": Selector(
         "Fast vote-k", "Texts with many close neighbours that no pick is near yet.", graph.fast_vote_k
@@ -61,6 +66,7 @@ SELECTORS = {
         "Label a few, then take well-connected texts at every level of the model's confidence.",
         graph.fast_vote_k,
         SecondPhase(lambda budget: max(1, round(budget / 10)), 10, graph.vote_k),
+        needs_count=True,
     ),
     "ideal": Selector("IDEAL", "Texts whose influence spreads furthest through similar texts.", graph.ideal),
     "covericl": Selector(
@@ -68,11 +74,13 @@ SELECTORS = {
         "Label a few, then cover the regions where the model is least sure.",
         lambda pool: sentence.cluster_centres(pool, _covericl_start(pool.job.budget)),
         SecondPhase(_covericl_start, 5, graph.covericl),
+        needs_count=True,
     ),
     "ldcal": Selector(
         "LDCAL (certainty gain only)",
         "Texts that bring their neighbours much closer to a labelled example.",
         sentence.ldcal,
+        needs_count=True,
     ),
     "bow": Selector(
         "Bag-of-words coverage",
@@ -89,10 +97,14 @@ def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress 
     if method not in SELECTORS:
         raise UserError(f"There is no selection method {method!r}. Choose one of: {', '.join(SELECTORS)}.")
     selector = SELECTORS[method]
+    if job.effort and selector.needs_count:
+        raise UserError(
+            f"{selector.title} must know how many examples to pick. Give a number, or choose another method."
+        )
     phase = selector.second_phase
     pool = Pool(job, selector.candidates(job), MAX_SCORED if phase else MAX_CANDIDATES, encoder, progress)
     remarks = _remarks(selector, pool)
-    count = min(pool.wanted, len(pool.free))
+    count = min(pool.wanted, sum(pool.costs[row] for row in pool.free))
 
     if phase is None or count == 0 or (count == len(pool.free) and not pool.is_sample):
         picks, spares = _take(pool, selector.order, count)
@@ -116,18 +128,25 @@ def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress 
     return Selection(picks, spares, remarks=remarks)
 
 
-def _take(pool: Pool, order: Callable[[Pool], Iterable[int]], count: int) -> tuple[list[int], list[int]]:
-    """The first `count` indices of the order, and the spares after them."""
-    total = min(count + pool.job.spare, len(pool.free))
-    indices: list[int] = []
-    for row in islice(order(pool), total) if total else ():
-        indices.append(pool.indices[row])
-        pool.progress("Picking examples", len(indices), total)
-    return indices[:count], indices[count:]
+def _take(pool: Pool, order: Callable[[Pool], Iterable[int]], room: int) -> tuple[list[int], list[int]]:
+    """The indices of the order for as long as they fit this much of the budget, and the spares after them."""
+    picks: list[int] = []
+    spares: list[int] = []
+    # With a budget in minutes, the number of picks is known only at the end.
+    total = 0 if pool.job.effort else min(room + pool.job.spare, len(pool.free))
+    for row in order(pool) if pool.free and room + pool.job.spare else ():
+        room -= pool.costs[row]
+        (picks if room >= 0 else spares).append(pool.indices[row])
+        pool.progress("Picking examples", len(picks) + len(spares) if total else 0, total)
+        if room <= 0 and len(spares) >= pool.job.spare:
+            break
+    return picks, spares[: pool.job.spare]
 
 
 def _remarks(selector: Selector, pool: Pool) -> list[str]:
-    if len(pool.free) < pool.wanted:
+    if sum(pool.costs[row] for row in pool.free) < pool.wanted:
+        if pool.job.effort:
+            return ["The time is more than enough for every text that is left, so all are picked."]
         total = pool.spent + len(pool.free)
         return [f"The budget is {pool.job.budget:,}, but the pool has only {total:,} distinct texts to pick."]
     # An order's head is the same whether or not its tail was read.

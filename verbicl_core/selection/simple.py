@@ -13,8 +13,8 @@ def shuffled(job: SelectionJob) -> Ints:
 
 def longest_first(job: SelectionJob) -> Ints:
     """By words, then by characters, which is what decides in scripts with no spaces."""
-    sizes = np.array([(-len(example.text), -len(example.text.split())) for example in job.examples], int)
-    return np.lexsort(sizes.reshape(-1, 2).T)
+    sizes = np.fromiter(((-len(each.text), -len(each.text.split())) for each in job.examples), (int, 2))
+    return np.lexsort(sizes.T)
 
 
 def as_they_come(pool: Pool) -> list[int]:

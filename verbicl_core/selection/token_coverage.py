@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from verbicl_core.coverage.greedy import FacilityLocation, SetCover, lazy_greedy
+from verbicl_core.coverage.greedy import FacilityLocation, PerCost, SetCover, lazy_greedy
 from verbicl_core.coverage.matrix import all_columns, by_text, coverage_matrix, sampled_columns
 from verbicl_core.coverage.sentences import best_first
 from verbicl_core.coverage.tokens import Floats, batches
@@ -24,7 +24,7 @@ def coverage(pool: Pool) -> Iterator[int]:
         matrix = coverage_matrix(pool.tokens, columns, pool.progress)
     else:
         matrix = _paper_matrix(pool)
-    return lazy_greedy(FacilityLocation(matrix), pool.free, pool.chosen)
+    return lazy_greedy(PerCost(FacilityLocation(matrix), pool.costs), pool.free, pool.chosen)
 
 
 def _paper_matrix(pool: Pool) -> Floats:
@@ -62,4 +62,5 @@ def bag_of_words(pool: Pool) -> Iterator[int]:
     counts = Counter(word for bag in bags for word in bag)
     numbers = {word: number for number, word in enumerate(counts)}
     sets = [np.unique(np.array([numbers[word] for word in bag], int)) for bag in bags]
-    return lazy_greedy(SetCover(sets, np.array(list(counts.values()), float)), pool.free, pool.chosen)
+    covered = SetCover(sets, np.array(list(counts.values()), float))
+    return lazy_greedy(PerCost(covered, pool.costs), pool.free, pool.chosen)

@@ -3,29 +3,42 @@
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.records import Example, Fragment, ModelSettings, Prediction, Progress, from_json, silent
+from verbicl_core.records import Example, ModelSettings, Prediction, Progress, silent
 from verbicl_core.selection import ConfidenceRequest, SelectionJob
-from verbicl_core.selection.job import Columns
-from verbicl_core.store import batches, examples, labels, settings
+from verbicl_core.selection.job import Columns, cost
+from verbicl_core.store import batches, examples, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.workflow.encoders import encoder_of
 from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.workflow.picks import (
+    MILLISECONDS_A_MINUTE,
+    add_picks,
+    coverage_record,
+    effort_of,
+    explained,
+    minutes_for,
+)
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import run_to_end
 from verbicl_core.workflow.wording import counted
 
 SPARES = 24
+MOST_MINUTES = 6_000
 
 
 @dataclass(frozen=True)
 class Selected:
-    """`ids` are in pick order. `waiting` means that the selector needs them labelled before it can go on."""
+    """`ids` are in pick order, and take about `minutes` to label.
+
+    `waiting` means that the selector needs them labelled before it can go on.
+    """
 
     ids: list[str]
     added: int
@@ -33,28 +46,12 @@ class Selected:
     coverage: float | None = None
     random_coverage: float | None = None
     remarks: list[str] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class CoverageRecord:
-    """What the picks cover after each one, beside random picks, and the words that each newly covers."""
-
-    curve: list[float]
-    random_curve: list[float]
-    new_words: dict[str, list[Fragment]]
-    encoder: str
-
-    @property
-    def summary(self) -> str:
-        count, reached = len(self.curve), self.random_curve[-1]
-        sentence = f"Coverage with {counted(count, 'pick')} is {self.curve[-1]:.0%}, against {reached:.0%} at random."
-        enough = next((n for n, value in enumerate(self.curve, 1) if value >= reached), count)
-        return sentence + (f" Yours pass that by pick {enough:,}." if enough < count else "")
+    minutes: float = 0.0
 
 
 def select(
     project: Project,
-    budget: int,
+    budget: int | None = None,
     method: str = "coverage",
     seed: int = 0,
     columns: Columns = "sampled",
@@ -62,62 +59,112 @@ def select(
     afresh: bool = False,
     model: ModelSettings | None = None,
     progress: Progress = silent,
+    minutes: float | None = None,
 ) -> Selected:
-    """`budget` is the total of picks. Imported labels cover what they cover, and use none of it.
+    """`budget` is the total of picks, or else `minutes` is the total time to label them.
 
-    `afresh` lets go of the picks that have no label yet.
+    Imported labels cover what they cover, and use none of either. `afresh` lets go of the picks that have no label
+    yet. A text that awaits its audit label is passed over, as a suggestion for it would spoil a blind label.
     """
+    total, pace = _total(budget, minutes), effort_of(project)
+    effort = pace if minutes else None
     with project.read() as db:
-        pool = examples.of_split(db, "pool")
-        picks, skipped = batches.picks(db, DEMONSTRATIONS), batches.picks(db, DEMONSTRATIONS, "skipped")
-        labelled = labels.standing(db, DEMONSTRATIONS)
-    if not pool:
-        raise UserError("The pool is empty. Import some texts first.")
-    if budget < 1:
-        raise UserError("The budget must be at least 1.")
-    kept = [pick for pick in picks if pick.example.id in labelled or not afresh]
-    ids = [pick.example.id for pick in kept if pick.method != IMPORTED]
-    index = {example.id: position for position, example in enumerate(pool)}
-    chosen = [index[pick.example.id] for pick in kept]
-    barred = [index[pick.example.id] for pick in skipped]
-    job = SelectionJob(pool, budget + len(kept) - len(ids), chosen, barred, seed, columns, top_k, SPARES)
-    if budget <= len(ids) and len(kept) == len(picks):
-        return Selected(
-            ids[:budget], 0, remarks=[f"{len(ids)} are picked already. A larger budget adds more."]
-        )
-
-    encoding = encoder_of(project)
-    encoder = Encoder(encoding, progress)
-    result = selection.select(method, job, encoder, progress)
-    if result.wants and not result.picks and all(pick.example.id in labelled for pick in kept):
-        judge = confidence_labeller(build_labeller(project, model), result.wants)
-        # A few first, so that a model with no log-probabilities is refused before the pool is paid for.
-        for request in (replace(result.wants, indices=result.wants.indices[:3]), result.wants):
-            _, predicted = run_to_end(
-                project, judge, [pool[i] for i in request.indices], "confidence", None, progress
+        texts = pool.whole(db)
+        if not texts:
+            raise UserError("The pool is empty. Import some texts first.")
+        picks, labelled = batches.picks(db, DEMONSTRATIONS), labels.standing(db, DEMONSTRATIONS)
+        kept = [pick for pick in picks if pick.example.id in labelled or not afresh]
+        own = [pick.example for pick in kept if pick.method != IMPORTED]
+        spent = [0, *accumulate(cost(each.text, effort) for each in own)]
+        if total <= spent[-1] and len(kept) == len(picks):
+            within = [each for each, used in zip(own, spent[1:], strict=True) if used <= total]
+            remark = f"{len(own)} are picked already. A larger budget adds more."
+            return Selected(
+                [each.id for each in within], 0, remarks=[remark], minutes=minutes_for(within, pace)
             )
-            job = replace(job, confidence=confidences(pool, request, predicted))
+
+        known = [pick.example.id for pick in kept]
+        audited = set(pool.awaiting_audit(db)).difference(known)
+        barred = [*audited, *(pick.example.id for pick in batches.picks(db, DEMONSTRATIONS, "skipped"))]
+        total += sum(cost(pick.example.text, effort) for pick in kept if pick.method == IMPORTED)
+        job = SelectionJob(
+            texts,
+            total,
+            texts.indices(known),
+            texts.indices(barred),
+            seed,
+            columns,
+            top_k,
+            SPARES,
+            effort=effort,
+        )
+        encoder = Encoder(encoder_of(project), progress)
         result = selection.select(method, job, encoder, progress)
-    order = [*chosen, *result.picks]
-    explanation = selection.explain(pool, order, encoder, seed)
-    new_words = {pool[i].id: words for i, words in zip(order, explanation.new_words, strict=True)}
+        if result.wants and not result.picks and labelled.keys() >= set(known):
+            job = replace(job, confidence=_measured(project, texts, result.wants, model, progress))
+            result = selection.select(method, job, encoder, progress)
+        new = [texts[index] for index in result.picks]
+        ids, spares = [each.id for each in new], [texts[index].id for index in result.spares]
+        if not known and not new:
+            raise UserError(
+                "The time is too short for even one text. Give more minutes."
+                if spares
+                else "Every text is skipped or awaits its audit label. Put some back, or import more."
+            )
+        # Picks that were made by time are short, and would look poor beside as many random ones.
+        before = None if afresh else coverage_record(project)
+        record = explained(
+            texts, known + ids, spares, encoder, seed, pace if before and before.minutes else effort
+        )
     with project.write() as db:
-        batches.drop_unlabelled(db, DEMONSTRATIONS, "spare")
         if afresh:
             batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
-        batches.append(db, DEMONSTRATIONS, (pool[i].id for i in result.picks), method)
-        batches.append(db, DEMONSTRATIONS, (pool[i].id for i in result.spares), method, "spare")
-        record = CoverageRecord(explanation.curve, explanation.random_curve, new_words, encoding.name)
-        settings.put(db, "coverage", record)
-    next_step = ["This method goes on once these picks are labelled. Label them, then select again."]
+        add_picks(db, ids, spares, method, record)
+    remarks = {
+        "This method goes on once these picks are labelled. Label them, then select again.": result.wants,
+        f"Passed over: {counted(len(audited), 'text')} that an audit has yet to label.": audited
+        and not spares,
+        "The time that is left is too short for the next text.": minutes and spares and not new,
+    }
     return Selected(
-        ids=[*ids, *(pool[i].id for i in result.picks)],
-        added=len(result.picks),
+        ids=[each.id for each in own] + ids,
+        added=len(new),
         waiting=result.wants is not None,
-        coverage=explanation.curve[-1],
-        random_coverage=explanation.random_curve[-1],
-        remarks=[*result.remarks, *(next_step if result.wants else [])],
+        coverage=record.curve[-1],
+        random_coverage=record.random_curve[-1],
+        remarks=[*result.remarks, *(said for said, applies in remarks.items() if applies)],
+        minutes=minutes_for(own + new, pace),
     )
+
+
+def _total(budget: int | None, minutes: float | None) -> int:
+    """In the units of a SelectionJob."""
+    if minutes is None and budget is not None:
+        if budget < 1:
+            raise UserError("The budget must be at least 1.")
+        return budget
+    if minutes is None or budget is not None:
+        raise UserError("Give the budget either in examples (--budget) or in minutes (--minutes).")
+    if not 0 < minutes <= MOST_MINUTES:
+        raise UserError(f"The minutes must be above 0, and at most {MOST_MINUTES:,}.")
+    return max(1, round(minutes * MILLISECONDS_A_MINUTE))
+
+
+def _measured(
+    project: Project,
+    texts: Sequence[Example],
+    wants: ConfidenceRequest,
+    model: ModelSettings | None,
+    progress: Progress,
+) -> dict[int, float]:
+    judge = confidence_labeller(build_labeller(project, model), wants)
+    # A few first, so that a model with no log-probabilities is refused before the pool is paid for.
+    for request in (replace(wants, indices=wants.indices[:3]), wants):
+        _, predicted = run_to_end(
+            project, judge, [texts[i] for i in request.indices], "confidence", None, progress
+        )
+        measured = confidences(texts, request, predicted)
+    return measured
 
 
 def confidence_labeller(labeller: Labeller, request: ConfidenceRequest) -> Labeller:
@@ -125,10 +172,10 @@ def confidence_labeller(labeller: Labeller, request: ConfidenceRequest) -> Label
 
 
 def confidences(
-    pool: Sequence[Example], request: ConfidenceRequest, predicted: Mapping[str, Prediction]
+    texts: Sequence[Example], request: ConfidenceRequest, predicted: Mapping[str, Prediction]
 ) -> dict[int, float]:
     """A reply that could not be read counts as the least confident."""
-    answered = {index: predicted[pool[index].id] for index in request.indices}
+    answered = {index: predicted[texts[index].id] for index in request.indices}
     if failed := sum(each.status == "failed" for each in answered.values()):
         raise UserError(f"{counted(failed, 'call')} got no reply. Select again to retry.")
     if all(each.confidence is None for each in answered.values()):
@@ -143,12 +190,6 @@ def picked(project: Project) -> list[Example]:
     """What selectors have picked, in order."""
     with project.read() as db:
         return [pick.example for pick in batches.picks(db, DEMONSTRATIONS) if pick.method != IMPORTED]
-
-
-def coverage_record(project: Project) -> CoverageRecord | None:
-    with project.read() as db:
-        stored = settings.get(db, "coverage")
-    return from_json(CoverageRecord, stored) if stored else None
 
 
 def select_reference(project: Project, size: int, seed: int = 0) -> list[str]:

@@ -2,7 +2,7 @@
 
 from verbicl_core.errors import UserError
 from verbicl_core.selection import SELECTORS
-from verbicl_core.store import batches, examples, labels
+from verbicl_core.store import batches, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, Batch, Pick
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
@@ -17,9 +17,10 @@ def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> No
             return
         if labels.standing(db, batch, example_id):
             raise UserError("This example was labelled elsewhere, so it was not skipped.")
+        pool.drop_audited_spares(db)
         replaced = batches.skip(db, batch, example_id)
-        exhausted = len({pick.example.fingerprint for pick in queue}) >= examples.size(db, "pool").distinct
-    if batch == DEMONSTRATIONS and not replaced and not exhausted:
+        more = pool.has_more_distinct_than(db, len({pick.example.fingerprint for pick in queue}))
+    if batch == DEMONSTRATIONS and more and not replaced:
         _select_again(project, [pick for pick in picks if pick.method != IMPORTED])
 
 
@@ -37,5 +38,5 @@ def _select_again(project: Project, picks: list[Pick]) -> None:
         jobs.cancel(project, last.id)
         arguments = last.arguments
     elif last:
-        arguments = last.arguments | arguments | {"afresh": False}
+        arguments = last.arguments | arguments | {"afresh": False, "minutes": None}
     jobs.submit(project, "select", **arguments)

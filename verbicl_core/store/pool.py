@@ -1,0 +1,106 @@
+"""The pool as a selector reads it: a few of its texts, however many there are."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import overload
+
+import numpy as np
+from sqlite_utils import Database
+
+from verbicl_core.records import Example
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.examples import COLUMNS, ROW, example_from
+
+_AUDITS = "(select id from batches where purpose = 'audit')"
+
+
+class StoredExamples(Sequence[Example]):
+    """Some rows of the open file, in import order. Only their numbers are held; a text is read when asked for."""
+
+    def __init__(self, db: Database, rows: Iterable[int]) -> None:
+        self._db = db
+        self._rows = np.sort(np.fromiter(rows, np.int64))
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Example: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Example]: ...
+    def __getitem__(self, index: int | slice) -> Example | list[Example]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        query = f"select {COLUMNS} from examples e where row = ?"
+        return example_from(self._db.conn.execute(query, [int(self._rows[index])]).fetchone())
+
+    def indices(self, ids: Iterable[str]) -> list[int]:
+        """Where these examples, which must be among the rows, lie."""
+        return [int(np.searchsorted(self._rows, row)) for row in _rows_of(self._db, ids)]
+
+
+def _rows_of(db: Database, ids: Iterable[str]) -> Iterator[int]:
+    return (db.execute(f"select {ROW}", ["pool", each]).fetchone()[0] for each in ids)
+
+
+def whole(db: Database) -> StoredExamples:
+    return StoredExamples(db, (row for (row,) in db.execute("select row from examples where split = 'pool'")))
+
+
+def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> StoredExamples:
+    """These rows, and the examples with these ids."""
+    return StoredExamples(db, {*rows, *_rows_of(db, ids)})
+
+
+def least_sure_first(db: Database, run_id: int) -> list[int]:
+    """The row of each distinct text that the run has answered, unless a copy is picked, skipped or in an audit.
+
+    Unusable replies come first, and answers with no confidence last. Fingerprints shuffle the ties.
+    """
+    found = db.execute(
+        f"""select row, min(iif(status = 'ok', coalesce(json_extract(prediction, '$.confidence'), 2), -1)) sure
+        from predictions join examples using (row) where run = ? and status != 'failed' and fingerprint not in (
+            select fingerprint from picks join examples using (row)
+            where batch in {_AUDITS} or (batch = ? and state != 'spare'))
+        group by fingerprint order by sure, fingerprint""",
+        [run_id, DEMONSTRATIONS.id],
+    )
+    return [row for row, _ in found]
+
+
+def has_confidence(db: Database, run_id: int) -> bool:
+    query = "select 1 from predictions where run = ? and json_extract(prediction, '$.confidence') not null"
+    return db.execute(query, [run_id]).fetchone() is not None
+
+
+def awaiting_audit(db: Database) -> list[str]:
+    """The texts that an audit has drawn, and has no label for yet."""
+    found = db.execute(
+        f"""select distinct e.id from picks join examples e using (row) where batch in {_AUDITS}
+        and not exists (select 1 from labels where batch = picks.batch and row = picks.row)"""
+    )
+    return [each for (each,) in found]
+
+
+def drop_audited_spares(db: Database) -> None:
+    db.execute(
+        f"""delete from picks where batch = ? and state = 'spare'
+        and row in (select row from picks where batch in {_AUDITS})""",
+        [DEMONSTRATIONS.id],
+    )
+
+
+def has_more_distinct_than(db: Database, count: int) -> bool:
+    query = "select distinct fingerprint from examples where split = 'pool' limit 1 offset ?"
+    return db.execute(query, [count]).fetchone() is not None
+
+
+def labelling_times(db: Database, limit: int) -> list[tuple[str, float]]:
+    """The newest texts labelled from nothing, with the seconds that each took. A review only checks a label."""
+    found = db.execute(
+        """select text, seconds from labels join examples using (row)
+        where batch in (select id from batches where purpose != 'review')
+        and source = 'typed' and replaces is null and seconds between 0.1 and 86400
+        order by labels.id desc limit ?""",
+        [limit],
+    )
+    return list(found)
