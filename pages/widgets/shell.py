@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from pages.widgets import account, layout, safe
+from pages.widgets.confirming import ask_about_servers
 from pages.widgets.session import can_see, current_person, open_project
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
@@ -31,6 +32,7 @@ _ICONS = {
     "Team": "group",
     "Settings": "settings",
 }
+_ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
 _PAGE_OF_JOB = {"resume": "predict", "baseline": "results", "check_all": "notes", "priors": "notes"}
 
 
@@ -43,6 +45,7 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
         _link(home)
         menu, person = st.container(), current_person()
         account.show(person)
+    project = None
     try:
         with menu:
             if project := open_project():
@@ -60,6 +63,10 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
                 f"{page.title} is not open to {person.role}s", "An owner can change your role."
             )
         return
+    if project and page.url_path in _ASK_A_MODEL and person.can("manage"):
+        # One container, so that the page keeps its place when the question goes.
+        with st.container(), safe.showing_mistakes():
+            ask_about_servers(project)
     with safe.showing_mistakes():
         page.run()
 

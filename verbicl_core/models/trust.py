@@ -1,6 +1,7 @@
 """The servers that this user has confirmed. A project or a labeller can name any server, so it is never enough."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -26,20 +27,28 @@ def is_trusted(model: ModelSettings) -> bool:
     return urlsplit(url).hostname in hosts or url in trusted_servers()
 
 
-def trust(model: ModelSettings) -> ModelSettings:
-    """For a model whose server the user has just typed or agreed to."""
-    if not is_trusted(model):
+def trust(model: ModelSettings, unless_in: Iterable[ModelSettings] = ()) -> None:
+    """For a server that the user has just typed or agreed to. `unless_in` is what a form was filled from."""
+    if is_trusted(model) or server_url(model) in [
+        server_url(each) for each in unless_in if not each.is_local
+    ]:
+        return
+    try:
         _file().parent.mkdir(parents=True, exist_ok=True)
         with _file().open("a", encoding="utf-8") as file:
-            file.write(f"\n{server_url(model)}")
-    return model
+            file.write(f"{server_url(model)}\n")
+    except OSError as error:
+        raise UserError(
+            f"The server cannot be recorded in {_file()} ({error.strerror}). Set VERBICL_CONFIG to a "
+            f"folder that you can write to, or list its host in {HOSTS_VARIABLE}."
+        ) from error
 
 
 def distrust(model: ModelSettings) -> None:
     url, known = server_url(model), trusted_servers()
     if url not in known:
         raise UserError("That server is not confirmed. `verbicl trust` lists those that are.")
-    _file().write_text("\n".join(each for each in known if each != url), encoding="utf-8")
+    _file().write_text("".join(f"{each}\n" for each in known if each != url), encoding="utf-8")
 
 
 def require_trusted(model: ModelSettings) -> None:
@@ -47,7 +56,8 @@ def require_trusted(model: ModelSettings) -> None:
         # The address comes from a file, so it is kept out of a command that someone might paste.
         raise UserError(
             f"Nothing was sent, because you have not confirmed the server at {server_url(model)} on this "
-            "machine. If it may see your texts and its key, run `verbicl trust ADDRESS` with that address."
+            "machine. If it may see your texts and its key, confirm it in Settings, or run "
+            "`verbicl trust ADDRESS` with that address."
         )
 
 

@@ -10,6 +10,7 @@ from verbicl_core.workflow.project import Project
 
 
 def admit(path: Path) -> None:
+    """Does nothing to a project that was made or admitted here before."""
     _refuse_tampering(path)
     if not _mark(path).exists():
         disarm(path)
@@ -33,8 +34,13 @@ def disarm(path: Path) -> None:
 def remember(path: Path) -> None:
     """For a project that was made or checked here."""
     mark = _mark(path)
-    mark.parent.mkdir(parents=True, exist_ok=True)
-    mark.touch()
+    try:
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    except OSError as error:
+        raise UserError(
+            f"Nothing can be written in {mark.parent} ({error.strerror}). Set VERBICL_CACHE to another folder."
+        ) from error
 
 
 def _mark(path: Path) -> Path:

@@ -1,5 +1,8 @@
 """The Project that notebooks import: the same workflow functions, as methods."""
 
+from typing import Any
+
+from verbicl_core.models.trust import trust
 from verbicl_core.workflow import (
     comparing,
     exporting,
@@ -36,3 +39,9 @@ class Project(project.Project):
     try_sentence = trying.try_sentence
     export = exporting.export_to
     status = overview.overview
+
+    def configure(self, **changes: Any) -> None:
+        """Changes the named fields of Settings. Naming a model here confirms its server."""
+        for model in filter(None, (changes.get("model"), changes.get("writer"))):
+            trust(model)
+        super().configure(**changes)
