@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import random
 import subprocess
 import sys
 import time
@@ -35,17 +34,18 @@ def measured(*arguments):
     return Measured(json.loads(output), seconds, usage.ru_utime + usage.ru_stime, megabytes)
 
 
-def write_texts(path, size):
-    """Distinct texts, each two sample reviews and a number. All but plain lines have an id and a label."""
+def write_texts(path, size, distinct=None):
+    """Texts that are each two sample reviews and a number. All but plain lines have an id and a label."""
     lines = (DATA / "samples" / "reviews" / "pool.jsonl").read_text(encoding="utf-8").splitlines()
-    reviews, draw = list(map(json.loads, lines)), random.Random(0).choice
+    reviews = list(map(json.loads, lines))
     with path.open("w", encoding="utf-8", newline="") as file:
         table = csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",")
         if path.suffix in (".csv", ".tsv"):
             table.writerow(["id", "text", "label"])
         for number in range(size):
-            first, second = draw(reviews), draw(reviews)
-            text = " ".join(f"{first['text']} {second['text']} Visit {number}".split())
+            visit = number % (distinct or size)
+            first, second = reviews[visit % len(reviews)], reviews[visit // len(reviews) % len(reviews)]
+            text = " ".join(f"{first['text']} {second['text']} Visit {visit}".split())
             row = {"id": f"r{number}", "text": text, "label": first["label"]}
             if path.suffix == ".jsonl":
                 file.write(json.dumps(row) + "\n")

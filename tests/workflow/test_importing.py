@@ -184,3 +184,15 @@ def test_an_id_may_serve_once_in_each_split_beside_a_true_repeat(project, tmp_pa
     file = file_of(tmp_path, "id,text,split\n1,Fine,train\n1,Good,test\n1,Bad,dev\n2,Poor,train\n")
     done = import_file(project, file, skip_bad_rows=True)
     assert (texts(project, "pool"), texts(project, "test"), done.skipped) == (["Fine", "Poor"], ["Good"], 1)
+
+
+def test_others_may_write_while_an_import_is_set_out(project, monkeypatch):
+    monkeypatch.setattr("verbicl_core.formats.spool._REPORT_EVERY", 1)
+
+    def meanwhile(stage, done, total):
+        if not texts(project, "pool"):
+            import_rows(project, [Row("second", label="GOOD")])
+
+    done = import_rows(project, [Row("first", label="good"), Row("second")], progress=meanwhile)
+    assert (done.added, texts(project, "pool")) == (1, ["second", "first"])
+    assert gold(project, "pool") == {"1": "GOOD", "2": "GOOD"}

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from verbicl_core.cli.options import FILE, json_option, project_command
+from verbicl_core.cli.reading import text_options
 from verbicl_core.cli.terminal import ProgressLine, emit
-from verbicl_core.formats import FORMATS, ReadOptions
+from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.catalogue import create_from_data_set, data_sets
@@ -44,18 +45,8 @@ def _label_names(
     "--test-share", type=float, default=0.0, help="Set this share aside as a test set, such as 0.2."
 )
 @click.option("--seed", default=0, show_default=True, help="For the test share.")
-@click.option("--skip-bad-rows", is_flag=True, help="Import the rest of a file that has bad rows.")
-@click.option(
-    "--format", type=click.Choice(list(FORMATS)), help="Default: recognised, as are the options below."
-)
-@click.option("--text-column", help="A header name, or a number counted from 1.")
-@click.option("--label-column", help='Likewise. "" means none.')
-@click.option("--id-column", help='Likewise. "" means none.')
-@click.option("--context-column", "context_columns", multiple=True, help='May be repeated. "" means none.')
-@click.option("--header/--no-header", default=None, help="Whether a table names its columns.")
-@click.option("--delimiter", help="What separates a table's cells.")
-@click.option("--sheet", help="The sheet of a workbook.")
-@click.option("--encoding", help="Such as utf-8 or cp1252.")
+@text_options
+@click.option("--label-column", help='As --text-column. "" means none.')
 @click.option("--offset-unit", type=click.Choice(["code_points", "utf16"]), help="What spans count.")
 @click.option(
     "--label-names", callback=_label_names, help="For numbered labels, as in 0=negative,1=positive."
@@ -70,16 +61,20 @@ def import_(
     test_share: float,
     seed: int,
     skip_bad_rows: bool,
-    context_columns: tuple[str, ...],
     as_json: bool,
     **how: Any,
 ) -> None:
     """Bring a file's texts in, with its labels as hidden gold or as finished labels."""
-    options = ReadOptions(
-        context_columns=tuple(filter(None, context_columns)) if context_columns else None, **how
-    )
     done = import_file(
-        project, file, split, use, options, skip_bad_rows=skip_bad_rows, test_share=test_share, seed=seed
+        project,
+        file,
+        split,
+        use,
+        ReadOptions(**how),
+        skip_bad_rows=skip_bad_rows,
+        test_share=test_share,
+        seed=seed,
+        progress=ProgressLine(),
     )
     emit(as_json, done, done.sentence, done.remarks)
 

@@ -2,20 +2,31 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
-from verbicl_core.cli.options import FILE, concurrency_option, json_option, project_command, run_option
+from verbicl_core.cli.options import (
+    FILE,
+    concurrency_option,
+    json_option,
+    price_option,
+    project_command,
+    run_option,
+)
+from verbicl_core.cli.reading import text_options
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
-from verbicl_core.formats import Written
+from verbicl_core.formats import ReadOptions, Written
+from verbicl_core.models import check_settings
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
-from verbicl_core.records import Json
+from verbicl_core.records import Json, Price
 from verbicl_core.workflow import exporting
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import short_name, whereabouts
+from verbicl_core.workflow.wording import money, short_name, whereabouts
 
 _BINARY = (".xlsx", ".zip")
 
@@ -63,19 +74,45 @@ def export(
 @click.command()
 @click.argument("path", metavar="LABELLER", type=FILE)
 @click.argument("file", type=FILE)
-@click.option("-o", "--output", required=True, type=FILE, help="A .jsonl, .csv or .xlsx file to write.")
-@click.option("--text-column", help="A header name, or a number counted from 1. Default: recognised.")
+@click.option(
+    "-o", "--output", required=True, type=FILE, help="A .jsonl, .csv, .tsv, .parquet or .xlsx file."
+)
+@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before spending more.")
+@price_option
 @concurrency_option
+@click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster. Default: in this process.")
+@text_options
 @json_option
 def apply(
-    path: Path, file: Path, output: Path, text_column: str | None, concurrency: int | None, as_json: bool
+    path: Path,
+    file: Path,
+    output: Path,
+    cap: float | None,
+    price: Price | None,
+    concurrency: int | None,
+    scheduler: str | None,
+    skip_bad_rows: bool,
+    as_json: bool,
+    **how: Any,
 ) -> None:
     """Label a file's texts with an exported labeller, without a project."""
     labeller = Labeller.load(path)
-    say(f"Asking {short_name(labeller.model)}, {whereabouts(labeller.model)}.")
-    done = label_file(labeller, file, output, text_column, concurrency or CONCURRENCY, ProgressLine())
+    model = replace(labeller.model, price=price or labeller.model.price)
+    check_settings(model)
+    say(f"Asking {short_name(model)}, {'from the workers' if scheduler else whereabouts(model)}.")
+    done = label_file(
+        replace(labeller, model=model),
+        file,
+        output,
+        ReadOptions(**how),
+        skip_bad_rows=skip_bad_rows,
+        cap=cap,
+        concurrency=concurrency or CONCURRENCY,
+        scheduler=scheduler,
+        progress=ProgressLine(),
+    )
     counts = ", ".join(f"{count:,} {status}" for status, count in done.statuses.items())
-    emit(as_json, done, f"Wrote {output}: {counts}.", done.remarks)
+    emit(as_json, done, f"Wrote {output}: {counts}. Cost: {money(done.spent.cost)}.", done.remarks)
 
 
 def _as_one_value(written: Written) -> Json:

@@ -1,10 +1,17 @@
 """Parquet tables, with the class names that Hugging Face keeps beside the columns."""
 
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import BinaryIO
+
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import json_values
+from verbicl_core.formats import flat, json_values
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format
 from verbicl_core.formats.source import Source
+from verbicl_core.formats.spool import batched
 from verbicl_core.records import Json
+
+_GROUP_ROWS = 8192
 
 
 def class_names(source: Source, column: str) -> dict[str, str] | None:
@@ -47,6 +54,32 @@ def _without_withheld(fields: Fields, column: str, draft: Draft) -> Fields:
         return fields
     draft.remarks.tally("Rows whose class is -1, read as unlabelled")
     return fields | {column: None}
+
+
+def write_to(file: BinaryIO, records: Sequence[Mapping[str, Json]]) -> None:
+    """A column keeps its type where all its values have the same one, and is otherwise text."""
+    import pyarrow
+    import pyarrow.parquet
+
+    cells = flat.cells(records)
+    header = next(cells)
+    kinds: list[set[type]] = [set() for _ in header]
+    for row in cells:
+        for seen, value in zip(kinds, row, strict=True):
+            if value is not None:
+                seen.add(str if isinstance(value, int) and abs(value) > 2**63 - 1 else type(value))
+    types = {bool: pyarrow.bool_(), int: pyarrow.int64(), float: pyarrow.float64()}
+    kept = [types.get(*seen) if len(seen) == 1 else None for seen in kinds]
+    schema = pyarrow.schema(zip(header, (each or pyarrow.string() for each in kept), strict=True))
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        for rows in batched(islice(flat.cells(records), 1, None), _GROUP_ROWS):
+            columns = zip(zip(*rows, strict=True), kept, strict=True)
+            values = [list(column if type_ else map(_as_text, column)) for column, type_ in columns]
+            writer.write_table(pyarrow.table(values, schema=schema))
+
+
+def _as_text(value: Json) -> str | None:
+    return value if value is None or isinstance(value, str) else flat.dumps(value)
 
 
 PARQUET = Format("Parquet", ".parquet", ALL_KINDS, lambda source, _: source.is_parquet, read)

@@ -6,6 +6,7 @@
 import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
@@ -17,7 +18,6 @@ from verbicl_core.records import Json, Progress, T, silent
 
 SAMPLE = 200
 _BLOCK = limits.MEGABYTE
-_READING = "Reading the file"
 
 
 @dataclass(frozen=True)
@@ -85,40 +85,45 @@ class Source:
         found = chardet.detect(sample, max_bytes=len(sample) + 1, exclude_encodings=["hz", "utf-7"])
         return found["encoding"] or "utf-8"
 
-    def _decoded(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(self.opener(), self.encoding, newline="")
-
-    @cached_property
-    def line_count(self) -> int:
-        """About how many. This quick pass refuses a file that is no text, or too long, before any slow one."""
-        count = unbroken = 0
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
         try:
-            with self._decoded() as file:
-                while block := file.read(_BLOCK):
-                    breaks = max(block.count("\n"), block.count("\r"))
-                    count, unbroken = count + breaks, 0 if breaks else unbroken + len(block)
-                    limits.check_whole(unbroken)
-                    if not self.any_size:
-                        limits.check_count(count, limits.LINES, "lines")
+            yield
         except (UnicodeError, LookupError):
             raise UserError(
                 f'"{self.name}" is not text in the encoding "{self.encoding}". '
                 "Save it as UTF-8 text, or as an .xlsx workbook."
             ) from None
-        return count + 1
 
     @cached_property
     def text(self) -> str:
-        limits.check_whole(len(self.data))
-        return "".join(self.ended_lines())
+        with self._decoding():
+            return self.data.decode(self.encoding).removeprefix("\ufeff")
+
+    @cached_property
+    def _line_count(self) -> int:
+        """About how many. This quick pass refuses a file that is no text, or too long, before any slow one."""
+        count = unbroken = 0
+        with (
+            self._decoding(),
+            self.opener() as data,
+            io.TextIOWrapper(data, self.encoding, newline="") as file,
+        ):
+            while block := file.read(_BLOCK):
+                breaks = max(block.count("\n"), block.count("\r"))
+                count, unbroken = count + breaks, 0 if breaks else unbroken + len(block)
+                limits.check_whole(unbroken)
+                if not self.any_size:
+                    limits.check_count(count, limits.LINES, "lines")
+        return count + 1
 
     def ended_lines(self) -> Iterator[str]:
         """Lines with their ends. Unlike `str.splitlines`, this breaks only at CR and LF."""
-        total = self.line_count
-        with self._decoded() as file:
+        total = self._line_count
+        with self._decoding(), io.TextIOWrapper(self.opener(), self.encoding, newline="") as file:
             if first := file.readline().removeprefix("\ufeff"):
                 yield first
-            yield from reported(file, _READING, total, self.progress)
+            yield from reported(file, "Reading the file", total, self.progress)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines, without their ends."""

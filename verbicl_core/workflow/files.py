@@ -1,7 +1,11 @@
 """Writing a file so that it is whole or as it was."""
 
+import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 from uuid import uuid4
 
 from verbicl_core.errors import UserError
@@ -10,23 +14,41 @@ from verbicl_core.workflow.home import SIDE_FILES
 from verbicl_core.workflow.project import SUFFIX
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Never writes over a project."""
-    path = path.expanduser()
+def check_target(path: Path) -> None:
     target = path.resolve()
     if target.name.endswith((SUFFIX, *SIDE_FILES)) or (target.is_file() and is_project(target)):
         raise UserError(f"{path} names a project file, which must not be written over. Choose another name.")
-    unfinished = target.with_name(f".{uuid4().hex}.part")
+    if target.is_dir():
+        raise UserError(f"{path} cannot be written, because it is a folder. Name a file.")
+
+
+@contextmanager
+def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once the block has finished. Never writes over a project."""
+    path = path.expanduser()
+    check_target(path)
+    target = path.resolve()
+    unfinished = target.with_name(unfinished_name or f".{uuid4().hex}.part")
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            path.write_bytes(data)
+            with path.open("wb") as file:
+                yield file
             return
         try:
-            unfinished.write_bytes(data)
-            if target.exists():
-                shutil.copymode(target, unfinished)
+            unfinished.unlink(missing_ok=True)
+            with unfinished.open("xb") as file:
+                if target.exists():
+                    shutil.copymode(target, unfinished)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
             unfinished.replace(target)
         finally:
             unfinished.unlink(missing_ok=True)
     except OSError as error:
         raise UserError(f"{path} cannot be written ({error.strerror}). Choose another place.") from error
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    with writing_whole(path) as file:
+        file.write(data)
