@@ -158,7 +158,8 @@ def _downloaded(data: DataSet, pinned: PinnedFile, progress: Progress) -> Path:
             for chunk in response.raise_for_status().iter_bytes():
                 body += chunk
                 limits.check_whole(len(body))
-                progress(stage, min(response.num_bytes_downloaded, size), size)
+                if size:
+                    progress(stage, min(response.num_bytes_downloaded, size), size)
     except httpx2.HTTPError as error:
         raise UserError(
             f"{url} could not be downloaded ({str(error).partition(' for url')[0] or type(error).__name__}). "

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.widgets import safe
+from pages.widgets.data.progress import progress_bar
 from pages.widgets.data.read_options import chosen_options, option_controls
 from verbicl_core import paths
 from verbicl_core.errors import UserError
@@ -44,11 +44,11 @@ def importer(file: UploadedFile, spec: TaskSpec, action: str) -> Callable[[Proje
             return None
         _preview(task_for(spec), reading)
     with choices, st.container(border=True, gap="xsmall"):
-        labelled = sum(row.label is not None for row in reading.rows)
+        labelled, has_splits = st.session_state["reading_facts"]
         st.markdown(
             f"**{counted(len(reading.rows), 'text')}**, {f'{labelled:,}' if labelled else 'none'} with a label"
         )
-        split, share = _destination(reading, key)
+        split, share = _destination(has_splits, key)
         use: LabelUse = "gold"
         if labelled and split != "test":
             captions = [caption for _, caption in _USES.values()]
@@ -62,15 +62,21 @@ def importer(file: UploadedFile, spec: TaskSpec, action: str) -> Callable[[Proje
         ready = bool(reading.rows) and (skip or not bad)
         if not st.button(action, type="primary", disabled=not ready, width="stretch"):
             return None
-    return partial(
-        import_reading,
-        reading=reading,
-        source=file.name,
-        split=split,
-        use=use,
-        skip_bad_rows=skip,
-        test_share=share,
-    )
+
+    def do_import(project: Project) -> Imported:
+        with progress_bar() as progress:
+            return import_reading(
+                project,
+                reading,
+                file.name,
+                split,
+                use,
+                skip_bad_rows=skip,
+                test_share=share,
+                progress=progress,
+            )
+
+    return do_import
 
 
 def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
@@ -78,13 +84,17 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
     options, labels = chosen_options(key)
     asked = (key, spec, options, labels)
     if st.session_state.get("reading", (None,))[0] != asked:
-        with st.spinner("Reading the file…"):
+        with st.spinner("Reading the file…"), progress_bar() as progress:
             try:
-                outcome: Reading | str = read_upload(
-                    paths.home(), Upload(file.name, file.getvalue()), spec, options, labels
+                reading = read_upload(
+                    paths.home(), Upload(file.name, file.getvalue()), spec, options, labels, progress
                 )
             except UserError as error:
-                outcome = str(error)
+                outcome: Reading | str = str(error)
+            else:
+                # A pass over a large file's rows is too slow to repeat at every click.
+                outcome, labelled = reading, sum(row.label is not None for row in reading.rows)
+                st.session_state["reading_facts"] = labelled, states_splits(reading.rows)
         st.session_state["reading"] = asked, outcome
     kept: Reading | str = st.session_state["reading"][1]
     if isinstance(kept, str):
@@ -92,12 +102,12 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
     return kept
 
 
-def _destination(reading: Reading, key: str) -> tuple[Split | None, float]:
+def _destination(has_splits: bool, key: str) -> tuple[Split | None, float]:
     places: dict[Split | None, str] = {
         "pool": "The pool, to select from",
         "test": "The test set, to score on",
     }
-    if states_splits(reading.rows):
+    if has_splits:
         places = {None: "Where its split column says"} | places
     split = st.radio("Goes to", list(places), format_func=places.__getitem__)
     if split != "pool":
