@@ -1,3 +1,4 @@
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.support.word_encoder import WordEncoder, made_up_texts
+from verbicl_core import hub
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.cache import VectorCache
 from verbicl_core.coverage.language import ENGLISH
@@ -62,6 +64,16 @@ def test_vectors_are_unit_and_depend_on_context():
     money, loan, river = (tokens.vectors[1].astype(float) for tokens in Encoder(MINILM).encode(texts))
     assert np.linalg.norm(money) == pytest.approx(1, abs=1e-3)
     assert money @ loan > money @ river
+
+
+def test_quick_vectors_are_close_and_never_take_the_place_of_exact_ones():
+    texts = ["Mutations in the APC gene cause familial adenomatous polyposis.", "rain"]
+    quick, exact = Encoder(MINILM).quick().encode(texts), Encoder(MINILM).encode(texts)
+    for first, second in zip(quick, exact, strict=True):
+        assert np.array_equal(first.offsets, second.offsets)
+        assert (first.vectors.astype(float) * second.vectors).sum(axis=1).min() > 0.99
+    if platform.machine() in ("x86_64", "AMD64") and str(hub.device()) == "cpu":
+        assert not same(quick[0], exact[0])
 
 
 def test_a_cached_pool_is_the_same_and_loads_no_model():

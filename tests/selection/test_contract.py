@@ -92,6 +92,13 @@ def test_long_texts_make_the_sample_smaller(monkeypatch):
     assert 1000 <= sum(map(len, encoder.seen)) < 1100
 
 
+def test_only_a_large_pool_gets_the_quick_encoder():
+    encoder = WordEncoder()
+    encoder.quick = lambda: "quick"
+    assert pool.encoder_for(EXAMPLES, encoder) is encoder
+    assert pool.encoder_for(EXAMPLES * 50, encoder) == "quick"
+
+
 @pytest.mark.parametrize("method", NESTED)
 @pytest.mark.parametrize("limit", [90, 1000])
 def test_extending_equals_picking_at_once(method, limit, monkeypatch):

@@ -1,15 +1,23 @@
+import sys
+
 import pytest
 
 from tests.support.projects import fallible
 from tests.support.scripted_server import Completion, Raw, ScriptedServer
+from tests.support.word_encoder import WordEncoder, made_up_texts
 from verbicl_core.errors import UserError
-from verbicl_core.records import ModelSettings, Row
+from verbicl_core.records import EncoderSettings, Example, ModelSettings, Row
+from verbicl_core.selection import SelectionJob, selectors
+from verbicl_core.store import pool
+from verbicl_core.store.examples import example_from
 from verbicl_core.workflow.importing import import_rows
-from verbicl_core.workflow.labelling import reveal
+from verbicl_core.workflow.labelling import Save, reveal, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.picks import coverage_record
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.samples import create_from_sample
-from verbicl_core.workflow.selecting import select
+from verbicl_core.workflow.selecting import picked, select
+from verbicl_core.workflow.skipping import skip
 
 
 @pytest.fixture
@@ -64,3 +72,55 @@ def test_a_model_with_no_log_probabilities_is_refused_after_a_few_calls(project)
     ):
         select(project, 12, "vote-k", model=ModelSettings("scripted", server.url))
     assert len(server.calls) < 10
+
+
+def test_a_spare_that_replaces_a_skipped_pick_has_its_new_words(project):
+    skip(project, select(project, 4).ids[0])
+    assert len(picked(project)) == 4
+    assert all(coverage_record(project).new_words[each.id] for each in picked(project))
+
+
+def test_minutes_follow_the_projects_own_pace(project):
+    guessed = select(project, minutes=5)
+    assert 4 < guessed.minutes <= 5 and guessed.coverage > guessed.random_coverage
+    fewer = select(project, minutes=2)
+    assert 1 < fewer.minutes <= 2 and fewer.ids == guessed.ids[: len(fewer.ids)]
+    for example_id, seconds in zip(guessed.ids, [9, 10, 900, 11, 10, 10], strict=False):
+        save_label(project, Save(example_id, example_id, "on(tv)", seconds=seconds))
+    timed = select(project, minutes=5)
+    assert timed.ids[: len(guessed.ids)] == guessed.ids and 22 <= len(timed.ids) <= 36
+    assert coverage_record(project).minutes[-1] == timed.minutes
+
+
+@pytest.mark.parametrize(
+    ("budget", "message"),
+    [
+        ({}, "either in examples"),
+        ({"budget": 3, "minutes": 3}, "either in examples"),
+        ({"minutes": 0}, "above 0"),
+        ({"minutes": float("nan")}, "above 0"),
+        ({"minutes": 0.01}, "too short for even one"),
+    ],
+)
+def test_a_wrong_budget_is_explained(project, budget, message):
+    with pytest.raises(UserError, match=message):
+        select(project, method="random", **budget)
+
+
+@pytest.mark.parametrize("method", ["coverage", "kmeans", "longest"])
+def test_a_large_pool_is_drawn_from_the_file_as_from_a_list(tmp_path, monkeypatch, method):
+    texts, words, read = made_up_texts(2000), WordEncoder(), set()
+    project = Project.create(tmp_path / "large.verbicl", "parse")
+    project.configure(encoder=EncoderSettings("words"))
+    rows = [Row(text, str(number)) for number, text in enumerate(texts)]
+    for split, part in (("pool", rows[:900]), ("test", rows[:50]), ("pool", rows[900:])):
+        import_rows(project, part, split)
+    monkeypatch.setattr(selectors, "MAX_CANDIDATES", 50)
+    monkeypatch.setattr(sys.modules["verbicl_core.selection.explain"], "_TEXTS", 20)
+    monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
+    monkeypatch.setattr(pool, "example_from", lambda columns: read.add(columns[0]) or example_from(columns))
+    done = select(project, 6, method)
+    job = SelectionJob([Example(row.id, row.text) for row in rows], 6)
+    assert done.ids == [str(index) for index in selectors.select(method, job, words).picks]
+    if method != "longest":
+        assert len(read) < 400 and "sample of 50 of its 2,000" in done.remarks[0]
