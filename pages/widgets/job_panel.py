@@ -5,6 +5,7 @@ from collections.abc import Callable
 import streamlit as st
 
 from pages.widgets import safe
+from pages.widgets.session import current_person
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.project import Project
@@ -27,23 +28,21 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
 
 
 def _stopped(project: Project, job: Job) -> None:
-    with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
-        cap = None
-        if job.cap_reached is not None:
+    person, cap = current_person(), None
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if job.cap_reached is not None and person.can("manage"):
             safe.warning(job.message)
+            higher = max(2 * job.cap_reached, 0.01, project.settings.cap or 0)
             cap = st.number_input(
-                "New cap, in all ($)",
-                0.0,
-                value=max(2 * job.cap_reached, 0.01, project.settings.cap or 0),
-                step=1.0,
-                key=f"cap_{job.id}",
-                width=170,
+                "New cap in all, in dollars", 0.0, None, higher, 1.0, "%g", key=f"cap_{job.id}", width=170
             )
+        elif job.cap_reached is not None:
+            safe.warning(f"{job.message} An owner can raise the cap.")
         elif job.state == "failed":
             safe.error(job.message)
         else:
             safe.info("Cancelled. What was finished is kept.")
-        if st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
+        if person.can("spend") and st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
             jobs.again(project, job, cap)
             st.rerun()
 

@@ -86,7 +86,9 @@ def test_a_notebook_labels_with_a_real_local_model(tmp_path):
 def test_every_command_has_help_and_is_in_the_manual():
     manual = (APP_ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
     assert [
-        name for name, command in cli.commands.items() if not command.help or f"`verbicl {name}" not in manual
+        name
+        for name in cli.list_commands(None)
+        if not cli.get_command(None, name).help or f"`verbicl {name}" not in manual
     ] == []
 
 

@@ -1,7 +1,7 @@
 from streamlit.testing.v1 import AppTest
 
 from verbicl_core.paths import APP_ROOT
-from verbicl_core.records import ModelSettings
+from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
 
@@ -25,3 +25,25 @@ def test_neither_an_example_address_nor_a_password_reaches_the_project(tmp_path,
     page.text_input(key="model_other_url").input("http://ann:secret@127.0.0.1:0/v1").run()
     assert "must hold no user name" in press("Test connection")
     assert jobs.latest_job(project, "connection") is None
+
+
+def test_a_price_and_a_cap_are_saved_and_the_price_stays_with_its_model(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    project = Project.create(tmp_path / "p.verbicl", "classify")
+    project.configure(model=ModelSettings("mine", "http://127.0.0.1:0/v1"))
+    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
+    page.query_params["project"] = project.path.name
+    page.run().switch_page("pages/more/settings.py").run()
+
+    def enter(label, value):
+        next(each for each in page.number_input if label in each.label).set_value(value).run()
+        return " ".join(each.proto.body for each in page.get("html"))
+
+    shown = enter("Most that one job", 2.5)
+    assert "Price: unknown" in shown and "A cap cannot hold" in shown
+    assert "Enter both prices" in enter("million input", 0.15)
+    assert "$0.15 a million input tokens and $0.00 output" in enter("million output", 0.0)
+    next(button for button in page.button if button.label == "Save settings").click().run()
+    assert (project.settings.cap, project.settings.model.price) == (2.5, Price(0.15, 0))
+    page.text_input(key="model_other_name").input("another").run()
+    assert "Price: unknown" in enter("Most that one job", 3.0)

@@ -1,40 +1,53 @@
 """The list of commands, and how a mistake is reported."""
 
+import importlib
 import sys
+from collections.abc import Iterator
 
 import click
 
-from verbicl_core.cli import (
-    audit,
-    data,
-    experiments,
-    export,
-    labels,
-    notes,
-    results,
-    serving,
-    settings,
-    steps,
-    team,
-)
 from verbicl_core.cli.terminal import ProgressLine, say
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
 from verbicl_core.workflow.wording import left_to_do
 
 _MISTAKE, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
+# Those that import least come first.
+_MODULES = (
+    "settings",
+    "labels",
+    "notes",
+    "steps",
+    "results",
+    "export",
+    "data",
+    "audit",
+    "serving",
+    "team",
+    "experiments",
+)
 
 
-@click.group()
+class _Commands(click.Group):
+    """Imports modules only until it finds the command that was asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted({str(command.name) for command in _commands()})
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return next((command for command in _commands() if command.name == cmd_name), None)
+
+
+def _commands() -> Iterator[click.Command]:
+    for name in _MODULES:
+        members = vars(importlib.import_module(f"verbicl_core.cli.{name}")).values()
+        yield from (each for each in members if isinstance(each, click.Command))
+
+
+@click.group(cls=_Commands)
 @click.version_option(package_name="verbicl")
 def cli() -> None:
     """Label text with a person and an LLM together. With no command, opens the app."""
-
-
-for module in (serving, data, labels, export, settings, steps, notes, results, audit, experiments, team):
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
-            cli.add_command(command)
 
 
 def main() -> None:
