@@ -22,7 +22,7 @@ class Wording:
 PURPOSES = {
     "demonstration": Wording("Picks", "The model learns from these labels.", "notes"),
     "reference": Wording("Test set", "Runs are scored against these labels.", "predict"),
-    "audit": Wording("Audit", "A random sample, without the model’s answers.", "results"),
+    "audit": Wording("Audit", "A blind sample for a score. Each skip makes it less certain.", "results"),
     "review": Wording("Review", "The model’s answers, least sure first.", "results"),
 }
 

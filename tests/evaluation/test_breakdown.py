@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tests.support.outcomes import classified, classify_task, entity_task
 from verbicl_core.evaluation import breakdown, markup
 from verbicl_core.evaluation.figures import bars_figure, matrix_figure, shade
+from verbicl_core.evaluation.markup import Mark, marked_text
 from verbicl_core.records import CORRECT, Answer, Example, TaskSpec
 from verbicl_core.tasks import task_for
 
@@ -97,3 +98,8 @@ def test_runs_side_by_side_shade_the_same_count_alike():
     runs = [[row for rows in classified(gold, gold) for row in rows] for gold in ("ab", "aaaab")]
     first, second = (shade(matrix, False) for matrix in breakdown.confusion(task, runs))
     assert first[1, 1] == second[1, 1] and first[0, 0] != second[0, 0]
+
+
+def test_words_under_several_roles_name_each_role_once():
+    marks = [Mark([(0, 5)], name) for name in ("affected", "cargo", "affected")]
+    assert 'grain<span class="v-name">affected · cargo</span></mark>' in marked_text("grain spilt", marks)

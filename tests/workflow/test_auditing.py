@@ -22,7 +22,7 @@ from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reporting import report
 from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.scoring import NoGold, judge, score
+from verbicl_core.workflow.scoring import NoGold, score
 from verbicl_core.workflow.skipping import skip
 from verbicl_core.workflow.thresholding import review_of, set_threshold
 from verbicl_core.workflow.vocabulary import Edit, apply_edit
@@ -119,7 +119,7 @@ def test_the_rest_is_reviewed_least_sure_first_and_corrections_are_exported(proj
     name = wrong.example.id
     assert (wrong.suggestion, wrong.confidence) == (gold_of(int(name) + 1), int(name) / 600)
     label(project, queue.batch, name, suggestion=wrong.suggestion)
-    assert score(project) == before and review_of(project, judge(project)).corrected == 1
+    assert score(project) == before and review_of(project, 1).corrected == 1
     for subject in ("predictions", "pool"):
         rows = exported(project, subject)
         assert [rows[name][key] for key in ("label", "labelled_by", "checked_in")] == [
@@ -145,7 +145,7 @@ def test_with_no_threshold_all_is_queued_but_only_its_start_is_read(project):
     label(project, queue.batch, queue.entries[9].example.id)
     assert len(read_queue(project, queue.batch).entries) == 210
     audited(project, 20 + review.threshold.more_labels * 2)
-    assert review_of(project, judge(project)).outdated
+    assert review_of(project, 1).outdated
     again = set_threshold(project, 0.05)
     assert again.threshold.cut and again.reviewed == 1 and "one of 2 tries" in again.threshold.lines[-1]
 

@@ -20,7 +20,9 @@ _pool_run_option = click.option(
 @project_command()
 @_pool_run_option
 @click.option(
-    "--size", type=POSITIVE, help=f"In all, so a larger one extends the audit. Default: {USUAL_SIZE}."
+    "--size",
+    type=POSITIVE,
+    help=f"In all, so a larger one extends it. Default: {USUAL_SIZE}, or half the run.",
 )
 @click.option("--seed", type=int, help="For the first draw. Default: 0.")
 @click.option(

@@ -70,6 +70,10 @@ def last_result(project: Project, run_id: int | None = None, *, of_pool: bool = 
     return max(finished, key=lambda run: run.finished or "") if finished else get_run(project)
 
 
+def usual_size(run: Run) -> int:
+    return min(USUAL_SIZE, (run.size + 1) // 2)
+
+
 def draw_audit(
     project: Project, run_id: int | None = None, size: int | None = None, seed: int | None = None
 ) -> Sample:
@@ -92,7 +96,7 @@ def draw_audit(
         if size is not None and size < drawn:
             raise UserError(f"This audit has {drawn:,} texts, and can only grow. Give a larger size.")
         ids = large_runs.ids(db, run.id)
-        order = audit_order(len(ids), run.id, audit.seed)[drawn : size or drawn or USUAL_SIZE]
+        order = audit_order(len(ids), run.id, audit.seed)[drawn : size or drawn or usual_size(run)]
         new = [ids[index] for index in order]
         batches.append(db, audit.sample, new, "random")
         batches.drop_untouched(db, audit.review, new)

@@ -130,14 +130,14 @@ def _facts(project: Project, summary: Summary) -> dict[str, str]:
 
 
 def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
-    size, review = summary.score.audit, review_of(project, summary.judged)
+    size = summary.score.audit
     if size is None:
         return {}
     facts = {
         "The audit": f"Of the run’s {counted(size.predictions, 'text')}, {size.drawn:,} were drawn at random, to "
         f"be labelled without sight of the model’s answers. {halving_sentence(size)}"
     }
-    if review:
+    if review := review_of(project, summary.score.run):
         changed = " The audit has changed since." * review.outdated
         facts["The threshold"] = " ".join(review.threshold.lines) + changed
         facts["The review"] = (

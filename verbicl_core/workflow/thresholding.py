@@ -1,5 +1,6 @@
 """From an audit to a confidence threshold, and a review queue of the predictions below it."""
 
+import math
 from dataclasses import dataclass
 
 from sqlite_utils import Database
@@ -12,6 +13,7 @@ from verbicl_core.store import audits, batches, labels, large_runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.auditing import LARGEST_SIZE, Sample, last_result
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.renaming import in_current_names
 from verbicl_core.workflow.scoring import JudgedRun, judge
 from verbicl_core.workflow.wording import counted
 
@@ -40,7 +42,11 @@ class Threshold:
     def lines(self) -> list[str]:
         rate, cut = f"{100 * self.error_rate:g}%", self.cut
         if cut:
-            above = f"a confidence of {cut.confidence:.4g} or more" if cut.kept < self.usable else "an answer"
+            above = (
+                f"a confidence of {_written(cut.confidence)} or more"
+                if cut.kept < self.usable
+                else "an answer"
+            )
             lines = [
                 f"With {1 - RISK:.0%} certainty, at most {rate} are wrong among the {cut.kept:,} of "
                 f"{counted(self.predictions, 'prediction')} that have {above}.",
@@ -104,7 +110,8 @@ def set_threshold(project: Project, error_rate: float, run_id: int | None = None
         return _review(db, judged, sample, threshold)
 
 
-def review_of(project: Project, judged: JudgedRun) -> Review | None:
+def review_of(project: Project, run_id: int) -> Review | None:
+    judged = judge(project, run_id)
     with project.read() as db:
         threshold = in_force(db, judged.run)
         return _review(db, judged, judged.sample, threshold) if threshold and judged.sample else None
@@ -113,6 +120,12 @@ def review_of(project: Project, judged: JudgedRun) -> Review | None:
 def in_force(db: Database, run: Run) -> Threshold | None:
     """The last one asked for. It lapses if retried calls bring answers that it never covered."""
     return next((each for each in _asked(db, run)[-1:] if each.usable == run.statuses.get("ok", 0)), None)
+
+
+def _written(confidence: float) -> str:
+    """With more digits near 1, where a model's confidences crowd."""
+    nines = int(-math.log10(1 - confidence)) if confidence < 1 else 0
+    return f"{confidence:.{3 + nines}g}"
 
 
 def _asked(db: Database, run: Run) -> list[Threshold]:
@@ -129,11 +142,12 @@ def _verdicts(judged: JudgedRun, sample: Sample) -> dict[str, bool]:
 
 def _review(db: Database, judged: JudgedRun, sample: Sample, threshold: Threshold) -> Review:
     batch = sample.audit.review
-    done = labels.current(db, batch).values()
+    done = labels.current(db, batch)
+    _, predicted = in_current_names(db, judged.run.id, judged.labeller.spec, done)
     return Review(
         threshold,
         outdated=threshold.evidence != digest(_verdicts(judged, sample)),
         queued=batches.size(db, batch),
         reviewed=len(done),
-        corrected=sum(row.label != row.suggestion for row in done),
+        corrected=sum(not p.answer or p.answer.label != done[example.id].label for example, p in predicted),
     )

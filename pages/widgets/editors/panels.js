@@ -106,7 +106,6 @@ export function drawActions(element, bench) {
     button("Flag", "F", () => bench.askForFlag(true), { class: "plain" }),
     hasGold && button("Reveal gold", "", () => bench.reveal(), { class: "plain" }),
     h("span.spacer"),
-    data.purpose === "audit" && !saved && !skipped && h("span.quiet", {}, "A skip widens the interval"),
     !saved && button(skipped ? "Put back" : "Skip", "S", () => bench.skip()),
     editor.none && button(editor.none, "N", () => bench.saveAs([])),
     button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", "Enter", () => bench.save(), { class: "primary" }),

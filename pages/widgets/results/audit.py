@@ -7,11 +7,11 @@ from pages.widgets.batches import open_batch
 from pages.widgets.export import export_menu
 from verbicl_core.workflow.auditing import (
     LARGEST_SIZE,
-    USUAL_SIZE,
     Sample,
     draw_audit,
     reveal_audit,
     sample_of,
+    usual_size,
 )
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import Run
@@ -25,7 +25,7 @@ _STEPS = ("Label a random sample", "Choose an error rate", "Review the rest", "E
 
 def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
     sample = sample_of(project, run.id)
-    review = review_of(project, summary.judged) if summary else None
+    review = review_of(project, run.id) if summary else None
     with st.container(key="results_steps"):
         columns = st.columns([5, 6, 4, 3], border=True)
     for number, (column, title) in enumerate(zip(columns, _STEPS, strict=True), 1):
@@ -39,16 +39,13 @@ def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
     with columns[3]:
         safe.caption("The predictions, with every audit label and correction in place of the model’s.")
         done = review is not None and review.reviewed >= review.queued
-        menu = st.popover(
-            "Export",
-            icon=":material/download:",
-            type="primary" if done else "secondary",
-            key="results_export",
-            on_change="rerun",
-        )
-        if menu.open:
-            with menu, st.container(width=420):
-                export_menu(project, run.id)
+        if st.button("Export", icon=":material/download:", type="primary" if done else "secondary"):
+            _export(project, run)
+
+
+@st.dialog("Export")
+def _export(project: Project, run: Run) -> None:
+    export_menu(project, run.id)
 
 
 def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary | None) -> None:
@@ -57,7 +54,7 @@ def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary 
             f"Label a few of this run’s {counted(run.size, 'text')} without seeing its answers, and it gets a "
             "score. With 200, accuracy is good to about 7 points either way."
         )
-        draw_control(project, run, 0, USUAL_SIZE)
+        draw_control(project, run, 0, usual_size(run))
         return
     drawn = len(sample.ids)
     st.progress((drawn - sample.waiting) / drawn, f"{len(sample.truth):,} of {drawn:,} labelled")
