@@ -5,10 +5,12 @@ from contextlib import suppress
 
 import pytest
 from click.testing import CliRunner
+from streamlit.testing.v1 import AppTest
 
 from tests.support.projects import with_labels, with_picks
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
+from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
 from verbicl_core.workflow import signing_in, team
 from verbicl_core.workflow.home import Home, standing_of
@@ -177,3 +179,17 @@ def test_the_commands_run_a_team(tmp_path):
     assert [each["signed_in"] for each in verbicl("people")] == [False, False]
     verbicl("revoke", "two")
     assert len(verbicl("people")) == 1
+
+
+def test_alone_the_name_set_in_the_app_is_recorded(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    monkeypatch.setenv("VERBICL_CONFIG", str(tmp_path / "config"))
+    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120).run()
+    page.sidebar.text_input[0].input("my name")
+    page.sidebar.button[0].click().run()
+    page.button(key="try_reviews").click().run()
+    [path] = Home(tmp_path, OWNER).files()
+    with Home(tmp_path, OWNER).open(path).read() as db:
+        assert "my name" in "".join(db.conn.iterdump())
+    shown = page.switch_page("pages/more/team.py").run().get("html")
+    assert any("Only you can reach" in each.proto.body for each in shown)
