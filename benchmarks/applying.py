@@ -3,7 +3,8 @@
 python -m benchmarks.applying [--sizes 10000 100000] [--format csv] [--distinct 2000]
 
 The smallest size is the baseline of the others. With --distinct, the texts repeat after that many, so that the
-server is asked less and the rest come from the store. Each is still retrieved for, looked up and written.
+server is asked less and the rest come from the store. A multiple of 256 repeats whole partitions, which leaves
+only the reading and the writing to grow.
 """
 
 import argparse
