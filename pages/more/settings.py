@@ -91,7 +91,7 @@ with others, st.container(border=True):
     for model_name, usage in bought.items():
         tokens = usage.input_tokens + usage.output_tokens
         safe.caption(
-            f"{model_name}: {counted(usage.calls, 'call')}, {tokens:,} tokens. Cost: {money(usage.cost)}."
+            f"So far, {model_name}: {counted(usage.calls, 'call')}, {tokens:,} tokens. Cost: {money(usage.cost)}."
         )
     if not bought:
         safe.caption("No model has been called yet.")

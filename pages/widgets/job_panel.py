@@ -29,7 +29,7 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
 
 def _stopped(project: Project, job: Job) -> None:
     person, cap = current_person(), None
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
         if job.cap_reached is not None and person.can("manage"):
             safe.warning(job.message)
             higher = max(2 * job.cap_reached, 0.01, project.settings.cap or 0)
