@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import pytest
 import torch
@@ -137,3 +138,12 @@ def test_a_real_server_answers(served):
     assert answer(Request("Tell a long story.", 2, choices=("a", "b")), served).finish == "length"
     with pytest.raises(UserError, match="does not serve"):
         check_connection(ModelSettings("another-model", served.base_url))
+
+
+def test_a_reply_keeps_to_its_grammar_unless_the_grammar_is_partial():
+    request = Request(CAPITALS.format("Spain"), 20, grammar='reply: "Lisbon" | "Seville" | "7 %"', beams=3)
+    kept = answer(request)
+    assert kept.text in ("Lisbon", "Seville")
+    assert set(kept.alternatives) <= {"Lisbon", "Seville", "7 %"}
+    free = answer(replace(request, partial=True))
+    assert (free.text, set(free.alternatives)) == ("Madrid", {"Madrid", *kept.alternatives})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evidence.classifier import Classifier
+from verbicl_core.evidence.classifier import Classifier, gist
 from verbicl_core.evidence.judging import Case, Judge, model_sign
 from verbicl_core.evidence.votes import Votes
 from verbicl_core.evidence.weights import Lesson, Weights
@@ -21,14 +21,18 @@ class ClassJudge(Judge):
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
         super().__init__(task, seen, encoder)
-        descriptions = {term.name: f"{term.name}: {term.definition}".strip(": ") for term in task.spec.labels}
+        described = encoder.encode(
+            [f"{term.name}: {term.definition}".strip(": ") for term in task.spec.labels]
+        )
+        texts = encoder.encode([_whole(each.example) for each in seen])
         self._classifier = Classifier(
-            [(_whole(each.example), each.label) for each in seen], descriptions, encoder
+            [(gist(tokens), each.label) for tokens, each in zip(texts, seen, strict=True)],
+            dict(zip(task.choices, described, strict=True)),
         )
 
     def case(self, example: Example, votes: Votes) -> Case:
         shares = {answer.label: share for answer, share in votes}
-        scores = self._classifier.scores(_whole(example))
+        scores = self._classifier.scores(gist(*self.encoder.encode([_whole(example)])))
         signs = [
             {
                 "model": model_sign(shares.get(name, 0.0)),

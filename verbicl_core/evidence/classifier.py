@@ -2,24 +2,34 @@
 
 from collections.abc import Mapping, Sequence
 
-from verbicl_core.coverage import Encoder
-from verbicl_core.coverage.sentences import sentence_vectors
+import numpy as np
+
+from verbicl_core.coverage import Tokens
+from verbicl_core.coverage.tokens import Floats, unit
 from verbicl_core.evidence.ridge import Ridge
+from verbicl_core.records import Item
 
 _SHARPNESS = 1.0
+_MUTED = 0.15
 
 
 class Classifier:
-    """Each name's `description` counts as one more example of it, which a rare name needs."""
+    """Each name's description counts as one more example of it, which a rare name needs."""
 
-    def __init__(
-        self, seen: Sequence[tuple[str, str]], descriptions: Mapping[str, str], encoder: Encoder
-    ) -> None:
-        self._encoder = encoder
-        examples = [*seen, *((description, name) for name, description in descriptions.items())]
-        vectors = sentence_vectors(encoder.encode([text for text, _ in examples]))
-        self._ridge = Ridge(vectors, [[name] for _, name in examples], _SHARPNESS)
+    def __init__(self, seen: Sequence[tuple[Floats, str]], descriptions: Mapping[str, Tokens]) -> None:
+        examples = [*seen, *((gist(tokens), name) for name, tokens in descriptions.items())]
+        self._ridge = Ridge(
+            np.stack([each for each, _ in examples]), [[name] for _, name in examples], _SHARPNESS
+        )
 
-    def scores(self, text: str) -> dict[str, float]:
-        [scores] = self._ridge.scores(sentence_vectors(self._encoder.encode([text])))
+    def scores(self, vector: Floats) -> dict[str, float]:
+        [scores] = self._ridge.scores(vector[None])
         return dict(zip(self._ridge.names, scores.tolist(), strict=True))
+
+
+def gist(tokens: Tokens, values: Sequence[Item] = ()) -> Floats:
+    """A text as one vector. Its values count for little, since what is asked shows in the words around them."""
+    weights, starts = np.ones(len(tokens), np.float32), tokens.offsets[:, 0]
+    for start, end in (fragment for value in values for fragment in value.fragments):
+        weights[(start <= starts) & (starts < end)] = _MUTED
+    return unit(weights @ tokens.vectors.astype(np.float32))

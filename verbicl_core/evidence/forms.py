@@ -1,16 +1,18 @@
 """Judges logical forms: the model's own, and labelled ones adapted to the text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
 
-from verbicl_core.coverage import Encoder
+from verbicl_core.coverage import Encoder, Tokens
 from verbicl_core.coverage.words import words
 from verbicl_core.evidence.alignment import Alignment
-from verbicl_core.evidence.classifier import Classifier
+from verbicl_core.evidence.classifier import Classifier, gist
 from verbicl_core.evidence.judging import Case, Judge, model_sign
 from verbicl_core.evidence.tagger import UNMARKED, Tagged, Tagger
 from verbicl_core.evidence.votes import Votes
@@ -20,13 +22,22 @@ from verbicl_core.tasks import Task
 from verbicl_core.tasks.structure import Reading
 
 _ROOTS = 3
-_MARKINGS = 6
+_MARKINGS = 10
 # The tagger leans towards leaving a word unmarked, and towards many short values.
-_UNMARKED_COST, _VALUE_COST = 0.15, 0.05
+_UNMARKED_COST, _VALUE_COST = 0.2, 0.15
 # What a tag loses for each word, under a root that was never seen to hold it.
 _STRANGE_COST = 0.25
 # How the parts of the evidence add up to one sign, on the scale of log-probabilities.
-BLEND = {"tags": 3.0, "root": 8.0, "alignment": 0.3, "new links": -1.0, "stray values": -3.0}
+BLEND = {
+    "tags": 6.0,
+    "root": 8.0,
+    "alignment": 0.4,
+    "known values": 1.2,
+    "values": -1.0,
+    "repeated slots": -1.0,
+    "new links": -2.0,
+    "stray values": -3.0,
+}
 
 
 class FormJudge(Judge):
@@ -37,27 +48,38 @@ class FormJudge(Judge):
         structure = task.structure(seen)
         assert structure
         self._structure = structure
-        read = [(each.example.text, structure.read(each.example.text, each.label)) for each in seen]
-        self._tagger = Tagger([(text, form.values) for text, form in read], encoder)
-        descriptions = {form.root: _in_words(form.root) for _, form in read}
-        self._roots = Classifier([(text, form.root) for text, form in read], descriptions, encoder)
-        self._alignment = Alignment([(_plain_words(text, form), form.symbols) for text, form in read])
+        texts = [each.example.text for each in seen]
+        forms = [structure.read(each.example.text, each.label) for each in seen]
         self._held: dict[str, set[str]] = {}
-        for _, form in read:
+        for form in forms:
             self._held.setdefault(form.root, {UNMARKED}).update(value.type for value in form.values)
+        self._values = {(value.text.lower(), value.type) for form in forms for value in form.values}
+        self._tagger = Tagger([(text, form.values) for text, form in zip(texts, forms, strict=True)], encoder)
+        self._roots = Classifier(
+            [
+                (gist(each, form.values), form.root)
+                for each, form in zip(encoder.encode(texts), forms, strict=True)
+            ],
+            dict(zip(self._held, encoder.encode([_in_words(root) for root in self._held]), strict=True)),
+        )
+        self._alignment = Alignment(
+            [(_plain_words(text, form), form.symbols) for text, form in zip(texts, forms, strict=True)]
+        )
 
     def case(self, example: Example, votes: Votes) -> Case:
-        text = example.text
-        tagged, roots = self._tagger.tag(text), self._roots.scores(text)
+        text, [tokens] = example.text, self.encoder.encode([example.text])
+        tagged = self._tagger.tag(text, tokens)
+        said = [(answer.label, self._structure.read(text, answer.label), share) for answer, share in votes]
+        adapted = dict.fromkeys(self._adapted(text, tokens, tagged, [reading for _, reading, _ in said]))
         forms: dict[str, tuple[Label, Reading]] = {}
-        shares: dict[str, float] = {}
-        offered = [*((answer.label, share) for answer, share in votes)]
-        offered += [(form, 0.0) for form in dict.fromkeys(self._adapted(text, tagged, roots))]
-        for form, share in offered:
-            reading = self._structure.read(text, form)
+        shares: dict[str, float] = defaultdict(float)
+        for form, reading, share in [
+            *said,
+            *((form, self._structure.read(text, form), 0.0) for form in adapted),
+        ]:
             forms.setdefault(reading.identity, (form, reading))
-            shares[reading.identity] = shares.get(reading.identity, 0.0) + share
-        parts = [self.parts(text, reading, tagged, roots) for _, reading in forms.values()]
+            shares[reading.identity] += share
+        parts = [self.parts(text, tokens, tagged, reading) for _, reading in forms.values()]
         signs = [
             {"model": model_sign(share), "labels": sum(BLEND[name] * each[name] for name in BLEND)}
             for share, each in zip(shares.values(), parts, strict=True)
@@ -65,37 +87,54 @@ class FormJudge(Judge):
         return Case(example, votes, [form for form, _ in forms.values()], signs)
 
     def lessons(self, cases: Sequence[tuple[Case, Label]]) -> list[Lesson]:
-        """Where no option is right, the nearest count as best. Picks differ widely, so that is common."""
         lessons = []
         for case, label in cases:
-            right, *options = (self._structure.read(case.example.text, f) for f in (label, *case.options))
-            likeness = [right.likeness(option) for option in options]
-            if best := max(likeness):
-                lessons.append(Lesson(case.signs, [each == best for each in likeness], best**2))
+            right, *options = (
+                self._structure.read(case.example.text, f).identity for f in (label, *case.options)
+            )
+            if right in options:
+                lessons.append(Lesson(case.signs, [each == right for each in options]))
         return lessons
 
-    def parts(self, text: str, form: Reading, tagged: Tagged, roots: dict[str, float]) -> dict[str, float]:
+    def parts(self, text: str, tokens: Tokens, tagged: Tagged, form: Reading) -> dict[str, float]:
         scores = tagged.of(UNMARKED) - _UNMARKED_COST
         for value in form.values:
             inside = tagged.inside(value)
             scores[inside] = tagged.of(value.type)[inside]
         return {
             "tags": float(scores.sum()),
-            "root": roots.get(form.root, 0.0),
+            "root": self._roots.scores(gist(tokens, form.values)).get(form.root, 0.0),
             "alignment": self._alignment.fit(_plain_words(text, form), form.symbols),
+            "known values": sum((value.text.lower(), value.type) in self._values for value in form.values),
+            "values": len(form.values),
+            "repeated slots": len(form.values) - len({value.type for value in form.values}),
             "new links": form.new_links,
             "stray values": form.stray_values,
         }
 
-    def _adapted(self, text: str, tagged: Tagged, roots: dict[str, float]) -> Iterator[str]:
-        for root in sorted(roots, key=lambda root: -roots[root])[:_ROOTS]:
-            for values in _markings(text, tagged, self._held[root]):
+    def _adapted(self, text: str, tokens: Tokens, tagged: Tagged, said: Sequence[Reading]) -> Iterator[str]:
+        """Under the likeliest roots and the model's: the tagger's values, and the model's with the tagger's tags."""
+        scores = self._roots.scores(gist(tokens))
+        roots = [*sorted(scores, key=lambda root: -scores[root])[:_ROOTS], *(form.root for form in said[:1])]
+        for root in dict.fromkeys(root for root in roots if root in self._held):
+            costs = np.array([_STRANGE_COST * (tag not in self._held[root]) for tag in tagged.tags])
+            fitting = replace(tagged, scores=tagged.scores - costs)
+            for values in (*_markings(text, fitting), *(_retagged(form.values, fitting) for form in said)):
                 yield from self._structure.filled(root, values)
 
 
-def _markings(text: str, tagged: Tagged, usual: set[str]) -> Iterator[list[Item]]:
+def _retagged(values: Sequence[Item], tagged: Tagged) -> list[Item]:
+    tags = [tag for tag in tagged.tags if tag != UNMARKED]
+    return [
+        replace(value, type=max(tags, key=lambda tag: tagged.of(tag)[inside].sum(), default=value.type))
+        for value in sorted(values, key=lambda value: value.fragments)
+        for inside in [tagged.inside(value)]
+    ]
+
+
+def _markings(text: str, tagged: Tagged) -> Iterator[list[Item]]:
     """The likeliest ways to mark the text's values, by beam search over its words."""
-    costs = [_UNMARKED_COST * (tag == UNMARKED) + _STRANGE_COST * (tag not in usual) for tag in tagged.tags]
+    costs = [_UNMARKED_COST * (tag == UNMARKED) for tag in tagged.tags]
     beams: list[tuple[float, tuple[str, ...]]] = [(0.0, ())]
     for row in tagged.scores - np.array(costs):
         likely = [(float(row[at]), tagged.tags[at]) for at in np.argsort(-row, kind="stable")[:3]]

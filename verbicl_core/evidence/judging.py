@@ -31,7 +31,7 @@ class Judge(ABC):
     prior: ClassVar[Weights]
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
-        self.task = task
+        self.task, self.encoder = task, encoder
 
     @abstractmethod
     def case(self, example: Example, votes: Votes) -> Case: ...

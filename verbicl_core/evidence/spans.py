@@ -44,7 +44,8 @@ class SpanJudge(Judge):
         }
 
     def case(self, example: Example, votes: Votes) -> Case:
-        tagged, shares = self._tagger.tag(example.text), item_shares(self.task, votes)
+        tagged = self._tagger.tag(example.text, *self.encoder.encode([example.text]))
+        shares = item_shares(self.task, votes)
         items = list(dict.fromkeys([*shares, *self._known(example.text), *_runs(example.text, tagged)]))
         return Case(
             example, votes, items, [self._signs(item, shares.get(item, 0.0), tagged) for item in items]

@@ -38,7 +38,6 @@ class Tagged:
 
 class Tagger:
     def __init__(self, seen: Sequence[tuple[str, Sequence[Item]]], encoder: Encoder) -> None:
-        self._encoder = encoder
         rows: list[tuple[Floats, set[str]]] = []
         for (text, items), tokens in zip(seen, encoder.encode([text for text, _ in seen]), strict=True):
             words, vectors = _words(text, tokens)
@@ -52,8 +51,8 @@ class Tagger:
             Ridge(np.array([v for v, _ in kept]), [t for _, t in kept], _SHARPNESS) if kept else None
         )
 
-    def tag(self, text: str) -> Tagged:
-        words, vectors = _words(text, *self._encoder.encode([text]))
+    def tag(self, text: str, tokens: Tokens) -> Tagged:
+        words, vectors = _words(text, tokens)
         if self._ridge is None:
             return Tagged(words, [UNMARKED], np.ones((len(words), 1)))
         return Tagged(words, self._ridge.names, self._ridge.scores(vectors))

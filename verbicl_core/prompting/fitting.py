@@ -16,6 +16,8 @@ from verbicl_core.tasks import Task
 
 FEWEST_LABELS, MOST_TRIED = 8, 64
 _FOLDS = 8
+# Picks differ from one another, so leave-one-out understates the evidence. A weaker model keeps it regardless.
+_STRONG = 0.5
 _STAGE = "Trying the model on your labels"
 
 
@@ -42,7 +44,7 @@ def needs_fitting(labeller: Labeller) -> bool:
 def leave_one_out(
     labeller: Labeller, replies: ReplyStore, concurrency: int = CONCURRENCY, progress: Progress = silent
 ) -> Trial:
-    """The weights are dropped unless they do better than the model alone, so a strong model is left as it is."""
+    """A strong model is left as it is, unless the weights do better than it does alone."""
     task, tried = labeller.task, tried_on(labeller)
     windows = _windows(labeller, tried, replies, concurrency, progress)
     alone = [[tally(task, w.example.text, w.votes) if w.votes else None for w in own] for own in windows]
@@ -56,7 +58,7 @@ def leave_one_out(
     known = [pair for own, right in zip(cases, labels, strict=True) for pair in zip(own, right, strict=True)]
     weights = fit_weights(judge.lessons([pair for pair in known if pair[0].votes]), judge.prior)
     weighed = [[judge.decide(case, weights)[0] if case.votes else None for case in own] for own in cases]
-    if _merit(task, known, weighed) <= _merit(task, known, alone):
+    if _merit(task, known, alone) >= max(_STRONG, _merit(task, known, weighed)):
         return Trial(replace(labeller, weights=None), _joined(task, tried, windows, alone))
     return Trial(replace(labeller, weights=weights), _joined(task, tried, windows, weighed))
 

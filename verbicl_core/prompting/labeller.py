@@ -277,5 +277,5 @@ class Labeller:
         known = familiarity(question.example.text, shown)
         weighed = any(len(reply.alternatives) > 1 for reply in got)
         return round(
-            (prediction.confidence or 0.0) * (1.0 if own is None or weighed else own) * (1 + known) / 2, 6
+            (prediction.confidence or 0.0) * (1.0 if own is None or weighed else own) * (3 + known) / 4, 6
         )

@@ -30,7 +30,7 @@ class Reading:
     """A form against its text and the structure.
 
     `values` are what it copies, each typed by the name that holds it, and `symbols` are its names and constants.
-    A link is a name with something directly inside it. A stray value should be copied and is not, or copies
+    A new link puts something where no label has. A stray value should be copied and is not, or copies
     words that another has taken.
     """
 
@@ -38,15 +38,8 @@ class Reading:
     root: str
     symbols: list[str]
     values: list[Item]
-    links: Counter[tuple[str, str]]
     new_links: int
     stray_values: int
-
-    def likeness(self, other: "Reading") -> float:
-        """1 for the same form, and otherwise a little less than the share of links that the two have in common."""
-        if self.identity == other.identity:
-            return 1.0
-        return 2 * (self.links & other.links).total() / (self.links.total() + other.links.total() + 1)
 
 
 class Structure:
@@ -96,7 +89,6 @@ class Structure:
             root=tree.name,
             symbols=[*(node.name for node in tree.branches()), *constants],
             values=values,
-            links=Counter([("", tree.name), *((node.name, child.name) for node, _, child in nested)]),
             new_links=sum(not self._has_held(_place(node, at), child) for node, at, child in nested),
             stray_values=len(copied)
             - len(values)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+
+from verbicl_core.evidence import fit_weights, tally
+from verbicl_core.evidence.alignment import Alignment
+from verbicl_core.evidence.weights import Lesson, chances
+from verbicl_core.records import Answer, TaskSpec, Term
+from verbicl_core.tasks import task_for
+
+
+def test_fitting_finds_the_weights_that_made_the_choices():
+    rng, true = np.random.default_rng(0), {"sound": 2.0, "noise": 0.0}
+    lessons = []
+    for _ in range(400):
+        options = [dict(zip(true, rng.normal(size=2), strict=True)) for _ in range(3)]
+        taken = rng.choice(3, p=chances(options, true))
+        lessons.append(Lesson(options, [at == taken for at in range(3)]))
+    assert fit_weights(lessons, {"noise": 1.0}) == pytest.approx(true, abs=0.25)
+    assert fit_weights([], {"noise": 1.0}) == {"noise": 1.0}
+
+
+def test_words_call_for_the_symbols_that_they_come_with():
+    seen = [("big river", "big river"), ("big lake", "big lake"), ("long river", "long river")]
+    alignment = Alignment([(text.split(), form.upper().split()) for text, form in seen])
+    fits = {
+        form: alignment.fit(["long", "lake"], form.split()) for form in ("LONG LAKE", "LONG RIVER", "LAKE")
+    }
+    assert max(fits, key=fits.get) == "LONG LAKE"
+
+
+def test_spans_are_voted_on_one_by_one_when_no_answer_has_half():
+    task, text = task_for(TaskSpec("entities", (Term("LOC"),))), "Oslo Bern Rome"
+
+    def answer(*starts):
+        return Answer(task.validate(text, [{"start": at, "end": at + 4, "type": "LOC"} for at in starts]))
+
+    votes = [(answer(0, 5), 1 / 3), (answer(0, 10), 1 / 3), (answer(0), 1 / 3)]
+    assert tally(task, text, votes) == answer(0)
+    assert tally(task, text, [(answer(0, 5), 2 / 3), (answer(0), 1 / 3)]) == answer(0, 5)

@@ -1,0 +1,59 @@
+"""Beam search, checked against scoring every reply in full. Tiny random networks read bytes."""
+
+import pytest
+import torch
+from llguidance import LLMatcher, LLTokenizer
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from verbicl_core.models.local.decoding import Decoder, Prompt
+from verbicl_core.models.local.searching import search
+
+BYTES = LLTokenizer("byte")
+REPLIES = [f"{a}--{b}." for a in "ab" for b in ("x", "yy", "z")]
+GRAMMAR = 'start: ("a" | "b") "--" ("x" | "yy" | "z") "."'
+PROMPT = list(b"some words before the reply")
+
+
+def tiny(kind, **options):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4}
+    sizes |= {"num_key_value_heads": 2, **dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"))}
+    config = AutoConfig.for_model(
+        kind, vocab_size=BYTES.vocab_size, initializer_range=0.05, **sizes, **options
+    )
+    return AutoModelForCausalLM.from_config(config).eval()
+
+
+def in_full(network, reply):
+    tokens = list(reply.encode())
+    scores = network(torch.tensor([PROMPT + tokens])).logits[0, len(PROMPT) - 1 : -1].log_softmax(-1)
+    return float(scores[range(len(tokens)), tokens].sum())
+
+
+@torch.no_grad()
+def found(network, grammar=GRAMMAR, width=8, limit=20):
+    replies = search(Decoder(network), Prompt(PROMPT, (5,)), LLMatcher(BYTES, grammar), width, limit)
+    return {bytes(tokens).decode(): total for tokens, total in replies}
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2"])
+@torch.no_grad()
+def test_beams_that_share_a_cache_score_as_if_alone(kind):
+    network = tiny(kind)
+    replies, every = found(network), {reply: in_full(network, reply) for reply in REPLIES}
+    assert len(replies) >= 4
+    assert replies == pytest.approx({reply: every[reply] for reply in replies}, abs=1e-3)
+    assert next(iter(replies)) == max(every, key=every.get)
+
+
+@torch.no_grad()
+def test_a_network_that_cannot_branch_follows_one_beam():
+    network = tiny("mistral", sliding_window=8)
+    [(reply, total)] = found(network).items()
+    assert reply in REPLIES
+    assert total == pytest.approx(in_full(network, reply), abs=1e-3)
+
+
+def test_nothing_is_found_past_the_limit_or_in_a_broken_grammar():
+    assert found(tiny("llama"), limit=4) == {}
+    assert found(tiny("llama"), "start: nothing") == {}
