@@ -15,10 +15,9 @@ from apricot import FacilityLocationSelection
 from benchmarks.public_data import MINILM, Encoded, arguments, examples_of, timed, training_rows
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.greedy import FacilityLocation, lazy_greedy
-from verbicl_core.coverage.matrix import all_columns, coverage_matrix, sampled_columns
+from verbicl_core.coverage.matrix import all_columns, coverage_matrix
 from verbicl_core.selection import SelectionJob, select
-from verbicl_core.selection.pool import Draw
-from verbicl_core.selection.token_coverage import SAMPLED_COLUMNS
+from verbicl_core.selection.token_coverage import drawn_columns
 
 BUDGET = 64
 
@@ -40,7 +39,7 @@ def measure(rows, seeds, dense):
     for seed in range(seeds):
         selection, seconds = timed(select, "coverage", SelectionJob(examples, BUDGET, seed=seed), encoder)
         results["Ours"].append((selection.picks, seconds))
-    columns = sampled_columns(tokens, SAMPLED_COLUMNS, Draw.COLUMNS.rng(0))
+    columns = drawn_columns(tokens, texts, 0)
     matrix, building = timed(coverage_matrix, tokens, columns)
     compiling = min(timed(with_apricot, np.eye(4), 2)[1] for _ in range(2))
     picks, seconds = timed(with_apricot, matrix)

@@ -30,7 +30,11 @@ def coverage_chart(record: CoverageRecord) -> None:
         mode=mode,
         line={"color": OTHER, "dash": "dot"},
     )
-    figure.update_layout(hovermode="x unified", xaxis_hoverformat=".1f" if record.minutes else "d")
+    figure.update_layout(
+        legend={"x": 1, "y": 0.02, "xanchor": "right", "yanchor": "bottom"},
+        hovermode="x unified",
+        xaxis_hoverformat=".1f" if record.minutes else "d",
+    )
     show_shares(figure, "Minutes of labelling" if record.minutes else "Examples picked", 340, record.summary)
     safe.caption(
         "Coverage is how close each word of the pool is, on average, to its nearest word in a pick. "
@@ -42,7 +46,6 @@ def show_shares(figure: go.Figure, across: str, height: int, alt: str) -> None:
     figure.update_layout(
         height=height,
         margin={"l": 0, "r": 0, "t": 0, "b": 0},
-        legend={"x": 1, "y": 0.02, "xanchor": "right", "yanchor": "bottom"},
         xaxis={"title": across, "fixedrange": True},
         yaxis={"tickformat": ".0%", "hoverformat": ".1%", "fixedrange": True},
     )
@@ -51,7 +54,7 @@ def show_shares(figure: go.Figure, across: str, height: int, alt: str) -> None:
 
 def pick_list(picks: Sequence[Example], record: CoverageRecord | None, time: str) -> None:
     st.subheader(f"{counted(len(picks), 'pick')}, in order", anchor=False)
-    safe.caption(f"{time} Highlighted words are what each pick newly covers.")
+    safe.caption(f"{time} Highlights are newly covered words.")
     listing = st.container(height=440, border=False)
     start = layout.page_start(len(picks), _PICKS_A_PAGE)
     new_words = record.new_words if record else {}

@@ -23,7 +23,7 @@ def round_offer(project: Project, run: Run | None, busy: bool) -> None:
         return
     made = len(rounds.picked_after(project, run.id))
     safe.caption(
-        f"Run {run.id} has led to {counted(made, 'pick')}. Label them, then predict again to see what they gain."
+        f"Run {run.id} has led to {counted(made, 'pick')}. Once they are labelled, predict again."
         if made
         else f"Label next the texts that run {run.id} was least sure of, and that are least like your labels."
     )
@@ -59,8 +59,10 @@ def score_chart(points: Sequence[rounds.RoundScore]) -> None:
                 marker={"size": 8},
             )
     figure.update_layout(
-        showlegend=True, legend_orientation="h", xaxis_tickvals=[each.run.label_count for each in points]
+        showlegend=True,
+        legend={"orientation": "h", "x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom"},
+        xaxis_tickvals=[each.run.label_count for each in points],
     )
     caption = f"{points[-1].score.title} of {short_name(points[-1].run.model)} by round, with 95% intervals."
     safe.caption(caption)
-    show_shares(figure, "Labels", 250, "The score against the number of labels.")
+    show_shares(figure, "Labels", 290, "The score against the number of labels.")

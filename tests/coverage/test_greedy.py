@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from tests.support.word_encoder import WordEncoder, made_up_texts
 from verbicl_core.coverage import matrix
 from verbicl_core.coverage.greedy import FacilityLocation, SetCover, lazy_greedy
-from verbicl_core.coverage.matrix import all_columns, coverage_matrix, sampled_columns
+from verbicl_core.coverage.matrix import all_columns, coverage_matrix, sampled_columns, stratified_columns
 
 # Few distinct values, so that ties are common.
 matrices = arrays(
@@ -64,3 +64,18 @@ def test_columns_are_drawn_by_token_and_without_repeats():
     columns = sampled_columns(texts, 200, np.random.default_rng(0))
     assert len(np.unique(columns, axis=0)) == 200
     assert 165 <= (coverage_matrix(texts[:1], columns) > 0.99).sum() <= 195
+
+
+def test_a_stratified_draw_gives_each_spelling_its_share_and_each_token_a_chance():
+    strings = [f"The {'cat' if n % 5 else 'dog'} rare{n}" if n % 2 else "the end" for n in range(100)]
+    texts, words = (
+        WordEncoder().encode(strings),
+        ["the", "end", "cat", "dog", *(f"rare{n}" for n in range(1, 100, 2))],
+    )
+    vectors = all_columns(WordEncoder().encode(words))
+    counts = [
+        (stratified_columns(texts, strings, 25, np.random.default_rng(seed)) @ vectors.T > 0.99).sum(axis=0)
+        for seed in range(80)
+    ]
+    assert all(each[:4].tolist() == [10, 5, 4, 1] and each.sum() == 25 for each in counts)
+    assert np.sum(counts, axis=0).all()

@@ -82,3 +82,8 @@ def test_random_picks_get_the_same_time_in_the_explanation():
     timed, counted = (explain(EXAMPLES, shortest, WordEncoder(), 0, effort=each) for each in (EFFORT, None))
     assert timed.curve == counted.curve and timed.random_curve[-1] < counted.random_curve[-1]
     assert (timed.spent[-1], counted.spent[-1]) == (1000 * seconds_of(shortest), 10)
+
+
+def test_a_text_is_not_picked_for_being_short_alone():
+    examples = [Example(text, text) for text in ("!", "a b c d", "a b c e", "a b d f")]
+    assert by_time("coverage", 6, examples).picks == [1]

@@ -18,11 +18,11 @@ class Objective(Protocol):
 
 
 class FacilityLocation:
-    """The sum, over columns, of the best value among the added rows."""
+    """The sum, over columns, of the best value among the added rows, or `floor` if that is more."""
 
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Floats, floor: float = UNCOVERED) -> None:
         self._matrix = matrix
-        self._best = np.full(matrix.shape[1], UNCOVERED, matrix.dtype)
+        self._best = np.full(matrix.shape[1], floor, matrix.dtype)
 
     def gain(self, row: int) -> float:
         return float((np.maximum(self._matrix[row], self._best) - self._best).sum(dtype=np.float64))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from verbicl_core import hub
-from verbicl_core.coverage.tokens import Floats, Tokens, batches
+from verbicl_core.coverage.tokens import Floats, Ints, Tokens, batches
 from verbicl_core.records import Progress, silent
 
 Scalar = TypeVar("Scalar", bound=np.generic)
@@ -80,8 +80,26 @@ def all_columns(texts: Sequence[Tokens]) -> Floats:
 def sampled_columns(texts: Sequence[Tokens], count: int, rng: np.random.Generator) -> Floats:
     """Up to `count` of the texts' tokens, each as likely as any other."""
     total = sum(map(len, texts))
-    drawn = np.zeros(total, bool)
-    drawn[rng.choice(total, min(count, total), replace=False)] = True
+    return _columns_at(texts, rng.choice(total, min(count, total), replace=False))
+
+
+def stratified_columns(
+    texts: Sequence[Tokens], strings: Sequence[str], count: int, rng: np.random.Generator
+) -> Floats:
+    """As `sampled_columns`, but each spelling gets its share to within one, so that fewer say as much."""
+    numbers: dict[str, int] = {}
+    spellings = [
+        numbers.setdefault(string[start:end].lower(), len(numbers))
+        for text, string in zip(texts, strings, strict=True)
+        for start, end in text.offsets.tolist()
+    ]
+    places = (np.arange(count) * len(spellings) + rng.integers(len(spellings))) // count
+    return _columns_at(texts, np.argsort(spellings, kind="stable")[places])
+
+
+def _columns_at(texts: Sequence[Tokens], positions: Ints) -> Floats:
+    drawn = np.zeros(sum(map(len, texts)), bool)
+    drawn[positions] = True
     masks = by_text(drawn, texts)
     parts = [text.vectors[mask] for text, mask in zip(texts, masks, strict=True)]
     return np.concatenate(parts, dtype=np.float32)

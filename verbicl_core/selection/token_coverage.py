@@ -1,30 +1,49 @@
 """Verb-ICL's selector: the texts that together best cover the pool's tokens. Also its bag-of-words twin."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from verbicl_core.coverage.greedy import FacilityLocation, PerCost, SetCover, lazy_greedy
-from verbicl_core.coverage.matrix import all_columns, by_text, coverage_matrix, sampled_columns
+from verbicl_core.coverage.matrix import (
+    all_columns,
+    by_text,
+    coverage_matrix,
+    sampled_columns,
+    stratified_columns,
+)
 from verbicl_core.coverage.sentences import best_first
-from verbicl_core.coverage.tokens import Floats, batches
+from verbicl_core.coverage.tokens import Floats, Tokens, batches
 from verbicl_core.coverage.words import words
 from verbicl_core.errors import UserError
 from verbicl_core.selection.pool import Draw, Pool
 
 SAMPLED_COLUMNS = 8192
+# Past this many tokens the matrix is slow, and a smaller draw that is spread evenly does about as well.
+STRATIFIED_FROM = 32_768
+STRATIFIED_COLUMNS = 4608
+# Any text is a faint match for every token. Counting that for each second would reward shortness alone.
+CLOSE_MATCH = 0.5
 MAX_MATRIX_BYTES = 4 * 10**9
 _COLUMNS_A_BLOCK = 4096
 
 
 def coverage(pool: Pool) -> Iterator[int]:
     if pool.job.columns == "sampled":
-        columns = sampled_columns(pool.tokens, SAMPLED_COLUMNS, Draw.COLUMNS.rng(pool.job.seed))
+        columns = drawn_columns(pool.tokens, pool.texts, pool.job.seed)
         matrix = coverage_matrix(pool.tokens, columns, pool.progress)
     else:
         matrix = _paper_matrix(pool)
-    return lazy_greedy(PerCost(FacilityLocation(matrix), pool.costs), pool.free, pool.chosen)
+    covered = FacilityLocation(matrix, CLOSE_MATCH) if pool.job.effort else FacilityLocation(matrix)
+    return lazy_greedy(PerCost(covered, pool.costs), pool.free, pool.chosen)
+
+
+def drawn_columns(tokens: Sequence[Tokens], texts: Sequence[str], seed: int) -> Floats:
+    rng = Draw.COLUMNS.rng(seed)
+    if sum(map(len, tokens)) > STRATIFIED_FROM:
+        return stratified_columns(tokens, texts, STRATIFIED_COLUMNS, rng)
+    return sampled_columns(tokens, SAMPLED_COLUMNS, rng)
 
 
 def _paper_matrix(pool: Pool) -> Floats:

@@ -64,7 +64,7 @@ def pace_source(effort: Effort) -> str:
     return (
         f"at the pace of the last {counted(effort.timed, 'label')}"
         if effort.timed
-        else "a guess from length until a few are labelled"
+        else "guessed from their length"
     )
 
 
