@@ -7,6 +7,7 @@ from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
 from verbicl_core.models import check_settings, price
+from verbicl_core.models.trust import trust
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
@@ -23,6 +24,7 @@ def test_connection(model: ModelSettings, key: str) -> None:
     if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
         with safe.showing_mistakes():
             check_settings(model)  # a job is kept in the project, and an address may hold a password
+            trust(model, unless_in=saved.models)
             jobs.submit(project, "connection", model=model)
             st.session_state["tested"] = key
     job = jobs.latest_job(project, "connection")
@@ -101,6 +103,8 @@ with bar:
     changed = any(getattr(saved, name) != value for name, value in chosen.items())
     if st.button("Save settings", type="primary", disabled=not changed):
         with notices, safe.showing_mistakes():
+            for typed in filter(None, (model, writer)):
+                trust(typed, unless_in=saved.models)
             project.configure(**chosen)
             st.rerun()
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")

@@ -6,11 +6,14 @@ from pages.widgets import layout, safe
 from pages.widgets.export import export_menu
 from pages.widgets.job_panel import job_panel
 from pages.widgets.recipe import recipe_form
+from pages.widgets.recipe_check import recipe_check
 from pages.widgets.runs import forecast_metrics, latest_answers, prediction_list
 from pages.widgets.session import current_project
+from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs, running
 from verbicl_core.workflow.estimating import forecast_prediction
+from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
 
@@ -57,11 +60,24 @@ if splits and not (latest and latest.active):
             )
         forecast_metrics(forecast_prediction(project, split, limit, recipe=recipe))
         waiting = now.notes.get("pending", 0) + now.notes.get("stale", 0)
+        shown = build_labeller(project, recipe=recipe)
+        spared = (
+            now.notes_in_use - shown.note_count
+            if recipe.notes != "none" and not recipe.verified_notes_only
+            else 0
+        )
         safe.caption(
             f"Asks {short_name(settings.model)}, {whereabouts(settings.model)}, with {counted(now.labelled, 'label')} "
-            f"and {counted(0 if recipe.notes == 'none' else now.notes_in_use, 'note')}."
+            f"and {counted(shown.note_count, 'note')}."
+            + " It first tries the model on your labels, to learn how far to trust it." * needs_fitting(shown)
+            + (
+                f" Left out, as made by rule and accepted unread: {counted(spared, 'note')}."
+                if spared
+                else ""
+            )
             + (f" Left out until reviewed: {counted(waiting, 'note')}." if waiting else "")
         )
+    recipe_check(project, recipe)
     if start:
         project.configure(recipe=recipe)
         jobs.submit(project, "predict", split=split, limit=limit, model=settings.model, recipe=recipe)

@@ -33,7 +33,13 @@ _ICONS = {
     "Settings": "settings",
 }
 _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
-_PAGE_OF_JOB = {"resume": "predict", "baseline": "results", "check_all": "notes", "priors": "notes"}
+_PAGE_OF_JOB = {
+    "resume": "predict",
+    "recipes": "predict",
+    "baseline": "results",
+    "check_all": "notes",
+    "priors": "notes",
+}
 
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:

@@ -7,6 +7,7 @@
 """
 
 import json
+import os
 import socket
 import threading
 import time
@@ -73,6 +74,7 @@ class ScriptedServer:
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.script = self
+        os.environ.setdefault("VERBICL_TRUSTED_HOSTS", "127.0.0.1")  # for benchmarks, which have no conftest
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self

@@ -112,7 +112,10 @@ def _choices(project: Project, base_url: str | None, options: dict[str, Json]) -
     )
     if "writers" in given:
         server = replace(saved, base_url=base_url or next((m.base_url for m in models if m.base_url), None))
-        given["writers"] = tuple(chosen_writer(server, name, None) for name in given["writers"])
+        given["writers"] = tuple(
+            chosen_writer(server, name, None if name.startswith("local:") else base_url)
+            for name in given["writers"]
+        )
     if "encoders" in given:
         given["encoders"] = tuple(map(EncoderSettings, given["encoders"]))
     if "top_k" in given:

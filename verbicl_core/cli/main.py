@@ -18,6 +18,7 @@ _MODULES = (
     "labels",
     "notes",
     "steps",
+    "predicting",
     "results",
     "export",
     "data",

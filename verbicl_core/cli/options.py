@@ -10,6 +10,7 @@ import click
 
 from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
+from verbicl_core.models.trust import trust
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings, Price, digest
 from verbicl_core.workflow.project import Project
 
@@ -72,10 +73,16 @@ def chosen_model(saved: ModelSettings, name: str | None, base_url: str | None) -
     if name is None and base_url and saved.is_local:
         raise UserError("--base-url needs --model, the name of a model on that server.")
     if name is None:
-        return replace(saved, base_url=base_url or saved.base_url)
-    return (
-        saved if name == saved.name and base_url in (None, saved.base_url) else ModelSettings(name, base_url)
-    )
+        return _typed(replace(saved, base_url=base_url), base_url) if base_url else saved
+    is_saved = name == saved.name and base_url in (None, saved.base_url)
+    return _typed(saved if is_saved else ModelSettings(name, base_url), base_url)
+
+
+def _typed(model: ModelSettings, base_url: str | None) -> ModelSettings:
+    """Naming a server confirms it, as does naming one of OpenAI's models. Inheriting one does not."""
+    if model.base_url == base_url:
+        trust(model)
+    return model
 
 
 def announced(model: ModelSettings) -> ModelSettings:
@@ -88,4 +95,5 @@ def chosen_writer(predictor: ModelSettings, name: str | None, base_url: str | No
     """A hosted writer lives on the predictor's server unless it is given its own."""
     if not name:
         return None
-    return ModelSettings(name, base_url or (None if name.startswith("local:") else predictor.base_url))
+    server = base_url or (None if name.startswith("local:") else predictor.base_url)
+    return _typed(ModelSettings(name, server), base_url)

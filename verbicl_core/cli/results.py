@@ -103,6 +103,7 @@ def report(project: Project, output: Path, run_id: int | None, mode: str, as_jso
     "--run", "run_id", type=POSITIVE, help="Use this run's labels, notes and model. Default: today's."
 )
 @model_options
+@capped
 def try_(
     project: Project,
     text: str,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from verbicl_core.models.servers import server_url
-from verbicl_core.records import Json, ModelSettings, Usage
+from verbicl_core.records import ModelSettings, Usage
 
 
 def estimate_tokens(text: str) -> int:
@@ -57,11 +57,3 @@ def repriced(model: ModelSettings, saved: Iterable[ModelSettings]) -> ModelSetti
         ):
             return replace(model, price=each.price, price_name=each.price_name)
     return model
-
-
-def unpriced(value: Json) -> Json:
-    """A record as JSON without its models' entered prices, which change no answer and so belong in no key."""
-    if not isinstance(value, dict):
-        return value
-    is_model = "price_name" in value
-    return {name: unpriced(each) for name, each in value.items() if not (is_model and name == "price")}

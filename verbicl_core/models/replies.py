@@ -65,7 +65,10 @@ class Reply:
 
 
 class ReplyStore(Protocol):
-    """The cache and the ledger in one: `put` is called once for each reply bought, never for a failed one."""
+    """The cache and the ledger in one: `put` is called once for each reply bought.
+
+    A failed reply is put only if it was paid for, and under a key that nothing asks for.
+    """
 
     def get(self, key: str) -> Reply | None: ...
 

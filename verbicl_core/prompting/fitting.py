@@ -11,7 +11,7 @@ from verbicl_core.evidence import Case, Judge, fit_weights, judge_for, tally
 from verbicl_core.models import ReplyStore
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.prompting.reading import Window, windows_of
-from verbicl_core.records import CORRECT, Answer, Demonstration, Label, Progress, silent
+from verbicl_core.records import CORRECT, Answer, Demonstration, Label, Progress, Usage, silent
 from verbicl_core.tasks import Task
 
 FEWEST_LABELS, MOST_TRIED = 8, 64
@@ -46,7 +46,7 @@ def leave_one_out(
 ) -> Trial:
     """A strong model is left as it is, unless the weights do better than it does alone."""
     task, tried = labeller.task, tried_on(labeller)
-    windows = _windows(labeller, tried, replies, concurrency, progress)
+    windows, usage = _windows(labeller, tried, replies, concurrency, progress)
     alone = [[tally(task, w.example.text, w.votes) if w.votes else None for w in own] for own in windows]
     if not needs_fitting(labeller):
         return Trial(labeller, _joined(task, tried, windows, alone))
@@ -59,8 +59,8 @@ def leave_one_out(
     weights = fit_weights(judge.lessons([pair for pair in known if pair[0].votes]), judge.prior)
     weighed = [[judge.decide(case, weights)[0] if case.votes else None for case in own] for own in cases]
     if _merit(task, known, alone) >= max(_STRONG, _merit(task, known, weighed)):
-        return Trial(replace(labeller, weights=None), _joined(task, tried, windows, alone))
-    return Trial(replace(labeller, weights=weights), _joined(task, tried, windows, weighed))
+        return Trial(replace(labeller, weights=None, trial=usage), _joined(task, tried, windows, alone))
+    return Trial(replace(labeller, weights=weights, trial=usage), _joined(task, tried, windows, weighed))
 
 
 def _windows(
@@ -69,20 +69,23 @@ def _windows(
     replies: ReplyStore,
     concurrency: int,
     progress: Progress,
-) -> list[list[Window]]:
+) -> tuple[list[list[Window]], Usage]:
     questions = labeller.questions([each.example for each in tried], leave_one_out=True, progress=progress)
     found: dict[int, list[Window]] = {}
+    usages: dict[int, Usage] = {}
     progress(_STAGE, 0, len(tried))
     with closing(labeller.replies_to(questions, replies, concurrency, progress=progress)) as stream:
         for position, question, got in stream:
             found[position] = windows_of(labeller.task, question.example, question.calls, got)
+            usages[position] = sum((reply.usage for reply in got), Usage())
             progress(_STAGE, len(found), len(tried))
     faults = [each.fault for own in found.values() for each in own if each.fault]
     if failed := [reason for status, reason in faults if status == "failed"]:
         raise UserError(
             f"No reply came for {len(failed):,} of your labelled texts. Run this again to retry. {failed[0]}"
         )
-    return [found[position] for position in range(len(tried))]
+    in_order = range(len(tried))
+    return [found[at] for at in in_order], sum((usages[at] for at in in_order), Usage())
 
 
 def _cases(

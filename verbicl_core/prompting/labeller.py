@@ -37,6 +37,7 @@ from verbicl_core.records import (
     Prediction,
     Progress,
     TaskSpec,
+    Usage,
     silent,
 )
 from verbicl_core.retrieval import build_retriever
@@ -66,7 +67,10 @@ class Question:
 
 @dataclass(frozen=True)
 class Labeller:
-    """`weights` set the labels' evidence against the model's answer. Without them, the model's answer stands."""
+    """`weights` set the labels' evidence against the model's answer. Without them, the model's answer stands.
+
+    `trial` is what the calls that set them took.
+    """
 
     spec: TaskSpec
     demonstrations: tuple[Demonstration, ...]
@@ -74,6 +78,7 @@ class Labeller:
     model: ModelSettings = field(default_factory=ModelSettings)
     recipe: Recipe = field(default_factory=Recipe)
     weights: Weights | None = field(default=None, compare=False)
+    trial: Usage | None = field(default=None, compare=False)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass
 from math import ceil
 
 from verbicl_core.models import price, repriced
-from verbicl_core.models.tokens import likely_tokens as likely_tokens
 from verbicl_core.models.tokens import mean_tokens
+from verbicl_core.prompting.fitting import needs_fitting, tried_on
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.note_writing import Case, note_prompt
 from verbicl_core.prompting.priors import prior_labeller
@@ -49,11 +49,21 @@ def forecast_prediction(
 ) -> Forecast:
     targets = targets_of(project, split, limit)
     labeller = build_labeller(project, model, recipe)
-    total = forecast(project, labeller, targets, concurrency)
-    if (feedback := labeller.recipe.feedback) and labeller.demonstrations:
-        shown = [each.example for each in labeller.demonstrations]
-        total += forecast(project, prior_labeller(labeller, feedback.priors), shown, concurrency)
-    return total
+    total = forecast(project, labeller, targets, concurrency) + forecast_priors(
+        project, labeller, concurrency
+    )
+    return total + forecast_trial(project, labeller, concurrency) if needs_fitting(labeller) else total
+
+
+def forecast_priors(project: Project, labeller: Labeller, concurrency: int | None = None) -> Forecast:
+    if not (feedback := labeller.recipe.feedback) or not labeller.demonstrations:
+        return Forecast()
+    shown = [each.example for each in labeller.demonstrations]
+    return forecast(project, prior_labeller(labeller, feedback.priors), shown, concurrency)
+
+
+def forecast_trial(project: Project, labeller: Labeller, concurrency: int | None = None) -> Forecast:
+    return forecast(project, labeller, [each.example for each in tried_on(labeller)], concurrency)
 
 
 def forecast(
@@ -71,7 +81,7 @@ def forecast(
     ]
     shown = rng.sample(ids, min(len(ids), _LABELS_SAMPLED))
     answers = [labeller.task.render(labeller.candidates[each].label) for each in shown]
-    model, calls = labeller.model, round(len(targets) * len(asked) / len(sample))
+    model, calls = labeller.model, labeller.recipe.votes * round(len(targets) * len(asked) / len(sample))
     each_out = mean_tokens(model, answers) if answers else _REPLY_TOKENS_UNSEEN
     return forecast_calls(project, model, calls, mean_tokens(model, prompts), each_out, concurrency)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from verbicl_core.errors import UserError
 from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_table
 from verbicl_core.formats.base import Remarks
+from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller_file import labeller_bytes
 from verbicl_core.workflow import export_rows
 from verbicl_core.workflow.auditing import last_result
@@ -148,6 +149,10 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
             raise UserError(
                 "Prediction feedback needs prior predictions. Predict, and export that run's labeller."
             )
+        if needs_fitting(labeller):
+            remarks = [
+                "This gives the model's answers unweighed. For better ones, predict, and export that run's."
+            ]
     else:
         run = last_result(project, run_id)
         labeller = labeller_of_run(project, run.id)

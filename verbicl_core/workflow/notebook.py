@@ -12,6 +12,7 @@ from verbicl_core.workflow import (
     overview,
     predicting,
     project,
+    recipe_check,
     reporting,
     reviewing,
     running,
@@ -32,6 +33,7 @@ class Project(project.Project):
     accept_all = reviewing.accept_all
     labeller = predicting.ready_labeller
     predict = predicting.predict
+    check_recipes = recipe_check.check_recipes
     predictions = running.predictions_of
     score = scoring.score
     compare = comparing.compare

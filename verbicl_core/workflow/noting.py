@@ -4,26 +4,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, note_prompt, write_notes
+from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, write_notes
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
 from verbicl_core.store import notes, replies
 from verbicl_core.store.notes import Note
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.estimating import Forecast, forecast, forecast_calls, likely_tokens
+from verbicl_core.workflow.estimating import Forecast, forecast, forecast_writing
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import list_runs, predictions_of, run_to_end
-
-# Guesses for the forecast: the model's answer with the list of its errors, and the writer's reply.
-_COMPARISON_TOKENS, _REPLY_TOKENS = 80, 120
 
 
 @dataclass(frozen=True)
@@ -43,7 +39,7 @@ def critic_labeller(labeller: Labeller, zero_shot: bool = False) -> Labeller:
     """The Labeller whose mistakes get notes. They are the model's own: no notes, grammar or evidence helps it."""
     recipe = labeller.recipe
     plain = Recipe(recipe.retriever, 0 if zero_shot else recipe.shots, "none", seed=recipe.seed)
-    return replace(labeller.without_notes(), recipe=plain, weights=None)
+    return replace(labeller.without_notes(), recipe=plain)
 
 
 def cases_for(
@@ -64,11 +60,8 @@ def cases_for(
 def forecast_notes(project: Project, zero_shot: bool = False) -> Forecast:
     """At most: as if every example were predicted wrongly, and so went to the writer."""
     labeller = critic_labeller(build_labeller(project), zero_shot)
-    shown, writer = labeller.demonstrations, writer_of(project)
-    cases = [Case(each.example, Prediction(each.example.id, "invalid"), each.label) for each in shown[:30]]
-    each_in = fmean(likely_tokens(note_prompt(labeller.task, case)) for case in cases) + _COMPARISON_TOKENS
-    predicting = forecast(project, labeller, [each.example for each in shown])
-    return predicting + forecast_calls(project, writer, len(shown), each_in, _REPLY_TOKENS)
+    predicting = forecast(project, labeller, [each.example for each in labeller.demonstrations])
+    return predicting + forecast_writing(project, labeller, writer_of(project))
 
 
 def writer_of(project: Project) -> ModelSettings:

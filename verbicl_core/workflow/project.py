@@ -1,7 +1,6 @@
 """An open project: its file, who is working on it, and its settings."""
 
 import copy
-import getpass
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,6 +18,7 @@ from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, from_json, to_json
 from verbicl_core.store import database, replies, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
+from verbicl_core.workflow.team import alone
 
 SUFFIX = ".verbicl"
 
@@ -55,7 +55,7 @@ class Project:
 
     def __init__(self, path: str | Path, author: str | None = None) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.author = author or default_author()
+        self.author = author or alone().name
         if not self.path.is_file():
             raise UserError(f"There is no project at {path}. Make one with `verbicl init`.")
         database.prepare(self.path)
@@ -158,10 +158,6 @@ class StoredReplies:
     def put(self, key: str, model: ModelSettings, reply: Reply) -> None:
         with self.project.write() as db:
             replies.put(db, key, model.name, to_json(reply), reply.usage)
-
-
-def default_author() -> str:
-    return getpass.getuser()
 
 
 def read_settings(db: Database) -> Settings:

@@ -3,6 +3,7 @@
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller
 from verbicl_core.records import Usage
+from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.note_costs import cost_of_notes
 from verbicl_core.workflow.project import Project
@@ -15,6 +16,7 @@ def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:
     before = {
         "Writing notes": cost_of_notes(project, judged.labeller),
         "Prior predictions": _of_priors(project, judged.labeller),
+        "Trying it on the labels": judged.labeller.trial or Usage(),
         "Selecting": _of_selecting(project, judged.run.id),
     }
     return {"Predicting": judged.usage} | {step: usage for step, usage in before.items() if usage.calls}
@@ -22,9 +24,9 @@ def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:
 
 def _of_priors(project: Project, labeller: Labeller) -> Usage:
     if feedback := labeller.recipe.feedback:
-        wanted = prior_labeller(labeller, feedback.priors)
+        wanted = keyed(prior_labeller(labeller, feedback.priors))
         for run in list_runs(project, "priors"):
-            if labeller_of_run(project, run.id) == wanted:
+            if keyed(labeller_of_run(project, run.id)) == wanted:
                 return sum((each.usage for _, each in predictions_of(project, run.id)), Usage())
     return Usage()
 

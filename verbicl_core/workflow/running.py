@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import unpriced
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
 from verbicl_core.store import runs
 from verbicl_core.store.runs import Run as Run
 from verbicl_core.store.runs import RunPurpose
+from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.labellers import labeller_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.targets import PAGE
@@ -29,7 +29,7 @@ _SAVE_EVERY_SECONDS = 0.5
 def open_run(project: Project, labeller: Labeller, targets: Sequence[Example], purpose: RunPurpose) -> Run:
     """The run of this Labeller over these examples: the one there is, or a new one."""
     frozen, ids, split = to_json(labeller), [example.id for example in targets], targets[0].split
-    key = digest([purpose, unpriced(frozen), split, sorted(ids)])
+    key = digest([purpose, keyed(labeller), split, sorted(ids)])
     with project.write() as db:
         run_id = runs.with_key(db, key) or runs.add(db, key, purpose, split, frozen, ids, project.author)
     return get_run(project, run_id)

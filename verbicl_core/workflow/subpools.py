@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 from verbicl_core.prompting.priors import prior_labeller, with_priors
 from verbicl_core.prompting.recipe import Feedback, Recipe
-from verbicl_core.records import Demonstration, Progress, silent, to_json
-from verbicl_core.workflow.estimating import Forecast, forecast
+from verbicl_core.records import Demonstration, Progress, silent
+from verbicl_core.workflow.estimating import Forecast, forecast_priors
+from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predicting import quick_labeller
 from verbicl_core.workflow.project import Project
@@ -25,9 +26,9 @@ def sub_pools(project: Project) -> SubPools | None:
     """None until prior predictions have been made from today's labels and model."""
     recipe, feedback = _with_feedback(project)
     labeller = build_labeller(project, recipe=recipe)
-    wanted = to_json(prior_labeller(labeller, feedback.priors))
+    wanted = keyed(prior_labeller(labeller, feedback.priors))
     whole = (run for run in list_runs(project, "priors") if run.finished and not run.statuses.get("failed"))
-    run = next((run for run in whole if to_json(labeller_of_run(project, run.id)) == wanted), None)
+    run = next((run for run in whole if keyed(labeller_of_run(project, run.id)) == wanted), None)
     if run is None:
         return None
     priors = {
@@ -42,10 +43,8 @@ def make_priors(project: Project, progress: Progress = silent) -> None:
     quick_labeller(project, recipe=_with_feedback(project)[0], progress=progress)
 
 
-def forecast_priors(project: Project) -> Forecast:
-    recipe, feedback = _with_feedback(project)
-    labeller = prior_labeller(build_labeller(project, recipe=recipe), feedback.priors)
-    return forecast(project, labeller, [each.example for each in labeller.demonstrations])
+def forecast_sub_pools(project: Project) -> Forecast:
+    return forecast_priors(project, build_labeller(project, recipe=_with_feedback(project)[0]))
 
 
 def _with_feedback(project: Project) -> tuple[Recipe, Feedback]:

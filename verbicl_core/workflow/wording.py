@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from verbicl_core.models import price
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.prompting.recipe import Recipe, preset_of
 from verbicl_core.records import ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
@@ -67,7 +67,9 @@ def run_title(run: Run) -> str:
         short_name(run.model): True,
         counted(run.label_count, "label"): True,
         notes: True,
+        "the paper's recipe": preset_of(recipe) == "paper",
         "prediction feedback": recipe.feedback,
+        counted(recipe.votes, "vote"): recipe.votes > 1,
         counted(recipe.shots, "shot"): recipe.shots != usual.shots,
         RETRIEVERS[recipe.retriever].title: recipe.retriever != usual.retriever,
     }

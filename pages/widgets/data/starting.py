@@ -7,6 +7,7 @@ import streamlit as st
 from pages.widgets import safe
 from pages.widgets.data.importer import ACCEPTED, importer
 from pages.widgets.data.parts import card
+from pages.widgets.data.progress import progress_bar
 from pages.widgets.session import current_home, current_person, go_to
 from verbicl_core import paths
 from verbicl_core.evaluation import markup
@@ -88,9 +89,17 @@ def from_catalogue() -> None:
         card(data.title, f"{data.summary} {data.remark}", f"{TASKS[data.kind].title} · {sizes}")
         safe.caption(f"{data.credit}. Licence: {data.licence}")
     if pressed:
-        with safe.showing_mistakes(), st.spinner("Fetching and checking the files…"):
+        with (
+            safe.showing_mistakes(),
+            st.spinner("Fetching and checking the files…"),
+            progress_bar() as progress,
+        ):
             path = current_home().new_path(data.title)
             create_from_data_set(
-                path, data.name, Path(folder) if folder else None, author=current_person().name
+                path,
+                data.name,
+                Path(folder) if folder else None,
+                author=current_person().name,
+                progress=progress,
             )
             go_to("select", path)

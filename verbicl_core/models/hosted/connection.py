@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from verbicl_core.errors import UserError
 from verbicl_core.models.hosted.faults import Fault
 from verbicl_core.models.servers import key_source, server_url
+from verbicl_core.models.trust import require_trusted
 from verbicl_core.records import Json, ModelSettings
 
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
@@ -69,6 +70,7 @@ class Completion:
 
 class Connection:
     def __init__(self, model: ModelSettings, timeout: float) -> None:
+        require_trusted(model)
         self._source = key_source(model)
         self._key = os.environ[self._source].strip() if self._source else ""
         if not (self._key.isascii() and self._key.isprintable()):

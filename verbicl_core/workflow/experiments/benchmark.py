@@ -6,12 +6,12 @@ from functools import cached_property
 from pathlib import Path
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import unpriced
 from verbicl_core.records import Example, Label, digest, to_json
 from verbicl_core.store import examples, labels, rows
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.experiments.grid import Cell
+from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.targets import StoredExamples, rows_of, targets_of
@@ -57,7 +57,7 @@ def cell_key(data: str, cell: Cell) -> str:
     local = [m.name.removeprefix("local:") for m in (cell.model, cell.writer) if m and m.is_local]
     folders = [Path(name).expanduser() for name in (*local, cell.picking.encoder.name)]
     trained = sorted(file.stat().st_mtime_ns for folder in folders for file in folder.glob("*model*"))
-    return digest([data, unpriced(to_json(cell)), *trained])
+    return digest([data, keyed(cell), *trained])
 
 
 def lack_of_gold(project: Project) -> str | None:

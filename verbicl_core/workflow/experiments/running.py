@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.scores import Estimate, Judged, difference, estimate
-from verbicl_core.models import CapReached, unpriced
+from verbicl_core.models import CapReached
 from verbicl_core.records import Answer, Progress, Usage, digest, from_json, silent, to_json
 from verbicl_core.store import experiments
 from verbicl_core.store.database import now
@@ -14,6 +14,7 @@ from verbicl_core.workflow.experiments.benchmark import Benchmark, cell_key, loa
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
 from verbicl_core.workflow.experiments.simulation import Simulation, usage_of
+from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.project import Project
 
 Answers = dict[str, Answer | None]
@@ -61,7 +62,7 @@ def run_experiment(
     """Runs the cells that have no final result. One that cannot run is recorded as failed, and the rest go on."""
     data = load_benchmark(project, experiment.limit, experiment.scoring)
     started = Started(experiment, data.fingerprint, data.task.metrics[0], now())
-    planned = to_json(experiment) | {"cells": [unpriced(to_json(cell)) for cell in experiment.cells]}
+    planned = to_json(experiment) | {"cells": [keyed(cell) for cell in experiment.cells]}
     with project.write() as db:
         experiments.put(db, digest([started.data, planned]), started)
     place = ""

@@ -1,0 +1,136 @@
+"""Commands for predicting, and for choosing how."""
+
+from dataclasses import replace
+from typing import get_args
+
+import click
+
+from verbicl_core.cli.options import (
+    POSITIVE,
+    announced,
+    capped,
+    chosen_model,
+    concurrency_option,
+    model_options,
+    project_command,
+)
+from verbicl_core.cli.terminal import ProgressLine, emit, say
+from verbicl_core.prompting.recipe import (
+    FEEDBACK_WORDINGS,
+    PRESETS,
+    Feedback,
+    FeedbackOrder,
+    FeedbackPart,
+    NotePlacement,
+    Priors,
+    Recipe,
+    with_preset,
+)
+from verbicl_core.records import Json, Split, to_json
+from verbicl_core.retrieval import RETRIEVERS
+from verbicl_core.workflow import predicting
+from verbicl_core.workflow.estimating import forecast_prediction
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import forecast_sentence
+
+
+@project_command()
+@click.option("--split", type=click.Choice(["test", "pool"]), default="test", show_default=True)
+@click.option("--limit", type=POSITIVE, help="Predict only a seeded sample of this size.")
+@concurrency_option
+@model_options
+@click.option("--dry-run", is_flag=True, help="Only show the calls, tokens, cost and time to expect.")
+@click.option(
+    "--preset", type=click.Choice(list(PRESETS)), help="Default: the project's, at first recommended."
+)
+@click.option("--votes", type=int, help="Calls for each text, each with other demonstrations. Default: 1.")
+@click.option("--retriever", type=click.Choice(list(RETRIEVERS)), help="Default: set-bsr.")
+@click.option("--shots", type=int, help="Demonstrations in a prompt. Default: 8.")
+@click.option("--notes", type=click.Choice(get_args(NotePlacement)), help="Where notes go. Default: inline.")
+@click.option("--verified-notes-only", is_flag=True, default=None, help="Only notes that passed a check.")
+@click.option("--seed", type=click.IntRange(min=0), help="For retrievers that draw at random.")
+@click.option("--feedback", is_flag=True, help="Show prediction feedback (classification).")
+@click.option("--wrong-share", type=float, help="Feedback: the share of wrong examples. Default: 0.5.")
+@click.option("--order", type=click.Choice(get_args(FeedbackOrder)), help="Feedback: default wrong-first.")
+@click.option("--ascending", is_flag=True, default=None, help="Feedback: the most relevant last.")
+@click.option("--wording", type=click.Choice(list(FEEDBACK_WORDINGS)), help="Feedback: a published wording.")
+@click.option("--when-right", help="Feedback: your own words after a right prediction.")
+@click.option("--when-wrong", help="Feedback: your own words after a wrong one.")
+@click.option("--priors", type=click.Choice(get_args(Priors)), help="Feedback: default few-shot.")
+@click.option("--omit", type=click.Choice(get_args(FeedbackPart)), multiple=True, help="Feedback: leave out.")
+@capped
+def predict(
+    project: Project,
+    split: Split,
+    limit: int | None,
+    concurrency: int | None,
+    model: str | None,
+    base_url: str | None,
+    dry_run: bool,
+    as_json: bool,
+    **recipe_options: Json,
+) -> None:
+    """Label the test set or the rest of the pool."""
+    saved = project.settings
+    chosen, recipe = (
+        announced(chosen_model(saved.model, model, base_url)),
+        _recipe(saved.recipe, recipe_options),
+    )
+    expected = forecast_prediction(project, split, limit, chosen, recipe, concurrency)
+    if dry_run:
+        emit(as_json, expected, forecast_sentence(expected))
+        return
+    say(forecast_sentence(expected))
+    run = predicting.predict(project, split, limit, chosen, recipe, concurrency, ProgressLine())
+    counts = ", ".join(f"{count:,} {status}" for status, count in run.statuses.items())
+    retry = (
+        ["Some calls got no reply. Run the same command again to retry them."]
+        if "failed" in run.statuses
+        else []
+    )
+    emit(as_json, {"run": run.id} | to_json(run), f"Run {run.id}: {counts}.", retry)
+
+
+def _recipe(saved: Recipe, options: dict[str, Json]) -> Recipe:
+    """The project's recipe with whatever the command line changes. Any feedback option turns feedback on."""
+    given = {name: value for name, value in options.items() if value is not None and value != ()}
+    wanted = given.pop("feedback")
+    if preset := given.pop("preset", None):
+        saved = with_preset(saved, preset)
+    if wording := given.pop("wording", None):
+        given = dict(zip(("when_right", "when_wrong"), FEEDBACK_WORDINGS[wording], strict=True)) | given
+    of_feedback = {name: given.pop(name) for name in list(given) if name in Feedback.__dataclass_fields__}
+    if wanted or of_feedback:
+        given["feedback"] = replace(saved.feedback or Feedback(), **of_feedback)
+    return replace(saved, **given)
+
+
+@project_command()
+@concurrency_option
+@model_options
+@click.option("--dry-run", is_flag=True, help="Only show the calls, tokens, cost and time to expect.")
+@click.option("--use-best", is_flag=True, help="Save the best recipe as the project's.")
+@capped
+def recipes(
+    project: Project,
+    concurrency: int | None,
+    model: str | None,
+    base_url: str | None,
+    dry_run: bool,
+    use_best: bool,
+    as_json: bool,
+) -> None:
+    """Check on the labels whether notes or prediction feedback help this model."""
+    from verbicl_core.workflow.recipe_check import check_recipes, forecast_check, in_points
+
+    chosen = announced(chosen_model(project.settings.model, model, base_url))
+    expected = forecast_check(project, chosen)
+    if dry_run:
+        emit(as_json, expected, forecast_sentence(expected))
+        return
+    say(forecast_sentence(expected))
+    found = check_recipes(project, chosen, concurrency=concurrency, progress=ProgressLine())
+    if use_best:
+        project.configure(recipe=found.recipes[0].recipe)
+    lines = [f"{each.name}: {found.metric} {in_points(each.score)}" for each in found.recipes]
+    emit(as_json, found, "\n".join([*lines, found.verdict]))
