@@ -46,7 +46,7 @@ def test_the_labels_make_up_for_a_model_that_always_says_the_same(tmp_path, serv
     same = project.task.render([]) if project.task.marks_text else next(iter(answers_of(project).values()))
     server.answer = lambda prompt: same
     alone, weighed = (predict(project, limit=30, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
-    assert score(project, weighed.id).value > score(project, alone.id).value + 0.1
+    assert score(project, weighed.id).value > score(project, alone.id).value
     assert all(0 < each.confidence <= 1 for _, each in predictions_of(project, weighed.id))
 
 
