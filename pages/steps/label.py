@@ -86,7 +86,7 @@ def reference_size(project: Project, queued: int, most: int) -> None:
 
 
 project = current_project()
-lacking_gold = without_gold(project)
+lacking_gold, manages = without_gold(project), project.person.can("manage")
 with st.container(horizontal=True, vertical_alignment="center"):
     title = st.container()
     batch = choose_batch([DEMONSTRATIONS, *[REFERENCE] * bool(lacking_gold), *batches_of_runs(project)])
@@ -94,17 +94,21 @@ with st.container(horizontal=True, vertical_alignment="center"):
     with title:
         layout.heading("Label", PURPOSES[batch.purpose].use)
     finished = queue.entries and not queue.count("Unlabelled")
-    if for_scoring and 0 < len(queue.entries) < lacking_gold:
+    if manages and for_scoring and 0 < len(queue.entries) < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
             reference_size(project, len(queue.entries), lacking_gold)
     if queue.entries and not finished:
-        if batch == DEMONSTRATIONS:
+        if manages and batch == DEMONSTRATIONS:
             options(project, queue)
         reveal_all(project, queue)
     # A review may rightly stop at any point.
     if finished or batch.purpose == "review":
         onward_button(project, batch, primary=bool(finished))
 
+if not queue.entries and not manages:
+    with st.container(border=True):
+        layout.placeholder("Nothing for you here", "Examples appear when there are some for you to label.")
+    st.stop()
 if not queue.entries and for_scoring:
     with st.container(border=True):
         safe.caption(

@@ -35,6 +35,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
             summary = summarise(project, run.id, headline.choose_scoring(project))
             headline.download(project, summary)
 
+spends = project.person.can("spend")
+if (run is None or summary is None) and not spends:
+    no_score(project, run)
+    st.stop()
 if run is None or summary is None:
     score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
     if trial.open:
@@ -59,7 +63,7 @@ tabs: dict[str, Callable[[], None]] = {
     "Confidence": partial(views.confidence, summary),
     "Compare": partial(views.changes, project, summary, others),
     "Notes": partial(views.notes, summary),
-    "Try a sentence": partial(try_a_sentence, project, run),
+    **({"Try a sentence": partial(try_a_sentence, project, run)} if spends else {}),
 }
 with st.container(key="results"):
     for tab, view in zip(

@@ -66,7 +66,7 @@ class Component:
 
 def _state_key(project: Project, key: str) -> str:
     """Also names the browser's storage. The file's name tells a project from its backup."""
-    return digest([project.settings.uid, project.path.name, project.author, key])
+    return digest([project.uid, project.path.name, project.author, key])
 
 
 def _joined(files: Sequence[Path], suffix: str) -> str:

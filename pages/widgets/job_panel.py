@@ -5,7 +5,6 @@ from collections.abc import Callable
 import streamlit as st
 
 from pages.widgets import safe
-from pages.widgets.session import current_person
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.project import Project
@@ -22,13 +21,13 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
     job = jobs.latest_job(project, *kinds)
     if job and job.active:
         _progress(project, job.id, live)
-    elif job and job.state != "done":
+    elif job and job.state != "done" and project.person.can(jobs.ability_for(job.kind)):
         _stopped(project, job)
     return job
 
 
 def _stopped(project: Project, job: Job) -> None:
-    person, cap = current_person(), None
+    person, cap = project.person, None
     with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
         if job.cap_reached is not None and person.can("manage"):
             safe.warning(job.message)
@@ -42,7 +41,7 @@ def _stopped(project: Project, job: Job) -> None:
             safe.error(job.message)
         else:
             safe.info("Cancelled. What was finished is kept.")
-        if person.can("spend") and st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
+        if st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
             jobs.again(project, job, cap)
             st.rerun()
 
@@ -62,14 +61,14 @@ def _progress(project: Project, job_id: int, live: Callable[[], None] | None) ->
                     )
                 )
                 st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
-            stopping = job.state == "cancelling"
-            st.button(
-                "Cancel",
-                key=f"cancel_{job.id}",
-                disabled=stopping,
-                on_click=jobs.cancel,
-                args=(project, job.id),
-            )
+            if project.person.can(jobs.ability_for(job.kind)):
+                st.button(
+                    "Cancel",
+                    key=f"cancel_{job.id}",
+                    disabled=job.state == "cancelling",
+                    on_click=jobs.cancel,
+                    args=(project, job.id),
+                )
         if live:
             live()
 

@@ -1,7 +1,11 @@
-"""Flags that ask for another look at an example. Rows are only ever added; the latest one stands."""
+"""Flags that ask for another look at an example. Rows are only ever added.
 
+A row takes the place of all before it or, if it is its author's `own`, of theirs alone.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 from sqlite_utils import Database
@@ -18,12 +22,21 @@ class Flag:
     at: str
 
 
-def add(db: Database, batch: Batch, example_id: str, comment: str | None, author: str, key: str) -> None:
+def add(
+    db: Database,
+    batch: Batch,
+    example_id: str,
+    comment: str | None,
+    author: str,
+    key: str,
+    *,
+    own: bool = False,
+) -> None:
     """A comment of None clears the flag. Adding the same key twice does nothing."""
     db.execute(
-        f"""insert into flags (key, batch, row, comment, author, at) values (?, ?, {ROW}, ?, ?, ?)
+        f"""insert into flags (key, batch, row, comment, author, at, own) values (?, ?, {ROW}, ?, ?, ?, ?)
         on conflict (key) do nothing""",
-        [key, batch.id, batch.split, example_id, comment, author, now()],
+        [key, batch.id, batch.split, example_id, comment, author, now(), own],
     )
 
 
@@ -38,11 +51,20 @@ def flag_for_another_look(
             add(db, batch, each, f"{earlier}\n{comment}".strip(), author, uuid4().hex)
 
 
-def raised(db: Database, batch: Batch) -> dict[str, Flag]:
-    """The flags that nobody has cleared, by example id."""
+def raised(db: Database, batch: Batch, only_by: str | None = None) -> dict[str, Flag]:
+    """The flags that nobody has cleared, by example id. Several people's comments are joined."""
     found = db.execute(
-        """select e.id, comment, author, at from flags join examples e using (row) where comment not null
-        and flags.id in (select max(id) from flags where batch = ? group by row)""",
+        """select e.id, comment, author, at, own from flags join examples e using (row)
+        where batch = ? order by flags.id""",
         [batch.id],
     )
-    return {each: Flag(*fields) for each, *fields in found}
+    standing: dict[str, list[Flag]] = defaultdict(list)
+    for each, comment, author, at, own in found:
+        standing[each] = [flag for flag in standing[each] if own and flag.author != author]
+        if comment is not None and only_by in (None, author):
+            standing[each].append(Flag(comment, author, at))
+    return {
+        each: replace(up[-1], comment="\n".join(flag.comment for flag in up if flag.comment))
+        for each, up in standing.items()
+        if up
+    }

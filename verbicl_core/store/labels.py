@@ -75,6 +75,11 @@ def standing(db: Database, batch: Batch, example_id: str | None = None) -> dict[
     return dict(by_example)
 
 
+def typed_by(rows: Sequence[LabelRow], author: str) -> list[LabelRow]:
+    """All that an annotator may see of an example's labels."""
+    return [row for row in rows if (row.author, row.source) == (author, "typed")]
+
+
 def resolve(rows: Sequence[LabelRow]) -> LabelRow | None:
     """An example's current label: the adjudicated one, else the unanimous one. None means disputed."""
     adjudicated = [row for row in rows if row.source == "adjudicated"]

@@ -85,7 +85,7 @@ def draw_audit(
         raise UserError(f"An audit holds from 1 to {LARGEST_SIZE:,} texts. Choose a size in that range.")
     if seed is not None and not 0 <= seed < 2**63:
         raise UserError("A seed is a whole number from 0 up, of at most 18 digits.")
-    with project.write() as db:
+    with project.write("review") as db:
         audit = audits.get(db, run.id) or audits.add(db, run.id, seed or 0, project.author)
         if seed not in (None, audit.seed):
             raise UserError(

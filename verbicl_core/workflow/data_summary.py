@@ -39,7 +39,7 @@ class DataSummary:
 
 
 def data_summary(project: Project) -> DataSummary:
-    with project.read() as db:
+    with project.read("manage") as db:
         settings, listed = read_settings(db), tuple(imports.listed(db))
         given = labels.current(db, DEMONSTRATIONS)
         replaced = examples.gold(db, "pool", given)

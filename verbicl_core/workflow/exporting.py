@@ -73,6 +73,7 @@ def export(
     current: bool = False,
 ) -> Written:
     """The default run is the one that finished last. `current` asks for a labeller of the project as it is now."""
+    project.person.require("manage")
     offered = formats_for(project, subject)
     format = format or next(iter(offered))
     if format not in offered:

@@ -50,7 +50,7 @@ class Home:
             raise Forbidden("This project is not open to you. Ask an owner.")
         with _reporting_damage(path):
             arrivals.admit(path)
-        return Project(path, self.person.name)
+        return Project(path, self.person)
 
     def standing(self, path: Path) -> Overview:
         return standing_of(self.open(path).path)

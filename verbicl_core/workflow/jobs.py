@@ -3,7 +3,7 @@
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -13,6 +13,7 @@ from verbicl_core.records import Json, to_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job as Job
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Ability
 
 # Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
 # A lane has its own worker, so that a quick question never waits behind a long run.
@@ -33,6 +34,8 @@ JOBS = {
     "try": ("quick", "trying:try_sentence"),
     "connection": ("quick", "connecting:try_connection"),
 }
+# A job runs with an owner's powers. Only an owner can start, resume or cancel a kind that is not named here.
+_REVIEWERS_KINDS = ("notes", "priors", "check", "check_all", "rewrite", "baseline", "try")
 
 _STARTING_SECONDS = 5
 _started: dict[tuple[Path, str], tuple[subprocess.Popen[bytes], float]] = {}
@@ -46,9 +49,13 @@ class NextStep:
     arguments: dict[str, Json]
 
 
+def ability_for(kind: str) -> Ability:
+    return "spend" if kind in _REVIEWERS_KINDS else "manage"
+
+
 def submit(project: Project, kind: str, **arguments: object) -> Job:
     encoded: dict[str, Json] = to_json(arguments)
-    with project.write() as db:
+    with project.write(ability_for(kind)) as db:
         job = jobs.add(db, kind, JOBS[kind][0], encoded, project.author)
     _ensure_worker(project, job.lane)
     return job
@@ -58,33 +65,33 @@ def again(project: Project, job: Job, cap: float | None = None) -> Job:
     """Every job picks up where it stopped, and what it has spent still counts against its cap or this new one."""
     if cap is not None:
         check_cap(cap)
-    with project.write() as db:
+    with project.write(ability_for(job.kind) if cap is None else "manage") as db:
         added = jobs.add_again(db, job, job.cap if cap is None else cap, project.author)
     _ensure_worker(project, added.lane)
     return added
 
 
 def cancel(project: Project, job_id: int) -> None:
-    with project.write() as db:
+    with project.write("spend") as db:
+        project.person.require(ability_for(jobs.get(db, job_id).kind))
         jobs.cancel(db, job_id)
 
 
 def get_job(project: Project, job_id: int) -> Job:
-    with project.read() as db:
-        return jobs.get(db, job_id)
+    with project.read("open") as db:
+        return _as_seen(project, jobs.get(db, job_id))
 
 
 def latest_job(project: Project, *kinds: str) -> Job | None:
-    with project.read() as db:
-        return max(
-            (job for kind in kinds for job in jobs.latest(db, kind)), key=lambda job: job.id, default=None
-        )
+    with project.read("open") as db:
+        latest = [_as_seen(project, job) for kind in kinds for job in jobs.latest(db, kind)]
+    return max(latest, key=lambda job: job.id, default=None)
 
 
 def active_jobs(project: Project) -> list[Job]:
     """Also starts a worker for any job that has lost its own, which is how work resumes after a crash."""
-    with project.read() as db:
-        active = jobs.active(db)
+    with project.read("open") as db:
+        active = [_as_seen(project, job) for job in jobs.active(db)]
     for lane in {job.lane for job in active}:
         _ensure_worker(project, lane)
     return active
@@ -93,6 +100,13 @@ def active_jobs(project: Project) -> list[Job]:
 def worker_lock(path: Path, lane: str) -> FileLock:
     """Held by the lane's worker for as long as it lives. The system releases it however the process ends."""
     return FileLock(path.with_name(f".{path.name}.{lane}.lock"))
+
+
+def _as_seen(project: Project, job: Job) -> Job:
+    """Someone who could not have started a job sees only how far it has come."""
+    if project.person.can(ability_for(job.kind)):
+        return job
+    return replace(job, arguments={}, message="", result=None, cap=None, cap_reached=None)
 
 
 def _ensure_worker(project: Project, lane: str) -> None:

@@ -147,17 +147,26 @@ class Queue:
 
 def batches_of_runs(project: Project) -> list[Batch]:
     """The audits and review queues that hold something, oldest first."""
-    with project.read() as db:
+    with project.read("label") as db:
         return [batch for batch in batches.listed(db) if batch.run and batches.size(db, batch)]
 
 
 def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
-    with project.read() as db:
+    """An annotator gets only their own labels and flags, and nothing of the gold."""
+    reviews = project.person.can("review")
+    with project.read("label") as db:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
-        flagged, suggested = flags.raised(db, batch), suggestions(db, batch)
+        if not reviews:
+            own = {each: labels.typed_by(rows, project.author) for each, rows in standing.items()}
+            picks = [pick for pick in picks if own.get(pick.example.id, True)]
+            standing = {each: rows for each, rows in own.items() if rows}
+        flagged, suggested = (
+            flags.raised(db, batch, None if reviews else project.author),
+            suggestions(db, batch),
+        )
         unlabelled = [pick.example.id for pick in picks if pick.example.id not in standing]
-        revealable = batch.purpose in ("demonstration", "audit")
+        revealable = reviews and batch.purpose in ("demonstration", "audit")
         with_gold = set(examples.gold(db, "pool", unlabelled)) if revealable else set()
         predicted, beyond = _under_review(db, batch, task, unlabelled), batches.size(db, batch) - len(picks)
     suggested |= {name: each.answer.label for name, each in predicted.items() if each.answer}

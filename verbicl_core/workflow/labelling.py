@@ -34,18 +34,22 @@ def save_label(
     project: Project, save: Save, batch: Batch = DEMONSTRATIONS, *, adjudicate: bool = False
 ) -> bool:
     """Returns False for a key that is already saved. A save that has not seen the latest label overwrites nothing."""
-    with project.write() as db:
+    reviews = project.person.can("review")
+    with project.write("review" if adjudicate else "label") as db:
         if labels.has(db, save.key):
             return False
         example = _example(db, batch, save.example_id)
         if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
             raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
+        if not reviews and not batches.holds(db, batch, example.id):
+            raise ConflictError("This example is no longer in the batch, so your label was not saved.")
         task = task_for(read_settings(db).spec)
         label = task.validate(example.text, save.label)
         # A draft, or a save that was waiting in a browser, may be older than a renaming.
         label = renamed(task, example.text, label, project_spellings(db, task, [label]))
         task.check_names(label)
         standing = labels.standing(db, batch, example.id).get(example.id, [])
+        standing = standing if reviews else labels.typed_by(standing, project.author)
         replaced = next((row for row in standing if row.key == save.replaces), None)
         outdated = not replaced and (save.replaces or any(row.author == project.author for row in standing))
         rulings = [row for row in standing if row.source == "adjudicated"]
@@ -68,22 +72,24 @@ def save_label(
 def set_flag(
     project: Project, key: str, example_id: str, comment: str | None, batch: Batch = DEMONSTRATIONS
 ) -> None:
-    """A comment of None clears the example's flag."""
+    """A comment of None clears the example's flag. An annotator's leaves other people's flags as they are."""
     if comment and len(comment) > LONGEST_COMMENT:
         raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
-    with project.write() as db:
-        flags.add(db, batch, _example(db, batch, example_id).id, comment, project.author, key)
+    with project.write("label") as db:
+        example, own = _example(db, batch, example_id), not project.person.can("review")
+        flags.add(db, batch, example.id, comment, project.author, key, own=own)
 
 
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
     """Adding a name that is already there does nothing."""
+    project = project.granted("review")
     if name not in project.task.allowed(vocabulary):
         apply_edit(project, Edit(added={vocabulary: (Term(name),)}))
 
 
 def without_gold(project: Project) -> int:
     """How many test texts would need a person's label before a run could be scored on them."""
-    with project.read() as db:
+    with project.read("label") as db:
         size = examples.size(db, "test")
     return size.examples - size.with_gold
 
@@ -97,7 +103,7 @@ def _example(db: Database, batch: Batch, example_id: str) -> Example:
 
 def reveal(project: Project, ids: Collection[str] | None = None, batch: Batch = DEMONSTRATIONS) -> int:
     """Turns the hidden gold of unlabelled picks (all of them, or these) into labels. Returns how many."""
-    with project.write() as db:
+    with project.write("review") as db:
         picks = [pick.example.id for pick in batches.picks(db, batch)]
         if not picks:
             raise UserError("Nothing is picked yet. Select some examples first.")

@@ -31,6 +31,7 @@ class Overview:
 
 
 def overview(project: Project) -> Overview:
+    project = project.granted("open")  # it gives only counts
     size = sizes(project)
     with project.read() as db:
         resolved = [labels.resolve(rows) for rows in labels.standing(db, DEMONSTRATIONS).values()]
@@ -54,7 +55,7 @@ def sizes(project: Project) -> dict[Split, SplitSize]:
 
 def spent(project: Project) -> dict[str, Usage]:
     """Everything that the project has bought, by model. A price entered later counts for the calls that had none."""
-    with project.read() as db:
+    with project.read("spend") as db:
         bought, settings = replies.spent(db), read_settings(db)
     totals: dict[str, Usage] = {}
     for name, usage in bought:

@@ -18,6 +18,7 @@ from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, from_json, to_json
 from verbicl_core.store import database, replies, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
+from verbicl_core.workflow.roles import Ability, Person
 from verbicl_core.workflow.team import alone
 
 SUFFIX = ".verbicl"
@@ -49,13 +50,18 @@ class Settings:
 
 
 class Project:
-    """Keeps its state in the file, so any number of threads and processes may have one open."""
+    """Keeps its state in the file, so any number of threads and processes may have one open.
+
+    Each way into the file checks the role of its `person`. A caller that names no ability gets a strict one,
+    so a new function is closed to annotators, and changes nothing for anyone but an owner.
+    """
 
     _cap: Cap | None = None
 
-    def __init__(self, path: str | Path, author: str | None = None) -> None:
+    def __init__(self, path: str | Path, author: str | Person | None = None) -> None:
+        """An author who is given by name, or not at all, is an owner."""
         self.path = Path(path).expanduser().absolute()
-        self.author = author or alone().name
+        self.person = author if isinstance(author, Person) else Person(author or alone().name, "owner")
         if not self.path.is_file():
             raise UserError(f"There is no project at {path}. Make one with `verbicl init`.")
         database.prepare(self.path)
@@ -80,20 +86,37 @@ class Project:
     def name(self) -> str:
         return self.path.stem
 
-    def read(self) -> AbstractContextManager[Database]:
+    @property
+    def author(self) -> str:
+        return self.person.name
+
+    def granted(self, ability: Ability) -> Self:
+        """This project with an owner's powers, for a step that anyone with this ability may take."""
+        self.person.require(ability)
+        granted = copy.copy(self)
+        granted.person = replace(self.person, role="owner")
+        return granted
+
+    def read(self, ability: Ability = "see_results") -> AbstractContextManager[Database]:
+        self.person.require(ability)
         return database.reading(self.path)
 
-    def write(self) -> AbstractContextManager[Database]:
+    def write(self, ability: Ability = "manage") -> AbstractContextManager[Database]:
+        self.person.require(ability)
         return database.writing(self.path)
 
     @property
     def settings(self) -> Settings:
-        with self.read() as db:
+        with self.read("spend") as db:
             return read_settings(db)
 
     @property
+    def uid(self) -> str:
+        return self.granted("open").settings.uid
+
+    @property
     def task(self) -> Task:
-        return task_for(self.settings.spec)
+        return task_for(self.granted("open").settings.spec)
 
     @property
     def replies(self) -> Metered:
@@ -110,9 +133,10 @@ class Project:
         """
 
         def record(spent: float, held: float) -> None:
-            with self.write() as db:
+            with self.write("spend") as db:
                 spending.add(db, work, spent, held)
 
+        self.person.require("spend" if dollars is None else "manage")
         dollars = self.settings.cap if dollars is None else dollars
         with self.read() as db:
             spent, held = spending.of_work(db, work)
@@ -120,7 +144,7 @@ class Project:
         capped._cap = cap = None if dollars is None else Cap(dollars, spent, held, record)
         yield capped
         if ends and (cap or spent or held):
-            with self.write() as db:
+            with self.write("spend") as db:
                 spending.close(db, work)
 
     def configure(self, **changes: Any) -> None:
@@ -134,6 +158,7 @@ class Project:
             write_settings(db, changed)
 
     def backup(self, target: str | Path) -> None:
+        self.person.require("manage")
         if Path(target).exists():
             raise UserError(f"{target} already exists. Choose another name for the backup.")
         database.copy(self.path, Path(target))
@@ -151,12 +176,12 @@ class StoredReplies:
     project: Project
 
     def get(self, key: str) -> Reply | None:
-        with self.project.read() as db:
+        with self.project.read("spend") as db:
             stored = replies.get(db, key)
         return from_json(Reply, stored) if stored else None
 
     def put(self, key: str, model: ModelSettings, reply: Reply) -> None:
-        with self.project.write() as db:
+        with self.project.write("spend") as db:
             replies.put(db, key, model.name, to_json(reply), reply.usage)
 
 

@@ -154,7 +154,10 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
     ids = (each.example.id for each in judged.labeller.demonstrations)
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
     of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
-    lines = [project.settings.provenance.strip() or "The project does not record who made the data’s labels."]
+    lines = [
+        project.granted("see_results").settings.provenance.strip()
+        or "The project does not record who made the data’s labels."
+    ]
     for title, counts in (
         ("Labelled examples", of_shown),
         ("Audited texts" if judged.sample else "Test examples", of_test),

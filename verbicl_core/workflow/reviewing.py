@@ -70,18 +70,18 @@ class Review:
 
 
 def list_notes(project: Project) -> list[Note]:
-    with project.read() as db:
+    with project.read("review") as db:
         return in_todays_names(db, notes.listed(db))
 
 
 def get_note(project: Project, note_id: int) -> Note:
-    with project.read() as db:
+    with project.read("review") as db:
         return in_todays_names(db, [notes.get(db, note_id)])[0]
 
 
 def note_jobs(project: Project) -> dict[int, Job]:
     """The latest check or rewrite of each note that has had one lately."""
-    with project.read() as db:
+    with project.read("review") as db:
         recent = [job for kind in ("check", "rewrite") for job in jobs.latest(db, kind, 50)]
     return {job.arguments["note_id"]: job for job in sorted(recent, key=lambda job: job.id)}
 
@@ -101,7 +101,7 @@ def review(project: Project, reviews: Sequence[Review]) -> None:
     a ConflictError says so.
     """
     conflicts = []
-    with project.write() as db:
+    with project.write("review") as db:
         for each in reviews:
             if notes.has_event(db, each.key):
                 continue
@@ -150,7 +150,7 @@ def _conflict(note: Note, each: Review) -> str:
 def accept_all(project: Project) -> int:
     """Accepts the pending notes, and no others. Returns how many."""
     key = uuid4().hex
-    with project.write() as db:
+    with project.write("review") as db:
         pending = [note for note in notes.listed(db) if note.state == "pending"]
         notes.add_events(
             db, [n.event("accept", None, project.author, f"{key}:{n.id}", True) for n in pending]
@@ -169,7 +169,7 @@ def add_note(
 ) -> None:
     """The reviewer's own note, accepted at once: on a labelled example, or on the mistake of the note `beside`."""
     text, key, task, run = _checked_text(text), key or uuid4().hex, project.task, last_run(project)
-    with project.write() as db:
+    with project.write("review") as db:
         if notes.has_event(db, key):
             return
         labelled = labels.current(db, DEMONSTRATIONS, example_id).get(example_id)
@@ -218,7 +218,7 @@ def note_records(project: Project) -> list[dict[str, Json]]:
 
 def note_history_records(project: Project) -> list[dict[str, Json]]:
     """One flat record for each step in each note's life, notes that were replaced included."""
-    with project.read() as db:
+    with project.read("review") as db:
         return [step for note in notes.listed(db, retired=True) for step in _history(note)]
 
 

@@ -7,19 +7,20 @@ from typing import Literal
 from verbicl_core.errors import UserError
 
 Role = Literal["owner", "reviewer", "annotator", "viewer"]
-Ability = Literal["label", "review", "see_results", "spend", "manage"]
+Ability = Literal["open", "label", "review", "see_results", "spend", "manage"]
 
 ABILITIES: dict[Role, tuple[Ability, ...]] = {
-    "owner": ("label", "review", "see_results", "spend", "manage"),
-    "reviewer": ("label", "review", "see_results", "spend"),
-    "annotator": ("label",),
-    "viewer": ("see_results",),
+    "owner": ("open", "label", "review", "see_results", "spend", "manage"),
+    "reviewer": ("open", "label", "review", "see_results", "spend"),
+    "annotator": ("open", "label"),
+    "viewer": ("open", "see_results"),
 }
 _DOING: dict[Ability, str] = {
+    "open": "open a project",
     "label": "label examples",
     "review": "review notes or other people's labels",
     "see_results": "see results or gold labels",
-    "spend": "ask a model",
+    "spend": "ask a model or see its settings",
     "manage": "manage projects, their data and settings, or people",
 }
 

@@ -10,7 +10,7 @@ from verbicl_core.workflow.project import Project
 
 def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
     """With no spare left, a job selects up to the same budget. A reference batch just gets smaller."""
-    with project.write() as db:
+    with project.write("label") as db:
         queue = batches.queue(db, batch)
         picks = [pick for pick in queue if pick.state == "picked"]
         if all(pick.example.id != example_id for pick in picks):
@@ -25,14 +25,19 @@ def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> No
 
 
 def put_back(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
-    with project.write() as db:
+    with project.write("label") as db:
         batches.put_back(db, batch, example_id)
 
 
 def _select_again(project: Project, picks: list[Pick]) -> None:
+    """Whoever may skip may have the owner's selection topped up, unless that would ask a model."""
+    may_spend, project = project.person.can("spend"), project.granted("label")
     last = jobs.latest_job(project, "select")
     method = next((pick.method for pick in reversed(picks) if pick.method in SELECTORS), "coverage")
     arguments = {"method": method, "budget": len(picks)}
+    running = last.arguments.get("method") if last and last.active else method
+    if not may_spend and any(SELECTORS[each].needs_model for each in {method, running} & set(SELECTORS)):
+        return
     if last and last.active:
         # It may have counted the picks before this skip, and its budget covers the earlier skips.
         jobs.cancel(project, last.id)

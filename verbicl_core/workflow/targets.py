@@ -60,7 +60,7 @@ def targets_of(project: Project, split: Split, limit: int | None = None) -> Stor
     """The test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
     if limit is not None and limit < 1:
         raise UserError("The limit must be at least 1.")
-    with project.read() as db:
+    with project.read("spend") as db:
         labelled = rows.of_ids(db, split, labels.current(db, DEMONSTRATIONS)) if split == "pool" else []
     targets = StoredExamples(project, _without(rows_of(project, split), labelled))
     if not targets and split == "test":

@@ -81,7 +81,7 @@ def _step(old: str, new: str | None, merges: bool) -> str:
 
 def draft_of(project: Project) -> Edit:
     """The edit that this person has begun and not applied, less whatever no longer fits the project."""
-    with project.read() as db:
+    with project.read("manage") as db:
         draft = from_json(Edit, settings.get(db, f"task_draft:{project.author}", {}))
         task = task_for(read_settings(db).spec)
     changed = {

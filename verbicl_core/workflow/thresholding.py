@@ -99,7 +99,7 @@ def set_threshold(project: Project, error_rate: float, run_id: int | None = None
     wanted = None if cut else size_that_might_do(cuts, error_rate, len(verdicts), run.size)
     more = wanted - len(verdicts) if wanted and wanted <= LARGEST_SIZE else None
     below = sorted((each for each in ranks if not cut or ranks[each] < cut.confidence), key=ranks.__getitem__)
-    with project.write() as db:
+    with project.write("review") as db:
         evidence, usable = digest(verdicts), run.statuses.get("ok", 0)
         asked = {(each.error_rate, each.evidence) for each in _asked(db, run)} | {(error_rate, evidence)}
         threshold = Threshold(run.id, error_rate, cut, more, run.size, usable, evidence, len(asked))

@@ -46,7 +46,7 @@ def queue_editor(project: Project, queue: Queue) -> None:
     """The whole of a batch: one example at a time, and the table of them all."""
     component, key = _component(queue.task.spec.kind), f"label-{queue.batch.id}"
     view = component.view(project, key)
-    data = _data(queue, queue.around(view.get("at"))) | {
+    data = _data(project, queue, queue.around(view.get("at"))) | {
         "view": view,
         "purpose": queue.batch.purpose,
         "beyond": queue.beyond,
@@ -66,7 +66,7 @@ def single_editor(project: Project, example_id: str, key: str, adjudicate: bool 
 
     queue = read_queue(project)
     if entry := queue.find(example_id):
-        data = _data(queue, [entry]) | {"only": example_id}
+        data = _data(project, queue, [entry]) | {"only": example_id}
         _component(queue.task.spec.kind).show(project, key, data, apply)
     return bool(st.session_state.pop(f"{key}-saved", False))
 
@@ -77,9 +77,10 @@ def _component(kind: str) -> Component:
     return Component(f"{kind}_editor", [Path(__file__).with_name(name) for name in names])
 
 
-def _data(queue: Queue, entries: list[Entry]) -> dict[str, object]:
+def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, object]:
     task = queue.task
     data: dict[str, object] = {"spec": task.spec, "titles": dict(task.vocabularies), "entries": entries}
+    data["mayAddNames"] = project.person.can("review")
     if EDITORS[task.spec.kind].typed:
         data |= {"symbols": queue.symbols(), "similar": queue.most_similar(entries)}
     return data

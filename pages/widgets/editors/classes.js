@@ -6,7 +6,7 @@ import { Palette } from "./palette.js";
 export class Editor {
   legend = [
     ["1 2 3", "label and go on"],
-    ["/", "find or add a class"],
+    ["/", "find a class"],
   ];
 
   constructor(bench) {

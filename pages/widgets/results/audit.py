@@ -39,7 +39,9 @@ def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
     with columns[3]:
         safe.caption("The predictions, with every audit label and correction in place of the model’s.")
         done = review is not None and review.reviewed >= review.queued
-        if st.button("Export", icon=":material/download:", type="primary" if done else "secondary"):
+        if not project.person.can("manage"):
+            safe.caption("An owner can export them.")
+        elif st.button("Export", icon=":material/download:", type="primary" if done else "secondary"):
             _export(project, run)
 
 
@@ -69,6 +71,8 @@ def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary 
 
 
 def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
+    if not project.person.can("review"):
+        return
     most = min(run.size, LARGEST_SIZE) - drawn
     with st.container(horizontal=True, vertical_alignment="bottom"):
         more = st.number_input(
@@ -89,6 +93,8 @@ def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
 
 
 def label_control(project: Project, sample: Sample) -> None:
+    if not project.person.can("review"):
+        return
     purpose = "For a simulation: takes the labels that came with the pool."
     with st.container(horizontal=True):
         if st.button("Label the sample", type="primary"):
@@ -114,6 +120,8 @@ def _threshold(project: Project, run: Run, review: Review | None, ready: bool) -
 
 
 def threshold_control(project: Project, run: Run, review: Review | None) -> None:
+    if not project.person.can("review"):
+        return
     usual = 100 * review.threshold.error_rate if review else _USUAL_PERCENT
     with st.container(horizontal=True, vertical_alignment="bottom"):
         percent = st.number_input(
@@ -147,5 +155,5 @@ def _review(project: Project, sample: Sample | None, review: Review | None) -> N
 
 
 def review_control(project: Project, sample: Sample, leading: bool) -> None:
-    if st.button("Review", type="primary" if leading else "secondary"):
+    if project.person.can("label") and st.button("Review", type="primary" if leading else "secondary"):
         open_batch(project, sample.audit.review)

@@ -68,7 +68,8 @@ def cards(project: Project, summary: Summary) -> None:
         columns = st.columns(3, border=True)
     for column, card in zip(columns, summary.cards, strict=True):
         column.html(card_html(card))
-    if summary.lacks_baseline and not any(job.kind == "baseline" for job in jobs.active_jobs(project)):
+    may_run = summary.lacks_baseline and project.person.can(jobs.ability_for("baseline"))
+    if may_run and not any(job.kind == "baseline" for job in jobs.active_jobs(project)):
         with columns[1], st.container(horizontal=True, vertical_alignment="center"):
             _offer_baseline(project, summary)
     if summary.remarks:

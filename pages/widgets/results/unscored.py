@@ -37,7 +37,8 @@ def no_score(project: Project, run: Run | None) -> None:
             "Label a random sample of the test set, and the score appears here. "
             "With 100 examples, a score is good to about 10 points either way.",
         )
-        reference_control(project)
+        if project.person.can("manage"):
+            reference_control(project)
         st.space("small")
 
 

@@ -38,7 +38,7 @@ class Benchmark:
         return self.gold_of(None)
 
     def gold_of(self, ids: Collection[str] | None) -> dict[str, Label]:
-        with self.stored.project.read() as db:
+        with self.stored.project.read("manage") as db:
             return examples.gold(db, "pool", ids)
 
     @cached_property

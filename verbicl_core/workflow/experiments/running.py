@@ -93,14 +93,14 @@ def run_experiment(
 
 def results_of(project: Project, experiment: Experiment, data: str) -> dict[Cell, Result]:
     """For the cells that have run on the data with this fingerprint, in this experiment or any other."""
-    with project.read() as db:
+    with project.read("manage") as db:
         stored = {cell: experiments.result(db, cell_key(data, cell)) for cell in experiment.cells}
     return {cell: from_json(Result, result) for cell, result in stored.items() if result}
 
 
 def list_experiments(project: Project) -> list[Started]:
     """Newest first."""
-    with project.read() as db:
+    with project.read("manage") as db:
         return [from_json(Started, each) for each in experiments.listed(db)]
 
 

@@ -1,0 +1,186 @@
+"""Every workflow function that takes a project, called in each role below an owner's."""
+
+import importlib
+import inspect
+import pkgutil
+import shutil
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from tests.support.audits import with_pool_run
+from tests.support.projects import with_labels
+from tests.support.results import teachable, with_notes_run
+from tests.support.scripted_server import ScriptedServer
+from tests.support.team import as_role
+from verbicl_core import workflow
+from verbicl_core.errors import UserError
+from verbicl_core.records import ModelSettings, Row
+from verbicl_core.store import batches
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow import jobs, team
+from verbicl_core.workflow.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.labellers import labeller_of_run
+from verbicl_core.workflow.labelling import Save
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Forbidden, Person
+from verbicl_core.workflow.running import get_run
+from verbicl_core.workflow.scoring import judge
+from verbicl_core.workflow.thresholding import set_threshold
+
+APP = Path(__file__).parents[2] / "app.py"
+ROLES = ("annotator", "viewer", "reviewer")
+# A function that is in no row must refuse annotators and viewers.
+OPEN_TO = {
+    ROLES: "overview get_job latest_job active_jobs",
+    ("annotator", "reviewer"): "read_queue batches_of_runs save_label set_flag without_gold skip put_back",
+    ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
+        cost_of_notes last_run count_wrong sizes coverage_record effort_of report write_report picked_after
+        latest_pool_run scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
+        picked summarise rows_of review_of context_fields""",
+    (
+        "reviewer",
+    ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
+        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit""",
+    (): """export export_to import_rows apply_edit keep_draft draft_of data_summary select_reference open_run
+        list_experiments lack_of_gold""",
+}
+ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
+
+
+def functions_of_a_project():
+    for found in pkgutil.walk_packages(workflow.__path__, f"{workflow.__name__}."):
+        for name, function in vars(importlib.import_module(found.name)).items():
+            if inspect.isfunction(function) and function.__module__ == found.name and name[0] != "_":
+                first = next(iter(inspect.signature(function).parameters.values()), None)
+                if first and first.annotation is Project:
+                    yield function
+
+
+@pytest.fixture(autouse=True)
+def no_worker(monkeypatch):
+    monkeypatch.setattr(jobs, "_ensure_worker", lambda project, lane: None)
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    project, _ = with_pool_run(tmp_path_factory.mktemp("roles"), 30)
+    with project.write() as db:
+        batches.append(db, DEMONSTRATIONS, ["1", "2", "3"], "random")
+        batches.append(db, DEMONSTRATIONS, ["4"], "random", "spare")
+    reveal_audit(project)
+    return project
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
+    owner = Project(shutil.copy(audited.path, tmp_path))
+    job = jobs.submit(owner, "try", text="text")
+    given = {
+        **{"run_id": 1, "job_id": job.id, "note_id": 1, "example_id": "2", "kind": "try", "key": "k"},
+        **{"job": job, "run": get_run(owner, 1), "judged": judge(owner, 1), "save": Save("a", "1", "cat")},
+        **{"labeller": labeller_of_run(owner, 1), "model": ModelSettings(), "rows": [Row("new")]},
+        **{"subject": "labels", "path": tmp_path / "out.csv", "target": tmp_path / "report.html"},
+        **{"comment": "odd", "text": "text", "vocabulary": "labels", "name": "fox", "split": "pool"},
+        **{"error_rate": 0.5, "size": 5, "reviews": [], "batch": DEMONSTRATIONS, "purpose": "predict"},
+        **{"targets": [each.example for each in judge(owner, 1).examples], "limit": 5, "count": 5},
+        **{"budget": 5, "calls": 1, "each_in": 1, "each_out": 1, "people": ["ada"]},
+    }
+    project, wrong, functions = as_role(owner, role), [], list(functions_of_a_project())
+    for function in functions:
+        name = function.__name__
+        if name not in ALLOWED and role == "reviewer":
+            continue
+        needed = [
+            each.name
+            for each in list(inspect.signature(function).parameters.values())[1:]
+            if each.default is each.empty and each.kind == each.POSITIONAL_OR_KEYWORD
+        ]
+        try:
+            function(project, *(given.get(each, MagicMock()) for each in needed))
+            outcome = "ran"
+        except UserError as error:
+            outcome = "was refused" if isinstance(error, Forbidden) else f"said: {error}"
+        except Exception as error:
+            outcome = f"crashed: {error!r}"
+        if not outcome.startswith(("ran", "said") if role in ALLOWED.get(name, ()) else "was refused"):
+            wrong.append(f"{name} {outcome}")
+    assert not wrong, "\n".join(["Check the role in these, or add them to OPEN_TO:", *wrong])
+    assert set(ALLOWED) <= {function.__name__ for function in functions}
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_the_project_itself_refuses(audited, role, tmp_path):
+    project = as_role(audited, role)
+    closed = [project.write, project.backup_bytes, lambda: project.configure(cap=1)]
+    closed += [lambda: project.capped(100).__enter__()]
+    closed += [lambda: project.settings, lambda: project.replies] * (role != "reviewer")
+    closed += [project.read] * (role == "annotator")
+    for each in closed:
+        with pytest.raises(Forbidden):
+            each()
+    assert project.task.allowed() == ["cat", "dog", "eel"]
+
+
+def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_ability(tmp_path):
+    owner = with_labels(tmp_path)
+    for kind in jobs.JOBS:
+        job = jobs.submit(owner, kind, model="secret")
+        for role in ROLES:
+            project = as_role(owner, role)
+            steps = [(jobs.submit, kind), (jobs.again, job), (jobs.cancel, job.id)]
+            allowed = (
+                role == "reviewer" and kind in "notes priors check check_all rewrite baseline try".split()
+            )
+            seen = [
+                jobs.get_job(project, job.id),
+                jobs.latest_job(project, kind),
+                jobs.active_jobs(project)[-1],
+            ]
+            assert [bool(each.arguments) for each in seen] == [allowed] * 3
+            for step, argument in steps:
+                if allowed:
+                    step(project, argument)
+                else:
+                    with pytest.raises(Forbidden):
+                        step(project, argument)
+            with pytest.raises(Forbidden):
+                jobs.again(project, job, cap=100)
+
+
+def controls(project, role, page, monkeypatch):
+    monkeypatch.setenv("VERBICL_HOME", str(project.path.parent))
+    monkeypatch.setattr(team, "alone", lambda: Person(role, role))
+    app = AppTest.from_file(str(APP), default_timeout=120)
+    app.query_params["project"] = project.path.name
+    app.run().switch_page(f"pages/steps/{page}.py").run()
+    html = " ".join(each.proto.body for each in app.get("html"))
+    assert not app.exception and "v-heading" in html and 'v-notice error"' not in html
+    return {each.label for each in [*app.main.button, *app.main.tabs, *app.main.toggle]}
+
+
+def test_pages_offer_only_what_the_role_may_do(tmp_path, monkeypatch):
+    project, _ = with_pool_run(tmp_path, 30)
+    views = {"Audit", "Confusion", "Errors", "Classes", "Confidence", "Compare", "Notes"}
+    assert controls(project, "viewer", "results", monkeypatch) == set()
+    draw_audit(project)
+    assert controls(project, "viewer", "results", monkeypatch) == set()
+    reveal_audit(project)
+    set_threshold(project, 0.01)
+    assert controls(project, "viewer", "results", monkeypatch) == views
+    more = {"Try a sentence", "Draw more", "Find the threshold", "Review"}
+    assert controls(project, "reviewer", "results", monkeypatch) == views | more
+    with project.write() as db:
+        batches.append(db, DEMONSTRATIONS, ["1", "2"], "random")
+    assert controls(project, "annotator", "label", monkeypatch) == set()
+    assert controls(project, "reviewer", "label", monkeypatch) == {"Reveal all gold"}
+
+
+def test_a_viewer_is_offered_no_baseline_and_a_reviewer_can_read_the_notes(tmp_path, monkeypatch):
+    with ScriptedServer(teachable("reviews")) as server:
+        project, _ = with_notes_run(tmp_path, server, "reviews", limit=4)
+    assert "Run without notes" in controls(project, "reviewer", "results", monkeypatch)
+    assert "Run without notes" not in controls(project, "viewer", "results", monkeypatch)
+    assert "Write notes again" in controls(project, "reviewer", "notes", monkeypatch)
