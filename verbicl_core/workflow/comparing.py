@@ -92,6 +92,7 @@ def baseline_of(project: Project, run: Run) -> Run | None:
 
 def make_baseline(project: Project, run_id: int, progress: Progress = silent) -> Run:
     """Or finishes the one there is. For a pool run, only its audit's texts are predicted."""
+    project.person.require("manage")
     run = get_run(project, run_id)
     if not aid_of(run):
         raise UserError(f"Run {run.id} used no notes or prediction feedback, so it needs no baseline.")

@@ -56,6 +56,7 @@ def forecast_prediction(
 
 
 def forecast_priors(project: Project, labeller: Labeller, concurrency: int | None = None) -> Forecast:
+    project.person.require("spend")
     if not (feedback := labeller.recipe.feedback) or not labeller.demonstrations:
         return Forecast()
     shown = [each.example for each in labeller.demonstrations]
@@ -70,6 +71,7 @@ def forecast(
     project: Project, labeller: Labeller, targets: Sequence[Example], concurrency: int | None = None
 ) -> Forecast:
     """From a sample of prompts with demonstrations drawn at random."""
+    project.person.require("spend")
     rng, ids, size = random.Random(0), list(labeller.candidates), labeller.task.window
     # Only a task that cuts long texts into windows needs more texts, to tell how many calls they make.
     sample = drawn(targets, _TEXTS_SAMPLED if size else _PROMPTS_SAMPLED)
@@ -90,6 +92,7 @@ def forecast_writing(
     project: Project, labeller: Labeller, writer: ModelSettings, concurrency: int | None = None
 ) -> Forecast:
     """At most: as if every demonstration were predicted wrongly, and so went to the writer."""
+    project.person.require("spend")
     shown = labeller.demonstrations
     cases = [Case(e.example, Prediction(e.example.id, "invalid"), e.label) for e in shown[:_PROMPTS_SAMPLED]]
     each_in = mean_tokens(writer, [note_prompt(labeller.task, case) for case in cases]) + _COMPARISON_TOKENS
@@ -106,7 +109,7 @@ def forecast_calls(
 ) -> Forecast:
     """For calls of a known average size in tokens."""
     per_input, per_output = _LOCAL_PACE if model.is_local else _HOSTED_PACE
-    with project.read() as db:
+    with project.read("spend") as db:
         seen, settings = replies.recent(db, model.name), read_settings(db)
     expected = seen.input_tokens * per_input + seen.output_tokens * per_output
     each_seconds = (each_in * per_input + each_out * per_output) * (

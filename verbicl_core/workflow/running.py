@@ -39,6 +39,7 @@ def complete_run(
     project: Project, run_id: int, concurrency: int | None = None, progress: Progress = silent
 ) -> Run:
     """Predicts what the run still lacks, and retries what got no reply."""
+    project.person.require("manage")
     run, labeller = get_run(project, run_id), labeller_of_run(project, run_id)
     left, answered = _unanswered(project, run.id), run.size - run.left
     stream = labeller.answer(

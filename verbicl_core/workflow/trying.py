@@ -69,6 +69,7 @@ def try_sentence(
     progress: Progress = silent,
 ) -> Trial:
     """With the labels, notes and model of a run, or else those that the project has now."""
+    project.person.require("spend")
     example = _checked(project, text, context or {})
     if run_id is None:
         labeller = quick_labeller(project, model, progress=progress)
