@@ -1,42 +1,57 @@
 """Opening the file, and transactions. Each unit of work has its own connection."""
 
+import errno
 import json
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
 
-from filelock import FileLock
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import to_json
-from verbicl_core.store.schema import APPLICATION_ID, migrations
+from verbicl_core.store.schema import APPLICATION_ID, NAMES, migrations
 
+_PATIENCE_SECONDS = 30
+_POLL_SECONDS = 0.0005
+_DAMAGED = "is damaged. Restore a backup."
 _FAULTS = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space; what was saved is safe.",
     sqlite3.SQLITE_READONLY: "is read-only, or its folder is. Copy it to a folder that you can write to.",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it exists and that you can write to its folder.",
     sqlite3.SQLITE_IOERR: "could not be read or written. Check the disk and its free space.",
-    sqlite3.SQLITE_NOTADB: "is not a Verb-ICL project, or is damaged.",
-    sqlite3.SQLITE_CORRUPT: "is damaged. Restore a backup.",
+    sqlite3.SQLITE_NOTADB: "is not a Verb-ICL project, or is damaged. If it was one, restore a backup.",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
     sqlite3.SQLITE_BUSY: "is busy with another long write. Try again in a moment.",
 }
+
+# For each file, held by the one thread of this process that is next to write.
+_next_in_line: dict[Path, Lock] = {}
 
 
 @contextmanager
 def _connected(path: Path) -> Iterator[Database]:
     try:
         with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=30)
+            sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=_PATIENCE_SECONDS)
         ) as connection:
             connection.execute("pragma foreign_keys = on")
             yield Database(connection, execute_plugins=False)
-    except sqlite3.Error as error:
-        if fault := _FAULTS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        # SQLite checks the structure of a page, but not the text on it.
+        garbled = isinstance(error, json.JSONDecodeError) or str(error).startswith("Could not decode")
+        if fault := _DAMAGED if garbled else _FAULTS.get(_code(error)):
             raise UserError(f"{path.name} {fault}") from error
         raise
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 @contextmanager
@@ -51,17 +66,40 @@ def reading(path: Path) -> Iterator[Database]:
 def writing(path: Path) -> Iterator[Database]:
     """All or nothing. The lock is taken at once, since a read that turns into a write fails without waiting."""
     with _connected(path) as db:
-        db.conn.execute("begin immediate")
+        db.conn.execute("pragma synchronous = full")
+        _take_turn(db.conn, path)
         yield db
         db.conn.commit()
 
 
+def _take_turn(connection: sqlite3.Connection, path: Path) -> None:
+    """SQLite's own waiting sleeps ever longer, so that whoever has waited longest is the least likely to be next."""
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    connection.execute("pragma busy_timeout = 0")
+    with _next_in_line.setdefault(path, Lock()):
+        while not connection.in_transaction:
+            try:
+                connection.execute("begin immediate")
+            except sqlite3.OperationalError as error:
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+                time.sleep(_POLL_SECONDS)
+    connection.execute(f"pragma busy_timeout = {_PATIENCE_SECONDS * 1000}")
+
+
 def create(path: Path) -> None:
-    path.touch(exist_ok=False)
-    with _connected(path) as db:
-        db.conn.execute(f"pragma application_id = {APPLICATION_ID}")
-        db.enable_wal()
-        migrations.apply(db)
+    """Leaves nothing if it fails."""
+    with _reporting_unwritable(path):
+        path.touch(exist_ok=False)
+    try:
+        with _connected(path) as db:
+            db.conn.executescript(f"begin; pragma application_id = {APPLICATION_ID}")
+            migrations.apply(db)
+            db.conn.commit()
+            db.enable_wal()
+    except BaseException:
+        path.unlink()
+        raise
 
 
 def is_project(path: Path) -> bool:
@@ -74,24 +112,57 @@ def is_project(path: Path) -> bool:
 
 def prepare(path: Path) -> None:
     """Checks that the file is a project that this version can read, and migrates it after a backup."""
-    with _connected(path) as db:
-        if db.conn.execute("pragma application_id").fetchone()[0] != APPLICATION_ID:
-            raise UserError(f"{path.name} is not a Verb-ICL project.")
-        version = len(migrations.applied(db))
-        if version > len(migrations.pending(Database(memory=True))):
-            raise UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to open it.")
-        if migrations.pending(db):
-            with FileLock(f"{path}.migration.lock"):
-                if migrations.pending(db):
-                    copy(path, Path(f"{path}.format-{version}.backup"))
-                    migrations.apply(db)
+    with reading(path) as db:
+        if _format(db, path) == len(NAMES):
+            return
+    # Under the write lock, so that the backup misses nothing and only one process migrates.
+    with writing(path) as db:
+        if (version := _format(db, path)) < len(NAMES):
+            copy(path, Path(f"{path}.format-{version}.backup"))
+            migrations.apply(db)
+
+
+def _format(db: Database, path: Path) -> int:
+    """How many migrations the file has had."""
+    if db.conn.execute("pragma application_id").fetchone()[0] != APPLICATION_ID:
+        raise UserError(f"{path.name} is not a Verb-ICL project.")
+    applied = {each.name for each in migrations.applied(db)}
+    if not applied <= NAMES:
+        raise UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to open it.")
+    return len(applied)
 
 
 def copy(path: Path, target: Path) -> None:
-    """A consistent copy, while others go on working."""
-    target.touch()
-    with _connected(path) as source, _connected(target) as destination:
-        source.conn.backup(destination.conn)
+    """A consistent copy, while others go on working. A damaged file is refused, lest its copy be trusted."""
+    with reading(path) as source:
+        if source.conn.execute("pragma quick_check(1)").fetchone()[0] != "ok":
+            raise UserError(f"{path.name} {_DAMAGED}")
+        with _reporting_unwritable(target), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+            unfinished = Path(folder, target.name)
+            unfinished.touch(path.stat().st_mode & 0o666 | 0o600)  # as private as the project
+            with _connected(unfinished) as destination:
+                source.conn.backup(destination.conn)
+            unfinished.replace(target)
+
+
+def fold_in_log(path: Path) -> None:
+    """For a file that is about to be moved. On a full disk, closing it leaves its latest writes in its log."""
+    with _connected(path) as db:
+        db.conn.execute("pragma wal_checkpoint(truncate)").fetchone()
+
+
+@contextmanager
+def _reporting_unwritable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(path, error) from error
+
+
+def unwritable(path: Path, error: OSError) -> UserError:
+    no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    fix = "Free some space on the disk, or choose another place." if no_room else "Choose another place."
+    return UserError(f"{path} cannot be written ({error.strerror}). {fix}")
 
 
 def dumps(value: object) -> str:

@@ -19,5 +19,11 @@ def _apply(script: Path, db: Database) -> None:
         db.execute(statement)
 
 
-for _script in sorted(Path(__file__).with_name("migrations").glob("*.sql")):
-    migrations(name=_script.stem.partition("_")[2])(partial(_apply, _script))
+_SCRIPTS = {
+    script.stem.partition("_")[2]: script
+    for script in sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+}
+NAMES = frozenset(_SCRIPTS)
+
+for _name, _script in _SCRIPTS.items():
+    migrations(name=_name)(partial(_apply, _script))

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from verbicl_core.errors import UserError
-from verbicl_core.store.database import is_project
+from verbicl_core.store.database import is_project, unwritable
 from verbicl_core.workflow.home import SIDE_FILES
 from verbicl_core.workflow.project import SUFFIX
 
@@ -46,7 +46,7 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
         finally:
             unfinished.unlink(missing_ok=True)
     except OSError as error:
-        raise UserError(f"{path} cannot be written ({error.strerror}). Choose another place.") from error
+        raise unwritable(path, error) from error
 
 
 def write_whole(path: Path, data: bytes) -> None:
