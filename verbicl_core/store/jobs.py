@@ -89,12 +89,12 @@ def take(db: Database, lane: str) -> Job | None:
 
 
 def report(db: Database, job_id: int, stage: str, done: int, total: int, seconds_left: float | None) -> None:
-    """Getting further than before clears the count of crashes."""
-    db.execute(
-        """update jobs set crashes = iif(stage = :stage and :done > done, 0, crashes),
-        stage = :stage, done = :done, total = :total, seconds_left = :left where id = :id""",
-        {"stage": stage, "done": done, "total": total, "left": seconds_left, "id": job_id},
-    )
+    query = "update jobs set stage = ?, done = ?, total = ?, seconds_left = ? where id = ?"
+    db.execute(query, [stage, done, total, seconds_left, job_id])
+
+
+def clear_crashes(db: Database, job_id: int) -> None:
+    db.execute("update jobs set crashes = 0 where id = ?", [job_id])
 
 
 def end(db: Database, job_id: int, state: JobState, message: str = "", result: object = None) -> None:

@@ -33,8 +33,8 @@ class Cancelled(BaseException):
 class Reporter:
     """A job's progress callback: writes to the project file now and then, and notices a cancellation."""
 
-    def __init__(self, project: Project, job_id: int) -> None:
-        self._project, self._job_id = project, job_id
+    def __init__(self, project: Project, job: Job) -> None:
+        self._project, self._job = project, job
         self._stage, self._reported_at = "", 0.0
         self._first_step: tuple[int, float] | None = None
         self.latest = "", 0, 0
@@ -52,15 +52,18 @@ class Reporter:
         left = (total - done) * (now - since) / (done - first) if done > first else None
         self._reported_at = now
         with self._project.write() as db:
-            jobs.report(db, self._job_id, stage, done, total, left)
-            cancelled = jobs.get(db, self._job_id).state == "cancelling"
+            jobs.report(db, self._job.id, stage, done, total, left)
+            # Rereading stored replies up to the place of the last crash is not progress.
+            if self._job.crashes and stage == self._job.stage and done > self._job.done:
+                jobs.clear_crashes(db, self._job.id)
+            cancelled = jobs.get(db, self._job.id).state == "cancelling"
         if cancelled:
             raise Cancelled
 
 
 def run_job(path: Path, job: Job) -> None:
     project = Project(path, job.author)
-    progress = Reporter(project, job.id)
+    progress = Reporter(project, job)
     state: JobState = "failed"
     message, result = "", None
     try:
