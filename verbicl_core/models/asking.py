@@ -1,7 +1,7 @@
 """Puts requests to a model, through the reply store."""
 
 from collections.abc import Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from dataclasses import replace
 from pathlib import Path
 
@@ -117,9 +117,9 @@ def _ask_hosted(
             raise
         finally:
             hosted.stop()
-            for call, key in calls.items():
+            for call in as_completed(calls):  # one that hangs must not keep the others from being stored
                 if call.exception() is None:
-                    _store(replies, key, model, call.result())
+                    _store(replies, calls[call], model, call.result())
             for request, reply in hosted.abandoned:
                 _store(replies, _key(model, request), model, reply)
 

@@ -34,8 +34,11 @@ class Fault:
         try:
             body = response.json()
         except ValueError:
-            is_page = response.text.lstrip().startswith("<")
-            body = "a web page, not a model's reply" if is_page else response.text
+            if response.text.lstrip().startswith("<"):
+                body = "a web page, not a model's reply"
+            else:
+                # The words in a reply that was cut off must not be read as an error's.
+                body = "a reply that is cut off or unreadable" if response.is_success else response.text
         error = body.get("error", body) if isinstance(body, dict) else body
         fields = error if isinstance(error, dict) else {"message": error}
         retry_after = None
@@ -66,7 +69,8 @@ class Fault:
 
     @property
     def is_transient(self) -> bool:
-        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+        """A success with no completion in it is a proxy's page, a body that was cut off, or an error behind it."""
+        return self.status is None or self.status in (408, 409, 429) or not 300 <= self.status < 500
 
     @property
     def may_be_billed(self) -> bool:
