@@ -1,17 +1,32 @@
-"""Team: who works here."""
+"""Team: who works here, how far they have come, and where they differ."""
+
+from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
 from pages.widgets import layout
+from pages.widgets.batches import batch_name
 from pages.widgets.session import current_home, open_project
+from pages.widgets.team.disputes import disputes
 from pages.widgets.team.people import colleagues, people
+from pages.widgets.team.work import agreement, progress
+from verbicl_core.workflow.label_queue import batches_with_work
 
 home, project = current_home(), open_project()
-layout.heading("Team", "Who works here, and what each of them can do.")
+header = st.container(horizontal=True, vertical_alignment="center")
+with header:
+    layout.heading("Team", "Who works here, how far they have come, and where they differ.")
 
-tabs = {"People": lambda: people(home)} if home.person.can("manage") else {}
+tabs: dict[str, Callable[[], None]] = {"People": partial(people, home)} if home.person.can("manage") else {}
 if project:
-    tabs["On this project"] = lambda: colleagues(home, project)
+    named = {batch_name(batch): batch for batch in batches_with_work(project)}
+    chosen = next(iter(named))
+    if len(named) > 1:
+        chosen = header.selectbox("Batch", list(named), label_visibility="collapsed", width=200)
+    tabs["On this project"] = partial(colleagues, home, project)
+    for title, of_batch in {"Progress": progress, "Agreement": agreement, "Disputes": disputes}.items():
+        tabs[title] = partial(of_batch, project, named[chosen])
 if not tabs:
     st.switch_page("pages/more/projects.py")
 for tab, view in zip(st.tabs(list(tabs), key="team_view", on_change="rerun"), tabs.values(), strict=True):

@@ -16,7 +16,7 @@ from verbicl_core.workflow.label_queue import (
     batches_of_runs,
     read_queue,
 )
-from verbicl_core.workflow.labelling import reveal, without_gold
+from verbicl_core.workflow.labelling import queued_in, reveal, without_gold
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.selecting import select_reference
 from verbicl_core.workflow.wording import counted, short_name
@@ -94,9 +94,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
     with title:
         layout.heading("Label", PURPOSES[batch.purpose].use)
     finished = queue.entries and not queue.count("Unlabelled")
-    if manages and for_scoring and 0 < len(queue.entries) < lacking_gold:
+    queued = queued_in(project, batch) if manages else 0
+    if for_scoring and 0 < queued < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
-            reference_size(project, len(queue.entries), lacking_gold)
+            reference_size(project, queued, lacking_gold)
     if queue.entries and not finished:
         if manages and batch == DEMONSTRATIONS:
             options(project, queue)
@@ -105,9 +106,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if finished or batch.purpose == "review":
         onward_button(project, batch, primary=bool(finished))
 
-if not queue.entries and not manages:
+if not queue.entries and (queued or not manages):
     with st.container(border=True):
-        layout.placeholder("Nothing for you here", "Examples appear when there are some for you to label.")
+        layout.placeholder("Nothing for you here", "Nothing is waiting, or the rest is with other people.")
     st.stop()
 if not queue.entries and for_scoring:
     with st.container(border=True):

@@ -17,7 +17,7 @@ from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role
 from verbicl_core import workflow
 from verbicl_core.errors import UserError
-from verbicl_core.records import ModelSettings, Row
+from verbicl_core.records import Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import jobs, team
@@ -34,16 +34,19 @@ APP = Path(__file__).parents[2] / "app.py"
 ROLES = ("annotator", "viewer", "reviewer")
 # A function that is in no row must refuse annotators and viewers.
 OPEN_TO = {
-    ROLES: "overview get_job latest_job active_jobs",
-    ("annotator", "reviewer"): "read_queue batches_of_runs save_label set_flag without_gold skip put_back",
+    # The last finds no run for someone who may see none.
+    ROLES: "overview get_job latest_job active_jobs latest_pool_run",
+    ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
+        take_hand queued_in batches_with_work""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         cost_of_notes last_run count_wrong sizes coverage_record effort_of report write_report picked_after
-        latest_pool_run scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
+        scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
         picked summarise rows_of review_of context_fields""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
-        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit""",
+        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit
+        whole_queue split_batch work_on agreement_on disputes_in""",
     (): """export export_to import_rows apply_edit keep_draft draft_of data_summary select_reference open_run
         list_experiments lack_of_gold""",
 }
@@ -79,14 +82,39 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
     owner = Project(shutil.copy(audited.path, tmp_path))
     job = jobs.submit(owner, "try", text="text")
     given = {
-        **{"run_id": 1, "job_id": job.id, "note_id": 1, "example_id": "2", "kind": "try", "key": "k"},
-        **{"job": job, "run": get_run(owner, 1), "judged": judge(owner, 1), "save": Save("a", "1", "cat")},
-        **{"labeller": labeller_of_run(owner, 1), "model": ModelSettings(), "rows": [Row("new")]},
-        **{"subject": "labels", "path": tmp_path / "out.csv", "target": tmp_path / "report.html"},
-        **{"comment": "odd", "text": "text", "vocabulary": "labels", "name": "fox", "split": "pool"},
-        **{"error_rate": 0.5, "size": 5, "reviews": [], "batch": DEMONSTRATIONS, "purpose": "predict"},
-        **{"targets": [each.example for each in judge(owner, 1).examples], "limit": 5, "count": 5},
-        **{"budget": 5, "calls": 1, "each_in": 1, "each_out": 1, "people": ["ada"]},
+        "run_id": 1,
+        "job_id": job.id,
+        "note_id": 1,
+        "example_id": "2",
+        "kind": "try",
+        "key": "k",
+        "job": job,
+        "run": get_run(owner, 1),
+        "judged": judge(owner, 1),
+        "save": Save("a", "1", "cat"),
+        "labeller": labeller_of_run(owner, 1),
+        "rows": [Row("new")],
+        "subject": "labels",
+        "path": tmp_path / "out.csv",
+        "target": tmp_path / "report.html",
+        "comment": "odd",
+        "text": "text",
+        "vocabulary": "labels",
+        "name": "fox",
+        "split": "pool",
+        "error_rate": 0.5,
+        "size": 5,
+        "reviews": [],
+        "batch": DEMONSTRATIONS,
+        "purpose": "predict",
+        "targets": [each.example for each in judge(owner, 1).examples],
+        "limit": 5,
+        "count": 5,
+        "budget": 5,
+        "calls": 1,
+        "each_in": 1,
+        "each_out": 1,
+        "people": ["ada"],
     }
     project, wrong, functions = as_role(owner, role), [], list(functions_of_a_project())
     for function in functions:
@@ -96,7 +124,8 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         needed = [
             each.name
             for each in list(inspect.signature(function).parameters.values())[1:]
-            if each.default is each.empty and each.kind == each.POSITIONAL_OR_KEYWORD
+            if (each.default is each.empty or each.name == "budget")
+            and each.kind == each.POSITIONAL_OR_KEYWORD
         ]
         try:
             function(project, *(given.get(each, MagicMock()) for each in needed))
@@ -131,9 +160,15 @@ def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_abil
         for role in ROLES:
             project = as_role(owner, role)
             steps = [(jobs.submit, kind), (jobs.again, job), (jobs.cancel, job.id)]
-            allowed = (
-                role == "reviewer" and kind in "notes priors check check_all rewrite baseline try".split()
-            )
+            allowed = role == "reviewer" and kind in [
+                "notes",
+                "priors",
+                "check",
+                "check_all",
+                "rewrite",
+                "baseline",
+                "try",
+            ]
             seen = [
                 jobs.get_job(project, job.id),
                 jobs.latest_job(project, kind),

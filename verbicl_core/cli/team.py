@@ -1,18 +1,22 @@
-"""Commands for the people who share the app, and for the servers that may see your texts."""
+"""Commands for the people who share the app, for their work, and for the servers that may see your texts."""
 
 from pathlib import Path
 
 import click
 
 from verbicl_core import paths
-from verbicl_core.cli.options import home_option, json_option
+from verbicl_core.cli.options import POSITIVE, home_option, json_option, project_command
 from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.models import trust as servers
 from verbicl_core.models.servers import OPENAI_URL
 from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.workflow import signing_in, team
+from verbicl_core.workflow.adjudicating import agreement_on, disputes_in
+from verbicl_core.workflow.assigning import split_batch, work_on
 from verbicl_core.workflow.home import Home
+from verbicl_core.workflow.label_queue import Batch, batches_with_work
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import ABILITIES, Person, Role
 from verbicl_core.workflow.sharing import URL_VARIABLE, url_for_links
 
@@ -21,6 +25,13 @@ _projects_option = click.option(
     "--project", "projects", multiple=True, help="Limit them to this project. Repeat it for more."
 )
 _email_option = click.option("--email", help="Their address at your identity provider, to sign in there.")
+_PURPOSES = {"picks": "demonstration", "test": "reference", "audit": "audit", "review": "review"}
+_batch_option = click.option(
+    "--batch", "which", type=click.Choice(list(_PURPOSES)), default="picks", help="Default: picks."
+)
+_run_option = click.option(
+    "--run", "run_id", type=POSITIVE, help="Whose audit or review. Default: the latest."
+)
 
 
 @click.command()
@@ -127,6 +138,55 @@ def revoke(name: str, keep: bool, home: Path | None, as_json: bool) -> None:
     emit(as_json, {"name": name, "removed": not keep}, text)
 
 
+@project_command()
+@click.argument("names", nargs=-1)
+@click.option("--overlap", type=float, help="The share that goes to several people, such as 0.2. Default: 0.")
+@click.option("--each", type=int, help="How many people get each shared example. Default: 2.")
+@click.option("--end", is_flag=True, help="End the split, so that people take examples as they go.")
+@_batch_option
+@_run_option
+def assign(
+    project: Project,
+    names: tuple[str, ...],
+    overlap: float | None,
+    each: int | None,
+    end: bool,
+    which: str,
+    run_id: int | None,
+    as_json: bool,
+) -> None:
+    """Split a batch between the named people. With no names, show each person's progress and pace."""
+    if (end and names) or (not names and (overlap, each) != (None, None)):
+        raise click.UsageError("Give names, with any --overlap and --each, or --end alone.")
+    batch = _batch(project, which, run_id)
+    if names or end:
+        work = split_batch(project, names, overlap or 0, 2 if each is None else each, batch)
+    else:
+        work = work_on(project, batch)
+    lines = [
+        f"{one.name}: {one.labelled:,} labelled, {one.waiting:,} waiting"
+        + (f", {one.seconds_each:.1f} s each" if one.seconds_each else "")
+        for one in work.people
+    ]
+    emit(as_json, work, "\n".join([work.summary, *lines]))
+
+
+@project_command()
+@_batch_option
+@_run_option
+def agreement(project: Project, which: str, run_id: int | None, as_json: bool) -> None:
+    """Show how far people agree on the examples that several of them labelled."""
+    batch = _batch(project, which, run_id)
+    found, disputed = agreement_on(project, batch), [each.example.id for each in disputes_in(project, batch)]
+    lines = [f"{found.overall.measure}: {found.overall.figure}", found.summary]
+    lines += [
+        f"{' and '.join(pair.people)}: {pair.agreement.figure} on {pair.agreement.shared:,}"
+        for pair in found.pairs
+    ]
+    lines += [f"{len(disputed):,} to settle, under Disputes on the Team page."] * bool(disputed)
+    emit(as_json, to_json(found) | {"disputed": disputed}, "\n".join(lines))
+
+
 @click.command()
 @click.argument("address", required=False)
 @click.option("--remove", is_flag=True, help="Take the confirmation back.")
@@ -139,6 +199,14 @@ def trust(address: str | None, remove: bool, as_json: bool) -> None:
     elif remove:
         raise click.UsageError("--remove needs an address.")
     emit(as_json, known := servers.trusted_servers(), "\n".join(known) or "No server is confirmed.")
+
+
+def _batch(project: Project, which: str, run_id: int | None) -> Batch:
+    for batch in reversed(batches_with_work(project)):
+        if batch.purpose == _PURPOSES[which] and run_id in (None, batch.run):
+            return batch
+    of_run = f" for run {run_id}" if run_id else ""
+    raise UserError(f'Nothing is queued in "{which}"{of_run}. Check --batch and --run.')
 
 
 def _home(folder: Path | None) -> Home:

@@ -73,8 +73,24 @@ def picks(db: Database, batch: Batch, state: PickState = "picked") -> list[Pick]
 
 def queue(db: Database, batch: Batch) -> list[Pick]:
     """What an annotator pages through: the picks, with the skipped ones in their places."""
-    limit = _reached(db, batch) + REVIEW_AHEAD if batch.purpose == "review" else -1
-    return _picks(db, batch, "state != ?", "spare", limit)
+    return _picks(db, batch, "state != ?", "spare", _limit(db, batch))
+
+
+def picked_ids(db: Database, batch: Batch) -> list[str]:
+    """Those of the `queue` that are not skipped."""
+    query = """select e.id, state from picks join examples e using (row)
+        where batch = ? and state != 'spare' order by position limit ?"""
+    return [each for each, state in db.execute(query, [batch.id, _limit(db, batch)]) if state == "picked"]
+
+
+def unread(db: Database, batch: Batch) -> int:
+    """How many picks lie past the end of the `queue`."""
+    limit = _limit(db, batch)
+    return 0 if limit < 0 else max(0, size(db, batch) - limit)
+
+
+def _limit(db: Database, batch: Batch) -> int:
+    return _reached(db, batch) + REVIEW_AHEAD if batch.purpose == "review" else -1
 
 
 def _reached(db: Database, batch: Batch) -> int:

@@ -64,6 +64,13 @@ def history(db: Database, batch: Batch, example_id: str | None = None) -> list[L
     ]
 
 
+def authorship(db: Database, batch: Batch) -> list[tuple[str, str, Source, bool, str]]:
+    """The history without its labels: each row's example, author and source, whether it is a first label, and when."""
+    query = """select e.id, author, source, replaces is null, at from labels join examples e using (row)
+        where batch = ?"""
+    return db.execute(query, [batch.id]).fetchall()
+
+
 def standing(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, list[LabelRow]]:
     """For each labelled example, the rows that nothing has replaced, oldest first."""
     rows = history(db, batch, example_id)

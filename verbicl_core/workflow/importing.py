@@ -95,6 +95,7 @@ def import_reading(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Imported:
+    project.person.require("manage")
     if reading.problems and not (skip_bad_rows and reading.rows):
         fix = "Mend the file, or import the rest with --skip-bad-rows." if reading.rows else "No row is good."
         raise UserError(f"Nothing was imported, because {bad_rows(reading, source, fix)}")

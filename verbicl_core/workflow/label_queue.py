@@ -12,15 +12,27 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.records import EncoderSettings, Example, Label, Prediction
 from verbicl_core.retrieval import build_retriever
 from verbicl_core.store import batches, examples, flags, labels
-from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
+from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch, Pick
 from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.assigning import Hand, take_hand
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.renaming import in_current_names
+from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.suggesting import suggestions
 
-__all__ = ["DEMONSTRATIONS", "REFERENCE", "Batch", "Entry", "Queue", "batches_of_runs", "read_queue"]
+__all__ = [
+    "DEMONSTRATIONS",
+    "REFERENCE",
+    "Batch",
+    "Entry",
+    "Queue",
+    "batches_of_runs",
+    "batches_with_work",
+    "read_queue",
+    "whole_queue",
+]
 
 NEIGHBOURS = 10
 AHEAD = 40
@@ -151,16 +163,31 @@ def batches_of_runs(project: Project) -> list[Batch]:
         return [batch for batch in batches.listed(db) if batch.run and batches.size(db, batch)]
 
 
+def batches_with_work(project: Project) -> list[Batch]:
+    """The picks, and every other batch that holds something."""
+    with project.read("label") as db:
+        return [batch for batch in batches.listed(db) if batch == DEMONSTRATIONS or batches.size(db, batch)]
+
+
 def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
-    """An annotator gets only their own labels and flags, and nothing of the gold."""
+    """This person's part of the batch. An annotator gets only their own labels and flags, and nothing of the gold."""
+    return _queue(project, batch, take_hand(project, batch))
+
+
+def whole_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
+    """For correcting labels. It takes no examples from other people."""
+    project.person.require("review")
+    return _queue(project, batch, None)
+
+
+def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
     reviews = project.person.can("review")
     with project.read("label") as db:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
-        if not reviews:
-            own = {each: labels.typed_by(rows, project.author) for each, rows in standing.items()}
-            picks = [pick for pick in picks if own.get(pick.example.id, True)]
-            standing = {each: rows for each, rows in own.items() if rows}
+        beyond = hand.to_come if hand else batches.unread(db, batch)
+        if hand:
+            picks, standing = _their_part(project.person, hand, picks, standing)
         flagged, suggested = (
             flags.raised(db, batch, None if reviews else project.author),
             suggestions(db, batch),
@@ -168,7 +195,7 @@ def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
         unlabelled = [pick.example.id for pick in picks if pick.example.id not in standing]
         revealable = reviews and batch.purpose in ("demonstration", "audit")
         with_gold = set(examples.gold(db, "pool", unlabelled)) if revealable else set()
-        predicted, beyond = _under_review(db, batch, task, unlabelled), batches.size(db, batch) - len(picks)
+        predicted = _under_review(db, batch, task, unlabelled)
     suggested |= {name: each.answer.label for name, each in predicted.items() if each.answer}
     entries = []
     for number, pick in enumerate(picks, 1):
@@ -179,7 +206,7 @@ def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
             Entry(
                 example=pick.example,
                 number=number,
-                skipped=pick.state == "skipped",
+                skipped=pick.state == "skipped" or bool(hand and name in hand.passed),
                 saved=_to_edit(rows, project.author),
                 rivals=[Version(row.author, row.label, _summary(task, row.label)) for row in disputed],
                 flag=flagged.get(name),
@@ -189,6 +216,19 @@ def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
             )
         )
     return Queue(task, batch, entries, _pace(standing, project.author), beyond)
+
+
+def _their_part(
+    person: Person, hand: Hand, picks: list[Pick], standing: dict[str, list[LabelRow]]
+) -> tuple[list[Pick], dict[str, list[LabelRow]]]:
+    """A reviewer also sees what others have dealt with, unless they have yet to answer it themselves."""
+    theirs, reviews = hand.held | hand.passed, person.can("review")
+    seen = {}
+    for each, rows in standing.items():
+        if shown := rows if reviews and each not in theirs else labels.typed_by(rows, person.name):
+            seen[each] = shown
+    theirs |= seen.keys()
+    return [p for p in picks if p.example.id in theirs or (reviews and p.state == "skipped")], seen
 
 
 def _under_review(db: Database, batch: Batch, task: Task, ids: list[str]) -> dict[str, Prediction]:

@@ -11,6 +11,7 @@ from verbicl_core.store import batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
 from verbicl_core.tasks import Vocabulary, task_for
+from verbicl_core.workflow.assigning import check_is_theirs
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.renaming import project_spellings, renamed
 from verbicl_core.workflow.vocabulary import Edit, apply_edit
@@ -41,8 +42,8 @@ def save_label(
         example = _example(db, batch, save.example_id)
         if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
             raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
-        if not reviews and not batches.holds(db, batch, example.id):
-            raise ConflictError("This example is no longer in the batch, so your label was not saved.")
+        if not reviews:
+            check_is_theirs(db, batch, example.id, project.author)
         task = task_for(read_settings(db).spec)
         label = task.validate(example.text, save.label)
         # A draft, or a save that was waiting in a browser, may be older than a renaming.
@@ -51,7 +52,9 @@ def save_label(
         standing = labels.standing(db, batch, example.id).get(example.id, [])
         standing = standing if reviews else labels.typed_by(standing, project.author)
         replaced = next((row for row in standing if row.key == save.replaces), None)
-        outdated = not replaced and (save.replaces or any(row.author == project.author for row in standing))
+        # An annotator's label may have been corrected since, out of their sight.
+        earlier = standing if reviews else labels.history(db, batch, example.id)
+        outdated = not replaced and (save.replaces or any(row.author == project.author for row in earlier))
         rulings = [row for row in standing if row.source == "adjudicated"]
         if outdated or (adjudicate and rulings and replaced != rulings[-1]):
             raise ConflictError(
@@ -92,6 +95,12 @@ def without_gold(project: Project) -> int:
     with project.read("label") as db:
         size = examples.size(db, "test")
     return size.examples - size.with_gold
+
+
+def queued_in(project: Project, batch: Batch) -> int:
+    """Whoever has them, and with the skipped ones."""
+    with project.read("label") as db:
+        return batches.size(db, batch)
 
 
 def _example(db: Database, batch: Batch, example_id: str) -> Example:

@@ -67,6 +67,30 @@ def people_on(project: Path, by: Person) -> list[Person]:
         return [person for person in map(person_of, people.listed(db)) if person.can_open(project)]
 
 
+def labellers_on(project: Path) -> list[str] | None:
+    """The names of those who can label in this project, or None if its folder has no team."""
+    if not (project.parent / people.FILE_NAME).exists():
+        return None
+    with people.reading(project.parent) as db:
+        everyone = [person_of(row) for row in people.listed(db)]
+    return (
+        [each.name for each in everyone if each.can("label") and each.can_open(project)] if everyone else None
+    )
+
+
+def labellers_named(project: Path, by: Person, names: Sequence[str]) -> list[str]:
+    """As the team spells them."""
+    by.require("review")
+    known = {_key(name): name for name in labellers_on(project) or ()}
+    for name in names:
+        if _key(name) not in known:
+            raise UserError(
+                f'Nobody called "{name}" can label in this project. It must be in the team\'s home folder, '
+                "where `verbicl people` lists them."
+            )
+    return [known[_key(name)] for name in names]
+
+
 def add_person(
     home: Path,
     by: Person,

@@ -9,7 +9,7 @@ import streamlit as st
 from pages.widgets.components import Component
 from verbicl_core.records import Json
 from verbicl_core.workflow import labelling, skipping
-from verbicl_core.workflow.label_queue import FILTERS, Batch, Entry, Queue, read_queue
+from verbicl_core.workflow.label_queue import DEMONSTRATIONS, FILTERS, Batch, Entry, Queue, whole_queue
 from verbicl_core.workflow.labelling import Save
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.receipts import Action
@@ -57,14 +57,14 @@ def queue_editor(project: Project, queue: Queue) -> None:
     component.show(project, key, data, lambda action: _apply(project, queue.batch, action))
 
 
-def single_editor(project: Project, example_id: str, key: str, adjudicate: bool = True) -> bool:
+def single_editor(project: Project, example_id: str, key: str, batch: Batch = DEMONSTRATIONS) -> bool:
     """The editor for one labelled example. Returns True once after each save."""
 
     def apply(action: Action) -> None:
-        if _apply(project, queue.batch, {"adjudicate": adjudicate} | action):
+        if _apply(project, queue.batch, {"adjudicate": True} | action):
             st.session_state[f"{key}-saved"] = True
 
-    queue = read_queue(project)
+    queue = whole_queue(project, batch)
     if entry := queue.find(example_id):
         data = _data(project, queue, [entry]) | {"only": example_id}
         _component(queue.task.spec.kind).show(project, key, data, apply)

@@ -63,7 +63,7 @@ def cell_key(data: str, cell: Cell) -> str:
 def lack_of_gold(project: Project) -> str | None:
     """Why this project cannot be experimented on."""
     size = sizes(project)
-    with project.read() as db:
+    with project.read("manage") as db:
         if not size["pool"].with_gold:
             return "An experiment takes its labels from gold, and the pool has none. Import a labelled file as gold."
         if not size["test"].with_gold and not labels.current(db, REFERENCE):

@@ -1,0 +1,57 @@
+"""Two annotators and a reviewer, from a split to a settled dispute."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import App
+from tests.support.labelling import Annotator, stored, to_label
+from tests.support.team import with_team
+from verbicl_core.workflow.label_queue import read_queue
+from verbicl_core.workflow.labelling import Save, save_label
+
+
+def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
+    texts = ["Bern to Graz, <b>by night</b>", "Oslo and Lima", "Rain in Kiel", "Riga"]
+    project = to_label(tmp_path, "entities", texts, ["City", "Port"])
+    _, bo = with_team(project, "ada", "bo")
+
+    def tab(name):
+        page.get_by_role("tab", name=name).click()
+
+    with App(tmp_path, shared=True) as app:
+        app.sign_in(page, "rae", "reviewer")
+        page.goto(app.url("team", project))
+        tab("Progress")
+        page.get_by_label("Overlap, %").fill("100")
+        page.get_by_role("button", name="Split", exact=True).click()
+        expect(page.get_by_text("4 of them for 2 people each")).to_be_visible()
+        for each, end in (("0", 4), ("1", 4)):
+            save_label(bo, Save(each, each, [{"start": 0, "end": end, "type": "City"}], seconds=4))
+        reviewers = page.context.cookies()
+
+        page.context.clear_cookies()
+        app.sign_in(page, "ada")
+        ada = Annotator(page, app, project)
+        ada.is_at(1)
+        ada.mark("Bern")
+        ada.mark("Graz")
+        ada.press("Enter")
+        ada.is_at(2)
+        ada.press("n")
+        ada.saved()
+        assert [len(entry.rivals) for entry in read_queue(project).entries] == [2, 2, 0, 0]
+        expect(page.get_by_text("People disagree")).to_have_count(0)
+
+        page.context.add_cookies(reviewers)
+        page.goto(app.url("team", project))
+        tab("Agreement")
+        expect(page.get_by_text("0.400 on 2 shared")).to_be_visible()
+        tab("Disputes")
+        expect(page.get_by_text("2 examples to settle")).to_be_visible()
+        page.get_by_role("button", name="Take this").last.click()
+        expect(page.get_by_text("1 example to settle")).to_be_visible()
+        page.get_by_text("Edit the label").click()
+        page.get_by_role("button", name="Use this").first.click()
+        page.get_by_role("button", name="Save label").click()
+        expect(page.get_by_text("Nothing to settle")).to_be_visible()
+    labelled = {each: [span["text"] for span in label] for each, label in stored(project).items()}
+    assert labelled == {"0": ["Bern", "Graz"], "1": ["Oslo"]}

@@ -1,0 +1,218 @@
+"""Several people on one batch: who gets what, what each can see, and their agreement."""
+
+import json
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
+from uuid import uuid4
+
+import pytest
+
+from tests.support.audits import with_pool_run
+from tests.support.browser import OWNER
+from tests.support.labelling import stored, to_label
+from tests.support.projects import with_picks
+from tests.support.team import as_role, with_team
+from verbicl_core.errors import ConflictError, UserError
+from verbicl_core.records import Term, to_json
+from verbicl_core.store import batches
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow import jobs, team
+from verbicl_core.workflow.adjudicating import agreement_on, disputes_in, take_answer
+from verbicl_core.workflow.assigning import split_batch, work_on
+from verbicl_core.workflow.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.label_queue import read_queue
+from verbicl_core.workflow.labelling import Save, reveal, save_label, set_flag
+from verbicl_core.workflow.roles import Forbidden
+from verbicl_core.workflow.skipping import put_back, skip
+from verbicl_core.workflow.thresholding import set_threshold
+from verbicl_core.workflow.vocabulary import Edit, apply_edit
+
+
+def classes(folder, count, spares=0):
+    return to_label(
+        folder, "classify", [f"text {n}" for n in range(count + spares)], ["pos", "neg"], spares=spares
+    )
+
+
+def waiting(project, batch=DEMONSTRATIONS):
+    return [entry.example.id for entry in read_queue(project, batch).entries if entry.waiting]
+
+
+def save(project, example_id, label="pos", replaces=None, **options):
+    save_label(project, Save(key := uuid4().hex, example_id, label, replaces, 3.0), **options)
+    return key
+
+
+def test_with_no_split_people_working_at_once_never_get_the_same_example(tmp_path):
+    project = classes(tmp_path, 24)
+
+    def work(person):
+        seen = set()
+        while hand := waiting(person):
+            seen.update(hand)
+            for each in hand:
+                save(person, each)
+        return seen
+
+    with ThreadPoolExecutor(3) as pool:
+        seen = list(pool.map(work, with_team(project, "ada", "bo", "cy")))
+    assert sum(map(len, seen)) == len(stored(project)) == 24
+
+
+def test_the_first_to_come_leaves_some_and_an_owner_alone_has_everything(tmp_path, monkeypatch):
+    project = classes(tmp_path, 9)
+    ada, bo = with_team(project, "ada", "bo")
+    assert (waiting(ada), waiting(bo), waiting(ada)) == (list("012"), list("345"), list("012"))
+    assert read_queue(ada).count("Unlabelled") == 6
+    assert len(waiting(project)) == 9
+    monkeypatch.setenv("VERBICL_URL", "http://127.0.0.1:8501")
+    assert waiting(as_role(project, "owner", OWNER.name)) == list("678")
+    for refused in (save, skip):
+        with pytest.raises(ConflictError, match="someone else"):
+            refused(ada, "3")
+
+
+def test_a_hand_left_for_an_hour_goes_to_someone_with_nothing_to_do(tmp_path):
+    project = classes(tmp_path, 2)
+    ada, bo = with_team(project, "ada", "bo")
+    assert (waiting(ada), waiting(bo)) == (["0"], ["1"])
+    save(bo, "1")
+    assert waiting(bo) == []
+    with project.write() as db:
+        db.execute("update assignments set at = '2020-01-01T00:00:00.000+00:00'")
+    assert (waiting(bo), waiting(ada)) == (["0"], [])
+    save(ada, "0")  # it had been waiting in her browser
+    assert waiting(bo) == []
+
+
+def test_a_split_has_its_overlap_and_keeps_it_as_things_change(tmp_path):
+    project = classes(tmp_path, 30, spares=11)
+    people = with_team(project, "ada", "bo", "cy", "di")
+    ada, bo, cy, di = people
+
+    def copies():
+        return Counter(Counter(each for person in people for each in waiting(person)).values())
+
+    assert split_batch(project, ["ADA", "bo", "cy"], 0.2).shared == 6
+    assert [len(waiting(each)) for each in people] == [12, 12, 12, 0]
+    assert [len({*waiting(a)} & {*waiting(b)}) for a, b in combinations(people[:3], 2)] == [2, 2, 2]
+    skip(ada, next(each for each in waiting(ada) if each not in waiting(bo) + waiting(cy)))
+    assert copies() == {1: 24, 2: 6}
+    with project.write() as db:
+        batches.append(db, DEMONSTRATIONS, map(str, range(31, 41)), "random")
+    assert copies() == {1: 32, 2: 8}
+    team.remove_person(tmp_path, OWNER, people.pop(2).author)
+    assert copies() == {1: 32, 2: 8}
+    split_batch(project, ["ada", "bo", "di"], 0.1, 3)
+    assert copies() == {1: 36, 3: 4} and waiting(di)
+    assert split_batch(project, []).division is None and set(copies()) == {1}
+    for bad in ((["ada", "cy"], 0), (["ada"], 0.5), (["ada", "bo"], 20), (["ada", "bo"], 0.5, 3)):
+        with pytest.raises(UserError):
+            split_batch(project, *bad)
+
+
+def test_a_shared_example_is_skipped_only_when_everyone_has_skipped_it(tmp_path):
+    project = classes(tmp_path, 1, spares=1)
+    ada, bo = with_team(project, "ada", "bo")
+    split_batch(project, ["ada", "bo"], 1)
+    skip(ada, "0")
+    assert (waiting(ada), waiting(bo)) == ([], ["0"])
+    put_back(ada, "0")
+    assert waiting(ada) == ["0"]
+    skip(ada, "0")
+    skip(bo, "0")
+    assert waiting(ada) == waiting(bo) == ["1"]
+
+
+def test_an_annotators_skip_tops_the_picks_up_unless_that_would_ask_a_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "_ensure_worker", lambda project, lane: None)
+    for method, queued in (("random", 1), ("covericl", 0)):
+        project = with_picks(tmp_path, "reviews", 0)
+        with project.write() as db:
+            batches.drop_unlabelled(db, DEMONSTRATIONS, "spare")
+            batches.append(db, DEMONSTRATIONS, ["p001"], method)
+        skip(as_role(project, "annotator"), "p001")
+        assert len(jobs.active_jobs(project)) == queued
+
+
+def test_nothing_of_gold_or_of_anothers_answer_reaches_an_annotator(tmp_path):
+    project = with_picks(tmp_path, "commands", 4)
+    ada, bo = with_team(project, "ada", "bo")
+    reveal(project, ["p001"])
+    split_batch(project, ["ada", "bo"], 1)
+    theirs = save(bo, "p002", "secret(x)")
+    set_flag(bo, "a", "p002", "surely secret")
+
+    def sent():
+        queue = read_queue(ada)
+        near = queue.around(None)
+        assert not any(entry.has_gold for entry in near) and not queue.table("secret")["total"]
+        return json.dumps(to_json([near, queue.table(), queue.symbols(), queue.most_similar(near)]))
+
+    assert waiting(ada) == ["p002", "p003", "p004"] and "secret" not in sent() and "fan(" not in sent()
+    with pytest.raises(ConflictError):
+        save(ada, "p002", "mine(x)", theirs)
+    with pytest.raises(Forbidden):
+        save(ada, "p002", "mine(x)", adjudicate=True)
+    mine = save(ada, "p002", "mine(x)")
+    set_flag(ada, "b", "p002", "odd")
+    assert read_queue(project).find("p002").flag.comment == "surely secret\nodd"
+    set_flag(ada, "c", "p002", None)
+    assert read_queue(project).find("p002").flag.comment == "surely secret"
+    assert "secret" not in sent() and "mine(x)" in sent()
+    save(project, "p002", "secret(y)", mine, adjudicate=True)
+    assert "secret" not in sent() and waiting(ada) == ["p003", "p004"]
+    for stale in (None, mine):
+        with pytest.raises(ConflictError):
+            save(ada, "p002", "mine(y)", stale)
+
+
+def test_a_reviewer_with_a_seat_answers_blind_too(tmp_path):
+    project = classes(tmp_path, 1)
+    ada, bo = with_team(project, "ada", "bo")
+    reviewer = as_role(project, "reviewer", team.add_person(tmp_path, OWNER, "rae", "reviewer").name)
+    split_batch(reviewer, ["ada", "bo", "rae"], 1, 3)
+    save(ada, "0"), save(bo, "0", "neg")
+    assert (
+        waiting(reviewer) == ["0"]
+        and not read_queue(reviewer).entries[0].rivals
+        and not disputes_in(reviewer)
+    )
+    save(reviewer, "0")
+    assert len(disputes_in(reviewer)[0].answers) == 3
+
+
+def test_an_audit_stays_blind_and_a_review_shows_each_their_own_predictions(tmp_path):
+    project, _ = with_pool_run(tmp_path, 40)
+    ada, bo = with_team(project, "ada", "bo")
+    audit = draw_audit(project).audit
+    split_batch(project, ["ada", "bo"], batch=audit.sample)
+    assert [(e.suggestion, e.has_gold) for e in read_queue(ada, audit.sample).entries] == [(None, False)] * 10
+    reveal_audit(project)
+    set_threshold(project, 0.01)
+    hers, his = waiting(ada, audit.review), waiting(bo, audit.review)
+    assert hers and his and not {*hers} & {*his} and waiting(ada, audit.sample) == []
+    assert read_queue(bo, audit.review).entries[0].suggestion
+
+
+def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(tmp_path):
+    project = classes(tmp_path, 4)
+    ada, bo = with_team(project, "ada", "bo")
+    split_batch(project, ["ada", "bo"], 1)
+    for each, hers, his in (("0", "pos", "pos"), ("1", "neg", "pos"), ("2", "neg", "pos")):
+        save(ada, each, hers)
+        last = save(bo, each, his)
+    first, stale = disputes_in(project)
+    save(bo, "2", "neg", last)
+    with pytest.raises(ConflictError):
+        take_answer(project, stale, stale.answers[1])
+    before = agreement_on(project)
+    assert (before.overall.value, before.overall.shared) == (pytest.approx(4 / 9), 3)
+    take_answer(project, first, first.answers[0])
+    save(project, "0", "neg", read_queue(project).find("0").saved.key, adjudicate=True)
+    assert stored(project) == dict.fromkeys("012", "neg") and not disputes_in(project)
+    apply_edit(project, Edit({"labels": {"pos": Term("good")}}))
+    assert agreement_on(project) == before
+    people = work_on(project).people
+    assert [(each.labelled, each.waiting, each.seconds_each) for each in people] == [(3, 1, 3)] * 2

@@ -1,0 +1,66 @@
+"""How far people agree, by the measure that suits the task."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from verbicl_core.records import CORRECT, Answer, Example, Label
+from verbicl_core.tasks import Task
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of the `shared` examples, `identical` got one answer from everyone. With no `value`, `undefined` says why."""
+
+    measure: str
+    value: float | None
+    undefined: str
+    shared: int
+    identical: int
+
+    @property
+    def figure(self) -> str:
+        return "undefined" if self.value is None else f"{self.value:z.3f}"
+
+
+def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) -> Agreement:
+    """Each example comes with one label from each person who answered it."""
+    shared = [(example, given) for example, given in answers if len(given) > 1]
+    compared = (
+        task.compare(example, one, Answer(other))
+        for example, given in shared
+        for one, other in combinations(given, 2)
+    )
+    if task.marks_text:
+        measure, reason = "Pairwise F1", "Nobody marked anything in the shared examples."
+        rows = [row for pair in compared for row in pair]
+        marked = sum((row.gold is not None) + (row.predicted is not None) for row in rows)
+        value = 2 * sum(row.kind == CORRECT for row in rows) / marked if marked else None
+    elif task.choices:
+        measure = "Krippendorff’s alpha"
+        reason = "Every answer is the same class, so agreement cannot be told from chance."
+        value = nominal_alpha([task.render(label) for label in given] for _, given in shared)
+    else:
+        measure, reason = "Exact match", ""
+        matches = [all(row.kind == CORRECT for row in pair) for pair in compared]
+        value = sum(matches) / len(matches) if matches else None
+    reason = reason if shared else "No example has answers from two people."
+    identical = sum(all(label == given[0] for label in given) for _, given in shared)
+    return Agreement(measure, value, reason if value is None else "", len(shared), identical)
+
+
+def nominal_alpha(units: Iterable[Sequence[Hashable]]) -> float | None:
+    """One less the ratio of the disagreement found to that expected by chance, or None if none is expected."""
+    totals: Counter[Hashable] = Counter()
+    found = 0.0
+    for values in units:
+        if len(values) > 1:
+            totals.update(values)
+            found += _unlike_pairs(Counter(values)) / (len(values) - 1)
+    expected = _unlike_pairs(totals)
+    return 1 - found * (totals.total() - 1) / expected if expected else None
+
+
+def _unlike_pairs(counts: Counter[Hashable]) -> int:
+    return counts.total() ** 2 - sum(count**2 for count in counts.values())

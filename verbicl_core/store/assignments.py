@@ -1,0 +1,79 @@
+"""Who is to label which picks."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlite_utils import Database
+
+from verbicl_core.records import from_json
+from verbicl_core.store.batches import Batch
+from verbicl_core.store.database import dumps, now
+from verbicl_core.store.examples import ROW
+
+# Someone has `passed` when they skipped an example that others share. A `released` one was taken back.
+State = Literal["held", "passed", "released"]
+
+
+@dataclass(frozen=True)
+class Division:
+    """A batch's split between `people`. A share of its examples, the `overlap`, go to `each` of them."""
+
+    people: tuple[str, ...]
+    overlap: float
+    each: int
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    example_id: str
+    person: str
+    state: State
+    at: str
+
+
+def division(db: Database, batch: Batch) -> Division | None:
+    found = db.execute("select division from divisions where batch = ?", [batch.id]).fetchone()
+    return from_json(Division, json.loads(found[0])) if found else None
+
+
+def set_division(db: Database, batch: Batch, new: Division | None) -> None:
+    """Forgets the seats that the last one laid out."""
+    db.execute("delete from seats where batch = ?", [batch.id])
+    db.execute("delete from divisions where batch = ?", [batch.id])
+    if new:
+        db.execute("insert into divisions values (?, ?)", [batch.id, dumps(new)])
+
+
+def seats(db: Database, batch: Batch) -> dict[str, int]:
+    """How many people each example is for."""
+    query = "select e.id, wanted from seats join examples e using (row) where batch = ?"
+    return dict(db.execute(query, [batch.id]))
+
+
+def add_seats(db: Database, batch: Batch, wanted: Mapping[str, int]) -> None:
+    db.conn.executemany(
+        f"insert into seats values (?, {ROW}, ?)",
+        ((batch.id, batch.split, each, count) for each, count in wanted.items()),
+    )
+
+
+def listed(db: Database, batch: Batch, example_id: str | None = None) -> list[Assignment]:
+    """Those of the batch, or of one example, oldest first."""
+    narrowed, values = (f"and row = {ROW}", [batch.split, example_id]) if example_id is not None else ("", [])
+    found = db.execute(
+        f"""select e.id, person, state, at from assignments join examples e using (row)
+        where batch = ? {narrowed} order by at, person""",
+        [batch.id, *values],
+    )
+    return [Assignment(*each) for each in found]
+
+
+def put(db: Database, batch: Batch, pairs: Iterable[tuple[str, str]], state: State) -> None:
+    """Each pair is an example's id and a person."""
+    at = now()
+    db.conn.executemany(
+        f"insert or replace into assignments values (?, {ROW}, ?, ?, ?)",
+        ((batch.id, batch.split, each, person, state, at) for each, person in pairs),
+    )
