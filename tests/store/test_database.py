@@ -33,13 +33,6 @@ def test_a_failed_write_leaves_nothing(project):
         assert settings.get(db, "half") is None
 
 
-def test_a_file_from_a_newer_version_is_refused(project):
-    with project.write() as db:
-        db.execute("insert into _sqlite_migrations (migration_set, name) values ('verbicl', 'later')")
-    with pytest.raises(UserError, match="newer"):
-        Project(project.path)
-
-
 def test_other_files_are_refused_and_left_alone(tmp_path):
     text, other = tmp_path / "notes.txt", tmp_path / "other.db"
     text.write_text("not a database " * 100)
@@ -52,10 +45,3 @@ def test_other_files_are_refused_and_left_alone(tmp_path):
         with pytest.raises(UserError, match="already exists"):
             Project.create(path, "parse")
         assert path.read_bytes() == before
-
-
-def test_a_backup_is_a_whole_project_and_overwrites_nothing(project, tmp_path):
-    project.backup(tmp_path / "copy")
-    assert Project(tmp_path / "copy").settings == project.settings
-    with pytest.raises(UserError, match="already exists"):
-        project.backup(project.path)

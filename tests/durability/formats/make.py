@@ -1,0 +1,64 @@
+"""Adds a fixture of the current format to this folder. Run it once for each format that is released.
+
+python -m tests.durability.formats.make
+"""
+
+import json
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.durability.formats import story
+from tests.support.projects import fallible
+from tests.support.scripted_server import ScriptedServer
+from tests.support.word_encoder import WordEncoder
+from verbicl_core.coverage import Encoder
+from verbicl_core.prompting.recipe import RECOMMENDED
+from verbicl_core.records import Price, to_json
+from verbicl_core.store.schema import NAMES
+from verbicl_core.workflow.auditing import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.exporting import export_to
+from verbicl_core.workflow.labellers import labeller_of_run
+from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.running import list_runs
+
+WEIGHED = {"split": "pool", "limit": 8, "recipe": replace(RECOMMENDED, retriever="bm25")}
+
+
+def word_vectors(encoder, texts):
+    """In place of `Encoder.encode`, so that no model is needed."""
+    return WordEncoder().encode(texts)
+
+
+def facts(project):
+    """With those of the features that came after the first format."""
+    runs = list_runs(project)
+    samples = {str(run.id): sample for run in runs if (sample := sample_of(project, run.id))}
+    return story.facts(project) | {
+        "cap": project.settings.cap,
+        "weights": {str(run.id): to_json(labeller_of_run(project, run.id).weights) for run in runs},
+        "audits": {run: [sample.ids, to_json(sample.truth)] for run, sample in samples.items()},
+    }
+
+
+def make(target):
+    with TemporaryDirectory() as folder, ScriptedServer(fallible()) as server:
+        os.environ.update(LOGNAME="owner", VERBICL_CONFIG=folder, VERBICL_CACHE=folder)
+        Encoder.encode = word_vectors
+        project = story.work(Path(folder), server)
+        project.configure(model=replace(project.settings.model, price=Price(1, 2)), cap=5.0)
+        with project.capped(work="fixture", ends=False) as capped:
+            run = predict(capped, **WEIGHED)
+        assert labeller_of_run(project, run.id).weights
+        draw_audit(project, run.id, size=4)
+        reveal_audit(project, run.id)
+        project.backup(target)
+        export_to(project, "labeller", target.with_suffix(".labeller.json"), run_id=run.id)
+        expected = facts(project) | {"labeller": run.id}
+        target.with_suffix(".facts.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    make(Path(sys.argv[1] if sys.argv[1:] else Path(__file__).parent, f"format-{len(NAMES)}.verbicl"))
