@@ -1,6 +1,6 @@
 """Local prediction beside plain float32 `generate`, on the same prompts in one run.
 
-    python benchmarks/local_prediction.py DATASETS [--items 12] [--model HUB_ID] [--sets NAME ...]
+    python benchmarks/local_prediction.py DATASETS [--items 12] [--model HUB_ID] [--sets NAME ...] [--fixed]
 
 DATASETS holds ncbi-disease/conll/train.tsv, geoquery/geo_funql_train.tsv and tweeteval/emotion/train_*.txt.
 Only training rows are read. Times are CPU seconds on one thread, without loading.
@@ -67,14 +67,15 @@ def emotion(folder):
 WORKLOADS = {"ncbi": ncbi, "geoquery": geoquery, "emotion": emotion}
 
 
-def questions(workload, count):
-    """Seeded requests with their gold. Each shows the labelled rows that share most words with it."""
+def questions(workload, count, fixed):
+    """Seeded requests with their gold. Each shows the labelled rows that share most words with it, or `fixed` ones."""
     task = task_for(workload.spec)
     rows = list(dict(workload.rows).items())
     random.Random(0).shuffle(rows)
     for text, gold in rows[LABELLED : LABELLED + count]:
         words = set(text.lower().split())
         shown = sorted(rows[:LABELLED], key=lambda row: len(words & set(row[0].lower().split())))[-SHOTS:]
+        shown = rows[:SHOTS] if fixed else shown
         blocks = [
             task.instruction(),
             *(f"Input: {x}\nOutput: {y}" for x, y in shown),
@@ -121,6 +122,7 @@ def main():
     parser.add_argument("--items", type=int, default=12)
     parser.add_argument("--model", default=DEFAULT_MODEL.removeprefix("local:"))
     parser.add_argument("--sets", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--fixed", action="store_true", help="show every text the same demonstrations")
     options = parser.parse_args()
     torch.set_num_threads(1)
     model = ModelSettings(f"local:{options.model}")
@@ -136,7 +138,9 @@ def main():
     print("| Data | Plain, s an item | Ours | Faster | Plain score | Ours | Same reply |")
     print("|---|---|---|---|---|---|---|")
     for name in options.sets:
-        requests, golds = zip(*questions(WORKLOADS[name](options.datasets), options.items), strict=True)
+        requests, golds = zip(
+            *questions(WORKLOADS[name](options.datasets), options.items, options.fixed), strict=True
+        )
         seconds, replies = [0.0, 0.0], [[], []]
         for request in requests:  # taking turns, so that other load on the machine falls on both alike
             for method, answer in enumerate(methods):

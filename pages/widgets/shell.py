@@ -36,6 +36,7 @@ _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
 _PAGE_OF_JOB = {
     "resume": "predict",
     "recipes": "predict",
+    "next_round": "select",
     "baseline": "results",
     "check_all": "notes",
     "priors": "notes",

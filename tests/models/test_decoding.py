@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from verbicl_core.models.local import int8
+from verbicl_core import int8
 from verbicl_core.models.local.decoding import Decoder, Prompt
 from verbicl_core.models.local.stopping import is_looping, line_end, object_end
 

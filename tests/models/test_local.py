@@ -12,10 +12,9 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from verbicl_core import hub
+from verbicl_core import hub, int8
 from verbicl_core.errors import UserError
 from verbicl_core.models import MemoryReplies, Request, ask, check_connection, is_cached
-from verbicl_core.models.local import int8
 from verbicl_core.records import ModelSettings
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -1,4 +1,4 @@
-"""Retrievers that see a text as a whole: sentence vectors, BM25, K-Means and random."""
+"""Retrievers that see a text as a whole: sentence vectors, BM25, K-Means, random and fixed."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
@@ -66,6 +66,13 @@ class Random(Retriever):
     @cached_property
     def _groups(self) -> list[Ints]:
         return [np.arange(len(self._texts))]
+
+
+class Fixed(Random):
+    """One draw for every text. A local model then reads the demonstrations once, and a server can cache them."""
+
+    def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
+        return (partial(self._shuffle, "") for _ in queries)
 
 
 class KMeans(Random):

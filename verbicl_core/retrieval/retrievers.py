@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.retrieval.base import Retriever
-from verbicl_core.retrieval.baselines import Bm25, KMeans, Random, Sentence
+from verbicl_core.retrieval.baselines import Bm25, Fixed, KMeans, Random, Sentence
 from verbicl_core.retrieval.bertscore import Bsr, Mmr, SetBsr
 
 
@@ -27,6 +27,9 @@ RETRIEVERS = {
         "K-Means", "Random examples from four groups of similar ones, in turn.", KMeans
     ),
     "random": RetrievalMethod("Random", "A fresh random draw for each text. Needs no encoder.", Random),
+    "fixed": RetrievalMethod(
+        "Fixed", "One random draw for all texts. The fastest with a local model.", Fixed
+    ),
 }
 
 

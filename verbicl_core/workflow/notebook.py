@@ -15,6 +15,7 @@ from verbicl_core.workflow import (
     recipe_check,
     reporting,
     reviewing,
+    rounds,
     running,
     scoring,
     selecting,
@@ -26,6 +27,7 @@ class Project(project.Project):
     import_file = importing.import_file
     import_rows = importing.import_rows
     select = selecting.select
+    propose_round = rounds.propose_round
     picked = selecting.picked
     reveal = labelling.reveal
     make_notes = noting.make_notes

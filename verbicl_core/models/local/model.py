@@ -17,9 +17,8 @@ from numpy import logaddexp
 from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from verbicl_core import hub
+from verbicl_core import hub, int8
 from verbicl_core.errors import UserError
-from verbicl_core.models.local import int8
 from verbicl_core.models.local.decoding import Decoder, Prompt
 from verbicl_core.models.local.searching import search
 from verbicl_core.models.local.stopping import is_looping, line_end, object_end
