@@ -9,6 +9,7 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
+from streamlit.proto.AuthRedirect_pb2 import AuthRedirect
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from pages.gate import provider
@@ -50,7 +51,7 @@ class SignedInOnly:
             message = await receive()
             if message["type"] != "websocket.receive" or await cookie.person() == person:
                 return message
-            start_again = ForwardMsg(auth_redirect={"url": "/"})
+            start_again = ForwardMsg(auth_redirect=AuthRedirect(url="/"))
             await send({"type": "websocket.send", "bytes": start_again.SerializeToString()})
             await send({"type": "websocket.close"})
             return {"type": "websocket.disconnect", "code": 1000}

@@ -141,6 +141,10 @@ def test_a_shuffle_changes_with_the_query_and_the_seed(name):
     assert len({tuple(order(name, TEXTS, query, seed=seed)) for query in "ab" for seed in (0, 1)}) == 4
 
 
+def test_fixed_examples_change_with_the_seed_alone():
+    assert len({tuple(order("fixed", TEXTS, query, seed=seed)) for query in "ab" for seed in (0, 1)}) == 2
+
+
 def test_covering_names_whole_words_by_meaning():
     query = "ibuprofen for doctors in Paris"
     texts = ["", "a weekend in Paris", "physicians prescribe ibuprofen"]

@@ -60,3 +60,18 @@ def test_a_window_holds_its_own_arguments_and_maps_back():
     assert TASK.validate(TEXT[24:], clipped) == clipped
     merged = TASK.merge(TEXT, [(24, Answer(clipped))])
     assert TASK.items(merged.label) == TASK.items(GOLD)[2:]
+
+
+def test_items_join_the_events_that_held_them_or_else_the_fullest():
+    task, text = task_for(TaskSpec("events", (Term("a"), Term("b"), Term("c")), (Term("r"),))), "x y z"
+
+    def event(kind, *starts):
+        return {"type": kind, "arguments": [{"role": "r", "fragments": [[at, at + 1]]} for at in starts]}
+
+    said = task.validate(text, [event("a", 0), event("b", 2), event("c")])
+    items = task.items(task.validate(text, [event("a", 2, 4)]))
+    assert task.with_items(text, items, [said]) == task.validate(
+        text, [event("a", 4), event("b", 2), event("c")]
+    )
+    assert task.with_items(text, [], [said]) == [event("c")]
+    assert task.with_items(text, items, [[], said[1:]]) == task.validate(text, [event("a", 4), event("b", 2)])

@@ -109,7 +109,7 @@ def more_to_halve(metric: str, judged: Judged, labels: Sequence[str] = (), seed:
 
     half = width(1) / 2
     at = bisect_left(_GROWTHS, True, hi=len(_GROWTHS) - 1, key=lambda growth: width(growth) <= half)
-    return math.ceil(len(judged) * (_GROWTHS[at] - 1))
+    return math.ceil(len(judged) * (float(_GROWTHS[at]) - 1))
 
 
 def difference(

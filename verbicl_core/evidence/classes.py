@@ -32,7 +32,8 @@ class ClassJudge(Judge):
 
     def case(self, example: Example, votes: Votes) -> Case:
         shares = {answer.label: share for answer, share in votes}
-        scores = self._classifier.scores(gist(*self.encoder.encode([_whole(example)])))
+        [tokens] = self.encoder.encode([_whole(example)])
+        scores = self._classifier.scores(gist(tokens))
         signs = [
             {
                 "model": model_sign(shares.get(name, 0.0)),

@@ -29,7 +29,10 @@ class SpanJudge(Judge):
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
         super().__init__(task, seen, encoder)
         marked = [(each.example.text, task.items(each.label)) for each in seen]
-        self._labels = [each.label for each in seen]
+        # The label to take after, where the model gives none, is one that begins in the commonest way.
+        labels = [each.label for each in seen if each.label]
+        beginnings = Counter(task.symbols(label)[0] for label in labels)
+        self._typical = sorted(labels, key=lambda label: -beginnings[task.symbols(label)[0]])[:1]
         self._tagger = Tagger(marked, encoder)
         self._marked = Counter((item.text, item.type) for _, items in marked for item in items)
         self._met = {
@@ -68,7 +71,7 @@ class SpanJudge(Judge):
             keep = odd >= KEEP and not any(self._clash(item, other) for other in kept)
             kept += [item] * keep
             chance *= odd if keep else 1 - odd
-        models = [*(answer.label for answer, _ in case.votes), *self._labels]
+        models = [*(answer.label for answer, _ in case.votes), *self._typical]
         return Answer(self.task.with_items(case.example.text, kept, models)), chance
 
     def _known(self, text: str) -> Iterator[Item]:

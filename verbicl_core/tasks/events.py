@@ -132,15 +132,19 @@ class Events(SpanTask):
         )
 
     def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
-        """An argument stays in the events that hold it, and otherwise joins the first."""
-        known = next((label for label in like if label), [{"type": self.allowed()[0], "arguments": []}])
-        events = [event | {"arguments": []} for event in known]
+        """An argument stays in the events that hold it, and otherwise joins the fullest. An event with none stays."""
+        if not items:
+            return [event for label in like[:1] for event in label if not event["arguments"]]
+        known = next(label for label in like if label)
+        held: list[list[Json]] = [[] for _ in known]
+        fullest = max(range(len(known)), key=lambda at: len(known[at]["arguments"]))
         for item in items:
             argument = _argument(text, item.type, item.fragments)
-            holders = [new for new, old in zip(events, known, strict=True) if argument in old["arguments"]]
-            for event in holders or events[:1]:
-                event["arguments"].append(argument)
-        return self.validate(text, [event for event in events if event["arguments"]])
+            holders = [own for own, event in zip(held, known, strict=True) if argument in event["arguments"]]
+            for own in holders or [held[fullest]]:
+                own.append(argument)
+        events = [event | {"arguments": own} for own, event in zip(held, known, strict=True) if own]
+        return self.validate(text, [*events, *(event for event in like[0] if not event["arguments"])])
 
     def parse(self, text: str, reply: str) -> Answer:
         events, strays = [], []

@@ -76,4 +76,8 @@ def _tally_of_gold(project: Project, kind: str) -> Counter[str | bool]:
 
 def _tally(task: Task, found: Iterable[Label]) -> Counter[str | bool]:
     """Counts each name's uses, and under True and False the labels that do and do not mark something."""
-    return Counter(key for label in found for key in (bool(label), *task.symbols(label)))
+    tally = Counter[str | bool]()
+    for label in found:
+        tally[bool(label)] += 1
+        tally.update(task.symbols(label))
+    return tally

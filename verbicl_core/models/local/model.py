@@ -54,7 +54,7 @@ def load(name: str, progress: Progress) -> "LocalModel":
 
 class LocalModel:
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         network, self._precision = _network(folder)
         self._decoder = Decoder(network)
         ends = network.generation_config.eos_token_id
