@@ -44,7 +44,7 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
         page.context.add_cookies(reviewers)
         page.goto(app.url("team", project))
         tab("Agreement")
-        expect(page.get_by_text("0.400 on 2 shared")).to_be_visible()
+        expect(page.get_by_text("0.500 on 2 shared")).to_be_visible()
         tab("Disputes")
         expect(page.get_by_text("2 examples to settle")).to_be_visible()
         page.get_by_role("button", name="Take this").last.click()

@@ -1,6 +1,9 @@
-from tests.support.labelling import to_label
+import json
+
+from tests.support.labelling import history, to_label
 from tests.support.team import with_team
 from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.project import Project
 
 
 def test_a_batch_is_split_and_its_agreement_measured(verbicl, tmp_path):
@@ -16,3 +19,25 @@ def test_a_batch_is_split_and_its_agreement_measured(verbicl, tmp_path):
     assert (found["overall"]["value"], found["disputed"]) == (0, ["0"])
     assert [each["labelled"] for each in verbicl("assign", project.path)["people"]] == [1, 1]
     assert verbicl("assign", project.path, "--end")["division"] is None
+
+
+def test_several_peoples_answers_come_from_one_file(verbicl, tmp_path):
+    def answer(person, label):
+        result = {"type": "choices", "from_name": "label", "to_name": "text", "value": {"choices": [label]}}
+        return {"completed_by": person, "result": [result]}
+
+    given = {"one": ["pos", "pos"], "two": ["neg", "POS"], "three": ["neg", "neg"], "four": ["pos"]}
+    tasks = [
+        {"id": n, "data": {"text": text}, "annotations": [answer(*each) for each in enumerate(labels, 1)]}
+        for n, (text, labels) in enumerate(given.items(), 1)
+    ]
+    (tmp_path / "export.json").write_text(json.dumps(tasks))
+    (tmp_path / "plain.csv").write_text("text,label\none,pos\n")
+    path = Project.create(tmp_path / "mine.verbicl", "classify", ["pos", "neg"]).path
+    assert "does not say who" in verbicl("answers", path, "plain.csv", 1, 2, status=2)
+    assert 'no answer by "3"' in verbicl("answers", path, "export.json", 1, 3, status=2)
+    for _ in range(2):
+        assert verbicl("answers", path, "export.json", 1, 2) == {"1": 4, "2": 3}
+    found = verbicl("agreement", path)
+    assert (round(9 * found["overall"]["value"], 6), len(found["disputed"])) == (4, 1)
+    assert len(history(Project(path))) == 7

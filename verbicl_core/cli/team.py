@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from verbicl_core import paths
-from verbicl_core.cli.options import POSITIVE, home_option, json_option, project_command
+from verbicl_core.cli.options import FILE, POSITIVE, home_option, json_option, project_command
 from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.models import trust as servers
@@ -14,6 +14,7 @@ from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.workflow import signing_in, team
 from verbicl_core.workflow.adjudicating import agreement_on, disputes_in
 from verbicl_core.workflow.assigning import split_batch, work_on
+from verbicl_core.workflow.collecting import collect_answers
 from verbicl_core.workflow.home import Home
 from verbicl_core.workflow.label_queue import Batch, batches_with_work
 from verbicl_core.workflow.project import Project
@@ -185,6 +186,15 @@ def agreement(project: Project, which: str, run_id: int | None, as_json: bool) -
     ]
     lines += [f"{len(disputed):,} to settle, under Disputes on the Team page."] * bool(disputed)
     emit(as_json, to_json(found) | {"disputed": disputed}, "\n".join(lines))
+
+
+@project_command()
+@click.argument("file", type=FILE)
+@click.argument("annotators", nargs=-1, required=True)
+def answers(project: Project, file: Path, annotators: tuple[str, ...], as_json: bool) -> None:
+    """Import several annotators' answers from one file, each under their own name."""
+    counts = collect_answers(project, file, annotators)
+    emit(as_json, counts, "\n".join(f"{name}: {count:,} labelled" for name, count in counts.items()))
 
 
 @click.command()

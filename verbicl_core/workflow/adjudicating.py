@@ -11,6 +11,7 @@ from verbicl_core.records import Example, Label
 from verbicl_core.store import assignments, batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow
+from verbicl_core.workflow.collecting import collected_from
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.renaming import project_spellings, renamed
 from verbicl_core.workflow.wording import counted
@@ -46,11 +47,13 @@ def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreeme
     """On each person's own last answer, whatever a reviewer has made of it since."""
     task = project.task
     with project.read("review") as db:
-        shared = {each: by for each, by in _own_answers(labels.history(db, batch)).items() if len(by) > 1}
+        answers = _own_answers(labels.history(db, batch), collected_from(db))
+        shared = {each: by for each, by in answers.items() if len(by) > 1}
         texts = examples.with_ids(db, batch.split, shared)
         # A renaming leaves the answers that had been replaced as they were.
         names = project_spellings(db, task, (label for by in shared.values() for label in by.values()))
-    everyone, by_pair = [], defaultdict(list)
+    everyone = []
+    by_pair: dict[tuple[str, str], list[tuple[Example, list[Label]]]] = defaultdict(list)
     for each, by in shared.items():
         given = {person: renamed(task, texts[each].text, label, names) for person, label in by.items()}
         everyone.append((texts[each], list(given.values())))
@@ -83,11 +86,12 @@ def take_answer(project: Project, dispute: Dispute, answer: LabelRow, batch: Bat
         labels.add(db, batch, [LabelRow(example_id, answer.label, "adjudicated", project.author)])
 
 
-def _own_answers(history: Sequence[LabelRow]) -> dict[str, dict[str, Label]]:
+def _own_answers(history: Sequence[LabelRow], collected: Sequence[str]) -> dict[str, dict[str, Label]]:
     """By example and person. Editing someone else's label is not answering for oneself."""
     answers: dict[str, dict[str, Label]] = defaultdict(dict)
     author_of: dict[str | None, str] = {}
     for row in history:
-        if row.source == "typed" and (not row.replaces or author_of.get(row.replaces) == row.author):
+        theirs = row.source == "typed" or (row.source == "imported" and row.author in collected)
+        if theirs and (not row.replaces or author_of.get(row.replaces) == row.author):
             answers[row.example_id][row.author], author_of[row.key] = row.label, row.author
     return answers
