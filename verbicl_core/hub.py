@@ -61,8 +61,8 @@ def _quieten() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     from transformers.utils import logging
 
-    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
 
 
 def _is_complete(folder: Path) -> bool:

@@ -152,7 +152,7 @@ class _Network:
         tuning, rng = self._tuning, random.Random(self._tuning.seed)
         steps = max(tuning.least_steps, tuning.epochs * ceil(len(lessons) / tuning.batch))
         optimiser = torch.optim.AdamW(self._model.parameters(), tuning.rate)
-        schedule = get_linear_schedule_with_warmup(optimiser, steps // 10, steps)  # type: ignore[no-untyped-call]
+        schedule = get_linear_schedule_with_warmup(optimiser, steps // 10, steps)
         self._model.train()
         left: list[tuple[list[int], list[int]]] = []
         for step in range(steps):
