@@ -53,7 +53,6 @@ def test_a_disk_that_fills_at_any_point(current, action):
     check(*in_child(under, full_disk, largest_files, *case(action, current)), "disk")
 
 
-@pytest.mark.xfail(strict=True, reason="home._move_in does not call database.fold_in_log yet")
 def test_a_new_project_whose_log_fits_but_whose_file_does_not(current):
     check(*in_child(under, full_disk, [56 * PAGE], "sample", current), "disk")
 

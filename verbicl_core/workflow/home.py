@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from verbicl_core.errors import UserError
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import jobs, people
-from verbicl_core.store.database import is_project
+from verbicl_core.store.database import fold_in_log, is_project
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import arrivals, team
 from verbicl_core.workflow.overview import Overview, overview
@@ -179,6 +179,7 @@ def _scratch(parent: Path) -> Iterator[Path]:
 
 
 def _move_in(finished: Path, path: Path) -> None:
+    fold_in_log(finished)
     try:
         path.touch(exist_ok=False)
     except FileExistsError:
