@@ -8,7 +8,7 @@ app: .venv/app-installed
 	$(BIN)/verbicl app $(ARGS)
 
 test: .venv/tests-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/tests-installed
 	$(BIN)/ruff check .

@@ -74,7 +74,7 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
         expect(notes_link).to_contain_text(f"{count} of {count}")
 
         visit("Predict")
-        expect(page.get_by_test_id("stMetric").first).to_contain_text("40")
+        expect(page.get_by_test_id("stMetric").first).to_contain_text("48")  # with the trial on 8 labels
         press("Start predicting")
         press("See results")
         expect(page.get_by_text(f"{score(project).value:.1%}").first).to_be_visible()

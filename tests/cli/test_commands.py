@@ -37,7 +37,7 @@ def test_the_whole_loop(verbicl, sample, kind, metric):
     assert (result["run"], result["metric"], result["n"]) == (run, metric, 20)
     assert 0 < result["interval"][0] < result["value"] < result["interval"][1] < 1
     assert sum(result["errors"].values()) > 0
-    assert verbicl("status", "p.db")["spent"]["small"]["calls"] == 30
+    assert verbicl("status", "p.db")["spent"]["small"]["calls"] == 10 + 10 + 20  # notes, the trial, the run
 
 
 @pytest.mark.parametrize(

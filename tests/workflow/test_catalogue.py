@@ -114,4 +114,4 @@ def test_a_folders_files_may_be_gzipped_and_are_checked_too(source, tmp_path):
             create_from_data_set(tmp_path / "p.verbicl", "tiny", folder.parent)
     (folder / "test.tsv").write_bytes(LINES)
     assert overview(create_from_data_set(tmp_path / "p.verbicl", "tiny", folder.parent)).pool.examples == 2
-    assert not (tmp_path / "cache").exists()
+    assert not (tmp_path / "cache" / "datasets").exists()
