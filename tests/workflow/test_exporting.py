@@ -122,7 +122,7 @@ def test_a_labeller_comes_back_from_its_file(project, tmp_path):
     saved = json.loads(path.read_bytes())
     for contents, cause in [
         ([], "not a labeller"),
-        (saved | {"version": 2}, "newer"),
+        (saved | {"version": 3}, "newer"),
         (saved | {"spec": 1}, "spec"),
     ]:
         path.write_text(json.dumps(contents))

@@ -7,9 +7,11 @@ import pytest
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
+from verbicl_core.models import MemoryReplies
+from verbicl_core.prompting.fitting import leave_one_out
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
-from verbicl_core.records import ModelSettings
+from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import examples
 from verbicl_core.workflow.estimating import forecast_prediction
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
@@ -20,6 +22,7 @@ from verbicl_core.workflow.reviewing import accept_all
 from verbicl_core.workflow.running import predictions_of
 from verbicl_core.workflow.scoring import score
 
+ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
 SAMPLES = ["repairs", "commands", "incidents", "reviews"]
 
 
@@ -150,3 +153,17 @@ def test_classes_are_checked_under_all_four_recipes(tmp_path, server):
     assert {each.name for each in found.recipes} == {"Neither", "Notes", "Prediction feedback", "Both"}
     assert 0 < len(server.calls) <= expected.calls == 5 * 12
     assert any("Prediction:" in prompt and "Notes:" in prompt for prompt in server.prompts)
+
+
+@pytest.mark.parametrize(
+    "forms", [["yes", "no"], ["SELECT a FROM f(b)", "SELECT c FROM g(d)"], ["f()", "[IN:A ]"]]
+)
+def test_forms_of_any_shape_and_texts_with_no_words_are_weighed(server, forms):
+    shown = tuple(Demonstration(Example(str(i), f"text {i} !"), forms[i % 2]) for i in range(8))
+    model = ModelSettings("scripted", server.url)
+    server.answer = lambda prompt: forms[0]
+    labeller = Labeller(TaskSpec("parse"), shown, ENCODER, model, RECOMMENDED)
+    weighed = replace(
+        leave_one_out(labeller, MemoryReplies()).labeller, weights={"model": 5.0, "labels": 1.0}
+    )
+    assert [each.answer.label for each in weighed.label(["\u200b", "(", "text 9"])] == [forms[0]] * 3

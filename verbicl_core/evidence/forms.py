@@ -28,7 +28,7 @@ _UNMARKED_COST, _VALUE_COST = 0.2, 0.15
 # What a tag loses for each word, under a root that was never seen to hold it.
 _STRANGE_COST = 0.25
 # How the parts of the evidence add up to one sign, on the scale of log-probabilities.
-BLEND = {
+_BLEND = {
     "tags": 6.0,
     "root": 8.0,
     "alignment": 0.4,
@@ -79,9 +79,9 @@ class FormJudge(Judge):
         ]:
             forms.setdefault(reading.identity, (form, reading))
             shares[reading.identity] += share
-        parts = [self.parts(text, tokens, tagged, reading) for _, reading in forms.values()]
+        parts = [self._parts(text, tokens, tagged, reading) for _, reading in forms.values()]
         signs = [
-            {"model": model_sign(share), "labels": sum(BLEND[name] * each[name] for name in BLEND)}
+            {"model": model_sign(share), "labels": sum(_BLEND[name] * each[name] for name in _BLEND)}
             for share, each in zip(shares.values(), parts, strict=True)
         ]
         return Case(example, votes, [form for form, _ in forms.values()], signs)
@@ -96,7 +96,7 @@ class FormJudge(Judge):
                 lessons.append(Lesson(case.signs, [each == right for each in options]))
         return lessons
 
-    def parts(self, text: str, tokens: Tokens, tagged: Tagged, form: Reading) -> dict[str, float]:
+    def _parts(self, text: str, tokens: Tokens, tagged: Tagged, form: Reading) -> dict[str, float]:
         scores = tagged.of(UNMARKED) - _UNMARKED_COST
         for value in form.values:
             inside = tagged.inside(value)

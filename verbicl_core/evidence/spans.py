@@ -19,7 +19,7 @@ from verbicl_core.tasks.grounding import occurrences, overlap
 # A span is proposed wherever a run of words scores above one of these.
 _CUTS = (0.2, 0.3, 0.4, 0.55)
 # F1 is highest when spans are kept down to a chance of half that F1, which is seldom above 0.7.
-KEEP = 0.35
+_KEEP = 0.35
 _SCALE = 4.0
 
 
@@ -68,7 +68,7 @@ class SpanJudge(Judge):
         kept: list[Item] = []
         chance = 1.0
         for odd, item in sorted(zip(odds, case.options, strict=True), key=lambda pair: -pair[0]):
-            keep = odd >= KEEP and not any(self._clash(item, other) for other in kept)
+            keep = odd >= _KEEP and not any(self._clash(item, other) for other in kept)
             kept += [item] * keep
             chance *= odd if keep else 1 - odd
         models = [*(answer.label for answer, _ in case.votes), *self._typical]

@@ -1,6 +1,7 @@
 """The Labeller: a frozen value that maps texts to predictions, and needs no project."""
 
 import json
+import random
 from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -22,9 +23,10 @@ from verbicl_core.models import (
     estimate_tokens,
 )
 from verbicl_core.prompting.arranging import arrange
+from verbicl_core.prompting.confidence import confidence_in, own_confidence
 from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
 from verbicl_core.prompting.prompt import build_prompt
-from verbicl_core.prompting.reading import familiarity, prediction_of
+from verbicl_core.prompting.reading import prediction_of
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.prompting.windows import excerpt, pieces, windows
 from verbicl_core.records import (
@@ -49,7 +51,8 @@ CONCURRENCY = 8
 _QUERIES_AT_ONCE = 128
 _IN_ORDER_AT_ONCE = 2048
 _HOSTED_REPLY_TOKENS = 1024
-BEAMS = 4
+_MOST_TO_LEARN_FROM = 1_000
+_BEAMS = 4
 
 
 @dataclass(frozen=True)
@@ -110,7 +113,13 @@ class Labeller:
         ]
 
     def pieces_without(self, fingerprints: Collection[str]) -> list[Demonstration]:
-        return [piece for piece, fingerprint in self._pieces if fingerprint not in fingerprints]
+        """What structure and evidence are learnt from. Their time grows faster than the labels, so it is capped."""
+        every = [piece for piece, fingerprint in self._pieces if fingerprint not in fingerprints]
+        return (
+            every
+            if len(every) <= _MOST_TO_LEARN_FROM
+            else random.Random(0).sample(every, _MOST_TO_LEARN_FROM)
+        )
 
     @property
     def note_count(self) -> int:
@@ -203,7 +212,9 @@ class Labeller:
         if structure and question.left_out:
             structure = self.task.structure(self.pieces_without([question.example.fingerprint]))
         grammar = form_grammar(structure, query) if structure else self.task.grammar(query)
-        return replace(request, grammar=grammar, beams=BEAMS, partial=bool(structure)) if grammar else request
+        return (
+            replace(request, grammar=grammar, beams=_BEAMS, partial=bool(structure)) if grammar else request
+        )
 
     def answer(
         self,
@@ -221,12 +232,13 @@ class Labeller:
         with closing(self.replies_to(questions, replies, concurrency, needs_confidence, progress)) as stream:
             for position, question, got in stream:
                 prediction = prediction_of(self.task, question.example, question.calls, got, self._decide)
-                yield (
-                    position,
-                    replace(
-                        prediction, confidence=self._confidence(question, got, prediction, needs_confidence)
-                    ),
-                )
+                if needs_confidence:
+                    confidence = own_confidence(prediction, got)
+                else:
+                    ids = (each for call in question.calls for each in call.demonstration_ids)
+                    shown = [self.candidates[each].example.text for each in ids]
+                    confidence = confidence_in(prediction, got, question.example.text, shown)
+                yield position, replace(prediction, confidence=confidence)
 
     def replies_to(
         self,
@@ -271,16 +283,3 @@ class Labeller:
         if self.weights is None:
             return tally(self.task, example.text, votes), votes[0][1]
         return self._judge.decide(self._judge.case(example, votes), self.weights)
-
-    def _confidence(
-        self, question: Question, got: Sequence[Reply], prediction: Prediction, own_only: bool
-    ) -> float | None:
-        own = min((reply.confidence for reply in got if reply.confidence is not None), default=None)
-        if own_only:
-            return own if prediction.answer or own is None else 0.0
-        shown = [self.candidates[i].example.text for call in question.calls for i in call.demonstration_ids]
-        known = familiarity(question.example.text, shown)
-        weighed = any(len(reply.alternatives) > 1 for reply in got)
-        return round(
-            (prediction.confidence or 0.0) * (1.0 if own is None or weighed else own) * (3 + known) / 4, 6
-        )

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from verbicl_core.errors import UserError
 from verbicl_core.records import T, from_json, to_json
 
-FORMAT, VERSION = "verbicl-labeller", 1
+FORMAT, VERSION = "verbicl-labeller", 2
 
 
 def labeller_bytes(labeller: object) -> bytes:
@@ -25,7 +25,7 @@ def read_labeller(path: Path, kind: type[T]) -> T:
         contents = None
     if not isinstance(contents, dict) or contents.get("format") != FORMAT:
         raise UserError(f"{path.name} is not a labeller. Make one with `verbicl export PROJECT labeller`.")
-    if contents.get("version") != VERSION:
+    if contents.get("version") not in range(1, VERSION + 1):
         raise UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to use it.")
     try:
         return from_json(kind, contents)

@@ -1,11 +1,10 @@
-"""From a model's replies about one text to a prediction, with a confidence."""
+"""From a model's replies about one text to a prediction."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from math import exp, prod
 
-from verbicl_core.coverage.words import is_content, words
 from verbicl_core.errors import LabelError
 from verbicl_core.evidence import Votes
 from verbicl_core.models import Reply
@@ -60,16 +59,6 @@ def prediction_of(
     parts = [(start, answer) for start, answer, _ in decided]
     answer = parts[0][1] if len(parts) == 1 else task.merge(example.text, parts)
     return replace(prediction, answer=answer, confidence=prod(chance for _, _, chance in decided))
-
-
-def familiarity(text: str, shown: Sequence[str]) -> float:
-    """The share of the text's words that the demonstrations also use."""
-    own, others = _vocabulary(text), {word for each in shown for word in _vocabulary(each)}
-    return len(own & others) / len(own) if own else 0.0
-
-
-def _vocabulary(text: str) -> set[str]:
-    return {word for start, end in words(text) if is_content(word := text[start:end].casefold())}
 
 
 def _window(task: Task, place: Fragment, example: Example, replies: Sequence[Reply]) -> Window:

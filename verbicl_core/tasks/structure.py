@@ -16,6 +16,7 @@ from verbicl_core.tasks.values import Copy, Leaf, leaves
 # A name and one of its argument places. An intent's slots come in any order, so all have the place 0.
 Place = tuple[str, int]
 ROOT: Place = ("", -1)
+_MOST_TEMPLATES = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,17 +105,24 @@ class Structure:
             yield from _well_formed(spelling.opening + self.separator.join(slots) + closing)
             return
         for form, holes in self._templates.get((root, len(values)), ()):
-            for (leaf, copy), value in reversed(list(zip(holes, values, strict=True))):
-                form = form[: leaf.node.start] + copy.write(value.text) + form[leaf.node.end :]
-            yield from _well_formed(form)
+            yield from _well_formed(_refilled(form, holes, [value.text for value in values]))
 
     @cached_property
     def _templates(self) -> dict[tuple[str, int], list[tuple[str, list[tuple[Leaf, Copy]]]]]:
-        templates = defaultdict(list)
+        """The commonest forms for each root and number of values, counting alike those that differ only in values."""
+        alike: dict[tuple[str, int], dict[str, list[tuple[str, list[tuple[Leaf, Copy]]]]]] = defaultdict(dict)
         for form, tree, found in self._forms:
             holes = [(leaf, leaf.copy) for leaf in found if leaf.copy and self._copies(leaf)]
-            templates[tree.name, len(holes)].append((form, holes))
-        return templates
+            blank = _refilled(form, holes, ["X"] * len(holes))
+            alike[tree.name, len(holes)].setdefault(blank, []).append((form, holes))
+        return {
+            key: [same[0] for same in sorted(groups.values(), key=len, reverse=True)[:_MOST_TEMPLATES]]
+            for key, groups in alike.items()
+        }
+
+    @cached_property
+    def _copying(self) -> dict[Place, bool]:
+        return {place: _mostly_copied(found) for place, found in self._leaves.items()}
 
     def _learn(self, text: str, form: str, tree: Node) -> None:
         self._names[ROOT].add(tree.name)
@@ -132,8 +140,8 @@ class Structure:
 
     def _copies(self, leaf: Leaf) -> bool:
         """Whether a value in this leaf's place is expected to come from the text."""
-        seen = self._leaves.get(_place(leaf.parent, leaf.position))
-        return not leaf.node.variable and (_mostly_copied(seen) if seen else leaf.parent.bracket == "[")
+        place = _place(leaf.parent, leaf.position)
+        return not leaf.node.variable and self._copying.get(place, leaf.parent.bracket == "[")
 
     def _has_held(self, place: Place, child: Node) -> bool:
         return child.name in self._names.get(place, ()) if child.bracket else place in self._leaves
@@ -143,6 +151,12 @@ class Structure:
         copies = Counter(leaf.copy for leaf in self._leaves.get((value.type, 0), ()) if leaf.copy)
         copy = max(copies, key=copies.__getitem__, default=Copy("", "", " ", lower=False))
         return spelling.opening + copy.write(value.text) + spelling.closing
+
+
+def _refilled(form: str, holes: Sequence[tuple[Leaf, Copy]], values: Sequence[str]) -> str:
+    for (leaf, copy), value in reversed(list(zip(holes, values, strict=True))):
+        form = form[: leaf.node.start] + copy.write(value) + form[leaf.node.end :]
+    return form
 
 
 def _well_formed(form: str) -> Iterator[str]:
