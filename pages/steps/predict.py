@@ -60,6 +60,7 @@ if splits and not (latest and latest.active):
             )
         forecast_metrics(forecast_prediction(project, split, limit, recipe=recipe))
         waiting = now.notes.get("pending", 0) + now.notes.get("stale", 0)
+        capped = settings.cap is not None and not settings.model.is_local
         shown = build_labeller(project, recipe=recipe)
         spared = (
             now.notes_in_use - shown.note_count
@@ -76,6 +77,7 @@ if splits and not (latest and latest.active):
                 else ""
             )
             + (f" Left out until reviewed: {counted(waiting, 'note')}." if waiting else "")
+            + (f" The cap is ${settings.cap:,g}." if capped else "")
         )
     recipe_check(project, recipe)
     if start:
@@ -112,4 +114,6 @@ elif runs and not (job and job.active):
                 export_menu(project, run.id)
         if run.split == "test":
             layout.next_step("results", "See results", primary=not left)
+        elif ready:
+            layout.next_step("results", "Audit in Results", primary=False)
     prediction_list(project, run)

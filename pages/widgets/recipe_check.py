@@ -25,7 +25,9 @@ def recipe_check(project: Project, recipe: Recipe) -> None:
         if project.task.choices
         else "Do notes help this model?"
     )
-    panel = st.expander(title, expanded=bool(latest and latest.active), key="recipe_check", on_change="rerun")
+    # Changing `expanded` would reset the panel, and shut it just as the verdict arrives.
+    st.session_state.setdefault("recipe_check", bool(latest and latest.active))
+    panel = st.expander(title, key="recipe_check", on_change="rerun")
     if not panel.open:
         return
     with panel:

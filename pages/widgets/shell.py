@@ -81,8 +81,10 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
     now, busy = overview(project), {_PAGE_OF_JOB.get(job.kind, job.kind) for job in active_jobs(project)}
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
+    # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
+    standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)
     with st.container(gap="xsmall", key="steps"):
-        for step, standing in zip(steps, _standings(now), strict=True):
+        for step, standing in zip(steps, standings, strict=True):
             if can_see(step.url_path):
                 _link(step, project, "working" if step.url_path in busy else standing)
     if others := [page for page in more if can_see(page.url_path)]:

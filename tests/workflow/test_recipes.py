@@ -136,7 +136,7 @@ def test_the_check_tells_a_real_gain_from_noise(tmp_path, server, heeds_notes):
         server.answer = lambda prompt: gold[query_of(prompt)] if "Notes:" in prompt else careless(prompt)
     found = check_recipes(project)
     assert [each.name for each in found.recipes] == (
-        ["Notes", "Neither"] if heeds_notes else ["Neither", "Notes"]
+        ["Notes", "No notes"] if heeds_notes else ["No notes", "Notes"]
     )
     assert found.recipes[1].clearly_behind is heeds_notes
     assert ("by more than noise" if heeds_notes else "within noise") in found.verdict

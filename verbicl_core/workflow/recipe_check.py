@@ -13,7 +13,8 @@ from verbicl_core.workflow.predicting import quick_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.scoring import metric_title
 
-NEITHER, NOTES, FEEDBACK, BOTH = "Neither", "Notes", "Prediction feedback", "Both"
+NO_NOTES, NEITHER = "No notes", "Neither"
+NOTES, FEEDBACK, BOTH = "Notes", "Prediction feedback", "Both"
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ def recipes_to_try(
     labeller = build_labeller(project, model, noted)
     if len(labeller.demonstrations) < FEWEST_LABELS or not recipe.shots:
         return {}
-    recipes = {NEITHER: plain} | ({NOTES: noted} if labeller.note_count else {})
+    without = NEITHER if labeller.task.choices else NO_NOTES
+    recipes = {without: plain} | ({NOTES: noted} if labeller.note_count else {})
     if labeller.task.choices:
         feedback = recipe.feedback or Feedback()
         recipes[FEEDBACK] = replace(plain, feedback=feedback)

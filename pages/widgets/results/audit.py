@@ -54,7 +54,7 @@ def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary 
     if sample is None:
         safe.caption(
             f"Label a few of this run’s {counted(run.size, 'text')} without seeing its answers, and it gets a "
-            "score. With 200, accuracy is good to about 7 points either way."
+            "score." + " With 200, accuracy is good to about 7 points either way." * (run.size >= 200)
         )
         draw_control(project, run, 0, usual_size(run))
         return
