@@ -63,6 +63,7 @@ def _findings(project: Project, found: RecipeCheck, recipe: Recipe) -> None:
     st.dataframe(rows, hide_index=True)
     safe.caption("Picks are chosen to differ from one another, so these scores run lower than a test set's.")
     best = found.recipes[0]
-    if best.recipe != recipe and st.button(f'Use "{best.name}"'):
+    ahead = any(each.clearly_behind for each in found.recipes)
+    if ahead and best.recipe != recipe and st.button(f'Use "{best.name}"'):
         project.configure(recipe=best.recipe)
         st.rerun()

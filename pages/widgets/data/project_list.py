@@ -38,7 +38,9 @@ def _project(home: Home, path: Path) -> None:
         card(path.stem, str(error))
         return
     step, standing = _next_step(now)
-    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), *[standing] * can_see(step)]
+    # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
+    shown = can_see(step) and home.person.can("see_results")
+    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), *[standing] * shown]
     card(path.stem, " · ".join(facts))
     key = path.name.encode().hex()
     if st.button("Open", key=f"open_{key}"):
