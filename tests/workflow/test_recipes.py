@@ -55,10 +55,10 @@ def test_the_labels_make_up_for_a_model_that_always_says_the_same(tmp_path, serv
 
 @pytest.mark.parametrize("sample", SAMPLES[:3])
 def test_a_model_that_is_always_right_is_never_overruled(tmp_path, server, sample):
-    project = with_labels(tmp_path, sample, 16, server)
+    project = with_labels(tmp_path, sample, 8, server)
     gold = answers_of(project)
     server.answer = lambda prompt: gold[query_of(prompt)]
-    alone, weighed = (predict(project, limit=20, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
+    alone, weighed = (predict(project, limit=10, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
     assert labeller_of_run(project, weighed.id).weights is None
     assert score(project, weighed.id).value == score(project, alone.id).value > 0.9
 

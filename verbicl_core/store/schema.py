@@ -3,7 +3,6 @@
 Structured values are stored as JSON text.
 """
 
-from functools import partial
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
@@ -13,10 +12,12 @@ APPLICATION_ID = 0x5649434C  # "VICL"
 migrations = Migrations("verbicl")
 
 
-def _apply(script: Path, db: Database) -> None:
-    # One statement at a time, because executescript() would commit the migration's transaction.
-    for statement in script.read_text(encoding="utf-8").split(";\n"):
-        db.execute(statement)
+def _register(name: str, script: Path) -> None:
+    @migrations(name=name)
+    def apply(db: Database) -> None:
+        # One statement at a time, because executescript() would commit the migration's transaction.
+        for statement in script.read_text(encoding="utf-8").split(";\n"):
+            db.execute(statement)
 
 
 _SCRIPTS = {
@@ -26,4 +27,4 @@ _SCRIPTS = {
 NAMES = frozenset(_SCRIPTS)
 
 for _name, _script in _SCRIPTS.items():
-    migrations(name=_name)(partial(_apply, _script))
+    _register(_name, _script)

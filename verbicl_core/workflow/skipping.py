@@ -65,7 +65,7 @@ def _select_again(project: Project, picks: list[Pick]) -> None:
     last = jobs.latest_job(project, "select")
     method = next((pick.method for pick in reversed(picks) if pick.method in SELECTORS), "coverage")
     arguments = {"method": method, "budget": len(picks)}
-    running = last.arguments.get("method") if last and last.active else method
+    running = last.arguments.get("method", "") if last and last.active else method
     if not may_spend and any(SELECTORS[each].needs_model for each in {method, running} & set(SELECTORS)):
         return
     if last and last.active:

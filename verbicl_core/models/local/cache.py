@@ -38,5 +38,8 @@ class RoomyLayer(DynamicLayer):
 
 def new_cache(config: PreTrainedConfig) -> DynamicCache:
     cache = DynamicCache(config=config)
-    cache.layers = [RoomyLayer() if type(layer) is DynamicLayer else layer for layer in cache.layers]
+    cache.layers = [
+        RoomyLayer() if type(layer) is DynamicLayer else layer  # type: ignore[no-untyped-call]
+        for layer in cache.layers
+    ]
     return cache
