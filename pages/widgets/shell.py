@@ -105,12 +105,11 @@ def _link(page: Page, project: Project | None = None, standing: str = "") -> Non
 
 def _standings(now: Overview) -> list[str]:
     notes = sum(now.notes.values())
-    to_review = now.notes.get("pending", 0) + now.notes.get("stale", 0)
     return [
         f"{now.pool.examples:,}" if now.pool.examples else "",
         f"{now.picked:,}" if now.picked else "",
         f"{now.labelled:,} of {now.picked:,}" if now.picked else "",
-        f"{notes - to_review:,} of {notes:,}" if notes else "",
+        f"{notes - now.notes_to_review:,} of {notes:,}" if notes else "",
         counted(now.runs, "run") if now.runs else "",
         "",
     ]

@@ -57,6 +57,12 @@ def test_a_new_project_whose_log_fits_but_whose_file_does_not(current):
     check(*in_child(under, full_disk, [56 * PAGE], "sample", current), "disk")
 
 
+def test_a_report_that_does_not_fit_leaves_the_earlier_one(tmp_path, current):
+    project = Project(lay_out(tmp_path, current))
+    project.configure(provenance="x" * 8 * PAGE)
+    check(*in_child(under, full_disk, [8 * PAGE], "report", project.backup_bytes()), "disk")
+
+
 def test_a_write_that_finds_no_room_says_so(tmp_path):
     project = Project.create(tmp_path / NAME, "classify")
     with pytest.raises(UserError, match="the disk is full"), project.write() as db:

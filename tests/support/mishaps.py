@@ -14,6 +14,7 @@ from verbicl_core.workflow.exporting import export_to
 from verbicl_core.workflow.importing import import_file
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.reporting import write_report
 from verbicl_core.workflow.samples import create_from_sample
 
 RELEASED = Path(__file__).parents[1] / "durability" / "formats" / "format-1.verbicl"
@@ -24,6 +25,7 @@ ACTIONS = {
     "save": lambda path: save_label(Project(path), Save("new", "p120", [])),
     "import": lambda path: import_file(Project(path), path.with_name("rows.jsonl"), "test"),
     "export": lambda path: export_to(Project(path), "predictions", path.with_name("earlier.jsonl")),
+    "report": lambda path: write_report(Project(path), path.with_name("earlier.html")),
     "backup": lambda path: Project(path).backup(path.with_name("copy.verbicl")),
     "create": lambda path: Project.create(path.with_name("new.verbicl"), "classify"),
     "sample": lambda path: create_from_sample(path.with_name("new.verbicl"), "repairs"),
@@ -35,6 +37,7 @@ def lay_out(folder, contents):
     (folder / NAME).write_bytes(contents)
     shutil.copyfile(DATA / "samples" / "repairs" / "pool.jsonl", folder / "rows.jsonl")
     (folder / "earlier.jsonl").write_text("earlier")
+    (folder / "earlier.html").write_text("earlier")
     return folder / NAME
 
 

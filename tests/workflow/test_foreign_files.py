@@ -81,6 +81,8 @@ def test_a_file_with_rules_of_its_own_is_refused(home, tmp_path, alteration):
     with pytest.raises(UserError, match="altered outside"):
         home.upload("sent.verbicl", sent.path.read_bytes())
     with pytest.raises(UserError, match="altered outside"):
+        verbicl("status", sent.path)
+    with pytest.raises(UserError, match="altered outside"):
         home.open(sent.path.rename(home.folder / "sent.verbicl"))
 
 

@@ -14,6 +14,7 @@ from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
 from verbicl_core.workflow import signing_in, team
 from verbicl_core.workflow.home import Home, standing_of
+from verbicl_core.workflow.labelling import reveal
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.sharing import checked_url, prepare_to_serve
 from verbicl_core.workflow.signing_in import make_link, sign_in_by_email, sign_in_by_link, signed_in_as
@@ -135,6 +136,28 @@ def test_a_deleted_project_is_kept_and_its_name_opens_nothing_later(home):
         jobs.add(db, "predict", "long", {}, "one")
     with pytest.raises(UserError, match="job is running"):
         owners.delete(other.path)
+
+
+def test_a_damaged_project_can_be_deleted_and_is_kept_as_it_was(home):
+    path, owners = with_labels(home).path, Home(home, OWNER)
+    path.write_bytes(damaged := path.read_bytes()[:5000])
+    assert owners.delete(path).read_bytes() == damaged
+    assert owners.files() == []
+
+
+def test_saves_that_are_still_in_the_log_go_with_a_deleted_project(home):
+    project = with_picks(home, "reviews")
+    with project.read() as held_open:
+        held_open.execute("select * from labels").fetchall()
+        revealed = reveal(project)
+        assert standing_of(Home(home, OWNER).delete(project.path)).labelled == revealed > 0
+
+
+def test_a_newer_versions_list_of_people_is_refused(home):
+    with people.writing(home) as db:
+        db.execute("pragma user_version = 2")
+    with pytest.raises(UserError, match="newer Verb-ICL"):
+        team.members(home, OWNER)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", None, "192.0.2.1"])

@@ -30,6 +30,7 @@ from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.experiments.published import beside_published
 from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.experiments.tables import findings
+from verbicl_core.workflow.files import check_target, write_whole
 from verbicl_core.workflow.project import Project
 
 
@@ -78,10 +79,8 @@ def experiment(
     **options: Json,
 ) -> None:
     """Compare ways of selecting and prompting, in simulation on the project's gold."""
-    if output and (
-        not output.parent.is_dir() or output.is_dir() or output.resolve() == project.path.resolve()
-    ):
-        raise UserError(f"The table cannot be written to {output}. Name a new file in a folder that exists.")
+    if output:
+        check_target(output)
     planned = plan(project, **_choices(project, base_url, options))
     for model in dict.fromkeys(cell.model for cell in planned.cells):
         announced(model)
@@ -97,7 +96,7 @@ def experiment(
     published = beside_published(project, found)
     table = as_csv(found) if in_csv else as_markdown(found, published).encode()
     if output:
-        output.write_bytes(table)
+        write_whole(output, table)
     value = {"metric": found.metric, "summary": found.summary, "cells": found.cells, "remarks": found.remarks}
     text = f"Wrote {output}." if output else table.decode("utf-8-sig").replace("\r\n", "\n").rstrip()
     emit(as_json, value | {"published": published}, text, found.remarks if output or in_csv else ())

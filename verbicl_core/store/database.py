@@ -15,6 +15,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import to_json
+from verbicl_core.store.foreign import has_rules_of_its_own
 from verbicl_core.store.schema import APPLICATION_ID, NAMES, migrations
 
 _PATIENCE_SECONDS = 30
@@ -89,7 +90,7 @@ def _take_turn(connection: sqlite3.Connection, path: Path) -> None:
 
 def create(path: Path) -> None:
     """Leaves nothing if it fails."""
-    with _reporting_unwritable(path):
+    with reporting_unwritable(path):
         path.touch(exist_ok=False)
     try:
         with _connected(path) as db:
@@ -126,10 +127,22 @@ def _format(db: Database, path: Path) -> int:
     """How many migrations the file has had."""
     if db.conn.execute("pragma application_id").fetchone()[0] != APPLICATION_ID:
         raise UserError(f"{path.name} is not a Verb-ICL project.")
+    if has_rules_of_its_own(db):
+        raise altered(path)
     applied = {each.name for each in migrations.applied(db)}
     if not applied <= NAMES:
-        raise UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to open it.")
+        raise newer(path)
     return len(applied)
+
+
+def altered(path: Path) -> UserError:
+    return UserError(
+        f"{path.name} was altered outside Verb-ICL, with rules that could change its data. Ask for a clean copy."
+    )
+
+
+def newer(path: Path) -> UserError:
+    return UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to open it.")
 
 
 def copy(path: Path, target: Path) -> None:
@@ -137,7 +150,7 @@ def copy(path: Path, target: Path) -> None:
     with reading(path) as source:
         if source.conn.execute("pragma quick_check(1)").fetchone()[0] != "ok":
             raise UserError(f"{path.name} {_DAMAGED}")
-        with _reporting_unwritable(target), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
+        with reporting_unwritable(target), TemporaryDirectory(dir=target.parent, prefix=".") as folder:
             unfinished = Path(folder, target.name)
             unfinished.touch(path.stat().st_mode & 0o666 | 0o600)  # as private as the project
             with _connected(unfinished) as destination:
@@ -152,17 +165,13 @@ def fold_in_log(path: Path) -> None:
 
 
 @contextmanager
-def _reporting_unwritable(path: Path) -> Iterator[None]:
+def reporting_unwritable(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise unwritable(path, error) from error
-
-
-def unwritable(path: Path, error: OSError) -> UserError:
-    no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    fix = "Free some space on the disk, or choose another place." if no_room else "Choose another place."
-    return UserError(f"{path} cannot be written ({error.strerror}). {fix}")
+        no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "Free some space on the disk, or choose another place." if no_room else "Choose another place."
+        raise UserError(f"{path} cannot be written ({error.strerror}). {fix}") from error
 
 
 def dumps(value: object) -> str:

@@ -14,7 +14,8 @@ FILE_NAME = "people.sqlite"
 
 TokenKind = Literal["link", "session"]
 
-_SCHEMA = """
+_VERSION = 1
+_SCHEMA = f"""
 create table if not exists people (
     key text primary key, name text not null, role text not null, email text unique, projects text not null
 );
@@ -25,7 +26,7 @@ create table if not exists tokens (
     expires text not null
 );
 create table if not exists settings (name text primary key, value text not null);
-pragma user_version = 1
+pragma user_version = {_VERSION}
 """
 
 
@@ -57,6 +58,9 @@ def _prepared(home: Path) -> Path:
         with database.writing(path) as db:
             for statement in _SCHEMA.split(";"):
                 db.execute(statement)
+    with database.reading(path) as db:
+        if db.execute("pragma user_version").fetchone()[0] > _VERSION:
+            raise database.newer(path)
     return path
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.records import digest
-from verbicl_core.store import database, foreign, jobs
+from verbicl_core.store import database, jobs
 from verbicl_core.workflow.project import Project
 
 
 def admit(path: Path) -> None:
     """Does nothing to a project that was made or admitted here before."""
-    _refuse_tampering(path)
     if not _mark(path).exists():
         disarm(path)
         remember(path)
@@ -19,7 +18,6 @@ def admit(path: Path) -> None:
 
 def disarm(path: Path) -> None:
     """Cancels the jobs that the file's sender queued. Each can still be resumed by hand."""
-    _refuse_tampering(path)
     project = Project(path)
     with project.read() as db:
         waiting = jobs.active(db)
@@ -28,7 +26,7 @@ def disarm(path: Path) -> None:
             for job in waiting:
                 jobs.end(db, job.id, "cancelled")
             if jobs.active(db):
-                raise _altered(path)
+                raise database.altered(path)
 
 
 def remember(path: Path) -> None:
@@ -47,16 +45,4 @@ def _mark(path: Path) -> Path:
     """A copy has another mark, and so has another project that is written over this one."""
     return (
         paths.cache() / "seen" / digest([str(path.resolve()), path.stat().st_ino, Project(path).settings.uid])
-    )
-
-
-def _refuse_tampering(path: Path) -> None:
-    with database.reading(path) as db:
-        if foreign.tampering(db):
-            raise _altered(path)
-
-
-def _altered(path: Path) -> UserError:
-    return UserError(
-        f"{path.name} was altered outside Verb-ICL, with rules that could change its data. Ask for a clean copy."
     )

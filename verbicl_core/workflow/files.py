@@ -9,17 +9,20 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from verbicl_core.errors import UserError
-from verbicl_core.store.database import is_project, unwritable
+from verbicl_core.store.database import is_project, reporting_unwritable
 from verbicl_core.workflow.home import SIDE_FILES
 from verbicl_core.workflow.project import SUFFIX
 
 
 def check_target(path: Path) -> None:
-    target = path.resolve()
+    """For slow work to call first, so that it does not find out at the end."""
+    target = path.expanduser().resolve()
     if target.name.endswith((SUFFIX, *SIDE_FILES)) or (target.is_file() and is_project(target)):
         raise UserError(f"{path} names a project file, which must not be written over. Choose another name.")
     if target.is_dir():
         raise UserError(f"{path} cannot be written, because it is a folder. Name a file.")
+    if not target.parent.is_dir():
+        raise UserError(f"{path} cannot be written, because its folder does not exist. Choose another place.")
 
 
 @contextmanager
@@ -29,7 +32,7 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
     check_target(path)
     target = path.resolve()
     unfinished = target.with_name(unfinished_name or f".{uuid4().hex}.part")
-    try:
+    with reporting_unwritable(path):
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
             with path.open("wb") as file:
                 yield file
@@ -45,8 +48,6 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
             unfinished.replace(target)
         finally:
             unfinished.unlink(missing_ok=True)
-    except OSError as error:
-        raise unwritable(path, error) from error
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path, PureWindowsPath
@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from verbicl_core.errors import UserError
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import jobs, people
-from verbicl_core.store.database import fold_in_log, is_project
+from verbicl_core.store.database import fold_in_log, is_project, reporting_unwritable
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import arrivals, team
 from verbicl_core.workflow.overview import Overview, overview
@@ -46,8 +46,7 @@ class Home:
             raise UserError(f"There is no project {missing} in {self.folder}. Check its name.") from None
 
     def open(self, path: Path) -> Project:
-        if path.parent != self.folder or not self.person.can_open(path):
-            raise Forbidden("This project is not open to you. Ask an owner.")
+        self._check_is_theirs(path)
         with _reporting_damage(path):
             arrivals.admit(path)
         return Project(path, self.person)
@@ -70,16 +69,25 @@ class Home:
     def delete(self, path: Path) -> Path:
         """Takes a project out of the list. Returns where it is kept, in case that was a mistake."""
         self.person.require("manage")
-        project, kept = self.open(path), new_path(self.folder / DELETED, path.stem)
-        kept.parent.mkdir(exist_ok=True)
-        with project.write() as db:  # no save can slip in while it is copied
-            if jobs.active(db):
-                raise UserError("A job is running in this project. Cancel it or wait for it, then delete.")
-            project.backup(kept)
-        for side in ("", *SIDE_FILES):
-            Path(f"{path}{side}").unlink(missing_ok=True)
+        self._check_is_theirs(path)
+        working = []
+        with suppress(UserError), self.open(path).read() as db:  # no job can run in a damaged file
+            working = jobs.active(db)
+        if working:
+            raise UserError("A job is running in this project. Cancel it or wait for it, then delete.")
+        kept = new_path(self.folder / DELETED, path.stem)
+        with reporting_unwritable(kept):
+            kept.parent.mkdir(exist_ok=True)
+            path.rename(kept)
+        for side in SIDE_FILES:
+            with suppress(FileNotFoundError):
+                Path(f"{path}{side}").rename(f"{kept}{side}")
         team.forget_project(path)
         return kept
+
+    def _check_is_theirs(self, path: Path) -> None:
+        if path.parent != self.folder or not self.person.can_open(path):
+            raise Forbidden("This project is not open to you. Ask an owner.")
 
 
 def project_files(home: Path) -> list[Path]:

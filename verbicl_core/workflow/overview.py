@@ -26,8 +26,8 @@ class Overview:
     runs: int
 
     @property
-    def notes_in_use(self) -> int:
-        return self.notes.get("accepted", 0) + self.notes.get("edited", 0)
+    def notes_to_review(self) -> int:
+        return self.notes.get("pending", 0) + self.notes.get("stale", 0)
 
 
 def overview(project: Project) -> Overview:

@@ -12,6 +12,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.store.labels import Source
 from verbicl_core.workflow.comparing import answers_html, note_uses
+from verbicl_core.workflow.files import write_whole
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.scoring import JudgedRun
 from verbicl_core.workflow.summary import (
@@ -55,7 +56,7 @@ def write_report(
             f"{target} already exists, and is not an HTML file. Choose a name that ends in .html."
         )
     summary = summarise(project, run_id, scoring)
-    path.write_text(_report(project, summary), encoding="utf-8")
+    write_whole(path, _report(project, summary).encode())
     return summary
 
 

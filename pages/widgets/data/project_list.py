@@ -32,28 +32,35 @@ def project_list(home: Home, files: Sequence[Path]) -> None:
 
 
 def _project(home: Home, path: Path) -> None:
+    key = path.name.encode().hex()
     try:
         now = home.standing(path)
     except UserError as error:
         card(path.stem, str(error))
+        _more(home, path, key, readable=False)
         return
     step, standing = _next_step(now)
     # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
     shown = can_see(step) and home.person.can("see_results")
     facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), *[standing] * shown]
     card(path.stem, " · ".join(facts))
-    key = path.name.encode().hex()
     if st.button("Open", key=f"open_{key}"):
         go_to(step, path)
-    if home.person.can("manage"):
-        with st.popover("More", type="tertiary", key=f"more_{key}"):
+    _more(home, path, key, readable=True)
+
+
+def _more(home: Home, path: Path, key: str, readable: bool) -> None:
+    if not home.person.can("manage"):
+        return
+    with st.popover("More", type="tertiary", key=f"more_{key}"):
+        if readable:
             copy = partial(home.download, path)
             st.download_button("Download a copy", copy, path.name, key=f"copy_{key}", on_click="ignore")
-            safe.caption(f'A deleted project is kept in the "{DELETED}" folder, inside the home folder.')
-            if st.button("Delete", key=f"delete_{key}"):
-                with safe.showing_mistakes():
-                    home.delete(path)
-                    st.rerun()
+        safe.caption(f'A deleted project is kept in the "{DELETED}" folder, inside the home folder.')
+        if st.button("Delete", key=f"delete_{key}"):
+            with safe.showing_mistakes():
+                home.delete(path)
+                st.rerun()
 
 
 def _next_step(now: Overview) -> tuple[str, str]:
@@ -63,8 +70,8 @@ def _next_step(now: Overview) -> tuple[str, str]:
         return "select", "ready to select"
     if now.labelled < now.picked:
         return "label", f"{now.labelled:,} of {now.picked:,} labelled"
-    if waiting := now.notes.get("pending", 0) + now.notes.get("stale", 0):
-        return "notes", f"{counted(waiting, 'note')} to review"
+    if now.notes_to_review:
+        return "notes", f"{counted(now.notes_to_review, 'note')} to review"
     if now.runs:
         return "results" if now.test.examples else "predict", f"{counted(now.runs, 'run')} finished"
     return ("predict", "ready to predict") if now.notes else ("notes", f"{now.labelled:,} labelled")
