@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.support.labelling import history, to_label
 from tests.support.team import with_team
 from verbicl_core.workflow.labelling import Save, save_label
@@ -41,3 +43,30 @@ def test_several_peoples_answers_come_from_one_file(verbicl, tmp_path):
     found = verbicl("agreement", path)
     assert (round(9 * found["overall"]["value"], 6), len(found["disputed"])) == (4, 1)
     assert len(history(Project(path))) == 7
+
+
+def prodigy_rows(n, text, places):
+    return [
+        {"text": text, "_input_hash": n, "_annotator_id": who, "answer": "accept"}
+        | {"spans": [{"start": start, "end": end, "label": "7"}]}
+        for who, (start, end) in places.items()
+    ]
+
+
+def doccano_rows(n, text, places):
+    spans = [
+        {"label": 7, "start_offset": a, "end_offset": b, "user": int(who)} for who, (a, b) in places.items()
+    ]
+    return [{"id": n, "text": text, "annotations": spans, "meta": {}, "annotation_approver": None}]
+
+
+@pytest.mark.parametrize("rows_for", [prodigy_rows, doccano_rows])
+def test_spans_from_prodigy_and_doccano_are_collected_by_person(verbicl, tmp_path, rows_for):
+    given = {"Rain in Oslo": {"1": (8, 12), "2": (8, 12)}, "Snow in Graz": {"1": (8, 12), "2": (0, 4)}}
+    rows = [row for n, each in enumerate(given.items(), 1) for row in rows_for(n, *each)]
+    (tmp_path / "export.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    path = Project.create(tmp_path / "mine.verbicl", "entities").path
+    assert 'no answer by "3"' in verbicl("answers", path, "export.jsonl", 1, 3, status=2)
+    assert verbicl("answers", path, "export.jsonl", 1, 2) == {"1": 2, "2": 2}
+    found = verbicl("agreement", path)
+    assert (found["overall"]["value"], len(found["disputed"])) == (0.5, 1)

@@ -8,8 +8,8 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import ReadOptions
-from verbicl_core.records import Example, Label, Row
+from verbicl_core.formats import Reading, ReadOptions
+from verbicl_core.records import Example, Label, Row, TaskSpec
 from verbicl_core.store import examples, labels, settings
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.labels import LabelRow
@@ -25,17 +25,19 @@ _KEY = "collected_from"
 def collect_answers(project: Project, path: Path, annotators: Sequence[str]) -> dict[str, int]:
     """Returns how many answers each gave. Running it again adds only what has changed."""
     spec = project.granted("manage").settings.spec
-    readings = {name: read_file(path, spec, ReadOptions(annotator=name)) for name in annotators}
+    read_file(path, spec, ReadOptions())  # a fault of the file is reported as such
     # A format that names nobody would give its labels to anyone, and so show perfect agreement.
-    if any(row.label is not None for row in read_file(path, spec, ReadOptions(annotator=uuid4().hex)).rows):
+    if _answers_by(uuid4().hex, path, spec):
         raise UserError(
             f"{path.name} does not say who gave each label. Use an export from Label Studio, Prodigy or doccano."
         )
-    for name, reading in readings.items():
+    readings = {}
+    for name in annotators:
+        if not (reading := _answers_by(name, path, spec)):
+            raise UserError(f'{path.name} has no answer by "{name}". Give each name as the file has it.')
         if reading.problems:
             raise UserError(f"Nothing was imported, because {bad_rows(reading, path.name, 'Mend the file.')}")
-        if all(row.label is None for row in reading.rows):
-            raise UserError(f'{path.name} has no answer by "{name}". Give each name as the file has it.')
+        readings[name] = reading
     counts = {}
     for name, reading in readings.items():
         import_reading(Project(project.path, name), reading, path.name, "pool", "labels")
@@ -55,6 +57,14 @@ def collect_answers(project: Project, path: Path, annotators: Sequence[str]) -> 
 def collected_from(db: Database) -> list[str]:
     """The people whose imported labels are all of their answers."""
     return list(settings.get(db, _KEY, []))
+
+
+def _answers_by(name: str, path: Path, spec: TaskSpec) -> Reading | None:
+    try:
+        reading = read_file(path, spec, ReadOptions(annotator=name))
+    except UserError:  # Prodigy has a row for each answer, and so none for someone who gave none
+        return None
+    return reading if any(row.label is not None for row in reading.rows) else None
 
 
 def _by_id(db: Database, rows: Sequence[Row]) -> Iterator[tuple[str, Label]]:
