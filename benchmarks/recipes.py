@@ -19,6 +19,7 @@ from verbicl_core.evidence import judge_for
 from verbicl_core.prompting.recipe import PRESETS
 from verbicl_core.store import batches
 from verbicl_core.workflow.catalogue import create_from_data_set
+from verbicl_core.workflow.recipe_check import in_points
 from verbicl_core.workflow.running import complete_run, open_run
 from verbicl_core.workflow.scoring import judge
 
@@ -50,12 +51,6 @@ def labelled(name, datasets, folder):
     return project
 
 
-def points(found, sign=""):
-    return "{:{s}.1f} ({:{s}.1f} to {:{s}.1f})".format(
-        *(100 * x for x in (found.value, *found.interval)), s=sign
-    )
-
-
 def measure(project, items):
     paper, ours = (
         judge(project, project.predict(limit=items, recipe=PRESETS[name]).id)
@@ -76,15 +71,15 @@ def measure(project, items):
     rows = {name: [each.outcomes for each in run.examples] for name, run in runs.items()}
     rows["Labels alone"] = labels_alone
     metric, names = task.metrics[0], task.allowed()
-    found = {name: points(estimate(metric, own, names)) for name, own in rows.items()}
+    found = {name: in_points(estimate(metric, own, names)) for name, own in rows.items()}
     for name in ("Paper", "Model alone", "Labels alone"):
-        found[f"Recommended − {name.lower()}"] = points(
+        found[f"Recommended − {name.lower()}"] = in_points(
             difference(metric, rows["Recommended"], rows[name], names), "+"
         )
     for name in ("Paper", "Recommended"):
         judged = runs[name].examples
         auroc = separation([each.prediction for each in judged], [each.right for each in judged]).auroc
-        found[f"AUROC, {name.lower()}"] = points(auroc) if auroc else "undefined"
+        found[f"AUROC, {name.lower()}"] = in_points(auroc) if auroc else "undefined"
         found[f"Unusable, {name.lower()}"] = str(sum(each.prediction.answer is None for each in judged))
         found[f"Prompt tokens, {name.lower()}"] = f"{runs[name].usage.input_tokens / len(judged):,.0f}"
     return found

@@ -1,15 +1,17 @@
 """Settings: the models, the encoder, spending, and a backup."""
 
+from typing import Any
+
 import streamlit as st
 
 from pages.widgets import layout, safe
 from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
-from verbicl_core.models import check_settings, price
-from verbicl_core.models.trust import trust
+from verbicl_core.models import price
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.connecting import save_settings, start_connection_test
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.wording import counted, money
 
@@ -23,9 +25,7 @@ layout.heading(
 def test_connection(model: ModelSettings, key: str) -> None:
     if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
         with safe.showing_mistakes():
-            check_settings(model)  # a job is kept in the project, and an address may hold a password
-            trust(model, unless_in=saved.models)
-            jobs.submit(project, "connection", model=model)
+            start_connection_test(project, model)
             st.session_state["tested"] = key
     job = jobs.latest_job(project, "connection")
     if job and st.session_state.get("tested") == key and job.arguments["model"] == to_json(model):
@@ -99,13 +99,17 @@ with others, st.container(border=True):
         safe.caption("No model has been called yet.")
 
 with bar:
-    chosen = {"model": model, "writer": writer, "encoder": encoder, "concurrency": concurrency, "cap": cap}
+    chosen: dict[str, Any] = {
+        "model": model,
+        "writer": writer,
+        "encoder": encoder,
+        "concurrency": concurrency,
+        "cap": cap,
+    }
     changed = any(getattr(saved, name) != value for name, value in chosen.items())
     if st.button("Save settings", type="primary", disabled=not changed):
         with notices, safe.showing_mistakes():
-            for typed in filter(None, (model, writer)):
-                trust(typed, unless_in=saved.models)
-            project.configure(**chosen)
+            save_settings(project, **chosen)
             st.rerun()
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
     st.space("stretch")

@@ -10,14 +10,30 @@ from pages.widgets.recipe_check import recipe_check
 from pages.widgets.runs import forecast_metrics, latest_answers, prediction_list
 from pages.widgets.session import current_project
 from verbicl_core.prompting.fitting import needs_fitting
+from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs, running
 from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.labellers import build_labeller, spared_notes
+from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
 
 RUN_JOBS = ("predict", "resume", "baseline")
+
+
+def what_is_asked(project: Project, labeller: Labeller, now: Overview) -> str:
+    model, cap, spared = labeller.model, project.settings.cap, spared_notes(project, labeller)
+    sentences = {
+        f"Asks {short_name(model)}, {whereabouts(model)}, with {counted(now.labelled, 'label')} "
+        f"and {counted(labeller.note_count, 'note')}.": True,
+        "It first tries the model on your labels, to learn how far to trust it.": needs_fitting(labeller),
+        f"Left out, as made by rule and accepted unread: {counted(spared, 'note')}.": spared,
+        f"Left out until reviewed: {counted(now.notes_to_review, 'note')}.": now.notes_to_review,
+        f"The cap is ${cap or 0:,g}.": cap is not None and not model.is_local,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
 
 project = current_project()
 now, settings = overview(project), project.settings
@@ -58,27 +74,9 @@ if splits and not (latest and latest.active):
             start = st.button(
                 "Start predicting", type="secondary" if runs else "primary", icon=":material/play_arrow:"
             )
-        forecast_metrics(forecast_prediction(project, split, limit, recipe=recipe))
-        waiting = now.notes.get("pending", 0) + now.notes.get("stale", 0)
-        capped = settings.cap is not None and not settings.model.is_local
-        shown = build_labeller(project, recipe=recipe)
-        spared = (
-            now.notes_in_use - shown.note_count
-            if recipe.notes != "none" and not recipe.verified_notes_only
-            else 0
-        )
-        safe.caption(
-            f"Asks {short_name(settings.model)}, {whereabouts(settings.model)}, with {counted(now.labelled, 'label')} "
-            f"and {counted(shown.note_count, 'note')}."
-            + " It first tries the model on your labels, to learn how far to trust it." * needs_fitting(shown)
-            + (
-                f" Left out, as made by rule and accepted unread: {counted(spared, 'note')}."
-                if spared
-                else ""
-            )
-            + (f" Left out until reviewed: {counted(waiting, 'note')}." if waiting else "")
-            + (f" The cap is ${settings.cap:,g}." if capped else "")
-        )
+        labeller = build_labeller(project, recipe=recipe)
+        forecast_metrics(forecast_prediction(project, labeller, split, limit))
+        safe.caption(what_is_asked(project, labeller, now))
     recipe_check(project, recipe)
     if start:
         project.configure(recipe=recipe)

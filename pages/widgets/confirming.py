@@ -5,7 +5,8 @@ import streamlit as st
 from pages.widgets import safe
 from verbicl_core.models import key_source
 from verbicl_core.models.servers import server_url
-from verbicl_core.models.trust import is_trusted, trust
+from verbicl_core.models.trust import is_trusted
+from verbicl_core.workflow.connecting import confirm_server
 from verbicl_core.workflow.project import Project
 
 
@@ -16,4 +17,9 @@ def ask_about_servers(project: Project) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.warning(f"This project would send {sent} to {url}. Nothing goes there until you confirm it.")
             # The callback holds the server that was shown, whatever the project names by then.
-            st.button("Confirm this server", key=f"confirm_server_{number}", on_click=trust, args=(model,))
+            st.button(
+                "Confirm this server",
+                key=f"confirm_server_{number}",
+                on_click=confirm_server,
+                args=(project, model),
+            )

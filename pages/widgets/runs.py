@@ -12,16 +12,9 @@ from verbicl_core.workflow import running
 from verbicl_core.workflow.estimating import Forecast
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.running import Run
-from verbicl_core.workflow.wording import duration, money
+from verbicl_core.workflow.wording import STATUS_WORDS, duration, money, tally
 
 _A_PAGE, _WHILE_RUNNING = 25, 8
-_STATUSES = {
-    "ok": "answered",
-    "invalid": "unreadable",
-    "truncated": "cut off",
-    "refused": "refused",
-    "failed": "no reply",
-}
 
 
 def forecast_metrics(expected: Forecast) -> None:
@@ -49,22 +42,16 @@ def forecast_metrics(expected: Forecast) -> None:
 def latest_answers(project: Project) -> None:
     if run := running.run_in_progress(project):
         newest = running.predictions_of(project, run.id, _WHILE_RUNNING, max(0, run.done - _WHILE_RUNNING))
-        safe.caption(f"So far: {_tally(run)}. You can close this tab; the run goes on.")
+        safe.caption(f"So far: {tally(run.statuses)}. You can close this tab; the run goes on.")
         _show(project.task, reversed(list(enumerate(newest, run.done - len(newest) + 1))))
 
 
 def prediction_list(project: Project, run: Run) -> None:
-    safe.caption(f"{_tally(run).capitalize()}, in {duration(run.seconds)}.")
+    safe.caption(f"{tally(run.statuses).capitalize()}, in {duration(run.seconds)}.")
     listing = st.container()
     start = layout.page_start(run.done, _A_PAGE, f"page_of_{run.id}")
     with listing:
         _show(project.task, enumerate(running.predictions_of(project, run.id, _A_PAGE, start), start + 1))
-
-
-def _tally(run: Run) -> str:
-    return ", ".join(
-        f"{run.statuses[status]:,} {words}" for status, words in _STATUSES.items() if status in run.statuses
-    )
 
 
 def _show(task: Task, numbered: Iterable[tuple[int, tuple[Example, Prediction]]]) -> None:
@@ -73,7 +60,7 @@ def _show(task: Task, numbered: Iterable[tuple[int, tuple[Example, Prediction]]]
             str(number),
             labelled(task, example, each.answer.label if each.answer else None)
             + safe.caption_html(_aside(each)),
-            "" if each.status == "ok" else _STATUSES[each.status],
+            "" if each.status == "ok" else STATUS_WORDS[each.status],
         )
         for number, (example, each) in numbered
     )

@@ -29,6 +29,20 @@ def test_a_command_stops_at_its_cap_and_goes_on_with_a_higher_one(verbicl, serve
     assert project.settings.model.price is None
 
 
+def test_the_demo_takes_a_cap(verbicl, served):
+    _, server = served
+    demo = ("demo", "--home", "home", "--model", "scripted", "--base-url", server.url)
+    assert "a cap cannot hold" in verbicl(*demo, "--cap", 1, status=2) and not server.calls
+
+
+def test_an_experiments_table_is_never_written_over_a_project(verbicl, served, tmp_path):
+    project, server = served
+    project.backup(other := tmp_path / "other.db")
+    assert "names a project file" in verbicl("experiment", project.path, "-o", other, status=2)
+    assert "does not exist" in verbicl("experiment", project.path, "-o", "nowhere/table.md", status=2)
+    assert not server.calls
+
+
 def test_an_experiment_stops_as_a_whole_and_a_price_loses_no_cell(verbicl, served):
     project, _ = served
     grid = ("experiment", project.path, "--selectors", "random", "--budgets", 4, "--designs", "none")

@@ -112,6 +112,15 @@ def test_a_split_has_its_overlap_and_keeps_it_as_things_change(tmp_path):
             split_batch(project, *bad)
 
 
+def test_a_split_counts_only_what_people_are_to_label(tmp_path):
+    project = with_picks(tmp_path, "reviews")
+    ada, _ = with_team(project, "ada", "bo")
+    reveal(project, waiting(project)[:3])
+    assert split_batch(project, ["ada", "bo"]).summary.startswith("5 examples")
+    save(ada, waiting(ada)[0], "positive")
+    assert work_on(project).examples == 5
+
+
 def test_a_shared_example_is_skipped_only_when_everyone_has_skipped_it(tmp_path):
     project = classes(tmp_path, 1, spares=1)
     ada, bo = with_team(project, "ada", "bo")
@@ -125,8 +134,7 @@ def test_a_shared_example_is_skipped_only_when_everyone_has_skipped_it(tmp_path)
     assert waiting(ada) == waiting(bo) == ["1"]
 
 
-def test_an_annotators_skip_tops_the_picks_up_unless_that_would_ask_a_model(tmp_path, monkeypatch):
-    monkeypatch.setattr(jobs, "_ensure_worker", lambda project, lane: None)
+def test_an_annotators_skip_tops_the_picks_up_unless_that_would_ask_a_model(tmp_path, no_worker):
     for method, queued in (("random", 1), ("covericl", 0)):
         project = with_picks(tmp_path, "reviews", 0)
         with project.write() as db:

@@ -148,6 +148,7 @@ def test_with_no_threshold_all_is_queued_but_only_its_start_is_read(project):
     assert review_of(project, 1).outdated
     again = set_threshold(project, 0.05)
     assert again.threshold.cut and again.reviewed == 1 and "one of 2 tries" in again.threshold.lines[-1]
+    assert any("one of 2 tries" in remark for remark in export(project, "predictions").remarks)
 
 
 def test_a_reviewed_text_stays_in_a_larger_audit_but_its_reviewer_is_not_blind(project):

@@ -31,15 +31,6 @@ from verbicl_core.workflow.targets import targets_of
 SMALL = {"selectors": ("random",), "budgets": (8,), "seeds": (0,), "limit": 6}
 
 
-@pytest.fixture
-def word_vectors(monkeypatch):
-    """Selectors and retrievers run in full, on vectors that need no network."""
-    from tests.support.word_encoder import WordEncoder
-
-    words = WordEncoder()
-    monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
-
-
 def fresh(folder, server, sample="repairs", recipe=Recipe("bm25")):  # noqa: B008
     project = create_from_sample(folder / f"{sample}.verbicl", sample)
     project.configure(

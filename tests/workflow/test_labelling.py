@@ -123,8 +123,7 @@ def test_a_skip_promotes_the_first_spare_and_can_be_undone(project):
         skip(project, "3")
 
 
-def test_with_no_spare_left_a_job_selects_up_to_the_same_budget(project, monkeypatch):
-    monkeypatch.setattr(jobs, "_ensure_worker", lambda project, lane: None)
+def test_with_no_spare_left_a_job_selects_up_to_the_same_budget(project, no_worker):
     for each in "01":
         skip(project, each)
     assert jobs.active_jobs(project) == []

@@ -10,7 +10,7 @@ from verbicl_core.records import ModelSettings
 from verbicl_core.workflow import running
 from verbicl_core.workflow.comparing import make_baseline
 from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import labeller_of_run
+from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.overview import spent
@@ -96,8 +96,8 @@ def test_the_rest_of_the_pool_leaves_out_what_is_labelled_and_is_never_scored(pr
 
 def test_the_forecast_is_close_and_calls_no_model(project, server):
     priced = ModelSettings("scripted", server.url, price_name="gpt-4o-mini")
-    expected = forecast_prediction(project, model=priced)
-    assert not server.calls and forecast_prediction(project).cost is None
+    expected = forecast_prediction(project, build_labeller(project, priced))
+    assert not server.calls and forecast_prediction(project, build_labeller(project)).cost is None
     predict(project, model=priced)
     used = spent(project)["scripted"]
     assert expected.calls == used.calls == 40

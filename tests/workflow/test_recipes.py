@@ -14,7 +14,7 @@ from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import examples
 from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
+from verbicl_core.workflow.labellers import build_labeller, labeller_of_run, spared_notes
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.recipe_check import basis_of, check_recipes, forecast_check
@@ -67,7 +67,7 @@ def test_the_forecast_counts_every_call_and_a_saved_labeller_answers_alike(tmp_p
     project = with_labels(tmp_path, "repairs", 16, server)
     server.answer = lambda prompt: project.task.render([])
     recipe = replace(RECOMMENDED, votes=2)
-    expected = forecast_prediction(project, limit=5, recipe=recipe)
+    expected = forecast_prediction(project, build_labeller(project, recipe=recipe), limit=5)
     run = predict(project, limit=5, recipe=recipe)
     assert len(server.calls) == expected.calls == 2 * (16 + 5)
     assert server.calls[0].body["response_format"]["json_schema"]["schema"] == project.task.schema
@@ -119,7 +119,9 @@ def test_a_local_model_is_spared_the_rule_notes_that_nobody_read(tmp_path, serve
     accept_all(project)
     assert build_labeller(project, recipe=RECOMMENDED).note_count == made.by_rule > 0
     assert build_labeller(project, ModelSettings(), Recipe()).note_count == made.by_rule
-    assert build_labeller(project, ModelSettings(), RECOMMENDED).note_count == 0
+    lean = build_labeller(project, ModelSettings(), RECOMMENDED)
+    assert (lean.note_count, spared_notes(project, lean)) == (0, made.by_rule)
+    assert spared_notes(project, build_labeller(project, recipe=RECOMMENDED)) == 0
 
 
 @pytest.mark.parametrize("heeds_notes", [True, False])

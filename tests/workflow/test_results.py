@@ -18,13 +18,13 @@ from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow import labelling, selecting, trying
 from verbicl_core.workflow.comparing import baseline_of, compare, leading_run, make_baseline, note_uses
-from verbicl_core.workflow.note_costs import cost_of_notes
 from verbicl_core.workflow.noting import make_notes
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reporting import report, write_report
 from verbicl_core.workflow.reviewing import accept_all
+from verbicl_core.workflow.run_costs import costs_of
 from verbicl_core.workflow.scoring import judge, score
 from verbicl_core.workflow.summary import summarise
 
@@ -193,6 +193,13 @@ def test_a_note_counts_as_shown_where_the_prompt_sent_held_it(project, server, p
         assert counted == {i for i, [call] in sent.items() if f"- {text}" in call.prompt}
 
 
+def test_a_comparison_names_a_change_of_recipe(tmp_path, server):
+    project = with_labels(tmp_path, "reviews", server=server)
+    plain = predict(project, limit=3)
+    other = predict(project, limit=3, recipe=replace(project.settings.recipe, constrained=True, votes=2))
+    assert compare(project, other.id, plain.id).changed == ["recipe", "votes"]
+
+
 def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     project = with_labels(tmp_path, "reviews", server=server)
     project.configure(
@@ -207,7 +214,7 @@ def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     assert summary.costs["Writing notes"].calls == bought.calls
     assert summary.costs["Writing notes"].cost == pytest.approx(bought.cost) and bought.cost > 0
     project.configure(writer=None)
-    assert cost_of_notes(project, summary.judged.labeller) == summary.costs["Writing notes"]
+    assert costs_of(project, summary.judged)["Writing notes"] == summary.costs["Writing notes"]
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(project, run, tmp_path):

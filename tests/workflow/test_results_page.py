@@ -9,29 +9,17 @@ from tests.support.audits import with_pool_run
 from tests.support.projects import with_labels
 from tests.support.results import gold_rows, teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
-from tests.support.word_encoder import WordEncoder
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
-from verbicl_core.workflow import jobs, trying
 from verbicl_core.workflow.comparing import make_baseline
 from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.worker import run_job
 
 APP = Path(__file__).parents[2] / "app.py"
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    """Jobs are done at once, in this process, where the encoder can be a stand-in."""
-
-    def work(project, lane):
-        with project.write() as db:
-            job = jobs.jobs.take(db, lane)
-        run_job(project.path, job)
-
+def home(tmp_path, monkeypatch, jobs_at_once, word_vectors):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
-    monkeypatch.setattr(jobs, "_ensure_worker", work)
-    monkeypatch.setattr(trying, "Encoder", lambda *settings: WordEncoder())
     return tmp_path
 
 

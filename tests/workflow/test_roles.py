@@ -17,13 +17,15 @@ from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role
 from verbicl_core import workflow
 from verbicl_core.errors import UserError
-from verbicl_core.records import Row
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import jobs, team
+from verbicl_core.workflow.adjudicating import Dispute
 from verbicl_core.workflow.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.labelling import Save
+from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.workflow.labelling import Save, reveal
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.running import get_run
@@ -32,23 +34,24 @@ from verbicl_core.workflow.thresholding import set_threshold
 
 APP = Path(__file__).parents[2] / "app.py"
 ROLES = ("annotator", "viewer", "reviewer")
-# A function that is in no row must refuse annotators and viewers.
+# A function that is in no row must refuse everyone but an owner.
 OPEN_TO = {
     # The last finds no run for someone who may see none.
     ROLES: "overview get_job latest_job active_jobs latest_pool_run",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
         take_hand queued_in batches_with_work""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
-        cost_of_notes last_run count_wrong sizes coverage_record effort_of report write_report picked_after
-        scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
+        prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
+        picked_after scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
         picked summarise rows_of review_of context_fields""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
-        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit
-        whole_queue split_batch work_on agreement_on disputes_in""",
-    (): """export export_to import_rows apply_edit keep_draft draft_of data_summary select_reference open_run
-        list_experiments lack_of_gold""",
+        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit again
+        cancel whole_queue split_batch work_on agreement_on disputes_in take_answer encoder_of targets_of
+        forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
+        forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
+        sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 
@@ -62,9 +65,7 @@ def functions_of_a_project():
                     yield function
 
 
-@pytest.fixture(autouse=True)
-def no_worker(monkeypatch):
-    monkeypatch.setattr(jobs, "_ensure_worker", lambda project, lane: None)
+pytestmark = pytest.mark.usefixtures("no_worker")
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +81,8 @@ def audited(tmp_path_factory):
 @pytest.mark.parametrize("role", ROLES)
 def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
     owner = Project(shutil.copy(audited.path, tmp_path))
+    reveal(owner, ["1", "3"])
+    owner.configure(model=ModelSettings("never asked", "https://unconfirmed.test/v1"), recipe=Recipe("bm25"))
     job = jobs.submit(owner, "try", text="text")
     given = {
         "run_id": 1,
@@ -92,7 +95,10 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "run": get_run(owner, 1),
         "judged": judge(owner, 1),
         "save": Save("a", "1", "cat"),
-        "labeller": labeller_of_run(owner, 1),
+        "labeller": build_labeller(owner),
+        "model": owner.settings.model,
+        "writer": owner.settings.model,
+        "dispute": Dispute(Example("1", "text"), []),
         "rows": [Row("new")],
         "subject": "labels",
         "path": tmp_path / "out.csv",
@@ -119,8 +125,6 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
     project, wrong, functions = as_role(owner, role), [], list(functions_of_a_project())
     for function in functions:
         name = function.__name__
-        if name not in ALLOWED and role == "reviewer":
-            continue
         needed = [
             each.name
             for each in list(inspect.signature(function).parameters.values())[1:]

@@ -11,13 +11,11 @@ from tests.support.audits import label, stored_run, with_pool_run
 from tests.support.labelling import to_label
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
-from tests.support.word_encoder import WordEncoder
 from verbicl_core.cli.steps import next_round
 from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, EncoderSettings, Prediction
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import jobs
 from verbicl_core.workflow.auditing import draw_audit, reveal_audit
 from verbicl_core.workflow.labelling import reveal
 from verbicl_core.workflow.picks import coverage_record
@@ -25,16 +23,11 @@ from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.rounds import propose_round, scores_by_round
 from verbicl_core.workflow.selecting import picked, select
 from verbicl_core.workflow.skipping import skip
-from verbicl_core.workflow.worker import run_job
 
 APP = Path(__file__).parents[2] / "app.py"
 
 
-@pytest.fixture(autouse=True)
-def word_vectors(monkeypatch):
-    monkeypatch.setattr(
-        "verbicl_core.coverage.Encoder.encode", lambda self, texts: WordEncoder().encode(texts)
-    )
+pytestmark = pytest.mark.usefixtures("word_vectors")
 
 
 def with_run(folder, confidences, known=0):
@@ -114,14 +107,8 @@ def test_a_round_needs_a_pool_run(tmp_path):
         propose_round(with_labels(tmp_path))
 
 
-def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypatch):
-    def work(project, lane):
-        with project.write() as db:
-            job = jobs.jobs.take(db, lane)
-        run_job(project.path, job)
-
+def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypatch, jobs_at_once):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
-    monkeypatch.setattr(jobs, "_ensure_worker", work)
     with ScriptedServer(fallible("reviews")) as server:
         project = with_labels(tmp_path, "reviews", server=server)
         predict(project, limit=6)

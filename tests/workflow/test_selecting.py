@@ -74,6 +74,13 @@ def test_a_model_with_no_log_probabilities_is_refused_after_a_few_calls(project)
     assert len(server.calls) < 10
 
 
+def test_unreadable_first_replies_are_not_taken_for_a_lack_of_log_probabilities(project):
+    select(project, 12, "vote-k")
+    reveal(project)
+    with ScriptedServer(lambda prompt: "on(" if len(server.calls) <= 3 else "on(tv)") as server:
+        assert len(select(project, 12, "vote-k", model=ModelSettings("scripted", server.url)).ids) == 12
+
+
 def test_a_spare_that_replaces_a_skipped_pick_has_its_new_words(project):
     skip(project, select(project, 4).ids[0])
     assert len(picked(project)) == 4

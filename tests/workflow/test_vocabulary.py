@@ -11,13 +11,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Row, Term
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
+from verbicl_core.workflow.auditing import last_result
 from verbicl_core.workflow.importing import import_rows
 from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.labelling import Save, save_label
 from verbicl_core.workflow.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reviewing import add_note, list_notes
-from verbicl_core.workflow.running import get_run
 from verbicl_core.workflow.scoring import score
 from verbicl_core.workflow.task_edits import Edit
 from verbicl_core.workflow.vocabulary import apply_edit
@@ -135,15 +135,15 @@ def test_an_earlier_run_is_stale_and_scores_the_same(tmp_path, sample, vocabular
         project = with_labels(tmp_path, sample, server=server)
         predict(project, limit=12)
     before = score(project)
-    assert 0 < before.value < 1 and "stale" not in run_title(get_run(project))
+    assert 0 < before.value < 1 and "stale" not in run_title(last_result(project))
     for names in ({one: "new"}, {"new": other, other: "new"}):
         assert rename(project, vocabulary, **names).stale_runs == 1
         after = score(project)
         assert (after.value, after.errors) == (pytest.approx(before.value), before.errors)
-        assert "stale" in run_title(get_run(project)) and "Stale" in after.remarks[0]
+        assert "stale" in run_title(last_result(project)) and "Stale" in after.remarks[0]
     assert f'"{one}"' not in json.dumps(exported(project, "predictions"))
     rename(project, vocabulary, **{other: one, "new": other})
-    assert not get_run(project).stale
+    assert not last_result(project).stale
 
 
 def test_a_merge_forgives_confusing_the_two(tmp_path):

@@ -30,6 +30,7 @@ from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow import predicting
 from verbicl_core.workflow.estimating import forecast_prediction
+from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import forecast_sentence
 
@@ -76,7 +77,9 @@ def predict(
         announced(chosen_model(saved.model, model, base_url)),
         _recipe(saved.recipe, recipe_options),
     )
-    expected = forecast_prediction(project, split, limit, chosen, recipe, concurrency)
+    expected = forecast_prediction(
+        project, build_labeller(project, chosen, recipe), split, limit, concurrency
+    )
     if dry_run:
         emit(as_json, expected, forecast_sentence(expected))
         return

@@ -10,7 +10,14 @@ from urllib.parse import urlsplit
 import click
 
 from verbicl_core import paths
-from verbicl_core.cli.options import announced, chosen_model, home_option, json_option, model_options
+from verbicl_core.cli.options import (
+    announced,
+    cap_option,
+    chosen_model,
+    home_option,
+    json_option,
+    model_options,
+)
 from verbicl_core.cli.results import score_text
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.records import ModelSettings
@@ -58,12 +65,15 @@ def app(
 @click.command()
 @click.argument("sample", default=DEFAULT_SAMPLE)
 @model_options
+@cap_option
 @home_option
 @json_option
-def demo(sample: str, model: str | None, base_url: str | None, home: Path | None, as_json: bool) -> None:
+def demo(
+    sample: str, model: str | None, base_url: str | None, cap: float | None, home: Path | None, as_json: bool
+) -> None:
     """Run the whole loop on a sample: repairs, commands, reviews or incidents."""
     chosen = announced(chosen_model(ModelSettings(), model, base_url))
-    done = run_demo(home or paths.home(), sample, chosen, ProgressLine())
+    done = run_demo(home or paths.home(), sample, chosen, cap, ProgressLine())
     text = (
         f"Picked {BUDGET} examples and revealed their gold. The model got {done.notes.wrong} of them wrong, "
         f"and the notes on its mistakes were accepted.\n{score_text(done.score)}\n"

@@ -16,6 +16,7 @@ from verbicl_core.formats.base import Remarks
 from verbicl_core.formats.spool import Spool, reported
 from verbicl_core.formats.streaming import writer_for
 from verbicl_core.models import price
+from verbicl_core.models.trust import require_trusted
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Progress, Row, Usage, digest, silent, to_json
 from verbicl_core.workflow.checkpoint import Checkpoint
@@ -76,6 +77,8 @@ def _check(labeller: Labeller, source: Path, target: Path, cap: float | None, sc
     check_target(target)
     if target.resolve() == source.resolve():
         raise UserError("The output would replace the input. Choose another name.")
+    if not scheduler:  # each worker answers for its own machine
+        require_trusted(labeller.model)
     if scheduler and not find_spec("distributed"):
         raise UserError('A cluster needs Dask, which is not installed. Run: pip install "verbicl[dask]"')
     if cap is not None and not labeller.model.is_local and price(labeller.model, 0, 0) is None:

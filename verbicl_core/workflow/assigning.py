@@ -40,7 +40,7 @@ class Worker:
 
 @dataclass(frozen=True)
 class Work:
-    """Of a batch's `examples`, the division gives `shared` to several people."""
+    """Of the `examples` that are for people to label, the division gives `shared` to several people."""
 
     division: Division | None
     examples: int
@@ -98,7 +98,7 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
         pace = median(times) if times else None
         people.append(Worker(name, len(firsts[name]), len(table.hand(name)), pace, last_at))
     shared = sum(table.seats.get(each, 1) > 1 for each in table.ids)
-    return Work(table.division, len(table.ids), shared, people)
+    return Work(table.division, sum(map(table.is_for_people, table.ids)), shared, people)
 
 
 def take_hand(project: Project, batch: Batch = DEMONSTRATIONS) -> Hand | None:

@@ -67,7 +67,9 @@ def last_result(project: Project, run_id: int | None = None, *, of_pool: bool = 
     finished = [run for run in results(project) if run.finished and (run.split == "pool" or not of_pool)]
     if not finished and of_pool:
         raise UserError("No run over the pool has finished yet. Predict the rest of the pool first.")
-    return max(finished, key=lambda run: run.finished or "") if finished else get_run(project)
+    if not finished:
+        raise UserError("No run has finished yet. Predict first.")
+    return max(finished, key=lambda run: run.finished or "")
 
 
 def usual_size(run: Run) -> int:

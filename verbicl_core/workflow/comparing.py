@@ -201,6 +201,8 @@ def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
             "label names or guidelines": labeller.spec,
             "labelled examples": [(each.example.id, each.label) for each in shown],
             "notes": notes and (notes, recipe.notes),
+            "recipe": (recipe.constrained, recipe.evidence, recipe.lean),
+            "votes": recipe.votes,
             "prediction feedback": recipe.feedback,
             "retriever": recipe.retriever,
             "examples in a prompt": recipe.shots,

@@ -61,6 +61,10 @@ class Table:
     def free(self, person: str) -> list[str]:
         return [each for each in self.ids if self._vacant(each) > 0 and self._may_sit(person, each)]
 
+    def is_for_people(self, each: str) -> bool:
+        """Not where revealed gold or an import has spared them it."""
+        return each not in self._settled or bool(self._answered[each])
+
     def members(self, present: Collection[str] | None) -> list[str]:
         """Those of the division who are still in the team. With none, people help themselves."""
         people = self.division.people if self.division else ()

@@ -25,15 +25,18 @@ class Demo:
     score: Score
 
 
-def run_demo(home: Path, sample: str, model: ModelSettings, progress: Progress = silent) -> Demo:
+def run_demo(
+    home: Path, sample: str, model: ModelSettings, cap: float | None = None, progress: Progress = silent
+) -> Demo:
     """Run again, it resumes the same project."""
     check_settings(model)
     path = home / f"{sample_named(sample).title} demo{SUFFIX}"
-    project = Project(path) if path.exists() else create_from_sample(path, sample)
-    project.configure(model=model)
-    select(project, BUDGET, progress=progress)
-    reveal(project)
-    written = make_notes(project, progress=progress)
-    accept_all(project)
-    run = predict(project, limit=TEST_EXAMPLES if model.is_local else None, progress=progress)
+    opened = Project(path) if path.exists() else create_from_sample(path, sample)
+    opened.configure(model=model)
+    with opened.capped(cap, "demo") as project:
+        select(project, BUDGET, progress=progress)
+        reveal(project)
+        written = make_notes(project, progress=progress)
+        accept_all(project)
+        run = predict(project, limit=TEST_EXAMPLES if model.is_local else None, progress=progress)
     return Demo(path, written, score(project, run.id))

@@ -11,11 +11,9 @@ from verbicl_core.prompting.fitting import needs_fitting, tried_on
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.note_writing import Case, note_prompt
 from verbicl_core.prompting.priors import prior_labeller
-from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.prompting.windows import windows
 from verbicl_core.records import Call, Example, ModelSettings, Prediction, Split, Usage
 from verbicl_core.store import replies
-from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.targets import drawn, targets_of
 
@@ -41,17 +39,13 @@ class Forecast(Usage):
 
 def forecast_prediction(
     project: Project,
+    labeller: Labeller,
     split: Split = "test",
     limit: int | None = None,
-    model: ModelSettings | None = None,
-    recipe: Recipe | None = None,
     concurrency: int | None = None,
 ) -> Forecast:
-    targets = targets_of(project, split, limit)
-    labeller = build_labeller(project, model, recipe)
-    total = forecast(project, labeller, targets, concurrency) + forecast_priors(
-        project, labeller, concurrency
-    )
+    total = forecast(project, labeller, targets_of(project, split, limit), concurrency)
+    total += forecast_priors(project, labeller, concurrency)
     return total + forecast_trial(project, labeller, concurrency) if needs_fitting(labeller) else total
 
 

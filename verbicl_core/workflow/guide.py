@@ -6,10 +6,10 @@ from collections import defaultdict
 from verbicl_core.store.notes import Note
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.reviewing import list_notes
+from verbicl_core.workflow.wording import markdown_text
 
-# Inline marks, the start of an automatic link, and whatever would open a list or underline a heading.
-_MARKS = re.compile(r"[\\`*_\[\]<>&#|~$@]|:(?=//)|(?<=www)\.|^[-+=:]", re.IGNORECASE)
-_NUMBERED = re.compile(r"^(\d+)([.)])")
+# What would open a list, or underline a heading, at the start of a line.
+_OPENING = re.compile(r"^(?:(\d+)(?=[.)])|(?=[-+=:]))")
 
 
 def guide(project: Project) -> str:
@@ -44,5 +44,4 @@ def guide(project: Project) -> str:
 
 
 def _line(text: str) -> str:
-    """On one line, and escaped so that it shows as it was written."""
-    return _NUMBERED.sub(r"\1\\\2", _MARKS.sub(r"\\\g<0>", " ".join(text.split())))
+    return _OPENING.sub(r"\1\\", markdown_text(text))

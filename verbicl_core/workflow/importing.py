@@ -69,6 +69,7 @@ def import_file(
     progress: Progress = silent,
 ) -> Imported:
     """With no `split`, rows go where the file's `split` column says, or else to the pool."""
+    project.person.require("manage")
     reading = read_file(Path(path), project.settings.spec, options or ReadOptions(), progress)
     return import_reading(
         project,

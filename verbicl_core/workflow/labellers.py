@@ -9,6 +9,7 @@ from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Demonstration, Hint, ModelSettings, from_json
 from verbicl_core.store import batches, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.notes import Note
 from verbicl_core.workflow.encoders import encoder_of
 from verbicl_core.workflow.project import Project
 
@@ -26,8 +27,7 @@ def build_labeller(
         reviewed = notes.listed(db) if recipe.notes != "none" else []
     hints = defaultdict(list)
     for note in reviewed:
-        spared = recipe.lean and model.is_local and note.origin == "rule" and not note.read
-        if note.in_use and not spared and (note.fixes or not recipe.verified_notes_only):
+        if _is_wanted(note, recipe) and not _is_spared(note, recipe, model):
             hints[note.example.id].append(Hint(note.id, note.text, note.mistake.start if note.mistake else 0))
     # Copies of a text with the same label would crowd other examples out of a prompt.
     distinct: dict[tuple[str, str], Demonstration] = {}
@@ -39,6 +39,21 @@ def build_labeller(
     if not distinct and recipe.shots:
         raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
     return Labeller(settings.spec, tuple(distinct.values()), encoder_of(project), model, recipe)
+
+
+def spared_notes(project: Project, labeller: Labeller) -> int:
+    """How many notes its lean recipe leaves out."""
+    recipe = labeller.recipe
+    with project.read() as db:
+        return sum(_is_wanted(n, recipe) and _is_spared(n, recipe, labeller.model) for n in notes.listed(db))
+
+
+def _is_wanted(note: Note, recipe: Recipe) -> bool:
+    return recipe.notes != "none" and note.in_use and bool(note.fixes or not recipe.verified_notes_only)
+
+
+def _is_spared(note: Note, recipe: Recipe, model: ModelSettings) -> bool:
+    return recipe.lean and model.is_local and note.origin == "rule" and not note.read
 
 
 def labeller_of_run(project: Project, run_id: int) -> Labeller:

@@ -6,12 +6,11 @@ from dataclasses import replace
 from sqlite_utils import Database
 
 from verbicl_core.prompting.note_writing import mistakes_in
-from verbicl_core.records import Answer, Item
 from verbicl_core.store import vocabulary
 from verbicl_core.store.notes import Note
 from verbicl_core.tasks import Renames, Task, task_for
 from verbicl_core.workflow.project import read_settings
-from verbicl_core.workflow.renaming import renamed
+from verbicl_core.workflow.renaming import renamed, renamed_item, renamed_prediction
 
 
 def in_todays_names(db: Database, notes: Sequence[Note]) -> list[Note]:
@@ -23,18 +22,10 @@ def in_todays_names(db: Database, notes: Sequence[Note]) -> list[Note]:
 def _renamed_note(task: Task, note: Note, renames: Renames) -> Note:
     if not note.prediction or not any(renames.values()):
         return note
-    # A scored item is typed by its role where a task has roles.
-    types = renames.get("roles", renames["labels"])
-
-    def retyped(item: Item) -> Item:
-        return replace(item, type=types.get(item.type, item.type))
-
-    text, prediction, mistake = note.example.text, note.prediction, note.mistake
-    if answer := prediction.answer:
-        strays = tuple(dict.fromkeys(map(retyped, answer.strays)))
-        prediction = replace(prediction, answer=Answer(renamed(task, text, answer.label, renames), strays))
+    text, mistake = note.example.text, note.mistake
+    prediction = renamed_prediction(task, text, note.prediction, renames)
     if mistake:
-        items = [retyped(item) if item else None for item in (mistake.gold, mistake.predicted)]
+        items = [renamed_item(item, renames) if item else None for item in (mistake.gold, mistake.predicted)]
         now = mistakes_in(task, note.example, renamed(task, text, note.label, renames), prediction)
         # A whole answer has one mistake at most. One that a merge has done away with keeps its old names.
         same = (row for row in now if not task.marks_text or [row.gold, row.predicted] == items)

@@ -38,6 +38,7 @@ def open_prediction(
     progress: Progress = silent,
 ) -> NextStep:
     """Freezes the run. From here a job resumes that run, however the labels change while it waits."""
+    project.person.require("manage")
     targets = targets_of(project, split, limit)
     run = open_run(project, ready_labeller(project, model, recipe, concurrency, progress), targets, "predict")
     return NextStep("resume", {"run_id": run.id, "concurrency": concurrency})

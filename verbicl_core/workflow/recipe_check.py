@@ -50,6 +50,7 @@ def check_recipes(
     progress: Progress = silent,
 ) -> RecipeCheck:
     """Of recipes that score the same, the simpler is ahead."""
+    project.person.require("manage")
     task, recipes, basis = project.task, recipes_to_try(project, model, recipe), basis_of(project, model)
     if len(recipes) < 2:
         raise UserError(
@@ -109,9 +110,9 @@ def basis_of(project: Project, model: ModelSettings | None = None) -> str:
     return digest(to_json([labeller.spec, labeller.demonstrations, labeller.model.name]))
 
 
-def in_points(found: Estimate) -> str:
-    low, high = found.interval
-    return f"{100 * found.value:.1f} ({100 * low:.1f} to {100 * high:.1f})"
+def in_points(found: Estimate, sign: str = "") -> str:
+    value, low, high = (f"{100 * each:{sign}.1f}" for each in (found.value, *found.interval))
+    return f"{value} ({low} to {high})"
 
 
 def _verdict(tried: list[Tried], examples: int) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Answer, Example, Label, Prediction, Split, TaskSpec, Term
+from verbicl_core.records import Answer, Example, Item, Label, Prediction, Split, TaskSpec, Term
 from verbicl_core.store import examples, large_runs, runs, vocabulary
 from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.tasks.base import known_name
@@ -16,6 +16,18 @@ def renamed(task: Task, text: str, label: Label, renames: Renames) -> Label:
     if label is None or not any(renames.values()):
         return label
     return task.validate(text, task.rename(label, renames))
+
+
+def renamed_item(item: Item, renames: Renames) -> Item:
+    # A scored item is typed by its role where a task has roles.
+    return replace(item, type=renames.get("roles", renames["labels"]).get(item.type, item.type))
+
+
+def renamed_prediction(task: Task, text: str, prediction: Prediction, renames: Renames) -> Prediction:
+    if not (answer := prediction.answer):
+        return prediction
+    strays = tuple(dict.fromkeys(renamed_item(item, renames) for item in answer.strays))
+    return replace(prediction, answer=Answer(renamed(task, text, answer.label, renames), strays))
 
 
 def rename_gold(db: Database, task: Task, split: Split, renames: Renames) -> int:
@@ -71,15 +83,6 @@ def in_current_names(
     for each, new in renames.items():
         terms = {new.get(term.name, term.name): term.definition for term in task.terms(each)}
         task = task_for(task.with_terms(each, tuple(Term(*term) for term in terms.items())))
-    # A scored item is typed by its role where a task has roles.
-    types = renames.get("roles", renames["labels"])
-
-    def updated(example: Example, prediction: Prediction) -> Prediction:
-        if not (answer := prediction.answer):
-            return prediction
-        strays = dict.fromkeys(replace(item, type=types.get(item.type, item.type)) for item in answer.strays)
-        return replace(
-            prediction, answer=Answer(renamed(task, example.text, answer.label, renames), (*strays,))
-        )
-
-    return task.spec, [(example, updated(example, prediction)) for example, prediction in predicted]
+    return task.spec, [
+        (example, renamed_prediction(task, example.text, each, renames)) for example, each in predicted
+    ]

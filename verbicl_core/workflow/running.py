@@ -100,21 +100,11 @@ def run_to_end(
     return run, {example.id: prediction for example, prediction in predictions_of(project, run.id)}
 
 
-def get_run(project: Project, run_id: int | None = None) -> Run:
-    """The run with this id, or else the result that finished last."""
+def get_run(project: Project, run_id: int) -> Run:
     with project.read() as db:
-        if run_id is not None:
-            run = runs.get(db, run_id)
-        else:
-            run = max(
-                (run for run in runs.listed(db) if run.finished),
-                key=lambda run: run.finished or "",
-                default=None,
-            )
+        run = runs.get(db, run_id)
     if run is None:
-        raise UserError(
-            "No run has finished yet. Predict first." if run_id is None else f"There is no run {run_id}."
-        )
+        raise UserError(f"There is no run {run_id}.")
     return run
 
 

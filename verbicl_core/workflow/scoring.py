@@ -1,8 +1,10 @@
-"""Results: a run against the test set's labels, or against its audit. This is the only reader of test gold."""
+"""Results: a run against the test set's labels, or against its audit."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+
+from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.confidence import Separation, separation
@@ -111,6 +113,13 @@ class Score:
     remarks: list[str]
 
 
+def truth_of_test_set(db: Database) -> dict[str, Label]:
+    """A label that was made here takes the place of the gold."""
+    return examples.gold(db, "test") | {
+        each: row.label for each, row in labels.current(db, REFERENCE).items()
+    }
+
+
 def judge(
     project: Project, run_id: int | None = None, scoring: str = "strict", audited: int | None = None
 ) -> JudgedRun:
@@ -121,8 +130,7 @@ def judge(
     run = last_result(project, run_id)
     with project.read() as db:
         if run.split == "test":
-            reference = {i: row.label for i, row in labels.current(db, REFERENCE).items()}
-            sample, truth = None, examples.gold(db, "test") | reference
+            sample, truth = None, truth_of_test_set(db)
         elif audit := audits.get(db, audited or run.id):
             sample = read_sample(db, audit)
             truth = sample.truth

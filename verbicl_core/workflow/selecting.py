@@ -1,7 +1,7 @@
 """Select: pick the budget's worth of examples to label."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
@@ -9,12 +9,12 @@ from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Example, ModelSettings, Prediction, Progress, silent
 from verbicl_core.selection import ConfidenceRequest, SelectionJob
 from verbicl_core.selection.job import Columns, cost
 from verbicl_core.store import batches, examples, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
+from verbicl_core.workflow.confidence import measure_confidence
 from verbicl_core.workflow.encoders import encoder_of
 from verbicl_core.workflow.labellers import build_labeller
 from verbicl_core.workflow.picks import (
@@ -157,33 +157,10 @@ def _measured(
     model: ModelSettings | None,
     progress: Progress,
 ) -> dict[int, float]:
-    judge = confidence_labeller(build_labeller(project, model), wants)
-    # A few first, so that a model with no log-probabilities is refused before the pool is paid for.
-    for request in (replace(wants, indices=wants.indices[:3]), wants):
-        _, predicted = run_to_end(
-            project, judge, [texts[i] for i in request.indices], "confidence", None, progress
-        )
-        measured = confidences(texts, request, predicted)
-    return measured
+    def ask(judge: Labeller, wanted: Sequence[Example]) -> dict[str, Prediction]:
+        return run_to_end(project, judge, wanted, "confidence", None, progress)[1]
 
-
-def confidence_labeller(labeller: Labeller, request: ConfidenceRequest) -> Labeller:
-    return replace(labeller.without_notes(), recipe=Recipe("sentence", request.shots, notes="none"))
-
-
-def confidences(
-    texts: Sequence[Example], request: ConfidenceRequest, predicted: Mapping[str, Prediction]
-) -> dict[int, float]:
-    """A reply that could not be read counts as the least confident."""
-    answered = {index: predicted[texts[index].id] for index in request.indices}
-    if failed := sum(each.status == "failed" for each in answered.values()):
-        raise UserError(f"{counted(failed, 'call')} got no reply. Select again to retry.")
-    if all(each.confidence is None for each in answered.values()):
-        raise UserError(
-            "This method needs the model's log-probabilities, and this model gave none. "
-            "Use another model, or a method that needs none, such as fast-vote-k."
-        )
-    return {index: each.confidence or 0.0 for index, each in answered.items()}
+    return measure_confidence(build_labeller(project, model), texts, wants, ask)
 
 
 def picked(project: Project) -> list[Example]:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller, with_priors
 from verbicl_core.prompting.recipe import Feedback, Recipe
-from verbicl_core.records import Demonstration, Progress, silent
+from verbicl_core.records import Demonstration, Prediction, Progress, silent
 from verbicl_core.workflow.estimating import Forecast, forecast_priors
 from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
@@ -26,17 +27,23 @@ def sub_pools(project: Project) -> SubPools | None:
     """None until prior predictions have been made from today's labels and model."""
     recipe, feedback = _with_feedback(project)
     labeller = build_labeller(project, recipe=recipe)
-    wanted = keyed(prior_labeller(labeller, feedback.priors))
-    whole = (run for run in list_runs(project, "priors") if run.finished and not run.statuses.get("failed"))
-    run = next((run for run in whole if keyed(labeller_of_run(project, run.id)) == wanted), None)
-    if run is None:
+    if not (predicted := prior_predictions(project, labeller)):
         return None
-    priors = {
-        example.id: each.answer.label for example, each in predictions_of(project, run.id) if each.answer
-    }
+    priors = {each.example_id: each.answer.label for each in predicted if each.answer}
     shown = with_priors(labeller, priors).demonstrations
     wrong, right = ([each for each in shown if (each.prior == each.label) == side] for side in (False, True))
     return SubPools(feedback, wrong, right)
+
+
+def prior_predictions(project: Project, labeller: Labeller) -> list[Prediction]:
+    """Those that this Labeller's feedback needs, once they have all been made."""
+    whole = [run for run in list_runs(project, "priors") if run.finished and not run.left]
+    if feedback := labeller.recipe.feedback:
+        wanted = keyed(prior_labeller(labeller, feedback.priors))
+        for run in whole:
+            if keyed(labeller_of_run(project, run.id)) == wanted:
+                return [each for _, each in predictions_of(project, run.id)]
+    return []
 
 
 def make_priors(project: Project, progress: Progress = silent) -> None:

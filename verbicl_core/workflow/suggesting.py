@@ -17,7 +17,7 @@ from verbicl_core.workflow.running import complete_run, open_run
 
 def suggest(project: Project, progress: Progress = silent) -> Run:
     """With nothing labelled yet, the model has only the guidelines to go by."""
-    settings = project.settings
+    settings = project.granted("manage").settings
     if not settings.suggestions:
         raise UserError("Suggestions are off. Turn them on under Options on the Label page.")
     with project.read() as db:

@@ -14,7 +14,7 @@ from verbicl_core.workflow.comparing import Comparison, aid_of, baseline_of, com
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.run_costs import costs_of
 from verbicl_core.workflow.scoring import REMEMBERED, AuditSize, JudgedRun, Score, judge, score_of
-from verbicl_core.workflow.wording import counted, duration, money
+from verbicl_core.workflow.wording import counted, duration, money, tally
 
 NOTES_GUIDE = (
     "Shown counts the scored examples whose prompt held the note, and Right those that came out wholly right. "
@@ -25,7 +25,6 @@ CURVE_GUIDE = (
     "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
     "examples, and promises nothing of others."
 )
-_NOT_OK = {"invalid": "invalid", "truncated": "cut off", "refused": "refused", "failed": "never came"}
 _PRONOUNS = {"notes": "They", "feedback": "It"}
 
 
@@ -116,14 +115,12 @@ def confidence_card(found: Separation) -> Card:
 def _quality(score: Score) -> Card:
     low, high = score.interval
     others = [f"{METRICS[name].title} {each.value:.1%}" for name, each in score.metrics.items()][1:]
-    not_ok = [
-        f"{score.statuses[status]:,} {word}" for status, word in _NOT_OK.items() if status in score.statuses
-    ]
+    not_ok = tally({status: count for status, count in score.statuses.items() if status != "ok"})
     on = f"{score.n:,} of {score.audit.predictions:,} texts" if score.audit else counted(score.n, "example")
     lines = [
         f"95% interval {low:.1%} to {high:.1%}, on {on}.",
         *([", ".join(others).capitalize() + "."] if others else []),
-        f"Replies counted as misses: {', '.join(not_ok)}." if not_ok else "Every reply could be read.",
+        f"Replies counted as misses: {not_ok}." if not_ok else "Every reply could be read.",
     ]
     aside = score.title + (", provisional" if score.provisional else "")
     return Card("How good is it?", f"{score.value:.1%}", aside, lines)

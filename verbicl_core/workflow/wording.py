@@ -1,5 +1,7 @@
 """How pages, commands and the report all put a cost, a duration, a model or a run into words."""
 
+import re
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 from verbicl_core.models import price
@@ -10,6 +12,16 @@ from verbicl_core.records import ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.estimating import Forecast
+
+STATUS_WORDS = {
+    "ok": "answered",
+    "invalid": "unreadable",
+    "truncated": "cut off",
+    "refused": "refused",
+    "failed": "unanswered",
+}
+# What Markdown, or a forge that renders it, would read as markup, a link or a mention.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@#!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
 def money(dollars: float | None) -> str:
@@ -37,6 +49,15 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def tally(statuses: Mapping[str, int]) -> str:
+    return ", ".join(f"{statuses[each]:,} {word}" for each, word in STATUS_WORDS.items() if each in statuses)
+
+
+def markdown_text(value: object) -> str:
+    """On one line, and escaped so that it shows as it was written."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
 def progress_line(stage: str, done: int, total: int) -> str:

@@ -14,6 +14,7 @@ from verbicl_core.workflow.experiments.grid import Cell
 from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.scoring import truth_of_test_set
 from verbicl_core.workflow.targets import StoredExamples, rows_of, targets_of
 
 
@@ -75,7 +76,7 @@ def load_benchmark(project: Project, limit: int | None, scoring: str) -> Benchma
     if reason := lack_of_gold(project):
         raise UserError(reason)
     with project.read() as db:
-        truth = examples.gold(db, "test") | {i: row.label for i, row in labels.current(db, REFERENCE).items()}
+        truth = truth_of_test_set(db)
     test = [each for each in targets_of(project, "test", limit) if each.id in truth]
     if not test:
         raise UserError("No example in this test sample has a label. Raise the limit.")

@@ -1,15 +1,12 @@
 """An experiment's findings as Markdown or CSV."""
 
-import re
 from collections.abc import Sequence
 
 from verbicl_core.formats import write_table
 from verbicl_core.workflow.experiments.presets import title_of
 from verbicl_core.workflow.experiments.published import Beside
 from verbicl_core.workflow.experiments.tables import GUIDE, Findings, Table
-
-# What Markdown, or a forge that renders it, would read as markup, a link or a mention.
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@#!]|:(?=\S)|(?<=www)\.")
+from verbicl_core.workflow.wording import markdown_text
 
 
 def as_csv(found: Findings) -> bytes:
@@ -17,8 +14,8 @@ def as_csv(found: Findings) -> bytes:
 
 
 def as_markdown(found: Findings, published: Sequence[Beside] = ()) -> str:
-    sections = [f"# {title_of(found.preset)}", _text(found.caption), _table(found.summary), GUIDE]
-    sections += map(_text, found.remarks)
+    sections = [f"# {title_of(found.preset)}", markdown_text(found.caption), _table(found.summary), GUIDE]
+    sections += map(markdown_text, found.remarks)
     for each in published:
         sections += [f"## Beside {each.title}", each.caveat, _table(each.table)]
     return "\n\n".join(sections) + "\n"
@@ -27,8 +24,4 @@ def as_markdown(found: Findings, published: Sequence[Beside] = ()) -> str:
 def _table(table: Table) -> str:
     head = list(table[0])
     rows = [head, ["---"] * len(head), *(list(row.values()) for row in table)]
-    return "\n".join(f"| {' | '.join(map(_text, row))} |" for row in rows)
-
-
-def _text(value: object) -> str:
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return "\n".join(f"| {' | '.join(map(markdown_text, row))} |" for row in rows)

@@ -23,15 +23,14 @@ from verbicl_core.records import (
     Progress,
     Usage,
 )
-from verbicl_core.selection import ConfidenceRequest, SelectionJob
+from verbicl_core.selection import SelectionJob
+from verbicl_core.workflow.confidence import measure_confidence
 from verbicl_core.workflow.experiments.benchmark import Benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS, Design
 from verbicl_core.workflow.experiments.grid import BALANCED, WHOLE_POOL, Cell, Picking
 from verbicl_core.workflow.noting import cases_for, critic_labeller
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.selecting import SPARES, confidence_labeller, confidences
-
-_CALLS_TO_TRY_CONFIDENCE = 8
+from verbicl_core.workflow.selecting import SPARES
 
 
 @dataclass(frozen=True)
@@ -145,29 +144,24 @@ class Simulation:
 
     def _select(self, picking: Picking) -> Picks:
         pool, encoder = self.data.pool, Encoder(picking.encoder, self.progress)
-        budget, usage = picking.budget or len(pool), Usage()
+        budget = picking.budget or len(pool)
+        asked: dict[str, Prediction] = {}
+
+        def ask(judge: Labeller, wanted: Sequence[Example]) -> dict[str, Prediction]:
+            predicted = self.predict(judge, wanted, "Measuring the model's confidence", needs_confidence=True)
+            asked.update(predicted)
+            return predicted
+
         job = SelectionJob(pool, budget, (), (), picking.seed, picking.columns, picking.top_k, SPARES)
         while True:
             result = selection.select(picking.selector, job, encoder, self.progress)
             job = replace(job, chosen=[*job.chosen, *result.picks])
             shown = self._reveal([pool[index] for index in job.chosen])
             if result.wants is None or picking.model is None:
-                return Picks(shown, tuple(result.remarks), usage)
+                return Picks(shown, tuple(result.remarks), usage_of(asked))
             if not result.picks:
                 labeller = Labeller(self.data.task.spec, shown, picking.encoder, picking.model)
-                judge = confidence_labeller(labeller, result.wants)
-                predicted = self._measured(judge, result.wants)
-                usage += usage_of(predicted)
-                job = replace(job, confidence=confidences(pool, result.wants, predicted))
-
-    def _measured(self, judge: Labeller, request: ConfidenceRequest) -> dict[str, Prediction]:
-        pool, stage = self.data.pool, "Measuring the model's confidence"
-        # A few calls show that a model gives no log-probabilities, before thousands are paid for.
-        few = replace(request, indices=request.indices[:_CALLS_TO_TRY_CONFIDENCE])
-        tried = self.predict(judge, [pool[i] for i in few.indices], stage, needs_confidence=True)
-        if any(each.status == "ok" for each in tried.values()):
-            confidences(pool, few, tried)
-        return self.predict(judge, [pool[i] for i in request.indices], stage, needs_confidence=True)
+                job = replace(job, confidence=measure_confidence(labeller, pool, result.wants, ask))
 
     def _with_notes(self, labeller: Labeller, design: Design, writer: ModelSettings) -> Labeller:
         critic = critic_labeller(labeller, design.zero_shot)

@@ -1,0 +1,43 @@
+"""The model's confidence on unlabelled texts, which the two-phase selectors ask for."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from verbicl_core.errors import UserError
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.records import Example, Prediction
+from verbicl_core.selection import ConfidenceRequest
+from verbicl_core.workflow.wording import counted
+
+# Gives a Labeller's predictions by example id.
+Ask = Callable[[Labeller, Sequence[Example]], Mapping[str, Prediction]]
+
+# The first readable reply shows whether a model gives log-probabilities, before the pool is paid for.
+_TRIAL_SIZES = (3, 30)
+
+
+def measure_confidence(
+    labeller: Labeller, texts: Sequence[Example], request: ConfidenceRequest, ask: Ask
+) -> dict[int, float]:
+    """By index into `texts`. A reply that could not be read counts as the least confident."""
+    judge = replace(labeller.without_notes(), recipe=Recipe("sentence", request.shots, notes="none"))
+    wanted = [texts[index] for index in request.indices]
+    for size in _TRIAL_SIZES:
+        tried = ask(judge, wanted[:size])
+        if any(each.status == "ok" for each in tried.values()):
+            _check(tried)
+            break
+    predicted = ask(judge, wanted)
+    _check(predicted)
+    return {i: predicted[each.id].confidence or 0.0 for i, each in zip(request.indices, wanted, strict=True)}
+
+
+def _check(predicted: Mapping[str, Prediction]) -> None:
+    if failed := sum(each.status == "failed" for each in predicted.values()):
+        raise UserError(f"{counted(failed, 'call')} got no reply. Select again to retry.")
+    if all(each.confidence is None for each in predicted.values()):
+        raise UserError(
+            "This method needs the model's log-probabilities, and this model gave none. "
+            "Use another model, or a method that needs none, such as fast-vote-k."
+        )
