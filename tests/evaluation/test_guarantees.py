@@ -78,10 +78,27 @@ def test_ties_stay_together_and_unusable_replies_never_pass():
     assert size_that_might_do([], 0.5, 1, 10) is None
 
 
+@pytest.mark.parametrize(("signal", "accuracy", "size"), [(2, 0.7, 30), (1, 0.93, 100)])
+def test_the_advised_audit_size_gives_a_threshold_more_often_than_not(signal, accuracy, size):
+    run, rate, came_true = simulated_run("accuracy", accuracy, signal, size=2_000), 0.05, []
+
+    def audit(size, seed):
+        sample = run.sample(size, seed)
+        cuts = candidates(run.sureness, list(zip(run.sureness[sample], run.rights[sample], strict=True)))
+        return cuts, loosest_safe(cuts, rate, size / 2_000)
+
+    for seed in range(20):
+        cuts, found = audit(size, seed)
+        if not found and (advised := size_that_might_do(cuts, rate, size, 2_000)):
+            came_true.append(audit(advised, seed)[1] is not None)
+    assert len(came_true) >= 10 and np.mean(came_true) > 0.5
+
+
 def test_more_labels_are_advised_only_where_they_could_help():
     run = [0.5] * 100_000
     clean, poor = (candidates(run, [(0.5, i >= wrong) for i in range(30)]) for wrong in (0, 6))
     assert loosest_safe(clean, 0.05, 30 / 100_000) is None
-    assert 59 <= size_that_might_do(clean, 0.05, 30, 100_000) < 100
+    # 59 would do only if no error came.
+    assert 120 <= size_that_might_do(clean, 0.05, 30, 100_000) < 150
     assert size_that_might_do(poor, 0.05, 30, 100_000) is None
     assert loosest_safe(candidates(run, [(0.5, True)] * 59), 0.05, 59 / 100_000).kept == 100_000

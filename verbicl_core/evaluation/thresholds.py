@@ -17,8 +17,8 @@ from verbicl_core.evaluation.confidence import UNUSABLE
 RISK = 0.05
 _CANDIDATES = 50
 _STARTS = 3
-# Fewer audited answers than this say too little to plan by.
-_TO_PLAN_BY = 5
+# From each audit size that is considered to the next. Finer steps find sizes that pass only by luck.
+_GROWTH = 1.15
 
 Floats = NDArray[np.float64]
 
@@ -50,25 +50,32 @@ def candidates(sureness: Sequence[float], audited: Sequence[tuple[float, bool]])
 
 def loosest_safe(cuts: Sequence[Cut], error_rate: float, sampled_share: float) -> Cut | None:
     """The candidate that keeps the most, of those shown to meet the rate. The audit is that share of the run."""
-    kept, audited, errors = np.array([(c.kept, c.audited, c.errors) for c in cuts]).reshape(-1, 3).T
+    kept, audited, errors = _counts(cuts)
     passed = _passed(kept, audited, errors, error_rate, sampled_share)
     return cuts[passed[-1]] if passed else None
 
 
 def size_that_might_do(cuts: Sequence[Cut], error_rate: float, size: int, population: int) -> int | None:
-    """An audit size at which some candidate would pass if errors went on coming as they have, if there is one."""
-    enough = min(_TO_PLAN_BY, max((cut.audited for cut in cuts), default=0))
-    kept = np.array([cut.kept for cut in cuts])
-    # No error so far does not mean none to come.
-    rates = np.array(
-        [(c.errors + error_rate / 2) / (c.audited + 1) if c.audited >= enough else 1 for c in cuts]
-    )
-    while size < population and (rates < error_rate).any():
-        size = min(population, math.ceil(size * 1.15))
-        audited = np.round(kept * size / population)
-        if _passed(kept, audited, np.round(audited * rates), error_rate, size / population):
-            return size
+    """A size to extend the audit to, at which some candidate is more likely than not to pass, if there is one."""
+    from scipy.stats import beta
+
+    kept, audited, errors = _counts(cuts)
+    # No error so far does not mean none to come, so each rate is its median under a flat prior.
+    rates = beta.median(errors + 1, audited - errors + 1)
+    # A strict candidate has few audited answers, and is taken to be no worse than a looser one.
+    rates = np.minimum.accumulate(rates[::-1])[::-1]
+    larger = size
+    while larger < population and (rates < error_rate).any():
+        larger = min(population, math.ceil(larger * _GROWTH))
+        more = np.floor((kept - audited) * (larger - size) / (population - size))
+        if _passed(kept, audited + more, errors + np.round(more * rates), error_rate, larger / population):
+            return larger
     return None
+
+
+def _counts(cuts: Sequence[Cut]) -> Floats:
+    """Three rows: how many each candidate keeps, how many of those were audited, and how many were wrong."""
+    return np.array([(cut.kept, cut.audited, cut.errors) for cut in cuts]).reshape(-1, 3).T
 
 
 def _passed(kept: Floats, audited: Floats, errors: Floats, rate: float, sampled_share: float) -> list[int]:
