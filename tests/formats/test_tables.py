@@ -79,11 +79,12 @@ def test_a_bad_row_is_named_and_the_others_are_kept(load, row, cause):
         ('text,label\n"never closed,yes\nfine,no\n', "Line 2: A double quote"),
         ("text,label,label\na,b,c\n", 'Two columns are called "label"'),
         ("id,label,source\n1,yes,web\n2,no,web\n", "No column seems to hold text"),
+        ('{"id": 1, "note": " "}\n', "No column seems to hold text"),
         ("text,label\n", "no rows"),
         ("", "empty"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "not text"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_unreadable_table_is_refused_with_its_cause(load, content, cause):
     with pytest.raises(UserError, match=cause):

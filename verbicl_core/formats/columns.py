@@ -133,7 +133,7 @@ def _unique(column: Column | None) -> str | None:
 
 
 def _likely_text(columns: list[Column], draft: Draft) -> str:
-    prose = [column for column in columns if column.is_prose]
+    prose = [column for column in columns if column.is_prose and column.words]
     if draft.options.header is not False:  # a column of a few single words is no text
         prose = [column for column in prose if column.words >= 2 or column.is_unique]
     if not prose:
