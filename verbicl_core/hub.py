@@ -2,7 +2,9 @@
 
 import json
 import os
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -43,9 +45,21 @@ def fetch(name: str, progress: Progress = silent) -> Path:
         ) from error
     except (OSError, HTTPError) as error:
         raise UserError(
-            f"{name} could not be downloaded ({str(error).strip().partition(chr(10))[0]}). "
+            f"{name} could not be downloaded ({_first_line(error)}). "
             "Check the name and the connection, or name a folder that holds the model."
         ) from error
+
+
+@contextmanager
+def loading(explain: Callable[[str], str]) -> Iterator[None]:
+    """Turns a model that does not load into a UserError. `explain` words it, given the library's reason."""
+    import torch
+    from safetensors import SafetensorError
+
+    try:
+        yield
+    except (OSError, ValueError, ImportError, SafetensorError, torch.OutOfMemoryError) as error:
+        raise UserError(explain(_first_line(error))) from error
 
 
 def device() -> "torch.device":
@@ -54,6 +68,10 @@ def device() -> "torch.device":
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0]
 
 
 def _quieten() -> None:

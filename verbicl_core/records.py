@@ -167,6 +167,11 @@ class ModelSettings:
     def is_local(self) -> bool:
         return self.name.startswith("local:")
 
+    @property
+    def bare_name(self) -> str:
+        """Without `local:`, so for a local model its hub id or folder."""
+        return self.name.removeprefix("local:")
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:

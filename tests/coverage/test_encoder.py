@@ -126,6 +126,14 @@ def test_a_wrong_layer_or_folder_is_explained(tmp_path):
         Encoder(EncoderSettings(str(tmp_path / "mine"))).encode(["rain"])
 
 
+def test_weights_that_are_cut_short_are_explained(tmp_path):
+    save_tiny_bert(tmp_path / "mine", seed=0)
+    weights = tmp_path / "mine" / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(UserError, match="does not load as a text encoder"):
+        Encoder(EncoderSettings(str(tmp_path / "mine"))).encode(["rain"])
+
+
 def encoded(count, seed=0):
     texts = made_up_texts(count, seed)
     return dict(zip(texts, WordEncoder().encode(texts), strict=True))

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -67,6 +68,13 @@ def test_a_folder_with_no_weights_is_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "bert"}')
     with pytest.raises(UserError, match="cannot be fine-tuned"):
         classify(Tuning(str(tmp_path)), [("good", "yes"), ("bad", "no")], ["good"])
+
+
+def test_weights_that_are_cut_short_are_refused(tmp_path, tuning):
+    weights = shutil.copytree(tuning.name, tmp_path / "cut") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(UserError, match="cannot be fine-tuned"):
+        classify(Tuning(str(weights.parent)), [("good", "yes"), ("bad", "no")], ["good"])
 
 
 @pytest.mark.parametrize("sample", ["reviews", "repairs"])

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, BertTokenizer, GPT2Config, GPT2LMHeadModel
 
 from verbicl_core import hub, int8
 from verbicl_core.errors import UserError
@@ -91,6 +91,22 @@ def test_a_folders_own_code_never_runs(tmp_path):
     with pytest.raises(UserError, match="cannot be loaded"):
         answer(Request("a", 1), ModelSettings(f"local:{tmp_path}"))
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_folder_trained_again_answers_with_its_new_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr("verbicl_core.models.local.model._loaded", {})  # the real model keeps its place
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "old", "new"]
+    BertTokenizer({word: index for index, word in enumerate(words)}).save_pretrained(tmp_path)
+    network = GPT2LMHeadModel(GPT2Config(vocab_size=len(words), n_embd=8, n_layer=1, n_head=1))
+    said = []
+    for word in ("old", "new"):
+        with torch.no_grad():
+            network.transformer.ln_f.weight.zero_()
+            network.transformer.ln_f.bias.fill_(1)
+            network.lm_head.weight.zero_()[words.index(word)] = 1
+        network.save_pretrained(tmp_path)
+        said.append(answer(Request("a", 1), ModelSettings(f"local:{tmp_path}")).text)
+    assert said == ["old", "new"]
 
 
 def test_an_encoder_is_refused():

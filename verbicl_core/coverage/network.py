@@ -20,7 +20,8 @@ _TOKENS_A_GPU_BATCH = 8192
 
 class Network:
     def __init__(self, name: str, folder: Path, layer: int | None, quick: bool) -> None:
-        try:
+        advice = "Name a Hugging Face encoder, or a folder that holds one."
+        with hub.loading(lambda reason: f"{name} does not load as a text encoder: {reason} {advice}"):
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             if layer is not None:
                 _stop_at(layer, config, name)
@@ -31,11 +32,6 @@ class Network:
             self._tokenizer: Any = AutoTokenizer.from_pretrained(
                 folder, add_prefix_space=True, split_special_tokens=True, trust_remote_code=False
             )
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"{name} does not load as a text encoder: {str(error).splitlines()[0]} "
-                "Name a Hugging Face encoder, or a folder that holds one."
-            ) from error
         if not self._tokenizer.is_fast:
             raise UserError(f"The tokenizer of {name} gives no character offsets. Choose another encoder.")
         self._model = (model.get_encoder() if config.is_encoder_decoder else model).to(hub.device()).eval()

@@ -72,7 +72,7 @@ def _ask_local(
             continue
         from verbicl_core.models.local import load
 
-        reply = load(model.name.removeprefix("local:"), progress).answer(request, model)
+        reply = load(model.bare_name, _folder_state(model), progress).answer(request, model)
         _store(replies, key, model, reply)
         yield index, reply
 
@@ -140,11 +140,11 @@ def _settle(model: ModelSettings, request: Request) -> Request:
 
 
 def _key(model: ModelSettings, request: Request) -> str:
-    where = _folder_state(model.name.removeprefix("local:")) if model.is_local else server_url(model)
+    where = _folder_state(model) if model.is_local else server_url(model)
     return digest([model.name, where, float(model.temperature), model.seed, request.identity])
 
 
-def _folder_state(name: str) -> list[tuple[str, int]]:
+def _folder_state(model: ModelSettings) -> list[tuple[str, int]]:
     """A model trained again into the same folder is another model. A hub id is no folder, and gives []."""
-    files = Path(name).expanduser().glob("*model*")
+    files = Path(model.bare_name).expanduser().glob("*model*")
     return sorted((file.name, file.stat().st_mtime_ns) for file in files)

@@ -110,7 +110,8 @@ class _Network:
     def __init__(self, head: Any, tuning: Tuning, outputs: int, progress: Progress) -> None:
         folder = hub.fetch(tuning.name, progress)
         torch.manual_seed(tuning.seed)
-        try:
+        advice = "Name an encoder such as BERT."
+        with hub.loading(lambda reason: f"{tuning.name} cannot be fine-tuned: {reason} {advice}"):
             self.tokenizer: Any = AutoTokenizer.from_pretrained(
                 folder, split_special_tokens=True, trust_remote_code=False
             )
@@ -121,14 +122,8 @@ class _Network:
                 dtype=torch.float32,
                 trust_remote_code=False,
             ).to(hub.device())
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"{tuning.name} cannot be fine-tuned: {str(error).splitlines()[0]} Name an encoder such as BERT."
-            ) from error
         if not self.tokenizer.is_fast or self.tokenizer.pad_token_id is None:
-            raise UserError(
-                f"{tuning.name} cannot be fine-tuned with its tokenizer. Name an encoder such as BERT."
-            )
+            raise UserError(f"{tuning.name} cannot be fine-tuned with its tokenizer. {advice}")
         # RoBERTa and its kin reserve two positions.
         positions = getattr(self._model.config, "max_position_embeddings", _MAX_TOKENS + 2) - 2
         self.room: int = min(_MAX_TOKENS, positions)

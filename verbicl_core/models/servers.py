@@ -93,7 +93,7 @@ def key_source(model: ModelSettings) -> str | None:
 
 def check_settings(model: ModelSettings) -> None:
     """Refuses settings that cannot work or that hold a secret. No message repeats the address."""
-    if not model.name.removeprefix("local:").strip():
+    if not model.bare_name.strip():
         raise UserError("The model has no name. Give the server's name for it, or local:HUB_ID_OR_FOLDER.")
     if not 0 <= model.temperature <= 2:
         raise UserError("The temperature must be between 0 and 2.")

@@ -39,13 +39,12 @@ def mean_tokens(model: ModelSettings, texts: Sequence[str]) -> float:
 def _tokenizer_file(model: ModelSettings) -> Path | None:
     if not model.is_local:
         return None
-    name = model.name.removeprefix("local:")
-    if (file := Path(name, "tokenizer.json").expanduser()).is_file():
+    if (file := Path(model.bare_name, "tokenizer.json").expanduser()).is_file():
         return file
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(ValueError):  # not a hub id, which loading the model will explain
-        if isinstance(cached := try_to_load_from_cache(name, "tokenizer.json"), str):
+        if isinstance(cached := try_to_load_from_cache(model.bare_name, "tokenizer.json"), str):
             return Path(cached)
     return None
 

@@ -14,16 +14,14 @@ import torch
 from llguidance import LLMatcher, LLTokenizer
 from llguidance.hf import from_tokenizer
 from numpy import logaddexp
-from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from verbicl_core import hub, int8
-from verbicl_core.errors import UserError
 from verbicl_core.models.local.decoding import Decoder, Prompt
 from verbicl_core.models.local.searching import search
 from verbicl_core.models.local.stopping import is_looping, line_end, object_end
 from verbicl_core.models.replies import Finish, Reply, Request
-from verbicl_core.records import ModelSettings, Progress, Usage, digest
+from verbicl_core.records import Json, ModelSettings, Progress, Usage, digest
 
 KEPT_MODELS = 2  # a predictor and a note writer
 _PLACEHOLDER = "<<the message>>"
@@ -32,24 +30,21 @@ _loaded: dict[str, "LocalModel"] = {}
 _lock = Lock()
 
 
-def load(name: str, progress: Progress) -> "LocalModel":
+def load(name: str, folder_state: Json, progress: Progress) -> "LocalModel":
+    """The model stays loaded, and is loaded afresh once its `folder_state` has changed."""
+    key = digest([name, folder_state])
     with _lock:
-        if name not in _loaded:
+        if key not in _loaded:
             folder = hub.fetch(name, progress)
             progress(f"Loading {name}", 0, 1)
             if len(_loaded) == KEPT_MODELS:
                 del _loaded[next(iter(_loaded))]
-            try:
-                _loaded[name] = LocalModel(folder)
-            except (OSError, ValueError, ImportError, SafetensorError, torch.OutOfMemoryError) as error:
-                reason = str(error).strip().partition("\n")[0]
-                raise UserError(
-                    f"{name} cannot be loaded. Name a text generation model that fits in memory and needs "
-                    f"no code of its own. transformers said: {reason}"
-                ) from error
+            advice = "Name a text generation model that fits in memory and needs no code of its own."
+            with hub.loading(lambda reason: f"{name} cannot be loaded. {advice} transformers said: {reason}"):
+                _loaded[key] = LocalModel(folder)
             progress(f"Loading {name}", 1, 1)
-        _loaded[name] = _loaded.pop(name)  # now the last to be dropped
-        return _loaded[name]
+        _loaded[key] = _loaded.pop(key)  # now the last to be dropped
+        return _loaded[key]
 
 
 class LocalModel:
@@ -115,9 +110,8 @@ class LocalModel:
                 return free, more
             weighed, written = {**free.alternatives, **weighed}, written + more
         best = max(weighed, key=weighed.__getitem__)
-        return Reply(
-            best, "stop", math.exp(weighed[best]), sent={"beams": request.beams}, alternatives=weighed
-        ), written
+        sent = {"beams": request.beams}
+        return Reply(best, "stop", math.exp(weighed[best]), sent=sent, alternatives=weighed), written
 
     def _write(self, request: Request, prompt: Prompt, model: ModelSettings) -> tuple[Reply, int]:
         limit = self._limit(request, prompt)
@@ -142,9 +136,8 @@ class LocalModel:
         sent = {"max_tokens": limit, "temperature": model.temperature, "seed": model.seed}
         confidence = math.exp(total / max(1, len(tokens)))
         weighed = {text.strip(): total} if finish == "stop" else {}
-        return Reply(text.strip(), finish, confidence, remark=remark, sent=sent, alternatives=weighed), len(
-            tokens
-        )
+        reply = Reply(text.strip(), finish, confidence, remark=remark, sent=sent, alternatives=weighed)
+        return reply, len(tokens)
 
     def _limit(self, request: Request, prompt: Prompt) -> int:
         return min(request.max_tokens, self._decoder.context_length - len(prompt.tokens))
