@@ -119,7 +119,9 @@ def test_bad_settings_are_refused_without_being_repeated(model):
     assert "secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("preset", PRESETS.values(), ids=PRESETS)
-def test_every_preset_is_valid_and_explains_its_key(preset):
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_preset_is_valid_and_explains_its_key(name):
+    preset = PRESETS[name]
+    keys = {"openai": "OPENAI_API_KEY", "azure": "AZURE_OPENAI_API_KEY", "ollama": "No key"}
     check_settings(ModelSettings(preset.example_model, preset.base_url))
-    assert (preset.key_variable or "No key") in preset.help
+    assert keys.get(name, "VERBICL_API_KEY") in preset.help

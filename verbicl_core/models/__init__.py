@@ -1,13 +1,15 @@
 """Asks a hosted or a local language model, and never pays twice for a reply."""
 
-from verbicl_core.models.asking import ask, check_connection, is_cached
-from verbicl_core.models.prices import estimate_tokens, price, repriced
+from verbicl_core.models.asking import Answers, ask, check_connection, is_cached
+from verbicl_core.models.prices import price, repriced
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
 from verbicl_core.models.servers import PRESETS, Preset, check_settings, key_source
 from verbicl_core.models.spending import Cap, CapReached, Metered
+from verbicl_core.models.tokens import estimate_tokens
 
 __all__ = [
     "PRESETS",
+    "Answers",
     "Cap",
     "CapReached",
     "MemoryReplies",

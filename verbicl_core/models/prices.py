@@ -1,17 +1,11 @@
-"""Estimates of tokens and money."""
+"""What calls to a model cost."""
 
-import math
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
 from verbicl_core.models.servers import server_url
 from verbicl_core.records import ModelSettings, Usage
-
-
-def estimate_tokens(text: str) -> int:
-    """About four bytes a token, which holds across scripts better than a count of characters."""
-    return math.ceil(len(text.encode(errors="replace")) / 4)
 
 
 def price(
@@ -51,9 +45,7 @@ def with_cost(usage: Usage, model: ModelSettings) -> Usage:
 def repriced(model: ModelSettings, saved: Iterable[ModelSettings]) -> ModelSettings:
     """The model at the price that is saved for it now, since a run may have been frozen before there was one."""
     for each in saved:
-        if (each.price or each.price_name) and (each.name, server_url(each)) == (
-            model.name,
-            server_url(model),
-        ):
+        is_same = each.name == model.name and server_url(each) == server_url(model)
+        if is_same and (each.price or each.price_name):
             return replace(model, price=each.price, price_name=each.price_name)
     return model

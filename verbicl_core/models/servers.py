@@ -24,18 +24,16 @@ class Preset:
     title: str
     base_url: str | None
     example_model: str
-    key_variable: str | None
     help: str
 
 
 _OWN_KEY = "If it needs a key, set VERBICL_API_KEY, and set VERBICL_BASE_URL to the server's address."
 PRESETS = {
-    "openai": Preset("OpenAI", None, "gpt-4o-mini", "OPENAI_API_KEY", "Set OPENAI_API_KEY, then restart."),
+    "openai": Preset("OpenAI", None, "gpt-4o-mini", "Set OPENAI_API_KEY, then restart."),
     "azure": Preset(
         "Azure OpenAI",
         "https://YOUR-RESOURCE.openai.azure.com/openai/v1",
         "my-deployment",
-        "AZURE_OPENAI_API_KEY",
         "The model is your deployment's name. Set AZURE_OPENAI_API_KEY, and set AZURE_OPENAI_ENDPOINT "
         "to the resource's address.",
     ),
@@ -43,28 +41,24 @@ PRESETS = {
         "Ollama",
         "http://localhost:11434/v1",
         "llama3.1:8b",
-        None,
         "No key is needed. Ollama cuts long prompts, so start it with OLLAMA_CONTEXT_LENGTH=8192 or more.",
     ),
     "vllm": Preset(
         "vLLM",
         "http://localhost:8000/v1",
         "Qwen/Qwen2.5-7B-Instruct",
-        "VERBICL_API_KEY",
         f"Use the model name that vLLM serves. {_OWN_KEY}",
     ),
     "llama.cpp": Preset(
         "llama.cpp",
         "http://localhost:8080/v1",
         "default",
-        "VERBICL_API_KEY",
         f"A llama-server with one model answers to any model name. {_OWN_KEY}",
     ),
     "other": Preset(
         "Another OpenAI-compatible server",
         "https://example.com/v1",
         "model-name",
-        "VERBICL_API_KEY",
         f"The address usually ends in /v1. {_OWN_KEY}",
     ),
 }

@@ -1,5 +1,6 @@
-"""How many tokens a text is likely to take, for a forecast."""
+"""How many tokens a text is likely to take."""
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,8 +16,16 @@ _TOKEN = re.compile(rb"[A-Za-z]{1,7}|[!-/:-@\[-`{-~]{1,2}|[0-9\n]|[\x80-\xff]{1,
 _CHARACTERS_TOKENISED = 6_000
 
 
+def estimate_tokens(text: str) -> int:
+    """About four bytes a token, which holds across scripts better than a count of characters.
+
+    A reply's limit comes from this, and is part of its stored key, so it must not change.
+    """
+    return math.ceil(len(text.encode(errors="replace")) / 4)
+
+
 def likely_tokens(text: str) -> int:
-    """A rule of thumb, for a model whose tokenizer is not at hand."""
+    """A closer rule of thumb for forecasts, for a model whose tokenizer is not at hand."""
     return len(_TOKEN.findall(text.encode(errors="replace")))
 
 

@@ -12,10 +12,11 @@ from verbicl_core.errors import UserError
 from verbicl_core.models.hosted.connection import Completion, Connection
 from verbicl_core.models.hosted.faults import Fault
 from verbicl_core.models.hosted.throttle import Throttle
-from verbicl_core.models.prices import estimate_tokens, price
+from verbicl_core.models.prices import price
 from verbicl_core.models.replies import Finish, Reply, Request
 from verbicl_core.models.servers import is_openai_or_azure, server_url
 from verbicl_core.models.spending import Cap
+from verbicl_core.models.tokens import estimate_tokens
 from verbicl_core.records import Json, ModelSettings, Usage
 
 FIRST_PAUSE = 0.5
