@@ -23,6 +23,11 @@ def is_content(word: str) -> bool:
     return any(character.isalnum() for character in word)
 
 
+def content_words(text: str) -> list[str]:
+    """The words in order and in one case, without punctuation."""
+    return [text[start:end].casefold() for start, end in words(text) if is_content(text[start:end])]
+
+
 def word_tokens(text: str, tokens: Tokens) -> list[tuple[Fragment, slice]]:
     """Each word that has tokens, with the run of tokens that overlap it."""
     spans = words(text)

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import ClassVar
 
 import numpy as np
@@ -145,16 +144,7 @@ def _markings(text: str, tagged: Tagged) -> Iterator[list[Item]]:
         )
         beams = sorted(longer, reverse=True)[:_MARKINGS]
     for _, tags in beams:
-        runs = [
-            (tag, [w for _, w in run]) for tag, run in groupby(zip(tags, tagged.words, strict=True), _tag)
-        ]
-        yield [
-            Item(tag, text[run[0][0] : run[-1][1]], ((run[0][0], run[-1][1]),)) for tag, run in runs if tag
-        ]
-
-
-def _tag(word: tuple[str, object]) -> str:
-    return word[0]
+        yield tagged.marked(text, tags)
 
 
 def _plain_words(text: str, form: Reading) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations, groupby
+from itertools import combinations
 from typing import ClassVar
 
 import numpy as np
@@ -100,8 +100,4 @@ class SpanJudge(Judge):
 def _runs(text: str, tagged: Tagged) -> Iterator[Item]:
     for tag in tagged.tags:
         for cut in _CUTS if tag != UNMARKED else ():
-            for above, run in groupby(zip(tagged.of(tag) > cut, tagged.words, strict=True), lambda w: w[0]):
-                if above:
-                    words = [word for _, word in run]
-                    start, end = words[0][0], words[-1][1]
-                    yield Item(tag, text[start:end], ((start, end),))
+            yield from tagged.marked(text, [tag if above else UNMARKED for above in tagged.of(tag) > cut])

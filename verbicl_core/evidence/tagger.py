@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -34,6 +35,16 @@ class Tagged:
 
     def inside(self, item: Item) -> list[int]:
         return _inside(self.words, item)
+
+    def marked(self, text: str, tags: Sequence[str]) -> list[Item]:
+        """Given a tag for each word, an item for each run of words that are marked alike."""
+        items = []
+        for tag, run in groupby(zip(tags, self.words, strict=True), lambda pair: pair[0]):
+            if tag != UNMARKED:
+                places = [place for _, place in run]
+                start, end = places[0][0], places[-1][1]
+                items.append(Item(tag, text[start:end], ((start, end),)))
+        return items
 
 
 class Tagger:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from verbicl_core.coverage.words import is_content, words
+from verbicl_core.coverage.words import content_words
 from verbicl_core.models import Reply
 from verbicl_core.records import Prediction
 
@@ -23,9 +23,5 @@ def own_confidence(prediction: Prediction, replies: Sequence[Reply]) -> float | 
 
 def _familiarity(text: str, shown: Sequence[str]) -> float:
     """The share of the text's words that the demonstrations also use."""
-    own, others = _vocabulary(text), {word for each in shown for word in _vocabulary(each)}
+    own, others = set(content_words(text)), {word for each in shown for word in content_words(each)}
     return len(own & others) / len(own) if own else 0.0
-
-
-def _vocabulary(text: str) -> set[str]:
-    return {word for start, end in words(text) if is_content(word := text[start:end].casefold())}

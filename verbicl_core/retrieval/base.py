@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from verbicl_core.coverage import Encoder, Tokens
-from verbicl_core.coverage.sentences import best_first
+from verbicl_core.coverage.sentences import best_first, sentence_vectors
 from verbicl_core.coverage.tokens import Floats, Ints, batches
 
 _QUERY_CHARACTERS_A_BATCH = 8192
@@ -50,6 +50,10 @@ class Retriever(ABC):
     @cached_property
     def _tokens(self) -> list[Tokens]:
         return self._encoder.encode(self._texts)
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        return sentence_vectors(self._tokens)
 
 
 def by_score(scores: Floats, allowed: Ints) -> Iterator[Hit]:

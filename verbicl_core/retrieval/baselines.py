@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from verbicl_core.coverage.sentences import clusters, sentence_vectors
-from verbicl_core.coverage.tokens import Floats, Ints
-from verbicl_core.coverage.words import is_content, words
+from verbicl_core.coverage.tokens import Ints
+from verbicl_core.coverage.words import content_words
 from verbicl_core.records import digest
 from verbicl_core.retrieval.base import Hit, Ranking, Retriever, by_score
 
@@ -21,15 +21,11 @@ class Sentence(Retriever):
         for cosines in sentence_vectors(self._encoder.encode(queries)) @ self._vectors.T:
             yield partial(by_score, cosines)
 
-    @cached_property
-    def _vectors(self) -> Floats:
-        return sentence_vectors(self._tokens)
-
 
 class Bm25(Retriever):
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         for query in queries:
-            terms = _terms(query)
+            terms = content_words(query)
             scores = self._index.get_scores(terms) if terms and self._index else np.zeros(len(self._texts))
             yield partial(by_score, scores)
 
@@ -38,16 +34,12 @@ class Bm25(Retriever):
         """None when no candidate has a word, which bm25s cannot index."""
         import bm25s
 
-        corpus = [_terms(text) for text in self._texts]
+        corpus = [content_words(text) for text in self._texts]
         if not any(corpus):
             return None
         index = bm25s.BM25(k1=1.5, b=0.75, method="lucene")
         index.index(corpus, show_progress=False)
         return index
-
-
-def _terms(text: str) -> list[str]:
-    return [text[start:end].casefold() for start, end in words(text) if is_content(text[start:end])]
 
 
 class Random(Retriever):
@@ -78,4 +70,4 @@ class Fixed(Random):
 class KMeans(Random):
     @cached_property
     def _groups(self) -> list[Ints]:
-        return clusters(sentence_vectors(self._tokens), CLUSTERS, self._seed)
+        return clusters(self._vectors, CLUSTERS, self._seed)

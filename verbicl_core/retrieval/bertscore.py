@@ -1,13 +1,12 @@
 """Retrievers that match the query token by token: BSR, SET-BSR and MMR."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from verbicl_core.coverage import Tokens
 from verbicl_core.coverage.matrix import UNCOVERED, all_columns, by_text, coverage_matrix
-from verbicl_core.coverage.sentences import sentence_vectors
 from verbicl_core.coverage.tokens import Floats, Ints, batches
 from verbicl_core.retrieval.base import Hit, Ranking, Retriever, by_score
 
@@ -37,10 +36,6 @@ class Mmr(Retriever):
         precisions = np.stack([recall(cover) for cover in _covers(asked, self._tokens)]).clip(0).T
         for f1 in 2 * precisions * recalls / np.maximum(precisions + recalls, 1e-12):
             yield partial(marginal_relevance, f1, self._vectors)
-
-    @cached_property
-    def _vectors(self) -> Floats:
-        return sentence_vectors(self._tokens)
 
 
 def _covers(candidates: Sequence[Tokens], queries: Sequence[Tokens]) -> Iterator[Floats]:
