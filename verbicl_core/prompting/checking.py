@@ -5,10 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from verbicl_core.models import ReplyStore
-from verbicl_core.prompting.labeller import CONCURRENCY, Labeller, Question
+from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.prompting.note_writing import mistakes_in
+from verbicl_core.prompting.questions import Question
 from verbicl_core.records import Example, Item, Label, Outcome, Prediction, Progress, silent
 from verbicl_core.tasks import Task
+from verbicl_core.tasks.grounding import overlap
 
 
 @dataclass(frozen=True)
@@ -65,4 +67,4 @@ def _same_place(one: Item | None, other: Item | None) -> bool:
         return False
     if not (one.fragments and other.fragments):
         return one.text == other.text
-    return any(a < d and c < b for a, b in one.fragments for c, d in other.fragments)
+    return overlap(one.fragments, other.fragments) > 0

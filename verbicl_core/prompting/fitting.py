@@ -11,6 +11,7 @@ from verbicl_core.evidence import Case, Judge, fit_weights, judge_for, tally
 from verbicl_core.models import ReplyStore
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.prompting.reading import Window, windows_of
+from verbicl_core.prompting.windows import joined
 from verbicl_core.records import CORRECT, Answer, Demonstration, Label, Progress, Usage, silent
 from verbicl_core.tasks import Task
 
@@ -49,7 +50,7 @@ def leave_one_out(
     windows, usage = _windows(labeller, tried, replies, concurrency, progress)
     alone = [[tally(task, w.example.text, w.votes) if w.votes else None for w in own] for own in windows]
     if not needs_fitting(labeller):
-        return Trial(labeller, _joined(task, tried, windows, alone))
+        return Trial(labeller, _by_example(task, tried, windows, alone))
     labels = [
         [task.clip(d.example.text, d.label, *w.place) for w in own]
         for d, own in zip(tried, windows, strict=True)
@@ -59,8 +60,8 @@ def leave_one_out(
     weights = fit_weights(judge.lessons([pair for pair in known if pair[0].votes]), judge.prior)
     weighed = [[judge.decide(case, weights)[0] if case.votes else None for case in own] for own in cases]
     if _merit(task, known, alone) >= max(_STRONG, _merit(task, known, weighed)):
-        return Trial(replace(labeller, weights=None, trial=usage), _joined(task, tried, windows, alone))
-    return Trial(replace(labeller, weights=weights, trial=usage), _joined(task, tried, windows, weighed))
+        return Trial(replace(labeller, weights=None, trial=usage), _by_example(task, tried, windows, alone))
+    return Trial(replace(labeller, weights=weights, trial=usage), _by_example(task, tried, windows, weighed))
 
 
 def _windows(
@@ -116,20 +117,14 @@ def _merit(task: Task, known: Sequence[tuple[Case, Label]], answers: list[list[A
     return 2 * sum(row.kind == CORRECT for row in rows) / max(1, items)
 
 
-def _joined(
+def _by_example(
     task: Task,
     tried: Sequence[Demonstration],
     windows: list[list[Window]],
     answers: list[list[Answer | None]],
 ) -> list[tuple[Demonstration, Answer | None]]:
-    joined: list[tuple[Demonstration, Answer | None]] = []
+    wholes = []
     for each, own, given in zip(tried, windows, answers, strict=True):
         parts = [(window.place[0], answer) for window, answer in zip(own, given, strict=True) if answer]
-        whole = len(parts) == len(own)
-        joined.append(
-            (
-                each,
-                None if not whole else parts[0][1] if len(own) == 1 else task.merge(each.example.text, parts),
-            )
-        )
-    return joined
+        wholes.append((each, joined(task, each.example.text, parts) if len(parts) == len(own) else None))
+    return wholes

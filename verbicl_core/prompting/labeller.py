@@ -2,12 +2,11 @@
 
 import json
 import random
-from collections import defaultdict
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain, count, islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
@@ -22,13 +21,13 @@ from verbicl_core.models import (
     check_settings,
     estimate_tokens,
 )
-from verbicl_core.prompting.arranging import arrange
 from verbicl_core.prompting.confidence import confidence_in, own_confidence
 from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
 from verbicl_core.prompting.prompt import build_prompt
+from verbicl_core.prompting.questions import Question, gathered, questions_about
 from verbicl_core.prompting.reading import prediction_of
 from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.prompting.windows import excerpt, pieces, windows
+from verbicl_core.prompting.windows import excerpt, pieces
 from verbicl_core.records import (
     Answer,
     Call,
@@ -42,30 +41,15 @@ from verbicl_core.records import (
     Usage,
     silent,
 )
-from verbicl_core.retrieval import build_retriever
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.tasks.form_grammar import form_grammar
 from verbicl_core.tasks.structure import Structure
 
 CONCURRENCY = 8
-_QUERIES_AT_ONCE = 128
 _IN_ORDER_AT_ONCE = 2048
 _HOSTED_REPLY_TOKENS = 1024
 _MOST_TO_LEARN_FROM = 1_000
 _BEAMS = 4
-
-
-@dataclass(frozen=True)
-class Question:
-    """An example with the calls that will be made about it. `notes` go with the query, to check them.
-
-    A labelled example is `left_out` of all that its calls learn from.
-    """
-
-    example: Example
-    calls: tuple[Call, ...]
-    notes: tuple[str, ...] = ()
-    left_out: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,11 +99,9 @@ class Labeller:
     def pieces_without(self, fingerprints: Collection[str]) -> list[Demonstration]:
         """What structure and evidence are learnt from. Their time grows faster than the labels, so it is capped."""
         every = [piece for piece, fingerprint in self._pieces if fingerprint not in fingerprints]
-        return (
-            every
-            if len(every) <= _MOST_TO_LEARN_FROM
-            else random.Random(0).sample(every, _MOST_TO_LEARN_FROM)
-        )
+        if len(every) > _MOST_TO_LEARN_FROM:
+            return random.Random(0).sample(every, _MOST_TO_LEARN_FROM)
+        return every
 
     @property
     def note_count(self) -> int:
@@ -160,30 +142,8 @@ class Labeller:
         self, examples: Iterable[Example], *, leave_one_out: bool = False, progress: Progress = silent
     ) -> Iterator[Question]:
         """Retrieves each example's demonstrations. In leave-one-out, no copy of its text is among them."""
-        shown = [piece for piece, _ in self._pieces] if self.recipe.shots else []
-        texts = [piece.example.text for piece in shown]
         encoder = Encoder(self.encoder, progress)
-        retriever = (
-            build_retriever(self.recipe.retriever, texts, encoder, self.recipe.seed) if shown else None
-        )
-        copies = defaultdict(list)
-        for index, (_, fingerprint) in enumerate(self._pieces if leave_one_out else ()):
-            copies[fingerprint].append(index)
-        remaining = iter(examples)
-        while chunk := list(islice(remaining, _QUERIES_AT_ONCE)):
-            spans = [windows(example.text, self.task.window) for example in chunk]
-            asked = [(example, span) for example, own in zip(chunk, spans, strict=True) for span in own]
-            queries = [excerpt(example, span).text for example, span in asked]
-            barred = [copies.get(example.fingerprint, []) for example, _ in asked]
-            rankings = retriever.rank(queries, barred) if retriever else (iter(()) for _ in asked)
-            prompts = (arrange(each, shown, self.recipe) for each in rankings)
-            for example, own in zip(chunk, spans, strict=True):
-                calls = [
-                    Call(span, tuple(shown[i].example.id for i in each))
-                    for span in own
-                    for each in next(prompts)
-                ]
-                yield Question(example, tuple(calls), left_out=leave_one_out)
+        return questions_about(examples, self.task, self.recipe, self._pieces, encoder, leave_one_out)
 
     def prompt(self, example: Example, call: Call, notes: Sequence[str] = ()) -> str:
         """Exactly what the model is sent for this call."""
@@ -249,27 +209,11 @@ class Labeller:
         progress: Progress = silent,
     ) -> Generator[tuple[int, Question, list[Reply]], None, None]:
         """Each question with its position and a reply for each of its calls, in the order in which they finish."""
-        asked: dict[int, tuple[int, int]] = {}
-        indices = count()
-        waiting: dict[int, tuple[Question, dict[int, Reply]]] = {}
-
-        def requests() -> Iterator[Request]:
-            for position, question in enumerate(questions):
-                waiting[position] = question, {}
-                for part, call in enumerate(question.calls):
-                    asked[next(indices)] = position, part
-                    yield self.request(question, call, needs_confidence)
-
-        with closing(
-            ask(self.model, requests(), replies, concurrency=concurrency, progress=progress)
-        ) as stream:
-            for index, reply in stream:
-                position, part = asked.pop(index)
-                question, got = waiting[position]
-                got[part] = reply
-                if len(got) == len(question.calls):
-                    del waiting[position]
-                    yield position, question, [got[part] for part in sorted(got)]
+        return gathered(
+            questions,
+            partial(self.request, needs_confidence=needs_confidence),
+            partial(ask, self.model, replies=replies, concurrency=concurrency, progress=progress),
+        )
 
     @cached_property
     def _structure(self) -> Structure | None:

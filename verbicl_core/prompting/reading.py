@@ -8,7 +8,7 @@ from math import exp, prod
 from verbicl_core.errors import LabelError
 from verbicl_core.evidence import Votes
 from verbicl_core.models import Reply
-from verbicl_core.prompting.windows import excerpt
+from verbicl_core.prompting.windows import excerpt, joined
 from verbicl_core.records import Answer, Call, Example, Fragment, Prediction, Status, Usage
 from verbicl_core.tasks import Task
 
@@ -56,8 +56,7 @@ def prediction_of(
     if faults := sorted((each.fault for each in windows if each.fault), key=lambda f: order.index(f[0])):
         return replace(prediction, status=faults[0][0], remark=faults[0][1])
     decided = [(each.place[0], *decide(each.example, each.votes)) for each in windows]
-    parts = [(start, answer) for start, answer, _ in decided]
-    answer = parts[0][1] if len(parts) == 1 else task.merge(example.text, parts)
+    answer = joined(task, example.text, [(start, answer) for start, answer, _ in decided])
     return replace(prediction, answer=answer, confidence=prod(chance for _, _, chance in decided))
 
 

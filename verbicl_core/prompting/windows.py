@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from verbicl_core.records import Demonstration, Example, Fragment
+from verbicl_core.records import Answer, Demonstration, Example, Fragment
 from verbicl_core.tasks import Task
 
 # The best place to cut first: a line's end, a sentence's end, any space.
@@ -28,6 +28,11 @@ def windows(text: str, size: int | None, keep_whole: Sequence[Fragment] = ()) ->
 
 def excerpt(example: Example, window: Fragment) -> Example:
     return replace(example, text=example.text[window[0] : window[1]])
+
+
+def joined(task: Task, text: str, parts: Sequence[tuple[int, Answer]]) -> Answer:
+    """A text's answer from those for its windows, each with its offset."""
+    return parts[0][1] if len(parts) == 1 else task.merge(text, parts)
 
 
 def pieces(task: Task, whole: Demonstration) -> list[Demonstration]:
