@@ -16,14 +16,6 @@ OTHERS = "(other classes)"
 MIXED_UP = "(mixed up among them)"
 # As many classes as a matrix can show with a number in each cell.
 READABLE_CLASSES = 10
-_KIND_MEANINGS = {
-    "boundary_mismatch": "the model marked the right place, but too much or too little of it",
-    "type_error": "the right words under the wrong name",
-    "false_positive": "marked by the model alone",
-    "false_negative": "marked by the label alone",
-    "structural": "the form has other parts than the label, or cannot be read",
-    "value": "the form has the label’s parts, but another name or number in them",
-}
 
 
 @dataclass(frozen=True)
@@ -118,8 +110,7 @@ def reading_guide(task: Task, matrix: Matrix) -> str:
 
 def kinds_guide(task: Task) -> str:
     """What the kinds of error mean, where their titles do not say."""
-    kinds = task.error_kinds.items()
-    return " ".join(f"{title}: {_KIND_MEANINGS[kind]}." for kind, title in kinds if kind in _KIND_MEANINGS)
+    return " ".join(f"{task.error_kinds[kind]}: {meaning}." for kind, meaning in task.error_meanings.items())
 
 
 def by_kind(task: Task, rows: Iterable[Outcome]) -> list[Group]:

@@ -60,7 +60,7 @@ def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
 def labelled(task: Task, example: Example, label: Label) -> str:
     """An example with its label, or alone when the label is None."""
     if label is None or task.marks_text:
-        marks = [Mark(item.fragments, item.type) for item in task.items(label or [])] if label else []
+        marks = [Mark(item.fragments, item.type) for item in task.items(label)] if label else []
         return marked_text(example.text, marks) + _context(example)
     return marked_text(example.text) + _context(example) + _tree([("", task.render(label))])
 

@@ -25,6 +25,8 @@ class Task(ABC):
     vocabularies: ClassVar[Mapping[Vocabulary, str]]
     # Each error kind, with what a page calls it.
     error_kinds: ClassVar[Mapping[str, str]]
+    # What an error kind means, where its title does not say.
+    error_meanings: ClassVar[Mapping[str, str]] = {}
     # Whether a label points into the text, and so may hold any number of items.
     marks_text: ClassVar[bool] = False
     # Whether a label may use only the names that the vocabularies list.

@@ -20,6 +20,10 @@ class Parse(Task):
     summary = "Translate each text into a query, a command or an intent with slots."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Predicates to explain (optional)"}
     error_kinds: ClassVar[Mapping[str, str]] = {"structural": "Structural", "value": "Wrong value"}
+    error_meanings: ClassVar[Mapping[str, str]] = {
+        "structural": "the form has other parts than the label, or cannot be read",
+        "value": "the form has the label’s parts, but another name or number in them",
+    }
     limits_names = False
 
     @property

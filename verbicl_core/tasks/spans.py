@@ -60,6 +60,12 @@ class SpanTask(Task):
         "false_positive": "Spurious",
         "false_negative": "Missed",
     }
+    error_meanings: ClassVar[Mapping[str, str]] = {
+        "boundary_mismatch": "the model marked the right place, but too much or too little of it",
+        "type_error": "the right words under the wrong name",
+        "false_positive": "marked by the model alone",
+        "false_negative": "marked by the label alone",
+    }
 
     @property
     def metrics(self) -> tuple[str, ...]:
