@@ -14,10 +14,11 @@ from verbicl_core.formats import limits
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.tasks import TASKS
 
 OffsetUnit = Literal["code_points", "utf16"]
 Fields = dict[str, Json]
-ALL_KINDS = ("entities", "events", "parse", "classify")
+ALL_KINDS = tuple(TASKS)
 
 
 @dataclass(frozen=True)

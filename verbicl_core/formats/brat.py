@@ -152,9 +152,8 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     types = dict.fromkeys(term.name for term in spec.labels)
     for number, row in enumerate(rows, 1):
         # The number keeps the order, and keeps apart ids that differ only in case or punctuation.
-        name = f"{number:0{len(str(len(rows)))}}-{re.sub(r'[^A-Za-z0-9_-]', '_', row.id or '')[:60]}".rstrip(
-            "-"
-        )
+        plain_id = re.sub(r"[^A-Za-z0-9_-]", "_", row.id or "")[:60]
+        name = f"{number:0{len(str(len(rows)))}}-{plain_id}".rstrip("-")
         files[f"{name}.txt"] = row.text.encode()
         if row.label is not None:
             files[f"{name}.ann"] = "".join(

@@ -10,7 +10,7 @@ from verbicl_core.formats import limits
 from verbicl_core.formats.base import Draft, Fields
 from verbicl_core.formats.cells import Column
 from verbicl_core.formats.column_names import plain
-from verbicl_core.tasks.base import quoted
+from verbicl_core.tasks import quoted
 
 CONTEXT_PREFIX = "context."
 _SAMPLE = 1000

@@ -13,7 +13,7 @@ from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row, TaskSpec
-from verbicl_core.tasks.base import quoted
+from verbicl_core.tasks import quoted
 
 _CELL_LENGTH = 32_767
 _SHEET_ROWS = 2**20

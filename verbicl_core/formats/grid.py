@@ -96,11 +96,8 @@ def add_rows(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> None:
         draft.remarks.tally("Rows above the header, skipped", start)
     names = _names(header)
     # A separator at the end of each line makes a column with no name and nothing in it.
-    unnamed, held, widths = (
-        [i for i, cell in enumerate(header) if not cell.strip()],
-        set[int](),
-        Counter[int](),
-    )
+    unnamed = [i for i, cell in enumerate(header) if not cell.strip()]
+    held, widths = set[int](), Counter[int]()
     for _, cells in islice(grid, body_from, None):
         widths[len(cells)] += 1
         held.update(i for i in unnamed if i < len(cells) and cells[i].strip())

@@ -12,8 +12,8 @@ from verbicl_core.formats.base import Draft
 from verbicl_core.formats.spans import named, native_spans
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Label, Row
-from verbicl_core.tasks import quoted
-from verbicl_core.tasks.base import Task, Vocabulary, known_name
+from verbicl_core.tasks import Task, Vocabulary, quoted
+from verbicl_core.tasks.base import known_name
 
 NameCounts = dict[Vocabulary, Counter[str]]
 

@@ -16,8 +16,7 @@ from verbicl_core.formats.registry import FORMATS, format_named
 from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.formats.spool import FirstLines, Spool, reported
 from verbicl_core.records import Json, Progress, Row, TaskSpec, silent
-from verbicl_core.tasks import task_for
-from verbicl_core.tasks.base import Task
+from verbicl_core.tasks import Task, task_for
 
 _RECOGNISE_ALL = ReadOptions()
 _STRICT_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)

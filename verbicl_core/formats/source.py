@@ -145,7 +145,7 @@ class Source:
     def counted(self, rows: Iterable[T], spare: int = 0) -> Iterator[T]:
         """The rows, as far as the limit and `spare` more."""
         for count, row in enumerate(rows, 1 - spare):
-            if count > limits.ROWS and not self.any_size:
+            if not self.any_size:
                 limits.check_count(count, limits.ROWS, "rows")
             yield row
 
