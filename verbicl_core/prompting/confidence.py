@@ -1,4 +1,4 @@
-"""How sure a prediction is. docs/recipes.md gives the parts."""
+"""How sure a prediction is. docs/methods.md gives the parts."""
 
 from collections.abc import Sequence
 
