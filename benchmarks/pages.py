@@ -27,9 +27,9 @@ from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Answer, ModelSettings, Prediction, Row, Usage
 from verbicl_core.store import batches, examples, runs
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.running import open_run
-from verbicl_core.workflow.samples import create_from_sample
-from verbicl_core.workflow.targets import PAGE, targets_of
+from verbicl_core.workflow.predict.running import open_run
+from verbicl_core.workflow.predict.targets import PAGE, targets_of
+from verbicl_core.workflow.projects.samples import create_from_sample
 
 SAMPLE, LABELS = "repairs", 32
 PAGES = ("Data", "Select", "Label", "Notes", "Predict", "Results", "Experiments", "Settings", "Projects")

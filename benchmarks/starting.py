@@ -21,7 +21,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.predict.predicting import predict
 
 MAIN = "from verbicl_core.cli.main import main; main()"
 

@@ -7,7 +7,7 @@ from starlette.responses import HTMLResponse
 
 from pages.gate import provider
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.signing_in import JOIN_PATH
+from verbicl_core.workflow.teamwork.signing_in import JOIN_PATH
 
 _STYLE, _SCRIPT = (Path(__file__).with_suffix(kind).read_text(encoding="utf-8") for kind in (".css", ".js"))
 

@@ -17,10 +17,10 @@ from pages.gate.door import door
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.records import digest, to_json
-from verbicl_core.workflow import signing_in
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.sharing import public_url
-from verbicl_core.workflow.signing_in import JOIN_PATH, Token
+from verbicl_core.workflow.teamwork import signing_in
+from verbicl_core.workflow.teamwork.sharing import public_url
+from verbicl_core.workflow.teamwork.signing_in import JOIN_PATH, Token
 
 SIGN_OUT_PATH = "/sign-out"
 # config.toml maps this into st.user, so that Streamlit never resumes one person's session for another.

@@ -11,8 +11,8 @@ from pages.widgets.session import current_project
 from verbicl_core.models import price
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.connecting import save_settings, start_connection_test
 from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.predict.connecting import save_settings, start_connection_test
 from verbicl_core.workflow.wording import counted, money
 
 project = current_project()

@@ -11,7 +11,7 @@ from pages.widgets.session import current_home, open_project
 from pages.widgets.team.disputes import disputes
 from pages.widgets.team.people import colleagues, people
 from pages.widgets.team.work import agreement, progress
-from verbicl_core.workflow.label_queue import batches_with_work
+from verbicl_core.workflow.label.label_queue import batches_with_work
 
 home, project = current_home(), open_project()
 header = st.container(horizontal=True, vertical_alignment="center")

@@ -9,8 +9,8 @@ from pages.widgets.data.summary import show_summary
 from pages.widgets.data.task_editor import has_unsaved_changes, task_editor
 from pages.widgets.export import export_menu
 from pages.widgets.session import current_project
-from verbicl_core.workflow.data_summary import data_summary
-from verbicl_core.workflow.task_edits import lacks_names
+from verbicl_core.workflow.data.data_summary import data_summary
+from verbicl_core.workflow.data.task_edits import lacks_names
 
 OVERVIEW, TASK, IMPORT, EXPORT = VIEWS = "Overview", "Labels and guidelines", "Add a file", "Export"
 

@@ -8,17 +8,17 @@ from pages.widgets.editors import queue_editor
 from pages.widgets.job_panel import job_panel
 from pages.widgets.session import current_project
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label_queue import (
+from verbicl_core.workflow.label.entries import Queue
+from verbicl_core.workflow.label.label_queue import (
     DEMONSTRATIONS,
     REFERENCE,
     Batch,
-    Queue,
     batches_of_runs,
     read_queue,
 )
-from verbicl_core.workflow.labelling import queued_in, reveal, without_gold
+from verbicl_core.workflow.label.labelling import queued_in, reveal, without_gold
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.selecting import select_reference
+from verbicl_core.workflow.select.selecting import select_reference
 from verbicl_core.workflow.wording import counted, short_name
 
 FIRST_REFERENCE_SIZE = 100

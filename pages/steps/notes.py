@@ -7,7 +7,7 @@ from pages.widgets.job_panel import job_panel
 from pages.widgets.review import relabel_request, review_desk, tools, writing
 from pages.widgets.review.feedback import feedback_view
 from pages.widgets.session import current_project
-from verbicl_core.workflow import noting, reviewing
+from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.wording import counted
 

@@ -12,10 +12,11 @@ from pages.widgets.session import current_project
 from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Split
-from verbicl_core.workflow import jobs, running
-from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import build_labeller, spared_notes
+from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.predict import running
+from verbicl_core.workflow.predict.estimating import forecast_prediction
+from verbicl_core.workflow.predict.labellers import build_labeller, spared_notes
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
 

@@ -13,10 +13,10 @@ from pages.widgets.results.audit import audit_steps
 from pages.widgets.results.trial import try_a_sentence
 from pages.widgets.results.unscored import no_score
 from pages.widgets.session import current_project
-from verbicl_core.workflow.auditing import results
-from verbicl_core.workflow.running import list_runs
-from verbicl_core.workflow.scoring import NoGold
-from verbicl_core.workflow.summary import summarise
+from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.results.auditing import results
+from verbicl_core.workflow.results.scoring import NoGold
+from verbicl_core.workflow.results.summary import summarise
 
 project = current_project()
 runs = results(project)

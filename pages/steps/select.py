@@ -10,9 +10,10 @@ from pages.widgets.job_panel import job_panel
 from pages.widgets.rounds import round_offer, score_chart
 from pages.widgets.session import current_project
 from verbicl_core.selection import SELECTORS
-from verbicl_core.workflow import jobs, rounds, selecting
+from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.picks import coverage_record, effort_of, minutes_for, pace_source
+from verbicl_core.workflow.select import rounds, selecting
+from verbicl_core.workflow.select.picks import coverage_record, effort_of, minutes_for, pace_source
 from verbicl_core.workflow.wording import counted, duration
 
 FIRST_BUDGET = 32

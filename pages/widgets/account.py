@@ -6,9 +6,9 @@ import streamlit as st
 
 from pages.gate.sign_in import SIGN_OUT_PATH
 from pages.widgets import safe
-from verbicl_core.workflow import team
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.sharing import public_url
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.sharing import public_url
 
 
 def show(person: Person) -> None:

@@ -6,7 +6,7 @@ from typing import NoReturn
 import streamlit as st
 
 from pages.widgets.session import can_see
-from verbicl_core.workflow.label_queue import Batch
+from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
 
 

@@ -6,7 +6,7 @@ from pages.widgets import safe
 from verbicl_core.models import key_source
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.trust import is_trusted
-from verbicl_core.workflow.connecting import confirm_server
+from verbicl_core.workflow.predict.connecting import confirm_server
 from verbicl_core.workflow.project import Project
 
 

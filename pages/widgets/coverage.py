@@ -8,7 +8,7 @@ import streamlit as st
 from pages.widgets import layout, safe
 from verbicl_core.evaluation.markup import Mark, marked_text
 from verbicl_core.records import Example
-from verbicl_core.workflow.picks import CoverageRecord
+from verbicl_core.workflow.select.picks import CoverageRecord
 from verbicl_core.workflow.wording import counted
 
 OURS, OTHER = "#6366f1", "#8b90a0"

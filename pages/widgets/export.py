@@ -3,11 +3,11 @@
 import streamlit as st
 
 from pages.widgets import safe
-from verbicl_core.workflow.auditing import results
-from verbicl_core.workflow.exporting import SUBJECTS, export, formats_for
+from verbicl_core.workflow.export.exporting import SUBJECTS, export, formats_for
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import get_run
+from verbicl_core.workflow.results.auditing import results
 from verbicl_core.workflow.wording import run_title
 
 

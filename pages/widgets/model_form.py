@@ -24,9 +24,7 @@ def model_form(saved: ModelSettings, key: str) -> ModelSettings:
     key = f"{key}_{place}"
     if place == _LOCAL:
         start = saved if place == saved_place else ModelSettings()
-        name = st.text_input(
-            "Hugging Face name or folder", start.name.removeprefix("local:"), key=f"{key}_name"
-        )
+        name = st.text_input("Hugging Face name or folder", start.bare_name, key=f"{key}_name")
         model = replace(start, name=f"local:{name.strip()}")
         if model.name == DEFAULT_MODEL:
             safe.info(f"{TRIAL_MODEL_NOTICE} For real work, choose a server above or name a larger model.")

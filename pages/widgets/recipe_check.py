@@ -7,14 +7,14 @@ from pages.widgets.job_panel import job_panel
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import from_json
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.recipe_check import (
+from verbicl_core.workflow.predict.recipe_check import (
     RecipeCheck,
     basis_of,
     forecast_check,
     in_points,
     recipes_to_try,
 )
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import forecast_sentence
 
 

@@ -7,9 +7,10 @@ import streamlit as st
 
 from pages.widgets import safe
 from pages.widgets.coverage import OTHER, OURS, show_shares
-from verbicl_core.workflow import jobs, rounds
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import Run
+from verbicl_core.workflow.select import rounds
 from verbicl_core.workflow.wording import counted, short_name
 
 _SERIES = {"test": ("Test set", OURS), "pool": ("Audit", OTHER)}

@@ -8,10 +8,10 @@ from pages.widgets import layout, safe
 from verbicl_core.evaluation.markup import labelled
 from verbicl_core.records import Example, Prediction
 from verbicl_core.tasks import Task
-from verbicl_core.workflow import running
-from verbicl_core.workflow.estimating import Forecast
+from verbicl_core.workflow.predict import running
+from verbicl_core.workflow.predict.estimating import Forecast
+from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import Run
 from verbicl_core.workflow.wording import STATUS_WORDS, duration, money, tally
 
 _A_PAGE, _WHILE_RUNNING = 25, 8

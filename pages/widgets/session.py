@@ -8,11 +8,11 @@ import streamlit as st
 
 from verbicl_core import paths
 from verbicl_core.records import from_json
-from verbicl_core.workflow import team
-from verbicl_core.workflow.home import Home
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import Ability, Person
-from verbicl_core.workflow.sharing import public_url
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.sharing import public_url
 
 # Each page after Projects, with what it takes to open it.
 STEPS: dict[str, Ability] = {

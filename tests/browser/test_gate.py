@@ -11,8 +11,8 @@ from tests.support.browser import OWNER, App
 from tests.support.projects import with_labels, with_picks
 from tests.support.visiting import OPEN_TO, PAGES, Visitor, check_page, run, signed_in
 from verbicl_core.paths import APP_ROOT
-from verbicl_core.workflow import signing_in, team
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.teamwork import signing_in, team
 
 PUBLIC = "https://label.test"  # only ever a header's value
 

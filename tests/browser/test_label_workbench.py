@@ -8,10 +8,10 @@ from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings
-from verbicl_core.workflow.label_queue import read_queue
-from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.suggesting import suggest
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.suggesting import suggest
 
 
 def classes(folder, count, spares=0):

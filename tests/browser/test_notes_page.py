@@ -10,8 +10,8 @@ from tests.support.labelling import history
 from tests.support.projects import with_labels
 from tests.support.reviewing import heeding, relabel
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.workflow import noting, reviewing
-from verbicl_core.workflow.reviewing import Review, get_note, list_notes
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.notes.reviewing import Review, get_note, list_notes
 
 HOSTILE = '<img src="http://127.0.0.1:1/x" onerror="throw Error(1)"> ![x](http://127.0.0.1:1/y) $4 and $9 _a_'
 

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from tests.support.browser import OWNER, App
 from tests.support.projects import with_picks
 from tests.support.visiting import Visitor
-from verbicl_core.workflow import team
+from verbicl_core.workflow.teamwork import team
 
 USERS = {"listed": True, "unverified": False, "stranger": True}
 

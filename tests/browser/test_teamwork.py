@@ -5,8 +5,8 @@ from playwright.sync_api import expect
 from tests.support.browser import App
 from tests.support.labelling import Annotator, stored, to_label
 from tests.support.team import with_team
-from verbicl_core.workflow.label_queue import read_queue
-from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.labelling import Save, save_label
 
 
 def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):

@@ -5,9 +5,9 @@ from tests.support.labelling import Annotator, history
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import DATA
+from verbicl_core.workflow.notes.reviewing import list_notes
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reviewing import list_notes
-from verbicl_core.workflow.scoring import score
+from verbicl_core.workflow.results.scoring import score
 
 
 def test_from_an_empty_home_through_all_six_steps(page, tmp_path):

@@ -12,7 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.models.trust import HOSTS_VARIABLE, trusted_servers
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.records import ModelSettings
-from verbicl_core.workflow import team
+from verbicl_core.workflow.teamwork import team
 
 
 def verbicl(*arguments):

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.labelling import history, to_label
 from tests.support.team import with_team
-from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.project import Project
 
 

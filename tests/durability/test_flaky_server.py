@@ -7,8 +7,8 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.prompting.recipe import RECOMMENDED
-from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.predicting import predict
 
 
 @pytest.fixture

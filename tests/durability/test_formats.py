@@ -13,11 +13,11 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.running import list_experiments, results_of, run_experiment
-from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.noting import make_notes
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.running import predictions_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import predictions_of
 
 FIXTURES = sorted(Path(make.__file__).parent.glob("*.verbicl"))
 assert FIXTURES

@@ -7,9 +7,9 @@ import time
 from urllib.parse import quote
 from urllib.request import urlopen
 
-from verbicl_core.workflow import team
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.signing_in import make_link
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.signing_in import make_link
 
 OWNER = Person("first owner", "owner")
 VERBICL = [sys.executable, "-c", "from verbicl_core.cli.main import main; main()"]

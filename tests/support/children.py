@@ -11,7 +11,13 @@ PATIENCE = 120
 forks = multiprocessing.get_context("forkserver")
 forks.set_forkserver_preload(
     [
-        *("pytest", "bm25s", "httpcore2", "verbicl_core.models.hosted", "verbicl_core.workflow.exporting"),
+        *(
+            "pytest",
+            "bm25s",
+            "httpcore2",
+            "verbicl_core.models.hosted",
+            "verbicl_core.workflow.export.exporting",
+        ),
         *("tests.support.killing", "tests.support.mishaps"),
     ]
 )

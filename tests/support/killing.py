@@ -18,13 +18,13 @@ from verbicl_core.records import Row
 from verbicl_core.store import jobs, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import worker
-from verbicl_core.workflow.importing import import_file, import_rows
+from verbicl_core.workflow.data.importing import import_file, import_rows
 from verbicl_core.workflow.jobs import get_job
-from verbicl_core.workflow.labelling import Save, save_label
-from verbicl_core.workflow.predicting import ready_labeller
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.predict.predicting import ready_labeller
+from verbicl_core.workflow.predict.running import list_runs, predictions_of
+from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import list_runs, predictions_of
-from verbicl_core.workflow.targets import targets_of
 
 CLASSES = ["a", "b", "c"]
 TEXTS, ROWS_A_FILE = 20, 60

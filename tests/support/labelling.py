@@ -8,9 +8,9 @@ from tests.support.accessibility import serious_faults
 from verbicl_core.records import Row, TaskSpec, Term
 from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.home import new_path
-from verbicl_core.workflow.importing import import_rows
+from verbicl_core.workflow.data.importing import import_rows
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import new_path
 
 _BOXES = """(element, [start, end]) => [start, end - 1].map((at) => {
   const points = [...element.textContent], range = new Range();

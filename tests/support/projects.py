@@ -9,9 +9,9 @@ from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import batches, examples
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.home import new_path
-from verbicl_core.workflow.labelling import reveal
-from verbicl_core.workflow.samples import create_from_sample, sample_named
+from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.projects.home import new_path
+from verbicl_core.workflow.projects.samples import create_from_sample, sample_named
 
 
 def with_picks(folder, sample="repairs", count=8):

@@ -5,10 +5,10 @@ import json
 from tests.support.projects import fallible, query_of, with_labels
 from verbicl_core.paths import DATA
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.noting import make_notes
-from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.samples import sample_named
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.projects.samples import sample_named
 
 
 def gold_rows(sample):

@@ -8,8 +8,8 @@ from verbicl_core.paths import DATA
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.labelling import Save, save_label
-from verbicl_core.workflow.samples import sample_named
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.projects.samples import sample_named
 
 
 def heeding(sample="repairs"):

@@ -1,9 +1,9 @@
 """A project as each of several people has it."""
 
 from tests.support.browser import OWNER
-from verbicl_core.workflow import team
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
+from verbicl_core.workflow.teamwork import team
 
 
 def as_role(project, role, name=None):

@@ -12,9 +12,8 @@ from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits, read, spool
 from verbicl_core.models import CapReached
-from verbicl_core.workflow import applying, partitions
-from verbicl_core.workflow.applying import label_file
-from verbicl_core.workflow.checkpoint import Checkpoint
+from verbicl_core.workflow.applying import file_labelling, label_file, partitions
+from verbicl_core.workflow.applying.checkpoint import Checkpoint
 
 
 @pytest.fixture(autouse=True)
@@ -128,7 +127,7 @@ def test_mistakes_show_before_anything_is_bought(server, files, tmp_path, monkey
     (bad := tmp_path / "bad.csv").write_text("id,text\n1,Visit 1\n2,\n")
     (long := tmp_path / "long.txt").write_text("word " * 7000)
     (tmp_path / "folder.csv").mkdir()
-    monkeypatch.setattr(applying, "find_spec", lambda name: None)
+    monkeypatch.setattr(file_labelling, "find_spec", lambda name: None)
     for says, attempt in {
         "line 3: The text": lambda: label_file(labeller, bad, target),
         "must end in one of": lambda: label_file(labeller, source, tmp_path / "out.doc"),

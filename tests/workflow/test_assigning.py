@@ -17,16 +17,17 @@ from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.records import Term, to_json
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import jobs, team
-from verbicl_core.workflow.adjudicating import agreement_on, disputes_in, take_answer
-from verbicl_core.workflow.assigning import split_batch, work_on
-from verbicl_core.workflow.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.label_queue import read_queue
-from verbicl_core.workflow.labelling import Save, reveal, save_label, set_flag
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.labelling import Save, reveal, save_label, set_flag
+from verbicl_core.workflow.label.skipping import put_back, skip
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden
-from verbicl_core.workflow.skipping import put_back, skip
-from verbicl_core.workflow.thresholding import set_threshold
-from verbicl_core.workflow.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer
+from verbicl_core.workflow.teamwork.assigning import split_batch, work_on
 
 
 def classes(folder, count, spares=0):

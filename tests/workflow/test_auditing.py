@@ -12,20 +12,20 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, Prediction, Term, to_json
 from verbicl_core.store import runs
-from verbicl_core.workflow.auditing import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.comparing import compare, make_baseline
-from verbicl_core.workflow.exporting import export
-from verbicl_core.workflow.label_queue import read_queue
-from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.noting import make_notes
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.export.exporting import export
+from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.skipping import skip
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reporting import report
-from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.scoring import NoGold, score
-from verbicl_core.workflow.skipping import skip
-from verbicl_core.workflow.thresholding import review_of, set_threshold
-from verbicl_core.workflow.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.comparing import compare, make_baseline
+from verbicl_core.workflow.results.reporting import report
+from verbicl_core.workflow.results.scoring import NoGold, score
+from verbicl_core.workflow.results.thresholding import review_of, set_threshold
 
 
 @pytest.fixture

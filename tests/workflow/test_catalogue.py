@@ -11,9 +11,9 @@ import pytest
 from tests.support.data import gold, texts
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow import catalogue
-from verbicl_core.workflow.catalogue import PinnedFile, create_from_data_set, data_sets, rows_of
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.projects import catalogue
+from verbicl_core.workflow.projects.catalogue import PinnedFile, create_from_data_set, data_sets, rows_of
 
 # As their publishers count them: training, development and test.
 PUBLISHED = {

@@ -10,8 +10,7 @@ from tests.support.applying import labeller_at, numbered_texts, parity
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
-from verbicl_core.workflow import partitions
-from verbicl_core.workflow.applying import label_file
+from verbicl_core.workflow.applying import label_file, partitions
 
 distributed = pytest.importorskip("distributed")
 

@@ -16,17 +16,21 @@ from verbicl_core.errors import UserError
 from verbicl_core.prompting.recipe import Feedback, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, Usage
 from verbicl_core.store import examples
-from verbicl_core.workflow import labelling, noting, predicting, reviewing, scoring, selecting
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
 from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.running import list_experiments, run_experiment
 from verbicl_core.workflow.experiments.tables import findings
+from verbicl_core.workflow.label import labelling
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.predict import predicting
+from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.samples import create_from_sample
-from verbicl_core.workflow.summary import summarise
-from verbicl_core.workflow.targets import targets_of
+from verbicl_core.workflow.projects.samples import create_from_sample
+from verbicl_core.workflow.results import scoring
+from verbicl_core.workflow.results.summary import summarise
+from verbicl_core.workflow.select import selecting
 
 SMALL = {"selectors": ("random",), "budgets": (8,), "seeds": (0,), "limit": 6}
 

@@ -15,15 +15,15 @@ from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
-from verbicl_core.workflow.exporting import export, export_to, formats_for
-from verbicl_core.workflow.importing import import_file, import_rows
-from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.labelling import Save, reveal, save_label
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.data.importing import import_file, import_rows
+from verbicl_core.workflow.data.task_edits import Edit
+from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.export.exporting import export, export_to, formats_for
+from verbicl_core.workflow.label.labelling import Save, reveal, save_label
+from verbicl_core.workflow.notes.reviewing import add_note
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reviewing import add_note
-from verbicl_core.workflow.task_edits import Edit
-from verbicl_core.workflow.vocabulary import apply_edit
 
 OSLO = [{"start": 8, "end": 12, "type": "LOC", "text": "Oslo"}]
 REPLIES = {

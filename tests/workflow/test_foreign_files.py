@@ -16,8 +16,8 @@ from verbicl_core.models.trust import HOSTS_VARIABLE, is_trusted, require_truste
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import jobs
-from verbicl_core.workflow.home import Home
 from verbicl_core.workflow.jobs import get_job
+from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.worker import run_job
 

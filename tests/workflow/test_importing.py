@@ -10,13 +10,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Row, TaskSpec
 from verbicl_core.store import jobs
-from verbicl_core.workflow.data_summary import data_summary
-from verbicl_core.workflow.exporting import export_to
-from verbicl_core.workflow.home import adopt, building, new_path, project_files, staged, standing_of
-from verbicl_core.workflow.importing import import_file, import_rows
+from verbicl_core.workflow.data.data_summary import data_summary
+from verbicl_core.workflow.data.importing import import_file, import_rows
+from verbicl_core.workflow.data.previewing import numbered_names
+from verbicl_core.workflow.export.exporting import export_to
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.previewing import numbered_names
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import adopt, building, new_path, project_files, staged, standing_of
 
 REVIEWS = "id,text,label\n" + "".join(
     f"{n},review number {n % 17},{'good' if n % 17 % 2 else 'bad'}\n" for n in range(20)

@@ -17,14 +17,14 @@ from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.importing import import_rows
-from verbicl_core.workflow.label_queue import read_queue
-from verbicl_core.workflow.labelling import Save, add_name, reveal, save_label, set_flag
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.labelling import Save, add_name, reveal, save_label, set_flag
+from verbicl_core.workflow.label.receipts import Receipts, settle
+from verbicl_core.workflow.label.skipping import put_back, skip
+from verbicl_core.workflow.label.suggesting import suggest, suggestions
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.receipts import Receipts, settle
-from verbicl_core.workflow.selecting import picked
-from verbicl_core.workflow.skipping import put_back, skip
-from verbicl_core.workflow.suggesting import suggest, suggestions
+from verbicl_core.workflow.select.selecting import picked
 
 APP = Path(__file__).parents[2] / "app.py"
 

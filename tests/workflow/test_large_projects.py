@@ -12,12 +12,12 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.models.tokens import likely_tokens, mean_tokens
 from verbicl_core.records import ModelSettings, Row
 from verbicl_core.store import examples
-from verbicl_core.workflow import running, targets
-from verbicl_core.workflow.data_summary import data_summary
-from verbicl_core.workflow.importing import import_rows
-from verbicl_core.workflow.labelling import Save, save_label
+from verbicl_core.workflow.data.data_summary import data_summary
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.predict import running, targets
+from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
 
 

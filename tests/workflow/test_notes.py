@@ -13,12 +13,12 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.prompting.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Row, digest
-from verbicl_core.workflow import noting, rechecking, reviewing, subpools
-from verbicl_core.workflow.importing import import_rows
-from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.predicting import ready_labeller
-from verbicl_core.workflow.reviewing import Review, Seen, get_note, list_notes, review
-from verbicl_core.workflow.rewriting import rewrite_note
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.notes import noting, rechecking, reviewing, subpools
+from verbicl_core.workflow.notes.reviewing import Review, Seen, get_note, list_notes, review
+from verbicl_core.workflow.notes.rewriting import rewrite_note
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.predicting import ready_labeller
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term
-from verbicl_core.workflow.labelling import Save, save_label
-from verbicl_core.workflow.noting import make_notes
-from verbicl_core.workflow.rechecking import Checked, check_all, check_note
-from verbicl_core.workflow.reviewing import Review, get_note, list_notes, review, standing_mistake
-from verbicl_core.workflow.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.rechecking import Checked, check_all, check_note
+from verbicl_core.workflow.notes.reviewing import Review, get_note, list_notes, review, standing_mistake
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from tests.support.projects import fallible, query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import home
 from verbicl_core.records import TRIAL_MODEL_NOTICE
-from verbicl_core.workflow import noting, subpools
-from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.workflow.notes import noting, subpools
+from verbicl_core.workflow.predict.labellers import build_labeller
 
 
 def notes_page(project):

@@ -7,17 +7,17 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.prompting.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings
-from verbicl_core.workflow import running
-from verbicl_core.workflow.comparing import make_baseline
-from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import build_labeller, labeller_of_run
-from verbicl_core.workflow.labelling import Save, save_label
-from verbicl_core.workflow.noting import make_notes
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.scoring import score
-from verbicl_core.workflow.targets import targets_of
+from verbicl_core.workflow.predict import running
+from verbicl_core.workflow.predict.estimating import forecast_prediction
+from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.targets import targets_of
+from verbicl_core.workflow.results.comparing import make_baseline
+from verbicl_core.workflow.results.scoring import score
 
 
 @pytest.fixture

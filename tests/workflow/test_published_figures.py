@@ -8,7 +8,6 @@ from tests.support.projects import with_labels
 from verbicl_core.evaluation.scores import Estimate
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import experiments
-from verbicl_core.workflow.catalogue import data_sets
 from verbicl_core.workflow.experiments.benchmark import cell_key
 from verbicl_core.workflow.experiments.curves import curves
 from verbicl_core.workflow.experiments.exporting import as_markdown
@@ -18,6 +17,7 @@ from verbicl_core.workflow.experiments.published import beside_published, publis
 from verbicl_core.workflow.experiments.running import Result, Started
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.catalogue import data_sets
 
 
 @pytest.fixture

@@ -13,14 +13,14 @@ from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import examples
-from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import build_labeller, labeller_of_run, spared_notes
-from verbicl_core.workflow.noting import make_notes
-from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.recipe_check import basis_of, check_recipes, forecast_check
-from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.running import predictions_of
-from verbicl_core.workflow.scoring import score
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.predict.estimating import forecast_prediction
+from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run, spared_notes
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.recipe_check import basis_of, check_recipes, forecast_check
+from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.results.scoring import score
 
 ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
 SAMPLES = ["repairs", "commands", "incidents", "reviews"]

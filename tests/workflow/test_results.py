@@ -16,17 +16,25 @@ from verbicl_core.records import ModelSettings
 from verbicl_core.store import labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
-from verbicl_core.workflow import labelling, selecting, trying
-from verbicl_core.workflow.comparing import baseline_of, compare, leading_run, make_baseline, note_uses
-from verbicl_core.workflow.noting import make_notes
+from verbicl_core.workflow.label import labelling
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.predict import trying
+from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reporting import report, write_report
-from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.run_costs import costs_of
-from verbicl_core.workflow.scoring import judge, score
-from verbicl_core.workflow.summary import summarise
+from verbicl_core.workflow.results.comparing import (
+    baseline_of,
+    compare,
+    leading_run,
+    make_baseline,
+    note_uses,
+)
+from verbicl_core.workflow.results.reporting import report, write_report
+from verbicl_core.workflow.results.run_costs import costs_of
+from verbicl_core.workflow.results.scoring import judge, score
+from verbicl_core.workflow.results.summary import summarise
+from verbicl_core.workflow.select import selecting
 
 TEXTS = {row["id"]: row["text"] for row in gold_rows("reviews")}
 

@@ -11,8 +11,8 @@ from tests.support.results import gold_rows, teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
-from verbicl_core.workflow.comparing import make_baseline
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.results.comparing import make_baseline
 
 APP = Path(__file__).parents[2] / "app.py"
 

@@ -21,16 +21,17 @@ from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import jobs, team
-from verbicl_core.workflow.adjudicating import Dispute
-from verbicl_core.workflow.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.labelling import Save, reveal
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label.labelling import Save, reveal
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.results.scoring import judge
+from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
-from verbicl_core.workflow.running import get_run
-from verbicl_core.workflow.scoring import judge
-from verbicl_core.workflow.thresholding import set_threshold
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.adjudicating import Dispute
 
 APP = Path(__file__).parents[2] / "app.py"
 ROLES = ("annotator", "viewer", "reviewer")

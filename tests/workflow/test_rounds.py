@@ -16,13 +16,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, EncoderSettings, Prediction
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.labelling import reveal
-from verbicl_core.workflow.picks import coverage_record
-from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.rounds import propose_round, scores_by_round
-from verbicl_core.workflow.selecting import picked, select
-from verbicl_core.workflow.skipping import skip
+from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.label.skipping import skip
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.select.picks import coverage_record
+from verbicl_core.workflow.select.rounds import propose_round, scores_by_round
+from verbicl_core.workflow.select.selecting import picked, select
 
 APP = Path(__file__).parents[2] / "app.py"
 

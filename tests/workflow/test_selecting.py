@@ -10,14 +10,14 @@ from verbicl_core.records import EncoderSettings, Example, ModelSettings, Row
 from verbicl_core.selection import SelectionJob, selectors
 from verbicl_core.store import pool
 from verbicl_core.store.examples import example_from
-from verbicl_core.workflow.importing import import_rows
-from verbicl_core.workflow.labelling import Save, reveal, save_label
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.label.labelling import Save, reveal, save_label
+from verbicl_core.workflow.label.skipping import skip
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.picks import coverage_record
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.samples import create_from_sample
-from verbicl_core.workflow.selecting import picked, select
-from verbicl_core.workflow.skipping import skip
+from verbicl_core.workflow.projects.samples import create_from_sample
+from verbicl_core.workflow.select.picks import coverage_record
+from verbicl_core.workflow.select.selecting import picked, select
 
 
 @pytest.fixture

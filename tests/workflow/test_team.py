@@ -12,12 +12,17 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
-from verbicl_core.workflow import signing_in, team
-from verbicl_core.workflow.home import Home, standing_of
-from verbicl_core.workflow.labelling import reveal
+from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Forbidden, Person
-from verbicl_core.workflow.sharing import checked_url, prepare_to_serve
-from verbicl_core.workflow.signing_in import make_link, sign_in_by_email, sign_in_by_link, signed_in_as
+from verbicl_core.workflow.teamwork import signing_in, team
+from verbicl_core.workflow.teamwork.sharing import checked_url, prepare_to_serve
+from verbicl_core.workflow.teamwork.signing_in import (
+    make_link,
+    sign_in_by_email,
+    sign_in_by_link,
+    signed_in_as,
+)
 
 URL = "https://label.test"
 OWNER = Person("one", "owner")

@@ -11,16 +11,16 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Row, Term
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
-from verbicl_core.workflow.auditing import last_result
-from verbicl_core.workflow.importing import import_rows
-from verbicl_core.workflow.labellers import build_labeller
-from verbicl_core.workflow.labelling import Save, save_label
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.task_edits import Edit
+from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.notes.reviewing import add_note, list_notes
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reviewing import add_note, list_notes
-from verbicl_core.workflow.scoring import score
-from verbicl_core.workflow.task_edits import Edit
-from verbicl_core.workflow.vocabulary import apply_edit
+from verbicl_core.workflow.results.auditing import last_result
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.wording import run_title
 
 

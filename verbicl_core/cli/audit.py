@@ -6,10 +6,10 @@ from verbicl_core.cli.options import POSITIVE, project_command
 from verbicl_core.cli.results import score_text
 from verbicl_core.cli.terminal import emit
 from verbicl_core.records import to_json
-from verbicl_core.workflow import scoring
-from verbicl_core.workflow.auditing import USUAL_SIZE, draw_audit, reveal_audit
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.thresholding import set_threshold
+from verbicl_core.workflow.results import scoring
+from verbicl_core.workflow.results.auditing import USUAL_SIZE, draw_audit, reveal_audit
+from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.wording import counted
 
 _pool_run_option = click.option(

@@ -11,11 +11,11 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
-from verbicl_core.workflow.catalogue import create_from_data_set, data_sets
-from verbicl_core.workflow.importing import LabelUse, import_file
+from verbicl_core.workflow.data.importing import LabelUse, import_file
+from verbicl_core.workflow.data.previewing import numbered_names
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.previewing import numbered_names
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
 
 
 @click.command()

@@ -23,8 +23,8 @@ from verbicl_core.formats import ReadOptions, Written
 from verbicl_core.models import check_settings
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Json, Price
-from verbicl_core.workflow import exporting
 from verbicl_core.workflow.applying import label_file
+from verbicl_core.workflow.export import exporting
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import money, short_name, whereabouts
 

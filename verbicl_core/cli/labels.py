@@ -10,9 +10,9 @@ from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, to_json
 from verbicl_core.tasks import Vocabulary
+from verbicl_core.workflow.data.task_edits import Edit, plan
+from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.task_edits import Edit, plan
-from verbicl_core.workflow.vocabulary import apply_edit
 
 Pairs = tuple[tuple[str, str], ...]
 

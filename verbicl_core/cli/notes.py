@@ -19,9 +19,9 @@ from verbicl_core.cli.options import (
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Json
-from verbicl_core.workflow import noting, rechecking, reviewing
+from verbicl_core.workflow.notes import noting, rechecking, reviewing
+from verbicl_core.workflow.notes.reviewing import Review
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reviewing import Review
 from verbicl_core.workflow.wording import counted
 
 

@@ -28,9 +28,9 @@ from verbicl_core.prompting.recipe import (
 )
 from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
-from verbicl_core.workflow import predicting
-from verbicl_core.workflow.estimating import forecast_prediction
-from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.workflow.predict import predicting
+from verbicl_core.workflow.predict.estimating import forecast_prediction
+from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import forecast_sentence
 
@@ -124,7 +124,7 @@ def recipes(
     as_json: bool,
 ) -> None:
     """Check on the labels whether notes or prediction feedback help this model."""
-    from verbicl_core.workflow.recipe_check import check_recipes, forecast_check, in_points
+    from verbicl_core.workflow.predict.recipe_check import check_recipes, forecast_check, in_points
 
     chosen = announced(chosen_model(project.settings.model, model, base_url))
     expected = forecast_check(project, chosen)

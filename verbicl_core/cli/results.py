@@ -17,13 +17,13 @@ from verbicl_core.cli.options import (
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow import comparing, scoring
+from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.predict.trying import Trial, try_sentence
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reporting import write_report
-from verbicl_core.workflow.running import list_runs
-from verbicl_core.workflow.scoring import Score
-from verbicl_core.workflow.summary import comparison_card, confidence_card, halving_sentence
-from verbicl_core.workflow.trying import Trial, try_sentence
+from verbicl_core.workflow.results import comparing, scoring
+from verbicl_core.workflow.results.reporting import write_report
+from verbicl_core.workflow.results.scoring import Score
+from verbicl_core.workflow.results.summary import comparison_card, confidence_card, halving_sentence
 from verbicl_core.workflow.wording import run_title
 
 _IDS_LISTED = 20

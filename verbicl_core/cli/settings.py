@@ -17,8 +17,8 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.models import repriced
 from verbicl_core.models.spending import exact_money
 from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
-from verbicl_core.workflow.connecting import try_connection
 from verbicl_core.workflow.overview import overview, spent
+from verbicl_core.workflow.predict.connecting import try_connection
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, money, price_line
 

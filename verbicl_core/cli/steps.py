@@ -15,8 +15,9 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.records import Json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.job import Columns
-from verbicl_core.workflow import labelling, picks, rounds, selecting
+from verbicl_core.workflow.label import labelling
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.select import picks, rounds, selecting
 from verbicl_core.workflow.wording import counted, duration
 
 

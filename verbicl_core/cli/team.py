@@ -11,15 +11,15 @@ from verbicl_core.errors import UserError
 from verbicl_core.models import trust as servers
 from verbicl_core.models.servers import OPENAI_URL
 from verbicl_core.records import ModelSettings, to_json
-from verbicl_core.workflow import signing_in, team
-from verbicl_core.workflow.adjudicating import agreement_on, disputes_in
-from verbicl_core.workflow.assigning import split_batch, work_on
-from verbicl_core.workflow.collecting import collect_answers
-from verbicl_core.workflow.home import Home
-from verbicl_core.workflow.label_queue import Batch, batches_with_work
+from verbicl_core.workflow.label.label_queue import Batch, batches_with_work
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import ABILITIES, Person, Role
-from verbicl_core.workflow.sharing import URL_VARIABLE, url_for_links
+from verbicl_core.workflow.teamwork import signing_in, team
+from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in
+from verbicl_core.workflow.teamwork.assigning import split_batch, work_on
+from verbicl_core.workflow.teamwork.collecting import collect_answers
+from verbicl_core.workflow.teamwork.sharing import URL_VARIABLE, url_for_links
 
 _ROLE = click.Choice(list(ABILITIES), case_sensitive=False)
 _projects_option = click.option(

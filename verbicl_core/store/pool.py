@@ -13,7 +13,7 @@ from verbicl_core.store.examples import COLUMNS, ROW, example_from
 _AUDITS = "(select id from batches where purpose = 'audit')"
 
 
-class StoredExamples(Sequence[Example]):
+class PoolRows(Sequence[Example]):
     """Some rows of the open file, in import order. Only their numbers are held; a text is read when asked for."""
 
     def __init__(self, db: Database, rows: Iterable[int]) -> None:
@@ -42,13 +42,13 @@ def _rows_of(db: Database, ids: Iterable[str]) -> Iterator[int]:
     return (db.execute(f"select {ROW}", ["pool", each]).fetchone()[0] for each in ids)
 
 
-def whole(db: Database) -> StoredExamples:
-    return StoredExamples(db, (row for (row,) in db.execute("select row from examples where split = 'pool'")))
+def whole(db: Database) -> PoolRows:
+    return PoolRows(db, (row for (row,) in db.execute("select row from examples where split = 'pool'")))
 
 
-def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> StoredExamples:
+def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> PoolRows:
     """These rows, and the examples with these ids."""
-    return StoredExamples(db, {*rows, *_rows_of(db, ids)})
+    return PoolRows(db, {*rows, *_rows_of(db, ids)})
 
 
 def least_sure_first(db: Database, run_id: int) -> list[int]:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from verbicl_core.models import check_settings
 from verbicl_core.records import ModelSettings, Progress, silent
-from verbicl_core.workflow.labelling import reveal
-from verbicl_core.workflow.noting import NotesWritten, make_notes
-from verbicl_core.workflow.predicting import predict
+from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.notes.noting import NotesWritten, make_notes
+from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import SUFFIX, Project
-from verbicl_core.workflow.reviewing import accept_all
-from verbicl_core.workflow.samples import create_from_sample, sample_named
-from verbicl_core.workflow.scoring import Score, score
-from verbicl_core.workflow.selecting import select
+from verbicl_core.workflow.projects.samples import create_from_sample, sample_named
+from verbicl_core.workflow.results.scoring import Score, score
+from verbicl_core.workflow.select.selecting import select
 
 # Small enough for the built-in model to finish in a few minutes on a laptop's CPU.
 BUDGET, TEST_EXAMPLES = 12, 20

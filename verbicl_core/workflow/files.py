@@ -10,8 +10,8 @@ from uuid import uuid4
 
 from verbicl_core.errors import UserError
 from verbicl_core.store.database import is_project, reporting_unwritable
-from verbicl_core.workflow.home import SIDE_FILES
 from verbicl_core.workflow.project import SUFFIX
+from verbicl_core.workflow.projects.home import SIDE_FILES
 
 
 def check_target(path: Path) -> None:

@@ -18,21 +18,21 @@ from verbicl_core.workflow.roles import Ability
 # Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
 # A lane has its own worker, so that a quick question never waits behind a long run.
 JOBS = {
-    "select": ("long", "selecting:select"),
-    "notes": ("long", "noting:make_notes"),
-    "priors": ("long", "subpools:make_priors"),
-    "check": ("quick", "rechecking:check_note"),
-    "check_all": ("long", "rechecking:check_all"),
-    "rewrite": ("quick", "rewriting:rewrite_note"),
-    "predict": ("long", "predicting:open_prediction"),
-    "resume": ("long", "running:complete_run"),
-    "baseline": ("long", "comparing:make_baseline"),
-    "suggestions": ("long", "suggesting:suggest"),
-    "next_round": ("long", "rounds:propose_round"),
-    "recipes": ("long", "recipe_check:check_recipes"),
+    "select": ("long", "select.selecting:select"),
+    "notes": ("long", "notes.noting:make_notes"),
+    "priors": ("long", "notes.subpools:make_priors"),
+    "check": ("quick", "notes.rechecking:check_note"),
+    "check_all": ("long", "notes.rechecking:check_all"),
+    "rewrite": ("quick", "notes.rewriting:rewrite_note"),
+    "predict": ("long", "predict.predicting:open_prediction"),
+    "resume": ("long", "predict.running:complete_run"),
+    "baseline": ("long", "results.comparing:make_baseline"),
+    "suggestions": ("long", "label.suggesting:suggest"),
+    "next_round": ("long", "select.rounds:propose_round"),
+    "recipes": ("long", "predict.recipe_check:check_recipes"),
     "experiment": ("long", "experiments.running:run_experiment"),
-    "try": ("quick", "trying:try_sentence"),
-    "connection": ("quick", "connecting:try_connection"),
+    "try": ("quick", "predict.trying:try_sentence"),
+    "connection": ("quick", "predict.connecting:try_connection"),
 }
 # A job runs with an owner's powers. Only an owner can start, resume or cancel a kind that is not named here.
 _REVIEWERS_KINDS = ("notes", "priors", "check", "check_all", "rewrite", "baseline", "try")

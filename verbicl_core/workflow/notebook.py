@@ -3,24 +3,14 @@
 from typing import Any
 
 from verbicl_core.models.trust import trust
-from verbicl_core.workflow import (
-    comparing,
-    exporting,
-    importing,
-    labelling,
-    noting,
-    overview,
-    predicting,
-    project,
-    recipe_check,
-    reporting,
-    reviewing,
-    rounds,
-    running,
-    scoring,
-    selecting,
-    trying,
-)
+from verbicl_core.workflow import overview, project
+from verbicl_core.workflow.data import importing
+from verbicl_core.workflow.export import exporting
+from verbicl_core.workflow.label import labelling
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.predict import predicting, recipe_check, running, trying
+from verbicl_core.workflow.results import comparing, reporting, scoring
+from verbicl_core.workflow.select import rounds, selecting
 
 
 class Project(project.Project):

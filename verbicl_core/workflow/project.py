@@ -19,7 +19,7 @@ from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term,
 from verbicl_core.store import database, replies, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
 from verbicl_core.workflow.roles import Ability, Person
-from verbicl_core.workflow.team import alone
+from verbicl_core.workflow.teamwork.team import alone
 
 SUFFIX = ".verbicl"
 

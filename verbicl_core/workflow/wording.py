@@ -11,7 +11,7 @@ from verbicl_core.prompting.recipe import Recipe, preset_of
 from verbicl_core.records import ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.estimating import Forecast
+from verbicl_core.workflow.predict.estimating import Forecast
 
 STATUS_WORDS = {
     "ok": "answered",

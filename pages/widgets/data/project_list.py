@@ -11,8 +11,8 @@ from pages.widgets.data.parts import card
 from pages.widgets.session import can_see, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
-from verbicl_core.workflow.home import DELETED, Home
 from verbicl_core.workflow.overview import Overview
+from verbicl_core.workflow.projects.home import DELETED, Home
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2

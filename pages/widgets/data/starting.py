@@ -13,10 +13,10 @@ from verbicl_core import paths
 from verbicl_core.evaluation import markup
 from verbicl_core.records import TaskSpec
 from verbicl_core.tasks import TASKS, task_for
-from verbicl_core.workflow.catalogue import create_from_data_set, data_sets
-from verbicl_core.workflow.home import building, name_from
-from verbicl_core.workflow.previewing import Upload, kind_of_upload
-from verbicl_core.workflow.samples import create_from_sample, samples
+from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
+from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
+from verbicl_core.workflow.projects.home import building, name_from
+from verbicl_core.workflow.projects.samples import create_from_sample, samples
 
 
 def sample_cards() -> None:

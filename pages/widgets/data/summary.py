@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.widgets import safe
 from pages.widgets.data.parts import section
-from verbicl_core.workflow.data_summary import DataSummary, SplitSummary
+from verbicl_core.workflow.data.data_summary import DataSummary, SplitSummary
 from verbicl_core.workflow.wording import counted
 
 _BARS = 12

@@ -9,9 +9,9 @@ from pages.widgets.data.parts import section
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
+from verbicl_core.workflow.data.task_edits import Edit, draft_of, keep_draft, lacks_names, plan
+from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.task_edits import Edit, draft_of, keep_draft, lacks_names, plan
-from verbicl_core.workflow.vocabulary import apply_edit
 
 _ROWS_WITHOUT_SCROLLING = 7
 

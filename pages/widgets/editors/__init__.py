@@ -8,11 +8,12 @@ import streamlit as st
 
 from pages.widgets.components import Component
 from verbicl_core.records import Json
-from verbicl_core.workflow import labelling, skipping
-from verbicl_core.workflow.label_queue import DEMONSTRATIONS, FILTERS, Batch, Entry, Queue, whole_queue
-from verbicl_core.workflow.labelling import Save
+from verbicl_core.workflow.label import labelling, skipping
+from verbicl_core.workflow.label.entries import FILTERS, Entry, Queue
+from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, Batch, whole_queue
+from verbicl_core.workflow.label.labelling import Save
+from verbicl_core.workflow.label.receipts import Action
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.receipts import Action
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,9 @@ import streamlit as st
 from pages.widgets import safe
 from pages.widgets.batches import open_batch
 from pages.widgets.export import export_menu
-from verbicl_core.workflow.auditing import (
+from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import (
     LARGEST_SIZE,
     Sample,
     draw_audit,
@@ -13,10 +15,8 @@ from verbicl_core.workflow.auditing import (
     sample_of,
     usual_size,
 )
-from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import Run
-from verbicl_core.workflow.summary import Summary, halving_sentence
-from verbicl_core.workflow.thresholding import Review, review_of, set_threshold
+from verbicl_core.workflow.results.summary import Summary, halving_sentence
+from verbicl_core.workflow.results.thresholding import Review, review_of, set_threshold
 from verbicl_core.workflow.wording import counted
 
 _USUAL_PERCENT = 10.0

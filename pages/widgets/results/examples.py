@@ -13,9 +13,9 @@ from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.breakdown import Group
 from verbicl_core.records import Demonstration, digest
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.comparing import answers_html
-from verbicl_core.workflow.scoring import JudgedRun
-from verbicl_core.workflow.trying import Exchange, exchanges
+from verbicl_core.workflow.predict.trying import Exchange, exchanges
+from verbicl_core.workflow.results.comparing import answers_html
+from verbicl_core.workflow.results.scoring import JudgedRun
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -8,11 +8,11 @@ import streamlit as st
 from pages.widgets import safe
 from verbicl_core.evaluation.report import CARD_CSS, card_html
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.comparing import leading_run
+from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reporting import report
-from verbicl_core.workflow.running import Run
-from verbicl_core.workflow.summary import Summary
+from verbicl_core.workflow.results.comparing import leading_run
+from verbicl_core.workflow.results.reporting import report
+from verbicl_core.workflow.results.summary import Summary
 from verbicl_core.workflow.wording import counted, money, run_title
 
 

@@ -10,9 +10,9 @@ from verbicl_core.evaluation.markup import Mark
 from verbicl_core.records import from_json
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.predict.trying import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import Run
-from verbicl_core.workflow.trying import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.wording import short_name, whereabouts
 
 _COLOURS = 8

@@ -7,11 +7,11 @@ import streamlit as st
 from pages.widgets import layout
 from pages.widgets.batches import open_batch
 from pages.widgets.results.audit import audit_steps
-from verbicl_core.workflow.label_queue import REFERENCE
+from verbicl_core.workflow.label.label_queue import REFERENCE
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import Run
-from verbicl_core.workflow.selecting import select_reference
+from verbicl_core.workflow.select.selecting import select_reference
 
 _USUAL_REFERENCE = 100
 

@@ -12,11 +12,17 @@ from verbicl_core.evaluation import breakdown, figures
 from verbicl_core.evaluation.breakdown import READABLE_CLASSES, Group
 from verbicl_core.evaluation.confidence import sureness
 from verbicl_core.evaluation.report import card_html
-from verbicl_core.workflow.comparing import compared, note_uses
+from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.running import Run
-from verbicl_core.workflow.scoring import JudgedRun, judge
-from verbicl_core.workflow.summary import CURVE_GUIDE, NOTES_GUIDE, Summary, comparison_card, confidence_card
+from verbicl_core.workflow.results.comparing import compared, note_uses
+from verbicl_core.workflow.results.scoring import JudgedRun, judge
+from verbicl_core.workflow.results.summary import (
+    CURVE_GUIDE,
+    NOTES_GUIDE,
+    Summary,
+    comparison_card,
+    confidence_card,
+)
 from verbicl_core.workflow.wording import run_title
 
 _COMMONEST = 8

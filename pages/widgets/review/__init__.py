@@ -9,11 +9,12 @@ from pages.widgets.components import Component
 from pages.widgets.review.cards import cards
 from verbicl_core.evaluation import markup
 from verbicl_core.records import Json, from_json
-from verbicl_core.workflow import jobs, reviewing
-from verbicl_core.workflow.noting import writer_of
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.notes import reviewing
+from verbicl_core.workflow.notes.noting import writer_of
+from verbicl_core.workflow.notes.reviewing import Note, Review
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.receipts import Action
-from verbicl_core.workflow.reviewing import Note, Review
 from verbicl_core.workflow.wording import short_name
 
 _FILES = (

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from verbicl_core.evaluation import markup
 from verbicl_core.records import Answer, Json, digest, from_json
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.rechecking import can_check
-from verbicl_core.workflow.reviewing import Note, NoteEvent, standing_mistake
-from verbicl_core.workflow.rewriting import can_rewrite
+from verbicl_core.workflow.notes.rechecking import can_check
+from verbicl_core.workflow.notes.reviewing import Note, NoteEvent, standing_mistake
+from verbicl_core.workflow.notes.rewriting import can_rewrite
 
 
 def cards(task: Task, notes: Sequence[Note]) -> dict[str, Json]:

@@ -10,7 +10,8 @@ from pages.widgets.runs import forecast_metrics
 from verbicl_core.evaluation import markup
 from verbicl_core.records import Answer, Demonstration
 from verbicl_core.tasks import Task
-from verbicl_core.workflow import jobs, subpools
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.notes import subpools
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name, whereabouts
 

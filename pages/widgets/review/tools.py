@@ -7,10 +7,11 @@ import streamlit as st
 
 from verbicl_core.formats import TABLE_FORMATS, write_table
 from verbicl_core.records import Json
-from verbicl_core.workflow import jobs, noting, reviewing
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.notes.reviewing import Note
+from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.reviewing import Note
-from verbicl_core.workflow.running import Run
 from verbicl_core.workflow.wording import counted, short_name
 
 _TABLES = {"notes": reviewing.note_records, "history": reviewing.note_history_records}

@@ -8,8 +8,9 @@ from pages.widgets import layout, safe
 from pages.widgets.editors import single_editor
 from pages.widgets.runs import forecast_metrics
 from verbicl_core.evaluation import markup
-from verbicl_core.workflow import jobs, noting, reviewing
-from verbicl_core.workflow.labellers import build_labeller
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name, whereabouts
 

@@ -11,9 +11,9 @@ from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.markup import Mark
 from verbicl_core.records import Label, digest
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.adjudicating import Dispute, disputes_in, take_answer
-from verbicl_core.workflow.label_queue import Batch
+from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.adjudicating import Dispute, disputes_in, take_answer
 from verbicl_core.workflow.wording import counted
 
 _ACROSS = 3

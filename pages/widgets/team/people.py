@@ -7,12 +7,12 @@ import streamlit as st
 
 from pages.gate import provider
 from pages.widgets import layout, safe
-from verbicl_core.workflow import signing_in, team
-from verbicl_core.workflow.home import Home
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import Person, Role
-from verbicl_core.workflow.sharing import public_url
-from verbicl_core.workflow.team import Member
+from verbicl_core.workflow.teamwork import signing_in, team
+from verbicl_core.workflow.teamwork.sharing import public_url
+from verbicl_core.workflow.teamwork.team import Member
 
 _ROLES: dict[Role, str] = {
     "annotator": "Annotator: labels",

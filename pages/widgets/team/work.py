@@ -5,11 +5,11 @@ from html import escape
 import streamlit as st
 
 from pages.widgets import layout, safe
-from verbicl_core.workflow import team
-from verbicl_core.workflow.adjudicating import agreement_on
-from verbicl_core.workflow.assigning import Division, split_batch, work_on
-from verbicl_core.workflow.label_queue import Batch
+from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.adjudicating import agreement_on
+from verbicl_core.workflow.teamwork.assigning import Division, split_batch, work_on
 from verbicl_core.workflow.wording import duration
 
 _USUAL_OVERLAP = 0.2

@@ -18,11 +18,11 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.prompting.recipe import RECOMMENDED
 from verbicl_core.records import Price, to_json
 from verbicl_core.store.schema import NAMES
-from verbicl_core.workflow.auditing import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.exporting import export_to
-from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.running import list_runs
+from verbicl_core.workflow.export.exporting import export_to
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 
 WEIGHED = {"split": "pool", "limit": 8, "recipe": replace(RECOMMENDED, retriever="bm25")}
 

@@ -10,13 +10,13 @@ from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.running import list_experiments, results_of, run_experiment
-from verbicl_core.workflow.labellers import labeller_of_run
-from verbicl_core.workflow.labelling import Save, save_label, set_flag
-from verbicl_core.workflow.noting import make_notes
-from verbicl_core.workflow.predicting import predict
-from verbicl_core.workflow.reviewing import Review, list_notes, review
-from verbicl_core.workflow.running import list_runs, predictions_of
-from verbicl_core.workflow.scoring import score
+from verbicl_core.workflow.label.labelling import Save, save_label, set_flag
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import Review, list_notes, review
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.running import list_runs, predictions_of
+from verbicl_core.workflow.results.scoring import score
 
 FINISHED = {"split": "test", "limit": 6}
 UNFINISHED = {"split": "pool", "limit": 5, "concurrency": 1}

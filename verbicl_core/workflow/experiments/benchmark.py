@@ -11,11 +11,11 @@ from verbicl_core.store import examples, labels, rows
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.experiments.grid import Cell
-from verbicl_core.workflow.keys import keyed
 from verbicl_core.workflow.overview import sizes
+from verbicl_core.workflow.predict.keys import keyed
+from verbicl_core.workflow.predict.targets import StoredExamples, rows_of, targets_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.scoring import truth_of_test_set
-from verbicl_core.workflow.targets import StoredExamples, rows_of, targets_of
+from verbicl_core.workflow.results.scoring import truth_of_test_set
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Benchmark:
 
 def cell_key(data: str, cell: Cell) -> str:
     """A model or an encoder that is trained again into the same folder makes another cell."""
-    local = [m.name.removeprefix("local:") for m in (cell.model, cell.writer) if m and m.is_local]
+    local = [m.bare_name for m in (cell.model, cell.writer) if m and m.is_local]
     folders = [Path(name).expanduser() for name in (*local, cell.picking.encoder.name)]
     trained = sorted(file.stat().st_mtime_ns for folder in folders for file in folder.glob("*model*"))
     return digest([data, keyed(cell), *trained])

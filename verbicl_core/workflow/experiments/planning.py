@@ -8,11 +8,11 @@ from typing import Any
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.encoders import encoder_of
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import BALANCED, SELECTOR_TITLES, Cell, Experiment, Grid
 from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.select.encoders import encoder_of
 
 MAX_COMBINATIONS = 5_000
 

@@ -14,7 +14,7 @@ from verbicl_core.workflow.experiments.benchmark import Benchmark, cell_key, loa
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
 from verbicl_core.workflow.experiments.simulation import Simulation, usage_of
-from verbicl_core.workflow.keys import keyed
+from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.project import Project
 
 Answers = dict[str, Answer | None]

@@ -24,13 +24,13 @@ from verbicl_core.records import (
     Usage,
 )
 from verbicl_core.selection import SelectionJob
-from verbicl_core.workflow.confidence import measure_confidence
 from verbicl_core.workflow.experiments.benchmark import Benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS, Design
 from verbicl_core.workflow.experiments.grid import BALANCED, WHOLE_POOL, Cell, Picking
-from verbicl_core.workflow.noting import cases_for, critic_labeller
+from verbicl_core.workflow.notes.noting import cases_for, critic_labeller
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.selecting import SPARES
+from verbicl_core.workflow.select.confidence import measure_confidence
+from verbicl_core.workflow.select.selecting import SPARES
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Simulation:
         from verbicl_core.models import fine_tuning
 
         task, test, shown = self.data.task, self.data.test, self.picks(cell.picking).shown
-        tuning = fine_tuning.Tuning(cell.model.name.removeprefix("local:"), cell.picking.seed)
+        tuning = fine_tuning.Tuning(cell.model.bare_name, cell.picking.seed)
         if task.choices:
             pairs = [(_with_context(each.example), each.label) for each in shown]
             labels: list[Label] = fine_tuning.classify(

@@ -21,7 +21,7 @@ from verbicl_core.workflow.experiments.running import (
     results_of,
 )
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.scoring import metric_title
+from verbicl_core.workflow.results.scoring import metric_title
 from verbicl_core.workflow.wording import counted
 
 Table = list[dict[str, Json]]
@@ -184,7 +184,7 @@ def settings_of(cell: Cell) -> dict[str, Json]:
 
 
 def _name(model: ModelSettings | None) -> str:
-    return model.name.removeprefix("local:") if model else ""
+    return model.bare_name if model else ""
 
 
 def _variant(feedback: Feedback) -> str:

@@ -1,0 +1,1 @@
+"""Data: importing texts, and naming their labels."""

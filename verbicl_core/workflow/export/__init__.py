@@ -1,0 +1,1 @@
+"""A project's work as files for other tools."""

@@ -1,0 +1,150 @@
+"""A project's examples, labels and predictions as rows, each with the user's own id and columns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import UserError
+from verbicl_core.formats import flat
+from verbicl_core.formats.base import Remarks
+from verbicl_core.records import Json, Label, Prediction, Row, Split
+from verbicl_core.store import audits, batches, examples, labels
+from verbicl_core.store.batches import Batch
+from verbicl_core.store.labels import LabelRow
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.project import read_settings
+from verbicl_core.workflow.results.thresholding import in_force
+
+SPLITS: tuple[Split, ...] = ("pool", "test")
+# Nobody here made revealed gold, and its file seldom says who did.
+_MAKERS = {"typed": "person", "adjudicated": "person", "imported": "person", "revealed": "gold"}
+_OK = {"status": "ok"}
+
+
+@dataclass(frozen=True)
+class Answered:
+    """A label or none, with the columns that say where it came from."""
+
+    label: Label
+    columns: dict[str, Json]
+
+
+Answers = dict[tuple[Split, str], Answered]
+
+
+def of_examples(db: Database, with_gold: bool) -> Answers:
+    gold = {split: examples.gold(db, split) if with_gold else {} for split in SPLITS}
+    return {
+        (split, each): Answered(gold[split].get(each), {"split": split})
+        for split in SPLITS
+        for each in examples.fingerprints(db, split)
+    }
+
+
+def of_people(db: Database, remarks: Remarks) -> Answers:
+    """Every batch's current labels. Where two batches label an example, the earlier batch's stands."""
+    return _of_batches(db, batches.listed(db), remarks)
+
+
+def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answers:
+    found: dict[tuple[Split, str], tuple[Batch, LabelRow | None]] = {}
+    for batch in among:
+        for each, rows in labels.standing(db, batch).items():
+            found.setdefault((batch.split, each), (batch, labels.resolve(rows)))
+    remarks.tally(
+        "Disputed labels, left out until they are settled", sum(not row for _, row in found.values())
+    )
+    return {
+        key: Answered(
+            row.label,
+            {
+                "split": key[0],
+                "labelled_by": _MAKERS[row.source],
+                "label_source": row.source,
+                "label_author": row.author,
+            }
+            | ({"checked_in": batch.purpose} if batch.run else {}),
+        )
+        for key, (batch, row) in found.items()
+        if row
+    }
+
+
+def of_run(db: Database, run: Run, remarks: Remarks) -> Answers:
+    """A label from the run's audit or review takes the place of the model's."""
+    audit = audits.get(db, run.id)
+    checked = _of_batches(db, (audit.sample, audit.review) if audit else (), remarks)
+    remarks.tally("Predictions that an audit or a review has confirmed or replaced", len(checked))
+    return _overlaid(_of_model(db, run, remarks), checked)
+
+
+def _overlaid(predicted: Answers, people: Answers) -> Answers:
+    """The confidence, and its side of the threshold, stay the model's."""
+    return predicted | {
+        key: Answered(each.label, (predicted[key].columns if key in predicted else {}) | each.columns | _OK)
+        for key, each in people.items()
+    }
+
+
+def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
+    threshold = in_force(db, run)
+    if threshold:
+        promise, _, *caveats = threshold.lines
+        remarks.say(" ".join([promise, *caveats]))
+    _, predicted = in_current_names(db, run.id, read_settings(db).spec)
+    remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
+    if run.stale:
+        remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")
+    return {
+        (run.split, example.id): Answered(
+            each.answer.label if each.answer else None,
+            {"split": run.split}
+            | predicted_columns(each, remarks)
+            | ({"above_threshold": threshold.keeps(each)} if threshold else {}),
+        )
+        for example, each in predicted
+    }
+
+
+def predicted_columns(prediction: Prediction, remarks: Remarks) -> dict[str, Json]:
+    if prediction.answer:
+        strays = len(prediction.answer.strays)
+        remarks.tally("Predicted strings that are not in the text or have an unknown type, left out", strays)
+    return {
+        "labelled_by": "model" if prediction.answer else None,
+        "status": prediction.status,
+        "confidence": prediction.confidence,
+    }
+
+
+def of_pool(db: Database, run: Run, remarks: Remarks) -> Answers:
+    """Every pool example: with a person's label if it has one, or else with the run's prediction."""
+    if run.split != "pool":
+        raise UserError(
+            f"Run {run.id} labelled the test set. Predict the rest of the pool, or export the labels alone."
+        )
+    answers = _overlaid(_of_model(db, run, remarks), of_people(db, remarks))
+    missing = Answered(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
+    return {
+        ("pool", each): answers.get(("pool", each), missing) for each in examples.fingerprints(db, "pool")
+    }
+
+
+def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool = False) -> list[Row]:
+    """In import order. A user's column whose name one of ours needs is kept under another."""
+    gold = {split: examples.gold(db, split) if gold_column else {} for split in SPLITS}
+    ours = {name for answered in answers.values() for name in answered.columns}
+    rows = []
+    for example, extra in examples.everything(db):
+        if answered := answers.get((example.split, example.id)):
+            columns = answered.columns | (
+                {"gold": gold[example.split].get(example.id)} if gold_column else {}
+            )
+            from_file = columns.get("label_source") in ("imported", "revealed")
+            if from_file and extra.get("labelled_by") in ("person", "model", "gold"):
+                columns["labelled_by"] = extra["labelled_by"]
+            every = flat.beside(columns, extra, remarks, ours)
+            rows.append(Row(example.text, example.id, answered.label, example.context, every))
+    return rows

@@ -1,0 +1,161 @@
+"""What can be exported, and in which formats."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from verbicl_core.errors import UserError
+from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_table
+from verbicl_core.formats.base import Remarks
+from verbicl_core.prompting.fitting import needs_fitting
+from verbicl_core.prompting.labeller_file import labeller_bytes
+from verbicl_core.workflow.export import export_rows
+from verbicl_core.workflow.export.guide import guide
+from verbicl_core.workflow.files import write_whole
+from verbicl_core.workflow.notes.reviewing import note_history_records, note_records
+from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
+from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import last_result
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Something to export. With no `formats`, it is rows of examples, in any format that the task has."""
+
+    title: str
+    summary: str
+    formats: tuple[str, ...] = ()
+    from_run: bool = False
+
+
+SUBJECTS = {
+    "labels": Subject("Labels", "Every label that was typed, imported or revealed."),
+    "predictions": Subject(
+        "Predictions", "A run's answers, with any corrections from its audit and review.", from_run=True
+    ),
+    "pool": Subject(
+        "Labelled pool", "The whole pool: your labels, and the model's for the rest.", from_run=True
+    ),
+    "examples": Subject("Examples", "Every imported text, with its split."),
+    "notes": Subject("Notes", "Each note with its example and its state.", (*TABLE_FORMATS,)),
+    "history": Subject(
+        "Notes' history", "Every wording, edit and verdict, with who and when.", (*TABLE_FORMATS,)
+    ),
+    "guide": Subject("Guide", "The guidelines, definitions and accepted notes, to read.", ("markdown",)),
+    "labeller": Subject(
+        "Labeller", "Everything needed to label new texts elsewhere.", ("json",), from_run=True
+    ),
+}
+
+_BY_SUFFIX = {".csv": "csv", ".xlsx": "xlsx", ".conll": "conll", ".tsv": "tsv", ".parquet": "parquet"}
+
+
+def formats_for(project: Project, subject: str) -> dict[str, str]:
+    """Each format's title, the default first."""
+    if subject not in SUBJECTS:
+        raise UserError(f'There is no "{subject}" to export. Choose from {", ".join(SUBJECTS)}.')
+    kind = project.settings.spec.kind
+    names = SUBJECTS[subject].formats or (
+        *TABLE_FORMATS,
+        *(n for n, f in FORMATS.items() if kind in f.writes),
+    )
+    own_titles = {"markdown": "Markdown", "json": "JSON", "jsonl": "JSONL", "brat": "brat"}
+    return {name: own_titles.get(name) or FORMATS[name].title for name in names}
+
+
+def export(
+    project: Project,
+    subject: str,
+    format: str | None = None,
+    run_id: int | None = None,
+    *,
+    with_gold: bool = False,
+    current: bool = False,
+) -> Written:
+    """The default run is the one that finished last. `current` asks for a labeller of the project as it is now."""
+    project.person.require("manage")
+    offered = formats_for(project, subject)
+    format = format or next(iter(offered))
+    if format not in offered:
+        raise UserError(
+            f'This project\'s {subject} cannot be written as "{format}". Choose from {", ".join(offered)}.'
+        )
+    if run_id is not None and (current or not SUBJECTS[subject].from_run):
+        raise UserError(
+            "A run is named only for its predictions, its labelled pool or its labeller. Leave it out."
+        )
+    match subject:
+        case "guide":
+            return Written(guide(project).encode(), ".md", [])
+        case "labeller":
+            return _labeller(project, run_id, current)
+        case "notes" | "history":
+            records = note_records(project) if subject == "notes" else note_history_records(project)
+            written = write_table(format, records)
+            return written if records else replace(written, remarks=["There are no notes yet."])
+    return _rows(project, subject, format, run_id, with_gold)
+
+
+def export_to(
+    project: Project,
+    subject: str,
+    path: str | Path,
+    format: str | None = None,
+    run_id: int | None = None,
+    *,
+    with_gold: bool = False,
+    current: bool = False,
+) -> Written:
+    """With no format, the file's suffix names it."""
+    format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
+    written = export(project, subject, format, run_id, with_gold=with_gold, current=current)
+    write_whole(Path(path), written.data)
+    if Path(path).suffix.lower() in ("", written.suffix):
+        return written
+    misnamed = f"This is a {written.suffix} file. Other programs may not open it as {Path(path).suffix}."
+    return replace(written, remarks=[*written.remarks, misnamed])
+
+
+def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:
+    remarks, spec = Remarks(), project.settings.spec
+    of_pool = subject == "pool" and run_id is None
+    run = last_result(project, run_id, of_pool=of_pool) if SUBJECTS[subject].from_run else None
+    with project.read() as db:
+        if run and subject == "pool":
+            answers = export_rows.of_pool(db, run, remarks)
+        elif run:
+            answers = export_rows.of_run(db, run, remarks)
+        elif subject == "labels":
+            answers = export_rows.of_people(db, remarks)
+        else:
+            answers = export_rows.of_examples(db, with_gold)
+        rows = export_rows.as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
+    if subject != "examples" and (unanswered := sum(row.label is None for row in rows)):
+        if format in TABLE_FORMATS:
+            remarks.tally('Rows with no label, whose "status" says why', unanswered)
+        else:
+            # An annotation tool shows a text with no label just as it shows one with nothing to mark.
+            rows = [row for row in rows if row.label is not None]
+            remarks.tally("Rows with no label, left out so that they cannot pass for an answer", unanswered)
+    if not rows:
+        remarks.say("There is nothing to export yet.")
+    written = write(format, rows, spec)
+    return replace(written, remarks=[*remarks.sentences(), *written.remarks])
+
+
+def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
+    if current or (run_id is None and not any(run.finished for run in list_runs(project))):
+        labeller, remarks = build_labeller(project), []
+        if labeller.recipe.feedback:
+            raise UserError(
+                "Prediction feedback needs prior predictions. Predict, and export that run's labeller."
+            )
+        if needs_fitting(labeller):
+            remarks = [
+                "This gives the model's answers unweighed. For better ones, predict, and export that run's."
+            ]
+    else:
+        run = last_result(project, run_id)
+        labeller = labeller_of_run(project, run.id)
+        remarks = [f"This is the labeller of run {run.id}, without any label, note or name changed since."]
+    return Written(labeller_bytes(labeller), ".json", remarks)

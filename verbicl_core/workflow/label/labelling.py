@@ -1,0 +1,126 @@
+"""Label: saving what people mark and, in simulation, revealing gold."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import ConflictError, UserError
+from verbicl_core.records import Example, Json, Term
+from verbicl_core.store import batches, examples, flags, labels
+from verbicl_core.store.batches import DEMONSTRATIONS, Batch
+from verbicl_core.store.labels import LabelRow, Source
+from verbicl_core.tasks import Vocabulary, task_for
+from verbicl_core.workflow.data.renaming import project_spellings, renamed
+from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.teamwork.assigning import check_is_theirs
+
+LONGEST_COMMENT = 2_000
+
+
+@dataclass(frozen=True)
+class Save:
+    """One answer from an editor. `replaces` is the key of the label that the editor was showing."""
+
+    key: str
+    example_id: str
+    label: Json
+    replaces: str | None = None
+    seconds: float | None = None
+    suggestion: Json = None
+
+
+def save_label(
+    project: Project, save: Save, batch: Batch = DEMONSTRATIONS, *, adjudicate: bool = False
+) -> bool:
+    """Returns False for a key that is already saved. A save that has not seen the latest label overwrites nothing."""
+    reviews = project.person.can("review")
+    with project.write("review" if adjudicate else "label") as db:
+        if labels.has(db, save.key):
+            return False
+        example = _example(db, batch, save.example_id)
+        if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
+            raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
+        if not reviews:
+            check_is_theirs(db, batch, example.id, project.author)
+        task = task_for(read_settings(db).spec)
+        label = task.validate(example.text, save.label)
+        # A draft, or a save that was waiting in a browser, may be older than a renaming.
+        label = renamed(task, example.text, label, project_spellings(db, task, [label]))
+        task.check_names(label)
+        standing = labels.standing(db, batch, example.id).get(example.id, [])
+        standing = standing if reviews else labels.typed_by(standing, project.author)
+        replaced = next((row for row in standing if row.key == save.replaces), None)
+        # An annotator's label may have been corrected since, out of their sight.
+        earlier = standing if reviews else labels.history(db, batch, example.id)
+        outdated = not replaced and (save.replaces or any(row.author == project.author for row in earlier))
+        rulings = [row for row in standing if row.source == "adjudicated"]
+        if outdated or (adjudicate and rulings and replaced != rulings[-1]):
+            raise ConflictError(
+                "This example was changed elsewhere after you opened it, so yours was not saved."
+            )
+        source: Source = (
+            "adjudicated" if adjudicate or (replaced and replaced.source == "adjudicated") else "typed"
+        )
+        row = LabelRow(
+            example.id, label, source, project.author, save.replaces, save.seconds, save.suggestion, save.key
+        )
+        labels.add(db, batch, [row])
+        batches.put_back(db, batch, example.id)
+        batches.append(db, batch, [example.id], "manual")
+    return True
+
+
+def set_flag(
+    project: Project, key: str, example_id: str, comment: str | None, batch: Batch = DEMONSTRATIONS
+) -> None:
+    """A comment of None clears the example's flag. An annotator's leaves other people's flags as they are."""
+    if comment and len(comment) > LONGEST_COMMENT:
+        raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
+    with project.write("label") as db:
+        example, own = _example(db, batch, example_id), not project.person.can("review")
+        flags.add(db, batch, example.id, comment, project.author, key, own=own)
+
+
+def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
+    """Adding a name that is already there does nothing."""
+    project = project.granted("review")
+    if name not in project.task.allowed(vocabulary):
+        apply_edit(project, Edit(added={vocabulary: (Term(name),)}))
+
+
+def without_gold(project: Project) -> int:
+    """How many test texts would need a person's label before a run could be scored on them."""
+    with project.read("label") as db:
+        size = examples.size(db, "test")
+    return size.examples - size.with_gold
+
+
+def queued_in(project: Project, batch: Batch) -> int:
+    """Whoever has them, and with the skipped ones."""
+    with project.read("label") as db:
+        return batches.size(db, batch)
+
+
+def _example(db: Database, batch: Batch, example_id: str) -> Example:
+    example = examples.with_ids(db, batch.split, [example_id]).get(example_id)
+    if example is None:
+        raise UserError(f'The {batch.split} has no example "{example_id}".')
+    return example
+
+
+def reveal(project: Project, ids: Collection[str] | None = None, batch: Batch = DEMONSTRATIONS) -> int:
+    """Turns the hidden gold of unlabelled picks (all of them, or these) into labels. Returns how many."""
+    with project.write("review") as db:
+        picks = [pick.example.id for pick in batches.picks(db, batch)]
+        if not picks:
+            raise UserError("Nothing is picked yet. Select some examples first.")
+        labelled = labels.standing(db, batch)
+        wanted = [each for each in picks if each not in labelled and (ids is None or each in ids)]
+        gold = examples.gold(db, "pool", wanted)
+        if wanted and not gold:
+            raise UserError("These picks came with no gold to reveal. Label them on the Label page.")
+        rows = [LabelRow(each, gold[each], "revealed", project.author) for each in wanted if each in gold]
+        labels.add(db, batch, rows)
+    return len(rows)

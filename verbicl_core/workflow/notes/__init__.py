@@ -1,0 +1,1 @@
+"""Notes: writing them on the model's mistakes, and reviewing them."""

@@ -1,0 +1,33 @@
+"""Notes as they read after label names have changed. What is stored stays as it was."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlite_utils import Database
+
+from verbicl_core.prompting.note_writing import mistakes_in
+from verbicl_core.store import vocabulary
+from verbicl_core.store.notes import Note
+from verbicl_core.tasks import Renames, Task, task_for
+from verbicl_core.workflow.data.renaming import renamed, renamed_item, renamed_prediction
+from verbicl_core.workflow.project import read_settings
+
+
+def in_todays_names(db: Database, notes: Sequence[Note]) -> list[Note]:
+    task = task_for(read_settings(db).spec)
+    since = {run: vocabulary.renames_since(db, run) for run in {note.run_id for note in notes} if run}
+    return [_renamed_note(task, note, since[note.run_id]) if note.run_id else note for note in notes]
+
+
+def _renamed_note(task: Task, note: Note, renames: Renames) -> Note:
+    if not note.prediction or not any(renames.values()):
+        return note
+    text, mistake = note.example.text, note.mistake
+    prediction = renamed_prediction(task, text, note.prediction, renames)
+    if mistake:
+        items = [renamed_item(item, renames) if item else None for item in (mistake.gold, mistake.predicted)]
+        now = mistakes_in(task, note.example, renamed(task, text, note.label, renames), prediction)
+        # A whole answer has one mistake at most. One that a merge has done away with keeps its old names.
+        same = (row for row in now if not task.marks_text or [row.gold, row.predicted] == items)
+        mistake = next(same, mistake)
+    return replace(note, prediction=prediction, mistake=mistake, asked_in_old_names=True)

@@ -1,0 +1,125 @@
+"""The one runner: a Labeller over some of a project's examples, stored as it goes and resumable."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+
+from verbicl_core.errors import UserError
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
+from verbicl_core.store import runs
+from verbicl_core.store.runs import Run as Run
+from verbicl_core.store.runs import RunPurpose
+from verbicl_core.workflow.predict.keys import keyed
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.targets import PAGE
+from verbicl_core.workflow.project import Project
+
+_STAGES: dict[RunPurpose, str] = {
+    "predict": "Predicting",
+    "notes": "Predicting each labelled example from the others",
+    "priors": "Making prior predictions",
+    "confidence": "Measuring the model's confidence",
+    "suggestions": "Making suggestions",
+}
+_LEAVE_ONE_OUT = ("notes", "priors")
+_SAVE_EVERY_SECONDS = 0.5
+
+
+def open_run(project: Project, labeller: Labeller, targets: Sequence[Example], purpose: RunPurpose) -> Run:
+    """The run of this Labeller over these examples: the one there is, or a new one."""
+    frozen, ids, split = to_json(labeller), [example.id for example in targets], targets[0].split
+    key = digest([purpose, keyed(labeller), split, sorted(ids)])
+    with project.write() as db:
+        run_id = runs.with_key(db, key) or runs.add(db, key, purpose, split, frozen, ids, project.author)
+    return get_run(project, run_id)
+
+
+def complete_run(
+    project: Project, run_id: int, concurrency: int | None = None, progress: Progress = silent
+) -> Run:
+    """Predicts what the run still lacks, and retries what got no reply."""
+    project.person.require("manage")
+    run, labeller = get_run(project, run_id), labeller_of_run(project, run_id)
+    left, answered = _unanswered(project, run.id), run.size - run.left
+    stream = labeller.answer(
+        labeller.questions(left, leave_one_out=run.purpose in _LEAVE_ONE_OUT, progress=progress),
+        project.replies,
+        concurrency=concurrency or project.settings.concurrency,
+        needs_confidence=run.purpose == "confidence",
+        progress=progress,
+    )
+    unsaved: list[Prediction] = []
+    saved_at = time.monotonic()
+
+    def save() -> None:
+        nonlocal saved_at
+        with project.write() as db:
+            runs.put_predictions(db, run, unsaved, time.monotonic() - saved_at)
+        unsaved.clear()
+        saved_at = time.monotonic()
+
+    if run.left:
+        progress(_STAGES[run.purpose], answered, run.size)
+        try:
+            with closing(stream):
+                for done, (_, prediction) in enumerate(stream, answered + 1):
+                    # Each reply is already stored, so a crash here costs nothing but rereading it.
+                    unsaved.append(prediction)
+                    if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
+                        save()
+                    progress(_STAGES[run.purpose], done, run.size)
+        finally:
+            save()
+    with project.write() as db:
+        runs.finish(db, run.id)
+    return get_run(project, run.id)
+
+
+def _unanswered(project: Project, run_id: int) -> Iterator[Example]:
+    after = 0
+    while True:
+        with project.read() as db:
+            page = runs.unanswered(db, run_id, after, PAGE)
+        if not page:
+            return
+        yield from page.values()
+        after = max(page)
+
+
+def run_to_end(
+    project: Project,
+    labeller: Labeller,
+    targets: Sequence[Example],
+    purpose: RunPurpose,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> tuple[Run, dict[str, Prediction]]:
+    """For runs that feed another step: the finished run, with its predictions by example id."""
+    run = complete_run(project, open_run(project, labeller, targets, purpose).id, concurrency, progress)
+    return run, {example.id: prediction for example, prediction in predictions_of(project, run.id)}
+
+
+def get_run(project: Project, run_id: int) -> Run:
+    with project.read() as db:
+        run = runs.get(db, run_id)
+    if run is None:
+        raise UserError(f"There is no run {run_id}.")
+    return run
+
+
+def run_in_progress(project: Project) -> Run | None:
+    """The newest result that has some of its predictions, but not all."""
+    return next((run for run in list_runs(project) if 0 < run.done < run.size), None)
+
+
+def list_runs(project: Project, purpose: RunPurpose = "predict") -> list[Run]:
+    with project.read() as db:
+        return runs.listed(db, purpose)
+
+
+def predictions_of(
+    project: Project, run_id: int, limit: int = -1, offset: int = 0
+) -> list[tuple[Example, Prediction]]:
+    with project.read() as db:
+        return runs.predictions(db, run_id, limit, offset)

@@ -1,0 +1,1 @@
+"""The home folder, and the ways to start a project in it."""

@@ -1,0 +1,172 @@
+"""The papers' public data sets, opened as simulation projects."""
+
+import gzip
+import hashlib
+import tomllib
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from urllib.parse import quote
+
+from verbicl_core import paths
+from verbicl_core.errors import UserError
+from verbicl_core.formats import ReadOptions, limits, read
+from verbicl_core.records import Progress, Row, Split, TaskSpec, Term, from_json, silent
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.files import write_whole
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import building
+
+HOST = "https://raw.githubusercontent.com"
+
+
+@dataclass(frozen=True)
+class PinnedFile:
+    """`file` is its place in a local folder, and `path` its place in the repository. Only texts have `rows`."""
+
+    file: str
+    path: str
+    sha256: str
+    rows: int = 0
+
+
+@dataclass(frozen=True)
+class DataSet:
+    """`files` is by part, such as `train`. `drop` is a class to leave out."""
+
+    name: str
+    title: str
+    summary: str
+    kind: str
+    credit: str
+    licence: str
+    repository: str
+    commit: str
+    files: Mapping[str, PinnedFile]
+    labels: Mapping[str, str] = field(default_factory=dict)
+    roles: Mapping[str, str] = field(default_factory=dict)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    remark: str = ""
+    drop: str | None = None
+    test_share: float = 0.0
+
+    @property
+    def spec(self) -> TaskSpec:
+        labels, roles = (tuple(Term(*term) for term in each.items()) for each in (self.labels, self.roles))
+        return TaskSpec(self.kind, labels, roles)
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """The rows of each part. The first is the usual pool."""
+        return {part: pinned.rows for part, pinned in self.files.items() if pinned.rows}
+
+    @property
+    def provenance(self) -> str:
+        return f"{self.title}. {self.credit}. Licence: {self.licence.rstrip('.')}. {self.remark}".strip()
+
+
+@cache
+def data_sets() -> Mapping[str, DataSet]:
+    listed = tomllib.loads((paths.DATA / "catalogue.toml").read_text(encoding="utf-8"))
+    return {name: from_json(DataSet, entry | {"name": name}) for name, entry in listed.items()}
+
+
+def data_set_named(name: str) -> DataSet:
+    if name not in data_sets():
+        raise UserError(f'There is no data set "{name}". Choose from {", ".join(data_sets())}.')
+    return data_sets()[name]
+
+
+def create_from_data_set(
+    path: Path,
+    name: str,
+    folder: Path | None = None,
+    *,
+    pool: str | None = None,
+    test: str | None = None,
+    author: str | None = None,
+    progress: Progress = silent,
+) -> Project:
+    """From `folder`, or else from the pinned source. `pool` and `test` name parts other than the usual ones."""
+    data = data_set_named(name)
+    parts: dict[Split, str] = {"pool": pool or next(iter(data.parts))}
+    if test or not data.test_share:
+        parts["test"] = test or "test"
+    if len({*parts.values()} & {*data.parts}) < len(parts):
+        raise UserError(
+            f"The pool and the test set must be different parts of {name}: {', '.join(data.parts)}."
+        )
+    with building(path, data.spec, data.provenance, author) as project:
+        for split, part in parts.items():
+            rows, source = rows_of(data, part, folder, progress), Path(data.files[part].path).name
+            import_rows(project, rows, split, test_share=data.test_share, source=source, progress=progress)
+    return Project(path, author)
+
+
+def rows_of(data: DataSet, part: str, folder: Path | None = None, progress: Progress = silent) -> list[Row]:
+    def located(name: str) -> Path:
+        pinned = data.files[name]
+        return _in_folder(folder.expanduser(), pinned) if folder else _downloaded(data, pinned, progress)
+
+    options = data.options
+    if "mapping" in data.files:
+        names = dict(line.split("\t") for line in located("mapping").read_text(encoding="utf-8").splitlines())
+        options = replace(options, labels_file=str(located(f"{part}_labels")), label_names=names)
+    reading = read(located(part), data.spec, options)
+    # The other columns often restate the gold, which a simulation must keep hidden.
+    rows = [replace(row, extra={}) for row in reading.rows if row.label != data.drop]
+    if len(rows) != data.parts[part]:
+        raise UserError(
+            f"{data.files[part].file} gave {len(rows):,} rows, and should give {data.parts[part]:,}."
+        )
+    return rows
+
+
+def _in_folder(folder: Path, pinned: PinnedFile) -> Path:
+    plain = pinned.file.removesuffix(".gz")
+    path = next((each for each in (folder / plain, folder / f"{plain}.gz") if each.is_file()), None)
+    if path is None:
+        raise UserError(
+            f"{folder} has no {pinned.file}. Name the folder that holds it, or none to download it."
+        )
+    if not _is_intact(path, pinned):
+        raise UserError(f"{path} is not the published file: its hash differs. Fetch it again.")
+    return path
+
+
+def _is_intact(path: Path, pinned: PinnedFile) -> bool:
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            return hashlib.sha256(file.read(limits.WHOLE_BYTES)).hexdigest() == pinned.sha256
+    except (OSError, EOFError, zlib.error):
+        return False
+
+
+def _downloaded(data: DataSet, pinned: PinnedFile, progress: Progress) -> Path:
+    import httpx2
+
+    path = paths.cache() / "datasets" / pinned.file.removesuffix(".gz")
+    if _is_intact(path, pinned):
+        return path
+    url, body = f"{HOST}/{data.repository}/{data.commit}/{quote(pinned.path)}", bytearray()
+    progress(stage := f"Downloading {path.name}", 0, 0)
+    try:
+        with httpx2.stream("GET", url, follow_redirects=True, timeout=30) as response:
+            size = int(response.headers.get("content-length", 0))
+            for chunk in response.raise_for_status().iter_bytes():
+                body += chunk
+                limits.check_whole(len(body))
+                if size:
+                    progress(stage, min(response.num_bytes_downloaded, size), size)
+    except httpx2.HTTPError as error:
+        raise UserError(
+            f"{url} could not be downloaded ({str(error).partition(' for url')[0] or type(error).__name__}). "
+            "Check the connection, or name a folder that holds the files."
+        ) from error
+    if hashlib.sha256(body).hexdigest() != pinned.sha256:
+        raise UserError(f"What came from {url} is not the published file: its hash differs. Try again later.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, bytes(body))
+    return path

@@ -1,0 +1,197 @@
+"""The folder of projects that the app lists, and how a project or an upload gets into it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path, PureWindowsPath
+from sqlite3 import DatabaseError
+from tempfile import TemporaryDirectory
+
+from verbicl_core.errors import UserError
+from verbicl_core.records import TaskSpec
+from verbicl_core.store import jobs, people
+from verbicl_core.store.database import fold_in_log, is_project, reporting_unwritable
+from verbicl_core.tasks import task_for
+from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.project import SUFFIX, Project
+from verbicl_core.workflow.projects import arrivals
+from verbicl_core.workflow.roles import Forbidden, Person
+from verbicl_core.workflow.teamwork import team
+
+_LONGEST_NAME_BYTES = 120
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
+# Never opened: closing one of SQLite's side files would drop the locks that this process holds on it.
+SIDE_FILES = ("-wal", "-shm", "-journal")
+DELETED = "deleted"
+
+
+@dataclass(frozen=True)
+class Home:
+    """The folder as one person may use it. The app reaches every project through this."""
+
+    folder: Path
+    person: Person
+
+    def files(self) -> list[Path]:
+        return [path for path in project_files(self.folder) if self.person.can_open(path)]
+
+    def files_named(self, names: Iterable[str]) -> list[str]:
+        """The file names of these projects, each given by its name, its file's name or its path."""
+        files = self.files()
+        known = {path.stem: path.name for path in files} | {path.name: path.name for path in files}
+        try:
+            return [known[Path(name).name] for name in names]
+        except KeyError as missing:
+            raise UserError(f"There is no project {missing} in {self.folder}. Check its name.") from None
+
+    def open(self, path: Path) -> Project:
+        self._check_is_theirs(path)
+        with _reporting_damage(path):
+            arrivals.admit(path)
+        return Project(path, self.person)
+
+    def standing(self, path: Path) -> Overview:
+        return standing_of(self.open(path).path)
+
+    def new_path(self, name: str) -> Path:
+        self.person.require("manage")
+        return new_path(self.folder, name)
+
+    def upload(self, name: str, data: bytes) -> Path:
+        self.person.require("manage")
+        return adopt(self.folder, name, data)
+
+    def download(self, path: Path) -> bytes:
+        self.person.require("manage")
+        return self.open(path).backup_bytes()
+
+    def delete(self, path: Path) -> Path:
+        """Takes a project out of the list. Returns where it is kept, in case that was a mistake."""
+        self.person.require("manage")
+        self._check_is_theirs(path)
+        working = []
+        with suppress(UserError), self.open(path).read() as db:  # no job can run in a damaged file
+            working = jobs.active(db)
+        if working:
+            raise UserError("A job is running in this project. Cancel it or wait for it, then delete.")
+        kept = new_path(self.folder / DELETED, path.stem)
+        with reporting_unwritable(kept):
+            kept.parent.mkdir(exist_ok=True)
+            path.rename(kept)
+        for side in SIDE_FILES:
+            with suppress(FileNotFoundError):
+                Path(f"{path}{side}").rename(f"{kept}{side}")
+        team.forget_project(path)
+        return kept
+
+    def _check_is_theirs(self, path: Path) -> None:
+        if path.parent != self.folder or not self.person.can_open(path):
+            raise Forbidden("This project is not open to you. Ask an owner.")
+
+
+def project_files(home: Path) -> list[Path]:
+    """Newest first. A project that was made in the terminal may have any file name."""
+    files = [
+        path
+        for path in home.glob("*")
+        if not path.name.endswith((*SIDE_FILES, ".backup", ".lock"))
+        and path.name != people.FILE_NAME
+        and path.is_file()
+        and (path.suffix == SUFFIX or is_project(path))
+    ]
+    return sorted(files, key=lambda path: (-path.stat().st_mtime, path.name))
+
+
+def standing_of(path: Path) -> Overview:
+    """Raises UserError however the file is damaged."""
+    with _reporting_damage(path):
+        return overview(Project(path))
+
+
+def new_path(home: Path, name: str) -> Path:
+    """A free file name like this one, safe on any system."""
+    stem = _safe(name)
+    if not stem:
+        raise UserError("Give the project a name.")
+    paths = (home / f"{stem}{f' {number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def name_from(file_name: str) -> str:
+    """A project's name from that of its first file."""
+    return _safe(PureWindowsPath(file_name.removesuffix(".gz")).stem.replace("_", " ")) or "Project"
+
+
+@contextmanager
+def building(
+    path: Path, spec: TaskSpec, provenance: str = "", author: str | None = None
+) -> Iterator[Project]:
+    """A new project to fill. It appears at `path` only once it is whole."""
+    path = path.expanduser()
+    if path.exists():
+        raise UserError(f"{path} already exists. Choose another name.")
+    with _scratch(path.parent) as folder:
+        project, task = Project.create(folder / path.name, spec.kind, author=author), task_for(spec)
+        named = tuple(each for each in task.vocabularies if task.terms(each))
+        project.configure(spec=spec, named=named, provenance=provenance)
+        yield project
+        _move_in(project.path, path)
+
+
+@contextmanager
+def staged(home: Path, name: str, data: bytes) -> Iterator[Path]:
+    """An upload as a file inside the home folder, for as long as it is being read."""
+    with _scratch(home) as folder:
+        path = folder / (_safe(PureWindowsPath(name).name[-30:]) or "upload")
+        path.write_bytes(data)
+        yield path
+
+
+def adopt(home: Path, name: str, data: bytes) -> Path:
+    """Adds an uploaded project file to the home folder, beside any of the same name."""
+    with staged(home, name, data) as upload:
+        with _reporting_damage(upload):
+            arrivals.disarm(upload)
+        standing_of(upload)
+        path = new_path(home, name_from(name))
+        _move_in(upload, path)
+    return path
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path.name} is damaged. Restore a backup.") from error
+
+
+def _safe(name: str) -> str:
+    plain = " ".join(re.sub(r'[\x00-\x1f<>:"/\\|?*]', " ", name).split())
+    short = plain.encode(errors="ignore")[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(". ")
+    return f"_{short}" if _WINDOWS_DEVICE.fullmatch(short) else short
+
+
+@contextmanager
+def _scratch(parent: Path) -> Iterator[Path]:
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        scratch = TemporaryDirectory(dir=parent, prefix=".")
+    except OSError as error:
+        raise UserError(
+            f"Nothing can be written in {parent} ({error.strerror}). Choose another folder."
+        ) from error
+    with scratch as folder:
+        yield Path(folder)
+
+
+def _move_in(finished: Path, path: Path) -> None:
+    fold_in_log(finished)
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        raise UserError(f"{path} already exists. Choose another name.") from None
+    finished.replace(path)
+    arrivals.remember(path)

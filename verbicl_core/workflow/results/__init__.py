@@ -1,0 +1,1 @@
+"""Results: scores, comparisons, audits and the report."""

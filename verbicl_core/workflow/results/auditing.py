@@ -1,0 +1,143 @@
+"""Audit: a random sample of a pool run, which people label without seeing the predictions."""
+
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation.sampling import audit_order
+from verbicl_core.records import Label
+from verbicl_core.store import audits, batches, examples, labels, large_runs
+from verbicl_core.store.audits import Audit
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.predict.running import get_run, list_runs
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted
+
+USUAL_SIZE = 200
+LARGEST_SIZE = 10_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`ids` are in the order drawn, and `truth` has the labels so far.
+
+    The `doubtful` texts could have turned out either way, for all that the labels show. Each has its reason.
+    `seen` counts the waiting texts that someone has met in a review queue.
+    """
+
+    audit: Audit
+    ids: list[str]
+    truth: dict[str, Label]
+    doubtful: dict[str, str]
+    waiting: int
+    seen: int
+    has_gold: bool
+
+    @property
+    def remarks(self) -> list[str]:
+        reasons = list(self.doubtful.values())
+        why = ", ".join(f"{reasons.count(reason):,} {reason}" for reason in dict.fromkeys(reasons))
+        said = {
+            f"Provisional: the audit still has {counted(self.waiting, 'text')} to label.": self.waiting
+            and self.truth,
+            f"In doubt: {why}. The interval allows each to be right or wrong, and a threshold counts "
+            "each as wrong.": reasons,
+            f"The texts to label include {self.seen:,} already seen in review. Leave them to someone "
+            "who did not review them, or they will be in doubt.": self.seen,
+        }
+        return [remark for remark, applies in said.items() if applies]
+
+
+def results(project: Project) -> list[Run]:
+    """Newest first, less the runs made only for an audit's comparison."""
+    with project.read() as db:
+        hidden = audits.baselines(db)
+    return [run for run in list_runs(project) if run.id not in hidden]
+
+
+def last_result(project: Project, run_id: int | None = None, *, of_pool: bool = False) -> Run:
+    """The run with this id, or else the one of `results` that finished last."""
+    if run_id is not None:
+        run = get_run(project, run_id)
+        if of_pool and run.split != "pool":
+            raise UserError(f"Run {run.id} labelled the test set. Name a run over the pool with --run.")
+        return run
+    finished = [run for run in results(project) if run.finished and (run.split == "pool" or not of_pool)]
+    if not finished and of_pool:
+        raise UserError("No run over the pool has finished yet. Predict the rest of the pool first.")
+    if not finished:
+        raise UserError("No run has finished yet. Predict first.")
+    return max(finished, key=lambda run: run.finished or "")
+
+
+def usual_size(run: Run) -> int:
+    return min(USUAL_SIZE, (run.size + 1) // 2)
+
+
+def draw_audit(
+    project: Project, run_id: int | None = None, size: int | None = None, seed: int | None = None
+) -> Sample:
+    """`size` is the total, so a larger one extends the sample. With none, an audit stays as it is."""
+    run = last_result(project, run_id, of_pool=True)
+    if run.purpose != "predict" or run.done < run.size:
+        raise UserError(f"Run {run.id} is not a finished prediction of the pool. Finish one, and audit that.")
+    if size is not None and not 1 <= min(size, run.size) <= LARGEST_SIZE:
+        raise UserError(f"An audit holds from 1 to {LARGEST_SIZE:,} texts. Choose a size in that range.")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise UserError("A seed is a whole number from 0 up, of at most 18 digits.")
+    with project.write("review") as db:
+        audit = audits.get(db, run.id) or audits.add(db, run.id, seed or 0, project.author)
+        if seed not in (None, audit.seed):
+            raise UserError(
+                f"Run {run.id} was sampled with seed {audit.seed}, and drawing again could pick a luckier "
+                "sample. Leave the seed out."
+            )
+        drawn = batches.size(db, audit.sample)
+        if size is not None and size < drawn:
+            raise UserError(f"This audit has {drawn:,} texts, and can only grow. Give a larger size.")
+        ids = large_runs.ids(db, run.id)
+        order = audit_order(len(ids), run.id, audit.seed)[drawn : size or drawn or usual_size(run)]
+        new = [ids[index] for index in order]
+        batches.append(db, audit.sample, new, "random")
+        batches.drop_untouched(db, audit.review, new)
+        return read_sample(db, audit)
+
+
+def reveal_audit(project: Project, run_id: int | None = None) -> Sample:
+    """For a simulation: labels the sample with the gold that came with the pool."""
+    audit = draw_audit(project, run_id).audit
+    reveal(project, batch=audit.sample)
+    with project.read() as db:
+        return read_sample(db, audit)
+
+
+def sample_of(project: Project, run_id: int) -> Sample | None:
+    with project.read() as db:
+        audit = audits.get(db, run_id)
+        return read_sample(db, audit) if audit else None
+
+
+def read_sample(db: Database, audit: Audit) -> Sample:
+    """The texts after the last label are still a random few. One passed over before it is not."""
+    picks, standing = batches.queue(db, audit.sample), labels.standing(db, audit.sample)
+    ids = [pick.example.id for pick in picks]
+    truth = {each: row.label for each, rows in standing.items() if (row := labels.resolve(rows))}
+    reached = max((at for at, each in enumerate(ids) if each in standing), default=0)
+    not_blind = audits.not_blind(db, audit)
+    doubtful, waiting = {}, []
+    for at, (each, pick) in enumerate(zip(ids, picks, strict=True)):
+        if each in standing and each not in truth:
+            doubtful[each] = "disputed"
+        elif each in not_blind:
+            doubtful[each] = "labelled or changed when the prediction could be known"
+        elif pick.state == "skipped":
+            doubtful[each] = "skipped"
+        elif each not in standing:
+            waiting.append(each)
+            doubtful |= {each: "passed over"} if at < reached else {}
+    seen = audits.seen_in_review(db, audit).intersection(waiting)
+    return Sample(
+        audit, ids, truth, doubtful, len(waiting), len(seen), bool(examples.gold(db, "pool", waiting))
+    )

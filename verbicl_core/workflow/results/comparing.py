@@ -1,0 +1,245 @@
+"""Two runs on the examples that they share, and what each note did."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import markup
+from verbicl_core.evaluation.scores import Estimate, difference, value_of
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.records import Example, Progress, silent
+from verbicl_core.store import audits, batches, large_runs, runs
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import results, sample_of
+from verbicl_core.workflow.results.scoring import REMEMBERED, JudgedExample, JudgedRun, judge, metric_title
+from verbicl_core.workflow.wording import counted
+
+Verdict = Literal["better", "worse", "too close to tell"]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other.
+
+    `scores` are the two runs' on those examples, and `changed` names the settings in which the two differ.
+    """
+
+    run: int
+    against: int
+    title: str
+    scores: tuple[float, float]
+    difference: Estimate
+    verdict: Verdict
+    n: int
+    fixed: list[str]
+    broken: list[str]
+    changed: list[str]
+    provisional: bool
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class NoteUse:
+    """The examples whose prompt held a note, and how many came out wholly right.
+
+    `fixed` and `broken` count against the baseline, and are None without one.
+    """
+
+    note_id: int
+    text: str
+    source: Example
+    example_ids: tuple[str, ...]
+    right: int
+    fixed: int | None
+    broken: int | None
+
+
+def aid_of(run: Run) -> str | None:
+    """What the run's baseline goes without: its notes or, where it has none, its prediction feedback."""
+    return "notes" if run.note_count else "feedback" if run.recipe["feedback"] else None
+
+
+def baseline_of(project: Project, run: Run) -> Run | None:
+    """The run of the same Labeller without its aid, on all that this one is scored on. It may predate any note."""
+    alike = [
+        other
+        for other in list_runs(project)
+        if not other.note_count
+        and (other.split, other.model, other.label_count) == (run.split, run.model, run.label_count)
+        and (other.size == run.size or run.split == "pool")
+    ]
+    if not aid_of(run) or not alike:
+        return None
+    bare = _unaided(labeller_of_run(project, run.id))
+    with project.read() as db:
+        wanted = {example.id for example in _scored_on(db, run)}
+        for other in sorted(
+            alike, key=lambda other: other.statuses.get("failed", 0) + other.size - other.done
+        ):
+            same = labeller_of_run(project, other.id).without_notes() == bare
+            if same and wanted and wanted.issubset(large_runs.ids(db, other.id)):
+                return other
+    return None
+
+
+def make_baseline(project: Project, run_id: int, progress: Progress = silent) -> Run:
+    """Or finishes the one there is. For a pool run, only its audit's texts are predicted."""
+    project.person.require("manage")
+    run = get_run(project, run_id)
+    if not aid_of(run):
+        raise UserError(f"Run {run.id} used no notes or prediction feedback, so it needs no baseline.")
+    with project.read() as db:
+        targets = _scored_on(db, run)
+    if not targets:
+        raise UserError(f"Run {run.id} labelled the pool. Audit it before comparing it with a baseline.")
+    baseline = baseline_of(project, run)
+    if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
+        baseline = open_run(project, _unaided(labeller_of_run(project, run.id)), targets, "predict")
+        if run.split == "pool":
+            with project.write() as db:
+                audits.add_baseline(db, baseline.id)
+    return complete_run(project, baseline.id, progress=progress)
+
+
+def _scored_on(db: Database, run: Run) -> list[Example]:
+    if run.split == "test":
+        return runs.examples(db, run.id)
+    audit = audits.get(db, run.id)
+    return [pick.example for pick in batches.queue(db, audit.sample)] if audit else []
+
+
+def _unaided(labeller: Labeller) -> Labeller:
+    bare = labeller.without_notes()
+    if labeller.note_count:
+        return bare
+    shown = tuple(replace(each, prior=None) for each in bare.demonstrations)
+    return replace(bare, demonstrations=shown, recipe=replace(bare.recipe, feedback=None))
+
+
+def leading_run(project: Project) -> Run:
+    """The run to show first: the last to finish on the test set, or the one that it is the baseline of."""
+    every = results(project)
+    if not every:
+        raise UserError("There is no run yet. Predict first.")
+    ranked = sorted(every, key=lambda run: (run.split == "test", run.finished or "", run.id), reverse=True)
+    if ranked[0].recipe["notes"] != "none":
+        return ranked[0]
+    return next((run for run in ranked if baseline_of(project, run) == ranked[0]), ranked[0])
+
+
+def compare(
+    project: Project, run_id: int | None = None, against: int | None = None, scoring: str = "strict"
+) -> Comparison:
+    """By default, the leading run against its baseline."""
+    run = leading_run(project) if run_id is None else get_run(project, run_id)
+    other = baseline_of(project, run) if against is None else get_run(project, against)
+    if other is None:
+        raise UserError(
+            f"Run {run.id} has no baseline. Name a run with --against"
+            + (", or make the baseline with --make-baseline." if aid_of(run) else ".")
+        )
+    if run.split != other.split:
+        raise UserError(
+            f"Runs {run.id} and {other.id} share no examples. Name two test runs or two pool runs."
+        )
+    audited = next((each.id for each in (run, other) if sample_of(project, each.id)), None)
+    return compared(judge(project, run.id, scoring, audited), judge(project, other.id, scoring, audited))
+
+
+@lru_cache(REMEMBERED)
+def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
+    """A call that got no reply says nothing of either run, so its example is left out."""
+    shared = [(each, theirs.by_id[i]) for i, each in ours.by_id.items() if i in theirs.by_id]
+    pairs = [pair for pair in shared if all(each.prediction.status != "failed" for each in pair)]
+    if not pairs:
+        raise UserError(f"Runs {ours.run.id} and {theirs.run.id} have no scored example in common.")
+    task = ours.task
+    metric, names = task.metrics[0], task.allowed()
+    first, second = [a.outcomes for a, _ in pairs], [b.outcomes for _, b in pairs]
+    gap = difference(metric, first, second, names)
+    low, high = gap.interval
+    unanswered = len(shared) - len(pairs)
+    unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
+    unlabelled = len(ours.sample.ids) - len(ours.sample.truth) if ours.sample else 0
+    remarks = {
+        f"Provisional: this leaves out {counted(unlabelled, 'text')} of the audit with no label.": unlabelled,
+        "Provisional: one of the runs is not finished.": unfinished,
+        f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run.": unanswered,
+        f"The runs differ in their examples. Only the {len(shared):,} in both are compared.": not unfinished
+        and len(shared) < max(len(ours.examples), len(theirs.examples)),
+    }
+    return Comparison(
+        run=ours.run.id,
+        against=theirs.run.id,
+        title=metric_title(task),
+        scores=(value_of(metric, first, names), value_of(metric, second, names)),
+        difference=gap,
+        verdict="better" if low > 0 else "worse" if high < 0 else "too close to tell",
+        n=len(pairs),
+        fixed=[a.example.id for a, b in pairs if a.right and not b.right],
+        broken=[a.example.id for a, b in pairs if b.right and not a.right],
+        changed=_changed(ours.labeller, theirs.labeller),
+        provisional=unfinished or unanswered + unlabelled > 0,
+        remarks=[remark for remark, applies in remarks.items() if applies],
+    )
+
+
+def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
+    def settings(labeller: Labeller) -> dict[str, object]:
+        recipe, shown = labeller.recipe, labeller.demonstrations
+        notes = [hint.text for each in shown for hint in each.hints]
+        return {
+            "model": labeller.model,
+            "label names or guidelines": labeller.spec,
+            "labelled examples": [(each.example.id, each.label) for each in shown],
+            "notes": notes and (notes, recipe.notes),
+            "recipe": (recipe.constrained, recipe.evidence, recipe.lean),
+            "votes": recipe.votes,
+            "prediction feedback": recipe.feedback,
+            "retriever": recipe.retriever,
+            "examples in a prompt": recipe.shots,
+            "encoder": labeller.encoder,
+            "seed": recipe.seed,
+        }
+
+    other = settings(theirs)
+    return [name for name, value in settings(ours).items() if value != other[name]]
+
+
+def answers_html(example_id: str, named: Mapping[str, JudgedRun]) -> str:
+    """An example's label against each named run's answer, with the differences highlighted."""
+    *_, last = named.values()
+    each = last.by_id[example_id]
+    answers = {name: run.by_id[example_id].prediction.answer for name, run in named.items()}
+    return markup.comparisons(last.task, each.example, each.truth, answers)
+
+
+def note_uses(judged: JudgedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:
+    """Every note of the run, the most retrieved first."""
+    labeller = judged.labeller
+    notes = {
+        hint.note_id: (hint.text, each.example) for each in labeller.demonstrations for hint in each.hints
+    }
+    seen: dict[int, list[JudgedExample]] = defaultdict(list)
+    for each in judged.examples:
+        shown = (labeller.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
+        retrieved = {hint.note_id for piece in shown for hint in piece.hints}
+        for note_id in notes if labeller.recipe.notes == "all" else retrieved:
+            seen[note_id].append(each)
+    fixed, broken = (
+        (set(against_baseline.fixed), set(against_baseline.broken)) if against_baseline else (None, None)
+    )
+    uses = []
+    for note_id, (text, source) in notes.items():
+        ids = tuple(each.example.id for each in seen[note_id])
+        changed = (None if among is None else len(among.intersection(ids)) for among in (fixed, broken))
+        uses.append(NoteUse(note_id, text, source, ids, sum(each.right for each in seen[note_id]), *changed))
+    return sorted(uses, key=lambda use: (-len(use.example_ids), use.note_id))

@@ -1,0 +1,168 @@
+"""The report: one HTML file on a run, for someone who has never seen the app."""
+
+import random
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import breakdown
+from verbicl_core.evaluation.report import report_html
+from verbicl_core.store import labels
+from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
+from verbicl_core.store.labels import Source
+from verbicl_core.workflow.files import write_whole
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.comparing import answers_html, note_uses
+from verbicl_core.workflow.results.scoring import JudgedRun
+from verbicl_core.workflow.results.summary import (
+    CURVE_GUIDE,
+    NOTES_GUIDE,
+    Summary,
+    confidence_card,
+    halving_sentence,
+    summarise,
+)
+from verbicl_core.workflow.results.thresholding import review_of
+from verbicl_core.workflow.wording import counted, short_name
+
+_MISTAKES, _CHANGES, _NOTES = 8, 4, 15
+_F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
+_MEANINGS = {
+    "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
+    "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
+    "macro_f1": f"F1 {_F1}. Macro F1 is its average over the classes, so a rare class counts as much as a common one.",
+    "binary_f1": f"F1 {_F1}, for the class that it names.",
+}
+_SOURCES: dict[Source, str] = {
+    "typed": "entered in this project",
+    "adjudicated": "settled after a dispute",
+    "revealed": "taken from the labels that came with the data",
+    "imported": "imported",
+}
+
+
+def report(project: Project, run_id: int | None = None, scoring: str = "strict") -> str:
+    return _report(project, summarise(project, run_id, scoring))
+
+
+def write_report(
+    project: Project, target: str | Path, run_id: int | None = None, scoring: str = "strict"
+) -> Summary:
+    """Only an HTML file is ever replaced, so that a slip cannot cost a project or its data."""
+    path = Path(target).expanduser()
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        raise UserError(
+            f"{target} already exists, and is not an HTML file. Choose a name that ends in .html."
+        )
+    summary = summarise(project, run_id, scoring)
+    write_whole(path, _report(project, summary).encode())
+    return summary
+
+
+def _report(project: Project, summary: Summary) -> str:
+    judged, effect, aid = summary.judged, summary.effect, summary.aid
+    task, run, rows = judged.task, judged.run, judged.rows
+    [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
+    uses = note_uses(judged, effect)
+    both = {f"No {aid}": summary.baseline, f"With {aid}": judged} if summary.baseline else {}
+    return report_html(
+        name=project.name,
+        introduction=f"How well the language model {short_name(run.model)} does this job: {task.summary} "
+        f"Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
+        cards=summary.cards,
+        remarks=summary.remarks,
+        facts=_facts(project, summary),
+        confidence=confidence_card(summary.score.confidence),
+        curve=summary.score.confidence.curve,
+        curve_guide=CURVE_GUIDE,
+        kinds=breakdown.by_kind(task, rows),
+        kinds_guide=breakdown.kinds_guide(task),
+        causes=breakdown.by_cause(rows),
+        matrix=matrix,
+        guide=breakdown.reading_guide(task, matrix),
+        classes=breakdown.by_class(task, rows),
+        mistakes=_drawn(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": judged}),
+        notes=uses[:_NOTES],
+        note_count=len(uses),
+        notes_guide=NOTES_GUIDE,
+        aid=aid,
+        fixed=_drawn(effect.fixed if effect else [], _CHANGES, both),
+        broken=_drawn(effect.broken if effect else [], _CHANGES, both),
+    )
+
+
+def _drawn(
+    ids: Sequence[str], most: int, runs: Mapping[str, JudgedRun], seed: int = 0
+) -> tuple[list[str], int]:
+    """A random few of the examples as HTML, and how many there are in all."""
+    return [answers_html(i, runs) for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
+
+
+def _facts(project: Project, summary: Summary) -> dict[str, str]:
+    judged = summary.judged
+    run, task = judged.run, judged.task
+    shots = min(judged.labeller.recipe.shots, run.label_count)
+    given = (
+        f"{shots} of the {counted(run.label_count, 'labelled example')}"
+        if shots
+        else "the instructions alone"
+    )
+    notes = (
+        f" With them came their notes, {run.note_count:,} in all: short rules written about the model’s mistakes on "
+        "the labelled examples."
+    )
+    feedback = " They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
+    return {
+        "The method": f"The model was not trained. With each example it was given {given}."
+        + notes * bool(run.note_count)
+        + feedback * bool(run.recipe["feedback"]),
+        "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
+        + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
+        **_audit_facts(project, summary),
+        "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
+        "is the range in which the score on all such texts is likely to lie.",
+        "The comparison": f"The same model answered the same examples without the {summary.aid}. The verdict is "
+        "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
+        f"wholly right only with {summary.aid}, and broken if only without." * bool(summary.effect),
+        "The labels": _provenance(project, judged),
+        "The guidelines": task.spec.guidelines.strip(),
+    }
+
+
+def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
+    size = summary.score.audit
+    if size is None:
+        return {}
+    facts = {
+        "The audit": f"Of the run’s {counted(size.predictions, 'text')}, {size.drawn:,} were drawn at random, to "
+        f"be labelled without sight of the model’s answers. {halving_sentence(size)}"
+    }
+    if review := review_of(project, summary.score.run):
+        changed = " The audit has changed since." * review.outdated
+        facts["The threshold"] = " ".join(review.threshold.lines) + changed
+        facts["The review"] = (
+            f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
+            f"{review.corrected:,} of those corrected. The score is of the model alone, before any correction."
+        )
+    return facts
+
+
+def _provenance(project: Project, judged: JudgedRun) -> str:
+    with project.read() as db:
+        shown = labels.current(db, DEMONSTRATIONS)
+        reference = labels.current(db, judged.sample.audit.sample if judged.sample else REFERENCE)
+    ids = (each.example.id for each in judged.labeller.demonstrations)
+    of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
+    of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
+    lines = [
+        project.granted("see_results").settings.provenance.strip()
+        or "The project does not record who made the data’s labels."
+    ]
+    for title, counts in (
+        ("Labelled examples", of_shown),
+        ("Audited texts" if judged.sample else "Test examples", of_test),
+    ):
+        if counts:
+            lines.append(f"{title}: {', '.join(f'{count:,} {how}' for how, count in counts.most_common())}.")
+    return "\n".join(lines)

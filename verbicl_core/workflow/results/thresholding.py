@@ -1,0 +1,153 @@
+"""From an audit to a confidence threshold, and a review queue of the predictions below it."""
+
+import math
+from dataclasses import dataclass
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation.confidence import sureness
+from verbicl_core.evaluation.thresholds import RISK, Cut, candidates, loosest_safe, size_that_might_do
+from verbicl_core.records import Prediction, digest, from_json
+from verbicl_core.store import audits, batches, labels, large_runs
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import LARGEST_SIZE, Sample, last_result
+from verbicl_core.workflow.results.scoring import JudgedRun, judge
+from verbicl_core.workflow.wording import counted
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The answer to one error rate. With no `cut`, none was shown to meet it, and `more_labels` might do.
+
+    The run had `predictions` in all, of which `usable` had an answer. `evidence` stands for the audit's
+    verdicts, and `tries` counts the different questions that the audit has been asked so far.
+    """
+
+    run: int
+    error_rate: float
+    cut: Cut | None
+    more_labels: int | None
+    predictions: int
+    usable: int
+    evidence: str
+    tries: int
+
+    def keeps(self, prediction: Prediction) -> bool:
+        return self.cut is not None and sureness(prediction) >= self.cut.confidence
+
+    @property
+    def lines(self) -> list[str]:
+        rate, cut = f"{100 * self.error_rate:g}%", self.cut
+        if cut:
+            above = (
+                f"a confidence of {_written(cut.confidence)} or more"
+                if cut.kept < self.usable
+                else "an answer"
+            )
+            lines = [
+                f"With {1 - RISK:.0%} certainty, at most {rate} are wrong among the {cut.kept:,} of "
+                f"{counted(self.predictions, 'prediction')} that have {above}.",
+                f"The audit found {cut.errors:,} wrong in {cut.audited:,} of them.",
+            ]
+        else:
+            lines = [
+                f"No threshold can be shown to keep errors within {rate}.",
+                f"About {counted(self.more_labels, 'more label')} might change that."
+                if self.more_labels
+                else "More labels are unlikely to change that. Allow more errors, or improve the model.",
+            ]
+        if cut and self.tries > 1:
+            lines.append(
+                f"This is one of {self.tries} tries. If you chose it for its result, the certainty could be as low "
+                f"as {max(0, 1 - RISK * self.tries):.0%}."
+            )
+        return lines
+
+
+@dataclass(frozen=True)
+class Review:
+    """The threshold in force, and how far its queue has come. It is `outdated` if the audit has changed since."""
+
+    threshold: Threshold
+    outdated: bool
+    queued: int
+    reviewed: int
+    corrected: int
+
+
+def set_threshold(project: Project, error_rate: float, run_id: int | None = None) -> Review:
+    """Puts the threshold for this error rate in force, and queues what falls below it, the least sure first."""
+    if not 0 < error_rate < 1:
+        raise UserError("An error rate lies between 0 and 1. For one in twenty, give 0.05.")
+    judged = judge(project, last_result(project, run_id, of_pool=True).id)
+    run, sample = judged.run, judged.sample
+    assert sample
+    if sample.waiting:
+        # Stopping when the count looks good would void the guarantee.
+        raise UserError(f"The audit still has {counted(sample.waiting, 'text')} to label. Finish it first.")
+    with project.read() as db:
+        ranks = {
+            each: sureness(Prediction(each, status, confidence=confidence))
+            for each, status, confidence in large_runs.confidences(db, run.id)
+        }
+    verdicts = _verdicts(judged, sample)
+    cuts = candidates(list(ranks.values()), [(ranks[each], right) for each, right in verdicts.items()])
+    cut = loosest_safe(cuts, error_rate, len(verdicts) / run.size)
+    wanted = None if cut else size_that_might_do(cuts, error_rate, len(verdicts), run.size)
+    more = wanted - len(verdicts) if wanted and wanted <= LARGEST_SIZE else None
+    below = sorted((each for each in ranks if not cut or ranks[each] < cut.confidence), key=ranks.__getitem__)
+    with project.write("review") as db:
+        evidence, usable = digest(verdicts), run.statuses.get("ok", 0)
+        asked = {(each.error_rate, each.evidence) for each in _asked(db, run)} | {(error_rate, evidence)}
+        threshold = Threshold(run.id, error_rate, cut, more, run.size, usable, evidence, len(asked))
+        audits.add_threshold(db, run.id, threshold, project.author)
+        # The sample's own texts have a person's label, or are waiting for a blind one.
+        blind = {pick.example.id for pick in batches.picks(db, sample.audit.sample)}
+        audits.fill_review(db, sample.audit, [each for each in below if each not in blind])
+        return _review(db, judged, sample, threshold)
+
+
+def review_of(project: Project, run_id: int) -> Review | None:
+    judged = judge(project, run_id)
+    with project.read() as db:
+        threshold = in_force(db, judged.run)
+        return _review(db, judged, judged.sample, threshold) if threshold and judged.sample else None
+
+
+def in_force(db: Database, run: Run) -> Threshold | None:
+    """The last one asked for. It lapses if retried calls bring answers that it never covered."""
+    return next((each for each in _asked(db, run)[-1:] if each.usable == run.statuses.get("ok", 0)), None)
+
+
+def _written(confidence: float) -> str:
+    """With more digits near 1, where a model's confidences crowd."""
+    nines = int(-math.log10(1 - confidence)) if confidence < 1 else 0
+    return f"{confidence:.{3 + nines}g}"
+
+
+def _asked(db: Database, run: Run) -> list[Threshold]:
+    return [from_json(Threshold, each) for each in audits.thresholds(db, run.id)]
+
+
+def _verdicts(judged: JudgedRun, sample: Sample) -> dict[str, bool]:
+    """Whether each sampled prediction is known to be wholly right, strictly scored."""
+    return {
+        each: each in judged.by_id and each not in sample.doubtful and judged.by_id[each].right
+        for each in sample.ids
+    }
+
+
+def _review(db: Database, judged: JudgedRun, sample: Sample, threshold: Threshold) -> Review:
+    batch = sample.audit.review
+    done = labels.current(db, batch)
+    _, predicted = in_current_names(db, judged.run.id, judged.labeller.spec, done)
+    return Review(
+        threshold,
+        outdated=threshold.evidence != digest(_verdicts(judged, sample)),
+        queued=batches.size(db, batch),
+        reviewed=len(done),
+        corrected=sum(not p.answer or p.answer.label != done[example.id].label for example, p in predicted),
+    )

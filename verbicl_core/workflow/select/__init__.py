@@ -1,0 +1,1 @@
+"""Select: which examples to label, at first and in later rounds."""

@@ -1,0 +1,131 @@
+"""Next round: more texts to label, from where a pool run was least sure. And the score after each round."""
+
+from dataclasses import dataclass
+
+from verbicl_core import selection
+from verbicl_core.coverage import Encoder
+from verbicl_core.errors import UserError
+from verbicl_core.records import Progress, silent
+from verbicl_core.selection import SelectionJob
+from verbicl_core.store import batches, pool
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results import scoring
+from verbicl_core.workflow.results.auditing import last_result, results
+from verbicl_core.workflow.select.encoders import encoder_of
+from verbicl_core.workflow.select.picks import add_picks, coverage_record, effort_of, explained
+from verbicl_core.workflow.select.selecting import SPARES
+from verbicl_core.workflow.wording import counted
+
+USUAL_ROUND = 16
+LEAST_SURE_SHARE = 0.25
+# In a small run, coverage still needs some texts to choose among.
+_CANDIDATES_A_PICK = 2
+
+
+@dataclass(frozen=True)
+class Round:
+    """`ids` are all that this run has led to, in pick order."""
+
+    run: int
+    ids: list[str]
+    added: int
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class RoundScore:
+    run: Run
+    score: scoring.Score
+
+
+def propose_round(
+    project: Project,
+    count: int = USUAL_ROUND,
+    run_id: int | None = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Round:
+    """Picks the texts that best cover what the picks so far do not, among those that the run was least sure of.
+
+    `count` is the total for this run, so asking twice adds nothing and a larger one extends the round.
+    """
+    if count < 1:
+        raise UserError("A round must have at least 1 text.")
+    run = last_result(project, run_id, of_pool=True)
+    if run.purpose != "predict" or not run.finished:
+        raise UserError(f"Run {run.id} is not a finished prediction of the pool. Finish one first.")
+    earlier = picked_after(project, run.id)
+    if count <= len(earlier):
+        return Round(
+            run.id, earlier[:count], 0, [f"Run {run.id} has led to {counted(len(earlier), 'pick')} already."]
+        )
+
+    wanted, encoder = count - len(earlier), Encoder(encoder_of(project), progress)
+    before = coverage_record(project)
+    with project.read() as db:
+        doubted = pool.least_sure_first(db, run.id)
+        if not doubted:
+            raise UserError(
+                f"Every text that run {run.id} answered is picked, skipped or in an audit. Predict more of the pool."
+            )
+        del doubted[max(int(LEAST_SURE_SHARE * len(doubted)), _CANDIDATES_A_PICK * wanted) :]
+        known = [pick.example.id for pick in batches.picks(db, DEMONSTRATIONS)]
+        texts = pool.of_rows(db, doubted, known)
+        job = SelectionJob(
+            texts, len(known) + min(wanted, len(doubted)), texts.indices(known), (), seed, spare=SPARES
+        )
+        result = selection.select("coverage", job, encoder, progress)
+        new, spares = ([texts[index].id for index in part] for part in (result.picks, result.spares))
+        effort = effort_of(project) if before and before.minutes else None
+        record = explained(pool.whole(db), [*known, *new], spares, encoder, seed, effort)
+        remarks = {
+            f"Run {run.id} has only {counted(len(new), 'text')} left that no one has picked, skipped or "
+            "drawn for an audit.": len(new) < wanted,
+            f"Run {run.id} has no confidences, so only its unusable replies counted as unsure.": (
+                not pool.has_confidence(db, run.id)
+            ),
+            f"The picks come from a random sample of the {len(doubted):,} least sure texts.": result.remarks,
+        }
+    with project.write() as db:
+        add_picks(db, new, spares, _method(run.id), record)
+    return Round(run.id, [*earlier, *new], len(new), [said for said, applies in remarks.items() if applies])
+
+
+def picked_after(project: Project, run_id: int) -> list[str]:
+    with project.read() as db:
+        return [
+            pick.example.id for pick in batches.picks(db, DEMONSTRATIONS) if pick.method == _method(run_id)
+        ]
+
+
+def _method(run_id: int) -> str:
+    return f"after run {run_id}"
+
+
+def latest_pool_run(project: Project) -> Run | None:
+    try:
+        return last_result(project, of_pool=True)
+    except UserError:
+        return None
+
+
+def scores_by_round(project: Project) -> list[RoundScore]:
+    """Fewest labels first: the newest score for each split and number of labels.
+
+    Only runs with the newest scored run's model and recipe count, so that what differs is the labels.
+    """
+    found: dict[tuple[int, str], RoundScore] = {}
+    for run in results(project):
+        newest = next(iter(found.values())).run if found else run
+        comparable = (run.model.name, run.recipe) == (newest.model.name, newest.recipe)
+        if run.finished and comparable and (run.label_count, run.split) not in found:
+            try:
+                found[run.label_count, run.split] = RoundScore(run, scoring.score(project, run.id))
+            except UserError:
+                continue
+        # More would push each other out of memory, and all be scored again for every click.
+        if len(found) == scoring.REMEMBERED:
+            break
+    return [found[key] for key in sorted(found)]

@@ -1,0 +1,1 @@
+"""People: signing in, sharing a batch, and settling their differences."""
