@@ -55,14 +55,18 @@ with st.container():
     job_panel(project, "baseline")
 
 others = [each for each in list_runs(project) if each.split == run.split and each.done and each.id != run.id]
+audit = {"Audit": partial(audit_steps, project, run, summary)} if run.split == "pool" else {}
 tabs: dict[str, Callable[[], None]] = {
-    **({"Audit": partial(audit_steps, project, run, summary)} if run.split == "pool" else {}),
+    # It comes first for those who have steps to take in it.
+    **(audit if project.person.can("review") else {}),
     "Confusion": partial(views.confusion, project, summary, others),
     "Errors": partial(views.errors, summary),
     "Classes": partial(views.classes, summary),
     "Confidence": partial(views.confidence, summary),
     "Compare": partial(views.changes, project, summary, others),
     "Notes": partial(views.notes, summary),
+    **audit,
+    "Method": partial(views.method, project, summary),
     **({"Try a sentence": partial(try_a_sentence, project, run)} if spends else {}),
 }
 with st.container(key="results"):

@@ -2,7 +2,7 @@
 
 from html import escape
 from math import ceil
-from typing import Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 import streamlit as st
 
@@ -15,10 +15,13 @@ def heading(title: str, lead: str) -> None:
     st.html(f'<div class="v-heading"><h1>{escape(title)}</h1><p>{escape(lead)}</p></div>')
 
 
-def next_step(step: str, label: str, *, primary: bool = True) -> None:
-    arrow = ":material/arrow_forward:"
+def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
     kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
-    if can_see(step) and st.button(label, type=kind, icon=arrow, icon_position="right"):
+    return st.button(label, type=kind, icon=":material/arrow_forward:", icon_position="right", **options)
+
+
+def next_step(step: str, label: str, *, primary: bool = True) -> None:
+    if can_see(step) and onward(label, primary=primary):
         go_to(step)
 
 
@@ -38,6 +41,15 @@ def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
 def page_start(count: int, size: int, key: str | None = None) -> int:
     """Where the chosen page of a list begins. A list that fits on one page gets no control."""
     return (st.pagination(ceil(count / size), key=key) - 1) * size if count > size else 0
+
+
+def stepper(count: int, key: str) -> int:
+    """A narrow control for going through a few things one by one. Returns the place, from 0."""
+    if count < 2:
+        return 0
+    place = st.pagination(count, max_visible_pages=1, key=key)
+    st.text(f"of {count:,}", width="content")
+    return min(place, count) - 1
 
 
 def trial_model_notice(model: ModelSettings) -> None:

@@ -36,7 +36,7 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     expect(chooser).to_be_visible()
 
     click_bar(page, number)
-    expect(chooser).to_have_value(f"{cell.group.title} · {cell.group.count}")
+    expect(chooser).to_have_value(f"{cell.group.title} ({cell.group.count})")
     details = page.get_by_role("button", name="Details", exact=True)
     expect(details).to_have_count(min(6, len(cell.group.example_ids)))
     details.first.click()
@@ -51,7 +51,7 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     expect(page.get_by_role("option")).to_have_count(1)
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
-    expect(chooser).to_have_value(f"All mistakes · {sum(score(project).errors.values())}")
+    expect(chooser).to_have_value(f"All mistakes ({sum(score(project).errors.values())})")
 
     page.get_by_role("button", name="Run without notes").click()
     expect(page.get_by_text("They helped")).to_be_visible()

@@ -20,6 +20,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.recipe_check import basis_of, check_recipes, forecast_check
 from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.results.reporting import report
 from verbicl_core.workflow.results.scoring import score
 
 ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
@@ -77,6 +78,15 @@ def test_the_forecast_counts_every_call_and_a_saved_labeller_answers_alike(tmp_p
     again = Labeller.load(tmp_path / "labeller.json").label(example for example, _ in stored)
     assert [(each.answer, each.confidence) for each in again] == [(p.answer, p.confidence) for _, p in stored]
     assert any(each.answer.label for each in again)
+
+
+def test_the_report_says_when_the_labels_had_a_say(tmp_path, server):
+    project = with_labels(tmp_path, "reviews", 12, server)
+    server.answer = lambda prompt: "positive"
+    plain, weighed = (predict(project, limit=3, recipe=each) for each in (Recipe("bm25"), RECOMMENDED))
+    assert "small learners" in report(project, weighed.id) and "small learners" not in report(
+        project, plain.id
+    )
 
 
 def test_no_run_starts_on_weights_that_lack_a_reply(tmp_path, server):

@@ -8,6 +8,13 @@ from itertools import combinations
 from verbicl_core.records import CORRECT, Answer, Example, Label
 from verbicl_core.tasks import Task
 
+_ALPHA, _F1, _EXACT = "Krippendorff’s alpha", "Pairwise F1", "Exact match"
+_GUIDES = {
+    _ALPHA: "1 is full agreement, and 0 is what chance would give.",
+    _F1: "The share of one person’s marks that the other also made, with the same words and name.",
+    _EXACT: "The share of pairs of answers that are the same form.",
+}
+
 
 @dataclass(frozen=True)
 class Agreement:
@@ -21,7 +28,13 @@ class Agreement:
 
     @property
     def figure(self) -> str:
-        return "undefined" if self.value is None else f"{self.value:z.3f}"
+        if self.value is None:
+            return "undefined"
+        return f"{self.value:z.3f}" if self.measure == _ALPHA else f"{self.value:.1%}"
+
+    @property
+    def guide(self) -> str:
+        return _GUIDES[self.measure]
 
 
 def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) -> Agreement:
@@ -33,16 +46,16 @@ def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) ->
         for one, other in combinations(given, 2)
     )
     if task.marks_text:
-        measure, reason = "Pairwise F1", "Nobody marked anything in the shared examples."
+        measure, reason = _F1, "Nobody marked anything in the shared examples."
         rows = [row for pair in compared for row in pair]
         marked = sum((row.gold is not None) + (row.predicted is not None) for row in rows)
         value = 2 * sum(row.kind == CORRECT for row in rows) / marked if marked else None
     elif task.choices:
-        measure = "Krippendorff’s alpha"
+        measure = _ALPHA
         reason = "Every answer is the same class, so agreement cannot be told from chance."
         value = nominal_alpha([task.render(label) for label in given] for _, given in shared)
     else:
-        measure, reason = "Exact match", ""
+        measure, reason = _EXACT, ""
         matches = [all(row.kind == CORRECT for row in pair) for pair in compared]
         value = sum(matches) / len(matches) if matches else None
     reason = reason if shared else "No example has answers from two people."

@@ -10,10 +10,12 @@ from verbicl_core.records import CORRECT, Answer, Example, Fragment, Label
 from verbicl_core.tasks import Task
 
 _NO_ANSWER = "(no valid answer)"
+COLOUR_KEY = "Blue is what the label has and the model lacks. Red is what the model got wrong."
 # Translucent, so that one palette serves light and dark pages.
 CSS = """
 .v-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8; }
 .v-text mark { color: inherit; background: #6366f126; border-bottom: 2px solid #6366f1; padding: 1px 0; }
+.v-text mark[style] { background: oklch(0.63 0.17 var(--hue) / 0.15); border-color: oklch(0.63 0.17 var(--hue)); }
 .v-text mark.right { background: #16a34a1f; border-color: #16a34a; }
 .v-text mark.wanted { background: #2563eb2e; border-color: #3b82f6; }
 .v-text mark.wrong { background: #dc26262e; border-color: #ef4444; border-bottom-style: dashed; }
@@ -34,11 +36,12 @@ CSS = """
 
 @dataclass(frozen=True)
 class Mark:
-    """`tone` is "right", "wanted", "wrong" or empty."""
+    """`tone` is "right", "wanted", "wrong" or empty. A `hue` is in degrees."""
 
     fragments: Sequence[Fragment]
     name: str = ""
     tone: str = ""
+    hue: float | None = None
 
 
 def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
@@ -52,7 +55,8 @@ def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
             # Roles that share the words, or one role in several events, are named together and once.
             ending = dict.fromkeys(m.name for m in over if m.name and any(b == end for _, b in m.fragments))
             tone = next((mark.tone for mark in over if mark.tone != "right"), "right")
-            piece = f'<mark class="{tone}">{piece}{_name(" · ".join(ending)) if ending else ""}</mark>'
+            style = "" if over[0].hue is None else f' style="--hue: {over[0].hue:g}"'
+            piece = f'<mark class="{tone}"{style}>{piece}{_name(" · ".join(ending)) if ending else ""}</mark>'
         parts.append(piece)
     return f'<div class="v-text" dir="auto">{"".join(parts)}{after}</div>'
 
@@ -60,7 +64,8 @@ def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
 def labelled(task: Task, example: Example, label: Label) -> str:
     """An example with its label, or alone when the label is None."""
     if label is None or task.marks_text:
-        marks = [Mark(item.fragments, item.type) for item in task.items(label)] if label else []
+        hues, items = _hues(task), task.items(label) if label else []
+        marks = [Mark(item.fragments, item.type, hue=hues.get(item.type)) for item in items]
         return marked_text(example.text, marks) + _context(example)
     return marked_text(example.text) + _context(example) + _tree([("", task.render(label))])
 
@@ -110,6 +115,12 @@ def _spans_compared(task: Task, example: Example, label: Label, answers: Mapping
         lines.append(_who(who) + said)
     gold = marked_text(example.text, [Mark(item.fragments, item.type, tone) for item, tone in wanted.items()])
     return f'<div class="v-pair">{_who("Label")}{gold}{"".join(lines)}</div>'
+
+
+def _hues(task: Task) -> dict[str, float]:
+    """As in the editors, so that a name has one colour everywhere."""
+    *_, marked_with = task.vocabularies
+    return {name: (270 + 137.5 * index) % 360 for index, name in enumerate(task.allowed(marked_with))}
 
 
 def _name(name: str) -> str:

@@ -56,7 +56,7 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(shade=shade)
+    templates.globals.update(shade=shade, colour_key=markup.COLOUR_KEY)
     templates.filters.update(
         number="{:,}".format, percent=lambda share: "–" if share is None else f"{share:.1%}"
     )

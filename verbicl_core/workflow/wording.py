@@ -94,7 +94,7 @@ def run_title(run: Run) -> str:
         counted(recipe.shots, "shot"): recipe.shots != usual.shots,
         RETRIEVERS[recipe.retriever].title: recipe.retriever != usual.retriever,
     }
-    scope = f"{run.size:,} {run.split}" if run.finished else f"{run.done:,} of {run.size:,} {run.split}"
+    scope = ("" if run.finished else f"{run.done:,} of ") + counted(run.size, f"{run.split} text")
     scope += ", stale: label names changed since" * run.stale
     return f"Run {run.id}: {', '.join(part for part, shown in parts.items() if shown)} ({scope})"
 

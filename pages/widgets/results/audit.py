@@ -21,14 +21,16 @@ from verbicl_core.workflow.wording import counted
 
 _USUAL_PERCENT = 10.0
 _STEPS = ("Label a random sample", "Choose an error rate", "Review the rest", "Export")
+_AS_A_VIEWER_SEES_THEM = ("The random sample", "The error rate", "The review")
 
 
 def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
     sample = sample_of(project, run.id)
     review = review_of(project, run.id) if summary else None
+    titles = _STEPS if project.person.can("review") else _AS_A_VIEWER_SEES_THEM
     with st.container(key="results_steps"):
-        columns = st.columns([5, 6, 4, 3], border=True)
-    for number, (column, title) in enumerate(zip(columns, _STEPS, strict=True), 1):
+        columns = st.columns([5, 6, 4, 3][: len(titles)], border=True)
+    for number, (column, title) in enumerate(zip(columns, titles, strict=True), 1):
         column.html(f'<h2 class="v-step"><span>{number}</span>{title}</h2>')
     with columns[0]:
         _sample(project, run, sample, summary)
@@ -36,13 +38,17 @@ def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
         _threshold(project, run, review, ready=bool(summary and sample and not sample.waiting))
     with columns[2]:
         _review(project, sample, review)
-    with columns[3]:
-        safe.caption("The predictions, with every audit label and correction in place of the model’s.")
-        done = review is not None and review.reviewed >= review.queued
-        if not project.person.can("manage"):
-            safe.caption("An owner can export them.")
-        elif st.button("Export", icon=":material/download:", type="primary" if done else "secondary"):
-            _export(project, run)
+    for column in columns[3:]:
+        with column:
+            _export_step(project, run, done=review is not None and review.reviewed >= review.queued)
+
+
+def _export_step(project: Project, run: Run, done: bool) -> None:
+    safe.caption("The predictions, with people’s labels and corrections in place of the model’s.")
+    if not project.person.can("manage"):
+        safe.caption("An owner can export them.")
+    elif st.button("Export", icon=":material/download:", type="primary" if done else "secondary"):
+        _export(project, run)
 
 
 @st.dialog("Export")
@@ -98,7 +104,7 @@ def label_control(project: Project, sample: Sample) -> None:
     purpose = "For a simulation: takes the labels that came with the pool."
     with st.container(horizontal=True):
         if st.button("Label the sample", type="primary"):
-            open_batch(project, sample.audit.sample)
+            open_batch(project.path, sample.audit.sample)
         if sample.has_gold and st.button("Reveal gold", type="tertiary", help=purpose):
             reveal_audit(project, sample.audit.run)
             st.rerun()
@@ -109,6 +115,8 @@ def _threshold(project: Project, run: Run, review: Review | None, ready: bool) -
         first, *others = review.threshold.lines
         (safe.success if review.threshold.cut else safe.info)(first)
         safe.caption(" ".join([*others, "The audit has changed since." * review.outdated]))
+    elif not project.person.can("review"):
+        safe.caption("None is chosen yet. The audit can show which answers are sure enough to meet one.")
     else:
         when = "Choose" if ready else "Once the sample is labelled, choose"
         safe.caption(
@@ -143,7 +151,7 @@ def threshold_control(project: Project, run: Run, review: Review | None) -> None
 
 def _review(project: Project, sample: Sample | None, review: Review | None) -> None:
     if sample is None or review is None:
-        safe.caption("The answers below the threshold wait here, least sure first, to accept or correct.")
+        safe.caption("The answers below the threshold wait here, least sure first, to be checked.")
     elif not review.queued:
         safe.caption("Nothing below the threshold is left to review.")
     else:
@@ -156,4 +164,4 @@ def _review(project: Project, sample: Sample | None, review: Review | None) -> N
 
 def review_control(project: Project, sample: Sample, leading: bool) -> None:
     if project.person.can("label") and st.button("Review", type="primary" if leading else "secondary"):
-        open_batch(project, sample.audit.review)
+        open_batch(project.path, sample.audit.review)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import streamlit as st
 
-from pages.widgets import safe
+from pages.widgets import layout, safe
 from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.breakdown import Group
 from verbicl_core.records import Demonstration, digest
@@ -16,6 +16,7 @@ from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.trying import Exchange, exchanges
 from verbicl_core.workflow.results.comparing import answers_html
 from verbicl_core.workflow.results.scoring import JudgedRun
+from verbicl_core.workflow.results.summary import WEIGHED
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -67,7 +68,7 @@ class Explorer:
             title = st.selectbox(
                 "Examples of",
                 self.listings,
-                format_func=lambda title: f"{title} · {self.listings[title].group.count:,}",
+                format_func=lambda title: f"{title} ({self.listings[title].group.count:,})",
                 key=self.key,
                 label_visibility="collapsed",
             )
@@ -75,10 +76,9 @@ class Explorer:
             ids = listing.group.example_ids
             pages = ceil(len(ids) / _PAGE_SIZE)
             key = f"{self.key}_page_{digest([title, pages])}"
-            page = _page(pages, key)
-        if not ids:
-            safe.caption("There are none.")
-        for place, example_id in enumerate(ids[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE]):
+            start = layout.stepper(pages, key) * _PAGE_SIZE
+        safe.caption(markup.COLOUR_KEY if ids else "There are none.")
+        for place, example_id in enumerate(ids[start : start + _PAGE_SIZE]):
             with st.container(horizontal=True, wrap=False, key=f"example_{self.key}_{place}"):
                 st.html(_compared(listing, example_id))
                 st.button(
@@ -110,14 +110,6 @@ def _prior_html(task: Task, shown: Demonstration) -> str:
     return safe.caption_html(f"The model’s earlier answer was {verdict}: {task.render(shown.prior)}")
 
 
-def _page(pages: int, key: str) -> int:
-    if pages < 2:
-        return 1
-    page = st.pagination(pages, max_visible_pages=1, key=key)
-    st.text(f"of {pages:,}", width="content")
-    return page
-
-
 def _compared(listing: Listing, example_id: str) -> str:
     if listing.beside is None:
         return answers_html(example_id, {"Model": listing.judged})
@@ -142,6 +134,8 @@ def _details(listing: Listing, example_id: str) -> None:
     each = judged.by_id[example_id]
     sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.0%}."
     safe.caption(f"Example {example_id} in run {judged.run.id}.{sure}")
+    if judged.labeller.weights and each.prediction.answer:
+        safe.info(WEIGHED)
     if each.prediction.remark:
         safe.warning(each.prediction.remark)
     _exchanges(judged.task, exchanges(judged.labeller, each.example, each.prediction))

@@ -32,7 +32,7 @@ def choose_run(project: Project, runs: Sequence[Run]) -> Run:
         lambda run_id: run_title(by_id[run_id]),
         key=f"results_run_{leading}",
         label_visibility="collapsed",
-        width=400,
+        width=430,
     )
     return by_id[chosen]
 
@@ -44,10 +44,10 @@ def choose_scoring(project: Project) -> str:
     return st.selectbox(
         "Scoring",
         scorings,
-        format_func=str.capitalize,
+        format_func=lambda name: f"{name.capitalize()} scoring",
         key="results_scoring",
         label_visibility="collapsed",
-        width=110,
+        width=155,
     )
 
 

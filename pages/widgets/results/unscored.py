@@ -12,6 +12,7 @@ from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.selecting import select_reference
+from verbicl_core.workflow.wording import counted
 
 _USUAL_REFERENCE = 100
 
@@ -20,14 +21,22 @@ def no_score(project: Project, run: Run | None) -> None:
     if run is None:
         _to_predict(
             "No results yet",
-            "Predict the test set or the pool to see how good the model is, and whether the notes help.",
+            "Once the model has labelled some texts, this page shows how good it is and whether the notes help.",
         )
     if not run.done:
         _to_predict("No predictions yet", "This run has not answered any example.")
     if run.split == "pool" and run.done < run.size:
         _to_predict(
-            "This run is not finished", "Once it is, you can label a random sample of it for a score."
+            "This run is not finished", "Once it is, a random sample of it can be labelled for a score."
         )
+    if not project.person.can("review" if run.split == "pool" else "manage"):
+        with st.container(border=True):
+            layout.placeholder(
+                "This run has no score yet",
+                f"The model has labelled {counted(run.done, 'text')}. The score appears here once the team has "
+                "labelled a random sample of them.",
+            )
+        return
     if run.split == "pool":
         audit_steps(project, run, None)
         return
@@ -37,8 +46,7 @@ def no_score(project: Project, run: Run | None) -> None:
             "Label a random sample of the test set, and the score appears here. "
             "With 100 examples, a score is good to about 10 points either way.",
         )
-        if project.person.can("manage"):
-            reference_control(project)
+        reference_control(project)
         st.space("small")
 
 
@@ -46,9 +54,9 @@ def reference_control(project: Project) -> None:
     test = overview(project).test
     most = test.examples - test.with_gold
     size = st.number_input("Examples to label", 1, most, min(most, _USUAL_REFERENCE), width=160)
-    if st.button("Label a sample", type="primary", icon=":material/arrow_forward:", icon_position="right"):
+    if layout.onward("Label a sample"):
         select_reference(project, size)
-        open_batch(project, REFERENCE)
+        open_batch(project.path, REFERENCE)
 
 
 def _to_predict(title: str, message: str) -> NoReturn:

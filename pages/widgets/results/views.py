@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from html import escape
 from typing import Any
 
 import streamlit as st
@@ -15,6 +16,7 @@ from verbicl_core.evaluation.report import card_html
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import compared, note_uses
+from verbicl_core.workflow.results.reporting import facts
 from verbicl_core.workflow.results.scoring import JudgedRun, judge
 from verbicl_core.workflow.results.summary import (
     CURVE_GUIDE,
@@ -138,7 +140,8 @@ def confidence(summary: Summary) -> None:
 def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
     if not others:
         layout.placeholder(
-            "There is no other run", "Predict the same texts again, with another model or more labels."
+            "There is no other run",
+            "A second run on the same texts, with another model or more labels, will be compared here.",
         )
         return
     ours, baseline = summary.judged, summary.effect.against if summary.effect else None
@@ -172,7 +175,8 @@ def notes(summary: Summary) -> None:
     uses = note_uses(summary.judged, summary.effect)
     if not uses:
         layout.placeholder(
-            "This run used no notes", "Write and accept some on the Notes page, then predict again."
+            "This run used no notes",
+            "For a run that does, this shows how often each was used, and how those examples came out.",
         )
         return
     table = [
@@ -181,10 +185,20 @@ def notes(summary: Summary) -> None:
         for number, use in enumerate(uses, 1)
     ]
     groups = [
-        Group(f"Shown note {i}", len(use.example_ids), use.example_ids) for i, use in enumerate(uses, 1)
+        Group(f"Examples that saw note {i}", len(use.example_ids), use.example_ids)
+        for i, use in enumerate(uses, 1)
     ]
     config = {"Note": st.column_config.TextColumn(width=300)}
     _table("results_note", table, groups, summary.judged, NOTES_GUIDE, row_height=66, column_config=config)
+
+
+def method(project: Project, summary: Summary) -> None:
+    terms = (
+        f"<dt>{escape(term)}</dt><dd>{escape(meaning)}</dd>"
+        for term, meaning in facts(project, summary).items()
+        if meaning
+    )
+    st.html(f'<dl class="v-method">{"".join(terms)}</dl>')
 
 
 def _table(

@@ -18,6 +18,7 @@ from verbicl_core.workflow.results.scoring import JudgedRun
 from verbicl_core.workflow.results.summary import (
     CURVE_GUIDE,
     NOTES_GUIDE,
+    WEIGHED,
     Summary,
     confidence_card,
     halving_sentence,
@@ -72,7 +73,7 @@ def _report(project: Project, summary: Summary) -> str:
         f"Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
         cards=summary.cards,
         remarks=summary.remarks,
-        facts=_facts(project, summary),
+        facts=facts(project, summary),
         confidence=confidence_card(summary.score.confidence),
         curve=summary.score.confidence.curve,
         curve_guide=CURVE_GUIDE,
@@ -99,7 +100,9 @@ def _drawn(
     return [answers_html(i, runs) for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
 
 
-def _facts(project: Project, summary: Summary) -> dict[str, str]:
+def facts(project: Project, summary: Summary) -> dict[str, str]:
+    """What was measured and how, in plain words. One that does not apply is empty."""
+    project.person.require("see_results")
     judged = summary.judged
     run, task = judged.run, judged.task
     shots = min(judged.labeller.recipe.shots, run.label_count)
@@ -114,9 +117,10 @@ def _facts(project: Project, summary: Summary) -> dict[str, str]:
     )
     feedback = " They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
     return {
-        "The method": f"The model was not trained. With each example it was given {given}."
+        "The method": f"The language model was not trained. With each example it was given {given}."
         + notes * bool(run.note_count)
-        + feedback * bool(run.recipe["feedback"]),
+        + feedback * bool(run.recipe["feedback"])
+        + f" {WEIGHED} The score is of those answers." * bool(judged.labeller.weights),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
         **_audit_facts(project, summary),
@@ -143,7 +147,7 @@ def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
         facts["The threshold"] = " ".join(review.threshold.lines) + changed
         facts["The review"] = (
             f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
-            f"{review.corrected:,} of those corrected. The score is of the model alone, before any correction."
+            f"{review.corrected:,} of those corrected. The score is from before any correction."
         )
     return facts
 

@@ -21,6 +21,10 @@ NOTES_GUIDE = (
     "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
     "can be credited to one alone."
 )
+WEIGHED = (
+    "The model’s reply is weighed against small learners that were fitted on the labelled examples, so an answer "
+    "can differ from the raw reply."
+)
 CURVE_GUIDE = (
     "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
     "examples, and promises nothing of others."
@@ -132,7 +136,9 @@ def _effect(summary: Summary) -> Card:
     if aid is None:
         return Card(question, "No notes", "", ["This run’s prompts held no notes."])
     if effect is None:
-        return Card(question, "Not measured", "", [f"That takes the same run without its {aid}."])
+        return Card(
+            question, "Not measured", "", [f"There is no run without the {aid} to compare it with yet."]
+        )
     answers = {"better": f"{_PRONOUNS[aid]} helped", "worse": f"{_PRONOUNS[aid]} hurt"}
     return _difference(
         question, answers.get(effect.verdict, "Too close to tell"), effect, ("with", "without")
@@ -161,9 +167,8 @@ def _points(share: float) -> str:
 def _cost(summary: Summary) -> Card:
     run, total = summary.judged.run, sum(summary.costs.values(), Usage())
     lines = [_spending(step, usage) for step, usage in summary.costs.items()]
-    lines.append(
-        f"{total.input_tokens + total.output_tokens:,} tokens. The run took {duration(run.seconds)}."
-    )
+    tokens = total.input_tokens + total.output_tokens
+    lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
     aside = {None: "price unknown", 0.0: "no fees"}.get(total.cost, f"and {money(total.cost)}")
     return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
 

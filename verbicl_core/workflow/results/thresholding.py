@@ -57,7 +57,7 @@ class Threshold:
                 f"No threshold can be shown to keep errors within {rate}.",
                 f"About {counted(self.more_labels, 'more label')} might change that."
                 if self.more_labels
-                else "More labels are unlikely to change that. Allow more errors, or improve the model.",
+                else "More labels are unlikely to change that. A higher rate or a better model might.",
             ]
         if cut and self.tries > 1:
             lines.append(
