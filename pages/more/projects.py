@@ -3,19 +3,20 @@
 import streamlit as st
 
 from pages.widgets import layout
+from pages.widgets.batches import open_own_work
 from pages.widgets.data import add_styles, starting
 from pages.widgets.data.parts import section
 from pages.widgets.data.project_list import project_list
-from pages.widgets.session import current_home, go_to
+from pages.widgets.session import current_home
 
 home = current_home()
 files = home.files()
 add_styles()
 if not home.person.can("manage"):
     if len(files) == 1 and "project_file" not in st.session_state:
-        go_to("label", files[0])
+        open_own_work(home, files[0])
     layout.heading("Projects", "The projects that are open to you.")
-    project_list(home, files)
+    project_list(home, sorted(files))
     if not files:
         with st.container(border=True):
             layout.placeholder("No project yet", "It will appear here when an owner adds one for you.")

@@ -23,13 +23,16 @@ if project:
     named = {batch_name(batch): batch for batch in batches_with_work(project)}
     chosen = next(iter(named))
     if len(named) > 1:
-        chosen = header.selectbox("Batch", list(named), label_visibility="collapsed", width=200)
-    tabs["On this project"] = partial(colleagues, home, project)
+        chosen = header.selectbox(
+            "Batch", list(named), label_visibility="collapsed", width=200, key="of", bind="query-params"
+        )
     for title, of_batch in {"Progress": progress, "Agreement": agreement, "Disputes": disputes}.items():
         tabs[title] = partial(of_batch, project, named[chosen])
+    tabs["On this project"] = partial(colleagues, home, project)
 if not tabs:
     st.switch_page("pages/more/projects.py")
-for tab, view in zip(st.tabs(list(tabs), key="team_view", on_change="rerun"), tabs.values(), strict=True):
+shown = st.tabs(list(tabs), key="view", on_change="rerun", bind="query-params")
+for tab, view in zip(shown, tabs.values(), strict=True):
     if tab.open:
         with tab:
             view()

@@ -6,9 +6,9 @@ from pages.widgets import layout, safe
 from pages.widgets.data import add_styles
 from pages.widgets.data.importer import ACCEPTED, importer
 from pages.widgets.data.summary import show_summary
-from pages.widgets.data.task_editor import has_unsaved_changes, task_editor
+from pages.widgets.data.task_editor import has_unsaved_changes, saved_whole, task_editor
 from pages.widgets.export import export_menu
-from pages.widgets.session import current_project
+from pages.widgets.session import current_project, go_to
 from verbicl_core.workflow.data.data_summary import data_summary
 from verbicl_core.workflow.data.task_edits import lacks_names
 
@@ -53,6 +53,8 @@ if exporting.open:
 
 if "pool" in data.splits:
     with onward:
-        layout.next_step(
-            "select", "Select examples", primary=not (unsaved or unnamed or (file and importing.open))
-        )
+        label = "Save and select examples" if unsaved else "Select examples"
+        if layout.onward(label, primary=not (unsaved or unnamed or (file and importing.open)), key="onward"):
+            if not unsaved or saved_whole(project):
+                go_to("select")
+            st.rerun()

@@ -103,8 +103,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
             options(project, queue)
         reveal_all(project, queue)
     # A review may rightly stop at any point.
-    if finished or batch.purpose == "review":
-        onward_button(project, batch, primary=bool(finished))
+    if finished or batch.purpose == "review" or not (queue.entries or manages):
+        onward_button(project, queue)
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):

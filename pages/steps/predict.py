@@ -68,12 +68,24 @@ if splits and not (latest and latest.active):
                 format_func=names.__getitem__,
                 key="split",
             )
-            limit = st.number_input("How many", 1, None, None, step=10, placeholder="All", width=150)
+            limit = st.number_input(
+                "How many",
+                1,
+                None,
+                None,
+                step=10,
+                key="limit",
+                persist_state="page",
+                placeholder="All",
+                width=150,
+            )
             with st.popover("Prompt options", icon=":material/tune:"):
                 recipe = recipe_form(project.task, settings.recipe)
             st.space("stretch")
             start = st.button(
-                "Start predicting", type="secondary" if runs else "primary", icon=":material/play_arrow:"
+                "Start predicting",
+                type="secondary" if runs or latest else "primary",
+                icon=":material/play_arrow:",
             )
         labeller = build_labeller(project, recipe=recipe)
         forecast_metrics(forecast_prediction(project, labeller, split, limit))

@@ -78,7 +78,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     )
     if picks:
         st.space("stretch")
-        layout.next_step("label", "Start labelling")
+        if now.labelled < now.picked:
+            layout.next_step("label", "Start labelling")
+        else:
+            layout.next_step("notes", "Go to Notes")
 safe.caption(SELECTORS[method].summary)
 
 if start:

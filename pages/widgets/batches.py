@@ -1,13 +1,20 @@
 """What the pages call each batch, and the way to it."""
 
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import NoReturn
 
 import streamlit as st
 
-from pages.widgets.session import can_see
+from pages.widgets import layout
+from pages.widgets.session import can_see, go_to
+from verbicl_core.workflow.label.entries import Queue
 from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import Home
+from verbicl_core.workflow.teamwork.assigning import waiting_for
+from verbicl_core.workflow.wording import counted
 
 
 @dataclass(frozen=True)
@@ -31,17 +38,32 @@ def batch_name(batch: Batch) -> str:
     return PURPOSES[batch.purpose].name + (f" of run {batch.run}" if batch.run else "")
 
 
-def open_batch(project: Project, batch: Batch) -> NoReturn:
-    st.switch_page(
-        "pages/steps/label.py", query_params={"project": project.path.name, "batch": batch_name(batch)}
-    )
+def open_batch(path: Path, batch: Batch) -> NoReturn:
+    st.switch_page("pages/steps/label.py", query_params={"project": path.name, "batch": batch_name(batch)})
 
 
-def onward_button(project: Project, batch: Batch, *, primary: bool) -> None:
-    step, arrow = PURPOSES[batch.purpose].step, ":material/arrow_forward:"
-    label = f"Go to {step.capitalize()}"
-    if can_see(step) and st.button(
-        label, type="primary" if primary else "secondary", icon=arrow, icon_position="right"
-    ):
-        run = {"run": str(batch.run)} if batch.run else {}
-        st.switch_page(f"pages/steps/{step}.py", query_params={"project": project.path.name} | run)
+def open_own_work(home: Home, path: Path) -> NoReturn:
+    """The first batch in which something waits for this person, or else their first page."""
+    if home.person.can("label"):
+        for batch in waiting_for(home.open(path)):
+            open_batch(path, batch)
+    go_to("label", path)
+
+
+def onward_button(project: Project, queue: Queue) -> None:
+    """To this batch's disputes, else to the next step. Someone who has no next step goes to their other work."""
+    batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
+    here = {"project": project.path.name}
+    if finished and (disputed := queue.count("Disputed")):
+        if layout.onward(f"Settle {counted(disputed, 'dispute')}"):
+            where = {"of": batch_name(batch), "view": "Disputes"}
+            st.switch_page("pages/more/team.py", query_params=here | where)
+    elif can_see(step) and queue.entries:
+        if layout.onward(f"Go to {step.capitalize()}", primary=finished):
+            run = {"run": str(batch.run)} if batch.run else {}
+            st.switch_page(f"pages/steps/{step}.py", query_params=here | run)
+    elif finished and (waiting := waiting_for(project)):
+        other, count = next(iter(waiting.items()))
+        # While the page's switch is drawn, the address can be changed only through it.
+        turn_to = partial(st.session_state.update, batch=batch_name(other))
+        layout.onward(f"{count:,} more in {batch_name(other)}", on_click=turn_to)

@@ -41,7 +41,7 @@ def _stopped(project: Project, job: Job) -> None:
             safe.error(job.message)
         else:
             safe.info("Cancelled. What was finished is kept.")
-        if st.button("Resume", icon=":material/replay:", key=f"resume_{job.id}"):
+        if st.button("Resume", type="primary", icon=":material/replay:", key=f"resume_{job.id}"):
             jobs.again(project, job, cap)
             st.rerun()
 

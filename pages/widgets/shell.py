@@ -90,7 +90,8 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
     if others := [page for page in more if can_see(page.url_path)]:
         with st.container(gap="xsmall", key="more"):
             for page in others:
-                _link(page, project)
+                to_settle = now.disputed and page.url_path == "team"
+                _link(page, project, f"{now.disputed:,} to settle" if to_settle else "")
 
 
 def _link(page: Page, project: Project | None = None, standing: str = "") -> None:

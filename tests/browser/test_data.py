@@ -91,3 +91,13 @@ def test_a_sample_and_a_project_file_open_beside_a_damaged_one(app, page, tmp_pa
     button(page, "Open this project").click()
     expect(page.get_by_text("Labels in the pool")).to_be_visible()
     assert len(texts(Project(app.home / "from a colleague.verbicl"), "pool")) == 150
+
+
+def test_going_on_to_select_saves_what_was_just_typed(app, page):
+    project = with_labels(app.home, "reviews")
+    page.goto(app.url("data", project))
+    page.get_by_role("tab", name="Labels and guidelines").click()
+    page.get_by_role("textbox", name="Guidelines").fill("Be brief.")
+    page.get_by_role("button", name="select examples").click()
+    expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
+    assert project.task.spec.guidelines == "Be brief."

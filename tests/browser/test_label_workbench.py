@@ -93,7 +93,9 @@ def test_skip_flag_and_settling_a_dispute_from_the_table(app, page):
     page.keyboard.type("fsarcasm?\n1")
     me.saved()
     page.keyboard.type("lSARC")
-    expect(page.locator("tbody td")).to_have_text(["1", "text 0", "pos", "typed", project.author, "sarcasm?"])
+    expect(page.locator("tbody td")).to_have_text(
+        ["1", "text 0", "pos", "typed", project.author, f"{project.author}: sarcasm?"]
+    )
     me.press("Enter")
     me.click("Clear flag")
     me.click("All labels")

@@ -41,6 +41,7 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
     page.get_by_role("textbox", name="Name").fill("<b>new</b> *one*")
     page.get_by_role("button", name="Add and make a link").click()
     link = page.locator("code").inner_text()
+    expect(page.get_by_role("button", name="Add and make a link")).to_have_count(0)
 
     with browser.new_context() as context:
         theirs = context.new_page()
@@ -56,7 +57,7 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
         with shared_app.project.read() as db:
             assert [row["author"] for row in db["labels"].rows] == ["<b>new</b> *one*"]
 
-        page.keyboard.press("Escape")
+        page.get_by_role("button", name="Done").click()
         page.get_by_role("button", name="Manage").first.click()
         page.get_by_role("button", name="Revoke").click()
         expect(page.get_by_text("Needs a new link")).to_be_visible()

@@ -5,6 +5,10 @@ from playwright.sync_api import expect
 from tests.support.browser import App
 from tests.support.labelling import Annotator, stored, to_label
 from tests.support.team import with_team
+from verbicl_core.records import Row
+from verbicl_core.store import batches
+from verbicl_core.store.batches import REFERENCE
+from verbicl_core.workflow.data.importing import import_rows
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, save_label
 
@@ -12,6 +16,7 @@ from verbicl_core.workflow.label.labelling import Save, save_label
 def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
     texts = ["Bern to Graz, <b>by night</b>", "Oslo and Lima", "Rain in Kiel", "Riga"]
     project = to_label(tmp_path, "entities", texts, ["City", "Port"])
+    import_rows(project, [Row("Snow in Graz", "t")], "test")
     _, bo = with_team(project, "ada", "bo")
 
     def tab(name):
@@ -34,6 +39,10 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
         ada.is_at(1)
         ada.mark("Bern")
         ada.mark("Graz")
+        ada.press("f")
+        page.get_by_placeholder("What needs another look?").fill("Is Graz a port?")
+        page.reload()
+        page.get_by_role("button", name="Add flag").click()
         ada.press("Enter")
         ada.is_at(2)
         ada.press("n")
@@ -42,16 +51,30 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
         expect(page.get_by_text("People disagree")).to_have_count(0)
 
         page.context.add_cookies(reviewers)
-        page.goto(app.url("team", project))
+        page.goto(app.url("label", project))
+        expect(page.get_by_text("0 of 2 labelled, 2 to settle")).to_be_visible()
+        expect(page.get_by_role("link", name="Team")).to_contain_text("2 to settle")
+        page.get_by_role("button", name="Settle 2 disputes").click()
+        expect(page.get_by_text("Flagged by ada: Is Graz a port?")).to_be_visible()
         tab("Agreement")
-        expect(page.get_by_text("0.500 on 2 shared")).to_be_visible()
+        expect(page.get_by_text("50.0% on 2 shared")).to_be_visible()
         tab("Disputes")
         expect(page.get_by_text("2 examples to settle")).to_be_visible()
         page.get_by_role("button", name="Take this").last.click()
         expect(page.get_by_text("1 example to settle")).to_be_visible()
         page.get_by_text("Edit the label").click()
-        page.get_by_role("button", name="Use this").first.click()
+        page.get_by_role("button", name="Start from this").first.click()
         page.get_by_role("button", name="Save label").click()
         expect(page.get_by_text("Nothing to settle")).to_be_visible()
+
+        with project.write() as db:
+            batches.append(db, REFERENCE, ["t"], "random")
+        page.context.clear_cookies()
+        app.sign_in(page, "bo")
+        for each in "23":
+            save_label(bo, Save(each, each, []))
+        page.goto(app.url("label", project))
+        page.get_by_role("button", name="1 more in Test set").click()
+        expect(page.locator(".words")).to_have_text("Snow in Graz")
     labelled = {each: [span["text"] for span in label] for each, label in stored(project).items()}
-    assert labelled == {"0": ["Bern", "Graz"], "1": ["Oslo"]}
+    assert labelled == {"0": ["Bern", "Graz"], "1": ["Oslo"], "2": [], "3": []}

@@ -27,7 +27,7 @@ from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden
 from verbicl_core.workflow.teamwork import team
 from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer
-from verbicl_core.workflow.teamwork.assigning import split_batch, work_on
+from verbicl_core.workflow.teamwork.assigning import split_batch, waiting_for, work_on
 
 
 def classes(folder, count, spares=0):
@@ -203,6 +203,17 @@ def test_an_audit_stays_blind_and_a_review_shows_each_their_own_predictions(tmp_
     hers, his = waiting(ada, audit.review), waiting(bo, audit.review)
     assert hers and his and not {*hers} & {*his} and waiting(ada, audit.sample) == []
     assert read_queue(bo, audit.review).entries[0].suggestion
+
+
+def test_a_person_is_told_what_waits_for_them_without_taking_it(tmp_path):
+    project, _ = with_pool_run(tmp_path, 60)
+    ada, bo = with_team(project, "ada", "bo")
+    assert waiting_for(ada) == {}
+    batch = draw_audit(project, size=30).audit.sample
+    assert waiting_for(ada) == waiting_for(bo) == {batch: 30}
+    split_batch(project, ["ada"], batch=batch)
+    save_label(ada, Save("a", waiting(ada, batch)[0], "cat"), batch)
+    assert (waiting_for(ada), waiting_for(bo)) == ({batch: 29}, {})
 
 
 def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(tmp_path):

@@ -12,6 +12,7 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, Prediction, Term, to_json
 from verbicl_core.store import runs
+from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
 from verbicl_core.workflow.export.exporting import export
 from verbicl_core.workflow.label.label_queue import read_queue
@@ -134,6 +135,12 @@ def test_the_rest_is_reviewed_least_sure_first_and_corrections_are_exported(proj
     apply_edit(project, Edit({"labels": {each: Term(each.upper()) for each in ("cat", "dog", "eel")}}))
     assert exported(project)[name]["label"] == gold_of(name).upper()
     assert all(entry.suggestion.isupper() for entry in read_queue(project, queue.batch).entries[-3:])
+
+
+def test_an_export_says_when_a_pick_and_the_audit_differ(project):
+    name = audited(project, 20).ids[0]
+    label(project, DEMONSTRATIONS, name, gold_of(int(name) + 1))
+    assert any("labelled differently in two batches" in each for each in export(project, "pool").remarks)
 
 
 def test_with_no_threshold_all_is_queued_but_only_its_start_is_read(project):

@@ -28,6 +28,7 @@ from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
 from verbicl_core.workflow.results.scoring import judge
+from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.teamwork import team
@@ -40,11 +41,11 @@ OPEN_TO = {
     # The last finds no run for someone who may see none.
     ROLES: "overview get_job latest_job active_jobs latest_pool_run",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
-        take_hand queued_in batches_with_work""",
+        take_hand waiting_for queued_in batches_with_work""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
-        picked summarise rows_of review_of context_fields""",
+        picked summarise rows_of review_of context_fields facts""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
@@ -94,6 +95,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "key": "k",
         "job": job,
         "run": get_run(owner, 1),
+        "summary": summarise(owner, 1),
         "judged": judge(owner, 1),
         "save": Save("a", "1", "cat"),
         "labeller": build_labeller(owner),
@@ -203,13 +205,13 @@ def controls(project, role, page, monkeypatch):
 
 def test_pages_offer_only_what_the_role_may_do(tmp_path, monkeypatch):
     project, _ = with_pool_run(tmp_path, 30)
-    views = {"Audit", "Confusion", "Errors", "Classes", "Confidence", "Compare", "Notes"}
+    views = {"Audit", "Confusion", "Errors", "Classes", "Confidence", "Compare", "Notes", "Method"}
     assert controls(project, "viewer", "results", monkeypatch) == set()
     draw_audit(project)
     assert controls(project, "viewer", "results", monkeypatch) == set()
     reveal_audit(project)
     set_threshold(project, 0.01)
-    assert controls(project, "viewer", "results", monkeypatch) == views
+    assert controls(project, "viewer", "results", monkeypatch) == views | {"Details"}
     more = {"Try a sentence", "Draw more", "Find the threshold", "Review"}
     assert controls(project, "reviewer", "results", monkeypatch) == views | more
     with project.write() as db:

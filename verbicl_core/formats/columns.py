@@ -175,6 +175,6 @@ def _likely_label(columns: list[Column], draft: Draft) -> str | None:
         return likely[0].name
     if unsure := [column.name for column in likely or columns if not column.name.startswith("_")]:
         draft.remarks.say(
-            f"No labels were read. If one of {quoted(unsure[:10])} holds them, choose that column."
+            f"No labels were read. If one of {quoted(unsure[:10])} holds them, import with it as the label column."
         )
     return None

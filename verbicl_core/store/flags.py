@@ -5,7 +5,7 @@ A row takes the place of all before it or, if it is its author's `own`, of their
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from uuid import uuid4
 
 from sqlite_utils import Database
@@ -17,9 +17,10 @@ from verbicl_core.store.examples import ROW
 
 @dataclass(frozen=True)
 class Flag:
+    """`signed` has each person's comment after their name."""
+
     comment: str
-    author: str
-    at: str
+    signed: str
 
 
 def add(
@@ -54,17 +55,20 @@ def flag_for_another_look(
 def raised(db: Database, batch: Batch, only_by: str | None = None) -> dict[str, Flag]:
     """The flags that nobody has cleared, by example id. Several people's comments are joined."""
     found = db.execute(
-        """select e.id, comment, author, at, own from flags join examples e using (row)
+        """select e.id, comment, author, own from flags join examples e using (row)
         where batch = ? order by flags.id""",
         [batch.id],
     )
-    standing: dict[str, list[Flag]] = defaultdict(list)
-    for each, comment, author, at, own in found:
-        standing[each] = [flag for flag in standing[each] if own and flag.author != author]
+    standing: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for each, comment, author, own in found:
+        standing[each] = [(who, said) for who, said in standing[each] if own and who != author]
         if comment is not None and only_by in (None, author):
-            standing[each].append(Flag(comment, author, at))
+            standing[each].append((author, comment))
     return {
-        each: replace(up[-1], comment="\n".join(flag.comment for flag in up if flag.comment))
+        each: Flag(
+            "\n".join(said for _, said in up if said),
+            "\n".join(f"{who}: {said}" if said else who for who, said in up),
+        )
         for each, up in standing.items()
         if up
     }

@@ -7,12 +7,14 @@ from pathlib import Path
 import streamlit as st
 
 from pages.widgets import safe
+from pages.widgets.batches import open_own_work
 from pages.widgets.data.parts import card
 from pages.widgets.session import can_see, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.projects.home import DELETED, Home
+from verbicl_core.workflow.teamwork.assigning import waiting_for
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2
@@ -40,11 +42,18 @@ def _project(home: Home, path: Path) -> None:
         _more(home, path, key, readable=False)
         return
     step, standing = _next_step(now)
-    # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
-    shown = can_see(step) and home.person.can("see_results")
-    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), *[standing] * shown]
-    card(path.stem, " · ".join(facts))
-    if st.button("Open", key=f"open_{key}"):
+    is_dealt_work = home.person.can("label") and not home.person.can("manage")
+    waiting = sum(waiting_for(home.open(path)).values()) if is_dealt_work else 0
+    if waiting:
+        standing = f"{waiting:,} waiting for you"
+    elif not can_see(step) or not home.person.can("see_results"):
+        # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
+        standing = "nothing waiting for you" * home.person.can("label")
+    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), standing]
+    card(path.stem, " · ".join(filter(None, facts)))
+    if st.button("Open", key=f"open_{key}", type="primary" if waiting else "secondary"):
+        if waiting:
+            open_own_work(home, path)
         go_to(step, path)
     _more(home, path, key, readable=True)
 

@@ -50,6 +50,16 @@ def has_unsaved_changes(project: Project) -> bool:
     return planned.spec != spec or bool(planned.steps)
 
 
+def saved_whole(project: Project) -> bool:
+    """Saves the draft, unless it has a mistake or a merge, which needs its own button."""
+    _save(project, set())
+    if has_unsaved_changes(project):
+        st.session_state.pop("data_view")
+        return False
+    st.session_state.pop("outcome")
+    return True
+
+
 def _save_bar(project: Project, task: Task, draft: Edit) -> None:
     """Always drawn, so that the fields do not move under the pointer when one of them is left."""
     unsaved, merged = has_unsaved_changes(project), set()

@@ -18,7 +18,7 @@ export class Marking {
     ["← →", "word cursor"],
     ["Shift", "extend"],
     ["Alt", "characters"],
-    ["1 2 3", "mark as"],
+    ["1 2 3", "choose"],
     ["[ ]", "move end"],
     ["{ }", "move start"],
     ["A", "all repeats"],

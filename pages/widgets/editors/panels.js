@@ -1,6 +1,6 @@
 // The parts of the workbench around the editor. Each draws itself into its element from the bench's state.
 import { h } from "../elements.js";
-import { button, colour, redraw } from "./dom.js";
+import { button, colour, redraw, same } from "./dom.js";
 
 const SOURCES = { typed: "Labelled", revealed: "Revealed gold", imported: "Imported", adjudicated: "Adjudicated" };
 const COMMON_KEYS = [
@@ -17,7 +17,7 @@ function timeLeft(seconds) {
 export function drawPlace(element, bench) {
   const { entry, edited } = bench.desk;
   const number = bench.table.open ? null : entry?.number;
-  const standing = edited ? "Draft" : entry?.skipped ? "Skipped" : SOURCES[entry?.saved?.source];
+  const standing = edited ? "Draft" : entry?.skipped ? "Skipped" : entry?.rivals.length ? "Disputed" : SOURCES[entry?.saved?.source];
   const arrow = (text, name, step, disabled) =>
     button(text, "", () => bench.turn(step), { "aria-label": name, title: name, class: "arrow", disabled });
   redraw(element, [number, standing, bench.queue.size, bench.table.open], () => [
@@ -29,11 +29,13 @@ export function drawPlace(element, bench) {
 }
 
 export function drawProgress(element, { queue, data }) {
-  const { total, waiting } = queue;
+  const { total, waiting, disputed } = queue;
+  const done = total - waiting - disputed;
+  const toSettle = disputed ? `, ${disputed.toLocaleString("en")} to settle` : "";
   const time = waiting && data.secondsEach ? `, ${timeLeft(waiting * data.secondsEach)}` : "";
-  redraw(element, [total, waiting, time], () => [
-    h("progress", { value: total - waiting, max: total || 1, "aria-label": "Progress" }),
-    `${(total - waiting).toLocaleString("en")} of ${total.toLocaleString("en")} ${data.purpose === "review" ? "reviewed" : "labelled"}${time}`,
+  redraw(element, [total, done, toSettle, time], () => [
+    h("progress", { value: done, max: total || 1, "aria-label": "Progress" }),
+    `${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${data.purpose === "review" ? "reviewed" : "labelled"}${toSettle}${time}`,
   ]);
 }
 
@@ -74,15 +76,18 @@ export function drawNotices(element, bench) {
   const origin = originOf(bench);
   const { flag, rivals } = entry;
   const words = (...parts) => h("span", { dir: "auto" }, parts);
-  redraw(element, [entry.example.id, flag?.comment, rivals, origin, bench.flagging], () => [
+  const loaded = rivals.map(({ label }) => same(label, bench.label));
+  const load = (label, index) =>
+    button(loaded[index] ? "In the editor" : "Start from this", "", () => bench.change(label), { disabled: loaded[index] });
+  redraw(element, [entry.example.id, flag?.signed, rivals, loaded, origin, bench.flagging], () => [
     origin && h("div.notice.model", {}, words(h("b", {}, origin[0]), origin[1])),
     rivals.length > 0 && h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
-    rivals.map(({ author, label, summary }) =>
-      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), button("Use this", "", () => bench.change(label))),
+    rivals.map(({ author, label, summary }, index) =>
+      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), load(label, index)),
     ),
     bench.flagging && flagForm(bench, flag),
     flag && !bench.flagging &&
-      h("div.notice", {}, words(h("b", {}, "Flagged"), flag.comment && `: ${flag.comment}`), button("Clear flag", "", () => bench.flag(null))),
+      h("div.notice", {}, words(h("b", {}, "Flagged"), ` by ${flag.signed}`), button("Clear flag", "", () => bench.flag(null))),
   ]);
 }
 
@@ -91,8 +96,9 @@ function flagForm(bench, flag) {
   const keys = { Enter: raise, Escape: () => bench.askForFlag(false) };
   const onkey = (key) => key in keys && (keys[key](), true);
   const hint = "What needs another look?";
-  const value = flag?.comment.replaceAll("\n", " ");
-  const field = h("input", { "aria-label": hint, placeholder: hint, maxlength: 2000, value, onkey });
+  const value = bench.flagDraft ?? flag?.comment.replaceAll("\n", " ");
+  const oninput = () => (bench.flagDraft = field.value);
+  const field = h("input", { "aria-label": hint, placeholder: hint, maxlength: 2000, value, onkey, oninput });
   return h("div.notice", {}, field, button("Add flag", "Enter", raise), button("Cancel", "Esc", keys.Escape));
 }
 
@@ -119,7 +125,7 @@ export function drawGuide(element, bench) {
     definition && h("p", { dir: "auto", style }, h("span.name", {}, name), " ", definition);
   redraw(element, [guidelines, lists], () => [
     h("h2", {}, "Guidelines"),
-    guidelines ? h("p", { dir: "auto" }, guidelines) : h("p.quiet", {}, "None yet. Write them on the Data page."),
+    guidelines ? h("p", { dir: "auto" }, guidelines) : h("p.quiet", {}, "None yet. An owner writes them on the Data page."),
     // The last vocabulary is the one whose names have colours.
     lists.map((terms) => terms.map((term, index) => line(term, terms === lists.at(-1) && colour(index)))),
   ]);
@@ -134,7 +140,8 @@ export const legendOf = ({ editor, data }) =>
 export function drawEnding(element, bench) {
   const { queue, outbox, at, data } = bench;
   const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
-  const all = queue.total === 1 ? "The one example is labelled" : `All ${queue.total.toLocaleString("en")} examples are labelled`;
+  const labelled = queue.total === 1 ? "The one example is labelled" : `All ${queue.total.toLocaleString("en")} examples are labelled`;
+  const all = queue.disputed ? "Only disputes are left" : labelled;
   const loose = ["Flagged", "Disputed", "Skipped"].map((only) => [only, data.counts?.[only]]).filter(([, count]) => count);
   const offer = ([only, count]) =>
     button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, "", () => bench.table.show(only));

@@ -4,7 +4,7 @@ const EFFECTS = {
   save: ({ key, label }) => ({ saved: { key, label, source: "typed" }, rivals: [], skipped: false, has_gold: false }),
   skip: () => ({ skipped: true }),
   "put back": () => ({ skipped: false }),
-  flag: ({ comment }) => ({ flag: comment === null ? null : { comment } }),
+  flag: ({ comment }) => ({ flag: comment === null ? null : { comment, signed: comment ? `you: ${comment}` : "you" } }),
 };
 
 export const isWaiting = (entry) => !entry.saved && !entry.skipped;
@@ -21,6 +21,7 @@ export class Queue {
       (data.counts?.[name] ?? 0) + this.entries.filter(passes).length - data.entries.filter(passes).length;
     this.size = data.counts?.All ?? 1;
     this.waiting = count("Unlabelled", isWaiting);
+    this.disputed = count("Disputed", (entry) => entry.rivals.length);
     this.total = this.size - count("Skipped", (entry) => entry.skipped);
   }
 

@@ -1,5 +1,6 @@
 // Drawing marks as named underlines, stacked where they or their names would collide.
 import { h } from "../elements.js";
+import { overlaps } from "./marks.js";
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
@@ -18,7 +19,9 @@ export function drawUnderlines(passage, marks, leastLanes) {
         return boxes.length && { boxes, caption, index, tag: tagBox(boxes[0], caption, width, rightToLeft) };
       });
       const shown = pieces.filter(Boolean);
-      return { mark, shown, lane: takeLane(taken, shown.flatMap(({ boxes, tag }) => [...boxes, tag])) };
+      const lane = takeLane(taken, shown.flatMap(({ boxes, tag }) => [...boxes, tag]));
+      const over = (other) => other !== mark && mark.fragments.some((range) => overlaps(other, range));
+      return { mark, shown, lane, nearest: !lane || !marks.some(over) };
     });
   passage.lanes = Math.max(leastLanes, ...laid.map(({ lane }) => lane + 1));
   passage.underlines.replaceChildren(...laid.map((each) => underline(passage, each)));
@@ -39,12 +42,12 @@ function takeLane(taken, boxes) {
   return lane;
 }
 
-function underline(passage, { mark, shown, lane }) {
+function underline(passage, { mark, shown, lane, nearest }) {
   const element = h(`div.mark.${mark.state}`, { style: mark.style, "data-mark": mark.id });
   for (const { boxes, caption, index, tag } of shown) {
     for (const box of boxes) {
       // Only the nearest mark tints the text, since tints on top of each other turn to mud.
-      if (!lane || mark.state === "selected") element.append(h("div.tint", { style: passage.place(box) }));
+      if (nearest || mark.state === "selected") element.append(h("div.tint", { style: passage.place(box) }));
       element.append(h("div.rule", { style: passage.place(box, lane) }));
     }
     element.append(h("div.tag", { style: passage.place(tag, lane) }, caption));

@@ -104,7 +104,7 @@ class Workbench {
     if (opened) {
       desk.open(entry);
       this.editor.open(entry.example);
-      this.flagging = false;
+      this.flagging = this.flagDraft !== null;
       this.say("");
     } else if (entry) desk.refresh(entry);
     else if (desk.id !== this.at) desk.entry = null;
@@ -219,8 +219,17 @@ class Workbench {
     this.#send({ kind: "reveal" });
   }
 
+  get flagDraft() {
+    return this.shelf.get(`flag:${this.at}`);
+  }
+
+  set flagDraft(comment) {
+    this.shelf.put(`flag:${this.at}`, comment);
+  }
+
   askForFlag(asking) {
     this.flagging = asking;
+    if (!asking) this.shelf.remove(`flag:${this.at}`);
     this.draw();
     if (asking) this.parts.notices.querySelector("input").focus();
     else this.focus();

@@ -32,8 +32,9 @@ def disputes(project: Project, batch: Batch) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         safe.caption(f"{counted(len(found), 'example')} to settle. None has a label until then.")
-        dispute = found[min(layout.page_start(len(found), 1, f"dispute_{batch.id}"), len(found) - 1)]
+        dispute = found[layout.stepper(len(found), f"dispute_{batch.id}")]
         key = f"settle-{digest([batch.id, dispute.example.id])}"
+        st.space("small")
         editing = st.toggle("Edit the label", key=f"{key}-editing")
     if editing:
         single_editor(project, dispute.example.id, key, batch)
@@ -48,6 +49,8 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
         except UserError as error:
             st.session_state["dispute_refusal"] = str(error)
 
+    if dispute.flag:
+        safe.warning(f"Flagged by {dispute.flag.signed}")
     if not task.marks_text:
         st.html(markup.labelled(task, dispute.example, None))
     for number, answer in enumerate(dispute.answers):
@@ -58,6 +61,10 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
                 st.html(f'<div class="v-person"><b>{escape(answer.author)}</b></div>')
                 st.button("Take this", key=f"take_{answer.key}", on_click=take, args=(number,))
             st.html(_answer_html(task, dispute, answer.label))
+    safe.caption("Blue is what the answers do not share.")
+    if task.spec.guidelines:
+        st.subheader("Guidelines", anchor=False)
+        st.text(task.spec.guidelines)
 
 
 def _answer_html(task: Task, dispute: Dispute, label: Label) -> str:
@@ -67,6 +74,8 @@ def _answer_html(task: Task, dispute: Dispute, label: Label) -> str:
         agreed = set.intersection(*(set(task.items(each)) for each in labels))
         marks = [Mark(i.fragments, i.type, "right" if i in agreed else "wanted") for i in task.items(label)]
         text = markup.marked_text(dispute.example.text, marks)
+        if len(lines) == len(marks) > 0:  # the outline would only repeat the marks
+            return text
     common = set.intersection(*({line.strip() for line in task.outline(each)} for each in labels))
     rows = "".join(
         f'<div class="{"wanted" * (line.strip() not in common)}">{escape(line)}</div>' for line in lines

@@ -29,7 +29,7 @@ def people(home: Home) -> None:
         with st.container(border=True):
             layout.placeholder(
                 "Only you can reach this app",
-                "To share it, make your own invite link, then start the app at the address that others will use.",
+                "To share it, stop the app, make your own invite link, and start it at the address for others.",
             )
             st.code(
                 "verbicl invite YOUR_NAME --url https://label.example.org\n"
@@ -38,6 +38,7 @@ def people(home: Home) -> None:
             )
         return
     if st.button("Add a person", type="primary", icon=":material/person_add:"):
+        st.session_state.pop("new_link", None)
         _add(home, url)
     with st.container(gap=None, key="people"):
         for member in team.members(home.folder, home.person):
@@ -60,18 +61,20 @@ def colleagues(home: Home, project: Project) -> None:
 
 @st.dialog("Add a person", on_dismiss="rerun")
 def _add(home: Home, url: str) -> None:
-    place = st.empty()
-    with place.container():
-        name = st.text_input("Name", max_chars=team.LONGEST_NAME, placeholder="Recorded with their work")
-        role, projects, email = _rights(home, Person("", "annotator"), None)
-        if not st.button("Add" if email else "Add and make a link", type="primary"):
-            return
+    if made := st.session_state.get("new_link"):
+        _show_link(*made)
+        if st.button("Done", type="primary"):
+            st.rerun()
+        return
+    name = st.text_input("Name", max_chars=team.LONGEST_NAME, placeholder="Recorded with their work")
+    role, projects, email = _rights(home, Person("", "annotator"), None)
+    if st.button("Add" if email else "Add and make a link", type="primary"):
         with safe.showing_mistakes():
-            added = team.add_person(home.folder, home.person, name, role, projects, email)
+            name = team.add_person(home.folder, home.person, name, role, projects, email).name
             if email:
                 st.rerun()
-            with place.container():
-                _new_link(home, url, added)
+            st.session_state["new_link"] = name, signing_in.make_link(home.folder, home.person, name, url)
+            st.rerun(scope="fragment")
 
 
 @st.dialog("Manage a person", on_dismiss="rerun")
@@ -93,7 +96,7 @@ def _manage(home: Home, url: str, member: Member) -> None:
             remove = st.button("Remove from the team")
     with safe.showing_mistakes():
         if link:
-            _new_link(home, url, member.person)
+            _show_link(name, signing_in.make_link(home.folder, home.person, name, url))
         if save:
             team.change_person(home.folder, home.person, name, role, projects, email)
         if revoke:
@@ -117,10 +120,9 @@ def _rights(home: Home, person: Person, email: str | None) -> tuple[Role, list[s
     return role, projects, email
 
 
-def _new_link(home: Home, url: str, person: Person) -> None:
-    link = signing_in.make_link(home.folder, home.person, person.name, url)
+def _show_link(name: str, link: str) -> None:
     safe.success(
-        f"Send this link to {person.name} alone. It works once, within {signing_in.LINK_DAYS} days, "
-        "and is not shown again."
+        f"Send this link to {name} alone. It works once, within {signing_in.LINK_DAYS} days, and is not shown again."
     )
-    st.code(link, language=None, wrap_lines=True)
+    with st.container(key="link"):
+        st.code(link, language=None, wrap_lines=True)

@@ -76,11 +76,12 @@ def agreement(project: Project, batch: Batch) -> None:
     with st.container(border=True):
         if not found.pairs:
             layout.placeholder(
-                f"{measure} is undefined", f"{found.summary} Split the batch with an overlap to measure it."
+                "No shared examples yet",
+                f"{measure} is undefined until there are some. Split the batch with an overlap.",
             )
             return
         st.metric(measure, found.overall.figure)
-        safe.caption(found.summary)
+        safe.caption(f"{found.overall.guide} {found.summary}")
     safe.rows(
         (
             str(number),

@@ -50,9 +50,13 @@ def of_people(db: Database, remarks: Remarks) -> Answers:
 
 def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answers:
     found: dict[tuple[Split, str], tuple[Batch, LabelRow | None]] = {}
+    clashes = 0
     for batch in among:
         for each, rows in labels.standing(db, batch).items():
-            found.setdefault((batch.split, each), (batch, labels.resolve(rows)))
+            row = labels.resolve(rows)
+            _, first = found.setdefault((batch.split, each), (batch, row))
+            clashes += bool(first and row and first.label != row.label)
+    remarks.tally("Texts labelled differently in two batches, which get the earlier batch's label", clashes)
     remarks.tally(
         "Disputed labels, left out until they are settled", sum(not row for _, row in found.values())
     )

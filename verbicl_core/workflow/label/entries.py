@@ -131,7 +131,7 @@ class Queue:
             "label": " / ".join(each.summary for each in rivals) or label,
             "source": "disputed" if rivals else saved.source if saved else "skipped" * entry.skipped,
             "who": ", ".join(each.author for each in rivals) or (saved.author if saved else ""),
-            "flag": (entry.flag.comment or "Flagged") if entry.flag else "",
+            "flag": entry.flag.signed if entry.flag else "",
         }
 
 

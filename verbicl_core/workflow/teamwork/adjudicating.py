@@ -8,8 +8,9 @@ from itertools import combinations
 from verbicl_core.errors import ConflictError
 from verbicl_core.evaluation.agreement import Agreement, agreement
 from verbicl_core.records import Example, Label
-from verbicl_core.store import assignments, batches, examples, labels
+from verbicl_core.store import assignments, batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
+from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.data.renaming import project_spellings, renamed
 from verbicl_core.workflow.project import Project
@@ -41,6 +42,7 @@ class TeamAgreement:
 class Dispute:
     example: Example
     answers: list[LabelRow]
+    flag: Flag | None = None
 
 
 def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreement:
@@ -67,10 +69,10 @@ def disputes_in(project: Project, batch: Batch = DEMONSTRATIONS) -> list[Dispute
     """In the batch's order, less any that this person has still to answer blind."""
     with project.read("review") as db:
         standing, picks = labels.standing(db, batch), batches.queue(db, batch)
-        given = assignments.listed(db, batch)
+        given, flagged = assignments.listed(db, batch), flags.raised(db, batch)
     mine = {each.example_id for each in given if (each.person, each.state) == (project.author, "held")}
     return [
-        Dispute(pick.example, rows)
+        Dispute(pick.example, rows, flagged.get(pick.example.id))
         for pick in picks
         if (rows := standing.get(pick.example.id)) and not labels.resolve(rows)
         if pick.example.id not in mine or labels.typed_by(rows, project.author)

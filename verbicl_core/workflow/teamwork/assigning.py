@@ -106,12 +106,28 @@ def take_hand(project: Project, batch: Batch = DEMONSTRATIONS) -> Hand | None:
     if project.person.role == "owner" and public_url() is None:
         return None
     me, table = project.author, _dealt(project, batch, project.author)
-    members = table.members(team.labellers_on(project.path))
-    with project.read("label") as db:
-        unread = batches.unread(db, batch)
-    to_come = unread // len(members) if members else unread + len(table.free(me))
     held, passed = ({each for each in of if me in of[each]} for of in (table.holders, table.passed))
-    return Hand(held, passed, to_come if table.hand(me) else 0)
+    with project.read("label") as db:
+        return Hand(held, passed, _to_come(db, table, me, team.labellers_on(project.path)))
+
+
+def waiting_for(project: Project) -> dict[Batch, int]:
+    """About how many examples this person would be given in each batch that has any. It takes none."""
+    me, present, waiting = project.author, team.labellers_on(project.path), {}
+    with project.read("label") as db:
+        for batch in batches.listed(db):
+            table = Table(db, batch)
+            table.deal(present, me)
+            if hand := table.hand(me):
+                waiting[batch] = len(hand) + _to_come(db, table, me, present)
+    return waiting
+
+
+def _to_come(db: Database, table: Table, person: str, present: list[str] | None) -> int:
+    if not table.hand(person):
+        return 0
+    unread, members = batches.unread(db, table.batch), table.members(present)
+    return unread // len(members) if members else unread + len(table.free(person))
 
 
 def check_is_theirs(db: Database, batch: Batch, example_id: str, person: str) -> None:
