@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.widgets import layout
+from pages.widgets import layout, safe
 from pages.widgets.batches import open_own_work
 from pages.widgets.data import add_styles, starting
 from pages.widgets.data.parts import section
@@ -27,6 +27,8 @@ layout.heading(
 )
 # An upload's preview needs the whole screen.
 with st.container():
+    if kept := st.session_state.pop("deleted", None):
+        safe.success(f"Deleted. To restore it, move {kept} back up one folder.")
     if not st.session_state.get("first_file"):
         if files:
             project_list(home, files)

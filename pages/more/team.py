@@ -11,7 +11,8 @@ from pages.widgets.session import current_home, open_project
 from pages.widgets.team.disputes import disputes
 from pages.widgets.team.people import colleagues, people
 from pages.widgets.team.work import agreement, progress
-from verbicl_core.workflow.label.label_queue import batches_with_work
+from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, batches_with_work
+from verbicl_core.workflow.teamwork.adjudicating import to_settle
 
 home, project = current_home(), open_project()
 header = st.container(horizontal=True, vertical_alignment="center")
@@ -21,10 +22,16 @@ with header:
 tabs: dict[str, Callable[[], None]] = {"People": partial(people, home)} if home.person.can("manage") else {}
 if project:
     named = {batch_name(batch): batch for batch in batches_with_work(project)}
-    chosen = next(iter(named))
+    chosen = batch_name(next(iter(to_settle(project)), DEMONSTRATIONS))
     if len(named) > 1:
         chosen = header.selectbox(
-            "Batch", list(named), label_visibility="collapsed", width=200, key="of", bind="query-params"
+            "Batch",
+            list(named),
+            list(named).index(chosen),
+            label_visibility="collapsed",
+            width=200,
+            key="of",
+            bind="query-params",
         )
     for title, of_batch in {"Progress": progress, "Agreement": agreement, "Disputes": disputes}.items():
         tabs[title] = partial(of_batch, project, named[chosen])

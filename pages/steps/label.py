@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import layout, safe
-from pages.widgets.batches import PURPOSES, batch_name, onward_button
+from pages.widgets.batches import PURPOSES, batch_name, onward_button, with_other_people
 from pages.widgets.editors import queue_editor
 from pages.widgets.job_panel import job_panel
 from pages.widgets.session import current_project
@@ -106,6 +106,13 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if finished or batch.purpose == "review" or not (queue.entries or manages):
         onward_button(project, queue)
 
+# One container, so that the editor keeps its place whatever comes and goes above it.
+with st.container():
+    if project.person.can("review") and not queue.count("Unlabelled"):
+        with_other_people(project, batch)
+    if queue.entries:
+        job_panel(project, "select", "suggestions")
+
 if not queue.entries and (queued or not manages):
     with st.container(border=True):
         layout.placeholder("Nothing for you here", "Nothing is waiting, or the rest is with other people.")
@@ -122,7 +129,4 @@ if not queue.entries:
         "Nothing to label yet", "The examples that you select will appear here.", "select", "Select examples"
     )
 
-# Always there, so that the editor keeps its place in the page as jobs come and go.
-with st.container():
-    job_panel(project, "select", "suggestions")
 queue_editor(project, queue)

@@ -124,7 +124,7 @@ elif runs and not (job and job.active):
             with export:
                 export_menu(project, run.id)
         if run.split == "test":
-            layout.next_step("results", "See results", primary=not left)
+            layout.next_step("results", "See results", primary=not left, run=run.id)
         elif ready:
-            layout.next_step("results", "Audit in Results", primary=False)
+            layout.next_step("results", "Audit in Results", primary=False, run=run.id)
     prediction_list(project, run)

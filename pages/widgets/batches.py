@@ -7,13 +7,14 @@ from typing import NoReturn
 
 import streamlit as st
 
-from pages.widgets import layout
+from pages.widgets import layout, safe
 from pages.widgets.session import can_see, go_to
 from verbicl_core.workflow.label.entries import Queue
 from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.teamwork.assigning import waiting_for
+from verbicl_core.workflow.teamwork.adjudicating import to_settle
+from verbicl_core.workflow.teamwork.assigning import take_over, waiting_for, work_on
 from verbicl_core.workflow.wording import counted
 
 
@@ -53,17 +54,36 @@ def open_own_work(home: Home, path: Path) -> NoReturn:
 def onward_button(project: Project, queue: Queue) -> None:
     """To this batch's disputes, else to the next step. Someone who has no next step goes to their other work."""
     batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
-    here = {"project": project.path.name}
     if finished and (disputed := queue.count("Disputed")):
         if layout.onward(f"Settle {counted(disputed, 'dispute')}"):
-            where = {"of": batch_name(batch), "view": "Disputes"}
-            st.switch_page("pages/more/team.py", query_params=here | where)
+            where = {"project": project.path.name, "of": batch_name(batch), "view": "Disputes"}
+            st.switch_page("pages/more/team.py", query_params=where)
     elif can_see(step) and queue.entries:
-        if layout.onward(f"Go to {step.capitalize()}", primary=finished):
-            run = {"run": str(batch.run)} if batch.run else {}
-            st.switch_page(f"pages/steps/{step}.py", query_params=here | run)
+        layout.next_step(step, f"Go to {step.capitalize()}", primary=finished, run=batch.run)
     elif finished and (waiting := waiting_for(project)):
         other, count = next(iter(waiting.items()))
         # While the page's switch is drawn, the address can be changed only through it.
         turn_to = partial(st.session_state.update, batch=batch_name(other))
         layout.onward(f"{count:,} more in {batch_name(other)}", on_click=turn_to)
+
+
+def with_other_people(project: Project, batch: Batch) -> None:
+    """For someone who has finished their part, and can see the whole batch."""
+    work = work_on(project, batch)
+    if not (holders := [f"{each.name} has {each.waiting:,}" for each in work.people if each.waiting]):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        how = " To move them, split the batch again on the Team page." * bool(work.division)
+        safe.info(f"Others still have examples to label: {', '.join(holders)}.{how}")
+        if not work.division:
+            st.button("Take them over", on_click=take_over, args=(project, batch))
+
+
+def own_work(project: Project) -> tuple[int, int]:
+    """The examples that wait for this person's label, and for their ruling. An owner follows the steps instead."""
+    person = project.person
+    is_dealt_work = person.can("label") and not person.can("manage")
+    return (
+        sum(waiting_for(project).values()) if is_dealt_work else 0,
+        sum(to_settle(project).values()) if person.can("review") else 0,
+    )

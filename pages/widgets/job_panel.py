@@ -36,7 +36,10 @@ def _stopped(project: Project, job: Job) -> None:
                 "New cap in all, in dollars", 0.0, None, higher, 1.0, "%g", key=f"cap_{job.id}", width=170
             )
         elif job.cap_reached is not None:
-            safe.warning(f"{job.message} An owner can raise the cap.")
+            raised = job.cap is None and project.settings.cap != job.cap_reached
+            safe.warning(
+                job.message + (" The cap has changed since." if raised else " An owner can raise the cap.")
+            )
         elif job.state == "failed":
             safe.error(job.message)
         else:

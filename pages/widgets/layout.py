@@ -20,9 +20,9 @@ def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
     return st.button(label, type=kind, icon=":material/arrow_forward:", icon_position="right", **options)
 
 
-def next_step(step: str, label: str, *, primary: bool = True) -> None:
+def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None) -> None:
     if can_see(step) and onward(label, primary=primary):
-        go_to(step)
+        go_to(step, None, **({"run": str(run)} if run else {}))
 
 
 def placeholder(title: str, message: str) -> None:

@@ -64,8 +64,8 @@ def current_project() -> Project:
     return project
 
 
-def go_to(step: str, path: Path | None = None) -> NoReturn:
+def go_to(step: str, path: Path | None = None, **place: str) -> NoReturn:
     """Shows a step of the open project, or of the one at `path`. Someone who cannot see it gets their first."""
     name = path.name if path else st.session_state["project_file"]
     step = next(each for each in (step, *STEPS) if can_see(each))
-    st.switch_page(f"pages/steps/{step}.py", query_params={"project": name})
+    st.switch_page(f"pages/steps/{step}.py", query_params={"project": name, **place})

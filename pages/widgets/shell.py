@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from pages.widgets import account, layout, safe
+from pages.widgets.batches import own_work
 from pages.widgets.confirming import ask_about_servers
 from pages.widgets.session import can_see, current_person, open_project
 from verbicl_core.errors import UserError
@@ -83,15 +84,19 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
     standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)
+    waiting, disputed = own_work(project)
     with st.container(gap="xsmall", key="steps"):
         for step, standing in zip(steps, standings, strict=True):
+            if waiting and step.url_path == "label":
+                standing = f"{waiting:,} waiting"
             if can_see(step.url_path):
                 _link(step, project, "working" if step.url_path in busy else standing)
     if others := [page for page in more if can_see(page.url_path)]:
         with st.container(gap="xsmall", key="more"):
             for page in others:
-                to_settle = now.disputed and page.url_path == "team"
-                _link(page, project, f"{now.disputed:,} to settle" if to_settle else "")
+                _link(
+                    page, project, f"{disputed:,} to settle" if disputed and page.url_path == "team" else ""
+                )
 
 
 def _link(page: Page, project: Project | None = None, standing: str = "") -> None:

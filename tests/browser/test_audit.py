@@ -35,3 +35,6 @@ def test_from_a_pool_run_through_a_blind_audit_to_a_review_by_one_key(app, page)
     expect(page.locator(".saving")).to_have_text("All saved")
     assert stored(project, sample.audit.review) == {i: answers[i] for i in left}
     assert stored(project, sample.audit.sample) == {i: [] for i in sample.ids}
+    page.get_by_role("button", name="Go to Results").click()
+    expect(page.get_by_text("4 of 4 reviewed")).to_be_visible()
+    expect(page.get_by_role("progressbar").last).to_have_attribute("aria-valuenow", "100")

@@ -22,12 +22,13 @@ from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label, set_flag
 from verbicl_core.workflow.label.skipping import put_back, skip
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
 from verbicl_core.workflow.results.thresholding import set_threshold
-from verbicl_core.workflow.roles import Forbidden
+from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer
-from verbicl_core.workflow.teamwork.assigning import split_batch, waiting_for, work_on
+from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer, to_settle
+from verbicl_core.workflow.teamwork.assigning import split_batch, take_over, waiting_for, work_on
 
 
 def classes(folder, count, spares=0):
@@ -214,6 +215,20 @@ def test_a_person_is_told_what_waits_for_them_without_taking_it(tmp_path):
     split_batch(project, ["ada"], batch=batch)
     save_label(ada, Save("a", waiting(ada, batch)[0], "cat"), batch)
     assert (waiting_for(ada), waiting_for(bo)) == ({batch: 29}, {})
+
+
+def test_a_reviewer_takes_over_what_others_hold_and_finds_the_disputes_of_any_batch(tmp_path):
+    project, _ = with_pool_run(tmp_path, 60)
+    ada, _ = with_team(project, "ada", "rae")
+    team.change_person(tmp_path, OWNER, "rae", "reviewer", None, None)
+    rae, batch = Project(project.path, Person("rae", "reviewer")), draw_audit(project, size=1).audit.sample
+    [text] = waiting(ada, batch)
+    assert waiting(rae, batch) == []
+    take_over(rae, batch)
+    assert (waiting(rae, batch), waiting(ada, batch), to_settle(rae)) == ([text], [], {})
+    save_label(rae, Save("r", text, "cat"), batch)
+    save_label(ada, Save("a", text, "dog"), batch)
+    assert to_settle(rae) == {batch: 1}
 
 
 def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(tmp_path):

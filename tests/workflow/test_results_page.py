@@ -91,3 +91,15 @@ def test_a_pool_run_leads_from_a_sample_to_a_threshold_and_has_every_view(home):
     for view, words in {"Confusion": "Rows are", "Confidence": "AUROC", "Compare": "no other run"}.items():
         page.session_state["results_view"] = view
         assert words in shown(page.run())
+
+
+def test_predict_leads_to_its_own_run_and_the_address_keeps_the_choice(home):
+    with ScriptedServer(teachable()) as server:
+        project = with_labels(home, server=server)
+        tested, pooled = predict(project, limit=2), predict(project, "pool", limit=2)
+    page = opened(project)
+    assert page.selectbox[0].value == tested.id
+    button(page.switch_page("pages/steps/predict.py").run(), "Audit in Results").click().run()
+    assert "Label a random sample" in shown(page) and page.selectbox[0].value == pooled.id
+    page.switch_page("pages/steps/results.py").run().selectbox[0].select(tested.id).run()
+    assert page.query_params["run"] in (str(tested.id), [str(tested.id)])

@@ -82,6 +82,12 @@ def standing(db: Database, batch: Batch, example_id: str | None = None) -> dict[
     return dict(by_example)
 
 
+def batches_with_differences(db: Database) -> set[int]:
+    """Those in which some example has had two labels. No other can hold a dispute."""
+    query = "select batch from labels group by batch, row having count(distinct label) > 1"
+    return {batch for (batch,) in db.execute(query)}
+
+
 def typed_by(rows: Sequence[LabelRow], author: str) -> list[LabelRow]:
     """All that an annotator may see of an example's labels."""
     return [row for row in rows if (row.author, row.source) == (author, "typed")]

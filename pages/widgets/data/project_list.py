@@ -7,14 +7,13 @@ from pathlib import Path
 import streamlit as st
 
 from pages.widgets import safe
-from pages.widgets.batches import open_own_work
+from pages.widgets.batches import open_own_work, own_work
 from pages.widgets.data.parts import card
 from pages.widgets.session import can_see, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.projects.home import DELETED, Home
-from verbicl_core.workflow.teamwork.assigning import waiting_for
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2
@@ -42,15 +41,17 @@ def _project(home: Home, path: Path) -> None:
         _more(home, path, key, readable=False)
         return
     step, standing = _next_step(now)
-    is_dealt_work = home.person.can("label") and not home.person.can("manage")
-    waiting = sum(waiting_for(home.open(path)).values()) if is_dealt_work else 0
+    waiting, disputed = own_work(home.open(path))
     if waiting:
         standing = f"{waiting:,} waiting for you"
+    elif not home.person.can("label"):
+        standing = f"{counted(now.runs, 'run')} finished" if now.runs else "no results yet"
     elif not can_see(step) or not home.person.can("see_results"):
         # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
-        standing = "nothing waiting for you" * home.person.can("label")
+        standing = "nothing to label"
     facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), standing]
-    card(path.stem, " · ".join(filter(None, facts)))
+    facts += [f"{disputed:,} to settle"] * bool(disputed)
+    card(path.stem, " · ".join(facts))
     if st.button("Open", key=f"open_{key}", type="primary" if waiting else "secondary"):
         if waiting:
             open_own_work(home, path)
@@ -68,7 +69,7 @@ def _more(home: Home, path: Path, key: str, readable: bool) -> None:
         safe.caption(f'A deleted project is kept in the "{DELETED}" folder, inside the home folder.')
         if st.button("Delete", key=f"delete_{key}"):
             with safe.showing_mistakes():
-                home.delete(path)
+                st.session_state["deleted"] = home.delete(path)
                 st.rerun()
 
 

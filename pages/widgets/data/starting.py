@@ -17,6 +17,7 @@ from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
 from verbicl_core.workflow.projects.home import building, name_from
 from verbicl_core.workflow.projects.samples import create_from_sample, samples
+from verbicl_core.workflow.teamwork.sharing import public_url
 
 
 def sample_cards() -> None:
@@ -69,6 +70,8 @@ def from_project_file() -> None:
     file = st.file_uploader(
         "A .verbicl file or a backup, from a colleague or another machine.", key="project_upload"
     )
+    if file and public_url():
+        safe.caption("Everyone who has all projects will see it, and be offered its unlabelled examples.")
     if file and st.button("Open this project", type="primary"):
         with safe.showing_mistakes():
             go_to("data", current_home().upload(file.name, file.getvalue()))

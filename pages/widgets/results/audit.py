@@ -47,7 +47,9 @@ def _export_step(project: Project, run: Run, done: bool) -> None:
     safe.caption("The predictions, with people’s labels and corrections in place of the model’s.")
     if not project.person.can("manage"):
         safe.caption("An owner can export them.")
-    elif st.button("Export", icon=":material/download:", type="primary" if done else "secondary"):
+    elif st.button(
+        "Export", icon=":material/download:", type="primary" if done else "secondary", key="export"
+    ):
         _export(project, run)
 
 
@@ -156,7 +158,7 @@ def _review(project: Project, sample: Sample | None, review: Review | None) -> N
         safe.caption("Nothing below the threshold is left to review.")
     else:
         st.progress(
-            min(1, review.reviewed / review.queued), f"{review.reviewed:,} of {review.queued:,} reviewed"
+            min(1.0, review.reviewed / review.queued), f"{review.reviewed:,} of {review.queued:,} reviewed"
         )
         safe.caption(f"{review.corrected:,} corrected. Reviews never count towards the score.")
         review_control(project, sample, leading=review.reviewed < review.queued and not sample.waiting)

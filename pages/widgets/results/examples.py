@@ -132,7 +132,7 @@ def _details(listing: Listing, example_id: str) -> None:
         )
         judged = runs[chosen]
     each = judged.by_id[example_id]
-    sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.0%}."
+    sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
     safe.caption(f"Example {example_id} in run {judged.run.id}.{sure}")
     if judged.labeller.weights and each.prediction.answer:
         safe.info(WEIGHED)

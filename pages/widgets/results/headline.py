@@ -13,6 +13,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import leading_run
 from verbicl_core.workflow.results.reporting import report
 from verbicl_core.workflow.results.summary import Summary
+from verbicl_core.workflow.results.thresholding import review_of
 from verbicl_core.workflow.wording import counted, money, run_title
 
 
@@ -25,12 +26,14 @@ def choose_run(project: Project, runs: Sequence[Run]) -> Run:
     """A newer result takes the place of what was chosen before it, unless the address names a run."""
     by_id, leading = {run.id: run for run in runs}, leading_run(project).id
     leading = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), leading)
+    key = f"results_run_{leading}"
     chosen = st.selectbox(
         "Run",
         by_id,
         list(by_id).index(leading),
         lambda run_id: run_title(by_id[run_id]),
-        key=f"results_run_{leading}",
+        key=key,
+        on_change=lambda: st.query_params.update(run=st.session_state[key]),
         label_visibility="collapsed",
         width=430,
     )
@@ -72,6 +75,11 @@ def cards(project: Project, summary: Summary) -> None:
     if may_run and not any(job.kind == "baseline" for job in jobs.active_jobs(project)):
         with columns[1], st.container(horizontal=True, vertical_alignment="center"):
             _offer_baseline(project, summary)
+    # Those who set it see it in the audit's steps, which come first for them.
+    review = None if project.person.can("review") else review_of(project, summary.score.run)
+    if review and review.threshold.cut and not review.outdated:
+        promise, _, *caveats = review.threshold.lines
+        safe.success(" ".join([promise, *caveats]))
     if summary.remarks:
         safe.warning("\n".join(summary.remarks))
     task = summary.judged.task

@@ -42,8 +42,10 @@ def progress(project: Project, batch: Batch) -> None:
         for each in work.people
     ]
     formats = {
-        "Progress": st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent"),
-        "Seconds each": st.column_config.NumberColumn(format="%.1f"),
+        "Progress": st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent", step=0.01),
+        "Labelled": st.column_config.NumberColumn(alignment="left"),
+        "Waiting": st.column_config.NumberColumn(alignment="left"),
+        "Seconds each": st.column_config.NumberColumn(format="%.1f", alignment="left"),
     }
     st.dataframe(rows, hide_index=True, column_config=formats, placeholder="")
 

@@ -120,7 +120,8 @@ def facts(project: Project, summary: Summary) -> dict[str, str]:
         "The method": f"The language model was not trained. With each example it was given {given}."
         + notes * bool(run.note_count)
         + feedback * bool(run.recipe["feedback"])
-        + f" {WEIGHED} The score is of those answers." * bool(judged.labeller.weights),
+        + f" {WEIGHED} How far to trust each was learnt by first trying the model on the labels."
+        * bool(judged.labeller.weights),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
         **_audit_facts(project, summary),
@@ -159,10 +160,8 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
     ids = (each.example.id for each in judged.labeller.demonstrations)
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
     of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
-    lines = [
-        project.granted("see_results").settings.provenance.strip()
-        or "The project does not record who made the data’s labels."
-    ]
+    source = project.granted("see_results").settings.provenance.strip()
+    lines = [f"The data: {source}" if source else "The project does not record who made the data’s labels."]
     for title, counts in (
         ("Labelled examples", of_shown),
         ("Audited texts" if judged.sample else "Test examples", of_test),

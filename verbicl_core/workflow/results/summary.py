@@ -152,7 +152,8 @@ def _difference(question: str, answer: str, comparison: Comparison, sides: tuple
     ours, theirs = (f"{score:.1%} {side}" for score, side in zip(comparison.scores, sides, strict=True))
     lines = [
         f"{comparison.title} {ours}, {theirs}.",
-        f"Difference {value} points, 95% interval {low} to {high}.",
+        f"Difference {value} points, 95% interval {low} to {high}."
+        + " Chance could explain it." * (comparison.verdict == "too close to tell"),
         f"Of {counted(comparison.n, 'example')}, {len(comparison.fixed):,} fixed and "
         f"{len(comparison.broken):,} broken.",
     ]
@@ -169,6 +170,8 @@ def _cost(summary: Summary) -> Card:
     lines = [_spending(step, usage) for step, usage in summary.costs.items()]
     tokens = total.input_tokens + total.output_tokens
     lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
+    if summary.score.audit:
+        lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
     aside = {None: "price unknown", 0.0: "no fees"}.get(total.cost, f"and {money(total.cost)}")
     return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
 

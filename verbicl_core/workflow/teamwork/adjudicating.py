@@ -79,6 +79,14 @@ def disputes_in(project: Project, batch: Batch = DEMONSTRATIONS) -> list[Dispute
     ]
 
 
+def to_settle(project: Project) -> dict[Batch, int]:
+    """How many disputes each batch has, if any."""
+    with project.read("review") as db:
+        differing = labels.batches_with_differences(db)
+        possible = [batch for batch in batches.listed(db) if batch.id in differing]
+    return {batch: len(found) for batch in possible if (found := disputes_in(project, batch))}
+
+
 def take_answer(project: Project, dispute: Dispute, answer: LabelRow, batch: Batch = DEMONSTRATIONS) -> None:
     """Settles the dispute as it was seen. Everyone's answer stays on record."""
     example_id = dispute.example.id

@@ -101,6 +101,16 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
     return Work(table.division, sum(map(table.is_for_people, table.ids)), shared, people)
 
 
+def take_over(project: Project, batch: Batch = DEMONSTRATIONS) -> None:
+    """Frees what other people hold, without waiting for it to lapse. What they have yet to send is still kept."""
+    present = team.labellers_on(project.path)
+    with project.write("review") as db:
+        table = Table(db, batch)
+        table.gather_in(())
+        table.deal(present, project.author)
+        table.store(db)
+
+
 def take_hand(project: Project, batch: Batch = DEMONSTRATIONS) -> Hand | None:
     """Tops up this person's hand. An owner who works alone gets None, and has the whole batch."""
     if project.person.role == "owner" and public_url() is None:
