@@ -32,7 +32,18 @@ from verbicl_core.workflow.predict.targets import PAGE, targets_of
 from verbicl_core.workflow.projects.samples import create_from_sample
 
 SAMPLE, LABELS = "repairs", 32
-PAGES = ("Data", "Select", "Label", "Notes", "Predict", "Results", "Experiments", "Settings", "Projects")
+PAGES = (
+    "Data",
+    "Select",
+    "Label",
+    "Notes",
+    "Predict",
+    "Results",
+    "Experiments",
+    "Team",
+    "Settings",
+    "Projects",
+)
 VISIT = """title => new Promise(resolve => {
     const app = document.querySelector('[data-testid=stApp]'), start = performance.now();
     const links = [...document.querySelectorAll('[data-testid=stSidebar] a')];

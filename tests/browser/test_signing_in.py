@@ -42,6 +42,8 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
     page.get_by_role("button", name="Add and make a link").click()
     link = page.locator("code").inner_text()
     expect(page.get_by_role("button", name="Add and make a link")).to_have_count(0)
+    page.locator("code").click()
+    assert page.evaluate("getSelection().toString().trim()") == link
 
     with browser.new_context() as context:
         theirs = context.new_page()

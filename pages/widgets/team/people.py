@@ -126,3 +126,4 @@ def _show_link(name: str, link: str) -> None:
     )
     with st.container(key="link"):
         st.code(link, language=None, wrap_lines=True)
+    safe.caption("Click the link to select it, then copy it.")
