@@ -47,10 +47,8 @@ PAGES = (
 VISIT = """title => new Promise(resolve => {
     const app = document.querySelector('[data-testid=stApp]'), start = performance.now();
     const links = [...document.querySelectorAll('[data-testid=stSidebar] a')];
-    let began = false;
     new MutationObserver((changes, observer) => {
-        began ||= app.dataset.testScriptState === 'running';
-        if (began && app.dataset.testScriptState === 'notRunning' && document.title.startsWith(title)) {
+        if (app.dataset.testScriptState === 'notRunning' && app.querySelector('h1')?.textContent === title) {
             observer.disconnect();
             requestAnimationFrame(() => resolve(performance.now() - start));
         }
