@@ -13,7 +13,6 @@ from verbicl_core.workflow.label.entries import Queue
 from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.teamwork.adjudicating import to_settle
 from verbicl_core.workflow.teamwork.assigning import take_over, waiting_for, work_on
 from verbicl_core.workflow.wording import counted
 
@@ -77,13 +76,3 @@ def with_other_people(project: Project, batch: Batch) -> None:
         safe.info(f"Others still have examples to label: {', '.join(holders)}.{how}")
         if not work.division:
             st.button("Take them over", on_click=take_over, args=(project, batch))
-
-
-def own_work(project: Project) -> tuple[int, int]:
-    """The examples that wait for this person's label, and for their ruling. An owner follows the steps instead."""
-    person = project.person
-    is_dealt_work = person.can("label") and not person.can("manage")
-    return (
-        sum(waiting_for(project).values()) if is_dealt_work else 0,
-        sum(to_settle(project).values()) if person.can("review") else 0,
-    )

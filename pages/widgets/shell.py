@@ -8,7 +8,6 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from pages.widgets import account, layout, safe
-from pages.widgets.batches import own_work
 from pages.widgets.confirming import ask_about_servers
 from pages.widgets.session import can_see, current_person, open_project
 from verbicl_core.errors import UserError
@@ -17,6 +16,7 @@ from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.waiting import own_work
 from verbicl_core.workflow.wording import counted
 
 _HERE = Path(__file__).parent

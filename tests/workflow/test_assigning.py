@@ -29,6 +29,7 @@ from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.teamwork import team
 from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer, to_settle
 from verbicl_core.workflow.teamwork.assigning import split_batch, take_over, waiting_for, work_on
+from verbicl_core.workflow.teamwork.waiting import own_work
 
 
 def classes(folder, count, spares=0):
@@ -229,6 +230,7 @@ def test_a_reviewer_takes_over_what_others_hold_and_finds_the_disputes_of_any_ba
     save_label(rae, Save("r", text, "cat"), batch)
     save_label(ada, Save("a", text, "dog"), batch)
     assert to_settle(rae) == {batch: 1}
+    assert (own_work(rae), own_work(ada)) == ((0, 1), (0, 0))
 
 
 def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(tmp_path):

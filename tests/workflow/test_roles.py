@@ -39,7 +39,7 @@ ROLES = ("annotator", "viewer", "reviewer")
 # A function that is in no row must refuse everyone but an owner.
 OPEN_TO = {
     # The last finds no run for someone who may see none.
-    ROLES: "overview get_job latest_job active_jobs latest_pool_run",
+    ROLES: "overview own_work get_job latest_job active_jobs latest_pool_run",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
         take_hand waiting_for queued_in batches_with_work""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run

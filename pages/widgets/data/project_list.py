@@ -7,13 +7,14 @@ from pathlib import Path
 import streamlit as st
 
 from pages.widgets import safe
-from pages.widgets.batches import open_own_work, own_work
+from pages.widgets.batches import open_own_work
 from pages.widgets.data.parts import card
 from pages.widgets.session import can_see, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.projects.home import DELETED, Home
+from verbicl_core.workflow.teamwork.waiting import own_work
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2
@@ -36,12 +37,12 @@ def _project(home: Home, path: Path) -> None:
     key = path.name.encode().hex()
     try:
         now = home.standing(path)
+        waiting, disputed = own_work(home.open(path))
     except UserError as error:
         card(path.stem, str(error))
         _more(home, path, key, readable=False)
         return
     step, standing = _next_step(now)
-    waiting, disputed = own_work(home.open(path))
     if waiting:
         standing = f"{waiting:,} waiting for you"
     elif not home.person.can("label"):
