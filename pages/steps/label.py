@@ -1,7 +1,5 @@
 """Label: mark the picks, the test texts that have no gold, an audit's sample or a review queue."""
 
-from functools import partial
-
 import streamlit as st
 
 from pages.widgets import layout, safe
@@ -71,10 +69,12 @@ def options(project: Project, queue: Queue) -> None:
 
 
 def reveal_all(project: Project, queue: Queue) -> None:
+    # A callback runs first, so an event from the editor cannot cut the click short.
+    def revealing() -> None:
+        reveal(project, batch=queue.batch)
+
     purpose = "For a simulation: takes the labels that came with the pool, for every unlabelled pick."
     if any(entry.has_gold for entry in queue.entries):
-        # A callback runs first, so an event from the editor cannot cut the click short.
-        revealing = partial(reveal, project, batch=queue.batch)
         st.button("Reveal all gold", icon=":material/visibility:", help=purpose, on_click=revealing)
 
 

@@ -8,7 +8,7 @@ from typing import NoReturn
 import streamlit as st
 
 from pages.widgets import layout, safe
-from pages.widgets.session import can_see, go_to
+from pages.widgets.session import can_see, go_to, head_for
 from verbicl_core.workflow.label.entries import Queue
 from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
@@ -54,9 +54,8 @@ def onward_button(project: Project, queue: Queue) -> None:
     """To this batch's disputes, else to the next step. Someone who has no next step goes to their other work."""
     batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
     if finished and (disputed := queue.count("Disputed")):
-        if layout.onward(f"Settle {counted(disputed, 'dispute')}"):
-            where = {"project": project.path.name, "of": batch_name(batch), "view": "Disputes"}
-            st.switch_page("pages/more/team.py", query_params=where)
+        to_disputes = partial(head_for, "team", of=batch_name(batch), view="Disputes")
+        layout.onward(f"Settle {counted(disputed, 'dispute')}", on_click=to_disputes)
     elif can_see(step) and queue.entries:
         layout.next_step(step, f"Go to {step.capitalize()}", primary=finished, run=batch.run)
     elif finished and (waiting := waiting_for(project)):

@@ -7,7 +7,7 @@ from typing import Any, Literal, NoReturn
 import streamlit as st
 
 from pages.widgets import safe
-from pages.widgets.session import can_see, go_to
+from pages.widgets.session import can_see, head_for
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
 
 
@@ -21,8 +21,10 @@ def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
 
 
 def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None) -> None:
-    if can_see(step) and onward(label, primary=primary):
-        go_to(step, None, **({"run": str(run)} if run else {}))
+    if can_see(step):
+        onward(
+            label, primary=primary, on_click=head_for, args=(step,), kwargs={"run": str(run)} if run else None
+        )
 
 
 def placeholder(title: str, message: str) -> None:

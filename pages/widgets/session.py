@@ -64,8 +64,21 @@ def current_project() -> Project:
     return project
 
 
-def go_to(step: str, path: Path | None = None, **place: str) -> NoReturn:
+def go_to(step: str, path: Path | None = None) -> NoReturn:
     """Shows a step of the open project, or of the one at `path`. Someone who cannot see it gets their first."""
     name = path.name if path else st.session_state["project_file"]
     step = next(each for each in (step, *STEPS) if can_see(each))
-    st.switch_page(f"pages/steps/{step}.py", query_params={"project": name, **place})
+    st.switch_page(f"pages/steps/{step}.py", query_params={"project": name})
+
+
+def head_for(page: str, **place: str) -> None:
+    """A button's callback. An editor's event can cut a script short, so the wish stands until the page is reached."""
+    st.session_state["heading_for"] = page, place
+
+
+def keep_heading(current: str) -> None:
+    page, place = st.session_state.get("heading_for", (current, {}))
+    if page != current:
+        folder, project = "steps" if page in STEPS else "more", st.session_state["project_file"]
+        st.switch_page(f"pages/{folder}/{page}.py", query_params={"project": project, **place})
+    st.session_state.pop("heading_for", None)

@@ -9,7 +9,7 @@ from streamlit.navigation.page import Page
 
 from pages.widgets import account, layout, safe
 from pages.widgets.confirming import ask_about_servers
-from pages.widgets.session import can_see, current_person, open_project
+from pages.widgets.session import can_see, current_person, keep_heading, open_project
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
 from verbicl_core.tasks import TASKS
@@ -45,6 +45,7 @@ _PAGE_OF_JOB = {
 
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
+    keep_heading(page.url_path)
     icon = str(_HERE / "logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
     st.html(f"<style>{(_HERE / 'shell.css').read_text(encoding='utf-8')}{markup.CSS}</style>")
