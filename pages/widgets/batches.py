@@ -39,7 +39,7 @@ def batch_name(batch: Batch) -> str:
 
 
 def open_batch(path: Path, batch: Batch) -> NoReturn:
-    st.switch_page("pages/steps/label.py", query_params={"project": path.name, "batch": batch_name(batch)})
+    go_to("label", path, batch=batch_name(batch))
 
 
 def open_own_work(home: Home, path: Path) -> NoReturn:

@@ -64,11 +64,12 @@ def current_project() -> Project:
     return project
 
 
-def go_to(step: str, path: Path | None = None) -> NoReturn:
-    """Shows a step of the open project, or of the one at `path`. Someone who cannot see it gets their first."""
+def go_to(page: str, path: Path | None = None, **place: str) -> NoReturn:
+    """Shows a page of the open project, or of the one at `path`. Someone who cannot see it gets their first step."""
     name = path.name if path else st.session_state["project_file"]
-    step = next(each for each in (step, *STEPS) if can_see(each))
-    st.switch_page(f"pages/steps/{step}.py", query_params={"project": name})
+    page = next(each for each in (page, *STEPS) if can_see(each))
+    folder = "steps" if page in STEPS else "more"
+    st.switch_page(f"pages/{folder}/{page}.py", query_params={"project": name, **place})
 
 
 def head_for(page: str, **place: str) -> None:
@@ -78,7 +79,6 @@ def head_for(page: str, **place: str) -> None:
 
 def keep_heading(current: str) -> None:
     page, place = st.session_state.get("heading_for", (current, {}))
-    if page != current:
-        folder, project = "steps" if page in STEPS else "more", st.session_state["project_file"]
-        st.switch_page(f"pages/{folder}/{page}.py", query_params={"project": project, **place})
+    if page != current and can_see(page):
+        go_to(page, None, **place)
     st.session_state.pop("heading_for", None)

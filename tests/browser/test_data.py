@@ -68,6 +68,10 @@ def test_unsaved_edits_survive_leaving_and_a_merge_is_announced(app, page):
     page.get_by_label("Name of label 3").fill("negative")
     page.keyboard.press("Enter")
     expect(page.get_by_text('Merge "neutral" into "negative". A merge cannot be undone.')).to_be_visible()
+    page.get_by_role("tab", name="Overview").click()
+    expect(page.get_by_text("are not saved yet")).to_be_visible()
+    button(page, "Save and select examples").click()  # a merge needs its own button, so this leads back to it
+    expect(page.get_by_text("A merge cannot be undone.")).to_be_visible()
     assert len(project.task.allowed()) == 3
     button(page, "Save changes").click()
     expect(page.get_by_text("flagged for another look")).to_be_visible()

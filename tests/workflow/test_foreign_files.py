@@ -17,7 +17,7 @@ from verbicl_core.paths import APP_ROOT
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import jobs
 from verbicl_core.workflow.jobs import get_job
-from verbicl_core.workflow.projects.home import Home
+from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.worker import run_job
 
@@ -90,7 +90,7 @@ def test_a_view_that_someone_added_for_their_own_queries_is_left_alone(home):
     project = with_labels(home.folder)
     with project.write() as db:
         db.execute("create view mine as select * from labels")
-    assert home.standing(project.path).labelled == 8
+    assert standing_of(home.open(project.path).path).labelled == 8
 
 
 @pytest.mark.parametrize(("kind", "arguments"), [("os:getcwd", {}), ("predict", {"progress": "os.getcwd"})])

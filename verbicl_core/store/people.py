@@ -1,7 +1,8 @@
 """The home folder's own file: its people, and the hashes of their links and sign-ins. No project holds these."""
 
 import json
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Literal
@@ -41,12 +42,22 @@ class PersonRow:
     projects: tuple[str, ...] | None
 
 
-def reading(home: Path) -> AbstractContextManager[Database]:
-    return database.reading(_prepared(home))
+@contextmanager
+def reading(home: Path) -> Iterator[Database]:
+    with database.reading(path := _prepared(home)) as db:
+        yield _of_this_version(db, path)
 
 
-def writing(home: Path) -> AbstractContextManager[Database]:
-    return database.writing(_prepared(home))
+@contextmanager
+def writing(home: Path) -> Iterator[Database]:
+    with database.writing(path := _prepared(home)) as db:
+        yield _of_this_version(db, path)
+
+
+def _of_this_version(db: Database, path: Path) -> Database:
+    if db.execute("pragma user_version").fetchone()[0] > _VERSION:
+        raise database.newer(path)
+    return db
 
 
 def _prepared(home: Path) -> Path:
@@ -58,9 +69,6 @@ def _prepared(home: Path) -> Path:
         with database.writing(path) as db:
             for statement in _SCHEMA.split(";"):
                 db.execute(statement)
-    with database.reading(path) as db:
-        if db.execute("pragma user_version").fetchone()[0] > _VERSION:
-            raise database.newer(path)
     return path
 
 

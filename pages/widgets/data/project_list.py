@@ -13,7 +13,7 @@ from pages.widgets.session import can_see, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
-from verbicl_core.workflow.projects.home import DELETED, Home
+from verbicl_core.workflow.projects.home import DELETED, Home, standing_of
 from verbicl_core.workflow.teamwork.waiting import own_work
 from verbicl_core.workflow.wording import counted
 
@@ -36,8 +36,8 @@ def project_list(home: Home, files: Sequence[Path]) -> None:
 def _project(home: Home, path: Path) -> None:
     key = path.name.encode().hex()
     try:
-        now = home.standing(path)
-        waiting, disputed = own_work(home.open(path))
+        project = home.open(path)
+        now, (waiting, disputed) = standing_of(path), own_work(project)
     except UserError as error:
         card(path.stem, str(error))
         _more(home, path, key, readable=False)

@@ -78,8 +78,7 @@ def cards(project: Project, summary: Summary) -> None:
     # Those who set it see it in the audit's steps, which come first for them.
     review = None if project.person.can("review") else review_of(project, summary.score.run)
     if review and review.threshold.cut and not review.outdated:
-        promise, _, *caveats = review.threshold.lines
-        safe.success(" ".join([promise, *caveats]))
+        safe.success(review.threshold.in_brief)
     if summary.remarks:
         safe.warning("\n".join(summary.remarks))
     task = summary.judged.task

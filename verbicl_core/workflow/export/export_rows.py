@@ -95,8 +95,7 @@ def _overlaid(predicted: Answers, people: Answers) -> Answers:
 def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
     threshold = in_force(db, run)
     if threshold:
-        promise, _, *caveats = threshold.lines
-        remarks.say(" ".join([promise, *caveats]))
+        remarks.say(threshold.in_brief)
     _, predicted = in_current_names(db, run.id, read_settings(db).spec)
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:

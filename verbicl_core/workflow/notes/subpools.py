@@ -37,12 +37,13 @@ def sub_pools(project: Project) -> SubPools | None:
 
 def prior_predictions(project: Project, labeller: Labeller) -> list[Prediction]:
     """Those that this Labeller's feedback needs, once they have all been made."""
-    whole = [run for run in list_runs(project, "priors") if run.finished and not run.left]
-    if feedback := labeller.recipe.feedback:
-        wanted = keyed(prior_labeller(labeller, feedback.priors))
-        for run in whole:
-            if keyed(labeller_of_run(project, run.id)) == wanted:
-                return [each for _, each in predictions_of(project, run.id)]
+    project.person.require("see_results")
+    if not (feedback := labeller.recipe.feedback):
+        return []
+    wanted = keyed(prior_labeller(labeller, feedback.priors))
+    for run in list_runs(project, "priors"):
+        if run.finished and not run.left and keyed(labeller_of_run(project, run.id)) == wanted:
+            return [each for _, each in predictions_of(project, run.id)]
     return []
 
 

@@ -52,9 +52,6 @@ class Home:
             arrivals.admit(path)
         return Project(path, self.person)
 
-    def standing(self, path: Path) -> Overview:
-        return standing_of(self.open(path).path)
-
     def new_path(self, name: str) -> Path:
         self.person.require("manage")
         return new_path(self.folder, name)

@@ -66,6 +66,12 @@ class Threshold:
             )
         return lines
 
+    @property
+    def in_brief(self) -> str:
+        """The promise with its caveat, less the counts behind it."""
+        promise, _, *caveats = self.lines
+        return " ".join([promise, *caveats])
+
 
 @dataclass(frozen=True)
 class Review:
