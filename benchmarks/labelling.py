@@ -36,7 +36,7 @@ ROLE_KEYS = "1234567890qwertyuiop"
 # From the key press to the end of the frame that shows the next example.
 STOPWATCH = """() => {
   window.laps = [];
-  const bench = document.querySelector('[data-testid^="stBidiComponent"]').shadowRoot.bench;
+  const bench = document.querySelector('[data-testid^="stBidiComponent"]').shadowRoot.view;
   const handle = bench.key.bind(bench);
   bench.key = (key, event) => {
     const [before, handled] = [bench.desk.id, handle(key, event)];

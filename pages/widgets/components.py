@@ -20,7 +20,7 @@ from verbicl_core.records import Json, digest, to_json
 from verbicl_core.workflow.label.receipts import Action, Receipts, settle
 from verbicl_core.workflow.project import Project
 
-_SHARED = [Path(__file__).with_name(name) for name in ("elements.js", "outbox.js")]
+_SHARED = [Path(__file__).with_name(name) for name in ("elements.js", "mounting.js", "outbox.js")]
 _RELATIVE_IMPORT = re.compile(r'^import [^;]+ from "\.[^"]+";\n', re.MULTILINE)
 
 

@@ -4,14 +4,8 @@
 // unconfirmed are sent again and again until `data.receipts` names them. Each is mirrored in localStorage
 // as an item of its own, so a reload keeps them and two tabs never overwrite each other's.
 //
-//   export default function (component) {
-//     const root = component.parentElement;
-//     root.outbox ??= new Outbox(component, () => draw(root));  // called when `pending` or `refused` changes
-//     root.outbox.receive(component);                            // on every call, before drawing
-//     draw(root);
-//     return () => root.outbox.close();
-//   }
-//
+//   new Outbox(component, onChange)          `onChange` is called when `pending` or `refused` changes
+//   outbox.receive(component)                takes the server's news, before each drawing
 //   outbox.add({ kind: "accept", note: 7 })  queues an action, and returns it with its `key`
 //   outbox.pending                           unconfirmed actions, oldest first: draw them on top of `data`
 //   outbox.refused                           refused actions, each with its `refusal`, until `dismiss(key)`

@@ -3,6 +3,7 @@
 // An editor has `main` (and perhaps `side`) elements, `open(example)`, `draw()`, `key(name, event)`, a `legend`,
 // a `problem` that stops a save, and perhaps a `firstField` to focus and `none`, its name for an empty answer.
 // It reads `bench.label`, and edits it with `bench.change`.
+import { mounting } from "../mounting.js";
 import { Outbox, Shelf } from "../outbox.js";
 import { Desk } from "./desk.js";
 import { h } from "../elements.js";
@@ -67,7 +68,6 @@ class Workbench {
   close() {
     for (const part of [this.outbox, this.viewpoint]) part.close();
     this.#closing.abort();
-    this.element.remove();
   }
 
   draw() {
@@ -291,15 +291,4 @@ class Workbench {
   }
 }
 
-export default function (component) {
-  const root = component.parentElement;
-  if (!root.bench) {
-    root.bench = new Workbench(component);
-    root.append(root.bench.element);
-  }
-  root.bench.receive(component);
-  return () => {
-    root.bench?.close();
-    root.bench = null;
-  };
-}
+export default mounting(Workbench);

@@ -3,6 +3,7 @@
 import { Card } from "./card.js";
 import { Desk } from "./desk.js";
 import { h } from "../elements.js";
+import { mounting } from "../mounting.js";
 import { button, refill } from "./dom.js";
 import { Filters, List } from "./list.js";
 
@@ -14,7 +15,7 @@ class ReviewView {
     this.nothing = h("div.card.nothing.muted", {}, "No note matches these filters.");
     this.status = h("span.muted.status", { role: "status" });
     this.undo = button("Undo", () => desk.undo(), { key: "U", style: "quiet" });
-    this.node = h(
+    this.element = h(
       "div.review",
       {},
       h("style", {}, component.data.markupStyles),
@@ -30,15 +31,25 @@ class ReviewView {
         this.status,
       ),
     );
-    component.parentElement.append(this.node);
+    document.addEventListener("keydown", this.onKey, true);
     desk.wantsFocus = true;
     this.fillTheWindow(component.parentElement.host.closest('[data-testid="stMainBlockContainer"]'));
+  }
+
+  receive(component) {
+    this.desk.receive(component);
+  }
+
+  close() {
+    document.removeEventListener("keydown", this.onKey, true);
+    this.resizing.disconnect();
+    this.desk.outbox.close();
   }
 
   // What lies above comes and goes, and the buttons at the foot should stay in sight.
   fillTheWindow(page) {
     const top = (node) => node.getBoundingClientRect().top;
-    const fit = () => this.node.style.setProperty("--top", `${top(this.node) - top(page)}px`);
+    const fit = () => this.element.style.setProperty("--top", `${top(this.element) - top(page)}px`);
     this.resizing = new ResizeObserver(() => requestAnimationFrame(fit));
     this.resizing.observe(page);
   }
@@ -79,7 +90,7 @@ class ReviewView {
   onKey = (event) => {
     if (!event.key || event.isComposing || document.querySelector('[role="dialog"]')) return;
     const [target] = event.composedPath();
-    const inside = this.node.contains(target);
+    const inside = this.element.contains(target);
     const typing = target.matches?.("input, textarea, select, [contenteditable]");
     if (typing && !inside) return;
     const command = typing ? this.whileTyping(event, target) : this.command(event, inside);
@@ -123,15 +134,4 @@ class ReviewView {
   }
 }
 
-export default function (component) {
-  const view = (component.parentElement.reviewView ??= new ReviewView(component));
-  view.desk.receive(component);
-  document.addEventListener("keydown", view.onKey, true);
-  return () => {
-    document.removeEventListener("keydown", view.onKey, true);
-    view.resizing.disconnect();
-    view.desk.outbox.close();
-    view.node.remove();
-    component.parentElement.reviewView = null;
-  };
-}
+export default mounting(ReviewView);
