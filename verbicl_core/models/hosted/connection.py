@@ -4,6 +4,7 @@ import math
 import os
 import re
 from dataclasses import dataclass
+from functools import cache
 from urllib.parse import urlsplit
 
 import httpx2
@@ -18,6 +19,8 @@ from verbicl_core.records import Json, ModelSettings
 
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 _THINKING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
+# Reading the certificates takes longer than many a call.
+_certificates = cache(httpx2.create_ssl_context)
 
 
 # The SDK validates nothing, and its own types demand fields that compatible servers leave out.
@@ -78,6 +81,7 @@ class Connection:
         # A placeholder key, such as "EMPTY" or "x", may well be part of an honest answer.
         self._is_secret = len(self._key) >= 12
         url = server_url(model)
+        remote = urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1")
         self._client = openai.OpenAI(
             base_url=url,
             api_key=self._key or "none",  # left empty, the SDK would look for OPENAI_API_KEY
@@ -85,7 +89,8 @@ class Connection:
             timeout=openai.Timeout(timeout, connect=5),
             http_client=openai.DefaultHttpxClient(
                 follow_redirects=False,
-                trust_env=urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"),  # no proxy
+                trust_env=remote,  # no proxy for this machine
+                verify=_certificates(trust_env=remote),
                 event_hooks={"request": [self._strip_headers]},
             ),
         )
