@@ -25,5 +25,6 @@ lint: .venv/tests-installed
 
 .venv/tests-installed: .venv/app-installed requirements-dev.txt
 	$(INSTALL) --requirement requirements-dev.txt
-	-command -v chromium || command -v chromium-browser || command -v google-chrome || $(BIN)/playwright install chromium
+	-command -v chromium-headless-shell || command -v chromium || command -v chromium-browser \
+		|| command -v google-chrome || $(BIN)/playwright install chromium
 	touch $@
