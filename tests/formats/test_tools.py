@@ -68,6 +68,10 @@ def test_a_chosen_offset_unit_is_obeyed(load):
 def test_prodigy_gives_only_accepted_answers(load):
     rows = [{"text": "a", "label": "X", "answer": answer} for answer in ("accept", "reject", "ignore")]
     assert [label for _, label in pairs(load("a.jsonl", rows))] == ["X", None, None]
+    rows = [{"text": "a", "label": "X", "answer": answer} for answer in ("Accept ", "REJECT")]
+    assert [label for _, label in pairs(load("a.jsonl", rows))] == ["X", None]
+    [problem] = load("a.jsonl", [*rows, {"text": "b", "label": "X", "answer": "yes"}]).problems
+    assert "none of Prodigy's" in problem.cause
     row = {"text": RAIN, "answer": "accept", "_task_hash": 1}
     spans = {"spans": [{"start": 10, "end": 14, "label": "LOC"}]}
     rows = [row | spans, row, row | spans | {"_view_id": "ner"}]

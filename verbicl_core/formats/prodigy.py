@@ -10,7 +10,7 @@ _BOOKKEEPING = ("tokens", "options", "config", "_input_hash", "_task_hash")
 
 def recognise(source: Source, draft: Draft) -> bool:
     return any(
-        each.get("answer") in _VERDICTS and each.keys() & {"_task_hash", "spans", "label", "accept"}
+        _verdict(each.get("answer")) in _VERDICTS and each.keys() & {"_task_hash", "spans", "label", "accept"}
         for each in source.first_objects
     )
 
@@ -22,8 +22,12 @@ def read(source: Source, draft: Draft) -> None:
         draft.keep_one_annotator(lambda fields: chosen in map(fields.get, keys))
 
 
+def _verdict(answer: object) -> str:
+    return str(answer or "").strip().lower()
+
+
 def _flatten(fields: Fields, draft: Draft) -> Fields:
-    verdict = fields.pop("answer", None)
+    verdict = _verdict(fields.pop("answer", None))
     fields = {name: value for name, value in fields.items() if name not in _BOOKKEEPING}
     if draft.options.label_column == "":
         return {name: value for name, value in fields.items() if name not in ("label", "accept", "spans")}
@@ -35,6 +39,8 @@ def _flatten(fields: Fields, draft: Draft) -> Fields:
         raise LabelError("The row is annotated with a class, and not with spans. Check the task kind.")
     else:
         label = fields.pop("spans", None) or []
+    if verdict and verdict not in _VERDICTS:
+        raise LabelError('Its "answer" is none of Prodigy\'s. Write "accept", "reject" or "ignore".')
     if verdict != "accept":
         draft.remarks.tally("Rejected or ignored answers, whose texts were read with no label")
         return fields | {"label": None} | ({"rejected_label": label} if verdict == "reject" else {})
