@@ -6,6 +6,7 @@ from pages.widgets import layout, safe
 from pages.widgets.job_panel import job_panel
 from pages.widgets.review import relabel_request, review_desk, tools, writing
 from pages.widgets.review.feedback import feedback_view
+from pages.widgets.review.own_note import own_note_button
 from pages.widgets.session import current_project
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.overview import overview
@@ -43,7 +44,7 @@ with st.container():
 
 flawless = run and not notes and not run.statuses.get("failed") and not tools.wrong_in(project, run)
 with header:
-    writing.own_note_button(project)
+    own_note_button(project)
     again = "Write notes again" if run else "Write notes"
     if (notes or flawless) and st.button(again, icon=":material/refresh:", disabled=busy):
         writing.write_again(project)

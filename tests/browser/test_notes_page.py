@@ -12,6 +12,7 @@ from tests.support.reviewing import heeding, relabel
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.notes.reviewing import Review, get_note, list_notes
+from verbicl_core.workflow.predict.labellers import build_labeller
 
 HOSTILE = '<img src="http://127.0.0.1:1/x" onerror="throw Error(1)"> ![x](http://127.0.0.1:1/y) $4 and $9 _a_'
 
@@ -172,3 +173,35 @@ def test_the_single_editor_saves_a_ruling_by_keyboard_and_closes_without_saving(
     expect(card(page)).to_contain_text("The label has changed")
     _, ruling = [row for row in history(project) if row.example_id == first.example.id]
     assert (ruling.label, ruling.source) == (first.label[1:], "adjudicated")
+
+
+def test_a_note_of_ones_own_outlives_its_dialog_with_its_example(page, app):
+    project = with_labels(app.home, count=3)
+    last = build_labeller(project).demonstrations[-1].example
+    dialog, box = page.get_by_role("dialog"), page.get_by_role("textbox", name="Your note")
+
+    def open_dialog():
+        page.get_by_role("button", name="Add a note").click()
+        expect(box).to_be_visible()
+
+    page.goto(app.url("notes", project))
+    open_dialog()
+    dialog.get_by_role("combobox").click()
+    page.get_by_role("option").last.click()
+    expect(dialog.locator(".v-text")).to_contain_text(last.text[:4])
+    box.press_sequentially("Mark rooms carefully.")
+    box.press("Escape")
+    expect(dialog).to_have_count(0)
+    page.reload()
+    open_dialog()
+    expect(box).to_have_value("Mark rooms carefully.")
+    page.get_by_role("button", name="Add my note").click()
+    expect(dialog).to_have_count(0)
+    expect(card(page)).to_contain_text("Mark rooms carefully.")
+
+    open_dialog()
+    expect(dialog.get_by_role("status")).to_have_text("")
+    expect(box).to_have_value("")
+    assert [(note.example.id, note.text) for note in list_notes(project)] == [
+        (last.id, "Mark rooms carefully.")
+    ]

@@ -22,5 +22,14 @@ export const button = (label, onclick, { key, style, ...attributes } = {}) =>
     key && h("kbd", { "aria-hidden": "true" }, key),
   );
 
+// What could not be saved, with the reviewer's own words.
+export const refusal = (message, words, dismiss) =>
+  h(
+    "div.notice.error.bar",
+    { role: "alert" },
+    h("div", {}, message, words && h("blockquote", { dir: "auto" }, words)),
+    dismiss && button("Dismiss", dismiss),
+  );
+
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

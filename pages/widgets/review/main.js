@@ -4,7 +4,7 @@ import { Card } from "./card.js";
 import { Desk } from "./desk.js";
 import { h } from "../elements.js";
 import { mounting } from "../mounting.js";
-import { button, refill } from "./dom.js";
+import { button, refill, refusal } from "./dom.js";
 import { Filters, List } from "./list.js";
 
 class ReviewView {
@@ -69,20 +69,13 @@ class ReviewView {
     const { desk } = this;
     const { refused, fault } = desk.outbox;
     const orphans = [...desk.open.values()].filter((draft) => !desk.notes.some(({ id }) => id === draft.note));
-    const notice = (message, words, dismiss) =>
-      h(
-        "div.notice.error.bar",
-        { role: "alert" },
-        h("div", {}, message, words && h("blockquote", { dir: "auto" }, words)),
-        dismiss && button("Dismiss", dismiss),
-      );
     refill(this.notices, [refused.map(({ key }) => key), fault, orphans], () => [
-      fault && notice(`${fault} Your work waits in this browser.`),
-      ...refused.map(({ key, refusal, text, reviews }) =>
-        notice(refusal, text ?? reviews?.find(({ action }) => action === "edit")?.value, () => desk.outbox.dismiss(key)),
+      fault && refusal(`${fault} Your work waits in this browser.`),
+      ...refused.map(({ key, refusal: why, text, reviews }) =>
+        refusal(why, text ?? reviews?.find(({ action }) => action === "edit")?.value, () => desk.outbox.dismiss(key)),
       ),
       ...orphans.map(({ note, text }) =>
-        notice(`Note ${note} was replaced while you were typing. You had written:`, text, () => desk.discard(note)),
+        refusal(`Note ${note} was replaced while you were typing. You had written:`, text, () => desk.discard(note)),
       ),
     ]);
   }

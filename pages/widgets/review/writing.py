@@ -1,16 +1,12 @@
-"""Having notes written, writing one by hand, and fixing a label."""
-
-from uuid import uuid4
+"""Having notes written, and fixing a label."""
 
 import streamlit as st
 
 from pages.widgets import layout, safe
 from pages.widgets.editors import single_editor
 from pages.widgets.runs import forecast_metrics
-from verbicl_core.evaluation import markup
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.notes import noting, reviewing
-from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.notes import noting
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name, whereabouts
 
@@ -49,30 +45,6 @@ def write_again(project: Project) -> None:
     )
     with safe.showing_mistakes():
         write_form(project)
-
-
-@st.dialog("Add a note of your own", width="medium")
-def own_note(project: Project, key: str) -> None:
-    shown = {each.example.id: each for each in build_labeller(project).demonstrations}
-    chosen = shown[
-        st.selectbox("Example", shown, format_func=lambda i: f"{i}: {shown[i].example.text[:200]}")
-    ]
-    st.html(markup.labelled(project.task, chosen.example, chosen.label))
-    with st.form("own_note", border=False):
-        text = st.text_area(
-            "Your note",
-            max_chars=reviewing.LONGEST_NOTE,
-            placeholder="A rule that would also get similar texts right",
-        )
-        if st.form_submit_button("Add my note", type="primary"):
-            with safe.showing_mistakes():
-                reviewing.add_note(project, chosen.example.id, text, key=key)
-                st.rerun()
-
-
-def own_note_button(project: Project) -> None:
-    if st.button("Add a note", icon=":material/add:"):
-        own_note(project, uuid4().hex)
 
 
 def fix_label(project: Project, example_id: str, asking: str) -> None:

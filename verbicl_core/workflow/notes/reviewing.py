@@ -166,12 +166,15 @@ def add_note(
     beside: int | None = None,
     seen_label: str | None = None,
     key: str | None = None,
-) -> None:
-    """The reviewer's own note, accepted at once: on a labelled example, or on the mistake of the note `beside`."""
+) -> bool:
+    """The reviewer's own note, accepted at once: on a labelled example, or on the mistake of the note `beside`.
+
+    Returns False if a note with this key was there already.
+    """
     text, key, task, run = _checked_text(text), key or uuid4().hex, project.task, last_run(project)
     with project.write("review") as db:
         if notes.has_event(db, key):
-            return
+            return False
         labelled = labels.current(db, DEMONSTRATIONS, example_id).get(example_id)
         if labelled is None:
             raise UserError(
@@ -189,6 +192,7 @@ def add_note(
         draft = to_json(Draft(mistake, text, "person"))
         note_id = notes.add(db, example_id, run_id, labelled.label, prediction, draft, project.author)
         notes.add_events(db, [notes.get(db, note_id).event("write", None, project.author, key)])
+    return True
 
 
 def note_records(project: Project) -> list[dict[str, Json]]:

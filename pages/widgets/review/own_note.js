@@ -1,0 +1,84 @@
+// The box for a note on any labelled example. Its draft outlives the dialog, and brings its example back.
+
+import { h } from "../elements.js";
+import { mounting } from "../mounting.js";
+import { Outbox, Shelf } from "../outbox.js";
+import { button, refill, refusal } from "./dom.js";
+
+const LATE = "Your note waits in this browser. If this lasts, reload the page and open this dialog again.";
+
+class OwnNote {
+  constructor(component) {
+    this.shelf = new Shelf(component.data.scope);
+    this.outbox = new Outbox(component, () => this.draw());
+    const draft = this.shelf.get("draft");
+    this.box = h(
+      "textarea",
+      {
+        "aria-label": "Your note",
+        placeholder: "A rule that would also get similar texts right",
+        maxlength: component.data.longest,
+        dir: "auto",
+        oninput: () => this.keep(),
+        onkeydown: (event) => this.key(event),
+      },
+      draft?.text,
+    );
+    this.add = button("Add my note", () => this.submit(), { key: "Enter", style: "primary" });
+    this.status = h("span.muted.status", { role: "status" });
+    this.notices = h("div.notices");
+    this.element = h("div.review.alone", {}, this.box, this.notices, h("div.bar", {}, this.add, this.status));
+    this.awaited = draft?.example;
+    if (draft) component.setStateValue("view", { example: draft.example });
+  }
+
+  receive(component) {
+    this.data = component.data;
+    // The draft follows a change of example only once its own has been shown, or is known to be gone.
+    if (this.data.asked === this.awaited) this.awaited = undefined;
+    this.outbox.receive(component);
+    this.keep();
+  }
+
+  close() {
+    this.outbox.close();
+  }
+
+  keep() {
+    const text = this.box.value;
+    if (text.trim()) this.shelf.put("draft", { example: this.awaited ?? this.data.example, text });
+    else this.shelf.remove("draft");
+    this.draw();
+  }
+
+  key(event) {
+    if (event.key === "Escape" || event.key === "Tab") return;
+    // Streamlit has keys of its own, and cannot tell that a field in a shadow root is being typed in.
+    event.stopPropagation();
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    this.add.click();
+  }
+
+  submit() {
+    const { example, label } = this.data;
+    this.outbox.add({ example, label, text: this.box.value.trim().replace(/\s+/g, " ") });
+    this.box.value = "";
+    this.keep();
+  }
+
+  draw() {
+    const { pending, refused, fault } = this.outbox;
+    const typed = Boolean(this.box.value.trim());
+    this.add.disabled = !typed || this.awaited !== undefined;
+    this.status.textContent = pending.length ? "Saving…" : typed ? "Draft kept in this browser" : "";
+    refill(this.notices, [refused.map(({ key }) => key), fault, pending.length], () => [
+      // A server that has restarted ignores the events of a dialog that was open before.
+      !fault && pending.length > 0 && h("div.notice.warning.late", {}, LATE),
+      fault && refusal(`${fault} Your work waits in this browser.`),
+      refused.map((action) => refusal(action.refusal, action.text, () => this.outbox.dismiss(action.key))),
+    ]);
+  }
+}
+
+export default mounting(OwnNote);
