@@ -10,6 +10,10 @@ _PACKAGE = Path(__file__).parent
 APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 DATA = APP_ROOT / "data"
 
+SUFFIX = ".verbicl"
+# Never opened: closing one of SQLite's side files would drop the locks that this process holds on it.
+SIDE_FILES = ("-wal", "-shm", "-journal")
+
 
 def home() -> Path:
     """The folder of project files that the app lists."""

@@ -21,7 +21,7 @@ from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.export.exporting import export, export_to, formats_for
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.notes.reviewing import add_note
-from verbicl_core.workflow.predict.labellers import labeller_of_run
+from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
 
@@ -107,6 +107,8 @@ def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
     for name in (project.path.name, f"{project.path.name}-wal", "link.csv", "other.db"):
         with pytest.raises(UserError, match="project file"):
             export_to(project, "labels", tmp_path / name)
+        with pytest.raises(UserError, match="project file"):
+            build_labeller(project).save(tmp_path / name)
     (earlier := tmp_path / "out.txt").write_text("earlier")
     with pytest.raises(UserError, match="cannot be written as"):
         export_to(project, "notes", earlier, "conll")

@@ -16,7 +16,8 @@ from verbicl_core.models.trust import HOSTS_VARIABLE, is_trusted, require_truste
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import jobs
-from verbicl_core.workflow.jobs import get_job
+from verbicl_core.workflow import worker
+from verbicl_core.workflow.jobs import again, cancel, get_job, submit
 from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.worker import run_job
@@ -50,17 +51,34 @@ def queue(project, kind="predict", **arguments):
         return jobs.add(db, kind, "long", arguments, "someone")
 
 
-def test_a_copied_file_starts_no_job_but_this_machines_own_jobs_carry_on(home, tmp_path):
-    own, sent = with_labels(home.folder), with_labels(tmp_path)
-    job, _ = queue(own), queue(sent)
+def test_a_copied_file_starts_no_job_but_this_machines_own_jobs_carry_on(home, no_worker):
+    own = with_labels(home.folder)
+    job = submit(own, "predict")
     assert get_job(home.open(own.path), job.id).state == "queued"
-    sent.backup(home.folder / "copied.verbicl")
+    own.backup(home.folder / "copied.verbicl")
     copied = home.open(home.folder / "copied.verbicl")
     assert get_job(copied, job.id).state == "cancelled"
-    later = queue(copied)
-    assert get_job(home.open(copied.path), later.id).state == "queued"
-    own.path.write_bytes(sent.backup_bytes())
-    assert get_job(home.open(own.path), job.id).state == "cancelled"
+    resumed = again(copied, job)
+    assert get_job(home.open(copied.path), resumed.id).state == "queued"
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "ran"])
+def test_a_backup_put_in_the_projects_place_starts_no_job_that_had_ended(home, no_worker, ending):
+    project = with_labels(home.folder)
+    job = submit(project, "check", note_id=1)
+    backup = project.backup_bytes()
+    cancel(project, job.id) if ending == "cancelled" else run_job(project.path, job)
+    project.path.write_bytes(backup)
+    assert get_job(project, job.id).state == "queued"
+    assert get_job(home.open(project.path), job.id).state == "cancelled"
+
+
+def test_a_waiting_worker_takes_no_job_that_came_with_a_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(worker, "_IDLE_SECONDS", 0)
+    project = with_labels(tmp_path)
+    job = queue(project, "check", note_id=1)
+    worker.serve(project.path, "long")
+    assert get_job(project, job.id).state == "cancelled"
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
+from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Forbidden, Person
@@ -138,7 +139,7 @@ def test_a_deleted_project_is_kept_and_its_name_opens_nothing_later(home):
     assert Home(home, team.member_named(home, OWNER, "two").person).files() == []
 
     with other.write() as db:
-        jobs.add(db, "predict", "long", {}, "one")
+        own_jobs.claim(other.path, jobs.add(db, "predict", "long", {}, "one"))
     with pytest.raises(UserError, match="job is running"):
         owners.delete(other.path)
 

@@ -19,6 +19,7 @@ from verbicl_core.cli.options import (
 )
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
+from verbicl_core.files import check_target, write_whole
 from verbicl_core.records import EncoderSettings, Json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow.experiments.designs import DESIGNS
@@ -30,7 +31,6 @@ from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.experiments.published import beside_published
 from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.experiments.tables import findings
-from verbicl_core.workflow.files import check_target, write_whole
 from verbicl_core.workflow.project import Project
 
 

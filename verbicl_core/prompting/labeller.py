@@ -12,6 +12,7 @@ from typing import Self
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.evidence import Judge, Votes, Weights, judge_for, tally
+from verbicl_core.files import write_whole
 from verbicl_core.models import (
     MemoryReplies,
     Reply,
@@ -76,7 +77,7 @@ class Labeller:
         return labeller
 
     def save(self, path: str | Path) -> None:
-        Path(path).write_bytes(labeller_bytes(self))
+        write_whole(Path(path), labeller_bytes(self))
 
     @cached_property
     def task(self) -> Task:

@@ -1,6 +1,5 @@
 """Opening the file, and transactions. Each unit of work has its own connection."""
 
-import errno
 import json
 import sqlite3
 import time
@@ -14,6 +13,7 @@ from threading import Lock
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
+from verbicl_core.files import reporting_unwritable
 from verbicl_core.records import to_json
 from verbicl_core.store.foreign import has_rules_of_its_own
 from verbicl_core.store.schema import APPLICATION_ID, NAMES, migrations
@@ -162,16 +162,6 @@ def fold_in_log(path: Path) -> None:
     """For a file that is about to be moved. On a full disk, closing it leaves its latest writes in its log."""
     with _connected(path) as db:
         db.conn.execute("pragma wal_checkpoint(truncate)").fetchone()
-
-
-@contextmanager
-def reporting_unwritable(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        fix = "Free some space on the disk, or choose another place." if no_room else "Choose another place."
-        raise UserError(f"{path} cannot be written ({error.strerror}). {fix}") from error
 
 
 def dumps(value: object) -> str:

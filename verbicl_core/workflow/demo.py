@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from verbicl_core.models import check_settings
+from verbicl_core.paths import SUFFIX
 from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.notes.noting import NotesWritten, make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.project import SUFFIX, Project
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.samples import create_from_sample, sample_named
 from verbicl_core.workflow.results.scoring import Score, score
 from verbicl_core.workflow.select.selecting import select

@@ -12,6 +12,7 @@ from verbicl_core.models.spending import check_cap
 from verbicl_core.records import Json, to_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job as Job
+from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Ability
 
@@ -56,7 +57,7 @@ def ability_for(kind: str) -> Ability:
 def submit(project: Project, kind: str, **arguments: object) -> Job:
     encoded: dict[str, Json] = to_json(arguments)
     with project.write(ability_for(kind)) as db:
-        job = jobs.add(db, kind, JOBS[kind][0], encoded, project.author)
+        job = own_jobs.claim(project.path, jobs.add(db, kind, JOBS[kind][0], encoded, project.author))
     _ensure_worker(project, job.lane)
     return job
 
@@ -67,6 +68,7 @@ def again(project: Project, job: Job, cap: float | None = None) -> Job:
         check_cap(cap)
     with project.write(ability_for(job.kind) if cap is None else "manage") as db:
         added = jobs.add_again(db, job, job.cap if cap is None else cap, project.author)
+        own_jobs.claim(project.path, added)
     _ensure_worker(project, added.lane)
     return added
 
@@ -75,6 +77,9 @@ def cancel(project: Project, job_id: int) -> None:
     with project.write("spend") as db:
         project.person.require(ability_for(jobs.get(db, job_id).kind))
         jobs.cancel(db, job_id)
+        job = jobs.get(db, job_id)
+    if not job.active:
+        own_jobs.release(project.path, job)
 
 
 def get_job(project: Project, job_id: int) -> Job:

@@ -21,8 +21,6 @@ from verbicl_core.tasks import Task, Vocabulary, task_for
 from verbicl_core.workflow.roles import Ability, Person
 from verbicl_core.workflow.teamwork.team import alone
 
-SUFFIX = ".verbicl"
-
 
 @dataclass(frozen=True)
 class Settings:

@@ -9,10 +9,11 @@ from filelock import FileLock, Timeout
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import Metered
+from verbicl_core.paths import SIDE_FILES
 from verbicl_core.records import Prediction, TaskSpec, Usage, from_json
 from verbicl_core.store import replies, settings
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.home import SIDE_FILES, building
+from verbicl_core.workflow.projects.home import building
 
 _SUBJECTS = "applying"
 

@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from verbicl_core.errors import UserError
+from verbicl_core.files import check_target, writing_whole
 from verbicl_core.formats import ReadOptions, flat
 from verbicl_core.formats.base import Remarks
 from verbicl_core.formats.spool import Spool, reported
@@ -24,7 +25,6 @@ from verbicl_core.workflow.applying.partitions import label_here, partitions
 from verbicl_core.workflow.data.importing import bad_rows
 from verbicl_core.workflow.data.previewing import read_file
 from verbicl_core.workflow.export.export_rows import predicted_columns
-from verbicl_core.workflow.files import check_target, writing_whole
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from verbicl_core.errors import UserError
+from verbicl_core.files import write_whole
 from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_table
 from verbicl_core.formats.base import Remarks
 from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller_file import labeller_bytes
 from verbicl_core.workflow.export import export_rows
 from verbicl_core.workflow.export.guide import guide
-from verbicl_core.workflow.files import write_whole
 from verbicl_core.workflow.notes.reviewing import note_history_records, note_records
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.running import list_runs

@@ -10,20 +10,20 @@ from sqlite3 import DatabaseError
 from tempfile import TemporaryDirectory
 
 from verbicl_core.errors import UserError
+from verbicl_core.files import reporting_unwritable
+from verbicl_core.paths import SIDE_FILES, SUFFIX
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import jobs, people
-from verbicl_core.store.database import fold_in_log, is_project, reporting_unwritable
+from verbicl_core.store.database import fold_in_log, is_project
 from verbicl_core.tasks import task_for
+from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.overview import Overview, overview
-from verbicl_core.workflow.project import SUFFIX, Project
-from verbicl_core.workflow.projects import arrivals
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.teamwork import team
 
 _LONGEST_NAME_BYTES = 120
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
-# Never opened: closing one of SQLite's side files would drop the locks that this process holds on it.
-SIDE_FILES = ("-wal", "-shm", "-journal")
 DELETED = "deleted"
 
 
@@ -49,7 +49,7 @@ class Home:
     def open(self, path: Path) -> Project:
         self._check_is_theirs(path)
         with _reporting_damage(path):
-            arrivals.admit(path)
+            own_jobs.cancel_others(path)
         return Project(path, self.person)
 
     def new_path(self, name: str) -> Path:
@@ -150,7 +150,7 @@ def adopt(home: Path, name: str, data: bytes) -> Path:
     """Adds an uploaded project file to the home folder, beside any of the same name."""
     with staged(home, name, data) as upload:
         with _reporting_damage(upload):
-            arrivals.disarm(upload)
+            own_jobs.cancel_others(upload)
         standing_of(upload)
         path = new_path(home, name_from(name))
         _move_in(upload, path)
@@ -191,4 +191,3 @@ def _move_in(finished: Path, path: Path) -> None:
     except FileExistsError:
         raise UserError(f"{path} already exists. Choose another name.") from None
     finished.replace(path)
-    arrivals.remember(path)

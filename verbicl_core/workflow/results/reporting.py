@@ -8,10 +8,10 @@ from pathlib import Path
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import breakdown
 from verbicl_core.evaluation.report import report_html
+from verbicl_core.files import write_whole
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.store.labels import Source
-from verbicl_core.workflow.files import write_whole
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import answers_html, note_uses
 from verbicl_core.workflow.results.scoring import JudgedRun

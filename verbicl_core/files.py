@@ -1,5 +1,6 @@
 """Writing a file so that it is whole or as it was."""
 
+import errno
 import os
 import shutil
 from collections.abc import Iterator
@@ -9,16 +10,18 @@ from typing import BinaryIO
 from uuid import uuid4
 
 from verbicl_core.errors import UserError
-from verbicl_core.store.database import is_project, reporting_unwritable
-from verbicl_core.workflow.project import SUFFIX
-from verbicl_core.workflow.projects.home import SIDE_FILES
+from verbicl_core.paths import SIDE_FILES, SUFFIX
+
+_DATABASE_HEADER = b"SQLite format 3\0"
 
 
 def check_target(path: Path) -> None:
     """For slow work to call first, so that it does not find out at the end."""
     target = path.expanduser().resolve()
-    if target.name.endswith((SUFFIX, *SIDE_FILES)) or (target.is_file() and is_project(target)):
-        raise UserError(f"{path} names a project file, which must not be written over. Choose another name.")
+    if target.name.endswith((SUFFIX, *SIDE_FILES)) or (target.is_file() and _is_database(target)):
+        raise UserError(
+            f"{path} names a project file or another database, which must not be written over. Choose another name."
+        )
     if target.is_dir():
         raise UserError(f"{path} cannot be written, because it is a folder. Name a file.")
     if not target.parent.is_dir():
@@ -53,3 +56,18 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
 def write_whole(path: Path, data: bytes) -> None:
     with writing_whole(path) as file:
         file.write(data)
+
+
+@contextmanager
+def reporting_unwritable(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        fix = "Free some space on the disk, or choose another place." if no_room else "Choose another place."
+        raise UserError(f"{path} cannot be written ({error.strerror}). {fix}") from error
+
+
+def _is_database(path: Path) -> bool:
+    with reporting_unwritable(path), path.open("rb") as file:
+        return file.read(len(_DATABASE_HEADER)) == _DATABASE_HEADER
