@@ -111,6 +111,16 @@ def test_an_id_that_names_another_text_is_refused(project):
     assert texts(project, "pool") == ["first"]
 
 
+def test_gold_is_replaced_only_on_request(project):
+    import_rows(project, [Row("a", "a", "good"), Row("b", "b")])
+    changed = [Row("a", "a", "bad"), Row("b", "b", "bad"), Row("c", "c", "bad")]
+    with pytest.raises(UserError, match=r"gold of 1 text.*--replace-gold"):
+        import_rows(project, changed)
+    assert (gold(project, "pool"), project.task.allowed()) == ({"a": "good"}, ["good"])
+    assert "now have gold: 1" in import_rows(project, changed, replace_gold=True).report
+    assert gold(project, "pool") == dict.fromkeys("abc", "bad")
+
+
 def test_a_test_file_that_comes_first_takes_the_pools_spelling(project):
     import_rows(project, [Row("a", "a", "POSITIVE"), Row("b", "b", "Negative")], "test")
     assert project.task.allowed() == []

@@ -45,6 +45,7 @@ def _label_names(
     "--test-share", type=float, default=0.0, help="Set this share aside as a test set, such as 0.2."
 )
 @click.option("--seed", default=0, show_default=True, help="For the test share.")
+@click.option("--replace-gold", is_flag=True, help="Let the file's labels replace gold that differs.")
 @text_options
 @click.option("--label-column", help='As --text-column. "" means none.')
 @click.option("--offset-unit", type=click.Choice(["code_points", "utf16"]), help="What spans count.")
@@ -60,6 +61,7 @@ def import_(
     use: LabelUse,
     test_share: float,
     seed: int,
+    replace_gold: bool,
     skip_bad_rows: bool,
     as_json: bool,
     **how: Any,
@@ -74,6 +76,7 @@ def import_(
         skip_bad_rows=skip_bad_rows,
         test_share=test_share,
         seed=seed,
+        replace_gold=replace_gold,
         progress=ProgressLine(),
     )
     emit(as_json, done, done.sentence, done.remarks)

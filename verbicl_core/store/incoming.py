@@ -122,19 +122,34 @@ def add_examples(db: Database, split: Split) -> None:
     )
 
 
-def set_gold(db: Database, split: Split) -> int:
-    """Returns how many examples had other gold."""
-    [changed] = db.execute(
-        f"""select count(*) {_LABELLED} cross join gold g on g.row = e.row
-        where p.split = ? and not is_new and i.label != g.label""",
+def leave_out_models_labels(db: Database, split: Split) -> int:
+    """Of the rows that the project has already. Returns how many would have changed their example's gold."""
+    return db.execute(
+        f"""update incoming set label = null where n in (
+            select n {_LABELLED} left join gold g on g.row = e.row
+            where p.split = ? and not is_new and i.label is not null and i.label is not g.label
+            and lower(trim(json_extract(i.extra, '$.labelled_by'))) = 'model'
+        )""",
+        [split],
+    ).rowcount
+
+
+def gold_changes(db: Database, split: Split) -> tuple[int, int]:
+    """How many of the project's examples would get their first gold, and how many would get other gold."""
+    first, other = db.execute(
+        f"""select total(g.label is null), total(i.label != g.label) {_LABELLED} left join gold g on g.row = e.row
+        where p.split = ? and not is_new and i.label is not null""",
         [split],
     ).fetchone()
+    return int(first), int(other)
+
+
+def set_gold(db: Database, split: Split) -> None:
     db.execute(
         f"""insert or replace into gold select e.row, i.label {_LABELLED}
         where +p.split = ? and i.label is not null""",
         [split],
     )
-    return int(changed)
 
 
 def labels(db: Database, split: Split) -> Iterator[tuple[str, Label]]:

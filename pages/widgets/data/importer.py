@@ -15,7 +15,7 @@ from verbicl_core.evaluation import markup
 from verbicl_core.formats import Reading
 from verbicl_core.records import Example, Row, Split, TaskSpec
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.data.importing import Imported, LabelUse, import_reading
+from verbicl_core.workflow.data.importing import Imported, LabelUse, OtherGold, import_reading
 from verbicl_core.workflow.data.previewing import Upload, read_upload
 from verbicl_core.workflow.data.splitting import states_splits
 from verbicl_core.workflow.project import Project
@@ -59,22 +59,31 @@ def importer(file: UploadedFile, spec: TaskSpec, action: str) -> Callable[[Proje
             st.caption("Test labels are used for scoring alone.")
         bad = len(reading.problems)
         skip = bool(bad) and st.checkbox(f"Skip {counted(bad, 'bad row')}", key=f"{key}_skip_{bad}")
+        differing = st.session_state.get(f"{key}_other_gold")
+        if differing:
+            safe.warning(f"Nothing was imported, because {counted(differing, 'text')} would get other gold.")
+        replacing = bool(differing) and st.checkbox("Replace the gold, for good", key=f"{key}_replace")
         ready = bool(reading.rows) and (skip or not bad)
         if not st.button(action, type="primary", disabled=not ready, width="stretch"):
             return None
 
     def do_import(project: Project) -> Imported:
         with progress_bar() as progress:
-            return import_reading(
-                project,
-                reading,
-                file.name,
-                split,
-                use,
-                skip_bad_rows=skip,
-                test_share=share,
-                progress=progress,
-            )
+            try:
+                return import_reading(
+                    project,
+                    reading,
+                    file.name,
+                    split,
+                    use,
+                    skip_bad_rows=skip,
+                    test_share=share,
+                    replace_gold=replacing,
+                    progress=progress,
+                )
+            except OtherGold as refusal:
+                st.session_state[f"{key}_other_gold"] = refusal.count
+                st.rerun()
 
     return do_import
 

@@ -26,6 +26,17 @@ LabelUse = Literal["gold", "labels"]
 _PROBLEMS_NAMED = 5
 
 
+class OtherGold(UserError):
+    """Gold keeps no history, so replacing it takes `replace_gold`."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(
+            f"Nothing was imported, because the file would replace the gold of {counted(count, 'text')}, which "
+            "cannot be undone. If you mean to, add --replace-gold."
+        )
+        self.count = count
+
+
 @dataclass(frozen=True)
 class Imported:
     """`added_to` is by split. `duplicates` and `in_both_splits` count over the project, after the import."""
@@ -46,7 +57,7 @@ class Imported:
             f"{counted(n, 'text')} to {places[side]}" for side, n in self.added_to.items() if n
         )
         return (
-            (f"Added {added}." if added else "Added nothing.")
+            (f"Added {added}." if added else "Added no new text.")
             + (f" The project already had {self.already_there:,}." if self.already_there else "")
             + (f" Skipped {counted(self.skipped, 'bad row')}." if self.skipped else "")
         )
@@ -66,6 +77,7 @@ def import_file(
     skip_bad_rows: bool = False,
     test_share: float = 0.0,
     seed: int = 0,
+    replace_gold: bool = False,
     progress: Progress = silent,
 ) -> Imported:
     """With no `split`, rows go where the file's `split` column says, or else to the pool."""
@@ -80,6 +92,7 @@ def import_file(
         skip_bad_rows=skip_bad_rows,
         test_share=test_share,
         seed=seed,
+        replace_gold=replace_gold,
         progress=progress,
     )
 
@@ -94,6 +107,7 @@ def import_reading(
     skip_bad_rows: bool = False,
     test_share: float = 0.0,
     seed: int = 0,
+    replace_gold: bool = False,
     progress: Progress = silent,
 ) -> Imported:
     project.person.require("manage")
@@ -101,7 +115,15 @@ def import_reading(
         fix = "Mend the file, or import the rest with --skip-bad-rows." if reading.rows else "No row is good."
         raise UserError(f"Nothing was imported, because {bad_rows(reading, source, fix)}")
     imported = import_rows(
-        project, reading.rows, split, use, test_share=test_share, seed=seed, source=source, progress=progress
+        project,
+        reading.rows,
+        split,
+        use,
+        test_share=test_share,
+        seed=seed,
+        replace_gold=replace_gold,
+        source=source,
+        progress=progress,
     )
     return replace(imported, skipped=len(reading.problems), remarks=[*reading.remarks, *imported.remarks])
 
@@ -119,6 +141,7 @@ def import_rows(
     *,
     test_share: float = 0.0,
     seed: int = 0,
+    replace_gold: bool = False,
     source: str = "",
     progress: Progress = silent,
 ) -> Imported:
@@ -141,7 +164,7 @@ def import_rows(
                 added = _place(db, [side for side in ("pool", "test") if names.rows[side]])
             if _basis(db) == basis:
                 division.save(db)
-                remarks = _copy_in(db, names, added, use, source, project.author)
+                remarks = _copy_in(db, names, added, use, source, project.author, replace_gold)
                 break
     return _summed_up(project, names, added, [*names.remarks, *division.remarks, *remarks])
 
@@ -166,17 +189,39 @@ def _place(db: Database, sides: list[Split]) -> dict[Split, int]:
 
 
 def _copy_in(
-    db: Database, names: Names, added: dict[Split, int], use: LabelUse, source: str, author: str
+    db: Database,
+    names: Names,
+    added: dict[Split, int],
+    use: LabelUse,
+    source: str,
+    author: str,
+    replace_gold: bool,
 ) -> list[str]:
     task, remarks = names.learn(), []
     for side in added:
         incoming.add_examples(db, side)
         if finished := use == "labels" and side == "pool":
             remarks += _add_labels(db, author)
-        elif names.labelled[side] and (changed := incoming.set_gold(db, side)):
-            remarks.append(f"The gold of {counted(changed, 'example')} was replaced by this file's.")
+        elif names.labelled[side]:
+            remarks += _add_gold(db, side, replace_gold)
         imports.add(db, Import(source, side, added[side], names.labelled[side], finished, author))
     return remarks + settle_test_names(db, task)
+
+
+def _add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
+    """An export that comes back must not have its run scored against its own answers."""
+    by_model = incoming.leave_out_models_labels(db, side)
+    first, other = incoming.gold_changes(db, side)
+    if other and not replace_gold:
+        raise OtherGold(other)
+    incoming.set_gold(db, side)
+    remarks = {
+        f"Texts that were here already and now have gold: {first:,}.": first,
+        f"The gold of {counted(other, 'example')} was replaced by this file's.": other,
+        f'Labels not taken as gold, because their "labelled_by" is "model": {by_model:,}. Change it in any row that '
+        "you have checked.": by_model,
+    }
+    return [said for said, applies in remarks.items() if applies]
 
 
 def _add_labels(db: Database, author: str) -> list[str]:
