@@ -1,13 +1,16 @@
 """Choosing what to export and how, with what the format cannot hold shown before the download."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from pages.widgets import safe
+from verbicl_core.errors import UserError
 from verbicl_core.workflow.export.exporting import SUBJECTS, export, formats_for
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import results
+from verbicl_core.workflow.results.auditing import last_result, results
 from verbicl_core.workflow.wording import run_title
 
 
@@ -32,11 +35,12 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
         format_ = st.selectbox("Format", list(formats), format_func=formats.__getitem__, key="export_format")
     safe.caption(SUBJECTS[subject].summary)
     if run_id is None and suited.get(subject):
-        titles: dict[int, str] = {0: "The project as it is now"} if subject == "labeller" else {}
-        titles |= {run.id: run_title(run) for run in suited[subject]}
-        run_id = st.selectbox(
-            "From", list(titles), format_func=titles.__getitem__, key=f"export_run_{subject}"
-        )
+        titles = {run.id: run_title(run) for run in suited[subject]}
+        titles |= {0: "The project as it is now"} if subject == "labeller" else {}
+        usual = 0
+        with suppress(UserError):  # none has finished
+            usual = list(titles).index(last_result(project, of_pool=subject == "pool").id)
+        run_id = st.selectbox("From", list(titles), usual, titles.__getitem__, key=f"export_run_{subject}")
     now = overview(project)
     has_gold = bool(now.pool.with_gold or now.test.with_gold) and not SUBJECTS[subject].formats
     with_gold = has_gold and st.checkbox("Include the hidden gold", key="export_gold")

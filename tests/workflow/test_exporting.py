@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.browser import VERBICL
-from tests.support.data import exported
+from tests.support.data import exported, gold
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
@@ -176,3 +176,12 @@ def test_revealed_gold_is_not_passed_off_as_a_persons_work(tmp_path):
 def test_a_suffix_that_does_not_suit_the_format_is_pointed_out(project, tmp_path):
     assert "This is a .zip file" in export_to(project, "labels", tmp_path / "out.txt", "brat").remarks[-1]
     assert export_to(project, "labels", tmp_path / "out.JSONL").remarks == []
+
+
+@pytest.mark.parametrize("name", ["back.jsonl", "back.csv", "back.xlsx"])
+def test_an_export_that_comes_back_gives_no_gold_from_the_model(project, tmp_path, name):
+    export_to(project, "pool", tmp_path / name)
+    assert '"labelled_by" is "model": 2' in import_file(project, tmp_path / name, replace_gold=True).report
+    assert gold(project, "pool") == {"a": OSLO, "b": []}
+    with pytest.raises(UserError, match="this project imported"):
+        export_to(project, "labels", tmp_path / name)

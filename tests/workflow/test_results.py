@@ -16,6 +16,7 @@ from verbicl_core.records import ModelSettings
 from verbicl_core.store import labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
+from verbicl_core.workflow.export.exporting import export
 from verbicl_core.workflow.label import labelling
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
@@ -89,12 +90,22 @@ def test_notes_that_help_are_said_to_help(project, run):
     baseline = make_baseline(project, run.id)
     summary = summarise(project)
     assert summary.cards[1].answer == "They helped" and not summary.lacks_baseline
-    assert summary.effect.difference.value == pytest.approx(summary.score.value - score(project).value)
+    assert summary.effect.difference.value == pytest.approx(
+        summary.score.value - score(project, baseline.id).value
+    )
     assert all(len(TEXTS[i]) % 6 in (2, 4) for i in summary.effect.fixed)
     assert summary.effect.scores == pytest.approx((summary.score.value, score(project, baseline.id).value))
     assert f"{score(project, baseline.id).value:.1%} without" in summary.cards[1].lines[0]
     backwards = compare(project, baseline.id, run.id)
     assert (backwards.verdict, backwards.broken, backwards.fixed) == ("worse", summary.effect.fixed, [])
+
+
+def test_a_baseline_is_the_default_run_only_once_it_is_asked_for_itself(project, run):
+    baseline = make_baseline(project, run.id)
+    assert score(project).run == run.id
+    assert export(project, "labeller").data == export(project, "labeller", run_id=run.id).data
+    assert predict(project, recipe=replace(project.settings.recipe, notes="none")).id == baseline.id
+    assert score(project).run == baseline.id
 
 
 def test_a_run_from_before_the_notes_is_their_baseline(tmp_path, server):

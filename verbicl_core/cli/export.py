@@ -97,6 +97,8 @@ def apply(
 ) -> None:
     """Label a file's texts with an exported labeller, without a project."""
     labeller = Labeller.load(path)
+    if output.resolve() == path.resolve():
+        raise UserError("The output would replace the labeller. Choose another name.")
     model = replace(labeller.model, price=price or labeller.model.price)
     check_settings(model)
     say(f"Asking {short_name(model)}, {'from the workers' if scheduler else whereabouts(model)}.")

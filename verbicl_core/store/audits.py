@@ -32,12 +32,14 @@ def add(db: Database, run_id: int, seed: int, author: str) -> Audit:
     return Audit(run_id, seed, batches.add(db, "audit", run_id), batches.add(db, "review", run_id))
 
 
-def add_baseline(db: Database, run_id: int) -> None:
-    db.execute("insert or ignore into audit_baselines values (?)", [run_id])
+def set_baseline(db: Database, run_id: int, is_one: bool) -> None:
+    db.execute("delete from audit_baselines where run = ?", [run_id])
+    if is_one:
+        db.execute("insert into audit_baselines values (?)", [run_id])
 
 
 def baselines(db: Database) -> set[int]:
-    """The runs that answered an audit's texts only to be compared with its run."""
+    """The runs that were made only to be compared with another."""
     return {run_id for (run_id,) in db.execute("select run from audit_baselines")}
 
 

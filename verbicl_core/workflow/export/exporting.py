@@ -9,6 +9,7 @@ from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_t
 from verbicl_core.formats.base import Remarks
 from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller_file import labeller_bytes
+from verbicl_core.store import imports
 from verbicl_core.workflow.export import export_rows
 from verbicl_core.workflow.export.guide import guide
 from verbicl_core.workflow.notes.reviewing import note_history_records, note_records
@@ -72,7 +73,7 @@ def export(
     with_gold: bool = False,
     current: bool = False,
 ) -> Written:
-    """The default run is the one that finished last. `current` asks for a labeller of the project as it is now."""
+    """The default run is `last_result`. `current` asks for a labeller of the project as it is now."""
     project.person.require("manage")
     offered = formats_for(project, subject)
     format = format or next(iter(offered))
@@ -109,11 +110,21 @@ def export_to(
     """With no format, the file's suffix names it."""
     format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
     written = export(project, subject, format, run_id, with_gold=with_gold, current=current)
+    _spare_sources(project, Path(path).expanduser())
     write_whole(Path(path), written.data)
     if Path(path).suffix.lower() in ("", written.suffix):
         return written
     misnamed = f"This is a {written.suffix} file. Other programs may not open it as {Path(path).suffix}."
     return replace(written, remarks=[*written.remarks, misnamed])
+
+
+def _spare_sources(project: Project, path: Path) -> None:
+    with project.read() as db:
+        sources = {each.source for each in imports.listed(db)}
+    if path.name in sources and path.is_file():
+        raise UserError(
+            f"{path} has the name of a file that this project imported. Choose another name, or delete it first."
+        )
 
 
 def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:
@@ -157,5 +168,7 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
     else:
         run = last_result(project, run_id)
         labeller = labeller_of_run(project, run.id)
-        remarks = [f"This is the labeller of run {run.id}, without any label, note or name changed since."]
+        remarks = [
+            f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."
+        ]
     return Written(labeller_bytes(labeller), ".json", remarks)

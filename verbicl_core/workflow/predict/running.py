@@ -7,7 +7,7 @@ from contextlib import closing
 from verbicl_core.errors import UserError
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
-from verbicl_core.store import runs
+from verbicl_core.store import audits, runs
 from verbicl_core.store.runs import Run as Run
 from verbicl_core.store.runs import RunPurpose
 from verbicl_core.workflow.predict.keys import keyed
@@ -26,12 +26,25 @@ _LEAVE_ONE_OUT = ("notes", "priors")
 _SAVE_EVERY_SECONDS = 0.5
 
 
-def open_run(project: Project, labeller: Labeller, targets: Sequence[Example], purpose: RunPurpose) -> Run:
-    """The run of this Labeller over these examples: the one there is, or a new one."""
+def open_run(
+    project: Project,
+    labeller: Labeller,
+    targets: Sequence[Example],
+    purpose: RunPurpose,
+    *,
+    as_baseline: bool = False,
+) -> Run:
+    """The run of this Labeller over these examples: the one there is, or a new one.
+
+    A run counts as a baseline until someone asks for it in its own right.
+    """
     frozen, ids, split = to_json(labeller), [example.id for example in targets], targets[0].split
     key = digest([purpose, keyed(labeller), split, sorted(ids)])
     with project.write() as db:
-        run_id = runs.with_key(db, key) or runs.add(db, key, purpose, split, frozen, ids, project.author)
+        earlier = runs.with_key(db, key)
+        run_id = earlier or runs.add(db, key, purpose, split, frozen, ids, project.author)
+        if not (earlier and as_baseline):
+            audits.set_baseline(db, run_id, as_baseline)
     return get_run(project, run_id)
 
 

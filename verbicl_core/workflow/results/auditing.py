@@ -50,21 +50,26 @@ class Sample:
         return [remark for remark, applies in said.items() if applies]
 
 
-def results(project: Project) -> list[Run]:
-    """Newest first, less the runs made only for an audit's comparison."""
+def results(project: Project, *, with_baselines: bool = True) -> list[Run]:
+    """Newest first. An audit's baseline answers only a sample, and is never among them."""
     with project.read() as db:
-        hidden = audits.baselines(db)
-    return [run for run in list_runs(project) if run.id not in hidden]
+        baselines = audits.baselines(db)
+    return [
+        run
+        for run in list_runs(project)
+        if run.id not in baselines or (with_baselines and run.split == "test")
+    ]
 
 
 def last_result(project: Project, run_id: int | None = None, *, of_pool: bool = False) -> Run:
-    """The run with this id, or else the one of `results` that finished last."""
+    """The run with this id, or else the one that finished last and was not made as a baseline."""
     if run_id is not None:
         run = get_run(project, run_id)
         if of_pool and run.split != "pool":
             raise UserError(f"Run {run.id} labelled the test set. Name a run over the pool with --run.")
         return run
-    finished = [run for run in results(project) if run.finished and (run.split == "pool" or not of_pool)]
+    own = results(project, with_baselines=False)
+    finished = [run for run in own if run.finished and (run.split == "pool" or not of_pool)]
     if not finished and of_pool:
         raise UserError("No run over the pool has finished yet. Predict the rest of the pool first.")
     if not finished:

@@ -102,10 +102,9 @@ def make_baseline(project: Project, run_id: int, progress: Progress = silent) ->
         raise UserError(f"Run {run.id} labelled the pool. Audit it before comparing it with a baseline.")
     baseline = baseline_of(project, run)
     if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
-        baseline = open_run(project, _unaided(labeller_of_run(project, run.id)), targets, "predict")
-        if run.split == "pool":
-            with project.write() as db:
-                audits.add_baseline(db, baseline.id)
+        baseline = open_run(
+            project, _unaided(labeller_of_run(project, run.id)), targets, "predict", as_baseline=True
+        )
     return complete_run(project, baseline.id, progress=progress)
 
 

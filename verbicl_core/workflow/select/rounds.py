@@ -117,7 +117,7 @@ def scores_by_round(project: Project) -> list[RoundScore]:
     Only runs with the newest scored run's model and recipe count, so that what differs is the labels.
     """
     found: dict[tuple[int, str], RoundScore] = {}
-    for run in results(project):
+    for run in results(project, with_baselines=False):
         newest = next(iter(found.values())).run if found else run
         comparable = (run.model.name, run.recipe) == (newest.model.name, newest.recipe)
         if run.finished and comparable and (run.label_count, run.split) not in found:
