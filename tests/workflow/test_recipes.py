@@ -51,6 +51,9 @@ def test_the_labels_make_up_for_a_model_that_always_says_the_same(tmp_path, serv
     server.answer = lambda prompt: same
     alone, weighed = (predict(project, limit=30, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
     assert score(project, weighed.id).value > score(project, alone.id).value
+    assert score(project, weighed.id).model_alone == pytest.approx(score(project, alone.id).value)
+    assert f"replies alone score {score(project, alone.id).value:.1%}" in report(project, weighed.id)
+    assert score(project, alone.id).model_alone is None
     assert all(0 < each.confidence <= 1 for _, each in predictions_of(project, weighed.id))
 
 

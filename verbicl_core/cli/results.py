@@ -23,7 +23,12 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import comparing, scoring
 from verbicl_core.workflow.results.reporting import write_report
 from verbicl_core.workflow.results.scoring import Score
-from verbicl_core.workflow.results.summary import comparison_card, confidence_card, halving_sentence
+from verbicl_core.workflow.results.summary import (
+    comparison_card,
+    confidence_card,
+    halving_sentence,
+    model_alone_lines,
+)
 from verbicl_core.workflow.wording import run_title
 
 _IDS_LISTED = 20
@@ -143,6 +148,7 @@ def score_text(result: Score) -> str:
         [
             f"Run {result.run}: {result.title} {result.value:.1%} (95% interval {low:.1%} to {high:.1%}, "
             f"n = {result.n:,})",
+            *model_alone_lines(result),
             "Errors: " + ", ".join(f"{count:,} {kind}" for kind, count in result.errors.items()),
             "Replies: " + ", ".join(f"{count:,} {status}" for status, count in result.statuses.items()),
             f"Confidence: {f'{sure.aside}, ' if sure.aside else ''}{sure.lines[0]}",

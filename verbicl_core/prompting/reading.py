@@ -6,7 +6,7 @@ from itertools import groupby
 from math import exp, prod
 
 from verbicl_core.errors import LabelError
-from verbicl_core.evidence import Votes
+from verbicl_core.evidence import Votes, tally
 from verbicl_core.models import Reply
 from verbicl_core.prompting.windows import excerpt, joined
 from verbicl_core.records import Answer, Call, Example, Fragment, Prediction, Status, Usage
@@ -58,6 +58,16 @@ def prediction_of(
     decided = [(each.place[0], *decide(each.example, each.votes)) for each in windows]
     answer = joined(task, example.text, [(start, answer) for start, answer, _ in decided])
     return replace(prediction, answer=answer, confidence=prod(chance for _, _, chance in decided))
+
+
+def unweighed(task: Task, example: Example, prediction: Prediction) -> Answer | None:
+    """What the stored replies come to by themselves, with no evidence from the labels."""
+    if prediction.answer is None:
+        return None
+    replies = [Reply(call.reply, "stop") for call in prediction.calls]
+    return prediction_of(
+        task, example, prediction.calls, replies, lambda window, votes: (tally(task, window.text, votes), 1.0)
+    ).answer
 
 
 def _window(task: Task, place: Fragment, example: Example, replies: Sequence[Reply]) -> Window:

@@ -67,10 +67,11 @@ def _report(project: Project, summary: Summary) -> str:
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
     uses = note_uses(judged, effect)
     both = {f"No {aid}": summary.baseline, f"With {aid}": judged} if summary.baseline else {}
+    helped = ", together with small learners fitted on the labels" * bool(judged.labeller.weights)
     return report_html(
         name=project.name,
-        introduction=f"How well the language model {short_name(run.model)} does this job: {task.summary} "
-        f"Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
+        introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well the language model "
+        f"{short_name(run.model)} does it{helped}. Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
         cards=summary.cards,
         remarks=summary.remarks,
         facts=facts(project, summary),

@@ -9,8 +9,16 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.confidence import Separation, separation
 from verbicl_core.evaluation.doubts import widened
-from verbicl_core.evaluation.scores import METRICS, Estimate, estimate, more_to_halve, positive_class
+from verbicl_core.evaluation.scores import (
+    METRICS,
+    Estimate,
+    estimate,
+    more_to_halve,
+    positive_class,
+    value_of,
+)
 from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.reading import unweighed
 from verbicl_core.records import CORRECT, Example, Json, Label, Outcome, Prediction, Usage, digest, from_json
 from verbicl_core.store import audits, examples, labels, large_runs, runs
 from verbicl_core.store.batches import REFERENCE
@@ -93,7 +101,10 @@ class AuditSize:
 
 @dataclass(frozen=True)
 class Score:
-    """`value` and `interval` are the headline metric's. `usage` is what the scored predictions took to make."""
+    """`value` and `interval` are the headline metric's. `usage` is what the scored predictions took to make.
+
+    Where replies were weighed against the labels' learners, `model_alone` is the headline metric without them.
+    """
 
     run: int
     metric: str
@@ -110,6 +121,7 @@ class Score:
     usage: Usage
     confidence: Separation
     audit: AuditSize | None
+    model_alone: float | None
     remarks: list[str]
 
 
@@ -218,6 +230,7 @@ def score_of(judged: JudgedRun) -> Score:
         usage=sum((each.prediction.usage for each in judged.examples), Usage()),
         confidence=separation([e.prediction for e in judged.examples], [e.right for e in judged.examples]),
         audit=_audit_size(judged, sample) if sample else None,
+        model_alone=_model_alone(judged),
         remarks=[
             *(sample.remarks if sample else []),
             *(said for said, applies in remarks.items() if applies),
@@ -230,6 +243,17 @@ def _estimated(judged: JudgedRun, metric: str) -> Estimate:
     measured = estimate(metric, [each.outcomes for each in judged.examples], task.allowed())
     certain = [each.outcomes for each in judged.examples if each.example.id not in doubted]
     return widened(measured, metric, task, certain, [each.answer for each in judged.in_doubt])
+
+
+def _model_alone(judged: JudgedRun) -> float | None:
+    """A stale run's replies are in the old names, and so cannot be set against today's labels."""
+    if not judged.labeller.weights or judged.run.stale:
+        return None
+    task = judged.task
+    rows = [
+        task.compare(e.example, e.truth, unweighed(task, e.example, e.prediction)) for e in judged.examples
+    ]
+    return value_of(task.metrics[0], rows, task.allowed())
 
 
 def _audit_size(judged: JudgedRun, sample: Sample) -> AuditSize:

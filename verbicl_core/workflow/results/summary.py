@@ -101,6 +101,14 @@ def halving_sentence(size: AuditSize) -> str:
     )
 
 
+def model_alone_lines(score: Score) -> list[str]:
+    if score.model_alone is None:
+        return []
+    return [
+        f"Includes small learners fitted on the labels. The model’s replies alone score {score.model_alone:.1%}."
+    ]
+
+
 def confidence_card(found: Separation) -> Card:
     question = "Does confidence tell right from wrong?"
     if found.auroc is None:
@@ -125,6 +133,7 @@ def _quality(score: Score) -> Card:
         f"95% interval {low:.1%} to {high:.1%}, on {on}.",
         *([", ".join(others).capitalize() + "."] if others else []),
         f"Replies counted as misses: {not_ok}." if not_ok else "Every reply could be read.",
+        *model_alone_lines(score),
     ]
     aside = score.title + (", provisional" if score.provisional else "")
     return Card("How good is it?", f"{score.value:.1%}", aside, lines)
