@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from streamlit.testing.v1 import AppTest
 
 from tests.support.audits import label, stored_run, with_pool_run
-from tests.support.labelling import to_label
+from tests.support.labelling import stored, to_label
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.steps import next_round
@@ -16,10 +16,12 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, EncoderSettings, Prediction
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.label.skipping import skip
 from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.select.picks import coverage_record
 from verbicl_core.workflow.select.rounds import propose_round, scores_by_round
 from verbicl_core.workflow.select.selecting import picked, select
@@ -131,3 +133,16 @@ def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypat
     next(each for each in page.number_input if each.label.startswith("Minutes")).set_value(4).run()
     next(each for each in page.button if each.label == "Pick more").click().run()
     assert not page.exception and 3.5 < coverage_record(project).minutes[-1] <= 4
+
+
+def test_a_reviewed_text_brings_its_label_to_the_next_round(tmp_path):
+    project, run = numbered(tmp_path)
+    reveal_audit(project, draw_audit(project, run.id).audit.run)
+    set_threshold(project, 0.01)
+    review = sample_of(project, run.id).audit.review
+    queued = [entry.example.id for entry in read_queue(project, review).entries]
+    for each in queued[::2]:
+        label(project, review, each, "eel")
+    picks = propose_round(project, 8).ids
+    assert 0 < len(stored(project)) < 8
+    assert stored(project) == {each: "eel" for each in picks if each in queued[::2]}

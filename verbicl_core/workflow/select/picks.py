@@ -9,8 +9,9 @@ from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.records import Example, Fragment, from_json
 from verbicl_core.selection import Effort
-from verbicl_core.store import batches, pool, settings
+from verbicl_core.store import batches, labels, pool, settings
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, duration
 
@@ -93,3 +94,20 @@ def add_picks(
     batches.append(db, DEMONSTRATIONS, ids, method)
     batches.append(db, DEMONSTRATIONS, spares, method, "spare")
     settings.put(db, "coverage", record)
+    _bring_reviewed_labels(db, set(ids))
+
+
+def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
+    """Nobody should be asked again for a text that was reviewed. The latest review's label counts."""
+    reviews = sorted((batch for batch in batches.listed(db) if batch.purpose == "review"), key=lambda b: b.id)
+    reviewed = {
+        each: row for batch in reviews for each, row in labels.current(db, batch).items() if each in ids
+    }
+    if reviewed:
+        labelled = labels.standing(db, DEMONSTRATIONS)
+        rows = [
+            LabelRow(each, row.label, row.source, row.author, suggestion=row.suggestion)
+            for each, row in reviewed.items()
+            if each not in labelled
+        ]
+        labels.add(db, DEMONSTRATIONS, rows)
