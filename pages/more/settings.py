@@ -9,7 +9,7 @@ from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
 from verbicl_core.models import price
-from verbicl_core.records import EncoderSettings, ModelSettings, to_json
+from verbicl_core.records import EncoderSettings, ModelSettings, digest, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict.connecting import save_settings, start_connection_test
@@ -17,9 +17,16 @@ from verbicl_core.workflow.wording import counted, money
 
 project = current_project()
 saved = project.settings
+# What is typed outlives a visit to another page, but not a change to what is saved.
+discards = st.session_state.get("settings_discards", 0)
+draft = digest(to_json([discards, saved.model, saved.writer, saved.encoder, saved.concurrency, saved.cap]))
 layout.heading(
     "Settings", "Your texts go only to a model that you choose here. Keys are never stored in a project."
 )
+
+
+def kept(name: str) -> dict[str, Any]:
+    return {"key": f"{name}_{draft}", "persist_state": "session"}
 
 
 def test_connection(model: ModelSettings, key: str) -> None:
@@ -43,10 +50,10 @@ notices = st.container()
 models, others = st.columns(2, gap="medium")
 with models, st.container(border=True):
     st.subheader("The model that labels", anchor=False)
-    model = model_form(saved.model, "model")
+    model = model_form(saved.model, f"model_{draft}")
     concurrency = saved.concurrency
     if not model.is_local:
-        concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency)
+        concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency, **kept("concurrency"))
     test_connection(model, "model")
 
 with others, st.container(border=True):
@@ -56,8 +63,9 @@ with others, st.container(border=True):
         "Use another model",
         saved.writer is not None,
         help="It makes few calls, so a strong one costs little.",
+        **kept("own_writer"),
     ):
-        writer = model_form(saved.writer or saved.model, "writer")
+        writer = model_form(saved.writer or saved.model, f"writer_{draft}")
         test_connection(writer, "writer")
 
 with others, st.container(border=True):
@@ -67,9 +75,16 @@ with others, st.container(border=True):
         "Hugging Face name or folder",
         saved.encoder.name if saved.encoder else "",
         placeholder="Chosen to suit the pool's language",
+        **kept("encoder"),
     ).strip()
     layer = layer_column.number_input(
-        "Layer", 0, 100, saved.encoder.layer if saved.encoder else None, placeholder="Best", disabled=not name
+        "Layer",
+        0,
+        100,
+        saved.encoder.layer if saved.encoder else None,
+        placeholder="Best",
+        disabled=not name,
+        **kept("layer"),
     )
     encoder = EncoderSettings(name, layer) if name else None
 
@@ -83,6 +98,7 @@ with others, st.container(border=True):
         format="%g",
         placeholder="No cap",
         help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
+        **kept("cap"),
     )
     for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
         if price(each, 1, 1) is None:
@@ -107,10 +123,17 @@ with bar:
         "cap": cap,
     }
     changed = any(getattr(saved, name) != value for name, value in chosen.items())
-    if st.button("Save settings", type="primary", disabled=not changed):
+    st.session_state["settings_unsaved"] = changed
+    # Never disabled: the click that leaves a field is the first that the page hears of its change.
+    if (
+        st.button("Save settings", type="primary" if changed else "secondary", key="save_settings")
+        and changed
+    ):
         with notices, safe.showing_mistakes():
             save_settings(project, **chosen)
             st.rerun()
+    if changed:
+        st.button("Discard", on_click=lambda: st.session_state.update(settings_discards=discards + 1))
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
     st.space("stretch")
     st.download_button(

@@ -18,6 +18,7 @@ from verbicl_core.workflow.predict import running
 from verbicl_core.workflow.predict.estimating import forecast_prediction
 from verbicl_core.workflow.predict.labellers import build_labeller, spared_notes
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import results
 from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
 
 RUN_JOBS = ("predict", "resume", "baseline")
@@ -88,7 +89,7 @@ if splits and not (latest and latest.active):
                 icon=":material/play_arrow:",
             )
         labeller = build_labeller(project, recipe=recipe)
-        forecast_metrics(forecast_prediction(project, labeller, split, limit))
+        forecast_metrics(project, forecast_prediction(project, labeller, split, limit))
         safe.caption(what_is_asked(project, labeller, now))
     recipe_check(project, recipe)
     if start:
@@ -107,7 +108,8 @@ if not runs and (job is None or job.state == "done"):
         )
 elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        last = job.result["id"] if job and job.state == "done" else max(runs)
+        own = (run.id for run in results(project, with_baselines=False) if run.done)
+        last = job.result["id"] if job and job.state == "done" else max(own, default=max(runs))
         stopped = job.arguments.get("run_id") if job and job.state != "done" else None
         run = runs[
             st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))

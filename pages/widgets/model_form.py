@@ -18,13 +18,20 @@ _PLACES = {_LOCAL: "This machine"} | {key: preset.title for key, preset in PRESE
 def model_form(saved: ModelSettings, key: str) -> ModelSettings:
     saved_place = _place_of(saved)
     place = st.selectbox(
-        "Where it runs", _PLACES, list(_PLACES).index(saved_place), _PLACES.__getitem__, key=key
+        "Where it runs",
+        _PLACES,
+        list(_PLACES).index(saved_place),
+        _PLACES.__getitem__,
+        key=key,
+        persist_state="session",
     )
     # Each place has its own fields, so that one server's address is never left standing for another's.
     key = f"{key}_{place}"
     if place == _LOCAL:
         start = saved if place == saved_place else ModelSettings()
-        name = st.text_input("Hugging Face name or folder", start.bare_name, key=f"{key}_name")
+        name = st.text_input(
+            "Hugging Face name or folder", start.bare_name, key=f"{key}_name", persist_state="session"
+        )
         model = replace(start, name=f"local:{name.strip()}")
         if model.name == DEFAULT_MODEL:
             safe.info(f"{TRIAL_MODEL_NOTICE} For real work, choose a server above or name a larger model.")
@@ -34,11 +41,17 @@ def model_form(saved: ModelSettings, key: str) -> ModelSettings:
         ModelSettings("") if place in _OWN_ADDRESS else ModelSettings(preset.example_model, preset.base_url)
     )
     start = saved if place == saved_place else blank
-    name = st.text_input("Model", start.name, placeholder=preset.example_model, key=f"{key}_name").strip()
+    name = st.text_input(
+        "Model", start.name, placeholder=preset.example_model, key=f"{key}_name", persist_state="session"
+    ).strip()
     url = None
     if preset.base_url:
         typed = st.text_input(
-            "Server address", start.base_url or "", placeholder=preset.base_url, key=f"{key}_url"
+            "Server address",
+            start.base_url or "",
+            placeholder=preset.base_url,
+            key=f"{key}_url",
+            persist_state="session",
         )
         # An empty address would mean OpenAI's, so it is kept as one that is refused.
         url = typed.strip() or "http://"
@@ -67,6 +80,7 @@ def _with_price_and_limit(model: ModelSettings, start: ModelSettings, key: str) 
                 format="%g",
                 placeholder="As listed",
                 key=f"{own}_{side}",
+                persist_state="session",
             )
             for column, side in ((left, "input"), (right, "output"))
         )
@@ -74,10 +88,20 @@ def _with_price_and_limit(model: ModelSettings, start: ModelSettings, key: str) 
             safe.warning("Enter both prices, or neither. One alone is not used.")
         left, right = st.columns(2)
         price_name = left.text_input(
-            "Or priced as", start.price_name or "", placeholder="A listed model", key=f"{key}_price"
+            "Or priced as",
+            start.price_name or "",
+            placeholder="A listed model",
+            key=f"{key}_price",
+            persist_state="session",
         )
         limit = right.number_input(
-            "Most tokens in a reply", 1, None, start.max_tokens, placeholder="Automatic", key=f"{key}_limit"
+            "Most tokens in a reply",
+            1,
+            None,
+            start.max_tokens,
+            placeholder="Automatic",
+            key=f"{key}_limit",
+            persist_state="session",
         )
     price = None if read is None or written is None else Price(read, written)
     return replace(model, price=price, price_name=price_name.strip() or None, max_tokens=limit)

@@ -17,7 +17,7 @@ from verbicl_core.workflow.wording import STATUS_WORDS, duration, money, tally
 _A_PAGE, _WHILE_RUNNING = 25, 8
 
 
-def forecast_metrics(expected: Forecast) -> None:
+def forecast_metrics(project: Project, expected: Forecast) -> None:
     calls, tokens, cost, time = st.columns(4)
     calls.metric(
         "Calls",
@@ -37,6 +37,13 @@ def forecast_metrics(expected: Forecast) -> None:
         else "A guess, until this model has been used."
     )
     time.metric("Time, about", duration(expected.seconds), help=basis)
+    cap = project.settings.cap
+    if cap is not None and expected.cost and expected.cost > cap:
+        safe.warning(
+            f"That may pass the cap of {money(cap)}. A job stops at its cap, and keeps what it has done."
+        )
+    if st.session_state.get("settings_unsaved"):
+        safe.warning("Your changes in Settings are not saved yet, so they do not count here.")
 
 
 def latest_answers(project: Project) -> None:

@@ -3,6 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.children import until
 from tests.support.data import file_of, gold, texts
 from tests.support.projects import with_labels
 from verbicl_core.workflow.project import Project
@@ -42,6 +43,14 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     expect(page.get_by_text("No text is in both splits.")).to_be_visible()
     assert (texts(project, "test"), *gold(project, "test").values()) == (["ice cream"], "cold")
 
+    page.get_by_role("tab", name="Add a file").click()
+    upload(page, file_of(tmp_path, "text,label,split\nice cream,hot,test\n", "second thoughts.csv"))
+    button(page, "Import").click()
+    page.get_by_text("Replace the gold, for good").click()
+    assert list(gold(project, "test").values()) == ["cold"]
+    button(page, "Import").click()
+    expect(page.get_by_text("The gold of 1 example was replaced")).to_be_visible()
+
     page.get_by_role("tab", name="Export").click()
     page.get_by_role("combobox", name="What").click()
     page.get_by_role("option", name="Examples").click()
@@ -58,7 +67,9 @@ def test_unsaved_edits_survive_leaving_and_a_merge_is_announced(app, page):
     project = with_labels(app.home, "reviews")
     page.goto(app.url("data", project))
     page.get_by_role("tab", name="Labels and guidelines").click()
-    page.get_by_role("textbox", name="Guidelines").fill("Be kind.")
+    page.get_by_role("textbox", name="Guidelines").fill("Be")
+    expect(page.get_by_text("Not saved yet.")).to_be_visible()  # though the field has not been left
+    page.keyboard.type(" kind.")
     page.get_by_role("link", name="Projects").click()
     expect(button(page, "Try it")).to_have_count(4)
     page.goto(app.url("data", project))
@@ -105,3 +116,23 @@ def test_going_on_to_select_saves_what_was_just_typed(app, page):
     page.get_by_role("button", name="select examples").click()
     expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
     assert project.task.spec.guidelines == "Be brief."
+
+
+def test_settings_keep_what_was_typed_and_save_at_the_first_click(app, page):
+    project = with_labels(app.home, "reviews")
+    cap, unsaved = page.get_by_label("Most that one job may spend").last, page.get_by_text("Not saved yet")
+    page.goto(app.url("settings", project))
+    cap.fill("2")
+    button(page, "Save settings").click()
+    until(lambda: project.settings.cap == 2)
+    expect(page.get_by_text("All saved")).to_be_visible()
+
+    cap.fill("3")
+    cap.press("Enter")
+    expect(unsaved).to_be_visible()
+    page.get_by_role("link", name="Predict").click()
+    expect(page.get_by_text("Your changes in Settings are not saved yet")).to_be_visible()
+    page.get_by_role("link", name="Settings").click()
+    expect(cap).to_have_value("3")
+    button(page, "Discard").click()
+    expect(cap).to_have_value("2")

@@ -66,8 +66,11 @@ def test_settings_confirms_an_address_that_is_typed_and_not_one_that_is_left(sen
     page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
     page.query_params["project"] = project.path.name
     page.run().switch_page("pages/more/settings.py").run()
-    for field, value, confirmed in (("name", "renamed", []), ("url", f"{server.url}2", [f"{server.url}2"])):
-        page.text_input(key=f"model_other_{field}").input(value).run()
+    for field, value, confirmed in (
+        ("Model", "renamed", []),
+        ("Server address", f"{server.url}2", [f"{server.url}2"]),
+    ):
+        next(each for each in page.text_input if each.label == field).input(value).run()
         next(button for button in page.button if button.label == "Save settings").click().run()
         assert project.settings.model.name == "renamed" and trusted_servers() == confirmed
 

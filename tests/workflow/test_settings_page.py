@@ -6,6 +6,10 @@ from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
 
 
+def field(page, label):
+    return next(each for each in page.text_input if each.label == label)
+
+
 def test_neither_an_example_address_nor_a_password_reaches_the_project(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
@@ -17,12 +21,12 @@ def test_neither_an_example_address_nor_a_password_reaches_the_project(tmp_path,
         next(button for button in page.button if button.label == label).click().run()
         return " ".join(each.proto.body for each in page.get("html"))
 
-    page.selectbox(key="model").select("other").run()
-    page.text_input(key="model_other_name").input("mine").run()
+    page.selectbox[0].select("other").run()
+    field(page, "Model").input("mine").run()
     assert "must be an http or https URL" in press("Save settings")
     assert project.settings.model == ModelSettings()
 
-    page.text_input(key="model_other_url").input("http://ann:secret@127.0.0.1:0/v1").run()
+    field(page, "Server address").input("http://ann:secret@127.0.0.1:0/v1").run()
     assert "must hold no user name" in press("Test connection")
     assert jobs.latest_job(project, "connection") is None
 
@@ -45,5 +49,5 @@ def test_a_price_and_a_cap_are_saved_and_the_price_stays_with_its_model(tmp_path
     assert "$0.15 a million input tokens and $0.00 output" in enter("million output", 0.0)
     next(button for button in page.button if button.label == "Save settings").click().run()
     assert (project.settings.cap, project.settings.model.price) == (2.5, Price(0.15, 0))
-    page.text_input(key="model_other_name").input("another").run()
+    field(page, "Model").input("another").run()
     assert "Price: unknown" in enter("Most that one job", 3.0)

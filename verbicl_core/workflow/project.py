@@ -61,7 +61,9 @@ class Project:
         self.path = Path(path).expanduser().absolute()
         self.person = author if isinstance(author, Person) else Person(author or alone().name, "owner")
         if not self.path.is_file():
-            raise UserError(f"There is no project at {path}. Make one with `verbicl init`.")
+            raise UserError(
+                f"There is no project at {path}. Give the whole file name, or make one with `verbicl init`."
+            )
         database.prepare(self.path)
 
     @classmethod

@@ -1,8 +1,10 @@
 """Small pieces of HTML that the Projects and Data pages share."""
 
 from html import escape
+from pathlib import Path
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 
 def section(title: str, aside: str = "") -> None:
@@ -12,3 +14,11 @@ def section(title: str, aside: str = "") -> None:
 def card(title: str, text: str, above: str = "") -> None:
     small = f"<small>{escape(above)}</small>" if above else ""
     st.html(f'<div class="v-card">{small}<b>{escape(title)}</b><span>{escape(text)}</span></div>')
+
+
+def handed_in_at_pauses() -> DeltaGenerator:
+    """A place for a text area whose `on_change` is called while it is typed in, so that a reload loses nothing."""
+    place = st.container(key="handed_in_at_pauses")
+    script = Path(__file__).with_name("pausing.js").read_text(encoding="utf-8")
+    st.components.v2.component("pausing", js=script)()
+    return place

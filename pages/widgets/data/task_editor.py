@@ -5,7 +5,7 @@ from dataclasses import replace
 import streamlit as st
 
 from pages.widgets import safe
-from pages.widgets.data.parts import section
+from pages.widgets.data.parts import handed_in_at_pauses, section
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
@@ -28,7 +28,7 @@ def task_editor(project: Project) -> None:
     with guidelines:
         section("Guidelines", "Annotators and the model both see them.")
         field = f"guidelines_{key}"
-        st.text_area(
+        handed_in_at_pauses().text_area(
             "Guidelines",
             task.spec.guidelines if draft.guidelines is None else draft.guidelines,
             height=300,
@@ -148,6 +148,7 @@ def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, ke
                         placeholder="Name" if part == "name" else "What it means (optional)",
                         label_visibility="collapsed",
                         width=170 if part == "name" else "stretch",
+                        live=part == "definition" and "800ms",
                         on_change=edit,
                         args=(row, field),
                     )

@@ -31,7 +31,7 @@ def feedback_view(project: Project) -> None:
         layout.trial_model_notice(model)
         with st.container(border=True):
             safe.caption(f"{short_name(model)}, {whereabouts(model)}, predicts each labelled example once.")
-            forecast_metrics(subpools.forecast_sub_pools(project))
+            forecast_metrics(project, subpools.forecast_sub_pools(project))
             if st.button("Make prior predictions", type="primary"):
                 jobs.submit(project, "priors")
                 st.rerun()

@@ -32,7 +32,7 @@ def write_form(project: Project) -> None:
                 "Hide the labels from the writer", help="It then criticises every prediction on its own."
             )
     with figures:
-        forecast_metrics(noting.forecast_notes(project, zero_shot))
+        forecast_metrics(project, noting.forecast_notes(project, zero_shot))
     if start:
         jobs.submit(project, "notes", model=model, writer=writer, zero_shot=zero_shot, label_free=label_free)
         st.rerun()
