@@ -83,7 +83,7 @@ def seen_in_review(db: Database, audit: Audit) -> set[str]:
 
 
 def not_blind(db: Database, audit: Audit) -> set[str]:
-    """The sample's texts whose label was typed by someone who could have seen a prediction for them.
+    """The sample's texts whose label was typed, or ruled on, by someone who could have seen a prediction for them.
 
     That is a person who had met the text in a review queue, or who came back to it after labelling others, when
     the results may have shown it. A renaming's rows have no seconds, and an undo follows its own first label.
@@ -91,10 +91,11 @@ def not_blind(db: Database, audit: Audit) -> set[str]:
     found = db.execute(
         """with typed as (
             select *, lag(row) over (partition by author order by id) as previous from labels
-            where batch = ? and source = 'typed' and (replaces is null or seconds not null)
+            where batch = ? and (replaces is null or seconds not null) and source in ('typed', 'adjudicated')
         ), reviews as (select id from batches where purpose = 'review')
         select e.id from typed join examples e using (row)
-        where (replaces not null and previous is not row)
+        where (previous is not row and replaces not null and (source = 'typed'
+            or (select source from labels where key = typed.replaces) = 'adjudicated'))
         or exists (select 1 from labels
             where batch in reviews and row = typed.row and author = typed.author and id < typed.id)
         or exists (select 1 from flags

@@ -7,7 +7,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.sampling import audit_order
 from verbicl_core.records import Label
-from verbicl_core.store import audits, batches, examples, labels, large_runs
+from verbicl_core.store import assignments, audits, batches, examples, labels, large_runs
 from verbicl_core.store.audits import Audit
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.label.labelling import reveal
@@ -24,7 +24,8 @@ class Sample:
     """`ids` are in the order drawn, and `truth` has the labels so far.
 
     The `doubtful` texts could have turned out either way, for all that the labels show. Each has its reason.
-    `seen` counts the waiting texts that someone has met in a review queue.
+    `seen` counts the waiting texts that someone has met in a review queue, and `half_done` the shared ones
+    that lack somebody's answer.
     """
 
     audit: Audit
@@ -33,6 +34,7 @@ class Sample:
     doubtful: dict[str, str]
     waiting: int
     seen: int
+    half_done: int
     has_gold: bool
 
     @property
@@ -42,6 +44,8 @@ class Sample:
         said = {
             f"Provisional: the audit still has {counted(self.waiting, 'text')} to label.": self.waiting
             and self.truth,
+            f"Waiting for a second person: {counted(self.half_done, 'shared text')}. To go without, end the split "
+            "on the Team page.": self.half_done,
             f"In doubt: {why}. The interval allows each to be right or wrong, and a threshold counts "
             "each as wrong.": reasons,
             f"The texts to label include {self.seen:,} already seen in review. Leave them to someone "
@@ -127,6 +131,9 @@ def sample_of(project: Project, run_id: int) -> Sample | None:
 def read_sample(db: Database, audit: Audit) -> Sample:
     """The texts after the last label are still a random few. One passed over before it is not."""
     picks, standing = batches.queue(db, audit.sample), labels.standing(db, audit.sample)
+    # Results would show the prediction, and the first answer, to someone who has yet to give theirs.
+    half_done = assignments.awaiting_an_answer(db, audit.sample) & standing.keys()
+    standing = {each: rows for each, rows in standing.items() if each not in half_done}
     ids = [pick.example.id for pick in picks]
     truth = {each: row.label for each, rows in standing.items() if (row := labels.resolve(rows))}
     reached = max((at for at, each in enumerate(ids) if each in standing), default=0)
@@ -144,5 +151,12 @@ def read_sample(db: Database, audit: Audit) -> Sample:
             doubtful |= {each: "passed over"} if at < reached else {}
     seen = audits.seen_in_review(db, audit).intersection(waiting)
     return Sample(
-        audit, ids, truth, doubtful, len(waiting), len(seen), bool(examples.gold(db, "pool", waiting))
+        audit,
+        ids,
+        truth,
+        doubtful,
+        len(waiting),
+        len(seen),
+        len(half_done),
+        bool(examples.gold(db, "pool", [each for each in waiting if each not in half_done])),
     )

@@ -99,8 +99,10 @@ class Table:
         new = [each for each in wanted if each not in self.seats]
         single = [each for each in new if len(self._answered[each]) < 2]
         shared = len(new) - len(single) + sum(self.seats.get(each, 1) > 1 for each in wanted)
-        count = min(len(single), math.ceil(round(self.division.overlap * len(wanted), 6)) - shared)
-        alone = set(single) - {single[step * len(single) // count] for step in range(count)}
+        # Results may have shown an audit's labelled text, so a second answer would not be blind.
+        open_ = [each for each in single if self.batch.purpose != "audit" or not self._answered[each]]
+        count = min(len(open_), math.ceil(round(self.division.overlap * len(wanted), 6)) - shared)
+        alone = set(single) - {open_[step * len(open_) // count] for step in range(count)}
         self._new_seats = {each: 1 if each in alone else self.division.each for each in new}
         self.seats |= self._new_seats
 
