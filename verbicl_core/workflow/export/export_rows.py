@@ -44,7 +44,7 @@ def of_examples(db: Database, with_gold: bool) -> Answers:
 
 
 def of_people(db: Database, remarks: Remarks) -> Answers:
-    """Every batch's current labels. Where two batches label an example, the earlier batch's stands."""
+    """Every batch's current labels. Of two for one example, the earlier batch's stands unless it is disputed."""
     return _of_batches(db, batches.listed(db), remarks)
 
 
@@ -55,10 +55,12 @@ def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answe
         for each, rows in labels.standing(db, batch).items():
             row = labels.resolve(rows)
             _, first = found.setdefault((batch.split, each), (batch, row))
+            if not first:
+                found[batch.split, each] = batch, row
             clashes += bool(first and row and first.label != row.label)
     remarks.tally("Texts labelled differently in two batches, which get the earlier batch's label", clashes)
     remarks.tally(
-        "Disputed labels, left out until they are settled", sum(not row for _, row in found.values())
+        "Disputed labels, not used until they are settled", sum(not row for _, row in found.values())
     )
     return {
         key: Answered(
