@@ -25,10 +25,12 @@ from verbicl_core.workflow.results.summary import (
     summarise,
 )
 from verbicl_core.workflow.results.thresholding import review_of
+from verbicl_core.workflow.teamwork.adjudicating import agreement_on
 from verbicl_core.workflow.wording import counted, short_name
 
 _MISTAKES, _CHANGES, _NOTES = 8, 4, 15
 _F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
+_WHOLLY = "Here an answer counts as an error unless all of it is right."
 _MEANINGS = {
     "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
     "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
@@ -132,6 +134,7 @@ def facts(project: Project, summary: Summary) -> dict[str, str]:
         "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
         f"wholly right only with {summary.aid}, and broken if only without." * bool(summary.effect),
         "The labels": _provenance(project, judged),
+        "The agreement": _agreement(project, judged),
         "The guidelines": task.spec.guidelines.strip(),
     }
 
@@ -146,7 +149,7 @@ def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
     }
     if review := review_of(project, summary.score.run):
         changed = " The audit has changed since." * review.outdated
-        facts["The threshold"] = " ".join(review.threshold.lines) + changed
+        facts["The threshold"] = " ".join([*review.threshold.lines, _WHOLLY]) + changed
         facts["The review"] = (
             f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
             f"{review.corrected:,} of those corrected. The score is from before any correction."
@@ -162,7 +165,9 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
     of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
     source = project.granted("see_results").settings.provenance.strip()
-    lines = [f"The data: {source}" if source else "The project does not record who made the data’s labels."]
+    from_files = {_SOURCES["revealed"], _SOURCES["imported"]} & {*of_shown, *of_test}
+    unknown = ["The project does not record who made the labels that came in files."] if from_files else []
+    lines = [f"The data: {source}"] if source else unknown
     for title, counts in (
         ("Labelled examples", of_shown),
         ("Audited texts" if judged.sample else "Test examples", of_test),
@@ -170,3 +175,15 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
         if counts:
             lines.append(f"{title}: {', '.join(f'{count:,} {how}' for how, count in counts.most_common())}.")
     return "\n".join(lines)
+
+
+def _agreement(project: Project, judged: JudgedRun) -> str:
+    """Without names. People who disagree with each other put a ceiling on any score."""
+    scored = ("Audited texts", judged.sample.audit.sample) if judged.sample else ("Test examples", REFERENCE)
+    lines, guide = [], ""
+    for title, batch in (("Labelled examples", DEMONSTRATIONS), scored):
+        found = agreement_on(project.granted("see_results"), batch)
+        if people := {name for pair in found.pairs for name in pair.people}:
+            overall, guide = found.overall, f"{found.overall.measure}: {found.overall.guide}"
+            lines.append(f"{title}: {overall.figure} between {len(people):,} people. {found.summary}")
+    return "\n".join([*lines, guide]).strip()

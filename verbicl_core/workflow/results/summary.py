@@ -181,7 +181,7 @@ def _cost(summary: Summary) -> Card:
     lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
     if summary.score.audit:
         lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
-    aside = {None: "price unknown", 0.0: "no fees"}.get(total.cost, f"and {money(total.cost)}")
+    aside = {None: "and unpriced calls", 0.0: "no fees"}.get(total.cost, f"and {money(total.cost)}")
     return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
 
 
