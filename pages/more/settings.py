@@ -1,5 +1,6 @@
 """Settings: the models, the encoder, spending, and a backup."""
 
+from datetime import datetime
 from typing import Any
 
 import streamlit as st
@@ -9,6 +10,7 @@ from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
 from verbicl_core.models import price
+from verbicl_core.paths import SUFFIX
 from verbicl_core.records import EncoderSettings, ModelSettings, digest, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
@@ -137,5 +139,8 @@ with bar:
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
     st.space("stretch")
     st.download_button(
-        "Download a backup", project.backup_bytes, project.path.name, icon=":material/download:"
+        "Download a backup",
+        project.backup_bytes,
+        f"{project.name} {datetime.now().astimezone():%Y-%m-%d}{SUFFIX}",
+        icon=":material/download:",
     )

@@ -32,6 +32,7 @@ def what_is_asked(project: Project, labeller: Labeller, now: Overview) -> str:
         "It first tries the model on your labels, to learn how far to trust it.": needs_fitting(labeller),
         f"Left out, as made by rule and accepted unread: {counted(spared, 'note')}.": spared,
         f"Left out until reviewed: {counted(now.notes_to_review, 'note')}.": now.notes_to_review,
+        f"Left out until settled: {counted(now.disputed, 'disputed example')}.": now.disputed,
         f"The cap is ${cap or 0:,g}.": cap is not None and not model.is_local,
     }
     return " ".join(sentence for sentence, applies in sentences.items() if applies)

@@ -14,6 +14,7 @@ from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.teamwork.assigning import take_over, waiting_for, work_on
+from verbicl_core.workflow.teamwork.waiting import own_work
 from verbicl_core.workflow.wording import counted
 
 
@@ -44,9 +45,8 @@ def open_batch(path: Path, batch: Batch) -> NoReturn:
 
 def open_own_work(home: Home, path: Path) -> NoReturn:
     """The first batch in which something waits for this person, or else their first page."""
-    if home.person.can("label"):
-        for batch in waiting_for(home.open(path)):
-            open_batch(path, batch)
+    if batch := own_work(home.open(path)).batch:
+        open_batch(path, batch)
     go_to("label", path)
 
 

@@ -8,6 +8,7 @@ import streamlit as st
 from streamlit.navigation.page import Page
 
 from pages.widgets import account, layout, safe
+from pages.widgets.batches import batch_name
 from pages.widgets.confirming import ask_about_servers
 from pages.widgets.session import can_see, current_person, keep_heading, open_project
 from verbicl_core.errors import UserError
@@ -85,13 +86,15 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
     standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)
-    waiting, disputed = own_work(project)
+    waiting, disputed, unread, batch = own_work(project)
     with st.container(gap="xsmall", key="steps"):
         for step, standing in zip(steps, standings, strict=True):
-            if waiting and step.url_path == "label":
-                standing = f"{waiting:,} waiting"
+            place = {}
+            if batch and step.url_path == "label":
+                standing = f"{waiting:,} waiting" if waiting else f"{unread:,} to read"
+                place = {"batch": batch_name(batch)}
             if can_see(step.url_path):
-                _link(step, project, "working" if step.url_path in busy else standing)
+                _link(step, project, "working" if step.url_path in busy else standing, **place)
     if others := [page for page in more if can_see(page.url_path)]:
         with st.container(gap="xsmall", key="more"):
             for page in others:
@@ -100,12 +103,12 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
                 )
 
 
-def _link(page: Page, project: Project | None = None, standing: str = "") -> None:
+def _link(page: Page, project: Project | None = None, standing: str = "", **place: str) -> None:
     st.page_link(
         page,
         label=f"{page.title} :gray[{standing}]" if standing else None,
         icon=f":material/{_ICONS[page.title]}:",
-        query_params={"project": project.path.name} if project else None,
+        query_params={"project": project.path.name, **place} if project else None,
         width="stretch",
     )
 

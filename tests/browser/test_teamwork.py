@@ -17,7 +17,7 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
     texts = ["Bern to Graz, <b>by night</b>", "Oslo and Lima", "Rain in Kiel", "Riga"]
     project = to_label(tmp_path, "entities", texts, ["City", "Port"])
     import_rows(project, [Row("Snow in Graz", "t")], "test")
-    _, bo = with_team(project, "ada", "bo")
+    _, bo = annotators = with_team(project, "ada", "bo")
 
     def tab(name):
         page.get_by_role("tab", name=name).click()
@@ -54,13 +54,20 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
         page.goto(app.url("label", project))
         expect(page.get_by_text("0 of 2 labelled, 2 to settle")).to_be_visible()
         expect(page.get_by_role("link", name="Team")).to_contain_text("2 to settle")
+        page.get_by_role("button", name="1 flag to read").click()
+        page.get_by_role("button", name="Open example 1").click()
+        page.get_by_role("button", name="Reply").click()
+        page.get_by_placeholder("Your reply").fill("No, a city.")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("button", name="1 flag to read")).to_be_hidden()
+        assert read_queue(annotators[0]).find("0").flag.comment == "Is Graz a port?\nNo, a city."
         page.get_by_role("button", name="Settle 2 disputes").click()
         expect(page.get_by_text("Flagged by ada: Is Graz a port?")).to_be_visible()
         tab("Agreement")
         expect(page.get_by_text("50.0% on 2 shared")).to_be_visible()
         tab("Disputes")
         expect(page.get_by_text("2 examples to settle")).to_be_visible()
-        page.get_by_role("button", name="Take this").last.click()
+        page.get_by_role("button", name="Take this").first.click()
         expect(page.get_by_text("1 example to settle")).to_be_visible()
         page.get_by_text("Edit the label").click()
         page.get_by_role("button", name="Start from this").first.click()

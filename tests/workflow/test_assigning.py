@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.audits import with_pool_run
 from tests.support.browser import OWNER
+from tests.support.data import exported
 from tests.support.labelling import stored, to_label
 from tests.support.projects import with_picks
 from tests.support.team import as_role, with_team
@@ -23,7 +24,10 @@ from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label, set_flag
 from verbicl_core.workflow.label.skipping import put_back, skip
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
+from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.reporting import facts
+from verbicl_core.workflow.results.scoring import judge
+from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.teamwork import team
@@ -174,9 +178,96 @@ def test_nothing_of_gold_or_of_anothers_answer_reaches_an_annotator(tmp_path):
     assert "secret" not in sent() and "mine(x)" in sent()
     save(project, "p002", "secret(y)", mine, adjudicate=True)
     assert "secret" not in sent() and waiting(ada) == ["p003", "p004"]
+    assert read_queue(ada).find("p002").saved.key == mine
+    with pytest.raises(ConflictError):
+        save(ada, "p002", "mine(y)")
+    save(ada, "p002", "mine(y)", mine)
+    assert stored(project)["p002"] == "secret(y)"
+
+
+def test_a_stale_tab_does_not_undo_a_reviewers_correction(tmp_path):
+    project = classes(tmp_path, 1)
+    [ada] = with_team(project, "ada")
+    mine = save(ada, "0")
+    save(project, "0", "neg", mine)
     for stale in (None, mine):
         with pytest.raises(ConflictError):
-            save(ada, "p002", "mine(y)", stale)
+            save(ada, "0", "pos", stale)
+
+
+def test_a_reply_reaches_only_those_who_had_asked(tmp_path):
+    project = classes(tmp_path, 1)
+    ada, bo = with_team(project, "ada", "bo")
+    split_batch(project, ["ada", "bo"], 1)
+
+    def seen_by(person):
+        flag = read_queue(person).find("0").flag
+        return flag and flag.comment, own_work(person).to_read
+
+    set_flag(ada, "a", "0", "Sarcasm?")
+    assert list(map(seen_by, (project, ada, bo))) == [("Sarcasm?", 1), ("Sarcasm?", 0), (None, 0)]
+    set_flag(project, "b", "0", "Yes.")
+    assert list(map(seen_by, (project, ada, bo))) == [("Sarcasm?\nYes.", 0), ("Sarcasm?\nYes.", 1), (None, 0)]
+    set_flag(bo, "c", "0", "Odd")
+    assert (seen_by(bo), seen_by(ada)) == (("Odd", 0), ("Sarcasm?\nYes.", 1))
+    set_flag(bo, "d", "0", None)
+    set_flag(ada, "e", "0", None)
+    assert seen_by(project) == seen_by(ada) == (None, 0)
+
+
+def test_a_reviewer_can_read_a_flag_on_an_unlabelled_example_without_being_dealt_it(tmp_path):
+    project = classes(tmp_path, 2)
+    [ada] = with_team(project, "ada")
+    rae = as_role(project, "reviewer", team.add_person(tmp_path, OWNER, "rae", "reviewer").name)
+    split_batch(project, ["ada"])
+    set_flag(ada, "a", "1", "Which?")
+    queue = read_queue(rae)
+    assert [entry.flag.comment for entry in queue.entries] == ["Which?"]
+    assert (waiting(rae), queue.flags_for(rae.person), own_work(rae).to_read) == ([], 1, 1)
+
+
+def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_path):
+    project, run = with_pool_run(tmp_path, 8)
+    ada, bo = with_team(project, "ada", "bo")
+    sample = draw_audit(project)
+    batch, (first, second, *_) = sample.audit.sample, sample.ids
+    save(ada, first, "cat", batch=batch)
+    split_batch(project, ["ada", "bo"], 1, batch=batch)
+    assert first not in waiting(bo, batch)
+    save(ada, second, "cat", batch=batch)
+    assert list(judge(project).by_id) == [first] and sample_of(project, run.id).half_done == 1
+    save(bo, second, "cat", batch=batch)
+    assert set(judge(project).by_id) == {first, second}
+    told = facts(as_role(project, "viewer"), summarise(project))["The agreement"]
+    assert "between 2 people. Of 1 shared example, 1 (100%)" in told and "ada" not in told
+
+
+def test_an_audits_ruling_is_in_doubt_if_it_is_changed_later(tmp_path):
+    project, run = with_pool_run(tmp_path, 4)
+    ada, bo = with_team(project, "ada", "bo")
+    sample = draw_audit(project)
+    batch, (first, second) = sample.audit.sample, sample.ids
+    split_batch(project, ["ada", "bo"], 1, batch=batch)
+    shown = {
+        each: [save(ada, each, "cat", batch=batch), save(bo, each, "dog", batch=batch)] for each in sample.ids
+    }
+    rulings = [
+        save(project, each, "cat", shown[each][0], batch=batch, adjudicate=True) for each in (first, second)
+    ]
+    assert sample_of(project, run.id).doubtful == {}
+    save(project, first, "eel", rulings[0], batch=batch)
+    assert list(sample_of(project, run.id).doubtful) == [first]
+
+
+def test_a_disputed_pick_does_not_hide_the_audits_label_from_an_export(tmp_path):
+    project, _ = with_pool_run(tmp_path, 4)
+    sample = draw_audit(project)
+    each = sample.ids[0]
+    save(Project(project.path, "ada"), each, "cat"), save(Project(project.path, "bo"), each, "dog")
+    save(project, each, "eel", batch=sample.audit.sample)
+    for subject in ("pool", "labels"):
+        [row] = [row for row in exported(project, subject) if row["id"] == each]
+        assert (row["label"], row["checked_in"]) == ("eel", "audit")
 
 
 def test_a_reviewer_with_a_seat_answers_blind_too(tmp_path):
@@ -230,7 +321,7 @@ def test_a_reviewer_takes_over_what_others_hold_and_finds_the_disputes_of_any_ba
     save_label(rae, Save("r", text, "cat"), batch)
     save_label(ada, Save("a", text, "dog"), batch)
     assert to_settle(rae) == {batch: 1}
-    assert (own_work(rae), own_work(ada)) == ((0, 1), (0, 0))
+    assert (own_work(rae), own_work(ada)) == ((0, 1, 0, None), (0, 0, 0, None))
 
 
 def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(tmp_path):

@@ -16,11 +16,35 @@ from verbicl_core.store.examples import ROW
 
 
 @dataclass(frozen=True)
-class Flag:
-    """`signed` has each person's comment after their name."""
+class Comment:
+    """A `reply` is a reviewer's, to whoever has flagged the example."""
 
-    comment: str
-    signed: str
+    author: str
+    text: str
+    reply: bool
+
+
+@dataclass(frozen=True)
+class Flag:
+    """Each person's latest comment, oldest first."""
+
+    comments: tuple[Comment, ...]
+
+    @property
+    def comment(self) -> str:
+        return "\n".join(each.text for each in self.comments if each.text)
+
+    @property
+    def signed(self) -> str:
+        return "\n".join(
+            f"{each.author}: {each.text}" if each.text else each.author for each in self.comments
+        )
+
+    def is_for(self, person: str, *, reviews: bool) -> bool:
+        """Whether its last word is a question that they could answer, or an answer to theirs."""
+        last = self.comments[-1]
+        asked = any(each.author == person and not each.reply for each in self.comments)
+        return last.author != person and (asked if last.reply else reviews)
 
 
 def add(
@@ -31,44 +55,49 @@ def add(
     author: str,
     key: str,
     *,
-    own: bool = False,
+    own: bool = True,
+    reply: bool = False,
 ) -> None:
     """A comment of None clears the flag. Adding the same key twice does nothing."""
     db.execute(
-        f"""insert into flags (key, batch, row, comment, author, at, own) values (?, ?, {ROW}, ?, ?, ?, ?)
-        on conflict (key) do nothing""",
-        [key, batch.id, batch.split, example_id, comment, author, now(), own],
+        f"""insert into flags (key, batch, row, comment, author, at, own, reply)
+        values (?, ?, {ROW}, ?, ?, ?, ?, ?) on conflict (key) do nothing""",
+        [key, batch.id, batch.split, example_id, comment, author, now(), own, reply],
     )
 
 
 def flag_for_another_look(
     db: Database, batch: Batch, example_ids: Iterable[str], comment: str, author: str
 ) -> None:
-    """A comment that an example already has is kept above the new one."""
+    """A comment that this person has on an example is kept above the new one."""
     before = raised(db, batch)
     for each in example_ids:
-        earlier = before[each].comment if each in before else ""
-        if not earlier or comment not in earlier:
-            add(db, batch, each, f"{earlier}\n{comment}".strip(), author, uuid4().hex)
+        standing = before[each].comments if each in before else ()
+        earlier = next((said for said in standing if said.author == author), Comment(author, "", False))
+        if comment not in earlier.text:
+            add(
+                db,
+                batch,
+                each,
+                f"{earlier.text}\n{comment}".strip(),
+                author,
+                uuid4().hex,
+                reply=earlier.reply,
+            )
 
 
 def raised(db: Database, batch: Batch, only_by: str | None = None) -> dict[str, Flag]:
-    """The flags that nobody has cleared, by example id. Several people's comments are joined."""
+    """The flags that nobody has cleared, by example id. `only_by` leaves one person's, with the replies since."""
     found = db.execute(
-        """select e.id, comment, author, own from flags join examples e using (row)
+        """select e.id, comment, author, own, reply from flags join examples e using (row)
         where batch = ? order by flags.id""",
         [batch.id],
     )
-    standing: dict[str, list[tuple[str, str]]] = defaultdict(list)
-    for each, comment, author, own in found:
-        standing[each] = [(who, said) for who, said in standing[each] if own and who != author]
-        if comment is not None and only_by in (None, author):
-            standing[each].append((author, comment))
-    return {
-        each: Flag(
-            "\n".join(said for _, said in up if said),
-            "\n".join(f"{who}: {said}" if said else who for who, said in up),
-        )
-        for each, up in standing.items()
-        if up
-    }
+    standing: dict[str, list[Comment]] = defaultdict(list)
+    for each, text, author, own, reply in found:
+        comments = [said for said in standing[each] if own and said.author != author]
+        if text is not None and (reply or only_by in (None, author)):
+            comments.append(Comment(author, text, bool(reply)))
+        # A reply goes with the last question.
+        standing[each] = comments if any(not said.reply for said in comments) else []
+    return {each: Flag(tuple(comments)) for each, comments in standing.items() if comments}

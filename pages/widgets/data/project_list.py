@@ -37,7 +37,7 @@ def _project(home: Home, path: Path) -> None:
     key = path.name.encode().hex()
     try:
         project = home.open(path)
-        now, (waiting, disputed) = standing_of(path), own_work(project)
+        now, (waiting, disputed, unread, _) = standing_of(path), own_work(project)
     except UserError as error:
         card(path.stem, str(error))
         _more(home, path, key, readable=False)
@@ -51,7 +51,7 @@ def _project(home: Home, path: Path) -> None:
         # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
         standing = "nothing to label"
     facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), standing]
-    facts += [f"{disputed:,} to settle"] * bool(disputed)
+    facts += [f"{disputed:,} to settle"] * bool(disputed) + [f"{unread:,} to read"] * bool(unread)
     card(path.stem, " · ".join(facts))
     if st.button("Open", key=f"open_{key}", type="primary" if waiting else "secondary"):
         if waiting:

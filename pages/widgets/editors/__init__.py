@@ -14,6 +14,7 @@ from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, Batch, whole
 from verbicl_core.workflow.label.labelling import Save
 from verbicl_core.workflow.label.receipts import Action
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.sharing import public_url
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,11 @@ def queue_editor(project: Project, queue: Queue) -> None:
     data = _data(project, queue, queue.around(view.get("at"))) | {
         "view": view,
         "purpose": queue.batch.purpose,
+        "toRead": queue.flags_for(project.person),
+        "inATeam": public_url() is not None,
         "beyond": queue.beyond,
         "counts": {name: queue.count(name) for name in FILTERS},
+        "elsewhere": sum(entry.elsewhere for entry in queue.entries),
         "secondsEach": queue.seconds_each,
         "table": queue.table(**view["table"]) if view.get("table") else None,
     }
@@ -81,7 +85,7 @@ def _component(kind: str) -> Component:
 def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, object]:
     task = queue.task
     data: dict[str, object] = {"spec": task.spec, "titles": dict(task.vocabularies), "entries": entries}
-    data["mayAddNames"] = project.person.can("review")
+    data |= {"me": project.author, "reviews": project.person.can("review")}
     if EDITORS[task.spec.kind].typed:
         data |= {"symbols": queue.symbols(), "similar": queue.most_similar(entries)}
     return data

@@ -19,7 +19,7 @@ export class Palette {
     this.#options = options;
     this.title = bench.data.titles[vocabulary];
     this.field = h("input", {
-      "aria-label": `${this.title}: ${bench.data.mayAddNames ? "find or add" : "find"}`,
+      "aria-label": `${this.title}: ${bench.data.reviews ? "find or add" : "find"}`,
       maxlength: 100,
       oninput: () => this.draw(this.lit),
       onkey: (key, event) => this.#fieldKey(key, event),
@@ -64,12 +64,12 @@ export class Palette {
   draw(lit) {
     this.lit = lit;
     const [names, terms, typed] = [this.names, this.#bench.terms(this.#vocabulary), this.#typed];
-    const { mayAddNames } = this.#bench.data;
-    if (mayAddNames) this.field.placeholder = names.length ? "Find or add" : `${this.title}: type the first name`;
+    const { reviews } = this.#bench.data;
+    if (reviews) this.field.placeholder = names.length ? "Find or add" : `${this.title}: type the first name`;
     else this.field.placeholder = names.length ? "Find" : "Ask a reviewer to add names";
     this.element.classList.toggle("bare", !names.length);
     this.element.classList.toggle("crowded", this.crowded);
-    this.adder.hidden = !mayAddNames || !typed || names.some((name) => name.toLowerCase() === typed.toLowerCase());
+    this.adder.hidden = !reviews || !typed || names.some((name) => name.toLowerCase() === typed.toLowerCase());
     redraw(this.chips, [terms, typed, lit], () =>
       this.#matches.map((name, rank) => {
         const index = names.indexOf(name);
@@ -115,7 +115,7 @@ export class Palette {
   }
 
   #add() {
-    if (!this.#bench.data.mayAddNames) return;
+    if (!this.#bench.data.reviews) return;
     this.#last = this.#typed;
     this.#leave();
     this.#bench.outbox.add({ kind: "name", vocabulary: this.#vocabulary, name: this.#last });

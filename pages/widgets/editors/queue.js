@@ -4,17 +4,21 @@ const EFFECTS = {
   save: ({ key, label }) => ({ saved: { key, label, source: "typed" }, rivals: [], skipped: false, has_gold: false }),
   skip: () => ({ skipped: true }),
   "put back": () => ({ skipped: false }),
-  flag: ({ comment }) => ({ flag: comment === null ? null : { comment, signed: comment ? `you: ${comment}` : "you" } }),
+  flag: ({ comment }, { flag }, { me, reviews }) => {
+    const others = flag?.comments.filter(({ author }) => author !== me) ?? [];
+    const own = { author: me, text: comment, reply: reviews && others.some(({ reply }) => !reply) };
+    return { flag: comment === null ? null : { comments: [...others, own] } };
+  },
 };
 
-export const isWaiting = (entry) => !entry.saved && !entry.skipped;
+export const isWaiting = (entry) => !entry.saved && !entry.skipped && !entry.elsewhere;
 
 export class Queue {
   constructor(data, pending) {
     const byId = new Map(data.entries.map((entry) => [entry.example.id, entry]));
     for (const action of pending) {
       const entry = byId.get(action.id);
-      if (entry) byId.set(action.id, { ...entry, ...EFFECTS[action.kind]?.(action) });
+      if (entry) byId.set(action.id, { ...entry, ...EFFECTS[action.kind]?.(action, entry, data) });
     }
     this.entries = [...byId.values()];
     const count = (name, passes) =>
@@ -22,7 +26,7 @@ export class Queue {
     this.size = data.counts?.All ?? 1;
     this.waiting = count("Unlabelled", isWaiting);
     this.disputed = count("Disputed", (entry) => entry.rivals.length);
-    this.total = this.size - count("Skipped", (entry) => entry.skipped);
+    this.total = this.size - count("Skipped", (entry) => entry.skipped) - (data.elsewhere ?? 0);
   }
 
   withId(id) {

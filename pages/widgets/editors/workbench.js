@@ -9,7 +9,7 @@ import { Desk } from "./desk.js";
 import { h } from "../elements.js";
 import { button, same } from "./dom.js";
 import { listenForKeys } from "./keys.js";
-import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawSaving, legendOf } from "./panels.js";
+import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawSaving, drawToRead, legendOf } from "./panels.js";
 import { isWaiting, Queue } from "./queue.js";
 import { LabelTable } from "./table.js";
 import { Viewpoint } from "./viewpoint.js";
@@ -41,6 +41,7 @@ class Workbench {
     const parts = (this.parts = {
       place: h("div.place"),
       progress: h("div.progress.quiet"),
+      toRead: h("div"),
       saving: h("div.saving"),
       alerts: h("div.alerts"),
       notices: h("div.notices"),
@@ -54,7 +55,7 @@ class Workbench {
     const card = h("div.card", {}, parts.notices, this.editor.main, parts.hint, parts.actions);
     const legend = h("div.legend.quiet", {}, legendOf(this));
     parts.stage = h("div.stage", {}, card, h("div.aside", {}, this.editor.side, parts.guide), legend);
-    const bar = h("div.bar", {}, parts.place, parts.progress, parts.saving, parts.toggle);
+    const bar = h("div.bar", {}, parts.place, parts.toRead, parts.progress, parts.saving, parts.toggle);
     const body = [bar, parts.alerts, parts.stage, parts.ending, this.table.element, parts.spoken];
     this.element = h(this.data.only ? "div.bench.single" : "div.bench", { tabindex: -1 }, body);
   }
@@ -80,6 +81,7 @@ class Workbench {
     parts.toggle.setAttribute("aria-pressed", table.open);
     drawPlace(parts.place, this);
     drawProgress(parts.progress, this);
+    drawToRead(parts.toRead, this);
     drawSaving(parts.saving, this);
     drawAlerts(parts.alerts, this);
     if (table.open) table.draw();
@@ -132,7 +134,7 @@ class Workbench {
     else if (key === "Ctrl+z" || key === "Ctrl+y") this.redo();
     else if (key === "Enter") this.save();
     else if (key === "n" && this.editor.none) this.saveAs([]);
-    else if (key === "s" && !this.desk.entry.saved) this.skip();
+    else if (key === "s" && !this.desk.entry.saved && !this.desk.entry.elsewhere) this.skip();
     else if (key === "f") this.askForFlag(true);
     else return this.editor.key(key, event);
     return true;

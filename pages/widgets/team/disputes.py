@@ -43,9 +43,11 @@ def disputes(project: Project, batch: Batch) -> None:
 
 
 def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) -> None:
+    answers = sorted(dispute.answers, key=lambda answer: answer.author)
+
     def take(number: int) -> None:
         try:
-            take_answer(project, dispute, dispute.answers[number], batch)
+            take_answer(project, dispute, answers[number], batch)
         except UserError as error:
             st.session_state["dispute_refusal"] = str(error)
 
@@ -53,7 +55,7 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
         safe.warning(f"Flagged by {dispute.flag.signed}")
     if not task.marks_text:
         st.html(markup.labelled(task, dispute.example, None))
-    for number, answer in enumerate(dispute.answers):
+    for number, answer in enumerate(answers):
         if number % _ACROSS == 0:
             columns = st.columns(min(_ACROSS, len(dispute.answers)), border=True)
         with columns[number % _ACROSS]:

@@ -112,7 +112,11 @@ def _rights(home: Home, person: Person, email: str | None) -> tuple[Role, list[s
     projects = None
     if role != "owner" and st.toggle("Only some projects", person.projects is not None):
         names = sorted({path.name for path in home.files()} | set(person.projects or ()))
-        projects = st.multiselect("Projects", names, person.projects, lambda name: Path(name).stem)
+        usual = [name for name in names if name == st.session_state.get("project_file")]
+        chosen = usual if person.projects is None else person.projects
+        projects = st.multiselect("Projects", names, chosen, lambda name: Path(name).stem)
+        if not projects:
+            safe.warning("With none chosen, they can open nothing.")
     if provider.is_set_up():
         email = st.text_input(
             "Email at your identity provider", email, placeholder="Leave empty to use a link"

@@ -12,6 +12,7 @@ from verbicl_core.store.batches import Batch
 from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task
+from verbicl_core.workflow.roles import Person
 
 NEIGHBOURS = 10
 AHEAD = 40
@@ -32,12 +33,14 @@ class Version:
 class Entry:
     """`saved` is the row that an edit replaces; `rivals` holds every side of a dispute. Never holds gold.
 
-    Only in a review does the `suggestion` come with its `confidence`.
+    Only in a review does the `suggestion` come with its `confidence`. One that is `elsewhere` is another
+    person's to label, and is here for its flag alone.
     """
 
     example: Example
     number: int
     skipped: bool
+    elsewhere: bool
     saved: LabelRow | None
     rivals: list[Version]
     flag: Flag | None
@@ -47,7 +50,7 @@ class Entry:
 
     @property
     def waiting(self) -> bool:
-        return not self.saved and not self.skipped
+        return not (self.saved or self.skipped or self.elsewhere)
 
 
 FILTERS: dict[str, Callable[[Entry], object]] = {
@@ -72,6 +75,10 @@ class Queue:
     def count(self, name: str) -> int:
         loaded = sum(1 for entry in self.entries if FILTERS[name](entry))
         return loaded + self.beyond * (name in ("All", "Unlabelled"))
+
+    def flags_for(self, person: Person) -> int:
+        flags = (entry.flag for entry in self.entries if entry.flag)
+        return sum(flag.is_for(person.name, reviews=person.can("review")) for flag in flags)
 
     def find(self, example_id: str | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.example.id == example_id), None)

@@ -59,12 +59,14 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
         beyond = hand.to_come if hand else batches.unread(db, batch)
-        if hand:
-            picks, standing = _their_part(project.person, hand, picks, standing)
         flagged, suggested = (
             flags.raised(db, batch, None if reviews else project.author),
             suggestions(db, batch),
         )
+        theirs = {pick.example.id for pick in picks}
+        if hand:
+            theirs, standing = _their_part(project.person, hand, picks, standing)
+        picks = [pick for pick in picks if pick.example.id in theirs or pick.example.id in flagged]
         unlabelled = [pick.example.id for pick in picks if pick.example.id not in standing]
         revealable = reviews and batch.purpose in ("demonstration", "audit")
         with_gold = set(examples.gold(db, "pool", unlabelled)) if revealable else set()
@@ -79,7 +81,8 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
             Entry(
                 example=pick.example,
                 number=number,
-                skipped=pick.state == "skipped" or bool(hand and name in hand.passed),
+                skipped=name in theirs and (pick.state == "skipped" or bool(hand and name in hand.passed)),
+                elsewhere=name not in theirs,
                 saved=_to_edit(rows, project.author),
                 rivals=[Version(row.author, row.label, in_brief(task, row.label)) for row in disputed],
                 flag=flagged.get(name),
@@ -93,15 +96,15 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
 
 def _their_part(
     person: Person, hand: Hand, picks: list[Pick], standing: dict[str, list[LabelRow]]
-) -> tuple[list[Pick], dict[str, list[LabelRow]]]:
+) -> tuple[set[str], dict[str, list[LabelRow]]]:
     """A reviewer also sees what others have dealt with, unless they have yet to answer it themselves."""
     theirs, reviews = hand.held | hand.passed, person.can("review")
     seen = {}
     for each, rows in standing.items():
         if shown := rows if reviews and each not in theirs else labels.typed_by(rows, person.name):
             seen[each] = shown
-    theirs |= seen.keys()
-    return [p for p in picks if p.example.id in theirs or (reviews and p.state == "skipped")], seen
+    skipped = {pick.example.id for pick in picks if reviews and pick.state == "skipped"}
+    return theirs | seen.keys() | skipped, seen
 
 
 def _under_review(db: Database, batch: Batch, task: Task, ids: list[str]) -> dict[str, Prediction]:
@@ -125,6 +128,6 @@ def _pace(standing: Mapping[str, Sequence[LabelRow]], author: str) -> float | No
         (row.at, row.seconds)
         for rows in standing.values()
         for row in rows
-        if row.author == author and row.seconds and not row.replaces
+        if row.author == author and row.source == "typed" and row.seconds and not row.replaces
     )
     return mean(seconds for _, seconds in timed[-_TIMED_SAVES:]) if timed else None

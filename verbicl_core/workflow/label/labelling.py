@@ -63,8 +63,13 @@ def save_label(
         source: Source = (
             "adjudicated" if adjudicate or (replaced and replaced.source == "adjudicated") else "typed"
         )
+        # A ruling stands above other people's answers, which stay theirs.
+        overrules = (
+            adjudicate and replaced and replaced.source == "typed" and replaced.author != project.author
+        )
+        replaces = None if overrules else save.replaces
         row = LabelRow(
-            example.id, label, source, project.author, save.replaces, save.seconds, save.suggestion, save.key
+            example.id, label, source, project.author, replaces, save.seconds, save.suggestion, save.key
         )
         labels.add(db, batch, [row])
         batches.put_back(db, batch, example.id)
@@ -75,12 +80,19 @@ def save_label(
 def set_flag(
     project: Project, key: str, example_id: str, comment: str | None, batch: Batch = DEMONSTRATIONS
 ) -> None:
-    """A comment of None clears the example's flag. An annotator's leaves other people's flags as they are."""
+    """A comment of None clears the example's flag. An annotator's leaves other people's flags as they are.
+
+    A reviewer's comment on somebody else's flag is a reply, which they get to see.
+    """
     if comment and len(comment) > LONGEST_COMMENT:
         raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
     with project.write("label") as db:
-        example, own = _example(db, batch, example_id), not project.person.can("review")
-        flags.add(db, batch, example.id, comment, project.author, key, own=own)
+        example, me, reviews = _example(db, batch, example_id), project.author, project.person.can("review")
+        flag = flags.raised(db, batch).get(example.id) if reviews and comment is not None else None
+        reply = flag is not None and any(each.author != me and not each.reply for each in flag.comments)
+        flags.add(
+            db, batch, example.id, comment, me, key, own=comment is not None or not reviews, reply=reply
+        )
 
 
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:

@@ -1,0 +1,1 @@
+alter table flags add column reply integer not null default 0;
