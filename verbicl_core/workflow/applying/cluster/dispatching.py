@@ -3,12 +3,13 @@
 import queue
 import threading
 import time
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from uuid import uuid4
 
 from distributed import Client, Future, KilledWorker, Queue
+from distributed.comm.core import CommClosedError
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import Metered
@@ -21,6 +22,7 @@ from verbicl_core.workflow.applying.partitions import Advance, Finished, Partiti
 _TASKS_A_WORKER = 2
 _CONNECT_SECONDS = 10
 _CHECK_EVERY_SECONDS = 0.5
+_GONE = "The scheduler has gone. Start it again, and run the same command to resume."
 
 
 def label_on_cluster(
@@ -65,13 +67,19 @@ def label_on_cluster(
                 raise desk.fault
 
 
-def _connected(address: str) -> Client:
+@contextmanager
+def _connected(address: str) -> Iterator[Client]:
     try:
-        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that `dask scheduler` printed."
         ) from None
+    try:
+        with client:
+            yield client
+    except CommClosedError:
+        raise UserError(_GONE) from None
 
 
 class _Cluster:
@@ -98,7 +106,7 @@ class _Cluster:
         if time.monotonic() - self._checked_at < _CHECK_EVERY_SECONDS:
             return
         if not self._is_connected:
-            raise UserError("The scheduler has gone. Start it again, and run the same command to resume.")
+            raise UserError(_GONE)
         workers = self._client.nthreads()
         self.size, self._checked_at = len(workers), time.monotonic()
         self.desk.keep_only(workers)
