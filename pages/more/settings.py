@@ -1,7 +1,8 @@
 """Settings: the models, the encoder, spending, and a backup."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NoReturn
+from uuid import uuid4
 
 import streamlit as st
 
@@ -11,17 +12,15 @@ from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
 from verbicl_core.models import price
 from verbicl_core.paths import SUFFIX
-from verbicl_core.records import EncoderSettings, ModelSettings, digest, to_json
+from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict.connecting import save_settings, start_connection_test
 from verbicl_core.workflow.wording import counted, money
 
 project = current_project()
-saved = project.settings
-# What is typed outlives a visit to another page, but not a change to what is saved.
-discards = st.session_state.get("settings_discards", 0)
-draft = digest(to_json([discards, saved.model, saved.writer, saved.encoder, saved.concurrency, saved.cap]))
+# The form keeps to the settings that it was filled from, so that a change made elsewhere loses nothing typed here.
+draft, saved = st.session_state.setdefault("settings_form", (uuid4().hex, project.settings))
 layout.heading(
     "Settings", "Your texts go only to a model that you choose here. Keys are never stored in a project."
 )
@@ -31,10 +30,15 @@ def kept(name: str) -> dict[str, Any]:
     return {"key": f"{name}_{draft}", "persist_state": "session"}
 
 
+def fill_again() -> NoReturn:
+    del st.session_state["settings_form"]
+    st.rerun()
+
+
 def test_connection(model: ModelSettings, key: str) -> None:
     if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
         with safe.showing_mistakes():
-            start_connection_test(project, model)
+            start_connection_test(project, model, saved.models)
             st.session_state["tested"] = key
     job = jobs.latest_job(project, "connection")
     if job and st.session_state.get("tested") == key and job.arguments["model"] == to_json(model):
@@ -124,18 +128,20 @@ with bar:
         "concurrency": concurrency,
         "cap": cap,
     }
-    changed = any(getattr(saved, name) != value for name, value in chosen.items())
-    st.session_state["settings_unsaved"] = changed
+    changed = {name: value for name, value in chosen.items() if getattr(saved, name) != value}
+    st.session_state["settings_unsaved"], latest = bool(changed), project.settings
+    if not changed and any(getattr(latest, name) != value for name, value in chosen.items()):
+        fill_again()
     # Never disabled: the click that leaves a field is the first that the page hears of its change.
     if (
         st.button("Save settings", type="primary" if changed else "secondary", key="save_settings")
         and changed
     ):
         with notices, safe.showing_mistakes():
-            save_settings(project, **chosen)
-            st.rerun()
-    if changed:
-        st.button("Discard", on_click=lambda: st.session_state.update(settings_discards=discards + 1))
+            save_settings(project, changed, saved.models)
+            fill_again()
+    if changed and st.button("Discard"):
+        fill_again()
     st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
     st.space("stretch")
     st.download_button(

@@ -51,3 +51,17 @@ def test_a_price_and_a_cap_are_saved_and_the_price_stays_with_its_model(tmp_path
     assert (project.settings.cap, project.settings.model.price) == (2.5, Price(0.15, 0))
     field(page, "Model").input("another").run()
     assert "Price: unknown" in enter("Most that one job", 3.0)
+
+
+def test_a_change_made_elsewhere_loses_neither_itself_nor_what_was_typed(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    project = Project.create(tmp_path / "p.verbicl", "classify")
+    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
+    page.query_params["project"] = project.path.name
+    page.run().switch_page("pages/more/settings.py").run()
+    project.configure(model=(other := ModelSettings("local:other")))
+    page.number_input[-1].set_value(0.5)
+    page.button(key="save_settings").click().run()
+    assert (project.settings.cap, project.settings.model) == (0.5, other)
+    project.configure(cap=2.0)
+    assert page.run().number_input[-1].value == 2

@@ -1,5 +1,6 @@
 """Choosing a model: confirming its server, trying it, and saving it."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from verbicl_core.models import check_connection, check_settings
@@ -14,25 +15,23 @@ def confirm_server(project: Project, model: ModelSettings) -> None:
     trust(model)
 
 
-def save_settings(
-    project: Project, model: ModelSettings, writer: ModelSettings | None, **others: Any
-) -> None:
-    """From a form that was filled with the saved settings."""
-    _confirm_typed(project, model, writer)
-    project.configure(model=model, writer=writer, **others)
+def save_settings(project: Project, changes: Mapping[str, Any], shown: Sequence[ModelSettings]) -> None:
+    """From a form that was filled with the models `shown`."""
+    _confirm_typed(project, shown, changes.get("model"), changes.get("writer"))
+    project.configure(**changes)
 
 
-def start_connection_test(project: Project, model: ModelSettings) -> None:
-    _confirm_typed(project, model)
+def start_connection_test(project: Project, model: ModelSettings, shown: Sequence[ModelSettings]) -> None:
+    _confirm_typed(project, shown, model)
     jobs.submit(project, "connection", model=model)
 
 
-def _confirm_typed(project: Project, *models: ModelSettings | None) -> None:
-    """A server that the project already named was not typed, and so is not confirmed."""
-    saved = project.granted("manage").settings.models
+def _confirm_typed(project: Project, shown: Sequence[ModelSettings], *models: ModelSettings | None) -> None:
+    """A server that the form already named was not typed, and so is not confirmed."""
+    project.person.require("manage")
     for model in filter(None, models):
         check_settings(model)  # a job is kept in the project, and an address may hold a password
-        trust(model, unless_in=saved)
+        trust(model, unless_in=shown)
 
 
 def try_connection(project: Project, model: ModelSettings, progress: Progress = silent) -> str:
