@@ -35,7 +35,7 @@ if unsaved and not labels.open:
         safe.warning("Your changes to the labels and guidelines are not saved yet.")
 with overview:
     if data.splits:
-        show_summary(data)
+        show_summary(project, data)
     else:
         safe.caption("Sizes, lengths and label counts appear here once you add a file.")
 with labels:

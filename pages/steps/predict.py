@@ -110,7 +110,8 @@ if not runs and (job is None or job.state == "done"):
 elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         own = (run.id for run in results(project, with_baselines=False) if run.done)
-        last = job.result["id"] if job and job.state == "done" else max(own, default=max(runs))
+        just_done = job and job.state == "done" and job.kind != "baseline"
+        last = job.result["id"] if job and just_done else max(own, default=max(runs))
         stopped = job.arguments.get("run_id") if job and job.state != "done" else None
         run = runs[
             st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))

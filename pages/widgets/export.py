@@ -48,5 +48,5 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
         written = export(project, subject, format_, run_id or None, with_gold=with_gold, current=not run_id)
         if written.remarks:
             safe.info("\n".join(written.remarks))
-        name = f"{project.name} {subject}{written.suffix}"
+        name = f"{project.name} {subject}{f' of run {run_id}' if run_id else ''}{written.suffix}"
         st.download_button("Download", written.data, name, on_click="ignore", icon=":material/download:")

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.browser import VERBICL
-from tests.support.data import exported, gold
+from tests.support.data import exported, file_of, gold
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
@@ -19,11 +19,13 @@ from verbicl_core.workflow.data.importing import import_file, import_rows
 from verbicl_core.workflow.data.task_edits import Edit
 from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.export.exporting import export, export_to, formats_for
+from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.notes.reviewing import add_note
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.scoring import score
 
 OSLO = [{"start": 8, "end": 12, "type": "LOC", "text": "Oslo"}]
 REPLIES = {
@@ -181,7 +183,35 @@ def test_a_suffix_that_does_not_suit_the_format_is_pointed_out(project, tmp_path
 @pytest.mark.parametrize("name", ["back.jsonl", "back.csv", "back.xlsx"])
 def test_an_export_that_comes_back_gives_no_gold_from_the_model(project, tmp_path, name):
     export_to(project, "pool", tmp_path / name)
-    assert '"labelled_by" is "model": 2' in import_file(project, tmp_path / name, replace_gold=True).report
+    assert "own predictions: 2" in import_file(project, tmp_path / name, replace_gold=True).report
     assert gold(project, "pool") == {"a": OSLO, "b": []}
     with pytest.raises(UserError, match="this project imported"):
         export_to(project, "labels", tmp_path / name)
+
+
+def test_only_what_was_changed_in_an_export_becomes_a_finished_label(project, tmp_path):
+    rows = exported(project, "pool")
+    rain = [{"start": 0, "end": 4, "type": "LOC", "text": "Rain"}]
+    save_label(project, Save("since", "a", rain, read_queue(project).find("a").saved.key))
+    edited = [row | {"label": []} if row["text"] == "Snow in Oslo" else row for row in rows]
+    assert (
+        "labels taken: 1."
+        in import_file(project, file_of(tmp_path, edited, "back.jsonl"), use="labels").report
+    )
+    now = {row["text"]: (row["label"], row["labelled_by"]) for row in exported(project, "pool")}
+    assert (now["Rain in Oslo"], now["Snow in Oslo"]) == ((rain, "person"), ([], "person"))
+    assert now["No place here"] == ([], "model")
+
+
+def test_another_models_label_for_a_known_text_stays_a_models(project):
+    import_rows(project, [Row("Hail in Rome", "p2", [], extra={"labelled_by": "model"})], use="labels")
+    assert [row["labelled_by"] for row in exported(project, "labels") if row["id"] == "p2"] == ["model"]
+
+
+def test_a_score_says_when_a_model_made_its_test_labels(project):
+    import_rows(
+        project, [Row("Just rain", label=[], extra={"labelled_by": "model"}), Row("Fog", label=[])], "test"
+    )
+    with ScriptedServer(lambda prompt: REPLIES["No place here"]) as server:
+        predict(project, model=ModelSettings("scripted", server.url), recipe=Recipe("random"))
+    assert any("A model made 1 of the test labels" in remark for remark in score(project).remarks)

@@ -13,6 +13,7 @@ from verbicl_core.store import jobs
 from verbicl_core.workflow.data.data_summary import data_summary
 from verbicl_core.workflow.data.importing import import_file, import_rows
 from verbicl_core.workflow.data.previewing import numbered_names
+from verbicl_core.workflow.data.removing import remove_import
 from verbicl_core.workflow.export.exporting import export_to
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
@@ -119,6 +120,24 @@ def test_gold_is_replaced_only_on_request(project):
     assert (gold(project, "pool"), project.task.allowed()) == ({"a": "good"}, ["good"])
     assert "now have gold: 1" in import_rows(project, changed, replace_gold=True).report
     assert gold(project, "pool") == dict.fromkeys("abc", "bad")
+
+
+def test_an_import_is_removed_only_while_its_texts_are_unused(project, tmp_path):
+    import_rows(project, [Row("used", "y", "good")], use="labels")
+    import_file(project, file_of(tmp_path, REVIEWS), test_share=0.3)
+    import_rows(project, [Row("last", "z", "bad")])
+    used, in_pool, set_aside, _ = data_summary(project).imports
+    with pytest.raises(UserError, match="must stay"):
+        remove_import(project, used)
+    remove_import(project, in_pool)
+    assert (texts(project, "pool"), gold(project, "pool")) == (["used", "last"], {"z": "bad"})
+    assert len(texts(project, "test")) == set_aside.added
+    with pytest.raises(UserError, match="removed already"):
+        remove_import(project, in_pool)
+    remove_import(project, set_aside)
+    with project.read() as db:
+        assert db.execute("pragma foreign_key_check").fetchall() == []
+    assert import_file(project, file_of(tmp_path, REVIEWS)).added_to == {"pool": 20}
 
 
 def test_a_test_file_that_comes_first_takes_the_pools_spelling(project):

@@ -5,14 +5,17 @@ from typing import Any
 
 import click
 
-from verbicl_core.cli.options import FILE, json_option, project_command
+from verbicl_core.cli.options import FILE, POSITIVE, json_option, project_command
 from verbicl_core.cli.reading import text_options
-from verbicl_core.cli.terminal import ProgressLine, emit
+from verbicl_core.cli.terminal import ProgressLine, emit, say
+from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
+from verbicl_core.workflow.data.data_summary import data_summary, import_line
 from verbicl_core.workflow.data.importing import LabelUse, import_file
 from verbicl_core.workflow.data.previewing import numbered_names
+from verbicl_core.workflow.data.removing import remove_import
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
@@ -80,6 +83,21 @@ def import_(
         progress=ProgressLine(),
     )
     emit(as_json, done, done.sentence, done.remarks)
+
+
+@project_command()
+@click.option("--remove", type=POSITIVE, metavar="NUMBER", help="Take out the texts that this import added.")
+def imports(project: Project, remove: int | None, as_json: bool) -> None:
+    """List what was imported, or take a file's texts out again."""
+    listed = data_summary(project).imports
+    if remove:
+        if remove > len(listed):
+            raise UserError(f"There is no import {remove}. List them without --remove.")
+        remove_import(project, listed[remove - 1])
+        say(f"Removed {import_line(listed[remove - 1])}")
+        listed = data_summary(project).imports
+    lines = (f"{number}. {import_line(each)}" for number, each in enumerate(listed, 1))
+    emit(as_json, listed, "\n".join(lines) or "Nothing is imported.")
 
 
 @click.command()

@@ -74,6 +74,8 @@ def _flatten(task: _Task, file_is_annotated: bool, draft: Draft) -> Fields:
     draft.remarks.tally("A model's predictions, skipped", len(task.predictions))
     if not file_is_annotated or draft.options.label_column == "":
         return data
+    if data.get("labelled_by") == "model" and task.annotations:  # it went out as a prediction
+        data = data | {"labelled_by": "person"}
     return flat.beside({"label": _label(task, draft)}, data, draft.remarks)
 
 

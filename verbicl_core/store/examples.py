@@ -97,3 +97,10 @@ def distinct_gold(db: Database, split: Split) -> Iterator[Label]:
 def lengths(db: Database, split: Split) -> list[int]:
     """In characters, shortest first."""
     return [n for (n,) in db.execute("select length(text) from examples where split = ? order by 1", [split])]
+
+
+def with_a_models_label(db: Database, split: Split, ids: Collection[str]) -> int:
+    """How many of these came in a file that says a model labelled them."""
+    query = f"""select count(*) from examples e where split = ? and {_AMONG}
+        and json_extract(extra, '$.labelled_by') = 'model'"""
+    return int(db.execute(query, [split, json.dumps(list(ids))]).fetchone()[0])

@@ -19,6 +19,7 @@ create temp table incoming (n integer primary key, split, id, fingerprint, label
 create temp table placed (n integer primary key, split text, id text, is_new, clashes);
 create index temp.placed_by_id on placed (split, id);
 """
+_MAKERS = "('model', 'person', 'gold')"
 _UNPLACED = "from incoming where split = :split and n not in (select n from placed)"
 _LABELLED = """from placed p cross join incoming i using (n)
     cross join examples e on e.split = p.split and e.id = p.id"""
@@ -122,16 +123,16 @@ def add_examples(db: Database, split: Split) -> None:
     )
 
 
-def leave_out_models_labels(db: Database, split: Split) -> int:
-    """Of the rows that the project has already. Returns how many would have changed their example's gold."""
-    return db.execute(
-        f"""update incoming set label = null where n in (
-            select n {_LABELLED} left join gold g on g.row = e.row
-            where p.split = ? and not is_new and i.label is not null and i.label is not g.label
-            and lower(trim(json_extract(i.extra, '$.labelled_by'))) = 'model'
-        )""",
+def credit_labels(db: Database, split: Split) -> None:
+    """A known example's `labelled_by` column follows the label that it is getting. A user's own words there stay."""
+    db.execute(
+        f"""update examples set extra = json_set(extra, '$.labelled_by', maker) from (
+            select e.row as known, json_extract(i.extra, '$.labelled_by') as maker {_LABELLED}
+            where p.split = ? and not is_new and i.label is not null
+        ) where row = known and maker in {_MAKERS}
+        and coalesce(json_extract(extra, '$.labelled_by'), iif(maker = 'model', maker, null)) in {_MAKERS}""",
         [split],
-    ).rowcount
+    )
 
 
 def gold_changes(db: Database, split: Split) -> tuple[int, int]:

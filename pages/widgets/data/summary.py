@@ -7,7 +7,10 @@ import streamlit as st
 
 from pages.widgets import safe
 from pages.widgets.data.parts import section
-from verbicl_core.workflow.data.data_summary import DataSummary, SplitSummary
+from verbicl_core.records import digest, to_json
+from verbicl_core.workflow.data.data_summary import DataSummary, Import, SplitSummary, import_line
+from verbicl_core.workflow.data.removing import remove_import
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
 _BARS = 12
@@ -21,7 +24,7 @@ _FACTS: dict[str, Callable[[SplitSummary], str]] = {
 }
 
 
-def show_summary(data: DataSummary) -> None:
+def show_summary(project: Project, data: DataSummary) -> None:
     sizes, names = st.columns(2, gap="large")
     with sizes:
         section("Sizes")
@@ -40,23 +43,32 @@ def show_summary(data: DataSummary) -> None:
         elif "pool" in data.splits:
             safe.caption("There is no test set yet. You need one only to score the model.")
         section("Where it came from")
-        _origins(data)
+        _origins(project, data)
     with names:
         section("Labels in the pool", f"in {counted(data.labelled, 'text')}" if data.labelled else "")
         _distribution(data)
 
 
-def _origins(data: DataSummary) -> None:
+def _origins(project: Project, data: DataSummary) -> None:
     with st.container(gap="xsmall"):
         if data.provenance:
             safe.caption(data.provenance)
         for each in data.imports:
-            kind = "finished labels" if each.finished else "gold"
-            safe.caption(
-                f"{each.source or 'Rows from Python'}: {counted(each.added, 'text')} to the "
-                f"{_SPLITS[each.split].lower()}{f', with {kind}' if each.labelled else ''}. "
-                f"Imported by {each.author} on {each.at[:10]}."
-            )
+            with st.container(horizontal=True, vertical_alignment="center"):
+                safe.caption(import_line(each))
+                if each.added and not each.finished:
+                    _remove_button(project, each)
+
+
+def _remove_button(project: Project, entry: Import) -> None:
+    key = digest(to_json(entry))
+    with st.popover("Remove", type="tertiary", key=f"removing_{key}"):
+        safe.caption("Takes these texts and their gold out of the project. Your file stays as it is.")
+        if st.button(f"Remove {counted(entry.added, 'text')}", key=f"remove_{key}"):
+            with safe.showing_mistakes():
+                remove_import(project, entry)
+                st.session_state["outcome"] = "success", f"Removed {counted(entry.added, 'text')}."
+                st.rerun()
 
 
 def _distribution(data: DataSummary) -> None:

@@ -55,6 +55,7 @@ def saved_whole(project: Project) -> bool:
     _save(project, set())
     if has_unsaved_changes(project):
         st.session_state.pop("data_view")
+        st.session_state.setdefault("outcome", ("error", "A merge needs confirming. Press Save changes."))
         return False
     st.session_state.pop("outcome")
     return True

@@ -8,11 +8,12 @@ from verbicl_core.records import Label, Split, TaskSpec
 from verbicl_core.store import examples, imports, labels, rows
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
-from verbicl_core.store.imports import Import
+from verbicl_core.store.imports import Import as Import
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.remembering import until_the_data_changes
+from verbicl_core.workflow.wording import counted
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,17 @@ def data_summary(project: Project) -> DataSummary:
         tally[False],
         settings.provenance,
         listed,
+    )
+
+
+def import_line(entry: Import) -> str:
+    place, kind = (
+        "pool" if entry.split == "pool" else "test set",
+        "finished labels" if entry.finished else "gold",
+    )
+    return (
+        f"{entry.source or 'Rows from Python'}: {counted(entry.added, 'text')} to the {place}"
+        f"{f', with {kind}' if entry.labelled else ''}. Imported by {entry.author} on {entry.at[:10]}."
     )
 
 

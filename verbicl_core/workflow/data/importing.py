@@ -17,6 +17,7 @@ from verbicl_core.store.imports import Import
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.data.import_names import Names, settle_test_names
 from verbicl_core.workflow.data.previewing import read_file
+from verbicl_core.workflow.data.returning import Returning
 from verbicl_core.workflow.data.splitting import Division
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.wording import counted
@@ -160,13 +161,18 @@ def import_rows(
         with project.write() as db:
             with incoming.unlocked(db):
                 basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
-                incoming.stage(db, reported(names.respelt(division), "Importing", len(rows), progress))
+                returning = Returning(db, as_labels=use == "labels")
+                sifted = returning.sifted(names.respelt(division))
+                incoming.stage(db, reported(sifted, "Importing", len(rows), progress))
+                names.labelled -= returning.unchanged
                 added = _place(db, [side for side in ("pool", "test") if names.rows[side]])
             if _basis(db) == basis:
                 division.save(db)
                 remarks = _copy_in(db, names, added, use, source, project.author, replace_gold)
                 break
-    return _summed_up(project, names, added, [*names.remarks, *division.remarks, *remarks])
+    return _summed_up(
+        project, names, added, [*names.remarks, *division.remarks, *returning.remarks, *remarks]
+    )
 
 
 def _basis(db: Database) -> object:
@@ -200,6 +206,7 @@ def _copy_in(
     task, remarks = names.learn(), []
     for side in added:
         incoming.add_examples(db, side)
+        incoming.credit_labels(db, side)
         if finished := use == "labels" and side == "pool":
             remarks += _add_labels(db, author)
         elif names.labelled[side]:
@@ -209,8 +216,6 @@ def _copy_in(
 
 
 def _add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
-    """An export that comes back must not have its run scored against its own answers."""
-    by_model = incoming.leave_out_models_labels(db, side)
     first, other = incoming.gold_changes(db, side)
     if other and not replace_gold:
         raise OtherGold(other)
@@ -218,14 +223,13 @@ def _add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
     remarks = {
         f"Texts that were here already and now have gold: {first:,}.": first,
         f"The gold of {counted(other, 'example')} was replaced by this file's.": other,
-        f'Labels not taken as gold, because their "labelled_by" is "model": {by_model:,}. Change it in any row that '
-        "you have checked.": by_model,
     }
     return [said for said, applies in remarks.items() if applies]
 
 
 def _add_labels(db: Database, author: str) -> list[str]:
     standing, differing = labels.standing(db, DEMONSTRATIONS), 0
+    taken = 0
     for given in batched(incoming.labels(db, "pool")):
         rows = []
         for example_id, label in given:
@@ -234,12 +238,13 @@ def _add_labels(db: Database, author: str) -> list[str]:
                 own = next((row.key for row in earlier if row.author == author), None)
                 rows.append(LabelRow(example_id, label, "imported", author, replaces=own))
         labels.add(db, DEMONSTRATIONS, rows)
+        taken += len(rows)
         differing += sum(row.example_id in standing for row in rows)
     batches.append(
         db, DEMONSTRATIONS, (example_id for example_id, _ in incoming.labels(db, "pool")), IMPORTED
     )
     remark = f"Labels that differ from earlier ones: {differing:,}. Yours are replaced; other people's become disputed."
-    return [remark] if differing else []
+    return [f"Finished labels taken: {taken:,}.", *[remark] * bool(differing)]
 
 
 def _summed_up(project: Project, names: Names, added: dict[Split, int], remarks: list[str]) -> Imported:

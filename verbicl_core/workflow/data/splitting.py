@@ -114,3 +114,9 @@ def _without(row: Row, column: str) -> Row:
     if row.extra.get(column) not in ("pool", "test"):
         return row
     return replace(row, extra={name: value for name, value in row.extra.items() if name != column})
+
+
+def forget_removed(db: Database) -> None:
+    """A text that has left the test set may come back on either side."""
+    if aside := set(settings.get(db, _SET_ASIDE, [])):
+        settings.put(db, _SET_ASIDE, sorted(aside.intersection(map(digest, examples.texts(db, "test")))))

@@ -58,7 +58,10 @@ def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answe
             if not first:
                 found[batch.split, each] = batch, row
             clashes += bool(first and row and first.label != row.label)
-    remarks.tally("Texts labelled differently in two batches, which get the earlier batch's label", clashes)
+    remarks.tally(
+        "Texts labelled differently in two batches, where a pick's label comes first, then the oldest",
+        clashes,
+    )
     remarks.tally(
         "Disputed labels, not used until they are settled", sum(not row for _, row in found.values())
     )
@@ -132,9 +135,14 @@ def of_pool(db: Database, run: Run, remarks: Remarks) -> Answers:
         )
     answers = _overlaid(_of_model(db, run, remarks), of_people(db, remarks))
     missing = Answered(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
-    return {
+    whole: Answers = {
         ("pool", each): answers.get(("pool", each), missing) for each in examples.fingerprints(db, "pool")
     }
+    if uncovered := sum(each is missing for each in whole.values()):
+        remarks.say(
+            f"Run {run.id} left out {uncovered:,} of the pool's texts. Choose a run that has them, or predict the rest."
+        )
+    return whole
 
 
 def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool = False) -> list[Row]:

@@ -64,6 +64,7 @@ class JudgedRun:
     usage: Usage
     sample: Sample | None
     in_doubt: list[Prediction]
+    gold_by_a_model: int
 
     @cached_property
     def by_id(self) -> dict[str, JudgedExample]:
@@ -103,7 +104,7 @@ class AuditSize:
 class Score:
     """`value` and `interval` are the headline metric's. `usage` is what the scored predictions took to make.
 
-    Where replies were weighed against the labels' learners, `model_alone` is the headline metric without them.
+    Where replies were `weighed` against the labels' learners, `model_alone` is the headline metric without them.
     """
 
     run: int
@@ -121,6 +122,7 @@ class Score:
     usage: Usage
     confidence: Separation
     audit: AuditSize | None
+    weighed: bool
     model_alone: float | None
     remarks: list[str]
 
@@ -164,6 +166,11 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
     with sources.project.read() as db:
         spec, predicted = in_current_names(db, run.id, labeller.spec, sample.ids if sample else None)
         usage = large_runs.usage(db, run.id)
+        by_a_model = (
+            _gold_by_a_model(db, [example.id for example, _ in predicted], truth)
+            if run.split == "test"
+            else 0
+        )
         # A run that is still going may have stored more since its record was read.
         run = runs.get(db, run.id) or run
     task = task_for(spec, scoring)
@@ -178,7 +185,12 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
         )
     judged = [JudgedExample(e, truth[e.id], p, task.compare(e, truth[e.id], p.answer)) for e, p in scorable]
     in_doubt = [prediction for example, prediction in predicted if sample and example.id in sample.doubtful]
-    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt)
+    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt, by_a_model)
+
+
+def _gold_by_a_model(db: Database, ids: list[str], truth: dict[str, Label]) -> int:
+    from_files = (truth.keys() & ids) - labels.current(db, REFERENCE).keys()
+    return examples.with_a_models_label(db, "test", from_files)
 
 
 def score(project: Project, run_id: int | None = None, scoring: str = "strict") -> Score:
@@ -206,6 +218,8 @@ def score_of(judged: JudgedRun) -> Score:
         "Stale: the label names changed after this run. Its answers are scored in the new ones.": run.stale,
         f"The labelled examples include {counted(seen, 'test text')}, which can lift the score.": seen
         and not sample,
+        f"A model made {judged.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
+        "agreement with that model, which may be wrong.": judged.gold_by_a_model,
         f"Left out for lack of gold: {counted(run.done - len(rows), 'prediction')}.": not sample
         and run.done > len(rows),
         "The labels hold nothing to find, so the score says nothing.": not any(
@@ -230,6 +244,7 @@ def score_of(judged: JudgedRun) -> Score:
         usage=sum((each.prediction.usage for each in judged.examples), Usage()),
         confidence=separation([e.prediction for e in judged.examples], [e.right for e in judged.examples]),
         audit=_audit_size(judged, sample) if sample else None,
+        weighed=bool(judged.labeller.weights),
         model_alone=_model_alone(judged),
         remarks=[
             *(sample.remarks if sample else []),

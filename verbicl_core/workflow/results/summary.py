@@ -102,11 +102,8 @@ def halving_sentence(size: AuditSize) -> str:
 
 
 def model_alone_lines(score: Score) -> list[str]:
-    if score.model_alone is None:
-        return []
-    return [
-        f"Includes small learners fitted on the labels. The model’s replies alone score {score.model_alone:.1%}."
-    ]
+    alone = "" if score.model_alone is None else f" The model’s replies alone score {score.model_alone:.1%}."
+    return [f"Includes small learners fitted on the labels.{alone}"] * score.weighed
 
 
 def confidence_card(found: Separation) -> Card:
