@@ -3,7 +3,7 @@
 import streamlit as st
 
 from pages.widgets import layout, safe
-from pages.widgets.batches import PURPOSES, batch_name, onward_button, with_other_people
+from pages.widgets.batches import PURPOSES, batch_name, onward_button, watch_for_work, with_other_people
 from pages.widgets.editors import queue_editor
 from pages.widgets.job_panel import job_panel
 from pages.widgets.session import current_project
@@ -112,12 +112,20 @@ with st.container(horizontal=True, vertical_alignment="center"):
 with st.container():
     if project.person.can("review") and not queue.count("Unlabelled"):
         with_other_people(project, batch)
+    if not queue.count("Unlabelled"):
+        watch_for_work(project)
     if queue.entries:
         job_panel(project, "select", "suggestions")
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):
-        layout.placeholder("Nothing for you here", "Nothing is waiting, or the rest is with other people.")
+        unqueued = for_scoring and not queued_in(project, batch)
+        why = (
+            "An owner has yet to queue the test texts."
+            if unqueued
+            else "Nothing is waiting, or the rest is with other people."
+        )
+        layout.placeholder("Nothing for you here", why)
     st.stop()
 if not queue.entries and for_scoring:
     with st.container(border=True):

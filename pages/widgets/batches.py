@@ -14,8 +14,11 @@ from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.teamwork.assigning import take_over, waiting_for, work_on
-from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.teamwork.sharing import public_url
+from verbicl_core.workflow.teamwork.waiting import OwnWork, own_work
 from verbicl_core.workflow.wording import counted
+
+_WATCH_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -75,3 +78,19 @@ def with_other_people(project: Project, batch: Batch) -> None:
         safe.info(f"Others still have examples to label: {', '.join(holders)}.{how}")
         if not work.division:
             st.button("Take them over", on_click=take_over, args=(project, batch))
+
+
+def watch_for_work(project: Project) -> None:
+    """It waits for a click, since drawing the page would deal examples to someone who may have gone."""
+
+    @st.fragment(run_every=_WATCH_SECONDS)
+    def watch(before: OwnWork) -> None:
+        now = own_work(project)
+        if now.to_label > before.to_label or now.to_read > before.to_read:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                safe.info("There is something new for you.")
+                if st.button("Show it", type="primary"):
+                    st.rerun()
+
+    if public_url() is not None:
+        watch(own_work(project))

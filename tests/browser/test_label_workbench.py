@@ -9,7 +9,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.labelling import Save, add_name, save_label
 from verbicl_core.workflow.label.suggesting import suggest
 from verbicl_core.workflow.project import Project
 
@@ -71,6 +71,20 @@ def test_a_stale_tab_is_told_and_keeps_what_it_typed(app, page):
     assert stored(me.project) == {"0": "theirs(x)"}
     me.click("Save and next")
     assert me.saved() == {"0": "mine(x)"}
+
+
+def test_enter_is_the_other_look_that_a_new_name_asked_for(app, page):
+    project = classes(app.home, 2)
+    for each in "01":
+        save_label(project, Save(each, each, "pos"))
+    add_name(project, "labels", "mixed")
+    page.goto(app.url("label", project))
+    page.get_by_role("button", name="See 2 flagged").click()
+    page.get_by_role("button", name="Open example 1").click()
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Clear 1 from name changes").click()
+    expect(page.get_by_role("button", name="Flagged 0")).to_be_visible()
+    assert len(history(project)) == 2
 
 
 def test_skip_flag_and_settling_a_dispute_from_the_table(app, page):

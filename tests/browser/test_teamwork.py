@@ -57,7 +57,7 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
         page.get_by_role("button", name="1 flag to read").click()
         page.get_by_role("button", name="Open example 1").click()
         page.get_by_role("button", name="Reply").click()
-        page.get_by_placeholder("Your reply").fill("No, a city.")
+        page.get_by_placeholder("Your reply to ada").fill("No, a city.")
         page.keyboard.press("Enter")
         expect(page.get_by_role("button", name="1 flag to read")).to_be_hidden()
         assert read_queue(annotators[0]).find("0").flag.comment == "Is Graz a port?\nNo, a city."

@@ -15,21 +15,24 @@ from tests.support.labelling import stored, to_label
 from tests.support.projects import with_picks
 from tests.support.team import as_role, with_team
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.records import Term, to_json
+from verbicl_core.records import Row, Term, to_json
 from verbicl_core.store import batches
-from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.data.importing import import_rows
 from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.label.flagging import clear_automatic_flags, set_flag
 from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, reveal, save_label, set_flag
+from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.label.skipping import put_back, skip
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.reporting import facts
-from verbicl_core.workflow.results.scoring import judge
+from verbicl_core.workflow.results.scoring import judge, truth_of_test_set
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
+from verbicl_core.workflow.select.selecting import select_reference
 from verbicl_core.workflow.teamwork import team
 from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer, to_settle
 from verbicl_core.workflow.teamwork.assigning import split_batch, take_over, waiting_for, work_on
@@ -195,7 +198,7 @@ def test_a_stale_tab_does_not_undo_a_reviewers_correction(tmp_path):
             save(ada, "0", "pos", stale)
 
 
-def test_a_reply_reaches_only_those_who_had_asked(tmp_path):
+def test_a_reply_reaches_only_the_person_who_asked_and_passes_over_nothing(tmp_path):
     project = classes(tmp_path, 1)
     ada, bo = with_team(project, "ada", "bo")
     split_batch(project, ["ada", "bo"], 1)
@@ -204,15 +207,44 @@ def test_a_reply_reaches_only_those_who_had_asked(tmp_path):
         flag = read_queue(person).find("0").flag
         return flag and flag.comment, own_work(person).to_read
 
-    set_flag(ada, "a", "0", "Sarcasm?")
-    assert list(map(seen_by, (project, ada, bo))) == [("Sarcasm?", 1), ("Sarcasm?", 0), (None, 0)]
-    set_flag(project, "b", "0", "Yes.")
-    assert list(map(seen_by, (project, ada, bo))) == [("Sarcasm?\nYes.", 0), ("Sarcasm?\nYes.", 1), (None, 0)]
-    set_flag(bo, "c", "0", "Odd")
-    assert (seen_by(bo), seen_by(ada)) == (("Odd", 0), ("Sarcasm?\nYes.", 1))
-    set_flag(bo, "d", "0", None)
-    set_flag(ada, "e", "0", None)
-    assert seen_by(project) == seen_by(ada) == (None, 0)
+    set_flag(ada, "a", "0", "Sarcasm?"), set_flag(bo, "b", "0", "Odd")
+    assert list(map(seen_by, (project, ada, bo))) == [("Sarcasm?\nOdd", 1), ("Sarcasm?", 0), ("Odd", 0)]
+    with pytest.raises(Forbidden):
+        set_flag(bo, "c", "0", None, thread="ada", seen="a")
+    set_flag(project, "d", "0", "Yes.", thread="ada", seen="a")
+    assert (seen_by(ada), seen_by(bo)) == (("Sarcasm?\nYes.", 1), ("Odd", 0))
+    set_flag(bo, "e", "0", "Or not")
+    for person, comment, thread, seen in (
+        (project, "No.", "bo", "b"),
+        (project, None, "bo", "b"),
+        (ada, None, "ada", "a"),
+    ):
+        with pytest.raises(ConflictError):
+            set_flag(person, "f", "0", comment, thread=thread, seen=seen)
+    save(bo, "0")
+    apply_edit(project, Edit(added={"labels": (Term("mixed"),)}))
+    assert "mixed" in seen_by(project)[0] and seen_by(bo) == ("Odd\nOr not", 0)
+    clear_automatic_flags(project)
+    set_flag(project, "g", "0", None, thread="bo", seen="e")
+    assert (seen_by(project), seen_by(bo)) == (("Sarcasm?\nYes.", 0), (None, 0))
+
+
+def test_a_shared_test_text_is_kept_from_a_reviewer_who_has_yet_to_answer_it(tmp_path):
+    project = classes(tmp_path, 1)
+    import_rows(project, [Row("held out", "t")], "test")
+    select_reference(project, 1)
+    [ada] = with_team(project, "ada")
+    rae = as_role(project, "reviewer", team.add_person(tmp_path, OWNER, "rae", "reviewer").name)
+    split_batch(project, ["ada", "rae"], 1, batch=REFERENCE)
+    save(ada, "t", batch=REFERENCE), set_flag(ada, "a", "t", "I said pos", REFERENCE)
+
+    def shown():
+        with project.read() as db:
+            return truth_of_test_set(db), bool(read_queue(rae, REFERENCE).find("t").flag)
+
+    assert shown() == ({}, False)
+    save(rae, "t", batch=REFERENCE)
+    assert shown() == ({"t": "pos"}, True)
 
 
 def test_a_reviewer_can_read_a_flag_on_an_unlabelled_example_without_being_dealt_it(tmp_path):
@@ -223,7 +255,7 @@ def test_a_reviewer_can_read_a_flag_on_an_unlabelled_example_without_being_dealt
     set_flag(ada, "a", "1", "Which?")
     queue = read_queue(rae)
     assert [entry.flag.comment for entry in queue.entries] == ["Which?"]
-    assert (waiting(rae), queue.flags_for(rae.person), own_work(rae).to_read) == ([], 1, 1)
+    assert (waiting(rae), own_work(rae).to_read) == ([], 1)
 
 
 def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_path):

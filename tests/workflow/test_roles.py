@@ -51,7 +51,7 @@ OPEN_TO = {
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
         guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit again
         cancel whole_queue split_batch work_on agreement_on disputes_in take_answer to_settle take_over
-        encoder_of targets_of
+        clear_automatic_flags encoder_of targets_of
         forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
         sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note""",

@@ -70,14 +70,14 @@ def listed(db: Database, batch: Batch, example_id: str | None = None) -> list[As
     return [Assignment(*each) for each in found]
 
 
-def awaiting_an_answer(db: Database, batch: Batch) -> set[str]:
-    """The shared examples that someone holds and has yet to label."""
+def awaiting_an_answer(db: Database, batch: Batch, person: str | None = None) -> set[str]:
+    """The shared examples that this person, or else anyone, holds and has yet to label."""
     found = db.execute(
         """select e.id from assignments a join seats using (batch, row) join examples e using (row)
-        where batch = ? and wanted > 1 and state = 'held'
+        where batch = ? and wanted > 1 and state = 'held' and person = coalesce(?, person)
         and not exists (select 1 from labels where batch = a.batch and row = a.row
             and (author = a.person or source != 'typed'))""",
-        [batch.id],
+        [batch.id, person],
     )
     return {each for (each,) in found}
 

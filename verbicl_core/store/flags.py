@@ -1,6 +1,7 @@
 """Flags that ask for another look at an example. Rows are only ever added.
 
-A row takes the place of all before it or, if it is its author's `own`, of theirs alone.
+Each person who flags an example has a thread, named after them. A row adds a comment to one, or clears it.
+A row from before there were threads takes the place of all before it or, if it is its author's `own`, of theirs.
 """
 
 from collections import defaultdict
@@ -14,90 +15,84 @@ from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import now
 from verbicl_core.store.examples import ROW
 
+# The thread of the flags that a change of label names raises. No person has this name.
+AUTOMATIC = ""
+
 
 @dataclass(frozen=True)
 class Comment:
-    """A `reply` is a reviewer's, to whoever has flagged the example."""
-
+    key: str
     author: str
     text: str
-    reply: bool
+
+
+@dataclass(frozen=True)
+class Thread:
+    asker: str
+    comments: tuple[Comment, ...]
+
+    def waits_for(self, person: str) -> bool:
+        """Whether its last word is someone's question, or an answer to this person's."""
+        last = self.comments[-1].author
+        return last != person and self.asker in (last, person)
 
 
 @dataclass(frozen=True)
 class Flag:
-    """Each person's latest comment, oldest first."""
-
-    comments: tuple[Comment, ...]
+    threads: tuple[Thread, ...]
 
     @property
     def comment(self) -> str:
-        return "\n".join(each.text for each in self.comments if each.text)
+        return "\n".join(each.text for thread in self.threads for each in thread.comments if each.text)
 
     @property
     def signed(self) -> str:
         return "\n".join(
-            f"{each.author}: {each.text}" if each.text else each.author for each in self.comments
+            ": ".join(filter(None, (thread.asker and each.author, each.text)))
+            for thread in self.threads
+            for each in thread.comments
         )
-
-    def is_for(self, person: str, *, reviews: bool) -> bool:
-        """Whether its last word is a question that they could answer, or an answer to theirs."""
-        last = self.comments[-1]
-        asked = any(each.author == person and not each.reply for each in self.comments)
-        return last.author != person and (asked if last.reply else reviews)
 
 
 def add(
-    db: Database,
-    batch: Batch,
-    example_id: str,
-    comment: str | None,
-    author: str,
-    key: str,
-    *,
-    own: bool = True,
-    reply: bool = False,
+    db: Database, batch: Batch, example_id: str, thread: str, text: str | None, author: str, key: str
 ) -> None:
-    """A comment of None clears the flag. Adding the same key twice does nothing."""
+    """A text of None clears the thread."""
     db.execute(
-        f"""insert into flags (key, batch, row, comment, author, at, own, reply)
-        values (?, ?, {ROW}, ?, ?, ?, ?, ?) on conflict (key) do nothing""",
-        [key, batch.id, batch.split, example_id, comment, author, now(), own, reply],
+        f"insert into flags (key, batch, row, comment, author, at, thread) values (?, ?, {ROW}, ?, ?, ?, ?)",
+        [key, batch.id, batch.split, example_id, text, author, now(), thread],
     )
+
+
+def has(db: Database, key: str) -> bool:
+    return db.execute("select 1 from flags where key = ?", [key]).fetchone() is not None
 
 
 def flag_for_another_look(
-    db: Database, batch: Batch, example_ids: Iterable[str], comment: str, author: str
+    db: Database, batch: Batch, example_ids: Iterable[str], text: str, author: str
 ) -> None:
-    """A comment that this person has on an example is kept above the new one."""
     before = raised(db, batch)
     for each in example_ids:
-        standing = before[each].comments if each in before else ()
-        earlier = next((said for said in standing if said.author == author), Comment(author, "", False))
-        if comment not in earlier.text:
-            add(
-                db,
-                batch,
-                each,
-                f"{earlier.text}\n{comment}".strip(),
-                author,
-                uuid4().hex,
-                reply=earlier.reply,
-            )
+        if each not in before or text not in before[each].comment:
+            add(db, batch, each, AUTOMATIC, text, author, uuid4().hex)
 
 
-def raised(db: Database, batch: Batch, only_by: str | None = None) -> dict[str, Flag]:
-    """The flags that nobody has cleared, by example id. `only_by` leaves one person's, with the replies since."""
+def raised(db: Database, batch: Batch) -> dict[str, Flag]:
+    """The flags that nobody has cleared, by example id."""
     found = db.execute(
-        """select e.id, comment, author, own, reply from flags join examples e using (row)
+        """select e.id, key, author, comment, thread, own from flags join examples e using (row)
         where batch = ? order by flags.id""",
         [batch.id],
     )
-    standing: dict[str, list[Comment]] = defaultdict(list)
-    for each, text, author, own, reply in found:
-        comments = [said for said in standing[each] if own and said.author != author]
-        if text is not None and (reply or only_by in (None, author)):
-            comments.append(Comment(author, text, bool(reply)))
-        # A reply goes with the last question.
-        standing[each] = comments if any(not said.reply for said in comments) else []
-    return {each: Flag(tuple(comments)) for each, comments in standing.items() if comments}
+    standing: dict[str, dict[str, tuple[Comment, ...]]] = defaultdict(dict)
+    for each, key, author, text, thread, own in found:
+        if thread is None:
+            standing[each] = {
+                asker: said for asker, said in standing[each].items() if own and asker != author
+            }
+        threads, asker = standing[each], author if thread is None else thread
+        if text is None:
+            threads.pop(asker, None)
+        else:
+            threads[asker] = (*threads.get(asker, ()), Comment(key, author, text))
+    return {each: Flag(tuple(Thread(*pair) for pair in up.items())) for each, up in standing.items() if up}

@@ -14,7 +14,7 @@ from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
 
-Source = Literal["typed", "revealed", "imported", "adjudicated"]
+Source = Literal["typed", "revealed", "imported", "adjudicated", "reviewed"]
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,13 @@ def get(db: Database, run_id: int) -> Run | None:
     return next(iter(_runs(db, "id = ?", run_id)), None)
 
 
+def any_on(db: Database, split: Split) -> bool:
+    return (
+        db.execute("select 1 from runs where split = ? and purpose = 'predict'", [split]).fetchone()
+        is not None
+    )
+
+
 def listed(db: Database, purpose: RunPurpose = "predict") -> list[Run]:
     """Newest first."""
     return _runs(db, "purpose = ?", purpose)

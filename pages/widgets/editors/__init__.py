@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.widgets.components import Component
 from verbicl_core.records import Json
-from verbicl_core.workflow.label import labelling, skipping
+from verbicl_core.workflow.label import flagging, labelling, skipping
 from verbicl_core.workflow.label.entries import FILTERS, Entry, Queue
 from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, Batch, whole_queue
 from verbicl_core.workflow.label.labelling import Save
@@ -41,7 +41,16 @@ EDITORS = {
     "parse": Editor(("form_parser.js", "forms.js", "forms.css"), typed=True),
     "classify": Editor(("palette.js", "classes.js")),
 }
-_WORKBENCH = ("queue.js", "desk.js", "panels.js", "table.js", "keys.js", "viewpoint.js", "workbench.js")
+_WORKBENCH = (
+    "queue.js",
+    "desk.js",
+    "flags.js",
+    "panels.js",
+    "table.js",
+    "keys.js",
+    "viewpoint.js",
+    "workbench.js",
+)
 
 
 def queue_editor(project: Project, queue: Queue) -> None:
@@ -51,7 +60,8 @@ def queue_editor(project: Project, queue: Queue) -> None:
     data = _data(project, queue, queue.around(view.get("at"))) | {
         "view": view,
         "purpose": queue.batch.purpose,
-        "toRead": queue.flags_for(project.person),
+        "toRead": flagging.to_read(project.person, (entry.flag for entry in queue.entries)),
+        "automatic": sum(flagging.is_automatic(entry.flag) for entry in queue.entries),
         "inATeam": public_url() is not None,
         "beyond": queue.beyond,
         "counts": {name: queue.count(name) for name in FILTERS},
@@ -104,7 +114,12 @@ def _apply(project: Project, batch: Batch, action: Action) -> bool:
         case "put back":
             skipping.put_back(project, example_id, batch)
         case "flag":
-            labelling.set_flag(project, action["key"], example_id, action["comment"], batch)
+            thread, seen = action.get("thread"), action.get("seen")
+            flagging.set_flag(
+                project, action["key"], example_id, action["comment"], batch, thread=thread, seen=seen
+            )
+        case "clear automatic":
+            flagging.clear_automatic_flags(project, batch)
         case "reveal":
             labelling.reveal(project, [example_id], batch)
         case "name":

@@ -1,8 +1,9 @@
 // The parts of the workbench around the editor. Each draws itself into its element from the bench's state.
 import { h } from "../elements.js";
 import { button, colour, redraw, same } from "./dom.js";
+import { flagNotices, usualThread } from "./flags.js";
 
-const SOURCES = { typed: "Labelled", revealed: "Revealed gold", imported: "Imported", adjudicated: "Adjudicated" };
+const SOURCES = { typed: "Labelled", revealed: "Revealed gold", imported: "Imported", adjudicated: "Adjudicated", reviewed: "From a review" };
 const COMMON_KEYS = [
   [", .", "previous, next"],
   ["Ctrl Z Y", "undo, redo"],
@@ -68,9 +69,10 @@ export function drawAlerts(element, bench) {
 }
 
 // What a person should know before labelling this example, as a lead and the rest.
-function originOf({ data, desk }) {
+function originOf(bench) {
+  const { data, desk } = bench;
   const { saved, skipped, suggestion, confidence, elsewhere } = desk.entry;
-  if (elsewhere && !saved) return ["This one is with someone else.", " It is here for its flag."];
+  if (elsewhere && !saved) return [data.reviews ? "This one is with someone else." : bench.closed, " It is here for its flag."];
   if (data.purpose === "audit" && skipped) return ["Skipped.", " It widens the interval, and counts as a mistake for a threshold."];
   if (data.purpose !== "review") return desk.suggested && ["Started from the model's suggestion.", " Check it before you save."];
   if (saved) return false;
@@ -87,60 +89,29 @@ export function drawNotices(element, bench) {
   const loaded = rivals.map(({ label }) => same(label, bench.label));
   const load = (label, index) =>
     button(loaded[index] ? "In the editor" : "Start from this", "", () => bench.change(label), { disabled: loaded[index] });
-  redraw(element, [entry.example.id, flag, rivals, loaded, origin, bench.flagging], () => [
+  redraw(element, [entry.example.id, flag, rivals, loaded, origin, bench.flagging.draft?.thread], () => [
     origin && h("div.notice.model", {}, words(h("b", {}, origin[0]), origin[1])),
     rivals.length > 0 && h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
     rivals.map(({ author, label, summary }, index) =>
       h("div.notice", {}, words(h("b", {}, `${author}: `), summary), load(label, index)),
     ),
-    flag && thread(bench, flag),
-    bench.flagging && flagForm(bench, flag),
+    flagNotices(bench),
   ]);
-}
-
-const isReplying = ({ data }, flag) => data.reviews && flag?.comments.some(({ author, reply }) => author !== data.me && !reply);
-
-function thread(bench, flag) {
-  const line = ({ author, text, reply }) =>
-    h("div", { dir: "auto" }, h("b", {}, reply ? "Reply" : "Flagged"), ` ${reply ? "from" : "by"} ${author}`, text && `: ${text}`);
-  const replying = isReplying(bench, flag);
-  const unread = replying && flag.comments.at(-1).reply;
-  return h(
-    "div.notice",
-    {},
-    h("div", {}, flag.comments.map(line), unread && h("div.quiet", {}, "Leave it up: they clear it once they have read the reply.")),
-    !bench.flagging && [
-      replying && button(unread ? "Change reply" : "Reply", "F", () => bench.askForFlag(true)),
-      button("Clear flag", "", () => bench.flag(null)),
-    ],
-  );
-}
-
-function flagForm(bench, flag) {
-  const raise = () => bench.flag(field.value.trim());
-  const keys = { Enter: raise, Escape: () => bench.askForFlag(false) };
-  const onkey = (key) => key in keys && (keys[key](), true);
-  const replying = isReplying(bench, flag);
-  const hint = replying ? "Your reply" : "What needs another look?";
-  const value = bench.flagDraft ?? flag?.comments.find(({ author }) => author === bench.data.me)?.text.replaceAll("\n", " ");
-  const oninput = () => (bench.flagDraft = field.value);
-  const field = h("input", { "aria-label": hint, placeholder: hint, maxlength: 2000, value, onkey, oninput });
-  return h("div.notice", {}, field, button(replying ? "Send reply" : "Add flag", "Enter", raise), button("Cancel", "Esc", keys.Escape));
 }
 
 export function drawActions(element, bench) {
   const { editor, desk, data } = bench;
   const { saved, skipped, has_gold: hasGold } = desk.entry;
   const canRedo = desk.history.redo.length > 0;
-  redraw(element, [Boolean(saved), skipped, desk.entry.elsewhere, hasGold, bench.canUndo, canRedo, bench.accepting], () => [
+  redraw(element, [Boolean(saved), skipped, desk.entry.elsewhere, usualThread(bench), hasGold, bench.canUndo, canRedo, bench.accepting], () => [
     button("Undo", "", () => bench.undo(), { class: "plain", disabled: !bench.canUndo }),
     button("Redo", "", () => bench.redo(), { class: "plain", disabled: !canRedo }),
-    button("Flag", "F", () => bench.askForFlag(true), { class: "plain" }),
+    button("Flag", usualThread(bench) === data.me ? "F" : "", () => bench.flagging.open(data.me), { class: "plain" }),
     hasGold && button("Reveal gold", "", () => bench.reveal(), { class: "plain" }),
     h("span.spacer"),
     !saved && !desk.entry.elsewhere && button(skipped ? "Put back" : "Skip", "S", () => bench.skip()),
-    editor.none && button(editor.none, "N", () => bench.saveAs([])),
-    button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", "Enter", () => bench.save(), { class: "primary" }),
+    !bench.closed && editor.none && button(editor.none, "N", () => bench.saveAs([])),
+    !bench.closed && button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", "Enter", () => bench.save(), { class: "primary" }),
   ]);
 }
 
@@ -168,7 +139,7 @@ export function drawEnding(element, bench) {
   const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
   const labelled = queue.total === 1 ? "The one example is labelled" : `All ${queue.total.toLocaleString("en")} examples are labelled`;
   const alone = queue.total ? labelled : "Every example is skipped";
-  const all = queue.disputed ? "Only disputes are left" : data.inATeam ? "Nothing more for you to label" : alone;
+  const all = queue.disputed ? (data.inATeam ? "Only disputes wait for you" : "Only disputes are left") : data.inATeam ? "Nothing more for you to label" : alone;
   const loose = ["Flagged", "Disputed", "Skipped"].map((only) => [only, data.counts?.[only]]).filter(([, count]) => count);
   const offer = ([only, count]) =>
     button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, "", () => bench.table.show(only));

@@ -4,10 +4,12 @@ const EFFECTS = {
   save: ({ key, label }) => ({ saved: { key, label, source: "typed" }, rivals: [], skipped: false, has_gold: false }),
   skip: () => ({ skipped: true }),
   "put back": () => ({ skipped: false }),
-  flag: ({ comment }, { flag }, { me, reviews }) => {
-    const others = flag?.comments.filter(({ author }) => author !== me) ?? [];
-    const own = { author: me, text: comment, reply: reviews && others.some(({ reply }) => !reply) };
-    return { flag: comment === null ? null : { comments: [...others, own] } };
+  flag: ({ key, comment, thread }, { flag }, { me }) => {
+    const [asker, before] = [thread ?? me, flag?.threads ?? []];
+    const begun = before.some((each) => each.asker === asker) ? before : [...before, { asker, comments: [] }];
+    const changed = ({ comments }) => (comment === null ? [] : { asker, comments: [...comments, { key, author: me, text: comment }] });
+    const threads = begun.flatMap((each) => (each.asker === asker ? changed(each) : each));
+    return { flag: threads.length ? { threads } : null };
   },
 };
 

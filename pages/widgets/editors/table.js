@@ -18,8 +18,9 @@ export class LabelTable {
     });
     this.filters = h("div.filters", { role: "group", "aria-label": "Show" });
     this.rows = h("div.rows", { tabindex: 0, role: "group", "aria-label": "Labels" });
+    this.bulk = h("div");
     this.pager = h("div.pager");
-    this.element = h("div.table", {}, h("div.tools", {}, this.search, this.filters, this.pager), this.rows);
+    this.element = h("div.table", {}, h("div.tools", {}, this.search, this.filters, this.bulk, this.pager), this.rows);
   }
 
   show(only) {
@@ -47,6 +48,11 @@ export class LabelTable {
           "aria-pressed": `${only === this.query.only}`,
         }),
       ),
+    );
+    const automatic = this.query.only === "Flagged" && this.bench.data.automatic;
+    this.bulk.hidden = !automatic;
+    redraw(this.bulk, automatic, () =>
+      button(`Clear ${automatic} from name changes`, "", () => this.bench.outbox.add({ kind: "clear automatic" })),
     );
     redraw(this.rows, table, () => {
       if (!table?.total) return h("p.quiet.nothing", {}, table ? "Nothing matches." : "Fetching the labels…");

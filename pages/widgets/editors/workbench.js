@@ -8,6 +8,7 @@ import { Outbox, Shelf } from "../outbox.js";
 import { Desk } from "./desk.js";
 import { h } from "../elements.js";
 import { button, same } from "./dom.js";
+import { AUTOMATIC, Flagging } from "./flags.js";
 import { listenForKeys } from "./keys.js";
 import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawSaving, drawToRead, legendOf } from "./panels.js";
 import { isWaiting, Queue } from "./queue.js";
@@ -15,7 +16,7 @@ import { LabelTable } from "./table.js";
 import { Viewpoint } from "./viewpoint.js";
 
 class Workbench {
-  flagging = false;
+  flagging = new Flagging(this);
   #closing = new AbortController();
   // The last save or skip, which Undo goes back to when the open example has nothing to undo.
   #left;
@@ -106,7 +107,7 @@ class Workbench {
     if (opened) {
       desk.open(entry);
       this.editor.open(entry.example);
-      this.flagging = this.flagDraft !== null;
+      this.flagging.restore();
       this.say("");
     } else if (entry) desk.refresh(entry);
     else if (desk.id !== this.at) desk.entry = null;
@@ -135,7 +136,7 @@ class Workbench {
     else if (key === "Enter") this.save();
     else if (key === "n" && this.editor.none) this.saveAs([]);
     else if (key === "s" && !this.desk.entry.saved && !this.desk.entry.elsewhere) this.skip();
-    else if (key === "f") this.askForFlag(true);
+    else if (key === "f") this.flagging.open();
     else return this.editor.key(key, event);
     return true;
   }
@@ -194,7 +195,13 @@ class Workbench {
     return this.data.purpose === "review" && this.desk.suggested && !this.desk.edited;
   }
 
+  // Why the open example cannot be saved by this person, if so.
+  get closed() {
+    return this.desk.entry.elsewhere && !this.data.reviews && "A reviewer has settled this one, or it has gone to someone else.";
+  }
+
   saveAs(label) {
+    if (this.closed) return this.say(this.closed);
     this.desk.change(label);
     this.#handIn();
   }
@@ -206,40 +213,22 @@ class Workbench {
 
   // Passing over a label stores nothing, or gold and other people's work would become this person's typing.
   #handIn() {
+    if (this.closed) return this.say(this.closed);
+    // This was the other look that it asked for.
+    this.flagging.clear(AUTOMATIC);
     const passing = this.#unchanged && !this.desk.entry.rivals.length && !this.data.only;
     const action = this.desk.handIn();
     this.#leave(passing ? null : action);
   }
 
   skip() {
-    if (this.desk.entry.skipped) this.#send({ kind: "put back" });
+    if (this.desk.entry.skipped) this.send({ kind: "put back" });
     else this.#leave({ kind: "skip" });
   }
 
   reveal() {
     this.desk.discard();
-    this.#send({ kind: "reveal" });
-  }
-
-  get flagDraft() {
-    return this.shelf.get(`flag:${this.at}`);
-  }
-
-  set flagDraft(comment) {
-    this.shelf.put(`flag:${this.at}`, comment);
-  }
-
-  askForFlag(asking) {
-    this.flagging = asking;
-    if (!asking) this.shelf.remove(`flag:${this.at}`);
-    this.draw();
-    if (asking) this.parts.notices.querySelector("input").focus();
-    else this.focus();
-  }
-
-  flag(comment) {
-    this.#send({ kind: "flag", comment });
-    this.askForFlag(false);
+    this.send({ kind: "reveal" });
   }
 
   recover(refused) {
@@ -265,7 +254,7 @@ class Workbench {
     this.focus();
   }
 
-  #send(action) {
+  send(action) {
     return this.outbox.add({ id: this.at, number: this.desk.entry.number, ...action });
   }
 
@@ -275,7 +264,7 @@ class Workbench {
     const { entry } = desk;
     const [backToTable, reviewing] = [this.#fromTable && !isWaiting(entry), !this.queue.waiting];
     this.#leaving = true;
-    this.#left = action ? this.#send(action) : { id: this.at };
+    this.#left = action ? this.send(action) : { id: this.at };
     this.#leaving = false;
     if (this.data.only) return this.draw();
     this.queue = new Queue(this.data, this.outbox.pending);

@@ -1,5 +1,6 @@
 """Adjudication: the answers to one disputed example, side by side."""
 
+from dataclasses import replace
 from html import escape
 
 import streamlit as st
@@ -52,7 +53,8 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
             st.session_state["dispute_refusal"] = str(error)
 
     if dispute.flag:
-        safe.warning(f"Flagged by {dispute.flag.signed}")
+        for thread in dispute.flag.threads:
+            safe.warning("Flagged by " * bool(thread.asker) + replace(dispute.flag, threads=(thread,)).signed)
     if not task.marks_text:
         st.html(markup.labelled(task, dispute.example, None))
     for number, answer in enumerate(answers):

@@ -19,7 +19,7 @@ from verbicl_core.workflow.results.thresholding import in_force
 
 SPLITS: tuple[Split, ...] = ("pool", "test")
 # Nobody here made revealed gold, and its file seldom says who did.
-_MAKERS = {"typed": "person", "adjudicated": "person", "imported": "person", "revealed": "gold"}
+_MAKERS = dict.fromkeys(("typed", "adjudicated", "reviewed", "imported"), "person") | {"revealed": "gold"}
 _OK = {"status": "ok"}
 
 

@@ -12,7 +12,6 @@ from verbicl_core.store.batches import Batch
 from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.roles import Person
 
 NEIGHBOURS = 10
 AHEAD = 40
@@ -75,10 +74,6 @@ class Queue:
     def count(self, name: str) -> int:
         loaded = sum(1 for entry in self.entries if FILTERS[name](entry))
         return loaded + self.beyond * (name in ("All", "Unlabelled"))
-
-    def flags_for(self, person: Person) -> int:
-        flags = (entry.flag for entry in self.entries if entry.flag)
-        return sum(flag.is_for(person.name, reviews=person.can("review")) for flag in flags)
 
     def find(self, example_id: str | None) -> Entry | None:
         return next((entry for entry in self.entries if entry.example.id == example_id), None)

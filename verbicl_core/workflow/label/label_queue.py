@@ -6,12 +6,13 @@ from statistics import mean
 from sqlite_utils import Database
 
 from verbicl_core.records import Prediction
-from verbicl_core.store import batches, examples, flags, labels
+from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch, Pick
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.data.renaming import in_current_names
 from verbicl_core.workflow.label.entries import Entry, Queue, Version, in_brief
+from verbicl_core.workflow.label.flagging import flags_seen_by
 from verbicl_core.workflow.label.suggesting import suggestions
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.roles import Person
@@ -59,10 +60,7 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
         beyond = hand.to_come if hand else batches.unread(db, batch)
-        flagged, suggested = (
-            flags.raised(db, batch, None if reviews else project.author),
-            suggestions(db, batch),
-        )
+        flagged, suggested = flags_seen_by(project.person, db, batch), suggestions(db, batch)
         theirs = {pick.example.id for pick in picks}
         if hand:
             theirs, standing = _their_part(project.person, hand, picks, standing)

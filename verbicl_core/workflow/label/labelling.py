@@ -7,7 +7,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.records import Example, Json, Term
-from verbicl_core.store import batches, examples, flags, labels
+from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
 from verbicl_core.tasks import Vocabulary, task_for
@@ -15,8 +15,6 @@ from verbicl_core.workflow.data.renaming import project_spellings, renamed
 from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.teamwork.assigning import check_is_theirs
-
-LONGEST_COMMENT = 2_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ def save_label(
     with project.write("review" if adjudicate else "label") as db:
         if labels.has(db, save.key):
             return False
-        example = _example(db, batch, save.example_id)
+        example = example_in(db, batch, save.example_id)
         if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
             raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
         if not reviews:
@@ -77,24 +75,6 @@ def save_label(
     return True
 
 
-def set_flag(
-    project: Project, key: str, example_id: str, comment: str | None, batch: Batch = DEMONSTRATIONS
-) -> None:
-    """A comment of None clears the example's flag. An annotator's leaves other people's flags as they are.
-
-    A reviewer's comment on somebody else's flag is a reply, which they get to see.
-    """
-    if comment and len(comment) > LONGEST_COMMENT:
-        raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
-    with project.write("label") as db:
-        example, me, reviews = _example(db, batch, example_id), project.author, project.person.can("review")
-        flag = flags.raised(db, batch).get(example.id) if reviews and comment is not None else None
-        reply = flag is not None and any(each.author != me and not each.reply for each in flag.comments)
-        flags.add(
-            db, batch, example.id, comment, me, key, own=comment is not None or not reviews, reply=reply
-        )
-
-
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
     """Adding a name that is already there does nothing."""
     project = project.granted("review")
@@ -115,7 +95,7 @@ def queued_in(project: Project, batch: Batch) -> int:
         return batches.size(db, batch)
 
 
-def _example(db: Database, batch: Batch, example_id: str) -> Example:
+def example_in(db: Database, batch: Batch, example_id: str) -> Example:
     example = examples.with_ids(db, batch.split, [example_id]).get(example_id)
     if example is None:
         raise UserError(f'The {batch.split} has no example "{example_id}".')

@@ -41,6 +41,7 @@ _SOURCES: dict[Source, str] = {
     "typed": "entered in this project",
     "adjudicated": "settled after a dispute",
     "revealed": "taken from the labels that came with the data",
+    "reviewed": "accepted or corrected in the review of an earlier run",
     "imported": "imported",
 }
 
@@ -184,6 +185,8 @@ def _agreement(project: Project, judged: JudgedRun) -> str:
     for title, batch in (("Labelled examples", DEMONSTRATIONS), scored):
         found = agreement_on(project.granted("see_results"), batch)
         if people := {name for pair in found.pairs for name in pair.people}:
-            overall, guide = found.overall, f"{found.overall.measure}: {found.overall.guide}"
-            lines.append(f"{title}: {overall.figure} between {len(people):,} people. {found.summary}")
+            overall, guide = found.overall, found.overall.guide
+            lines.append(
+                f"{title}: {overall.measure} {overall.figure}, between {len(people):,} people. {found.summary}"
+            )
     return "\n".join([*lines, guide]).strip()

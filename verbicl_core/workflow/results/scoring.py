@@ -20,7 +20,7 @@ from verbicl_core.evaluation.scores import (
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.reading import unweighed
 from verbicl_core.records import CORRECT, Example, Json, Label, Outcome, Prediction, Usage, digest, from_json
-from verbicl_core.store import audits, examples, labels, large_runs, runs
+from verbicl_core.store import assignments, audits, examples, labels, large_runs, runs
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.runs import Run
 from verbicl_core.store.vocabulary import renames_since
@@ -128,9 +128,11 @@ class Score:
 
 
 def truth_of_test_set(db: Database) -> dict[str, Label]:
-    """A label that was made here takes the place of the gold."""
+    """A label that was made here takes the place of the gold, once all who share its text have answered."""
+    half_done = assignments.awaiting_an_answer(db, REFERENCE)
+    made = labels.current(db, REFERENCE)
     return examples.gold(db, "test") | {
-        each: row.label for each, row in labels.current(db, REFERENCE).items()
+        each: row.label for each, row in made.items() if each not in half_done
     }
 
 
@@ -220,7 +222,7 @@ def score_of(judged: JudgedRun) -> Score:
         and not sample,
         f"A model made {judged.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
         "agreement with that model, which may be wrong.": judged.gold_by_a_model,
-        f"Left out for lack of gold: {counted(run.done - len(rows), 'prediction')}.": not sample
+        f"Left out, as unlabelled or disputed: {counted(run.done - len(rows), 'prediction')}.": not sample
         and run.done > len(rows),
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o

@@ -106,7 +106,7 @@ def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
     if reviewed:
         labelled = labels.standing(db, DEMONSTRATIONS)
         rows = [
-            LabelRow(each, row.label, row.source, row.author, suggestion=row.suggestion)
+            LabelRow(each, row.label, "reviewed", row.author, suggestion=row.suggestion)
             for each, row in reviewed.items()
             if each not in labelled
         ]

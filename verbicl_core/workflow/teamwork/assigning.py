@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 from sqlite_utils import Database
@@ -98,7 +98,9 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
         pace = median(times) if times else None
         people.append(Worker(name, len(firsts[name]), len(table.hand(name)), pace, last_at))
     shared = sum(table.seats.get(each, 1) > 1 for each in table.ids)
-    return Work(table.division, sum(map(table.is_for_people, table.ids)), shared, people)
+    members = tuple(table.members(team.labellers_on(project.path)))
+    division = replace(table.division, people=members) if table.division and members else table.division
+    return Work(division, sum(map(table.is_for_people, table.ids)), shared, people)
 
 
 def take_over(project: Project, batch: Batch = DEMONSTRATIONS) -> None:

@@ -8,7 +8,7 @@ from itertools import combinations
 
 from sqlite_utils import Database
 
-from verbicl_core.store import assignments, batches, labels
+from verbicl_core.store import assignments, batches, labels, runs
 from verbicl_core.store.batches import Batch
 
 HAND = 10
@@ -22,6 +22,7 @@ class Table:
     def __init__(self, db: Database, batch: Batch) -> None:
         self.batch, self.ids = batch, batches.picked_ids(db, batch)
         self.division, self.seats = assignments.division(db, batch), assignments.seats(db, batch)
+        self._is_scored = batch.purpose == "audit" or (batch.split == "test" and runs.any_on(db, "test"))
         self._new_seats: dict[str, int] = {}
         self._moves: dict[tuple[str, str], assignments.State] = {}
         # Gold, an import or a ruling settles an example. A correction is nobody's independent answer.
@@ -99,8 +100,8 @@ class Table:
         new = [each for each in wanted if each not in self.seats]
         single = [each for each in new if len(self._answered[each]) < 2]
         shared = len(new) - len(single) + sum(self.seats.get(each, 1) > 1 for each in wanted)
-        # Results may have shown an audit's labelled text, so a second answer would not be blind.
-        open_ = [each for each in single if self.batch.purpose != "audit" or not self._answered[each]]
+        # Results may have shown a labelled text with its prediction, so a second answer would not be blind.
+        open_ = [each for each in single if not self._is_scored or not self._answered[each]]
         count = min(len(open_), math.ceil(round(self.division.overlap * len(wanted), 6)) - shared)
         alone = set(single) - {open_[step * len(open_) // count] for step in range(count)}
         self._new_seats = {each: 1 if each in alone else self.division.each for each in new}

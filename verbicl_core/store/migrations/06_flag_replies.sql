@@ -1,1 +1,0 @@
-alter table flags add column reply integer not null default 0;

@@ -1,0 +1,1 @@
+alter table flags add column thread text;

@@ -1,0 +1,76 @@
+"""Flags: a question about an example, its replies, and who may see them."""
+
+from collections.abc import Iterable
+from uuid import uuid4
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import ConflictError, UserError
+from verbicl_core.store import assignments, batches, flags
+from verbicl_core.store.batches import DEMONSTRATIONS, Batch
+from verbicl_core.store.flags import AUTOMATIC, Flag
+from verbicl_core.workflow.label.labelling import example_in
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Person
+
+LONGEST_COMMENT = 2_000
+
+
+def set_flag(
+    project: Project,
+    key: str,
+    example_id: str,
+    comment: str | None,
+    batch: Batch = DEMONSTRATIONS,
+    *,
+    thread: str | None = None,
+    seen: str | None = None,
+) -> None:
+    """Adds a comment to this person's own thread or, for a reviewer, to another. None clears the thread.
+
+    `seen` is the key of its last comment as they saw it, so that no reply or clearing passes over a newer one.
+    """
+    if comment and len(comment) > LONGEST_COMMENT:
+        raise UserError(f"A flag's comment holds at most {LONGEST_COMMENT:,} characters. Shorten it.")
+    me = project.author
+    asker = me if thread is None else thread
+    with project.write("label" if asker == me else "review") as db:
+        if flags.has(db, key):
+            return
+        flag = flags.raised(db, batch).get(example_in(db, batch, example_id).id, Flag(()))
+        last = next((each.comments[-1].key for each in flag.threads if each.asker == asker), None)
+        if comment is None and last is None:
+            return
+        if (asker != me or (comment is None and seen)) and (last is None or last != seen):
+            undone = "so it was not cleared" if comment is None else f"so this reply was not sent: {comment}"
+            raise ConflictError(f"The flag changed after you opened it, {undone}")
+        flags.add(db, batch, example_id, asker, comment, me, key)
+
+
+def clear_automatic_flags(project: Project, batch: Batch = DEMONSTRATIONS) -> None:
+    with project.write("review") as db:
+        for each, flag in flags.raised(db, batch).items():
+            if is_automatic(flag):
+                flags.add(db, batch, each, AUTOMATIC, None, project.author, uuid4().hex)
+
+
+def is_automatic(flag: Flag | None) -> bool:
+    """Whether a change of label names raised it, whoever else did."""
+    return flag is not None and any(thread.asker == AUTOMATIC for thread in flag.threads)
+
+
+def flags_seen_by(person: Person, db: Database, batch: Batch) -> dict[str, Flag]:
+    """An annotator sees their own thread. So does a reviewer who has yet to answer a shared example."""
+    raised, seen = flags.raised(db, batch), {}
+    blind = assignments.awaiting_an_answer(db, batch, person.name) if raised else set()
+    for each, flag in raised.items():
+        sees_all = person.can("review") and each not in blind
+        threads = tuple(thread for thread in flag.threads if sees_all or thread.asker == person.name)
+        if threads and batches.holds(db, batch, each):
+            seen[each] = Flag(threads)
+    return seen
+
+
+def to_read(person: Person, seen: Iterable[Flag | None]) -> int:
+    """How many of the flags that they see have a question for them, or a reply to one of theirs."""
+    return sum(any(thread.waits_for(person.name) for thread in flag.threads) for flag in seen if flag)
