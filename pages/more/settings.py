@@ -87,10 +87,9 @@ with others, st.container(border=True):
         "Layer",
         0,
         100,
-        saved.encoder.layer if saved.encoder else None,
         placeholder="Best",
         disabled=not name,
-        **kept("layer"),
+        **layout.emptiable(f"layer_{draft}", saved.encoder.layer if saved.encoder else None),
     )
     encoder = EncoderSettings(name, layer) if name else None
 
@@ -99,12 +98,11 @@ with others, st.container(border=True):
     cap = st.number_input(
         "Most that one job may spend, in US dollars",
         0.0,
-        value=saved.cap,
         step=1.0,
         format="%g",
         placeholder="No cap",
         help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
-        **kept("cap"),
+        **layout.emptiable(f"cap_{draft}", saved.cap),
     )
     for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
         if price(each, 1, 1) is None:

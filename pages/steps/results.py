@@ -1,7 +1,6 @@
 """Results: how good is it, did the notes help, and at what cost?"""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import streamlit as st
@@ -15,14 +14,14 @@ from pages.widgets.results.unscored import no_score
 from pages.widgets.session import current_project
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.results.auditing import results
-from verbicl_core.workflow.results.scoring import NoGold
+from verbicl_core.workflow.results.scoring import HalfDone, NoGold
 from verbicl_core.workflow.results.summary import summarise
 
 project = current_project()
 runs = results(project)
 headline.style()
 
-run, summary = None, None
+run, summary, half_done = None, None, ""
 with st.container(horizontal=True, vertical_alignment="center"):
     title = st.container()
     if runs:
@@ -31,13 +30,15 @@ with st.container(horizontal=True, vertical_alignment="center"):
         against = "a random sample of its work" if run and run.split == "pool" else "the test labels"
         layout.heading("Results", f"The model against {against}.")
     if run and run.done:
-        with suppress(NoGold):
+        try:
             summary = summarise(project, run.id, headline.choose_scoring(project))
             headline.download(project, summary)
+        except NoGold as lack:
+            half_done = str(lack) if isinstance(lack, HalfDone) else ""
 
 spends = project.person.can("spend")
 if (run is None or summary is None) and not spends:
-    no_score(project, run)
+    no_score(project, run, half_done)
     st.stop()
 if run is None or summary is None:
     score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
@@ -46,7 +47,7 @@ if run is None or summary is None:
             try_a_sentence(project, run)
     else:
         with score:
-            no_score(project, run)
+            no_score(project, run, half_done)
     st.stop()
 
 # One container, so that the tabs keep their place whatever comes and goes above them.

@@ -62,3 +62,9 @@ def trial_model_notice(model: ModelSettings) -> None:
                 st.page_link(
                     "pages/more/settings.py", label="Connect a stronger model", icon=":material/cable:"
                 )
+
+
+def emptiable(key: str, start: float | None) -> dict[str, Any]:
+    """Arguments for a number field that outlives its page. One that is given a `value` cannot be emptied."""
+    st.session_state.setdefault(key, start)
+    return {"key": key, "value": None, "persist_state": "session"}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
-from pages.widgets import safe
+from pages.widgets import layout, safe
 from verbicl_core.models import PRESETS, key_source
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings, Price
 from verbicl_core.workflow.wording import price_line
@@ -75,12 +75,10 @@ def _with_price_and_limit(model: ModelSettings, start: ModelSettings, key: str) 
             column.number_input(
                 f"$ for a million {side} tokens",
                 0.0,
-                value=float(getattr(entered, side)) if entered else None,
                 step=0.1,
                 format="%g",
                 placeholder="As listed",
-                key=f"{own}_{side}",
-                persist_state="session",
+                **layout.emptiable(f"{own}_{side}", float(getattr(entered, side)) if entered else None),
             )
             for column, side in ((left, "input"), (right, "output"))
         )
@@ -97,11 +95,8 @@ def _with_price_and_limit(model: ModelSettings, start: ModelSettings, key: str) 
         limit = right.number_input(
             "Most tokens in a reply",
             1,
-            None,
-            start.max_tokens,
             placeholder="Automatic",
-            key=f"{key}_limit",
-            persist_state="session",
+            **layout.emptiable(f"{key}_limit", start.max_tokens),
         )
     price = None if read is None or written is None else Price(read, written)
     return replace(model, price=price, price_name=price_name.strip() or None, max_tokens=limit)

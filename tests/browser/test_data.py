@@ -125,8 +125,8 @@ def test_settings_keep_what_was_typed_and_save_at_the_first_click(app, page):
     cap.fill("2")
     button(page, "Save settings").click()
     until(lambda: project.settings.cap == 2)
-    expect(page.get_by_text("All saved")).to_be_visible()
 
+    page.reload()
     cap.fill("3")
     cap.press("Enter")
     expect(unsaved).to_be_visible()
@@ -136,3 +136,6 @@ def test_settings_keep_what_was_typed_and_save_at_the_first_click(app, page):
     expect(cap).to_have_value("3")
     button(page, "Discard").click()
     expect(cap).to_have_value("2")
+    cap.fill("")
+    button(page, "Save settings").click()
+    until(lambda: project.settings.cap is None)

@@ -268,6 +268,8 @@ def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_pa
     assert first not in waiting(bo, batch)
     save(ada, second, "cat", batch=batch)
     assert list(judge(project).by_id) == [first] and sample_of(project, run.id).half_done == 1
+    split_batch(project, ["ada", "bo"], 1, batch=batch)
+    assert second in waiting(bo, batch) and first not in waiting(bo, batch)
     save(bo, second, "cat", batch=batch)
     assert set(judge(project).by_id) == {first, second}
     told = facts(as_role(project, "viewer"), summarise(project))["The agreement"]

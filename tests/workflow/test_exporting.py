@@ -183,7 +183,7 @@ def test_a_suffix_that_does_not_suit_the_format_is_pointed_out(project, tmp_path
 @pytest.mark.parametrize("name", ["back.jsonl", "back.csv", "back.xlsx"])
 def test_an_export_that_comes_back_gives_no_gold_from_the_model(project, tmp_path, name):
     export_to(project, "pool", tmp_path / name)
-    assert "own predictions: 2" in import_file(project, tmp_path / name, replace_gold=True).report
+    assert "here already, not taken: 2" in import_file(project, tmp_path / name, replace_gold=True).report
     assert gold(project, "pool") == {"a": OSLO, "b": []}
     with pytest.raises(UserError, match="this project imported"):
         export_to(project, "labels", tmp_path / name)
@@ -203,14 +203,30 @@ def test_only_what_was_changed_in_an_export_becomes_a_finished_label(project, tm
     assert now["No place here"] == ([], "model")
 
 
-def test_another_models_label_for_a_known_text_stays_a_models(project):
-    import_rows(project, [Row("Hail in Rome", "p2", [], extra={"labelled_by": "model"})], use="labels")
-    assert [row["labelled_by"] for row in exported(project, "labels") if row["id"] == "p2"] == ["model"]
+def test_a_correction_is_taken_even_if_the_text_once_had_that_label(project, tmp_path):
+    save_label(project, Save("since", "a", [], read_queue(project).find("a").saved.key))
+    back = [row | {"label": OSLO} if row["id"] == "a" else row for row in exported(project, "labels")]
+    import_file(project, file_of(tmp_path, back, "back.jsonl"), use="labels")
+    assert exported(project, "labels")[0]["label"] == OSLO
+
+
+def test_corrections_alone_never_become_the_test_set(project, tmp_path):
+    import_rows(project, [Row("Fog"), Row("Mist")], "test")
+    with ScriptedServer(lambda prompt: REPLIES["No place here"]) as server:
+        predict(project, model=ModelSettings("scripted", server.url), recipe=Recipe("random"))
+    rows = exported(project, "predictions")
+    rows[0]["label"] = [{"start": 0, "end": 3, "type": "LOC"}]
+    with pytest.raises(UserError, match="1 test prediction still credited"):
+        import_file(project, file_of(tmp_path, rows, "back.jsonl"))
+    for row in rows:
+        del row["labelled_by"]
+    import_file(project, file_of(tmp_path, rows, "back.jsonl"))
+    assert score(project).n == 2
 
 
 def test_a_score_says_when_a_model_made_its_test_labels(project):
     import_rows(
-        project, [Row("Just rain", label=[], extra={"labelled_by": "model"}), Row("Fog", label=[])], "test"
+        project, [Row("Sleet", label=[], extra={"labelled_by": "model"}), Row("Fog", label=[])], "test"
     )
     with ScriptedServer(lambda prompt: REPLIES["No place here"]) as server:
         predict(project, model=ModelSettings("scripted", server.url), recipe=Recipe("random"))

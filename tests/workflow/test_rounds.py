@@ -146,3 +146,6 @@ def test_a_reviewed_text_brings_its_label_to_the_next_round(tmp_path):
     picks = propose_round(project, 8).ids
     assert 0 < len(stored(project)) < 8
     assert stored(project) == {each: "eel" for each in picks if each in queued[::2]}
+    corrected = next(iter(stored(project)))
+    label(project, review, corrected, "dog", read_queue(project, review).find(corrected).saved.key)
+    assert stored(project)[corrected] == "dog"

@@ -104,3 +104,8 @@ def with_a_models_label(db: Database, split: Split, ids: Collection[str]) -> int
     query = f"""select count(*) from examples e where split = ? and {_AMONG}
         and json_extract(extra, '$.labelled_by') = 'model'"""
     return int(db.execute(query, [split, json.dumps(list(ids))]).fetchone()[0])
+
+
+def splits_with(db: Database, fingerprint: str) -> set[Split]:
+    query = "select split from examples where split in ('pool', 'test') and fingerprint = ?"
+    return {split for (split,) in db.execute(query, [fingerprint])}

@@ -52,6 +52,7 @@ def remove(db: Database, entry: Import) -> None:
     for table in ("gold", "examples"):
         db.execute(f"delete from {table} where row between ? and ?", rows)
     settings.put(db, "imports", [each for each in listed(db) if each != entry])
+    settings.put(db, "removal", now())  # so that `rows.version` never comes back to an earlier one
 
 
 def _rows(db: Database, entry: Import) -> tuple[int, int]:

@@ -19,7 +19,6 @@ create temp table incoming (n integer primary key, split, id, fingerprint, label
 create temp table placed (n integer primary key, split text, id text, is_new, clashes);
 create index temp.placed_by_id on placed (split, id);
 """
-_MAKERS = "('model', 'person', 'gold')"
 _UNPLACED = "from incoming where split = :split and n not in (select n from placed)"
 _LABELLED = """from placed p cross join incoming i using (n)
     cross join examples e on e.split = p.split and e.id = p.id"""
@@ -123,18 +122,6 @@ def add_examples(db: Database, split: Split) -> None:
     )
 
 
-def credit_labels(db: Database, split: Split) -> None:
-    """A known example's `labelled_by` column follows the label that it is getting. A user's own words there stay."""
-    db.execute(
-        f"""update examples set extra = json_set(extra, '$.labelled_by', maker) from (
-            select e.row as known, json_extract(i.extra, '$.labelled_by') as maker {_LABELLED}
-            where p.split = ? and not is_new and i.label is not null
-        ) where row = known and maker in {_MAKERS}
-        and coalesce(json_extract(extra, '$.labelled_by'), iif(maker = 'model', maker, null)) in {_MAKERS}""",
-        [split],
-    )
-
-
 def gold_changes(db: Database, split: Split) -> tuple[int, int]:
     """How many of the project's examples would get their first gold, and how many would get other gold."""
     first, other = db.execute(
@@ -143,6 +130,16 @@ def gold_changes(db: Database, split: Split) -> tuple[int, int]:
         [split],
     ).fetchone()
     return int(first), int(other)
+
+
+def drop_models_credit(db: Database) -> None:
+    """From the test examples that are about to get other gold."""
+    db.execute(
+        f"""update examples set extra = json_remove(extra, '$.labelled_by')
+        where json_extract(extra, '$.labelled_by') = 'model' and row in (
+            select e.row {_LABELLED} cross join gold g on g.row = e.row where p.split = 'test' and i.label != g.label
+        )"""
+    )
 
 
 def set_gold(db: Database, split: Split) -> None:

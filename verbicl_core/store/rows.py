@@ -11,12 +11,12 @@ from verbicl_core.store.examples import COLUMNS, example_from
 
 
 def version(db: Database) -> Hashable:
-    """Changes with the examples or their gold, which only an import or a change of label names touches."""
+    """Changes with the examples or their gold, which only an import, its removal or a change of label names touches."""
     return tuple(
         db.execute(
             """select (select max(row) from examples), (select max(row) from gold),
             (select json_extract(value, '$.uid') from settings where name = 'project'),
-            (select value from settings where name = 'imports'),
+            (select value from settings where name = 'imports'), (select value from settings where name = 'removal'),
             (select value from settings where name = 'name_changes')"""
         ).fetchone()
     )

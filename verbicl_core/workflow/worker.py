@@ -57,7 +57,7 @@ class Reporter:
             # Rereading stored replies up to the place of the last crash is not progress.
             if self._job.crashes and stage == self._job.stage and done > self._job.done:
                 jobs.clear_crashes(db, self._job.id)
-            cancelled = jobs.get(db, self._job.id).state == "cancelling"
+            cancelled = jobs.get(db, self._job.id).state in ("cancelling", "cancelled")
         if cancelled:
             raise Cancelled
 

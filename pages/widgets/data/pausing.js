@@ -10,4 +10,8 @@ function typed({ target, isComposing }) {
   if (!isComposing) timer = setTimeout(() => target.dispatchEvent(press), PAUSE_MS);
 }
 
-export default () => document.addEventListener("input", typed);
+export default function () {
+  document.addEventListener("input", typed);
+  // The typing may have begun before this script arrived.
+  typed({ target: document.activeElement });
+}

@@ -63,7 +63,9 @@ def _origins(project: Project, data: DataSummary) -> None:
 def _remove_button(project: Project, entry: Import) -> None:
     key = digest(to_json(entry))
     with st.popover("Remove", type="tertiary", key=f"removing_{key}"):
-        safe.caption("Takes these texts and their gold out of the project. Your file stays as it is.")
+        safe.caption(
+            "Takes out the texts that this file added, with their gold, even if a later file had them too."
+        )
         if st.button(f"Remove {counted(entry.added, 'text')}", key=f"remove_{key}"):
             with safe.showing_mistakes():
                 remove_import(project, entry)

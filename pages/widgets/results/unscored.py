@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import streamlit as st
 
-from pages.widgets import layout
+from pages.widgets import layout, safe
 from pages.widgets.batches import open_batch
 from pages.widgets.results.audit import audit_steps
 from verbicl_core.workflow.label.label_queue import REFERENCE
@@ -17,7 +17,7 @@ from verbicl_core.workflow.wording import counted
 _USUAL_REFERENCE = 100
 
 
-def no_score(project: Project, run: Run | None) -> None:
+def no_score(project: Project, run: Run | None, half_done: str) -> None:
     if run is None:
         _to_predict(
             "No results yet",
@@ -39,6 +39,9 @@ def no_score(project: Project, run: Run | None) -> None:
         return
     if run.split == "pool":
         audit_steps(project, run, None)
+        return
+    if half_done:
+        safe.info(half_done)
         return
     with st.container(border=True, horizontal_alignment="center"):
         layout.placeholder(

@@ -12,7 +12,7 @@ from verbicl_core.formats import Reading, ReadOptions
 from verbicl_core.formats.spool import batched, reported
 from verbicl_core.records import Progress, Row, Split, silent
 from verbicl_core.store import batches, examples, imports, incoming, labels
-from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED
+from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.imports import Import
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.data.import_names import Names, settle_test_names
@@ -162,9 +162,8 @@ def import_rows(
             with incoming.unlocked(db):
                 basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
                 returning = Returning(db, as_labels=use == "labels")
-                sifted = returning.sifted(names.respelt(division))
+                sifted = names.respelt(returning.sifted(division))
                 incoming.stage(db, reported(sifted, "Importing", len(rows), progress))
-                names.labelled -= returning.unchanged
                 added = _place(db, [side for side in ("pool", "test") if names.rows[side]])
             if _basis(db) == basis:
                 division.save(db)
@@ -206,7 +205,6 @@ def _copy_in(
     task, remarks = names.learn(), []
     for side in added:
         incoming.add_examples(db, side)
-        incoming.credit_labels(db, side)
         if finished := use == "labels" and side == "pool":
             remarks += _add_labels(db, author)
         elif names.labelled[side]:
@@ -219,8 +217,15 @@ def _add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
     first, other = incoming.gold_changes(db, side)
     if other and not replace_gold:
         raise OtherGold(other)
+    made_here = labels.current(db, REFERENCE) if side == "test" else {}
+    given = incoming.labels(db, side) if made_here else ()
+    outranked = sum(each in made_here and made_here[each].label != label for each, label in given)
+    if other and side == "test":
+        incoming.drop_models_credit(db)
     incoming.set_gold(db, side)
     remarks = {
+        f"Test texts with another label made here, which still counts: {outranked:,}. Change it on the "
+        "Label page.": outranked,
         f"Texts that were here already and now have gold: {first:,}.": first,
         f"The gold of {counted(other, 'example')} was replaced by this file's.": other,
     }

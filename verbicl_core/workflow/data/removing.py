@@ -11,6 +11,8 @@ def remove_import(project: Project, entry: Import) -> None:
     """The label names that it taught the project stay, as does any gold that it gave to earlier texts."""
     with project.write() as db:
         imports.skip_slow_checks(db)
+        if not entry.added:
+            raise UserError("That import added no text, and the labels that it brought cannot be taken back.")
         if entry not in imports.listed(db):
             raise UserError("That import has been removed already.")
         if jobs.active(db):

@@ -14,6 +14,7 @@ from verbicl_core.store.batches import Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.data.returning import CHECK, label_check
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.results.thresholding import in_force
 
@@ -158,6 +159,10 @@ def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool 
             from_file = columns.get("label_source") in ("imported", "revealed")
             if from_file and extra.get("labelled_by") in ("person", "model", "gold"):
                 columns["labelled_by"] = extra["labelled_by"]
+            if "labelled_by" in columns:
+                columns[CHECK] = (
+                    None if answered.label is None else label_check(answered.label, columns["labelled_by"])
+                )
             every = flat.beside(columns, extra, remarks, ours)
             rows.append(Row(example.text, example.id, answered.label, example.context, every))
     return rows

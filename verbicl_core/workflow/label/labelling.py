@@ -72,7 +72,16 @@ def save_label(
         labels.add(db, batch, [row])
         batches.put_back(db, batch, example.id)
         batches.append(db, batch, [example.id], "manual")
+        if batch.purpose == "review":
+            _update_its_pick(db, batch, example.id)
     return True
+
+
+def _update_its_pick(db: Database, review: Batch, example_id: str) -> None:
+    """A pick that brought its label from a review follows it, until someone labels the pick itself."""
+    pick, now = (labels.current(db, each, example_id).get(example_id) for each in (DEMONSTRATIONS, review))
+    if pick and now and pick.source == "reviewed" and pick.label != now.label:
+        labels.add(db, DEMONSTRATIONS, [LabelRow(example_id, now.label, "reviewed", now.author, pick.key)])
 
 
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:

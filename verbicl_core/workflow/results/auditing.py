@@ -44,14 +44,18 @@ class Sample:
         said = {
             f"Provisional: the audit still has {counted(self.waiting, 'text')} to label.": self.waiting
             and self.truth,
-            f"Waiting for a second person: {counted(self.half_done, 'shared text')}. To go without, end the split "
-            "on the Team page.": self.half_done,
+            half_done_remark(self.half_done): self.half_done,
             f"In doubt: {why}. The interval allows each to be right or wrong, and a threshold counts "
             "each as wrong.": reasons,
             f"The texts to label include {self.seen:,} already seen in review. Leave them to someone "
             "who did not review them, or they will be in doubt.": self.seen,
         }
         return [remark for remark, applies in said.items() if applies]
+
+
+def half_done_remark(count: int) -> str:
+    texts = counted(count, "shared text")
+    return f"Waiting for a second person: {texts}. To go without, end the split on the Team page."
 
 
 def results(project: Project, *, with_baselines: bool = True) -> list[Run]:

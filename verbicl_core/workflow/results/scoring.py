@@ -27,7 +27,7 @@ from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Task, quoted, task_for
 from verbicl_core.workflow.data.renaming import in_current_names
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import Sample, last_result, read_sample
+from verbicl_core.workflow.results.auditing import Sample, half_done_remark, last_result, read_sample
 from verbicl_core.workflow.wording import counted
 
 # How many judged runs, and results drawn from them, stay in memory.
@@ -36,6 +36,10 @@ REMEMBERED = 6
 
 class NoGold(UserError):
     """None of a run's predictions has a label to be scored against."""
+
+
+class HalfDone(NoGold):
+    """Every labelled text is shared, and still lacks somebody's answer."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,7 @@ class JudgedRun:
     sample: Sample | None
     in_doubt: list[Prediction]
     gold_by_a_model: int
+    half_done: int
 
     @cached_property
     def by_id(self) -> dict[str, JudgedExample]:
@@ -87,6 +92,7 @@ class _Sources:
     labeller: Json = field(compare=False)
     truth: dict[str, Label] = field(compare=False)
     sample: Sample | None = field(compare=False)
+    half_done: int = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -129,11 +135,14 @@ class Score:
 
 def truth_of_test_set(db: Database) -> dict[str, Label]:
     """A label that was made here takes the place of the gold, once all who share its text have answered."""
-    half_done = assignments.awaiting_an_answer(db, REFERENCE)
-    made = labels.current(db, REFERENCE)
+    made, half_done = labels.current(db, REFERENCE), _half_done(db)
     return examples.gold(db, "test") | {
         each: row.label for each, row in made.items() if each not in half_done
     }
+
+
+def _half_done(db: Database) -> set[str]:
+    return assignments.awaiting_an_answer(db, REFERENCE) & labels.standing(db, REFERENCE).keys()
 
 
 def judge(
@@ -155,10 +164,11 @@ def judge(
                 f"Run {run.id} labelled the pool, and has no audit to be scored against. Draw one with "
                 "`verbicl audit`, or name a test run with --run."
             )
+        half_done = sample.half_done if sample else len(_half_done(db))
         labeller, renames = runs.labeller(db, run.id), renames_since(db, run.id)
     # Storing a prediction adds to its run's seconds, so the run's record stands for all of them.
-    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample)])
-    return _judged(_Sources(stamp, project, run, labeller, truth, sample), scoring)
+    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample), half_done])
+    return _judged(_Sources(stamp, project, run, labeller, truth, sample, half_done), scoring)
 
 
 @lru_cache(REMEMBERED)
@@ -179,6 +189,8 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
     if not run.done:
         raise UserError(f"Run {run.id} has no predictions yet.")
     scorable = [(example, prediction) for example, prediction in predicted if example.id in truth]
+    if not scorable and sources.half_done:
+        raise HalfDone(half_done_remark(sources.half_done))
     if not scorable:
         raise NoGold(
             f"None of run {run.id}'s texts has an audit label yet. Label the audit on the Label page."
@@ -187,7 +199,7 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
         )
     judged = [JudgedExample(e, truth[e.id], p, task.compare(e, truth[e.id], p.answer)) for e, p in scorable]
     in_doubt = [prediction for example, prediction in predicted if sample and example.id in sample.doubtful]
-    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt, by_a_model)
+    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt, by_a_model, sources.half_done)
 
 
 def _gold_by_a_model(db: Database, ids: list[str], truth: dict[str, Label]) -> int:
@@ -222,7 +234,8 @@ def score_of(judged: JudgedRun) -> Score:
         and not sample,
         f"A model made {judged.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
         "agreement with that model, which may be wrong.": judged.gold_by_a_model,
-        f"Left out, as unlabelled or disputed: {counted(run.done - len(rows), 'prediction')}.": not sample
+        half_done_remark(judged.half_done): judged.half_done and not sample,
+        f"Left out, for lack of a settled label: {counted(run.done - len(rows), 'prediction')}.": not sample
         and run.done > len(rows),
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o
@@ -241,7 +254,9 @@ def score_of(judged: JudgedRun) -> Score:
         metrics=metrics,
         errors={kind: kinds[kind] for kind in task.error_kinds},
         statuses=dict(statuses),
-        provisional=run.done < run.size or statuses["failed"] > 0 or bool(sample and sample.waiting),
+        provisional=run.done < run.size
+        or statuses["failed"] > 0
+        or bool(sample.waiting if sample else judged.half_done),
         seen_in_labels=seen,
         usage=sum((each.prediction.usage for each in judged.examples), Usage()),
         confidence=separation([e.prediction for e in judged.examples], [e.right for e in judged.examples]),

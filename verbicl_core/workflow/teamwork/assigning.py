@@ -75,8 +75,9 @@ def split_batch(
         )
     present = team.labellers_on(project.path)
     with project.write("review") as db:
+        withheld = assignments.awaiting_an_answer(db, batch)
         assignments.set_division(db, batch, Division(names, overlap, each) if names else None)
-        table = Table(db, batch)
+        table = Table(db, batch, withheld)
         table.gather_in(names or present or ())
         table.deal(present)
         table.store(db)

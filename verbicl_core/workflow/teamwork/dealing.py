@@ -19,7 +19,9 @@ _RENEW_AFTER = timedelta(minutes=5)
 class Table:
     """A batch's seats, as read from the file. Changes gather here until `store`."""
 
-    def __init__(self, db: Database, batch: Batch) -> None:
+    def __init__(self, db: Database, batch: Batch, withheld: Collection[str] = ()) -> None:
+        """`withheld` are the examples that an earlier split had kept out of Results."""
+        self._withheld = withheld
         self.batch, self.ids = batch, batches.picked_ids(db, batch)
         self.division, self.seats = assignments.division(db, batch), assignments.seats(db, batch)
         self._is_scored = batch.purpose == "audit" or (batch.split == "test" and runs.any_on(db, "test"))
@@ -101,7 +103,10 @@ class Table:
         single = [each for each in new if len(self._answered[each]) < 2]
         shared = len(new) - len(single) + sum(self.seats.get(each, 1) > 1 for each in wanted)
         # Results may have shown a labelled text with its prediction, so a second answer would not be blind.
-        open_ = [each for each in single if not self._is_scored or not self._answered[each]]
+        on_show = {each for each in single if self._is_scored and self._answered[each]}.difference(
+            self._withheld
+        )
+        open_ = [each for each in single if each not in on_show]
         count = min(len(open_), math.ceil(round(self.division.overlap * len(wanted), 6)) - shared)
         alone = set(single) - {open_[step * len(open_) // count] for step in range(count)}
         self._new_seats = {each: 1 if each in alone else self.division.each for each in new}
