@@ -12,16 +12,16 @@ APPLICATION_ID = 0x5649434C  # "VICL"
 migrations = Migrations("verbicl")
 
 
-def _register(name: str, script: Path) -> None:
+def _register(name: str, script: str) -> None:
     @migrations(name=name)
     def apply(db: Database) -> None:
         # One statement at a time, because executescript() would commit the migration's transaction.
-        for statement in script.read_text(encoding="utf-8").split(";\n"):
+        for statement in script.split(";\n"):
             db.execute(statement)
 
 
 _SCRIPTS = {
-    script.stem.partition("_")[2]: script
+    script.stem.partition("_")[2]: script.read_text(encoding="utf-8")
     for script in sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 }
 NAMES = frozenset(_SCRIPTS)
