@@ -21,7 +21,7 @@ from verbicl_core.store import batches
 from verbicl_core.workflow.predict.recipe_check import in_points
 from verbicl_core.workflow.predict.running import complete_run, open_run
 from verbicl_core.workflow.projects.catalogue import create_from_data_set
-from verbicl_core.workflow.results.scoring import judge
+from verbicl_core.workflow.results.judging import judge
 
 PICKS = json.loads(Path(__file__).with_name("recipe_picks.json").read_text())
 # These two are read from their files, and so have no definitions of their labels.

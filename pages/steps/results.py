@@ -14,7 +14,7 @@ from pages.widgets.results.unscored import no_score
 from pages.widgets.session import current_project
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.results.auditing import results
-from verbicl_core.workflow.results.scoring import HalfDone, NoGold
+from verbicl_core.workflow.results.judging import HalfDone, NoGold
 from verbicl_core.workflow.results.summary import summarise
 
 project = current_project()

@@ -4,7 +4,8 @@ from playwright.sync_api import expect
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.evaluation.breakdown import confusion
-from verbicl_core.workflow.results.scoring import judge, score
+from verbicl_core.workflow.results.judging import judge
+from verbicl_core.workflow.results.scoring import score
 
 
 def click_bar(page, number):

@@ -27,8 +27,8 @@ from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.label.skipping import put_back, skip
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.judging import judge, truth_of_test_set
 from verbicl_core.workflow.results.reporting import facts
-from verbicl_core.workflow.results.scoring import judge, truth_of_test_set
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person

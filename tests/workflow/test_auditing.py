@@ -24,8 +24,9 @@ from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.comparing import compare, make_baseline
+from verbicl_core.workflow.results.judging import NoGold
 from verbicl_core.workflow.results.reporting import report
-from verbicl_core.workflow.results.scoring import NoGold, score
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.results.thresholding import review_of, set_threshold
 
 

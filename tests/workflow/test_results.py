@@ -31,9 +31,10 @@ from verbicl_core.workflow.results.comparing import (
     make_baseline,
     note_uses,
 )
+from verbicl_core.workflow.results.judging import judge
 from verbicl_core.workflow.results.reporting import report, write_report
 from verbicl_core.workflow.results.run_costs import costs_of
-from verbicl_core.workflow.results.scoring import judge, score
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.select import selecting
 

@@ -27,7 +27,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.results.scoring import judge
+from verbicl_core.workflow.results.judging import judge
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person

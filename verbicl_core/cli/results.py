@@ -20,7 +20,7 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.predict.trying import Trial, try_sentence
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import comparing, scoring
+from verbicl_core.workflow.results import comparing, judging, scoring
 from verbicl_core.workflow.results.reporting import write_report
 from verbicl_core.workflow.results.scoring import Score
 from verbicl_core.workflow.results.summary import (
@@ -75,7 +75,7 @@ def compare(
 ) -> None:
     """Compare two runs on the examples that they share."""
     if make_baseline:
-        run = scoring.judge(project, run_id or comparing.leading_run(project).id, mode).run
+        run = judging.judge(project, run_id or comparing.leading_run(project).id, mode).run
         if against:
             raise UserError("Give --make-baseline or --against, not both.")
         run_id, against = run.id, comparing.make_baseline(project, run.id, ProgressLine()).id

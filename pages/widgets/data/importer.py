@@ -15,7 +15,8 @@ from verbicl_core.evaluation import markup
 from verbicl_core.formats import Reading
 from verbicl_core.records import Example, Row, Split, TaskSpec
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.data.importing import Imported, LabelUse, OtherGold, import_reading
+from verbicl_core.workflow.data.import_labels import OtherGold
+from verbicl_core.workflow.data.importing import Imported, LabelUse, import_reading
 from verbicl_core.workflow.data.previewing import Upload, read_upload
 from verbicl_core.workflow.data.splitting import states_splits
 from verbicl_core.workflow.project import Project

@@ -15,7 +15,7 @@ from verbicl_core.records import Demonstration, digest
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.trying import Exchange, exchanges
 from verbicl_core.workflow.results.comparing import answers_html
-from verbicl_core.workflow.results.scoring import JudgedRun
+from verbicl_core.workflow.results.judging import JudgedRun
 from verbicl_core.workflow.results.summary import WEIGHED
 
 if TYPE_CHECKING:

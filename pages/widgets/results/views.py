@@ -16,8 +16,8 @@ from verbicl_core.evaluation.report import card_html
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import compared, note_uses
+from verbicl_core.workflow.results.judging import JudgedRun, judge
 from verbicl_core.workflow.results.reporting import facts
-from verbicl_core.workflow.results.scoring import JudgedRun, judge
 from verbicl_core.workflow.results.summary import (
     CURVE_GUIDE,
     NOTES_GUIDE,

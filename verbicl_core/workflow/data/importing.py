@@ -9,12 +9,11 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions
-from verbicl_core.formats.spool import batched, reported
+from verbicl_core.formats.spool import reported
 from verbicl_core.records import Progress, Row, Split, silent
-from verbicl_core.store import batches, examples, imports, incoming, labels
-from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
+from verbicl_core.store import examples, imports, incoming
 from verbicl_core.store.imports import Import
-from verbicl_core.store.labels import LabelRow
+from verbicl_core.workflow.data.import_labels import add_gold, add_labels
 from verbicl_core.workflow.data.import_names import Names, settle_test_names
 from verbicl_core.workflow.data.previewing import read_file
 from verbicl_core.workflow.data.returning import Returning
@@ -25,17 +24,6 @@ from verbicl_core.workflow.wording import counted
 LabelUse = Literal["gold", "labels"]
 
 _PROBLEMS_NAMED = 5
-
-
-class OtherGold(UserError):
-    """Gold keeps no history, so replacing it takes `replace_gold`."""
-
-    def __init__(self, count: int) -> None:
-        super().__init__(
-            f"Nothing was imported, because the file would replace the gold of {counted(count, 'text')}, which "
-            "cannot be undone. If you mean to, add --replace-gold."
-        )
-        self.count = count
 
 
 @dataclass(frozen=True)
@@ -206,50 +194,11 @@ def _copy_in(
     for side in added:
         incoming.add_examples(db, side)
         if finished := use == "labels" and side == "pool":
-            remarks += _add_labels(db, author)
+            remarks += add_labels(db, author)
         elif names.labelled[side]:
-            remarks += _add_gold(db, side, replace_gold)
+            remarks += add_gold(db, side, replace_gold)
         imports.add(db, Import(source, side, added[side], names.labelled[side], finished, author))
     return remarks + settle_test_names(db, task)
-
-
-def _add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
-    first, other = incoming.gold_changes(db, side)
-    if other and not replace_gold:
-        raise OtherGold(other)
-    made_here = labels.current(db, REFERENCE) if side == "test" else {}
-    given = incoming.labels(db, side) if made_here else ()
-    outranked = sum(each in made_here and made_here[each].label != label for each, label in given)
-    if other and side == "test":
-        incoming.drop_models_credit(db)
-    incoming.set_gold(db, side)
-    remarks = {
-        f"Test texts with another label made here, which still counts: {outranked:,}. Change it on the "
-        "Label page.": outranked,
-        f"Texts that were here already and now have gold: {first:,}.": first,
-        f"The gold of {counted(other, 'example')} was replaced by this file's.": other,
-    }
-    return [said for said, applies in remarks.items() if applies]
-
-
-def _add_labels(db: Database, author: str) -> list[str]:
-    standing, differing = labels.standing(db, DEMONSTRATIONS), 0
-    taken = 0
-    for given in batched(incoming.labels(db, "pool")):
-        rows = []
-        for example_id, label in given:
-            earlier = standing.get(example_id, [])
-            if not any(row.label == label for row in earlier):
-                own = next((row.key for row in earlier if row.author == author), None)
-                rows.append(LabelRow(example_id, label, "imported", author, replaces=own))
-        labels.add(db, DEMONSTRATIONS, rows)
-        taken += len(rows)
-        differing += sum(row.example_id in standing for row in rows)
-    batches.append(
-        db, DEMONSTRATIONS, (example_id for example_id, _ in incoming.labels(db, "pool")), IMPORTED
-    )
-    remark = f"Labels that differ from earlier ones: {differing:,}. Yours are replaced; other people's become disputed."
-    return [f"Finished labels taken: {taken:,}.", *[remark] * bool(differing)]
 
 
 def _summed_up(project: Project, names: Names, added: dict[Split, int], remarks: list[str]) -> Imported:

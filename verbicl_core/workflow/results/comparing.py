@@ -19,7 +19,8 @@ from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import results, sample_of
-from verbicl_core.workflow.results.scoring import REMEMBERED, JudgedExample, JudgedRun, judge, metric_title
+from verbicl_core.workflow.results.judging import REMEMBERED, JudgedExample, JudgedRun, judge
+from verbicl_core.workflow.results.scoring import metric_title
 from verbicl_core.workflow.wording import counted
 
 Verdict = Literal["better", "worse", "too close to tell"]

@@ -14,7 +14,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.store.labels import Source
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import answers_html, note_uses
-from verbicl_core.workflow.results.scoring import JudgedRun
+from verbicl_core.workflow.results.judging import JudgedRun
 from verbicl_core.workflow.results.summary import (
     CURVE_GUIDE,
     NOTES_GUIDE,

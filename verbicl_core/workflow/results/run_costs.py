@@ -6,7 +6,7 @@ from verbicl_core.store import notes, replies, runs
 from verbicl_core.workflow.notes.subpools import prior_predictions
 from verbicl_core.workflow.predict.running import list_runs, predictions_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.scoring import JudgedRun
+from verbicl_core.workflow.results.judging import JudgedRun
 
 
 def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:

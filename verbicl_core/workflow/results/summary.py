@@ -12,8 +12,9 @@ from verbicl_core.evaluation.scores import METRICS
 from verbicl_core.records import Usage
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import Comparison, aid_of, baseline_of, compared, leading_run
+from verbicl_core.workflow.results.judging import REMEMBERED, JudgedRun, judge
 from verbicl_core.workflow.results.run_costs import costs_of
-from verbicl_core.workflow.results.scoring import REMEMBERED, AuditSize, JudgedRun, Score, judge, score_of
+from verbicl_core.workflow.results.scoring import AuditSize, Score, score_of
 from verbicl_core.workflow.wording import counted, duration, money, tally
 
 NOTES_GUIDE = (

@@ -14,7 +14,7 @@ from verbicl_core.store.runs import Run
 from verbicl_core.workflow.data.renaming import in_current_names
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import LARGEST_SIZE, Sample, last_result
-from verbicl_core.workflow.results.scoring import JudgedRun, judge
+from verbicl_core.workflow.results.judging import JudgedRun, judge
 from verbicl_core.workflow.wording import counted
 
 

@@ -11,7 +11,7 @@ from verbicl_core.store import batches, pool
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import scoring
+from verbicl_core.workflow.results import judging, scoring
 from verbicl_core.workflow.results.auditing import last_result, results
 from verbicl_core.workflow.select.encoders import encoder_of
 from verbicl_core.workflow.select.picks import add_picks, coverage_record, effort_of, explained
@@ -126,6 +126,6 @@ def scores_by_round(project: Project) -> list[RoundScore]:
             except UserError:
                 continue
         # More would push each other out of memory, and all be scored again for every click.
-        if len(found) == scoring.REMEMBERED:
+        if len(found) == judging.REMEMBERED:
             break
     return [found[key] for key in sorted(found)]

@@ -1,0 +1,156 @@
+"""A run's predictions, each set against the test set's label or its audit's."""
+
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import UserError
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.records import CORRECT, Example, Json, Label, Outcome, Prediction, Usage, digest, from_json
+from verbicl_core.store import assignments, audits, examples, labels, large_runs, runs
+from verbicl_core.store.batches import REFERENCE
+from verbicl_core.store.runs import Run
+from verbicl_core.store.vocabulary import renames_since
+from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.auditing import Sample, half_done_remark, last_result, read_sample
+
+# How many judged runs, and results drawn from them, stay in memory.
+REMEMBERED = 6
+
+
+class NoGold(UserError):
+    """None of a run's predictions has a label to be scored against."""
+
+
+class HalfDone(NoGold):
+    """Every labelled text is shared, and still lacks somebody's answer."""
+
+
+@dataclass(frozen=True)
+class JudgedExample:
+    example: Example
+    truth: Label
+    prediction: Prediction
+    outcomes: list[Outcome]
+
+    @property
+    def right(self) -> bool:
+        return self.prediction.status == "ok" and all(row.kind == CORRECT for row in self.outcomes)
+
+
+@dataclass(frozen=True, eq=False)
+class JudgedRun:
+    """Equal only to itself. `judge` returns the same one for as long as nothing that it rests on changes.
+
+    A pool run is judged by an audit's `sample`, and `in_doubt` holds its predictions for the doubtful texts.
+    """
+
+    run: Run
+    labeller: Labeller
+    task: Task
+    examples: list[JudgedExample]
+    usage: Usage
+    sample: Sample | None
+    in_doubt: list[Prediction]
+    gold_by_a_model: int
+    half_done: int
+
+    @cached_property
+    def by_id(self) -> dict[str, JudgedExample]:
+        return {each.example.id: each for each in self.examples}
+
+    @cached_property
+    def rows(self) -> list[Outcome]:
+        """Every outcome row, with its cause where the task can name one."""
+        rows = [row for each in self.examples for row in each.outcomes]
+        return self.task.with_causes(rows, [each.label for each in self.labeller.demonstrations])
+
+
+@dataclass(frozen=True)
+class _Sources:
+    """What a judged run is made from. Equal stamps mean equal sources."""
+
+    stamp: str
+    project: Project = field(compare=False)
+    run: Run = field(compare=False)
+    labeller: Json = field(compare=False)
+    truth: dict[str, Label] = field(compare=False)
+    sample: Sample | None = field(compare=False)
+    half_done: int = field(compare=False)
+
+
+def truth_of_test_set(db: Database) -> dict[str, Label]:
+    """A label that was made here takes the place of the gold, once all who share its text have answered."""
+    made, half_done = labels.current(db, REFERENCE), _half_done(db)
+    return examples.gold(db, "test") | {
+        each: row.label for each, row in made.items() if each not in half_done
+    }
+
+
+def _half_done(db: Database) -> set[str]:
+    return assignments.awaiting_an_answer(db, REFERENCE) & labels.standing(db, REFERENCE).keys()
+
+
+def judge(
+    project: Project, run_id: int | None = None, scoring: str = "strict", audited: int | None = None
+) -> JudgedRun:
+    """Each prediction that has gold, a reference label or an audit's label, with its outcome rows.
+
+    A pool run is judged by its own audit or, for a comparison, by that of the `audited` run.
+    """
+    run = last_result(project, run_id)
+    with project.read() as db:
+        if run.split == "test":
+            sample, truth = None, truth_of_test_set(db)
+        elif audit := audits.get(db, audited or run.id):
+            sample = read_sample(db, audit)
+            truth = sample.truth
+        else:
+            raise NoGold(
+                f"Run {run.id} labelled the pool, and has no audit to be scored against. Draw one with "
+                "`verbicl audit`, or name a test run with --run."
+            )
+        half_done = sample.half_done if sample else len(_half_done(db))
+        labeller, renames = runs.labeller(db, run.id), renames_since(db, run.id)
+    # Storing a prediction adds to its run's seconds, so the run's record stands for all of them.
+    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample), half_done])
+    return _judged(_Sources(stamp, project, run, labeller, truth, sample, half_done), scoring)
+
+
+@lru_cache(REMEMBERED)
+def _judged(sources: _Sources, scoring: str) -> JudgedRun:
+    run, truth, labeller = sources.run, sources.truth, from_json(Labeller, sources.labeller)
+    sample = sources.sample
+    with sources.project.read() as db:
+        spec, predicted = in_current_names(db, run.id, labeller.spec, sample.ids if sample else None)
+        usage = large_runs.usage(db, run.id)
+        by_a_model = (
+            _gold_by_a_model(db, [example.id for example, _ in predicted], truth)
+            if run.split == "test"
+            else 0
+        )
+        # A run that is still going may have stored more since its record was read.
+        run = runs.get(db, run.id) or run
+    task = task_for(spec, scoring)
+    if not run.done:
+        raise UserError(f"Run {run.id} has no predictions yet.")
+    scorable = [(example, prediction) for example, prediction in predicted if example.id in truth]
+    if not scorable and sources.half_done:
+        raise HalfDone(half_done_remark(sources.half_done))
+    if not scorable:
+        raise NoGold(
+            f"None of run {run.id}'s texts has an audit label yet. Label the audit on the Label page."
+            if sample
+            else "The test set has no labels to score against. Import its gold, or label some as a reference."
+        )
+    judged = [JudgedExample(e, truth[e.id], p, task.compare(e, truth[e.id], p.answer)) for e, p in scorable]
+    in_doubt = [prediction for example, prediction in predicted if sample and example.id in sample.doubtful]
+    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt, by_a_model, sources.half_done)
+
+
+def _gold_by_a_model(db: Database, ids: list[str], truth: dict[str, Label]) -> int:
+    from_files = (truth.keys() & ids) - labels.current(db, REFERENCE).keys()
+    return examples.with_a_models_label(db, "test", from_files)
