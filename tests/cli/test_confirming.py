@@ -2,15 +2,14 @@
 
 import pytest
 from click.testing import CliRunner
-from streamlit.testing.v1 import AppTest
 
+from tests.support.pages import open_page
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core import Project
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.models.trust import HOSTS_VARIABLE, trusted_servers
-from verbicl_core.paths import APP_ROOT
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.teamwork import team
 
@@ -63,9 +62,7 @@ def test_a_key_in_the_environment_is_no_confirmation(sent, monkeypatch):
 
 def test_settings_confirms_an_address_that_is_typed_and_not_one_that_is_left(sent):
     project, server = sent
-    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    page.run().switch_page("pages/more/settings.py").run()
+    page = open_page(project, "more/settings")
     for field, value, confirmed in (
         ("Model", "renamed", []),
         ("Server address", f"{server.url}2", [f"{server.url}2"]),

@@ -6,14 +6,13 @@ import pickle
 
 import pytest
 from click.testing import CliRunner
-from streamlit.testing.v1 import AppTest
 
+from tests.support.pages import open_page
 from tests.support.projects import with_labels
 from verbicl_core import Project
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.models.trust import HOSTS_VARIABLE, is_trusted, require_trusted, trusted_servers
-from verbicl_core.paths import APP_ROOT
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import jobs
 from verbicl_core.workflow import worker
@@ -174,9 +173,7 @@ def test_the_app_asks_before_a_projects_server_is_confirmed(home, other_machine,
     project.configure(model=ModelSettings("m", "https://theirs.test/v1"))
     other_machine()
     monkeypatch.setenv("VERBICL_HOME", str(home.folder))
-    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    page.run().switch_page("pages/more/settings.py").run()
+    page = open_page(project, "more/settings")
     assert "https://theirs.test/v1" in " ".join(each.proto.body for each in page.get("html"))
     assert trusted_servers() == []
     page.button(key="confirm_server_0").click().run()

@@ -1,9 +1,6 @@
 """The Notes page before there is anything to review, and its view of prediction feedback."""
 
-from pathlib import Path
-
-from streamlit.testing.v1 import AppTest
-
+from tests.support.pages import open_page
 from tests.support.projects import fallible, query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import home
@@ -13,9 +10,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 
 
 def notes_page(project):
-    page = AppTest.from_file(str(Path(__file__).parents[2] / "app.py"), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    return page.run().switch_page("pages/steps/notes.py").run()
+    return open_page(project, "steps/notes")
 
 
 def words_on(page):

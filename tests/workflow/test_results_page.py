@@ -1,11 +1,9 @@
 """The Results page without a browser: every view of every task kind, and the states with no score."""
 
-from pathlib import Path
-
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from tests.support.audits import with_pool_run
+from tests.support.pages import open_page
 from tests.support.projects import with_labels
 from tests.support.results import gold_rows, teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
@@ -13,8 +11,6 @@ from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.results.comparing import make_baseline
-
-APP = Path(__file__).parents[2] / "app.py"
 
 
 @pytest.fixture(autouse=True)
@@ -24,9 +20,7 @@ def home(tmp_path, monkeypatch, jobs_at_once, word_vectors):
 
 
 def opened(project):
-    page = AppTest.from_file(str(APP), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    return page.run().switch_page("pages/steps/results.py").run()
+    return open_page(project, "steps/results")
 
 
 def shown(page):

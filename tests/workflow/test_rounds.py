@@ -1,14 +1,13 @@
 """The next round, audits' hold on texts, and the Select page without a browser."""
 
 import json
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from streamlit.testing.v1 import AppTest
 
 from tests.support.audits import label, stored_run, with_pool_run
 from tests.support.labelling import stored, to_label
+from tests.support.pages import open_page
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.steps import next_round
@@ -25,9 +24,6 @@ from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.select.picks import coverage_record
 from verbicl_core.workflow.select.rounds import propose_round, scores_by_round
 from verbicl_core.workflow.select.selecting import picked, select
-
-APP = Path(__file__).parents[2] / "app.py"
-
 
 pytestmark = pytest.mark.usefixtures("word_vectors")
 
@@ -115,9 +111,7 @@ def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypat
         project = with_labels(tmp_path, "reviews", server=server)
         predict(project, limit=6)
         predict(project, "pool", limit=12)
-        page = AppTest.from_file(str(APP), default_timeout=120)
-        page.query_params["project"] = project.path.name
-        page.run().switch_page("pages/steps/select.py").run()
+        page = open_page(project, "steps/select")
         next(each for each in page.number_input if each.label == "Texts to add").set_value(3)
         next(each for each in page.button if each.label == "Pick the next round").click().run()
         assert not page.exception and len(picked(project)) == 11

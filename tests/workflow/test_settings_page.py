@@ -1,6 +1,4 @@
-from streamlit.testing.v1 import AppTest
-
-from verbicl_core.paths import APP_ROOT
+from tests.support.pages import open_page
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
@@ -13,9 +11,7 @@ def field(page, label):
 def test_neither_an_example_address_nor_a_password_reaches_the_project(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
-    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    page.run().switch_page("pages/more/settings.py").run()
+    page = open_page(project, "more/settings")
 
     def press(label):
         next(button for button in page.button if button.label == label).click().run()
@@ -35,9 +31,7 @@ def test_a_price_and_a_cap_are_saved_and_the_price_stays_with_its_model(tmp_path
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
     project.configure(model=ModelSettings("mine", "http://127.0.0.1:0/v1"))
-    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    page.run().switch_page("pages/more/settings.py").run()
+    page = open_page(project, "more/settings")
 
     def enter(label, value):
         next(each for each in page.number_input if label in each.label).set_value(value).run()
@@ -56,9 +50,7 @@ def test_a_price_and_a_cap_are_saved_and_the_price_stays_with_its_model(tmp_path
 def test_a_change_made_elsewhere_loses_neither_itself_nor_what_was_typed(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
-    page = AppTest.from_file(str(APP_ROOT / "app.py"), default_timeout=120)
-    page.query_params["project"] = project.path.name
-    page.run().switch_page("pages/more/settings.py").run()
+    page = open_page(project, "more/settings")
     project.configure(model=(other := ModelSettings("local:other")))
     page.number_input[-1].set_value(0.5)
     page.button(key="save_settings").click().run()
