@@ -110,9 +110,9 @@ with st.container(horizontal=True, vertical_alignment="center"):
 
 # One container, so that the editor keeps its place whatever comes and goes above it.
 with st.container():
-    if project.person.can("review") and not queue.count("Unlabelled"):
-        with_other_people(project, batch)
     if not queue.count("Unlabelled"):
+        if project.person.can("review"):
+            with_other_people(project, batch)
         watch_for_work(project)
     if queue.entries:
         job_panel(project, "select", "suggestions")

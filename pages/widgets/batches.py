@@ -83,9 +83,13 @@ def with_other_people(project: Project, batch: Batch) -> None:
 def watch_for_work(project: Project) -> None:
     """It waits for a click, since drawing the page would deal examples to someone who may have gone."""
 
+    before: OwnWork | None = None
+
     @st.fragment(run_every=_WATCH_SECONDS)
-    def watch(before: OwnWork) -> None:
+    def watch() -> None:
+        nonlocal before
         now = own_work(project)
+        before = before or now
         if now.to_label > before.to_label or now.to_read > before.to_read:
             with st.container(horizontal=True, vertical_alignment="center"):
                 safe.info("There is something new for you.")
@@ -93,4 +97,4 @@ def watch_for_work(project: Project) -> None:
                     st.rerun()
 
     if public_url() is not None:
-        watch(own_work(project))
+        watch()

@@ -12,7 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
-from verbicl_core.workflow.data.data_summary import data_summary, import_line
+from verbicl_core.workflow.data.data_summary import import_line, list_imports
 from verbicl_core.workflow.data.importing import LabelUse, import_file
 from verbicl_core.workflow.data.previewing import numbered_names
 from verbicl_core.workflow.data.removing import remove_import
@@ -89,13 +89,13 @@ def import_(
 @click.option("--remove", type=POSITIVE, metavar="NUMBER", help="Take out the texts that this import added.")
 def imports(project: Project, remove: int | None, as_json: bool) -> None:
     """List what was imported, or take a file's texts out again."""
-    listed = data_summary(project).imports
+    listed = list_imports(project)
     if remove:
         if remove > len(listed):
             raise UserError(f"There is no import {remove}. List them without --remove.")
         remove_import(project, listed[remove - 1])
         say(f"Removed {import_line(listed[remove - 1])}")
-        listed = data_summary(project).imports
+        listed = list_imports(project)
     lines = (f"{number}. {import_line(each)}" for number, each in enumerate(listed, 1))
     emit(as_json, listed, "\n".join(lines) or "Nothing is imported.")
 

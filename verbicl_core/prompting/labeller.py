@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evidence import Judge, Votes, Weights, judge_for, tally
+from verbicl_core.evidence import Judge, Votes, Weights, judge_for
 from verbicl_core.files import write_whole
 from verbicl_core.models import (
     MemoryReplies,
@@ -26,7 +26,7 @@ from verbicl_core.prompting.confidence import confidence_in, own_confidence
 from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
 from verbicl_core.prompting.prompt import build_prompt
 from verbicl_core.prompting.questions import Question, gathered, questions_about
-from verbicl_core.prompting.reading import prediction_of
+from verbicl_core.prompting.reading import by_votes, prediction_of
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.prompting.windows import excerpt, pieces
 from verbicl_core.records import (
@@ -226,5 +226,5 @@ class Labeller:
 
     def _decide(self, example: Example, votes: Votes) -> tuple[Answer, float]:
         if self.weights is None:
-            return tally(self.task, example.text, votes), votes[0][1]
+            return by_votes(self.task, example, votes)
         return self._judge.decide(self._judge.case(example, votes), self.weights)

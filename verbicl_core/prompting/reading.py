@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from math import exp, prod
 
@@ -60,14 +61,16 @@ def prediction_of(
     return replace(prediction, answer=answer, confidence=prod(chance for _, _, chance in decided))
 
 
+def by_votes(task: Task, example: Example, votes: Votes) -> tuple[Answer, float]:
+    return tally(task, example.text, votes), votes[0][1]
+
+
 def unweighed(task: Task, example: Example, prediction: Prediction) -> Answer | None:
     """What the stored replies come to by themselves, with no evidence from the labels."""
     if prediction.answer is None:
         return None
     replies = [Reply(call.reply, "stop") for call in prediction.calls]
-    return prediction_of(
-        task, example, prediction.calls, replies, lambda window, votes: (tally(task, window.text, votes), 1.0)
-    ).answer
+    return prediction_of(task, example, prediction.calls, replies, partial(by_votes, task)).answer
 
 
 def _window(task: Task, place: Fragment, example: Example, replies: Sequence[Reply]) -> Window:

@@ -8,6 +8,7 @@ from typing import Literal
 from sqlite_utils import Database
 
 from verbicl_core.records import from_json
+from verbicl_core.store import labels
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
@@ -80,6 +81,12 @@ def awaiting_an_answer(db: Database, batch: Batch, person: str | None = None) ->
         [batch.id, person],
     )
     return {each for (each,) in found}
+
+
+def half_done(db: Database, batch: Batch) -> set[str]:
+    """The shared examples that have one person's answer, and lack another's."""
+    awaiting = awaiting_an_answer(db, batch)
+    return awaiting & labels.standing(db, batch).keys() if awaiting else awaiting
 
 
 def put(db: Database, batch: Batch, pairs: Iterable[tuple[str, str]], state: State) -> None:

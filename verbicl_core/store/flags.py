@@ -31,6 +31,12 @@ class Thread:
     asker: str
     comments: tuple[Comment, ...]
 
+    @property
+    def signed(self) -> str:
+        return "\n".join(
+            ": ".join(filter(None, (self.asker and each.author, each.text))) for each in self.comments
+        )
+
     def waits_for(self, person: str) -> bool:
         """Whether its last word is someone's question, or an answer to this person's."""
         last = self.comments[-1].author
@@ -47,11 +53,7 @@ class Flag:
 
     @property
     def signed(self) -> str:
-        return "\n".join(
-            ": ".join(filter(None, (thread.asker and each.author, each.text)))
-            for thread in self.threads
-            for each in thread.comments
-        )
+        return "\n".join(thread.signed for thread in self.threads)
 
 
 def add(
@@ -77,12 +79,13 @@ def flag_for_another_look(
             add(db, batch, each, AUTOMATIC, text, author, uuid4().hex)
 
 
-def raised(db: Database, batch: Batch) -> dict[str, Flag]:
-    """The flags that nobody has cleared, by example id."""
+def raised(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, Flag]:
+    """The flags that nobody has cleared, of the batch or of one example, by example id."""
+    narrowed, values = (f"and row = {ROW}", [batch.split, example_id]) if example_id is not None else ("", [])
     found = db.execute(
-        """select e.id, key, author, comment, thread, own from flags join examples e using (row)
-        where batch = ? order by flags.id""",
-        [batch.id],
+        f"""select e.id, key, author, comment, thread, own from flags join examples e using (row)
+        where batch = ? {narrowed} order by flags.id""",
+        [batch.id, *values],
     )
     standing: dict[str, dict[str, tuple[Comment, ...]]] = defaultdict(dict)
     for each, key, author, text, thread, own in found:

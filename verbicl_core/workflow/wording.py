@@ -20,6 +20,7 @@ STATUS_WORDS = {
     "refused": "refused",
     "failed": "unanswered",
 }
+SPLIT_WORDS = {"pool": "the pool", "test": "the test set"}
 # What Markdown, or a forge that renders it, would read as markup, a link or a mention.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@#!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 

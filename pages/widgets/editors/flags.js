@@ -5,7 +5,7 @@ import { button } from "./dom.js";
 // The thread of the flags that a change of label names raises.
 export const AUTOMATIC = "";
 
-export const threadOf = (entry, asker) => entry.flag?.threads.find((thread) => thread.asker === asker);
+const threadOf = (entry, asker) => entry.flag?.threads.find((thread) => thread.asker === asker);
 
 // The thread that F writes in: the first question that waits for a reviewer, or else the person's own.
 export function usualThread({ desk, data }) {

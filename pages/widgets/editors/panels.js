@@ -133,13 +133,18 @@ export const legendOf = ({ editor, data }) =>
     h("span", {}, h("kbd", {}, keys), meaning),
   );
 
+function endingTitle({ disputed, total }, inATeam) {
+  if (inATeam) return disputed ? "Only disputes wait for you" : "Nothing more for you to label";
+  if (disputed) return "Only disputes are left";
+  if (!total) return "Every example is skipped";
+  return total === 1 ? "The one example is labelled" : `All ${total.toLocaleString("en")} examples are labelled`;
+}
+
 // The end of the queue, with whatever still needs another look.
 export function drawEnding(element, bench) {
   const { queue, outbox, at, data } = bench;
   const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
-  const labelled = queue.total === 1 ? "The one example is labelled" : `All ${queue.total.toLocaleString("en")} examples are labelled`;
-  const alone = queue.total ? labelled : "Every example is skipped";
-  const all = queue.disputed ? (data.inATeam ? "Only disputes wait for you" : "Only disputes are left") : data.inATeam ? "Nothing more for you to label" : alone;
+  const all = endingTitle(queue, data.inATeam);
   const loose = ["Flagged", "Disputed", "Skipped"].map((only) => [only, data.counts?.[only]]).filter(([, count]) => count);
   const offer = ([only, count]) =>
     button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, "", () => bench.table.show(only));

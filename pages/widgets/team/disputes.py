@@ -1,6 +1,5 @@
 """Adjudication: the answers to one disputed example, side by side."""
 
-from dataclasses import replace
 from html import escape
 
 import streamlit as st
@@ -54,7 +53,7 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
 
     if dispute.flag:
         for thread in dispute.flag.threads:
-            safe.warning("Flagged by " * bool(thread.asker) + replace(dispute.flag, threads=(thread,)).signed)
+            safe.warning("Flagged by " * bool(thread.asker) + thread.signed)
     if not task.marks_text:
         st.html(markup.labelled(task, dispute.example, None))
     for number, answer in enumerate(answers):

@@ -13,7 +13,7 @@ from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.remembering import until_the_data_changes
-from verbicl_core.workflow.wording import counted
+from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,15 @@ def data_summary(project: Project) -> DataSummary:
     )
 
 
+def list_imports(project: Project) -> list[Import]:
+    with project.read("manage") as db:
+        return imports.listed(db)
+
+
 def import_line(entry: Import) -> str:
-    place, kind = (
-        "pool" if entry.split == "pool" else "test set",
-        "finished labels" if entry.finished else "gold",
-    )
+    kind = "finished labels" if entry.finished else "gold"
     return (
-        f"{entry.source or 'Rows from Python'}: {counted(entry.added, 'text')} to the {place}"
+        f"{entry.source or 'Rows from Python'}: {counted(entry.added, 'text')} to {SPLIT_WORDS[entry.split]}"
         f"{f', with {kind}' if entry.labelled else ''}. Imported by {entry.author} on {entry.at[:10]}."
     )
 

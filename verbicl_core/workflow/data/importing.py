@@ -19,7 +19,7 @@ from verbicl_core.workflow.data.previewing import read_file
 from verbicl_core.workflow.data.returning import Returning
 from verbicl_core.workflow.data.splitting import Division
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.wording import counted
+from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
 LabelUse = Literal["gold", "labels"]
 
@@ -41,9 +41,8 @@ class Imported:
 
     @property
     def sentence(self) -> str:
-        places = {"pool": "the pool", "test": "the test set"}
         added = " and ".join(
-            f"{counted(n, 'text')} to {places[side]}" for side, n in self.added_to.items() if n
+            f"{counted(n, 'text')} to {SPLIT_WORDS[side]}" for side, n in self.added_to.items() if n
         )
         return (
             (f"Added {added}." if added else "Added no new text.")

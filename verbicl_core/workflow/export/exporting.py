@@ -9,7 +9,7 @@ from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_t
 from verbicl_core.formats.base import Remarks
 from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller_file import labeller_bytes
-from verbicl_core.store import imports
+from verbicl_core.workflow.data.data_summary import list_imports
 from verbicl_core.workflow.export import export_rows
 from verbicl_core.workflow.export.guide import guide
 from verbicl_core.workflow.notes.reviewing import note_history_records, note_records
@@ -119,9 +119,7 @@ def export_to(
 
 
 def _spare_sources(project: Project, path: Path) -> None:
-    with project.read() as db:
-        sources = {each.source for each in imports.listed(db)}
-    if path.name in sources and path.is_file():
+    if path.name in {each.source for each in list_imports(project)} and path.is_file():
         raise UserError(
             f"{path} has the name of a file that this project imported. Choose another name, or delete it first."
         )

@@ -37,7 +37,7 @@ def set_flag(
     with project.write("label" if asker == me else "review") as db:
         if flags.has(db, key):
             return
-        flag = flags.raised(db, batch).get(example_in(db, batch, example_id).id, Flag(()))
+        flag = flags.raised(db, batch, example_in(db, batch, example_id).id).get(example_id, Flag(()))
         last = next((each.comments[-1].key for each in flag.threads if each.asker == asker), None)
         if comment is None and last is None:
             return

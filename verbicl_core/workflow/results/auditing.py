@@ -136,7 +136,7 @@ def read_sample(db: Database, audit: Audit) -> Sample:
     """The texts after the last label are still a random few. One passed over before it is not."""
     picks, standing = batches.queue(db, audit.sample), labels.standing(db, audit.sample)
     # Results would show the prediction, and the first answer, to someone who has yet to give theirs.
-    half_done = assignments.awaiting_an_answer(db, audit.sample) & standing.keys()
+    half_done = assignments.half_done(db, audit.sample)
     standing = {each: rows for each, rows in standing.items() if each not in half_done}
     ids = [pick.example.id for pick in picks]
     truth = {each: row.label for each, rows in standing.items() if (row := labels.resolve(rows))}

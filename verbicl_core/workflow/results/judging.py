@@ -84,14 +84,10 @@ class _Sources:
 
 def truth_of_test_set(db: Database) -> dict[str, Label]:
     """A label that was made here takes the place of the gold, once all who share its text have answered."""
-    made, half_done = labels.current(db, REFERENCE), _half_done(db)
+    made, half_done = labels.current(db, REFERENCE), assignments.half_done(db, REFERENCE)
     return examples.gold(db, "test") | {
         each: row.label for each, row in made.items() if each not in half_done
     }
-
-
-def _half_done(db: Database) -> set[str]:
-    return assignments.awaiting_an_answer(db, REFERENCE) & labels.standing(db, REFERENCE).keys()
 
 
 def judge(
@@ -113,7 +109,7 @@ def judge(
                 f"Run {run.id} labelled the pool, and has no audit to be scored against. Draw one with "
                 "`verbicl audit`, or name a test run with --run."
             )
-        half_done = sample.half_done if sample else len(_half_done(db))
+        half_done = sample.half_done if sample else len(assignments.half_done(db, REFERENCE))
         labeller, renames = runs.labeller(db, run.id), renames_since(db, run.id)
     # Storing a prediction adds to its run's seconds, so the run's record stands for all of them.
     stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample), half_done])

@@ -10,7 +10,7 @@ from verbicl_core.evaluation import breakdown
 from verbicl_core.evaluation.report import report_html
 from verbicl_core.files import write_whole
 from verbicl_core.store import labels
-from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
+from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import Source
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import answers_html, note_uses
@@ -158,10 +158,15 @@ def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
     return facts
 
 
+def _scored_on(judged: JudgedRun) -> tuple[str, Batch]:
+    return ("Audited texts", judged.sample.audit.sample) if judged.sample else ("Test examples", REFERENCE)
+
+
 def _provenance(project: Project, judged: JudgedRun) -> str:
+    scored_title, scored_batch = _scored_on(judged)
     with project.read() as db:
         shown = labels.current(db, DEMONSTRATIONS)
-        reference = labels.current(db, judged.sample.audit.sample if judged.sample else REFERENCE)
+        reference = labels.current(db, scored_batch)
     ids = (each.example.id for each in judged.labeller.demonstrations)
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
     of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
@@ -169,10 +174,7 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
     from_files = {_SOURCES["revealed"], _SOURCES["imported"]} & {*of_shown, *of_test}
     unknown = ["The project does not record who made the labels that came in files."] if from_files else []
     lines = [f"The data: {source}"] if source else unknown
-    for title, counts in (
-        ("Labelled examples", of_shown),
-        ("Audited texts" if judged.sample else "Test examples", of_test),
-    ):
+    for title, counts in (("Labelled examples", of_shown), (scored_title, of_test)):
         if counts:
             lines.append(f"{title}: {', '.join(f'{count:,} {how}' for how, count in counts.most_common())}.")
     return "\n".join(lines)
@@ -180,9 +182,8 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
 
 def _agreement(project: Project, judged: JudgedRun) -> str:
     """Without names. People who disagree with each other put a ceiling on any score."""
-    scored = ("Audited texts", judged.sample.audit.sample) if judged.sample else ("Test examples", REFERENCE)
     lines, guide = [], ""
-    for title, batch in (("Labelled examples", DEMONSTRATIONS), scored):
+    for title, batch in (("Labelled examples", DEMONSTRATIONS), _scored_on(judged)):
         found = agreement_on(project.granted("see_results"), batch)
         if people := {name for pair in found.pairs for name in pair.people}:
             overall, guide = found.overall, found.overall.guide

@@ -99,7 +99,7 @@ def add_picks(
 
 def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
     """Nobody should be asked again for a text that was reviewed. The latest review's label counts."""
-    reviews = sorted((batch for batch in batches.listed(db) if batch.purpose == "review"), key=lambda b: b.id)
+    reviews = [batch for batch in batches.listed(db) if batch.purpose == "review"]
     reviewed = {
         each: row for batch in reviews for each, row in labels.current(db, batch).items() if each in ids
     }

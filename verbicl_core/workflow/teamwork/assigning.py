@@ -92,14 +92,13 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
                 firsts[row.author].append(row)
     table = _dealt(project, batch, None)
     holding = {person for each in table.ids for person in table.holders[each]}
-    people = []
-    for name in sorted({*firsts, *holding, *table.members(team.labellers_on(project.path))}):
+    members, people = tuple(table.members(team.labellers_on(project.path))), []
+    for name in sorted({*firsts, *holding, *members}):
         times = [row.seconds for row in firsts[name] if row.seconds]
         last_at = max((row.at for row in firsts[name]), default=None)
         pace = median(times) if times else None
         people.append(Worker(name, len(firsts[name]), len(table.hand(name)), pace, last_at))
     shared = sum(table.seats.get(each, 1) > 1 for each in table.ids)
-    members = tuple(table.members(team.labellers_on(project.path)))
     division = replace(table.division, people=members) if table.division and members else table.division
     return Work(division, sum(map(table.is_for_people, table.ids)), shared, people)
 
