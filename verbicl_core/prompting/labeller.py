@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.evidence import Judge, Votes, Weights, judge_for
@@ -200,6 +200,22 @@ class Labeller:
                     shown = [self.candidates[each].example.text for each in ids]
                     confidence = confidence_in(prediction, got, question.example.text, shown)
                 yield position, replace(prediction, confidence=confidence)
+
+    def own_answer(self, example: Example, prediction: Prediction) -> Answer | None:
+        """What the model's stored replies come to by themselves, before the learners weigh them."""
+        if self.weights is None or prediction.answer is None:
+            return prediction.answer
+        replies = [Reply(call.reply, "stop") for call in prediction.calls]
+        return prediction_of(
+            self.task, example, prediction.calls, replies, partial(by_votes, self.task)
+        ).answer
+
+    def answered_by(self, example: Example, prediction: Prediction) -> Literal["llm", "both"] | None:
+        """`llm` where the model's own answer stands, `both` where the learners changed it, and None with no answer."""
+        if prediction.answer is None:
+            return None
+        own = self.own_answer(example, prediction)
+        return "llm" if own and self.task.same(example.text, own.label, prediction.answer.label) else "both"
 
     def replies_to(
         self,

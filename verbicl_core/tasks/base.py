@@ -103,6 +103,10 @@ class Task(ABC):
         """A label of just these items. What items do not say is taken from the first label `like` it that does."""
         raise NotImplementedError("a task that marks text says how its items make a label")
 
+    def same(self, text: str, one: Label, other: Label) -> bool:
+        """Whether two valid labels say the same, however each was spelt."""
+        return bool(one == other)
+
     def outline(self, label: Label) -> list[str]:
         """The label as indented lines, for a person to read or to compare line by line."""
         return [f"{item.type}: {item.text}" for item in self.items(label)]

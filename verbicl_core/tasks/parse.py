@@ -57,6 +57,9 @@ class Parse(Task):
                 label = label[:at] + new[node.name] + label[at + len(node.name) :]
         return label
 
+    def same(self, text: str, one: Label, other: Label) -> bool:
+        return bool(one == other or content(parse_form(one)) == content(parse_form(other)))
+
     def outline(self, label: Label) -> list[str]:
         return list(_lines(label, parse_form(label), 0))
 
