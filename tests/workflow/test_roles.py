@@ -39,9 +39,10 @@ ROLES = ("annotator", "viewer", "reviewer")
 # A function that is in no row must refuse everyone but an owner.
 OPEN_TO = {
     # The last finds no run for someone who may see none.
-    ROLES: "overview own_work get_job latest_job active_jobs latest_pool_run",
+    ROLES: """overview own_work get_job latest_job active_jobs latest_pool_run
+        hidden_from has_hidden_picks first_file_name""",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
-        take_hand waiting_for queued_in batches_with_work""",
+        take_hand waiting_for queued_in batches_with_work awaiting_a_ruling""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
@@ -49,6 +50,7 @@ OPEN_TO = {
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
+        gold_in hide_gold reconsider
         guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit again
         cancel whole_queue split_batch work_on agreement_on disputes_in take_answer to_settle take_over
         clear_automatic_flags encoder_of targets_of
@@ -91,6 +93,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "run_id": 1,
         "job_id": job.id,
         "note_id": 1,
+        "ids": ["2"],
         "example_id": "2",
         "kind": "try",
         "key": "k",
@@ -132,7 +135,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         needed = [
             each.name
             for each in list(inspect.signature(function).parameters.values())[1:]
-            if (each.default is each.empty or each.name == "budget")
+            if (each.default is each.empty or each.name in ("budget", "ids"))
             and each.kind == each.POSITIONAL_OR_KEYWORD
         ]
         try:

@@ -15,7 +15,7 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.records import Json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.job import Columns
-from verbicl_core.workflow.label import labelling
+from verbicl_core.workflow.label import revealing
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select import picks, rounds, selecting
 from verbicl_core.workflow.wording import counted, duration
@@ -64,7 +64,14 @@ def next_round(project: Project, count: int, run_id: int | None, seed: int, as_j
 
 @project_command()
 @click.argument("ids", nargs=-1)
-def reveal(project: Project, ids: tuple[str, ...], as_json: bool) -> None:
+@click.option(
+    "--undo", is_flag=True, help="Hide revealed gold again. Labels that people made or edited stay."
+)
+def reveal(project: Project, ids: tuple[str, ...], undo: bool, as_json: bool) -> None:
     """Turn the picks' hidden gold into labels: all of them, or those with these ids."""
-    count = labelling.reveal(project, ids or None)
-    emit(as_json, {"revealed": count}, f"Revealed {counted(count, 'label')}.")
+    if undo:
+        count = revealing.hide_gold(project, ids or None)
+        emit(as_json, {"hidden": count}, f"Took back {counted(count, 'revealed label')}.")
+    else:
+        count = revealing.reveal(project, ids or None)
+        emit(as_json, {"revealed": count}, f"Revealed {counted(count, 'label')}.")

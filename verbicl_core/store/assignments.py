@@ -16,6 +16,11 @@ from verbicl_core.store.examples import ROW
 # Someone has `passed` when they skipped an example that others share. A `released` one was taken back.
 State = Literal["held", "passed", "released"]
 
+_AWAITED = """from assignments a join seats using (batch, row) join examples e using (row)
+    where wanted > 1 and state = 'held' and person = coalesce(?, person)
+    and not exists (select 1 from labels where batch = a.batch and row = a.row
+        and (author = a.person or source != 'typed'))"""
+
 
 @dataclass(frozen=True)
 class Division:
@@ -73,14 +78,16 @@ def listed(db: Database, batch: Batch, example_id: str | None = None) -> list[As
 
 def awaiting_an_answer(db: Database, batch: Batch, person: str | None = None) -> set[str]:
     """The shared examples that this person, or else anyone, holds and has yet to label."""
-    found = db.execute(
-        """select e.id from assignments a join seats using (batch, row) join examples e using (row)
-        where batch = ? and wanted > 1 and state = 'held' and person = coalesce(?, person)
-        and not exists (select 1 from labels where batch = a.batch and row = a.row
-            and (author = a.person or source != 'typed'))""",
-        [batch.id, person],
-    )
+    found = db.execute(f"select e.id {_AWAITED} and batch = ?", [person, batch.id])
     return {each for (each,) in found}
+
+
+def blind_texts(db: Database, person: str) -> set[str]:
+    """The fingerprints of the shared examples, in any batch, that this person has yet to label.
+
+    They must see no answer to one of these texts, whichever copy or batch it was given in.
+    """
+    return {each for (each,) in db.execute(f"select e.fingerprint {_AWAITED}", [person])}
 
 
 def half_done(db: Database, batch: Batch) -> set[str]:

@@ -1,10 +1,11 @@
 """Opening the file, and transactions. Each unit of work has its own connection."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +15,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.files import reporting_unwritable
+from verbicl_core.paths import SIDE_FILES
 from verbicl_core.records import to_json
 from verbicl_core.store.foreign import has_rules_of_its_own
 from verbicl_core.store.schema import APPLICATION_ID, NAMES, migrations
@@ -69,6 +71,9 @@ def writing(path: Path) -> Iterator[Database]:
     with _connected(path) as db:
         db.conn.execute("pragma synchronous = full")
         _take_turn(db.conn, path)
+        if not path.exists():
+            # It was moved while this waited, so the write would go to a log that nothing reads.
+            raise UserError(f"{path.name} was renamed or deleted.") from sqlite3.OperationalError()
         yield db
         db.conn.commit()
 
@@ -156,6 +161,26 @@ def copy(path: Path, target: Path) -> None:
             with _connected(unfinished) as destination:
                 source.conn.backup(destination.conn)
             unfinished.replace(target)
+
+
+def move(path: Path, target: Path) -> None:
+    """Renames the file at a moment when nobody else has it open, so that no save is left behind in its log."""
+    with reporting_unwritable(target):
+        target.parent.mkdir(exist_ok=True)
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=5)) as alone:
+            try:
+                alone.execute("pragma user_version").fetchone()
+                alone.execute("pragma locking_mode = exclusive")
+                alone.executescript("begin exclusive; commit; pragma wal_checkpoint(truncate)")
+            except sqlite3.DatabaseError as error:  # A damaged file can still be moved, with its log.
+                if _code(error) == sqlite3.SQLITE_BUSY:
+                    raise UserError(f"{path.name} is in use just now. Try again in a moment.") from error
+            if os.name == "nt":  # Windows itself refuses to rename a file that anyone has open.
+                alone.close()
+            path.rename(target)
+            for side in SIDE_FILES:
+                with suppress(FileNotFoundError):
+                    Path(f"{path}{side}").rename(f"{target}{side}")
 
 
 def fold_in_log(path: Path) -> None:

@@ -1,18 +1,20 @@
-"""People's labels. Rows are only ever added; an edit names the row that it replaces."""
+"""People's labels. Their rows are only ever added; an edit names the row that it replaces."""
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 from uuid import uuid4
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Label
+from verbicl_core.records import Label, TaskSpec, from_json
+from verbicl_core.store import examples, settings
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
+from verbicl_core.tasks import task_for
 
 Source = Literal["typed", "revealed", "imported", "adjudicated", "reviewed"]
 
@@ -48,6 +50,11 @@ def add(db: Database, batch: Batch, rows: Sequence[LabelRow]) -> None:
 
 def has(db: Database, key: str) -> bool:
     return db.execute("select 1 from labels where key = ?", [key]).fetchone() is not None
+
+
+def has_rulings(db: Database, batch: Batch) -> bool:
+    query = "select 1 from labels where batch = ? and source = 'adjudicated'"
+    return db.execute(query, [batch.id]).fetchone() is not None
 
 
 def history(db: Database, batch: Batch, example_id: str | None = None) -> list[LabelRow]:
@@ -101,6 +108,44 @@ def resolve(rows: Sequence[LabelRow]) -> LabelRow | None:
     return rows[-1] if all(row.label == rows[-1].label for row in rows) else None
 
 
+def resolved(
+    db: Database, batch: Batch, standing: Mapping[str, Sequence[LabelRow]]
+) -> dict[str, LabelRow | None]:
+    """Each example's current label: the adjudicated one, else the unanimous one. None means disputed.
+
+    The task says which labels are the same. Of those, the first spelling counts, so that a second answer
+    that agrees changes no prompt and makes no note stale.
+    """
+    found: dict[str, LabelRow | None] = {}
+    differing = []
+    for each, rows in standing.items():
+        if rulings := [row for row in rows if row.source == "adjudicated"]:
+            found[each] = rulings[-1]
+            continue
+        found[each] = next(row for row in reversed(rows) if row.label == rows[0].label)
+        if any(row.label != rows[0].label for row in rows):
+            differing.append(each)
+    if differing:
+        task = task_for(from_json(TaskSpec, settings.get(db, "project")["spec"]))
+        for each, example in examples.with_ids(db, batch.split, differing).items():
+            first, *others = standing[each]
+            if not all(task.same(example.text, first.label, row.label) for row in others):
+                found[each] = None
+    return found
+
+
 def current(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, LabelRow]:
     """The current label of each example that has one."""
-    return {each: row for each, rows in standing(db, batch, example_id).items() if (row := resolve(rows))}
+    return {each: row for each, row in resolved(db, batch, standing(db, batch, example_id)).items() if row}
+
+
+def is_latest(db: Database, key: str) -> bool:
+    """Whether its example has had no label since, in any batch."""
+    query = """select max(id) = (select id from labels where key = :key) from labels
+        where row = (select row from labels where key = :key)"""
+    return bool(db.execute(query, {"key": key}).fetchone()[0])
+
+
+def remove(db: Database, keys: Sequence[str]) -> None:
+    """For an undo alone. The rows that they replaced stand again."""
+    db.execute("delete from labels where key in (select value from json_each(?))", [json.dumps(list(keys))])

@@ -1,6 +1,5 @@
-"""Label: saving what people mark and, in simulation, revealing gold."""
+"""Label: saving what people mark."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlite_utils import Database
@@ -10,9 +9,10 @@ from verbicl_core.records import Example, Json, Term
 from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
-from verbicl_core.tasks import Vocabulary, task_for
+from verbicl_core.tasks import Task, Vocabulary, task_for
 from verbicl_core.workflow.data.renaming import project_spellings, renamed
 from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.label.revealing import reveal as reveal
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.teamwork.assigning import check_is_theirs
 
@@ -73,15 +73,15 @@ def save_label(
         batches.put_back(db, batch, example.id)
         batches.append(db, batch, [example.id], "manual")
         if batch.purpose == "review":
-            _update_its_pick(db, batch, example.id)
+            _update_its_pick(db, task, batch, example)
     return True
 
 
-def _update_its_pick(db: Database, review: Batch, example_id: str) -> None:
+def _update_its_pick(db: Database, task: Task, review: Batch, example: Example) -> None:
     """A pick that brought its label from a review follows it, until someone labels the pick itself."""
-    pick, now = (labels.current(db, each, example_id).get(example_id) for each in (DEMONSTRATIONS, review))
-    if pick and now and pick.source == "reviewed" and pick.label != now.label:
-        labels.add(db, DEMONSTRATIONS, [LabelRow(example_id, now.label, "reviewed", now.author, pick.key)])
+    pick, now = (labels.current(db, each, example.id).get(example.id) for each in (DEMONSTRATIONS, review))
+    if pick and now and pick.source == "reviewed" and not task.same(example.text, pick.label, now.label):
+        labels.add(db, DEMONSTRATIONS, [LabelRow(example.id, now.label, "reviewed", now.author, pick.key)])
 
 
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
@@ -109,19 +109,3 @@ def example_in(db: Database, batch: Batch, example_id: str) -> Example:
     if example is None:
         raise UserError(f'The {batch.split} has no example "{example_id}".')
     return example
-
-
-def reveal(project: Project, ids: Collection[str] | None = None, batch: Batch = DEMONSTRATIONS) -> int:
-    """Turns the hidden gold of unlabelled picks (all of them, or these) into labels. Returns how many."""
-    with project.write("review") as db:
-        picks = [pick.example.id for pick in batches.picks(db, batch)]
-        if not picks:
-            raise UserError("Nothing is picked yet. Select some examples first.")
-        labelled = labels.standing(db, batch)
-        wanted = [each for each in picks if each not in labelled and (ids is None or each in ids)]
-        gold = examples.gold(db, "pool", wanted)
-        if wanted and not gold:
-            raise UserError("These picks came with no gold to reveal. Label them on the Label page.")
-        rows = [LabelRow(each, gold[each], "revealed", project.author) for each in wanted if each in gold]
-        labels.add(db, batch, rows)
-    return len(rows)

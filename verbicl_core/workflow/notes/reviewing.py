@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 from uuid import uuid4
 
+from sqlite_utils import Database
+
 from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.prompting.note_writing import Draft, mistakes_in
 from verbicl_core.prompting.prompt import one_line
 from verbicl_core.records import Json, Outcome, digest, to_json
-from verbicl_core.store import jobs, labels, notes, runs
+from verbicl_core.store import assignments, jobs, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.jobs import Job
 from verbicl_core.store.notes import Note, NoteEvent
@@ -70,8 +72,14 @@ class Review:
 
 
 def list_notes(project: Project) -> list[Note]:
+    """Leaves out the notes on a shared example that this person has yet to label."""
     with project.read("review") as db:
-        return in_todays_names(db, notes.listed(db))
+        return in_todays_names(db, _open_to(project, db))
+
+
+def _open_to(project: Project, db: Database, *, retired: bool = False) -> list[Note]:
+    hidden = assignments.blind_texts(db, project.author)
+    return [note for note in notes.listed(db, retired=retired) if note.example.fingerprint not in hidden]
 
 
 def get_note(project: Project, note_id: int) -> Note:
@@ -151,7 +159,7 @@ def accept_all(project: Project) -> int:
     """Accepts the pending notes, and no others. Returns how many."""
     key = uuid4().hex
     with project.write("review") as db:
-        pending = [note for note in notes.listed(db) if note.state == "pending"]
+        pending = [note for note in _open_to(project, db) if note.state == "pending"]
         notes.add_events(
             db, [n.event("accept", None, project.author, f"{key}:{n.id}", True) for n in pending]
         )
@@ -223,7 +231,7 @@ def note_records(project: Project) -> list[dict[str, Json]]:
 def note_history_records(project: Project) -> list[dict[str, Json]]:
     """One flat record for each step in each note's life, notes that were replaced included."""
     with project.read("review") as db:
-        return [step for note in notes.listed(db, retired=True) for step in _history(note)]
+        return [step for note in _open_to(project, db, retired=True) for step in _history(note)]
 
 
 def _history(note: Note) -> list[dict[str, Json]]:

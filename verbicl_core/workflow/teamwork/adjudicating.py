@@ -1,9 +1,11 @@
 """People's answers to the same examples: how far they agree, and settling those where they differ."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+
+from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError
 from verbicl_core.evaluation.agreement import Agreement, agreement
@@ -12,8 +14,10 @@ from verbicl_core.store import assignments, batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
+from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.renaming import project_spellings, renamed
-from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.label.labelling import example_in
+from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.teamwork.collecting import collected_from
 from verbicl_core.workflow.wording import counted
 
@@ -40,9 +44,12 @@ class TeamAgreement:
 
 @dataclass(frozen=True)
 class Dispute:
+    """A `reopened` one has a ruling, which is its label still, and a later answer that differs from it."""
+
     example: Example
     answers: list[LabelRow]
     flag: Flag | None = None
+    reopened: bool = False
 
 
 def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreement:
@@ -69,14 +76,48 @@ def disputes_in(project: Project, batch: Batch = DEMONSTRATIONS) -> list[Dispute
     """In the batch's order, less any that this person has still to answer blind."""
     with project.read("review") as db:
         standing, picks = labels.standing(db, batch), batches.queue(db, batch)
-        given, flagged = assignments.listed(db, batch), flags.raised(db, batch)
-    mine = {each.example_id for each in given if (each.person, each.state) == (project.author, "held")}
+        current, reopened = labels.resolved(db, batch, standing), _against_rulings(db, batch, standing)
+        hidden, flagged = assignments.blind_texts(db, project.author), flags.raised(db, batch)
     return [
-        Dispute(pick.example, rows, flagged.get(pick.example.id))
-        for pick in picks
-        if (rows := standing.get(pick.example.id)) and not labels.resolve(rows)
-        if pick.example.id not in mine or labels.typed_by(rows, project.author)
+        Dispute(example, standing[example.id], flagged.get(example.id), example.id in reopened)
+        for example in (pick.example for pick in picks)
+        if example.id in reopened or (example.id in standing and not current[example.id])
+        if example.fingerprint not in hidden
     ]
+
+
+def reconsider(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> Dispute:
+    """A dispute that has been settled, with its ruling among the answers, so that it can be settled anew."""
+    with project.read("review") as db:
+        example = example_in(db, batch, example_id)
+        answers = labels.standing(db, batch, example_id).get(example_id, [])
+        return Dispute(example, answers, flags.raised(db, batch, example_id).get(example_id))
+
+
+def awaiting_a_ruling(project: Project, batch: Batch = DEMONSTRATIONS) -> list[str]:
+    """The ids of the settled examples on which this person has since given another answer than the ruling."""
+    with project.read("label") as db:
+        if not labels.has_rulings(db, batch):
+            return []
+        against = _against_rulings(db, batch, labels.standing(db, batch))
+    return [each for each, rows in against.items() if labels.typed_by(rows, project.author)]
+
+
+def _against_rulings(
+    db: Database, batch: Batch, standing: Mapping[str, Sequence[LabelRow]]
+) -> dict[str, list[LabelRow]]:
+    """By example, the answers that came after its last ruling and differ from it."""
+    since = {}
+    for each, rows in standing.items():
+        rulings = [at for at, row in enumerate(rows) if row.source == "adjudicated"]
+        if rulings and rulings[-1] < len(rows) - 1:
+            since[each] = rows[rulings[-1] :]
+    task, against = task_for(read_settings(db).spec), {}
+    for each, example in examples.with_ids(db, batch.split, since).items():
+        ruling, *later = since[each]
+        if differing := [row for row in later if not task.same(example.text, ruling.label, row.label)]:
+            against[each] = differing
+    return against
 
 
 def to_settle(project: Project) -> dict[Batch, int]:
@@ -93,7 +134,9 @@ def take_answer(project: Project, dispute: Dispute, answer: LabelRow, batch: Bat
     with project.write("review") as db:
         if labels.standing(db, batch, example_id).get(example_id) != dispute.answers:
             raise ConflictError("That example’s answers changed after you opened it, so nothing was settled.")
-        labels.add(db, batch, [LabelRow(example_id, answer.label, "adjudicated", project.author)])
+        rulings = [row.key for row in dispute.answers if row.source == "adjudicated"]
+        replaces = rulings[-1] if rulings else None
+        labels.add(db, batch, [LabelRow(example_id, answer.label, "adjudicated", project.author, replaces)])
 
 
 def _own_answers(history: Sequence[LabelRow], collected: Sequence[str]) -> dict[str, dict[str, Label]]:
