@@ -7,6 +7,8 @@ from pages.widgets.batches import PURPOSES, batch_name, onward_button, watch_for
 from pages.widgets.editors import queue_editor
 from pages.widgets.job_panel import job_panel
 from pages.widgets.session import current_project
+from pages.widgets.team.gold import gold_menu
+from pages.widgets.team.notices import corrections_notice
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.label.entries import Queue
 from verbicl_core.workflow.label.label_queue import (
@@ -16,7 +18,7 @@ from verbicl_core.workflow.label.label_queue import (
     batches_of_runs,
     read_queue,
 )
-from verbicl_core.workflow.label.labelling import queued_in, reveal, without_gold
+from verbicl_core.workflow.label.labelling import queued_in, without_gold
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.selecting import select_reference
 from verbicl_core.workflow.wording import counted, short_name
@@ -68,16 +70,6 @@ def options(project: Project, queue: Queue) -> None:
                 jobs.submit(project, "suggestions")
 
 
-def reveal_all(project: Project, queue: Queue) -> None:
-    # A callback runs first, so an event from the editor cannot cut the click short.
-    def revealing() -> None:
-        reveal(project, batch=queue.batch)
-
-    purpose = "For a simulation: takes the labels that came with the pool, for every unlabelled pick."
-    if any(entry.has_gold for entry in queue.entries):
-        st.button("Reveal all gold", icon=":material/visibility:", help=purpose, on_click=revealing)
-
-
 def reference_size(project: Project, queued: int, most: int) -> None:
     with st.form("reference", border=False):
         usual = min(most, queued + FIRST_REFERENCE_SIZE)
@@ -100,10 +92,10 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if for_scoring and 0 < queued < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
             reference_size(project, queued, lacking_gold)
-    if queue.entries and not finished:
-        if manages and batch == DEMONSTRATIONS:
-            options(project, queue)
-        reveal_all(project, queue)
+    if queue.entries and not finished and manages and batch == DEMONSTRATIONS:
+        options(project, queue)
+    if queue.entries:
+        gold_menu(project, batch)
     # A review may rightly stop at any point.
     if finished or batch.purpose == "review" or not (queue.entries or manages):
         onward_button(project, queue)
@@ -116,6 +108,7 @@ with st.container():
         watch_for_work(project)
     if queue.entries:
         job_panel(project, "select", "suggestions")
+        corrections_notice(project, queue)
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):

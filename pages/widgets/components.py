@@ -19,6 +19,7 @@ import streamlit as st
 from verbicl_core.records import Json, digest, to_json
 from verbicl_core.workflow.label.receipts import Action, Receipts, settle
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.moving import first_file_name
 
 _SHARED = [Path(__file__).with_name(name) for name in ("elements.js", "mounting.js", "outbox.js")]
 _RELATIVE_IMPORT = re.compile(r'^import [^;]+ from "\.[^"]+";\n', re.MULTILINE)
@@ -65,8 +66,8 @@ class Component:
 
 
 def _state_key(project: Project, key: str) -> str:
-    """Also names the browser's storage. The file's name tells a project from its backup."""
-    return digest([project.uid, project.path.name, project.author, key])
+    """Also names the browser's storage. The file's first name tells a project from its backup."""
+    return digest([project.uid, first_file_name(project), project.author, key])
 
 
 def _joined(files: Sequence[Path], suffix: str) -> str:

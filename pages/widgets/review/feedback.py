@@ -7,6 +7,7 @@ import streamlit as st
 from pages.widgets import layout, safe
 from pages.widgets.job_panel import job_panel
 from pages.widgets.runs import forecast_metrics
+from pages.widgets.team.notices import withheld
 from verbicl_core.evaluation import markup
 from verbicl_core.records import Answer, Demonstration
 from verbicl_core.tasks import Task
@@ -19,6 +20,8 @@ _A_PAGE = 20
 
 
 def feedback_view(project: Project) -> None:
+    if withheld("Prior predictions"):
+        return
     safe.caption(
         "With prediction feedback, each example in a prompt shows what the model once predicted for it, and "
         "whether that was right. Turn it on under Prompt options on the Predict page."

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from pages.widgets import safe
 from pages.widgets.components import Component
 from verbicl_core.evaluation import markup
 from verbicl_core.records import digest
@@ -11,6 +12,7 @@ from verbicl_core.workflow.label.receipts import Action
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.blinding import hidden_from
 
 _FILES = ("dom.js", "own_note.js", "review.css", "card.css")
 _COMPONENT = Component("own_note", [Path(__file__).with_name(name) for name in _FILES])
@@ -31,7 +33,11 @@ def _dialog(project: Project) -> None:
 
     if st.session_state.pop("own_note_added", False):
         st.rerun()
-    shown = {each.example.id: each for each in build_labeller(project).demonstrations}
+    hidden, labelled = hidden_from(project), build_labeller(project).demonstrations
+    shown = {each.example.id: each for each in labelled if each.example.fingerprint not in hidden}
+    if not shown:
+        safe.info("Label the examples that you share with other people first.")
+        return
     drafted = _COMPONENT.view(project, _KEY).get("example")
     chosen = shown[
         st.selectbox(

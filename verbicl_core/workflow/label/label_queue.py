@@ -6,7 +6,7 @@ from statistics import mean
 from sqlite_utils import Database
 
 from verbicl_core.records import Prediction
-from verbicl_core.store import batches, examples, labels
+from verbicl_core.store import assignments, batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch, Pick
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, task_for
@@ -59,11 +59,13 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
     with project.read("label") as db:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
+        standing = _kept_blind(db, project.author, picks, standing)
         beyond = hand.to_come if hand else batches.unread(db, batch)
         flagged, suggested = flags_seen_by(project.person, db, batch), suggestions(db, batch)
         theirs = {pick.example.id for pick in picks}
         if hand:
             theirs, standing = _their_part(project.person, hand, picks, standing)
+        current = labels.resolved(db, batch, standing)
         picks = [pick for pick in picks if pick.example.id in theirs or pick.example.id in flagged]
         unlabelled = [pick.example.id for pick in picks if pick.example.id not in standing]
         revealable = reviews and batch.purpose in ("demonstration", "audit")
@@ -74,7 +76,7 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
     for number, pick in enumerate(picks, 1):
         name = pick.example.id
         rows = standing.get(name, [])
-        disputed = rows if rows and not labels.resolve(rows) else []
+        disputed = rows if rows and not current[name] else []
         entries.append(
             Entry(
                 example=pick.example,
@@ -90,6 +92,18 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
             )
         )
     return Queue(task, batch, entries, _pace(standing, project.author), beyond)
+
+
+def _kept_blind(
+    db: Database, author: str, picks: list[Pick], standing: dict[str, list[LabelRow]]
+) -> dict[str, list[LabelRow]]:
+    """Leaves out other people's answers to any text that this person shares and has yet to label."""
+    blind = assignments.blind_texts(db, author)
+    hidden = {pick.example.id for pick in picks if pick.example.fingerprint in blind}
+    seen = {
+        each: labels.typed_by(rows, author) if each in hidden else rows for each, rows in standing.items()
+    }
+    return {each: rows for each, rows in seen.items() if rows}
 
 
 def _their_part(
