@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -115,9 +116,10 @@ def test_a_long_demonstration_is_shown_in_pieces_and_never_to_itself():
 
 
 @given(st.text(alphabet="ab .\n。", max_size=200), st.integers(3, 40))
-def test_windows_make_up_the_text(text, size):
+def test_windows_cover_the_text_and_overlap(text, size):
     spans = windows(text, size)
-    assert "".join(text[start:end] for start, end in spans) == text
+    assert (spans[0][0], spans[-1][1]) == (0, len(text))
+    assert all(start < later <= end - size // 6 for (start, end), (later, _) in pairwise(spans))
     assert all(end - start <= size for start, end in spans)
 
 

@@ -58,7 +58,7 @@ def test_the_arguments_of_an_unknown_event_type_are_never_right():
 def test_a_window_holds_its_own_arguments_and_maps_back():
     clipped = TASK.clip(TEXT, GOLD, 24, 36)
     assert TASK.validate(TEXT[24:], clipped) == clipped
-    merged = TASK.merge(TEXT, [(24, Answer(clipped))])
+    merged = TASK.merge(TEXT, [((24, 36), Answer(clipped))])
     assert TASK.items(merged.label) == TASK.items(GOLD)[2:]
 
 

@@ -125,6 +125,6 @@ def _by_example(
 ) -> list[tuple[Demonstration, Answer | None]]:
     wholes = []
     for each, own, given in zip(tried, windows, answers, strict=True):
-        parts = [(window.place[0], answer) for window, answer in zip(own, given, strict=True) if answer]
+        parts = [(window.place, answer) for window, answer in zip(own, given, strict=True) if answer]
         wholes.append((each, joined(task, each.example.text, parts) if len(parts) == len(own) else None))
     return wholes

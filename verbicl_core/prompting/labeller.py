@@ -72,8 +72,9 @@ class Labeller:
     def load(cls, path: str | Path) -> Self:
         labeller = read_labeller(Path(path), cls)
         check_settings(labeller.model)
+        task = task_for(labeller.spec)
         for each in labeller.demonstrations:
-            labeller.task.validate(each.example.text, each.label)
+            task.validate(each.example.text, each.label)
         return labeller
 
     def save(self, path: str | Path) -> None:
@@ -81,7 +82,7 @@ class Labeller:
 
     @cached_property
     def task(self) -> Task:
-        return task_for(self.spec)
+        return task_for(self.spec).following(self.demonstrations[:_MOST_TO_LEARN_FROM])
 
     @cached_property
     def candidates(self) -> dict[str, Demonstration]:

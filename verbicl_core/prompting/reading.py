@@ -56,9 +56,16 @@ def prediction_of(
     order = [*(status for status, _ in _UNFINISHED.values()), "invalid"]
     if faults := sorted((each.fault for each in windows if each.fault), key=lambda f: order.index(f[0])):
         return replace(prediction, status=faults[0][0], remark=faults[0][1])
-    decided = [(each.place[0], *decide(each.example, each.votes)) for each in windows]
-    answer = joined(task, example.text, [(start, answer) for start, answer, _ in decided])
-    return replace(prediction, answer=answer, confidence=prod(chance for _, _, chance in decided))
+    decided = [(each.place, *decide(each.example, each.votes)) for each in windows]
+    answer = joined(task, example.text, [(place, answer) for place, answer, _ in decided])
+    chance = prod(chance for _, _, chance in decided) * _grounded_share(task, answer)
+    return replace(prediction, answer=answer, confidence=chance)
+
+
+def _grounded_share(task: Task, answer: Answer) -> float:
+    """Falls with each string of the reply that had to be dropped."""
+    kept = 1 + len(task.items(answer.label)) if answer.strays else 1
+    return kept / (kept + len(answer.strays))
 
 
 def by_votes(task: Task, example: Example, votes: Votes) -> tuple[Answer, float]:

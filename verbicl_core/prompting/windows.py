@@ -1,7 +1,7 @@
 """Long texts are asked about, and shown, a window at a time."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from verbicl_core.records import Answer, Demonstration, Example, Fragment
@@ -9,29 +9,47 @@ from verbicl_core.tasks import Task
 
 # The best place to cut first: a line's end, a sentence's end, any space.
 _BREAKS = [re.compile(pattern) for pattern in (r"\n\s*", r"[.!?]\s+|[。！？]", r"\s+")]
+# Neighbouring windows share at least this many characters.
+OVERLAP = 120
 
 
-def windows(text: str, size: int | None, keep_whole: Sequence[Fragment] = ()) -> list[Fragment]:
-    """Adjoining stretches that make up the text, none longer than `size`."""
+def windows(text: str, size: int | None) -> list[Fragment]:
+    """The stretches in which a text is asked about. They overlap, so a name that one cuts is whole in the next."""
     spans, start = [], 0
     while size and len(text) - start > size:
-        cuts = (
-            match.end()
-            for pattern in _BREAKS
-            for match in reversed(list(pattern.finditer(text, start + size // 3, start + size)))
-        )
-        end = next((cut for cut in cuts if not any(a < cut < b for a, b in keep_whole)), start + size)
+        end = next(_cuts(text, start + size * 2 // 3, start + size))
         spans.append((start, end))
-        start = end
+        least = min(OVERLAP, size // 6)
+        start = max(start + 1, next(_cuts(text, end - 2 * least, end - least)))
     return [*spans, (start, len(text))]
+
+
+def _parts(text: str, size: int | None, keep_whole: Sequence[Fragment]) -> list[Fragment]:
+    """Adjoining stretches that make up the text, none longer than `size`."""
+    if not size or len(text) <= size:
+        return [(0, len(text))]
+    inside = {at for start, end in keep_whole for at in range(start + 1, end)}
+    spans, start = [], 0
+    while len(text) - start > size:
+        cuts = _cuts(text, start + size // 3, start + size)
+        spans.append((start, next((cut for cut in cuts if cut not in inside), start + size)))
+        start = spans[-1][1]
+    return [*spans, (start, len(text))]
+
+
+def _cuts(text: str, low: int, high: int) -> Iterator[int]:
+    """Places to cut between two offsets, the best first."""
+    for pattern in _BREAKS:
+        yield from reversed([match.end() for match in pattern.finditer(text, low, high)])
+    yield high
 
 
 def excerpt(example: Example, window: Fragment) -> Example:
     return replace(example, text=example.text[window[0] : window[1]])
 
 
-def joined(task: Task, text: str, parts: Sequence[tuple[int, Answer]]) -> Answer:
-    """A text's answer from those for its windows, each with its offset."""
+def joined(task: Task, text: str, parts: Sequence[tuple[Fragment, Answer]]) -> Answer:
+    """A text's answer from those for its windows."""
     return parts[0][1] if len(parts) == 1 else task.merge(text, parts)
 
 
@@ -41,7 +59,7 @@ def pieces(task: Task, whole: Demonstration) -> list[Demonstration]:
     marked = [
         (item.fragments[0][0], item.fragments[-1][1]) for item in task.items(whole.label) if item.fragments
     ]
-    spans = windows(text, task.window, marked)
+    spans = _parts(text, task.window, marked)
     if len(spans) == 1:
         return [whole]
     return [

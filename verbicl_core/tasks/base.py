@@ -2,11 +2,24 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import ClassVar, Literal
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Literal, Self
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import Answer, Demonstration, Example, Item, Json, Label, Outcome, TaskSpec, Term
+from verbicl_core.records import (
+    Answer,
+    Demonstration,
+    Example,
+    Fragment,
+    Item,
+    Json,
+    Label,
+    Outcome,
+    TaskSpec,
+    Term,
+)
+from verbicl_core.tasks.conventions import Conventions
+from verbicl_core.tasks.grounding import folded
 from verbicl_core.tasks.structure import Structure
 
 Vocabulary = Literal["labels", "roles"]
@@ -18,6 +31,7 @@ Renames = Mapping[Vocabulary, Mapping[str, str]]
 class Task(ABC):
     spec: TaskSpec
     scoring: str = "strict"
+    conventions: Conventions = field(default_factory=Conventions)
 
     title: ClassVar[str]
     summary: ClassVar[str]
@@ -91,6 +105,10 @@ class Task(ABC):
         """The strict JSON Schema of a reply, or None where a reply is not JSON."""
         return None
 
+    def following(self, seen: Sequence[Demonstration]) -> Self:
+        """This task, reading replies by the conventions that these labels show."""
+        return self
+
     def grammar(self, text: str) -> str:
         """Lark rules for every valid reply about this text, or "" where the labels must show what is valid."""
         return ""
@@ -119,8 +137,8 @@ class Task(ABC):
         """The rows with each error's cause filled in, given the labels that the model could have seen."""
         return outcomes
 
-    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
-        """One answer from those for the windows of a long text, each with its offset."""
+    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
+        """One answer from those for the windows of a long text, which are in order and may overlap."""
         raise NotImplementedError("a task that sets a window says how to merge")
 
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
@@ -166,6 +184,20 @@ def known_name(name: str, allowed: Sequence[str]) -> str | None:
     if name in allowed:
         return name
     alike = [each for each in allowed if each.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def name_key(name: str) -> str:
+    """Equal for the ways in which a model may spell one name, such as `Not toxic` and `not_toxic`."""
+    return folded(name.replace("_", " "))
+
+
+def name_meant(name: str, allowed: Sequence[str]) -> str | None:
+    """The allowed name that a reply spells, if only one fits."""
+    if known := known_name(name, allowed):
+        return known
+    key = name_key(name)
+    alike = [each for each in allowed if name_key(each) == key]
     return alike[0] if len(alike) == 1 else None
 
 

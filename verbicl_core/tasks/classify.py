@@ -1,31 +1,39 @@
 """Classification: one label for each text."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
+from verbicl_core.records import CORRECT, Answer, Example, Fragment, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import (
     Renames,
     Task,
     Vocabulary,
     definitions,
-    known_name,
+    name_key,
+    name_meant,
     name_schema,
     quoted,
     record_schema,
 )
+from verbicl_core.tasks.grounding import occurrences
 from verbicl_core.tasks.replies import bare, json_value
 
 _QUOTED_WORDS = 12
+_WRAPPING = " \t\r\"'“”‘’*`_#[]"
+# Where a sentence may set its verdict apart, as in "Sentiment: positive" or "The label is toxic, because".
+_CLAUSE_BREAK = re.compile(r"[:;,.!()]|(?:^|\s)[-–—>]+\s|\b(?:is|as|because)\b", re.IGNORECASE)
+_NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot)\b|n['’]t\b", re.IGNORECASE)
+_LINES_READ, _LONGEST_LINE = 50, 2_000
 
 
 class Classify(Task):
     title = "Classes"
     summary = "Give each text one label: sentiment, emotion, stance, topic and the like."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Classes"}
-    error_kinds: ClassVar[Mapping[str, str]] = {"wrong_label": "Wrong label", "invalid": "No valid reply"}
+    error_kinds: ClassVar[Mapping[str, str]] = {"wrong_label": "Wrong class", "invalid": "No valid reply"}
     window = 8_000
 
     @property
@@ -71,11 +79,28 @@ class Classify(Task):
             if not isinstance(value, dict) or not ("label" in value or len(value) == 1):
                 raise LabelError('The reply\'s JSON has no "label".')
             said = self.validate(text, value.get("label", next(iter(value.values()))))
-        line = said.partition("\n")[0]
-        for spelling in (line, line.strip(" \t\r\"'*.!")):
-            if label := known_name(spelling, self.allowed()):
-                return Answer(label)
-        raise LabelError(f'"{line[:60]}" is not one of the labels.')
+        lines = [line[:_LONGEST_LINE] for line in said.splitlines()[:_LINES_READ]]
+        named = list(dict.fromkeys(name for line in lines for name in self._verdicts(line)))
+        if len(named) > 1:
+            raise LabelError(f"The reply names more than one label: {quoted(named)}.")
+        if not named:
+            raise LabelError(f'"{"".join(lines[:1])[:60]}" is not one of the labels.')
+        return Answer(named[0])
+
+    def _verdicts(self, line: str) -> list[str]:
+        """The class that a line gives as its answer, with any other that the line mentions beside it."""
+        allowed, value = self.allowed(), line.rpartition(":")[2]
+        for spelling in (line, line.strip(_WRAPPING + ".!"), value.strip(_WRAPPING + ".!")):
+            if name := name_meant(spelling, allowed):
+                return [name]
+        clauses = _CLAUSE_BREAK.split(line)
+        for at, clause in enumerate(clauses):
+            if name := name_meant(clause.strip(_WRAPPING), allowed):
+                rest = name_key(", ".join([*clauses[:at], *clauses[at + 1 :]]))
+                return [name, *(each for each in allowed if occurrences(rest, name_key(each)))]
+            if _NEGATION.search(clause):
+                break
+        return []
 
     def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
         [expected] = self.items(gold)
@@ -84,7 +109,7 @@ class Classify(Task):
         [given] = self.items(answer.label)
         return [Outcome(example.id, expected, given, CORRECT if given == expected else "wrong_label")]
 
-    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
+    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
         """The commonest answer; of equals, the earliest."""
         return Answer(Counter(answer.label for _, answer in pieces).most_common(1)[0][0])
 

@@ -1,25 +1,26 @@
 """Named entities: typed spans, which may overlap."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import Answer, Item, Json, Label
+from verbicl_core.records import Answer, Fragment, Item, Json, Label
 from verbicl_core.tasks.base import (
     Renames,
     Vocabulary,
     definitions,
-    known_name,
+    name_meant,
     name_schema,
     quoted,
     record_schema,
 )
+from verbicl_core.tasks.conventions import unmarked_repeats
 from verbicl_core.tasks.copying import json_substring, literal, one_of
-from verbicl_core.tasks.grounding import ground, occurrences, overlap
+from verbicl_core.tasks.grounding import ground
+from verbicl_core.tasks.merging import merged_items, merged_strays, moved
 from verbicl_core.tasks.replies import json_value, listed
-from verbicl_core.tasks.spans import SpanTask, checked_fragments, name_in, objects, shifted_strays
+from verbicl_core.tasks.spans import SpanTask, checked_fragments, name_in, objects
 
 FIELD = "named entities"
 
@@ -84,7 +85,7 @@ class Entities(SpanTask):
             [
                 f'reply: {opening} (entity (", " entity)*)? {closing}',
                 f"entity: {name} WORDS {between} {types}",
-                json_substring(text),
+                json_substring(text, self.conventions.affixes),
             ]
         )
 
@@ -93,22 +94,30 @@ class Entities(SpanTask):
         if not all(type(each.get("name")) in (str, int) and "type" in each for each in entities):
             raise LabelError('An entity in the reply lacks its "name" or "type".')
         names = [str(each["name"]).strip() for each in entities]
-        spans, strays = [], []
-        for name, entity, place in zip(names, entities, ground(text, names), strict=True):
-            kind = known_name(str(entity["type"]), self.allowed())
+        places = ground(text, names, self.conventions.affixes)
+        items, strays = [], []
+        for name, entity, place in zip(names, entities, places, strict=True):
+            kind = name_meant(str(entity["type"]), self.allowed())
             if place and kind:
-                spans.append(_span(text, *place, kind))
+                items.append(Item(kind, text[slice(*place)], (place,)))
             else:
                 strays.append(Item(kind or str(entity["type"]), name, (place,) if place else ()))
-        return Answer(self.validate(text, spans), tuple(dict.fromkeys(strays)))
+        return Answer(self._label_with_repeats(text, items), tuple(dict.fromkeys(strays)))
 
     def predicted_items(self, text: str, answer: Answer) -> list[Item]:
         items = self.items(answer.label)
-        return _with_repeats(text, items) if self.scoring == "lenient" else items
+        return [*items, *unmarked_repeats(text, items)] if self.scoring == "lenient" else items
 
-    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
-        spans = [_moved(span, by) for by, answer in pieces for span in answer.label]
-        return Answer(self.validate(text, spans), shifted_strays(pieces))
+    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
+        seen = [
+            (window, moved(item, window[0])) for window, answer in pieces for item in self.items(answer.label)
+        ]
+        items = merged_items(seen, len(text))
+        return Answer(self._label_with_repeats(text, items), merged_strays(pieces, items))
+
+    def _label_with_repeats(self, text: str, items: list[Item]) -> Label:
+        repeats = unmarked_repeats(text, items) if self.conventions.marks_repeats else []
+        return self.with_items(text, [*items, *repeats], ())
 
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
         return [_moved(span, -start) for span in label if start <= span["start"] and span["end"] <= end]
@@ -120,14 +129,3 @@ def _span(text: str, start: int, end: int, kind: str) -> dict[str, Json]:
 
 def _moved(span: dict[str, Json], by: int) -> dict[str, Json]:
     return span | {"start": span["start"] + by, "end": span["end"] + by}
-
-
-def _with_repeats(text: str, items: list[Item]) -> list[Item]:
-    """Also marks each name's other free occurrences, longest name first, with its commonest type."""
-    filled = list(items)
-    for name in sorted({item.text for item in items}, key=lambda name: (-len(name), name)):
-        [(kind, _)] = Counter(item.type for item in items if item.text == name).most_common(1)
-        for start, end in occurrences(text, name):
-            if not any(overlap([(start, end)], item.fragments) for item in filled):
-                filled.append(Item(kind, text[start:end], ((start, end),)))
-    return filled

@@ -1,7 +1,10 @@
 """Events: each has a type and role arguments, which may nest, coincide or be discontinuous."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
@@ -10,18 +13,33 @@ from verbicl_core.tasks.base import (
     Renames,
     Vocabulary,
     definitions,
-    known_name,
+    name_meant,
     name_schema,
     quoted,
     record_schema,
 )
 from verbicl_core.tasks.copying import json_substring, literal, one_of
-from verbicl_core.tasks.grounding import ground, ground_pieces
+from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
+from verbicl_core.tasks.merging import merged_items, merged_strays, moved
 from verbicl_core.tasks.replies import json_value, listed
-from verbicl_core.tasks.spans import SpanTask, checked_fragments, covered, name_in, objects, shifted_strays
+from verbicl_core.tasks.spans import SpanTask, checked_fragments, covered, name_in, objects
 
 FIELD = "events"
 GAP = " ... "
+_GAPS = re.compile(r"\.\.\.|…")
+
+
+@dataclass(frozen=True)
+class _Seen:
+    """An event of a long text. Each argument comes with the window that gave it."""
+
+    type: str
+    arguments: list[tuple[Fragment, Item]]
+
+    def shared_with(self, other: "_Seen") -> int:
+        """How many arguments of the two events mark the same words in the same role."""
+        pairs = product(self.arguments, other.arguments) if self.type == other.type else ()
+        return sum(a.type == b.type and overlap(a.fragments, b.fragments) > 0 for (_, a), (_, b) in pairs)
 
 
 class Events(SpanTask):
@@ -127,7 +145,7 @@ class Events(SpanTask):
                 f'event: {kind} {types} {arguments} (role (", " role)*)? "}}}}"',
                 f'role: {roles} ": [" ARGUMENT (", " ARGUMENT)* "]"',
                 f'ARGUMENT: "\\"" WORDS ({literal(GAP)} WORDS)* "\\""',
-                json_substring(text),
+                json_substring(text, self.conventions.affixes),
             ]
         )
 
@@ -147,14 +165,14 @@ class Events(SpanTask):
         return self.validate(text, [*events, *(event for event in like[0] if not event["arguments"])])
 
     def parse(self, text: str, reply: str) -> Answer:
-        events, strays = [], []
+        events, strays, affixes = [], [], self.conventions.affixes
         for event in listed(json_value(reply), FIELD):
-            kind = known_name(name_in(event, "type"), self.allowed())
+            kind = name_meant(name_in(event, "type"), self.allowed())
             arguments = []
             for given, names in _by_role(event.get("arguments")).items():
-                role = known_name(given, self.allowed("roles"))
-                for name, place in zip(names, ground(text, names), strict=True):
-                    fragments = (place,) if place else ground_pieces(text, name.split(GAP.strip()))
+                role = name_meant(given, self.allowed("roles"))
+                for name, place in zip(names, ground(text, names, affixes), strict=True):
+                    fragments = (place,) if place else ground_pieces(text, _GAPS.split(name), affixes)
                     if fragments and kind and role:
                         arguments.append(_argument(text, role, fragments))
                     else:
@@ -163,13 +181,41 @@ class Events(SpanTask):
                 events.append({"type": kind, "arguments": arguments})
         return Answer(self.validate(text, events), tuple(dict.fromkeys(strays)))
 
-    def merge(self, text: str, pieces: Sequence[tuple[int, Answer]]) -> Answer:
+    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
+        """Events of one type in neighbouring windows are one event where they mark the same words."""
+        found: list[_Seen] = []
+        previous: list[_Seen] = []
+        for window, answer in pieces:
+            current = [
+                _Seen(event["type"], [(window, moved(item, window[0])) for item in self.items([event])])
+                for event in answer.label
+            ]
+            shared = sorted(
+                (-count, i, j)
+                for i, earlier in enumerate(previous)
+                for j, later in enumerate(current)
+                if (count := earlier.shared_with(later))
+            )
+            unjoined = dict(enumerate(current))
+            open_ended = dict(enumerate(previous))
+            for _, i, j in shared:
+                if i in open_ended and j in unjoined:
+                    current[j] = open_ended.pop(i)
+                    current[j].arguments.extend(unjoined.pop(j).arguments)
+            found += unjoined.values()
+            previous = current
         events = [
-            event | {"arguments": [_moved(each, by) for each in event["arguments"]]}
-            for by, answer in pieces
-            for event in answer.label
+            {
+                "type": each.type,
+                "arguments": [
+                    _argument(text, item.type, item.fragments)
+                    for item in merged_items(each.arguments, len(text))
+                ],
+            }
+            for each in found
         ]
-        return Answer(self.validate(text, events), shifted_strays(pieces))
+        label = self.validate(text, events)
+        return Answer(label, merged_strays(pieces, self.items(label)))
 
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
         def inside(each: Json) -> bool:

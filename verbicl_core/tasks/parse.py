@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import ClassVar
 
@@ -71,7 +72,13 @@ class Parse(Task):
         return " ".join(label.split())
 
     def parse(self, text: str, reply: str) -> Answer:
-        return Answer(self.validate(text, bare(reply)))
+        said = bare(reply)
+        first, _, rest = said.partition("\n")
+        # A whole form on the first line may be followed by an explanation.
+        with suppress(LabelError):
+            if rest.lstrip()[:1].isupper() and parse_form(first).bracket:
+                said = first
+        return Answer(self.validate(text, said))
 
     def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
         [expected] = self.items(gold)

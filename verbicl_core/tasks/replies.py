@@ -8,9 +8,17 @@ import json_repair
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Json
 
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+# Some chat templates open the reasoning themselves, so a reply may hold only its closing tag.
+_REASONING = re.compile(
+    r"\A.*(?:</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
+    r"|\A\s*(?:<(?:think|thinking|thought|reasoning)>|\[THINK\]).*",
+    re.DOTALL,
+)
+_FINAL_ANSWER = re.compile(r"\A.*^[ \t*#]*final answer[ \t*]*:[*]*", re.DOTALL | re.I | re.M)
 _FENCED = re.compile(r"```(?:[\w-]*[ \t]*\r?\n)?(.*?)```", re.DOTALL)
-_ECHOED_FIELD = re.compile(r"^[ \t]*(?:output|correct label|label|logical form)[ \t]*:", re.I | re.M)
+_ECHOED_FIELD = re.compile(
+    r"^[ \t*]*(?:output|answer|correct label|label|logical form)[ \t*]*:[*]*", re.I | re.M
+)
 _NEXT_EXAMPLE = re.compile(r"\n[ \t]*Input:")
 # Repair takes time that grows faster than its input.
 _LONGEST_REPAIR = 8_000
@@ -18,7 +26,7 @@ _LONGEST_REPAIR = 8_000
 
 def bare(reply: str) -> str:
     """The reply without visible reasoning, a code fence, an echoed field name or a further example."""
-    reply = _THINKING.sub("", reply)
+    reply = _FINAL_ANSWER.sub("", _REASONING.sub("", reply))
     if fenced := _FENCED.search(reply):
         reply = fenced[1]
     reply = _NEXT_EXAMPLE.split(reply.strip(), maxsplit=1)[0]
@@ -27,7 +35,7 @@ def bare(reply: str) -> str:
 
 def json_value(reply: str) -> Json:
     """The JSON object or list in a reply. Slips such as single quotes are mended; a cut-off value is not."""
-    for text in (_THINKING.sub("", reply).strip(), bare(reply)):
+    for text in (reply, _REASONING.sub("", reply), bare(reply)):
         try:
             return _storable(json.loads(text))
         except (ValueError, RecursionError):
@@ -67,4 +75,4 @@ def listed(value: Json, field: str) -> list[dict[str, Json]]:
         value = inner if field.split()[-1] in key.lower() else None
     if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
         raise LabelError(f'The reply has no list of objects under "{field}".')
-    return value
+    return [{key.lower(): inner for key, inner in each.items()} for each in value]

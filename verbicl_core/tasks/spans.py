@@ -1,11 +1,13 @@
 """What entities and event arguments share: checking offsets, and comparing marked stretches of text."""
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar, Self
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import CORRECT, Answer, Example, Fragment, Item, Json, Label, Outcome
+from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Fragment, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import Task
+from verbicl_core.tasks.conventions import conventions_of
 from verbicl_core.tasks.grounding import overlap
 
 
@@ -61,15 +63,19 @@ class SpanTask(Task):
         "false_negative": "Missed",
     }
     error_meanings: ClassVar[Mapping[str, str]] = {
-        "boundary_mismatch": "the model marked the right place, but too much or too little of it",
+        "boundary_mismatch": "the right place, but too much or too little of it",
         "type_error": "the right words under the wrong name",
-        "false_positive": "marked by the model alone",
-        "false_negative": "marked by the label alone",
+        "false_positive": "marked in the answer alone",
+        "false_negative": "marked in the label alone",
     }
 
     @property
     def metrics(self) -> tuple[str, ...]:
         return ("f1", "precision", "recall")
+
+    def following(self, seen: Sequence[Demonstration]) -> Self:
+        marked = ((each.example.text, self.items(each.label)) for each in seen)
+        return replace(self, conventions=conventions_of(marked))
 
     def predicted_items(self, text: str, answer: Answer) -> list[Item]:
         return self.items(answer.label)
@@ -79,8 +85,8 @@ class SpanTask(Task):
         predictions = self.predicted_items(example.text, answer) if answer else []
         touching = sorted(
             (one != other, one.fragments != other.fragments, -shared, one.type != other.type, i, j)
-            for i, one in enumerate(golds)
-            for j, other in enumerate(predictions)
+            for i, j in _near(golds, predictions)
+            for one, other in [(golds[i], predictions[j])]
             if (shared := overlap(one.fragments, other.fragments))
         )
         missed, spurious = dict(enumerate(golds)), dict(enumerate(predictions))
@@ -123,15 +129,23 @@ class SpanTask(Task):
         raise ValueError("a mistake has a gold or a predicted item")
 
 
+def _near(ones: Sequence[Item], others: Sequence[Item]) -> Iterator[tuple[int, int]]:
+    """The positions of each pair whose extents overlap, found in one sweep along the text."""
+    extents = sorted(
+        (item.fragments[0][0], max(end for _, end in item.fragments), side, at)
+        for side, items in enumerate((ones, others))
+        for at, item in enumerate(items)
+    )
+    unended: list[list[tuple[int, int]]] = [[], []]
+    for start, end, side, at in extents:
+        unended[1 - side] = [
+            (other_end, other) for other_end, other in unended[1 - side] if other_end > start
+        ]
+        yield from ((other, at) if side else (at, other) for _, other in unended[1 - side])
+        unended[side].append((end, at))
+
+
 def _position(row: Outcome) -> tuple[bool, tuple[Fragment, ...]]:
     item = row.gold or row.predicted
     fragments = item.fragments if item else ()
     return not fragments, fragments
-
-
-def shifted_strays(pieces: Sequence[tuple[int, Answer]]) -> tuple[Item, ...]:
-    return tuple(
-        Item(stray.type, stray.text, tuple((start + by, end + by) for start, end in stray.fragments))
-        for by, answer in pieces
-        for stray in answer.strays
-    )
