@@ -1,16 +1,19 @@
-"""Writing a file so that it is whole or as it was."""
+"""Writing a file so that it is whole or as it was, and so that nobody's work is lost under it."""
 
 import errno
+import hashlib
+import logging
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
 
 from verbicl_core.errors import UserError
-from verbicl_core.paths import SIDE_FILES, SUFFIX
+from verbicl_core.paths import SIDE_FILES, SUFFIX, cache
 
 _DATABASE_HEADER = b"SQLite format 3\0"
 
@@ -30,7 +33,11 @@ def check_target(path: Path) -> None:
 
 @contextmanager
 def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has finished. Never writes over a project."""
+    """Yields a file that takes the place of `path` once the block has finished. Never writes over a project.
+
+    Only our own untouched output is replaced. Any other file at `path` is first renamed, as `out.csv` is to
+    `out.kept-1.csv`, and a logged warning says so.
+    """
     path = path.expanduser()
     check_target(path)
     target = path.resolve()
@@ -48,7 +55,7 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            unfinished.replace(target)
+            _put_in_place(unfinished, target)
         finally:
             unfinished.unlink(missing_ok=True)
 
@@ -56,6 +63,30 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
 def write_whole(path: Path, data: bytes) -> None:
     with writing_whole(path) as file:
         file.write(data)
+
+
+def _put_in_place(finished: Path, target: Path) -> None:
+    # The cache holds the checksum of what was last written to each path. Losing it only costs a spare copy.
+    record = cache() / "written" / hashlib.sha256(os.fsencode(target)).hexdigest()
+    checksum = _checksum(finished)
+    replaceable = {checksum, hashlib.sha256().digest()}
+    with suppress(OSError):
+        replaceable.add(record.read_bytes())
+    if target.exists() and _checksum(target) not in replaceable:
+        names = (target.with_stem(f"{target.stem}.kept-{number}") for number in count(1))
+        kept = target.rename(next(name for name in names if not os.path.lexists(name)))
+        logging.getLogger(__name__).warning(
+            "%s was edited, or was not written here, so it has been kept as %s.", target.name, kept.name
+        )
+    finished.replace(target)
+    with suppress(OSError):
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_bytes(checksum)
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 @contextmanager

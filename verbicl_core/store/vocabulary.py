@@ -38,6 +38,17 @@ def renames_since(db: Database, run_id: int = 0) -> Renames:
     return {each: {old: new for old, new in names.items() if old != new} for each, names in renames.items()}
 
 
+def renames_by_change(db: Database) -> list[Renames]:
+    """What each change renamed, oldest first. The list only ever grows."""
+    return [
+        {
+            each: {old: new for old, new in fates.items() if new and new != old}
+            for each, fates in change.fates.items()
+        }
+        for change in _changes_since(db, 0)
+    ]
+
+
 def is_stale(db: Database, run_id: int) -> bool:
     """Whether the run's model was told other names than today's. A change that was taken back is none."""
     changes = _changes_since(db, run_id)
