@@ -147,18 +147,19 @@ class Labeller:
         encoder = Encoder(self.encoder, progress)
         return questions_about(examples, self.task, self.recipe, self._pieces, encoder, leave_one_out)
 
-    def prompt(self, example: Example, call: Call, notes: Sequence[str] = ()) -> str:
-        """Exactly what the model is sent for this call."""
+    def prompt(self, example: Example, call: Call, notes: Sequence[str] = (), left_out: bool = False) -> str:
+        """Exactly what the model is sent for this call. A text that is `left_out` sees none of its own notes."""
         shown = [self.candidates[each] for each in call.demonstration_ids]
-        query = excerpt(example, call.window)
-        return build_prompt(self.task, self.recipe, shown, self.demonstrations, query, notes)
+        barred = example.fingerprint if left_out else None
+        noted = [each for each, fingerprint in self._noted if fingerprint != barred]
+        return build_prompt(self.task, self.recipe, shown, noted, excerpt(example, call.window), notes)
 
     def request(self, question: Question, call: Call, needs_confidence: bool = False) -> Request:
         answers = [self.task.render(self.candidates[each].label) for each in call.demonstration_ids]
         query = excerpt(question.example, call.window).text
         room = 64 + 2 * estimate_tokens(max(answers, key=len, default="")) + 4 * estimate_tokens(query)
         request = Request(
-            self.prompt(question.example, call, question.notes),
+            self.prompt(question.example, call, question.notes, question.left_out),
             max_tokens=room if self.model.is_local else max(room, _HOSTED_REPLY_TOKENS),
             # With no example to imitate, a model does better when it is asked through its chat template.
             continues=bool(answers or self.task.choices),
@@ -232,6 +233,12 @@ class Labeller:
             partial(self.request, needs_confidence=needs_confidence),
             partial(ask, self.model, replies=replies, concurrency=concurrency, progress=progress),
         )
+
+    @cached_property
+    def _noted(self) -> list[tuple[Demonstration, str]]:
+        """What a prompt with all the notes draws on, each with its text's fingerprint."""
+        every = self.demonstrations if self.recipe.notes == "all" else ()
+        return [(each, each.example.fingerprint) for each in every if each.hints]
 
     @cached_property
     def _structure(self) -> Structure | None:

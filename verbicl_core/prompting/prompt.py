@@ -15,7 +15,7 @@ def build_prompt(
     query: Example,
     query_notes: Sequence[str] = (),
 ) -> str:
-    """`everything` is all the demonstrations there are; `query_notes` are for checking a note."""
+    """`everything` is what a block of all the notes draws on; `query_notes` are for checking a note."""
     feedback = recipe.feedback
     sections = [] if feedback and "instruction" in feedback.omit else [briefing(task)]
     in_block = {"block": shown, "all": everything}.get(recipe.notes, ())

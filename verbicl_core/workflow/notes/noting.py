@@ -95,6 +95,8 @@ def make_notes(
     labeller = critic_labeller(build_labeller(project, model), zero_shot)
     writer = writer or settings.writer or labeller.model
     check_settings(writer)
+    if not labeller.demonstrations:
+        raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
     if len(labeller.demonstrations) < 2 and not zero_shot:
         raise UserError("Notes need at least two labelled examples, since each is predicted from the others.")
     concurrency = concurrency or settings.concurrency

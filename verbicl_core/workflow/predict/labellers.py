@@ -1,6 +1,7 @@
 """A project's labels, notes and settings as a frozen Labeller."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
@@ -10,6 +11,7 @@ from verbicl_core.records import Demonstration, Hint, ModelSettings, from_json
 from verbicl_core.store import batches, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.notes import Note
+from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.encoders import encoder_of
 
@@ -29,16 +31,29 @@ def build_labeller(
     for note in reviewed:
         if _is_wanted(note, recipe) and not _is_spared(note, recipe, model):
             hints[note.example.id].append(Hint(note.id, note.text, note.mistake.start if note.mistake else 0))
-    # Copies of a text with the same label would crowd other examples out of a prompt.
-    distinct: dict[tuple[str, str], Demonstration] = {}
-    for example in (pick.example for pick in picks if pick.example.id in current):
-        label = current[example.id].label
-        distinct.setdefault(
-            (example.fingerprint, repr(label)), Demonstration(example, label, tuple(hints[example.id]))
-        )
-    if not distinct and recipe.shots:
+    labelled = [
+        Demonstration(example, current[example.id].label, tuple(hints[example.id]))
+        for example in (pick.example for pick in picks if pick.example.id in current)
+    ]
+    if not labelled and recipe.shots:
         raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
-    return Labeller(settings.spec, tuple(distinct.values()), encoder_of(project), model, recipe)
+    distinct = _without_copies(task_for(settings.spec), labelled)
+    return Labeller(settings.spec, distinct, encoder_of(project), model, recipe)
+
+
+def _without_copies(task: Task, labelled: list[Demonstration]) -> tuple[Demonstration, ...]:
+    """Copies of a text with the same label would crowd a prompt, so the first takes the notes of all."""
+    kept: list[Demonstration] = []
+    places: dict[str, list[int]] = defaultdict(list)
+    for each in labelled:
+        copies = places[each.example.fingerprint]
+        at = next((at for at in copies if task.same(each.example.text, kept[at].label, each.label)), None)
+        if at is None:
+            copies.append(len(kept))
+            kept.append(each)
+        else:
+            kept[at] = replace(kept[at], hints=kept[at].hints + each.hints)
+    return tuple(kept)
 
 
 def spared_notes(project: Project, labeller: Labeller) -> int:
@@ -49,7 +64,8 @@ def spared_notes(project: Project, labeller: Labeller) -> int:
 
 
 def _is_wanted(note: Note, recipe: Recipe) -> bool:
-    return recipe.notes != "none" and note.in_use and bool(note.fixes or not recipe.verified_notes_only)
+    has_a_place = recipe.notes == "all" or (recipe.notes != "none" and recipe.shots > 0)
+    return has_a_place and note.in_use and bool(note.fixes or not recipe.verified_notes_only)
 
 
 def _is_spared(note: Note, recipe: Recipe, model: ModelSettings) -> bool:
