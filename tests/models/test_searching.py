@@ -27,13 +27,14 @@ def tiny(kind, **options):
 def in_full(network, reply):
     tokens = list(reply.encode())
     scores = network(torch.tensor([PROMPT + tokens])).logits[0, len(PROMPT) - 1 : -1].log_softmax(-1)
-    return float(scores[range(len(tokens)), tokens].sum())
+    total = scores[range(len(tokens)), tokens].sum()
+    return float(total - scores.amax(1).sum()), float(total)
 
 
 @torch.no_grad()
 def found(network, grammar=GRAMMAR, width=8, limit=20):
     replies = search(Decoder(network), Prompt(PROMPT, (5,)), LLMatcher(BYTES, grammar), width, limit)
-    return {bytes(tokens).decode(): total for tokens, total in replies}
+    return {bytes(each.tokens).decode(): (each.score, each.log_probability) for each in replies}
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2"])
@@ -42,7 +43,7 @@ def test_beams_that_share_a_cache_score_as_if_alone(kind):
     network = tiny(kind)
     replies, every = found(network), {reply: in_full(network, reply) for reply in REPLIES}
     assert len(replies) >= 4
-    assert replies == pytest.approx({reply: every[reply] for reply in replies}, abs=1e-3)
+    assert all(replies[reply] == pytest.approx(every[reply], abs=1e-3) for reply in replies)
     assert next(iter(replies)) == max(every, key=every.get)
 
 
@@ -52,6 +53,18 @@ def test_a_network_that_cannot_branch_follows_one_beam():
     [(reply, total)] = found(network).items()
     assert reply in REPLIES
     assert total == pytest.approx(in_full(network, reply), abs=1e-3)
+
+
+def test_a_long_reply_that_the_model_prefers_at_every_step_beats_a_short_one():
+    network, tokens = tiny("llama"), []
+    with torch.no_grad():
+        network.lm_head.weight[: ord("a")] = network.lm_head.weight[ord("z") + 1 :] = 0
+        for _ in range(12):
+            tokens.append(int(network(torch.tensor([PROMPT + tokens])).logits[0, -1].argmax()))
+    long = bytes(tokens).decode()
+    replies = found(network, f'start: "." | "{long}"')
+    assert list(replies) == [long, "."]
+    assert replies[long][1] < replies["."][1]
 
 
 def test_nothing_is_found_past_the_limit_or_in_a_broken_grammar():

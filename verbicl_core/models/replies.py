@@ -37,7 +37,7 @@ class Request:
         """What a stored reply is found by. Unused options are left out, so adding one loses no stored reply."""
         options = {
             "grammar": self.grammar,
-            "beams": self.beams,
+            "search": self.beams,
             "partial": self.partial,
             "schema": self.schema,
         }
@@ -51,7 +51,7 @@ class Reply:
 
     `usage` is what the reply took when it was bought, also when it is `cached`. `remark` is a failure's
     reason or a warning. `sent` holds the parameters really used, without the prompt or a key.
-    `alternatives` holds each answer that a local model weighed, with its log-probability.
+    `alternatives` holds each answer that a local model weighed, with the logarithm of its weight.
     """
 
     text: str

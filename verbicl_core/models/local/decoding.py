@@ -108,8 +108,11 @@ class Decoder:
         [scores] = self._forward(self._read_up_to_last_pass(prompt), keep=1)
         return Branch(torch.arange(len(prompt.tokens)), scores)
 
-    def grow(self, shoots: list[tuple[Branch, list[int]]]) -> list[tuple[Branch, float]]:
-        """Adds tokens to several branches in one pass, each blind to the others, and gives what each gained."""
+    def grow(self, shoots: list[tuple[Branch, list[int]]]) -> list[tuple[Branch, float, float]]:
+        """Adds tokens to several branches in one pass, each blind to the others.
+
+        Returns each new branch, its new tokens' log-probability, and that of the likeliest tokens in their places.
+        """
         tokens = [token for _, own in shoots for token in own]
         held = self._cache.get_seq_length()
         sees = torch.zeros(len(tokens), held + len(tokens), dtype=torch.bool)
@@ -120,10 +123,12 @@ class Decoder:
         for path, own in zip(paths, rows, strict=True):
             sees[own[:, None], path] = path <= held + own[:, None]
         scores = self._forward(tokens, keep=len(tokens), sees=sees if self.can_branch else None)
-        return [
-            (Branch(path, scores[own[-1]]), float(branch.scores[new[0]] + scores[own[:-1], new[1:]].sum()))
-            for (branch, new), path, own in zip(shoots, paths, rows, strict=True)
-        ]
+        grown = []
+        for (branch, new), path, own in zip(shoots, paths, rows, strict=True):
+            before = torch.cat([branch.scores[None], scores[own[:-1]]])
+            gain, best_gain = before[range(len(new)), new].sum(), before.amax(1).sum()
+            grown.append((Branch(path, scores[own[-1]]), float(gain), float(best_gain)))
+        return grown
 
     @property
     def context_length(self) -> int:

@@ -24,6 +24,8 @@ from verbicl_core.models.replies import Finish, Reply, Request
 from verbicl_core.records import Json, ModelSettings, Progress, Usage, digest
 
 KEPT_MODELS = 2  # a predictor and a note writer
+# What a reply loses, in nats, for using what no label has shown.
+OUTSIDE_GRAMMAR = 2.0
 _PLACEHOLDER = "<<the message>>"
 
 _loaded: dict[str, "LocalModel"] = {}
@@ -99,19 +101,21 @@ class LocalModel:
         rules = f"start: {space}reply /\\n\\n?/?\n{request.grammar}"
         matcher = LLMatcher(self._vocabulary, rules, log_level=0)
         found = search(self._decoder, prompt, matcher, request.beams, self._limit(request, prompt))
+        if not found:
+            return self._write(request, prompt, model)
         weighed: dict[str, float] = {}
-        for tokens, total in found:  # one text can be spelt in several ways
-            text = self._text(prompt.tokens[-1], tokens).strip()
-            weighed[text] = float(logaddexp(weighed.get(text, -math.inf), total))
-        written = sum(len(tokens) for tokens, _ in found)
-        if request.partial or not found:
-            free, more = self._write(request, prompt, model)
-            if not found:
-                return free, more
-            weighed, written = {**free.alternatives, **weighed}, written + more
+        for each in found:  # one text can be spelt in several ways
+            text = self._text(prompt.tokens[-1], each.tokens).strip()
+            weighed[text] = float(logaddexp(weighed.get(text, -math.inf), each.score))
+        written = sum(len(each.tokens) for each in found)
+        confidence = math.exp(found[0].log_probability / len(found[0].tokens))
+        # A score of 0 means that the grammar already holds what the model would write freely.
+        if request.partial and found[0].score < 0:
+            free, more = self._write(request, prompt, replace(model, temperature=0.0))
+            weighed = dict.fromkeys(free.alternatives, -OUTSIDE_GRAMMAR) | weighed
+            written += more
         best = max(weighed, key=weighed.__getitem__)
-        sent = {"beams": request.beams}
-        return Reply(best, "stop", math.exp(weighed[best]), sent=sent, alternatives=weighed), written
+        return Reply(best, "stop", confidence, sent={"beams": request.beams}, alternatives=weighed), written
 
     def _write(self, request: Request, prompt: Prompt, model: ModelSettings) -> tuple[Reply, int]:
         limit = self._limit(request, prompt)

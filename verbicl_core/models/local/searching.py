@@ -1,4 +1,8 @@
-"""Beam search inside a grammar. The beams are branches of one sequence, so they share the prompt's cache."""
+"""Beam search inside a grammar. The beams are branches of one sequence, so they share the prompt's cache.
+
+Every token lowers a reply's probability, so ranking by that would favour the shortest reply that is legal.
+A beam's score is instead how far its tokens fall behind the likeliest token at each of their places.
+"""
 
 import math
 from dataclasses import dataclass
@@ -15,20 +19,25 @@ MARGIN = 7.0
 
 
 @dataclass(frozen=True, slots=True)
-class _Beam:
+class Candidate:
+    """A reply's tokens and log-probability. Its `score` is 0 if every token was the model's first choice."""
+
     tokens: list[int]
-    total: float
+    score: float
+    log_probability: float
+
+
+@dataclass(frozen=True, slots=True)
+class _Beam(Candidate):
     matcher: LLMatcher
     branch: Branch
 
 
-def search(
-    decoder: Decoder, prompt: Prompt, matcher: LLMatcher, width: int, limit: int
-) -> list[tuple[list[int], float]]:
-    """Whole replies of at most `limit` tokens, each with its log-probability, the likeliest first."""
+def search(decoder: Decoder, prompt: Prompt, matcher: LLMatcher, width: int, limit: int) -> list[Candidate]:
+    """Whole replies of at most `limit` tokens, the best first."""
     width = width if decoder.can_branch else 1
-    live = [_Beam([], 0.0, matcher, decoder.trunk(prompt))]
-    ended: list[_Beam] = []
+    live = [_Beam([], 0.0, 0.0, matcher, decoder.trunk(prompt))]
+    ended: list[Candidate] = []
     while live:
         floor = _floor(ended, width)
         steps = sorted((step for beam in live for step in _steps(beam, width)), key=lambda step: -step[0])
@@ -36,24 +45,28 @@ def search(
         moves = [move for _, beam, token in steps if (move := _move(beam, token, limit))]
         grown = decoder.grow([(beam.branch, tokens) for beam, tokens, _ in moves]) if moves else []
         live = []
-        for (beam, tokens, moved), (branch, gain) in zip(moves, grown, strict=True):
-            longer = _Beam(beam.tokens + tokens, beam.total + gain, moved, branch)
-            (ended if moved.is_accepting() else live).append(longer)
-    return [(beam.tokens, beam.total) for beam in sorted(ended, key=lambda beam: -beam.total)]
+        for (beam, tokens, moved), (branch, gain, best_gain) in zip(moves, grown, strict=True):
+            longer = beam.tokens + tokens, beam.score + gain - best_gain, beam.log_probability + gain
+            if moved.is_accepting():
+                ended.append(Candidate(*longer))
+            else:
+                live.append(_Beam(*longer, moved, branch))
+    return sorted(ended, key=lambda each: -each.score)
 
 
-def _floor(ended: list[_Beam], width: int) -> float:
-    """A beam only gets less likely, so one below this can no longer matter."""
-    totals = sorted((beam.total for beam in ended), reverse=True)
-    return max([total - MARGIN for total in totals[:1]] + totals[width - 1 : width], default=-math.inf)
+def _floor(ended: list[Candidate], width: int) -> float:
+    """A beam's score only falls, so one below this can no longer matter."""
+    scores = sorted((each.score for each in ended), reverse=True)
+    return max([score - MARGIN for score in scores[:1]] + scores[width - 1 : width], default=-math.inf)
 
 
 def _steps(beam: _Beam, width: int) -> list[tuple[float, _Beam, int]]:
-    """The likeliest next tokens that the grammar allows, each with the total that it would bring."""
+    """The likeliest next tokens that the grammar allows, each with the score that it would bring."""
     allowed = torch.frombuffer(bytearray(beam.matcher.compute_logit_bias()), dtype=torch.uint8)
     scores: Tensor = beam.branch.scores[: len(allowed)].masked_fill(allowed == 0, -math.inf)
     values, tokens = scores.topk(min(width, len(scores)))
-    return [(beam.total + v, beam, token) for v, token in zip(values.tolist(), tokens.tolist(), strict=True)]
+    totals = values - beam.branch.scores.max() + beam.score
+    return [(total, beam, token) for total, token in zip(totals.tolist(), tokens.tolist(), strict=True)]
 
 
 def _move(beam: _Beam, token: int, limit: int) -> tuple[_Beam, list[int], LLMatcher] | None:
