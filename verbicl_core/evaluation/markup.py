@@ -1,6 +1,8 @@
 """Labels as HTML, for pages and the report. Every piece of a user's or a model's text is escaped here."""
 
 import difflib
+import heapq
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,7 +12,7 @@ from verbicl_core.records import CORRECT, Answer, Example, Fragment, Label
 from verbicl_core.tasks import Task
 
 _NO_ANSWER = "(no valid answer)"
-COLOUR_KEY = "Blue is what the label has and the model lacks. Red is what the model got wrong."
+COLOUR_KEY = "Blue is what the label has and the answer lacks. Red is what the answer got wrong."
 # Translucent, so that one palette serves light and dark pages.
 CSS = """
 .v-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8; }
@@ -46,17 +48,31 @@ class Mark:
 
 def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
     """The text with each mark highlighted and named at its end. `after` is HTML to add."""
-    edges = sorted({0, len(text), *(edge for mark in marks for span in mark.fragments for edge in span)})
+    opening: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    # Roles that share the words, or one role in several events, are named together and once.
+    closing: dict[int, dict[str, None]] = defaultdict(dict)
+    for index, mark in enumerate(marks):
+        for start, end in mark.fragments:
+            opening[start].append((index, end))
+            closing[end][mark.name] = None
+    # Two heaps hold the marks that are open, the first listed on top: all of them, and those that are not right.
+    over: list[tuple[int, int]] = []
+    notable: list[tuple[int, int]] = []
     parts = []
-    for start, end in pairwise(edges):
-        over = [mark for mark in marks if any(a <= start and end <= b for a, b in mark.fragments)]
+    for start, end in pairwise(sorted({0, len(text), *opening, *closing})):
+        for entry in opening.get(start, ()):
+            heapq.heappush(over, entry)
+            if marks[entry[0]].tone != "right":
+                heapq.heappush(notable, entry)
+        for heap in (over, notable):
+            while heap and heap[0][1] <= start:
+                heapq.heappop(heap)
         piece = escape(text[start:end])
         if over:
-            # Roles that share the words, or one role in several events, are named together and once.
-            ending = dict.fromkeys(m.name for m in over if m.name and any(b == end for _, b in m.fragments))
-            tone = next((mark.tone for mark in over if mark.tone != "right"), "right")
-            style = "" if over[0].hue is None else f' style="--hue: {over[0].hue:g}"'
-            piece = f'<mark class="{tone}"{style}>{piece}{_name(" · ".join(ending)) if ending else ""}</mark>'
+            hue, tone = marks[over[0][0]].hue, marks[notable[0][0]].tone if notable else "right"
+            style = "" if hue is None else f' style="--hue: {hue:g}"'
+            names = " · ".join(filter(None, closing.get(end, ())))
+            piece = f'<mark class="{tone}"{style}>{piece}{_name(names) if names else ""}</mark>'
         parts.append(piece)
     return f'<div class="v-text" dir="auto">{"".join(parts)}{after}</div>'
 
