@@ -84,7 +84,7 @@ def test_only_the_same_labeller_without_notes_on_the_same_examples_is_the_baseli
     baseline = make_baseline(project, sample.id)
     assert baseline_of(project, sample) == baseline
     assert baseline_of(project, run) is None
-    assert leading_run(project) == sample
+    assert leading_run(project) == run
 
 
 def test_notes_that_help_are_said_to_help(project, run):

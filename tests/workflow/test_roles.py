@@ -46,7 +46,7 @@ OPEN_TO = {
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
-        picked summarise rows_of review_of context_fields facts""",
+        picked summarise rows_of review_of context_fields facts attributed_trial""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
@@ -56,7 +56,7 @@ OPEN_TO = {
         clear_automatic_flags encoder_of targets_of
         forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
-        sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note""",
+        sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note count_notes""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 
@@ -117,6 +117,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "split": "pool",
         "error_rate": 0.5,
         "size": 5,
+        "trial": judge(owner, 1).examples[0],
         "reviews": [],
         "batch": DEMONSTRATIONS,
         "purpose": "predict",

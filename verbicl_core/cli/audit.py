@@ -13,7 +13,7 @@ from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.wording import counted
 
 _pool_run_option = click.option(
-    "--run", "run_id", type=POSITIVE, help="Default: the run over the pool that finished last."
+    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs over the pool."
 )
 
 

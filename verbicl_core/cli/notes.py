@@ -20,6 +20,7 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Json
 from verbicl_core.workflow.notes import noting, rechecking, reviewing
+from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.notes.reviewing import Review
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
@@ -98,8 +99,9 @@ def review(
         lines.append(
             f"{checked.fixed:,} of {counted(checked.fixed + checked.not_fixed, 'note')} fixed the mistake."
         )
-    text = " ".join(lines) or "No note was pending."
-    emit(as_json, counts, text, _retry(counts.get("failed", 0)))
+    now = count_notes(project)
+    text = f"{' '.join(lines) or 'No note was pending.'} {now.sentence}"
+    emit(as_json, counts | {"in_use": now.used}, text, _retry(counts.get("failed", 0)))
 
 
 def _listed(record: dict[str, Json]) -> str:

@@ -16,11 +16,14 @@ from verbicl_core.cli.options import (
 )
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
+from verbicl_core.records import to_json
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.predict.running import get_run, list_runs
 from verbicl_core.workflow.predict.trying import Trial, try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import comparing, judging, scoring
+from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
+from verbicl_core.workflow.results.default_runs import newer_trial_remarks
 from verbicl_core.workflow.results.reporting import write_report
 from verbicl_core.workflow.results.scoring import Score
 from verbicl_core.workflow.results.summary import (
@@ -28,8 +31,9 @@ from verbicl_core.workflow.results.summary import (
     confidence_card,
     halving_sentence,
     model_alone_lines,
+    weakest_class_lines,
 )
-from verbicl_core.workflow.wording import run_title
+from verbicl_core.workflow.wording import dropped_sentence, run_title, tally
 
 _IDS_LISTED = 20
 
@@ -40,7 +44,7 @@ _leading_run_option = click.option(
     "--run",
     "run_id",
     type=POSITIVE,
-    help="Default: the last test run, or the one that it is the baseline of.",
+    help="Default: the newest of the fullest runs, test runs first.",
 )
 
 
@@ -50,7 +54,9 @@ _leading_run_option = click.option(
 def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> None:
     """Score a run against the test set's gold, or a pool run against its audit."""
     result = scoring.score(project, run_id, mode)
-    emit(as_json, result, score_text(result), result.remarks)
+    emit(
+        as_json, result, score_text(result), [*_on_the_default(project, run_id, result.run), *result.remarks]
+    )
 
 
 @project_command()
@@ -96,7 +102,8 @@ def report(project: Project, output: Path, run_id: int | None, mode: str, as_jso
     """Write a report on a run, as one HTML file."""
     summary = write_report(project, output, run_id, mode)
     text = "\n".join([*map(str, summary.cards), f"Wrote {output}."])
-    emit(as_json, {"file": output, "run": summary.score.run}, text, summary.remarks)
+    remarks = [*_on_the_default(project, run_id, summary.score.run), *summary.remarks]
+    emit(as_json, {"file": output, "run": summary.score.run}, text, remarks)
 
 
 @project_command("try")
@@ -126,14 +133,23 @@ def try_(
     context = dict(field.split("=", 1) for field in fields)
     chosen = None if run_id else announced(chosen_model(project.settings.model, model, base_url))
     trial = try_sentence(project, text, context, run_id, chosen, ProgressLine())
-    emit(as_json, trial, _trial_text(trial), filter(None, [trial.prediction.remark]))
+    found = attributed_trial(project, trial, run_id)
+    value = to_json(trial) | {"answered_by": found.answered_by}
+    emit(as_json, value, _trial_text(trial, found), filter(None, [trial.prediction.remark]))
 
 
-def _trial_text(trial: Trial) -> str:
-    answer = trial.prediction.answer
-    lines = [
-        task_for(trial.spec).render(answer.label) if answer else f"No answer ({trial.prediction.status})."
-    ]
+def _on_the_default(project: Project, named: int | None, used: int) -> list[str]:
+    with project.read() as db:
+        return [] if named else newer_trial_remarks(db, get_run(project, used))
+
+
+def _trial_text(trial: Trial, found: Attributed) -> str:
+    task, answer = task_for(trial.spec), trial.prediction.answer
+    lines = [task.render(answer.label) if answer else f"No answer ({trial.prediction.status})."]
+    if found.changed and found.own:
+        lines.append(f"Small learners changed this. The model said: {task.render(found.own.label)}")
+    if found.dropped:
+        lines.append(dropped_sentence(found.dropped))
     for index, shown in enumerate(trial.demonstrations):
         lines.append(f"{index + 1}. {shown.example.text}")
         if words := [trial.example.text[cover.start : cover.end] for cover in trial.covered_by(index)]:
@@ -148,9 +164,10 @@ def score_text(result: Score) -> str:
         [
             f"Run {result.run}: {result.title} {result.value:.1%} (95% interval {low:.1%} to {high:.1%}, "
             f"n = {result.n:,})",
+            *weakest_class_lines(result),
             *model_alone_lines(result),
             "Errors: " + ", ".join(f"{count:,} {kind}" for kind, count in result.errors.items()),
-            "Replies: " + ", ".join(f"{count:,} {status}" for status, count in result.statuses.items()),
+            f"Replies: {tally(result.statuses)}",
             f"Confidence: {f'{sure.aside}, ' if sure.aside else ''}{sure.lines[0]}",
             *([halving_sentence(result.audit)] if result.audit else []),
         ]

@@ -59,7 +59,7 @@ def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) ->
         matches = [all(row.kind == CORRECT for row in pair) for pair in compared]
         value = sum(matches) / len(matches) if matches else None
     reason = reason if shared else "No example has answers from two people."
-    identical = sum(all(label == given[0] for label in given) for _, given in shared)
+    identical = sum(all(task.same(each.text, given[0], label) for label in given) for each, given in shared)
     return Agreement(measure, value, reason if value is None else "", len(shared), identical)
 
 

@@ -42,7 +42,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Matrix:
-    """Rows are the label's classes and columns the model's. Only right answers lie on the diagonal.
+    """Rows are the label's classes and columns the predicted ones. Only right answers lie on the diagonal.
 
     `cells` holds those that are not empty, by position. `folded` classes share one row and column.
     `largest` is the count to shade fully. It is the same for runs that stand side by side.
@@ -97,11 +97,12 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = 
     return matrices
 
 
-def reading_guide(task: Task, matrix: Matrix) -> str:
-    """How to read a matrix, for someone who has never seen one."""
+def reading_guide(task: Task, matrix: Matrix, changed: int = 0) -> str:
+    """How to read a matrix, for someone who has never seen one. The learners `changed` so many of its answers."""
     sentences = {
-        "Rows are what the label says, and columns what the model said. Green is right.": True,
-        "Spurious: marked by the model alone. Missed: marked by the label alone.": task.marks_text,
+        "Rows are what the label says, and columns what was predicted. Green is right.": True,
+        f"Small learners changed {changed:,} of the model’s answers.": changed,
+        "Spurious: marked in the answer alone. Missed: marked in the label alone.": task.marks_text,
         "Wrong further in: the form starts as the label does, and then differs.": INSIDE in matrix.columns,
         f"The {matrix.folded:,} least confused classes share a row and a column.": matrix.folded,
     }

@@ -58,8 +58,8 @@ def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None =
         + 50
         + (max(lengths) * (4 if numbered else 5) if slanted else 25),
         margin_r=70 if slanted and numbered else 4,
-        xaxis=_axis(columns, "The model said", numbered) | {"side": "top", "tickangle": angle},
-        yaxis=_axis(matrix.rows, "The label says", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
+        xaxis=_axis(columns, "Predicted", numbered) | {"side": "top", "tickangle": angle},
+        yaxis=_axis(matrix.rows, "Labelled", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
     )
     return figure
 

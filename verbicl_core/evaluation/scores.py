@@ -62,7 +62,7 @@ METRICS = {
     "exact_match": Metric("Exact match", (_GOLD,)),
     "accuracy": Metric("Accuracy", (_GOLD,)),
     "macro_f1": Metric("Macro F1", (_PREDICTED, _GOLD), "each"),
-    "binary_f1": Metric("F1", (_PREDICTED, _GOLD), "positive"),
+    "binary_f1": Metric("Binary F1", (_PREDICTED, _GOLD), "positive"),
 }
 
 

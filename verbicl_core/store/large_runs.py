@@ -6,7 +6,8 @@ from dataclasses import fields
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Example, Prediction, Status, Usage, from_json
+from verbicl_core.records import Example, Prediction, Split, Status, Usage, from_json
+from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import COLUMNS, example_from
 
 _OF_RUN = "from predictions join examples e using (row) where run = ?"
@@ -31,6 +32,20 @@ def confidences(db: Database, run_id: int) -> list[tuple[str, Status, float | No
     """Each prediction's example id, status and confidence, in import order."""
     query = f"select e.id, status, json_extract(prediction, '$.confidence') {_OF_RUN} order by row"
     return list(db.execute(query, [run_id]))
+
+
+def labelled_since(db: Database, run_id: int) -> int:
+    """Counts the run's texts that have been labelled as demonstrations, and so need no prediction."""
+    query = """select count(*) from (select distinct row from labels where batch = ?)
+        cross join predictions using (row) where run = ?"""
+    return int(db.execute(query, [DEMONSTRATIONS.id, run_id]).fetchone()[0])
+
+
+def never_labelled(db: Database, split: Split) -> int:
+    """Counts the texts that every full run over this split holds."""
+    query = """select count(*) from examples where split = ?
+        and row not in (select row from labels where batch = ?)"""
+    return int(db.execute(query, [split, DEMONSTRATIONS.id]).fetchone()[0])
 
 
 def usage(db: Database, run_id: int) -> Usage:

@@ -38,7 +38,10 @@ class Classify(Task):
 
     @property
     def metrics(self) -> tuple[str, ...]:
-        return ("binary_f1" if len(self.spec.labels) == 2 else "macro_f1", "accuracy")
+        # One class's F1 can be high while the other class is never found, so it is not the headline.
+        return (
+            ("macro_f1", "accuracy", "binary_f1") if len(self.spec.labels) == 2 else ("macro_f1", "accuracy")
+        )
 
     @property
     def choices(self) -> tuple[str, ...]:

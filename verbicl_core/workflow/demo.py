@@ -7,6 +7,7 @@ from verbicl_core.models import check_settings
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.notes.note_counts import NoteCount, count_notes
 from verbicl_core.workflow.notes.noting import NotesWritten, make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.predicting import predict
@@ -23,6 +24,7 @@ BUDGET, TEST_EXAMPLES = 12, 20
 class Demo:
     project: Path
     notes: NotesWritten
+    note_count: NoteCount
     score: Score
 
 
@@ -40,4 +42,4 @@ def run_demo(
         written = make_notes(project, progress=progress)
         accept_all(project)
         run = predict(project, limit=TEST_EXAMPLES if model.is_local else None, progress=progress)
-    return Demo(path, written, score(project, run.id))
+    return Demo(path, written, count_notes(project), score(project, run.id))

@@ -34,7 +34,7 @@ def overview(project: Project) -> Overview:
     project = project.granted("open")  # it gives only counts
     size = sizes(project)
     with project.read() as db:
-        resolved = [labels.resolve(rows) for rows in labels.standing(db, DEMONSTRATIONS).values()]
+        resolved = list(labels.resolved(db, DEMONSTRATIONS, labels.standing(db, DEMONSTRATIONS)).values())
         return Overview(
             task=read_settings(db).spec.kind,
             pool=size["pool"],

@@ -1,14 +1,14 @@
 """How pages, commands and the report all put a cost, a duration, a model or a run into words."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
 from verbicl_core.models import price
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
 from verbicl_core.prompting.recipe import Recipe, preset_of
-from verbicl_core.records import ModelSettings, from_json
+from verbicl_core.records import Item, ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.estimating import Forecast
@@ -56,6 +56,11 @@ def tally(statuses: Mapping[str, int]) -> str:
     return ", ".join(f"{statuses[each]:,} {word}" for each, word in STATUS_WORDS.items() if each in statuses)
 
 
+def dropped_sentence(items: Iterable[Item]) -> str:
+    named = ", ".join(f'"{item.text}" ({item.type})' for item in items)
+    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {named}."
+
+
 def markdown_text(value: object) -> str:
     """On one line, and escaped so that it shows as it was written."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
@@ -101,6 +106,8 @@ def run_title(run: Run) -> str:
 
 
 def forecast_sentence(expected: Forecast) -> str:
+    if not expected.calls:
+        return "There is nothing to ask the model, so this costs nothing."
     guess = "" if expected.measured else " (a rough guess)"
     return (
         f"Up to {counted(expected.calls, 'call')}, about {expected.input_tokens + expected.output_tokens:,} tokens. "

@@ -63,12 +63,12 @@ class Checkpoint:
     def save(self, key: str, predictions: list[Prediction]) -> None:
         with self.project.write() as db:
             settings.put(db, f"partition {key}", predictions)
-            settings.put(db, f"complete {key}", all(each.status != "failed" for each in predictions))
+            settings.put(db, f"answered {key}", all(each.status != "failed" for each in predictions))
 
     def is_complete(self, key: str) -> bool:
         """Whether the partition is saved, with a reply for every text."""
         with self.project.read() as db:
-            return bool(settings.get(db, f"complete {key}"))
+            return bool(settings.get(db, f"answered {key}"))
 
     def predictions(self, key: str) -> list[Prediction]:
         with self.project.read() as db:

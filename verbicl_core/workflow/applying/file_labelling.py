@@ -19,12 +19,13 @@ from verbicl_core.formats.streaming import writer_for
 from verbicl_core.models import price
 from verbicl_core.models.trust import require_trusted
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
-from verbicl_core.records import Progress, Row, Usage, digest, silent, to_json
+from verbicl_core.records import Example, Progress, Row, Usage, digest, silent, to_json
 from verbicl_core.workflow.applying.checkpoint import Checkpoint
 from verbicl_core.workflow.applying.partitions import label_here, partitions
 from verbicl_core.workflow.data.importing import bad_rows
 from verbicl_core.workflow.data.previewing import read_file
 from verbicl_core.workflow.export.export_rows import predicted_columns
+from verbicl_core.workflow.results.attribution import attributed
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def label_file(
     remarks, statuses = Remarks(), Counter[str]()
     with Checkpoint.beside(target, labeller.spec.kind, cap) as kept:
         keys = _predict(labeller, rows, kept, concurrency, scheduler, remarks, progress)
-        answered = _answered(rows, keys, kept, statuses, remarks)
+        answered = _answered(labeller, rows, keys, kept, statuses, remarks)
         # The name is fixed, so that the next run clears away what a killed one left.
         with writing_whole(target, f".{target.name}.part") as file:
             write(file, Spool(reported(answered, "Writing", len(rows), progress)), labeller.spec, remarks)
@@ -151,11 +152,17 @@ def _predict(
 
 
 def _answered(
-    rows: Sequence[Row], keys: Sequence[str], kept: Checkpoint, statuses: Counter[str], remarks: Remarks
+    labeller: Labeller,
+    rows: Sequence[Row],
+    keys: Sequence[str],
+    kept: Checkpoint,
+    statuses: Counter[str],
+    remarks: Remarks,
 ) -> Iterator[Row]:
     for row, prediction in zip(rows, chain.from_iterable(map(kept.predictions, keys)), strict=True):
         statuses[prediction.status] += 1
         if prediction.status == "failed" and statuses["failed"] == 1:
             remarks.say(f"The first failure: {prediction.remark}")
-        extra = flat.beside(predicted_columns(prediction, remarks), row.extra, remarks)
+        found = attributed(labeller, Example("", row.text, row.context), prediction)
+        extra = flat.beside(predicted_columns(found, remarks), row.extra, remarks)
         yield replace(row, label=prediction.answer.label if prediction.answer else None, extra=extra)

@@ -53,7 +53,8 @@ def label_here(
     found = []
     with closing(labeller.stream(examples(), replies, concurrency, progress)) as predictions:
         for prediction in predictions:
-            found.append(replace(prediction, calls=()))
+            # The replies are kept only where they are needed, to tell which answers the learners changed.
+            found.append(prediction if labeller.weights else replace(prediction, calls=()))
             advance(1)
             if len(found) == len(begun[0].examples):
                 yield begun.popleft().key, found

@@ -47,7 +47,9 @@ class Benchmark:
         with self.stored.project.read() as db:
             pool = rows.golden(db, "pool")
         test = [(each.id, each.fingerprint, self.truth[each.id]) for each in self.test]
-        return digest([to_json(self.task.spec), self.task.scoring, pool, sorted(test)])
+        # Cells of two classes that were stored with binary F1 as their headline must not be taken for these.
+        headline = [self.task.metrics[0]] if "binary_f1" in self.task.metrics else []
+        return digest([to_json(self.task.spec), self.task.scoring, pool, sorted(test), *headline])
 
     def key(self, cell: Cell) -> str:
         return cell_key(self.fingerprint, cell)

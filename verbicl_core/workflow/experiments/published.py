@@ -101,9 +101,13 @@ def beside_published(project: Project, found: Findings) -> list[Beside]:
 
 
 def _beside(found: Findings, table: PublishedTable, columns: list[str]) -> Beside:
+    # The papers score two classes by the F1 of one of them.
+    scored = [each for group in found.groups for each in group.scored]
+    binary = not table.measure and scored and all("binary_f1" in each.scores for each in scored)
+    measure = "binary_f1" if binary else table.measure or found.metric
     rows = [
         found.named(group)
-        | {"Yours": _ours(group, table.measure or found.metric)}
+        | {"Yours": _ours(group, measure)}
         | {f"Published: {column}": figures[column] for column in columns}
         for group in found.groups
         if (figures := table.figures_for(group.cells[0]))
@@ -111,8 +115,10 @@ def _beside(found: Findings, table: PublishedTable, columns: list[str]) -> Besid
     caveat = (
         "The published figures come from another model, prompt or split, so compare the patterns and not the "
         f"levels. {_SETUPS[table.paper]} {table.remark}"
-    )
-    return Beside(f"{table.source}: {table.model}{_MEASURES[table.measure]}", caveat.strip(), rows)
+    ).strip()
+    if binary:
+        caveat += " Yours are binary F1 here, as the paper's are for two classes."
+    return Beside(f"{table.source}: {table.model}{_MEASURES[table.measure]}", caveat, rows)
 
 
 def _ours(group: Group, measure: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from verbicl_core.errors import UserError
+from verbicl_core.evaluation.leakage import seen_in_labels
 from verbicl_core.evaluation.scores import Estimate, Judged, difference, estimate
 from verbicl_core.models import CapReached
 from verbicl_core.records import Answer, Progress, Usage, digest, from_json, silent, to_json
@@ -19,6 +20,8 @@ from verbicl_core.workflow.project import Project
 
 Answers = dict[str, Answer | None]
 SELECTING, TEACHING, TESTING = "Selection", "Feedback", "Test"
+# A stored cell with this remark counted the test texts among its picks, so it is scored again.
+_LEAKED = "Some test texts are also among the picks, which can lift the score."
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,13 @@ class Result:
     """A cell that could not run has a `failure` and no scores. `gain` is the paired difference from its twin.
 
     `spent` is what each step took when its replies were bought, and `words` is the picks' mean length.
+    The test texts `seen_in_labels` are among the picks, and are left out of `n`.
     """
 
     scores: dict[str, Estimate] = field(default_factory=dict)
     gain: Estimate | None = None
     n: int = 0
+    seen_in_labels: int = 0
     labels: int = 0
     words: float = 0.0
     notes: int = 0
@@ -43,7 +48,7 @@ class Result:
 
     @property
     def final(self) -> bool:
-        return not self.provisional and not self.failure
+        return not self.provisional and not self.failure and _LEAKED not in self.remarks
 
 
 @dataclass(frozen=True)
@@ -107,20 +112,22 @@ def list_experiments(project: Project) -> list[Started]:
 def _simulate(simulation: Simulation, cell: Cell) -> tuple[Result, Answers]:
     data, task, unanswered = simulation.data, simulation.data.task, simulation.unanswered
     picks = simulation.picks(cell.picking)
+    seen = seen_in_labels(data.test, picks.shown)
+    if len(seen) == len(data.test):
+        raise UserError("Every test text is also among the picks. Import other texts as the test set.")
     if DESIGNS[cell.design].fine_tunes:
         notes, teaching, predicted = 0, Usage(), simulation.fine_tune(cell)
     else:
         labeller = simulation.labeller(cell)
         notes, teaching = labeller.note_count, simulation.teaching
         predicted = simulation.predict(labeller, data.test, "Predicting")
-    answers = {example_id: each.answer for example_id, each in predicted.items()}
+    answers = {example_id: each.answer for example_id, each in predicted.items() if example_id not in seen}
     judged = _judge(data, answers)
     kinds = Counter(row.kind for rows in judged for row in rows)
-    shown = {each.example.fingerprint for each in picks.shown}
-    leaked = "Some test texts are also among the picks, which can lift the score."
     result = Result(
         scores={name: estimate(name, judged, task.allowed()) for name in task.metrics},
         n=len(judged),
+        seen_in_labels=len(seen),
         labels=len(picks.shown),
         words=sum(len(each.example.text.split()) for each in picks.shown) / len(picks.shown),
         notes=notes,
@@ -128,7 +135,7 @@ def _simulate(simulation: Simulation, cell: Cell) -> tuple[Result, Answers]:
         unreadable=sum(answer is None for answer in answers.values()),
         spent={SELECTING: picks.usage, TEACHING: teaching, TESTING: usage_of(predicted)},
         provisional=simulation.unanswered > unanswered,
-        remarks=(*picks.remarks, *([leaked] if any(e.fingerprint in shown for e in data.test) else [])),
+        remarks=picks.remarks,
     )
     return result, answers
 
@@ -147,4 +154,8 @@ def _against_twin(
 
 
 def _judge(data: Benchmark, answers: Mapping[str, Answer | None]) -> Judged:
-    return [data.task.compare(each, data.truth[each.id], answers[each.id]) for each in data.test]
+    return [
+        data.task.compare(each, data.truth[each.id], answers[each.id])
+        for each in data.test
+        if each.id in answers
+    ]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 from statistics import fmean, stdev
 
-from verbicl_core.evaluation.scores import METRICS, Estimate
+from verbicl_core.evaluation.scores import METRICS, Estimate, positive_class
 from verbicl_core.prompting.recipe import Feedback
 from verbicl_core.records import Json, ModelSettings, Usage
 from verbicl_core.retrieval import RETRIEVERS
@@ -21,7 +21,6 @@ from verbicl_core.workflow.experiments.running import (
     results_of,
 )
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.scoring import metric_title
 from verbicl_core.workflow.wording import counted
 
 Table = list[dict[str, Json]]
@@ -128,6 +127,7 @@ class Findings:
         return {
             "Status": _state(result),
             "n": result.n,
+            "Left out as picks": result.seen_in_labels,
             **_with_bounds(title, result.scores[self.metric]),
             **_with_bounds("Gain", result.gain),
             "Mean over seeds": round(mean, 2),
@@ -155,10 +155,10 @@ def findings(project: Project, started: Started) -> Findings:
     values = {name: {g.settings[name] for g in groups} - {""} for name in groups[0].settings}
     varied = [name for name, seen in values.items() if len(seen) > 1] or ["Design"]
     fixed = {name: next(iter(seen)) for name, seen in values.items() if seen and name not in varied}
-    if n := max((each.n for each in results.values()), default=0):
+    if n := max((each.n + each.seen_in_labels for each in results.values()), default=0):
         fixed |= {"Test examples": n, "Scoring": experiment.scoring}
-    if started.metric == "binary_f1" and project.task.metrics[0] == started.metric:
-        fixed["Score"] = metric_title(project.task)
+    if "binary_f1" in project.task.metrics:
+        fixed["Binary F1"] = f'F1 of "{positive_class(project.task.allowed())}"'
     return Findings(
         experiment.preset, started.metric, groups, varied, fixed, results, _remarks(results.values())
     )
@@ -247,5 +247,9 @@ def _remarks(results: Iterable[Result]) -> list[str]:
     if provisional := sum(each.provisional for each in done):
         remarks.append(
             f"Provisional: {counted(provisional, 'cell')} met calls that got no reply. Resume to retry them."
+        )
+    if seen := max((each.seen_in_labels for each in done), default=0):
+        remarks.append(
+            f"A cell is not scored on test texts that are among its picks, which leaves out up to {seen:,}."
         )
     return remarks + list(dict.fromkeys(remark for each in done for remark in each.remarks))

@@ -1,27 +1,31 @@
 """A project's examples, labels and predictions as rows, each with the user's own id and columns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import flat
 from verbicl_core.formats.base import Remarks
-from verbicl_core.records import Json, Label, Prediction, Row, Split
-from verbicl_core.store import audits, batches, examples, labels
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.records import Json, Label, Row, Split, from_json
+from verbicl_core.store import audits, batches, examples, labels, runs
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.returning import CHECK, label_check
 from verbicl_core.workflow.project import read_settings
+from verbicl_core.workflow.results.attribution import Attributed, attributed_run
+from verbicl_core.workflow.results.default_runs import newer_trial_remarks
 from verbicl_core.workflow.results.thresholding import in_force
 
 SPLITS: tuple[Split, ...] = ("pool", "test")
 # Nobody here made revealed gold, and its file seldom says who did.
 _MAKERS = dict.fromkeys(("typed", "adjudicated", "reviewed", "imported"), "person") | {"revealed": "gold"}
-_OK = {"status": "ok"}
+# These describe a predicted label, and say nothing of the one that has taken its place.
+_OF_A_PERSON = {"answered_by": None, "status": "ok", "dropped": None}
 
 
 @dataclass(frozen=True)
@@ -51,14 +55,15 @@ def of_people(db: Database, remarks: Remarks) -> Answers:
 
 def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answers:
     found: dict[tuple[Split, str], tuple[Batch, LabelRow | None]] = {}
-    clashes = 0
+    task, clashes = task_for(read_settings(db).spec), 0
     for batch in among:
-        for each, rows in labels.standing(db, batch).items():
-            row = labels.resolve(rows)
+        for each, row in labels.resolved(db, batch, labels.standing(db, batch)).items():
             _, first = found.setdefault((batch.split, each), (batch, row))
             if not first:
                 found[batch.split, each] = batch, row
-            clashes += bool(first and row and first.label != row.label)
+            elif row and first.label != row.label:
+                text = examples.with_ids(db, batch.split, [each])[each].text
+                clashes += not task.same(text, first.label, row.label)
     remarks.tally(
         "Texts labelled differently in two batches, where a pick's label comes first, then the oldest",
         clashes,
@@ -93,7 +98,7 @@ def of_run(db: Database, run: Run, remarks: Remarks) -> Answers:
 def _overlaid(predicted: Answers, people: Answers) -> Answers:
     """The confidence, and its side of the threshold, stay the model's."""
     return predicted | {
-        key: Answered(each.label, (predicted[key].columns if key in predicted else {}) | each.columns | _OK)
+        key: Answered(each.label, predicted.get(key, each).columns | each.columns | _OF_A_PERSON)
         for key, each in people.items()
     }
 
@@ -102,29 +107,38 @@ def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
     threshold = in_force(db, run)
     if threshold:
         remarks.say(threshold.in_brief)
-    _, predicted = in_current_names(db, run.id, read_settings(db).spec)
+    for remark in newer_trial_remarks(db, run):
+        remarks.say(remark)
+    _, predicted = attributed_run(db, run.id, from_json(Labeller, runs.labeller(db, run.id)))
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:
         remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")
     return {
-        (run.split, example.id): Answered(
-            each.answer.label if each.answer else None,
+        (run.split, each.example.id): Answered(
+            each.prediction.answer.label if each.prediction.answer else None,
             {"split": run.split}
             | predicted_columns(each, remarks)
-            | ({"above_threshold": threshold.keeps(each)} if threshold else {}),
+            | ({"above_threshold": threshold.keeps(each.prediction)} if threshold else {}),
         )
-        for example, each in predicted
+        for each in predicted
     }
 
 
-def predicted_columns(prediction: Prediction, remarks: Remarks) -> dict[str, Json]:
-    if prediction.answer:
-        strays = len(prediction.answer.strays)
-        remarks.tally("Predicted strings that are not in the text or have an unknown type, left out", strays)
+def predicted_columns(found: Attributed, remarks: Remarks) -> dict[str, Json]:
+    """Returns the columns that go beside a predicted label, in a project's export or a labelled file."""
+    prediction = found.prediction
+    dropped = [{"text": item.text, "type": item.type} for item in found.dropped]
+    remarks.tally(
+        'Predicted strings that are not in the text or have an unknown type, listed in "dropped"',
+        len(dropped),
+    )
+    remarks.tally('Answers that the small learners changed, whose "answered_by" is "both"', found.changed)
     return {
         "labelled_by": "model" if prediction.answer else None,
+        "answered_by": found.answered_by,
         "status": prediction.status,
         "confidence": prediction.confidence,
+        "dropped": dropped if prediction.answer else None,
     }
 
 
@@ -147,14 +161,16 @@ def of_pool(db: Database, run: Run, remarks: Remarks) -> Answers:
 
 
 def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool = False) -> list[Row]:
-    """In import order. A user's column whose name one of ours needs is kept under another."""
+    """In import order, all with the same columns. A user's column whose name we need is kept under another."""
     gold = {split: examples.gold(db, split) if gold_column else {} for split in SPLITS}
-    ours = {name for answered in answers.values() for name in answered.columns}
+    ours = dict.fromkeys(name for answered in answers.values() for name in answered.columns)
     rows = []
     for example, extra in examples.everything(db):
         if answered := answers.get((example.split, example.id)):
-            columns = answered.columns | (
-                {"gold": gold[example.split].get(example.id)} if gold_column else {}
+            columns = (
+                ours
+                | answered.columns
+                | ({"gold": gold[example.split].get(example.id)} if gold_column else {})
             )
             from_file = columns.get("label_source") in ("imported", "revealed")
             if from_file and extra.get("labelled_by") in ("person", "model", "gold"):
@@ -163,6 +179,9 @@ def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool 
                 columns[CHECK] = (
                     None if answered.label is None else label_check(answered.label, columns["labelled_by"])
                 )
-            every = flat.beside(columns, extra, remarks, ours)
+            every = flat.beside(columns, extra, remarks)
             rows.append(Row(example.text, example.id, answered.label, example.context, every))
-    return rows
+    blank = dict.fromkeys(name for row in rows for name in row.extra)
+    return [
+        row if len(row.extra) == len(blank) else replace(row, extra={**blank, **row.extra}) for row in rows
+    ]

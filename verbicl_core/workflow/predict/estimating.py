@@ -51,7 +51,7 @@ def forecast_prediction(
 
 def forecast_priors(project: Project, labeller: Labeller, concurrency: int | None = None) -> Forecast:
     project.person.require("spend")
-    if not (feedback := labeller.recipe.feedback) or not labeller.demonstrations:
+    if not (feedback := labeller.recipe.feedback):
         return Forecast()
     shown = [each.example for each in labeller.demonstrations]
     return forecast(project, prior_labeller(labeller, feedback.priors), shown, concurrency)
@@ -66,6 +66,8 @@ def forecast(
 ) -> Forecast:
     """From a sample of prompts with demonstrations drawn at random."""
     project.person.require("spend")
+    if not targets:
+        return Forecast()
     rng, ids, size = random.Random(0), list(labeller.candidates), labeller.task.window
     # Only a task that cuts long texts into windows needs more texts, to tell how many calls they make.
     sample = drawn(targets, _TEXTS_SAMPLED if size else _PROMPTS_SAMPLED)
@@ -88,6 +90,8 @@ def forecast_writing(
     """At most: as if every demonstration were predicted wrongly, and so went to the writer."""
     project.person.require("spend")
     shown = labeller.demonstrations
+    if not shown:
+        return Forecast()
     cases = [Case(e.example, Prediction(e.example.id, "invalid"), e.label) for e in shown[:_PROMPTS_SAMPLED]]
     each_in = mean_tokens(writer, [note_prompt(labeller.task, case) for case in cases]) + _COMPARISON_TOKENS
     return forecast_calls(project, writer, len(shown), each_in, _NOTE_TOKENS, concurrency)
@@ -105,6 +109,8 @@ def forecast_calls(
     per_input, per_output = _LOCAL_PACE if model.is_local else _HOSTED_PACE
     with project.read("spend") as db:
         seen, settings = replies.recent(db, model.name), read_settings(db)
+    if not calls:
+        return Forecast()
     expected = seen.input_tokens * per_input + seen.output_tokens * per_output
     each_seconds = (each_in * per_input + each_out * per_output) * (
         seen.seconds / expected if expected else 1

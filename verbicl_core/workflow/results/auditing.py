@@ -7,12 +7,13 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.sampling import audit_order
 from verbicl_core.records import Label
-from verbicl_core.store import assignments, audits, batches, examples, labels, large_runs
+from verbicl_core.store import assignments, audits, batches, labels, large_runs
 from verbicl_core.store.audits import Audit
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.label.labelling import reveal
-from verbicl_core.workflow.predict.running import get_run, list_runs
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.default_runs import last_result as last_result
+from verbicl_core.workflow.results.default_runs import results as results
 from verbicl_core.workflow.wording import counted
 
 USUAL_SIZE = 200
@@ -35,7 +36,6 @@ class Sample:
     waiting: int
     seen: int
     half_done: int
-    has_gold: bool
 
     @property
     def remarks(self) -> list[str]:
@@ -56,33 +56,6 @@ class Sample:
 def half_done_remark(count: int) -> str:
     texts = counted(count, "shared text")
     return f"Waiting for a second person: {texts}. To go without, end the split on the Team page."
-
-
-def results(project: Project, *, with_baselines: bool = True) -> list[Run]:
-    """Newest first. An audit's baseline answers only a sample, and is never among them."""
-    with project.read() as db:
-        baselines = audits.baselines(db)
-    return [
-        run
-        for run in list_runs(project)
-        if run.id not in baselines or (with_baselines and run.split == "test")
-    ]
-
-
-def last_result(project: Project, run_id: int | None = None, *, of_pool: bool = False) -> Run:
-    """The run with this id, or else the one that finished last and was not made as a baseline."""
-    if run_id is not None:
-        run = get_run(project, run_id)
-        if of_pool and run.split != "pool":
-            raise UserError(f"Run {run.id} labelled the test set. Name a run over the pool with --run.")
-        return run
-    own = results(project, with_baselines=False)
-    finished = [run for run in own if run.finished and (run.split == "pool" or not of_pool)]
-    if not finished and of_pool:
-        raise UserError("No run over the pool has finished yet. Predict the rest of the pool first.")
-    if not finished:
-        raise UserError("No run has finished yet. Predict first.")
-    return max(finished, key=lambda run: run.finished or "")
 
 
 def usual_size(run: Run) -> int:
@@ -139,7 +112,7 @@ def read_sample(db: Database, audit: Audit) -> Sample:
     half_done = assignments.half_done(db, audit.sample)
     standing = {each: rows for each, rows in standing.items() if each not in half_done}
     ids = [pick.example.id for pick in picks]
-    truth = {each: row.label for each, rows in standing.items() if (row := labels.resolve(rows))}
+    truth = {each: row.label for each, row in labels.resolved(db, audit.sample, standing).items() if row}
     reached = max((at for at, each in enumerate(ids) if each in standing), default=0)
     not_blind = audits.not_blind(db, audit)
     doubtful, waiting = {}, []
@@ -162,5 +135,4 @@ def read_sample(db: Database, audit: Audit) -> Sample:
         len(waiting),
         len(seen),
         len(half_done),
-        bool(examples.gold(db, "pool", [each for each in waiting if each not in half_done])),
     )

@@ -18,12 +18,15 @@ from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import results, sample_of
+from verbicl_core.workflow.results.auditing import sample_of
+from verbicl_core.workflow.results.default_runs import ranked, results
 from verbicl_core.workflow.results.judging import REMEMBERED, JudgedExample, JudgedRun, judge
-from verbicl_core.workflow.results.scoring import metric_title
+from verbicl_core.workflow.results.scoring import metric_title, seen_remark
 from verbicl_core.workflow.wording import counted
 
 Verdict = Literal["better", "worse", "too close to tell"]
+_AIDS = {"notes", "prediction feedback"}
+_WEIGHTS = "the learners' weights"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Comparison:
     """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other.
 
     `scores` are the two runs' on those examples, and `changed` names the settings in which the two differ.
+    With `own_answers`, all of this is about the model's own answers: see `like_with_like`. The texts
+    `seen_in_labels` by either run are left out of `n`.
     """
 
     run: int
@@ -43,6 +48,8 @@ class Comparison:
     fixed: list[str]
     broken: list[str]
     changed: list[str]
+    own_answers: bool
+    seen_in_labels: int
     provisional: bool
     remarks: list[str]
 
@@ -125,14 +132,15 @@ def _unaided(labeller: Labeller) -> Labeller:
 
 
 def leading_run(project: Project) -> Run:
-    """The run to show first: the last to finish on the test set, or the one that it is the baseline of."""
+    """The run to show first: the best ranked, test runs first, or the one that it is the baseline of."""
     every = results(project)
     if not every:
         raise UserError("There is no run yet. Predict first.")
-    ranked = sorted(every, key=lambda run: (run.split == "test", run.finished or "", run.id), reverse=True)
-    if ranked[0].recipe["notes"] != "none":
-        return ranked[0]
-    return next((run for run in ranked if baseline_of(project, run) == ranked[0]), ranked[0])
+    with project.read() as db:
+        first, *others = ranked(db, every, to_score=True, test_first=True)
+    if first.recipe["notes"] != "none":
+        return first
+    return next((run for run in others if baseline_of(project, run) == first), first)
 
 
 def compare(
@@ -154,9 +162,23 @@ def compare(
     return compared(judge(project, run.id, scoring, audited), judge(project, other.id, scoring, audited))
 
 
+def like_with_like(ours: JudgedRun, theirs: JudgedRun) -> tuple[JudgedRun, JudgedRun]:
+    """Returns the two runs as they are compared.
+
+    Each run fits its own weights. Between runs that differ only in their notes or feedback, the weights' work
+    would be credited to those. So the model's own answers are compared there, unless the weights are the same.
+    """
+    changed = set(_changed(ours.labeller, theirs.labeller))
+    if _WEIGHTS in changed and changed & _AIDS and changed <= {_WEIGHTS, *_AIDS}:
+        return ours.model_alone, theirs.model_alone
+    return ours, theirs
+
+
 @lru_cache(REMEMBERED)
 def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
     """A call that got no reply says nothing of either run, so its example is left out."""
+    whole = ours, theirs
+    ours, theirs = like_with_like(*whole)
     shared = [(each, theirs.by_id[i]) for i, each in ours.by_id.items() if i in theirs.by_id]
     pairs = [pair for pair in shared if all(each.prediction.status != "failed" for each in pair)]
     if not pairs:
@@ -169,12 +191,16 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
     unanswered = len(shared) - len(pairs)
     unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
     unlabelled = len(ours.sample.ids) - len(ours.sample.truth) if ours.sample else 0
+    scorable = [{each.example.id for each in (*run.examples, *run.seen)} for run in whole]
+    in_both = len(scorable[0] & scorable[1])
+    seen = in_both - len(shared)
     remarks = {
+        seen_remark(seen): seen,
         f"Provisional: this leaves out {counted(unlabelled, 'text')} of the audit with no label.": unlabelled,
         "Provisional: one of the runs is not finished.": unfinished,
         f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run.": unanswered,
-        f"The runs differ in their examples. Only the {len(shared):,} in both are compared.": not unfinished
-        and len(shared) < max(len(ours.examples), len(theirs.examples)),
+        f"The runs differ in their examples. Only the {in_both:,} in both are compared.": not unfinished
+        and in_both < max(map(len, scorable)),
     }
     return Comparison(
         run=ours.run.id,
@@ -187,6 +213,8 @@ def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
         fixed=[a.example.id for a, b in pairs if a.right and not b.right],
         broken=[a.example.id for a, b in pairs if b.right and not a.right],
         changed=_changed(ours.labeller, theirs.labeller),
+        own_answers=(ours, theirs) != whole,
+        seen_in_labels=seen,
         provisional=unfinished or unanswered + unlabelled > 0,
         remarks=[remark for remark, applies in remarks.items() if applies],
     )
@@ -208,18 +236,25 @@ def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
             "examples in a prompt": recipe.shots,
             "encoder": labeller.encoder,
             "seed": recipe.seed,
+            _WEIGHTS: labeller.weights,
         }
 
     other = settings(theirs)
     return [name for name, value in settings(ours).items() if value != other[name]]
 
 
-def answers_html(example_id: str, named: Mapping[str, JudgedRun]) -> str:
-    """An example's label against each named run's answer, with the differences highlighted."""
-    *_, last = named.values()
-    each = last.by_id[example_id]
-    answers = {name: run.by_id[example_id].prediction.answer for name, run in named.items()}
-    return markup.comparisons(last.task, each.example, each.truth, answers)
+def answers_html(example_id: str, named: Mapping[str, JudgedRun], *, with_own: bool = False) -> str:
+    """An example's label against each named run's answer, with the differences highlighted.
+
+    An answer that the learners changed says so. `with_own` puts the model's own answer before it.
+    """
+    answers = {}
+    for name, run in named.items():
+        each = run.by_id[example_id]
+        if each.changed and with_own:
+            answers["Model alone" if len(named) == 1 else f"{name}, model alone"] = each.own
+        answers[f"{name} + learners" if each.changed else name] = each.prediction.answer
+    return markup.comparisons(run.task, each.example, each.truth, answers)
 
 
 def note_uses(judged: JudgedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:

@@ -1,21 +1,23 @@
 """A run's predictions, each set against the test set's label or its audit's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
+from verbicl_core.evaluation.leakage import seen_in_labels
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.records import CORRECT, Example, Json, Label, Outcome, Prediction, Usage, digest, from_json
+from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest, from_json
 from verbicl_core.store import assignments, audits, examples, labels, large_runs, runs
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.runs import Run
 from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.data.renaming import in_current_names
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import Sample, half_done_remark, last_result, read_sample
+from verbicl_core.workflow.results.attribution import Attributed, attributed_run
+from verbicl_core.workflow.results.auditing import Sample, half_done_remark, read_sample
+from verbicl_core.workflow.results.default_runs import last_result
 
 # How many judged runs, and results drawn from them, stay in memory.
 REMEMBERED = 6
@@ -29,11 +31,13 @@ class HalfDone(NoGold):
     """Every labelled text is shared, and still lacks somebody's answer."""
 
 
+class AllSeen(NoGold):
+    """Every text that has a label to be scored against is also a labelled example."""
+
+
 @dataclass(frozen=True)
-class JudgedExample:
-    example: Example
+class JudgedExample(Attributed):
     truth: Label
-    prediction: Prediction
     outcomes: list[Outcome]
 
     @property
@@ -46,12 +50,14 @@ class JudgedRun:
     """Equal only to itself. `judge` returns the same one for as long as nothing that it rests on changes.
 
     A pool run is judged by an audit's `sample`, and `in_doubt` holds its predictions for the doubtful texts.
+    The `seen` texts are also labelled examples, so no score counts them.
     """
 
     run: Run
     labeller: Labeller
     task: Task
     examples: list[JudgedExample]
+    seen: list[JudgedExample]
     usage: Usage
     sample: Sample | None
     in_doubt: list[Prediction]
@@ -61,6 +67,23 @@ class JudgedRun:
     @cached_property
     def by_id(self) -> dict[str, JudgedExample]:
         return {each.example.id: each for each in self.examples}
+
+    @cached_property
+    def changed(self) -> int:
+        """How many of the scored answers the learners changed."""
+        return sum(each.changed for each in self.examples)
+
+    @cached_property
+    def model_alone(self) -> "JudgedRun":
+        """The same run, judged on the model's own answers."""
+        if not self.labeller.weights:
+            return self
+        own = (
+            Attributed(e.example, replace(e.prediction, answer=e.own), e.own, "llm" if e.own else None)
+            for e in self.examples
+        )
+        judged = [_against(self.task, each, self.by_id[each.example.id].truth) for each in own]
+        return replace(self, labeller=replace(self.labeller, weights=None), examples=judged)
 
     @cached_property
     def rows(self) -> list[Outcome]:
@@ -97,7 +120,7 @@ def judge(
 
     A pool run is judged by its own audit or, for a comparison, by that of the `audited` run.
     """
-    run = last_result(project, run_id)
+    run = last_result(project, run_id, to_score=True)
     with project.read() as db:
         if run.split == "test":
             sample, truth = None, truth_of_test_set(db)
@@ -121,19 +144,19 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
     run, truth, labeller = sources.run, sources.truth, from_json(Labeller, sources.labeller)
     sample = sources.sample
     with sources.project.read() as db:
-        spec, predicted = in_current_names(db, run.id, labeller.spec, sample.ids if sample else None)
+        spec, predicted = attributed_run(db, run.id, labeller, sample.ids if sample else None)
         usage = large_runs.usage(db, run.id)
-        by_a_model = (
-            _gold_by_a_model(db, [example.id for example, _ in predicted], truth)
-            if run.split == "test"
-            else 0
-        )
+        leaked = seen_in_labels((each.example for each in predicted), labeller.demonstrations)
+        unseen = {each.example.id: each.prediction for each in predicted if each.example.id not in leaked}
+        by_a_model = _gold_by_a_model(db, list(unseen), truth) if run.split == "test" else 0
         # A run that is still going may have stored more since its record was read.
         run = runs.get(db, run.id) or run
     task = task_for(spec, scoring)
     if not run.done:
         raise UserError(f"Run {run.id} has no predictions yet.")
-    scorable = [(example, prediction) for example, prediction in predicted if example.id in truth]
+    scorable = [
+        _against(task, each, truth[each.example.id]) for each in predicted if each.example.id in truth
+    ]
     if not scorable and sources.half_done:
         raise HalfDone(half_done_remark(sources.half_done))
     if not scorable:
@@ -142,9 +165,22 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
             if sample
             else "The test set has no labels to score against. Import its gold, or label some as a reference."
         )
-    judged = [JudgedExample(e, truth[e.id], p, task.compare(e, truth[e.id], p.answer)) for e, p in scorable]
-    in_doubt = [prediction for example, prediction in predicted if sample and example.id in sample.doubtful]
-    return JudgedRun(run, labeller, task, judged, usage, sample, in_doubt, by_a_model, sources.half_done)
+    judged = [each for each in scorable if each.example.id in unseen]
+    if not judged:
+        raise AllSeen(
+            f"Run {run.id} has no score, because every text that could be scored is also a labelled example. "
+            + ("Label more of the audit." if sample else "Import other texts as the test set.")
+        )
+    seen = [each for each in scorable if each.example.id in leaked]
+    in_doubt = [prediction for each, prediction in unseen.items() if sample and each in sample.doubtful]
+    return JudgedRun(
+        run, labeller, task, judged, seen, usage, sample, in_doubt, by_a_model, sources.half_done
+    )
+
+
+def _against(task: Task, found: Attributed, truth: Label) -> JudgedExample:
+    outcomes = task.compare(found.example, truth, found.prediction.answer)
+    return JudgedExample(found.example, found.prediction, found.own, found.answered_by, truth, outcomes)
 
 
 def _gold_by_a_model(db: Database, ids: list[str], truth: dict[str, Label]) -> int:

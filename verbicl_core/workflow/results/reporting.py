@@ -13,7 +13,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import Source
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparing import answers_html, note_uses
+from verbicl_core.workflow.results.comparing import answers_html, like_with_like, note_uses
 from verbicl_core.workflow.results.judging import JudgedRun
 from verbicl_core.workflow.results.summary import (
     CURVE_GUIDE,
@@ -26,16 +26,17 @@ from verbicl_core.workflow.results.summary import (
 )
 from verbicl_core.workflow.results.thresholding import review_of
 from verbicl_core.workflow.teamwork.adjudicating import agreement_on
+from verbicl_core.workflow.teamwork.blinding import has_hidden_picks
 from verbicl_core.workflow.wording import counted, short_name
 
 _MISTAKES, _CHANGES, _NOTES = 8, 4, 15
 _F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
 _WHOLLY = "Here an answer counts as an error unless all of it is right."
+_OWN_ANSWERS = " The two runs weigh the small learners differently, so the model’s own answers are compared."
 _MEANINGS = {
     "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
     "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
     "macro_f1": f"F1 {_F1}. Macro F1 is its average over the classes, so a rare class counts as much as a common one.",
-    "binary_f1": f"F1 {_F1}, for the class that it names.",
 }
 _SOURCES: dict[Source, str] = {
     "typed": "entered in this project",
@@ -68,8 +69,10 @@ def _report(project: Project, summary: Summary) -> str:
     judged, effect, aid = summary.judged, summary.effect, summary.aid
     task, run, rows = judged.task, judged.run, judged.rows
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
-    uses = note_uses(judged, effect)
-    both = {f"No {aid}": summary.baseline, f"With {aid}": judged} if summary.baseline else {}
+    uses = [] if has_hidden_picks(project) else note_uses(judged, effect)
+    both = {}
+    if summary.baseline:
+        both[f"No {aid}"], both[f"With {aid}"] = like_with_like(summary.baseline, judged)
     helped = ", together with small learners fitted on the labels" * bool(judged.labeller.weights)
     return report_html(
         name=project.name,
@@ -85,7 +88,7 @@ def _report(project: Project, summary: Summary) -> str:
         kinds_guide=breakdown.kinds_guide(task),
         causes=breakdown.by_cause(rows),
         matrix=matrix,
-        guide=breakdown.reading_guide(task, matrix),
+        guide=breakdown.reading_guide(task, matrix, judged.changed),
         classes=breakdown.by_class(task, rows),
         mistakes=_drawn(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": judged}),
         notes=uses[:_NOTES],
@@ -116,10 +119,11 @@ def facts(project: Project, summary: Summary) -> dict[str, str]:
         else "the instructions alone"
     )
     notes = (
-        f" With them came their notes, {run.note_count:,} in all: short rules written about the model’s mistakes on "
-        "the labelled examples."
+        f" The prompts also drew on {counted(run.note_count, 'note')}: short rules written about the model’s mistakes "
+        "on the labelled examples."
     )
     feedback = " They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
+    own = _OWN_ANSWERS if summary.effect and summary.effect.own_answers else ""
     return {
         "The method": f"The language model was not trained. With each example it was given {given}."
         + notes * bool(run.note_count)
@@ -133,7 +137,7 @@ def facts(project: Project, summary: Summary) -> dict[str, str]:
         "is the range in which the score on all such texts is likely to lie.",
         "The comparison": f"The same model answered the same examples without the {summary.aid}. The verdict is "
         "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
-        f"wholly right only with {summary.aid}, and broken if only without." * bool(summary.effect),
+        f"wholly right only with {summary.aid}, and broken if only without.{own}" * bool(summary.effect),
         "The labels": _provenance(project, judged),
         "The agreement": _agreement(project, judged),
         "The guidelines": task.spec.guidelines.strip(),

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
+from verbicl_core.evaluation.breakdown import ClassScore, by_class
 from verbicl_core.evaluation.confidence import Separation, separation
 from verbicl_core.evaluation.doubts import widened
 from verbicl_core.evaluation.scores import (
@@ -11,10 +12,8 @@ from verbicl_core.evaluation.scores import (
     Estimate,
     estimate,
     more_to_halve,
-    positive_class,
     value_of,
 )
-from verbicl_core.prompting.reading import unweighed
 from verbicl_core.records import Usage
 from verbicl_core.tasks import Task, quoted
 from verbicl_core.workflow.project import Project
@@ -42,7 +41,9 @@ class AuditSize:
 class Score:
     """`value` and `interval` are the headline metric's. `usage` is what the scored predictions took to make.
 
-    Where replies were `weighed` against the labels' learners, `model_alone` is the headline metric without them.
+    Where replies were `weighed` against the labels' learners, `model_alone` is the headline metric without them,
+    and `changed_by_learners` counts the answers that differ. The texts `seen_in_labels` are left out of `n`.
+    `weakest_class` has the lowest F1, where the headline is a mean over classes.
     """
 
     run: int
@@ -62,6 +63,8 @@ class Score:
     audit: AuditSize | None
     weighed: bool
     model_alone: float | None
+    changed_by_learners: int
+    weakest_class: ClassScore | None
     remarks: list[str]
 
 
@@ -77,8 +80,8 @@ def score_of(judged: JudgedRun) -> Score:
     headline = task.metrics[0]
     kinds = Counter(row.kind for outcomes in rows for row in outcomes)
     statuses: Counter[str] = Counter(each.prediction.status for each in judged.examples)
-    shown = {each.example.fingerprint for each in judged.labeller.demonstrations}
-    seen = sum(each.example.fingerprint in shown for each in judged.examples)
+    seen = len(judged.seen)
+    unlabelled = 0 if sample else run.done - len(rows) - seen
     unknown = sorted({name for each in judged.examples for name in task.unknown_names(each.truth)})
     warned = Counter(
         e.prediction.remark for e in judged.examples if e.prediction.answer and e.prediction.remark
@@ -88,13 +91,11 @@ def score_of(judged: JudgedRun) -> Score:
         f"Provisional: {counted(statuses['failed'], 'call')} got no reply, which counts as a miss. Resume the run "
         "to retry.": statuses["failed"],
         "Stale: the label names changed after this run. Its answers are scored in the new ones.": run.stale,
-        f"The labelled examples include {counted(seen, 'test text')}, which can lift the score.": seen
-        and not sample,
+        seen_remark(seen): seen,
         f"A model made {judged.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
         "agreement with that model, which may be wrong.": judged.gold_by_a_model,
         half_done_remark(judged.half_done): judged.half_done and not sample,
-        f"Left out, for lack of a settled label: {counted(run.done - len(rows), 'prediction')}.": not sample
-        and run.done > len(rows),
+        f"The score leaves out {counted(unlabelled, 'prediction')} with no settled label.": unlabelled,
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o
         ),
@@ -121,11 +122,18 @@ def score_of(judged: JudgedRun) -> Score:
         audit=_audit_size(judged, sample) if sample else None,
         weighed=bool(judged.labeller.weights),
         model_alone=_model_alone(judged),
+        changed_by_learners=judged.changed,
+        weakest_class=_weakest_class(judged),
         remarks=[
             *(sample.remarks if sample else []),
             *(said for said, applies in remarks.items() if applies),
         ],
     )
+
+
+def seen_remark(count: int) -> str:
+    texts = counted(count, "text")
+    return f"Not scored: {texts} that the labelled examples also hold, since the model could copy the answer."
 
 
 def _estimated(judged: JudgedRun, metric: str) -> Estimate:
@@ -136,14 +144,18 @@ def _estimated(judged: JudgedRun, metric: str) -> Estimate:
 
 
 def _model_alone(judged: JudgedRun) -> float | None:
-    """A stale run's replies are in the old names, and so cannot be set against today's labels."""
-    if not judged.labeller.weights or judged.run.stale:
+    if not judged.labeller.weights:
         return None
-    task = judged.task
-    rows = [
-        task.compare(e.example, e.truth, unweighed(task, e.example, e.prediction)) for e in judged.examples
-    ]
-    return value_of(task.metrics[0], rows, task.allowed())
+    rows = [each.outcomes for each in judged.model_alone.examples]
+    return value_of(judged.task.metrics[0], rows, judged.task.allowed())
+
+
+def _weakest_class(judged: JudgedRun) -> ClassScore | None:
+    """A mean over many classes can hide one that is never found."""
+    if METRICS[judged.task.metrics[0]].classes != "each":
+        return None
+    labelled = [each for each in by_class(judged.task, judged.rows) if each.gold]
+    return min(labelled, key=lambda each: (each.f1, -each.gold, each.name), default=None)
 
 
 def _audit_size(judged: JudgedRun, sample: Sample) -> AuditSize:
@@ -153,6 +165,4 @@ def _audit_size(judged: JudgedRun, sample: Sample) -> AuditSize:
 
 
 def metric_title(task: Task) -> str:
-    headline = task.metrics[0]
-    positive = f' of "{positive_class(task.allowed())}"' if headline == "binary_f1" else ""
-    return METRICS[headline].title + positive
+    return METRICS[task.metrics[0]].title

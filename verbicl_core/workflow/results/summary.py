@@ -22,10 +22,8 @@ NOTES_GUIDE = (
     "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
     "can be credited to one alone."
 )
-WEIGHED = (
-    "The model’s reply is weighed against small learners that were fitted on the labelled examples, so an answer "
-    "can differ from the raw reply."
-)
+WEIGHED = "Small learners, fitted on the labelled examples, check the model’s answers and can change them."
+CHANGED = "Small learners, fitted on the labelled examples, changed the model’s answer."
 CURVE_GUIDE = (
     "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
     "examples, and promises nothing of others."
@@ -56,7 +54,7 @@ class Summary:
         of_effect = self.effect.remarks if self.effect else []
         return [
             *self.score.remarks,
-            *(f"Against the run without {self.aid}. {remark}" for remark in of_effect),
+            *(f"Against the run without {self.aid}. {r}" for r in of_effect if r not in self.score.remarks),
         ]
 
     @property
@@ -103,8 +101,20 @@ def halving_sentence(size: AuditSize) -> str:
 
 
 def model_alone_lines(score: Score) -> list[str]:
-    alone = "" if score.model_alone is None else f" The model’s replies alone score {score.model_alone:.1%}."
-    return [f"Includes small learners fitted on the labels.{alone}"] * score.weighed
+    if score.model_alone is None:
+        return []
+    changed = counted(score.changed_by_learners, "answer")
+    return [f"Small learners changed {changed}. The model’s replies alone score {score.model_alone:.1%}."]
+
+
+def weakest_class_lines(score: Score) -> list[str]:
+    weakest = score.weakest_class
+    if weakest is None or weakest.f1 == 1:
+        return []
+    found = round((weakest.recall or 0) * weakest.gold)
+    return [
+        f'Weakest class: "{weakest.name}", F1 {weakest.f1:.1%}, with {found:,} of {weakest.gold:,} found.'
+    ]
 
 
 def confidence_card(found: Separation) -> Card:
@@ -124,13 +134,16 @@ def confidence_card(found: Separation) -> Card:
 
 def _quality(score: Score) -> Card:
     low, high = score.interval
-    others = [f"{METRICS[name].title} {each.value:.1%}" for name, each in score.metrics.items()][1:]
+    # The F1 of one class of two is in the table of classes, which names it.
+    shown = {name: each for name, each in score.metrics.items() if name not in (score.metric, "binary_f1")}
+    others = [f"{METRICS[name].title} {each.value:.1%}" for name, each in shown.items()]
     not_ok = tally({status: count for status, count in score.statuses.items() if status != "ok"})
     on = f"{score.n:,} of {score.audit.predictions:,} texts" if score.audit else counted(score.n, "example")
     lines = [
         f"95% interval {low:.1%} to {high:.1%}, on {on}.",
         *([", ".join(others).capitalize() + "."] if others else []),
-        f"Replies counted as misses: {not_ok}." if not_ok else "Every reply could be read.",
+        *weakest_class_lines(score),
+        *([f"Replies counted as misses: {not_ok}."] if not_ok else []),
         *model_alone_lines(score),
     ]
     aside = score.title + (", provisional" if score.provisional else "")
@@ -158,7 +171,7 @@ def _difference(question: str, answer: str, comparison: Comparison, sides: tuple
     )
     ours, theirs = (f"{score:.1%} {side}" for score, side in zip(comparison.scores, sides, strict=True))
     lines = [
-        f"{comparison.title} {ours}, {theirs}.",
+        f"{comparison.title} {ours}, {theirs}{', for the model alone' if comparison.own_answers else ''}.",
         f"Difference {value} points, 95% interval {low} to {high}."
         + " Chance could explain it." * (comparison.verdict == "too close to tell"),
         f"Of {counted(comparison.n, 'example')}, {len(comparison.fixed):,} fixed and "
@@ -179,7 +192,9 @@ def _cost(summary: Summary) -> Card:
     lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
     if summary.score.audit:
         lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
-    aside = {None: "and unpriced calls", 0.0: "no fees"}.get(total.cost, f"and {money(total.cost)}")
+    if total.cost is None:
+        lines.append("The fees are unknown, because the model has no price in Settings.")
+    aside = {None: "", 0.0: "and no fees"}.get(total.cost, f"and {money(total.cost)} in fees")
     return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
 
 

@@ -13,7 +13,8 @@ from verbicl_core.store import audits, batches, labels, large_runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.data.renaming import in_current_names
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import LARGEST_SIZE, Sample, last_result
+from verbicl_core.workflow.results.auditing import LARGEST_SIZE, Sample
+from verbicl_core.workflow.results.default_runs import last_result
 from verbicl_core.workflow.results.judging import JudgedRun, judge
 from verbicl_core.workflow.wording import counted
 
@@ -139,11 +140,12 @@ def _asked(db: Database, run: Run) -> list[Threshold]:
 
 
 def _verdicts(judged: JudgedRun, sample: Sample) -> dict[str, bool]:
-    """Whether each sampled prediction is known to be wholly right, strictly scored."""
-    return {
-        each: each in judged.by_id and each not in sample.doubtful and judged.by_id[each].right
-        for each in sample.ids
-    }
+    """Whether each sampled prediction is known to be wholly right, strictly scored.
+
+    The promise is about the run's own rows, so those that repeat a labelled example count here.
+    """
+    right = {each.example.id for each in (*judged.examples, *judged.seen) if each.right}
+    return {each: each in right and each not in sample.doubtful for each in sample.ids}
 
 
 def _review(db: Database, judged: JudgedRun, sample: Sample, threshold: Threshold) -> Review:
@@ -155,5 +157,8 @@ def _review(db: Database, judged: JudgedRun, sample: Sample, threshold: Threshol
         outdated=threshold.evidence != digest(_verdicts(judged, sample)),
         queued=batches.size(db, batch),
         reviewed=len(done),
-        corrected=sum(not p.answer or p.answer.label != done[example.id].label for example, p in predicted),
+        corrected=sum(
+            not (p.answer and judged.task.same(e.text, p.answer.label, done[e.id].label))
+            for e, p in predicted
+        ),
     )

@@ -41,8 +41,8 @@ class CoverageRecord:
             f"{' in the same time' if self.minutes else ''}."
         )
         enough = next((n for n, value in enumerate(self.curve, 1) if value >= reached), count)
-        when = f"in {duration(60 * self.minutes[enough - 1])}" if self.minutes else f"by pick {enough:,}"
-        return sentence + (f" Yours pass that {when}." if enough < count else "")
+        when = duration(60 * self.minutes[enough - 1]) if self.minutes else counted(enough, "pick")
+        return sentence + (f" Yours need only {when} to cover as much." if enough < count else "")
 
 
 def coverage_record(project: Project) -> CoverageRecord | None:

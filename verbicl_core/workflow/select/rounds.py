@@ -12,7 +12,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import judging, scoring
-from verbicl_core.workflow.results.auditing import last_result, results
+from verbicl_core.workflow.results.default_runs import last_result, ranked, results
 from verbicl_core.workflow.select.encoders import encoder_of
 from verbicl_core.workflow.select.picks import add_picks, coverage_record, effort_of, explained
 from verbicl_core.workflow.select.selecting import SPARES
@@ -112,14 +112,16 @@ def latest_pool_run(project: Project) -> Run | None:
 
 
 def scores_by_round(project: Project) -> list[RoundScore]:
-    """Fewest labels first: the newest score for each split and number of labels.
+    """Fewest labels first: the score of the fullest, newest run for each split and number of labels.
 
-    Only runs with the newest scored run's model and recipe count, so that what differs is the labels.
+    Only runs with the best ranked scored run's model and recipe count, so that what differs is the labels.
     """
     found: dict[tuple[int, str], RoundScore] = {}
-    for run in results(project, with_baselines=False):
-        newest = next(iter(found.values())).run if found else run
-        comparable = (run.model.name, run.recipe) == (newest.model.name, newest.recipe)
+    with project.read() as db:
+        best_first = ranked(db, results(project, with_baselines=False))
+    for run in best_first:
+        leading = next(iter(found.values())).run if found else run
+        comparable = (run.model.name, run.recipe) == (leading.model.name, leading.recipe)
         if run.finished and comparable and (run.label_count, run.split) not in found:
             try:
                 found[run.label_count, run.split] = RoundScore(run, scoring.score(project, run.id))
