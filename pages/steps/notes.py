@@ -8,6 +8,7 @@ from pages.widgets.review import relabel_request, review_desk, tools, writing
 from pages.widgets.review.feedback import feedback_view
 from pages.widgets.review.own_note import own_note_button
 from pages.widgets.session import current_project
+from pages.widgets.team.notices import withheld
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.wording import counted
@@ -38,11 +39,13 @@ if project.task.choices:
 # One container, whatever it holds, so that the review component below keeps its place.
 with st.container():
     job = job_panel(project, "notes", "check_all")
-    busy = bool(job and job.active)
+    busy, hidden = bool(job and job.active), withheld("Some notes")
     if job and job.state == "done" and (failed := job.result["failed"]):
         safe.warning(f"{counted(failed, 'call')} got no reply. Run it again to retry just those.")
 
-flawless = run and not notes and not run.statuses.get("failed") and not tools.wrong_in(project, run)
+flawless = (
+    run and not (notes or hidden) and not run.statuses.get("failed") and not tools.wrong_in(project, run)
+)
 with header:
     own_note_button(project)
     again = "Write notes again" if run else "Write notes"

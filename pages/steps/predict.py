@@ -9,33 +9,40 @@ from pages.widgets.recipe import recipe_form
 from pages.widgets.recipe_check import recipe_check
 from pages.widgets.runs import forecast_metrics, latest_answers, prediction_list
 from pages.widgets.session import current_project
+from verbicl_core.models.spending import exact_money
 from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.predict import running
 from verbicl_core.workflow.predict.estimating import forecast_prediction
-from verbicl_core.workflow.predict.labellers import build_labeller, spared_notes
+from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import results
+from verbicl_core.workflow.results.default_runs import results
 from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
 
 RUN_JOBS = ("predict", "resume", "baseline")
 
 
 def what_is_asked(project: Project, labeller: Labeller, now: Overview) -> str:
-    model, cap, spared = labeller.model, project.settings.cap, spared_notes(project, labeller)
-    sentences = {
-        f"Asks {short_name(model)}, {whereabouts(model)}, with {counted(now.labelled, 'label')} "
-        f"and {counted(labeller.note_count, 'note')}.": True,
-        "It first tries the model on your labels, to learn how far to trust it.": needs_fitting(labeller),
-        f"Left out, as made by rule and accepted unread: {counted(spared, 'note')}.": spared,
-        f"Left out until reviewed: {counted(now.notes_to_review, 'note')}.": now.notes_to_review,
-        f"Left out until settled: {counted(now.disputed, 'disputed example')}.": now.disputed,
-        f"The cap is ${cap or 0:,g}.": cap is not None and not model.is_local,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    model, cap = labeller.model, project.settings.cap
+    notes = count_notes(project, recipe=labeller.recipe)
+    labels = counted(len(labeller.demonstrations), "labelled example")
+    sentences = [
+        f"Asks {short_name(model)}, {whereabouts(model)}, with {labels} and {counted(notes.used, 'note')}.",
+        notes.reason,
+    ]
+    if now.notes_to_review:
+        sentences.append(f"It goes without {counted(now.notes_to_review, 'note')} still to be reviewed.")
+    if now.disputed:
+        sentences.append(f"It goes without {counted(now.disputed, 'example')} that people disagree on.")
+    if needs_fitting(labeller):
+        sentences.append("It first tries the model on your labels, to learn how far to trust it.")
+    if cap is not None and not model.is_local:
+        sentences.append(f"A new run stops at {exact_money(cap)}, the cap in Settings.")
+    return " ".join(filter(None, sentences))
 
 
 project = current_project()
@@ -111,8 +118,10 @@ elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         own = (run.id for run in results(project, with_baselines=False) if run.done)
         just_done = job and job.state == "done" and job.kind != "baseline"
-        last = job.result["id"] if job and just_done else max(own, default=max(runs))
         stopped = job.arguments.get("run_id") if job and job.state != "done" else None
+        last = job.result["id"] if job and just_done else max(own, default=max(runs))
+        # A run that has just stopped is the one on show, even if it is an old one that was taken up again.
+        last = stopped if job and job.kind == "resume" and stopped in runs else last
         run = runs[
             st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))
         ]
@@ -121,8 +130,9 @@ elif runs and not (job and job.active):
             jobs.submit(project, "resume", run_id=run.id)
             st.rerun()
         ready = run.split == "pool" and not left
+        whole = ready and run.size >= sizes["pool"]
         export = st.popover(
-            "Export", type="primary" if ready else "secondary", icon=":material/download:", on_change="rerun"
+            "Export", type="primary" if whole else "secondary", icon=":material/download:", on_change="rerun"
         )
         if export.open:
             with export:
@@ -131,4 +141,12 @@ elif runs and not (job and job.active):
             layout.next_step("results", "See results", primary=not left, run=run.id)
         elif ready:
             layout.next_step("results", "Audit in Results", primary=False, run=run.id)
+    if (
+        left
+        and run.id != stopped
+        and (run.model.name, run.model.base_url) != (settings.model.name, settings.model.base_url)
+    ):
+        safe.info(
+            f"Finishing it asks the run's own model, {short_name(run.model)}, {whereabouts(run.model)}."
+        )
     prediction_list(project, run)

@@ -13,32 +13,32 @@ from pages.widgets.results.trial import try_a_sentence
 from pages.widgets.results.unscored import no_score
 from pages.widgets.session import current_project
 from verbicl_core.workflow.predict.running import list_runs
-from verbicl_core.workflow.results.auditing import results
-from verbicl_core.workflow.results.judging import HalfDone, NoGold
+from verbicl_core.workflow.results.default_runs import results
+from verbicl_core.workflow.results.judging import AllSeen, HalfDone, NoGold
 from verbicl_core.workflow.results.summary import summarise
 
 project = current_project()
 runs = results(project)
 headline.style()
 
-run, summary, half_done = None, None, ""
+run, summary, reason = None, None, ""
 with st.container(horizontal=True, vertical_alignment="center"):
     title = st.container()
     if runs:
         run = headline.choose_run(project, runs)
     with title:
-        against = "a random sample of its work" if run and run.split == "pool" else "the test labels"
-        layout.heading("Results", f"The model against {against}.")
+        against = "a labelled sample of them" if run and run.split == "pool" else "the test labels"
+        layout.heading("Results", f"The predictions against {against}.")
     if run and run.done:
         try:
             summary = summarise(project, run.id, headline.choose_scoring(project))
             headline.download(project, summary)
         except NoGold as lack:
-            half_done = str(lack) if isinstance(lack, HalfDone) else ""
+            reason = str(lack) if isinstance(lack, HalfDone | AllSeen) else ""
 
 spends = project.person.can("spend")
 if (run is None or summary is None) and not spends:
-    no_score(project, run, half_done)
+    no_score(project, run, reason)
     st.stop()
 if run is None or summary is None:
     score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
@@ -47,7 +47,7 @@ if run is None or summary is None:
             try_a_sentence(project, run)
     else:
         with score:
-            no_score(project, run, half_done)
+            no_score(project, run, reason)
     st.stop()
 
 # One container, so that the tabs keep their place whatever comes and goes above them.

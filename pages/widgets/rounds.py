@@ -30,7 +30,9 @@ def round_offer(project: Project, run: Run | None, busy: bool) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input("Texts to add", 1, None, rounds.USUAL_ROUND, step=8, width=150)
-        if st.button("Add to this round" if made else "Pick the next round", disabled=busy):
+        if st.button(
+            "Add to this round" if made else "Pick the next round", key=f"round_{made}", disabled=busy
+        ):
             jobs.submit(project, "next_round", count=made + count, run_id=run.id)
             st.rerun()
 

@@ -1,18 +1,18 @@
 """A run before, during and after: its forecast, its latest answers, and all of them."""
 
-from collections.abc import Iterable
-
 import streamlit as st
 
 from pages.widgets import layout, safe
 from verbicl_core.evaluation.markup import labelled
-from verbicl_core.records import Example, Prediction
 from verbicl_core.tasks import Task
+from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict import running
 from verbicl_core.workflow.predict.estimating import Forecast
+from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import STATUS_WORDS, duration, money, tally
+from verbicl_core.workflow.results.attribution import Attributed, attributed
+from verbicl_core.workflow.wording import STATUS_WORDS, dropped_sentence, duration, money, tally
 
 _A_PAGE, _WHILE_RUNNING = 25, 8
 
@@ -47,10 +47,13 @@ def forecast_metrics(project: Project, expected: Forecast) -> None:
 
 
 def latest_answers(project: Project) -> None:
-    if run := running.run_in_progress(project):
-        newest = running.predictions_of(project, run.id, _WHILE_RUNNING, max(0, run.done - _WHILE_RUNNING))
+    """Shows the run that the active job is filling. Until the job has opened its run, there is none."""
+    job = jobs.latest_job(project, "resume")
+    run = running.get_run(project, job.arguments["run_id"]) if job and job.active else None
+    if run and run.done:
         safe.caption(f"So far: {tally(run.statuses)}. You can close this tab; the run goes on.")
-        _show(project.task, reversed(list(enumerate(newest, run.done - len(newest) + 1))))
+        start = max(0, run.done - _WHILE_RUNNING)
+        safe.rows(reversed(_rows(project, run, _WHILE_RUNNING, start)))
 
 
 def prediction_list(project: Project, run: Run) -> None:
@@ -58,23 +61,28 @@ def prediction_list(project: Project, run: Run) -> None:
     listing = st.container()
     start = layout.page_start(run.done, _A_PAGE, f"page_of_{run.id}")
     with listing:
-        _show(project.task, enumerate(running.predictions_of(project, run.id, _A_PAGE, start), start + 1))
+        safe.rows(_rows(project, run, _A_PAGE, start))
 
 
-def _show(task: Task, numbered: Iterable[tuple[int, tuple[Example, Prediction]]]) -> None:
-    safe.rows(
-        (
-            str(number),
-            labelled(task, example, each.answer.label if each.answer else None)
-            + safe.caption_html(_aside(each)),
-            "" if each.status == "ok" else STATUS_WORDS[each.status],
+def answer_html(task: Task, found: Attributed) -> str:
+    """An answer, with the model's own below it where the learners changed it, and anything that was dropped."""
+    example, prediction = found.example, found.prediction
+    html = labelled(task, example, prediction.answer.label if prediction.answer else None)
+    if found.changed:
+        own = "; ".join(map(str.strip, task.outline(found.own.label))) if found.own else ""
+        html += safe.caption_html(f"Changed by the small learners. The model said: {own or 'nothing'}")
+    if found.dropped:
+        html += safe.caption_html(dropped_sentence(found.dropped))
+    return html
+
+
+def _rows(project: Project, run: Run, count: int, start: int) -> list[tuple[str, str, str]]:
+    labeller, rows = labeller_of_run(project, run.id), []
+    for number, (example, each) in enumerate(
+        running.predictions_of(project, run.id, count, start), start + 1
+    ):
+        html = answer_html(labeller.task, attributed(labeller, example, each)) + safe.caption_html(
+            each.remark
         )
-        for number, (example, each) in numbered
-    )
-
-
-def _aside(prediction: Prediction) -> str:
-    strays = prediction.answer.strays if prediction.answer else ()
-    named = ", ".join(f'"{stray.text}" ({stray.type})' for stray in strays)
-    left_out = f"Left out, as not in the text or of an unknown type: {named}." if strays else ""
-    return f"{prediction.remark} {left_out}".strip()
+        rows.append((str(number), html, "" if each.status == "ok" else STATUS_WORDS[each.status]))
+    return rows

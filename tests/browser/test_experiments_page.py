@@ -53,5 +53,7 @@ def test_a_grid_shows_its_cost_and_partial_results_and_resumes_after_a_cancel(ap
         expect(page.locator("td", has_text="1 done")).to_have_count(4)
         page.get_by_role("tab", name="Curves").click()
         expect(page.locator(".legendtext")).to_have_text(["No feedback", "Notes"])
+        expect(page.get_by_label("Test examples")).to_have_value("3")
+        expect(page.get_by_text("Every cell is finished")).to_be_visible()
     assert len(server.prompts) == len(set(server.prompts))
     assert len(list_experiments(project)) == 1

@@ -51,7 +51,7 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
         expect(page.get_by_text("All saved")).to_be_visible()
 
         visit("Select")
-        enter("Examples to label, in all", "8")
+        enter("Examples to label", "8")
         press("Pick examples")
         expect(page.get_by_text("Coverage with 8 picks")).to_be_visible()
         expect(page.locator(".v-rows mark").first).to_be_visible()

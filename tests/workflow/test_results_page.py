@@ -1,14 +1,30 @@
 """The Results page without a browser: every view of every task kind, and the states with no score."""
 
+from dataclasses import replace
+
 import pytest
+from click.testing import CliRunner
 
 from tests.support.audits import with_pool_run
+from tests.support.labelling import to_label
 from tests.support.pages import open_page
 from tests.support.projects import with_labels
 from tests.support.results import gold_rows, teachable, with_notes_run
+from tests.support.runs import WEIGHTS, laid_down, with_test_set
 from tests.support.scripted_server import ScriptedServer
+from verbicl_core.cli.main import cli
+from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
+from verbicl_core.records import EncoderSettings, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.revealing import reveal
+from verbicl_core.workflow.notes.note_counts import count_notes
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.reviewing import list_notes
+from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.results.comparing import make_baseline
 
@@ -79,7 +95,7 @@ def test_a_pool_run_and_a_test_set_without_gold_say_what_to_do(home):
 
 def test_a_pool_run_leads_from_a_sample_to_a_threshold_and_has_every_view(home):
     page = opened(with_pool_run(home)[0])
-    for step in ("Draw a sample", "Reveal gold", "Find the threshold"):
+    for step in ("Draw a sample", "Reveal 200 labels", "Find the threshold"):
         button(page, step).click().run()
     assert "on 200 of 600 texts" in shown(page) and "at most 10% are wrong" in shown(page)
     for view, words in {"Confusion": "Rows are", "Confidence": "AUROC", "Compare": "no other run"}.items():
@@ -97,3 +113,51 @@ def test_predict_leads_to_its_own_run_and_the_address_keeps_the_choice(home):
     assert "Label a random sample" in shown(page) and page.selectbox[0].value == pooled.id
     page.switch_page("pages/steps/results.py").run().selectbox[0].select(tested.id).run()
     assert page.query_params["run"] in (str(tested.id), [str(tested.id)])
+
+
+def test_every_page_and_command_gives_the_number_of_notes_that_a_run_uses(home):
+    with ScriptedServer(lambda prompt: "no" if "### Case" in prompt else "positive") as server:
+        project = with_labels(home, "reviews", server=server)
+        made = make_notes(project).by_rule
+    project.configure(model=ModelSettings(), recipe=replace(RECOMMENDED, retriever="bm25"))
+    arguments = ["review", str(project.path), "--accept", str(list_notes(project)[0].id), "--accept-all"]
+    true_count = f"1 of {made} accepted notes in use."
+    assert true_count in CliRunner().invoke(cli, arguments).stdout and build_labeller(project).note_count == 1
+    page = open_page(project, "steps/notes")
+    assert true_count in shown(page)
+    assert "and 1 note. A local model" in shown(page.switch_page("pages/steps/predict.py").run())
+    for change in ({"notes": "none"}, {"verified_notes_only": True}):
+        found = count_notes(project, recipe=replace(RECOMMENDED, **change))
+        assert (found.accepted, found.used) == (made, 0) and "Prompt options" in found.reason
+
+
+def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypatch):
+    monkeypatch.setattr(jobs, "_ensure_worker", lambda project, lane: None)
+    project = with_test_set(home, ["cat", "dog"])
+    reveal(project)
+    cancelled = laid_down(project, ["cat", "cat"], ["cat", "dog"], weights=WEIGHTS)
+    with project.write() as db:
+        db.execute("update runs set size = 3, finished = null")
+    new = jobs.submit(project, "predict")
+    page = open_page(project, "steps/predict")
+    assert "test text" not in shown(page)
+    jobs.cancel(project, new.id)
+    jobs.submit(project, "resume", run_id=cancelled.id)
+    assert "So far: 2 answered" in shown(page.run())
+    assert shown(page).count("Changed by the small learners. The model said: cat") == 1
+
+
+def test_details_tells_votes_from_the_parts_of_a_long_text(home):
+    project = to_label(home, "entities", ["Ada rang", "Bo rang", "Cy rang"], ["PER"])
+    for each in "012":
+        save_label(project, Save(each, each, []))
+    label = [{"start": 0, "end": 2, "type": "PER"}]
+    import_rows(project, [Row("Di rang", "short", label), Row("Di rang again. " * 80, "long", label)], "test")
+    with ScriptedServer(lambda prompt: project.task.render([])) as server:
+        project.configure(encoder=EncoderSettings("unused"))
+        predict(project, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25", 1, votes=3))
+    page = opened(project)
+    for place, expected in enumerate([{"Vote": 3}, {"Part of this long text": 2, "Vote": 3}]):
+        [each for each in page.button if each.label == "Details"][place].click().run()
+        boxes = {each.label: len(each.options) for each in page.selectbox}
+        assert {name: boxes[name] for name in ("Part of this long text", "Vote") if name in boxes} == expected

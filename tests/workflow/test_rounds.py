@@ -21,7 +21,7 @@ from verbicl_core.workflow.label.skipping import skip
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.thresholding import set_threshold
-from verbicl_core.workflow.select.picks import coverage_record
+from verbicl_core.workflow.select.picks import coverage_record, effort_of, minutes_for
 from verbicl_core.workflow.select.rounds import propose_round, scores_by_round
 from verbicl_core.workflow.select.selecting import picked, select
 
@@ -123,10 +123,11 @@ def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypat
     (chart,) = page.run().get("plotly_chart")
     assert [series["x"] for series in json.loads(chart.proto.spec)["data"]] == [[8, 11], [8]]
 
-    next(each for each in page.selectbox if each.label == "Budget in").select("Minutes").run()
-    next(each for each in page.number_input if each.label.startswith("Minutes")).set_value(4).run()
+    before = minutes_for(picked(project), effort_of(project))
+    next(each for each in page.segmented_control if each.label == "Count in").set_value("Minutes").run()
+    next(each for each in page.number_input if each.label == "More minutes").set_value(2).run()
     next(each for each in page.button if each.label == "Pick more").click().run()
-    assert not page.exception and 3.5 < coverage_record(project).minutes[-1] <= 4
+    assert not page.exception and 1.5 < coverage_record(project).minutes[-1] - before <= 2
 
 
 def test_a_reviewed_text_brings_its_label_to_the_next_round(tmp_path):

@@ -21,15 +21,24 @@ from verbicl_core.workflow.wording import short_name, whereabouts
 _OWN = "own"
 
 
+def _kept(name: str) -> dict[str, Any]:
+    """Arguments for a field that keeps its value while the form is away, as it is during a run."""
+    return {"key": f"experiment_form_{name}", "persist_state": "session"}
+
+
 @st.fragment
 def experiment_form(project: Project) -> None:
     base = default_grid(project)
     with st.container(border=True):
         top = st.container(horizontal=True, vertical_alignment="bottom")
         names = [_OWN, *presets_for(project.task)]
-        chosen = top.selectbox("Question", names, format_func=lambda n: title_of(None if n == _OWN else n))
+        chosen = top.selectbox(
+            "Question", names, format_func=lambda n: title_of(None if n == _OWN else n), **_kept("preset")
+        )
         preset = None if chosen == _OWN else chosen
-        limit = top.number_input("Test examples", 1, None, None, step=50, placeholder="All", width=150)
+        limit = top.number_input(
+            "Test examples", 1, None, None, step=50, placeholder="All", width=150, **_kept("limit")
+        )
         with top.popover("Models and more", icon=":material/tune:"):
             choices = _more(project, base)
         with st.container(horizontal=True):
@@ -59,8 +68,8 @@ def _axes(project: Project, base: Grid, preset: str | None) -> dict[str, Any]:
             format_func=title,
             placeholder=", ".join(map(title, usual)),
             accept_new_options=free,
-            key=f"{name}_{preset}",
             width=135 if free else "stretch",
+            **_kept(f"{name}_{preset}"),
         )
         return tuple(chosen)
 
@@ -80,7 +89,7 @@ def _more(project: Project, base: Grid) -> dict[str, Any]:
 
     def named(label: str, options: Iterable[str], placeholder: str) -> list[str]:
         return st.multiselect(
-            label, list(options), placeholder=placeholder, accept_new_options=True, width=380
+            label, list(options), placeholder=placeholder, accept_new_options=True, width=380, **_kept(label)
         )
 
     def models(label: str) -> tuple[ModelSettings, ...]:
@@ -98,9 +107,11 @@ def _more(project: Project, base: Grid) -> dict[str, Any]:
         "shots": named("Examples in a prompt", ("2", "4", "8", "12"), "As usual"),
     }
     if not objection(project.task, designs=["fine-tune"]):
-        choices["tuned"] = st.text_input("Encoder to fine-tune", placeholder=BERT).strip()
+        choices["tuned"] = st.text_input("Encoder to fine-tune", placeholder=BERT, **_kept("tuned")).strip()
     if len(scorings := project.task.scorings) > 1:
-        choices["scoring"] = st.selectbox("Scoring", list(scorings), format_func=scorings.__getitem__)
+        choices["scoring"] = st.selectbox(
+            "Scoring", list(scorings), format_func=scorings.__getitem__, **_kept("scoring")
+        )
     return choices
 
 

@@ -5,13 +5,13 @@ import streamlit as st
 from pages.widgets import safe
 from pages.widgets.batches import open_batch
 from pages.widgets.export import export_menu
+from pages.widgets.team.gold import gold_menu
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import (
     LARGEST_SIZE,
     Sample,
     draw_audit,
-    reveal_audit,
     sample_of,
     usual_size,
 )
@@ -24,8 +24,10 @@ _STEPS = ("Label a random sample", "Choose an error rate", "Review the rest", "E
 _AS_A_VIEWER_SEES_THEM = ("The random sample", "The error rate", "The review")
 
 
-def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
+def audit_steps(project: Project, run: Run, summary: Summary | None, why_unscored: str = "") -> None:
     sample = sample_of(project, run.id)
+    if why_unscored and sample and why_unscored not in sample.remarks:
+        safe.info(why_unscored)
     review = review_of(project, run.id) if summary else None
     titles = _STEPS if project.person.can("review") else _AS_A_VIEWER_SEES_THEM
     with st.container(key="results_steps"):
@@ -44,7 +46,7 @@ def audit_steps(project: Project, run: Run, summary: Summary | None) -> None:
 
 
 def _export_step(project: Project, run: Run, done: bool) -> None:
-    safe.caption("The predictions, with people’s labels and corrections in place of the model’s.")
+    safe.caption("The predictions, with people’s labels and corrections in their place.")
     if not project.person.can("manage"):
         safe.caption("An owner can export them.")
     elif st.button(
@@ -92,7 +94,10 @@ def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
             width=100,
         )
         drawing = st.button(
-            "Draw more" if drawn else "Draw a sample", type="secondary" if drawn else "primary"
+            "Draw more" if drawn else "Draw a sample",
+            # A late second click finds this button gone, so it cannot draw again. An audit never shrinks.
+            key=f"audit_draw_{run.id}_{drawn}",
+            type="secondary" if drawn else "primary",
         )
     if drawing:
         with safe.showing_mistakes():
@@ -103,13 +108,10 @@ def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
 def label_control(project: Project, sample: Sample) -> None:
     if not project.person.can("review"):
         return
-    purpose = "For a simulation: takes the labels that came with the pool."
     with st.container(horizontal=True):
         if st.button("Label the sample", type="primary"):
             open_batch(project.path, sample.audit.sample)
-        if sample.has_gold and st.button("Reveal gold", type="tertiary", help=purpose):
-            reveal_audit(project, sample.audit.run)
-            st.rerun()
+        gold_menu(project, sample.audit.sample, "Reveal gold")
 
 
 def _threshold(project: Project, run: Run, review: Review | None, ready: bool) -> None:

@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from pages.widgets import layout, safe
+from pages.widgets.team.notices import withheld
 from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.breakdown import Group
-from verbicl_core.records import Demonstration, digest
+from verbicl_core.records import Demonstration, Fragment, digest
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.trying import Exchange, exchanges
 from verbicl_core.workflow.results.comparing import answers_html
 from verbicl_core.workflow.results.judging import JudgedRun
-from verbicl_core.workflow.results.summary import WEIGHED
+from verbicl_core.workflow.results.summary import CHANGED
+from verbicl_core.workflow.wording import dropped_sentence
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -110,15 +112,16 @@ def _prior_html(task: Task, shown: Demonstration) -> str:
     return safe.caption_html(f"The model’s earlier answer was {verdict}: {task.render(shown.prior)}")
 
 
-def _compared(listing: Listing, example_id: str) -> str:
-    if listing.beside is None:
-        return answers_html(example_id, {"Model": listing.judged})
-    return answers_html(example_id, {f"Run {each.run.id}": each for each in (listing.beside, listing.judged)})
+def _compared(listing: Listing, example_id: str, with_own: bool = False) -> str:
+    named = {"Model": listing.judged}
+    if listing.beside:
+        named = {f"Run {each.run.id}": each for each in (listing.beside, listing.judged)}
+    return answers_html(example_id, named, with_own=with_own)
 
 
 @st.dialog("How this answer was made", width=760, position="right")
 def _details(listing: Listing, example_id: str) -> None:
-    st.html(_compared(listing, example_id))
+    st.html(_compared(listing, example_id, with_own=True))
     judged = listing.judged
     if listing.beside:
         runs = {each.run.id: each for each in (judged, listing.beside)}
@@ -134,21 +137,38 @@ def _details(listing: Listing, example_id: str) -> None:
     each = judged.by_id[example_id]
     sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
     safe.caption(f"Example {example_id} in run {judged.run.id}.{sure}")
-    if judged.labeller.weights and each.prediction.answer:
-        safe.info(WEIGHED)
+    if each.changed:
+        safe.info(CHANGED)
+    if each.dropped:
+        safe.warning(dropped_sentence(each.dropped))
     if each.prediction.remark:
         safe.warning(each.prediction.remark)
-    _exchanges(judged.task, exchanges(judged.labeller, each.example, each.prediction))
+    if withheld("Prompts and their examples"):
+        return
+    place = _choose_call([call.window for call in each.prediction.calls], len(each.example.text))
+    _exchange(judged.task, exchanges(judged.labeller, each.example, each.prediction)[place])
 
 
-def _exchanges(task: Task, calls: Sequence[Exchange]) -> None:
-    numbers = range(len(calls))
-    part = (
-        st.selectbox("Part of this long text", numbers, format_func=lambda i: f"Part {i + 1}")
-        if calls[1:]
-        else 0
-    )
-    call = calls[part]
+def _choose_call(windows: Sequence[Fragment], length: int) -> int:
+    """Returns a call's place. A long text has a call for each of its parts, and with votes each part has several."""
+    parts = list(dict.fromkeys(windows))
+    part = parts[0]
+    with st.container(horizontal=True):
+        if len(parts) > 1:
+            part = st.selectbox(
+                "Part of this long text",
+                parts,
+                format_func=lambda each: f"Characters {each[0] + 1:,} to {each[1]:,} of {length:,}",
+            )
+        votes = [place for place, window in enumerate(windows) if window == part]
+        if len(votes) == 1:
+            return votes[0]
+        return votes[
+            st.selectbox("Vote", range(len(votes)), format_func=lambda i: f"{i + 1} of {len(votes)}")
+        ]
+
+
+def _exchange(task: Task, call: Exchange) -> None:
     shown, prompt, reply = st.tabs(["Demonstrations and notes", "Exact prompt", "Raw reply"])
     with shown:
         safe.rows(

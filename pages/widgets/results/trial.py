@@ -5,6 +5,8 @@ import streamlit as st
 from pages.widgets import safe
 from pages.widgets.job_panel import job_panel
 from pages.widgets.results.examples import demonstration_html
+from pages.widgets.runs import answer_html
+from pages.widgets.team.notices import withheld
 from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.markup import Mark
 from verbicl_core.records import from_json
@@ -13,6 +15,7 @@ from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.predict.trying import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
 from verbicl_core.workflow.wording import short_name, whereabouts
 
 _COLOURS = 8
@@ -45,22 +48,22 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
     if job.state != "done" and (latest := job_panel(project, "try")) and latest.arguments == job.arguments:
         job = latest
     if job.state == "done" and job.arguments["run_id"] == run_id:
-        _show(from_json(Trial, job.result))
+        trial = from_json(Trial, job.result)
+        _show(trial, attributed_trial(project, trial, run_id))
 
 
-def _show(trial: Trial) -> None:
+def _show(trial: Trial, found: Attributed) -> None:
     task, example, prediction = task_for(trial.spec), trial.example, trial.prediction
     left, right = st.columns(2, gap="medium")
     with left:
         safe.caption("The prediction")
-        st.html(markup.labelled(task, example, prediction.answer.label if prediction.answer else None))
-        if prediction.answer and prediction.answer.strays:
-            strays = ", ".join(f'"{stray.text}" as {stray.type}' for stray in prediction.answer.strays)
-            safe.warning(f"Left out, as not in the text or not among the labels: {strays}.")
-        elif prediction.answer and not task.items(prediction.answer.label):
-            safe.info("The model marked nothing.")
+        st.html(answer_html(task, found))
+        if prediction.answer and not task.items(prediction.answer.label):
+            safe.info("Nothing is marked.")
         if prediction.remark:
             safe.warning(prediction.remark)
+        if withheld("Prompts and their examples"):
+            return
         if trial.covers:
             safe.caption("Each word, with the number of the demonstration that is closest to it in meaning")
             marks = [

@@ -17,7 +17,8 @@ from verbicl_core.workflow.wording import counted
 _USUAL_REFERENCE = 100
 
 
-def no_score(project: Project, run: Run | None, half_done: str) -> None:
+def no_score(project: Project, run: Run | None, reason: str) -> None:
+    """`reason` says why there is no score, where that is not just a lack of labels."""
     if run is None:
         _to_predict(
             "No results yet",
@@ -38,10 +39,10 @@ def no_score(project: Project, run: Run | None, half_done: str) -> None:
             )
         return
     if run.split == "pool":
-        audit_steps(project, run, None)
+        audit_steps(project, run, None, reason)
         return
-    if half_done:
-        safe.info(half_done)
+    if reason:
+        safe.info(reason)
         return
     with st.container(border=True, horizontal_alignment="center"):
         layout.placeholder(

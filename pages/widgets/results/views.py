@@ -9,13 +9,15 @@ import streamlit as st
 
 from pages.widgets import layout, safe
 from pages.widgets.results.examples import Explorer, Listing, listed
+from pages.widgets.team.notices import withheld
+from verbicl_core.errors import UserError
 from verbicl_core.evaluation import breakdown, figures
 from verbicl_core.evaluation.breakdown import READABLE_CLASSES, Group
 from verbicl_core.evaluation.confidence import sureness
 from verbicl_core.evaluation.report import card_html
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparing import compared, note_uses
+from verbicl_core.workflow.results.comparing import compared, like_with_like, note_uses
 from verbicl_core.workflow.results.judging import JudgedRun, judge
 from verbicl_core.workflow.results.reporting import facts
 from verbicl_core.workflow.results.summary import (
@@ -28,7 +30,7 @@ from verbicl_core.workflow.results.summary import (
 from verbicl_core.workflow.wording import run_title
 
 _COMMONEST = 8
-_NOTHING_MARKED = "Nothing to show", "Neither the labels nor the model marked anything."
+_NOTHING_MARKED = "Nothing to show", "Nothing is marked in the labels or the answers."
 
 
 def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None:
@@ -41,7 +43,7 @@ def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None
         scale = st.segmented_control(
             "Scale", scales, default=scales[0], required=True, label_visibility="collapsed"
         )
-        if others and (other := _choose_other(project, summary, others, "Set another run beside it", None)):
+        if others and (other := _choose_other(project, summary, others, "Compare with another run", None)):
             runs.append(other)
             if other.by_id.keys() != runs[0].by_id.keys():
                 safe.caption("These runs cover different examples.")
@@ -69,7 +71,9 @@ def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None
             draw = partial(figures.matrix_figure, matrix, scale != scales[0])
             explorer.chart(f"matrix_{run.run.id}", draw, "Confusion matrix", prefix)
             if run is runs[0]:
-                safe.caption(f"{breakdown.reading_guide(task, matrix)} Click a cell for its examples.")
+                safe.caption(
+                    f"{breakdown.reading_guide(task, matrix, run.changed)} Click a cell for its examples."
+                )
     with places[-1]:
         explorer.examples()
 
@@ -79,7 +83,7 @@ def errors(summary: Summary) -> None:
     charts = {
         "Mistakes by kind": breakdown.by_kind(judged.task, judged.rows),
         "Structural mistakes by cause": breakdown.by_cause(judged.rows),
-        "The commonest confusions (label → model)": breakdown.confusions(judged.task, judged.rows)[
+        "The commonest confusions (label → prediction)": breakdown.confusions(judged.task, judged.rows)[
             :_COMMONEST
         ],
     }
@@ -111,7 +115,7 @@ def classes(summary: Summary) -> None:
     ]
     mistakes = breakdown.mistakes_by_class(judged.rows)
     groups = [Group.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
-    guide = "Precision is the share of the model’s answers that are right; recall, the share of labels that it got."
+    guide = "Precision is the share of answers that are right. Recall is the share of labels that were found."
     config = {title: share() for title in ("Precision", "Recall", "F1")}
     _table("results_class", table, groups, judged, guide, column_config=config)
 
@@ -151,10 +155,12 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
         theirs = _choose_other(project, summary, others, "Compare with", first)
     if theirs is None:
         return
-    if ours.by_id.keys().isdisjoint(theirs.by_id):
-        right.html(safe.caption_html("These runs have no scored example in common."))
+    try:
+        comparison = compared(ours, theirs)
+    except UserError as nothing_shared:
+        right.html(safe.caption_html(str(nothing_shared)))
         return
-    comparison = compared(ours, theirs)
+    ours, theirs = like_with_like(ours, theirs)
     groups = [
         Group(f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)),
         Group(f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)),
@@ -172,6 +178,8 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
 
 
 def notes(summary: Summary) -> None:
+    if withheld("Notes"):
+        return
     uses = note_uses(summary.judged, summary.effect)
     if not uses:
         layout.placeholder(

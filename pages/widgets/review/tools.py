@@ -9,6 +9,7 @@ from verbicl_core.formats import TABLE_FORMATS, write_table
 from verbicl_core.records import Json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.notes.reviewing import Note
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
@@ -26,7 +27,7 @@ def wrong_in(project: Project, run: Run) -> int:
 
 
 def summary(project: Project, run: Run | None, notes: Sequence[Note]) -> str:
-    parts = [f"{counted(sum(note.in_use for note in notes), 'note')} in use."]
+    parts = [count_notes(project).sentence]
     if run:
         answered = counted(run.size - run.statuses.get("failed", 0), "example")
         parts.insert(0, f"{short_name(run.model)} got {wrong_in(project, run):,} of {answered} wrong.")
