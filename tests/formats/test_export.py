@@ -168,3 +168,13 @@ def test_a_format_that_cannot_hold_the_task_names_those_that_can():
 @pytest.mark.parametrize("name", [name for name, each in FORMATS.items() if each.writes])
 def test_nothing_to_export_is_no_error(name):
     assert write(name, [], TaskSpec("entities")).suffix == FORMATS[name].suffix
+
+
+def test_doccano_gets_the_same_keys_in_every_row_and_no_null_but_a_label():
+    rows = [
+        marked("🌧 Oslo", (2, 6), id="1", context={"a": "b"}, extra={"confidence": 0.5, "filename": "x"}),
+        Row("later", extra={"confidence": None, "label_author": "me"}),
+    ]
+    first, second = map(json.loads, write("doccano", rows, TaskSpec("entities")).data.splitlines())
+    assert first.keys() == second.keys() and "filename" not in first
+    assert [name for row in (first, second) for name, value in row.items() if value is None] == ["label"]

@@ -82,9 +82,8 @@ def test_a_bad_row_is_named_and_the_others_are_kept(load, row, cause):
         ('{"id": 1, "note": " "}\n', "No column seems to hold text"),
         ("text,label\n", "no rows"),
         ("", "empty"),
-        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "not text"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 def test_an_unreadable_table_is_refused_with_its_cause(load, content, cause):
     with pytest.raises(UserError, match=cause):

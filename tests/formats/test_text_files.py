@@ -123,3 +123,39 @@ def test_a_format_for_another_task_is_refused(load):
 def test_the_kind_is_guessed_from_the_labels(tmp_path, content, kind):
     (tmp_path / "file").write_text(content)
     assert guess_kind(tmp_path / "file") == kind
+
+
+@pytest.mark.parametrize("type_", ["PARTY NAME", "Schedule B", "Date of birth"])
+def test_a_conll_type_may_hold_spaces(load, type_):
+    content = f"-DOCSTART- -X- O\nAcme -X- _ B-{type_}\nLtd -X- _ I-{type_}\npays -X- _ O\n"
+    assert mentions(load("a.conll", content, "entities")) == [[("Acme Ltd", type_)]]
+    assert mentions(load("a.txt", "Acme B-PARTY NAME\npays O\n", "entities")) == [[("Acme", "PARTY NAME")]]
+
+
+def conllu(*words):
+    return "".join("\t".join([number, form, *"_" * 7, misc]) + "\n" for number, form, misc in words)
+
+
+@pytest.mark.parametrize("key", ["NER", "NE", "name"])
+def test_conllu_gives_sentences_with_spans(load, key):
+    first = conllu(
+        ("1", "Port", f"{key}=B-LOC"),
+        ("2-3", "du", "_"),
+        ("2", "de", f"{key}=I-LOC"),
+        ("3", "le", f"{key}=I-LOC"),
+        ("4", "Havre", f"SpaceAfter=No|{key}=I-LOC"),
+        ("4.1", "est", "_"),
+        ("5", ".", f"{key}=O"),
+    )
+    second = conllu(("1-2", "Ann's", "_"), ("1", "Ann", f"{key}=S-PER"), ("2", "'s", "_"), ("3", "cat", "_"))
+    content = f"# sent_id = s1\n{first}\n# sent_id = s2\n# text = Ann's  cat\n{second}"
+    reading = load("a.txt", content, "entities")
+    assert mentions(reading) == [[("Port du Havre", "LOC")], [("Ann", "PER")]]
+    assert [(row.id, row.text) for row in reading.rows] == [("s1", "Port du Havre."), ("s2", "Ann's  cat")]
+
+
+@pytest.mark.parametrize("kind", ["entities", "classify"])
+def test_conllu_without_tags_is_unlabelled(load, kind):
+    assert pairs(load("a.conllu", conllu(("1", "Hi", "SpaceAfter=No"), ("2", "!", "_")), kind)) == [
+        ("Hi!", None)
+    ]

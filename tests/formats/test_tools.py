@@ -1,14 +1,16 @@
 """Files as other annotation tools write them."""
 
+import io
 import json
+import zipfile
 
 import pytest
 
 from tests.support.readings import mentions, pairs, remarked
 from verbicl_core.errors import UserError
-from verbicl_core.formats import read
+from verbicl_core.formats import read, write, write_table
 from verbicl_core.formats.flat import zipped
-from verbicl_core.records import TaskSpec
+from verbicl_core.records import Row, TaskSpec
 
 RAIN = "🌧 Rain in Oslo today"
 OSLO = [("Oslo", "LOC")]
@@ -145,3 +147,75 @@ def test_phee_arguments_are_flattened_to_roles(load):
         "combination_drug": "aspirin",
         "indication": "gout",
     }
+
+
+def flat_row(task, annotator, **answer):
+    """A row of JSON-MIN. An annotation that marks nothing has no key for its answer."""
+    about = {"annotator": annotator, "annotation_id": annotator and task, "lead_time": annotator and 2.5}
+    return {"body": RAIN, "labelled_by": "model", "id": task} | answer | about
+
+
+@pytest.mark.parametrize("suffix", ["json", "csv"])
+def test_label_studios_flat_exports_read_as_its_full_one(load, suffix):
+    def flat(rows, kind="entities", **options):
+        content = json.dumps(rows) if suffix == "json" else write_table("csv", rows).data
+        return load(f"a.{suffix}", content, kind, **options)
+
+    spans = [{"start": 10, "end": 14, "text": "Oslo", "labels": ["LOC"]}]
+    rows = [flat_row(1, 1, ner=spans), flat_row(1, 2, ner=spans), flat_row(2, 1), flat_row(3, None)]
+    reading = flat(rows)
+    assert mentions(reading) == [OSLO, [], None]
+    assert [row.extra for row in reading.rows] == [
+        {"labelled_by": by} for by in ("person", "person", "model")
+    ]
+    assert mentions(flat(rows, annotator="2")) == [OSLO, None, None]
+    assert mentions(flat(rows[2:])) == [[], None]
+    assert "1, 2 disagree" in flat([rows[0], flat_row(1, 2)]).problems[0].cause
+    reading = flat([flat_row(1, 1, topic="wet"), flat_row(2, 1, topic={"choices": ["a", "b"]})], "classify")
+    assert reading.rows[0].label == "wet" and "2 labels" in reading.problems[0].cause
+
+
+def test_our_ids_outlive_label_studios_task_numbers(load):
+    archive = zipfile.ZipFile(io.BytesIO(write("label-studio", [Row(RAIN, "r7")], TaskSpec("classify")).data))
+    [task] = json.loads(archive.read("tasks.json"))
+    row = task["data"] | {"id": 1, "label": "wet", "annotator": 1, "annotation_id": 1}
+    assert load("a.json", json.dumps([row])).rows == [Row(RAIN, "r7", "wet")]
+
+
+def test_prodigy_choices_with_numbers_for_ids_take_their_texts(load):
+    options = [
+        {"id": 0, "text": "billing"},
+        {"id": "1", "text": "delivery"},
+        {"id": "FRAUD", "text": "A scam"},
+    ]
+    rows = [
+        {"text": "a", "options": options, "accept": [id_], "answer": "accept"} for id_ in (0, "1", "FRAUD")
+    ]
+    assert [label for _, label in pairs(load("a.jsonl", rows))] == ["billing", "delivery", "FRAUD"]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+def test_doccanos_zip_with_a_file_for_each_member(load, suffix):
+    def file(*labels):
+        none = [] if suffix == "jsonl" else ""
+        cells = [none if not each else [each] if suffix == "jsonl" else each for each in labels]
+        rows = [
+            {"id": n, "text": f"text {n}", "label": each, "Comments": none} for n, each in enumerate(cells)
+        ]
+        return write_table(suffix, rows).data
+
+    files = {"admin": file("", "", "", ""), "one": file("a", "b", "", "a"), "two": file("a", "", "", "b")}
+    archive = zipped({f"{name}.{suffix}": data for name, data in files.items()})
+    reading = load("a.zip", archive)
+    assert [row.label for row in reading.rows] == ["a", "b", None]
+    assert "one, two disagree" in reading.problems[0].cause
+    assert [label for _, label in pairs(load("a.zip", archive, annotator="two"))] == ["a", None, None, "b"]
+
+
+def test_members_spans_agree_whatever_their_ids(load):
+    def file(id_):
+        span = {"id": id_, "label": "LOC", "start_offset": 11, "end_offset": 15}
+        return json.dumps({"id": 1, "text": RAIN, "entities": [span], "relations": []}).encode()
+
+    archive = zipped({"one.jsonl": file(1), "two.jsonl": file(2), "three.jsonl": b""})
+    assert mentions(load("a.zip", archive, "entities")) == [OSLO]

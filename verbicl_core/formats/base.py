@@ -97,9 +97,21 @@ def printable(message: str) -> str:
     return message.encode(errors="backslashreplace").decode()
 
 
+def as_object(value: Json) -> Fields:
+    """A file's JSON value as a record. Raises LabelError for a line that did not parse, or is no object."""
+    if isinstance(value, LabelError):
+        raise LabelError(str(value))
+    if not isinstance(value, dict):
+        raise LabelError('The row is not a JSON object. Write it as {"text": "..."}.')
+    return value
+
+
 @dataclass
 class Draft:
-    """A reading in progress. A format adds flat records, and the shared steps make rows of them."""
+    """A reading in progress. A format adds flat records, and the shared steps make rows of them.
+
+    `has_nulls` is False for a table that cannot tell a missing value from the word NA.
+    """
 
     spec: TaskSpec
     options: ReadOptions
@@ -107,6 +119,7 @@ class Draft:
     records: Spool[tuple[int, Fields]] = field(default_factory=Spool)
     problems: list[Problem] = field(default_factory=list)
     remarks: Remarks = field(default_factory=Remarks)
+    has_nulls: bool = True
 
     def add(self, line: int, fields: Fields) -> None:
         self.records.append((line, fields))
@@ -119,6 +132,11 @@ class Draft:
 
     def rewrite(self, change: Callable[[Fields], Fields]) -> None:
         self.records = Spool((line, change(fields)) for line, fields in self.records)
+
+    def take_records(self) -> Spool[tuple[int, Fields]]:
+        """Empty the draft, so that its records can be converted and added again."""
+        taken, self.records = self.records, Spool()
+        return taken
 
     def keep_one_annotator(self, is_theirs: Callable[[Fields], bool]) -> None:
         theirs = Spool((line, fields) for line, fields in self.records if is_theirs(fields))
@@ -146,11 +164,7 @@ class Draft:
         """Add a record for each of the file's JSON objects."""
         for line, value in values:
             with self.checking(line):
-                if isinstance(value, LabelError):
-                    raise LabelError(str(value))
-                if not isinstance(value, dict):
-                    raise LabelError('The row is not a JSON object. Write it as {"text": "..."}.')
-                self.add(line, flatten(dict(value)))
+                self.add(line, flatten(dict(as_object(value))))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import flat, type_names
+from verbicl_core.formats import file_kinds, flat, type_names, unpacking
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spans import Offsets, same_words
@@ -40,12 +40,22 @@ class _Event:
     arguments: list[tuple[str, str]]
 
 
+def _stems(source: Source) -> dict[str, str]:
+    """The name of each document's text file, by the name without its suffix."""
+    annotated = {name[:-4]: f"{name[:-4]}.txt" for name in source.members if name.endswith(".ann")}
+    texts = (name for name in source.members if name.lower().endswith(".txt"))
+    return annotated | {
+        name[:-4]: name for name in texts if name[:-4] in annotated or unpacking.holds_texts(name)
+    }
+
+
 def recognise(source: Source, draft: Draft) -> bool:
-    return not source.is_text and any(name.endswith((".ann", ".txt")) for name in source.members)
+    return not source.is_text and bool(_stems(source))
 
 
 def read(source: Source, draft: Draft) -> None:
-    stems = sorted({name[:-4] for name in source.members if name.endswith((".txt", ".ann"))})
+    files = _stems(source)
+    stems = sorted(files)
     if not stems:
         raise UserError(f'"{source.name}" holds no .txt and .ann files. Choose their folder, or a zip of it.')
     # Zipping a folder puts its name before every file's.
@@ -58,20 +68,30 @@ def read(source: Source, draft: Draft) -> None:
     for number, stem in enumerate(stems, 1):
         name = stem.removeprefix(folder)
         with draft.checking(number, f"{name}: "):
-            draft.add(number, columns.get(name, {"id": name}) | _document(source, stem, draft))
+            draft.add(number, columns.get(name, {"id": name}) | _document(source, files[stem], draft))
+    used = {*files.values(), *(f"{stem}.ann" for stem in stems)}
+    unread = sorted(name for name in source.members if name not in used and not unpacking.is_tool_file(name))
+    for number, name in enumerate(filter(unpacking.holds_texts, unread), len(stems) + 1):
+        cause = f"Only .txt files are read from a folder or a zip of texts. {file_kinds.way_on(name)}"
+        draft.reject(number, f"{name.removeprefix(folder)}: {cause}")
+    if others := [name for name in unread if not unpacking.holds_texts(name)]:
+        draft.remarks.say(f"Other files, which were not read: {file_kinds.listed(others)}.")
 
 
-def _document(source: Source, stem: str, draft: Draft) -> Fields:
-    if f"{stem}.txt" not in source.members:
+def _document(source: Source, text_name: str, draft: Draft) -> Fields:
+    stem = text_name[:-4]
+    if text_name not in source.members:
         raise LabelError("There is an .ann file and no .txt file. Put the text beside it.")
+    if not source.members[text_name].strip():
+        raise LabelError("The file is empty. Remove it.")
     if f"{stem}.ann" not in source.members or draft.options.label_column == "":
-        return {"text": source.member(f"{stem}.txt").text}
+        return {"text": source.member(text_name).text}
     if draft.spec.kind not in _LABELS:
         raise UserError(
             f"brat files hold entities or events, and this task is {draft.spec.kind}. Choose another file."
         )
     # brat is defined as UTF-8, and its offsets count a byte order mark.
-    text_file, lines = (source.member(stem + suffix, "utf-8") for suffix in (".txt", ".ann"))
+    text_file, lines = (source.member(name, "utf-8") for name in (text_name, f"{stem}.ann"))
     text = "\ufeff" * text_file.data.startswith("\ufeff".encode()) + text_file.text
     offsets, names = Offsets(text), type_names.respaced(draft.spec)
     spans: dict[str, _Span] = {}

@@ -6,6 +6,11 @@ TEXT = (
     *("text", "sentence", "utterance", "question", "query", "tweet", "review", "comment", "message"),
     *("content", "body", "document", "abstract", "input", "source_text", "prompt", "verse", "headline"),
 )
+# Names that often mean the text, and as often something beside it.
+MAYBE_TEXT = (
+    *("feedback", "description", "answer", "response", "reply", "verbatim", "complaint", "narrative"),
+    *("note", "remark", "summary", "title", "subject", "post", "transcript"),
+)
 PAIRS = (
     ("text1", "text2"),
     ("premise", "hypothesis"),
@@ -38,7 +43,14 @@ LABEL = {
     ),
 }
 # A model's output, which is never gold.
-PREDICTED = re.compile(r"pred|model|guess|llm|gpt|score|confidence|prob", re.IGNORECASE)
+PREDICTED = re.compile(
+    r"pred|model|guess|llm|gpt|score|confidence|prob|^answered_by$|^dropped$", re.IGNORECASE
+)
+# What pandas, pyarrow and readr call a column that has no name, and what `grid` does.
+UNNAMED = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__|\.\.\.\d+")
+_ID_WORDS = {"id", "uid", "uuid", "guid"}
+_NUMBER_WORDS = {"no", "nr", "num", "number", "ref", "reference", "key", "#"}
+_NOT_OF_TEXTS = {"annotation", "annotator", "author", "user", "session", *LABEL["classify"]}
 
 
 def plain(name: str) -> str:
@@ -46,4 +58,22 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
-KNOWN = {plain(name) for names in (TEXT, ID, CONTEXT, *PAIRS, *LABEL.values()) for name in names}
+def words(name: str) -> list[str]:
+    """The words of "Ticket ID", "ticket_id" or "ticketId", in lower case."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def suggests_id(name: str, is_first: bool) -> bool:
+    """Whether the name could be that of the texts' ids. "Ticket number" could, but only as the first column."""
+    used = set(words(name))
+    return bool(used & _ID_WORDS or (is_first and used & _NUMBER_WORDS)) and not used & _NOT_OF_TEXTS
+
+
+def suggests_text(name: str) -> bool:
+    return any(word.removesuffix("s") in (*TEXT, *MAYBE_TEXT) for word in words(name))
+
+
+KNOWN = {
+    *(plain(name) for names in (ID, CONTEXT, *PAIRS, *LABEL.values()) for name in names),
+    *(plain(name) + ending for name in (*TEXT, *MAYBE_TEXT) for ending in ("", "s")),
+}

@@ -1,6 +1,7 @@
 """CoNLL: a token a line, its tag in the last column, and a blank line after each sentence."""
 
 import itertools
+import re
 from collections.abc import Sequence
 
 from verbicl_core.errors import LabelError
@@ -11,11 +12,18 @@ from verbicl_core.formats.source import Source
 from verbicl_core.records import Row, TaskSpec
 
 _TOKEN_HEADINGS = ("token", "tokens", "word", "words")
+_LABEL_STUDIO_LINE = re.compile(r"(\S+) (-X-) (_) (.+)")
+_SPACED_TYPE = re.compile(r"(\S+) +([BIESLU]-.+)")
 
 
 def _cells(line: str) -> list[str]:
-    # Between tabs a token may hold spaces.
-    return [cell.strip(" ") for cell in line.rstrip().split("\t")] if "\t" in line.rstrip() else line.split()
+    """Between tabs a token may hold spaces. Without them, only the last cell's type may."""
+    line = line.rstrip()
+    if "\t" in line:
+        return [cell.strip(" ") for cell in line.split("\t")]
+    cells = line.split()
+    spaced = _LABEL_STUDIO_LINE.fullmatch(line) or (not _is_tagged(cells) and _SPACED_TYPE.fullmatch(line))
+    return list(spaced.groups()) if spaced else cells
 
 
 def _is_tagged(cells: list[str]) -> bool:

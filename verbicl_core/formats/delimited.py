@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import flat, grid, limits
+from verbicl_core.formats import flat, grid, header, limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
-from verbicl_core.formats.spool import Spool, batched
+from verbicl_core.formats.spool import batched
 from verbicl_core.records import Json, Row, TaskSpec
 
 _DELIMITERS = "\t,;|"
@@ -30,9 +30,9 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
     if declared := _DECLARED.match(next(source.ended_lines(), "")):
         return declared[1]
     lines = source.first_lines
-    for line in lines[: grid.HEADER_WITHIN]:
+    for line in lines[: header.WITHIN]:
         names = {
-            each: grid.known_names(line.split(each), draft.options) for each in _DELIMITERS if each in line
+            each: header.known_names(line.split(each), draft.options) for each in _DELIMITERS if each in line
         }
         if max(names.values(), default=0) > 1:
             return max(names, key=names.__getitem__)
@@ -44,7 +44,7 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
             [line.split(each) for line in lines] if each == "\t" else list(csv.reader(lines, delimiter=each))
         )
         for width, count in Counter(map(len, rows)).most_common(1):
-            is_headed = len(rows[0]) == width and grid.known_names(rows[0], draft.options)
+            is_headed = len(rows[0]) == width and header.known_names(rows[0], draft.options)
             is_prose = each != "\t" and all(cell.startswith(" ") for row in rows for cell in row[1:])
             if width > 1 and (is_headed or not is_prose):
                 shares[each] = count / len(rows) + (each == "\t") / 4
@@ -54,6 +54,12 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
 
 def _delimiter(source: Source, draft: Draft) -> str | None:
     return draft.options.delimiter or _guess_delimiter(source, draft)
+
+
+def _single_column_delimiter(source: Source, draft: Draft) -> str:
+    """A tab keeps lines whole. It is used unless a comma in the first line looks like a separator."""
+    first = _bare("".join(source.first_lines[:1]))
+    return "," if draft.options.format == "csv" and re.search(",(?! )", first) else "\t"
 
 
 def _lines(source: Source) -> Iterator[str]:
@@ -88,11 +94,34 @@ def _uses_quotes(source: Source) -> bool:
     return not is_open and (len(widths) > 1 or widths == {0} if spans_lines else needed)
 
 
+def _quotes_all_text(source: Source) -> bool:
+    """Whether only numbers, dates, truth values and NA are out of quotes, as R writes a table."""
+    sample = "\n".join(source.first_lines)
+    return sample.startswith('"') and not re.search(r"[^\W\d]{2}", re.sub("NA|TRUE|FALSE", "", _bare(sample)))
+
+
+def _bare(text: str) -> str:
+    return "".join(text.split('"')[::2])
+
+
+def _without_na(lines: Iterable[str], draft: Draft) -> Iterator[str]:
+    """Empties each NA that is not in quotes, which is how R writes a missing value."""
+    is_open = False
+    for line in lines:
+        pieces = line.split('"')
+        for index in range(is_open, len(pieces), 2):
+            pieces[index], count = re.subn(r"\bNA\b", "", pieces[index])
+            draft.remarks.tally("Cells with R's unquoted NA, read as empty", count)
+        is_open ^= len(pieces) % 2 == 0
+        yield '"'.join(pieces)
+
+
 def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
     first = next(_lines(source)).rstrip("\r\n").split(delimiter)
-    is_spaced = grid.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
+    is_spaced = header.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
+    draft.has_nulls = _quotes_all_text(source)
     reader = csv.reader(
-        _lines(source),
+        _without_na(_lines(source), draft) if draft.has_nulls else _lines(source),
         delimiter=delimiter,
         quoting=csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(source) else csv.QUOTE_MINIMAL,
         skipinitialspace=is_spaced,
@@ -112,7 +141,7 @@ def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, l
 
 
 def read(source: Source, draft: Draft) -> None:
-    delimiter = _delimiter(source, draft) or ("," if draft.options.format == "csv" else "\t")
+    delimiter = _delimiter(source, draft) or _single_column_delimiter(source, draft)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise UserError(
             "The separator must be one character, and not a quote or a line break. Choose another."
@@ -120,18 +149,27 @@ def read(source: Source, draft: Draft) -> None:
     draft.resolve(delimiter=delimiter)
     # Blank rows and titles are not counted against the limit, as long as there are no more of them than it.
     rows = source.counted(_rows(source, delimiter, draft), spare=limits.ROWS)
-    grid.add_rows(_unguarded(Spool(rows), draft) if source.start.startswith(codecs.BOM_UTF8) else rows, draft)
+    grid.add_rows(_unguarded(rows, draft) if _is_ours(source, delimiter) else rows, draft)
 
 
-def _unguarded(rows: grid.Grid, draft: Draft) -> Iterable[tuple[int, list[str]]]:
-    """In a table that we wrote, every cell that could run starts with our apostrophe."""
-    if not rows or rows[0][1][:2] != ["id", "text"]:
-        return rows
-    guarded = Counter(cell[0] == "'" for _, cells in rows for cell in cells if _FORMULA.match(cell))
-    if guarded[False]:
-        return rows
-    draft.remarks.tally("Apostrophes that guarded cells from running as formulas, removed", guarded[True])
-    return ((line, [cell[1:] if _FORMULA.match(cell) else cell for cell in cells]) for line, cells in rows)
+def _is_ours(source: Source, delimiter: str) -> bool:
+    """Whether we wrote the table. Another program may since have dropped the mark, or added a column."""
+    names = [name.strip('"') for name in "".join(source.first_lines[:1]).split(delimiter)]
+    if "label_check" in names or {"id", "text", "labelled_by"} <= set(names):
+        return True
+    if not source.start.startswith(codecs.BOM_UTF8) or names[:2] != ["id", "text"]:
+        return False
+    # Excel writes the mark too, but leaves a cell that could run unguarded.
+    rows = csv.reader(_lines(source), delimiter=delimiter)
+    return all(cell[0] == "'" for cells in rows for cell in cells if _FORMULA.match(cell))
+
+
+def _unguarded(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> Iterator[tuple[int, list[str]]]:
+    for line, cells in rows:
+        bare = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
+        removed = sum(map(str.__ne__, cells, bare))
+        draft.remarks.tally("Apostrophes that guarded cells from running as formulas, removed", removed)
+        yield line, bare
 
 
 def pieces(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: str = ",") -> Iterator[bytes]:

@@ -2,19 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from pydantic import BaseModel, ValidationError
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import annotators, flat, spans
-from verbicl_core.formats.base import Draft, Fields, Format, Remarks
+from verbicl_core.formats import annotators, delimited, flat, spans, unpacking
+from verbicl_core.formats.base import Draft, Fields, Format, ReadOptions, Remarks, as_object
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.tasks import quoted
 
 _KINDS = ("entities", "classify", "parse")
 _SPAN_KEYS = ("entities", "label", "labels")
 # Our exports state the unit where it matters, and doccano passes the field through.
 _UNIT = "offset_unit"
+# doccano's importer would take these for its own.
+_RESERVED = (*flat.NATIVE, _UNIT, "filename", "upload_name", "example_uuid")
 
 
 class _OldAnnotation(BaseModel):
@@ -36,11 +40,80 @@ def recognise(source: Source, draft: Draft) -> bool:
         )
         return is_spans or "annotation_approver" in fields or isinstance(fields.get("Comments"), list)
 
-    return any(map(fits, source.first_objects))
+    return any(map(fits, source.first_objects)) or _is_by_member(source, draft)
+
+
+def _member_files(source: Source) -> list[str]:
+    names = sorted(filter(unpacking.holds_texts, source.members))
+    return names if names[1:] and all(name.endswith((".jsonl", ".json", ".csv")) for name in names) else []
+
+
+def _records(file: Source, draft: Draft) -> Sequence[tuple[int, Json]]:
+    if file.suffix != ".csv":
+        return file.values if file.first_lines else []
+    table = Draft(draft.spec, ReadOptions("csv", header=True))
+    delimited.read(file, table)
+    return [*table.records, *((each.line, LabelError(each.cause)) for each in table.problems)]
+
+
+def _is_by_member(source: Source, draft: Draft) -> bool:
+    """Whether this is an export with a file for each member: all have "Comments", or start with one example."""
+    files = [_records(source.member(name), draft) for name in _member_files(source)]
+    firsts = [first for records in files for _, first in records[:1]]
+    if not firsts or not all(isinstance(first, dict) and "id" in first for first in firsts):
+        return False
+    return all("Comments" in first for first in firsts) or len(set(map(_example, firsts))) == 1 < len(firsts)
+
+
+def _example(fields: Fields) -> str:
+    return flat.dumps([fields.get(name) for name in ("id", "text", "data")])
+
+
+def _read_members(source: Source, draft: Draft) -> None:
+    """One record for each example, with the label that its annotators agree on."""
+    files = {PurePosixPath(name).stem: source.member(name) for name in _member_files(source)}
+    draft.remarks.say(f"The files were read as the work of the annotators {quoted(files)}.")
+    copies: dict[str, dict[str, Fields]] = {}
+    for member, file in files.items():
+        for line, fields in _records(file, draft):
+            with draft.checking(line, f"{file.name}: "):
+                copies.setdefault(_example(as_object(fields)), {})[member] = fields
+    for number, by_member in enumerate(copies.values(), 1):
+        with draft.checking(number):
+            draft.add(number, _flatten(_merged(by_member, draft), draft))
+
+
+def _merged(by_member: dict[str, Fields], draft: Draft) -> Fields:
+    fields = dict(by_member.get(draft.options.annotator or "") or next(iter(by_member.values())))
+    keys = _SPAN_KEYS if draft.spec.kind == "entities" else ("cats", "label", "labels")
+    key = next((key for key in (draft.options.label_column, *keys) if key in fields), None)
+    if key is None or draft.options.label_column == "":
+        return fields
+    answers = {member: _answer(each.get(key)) for member, each in by_member.items()}
+    if draft.options.annotator is None and any(answers.values()):
+        # A member's file lists every example, so an empty label most often means that they never saw it.
+        if draft.spec.kind == "entities":
+            draft.remarks.tally(
+                "Rows with spans from some annotators and none from others", [] in answers.values()
+            )
+        answers = {member: answer for member, answer in answers.items() if answer}
+    return fields | {key: annotators.agreed(answers, draft)}
+
+
+def _answer(label: Json) -> list[Json]:
+    """A member's label as a list, without the ids that make each member's spans differ."""
+    if not isinstance(label, list):
+        return [label] if label else []
+    return [
+        {k: v for k, v in each.items() if k != "id"} if isinstance(each, dict) else each for each in label
+    ]
 
 
 def read(source: Source, draft: Draft) -> None:
-    draft.convert(source.values, lambda fields: _flatten(fields, draft))
+    if _member_files(source):
+        _read_members(source, draft)
+    else:
+        draft.convert(source.values, lambda fields: _flatten(fields, draft))
     if any(fields.get(_UNIT) == "utf16" for _, fields in draft.records):
         draft.resolve(offset_unit="utf16")
         draft.rewrite(lambda fields: dict(each for each in fields.items() if each != (_UNIT, "utf16")))
@@ -49,7 +122,7 @@ def read(source: Source, draft: Draft) -> None:
 
 
 def _flatten(fields: Fields, draft: Draft) -> Fields:
-    if fields.get("Comments") == []:
+    if fields.get("Comments") in ([], ""):
         del fields["Comments"]
     if isinstance(fields.get("relations"), list):
         draft.remarks.tally("Relations, skipped", len(fields.pop("relations")))
@@ -91,7 +164,7 @@ def _guess_unit(draft: Draft) -> None:
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     records = []
     for row in rows:
-        fields = flat.identity(row)
+        fields = flat.identity(row) | {"label": None}
         if row.label is not None and spec.kind == "entities":
             offsets = spans.Offsets(row.text)
             fields["label"] = [
@@ -102,8 +175,14 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
                 remarks.tally("Rows with emoji, whose offsets count UTF-16 as doccano's editor does")
         elif row.label is not None:
             fields["label"] = [row.label]
-        records.append(flat.beside(fields, row.extra, remarks, (*flat.NATIVE, _UNIT)))
-    return flat.json_lines(records)
+        records.append(flat.beside(fields, row.extra, remarks, _RESERVED))
+    # doccano reads the rows into a data frame, where a missing or null value becomes a NaN that it cannot store.
+    blanks: Fields = {"context": {}, "label": None, _UNIT: "utf16"}
+    names = dict.fromkeys(name for record in records for name in record)
+    return flat.json_lines(
+        {name: blanks.get(name, "") if record.get(name) is None else record[name] for name in names}
+        for record in records
+    )
 
 
 DOCCANO = Format("doccano", ".jsonl", _KINDS, recognise, read, _KINDS, write)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import flat, grid, limits
+from verbicl_core.formats import flat, grid, header, limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
@@ -46,11 +46,12 @@ def read(source: Source, draft: Draft) -> None:
         raise UserError(f'The workbook has no sheet "{chosen}" with data. Choose one of {quoted(sheets)}.')
     if others := [name for name in sheets if name != chosen]:
         draft.remarks.say(f'The sheet "{chosen}" was read, and not {quoted(others)}.')
+    draft.has_nulls = False
     grid.add_rows(sheets[chosen], draft)
 
 
 def _has_names(rows: grid.Grid, draft: Draft) -> int:
-    return min(2, max(grid.known_names(cells, draft.options) for _, cells in rows[: grid.HEADER_WITHIN]))
+    return min(2, max(header.known_names(cells, draft.options) for _, cells in rows[: header.WITHIN]))
 
 
 def _sheets(data: bytes) -> dict[str, grid.Grid]:
@@ -72,7 +73,7 @@ def _sheets(data: bytes) -> dict[str, grid.Grid]:
             limits.check_whole(size := size + sum(map(len, texts)) + 8 * len(texts))
             while texts and not texts[-1]:
                 texts.pop()
-            if grid.filled(texts):
+            if header.filled(texts):
                 rows.append((number, texts))
         if rows:
             width = max(len(texts) for _, texts in rows)

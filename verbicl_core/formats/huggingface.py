@@ -1,18 +1,22 @@
-"""Hugging Face tokens and tags, from JSON or Parquet."""
+"""Hugging Face tokens and tags, from JSON, Parquet or the cells of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from pydantic import BaseModel
 
-from verbicl_core.errors import UserError
-from verbicl_core.formats import flat, parquet, tags
+from verbicl_core.errors import LabelError, UserError
+from verbicl_core.formats import flat, literals, parquet, tags
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
-from verbicl_core.formats.source import Source
+from verbicl_core.formats.column_names import plain
+from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.records import Json, Row, TaskSpec
 
 _TOKENS = ("tokens", "words")
-_TAGS = ("ner_tags", "tags", "labels", "ner", "label", "bio_tags")
-_IGNORED = -100
+_MAYBE_TOKENS = ("token", "word", "sentence", "text")
+_TAGS = ("ner_tags", "tags", "labels", "ner", "label", "bio_tags", "ner_tag", "tag", "ner_labels", "iob_tags")
+_IGNORED, _WITHHELD = -100, -1
 
 
 class _Sentence(BaseModel):
@@ -21,27 +25,59 @@ class _Sentence(BaseModel):
     text: str | None
 
 
-def _list_column(source: Source, names: Sequence[str], of: type | tuple[type, ...]) -> str | None:
-    def fits(value: Json) -> bool:
-        return isinstance(value, list) and bool(value) and isinstance(value[0], of)
+def _list_column(sample: list[Fields], names: Sequence[str], of: type | tuple[type, ...]) -> str | None:
+    lists = {
+        plain(name): name
+        for fields in sample
+        for name, value in fields.items()
+        if isinstance(value, list) and value and isinstance(value[0], of)
+    }
+    return next((lists[plain(name)] for name in names if plain(name) in lists), None)
 
-    return next((name for name in names if any(fits(each.get(name)) for each in source.first_objects)), None)
+
+def _columns(sample: list[Fields], draft: Draft) -> tuple[str | None, str | None]:
+    """The columns of tokens and of tags, as far as there are any."""
+    chosen = [draft.options.label_column] if draft.options.label_column else []
+    tag_column = _list_column(sample, [*chosen, *_TAGS], (str, int))
+    return _list_column(sample, _TOKENS + _MAYBE_TOKENS if tag_column else _TOKENS, str), tag_column
+
+
+def _fits(sample: list[Fields], draft: Draft) -> bool:
+    token_column, tag_column = _columns(sample, draft)
+    has_text = token_column != "text" and any("text" in each for each in sample)
+    if not token_column or (has_text and draft.spec.kind != "entities"):
+        return False
+    return not has_text or tag_column is not None or any("ner_tags" in each for each in sample)
 
 
 def recognise(source: Source, draft: Draft) -> bool:
-    has_text = any("text" in each for each in source.first_objects)
-    if not _list_column(source, _TOKENS, str) or (has_text and draft.spec.kind != "entities"):
-        return False
-    is_named = any("ner_tags" in each for each in source.first_objects)
-    return is_named or not has_text or _list_column(source, _TAGS, (str, int)) is not None
+    return _fits(source.first_objects, draft)
 
 
 def read(source: Source, draft: Draft) -> None:
-    chosen = draft.options.label_column
-    token_column = _list_column(source, _TOKENS, str) or "tokens"
-    tag_column = _list_column(source, [chosen, *_TAGS] if chosen else _TAGS, (str, int)) or "ner_tags"
-    draft.resolve(label_names=parquet.class_names(source, tag_column))
-    names = draft.options.label_names or {}
+    token_column, tag_column = _columns(source.first_objects, draft)
+    draft.resolve(label_names=parquet.class_names(source, tag_column or "ner_tags"))
+    _convert(source.values, token_column or "tokens", tag_column or "ner_tags", draft)
+
+
+def convert_table(draft: Draft) -> None:
+    """Reads tokens and tags that are lists in a table's cells, if it has them."""
+    sample: list[Fields] = []
+    for _, fields in islice(draft.records, SAMPLE):
+        with suppress(LabelError):  # it is reported when the row is converted
+            cells = ((name, _list_in(cell)) for name, cell in fields.items())
+            sample.append({name: value[:1] if isinstance(value, list) else None for name, value in cells})
+    token_column, tag_column = _columns(sample, draft)
+    if token_column and (tag_column or draft.spec.kind == "entities") and _fits(sample, draft):
+        _convert(draft.take_records(), token_column, tag_column or "ner_tags", draft)
+
+
+def _list_in(cell: Json) -> Json:
+    return cell if not isinstance(cell, str) else literals.parsed(cell) if cell.strip() else None
+
+
+def _convert(values: Iterable[tuple[int, Json]], token_column: str, tag_column: str, draft: Draft) -> None:
+    chosen, names = draft.options.label_column, draft.options.label_names or {}
 
     def name(tag: str | int) -> str:
         if tag == _IGNORED:
@@ -56,16 +92,20 @@ def read(source: Source, draft: Draft) -> None:
 
     def flatten(fields: Fields) -> Fields:
         sentence = _Sentence(
-            tokens=fields.pop(token_column, None),
-            tags=fields.pop(tag_column, None),
+            tokens=_list_in(fields.pop(token_column, None)),
+            tags=_list_in(fields.pop(tag_column, None)),
             text=fields.pop("text", None),
         )
-        named = None if sentence.tags is None else list(map(name, sentence.tags))
+        is_withheld = bool(sentence.tags) and set(sentence.tags or ()) == {_WITHHELD}
+        draft.remarks.tally("Rows whose tags are all -1, read as unlabelled", is_withheld)
+        named = (
+            None if sentence.tags is None or is_withheld or chosen == "" else list(map(name, sentence.tags))
+        )
         found = tags.to_fields(sentence.tokens, named, sentence.text)
         label_column = tag_column if tag_column == chosen else "label"
         return flat.beside({"text": found["text"], label_column: found.get("label")}, fields, draft.remarks)
 
-    draft.convert(source.values, flatten)
+    draft.convert(values, flatten)
 
 
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import limits
+from verbicl_core.formats import column_names, limits
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json
 
@@ -89,14 +89,47 @@ def from_text(text: str) -> Iterator[tuple[int, Json]]:
 
 
 def as_rows(values: Values) -> Values:
-    """Values that share a line are told apart by number, and {"version": 1, "data": [...]} gives its list."""
+    """Values that share a line are told apart by number, and one object that holds a table gives its rows."""
     if len(values) > 1 and values[0][0] == values[-1][0]:  # as Label Studio writes them
         return Spool((number, value) for number, (_, value) in enumerate(values, 1))
-    if len(values) == 1 and isinstance(whole := values[0][1], dict) and "text" not in whole:
-        for key in ("data", "rows", "records", "items", "examples", "results"):
-            if isinstance(whole.get(key), list):
-                return Spool(enumerate(whole[key], 1))
+    if len(values) == 1 and isinstance(whole := values[0][1], dict) and (rows := _rows_of(whole)) is not None:
+        return Spool(enumerate(rows, 1))
     return values
+
+
+def _rows_of(whole: dict[str, Json]) -> Iterable[Json] | None:
+    """The rows of a wrapped list, or of a table in any layout of pandas' `to_json` and `to_dict`."""
+    match whole:
+        case {"text": str()} | {"tokens": [str(), *_]} | {"words": [str(), *_]} | {"data": dict()}:
+            return None  # a single example
+        case {"columns": list(names), "data": list(rows)}:
+            names = list(map(str, names))
+            return (dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows)
+    for key in ("data", "rows", "records", "items", "examples", "results"):
+        if isinstance(rows := whole.get(key), list):
+            return rows
+    parts = list(whole.values())
+    if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
+        return (dict(zip(whole, row, strict=True)) for row in zip(*parts, strict=True))
+    if parts and all(isinstance(part, dict) for part in parts):
+        if _is_index(parts[0]) or not (_is_index(whole) or _has_names(parts[0])):
+            index = dict.fromkeys(key for part in parts for key in part)
+            return (_keyed(key, {name: part.get(key) for name, part in whole.items()}) for key in index)
+        return (_keyed(key, row) for key, row in whole.items())
+    return (_keyed(key, {"text": text}) for key, text in whole.items()) if _is_index(whole) else None
+
+
+def _is_index(keys: Collection[str]) -> bool:
+    return bool(keys) and all(map(str.isdecimal, keys))
+
+
+def _has_names(keys: Iterable[str]) -> bool:
+    return any(column_names.plain(key) in column_names.KNOWN for key in keys)
+
+
+def _keyed(key: str, row: dict[str, Json]) -> dict[str, Json]:
+    """A row with its key in the index: as an unnamed column if that is a number, and otherwise as its id."""
+    return {"Unnamed: 0" if key.isdecimal() else "id": key} | row
 
 
 def from_parquet(data: BinaryIO, any_size: bool) -> Iterator[tuple[int, Json]]:

@@ -12,6 +12,10 @@ def read(source: Source, draft: Draft) -> None:
     if source.values and all(isinstance(value, str) for _, value in source.values):
         for line, text in source.values:
             draft.add(line, {"text": text})
+    elif source.values and all(isinstance(value, list) for _, value in source.values):
+        draft.resolve(header=False)
+        for line, cells in source.values:
+            draft.add(line, {str(number): cell for number, cell in enumerate(cells, 1)})
     else:
         draft.convert(source.values, dict)
 

@@ -1,12 +1,15 @@
-"""Label Studio's JSON and JSON-MIN. An export is a zip of the tasks and the labelling config they need."""
+"""Label Studio's JSON, JSON-MIN and CSV. An export is a zip of the tasks and the labelling config they need."""
 
+import itertools
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from verbicl_core.errors import LabelError
-from verbicl_core.formats import annotators, flat
+from verbicl_core.errors import LabelError, UserError
+from verbicl_core.formats import annotators, columns, flat, literals
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
@@ -19,6 +22,10 @@ _CONTROLS = {
     "parse": ("textarea", "TextArea"),
 }
 _KINDS = tuple(_CONTROLS)
+# What the flat exports add to each annotation's row.
+_BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
+# They also overwrite "id" with the task's number, so our exports carry each id under this name too.
+_OUR_ID = "verbicl_id"
 
 
 class _Result(BaseModel):
@@ -50,10 +57,12 @@ def _is_full(fields: Fields) -> bool:
     return isinstance(fields.get("data"), dict) and "text" not in fields
 
 
+def _is_flat(fields: Fields) -> bool:
+    return "annotator" in fields and "annotation_id" in fields
+
+
 def recognise(source: Source, draft: Draft) -> bool:
-    return any(
-        _is_full(each) or {"annotator", "annotation_id"} <= each.keys() for each in source.first_objects
-    )
+    return any(_is_full(each) or _is_flat(each) for each in source.first_objects)
 
 
 def read(source: Source, draft: Draft) -> None:
@@ -63,20 +72,84 @@ def read(source: Source, draft: Draft) -> None:
             for _, task in source.values
         )
         draft.convert(source.values, lambda fields: _flatten(_Task.model_validate(fields), annotated, draft))
-        return
-    draft.convert(source.values, dict)  # JSON-MIN is flat already, with a row for each annotation
-    if (chosen := draft.options.annotator) is not None:
-        draft.keep_one_annotator(lambda fields: str(fields.get("annotator")) == chosen)
+    else:
+        draft.convert(source.values, dict)
+        _join_annotations(draft)
+
+
+def convert_table(draft: Draft) -> None:
+    """Reads a table as Label Studio's CSV or TSV, if it is that."""
+    if _is_flat(fields := draft.records[0][1]) and {"id", "lead_time"} <= fields.keys():
+        _join_annotations(draft)
+
+
+def _own_data(data: Fields, is_annotated: bool) -> Fields:
+    data = dict(data)
+    if (id_ := data.pop(_OUR_ID, None)) not in (None, ""):
+        data["id"] = id_
+    if data.get("labelled_by") == "model" and is_annotated:  # it went out as a prediction
+        data["labelled_by"] = "person"
+    return data
 
 
 def _flatten(task: _Task, file_is_annotated: bool, draft: Draft) -> Fields:
-    data = task.data if task.id is None else {"id": task.id} | task.data
+    data = _own_data(task.data if task.id is None else {"id": task.id} | task.data, bool(task.annotations))
     draft.remarks.tally("A model's predictions, skipped", len(task.predictions))
     if not file_is_annotated or draft.options.label_column == "":
         return data
-    if data.get("labelled_by") == "model" and task.annotations:  # it went out as a prediction
-        data = data | {"labelled_by": "person"}
     return flat.beside({"label": _label(task, draft)}, data, draft.remarks)
+
+
+def _join_annotations(draft: Draft) -> None:
+    """Makes one record of each task in a flat export, which has a row for each annotation."""
+    control = _control(draft) if draft.records else ""
+    draft.resolve(label_column=control)
+    for _, group in itertools.groupby(draft.take_records(), lambda each: each[1].get("id", each[0])):
+        lines, rows = zip(*group, strict=True)
+        with draft.checking(lines[0]):
+            answers: dict[str, list[Json]] = {}
+            for number, row in enumerate(filter(_is_annotation, rows), 1):
+                name = str(row.get("annotator"))
+                answers[f"{name} ({number})" if name in answers else name] = _flat_answer(row.get(control))
+            data = _own_data({k: v for k, v in rows[0].items() if k not in _BOOKKEEPING}, bool(answers))
+            draft.add(lines[0], data | ({control: annotators.agreed(answers, draft)} if control else {}))
+
+
+def _is_annotation(row: Fields) -> bool:
+    return row.get("annotation_id") not in (None, "")
+
+
+def _flat_answer(value: Json) -> list[Json]:
+    """An annotation that marks nothing has no value at all."""
+    if isinstance(value, str) and value.startswith(('[{"', '{"')):
+        value = literals.parsed(value)
+    match value:
+        case None | "":
+            return []
+        case {"choices": list(values)} | {"text": list(values)}:
+            return values
+        case list():
+            return [{k: v for k, v in x.items() if k != "score"} if isinstance(x, dict) else x for x in value]
+    return [value]
+
+
+def _control(draft: Draft) -> str:
+    """The column that holds the answers, which a project names as it likes. Empty if there is none."""
+    guess = replace(draft, remarks=Remarks())
+    with suppress(UserError):  # the same fault is reported when the columns are chosen
+        columns.choose(guess)
+    if draft.options.label_column is not None:
+        return guess.options.label_column or ""
+    annotated = [fields for _, fields in draft.records if _is_annotation(fields)]
+    # JSON-MIN lists the task's data, its id, the answers and then the annotator.
+    after_id: Fields = {}
+    for fields in annotated:
+        names = list(itertools.takewhile(lambda name: name != "annotator", fields))
+        after_id |= dict.fromkeys(names[names.index("id") + 1 :] if "id" in names[1:] else [])
+    if len(after_id) == 1:
+        return next(iter(after_id))
+    nothing_marked = "label" if annotated and draft.spec.kind == "entities" else ""
+    return guess.options.label_column or nothing_marked
 
 
 def _label(task: _Task, draft: Draft) -> list[Json] | None:
@@ -118,7 +191,8 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     for number, row in enumerate(rows, 1):
         # Label Studio refuses a task that lacks a field which the config shows.
         shown = {"context": {name: row.context.get(name, "") for name in context}} if context else {}
-        task: Fields = {"data": flat.beside(flat.identity(row) | shown, row.extra, remarks, flat.NATIVE)}
+        data = flat.identity(row) | shown | ({} if row.id is None else {_OUR_ID: row.id})
+        task: Fields = {"data": flat.beside(data, row.extra, remarks, (*flat.NATIVE, _OUR_ID))}
         if row.label is not None:
             results = [
                 {

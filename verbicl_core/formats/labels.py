@@ -1,15 +1,14 @@
 """A cell or a JSON value as a label in its native shape, and one spelling for each name."""
 
-import ast
-import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import json_values, limits
+from verbicl_core.formats import classes, limits, literals
 from verbicl_core.formats.base import Draft
-from verbicl_core.formats.spans import named, native_spans
+from verbicl_core.formats.cells import whole_number
+from verbicl_core.formats.spans import name_key, named, native_spans
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Label, Row
 from verbicl_core.tasks import Task, Vocabulary, quoted
@@ -19,30 +18,23 @@ NameCounts = dict[Vocabulary, Counter[str]]
 
 
 def _listed(value: Json) -> list[Json]:
-    if isinstance(value, str):
-        try:
-            value = json_values.loads(value)
-        except LabelError:
-            value = _python_literal(value)
-    if not isinstance(value, list):
-        raise LabelError("The label is not a list, as this task needs. Check the task and the label column.")
-    return value
-
-
-def _python_literal(cell: str) -> Json:
-    """A list as pandas writes it into a cell."""
-    limits.check_text(cell)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(cell.strip())
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+    value = literals.parsed(value) if isinstance(value, str) else value
+    match value:
+        case list():
+            return value
+        case {"entities": list(spans)}:  # spaCy's training data
+            return spans
+        case {"start": list(starts)} if all(
+            isinstance(each, list) and len(each) == len(starts) for each in value.values()
+        ):  # Hugging Face keeps a list of objects as an object of lists
+            return [dict(zip(value, span, strict=True)) for span in zip(*value.values(), strict=True)]
+    raise LabelError("The label is not a list, as this task needs. Check the task and the label column.")
 
 
 def _single(text: str, value: Json, draft: Draft) -> Json:
     if isinstance(value, list):
         if len(value) > 1 and all(isinstance(each, str | int) for each in value):
-            raise LabelError(f"The row has {len(value)} labels, and this task takes one. Keep one of them.")
+            raise classes.several(value)
         if not value:
             return None
         value = value[0] if len(value) == 1 else value
@@ -54,6 +46,8 @@ def _single(text: str, value: Json, draft: Draft) -> Json:
 
 
 def _class(text: str, value: Json, draft: Draft) -> Json:
+    if isinstance(value, str) and not any(term.name == value.strip() for term in draft.spec.labels):
+        value = literals.parsed(value)
     value = _single(text, value, draft)
     return None if value is None else named(value, draft)
 
@@ -83,22 +77,22 @@ def count_names(label: Label, task: Task, counts: NameCounts) -> None:
 
 
 def with_one_spelling(rows: Sequence[Row], counts: NameCounts, task: Task, draft: Draft) -> Sequence[Row]:
-    """Names that differ only in case take the task's spelling, else the commonest, else the first."""
+    """Spellings of one name take the task's, else the commonest, else the first."""
     renames: dict[Vocabulary, dict[str, str]] = {}
     for vocabulary, count in counts.items():
-        commonest: dict[str, str] = {}
         allowed = task.allowed(vocabulary)
-        for name, _ in count.most_common():
-            spelling = known_name(name, allowed) or commonest.setdefault(
-                name.strip().casefold(), name.strip()
-            )
-            if spelling != name:
+        spellings = {name_key(name): name.strip() for name, _ in reversed(count.most_common())}
+        if all(map(whole_number, spellings)):
+            spellings = {key: key for key in spellings}
+        spellings |= {key: name for name in allowed if whole_number(key := name_key(name))}
+        for name in count:
+            if (spelling := known_name(name, allowed) or spellings[name_key(name)]) != name:
                 renames.setdefault(vocabulary, {})[name] = spelling
     if not renames:
         return rows
-    for spellings in renames.values():
-        for spelling in dict.fromkeys(spellings.values()):
-            others = [name for name, each in spellings.items() if each == spelling]
+    for renamed in renames.values():
+        for spelling in dict.fromkeys(renamed.values()):
+            others = [name for name, each in renamed.items() if each == spelling]
             draft.remarks.say(f'{quoted(others)} {"were" if others[1:] else "was"} read as "{spelling}".')
     return Spool(
         row

@@ -9,13 +9,18 @@ from verbicl_core.formats import limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format
 from verbicl_core.formats.source import Source
 
-_LABEL_FIRST = re.compile(r"(?:__label__)?(?P<label>\S+) (?!__label__)(?P<text>.*)")
+_LABEL_FIRST = re.compile(r"(?:__label__)?(?P<label>\S+(?: __label__\S+)*+) (?P<text>.*)")
 _LABEL_LAST = re.compile(r"(?P<text>.*)@(?P<label>[\w -]{1,40})")
 _TARGET = "$T$"
 
 
 def _read_plain(source: Source, draft: Draft) -> None:
     if draft.options.labels_file is None:
+        if draft.spec.kind == "classify" and _first_words(source, draft):
+            draft.remarks.say(
+                "Each line was read whole, with its first word. If that word is a class, choose the format "
+                '"label-text".'
+            )
         for number, line in source.lines():
             if line.strip():
                 draft.add(number, {"text": line})
@@ -38,9 +43,11 @@ def _last_filled(source: Source) -> int:
 
 def _reader(layout: re.Pattern[str], shape: str) -> Callable[[Source, Draft], None]:
     def read(source: Source, draft: Draft) -> None:
+        draft.remarks.say(f'Each line was read as {shape}. To keep lines whole, choose the format "lines".')
         for number, line in source.lines():
             if match := layout.fullmatch(line):
-                draft.add(number, {"text": match["text"], "label": match["label"]})
+                labels = match["label"].split(" __label__")
+                draft.add(number, {"text": match["text"], "label": labels if labels[1:] else labels[0]})
             elif line.strip():
                 draft.reject(number, f"The line is not {shape}. Correct it.")
 
@@ -54,13 +61,41 @@ def _are_classes(values: Sequence[str], lines: Sequence[str], draft: Draft) -> b
     return len(values) > 0.9 * len(lines) and (known or len(distinct) <= min(20, len(values) / 2))
 
 
+def _classes(draft: Draft) -> set[str]:
+    names = (*(term.name for term in draft.spec.labels), *(draft.options.label_names or ()))
+    return {name.casefold() for name in names}
+
+
+def _first_words(source: Source, draft: Draft) -> list[str]:
+    """Each line's first word, if those could be classes."""
+    known = _classes(draft)
+    firsts = [line.split(" ", 1)[0].casefold() for line in source.first_lines if " " in line]
+    labels = [first for first in firsts if re.fullmatch(r"-?\d{1,2}", first) or first in known]
+    return labels if _are_classes(labels, source.first_lines, draft) else []
+
+
 def _has_label_first(source: Source, draft: Draft) -> bool:
-    lines, known = source.first_lines, {term.name.casefold() for term in draft.spec.labels}
-    firsts = [line.split(" ", 1)[0] for line in lines if " " in line]
-    if any(first.startswith("__label__") for first in firsts):
+    """Whether the first words are classes, and not the start of a sentence such as "2 taps are leaking"."""
+    lines = source.first_lines
+    if any(line.startswith("__label__") for line in lines):
         return True
-    labels = [first for first in firsts if re.fullmatch(r"-?\d{1,2}", first) or first.casefold() in known]
-    return _are_classes(labels, lines, draft)
+    if not (firsts := _first_words(source, draft)):
+        return False
+    # Classes are numbered from 0 or -1, and things are counted from 1.
+    lowest = sum(first in ("0", "-1") for first in firsts)
+    if 1 < lowest < len(firsts) and lowest >= len(firsts) / len(set(firsts)) / 3:
+        return True
+    if draft.spec.kind != "classify" or not set(firsts) <= _classes(draft):
+        return False
+    if (
+        draft.options.label_names
+        or sum(line.partition(" ")[2][:1].isupper() for line in lines) > len(lines) / 2
+    ):
+        return True
+    raise UserError(
+        f'Each line starts with the name of a class, as "{lines[0][:60]}" does. If that word is its label, '
+        'choose the format "label-text". If it is part of the text, choose "lines".'
+    )
 
 
 def _has_label_last(source: Source, draft: Draft) -> bool:
@@ -98,7 +133,7 @@ LABEL_FIRST = Format(
     ".txt",
     _CLASSIFY,
     _has_label_first,
-    _reader(_LABEL_FIRST, "one label, a space and a text"),
+    _reader(_LABEL_FIRST, "a label, a space and a text"),
 )
 LABEL_LAST = Format(
     "Lines of text@label", ".txt", _CLASSIFY, _has_label_last, _reader(_LABEL_LAST, "text@label")

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import flat, json_values
-from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format
+from verbicl_core.formats.base import ALL_KINDS, Draft, Format
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import batched
 from verbicl_core.records import Json
@@ -43,17 +43,7 @@ def read(source: Source, draft: Draft) -> None:
     if not source.is_parquet:
         raise UserError(f'"{source.name}" is not a Parquet file. Choose another format.')
     draft.convert(source.values, dict)
-    column = draft.options.label_column or "label"
-    if names := class_names(source, column):
-        draft.resolve(label_names=names)
-        draft.rewrite(lambda fields: _without_withheld(fields, column, draft))
-
-
-def _without_withheld(fields: Fields, column: str, draft: Draft) -> Fields:
-    if fields.get(column) != -1:  # how Hugging Face withholds a test label
-        return fields
-    draft.remarks.tally("Rows whose class is -1, read as unlabelled")
-    return fields | {column: None}
+    draft.resolve(label_names=class_names(source, draft.options.label_column or "label"))
 
 
 def write_to(file: BinaryIO, records: Sequence[Mapping[str, Json]]) -> None:

@@ -3,6 +3,7 @@
 from verbicl_core.errors import LabelError
 from verbicl_core.formats.base import Draft, Fields, Format
 from verbicl_core.formats.source import Source
+from verbicl_core.records import Json
 
 _VERDICTS = ("accept", "reject", "ignore")
 _BOOKKEEPING = ("tokens", "options", "config", "_input_hash", "_task_hash")
@@ -26,8 +27,19 @@ def _verdict(answer: object) -> str:
     return str(answer or "").strip().lower()
 
 
+def _option_name(id_: Json, options: Json) -> Json:
+    """A choice's id, unless that is only a number. Then it is the text that the annotator saw."""
+    if str(id_).removeprefix("-").isdecimal() and isinstance(options, list):
+        for option in options:
+            if isinstance(option, dict) and str(option.get("id")) == str(id_):
+                return option.get("text") or id_
+    return id_
+
+
 def _flatten(fields: Fields, draft: Draft) -> Fields:
     verdict = _verdict(fields.pop("answer", None))
+    if isinstance(fields.get("accept"), list) and not draft.options.label_names:
+        fields["accept"] = [_option_name(each, fields.get("options")) for each in fields["accept"]]
     fields = {name: value for name, value in fields.items() if name not in _BOOKKEEPING}
     if draft.options.label_column == "":
         return {name: value for name, value in fields.items() if name not in ("label", "accept", "spans")}

@@ -9,10 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import columns, flat, labels, limits
+from verbicl_core.formats import columns, file_kinds, flat, labels, limits
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions, printable
 from verbicl_core.formats.cells import Column
-from verbicl_core.formats.registry import FORMATS, format_named
+from verbicl_core.formats.classes import LabelColumn
+from verbicl_core.formats.registry import FORMATS, IN_TABLES, format_named
 from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.formats.spool import FirstLines, Spool, reported
 from verbicl_core.records import Json, Progress, Row, TaskSpec, silent
@@ -62,7 +63,7 @@ def guess_kind(path: Path) -> str | None:
         except UserError:
             continue
         found = [row.label for row in reading.rows if row.label]
-        if found and (kind != "parse" or Column("", found).is_forms):
+        if found and (kind != "parse" or Column("", found).shape == "form"):
             # Any text can pass for a class, so a clean reading as classes proves little.
             if not reading.problems and (kind != "classify" or fair is None):
                 return kind
@@ -72,6 +73,7 @@ def guess_kind(path: Path) -> str | None:
 
 def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
     draft = Draft(spec, options, source.any_size)
+    file_kinds.check_readable(source, is_format_chosen=bool(options.format))
     name = options.format or ("lines" if options.labels_file else _recognise(source, draft))
     format_ = format_named(name)
     if spec.kind not in format_.reads and options.label_column != "":
@@ -83,6 +85,11 @@ def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
         raise UserError('A file of labels goes only with the format "lines". Leave one of them out.')
     draft.resolve(format=name)
     format_.read(source, draft)
+    if name in ("csv", "tsv", "xlsx") and draft.records:
+        for convert in IN_TABLES:
+            convert(draft)
+    if source.left_out:
+        draft.remarks.say(f"Other files, which were not read: {file_kinds.listed(source.left_out)}.")
     if not draft.records and not draft.problems:
         raise UserError(f'"{source.name}" has no rows. Choose a file with at least one text.')
     if source.is_text:
@@ -100,8 +107,8 @@ def _recognise(source: Source, draft: Draft) -> str:
             return name
     if source.members:
         raise UserError(
-            f'"{source.name}" holds neither brat documents nor a single data file. Import its files one by '
-            "one, or save a spreadsheet as .xlsx."
+            f'"{source.name}" holds {file_kinds.listed(source.members)}. A folder or a zip must hold .txt files '
+            "or one data file. Import data files one by one, and save documents as .txt."
         )
     raise UserError(f'"{source.name}" is empty. Choose a file with at least one text.')
 
@@ -111,12 +118,13 @@ def _reading(
 ) -> Reading:
     task = task_for(draft.spec)
     names = columns.choose(draft) if draft.records else []
+    label_column = LabelColumn(draft)
     rows: Spool[Row] = Spool()
     counts: labels.NameCounts = {vocabulary: Counter() for vocabulary in task.vocabularies}
     with closing(FirstLines()) as ids:
         for line, fields in reported(draft.records, "Checking the rows", len(draft.records), progress):
             with draft.checking(line):
-                row = _row(fields, task, draft)
+                row = _row(fields, label_column.value(fields), task, draft)
                 if row.id is not None and (earlier := ids.earlier(id_scope(row), row.id, line)):
                     raise LabelError(
                         f'The id "{row.id}" is also on line {earlier}. Give each row its own id, '
@@ -134,7 +142,7 @@ def _reading(
     )
 
 
-def _row(fields: Fields, task: Task, draft: Draft) -> Row:
+def _row(fields: Fields, label: Json, task: Task, draft: Draft) -> Row:
     options = draft.options
     text = fields.get(options.text_column or "")
     if isinstance(text, int) and not isinstance(text, bool):
@@ -153,12 +161,11 @@ def _row(fields: Fields, task: Task, draft: Draft) -> Row:
         context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
     taken = {options.text_column, options.label_column or None, options.id_column or None}
     taken.update(options.context_columns or ())
-    value = fields.get(options.label_column) if options.label_column else None
     id_ = fields.get(options.id_column) if options.id_column else None
     row = Row(
         text,
         None if id_ is None else _as_text(id_).strip() or None,
-        labels.native_label(text, value, task, draft),
+        labels.native_label(text, label, task, draft),
         context,
         {name: each for name, each in fields.items() if name not in taken},
     )

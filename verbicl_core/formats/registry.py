@@ -4,6 +4,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import (
     brat,
     conll,
+    conllu,
     delimited,
     doccano,
     excel,
@@ -31,6 +32,7 @@ FORMATS: dict[str, Format] = {
     "parquet": parquet.PARQUET,
     "jsonl": jsonl.JSONL,
     "pubtator": pubtator.PUBTATOR,
+    "conllu": conllu.CONLLU,
     "conll": conll.CONLL,
     "tsv": delimited.TSV,
     "csv": delimited.CSV,
@@ -39,6 +41,8 @@ FORMATS: dict[str, Format] = {
     "text-at-label": lines.LABEL_LAST,
     "lines": lines.LINES,
 }
+# These tools' records also come as tables. Each function converts a table's records if they are its tool's.
+IN_TABLES = (label_studio.convert_table, huggingface.convert_table)
 
 
 def format_named(name: str) -> Format:

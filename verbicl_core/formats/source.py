@@ -45,11 +45,17 @@ class Source:
     def suffix(self) -> str:
         return PurePosixPath(self.name).suffix.lower()
 
+    @property
+    def left_out(self) -> list[str]:
+        """The other files of a folder or a zip whose one data file this is."""
+        others = [name for name in self.members if name != self.name and not unpacking.is_tool_file(name)]
+        return others if self.start and self.name in self.members else []
+
     @cached_property
     def start(self) -> bytes:
         """The first bytes, which is where a kind of file leaves its mark."""
         with self.opener() as file:
-            return file.read(4)
+            return file.read(512)
 
     @cached_property
     def data(self) -> bytes:
@@ -58,7 +64,7 @@ class Source:
 
     @cached_property
     def is_parquet(self) -> bool:
-        if self.start != b"PAR1":
+        if not self.start.startswith(b"PAR1"):
             return False
         with self.opener() as file:
             file.seek(file.seek(0, io.SEEK_END) - 4)
@@ -66,7 +72,7 @@ class Source:
 
     @property
     def is_text(self) -> bool:
-        return bool(self.start) and not self.is_parquet and self.start != unpacking.ZIP
+        return bool(self.start) and not self.is_parquet and not self.start.startswith(unpacking.ZIP)
 
     @cached_property
     def encoding(self) -> str:
@@ -90,6 +96,11 @@ class Source:
         try:
             yield
         except (UnicodeError, LookupError):
+            if not self.chosen_encoding and min(self.start, default=32) < ord("\t"):
+                raise UserError(
+                    f'"{self.name}" is not a text file, or any other kind that can be imported. Export its '
+                    "texts as CSV, JSONL or .xlsx from the program that made it."
+                ) from None
             raise UserError(
                 f'"{self.name}" is not text in the encoding "{self.encoding}". '
                 "Save it as UTF-8 text, or as an .xlsx workbook."

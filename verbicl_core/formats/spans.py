@@ -9,6 +9,7 @@ from pydantic import AliasChoices, BaseModel, Field
 
 from verbicl_core.errors import LabelError
 from verbicl_core.formats.base import Draft, Fields, OffsetUnit
+from verbicl_core.formats.cells import whole_number
 from verbicl_core.records import Fragment, Json
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -103,7 +104,16 @@ def named(value: Json, draft: Draft) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     name = str(value).lower() if isinstance(value, bool) else str(value).strip()
-    return (draft.options.label_names or {}).get(name, name)
+    names = draft.options.label_names or {}
+    if name in names or not names:
+        return names.get(name, name)
+    return next((each for number, each in names.items() if name_key(number) == name_key(name)), name)
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share. pandas and spreadsheets make 1.0 of 1, and TRUE of True."""
+    name = name.strip().casefold()
+    return whole_number(name) or name
 
 
 def likely_unit(examples: Iterable[tuple[str, list[Span]]], usual: OffsetUnit) -> OffsetUnit | None:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import itertools
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -18,7 +19,38 @@ Opener = Callable[[], BinaryIO]
 
 ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 _DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
-_DATA_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".conll", ".xlsx", ".parquet"}
+_DATA_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".conll", ".conllu", ".xlsx", ".parquet"}
+_DOCUMENT_SUFFIXES = {
+    ".doc",
+    ".docx",
+    ".odt",
+    ".pages",
+    ".pdf",
+    ".rtf",
+    ".htm",
+    ".html",
+    ".md",
+    ".eml",
+    ".msg",
+}
+_ABOUT = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
+_TOOL_FILE = re.compile(r"\w+\.conf|columns\.jsonl|labelling_config\.xml|Thumbs\.db|desktop\.ini|~\$.*")
+
+
+def is_tool_file(name: str) -> bool:
+    """Whether a file is one that brat, our exports or a desktop put beside the data."""
+    return bool(_TOOL_FILE.fullmatch(PurePosixPath(name).name))
+
+
+def is_data(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in _DATA_SUFFIXES
+
+
+def holds_texts(name: str) -> bool:
+    """Whether a file in a folder is data or a document, as opposed to a picture or a README."""
+    path = PurePosixPath(name)
+    is_beside = is_tool_file(name) or _ABOUT.fullmatch(path.name)
+    return path.suffix.lower() in _DATA_SUFFIXES | _DOCUMENT_SUFFIXES and not is_beside
 
 
 def unpack(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]]:
@@ -29,9 +61,12 @@ def unpack(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]]:
         raise UserError(f'There is no file "{error.filename}". Check the path.') from None
     except _DAMAGED as error:
         raise UserError(f'"{path.name}" cannot be opened ({error}). Save or copy it again.') from None
-    inner = [each for each in members if PurePosixPath(each).suffix.lower() in _DATA_SUFFIXES]
-    if len(inner) == 1 and not any(each.endswith(".ann") for each in members):
-        return inner[0], partial(io.BytesIO, members[inner[0]]), members
+    held = list(filter(holds_texts, members))
+    data = list(filter(is_data, held))
+    # One .txt file among other documents, or with brat's files, is a document and not a list of texts.
+    is_collection = len(held) > 1 or any(each.endswith((".ann", "annotation.conf")) for each in members)
+    if len(data) == 1 and not (is_collection and data[0].lower().endswith(".txt")):
+        return data[0], partial(io.BytesIO, members[data[0]]), members
     return name, opener, members
 
 
@@ -43,6 +78,11 @@ def _contents(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]
         return path.name, io.BytesIO, _read_files(list(itertools.islice(found, limits.FILES + 1)), path)
     if path.suffix == ".ann" or (path.suffix == ".txt" and path.with_suffix(".ann").is_file()):
         pair = [path.with_suffix(".txt"), path.with_suffix(".ann")]
+        if pair[1].is_file() and not pair[0].is_file():
+            raise UserError(
+                f'"{path.name}" holds brat annotations without their text, which is in "{pair[0].name}". '
+                "Import a folder or a zip that holds both files."
+            )
         return path.name, io.BytesIO, _read_files(pair, path.parent)
     if not any_size:
         limits.check_size(path.stat().st_size)

@@ -1,0 +1,151 @@
+"""Finding a table's header: a row of usual column names, or else a row that is unlike the rows below it."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from verbicl_core.formats import column_names, limits
+from verbicl_core.formats.base import Draft, ReadOptions
+from verbicl_core.formats.cells import Column, shape_of, word_count
+from verbicl_core.formats.column_names import plain
+
+WITHIN = 30
+_ROWS_WEIGHED, _COLUMNS_WEIGHED = 4, 30
+# Evidence for a header. One strong sign is enough, and so are two weak ones.
+_WEAK, _ENOUGH, _STRONG = 1, 2, 3
+_NAME_WORDS = 4
+
+
+def filled(cells: list[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
+
+
+def known_names(cells: list[str], options: ReadOptions) -> int:
+    """How many of the cells are usual column names, or ones that the user gave."""
+    given = {
+        plain(name) for name in (options.text_column, options.label_column) if name and not name.isdigit()
+    }
+    names = {plain(cell) for cell in cells[: limits.COLUMNS] if len(cell) < 300}
+    return len(names & column_names.KNOWN | names & given)
+
+
+def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | None:
+    """The index of the header among a table's first rows, or None. Says so where that is a guess."""
+    if draft.options.header is False:
+        return None
+    rows = [cells for _, cells in sample]
+    for index, cells in enumerate(rows[:WITHIN]):
+        if _is_plainly_header(cells, rows[index + 1 :], draft):
+            return index
+    # Titles have fewer cells than the table has. The cell above an index column may be blank.
+    usual = Counter(map(filled, reversed(rows))).most_common(1)[0][0]
+    full = [index for index, cells in enumerate(rows) if filled(cells) + (not cells[0].strip()) >= usual]
+    found = full[0] if draft.options.header else None
+    for index in full[:_ROWS_WEIGHED]:
+        weight = _evidence(rows[index], rows[index + 1 :], draft)
+        # Unless a blank line parts it from them, a row needs much more evidence to make titles of those above.
+        opens = index == full[0] or _follows_blank(sample, index)
+        if weight >= (_ENOUGH if opens else 2 * _STRONG) and (opens or found is None):
+            found = index
+        if weight <= -_STRONG or (found == index and weight >= 2 * _STRONG):
+            break
+    if found is None:
+        draft.remarks.say("No header was found, so the first row was read as an example.")
+    else:
+        draft.remarks.say(f'Line {sample[found][0]} was read as the header: "{_shown(rows[found])}".')
+    return found
+
+
+def _follows_blank(sample: Sequence[tuple[int, list[str]]], index: int) -> bool:
+    """Whether a blank line is above this row, in a table that does not have one below every row."""
+
+    def has_gap(above: int) -> bool:
+        line, cells = sample[above]
+        return above + 1 < len(sample) and sample[above + 1][0] > line + 1 + "".join(cells).count("\n")
+
+    return has_gap(index - 1) and not has_gap(index)
+
+
+def _shown(cells: list[str]) -> str:
+    joined = ", ".join(filter(None, map(str.strip, cells)))
+    return joined if len(joined) <= 80 else f"{joined[:80]}…"
+
+
+def _is_plainly_header(cells: list[str], below: list[list[str]], draft: Draft) -> bool:
+    if [cell.strip().casefold() for cell in cells if cell.strip()] == ["text"]:
+        return all(filled(row) == 1 for row in below)
+    if known_names(cells, draft.options) < 2:
+        return False
+    # Classes may be called "question" or "feedback", but then they turn up again below.
+    names = [
+        cell
+        for index, cell in enumerate(cells)
+        if not any(row != cells and row[index : index + 1] == [cell] for row in below)
+    ]
+    return known_names(names, draft.options) > 0
+
+
+def _evidence(cells: list[str], below: list[list[str]], draft: Draft) -> int:
+    """Positive where the row looks like a header, and negative where it looks like an example."""
+    names = [cell.strip() for cell in cells if cell.strip() and not column_names.UNNAMED.fullmatch(cell)]
+    if names == [str(number) for number in range(len(names))]:  # pandas numbers columns that have no names
+        return 2 * _STRONG
+    return sum(
+        _cell_evidence(
+            Column(cell.strip(), (row[i] for row in below if i < len(row) and row != cells)), draft
+        )
+        for i, cell in enumerate(cells[:_COLUMNS_WEIGHED])
+        if cell.strip() or i == 0
+    )
+
+
+def _cell_evidence(column: Column, draft: Draft) -> int:
+    """How unlike the cells below it the column's would-be name is."""
+    name, classes = column.name, [term.name for term in draft.spec.labels]
+
+    def is_rare(feature: Callable[[str], bool]) -> bool:
+        return sum(map(feature, column.cells)) <= len(column.cells) / 10
+
+    if not name:  # pandas and R leave it blank above the row numbers
+        return _STRONG if column.shape == "number" and column.is_unique else 0
+    if name.casefold() in column.counts or Column("", [name]).holds(classes):
+        return -_STRONG
+    if column.shape != "words":
+        alike = (cell for cell in column.cells if column.shape != "code" or len(cell) <= 2 * len(name))
+        return -_STRONG if _pattern(name) in map(_pattern, alike) else _STRONG
+    length = word_count(name)
+    is_name = length <= _NAME_WORDS and not name.endswith((".", "!", "。", "！"))
+    is_prompt = name.endswith(("?", ":")) and is_rare(lambda cell: cell.endswith(("?", ":")))
+    weight = 0
+    if known_names([name], draft.options) and is_rare(lambda cell: plain(cell[:50]) in column_names.KNOWN):
+        weight += _STRONG
+    elif is_name and length > 1 and _ends_like_a_name(name) and is_rare(_ends_like_a_name):
+        weight += _ENOUGH
+    if column.holds(classes):
+        return weight + _ENOUGH
+    if column.cells and column.words <= _NAME_WORDS and column.distinct < len(column.cells):
+        # The fewer classes occur only once, the less likely it is that the name is one more of them.
+        once = sum(count == 1 for count in column.counts.values())
+        is_cased_apart = is_rare(lambda cell: cell[0].isupper() == name[0].isupper())
+        is_long = length > 2 * column.words + 1
+        return weight + _WEAK * ((once <= len(column.cells) / 3) + (is_cased_apart or is_long or is_prompt))
+    if is_name and column.cells and is_rare(lambda cell: word_count(cell) <= length + (length > 1)):
+        return weight + (_ENOUGH if length == 1 else _WEAK)
+    return weight + (_WEAK if is_prompt else 0 if is_name else -_WEAK)
+
+
+def _ends_like_a_name(cell: str) -> bool:
+    """Whether the last word is a usual column name, as in "Customer feedback" or "Ticket ID"."""
+    return any(word in column_names.KNOWN for word in column_names.words(cell[-50:])[-1:])
+
+
+def _pattern(cell: str) -> str:
+    """What a cell shares with others of its column. "Q1" is a code, but not of the same kind as "T-1042"."""
+    shape = shape_of(cell)
+    if shape == "code":
+        return "".join(sorted({each for each in cell if not each.isalnum()} & set("-/:@")))
+    # A name such as "Rating (1-5)" only looks like a form.
+    return (
+        "words"
+        if shape == "form" and cell[0].isupper() and " (" in cell[:40] and cell[1].islower()
+        else shape
+    )
