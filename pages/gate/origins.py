@@ -34,6 +34,9 @@ class OwnPagesOnly:
                 headers.update(_RESPONSE_HEADERS)
                 if scope["path"].startswith("/media/"):  # downloads, which a proxy must not keep
                     headers["cache-control"] = "private"
+                elif headers.get("content-type", "").startswith("text/html"):
+                    # Otherwise Back would bring up the app's page without asking whether it is still allowed.
+                    headers["cache-control"] = "no-store"
             await send(message)
 
         url = public_url()

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from pages.widgets import layout, safe
+from pages.widgets import layout
 from pages.widgets.batches import open_own_work
 from pages.widgets.data import add_styles, starting
 from pages.widgets.data.parts import section
-from pages.widgets.data.project_list import project_list
+from pages.widgets.data.project_list import deleted_list, just_deleted, project_list
 from pages.widgets.session import current_home
 
 home = current_home()
@@ -27,8 +27,7 @@ layout.heading(
 )
 # An upload's preview needs the whole screen.
 with st.container():
-    if kept := st.session_state.pop("deleted", None):
-        safe.success(f"Deleted. To restore it, move {kept} back up one folder.")
+    just_deleted(home)
     if not st.session_state.get("first_file"):
         if files:
             project_list(home, files)
@@ -37,8 +36,14 @@ with st.container():
         )
         starting.sample_cards()
 
-own_file, data_set, project_file = st.tabs(
-    ["Start from your own file", "A published data set", "A project file"]
+deleted = home.deleted()
+own_file, data_set, project_file, *for_deleted = st.tabs(
+    [
+        "Start from your own file",
+        "A published data set",
+        "A project file",
+        *["Deleted projects"] * bool(deleted),
+    ]
 )
 with own_file:
     starting.from_own_file()
@@ -46,3 +51,6 @@ with data_set:
     starting.from_catalogue()
 with project_file:
     starting.from_project_file()
+for tab in for_deleted:
+    with tab:
+        deleted_list(home, deleted)

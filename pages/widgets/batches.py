@@ -13,6 +13,7 @@ from verbicl_core.workflow.label.entries import Queue
 from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
+from verbicl_core.workflow.teamwork.adjudicating import to_settle
 from verbicl_core.workflow.teamwork.assigning import take_over, waiting_for, work_on
 from verbicl_core.workflow.teamwork.sharing import public_url
 from verbicl_core.workflow.teamwork.waiting import OwnWork, own_work
@@ -56,7 +57,7 @@ def open_own_work(home: Home, path: Path) -> NoReturn:
 def onward_button(project: Project, queue: Queue) -> None:
     """To this batch's disputes, else to the next step. Someone who has no next step goes to their other work."""
     batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
-    if finished and (disputed := queue.count("Disputed")):
+    if finished and project.person.can("review") and (disputed := to_settle(project).get(batch)):
         to_disputes = partial(head_for, "team", of=batch_name(batch), view="Disputes")
         layout.onward(f"Settle {counted(disputed, 'dispute')}", on_click=to_disputes)
     elif can_see(step) and queue.entries:

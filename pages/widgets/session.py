@@ -1,7 +1,10 @@
 """Who is at this browser tab, and which project it has open. The URL carries that, so a reload keeps it."""
 
 import json
+from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
+from threading import Lock
 from typing import NoReturn
 
 import streamlit as st
@@ -10,6 +13,7 @@ from verbicl_core import paths
 from verbicl_core.records import from_json
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
+from verbicl_core.workflow.projects.moving import identity
 from verbicl_core.workflow.roles import Ability, Person
 from verbicl_core.workflow.teamwork import team
 from verbicl_core.workflow.teamwork.sharing import public_url
@@ -41,19 +45,36 @@ def can_see(page: str) -> bool:
     return current_person().can((STEPS | MORE)[page])
 
 
+def asked_for() -> str | None:
+    """The file name of the project that this tab means to have open."""
+    return st.query_params.get("project") or st.session_state.get("project_file")
+
+
 def open_project() -> Project | None:
-    """Only a file that the home folder lists for this person can be named."""
-    home, name = current_home(), st.query_params.get("project") or st.session_state.get("project_file")
-    path = next((path for path in home.files() if path.name == name), None)
-    if path is None:
+    """Only a file that the home folder lists for this person can be named. A renamed one is followed."""
+    home, name, state = current_home(), asked_for(), st.session_state
+    if name is None:
         return None
-    if path.name != st.session_state.get("project_file"):
+    files, before = home.files(), state.get("project_identity")
+    # The file that is open comes first, since another may have taken its name.
+    still_open = (path for path in files if name == state.get("project_file") and identity(path) == before)
+    path = next(chain(still_open, (path for path in files if path.name == name)), None) or home.moved_to(name)
+    if path is None or path not in files:
+        return None
+    file = identity(path)
+    if file != before if before else path.name != state.get("project_file"):
         # What the pages remember belongs to the project that was open before.
-        st.session_state.clear()
-        st.session_state["project_file"] = path.name
-    if "project" not in st.query_params:
+        state.clear()
+    state.update(project_file=path.name, project_identity=file)
+    if st.query_params.get("project") != path.name:
         st.query_params["project"] = path.name
     return home.open(path)
+
+
+def close_project() -> None:
+    st.query_params.pop("project", None)
+    for key in ("project_file", "project_identity"):
+        st.session_state.pop(key, None)
 
 
 def current_project() -> Project:
@@ -70,6 +91,15 @@ def go_to(page: str, path: Path | None = None, **place: str) -> NoReturn:
     page = next(each for each in (page, *STEPS) if can_see(each))
     folder = "steps" if page in STEPS else "more"
     st.switch_page(f"pages/{folder}/{page}.py", query_params={"project": name, **place})
+
+
+def made_once(what: str, make: Callable[[], Path]) -> Path:
+    """Makes a project. A second click cuts the first run short but not its work, so it gets that same project."""
+    lock, made = st.session_state.setdefault(f"made_{what}", (Lock(), []))
+    with lock:
+        if not (made and made[-1].exists()):
+            made.append(make())
+        return Path(made[-1])
 
 
 def head_for(page: str, **place: str) -> None:

@@ -7,13 +7,22 @@ from pathlib import Path
 import streamlit as st
 from streamlit.navigation.page import Page
 
-from pages.widgets import account, layout, safe
+from pages.widgets import account, layout, recovery, safe
 from pages.widgets.batches import batch_name
 from pages.widgets.confirming import ask_about_servers
-from pages.widgets.session import can_see, current_person, keep_heading, open_project
+from pages.widgets.data.task_editor import unsaved_task_notice
+from pages.widgets.session import (
+    asked_for,
+    can_see,
+    close_project,
+    current_person,
+    keep_heading,
+    open_project,
+)
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
 from verbicl_core.tasks import TASKS
+from verbicl_core.workflow.data.task_edits import has_unsaved_changes
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
@@ -49,7 +58,8 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
     keep_heading(page.url_path)
     icon = str(_HERE / "logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
-    st.html(f"<style>{(_HERE / 'shell.css').read_text(encoding='utf-8')}{markup.CSS}</style>")
+    st.html(f"<style>{_read('shell.css')}{markup.CSS}</style>")
+    mistake = recovery.last_mistake()
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
         _link(home)
@@ -66,6 +76,11 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
         safe.error(str(error))
         if page != home:
             return
+    if project is None and (name := asked_for()):
+        if page != home and "project" in st.query_params:
+            recovery.missing_project(name)
+            return
+        close_project()
     # Every page is listed with Streamlit, so that a link to one that is closed gets an answer.
     if page != home and not can_see(page.url_path):
         with st.container(border=True):
@@ -73,12 +88,22 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
                 f"{page.title} is not open to {person.role}s", "An owner can change your role."
             )
         return
-    if project and page.url_path in _ASK_A_MODEL and person.can("manage"):
-        # One container, so that the page keeps its place when the question goes.
-        with st.container(), safe.showing_mistakes():
-            ask_about_servers(project)
+    # One container, so that the page keeps its place when a notice comes or goes.
+    with st.container(key="shell_notices"), safe.showing_mistakes():
+        st.html(f"<script>{_read('shell.js')}</script>", unsafe_allow_javascript=True)
+        if mistake:
+            safe.error(mistake)
+        if project and person.can("manage"):
+            if page.url_path in _ASK_A_MODEL:
+                ask_about_servers(project)
+            if page != home and page.url_path != "data":
+                unsaved_task_notice(project)
     with safe.showing_mistakes():
         page.run()
+
+
+def _read(name: str) -> str:
+    return (_HERE / name).read_text(encoding="utf-8")
 
 
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
@@ -93,6 +118,8 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
             if batch and step.url_path == "label":
                 standing = f"{waiting:,} waiting" if waiting else f"{unread:,} to read"
                 place = {"batch": batch_name(batch)}
+            if step.url_path == "data" and can_see("data") and has_unsaved_changes(project):
+                standing = "not saved"
             if can_see(step.url_path):
                 _link(step, project, "working" if step.url_path in busy else standing, **place)
     if others := [page for page in more if can_see(page.url_path)]:

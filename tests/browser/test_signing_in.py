@@ -62,6 +62,7 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
         page.get_by_role("button", name="Done").click()
         page.get_by_role("button", name="Manage").first.click()
         page.get_by_role("button", name="Revoke").click()
+        page.get_by_role("button", name="Revoke their access").click()
         expect(page.get_by_text("Needs a new link")).to_be_visible()
         theirs.get_by_role("button", name="negative").click()
         expect(theirs.get_by_label("Paste your invite link")).to_be_visible()
@@ -98,3 +99,5 @@ def test_a_provider_signs_in_only_a_listed_and_verified_address(browser, shared_
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_role("link", name="Sign in with your organisation")).to_be_visible()
         assert Visitor(shared_app, Cookie=cookies).request().status_code == 401
+        page.go_back()
+        expect(page.get_by_role("link", name="Sign in with your organisation")).to_be_visible()

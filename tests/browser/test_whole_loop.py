@@ -62,6 +62,7 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
         annotator.press("Enter")
         expect(page.get_by_test_id("stSidebar")).to_contain_text("1 of 8")
         press("Reveal all gold")
+        press("Reveal 7 labels")
         expect(page.get_by_test_id("stSidebar")).to_contain_text("8 of 8")
         assert [row.source for row in history(project)] == ["typed"] + ["revealed"] * 7
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.labelling import history, to_label
+from tests.support.projects import with_picks
 from tests.support.team import with_team
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.project import Project
@@ -70,3 +71,10 @@ def test_spans_from_prodigy_and_doccano_are_collected_by_person(verbicl, tmp_pat
     assert verbicl("answers", path, "export.jsonl", 1, 2) == {"1": 2, "2": 2}
     found = verbicl("agreement", path)
     assert (found["overall"]["value"], len(found["disputed"])) == (0.5, 1)
+
+
+def test_revealed_gold_is_taken_back(verbicl, tmp_path):
+    project = with_picks(tmp_path, "reviews", 3)
+    assert verbicl("reveal", project.path) == {"revealed": 3}
+    assert verbicl("reveal", project.path, "p001", "--undo") == {"hidden": 1}
+    assert verbicl("reveal", project.path, "--undo") == {"hidden": 2}

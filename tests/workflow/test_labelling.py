@@ -206,9 +206,11 @@ def buttons(page):
 
 def test_the_page_leads_from_select_to_notes(tmp_path, monkeypatch, project):
     assert list(buttons(opened(with_picks(tmp_path, count=0), monkeypatch))) == ["Select examples"]
-    assert "Reveal all gold" not in buttons(opened(project, monkeypatch))
+    assert not any(label.startswith("Reveal") for label in buttons(opened(project, monkeypatch)))
     page = opened(with_picks(tmp_path, "reviews"), monkeypatch)
-    assert list(buttons(buttons(page)["Reveal all gold"].click().run())) == ["Go to Notes"]
+    revealed = buttons(buttons(page)["Reveal 8 labels"].click().run())
+    assert list(revealed) == ["Hide 8 revealed labels", "Go to Notes"]
+    assert list(buttons(revealed["Hide 8 revealed labels"].click().run())) == ["Reveal 8 labels"]
 
 
 def test_the_page_queues_test_texts_that_lack_gold(project, monkeypatch):

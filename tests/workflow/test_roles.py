@@ -93,7 +93,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "run_id": 1,
         "job_id": job.id,
         "note_id": 1,
-        "ids": ["2"],
+        "ids": [],
         "example_id": "2",
         "kind": "try",
         "key": "k",
@@ -136,7 +136,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         needed = [
             each.name
             for each in list(inspect.signature(function).parameters.values())[1:]
-            if (each.default is each.empty or each.name in ("budget", "ids"))
+            if (each.default is each.empty or each.name == "budget" or name == "hide_gold")
             and each.kind == each.POSITIONAL_OR_KEYWORD
         ]
         try:
@@ -222,7 +222,7 @@ def test_pages_offer_only_what_the_role_may_do(tmp_path, monkeypatch):
     with project.write() as db:
         batches.append(db, DEMONSTRATIONS, ["1", "2"], "random")
     assert controls(project, "annotator", "label", monkeypatch) == set()
-    assert controls(project, "reviewer", "label", monkeypatch) == {"Reveal all gold"}
+    assert controls(project, "reviewer", "label", monkeypatch) == {"Reveal 2 labels"}
 
 
 def test_a_viewer_is_offered_no_baseline_and_a_reviewer_can_read_the_notes(tmp_path, monkeypatch):

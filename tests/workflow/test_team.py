@@ -13,7 +13,6 @@ from verbicl_core.errors import UserError
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
 from verbicl_core.workflow import own_jobs
-from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.teamwork import signing_in, team
@@ -149,14 +148,6 @@ def test_a_damaged_project_can_be_deleted_and_is_kept_as_it_was(home):
     path.write_bytes(damaged := path.read_bytes()[:5000])
     assert owners.delete(path).read_bytes() == damaged
     assert owners.files() == []
-
-
-def test_saves_that_are_still_in_the_log_go_with_a_deleted_project(home):
-    project = with_picks(home, "reviews")
-    with project.read() as held_open:
-        held_open.execute("select * from labels").fetchall()
-        revealed = reveal(project)
-        assert standing_of(Home(home, OWNER).delete(project.path)).labelled == revealed > 0
 
 
 def test_a_newer_versions_list_of_people_is_refused(home):

@@ -136,6 +136,7 @@ def revoke(name: str, keep: bool, home: Path | None, as_json: bool) -> None:
     here = _home(home)
     (signing_in.revoke if keep else team.remove_person)(here.folder, here.person, name)
     text = f"{name} is signed out everywhere, and has no link." if keep else f"{name} was removed."
+    text += " Examples that they had yet to label go to the others."
     emit(as_json, {"name": name, "removed": not keep}, text)
 
 

@@ -21,6 +21,7 @@ from verbicl_core.store.foreign import has_rules_of_its_own
 from verbicl_core.store.schema import APPLICATION_ID, NAMES, migrations
 
 _PATIENCE_SECONDS = 30
+_MOVE_SECONDS = 5
 _POLL_SECONDS = 0.0005
 _DAMAGED = "is damaged. Restore a backup."
 _FAULTS = {
@@ -167,7 +168,9 @@ def move(path: Path, target: Path) -> None:
     """Renames the file at a moment when nobody else has it open, so that no save is left behind in its log."""
     with reporting_unwritable(target):
         target.parent.mkdir(exist_ok=True)
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=5)) as alone:
+        with closing(
+            sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=_MOVE_SECONDS)
+        ) as alone:
             try:
                 alone.execute("pragma user_version").fetchone()
                 alone.execute("pragma locking_mode = exclusive")

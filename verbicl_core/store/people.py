@@ -9,7 +9,7 @@ from typing import Literal
 
 from sqlite_utils import Database
 
-from verbicl_core.store import database
+from verbicl_core.store import database, settings
 
 FILE_NAME = "people.sqlite"
 
@@ -108,6 +108,16 @@ def put(db: Database, row: PersonRow) -> None:
 
 def remove(db: Database, key: str) -> None:
     db.execute("delete from people where key = ?", [key])
+    set_revoked(db, key, False)
+
+
+def revoked(db: Database) -> set[str]:
+    """The keys of those whose access an owner has ended, and who have had no link or sign-in since."""
+    return set(settings.get(db, "revoked", []))
+
+
+def set_revoked(db: Database, key: str, is_revoked: bool) -> None:
+    settings.put(db, "revoked", sorted(revoked(db) | {key} if is_revoked else revoked(db) - {key}))
 
 
 def add_token(db: Database, kind: TokenKind, hashed: str, key: str, expires: str) -> None:

@@ -1,15 +1,16 @@
 """The projects in the home folder, each with where it stands."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from pages.widgets import safe
+from pages.widgets import layout, safe
 from pages.widgets.batches import open_own_work
 from pages.widgets.data.parts import card
-from pages.widgets.session import can_see, go_to
+from pages.widgets.session import asked_for, can_see, close_project, go_to
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
@@ -18,6 +19,7 @@ from verbicl_core.workflow.teamwork.waiting import own_work
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2
+_DELETED_A_PAGE = 8
 
 
 def project_list(home: Home, files: Sequence[Path]) -> None:
@@ -63,15 +65,52 @@ def _project(home: Home, path: Path) -> None:
 def _more(home: Home, path: Path, key: str, readable: bool) -> None:
     if not home.person.can("manage"):
         return
-    with st.popover("More", type="tertiary", key=f"more_{key}"):
+    with st.popover("More", type="tertiary", key=f"more_{key}"), st.container(width=320):
         if readable:
-            copy = partial(home.download, path)
-            st.download_button("Download a copy", copy, path.name, key=f"copy_{key}", on_click="ignore")
-        safe.caption(f'A deleted project is kept in the "{DELETED}" folder, inside the home folder.')
-        if st.button("Delete", key=f"delete_{key}"):
-            with safe.showing_mistakes():
-                st.session_state["deleted"] = home.delete(path)
-                st.rerun()
+            with (
+                st.form(f"rename_{key}", border=False),
+                st.container(horizontal=True, vertical_alignment="bottom"),
+            ):
+                name = st.text_input("Name", path.stem, key=f"name_{key}")
+                renaming = st.form_submit_button("Rename")
+            if renaming:
+                with safe.showing_mistakes():
+                    home.rename(path, name)
+                    st.rerun()
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            if readable:
+                copy = partial(home.download, path)
+                st.download_button("Download a copy", copy, path.name, key=f"copy_{key}", on_click="ignore")
+            st.button("Delete", key=f"delete_{key}", on_click=_delete, args=(home, path))
+        safe.caption("A deleted project can be restored.")
+
+
+def _delete(home: Home, path: Path) -> None:
+    kept = home.delete(path)
+    if asked_for() == path.name:
+        close_project()
+    st.session_state["deleted"] = kept
+
+
+def just_deleted(home: Home) -> None:
+    kept = st.session_state.pop("deleted", None)
+    if name := kept and home.deleted().get(kept):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.success(f'"{name}" was deleted.')
+            st.button("Undo", on_click=home.restore, args=(kept,))
+
+
+def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
+    listing = st.container(gap="xsmall", width=640)
+    start = layout.page_start(len(deleted), _DELETED_A_PAGE, "deleted_page")
+    for kept, name in list(deleted.items())[start : start + _DELETED_A_PAGE]:
+        with listing.container(border=True, horizontal=True, vertical_alignment="center"):
+            saved = datetime.fromtimestamp(kept.stat().st_mtime, UTC)
+            card(name, f"Last changed {saved:%Y-%m-%d %H:%M} UTC")
+            st.button(
+                "Restore", key=f"restore_{kept.name.encode().hex()}", on_click=home.restore, args=(kept,)
+            )
+    safe.caption(f"To be rid of one for good, delete its file in {home.folder / DELETED}.")
 
 
 def _next_step(now: Overview) -> tuple[str, str]:

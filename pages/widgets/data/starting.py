@@ -1,5 +1,6 @@
 """The ways to start a project: a sample, one's own file, a project file, or a published data set."""
 
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -8,7 +9,7 @@ from pages.widgets import safe
 from pages.widgets.data.importer import ACCEPTED, importer
 from pages.widgets.data.parts import card
 from pages.widgets.data.progress import progress_bar
-from pages.widgets.session import current_home, current_person, go_to
+from pages.widgets.session import current_home, current_person, go_to, made_once
 from verbicl_core import paths
 from verbicl_core.evaluation import markup
 from verbicl_core.records import TaskSpec
@@ -16,7 +17,7 @@ from verbicl_core.tasks import TASKS, task_for
 from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
 from verbicl_core.workflow.projects.home import building, name_from
-from verbicl_core.workflow.projects.samples import create_from_sample, samples
+from verbicl_core.workflow.projects.samples import Sample, create_from_sample, samples
 from verbicl_core.workflow.teamwork.sharing import public_url
 
 
@@ -30,9 +31,11 @@ def sample_cards() -> None:
                     f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.glimpse)}</div>'
                 )
             if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
-                path = current_home().new_path(sample.title)
-                create_from_sample(path, sample.name, current_person().name)
-                go_to("select", path)
+                go_to("select", made_once(sample.name, partial(_from_sample, sample)))
+
+
+def _from_sample(sample: Sample) -> Path:
+    return create_from_sample(current_home().new_path(sample.title), sample.name, current_person().name).path
 
 
 def from_own_file() -> None:
@@ -56,13 +59,21 @@ def from_own_file() -> None:
         key=f"kind_{file.file_id}",
     )
     if kind and (do_import := importer(file, TaskSpec(kind), "Create project")):
-        with safe.showing_mistakes(), st.spinner("Importing…"):
+        reports = []
+
+        def create() -> Path:
             path = current_home().new_path(name)
             with building(path, TaskSpec(kind), author=current_person().name) as project:
-                done = do_import(project)
+                reports.append(do_import(project).report)
+            return path
+
+        with safe.showing_mistakes(), st.spinner("Importing…"):
+            path = made_once(file.file_id, create)
             # Opened here, since opening it on arrival would clear the report.
             st.session_state.clear()
-            st.session_state.update(project_file=path.name, outcome=("success", done.report))
+            st.session_state["project_file"] = path.name
+            if reports:
+                st.session_state["outcome"] = "success", reports[0]
             go_to("data", path)
 
 
@@ -74,7 +85,7 @@ def from_project_file() -> None:
         safe.caption("Everyone who has all projects will see it, and be offered its unlabelled examples.")
     if file and st.button("Open this project", type="primary"):
         with safe.showing_mistakes():
-            go_to("data", current_home().upload(file.name, file.getvalue()))
+            go_to("data", made_once(file.file_id, partial(current_home().upload, file.name, file.getvalue())))
 
 
 def from_catalogue() -> None:
@@ -97,12 +108,11 @@ def from_catalogue() -> None:
             st.spinner("Fetching and checking the files…"),
             progress_bar() as progress,
         ):
-            path = current_home().new_path(data.title)
-            create_from_data_set(
-                path,
-                data.name,
-                Path(folder) if folder else None,
+            create = partial(
+                create_from_data_set,
+                name=data.name,
+                folder=Path(folder) if folder else None,
                 author=current_person().name,
                 progress=progress,
             )
-            go_to("select", path)
+            go_to("select", made_once(data.name, lambda: create(current_home().new_path(data.title)).path))

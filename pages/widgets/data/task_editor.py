@@ -6,10 +6,12 @@ import streamlit as st
 
 from pages.widgets import safe
 from pages.widgets.data.parts import handed_in_at_pauses, section
+from pages.widgets.session import head_for
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
-from verbicl_core.workflow.data.task_edits import Edit, draft_of, keep_draft, lacks_names, plan
+from verbicl_core.workflow.data.task_edits import Edit, draft_of, keep_draft, lacks_names, only_rewords, plan
+from verbicl_core.workflow.data.task_edits import has_unsaved_changes as has_unsaved_changes
 from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.project import Project
 
@@ -41,13 +43,24 @@ def task_editor(project: Project) -> None:
         )
 
 
-def has_unsaved_changes(project: Project) -> bool:
-    spec = project.settings.spec
-    try:
-        planned = plan(spec, draft_of(project))
-    except UserError:
-        return True
-    return planned.spec != spec or bool(planned.steps)
+def unsaved_task_notice(project: Project) -> None:
+    """For every other page, since none of them uses the draft."""
+    if not has_unsaved_changes(project):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        safe.warning("Your changes to the labels and guidelines are not saved yet, so nothing uses them.")
+        st.button("Show them", key="show_task_draft", on_click=head_for, args=("data",))
+        # A change of names rewrites labels, so it is saved only where its steps are shown.
+        if only_rewords(project):
+            st.button(
+                "Save them", key="save_task_draft", type="primary", on_click=_save_wording, args=(project,)
+            )
+
+
+def _save_wording(project: Project) -> None:
+    if only_rewords(project):
+        apply_edit(project, draft_of(project))
+        _start_again(project, Edit())
 
 
 def saved_whole(project: Project) -> bool:
@@ -77,7 +90,9 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
                 )
             else:
                 safe.caption("Renaming updates every label. To merge two, give them the same name.")
-        st.button("Discard", disabled=not unsaved, on_click=_start_again, args=(project, Edit()))
+        if not unsaved and (discarded := st.session_state.get("discarded_draft")):
+            st.button("Undo discard", on_click=_start_again, args=(project, discarded))
+        st.button("Discard", disabled=not unsaved, on_click=_discard, args=(project,))
         st.button(
             "Save changes",
             key="save_task",
@@ -101,8 +116,16 @@ def _save(project: Project, merges_shown: set[str]) -> None:
         _start_again(project, Edit())
 
 
+def _discard(project: Project) -> None:
+    if has_unsaved_changes(project):
+        draft = draft_of(project)
+        _start_again(project, Edit())
+        st.session_state["discarded_draft"] = draft
+
+
 def _start_again(project: Project, draft: Edit) -> None:
     keep_draft(project, draft)
+    st.session_state.pop("discarded_draft", None)
     st.session_state["task_fields"] = st.session_state.get("task_fields", 0) + 1
 
 

@@ -85,14 +85,15 @@ def _manage(home: Home, url: str, member: Member) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         save = st.button("Save", type="primary")
         link = st.button("New link")
-        revoke = st.button(
-            "Revoke",
-            help="Ends their link, and signs them out everywhere.",
-            disabled=is_self or not (member.signed_in or member.link_until),
-        )
         st.space("stretch")
-        with st.popover("Remove"):
-            safe.caption("They lose access at once. Their work stays, under their name.")
+        with st.popover("Revoke", disabled=is_self or member.revoked), st.container(width=300):
+            safe.caption(
+                "Their link ends, they are signed out everywhere, and others get their unfinished examples."
+            )
+            revoke = st.button("Revoke their access")
+        with st.popover("Remove"), st.container(width=300):
+            who = "You lose" if is_self else "They lose"
+            safe.caption(f"{who} access at once. The work that was done stays, under the same name.")
             remove = st.button("Remove from the team")
     with safe.showing_mistakes():
         if link:

@@ -56,7 +56,7 @@ def _split_form(project: Project, batch: Batch, labellers: list[str], division: 
     ]
     usual = division or Division(tuple(annotators), _USUAL_OVERLAP * (len(annotators) > 1), 2)
     with (
-        st.form(f"split_{batch.id}", border=False),
+        st.form(f"split_{batch.id}", border=False, enter_to_submit=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
         people = st.multiselect("Between", labellers, [name for name in usual.people if name in labellers])
@@ -69,7 +69,14 @@ def _split_form(project: Project, batch: Batch, labellers: list[str], division: 
     elif splitting or ending:
         with safe.showing_mistakes():
             split_batch(project, people if splitting else [], percent / 100 * splitting, each, batch)
+            st.session_state[f"ended_{batch.id}"] = division if ending else None
             st.rerun()
+    if not division and (ended := st.session_state.pop(f"ended_{batch.id}", None)):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.success("The split has ended.")
+            st.button(
+                "Undo", on_click=split_batch, args=(project, ended.people, ended.overlap, ended.each, batch)
+            )
 
 
 def agreement(project: Project, batch: Batch) -> None:

@@ -92,5 +92,31 @@ def draft_of(project: Project) -> Edit:
 
 
 def keep_draft(project: Project, draft: Edit) -> None:
+    """Only what differs is kept, so that an old draft never takes back what someone else has saved since."""
     with project.write() as db:
-        settings.put(db, f"task_draft:{project.author}", draft)
+        task = task_for(read_settings(db).spec)
+        saved = {(each, term.name): term for each in task.vocabularies for term in task.terms(each)}
+        changed = {
+            each: {old: term for old, term in terms.items() if term != saved.get((each, old))}
+            for each, terms in draft.changed.items()
+        }
+        guidelines = None if draft.guidelines == task.spec.guidelines else draft.guidelines
+        settings.put(db, f"task_draft:{project.author}", Edit(changed, draft.added, guidelines))
+
+
+def has_unsaved_changes(project: Project) -> bool:
+    draft, spec = draft_of(project), project.task.spec
+    try:
+        planned = plan(spec, draft)
+    except UserError:
+        return True
+    return planned.spec != spec or bool(planned.steps)
+
+
+def only_rewords(project: Project) -> bool:
+    """Whether this person's draft leaves every name as it is."""
+    draft = draft_of(project)
+    try:
+        return not plan(project.task.spec, draft).steps
+    except UserError:
+        return False

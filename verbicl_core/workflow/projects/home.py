@@ -10,7 +10,6 @@ from sqlite3 import DatabaseError
 from tempfile import TemporaryDirectory
 
 from verbicl_core.errors import UserError
-from verbicl_core.files import reporting_unwritable
 from verbicl_core.paths import SIDE_FILES, SUFFIX
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import jobs, people
@@ -19,8 +18,8 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects import moving
 from verbicl_core.workflow.roles import Forbidden, Person
-from verbicl_core.workflow.teamwork import team
 
 _LONGEST_NAME_BYTES = 120
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -50,7 +49,7 @@ class Home:
         self._check_is_theirs(path)
         with _reporting_damage(path):
             own_jobs.cancel_others(path)
-        return Project(path, self.person)
+        return moving.FollowedProject(path, self.person)
 
     def new_path(self, name: str) -> Path:
         self.person.require("manage")
@@ -64,24 +63,57 @@ class Home:
         self.person.require("manage")
         return self.open(path).backup_bytes()
 
+    def rename(self, path: Path, name: str) -> Path:
+        """Returns the project's new path. Its people keep it, and links to the old name lead to it."""
+        self._check_can_move(path, "rename")
+        renamed = self.folder / f"{_stem(name)}{SUFFIX}"
+        if renamed.name == path.name:
+            return path
+        # Where file names ignore letter case, the project's own file answers to the new name.
+        if renamed.exists() and not renamed.samefile(path):
+            raise UserError(f'There is already a project called "{renamed.stem}". Choose another name.')
+        moving.move(self.folder, path, renamed)
+        return renamed
+
     def delete(self, path: Path) -> Path:
-        """Takes a project out of the list. Returns where it is kept, in case that was a mistake."""
+        """Takes a project out of the list. Returns where it is kept, for `restore`."""
+        self._check_can_move(path, "delete")
+        kept = new_path(self.folder / DELETED, path.stem)
+        moving.move(self.folder, path, kept)
+        return kept
+
+    def deleted(self) -> dict[Path, str]:
+        """Where each deleted project is kept, with the name that it had. The last to be deleted is first."""
+        self.person.require("manage")
+        kept = project_files(self.folder / DELETED)
+        pasts = reversed(moving.pasts(self.folder).items())
+        named = {path: Path(past.names[-1]).stem for path, past in pasts if path in kept and past.names}
+        return named | {path: path.stem for path in kept if path not in named}
+
+    def restore(self, kept: Path) -> Path:
+        """Puts a deleted project back, for the same people. If its name is taken, it gets a number."""
+        if (name := self.deleted().get(kept)) is None:
+            raise UserError(f'"{kept.stem}" is no longer among the deleted projects.')
+        path = new_path(self.folder, name)
+        moving.move(self.folder, kept, path)
+        return path
+
+    def moved_to(self, file_name: str) -> Path | None:
+        """Where the project that last had this file name is now, if this person may know."""
+        known = {*self.files(), *(self.deleted() if self.person.can("manage") else ())}
+        pasts = reversed(moving.pasts(self.folder).items())
+        return next((path for path, past in pasts if file_name in past.names and path in known), None)
+
+    def _check_can_move(self, path: Path, verb: str) -> None:
         self.person.require("manage")
         self._check_is_theirs(path)
+        if not path.exists():
+            raise moving.ProjectGone(path)
         working = []
         with suppress(UserError), self.open(path).read() as db:  # no job can run in a damaged file
             working = jobs.active(db)
         if working:
-            raise UserError("A job is running in this project. Cancel it or wait for it, then delete.")
-        kept = new_path(self.folder / DELETED, path.stem)
-        with reporting_unwritable(kept):
-            kept.parent.mkdir(exist_ok=True)
-            path.rename(kept)
-        for side in SIDE_FILES:
-            with suppress(FileNotFoundError):
-                Path(f"{path}{side}").rename(f"{kept}{side}")
-        team.forget_project(path)
-        return kept
+            raise UserError(f"A job is running in this project. Cancel it or wait for it, then {verb}.")
 
     def _check_is_theirs(self, path: Path) -> None:
         if path.parent != self.folder or not self.person.can_open(path):
@@ -109,9 +141,7 @@ def standing_of(path: Path) -> Overview:
 
 def new_path(home: Path, name: str) -> Path:
     """A free file name like this one, safe on any system."""
-    stem = _safe(name)
-    if not stem:
-        raise UserError("Give the project a name.")
+    stem = _stem(name)
     paths = (home / f"{stem}{f' {number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
     return next(path for path in paths if not path.exists())
 
@@ -163,6 +193,12 @@ def _reporting_damage(path: Path) -> Iterator[None]:
         yield
     except (DatabaseError, ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path.name} is damaged. Restore a backup.") from error
+
+
+def _stem(name: str) -> str:
+    if not (stem := _safe(name.strip().removesuffix(SUFFIX))):
+        raise UserError("Give the project a name.")
+    return stem
 
 
 def _safe(name: str) -> str:

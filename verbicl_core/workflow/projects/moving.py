@@ -1,11 +1,59 @@
 """Moving a project's file within the home folder, so that its people and its open tabs can follow it."""
 
+import sqlite3
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
+from sqlite_utils import Database
+
+from verbicl_core.errors import UserError
 from verbicl_core.store import database, moves, people
 from verbicl_core.store.moves import Past
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Ability, Person
+
+
+class ProjectGone(UserError):
+    """The project was deleted after it was opened."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f'"{path.stem}" was deleted or moved away, so that was not done.')
+
+
+class FollowedProject(Project):
+    """A project as a tab has it open, perhaps for hours.
+
+    It follows its file to a new name, and never mistakes a later project of the same name for it.
+    """
+
+    def __init__(self, path: Path, person: Person) -> None:
+        super().__init__(path, person)
+        self._identity = identity(self.path)
+
+    def read(self, ability: Ability = "see_results") -> AbstractContextManager[Database]:
+        self._follow()
+        return super().read(ability)
+
+    def write(self, ability: Ability = "manage") -> AbstractContextManager[Database]:
+        self._follow()
+        return super().write(ability)
+
+    def _follow(self) -> None:
+        if identity(self.path) != self._identity:
+            found = [path for path in self.path.parent.iterdir() if identity(path) == self._identity]
+            if not found:
+                # As a fault of the file, it leaves a browser's unsent work waiting for the project to come back.
+                raise ProjectGone(self.path) from sqlite3.OperationalError()
+            self.path = found[0]
+
+
+def identity(path: Path) -> int | None:
+    """What a file keeps when it is renamed, and what no other file in its folder has."""
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
 
 
 def move(home: Path, old: Path, new: Path) -> None:

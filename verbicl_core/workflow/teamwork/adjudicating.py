@@ -13,7 +13,7 @@ from verbicl_core.records import Example, Label
 from verbicl_core.store import assignments, batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.flags import Flag
-from verbicl_core.store.labels import LabelRow
+from verbicl_core.store.labels import LabelRow as LabelRow
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.renaming import project_spellings, renamed
 from verbicl_core.workflow.label.labelling import example_in

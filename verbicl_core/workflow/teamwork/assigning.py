@@ -99,7 +99,7 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
         pace = median(times) if times else None
         people.append(Worker(name, len(firsts[name]), len(table.hand(name)), pace, last_at))
     shared = sum(table.seats.get(each, 1) > 1 for each in table.ids)
-    division = replace(table.division, people=members) if table.division and members else table.division
+    division = replace(table.division, people=members) if table.division and members else None
     return Work(division, sum(map(table.is_for_people, table.ids)), shared, people)
 
 

@@ -70,17 +70,19 @@ def sign_out(home: Path, secret: str) -> None:
 
 
 def revoke(home: Path, by: Person, name: str) -> None:
-    """Ends the person's link and all their sign-ins. They keep their role."""
+    """Ends the person's link and all their sign-ins. They keep their role, and their unfinished work goes to others."""
     by.require("manage")
     with people.writing(home) as db:
         key = row_named(db, name).key
         people.drop_tokens(db, "link", key)
         people.drop_tokens(db, "session", key)
+        people.set_revoked(db, key, True)
 
 
 def _issue(db: Database, kind: TokenKind, key: str, days: float) -> Token:
     token = Token(secrets.token_urlsafe(32), datetime.now(UTC) + timedelta(days=days))
     people.add_token(db, kind, _hash(token.secret), key, token.expires.isoformat(timespec="milliseconds"))
+    people.set_revoked(db, key, False)
     return token
 
 

@@ -29,9 +29,12 @@ class Member:
     email: str | None
     signed_in: bool
     link_until: str | None
+    revoked: bool = False
 
     @property
     def standing(self) -> str:
+        if self.revoked:
+            return "Revoked until they sign in again" if self.email else "Revoked; needs a new link"
         if self.link_until:
             return f"{'Signed in; spare link' if self.signed_in else 'Invited; link'} lasts to {self.link_until[:10]}"
         return "Signed in" if self.signed_in else "Signed out" if self.email else "Needs a new link"
@@ -54,8 +57,9 @@ def members(home: Path, by: Person) -> list[Member]:
     by.require("manage")
     with people.reading(home) as db:
         links, sessions = people.expiries(db, "link"), people.expiries(db, "session")
+        revoked = people.revoked(db)
         return [
-            Member(person_of(row), row.email, row.key in sessions, links.get(row.key))
+            Member(person_of(row), row.email, row.key in sessions, links.get(row.key), row.key in revoked)
             for row in people.listed(db)
         ]
 
@@ -68,13 +72,17 @@ def people_on(project: Path, by: Person) -> list[Person]:
 
 
 def labellers_on(project: Path) -> list[str] | None:
-    """The names of those who can label in this project, or None if its folder has no team."""
+    """The names of those who can label in this project, or None if its folder has no team.
+
+    Someone whose access is revoked is not among them, so what they had left goes to the others.
+    """
     if not (project.parent / people.FILE_NAME).exists():
         return None
     with people.reading(project.parent) as db:
-        everyone = [person_of(row) for row in people.listed(db)]
+        everyone, revoked = people.listed(db), people.revoked(db)
+    active = [person_of(row) for row in everyone if row.key not in revoked]
     return (
-        [each.name for each in everyone if each.can("label") and each.can_open(project)] if everyone else None
+        [each.name for each in active if each.can("label") and each.can_open(project)] if everyone else None
     )
 
 
@@ -86,7 +94,7 @@ def labellers_named(project: Path, by: Person, names: Sequence[str]) -> list[str
         if _key(name) not in known:
             raise UserError(
                 f'Nobody called "{name}" can label in this project. It must be in the team\'s home folder, '
-                "where `verbicl people` lists them."
+                "where `verbicl people` lists them, and their access must not be revoked."
             )
     return [known[_key(name)] for name in names]
 
@@ -128,14 +136,6 @@ def remove_person(home: Path, by: Person, name: str) -> None:
         row = row_named(db, name)
         _keep_an_owner(db, row)
         people.remove(db, row.key)
-
-
-def forget_project(project: Path) -> None:
-    """So that a later project of the same name is not open to those who were limited to this one."""
-    with people.writing(project.parent) as db:
-        for row in people.listed(db):
-            if row.projects:
-                people.put(db, replace(row, projects=tuple(n for n in row.projects if n != project.name)))
 
 
 def find_member(home: Path, by: Person, name: str) -> Member | None:
