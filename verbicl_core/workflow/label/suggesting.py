@@ -10,6 +10,7 @@ from verbicl_core.store import batches, labels, runs
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import task_for
+from verbicl_core.workflow.data.renaming import in_current_names
 from verbicl_core.workflow.predict.predicting import quick_labeller
 from verbicl_core.workflow.predict.running import complete_run, open_run
 from verbicl_core.workflow.project import Project, read_settings
@@ -31,13 +32,16 @@ def suggest(project: Project, progress: Progress = silent) -> Run:
 
 
 def suggestions(db: Database, batch: Batch) -> dict[str, Label]:
-    """The latest run's answers. A batch that measures the model never sees them, or it would flatter it."""
+    """The latest run's answers, in today's names.
+
+    A batch that measures the model never sees them, or it would flatter it.
+    """
     settings = read_settings(db)
     made = runs.listed(db, "suggestions") if settings.suggestions and batch.purpose == "demonstration" else []
     task = task_for(settings.spec)
     return {
         example.id: prediction.answer.label
         for run in made[:1]
-        for example, prediction in runs.predictions(db, run.id)
+        for example, prediction in in_current_names(db, run.id, settings.spec)[1]
         if prediction.answer and not task.unknown_names(prediction.answer.label)
     }
