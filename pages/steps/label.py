@@ -81,7 +81,7 @@ def reference_size(project: Project, queued: int, most: int) -> None:
 
 project = current_project()
 lacking_gold, manages = without_gold(project), project.person.can("manage")
-with st.container(horizontal=True, vertical_alignment="center"):
+with st.container(horizontal=True, vertical_alignment="center", key="label_head"):
     title = st.container()
     batch = choose_batch([DEMONSTRATIONS, *[REFERENCE] * bool(lacking_gold), *batches_of_runs(project)])
     queue, for_scoring = read_queue(project, batch), batch == REFERENCE

@@ -21,7 +21,9 @@ from verbicl_core.workflow.label.receipts import Action, Receipts, settle
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.moving import first_file_name
 
-_SHARED = [Path(__file__).with_name(name) for name in ("elements.js", "mounting.js", "outbox.js")]
+_SHARED = [
+    Path(__file__).with_name(name) for name in ("elements.js", "mounting.js", "outbox.js", "presses.js")
+]
 _RELATIVE_IMPORT = re.compile(r'^import [^;]+ from "\.[^"]+";\n', re.MULTILINE)
 
 

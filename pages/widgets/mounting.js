@@ -18,3 +18,16 @@ export const mounting = (View) => (component) => {
     root.view = null;
   };
 };
+
+// Keeps `--top` on a view at its distance from the top of the page, so that its styles can fill the rest of
+// the window whatever comes and goes above it.
+export function measureTop(element, component, signal) {
+  const page = component.parentElement.host.closest('[data-testid="stMainBlockContainer"]');
+  const top = (node) => node.getBoundingClientRect().top;
+  const measure = () => element.style.setProperty("--top", `${top(element) - top(page)}px`);
+  const resizing = new ResizeObserver(() => requestAnimationFrame(measure));
+  resizing.observe(page);
+  signal.addEventListener("abort", () => resizing.disconnect());
+  // The view is on the page by then, and has not been painted yet.
+  queueMicrotask(measure);
+}

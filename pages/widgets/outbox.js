@@ -22,10 +22,11 @@ export const AFTER_PAINT_MS = 50;
 export const newKey = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-// The items of localStorage under a prefix. Where storage is full or forbidden, work goes on without it.
+// The items of the browser's storage under a prefix. Where storage is full or forbidden, work goes on without it.
 export class Shelf {
-  constructor(prefix) {
+  constructor(prefix, storage = "localStorage") {
     this.prefix = `verbicl:${prefix}:`;
+    this.storage = storage;
   }
 
   static #tried(work, otherwise) {
@@ -37,20 +38,25 @@ export class Shelf {
   }
 
   get(name) {
-    return Shelf.#tried(() => JSON.parse(localStorage.getItem(this.prefix + name)), null);
+    return Shelf.#tried(() => JSON.parse(window[this.storage].getItem(this.prefix + name)), null);
   }
 
   put(name, value) {
-    Shelf.#tried(() => localStorage.setItem(this.prefix + name, JSON.stringify(value)));
+    Shelf.#tried(() => window[this.storage].setItem(this.prefix + name, JSON.stringify(value)));
   }
 
   remove(name) {
-    Shelf.#tried(() => localStorage.removeItem(this.prefix + name));
+    Shelf.#tried(() => window[this.storage].removeItem(this.prefix + name));
+  }
+
+  entries() {
+    const keys = Shelf.#tried(() => Object.keys(window[this.storage]), []).filter((key) => key.startsWith(this.prefix));
+    const names = keys.map((key) => key.slice(this.prefix.length));
+    return names.map((name) => [name, this.get(name)]).filter(([, value]) => value);
   }
 
   values() {
-    const names = Shelf.#tried(() => Object.keys(localStorage), []).filter((name) => name.startsWith(this.prefix));
-    return names.map((name) => this.get(name.slice(this.prefix.length))).filter(Boolean);
+    return this.entries().map(([, value]) => value);
   }
 }
 
@@ -68,7 +74,11 @@ export class Outbox {
     this.#onChange = onChange;
     this.#shelf = new Shelf(`${component.data.scope}:outbox`);
     this.#actions = this.#shelf.values().sort((one, other) => one.order - other.order);
+    window.addEventListener("beforeunload", this.#askBeforeLeaving);
   }
+
+  // What is unconfirmed would wait in this browser until the page is next open, which may be never.
+  #askBeforeLeaving = (event) => this.pending.length && event.preventDefault();
 
   get pending() {
     return this.#actions.filter((action) => !action.refusal);
@@ -107,7 +117,7 @@ export class Outbox {
 
   close() {
     clearTimeout(this.#timer);
-    this.#timer = undefined;
+    window.removeEventListener("beforeunload", this.#askBeforeLeaving);
   }
 
   #drop(key) {
@@ -116,7 +126,7 @@ export class Outbox {
   }
 
   #sendIn(delay) {
-    this.close();
+    clearTimeout(this.#timer);
     this.#delay = delay;
     this.#timer = setTimeout(() => {
       this.#timer = undefined;

@@ -108,14 +108,14 @@ def test_skip_flag_and_settling_a_dispute_from_the_table(app, page):
     me.saved()
     page.keyboard.type("lSARC")
     expect(page.locator("tbody td")).to_have_text(
-        ["1", "text 0", "pos", "typed", project.author, f"{project.author}: sarcasm?"]
+        ["1", "0", "text 0", "pos", "typed", project.author, f"{project.author}: sarcasm?"]
     )
     me.press("Enter")
     me.click("Clear flag")
     me.click("All labels")
     page.get_by_label("Search the labels").fill("")
     me.click("Disputed 1")
-    expect(page.locator("tbody td")).to_have_text(["4", "text 3", "pos / neg", "disputed", "u1, u2", ""])
+    expect(page.locator("tbody td")).to_have_text(["4", "3", "text 3", "pos / neg", "disputed", "u1, u2", ""])
     assert me.accessibility_faults() == []
     page.get_by_text("text 3").click()
     expect(page.locator(".notices")).to_contain_text("People disagree")
@@ -134,7 +134,7 @@ def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app
         suggest(project)
     suggested = read_queue(project).entries[0].suggestion
     me = Annotator(page, app, project)
-    expect(page.locator(".notices")).to_contain_text("model's suggestion")
+    expect(page.locator(".notices")).to_contain_text("Started from a suggestion")
     me.click("neutral")
     me.click("Reveal gold")
     expect(page.locator(".badge")).to_have_text("Revealed gold")

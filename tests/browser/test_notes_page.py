@@ -117,6 +117,8 @@ def test_an_old_tab_overwrites_nothing_and_hostile_text_stays_text(page, app, pr
     page.keyboard.type("e Mine.\n")
     expect(page.get_by_role("alert")).to_contain_text(f"{first.text} Mine.")
     assert get_note(project, first.id).text == HOSTILE
+    expect(page.locator(".review .status")).to_contain_text("1 not saved")
+    press(page, "Dismiss")
 
     page.get_by_role("option", name="<img").click()
     page.keyboard.type("n")
@@ -205,3 +207,37 @@ def test_a_note_of_ones_own_outlives_its_dialog_with_its_example(page, app):
     assert [(note.example.id, note.text) for note in list_notes(project)] == [
         (last.id, "Mark rooms carefully.")
     ]
+
+
+def test_a_slip_gives_no_verdict_on_an_unread_note_and_loses_no_words(page, app, project):
+    open_notes(page, app, project)
+    box, status = card(page).get_by_role("textbox"), page.locator(".review .status")
+
+    def hold(key):
+        for _ in range(4):
+            page.keyboard.down(key)
+        page.keyboard.up(key)
+
+    page.get_by_role("button", name="Accept", exact=True).dblclick()
+    page.keyboard.press("Space")
+    page.get_by_role("button", name="Reject", exact=True).focus()
+    hold("Enter")
+    page.get_by_role("button", name="Concrete").dblclick()
+    page.keyboard.press("Shift+A")
+    third = list_notes(project)[2]
+    hold("e")
+    page.keyboard.press("Shift+Enter")
+    page.keyboard.type("a rare case")
+    expect(box).to_have_value(f"{third.text}\na rare case")
+
+    page.keyboard.press("Escape")
+    page.keyboard.press("u")
+    press(page, "Next")
+    expect(status).to_have_text("1 draft")
+    page.get_by_role("group", name="Drafts").get_by_role("button").click()
+    hold("Enter")
+    page.get_by_role("button", name="Edit", exact=True).dblclick()
+    expect(box).to_be_focused()
+    notes = stored(page, project)
+    assert [note.state for note in notes if note.events] == ["accepted", "rejected", "edited"]
+    assert (notes[2].text, notes[2].grade) == (f"{third.text} a rare case", "concrete")

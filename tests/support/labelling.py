@@ -9,6 +9,7 @@ from verbicl_core.records import Row, TaskSpec, Term
 from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import new_path
 
@@ -31,6 +32,10 @@ def to_label(folder, kind, texts, names=(), roles=(), spares=0):
         batches.append(db, DEMONSTRATIONS, ids[: len(ids) - spares], "random")
         batches.append(db, DEMONSTRATIONS, ids[len(ids) - spares :], "random", "spare")
     return project
+
+
+def swap(project, one, other, vocabulary="labels"):
+    apply_edit(project, Edit({vocabulary: {one: Term(other), other: Term(one)}}))
 
 
 def stored(project, batch=DEMONSTRATIONS):
@@ -97,9 +102,20 @@ class Annotator:
             faults += serious_faults(self.page)
         return faults
 
+    def hold(self, key):
+        """A press, and three repeats of it."""
+        for _ in range(4):
+            self.page.keyboard.down(key)
+        self.page.keyboard.up(key)
+
+    def marks(self):
+        return [
+            " ".join(row.split()) for row in self.page.locator(".found .row > :first-child").all_inner_texts()
+        ]
+
     def is_at(self, number):
         expect(self.page.locator(".place b")).to_have_text(f"Example {number}")
 
-    def saved(self):
-        expect(self.page.locator(".saving")).to_have_text("All saved")
+    def saved(self, status="All saved"):
+        expect(self.page.locator(".saving")).to_have_text(status)
         return stored(self.project)

@@ -42,6 +42,7 @@ OPEN_TO = {
     ROLES: """overview own_work get_job latest_job active_jobs latest_pool_run
         hidden_from has_hidden_picks first_file_name""",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
+        renames in_todays_names take_back
         take_hand waiting_for queued_in batches_with_work awaiting_a_ruling""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.widgets.components import Component
 from verbicl_core.records import Json
-from verbicl_core.workflow.label import flagging, labelling, skipping
+from verbicl_core.workflow.label import flagging, labelling, name_changes, skipping, undoing
 from verbicl_core.workflow.label.entries import FILTERS, Entry, Queue
 from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, Batch, whole_queue
 from verbicl_core.workflow.label.labelling import Save
@@ -32,6 +32,7 @@ _MARKING = (
     "marks.js",
     "cursor.js",
     "dragging.js",
+    "touch.js",
     "marking.js",
     "marking.css",
 )
@@ -44,6 +45,8 @@ EDITORS = {
 _WORKBENCH = (
     "queue.js",
     "desk.js",
+    "undoing.js",
+    "drafts.js",
     "flags.js",
     "panels.js",
     "table.js",
@@ -55,6 +58,7 @@ _WORKBENCH = (
 
 def queue_editor(project: Project, queue: Queue) -> None:
     """The whole of a batch: one example at a time, and the table of them all."""
+    st.html(Path(__file__).with_name("page.css"))
     component, key = _component(queue.task.spec.kind), f"label-{queue.batch.id}"
     view = component.view(project, key)
     data = _data(project, queue, queue.around(view.get("at"))) | {
@@ -96,6 +100,7 @@ def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, obj
     task = queue.task
     data: dict[str, object] = {"spec": task.spec, "titles": dict(task.vocabularies), "entries": entries}
     data |= {"me": project.author, "reviews": project.person.can("review")}
+    data["renames"] = name_changes.renames(project)
     if EDITORS[task.spec.kind].typed:
         data |= {"symbols": queue.symbols(), "similar": queue.most_similar(entries)}
     return data
@@ -108,7 +113,10 @@ def _apply(project: Project, batch: Batch, action: Action) -> bool:
         case "save":
             fields = (action.get(name) for name in ("label", "replaces", "seconds", "suggestion"))
             save = Save(action["key"], example_id, *fields)
+            save = name_changes.in_todays_names(project, save, action.get("names"))
             return labelling.save_label(project, save, batch, adjudicate=action.get("adjudicate", False))
+        case "take back":
+            undoing.take_back(project, example_id, action["saveKey"], action["names"], batch)
         case "skip":
             skipping.skip(project, example_id, batch)
         case "put back":

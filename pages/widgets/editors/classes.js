@@ -1,6 +1,6 @@
 // The editor for classes: one key labels a text and goes on.
 import { h } from "../elements.js";
-import { plainText, redraw, sheet } from "./dom.js";
+import { plainText, redraw, renamedName, sheet } from "./dom.js";
 import { Palette } from "./palette.js";
 
 export class Editor {
@@ -22,6 +22,10 @@ export class Editor {
 
   draw() {
     this.palette.draw(this.bench.label);
+  }
+
+  renamed(label, { labels }) {
+    return renamedName(label, labels);
   }
 
   get firstField() {

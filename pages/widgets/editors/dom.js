@@ -14,9 +14,10 @@ export function redraw(element, facts, build) {
   const signature = JSON.stringify(facts);
   if (element.signature === signature) return;
   element.signature = signature;
-  const focused = element.contains(element.getRootNode().activeElement);
+  const { activeElement } = element.getRootNode();
+  const focused = element.contains(activeElement);
   element.replaceChildren(...present([build()]));
-  if (focused) element.closest(".bench").focus({ preventScroll: true });
+  if (focused) (activeElement.isConnected ? activeElement : element.closest(".bench")).focus({ preventScroll: true });
 }
 
 // Hues a golden angle apart, so that neighbours differ however many there are.
@@ -27,7 +28,15 @@ export const contextOf = (example) =>
     h("div.context", {}, h("span.quiet", { dir: "auto" }, name), h("b", { dir: "auto" }, value)),
   );
 
-export const plainText = (example) => [h("div.text", { dir: "auto" }, example.text), contextOf(example)];
+// A long text is set smaller, so that more of it is in view.
+export const isLong = (text) => text.length >= 400;
+
+export const plainText = (example) => [
+  h(isLong(example.text) ? "div.text.long" : "div.text", { dir: "auto" }, example.text),
+  contextOf(example),
+];
+
+export const renamedName = (name, renames = {}) => (Object.hasOwn(renames, name) ? renames[name] : name);
 
 // An editor's scrolling area.
 export const sheet = () => h("div.sheet", { tabindex: 0, role: "group", "aria-label": "Text to label" });

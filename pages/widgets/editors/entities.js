@@ -1,6 +1,6 @@
 // The editor for entities: typed spans, which may overlap.
 import { h } from "../elements.js";
-import { same } from "./dom.js";
+import { renamedName, same } from "./dom.js";
 import { Marking } from "./marking.js";
 import { byPlace } from "./marks.js";
 
@@ -20,6 +20,10 @@ export class Editor extends Marking {
       const [[start, end]] = mark.fragments;
       return { start, end, type: mark.name, text: this.textOf(mark) };
     });
+  }
+
+  renamed(label, { labels }) {
+    return label.map((span) => ({ ...span, type: renamedName(span.type, labels) }));
   }
 
   // Marking the very same words again changes their type.

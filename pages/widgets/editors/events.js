@@ -1,6 +1,6 @@
 // The editor for events: choose a role, then drag. Marks go to the current event, which its first mark creates.
 import { h } from "../elements.js";
-import { button } from "./dom.js";
+import { button, renamedName } from "./dom.js";
 import { Marking } from "./marking.js";
 import { over } from "./marks.js";
 import { Palette } from "./palette.js";
@@ -46,6 +46,13 @@ export class Editor extends Marking {
     });
   }
 
+  renamed(label, { labels, roles }) {
+    return label.map((event) => ({
+      type: renamedName(event.type, labels),
+      arguments: event.arguments.map((each) => ({ ...each, role: renamedName(each.role, roles) })),
+    }));
+  }
+
   displaces() {
     return false;
   }
@@ -68,6 +75,7 @@ export class Editor extends Marking {
   }
 
   join(range) {
+    this.tools.joining = false;
     if (this.latest) this.replace(this.latest, over(this.latest, [...this.latest.fragments, range]));
     else this.add(range);
   }

@@ -1,5 +1,6 @@
 // An example's flags: each person's thread, and the box for a question or a reply.
 import { h } from "../elements.js";
+import { Shelf } from "../outbox.js";
 import { button } from "./dom.js";
 
 // The thread of the flags that a change of label names raises.
@@ -40,59 +41,79 @@ function threadNotice(bench, { asker, comments }) {
   );
 }
 
-function flagForm({ flagging, data }, { thread, text }) {
-  const keys = { Enter: () => flagging.send(), Escape: () => flagging.close() };
-  const onkey = (key) => key in keys && (keys[key](), true);
+function flagForm({ flagging, data }, { thread }) {
   const [hint, action] = thread === data.me ? ["What needs another look?", "Add flag"] : [`Your reply to ${thread}`, "Send reply"];
-  const oninput = () => flagging.type(field.value);
-  const field = h("input", { "aria-label": hint, placeholder: hint, maxlength: 2000, value: text, onkey, oninput });
-  return h("div.notice", {}, field, button(action, "Enter", keys.Enter), button("Cancel", "Esc", keys.Escape));
+  const { field } = flagging;
+  field.placeholder = field.ariaLabel = hint;
+  return h("div.notice", {}, field, button(action, "Enter", () => flagging.send()), button("Cancel", "Esc", () => flagging.close()));
 }
 
 // Writing in a thread. The draft, `{ thread, seen, text }`, is kept in the browser's storage for each example.
 export class Flagging {
   draft = null;
+  #shelf;
+  // One field for good. If news from the server rebuilt it, the next letters typed would be taken as commands.
+  field = h("textarea.comment", {
+    rows: 1,
+    maxlength: 2000,
+    dir: "auto",
+    oninput: () => this.#typed(),
+    onkey: (key, event) => this.#key(key, event),
+  });
 
   constructor(bench) {
     this.bench = bench;
+    this.#shelf = new Shelf(`${bench.data.scope}:comment`);
   }
 
-  get #name() {
-    return `comment:${this.bench.at}`;
+  get drafts() {
+    return this.#shelf.entries().filter(([, { text }]) => text.trim());
   }
 
   restore() {
-    this.draft = this.bench.shelf.get(this.#name);
+    this.draft = this.#shelf.get(this.bench.at);
+    this.field.value = this.draft?.text ?? "";
   }
 
   open(thread = usualThread(this.bench)) {
     this.draft ??= { ...this.#about(thread), text: "" };
     this.bench.draw();
-    const field = this.bench.parts.notices.querySelector("input");
-    field.focus();
-    field.setSelectionRange(field.value.length, field.value.length);
+    this.field.focus();
   }
 
-  type(text) {
-    this.bench.shelf.put(this.#name, Object.assign(this.draft, { text }));
+  forget(id) {
+    this.#shelf.remove(id);
   }
 
   close() {
-    this.draft = null;
-    this.bench.shelf.remove(this.#name);
+    this.forget(this.bench.at);
+    this.restore();
     this.bench.draw();
     this.bench.focus();
   }
 
   send() {
-    const { text, ...about } = this.draft;
+    const { text, thread, seen } = this.draft;
     // A bare flag says something, but an empty reply or follow-up does not.
-    if (text.trim() || !about.seen) this.bench.send({ kind: "flag", comment: text.trim(), ...about });
+    if (text.trim() || !seen) this.bench.send({ kind: "flag", comment: text.trim(), thread, seen });
     this.close();
   }
 
   clear(thread) {
     if (threadOf(this.bench.desk.entry, thread)) this.bench.send({ kind: "flag", comment: null, ...this.#about(thread) });
+  }
+
+  #typed() {
+    Object.assign(this.draft, { text: this.field.value, number: this.bench.desk.entry.number });
+    this.#shelf.put(this.bench.at, this.draft);
+    this.bench.draw();
+  }
+
+  #key(key, event) {
+    if (key === "Escape") this.close();
+    else if (key === "Enter" && !event.shiftKey) this.send();
+    else return false;
+    return true;
   }
 
   #about(thread) {

@@ -1,6 +1,6 @@
 // The editor for logical forms: checked while typing, with matched brackets, completion and a live tree.
 import { h } from "../elements.js";
-import { button, plainText, redraw, sheet } from "./dom.js";
+import { button, plainText, redraw, renamedName, sheet } from "./dom.js";
 import { CLOSERS, parseForm } from "./form_parser.js";
 
 const MOST_COMPLETIONS = 8;
@@ -45,6 +45,12 @@ export class Editor {
 
   get problem() {
     return parseForm(this.bench.label ?? "").error;
+  }
+
+  // A draft may not parse yet. A name is the word after a bracket in a form that starts with one, else before one.
+  renamed(form, { labels }) {
+    const name = CLOSERS.has(form.trimStart()[0]) ? /(?<=[([{]\s*)[^\s()[\]{},]+/g : /[^\s()[\]{},]+(?=\s*\()/g;
+    return form.replace(name, (word) => renamedName(word, labels));
   }
 
   key(key) {

@@ -1,9 +1,12 @@
 // Routing key presses to the workbench, ahead of Streamlit's own shortcuts and other components'.
+import { isComposing } from "../presses.js";
 
 const TYPING = "input, textarea, select, [contenteditable], [role=dialog] *";
 const PRESSABLE = "button, a, summary";
 // Holding one of these down repeats it. Holding any other must not label example after example.
-const REPEATING = /^(Arrow|Page|Ctrl\+[zy]$|[[\]{},.]$)/;
+const REPEATING = /^(Arrow|Page|Tab$|Ctrl\+[zy]$|[[\]{},.]$)/;
+
+export const isHeld = (key, event) => event.repeat && !REPEATING.test(key);
 
 // "a", "Ctrl+z", "ArrowLeft". Letters go by their place on keyboards that have no Latin ones.
 function nameOf(event) {
@@ -11,7 +14,9 @@ function nameOf(event) {
   const key = foreign ? event.code.slice(3) : event.key;
   // Windows reports AltGr, which many keyboards need for brackets, as Ctrl and Alt.
   const command = (event.ctrlKey && !event.altKey) || event.metaKey;
-  return (command ? "Ctrl+" : "") + (key.length === 1 ? key.toLowerCase() : key);
+  // Alt with a letter belongs to the browser's menus.
+  const menu = event.altKey && /^[a-z]$/i.test(key);
+  return (command ? "Ctrl+" : menu ? "Alt+" : "") + (key.length === 1 ? key.toLowerCase() : key);
 }
 
 // A field gets its own keys through its `onkey`. An embedded editor hears keys only while it has the focus.
@@ -19,27 +24,19 @@ export function listenForKeys(bench, signal) {
   const route = (event) => {
     const [target] = event.composedPath();
     const inside = event.composedPath().includes(bench.element);
-    if (!event.key || event.isComposing || (!inside && bench.data.only)) return;
+    if (!event.key || isComposing(event) || (!inside && bench.data.only)) return;
     const key = nameOf(event);
     const typing = target.matches(TYPING);
     const pressing = target.matches(PRESSABLE) && (key === "Enter" || key === " ");
     if (!inside && (typing || pressing)) return;
     bench.desk.tick();
     let handled = false;
-    if (event.repeat && !REPEATING.test(key) && (!typing || key === "Enter")) handled = key !== "Tab";
-    else if (typing && !key.startsWith("Page")) handled = target.onkey?.(key, event);
+    if (typing && !key.startsWith("Page")) handled = target.onkey?.(key, event);
     else if (!pressing) handled = bench.key(key, event);
     if (handled) event.preventDefault();
     // A dialog around the editor still needs Tab and Escape.
     if (handled || (inside && key !== "Tab" && key !== "Escape")) event.stopPropagation();
   };
   window.addEventListener("keydown", route, { capture: true, signal });
-
-  bench.element.addEventListener("mousedown", (event) => {
-    bench.desk.tick();
-    // A clicked button must not keep the focus, or the next Enter would press it again.
-    if (!event.target.closest("button")) return;
-    event.preventDefault();
-    if (!bench.element.getRootNode().activeElement?.matches(TYPING)) bench.element.focus({ preventScroll: true });
-  });
+  bench.element.addEventListener("pointerdown", () => bench.desk.tick());
 }

@@ -2,16 +2,16 @@
 // A subclass says how its label and a list of marks turn into each other (`marks`, `labelFrom`).
 import { WordCursor } from "./cursor.js";
 import { h } from "../elements.js";
-import { button, contextOf, redraw, sheet } from "./dom.js";
+import { button, contextOf, isLong, redraw, sheet } from "./dom.js";
 import { startDrag } from "./dragging.js";
 import { byPlace, idOf, nudged, overlaps, repeatsOf } from "./marks.js";
 import { Palette } from "./palette.js";
 import { Passage } from "./passage.js";
+import { TouchTools } from "./touch.js";
 import { drawUnderlines } from "./underlines.js";
 
 // The edge that each key moves, and which way.
 const NUDGES = { "{": [0, -1], "}": [0, 1], "[": [1, -1], "]": [1, 1] };
-const SHORT_TEXT = 400;
 
 export class Marking {
   legend = [
@@ -36,19 +36,21 @@ export class Marking {
     this.bench = bench;
     this.palette = new Palette(bench, vocabulary, (name) => this.#name(name));
     this.sheet = sheet();
-    this.main = h("div.editor", {}, this.palette.element, this.sheet);
+    this.sheet.onscroll = (event) => (this.scrolledAt = event.timeStamp);
+    this.tools = new TouchTools(this);
+    this.main = h("div.editor", {}, this.palette.element, this.sheet, this.tools.element);
     this.side = h("section.found", { tabindex: 0, "aria-label": "Marks" });
     new ResizeObserver(() => this.passage && this.#drawText()).observe(this.sheet);
   }
 
   open(example) {
     this.passage = new Passage(example.text);
-    this.passage.lanes = this.leastLanes = example.text.length < SHORT_TEXT ? this.lanes : 1;
+    this.passage.lanes = this.leastLanes = isLong(example.text) ? 1 : this.lanes;
     this.passage.element.onpointerdown = (event) => startDrag(this, event);
     this.cursor = new WordCursor(this.passage);
     [this.#latest, this.#selected] = [null, false];
     this.sheet.replaceChildren(this.passage.element, ...contextOf(example));
-    this.sheet.scrollTop = 0;
+    this.tools.reset();
   }
 
   get firstField() {
@@ -61,6 +63,7 @@ export class Marking {
 
   draw() {
     this.palette.draw(this.palette.active);
+    this.tools.draw();
     this.#drawText();
     const facts = [this.passage.text, this.bench.label, this.#selected && this.#latest, this.group, this.palette.names];
     redraw(this.side, [facts, this.newType], () => this.list());
@@ -75,7 +78,7 @@ export class Marking {
     } else if (key === " " && range) this.add(range);
     else if (key === "m" && this.marks.length) this.#selectNext(event.shiftKey ? -1 : 1);
     else if (["x", "Delete", "Backspace"].includes(key) && target) this.remove(target);
-    else if (key === "a" && target) this.#markRepeats(target);
+    else if (key === "a" && target) this.markRepeats(target);
     else if (key in NUDGES && target) this.replace(target, nudged(this.passage, target, ...NUDGES[key]));
     else if (key === "Ctrl+c" && document.getSelection().isCollapsed) {
       navigator.clipboard?.writeText(range ? this.passage.slice(range) : this.passage.text);
@@ -94,13 +97,14 @@ export class Marking {
     return this.withId(this.#latest);
   }
 
-  add(range) {
+  add(range, insteadOf) {
     if (this.firstField) {
       this.bench.say("Type a name to mark it with first.");
       return this.firstField.focus();
     }
     const mark = { name: this.palette.active, fragments: [range], group: this.group };
-    this.#put([...this.marks.filter((each) => !this.displaces(mark, each)), mark], mark);
+    const stays = (each) => !this.displaces(mark, each) && !(insteadOf && idOf(each) === idOf(insteadOf));
+    this.#put([...this.marks.filter(stays), mark], mark);
   }
 
   replace(mark, changed) {
@@ -109,6 +113,12 @@ export class Marking {
 
   remove(mark) {
     this.#put(this.marks.filter((each) => idOf(each) !== idOf(mark)));
+  }
+
+  markRepeats(mark) {
+    const repeats = repeatsOf(this.passage, this.marks, mark);
+    this.#put([...this.marks, ...repeats], mark);
+    this.bench.say(repeats.length ? `Marked ${repeats.length} more.` : "No other occurrence to mark.");
   }
 
   select(mark) {
@@ -166,12 +176,6 @@ export class Marking {
     this.select(mark);
     this.sheet.querySelector(".selected .tint")?.scrollIntoView({ block: "nearest" });
     this.bench.announce(`${mark.name}: ${this.textOf(mark)}`);
-  }
-
-  #markRepeats(mark) {
-    const repeats = repeatsOf(this.passage, this.marks, mark);
-    this.#put([...this.marks, ...repeats], mark);
-    this.bench.say(repeats.length ? `Marked ${repeats.length} more.` : "No other occurrence to mark.");
   }
 
   #put(marks, latest) {

@@ -19,11 +19,14 @@ export function drawPlace(element, bench) {
   const number = bench.table.open ? null : entry?.number;
   const standing = edited ? "Draft" : entry?.skipped ? "Skipped" : entry?.rivals.length ? "Disputed" : SOURCES[entry?.saved?.source];
   const arrow = (text, name, step, disabled) =>
-    button(text, "", () => bench.turn(step), { "aria-label": name, title: name, class: "arrow", disabled });
-  redraw(element, [number, standing, bench.queue.size, bench.table.open], () => [
+    button(text, "", () => bench.turn(step), { "aria-label": name, title: name, class: "arrow", "data-repeats": "", disabled });
+  const id = entry?.example.id;
+  redraw(element, [number, id, standing, bench.queue.size, bench.table.open], () => [
     !bench.table.open && arrow("‹", "Previous example", -1, number === 1),
     number && [arrow("›", "Next example", 1, number === bench.queue.size), h("b", {}, `Example ${number}`)],
+    number && h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", {}, id)),
     number && standing && h("span.badge", {}, standing),
+    number && edited && button("Discard draft", "", () => bench.revert(), { class: "plain discard" }),
     bench.table.open && h("b", {}, "All labels"),
   ]);
 }
@@ -47,12 +50,6 @@ export function drawToRead(element, { data, table }) {
   );
 }
 
-export function drawSaving(element, { outbox }) {
-  const unsaved = outbox.pending.length + outbox.refused.length;
-  element.classList.toggle("unsaved", unsaved > 0);
-  redraw(element, unsaved, () => (unsaved ? `${unsaved} unsaved` : "All saved"));
-}
-
 export function drawAlerts(element, bench) {
   const { refused, fault } = bench.outbox;
   const alert = (...parts) => h("div.notice.error", { role: "alert" }, parts);
@@ -74,11 +71,11 @@ function originOf(bench) {
   const { saved, skipped, suggestion, confidence, elsewhere } = desk.entry;
   if (elsewhere && !saved) return [data.reviews ? "This one is with someone else." : bench.closed, " It is here for its flag."];
   if (data.purpose === "audit" && skipped) return ["Skipped.", " It widens the interval, and counts as a mistake for a threshold."];
-  if (data.purpose !== "review") return desk.suggested && ["Started from the model's suggestion.", " Check it before you save."];
+  if (data.purpose !== "review") return desk.suggested && ["Started from a suggestion.", " Check it before you save."];
   if (saved) return false;
   if (suggestion === null) return ["The model gave no usable answer.", " Label this one yourself."];
   const sure = confidence === null ? "" : `, with confidence ${confidence.toFixed(2)}`;
-  return [`The model's answer${sure}.`, suggestion.length ? " Accept or correct it." : " It marked nothing."];
+  return [`The prediction${sure}.`, suggestion.length ? " Accept or correct it." : " It marked nothing."];
 }
 
 export function drawNotices(element, bench) {
@@ -102,10 +99,10 @@ export function drawNotices(element, bench) {
 export function drawActions(element, bench) {
   const { editor, desk, data } = bench;
   const { saved, skipped, has_gold: hasGold } = desk.entry;
-  const canRedo = desk.history.redo.length > 0;
-  redraw(element, [Boolean(saved), skipped, desk.entry.elsewhere, usualThread(bench), hasGold, bench.canUndo, canRedo, bench.accepting], () => [
-    button("Undo", "", () => bench.undo(), { class: "plain", disabled: !bench.canUndo }),
-    button("Redo", "", () => bench.redo(), { class: "plain", disabled: !canRedo }),
+  const [canUndo, canRedo] = [bench.undoing.possible, desk.history.redo.length > 0];
+  redraw(element, [Boolean(saved), skipped, desk.entry.elsewhere, usualThread(bench), hasGold, canUndo, canRedo, bench.accepting], () => [
+    button("Undo", "", () => bench.undoing.undo(bench.presses.repeated), { class: "plain", "data-repeats": "", disabled: !canUndo }),
+    button("Redo", "", () => bench.travel("redo"), { class: "plain", "data-repeats": "", disabled: !canRedo }),
     button("Flag", usualThread(bench) === data.me ? "F" : "", () => bench.flagging.open(data.me), { class: "plain" }),
     hasGold && button("Reveal gold", "", () => bench.reveal(), { class: "plain" }),
     h("span.spacer"),
@@ -148,13 +145,15 @@ export function drawEnding(element, bench) {
   const loose = ["Flagged", "Disputed", "Skipped"].map((only) => [only, data.counts?.[only]]).filter(([, count]) => count);
   const offer = ([only, count]) =>
     button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, "", () => bench.table.show(only));
-  redraw(element, [loading, all, loose], () =>
+  const canUndo = bench.undoing.possible;
+  redraw(element, [loading, all, loose, canUndo], () =>
     loading
       ? h("p.quiet", {}, "Fetching the next example…")
       : [
           h("b", {}, all),
           h("p.quiet", {}, "Open any of them again from All labels."),
           loose.map(offer),
+          canUndo && button("Undo", "", () => bench.undoing.undo(bench.presses.repeated)),
         ],
   );
 }

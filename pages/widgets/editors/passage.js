@@ -3,9 +3,9 @@
 // The text stays one untouched node, and marks are drawn on layers around it. So marking cannot shift
 // an offset, break a ligature or reorder right-to-left words.
 import { h } from "../elements.js";
+import { isLong } from "./dom.js";
 
-const TEXT_HEIGHT = 30;
-export const LANE_HEIGHT = 15;
+const LANE_HEIGHT = 14;
 
 // The index of the first item that passes a test which, once passed, stays passed.
 function firstPassing(items, passes) {
@@ -24,18 +24,20 @@ export class Passage {
 
   constructor(text) {
     this.text = text;
+    this.textHeight = isLong(text) ? 22 : 30;
     for (const character of text) this.#utf16.push(this.#utf16.at(-1) + character.length);
     this.words = h("div.words", {}, text);
     // With a direction of their own, the names on a layer have no say in the passage's.
     const layer = () => h("div.layer", { "aria-hidden": "true", dir: "ltr" });
     [this.underlines, this.cursor] = [layer(), layer()];
     this.element = h("div.passage.text", { dir: "auto" }, this.cursor, this.underlines, this.words);
+    this.element.classList.toggle("long", isLong(text));
   }
 
   // Room under each line for this many underlines.
   set lanes(count) {
-    this.lineHeight = TEXT_HEIGHT + count * LANE_HEIGHT;
-    this.element.style.cssText = `line-height:${this.lineHeight}px;--slack:${(count * LANE_HEIGHT) / 2}px`;
+    this.lineHeight = this.textHeight + count * LANE_HEIGHT;
+    this.element.style.cssText = `line-height:${this.lineHeight}px;--text-height:${this.textHeight}px;--slack:${(count * LANE_HEIGHT) / 2}px`;
   }
 
   get rightToLeft() {
@@ -70,13 +72,20 @@ export class Passage {
 
   // CSS that puts an element over a box's text or, given a lane, under it.
   place({ left, right, line }, lane) {
-    const top = line * this.lineHeight + (lane === undefined ? 2 : TEXT_HEIGHT - 1 + lane * LANE_HEIGHT);
+    const top = line * this.lineHeight + (lane === undefined ? 1 : this.textHeight - 1 + lane * LANE_HEIGHT);
     return `left:${left}px;width:${right - left}px;top:${top}px;`;
   }
 
   underPointer({ clientX, clientY }, fine) {
     const origin = this.element.getBoundingClientRect();
     return this.at(clientX - origin.left, Math.floor((clientY - origin.top) / this.lineHeight), fine);
+  }
+
+  // Whether a pointer is over a range's own stretch of its line, give or take `slack` pixels.
+  touches(range, { clientX, clientY }, slack) {
+    const origin = this.element.getBoundingClientRect();
+    const [x, line] = [clientX - origin.left, Math.floor((clientY - origin.top) / this.lineHeight)];
+    return this.boxes(range).some((box) => box.line === line && box.left - slack <= x && x <= box.right + slack);
   }
 
   // The unit at a point. Between two units it is a reversed range, so that `spanning` takes in neither.

@@ -1,10 +1,14 @@
 // The examples that the server has sent, as they will stand once the outbox is empty.
 
 const EFFECTS = {
-  save: ({ key, label }) => ({ saved: { key, label, source: "typed" }, rivals: [], skipped: false, has_gold: false }),
+  save: ({ key, label, names }, _, bench) => {
+    const saved = { key, label: bench.inTodaysNames(label, names), source: "typed" };
+    return { saved, rivals: [], skipped: false, has_gold: false };
+  },
+  "take back": ({ before }) => before,
   skip: () => ({ skipped: true }),
   "put back": () => ({ skipped: false }),
-  flag: ({ key, comment, thread }, { flag }, { me }) => {
+  flag: ({ key, comment, thread }, { flag }, { data: { me } }) => {
     const [asker, before] = [thread ?? me, flag?.threads ?? []];
     const begun = before.some((each) => each.asker === asker) ? before : [...before, { asker, comments: [] }];
     const changed = ({ comments }) => (comment === null ? [] : { asker, comments: [...comments, { key, author: me, text: comment }] });
@@ -16,11 +20,12 @@ const EFFECTS = {
 export const isWaiting = (entry) => !entry.saved && !entry.skipped && !entry.elsewhere;
 
 export class Queue {
-  constructor(data, pending) {
+  constructor(bench) {
+    const { data, outbox } = bench;
     const byId = new Map(data.entries.map((entry) => [entry.example.id, entry]));
-    for (const action of pending) {
+    for (const action of outbox.pending) {
       const entry = byId.get(action.id);
-      if (entry) byId.set(action.id, { ...entry, ...EFFECTS[action.kind]?.(action, entry, data) });
+      if (entry) byId.set(action.id, { ...entry, ...EFFECTS[action.kind]?.(action, entry, bench) });
     }
     this.entries = [...byId.values()];
     const count = (name, passes) =>

@@ -2,11 +2,13 @@
 import { h } from "../elements.js";
 import { button, redraw, same } from "./dom.js";
 
-const COLUMNS = { text: "Text", label: "Label", source: "Source", who: "Who", flag: "Flag" };
+const COLUMNS = { id: "ID", text: "Text", label: "Label", source: "Source", who: "Who", flag: "Flag" };
 
 export class LabelTable {
   open = false;
   query = { search: "", only: "All", page: 0 };
+  // Enter came before the server's answer to the search.
+  #openFirst = false;
 
   constructor(bench) {
     this.bench = bench;
@@ -14,7 +16,7 @@ export class LabelTable {
       type: "search",
       "aria-label": "Search the labels",
       oninput: () => this.#ask({ search: this.search.value }),
-      onkey: (key) => this.key(key),
+      onkey: (key, event) => this.key(key, event),
     });
     this.filters = h("div.filters", { role: "group", "aria-label": "Show" });
     this.rows = h("div.rows", { tabindex: 0, role: "group", "aria-label": "Labels" });
@@ -29,14 +31,17 @@ export class LabelTable {
     this.bench.showTable(true);
   }
 
-  key(key) {
+  key(key, event) {
+    this.#openFirst = false;
     const links = [...this.rows.querySelectorAll("button")];
     const at = links.findIndex((link) => link.matches(":focus"));
     if (key === "Escape") this.bench.showTable(false);
+    else if (key === "Ctrl+z" && !event.shiftKey && !(this.search.matches(":focus") && this.search.value)) this.bench.undoing.undo(event.repeat);
     else if (key === "ArrowDown") links[at + 1]?.focus();
     else if (key === "ArrowUp") (links[at - 1] ?? this.search).focus();
-    else if (key === "Enter" && same(this.bench.data.view.table, this.query)) links[0]?.click();
-    else return false;
+    else if (key !== "Enter") return false;
+    else if (same(this.bench.data.view.table, this.query)) links[0]?.click();
+    else this.#openFirst = true;
     return true;
   }
 
@@ -59,11 +64,15 @@ export class LabelTable {
       const head = ["No.", ...Object.values(COLUMNS)].map((title) => h("th", { scope: "col" }, title));
       return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, table.rows.map((row) => this.#row(row))));
     });
+    if (this.#openFirst && same(this.bench.data.view.table, this.query)) {
+      this.#openFirst = false;
+      queueMicrotask(() => this.rows.querySelector("button")?.click());
+    }
     const unlisted = `Search the first ${(counts.All - beyond).toLocaleString("en")} in the queue`;
-    this.search.placeholder = beyond ? unlisted : "Search texts, labels, people and flags";
+    this.search.placeholder = beyond ? unlisted : "Search IDs, texts, labels, people and flags";
     const { start, total, page, rows = [] } = table ?? {};
     const turn = (text, name, step, disabled) =>
-      button(text, "", () => this.#ask({ page: page + step }), { "aria-label": name, class: "arrow", disabled });
+      button(text, "", () => this.#ask({ page: page + step }), { "aria-label": name, class: "arrow", "data-repeats": "", disabled });
     redraw(this.pager, [start, total], () => rows.length < total && [
       `${start + 1}–${start + rows.length} of ${total.toLocaleString("en")}`,
       turn("‹", "Previous page", -1, !start),
@@ -82,6 +91,7 @@ export class LabelTable {
 
   #ask(changes) {
     this.query = { ...this.query, page: 0, ...changes };
+    this.#openFirst = false;
     this.bench.draw();
   }
 }

@@ -1,27 +1,30 @@
 // The frame around an editor: moving through a batch, and saving, skipping and flagging through the outbox.
 //
 // An editor has `main` (and perhaps `side`) elements, `open(example)`, `draw()`, `key(name, event)`, a `legend`,
-// a `problem` that stops a save, and perhaps a `firstField` to focus and `none`, its name for an empty answer.
-// It reads `bench.label`, and edits it with `bench.change`.
-import { mounting } from "../mounting.js";
+// its scrolling `sheet`, `renamed(label, renames)`, a `problem` that stops a save, and perhaps a `firstField` to
+// focus and `none`, its name for an empty answer. It reads `bench.label`, and edits it with `bench.change`.
+import { measureTop, mounting } from "../mounting.js";
 import { Outbox, Shelf } from "../outbox.js";
+import { Presses } from "../presses.js";
 import { Desk } from "./desk.js";
 import { h } from "../elements.js";
 import { button, same } from "./dom.js";
+import { drawDrafts, drawSaving } from "./drafts.js";
 import { AUTOMATIC, Flagging } from "./flags.js";
-import { listenForKeys } from "./keys.js";
-import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawSaving, drawToRead, legendOf } from "./panels.js";
+import { isHeld, listenForKeys } from "./keys.js";
+import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawToRead, legendOf } from "./panels.js";
 import { isWaiting, Queue } from "./queue.js";
 import { LabelTable } from "./table.js";
+import { Undoing } from "./undoing.js";
 import { Viewpoint } from "./viewpoint.js";
 
 class Workbench {
-  flagging = new Flagging(this);
+  // The examples that were asked for, and that the server does not have in this person's queue.
+  gone = new Set();
   #closing = new AbortController();
-  // The last save or skip, which Undo goes back to when the open example has nothing to undo.
-  #left;
   #fromTable = false;
-  #recovering;
+  // What to do once the example that was last gone to is on the desk.
+  #onArrival;
   // While set, the outbox draws nothing, since the next example is about to be drawn.
   #leaving = false;
 
@@ -30,12 +33,17 @@ class Workbench {
     this.shelf = new Shelf(this.data.scope);
     this.at = this.shelf.get("at");
     this.outbox = new Outbox(component, () => this.#leaving || this.draw());
-    this.desk = new Desk(this.data.scope);
+    this.desk = new Desk(this);
+    this.flagging = new Flagging(this);
+    this.undoing = new Undoing(this);
     this.editor = new Editor(this);
     this.table = new LabelTable(this);
     this.viewpoint = new Viewpoint(this);
     this.#build();
-    listenForKeys(this, this.#closing.signal);
+    const { signal } = this.#closing;
+    this.presses = new Presses(this.element, signal);
+    listenForKeys(this, signal);
+    if (!this.data.only) measureTop(this.element, component, signal);
   }
 
   #build() {
@@ -45,6 +53,7 @@ class Workbench {
       toRead: h("div"),
       saving: h("div.saving"),
       alerts: h("div.alerts"),
+      drafts: h("div.alerts"),
       notices: h("div.notices"),
       hint: h("div.hint", { role: "status" }),
       spoken: h("div.spoken", { "aria-live": "polite" }),
@@ -55,13 +64,14 @@ class Workbench {
     });
     const card = h("div.card", {}, parts.notices, this.editor.main, parts.hint, parts.actions);
     const legend = h("div.legend.quiet", {}, legendOf(this));
-    parts.stage = h("div.stage", {}, card, h("div.aside", {}, this.editor.side, parts.guide), legend);
+    parts.stage = h("div.stage", {}, card, h("div.aside", {}, this.editor.side, parts.guide, legend));
     const bar = h("div.bar", {}, parts.place, parts.toRead, parts.progress, parts.saving, parts.toggle);
-    const body = [bar, parts.alerts, parts.stage, parts.ending, this.table.element, parts.spoken];
+    const body = [bar, parts.alerts, parts.drafts, parts.stage, parts.ending, this.table.element, parts.spoken];
     this.element = h(this.data.only ? "div.bench.single" : "div.bench", { tabindex: -1 }, body);
   }
 
   receive(component) {
+    if (component.data.renames.length !== this.names) this.desk.close();
     ({ data: this.data } = this.component = component);
     this.outbox.receive(component);
     this.draw();
@@ -74,7 +84,7 @@ class Workbench {
 
   draw() {
     const { parts, desk, table } = this;
-    this.queue = new Queue(this.data, this.outbox.pending);
+    this.queue = new Queue(this);
     const opened = this.#settle();
     parts.stage.hidden = table.open || !desk.entry;
     parts.ending.hidden = table.open || Boolean(desk.entry);
@@ -85,6 +95,7 @@ class Workbench {
     drawToRead(parts.toRead, this);
     drawSaving(parts.saving, this);
     drawAlerts(parts.alerts, this);
+    drawDrafts(parts.drafts, this);
     if (table.open) table.draw();
     else if (!desk.entry) drawEnding(parts.ending, this);
     else {
@@ -92,7 +103,7 @@ class Workbench {
       drawActions(parts.actions, this);
       drawGuide(parts.guide, this);
       this.editor.draw();
-      if (opened) this.focus();
+      if (opened) this.#showFromTheTop();
     }
     this.viewpoint.sync();
   }
@@ -100,7 +111,10 @@ class Workbench {
   // Puts the example that `at` names on the desk. Returns whether it is a new one.
   #settle() {
     const { desk, queue, data } = this;
-    if (!data.only && data.view.at === this.at && !queue.withId(this.at)) this.at = null;
+    if (!data.only && data.view.at === this.at && !queue.withId(this.at)) {
+      this.gone.add(this.at);
+      this.at = this.#onArrival = null;
+    }
     this.at = data.only ?? this.at ?? queue.nextWaiting()?.example.id ?? null;
     const entry = queue.withId(this.at);
     const opened = entry && desk.id !== this.at;
@@ -111,14 +125,20 @@ class Workbench {
       this.say("");
     } else if (entry) desk.refresh(entry);
     else if (desk.id !== this.at) desk.entry = null;
-    if (entry && this.#recovering?.id === this.at) {
-      const refused = this.#recovering;
-      this.#recovering = null;
-      desk.recover(refused);
-      this.outbox.dismiss(refused.key);
-      this.say("This is your version. Save it to replace the other, or undo to see the other.");
+    if (entry) {
+      this.gone.delete(this.at);
+      const arrived = this.#onArrival;
+      this.#onArrival = null;
+      arrived?.();
     }
     return opened;
+  }
+
+  #showFromTheTop() {
+    for (const part of [this.editor.sheet, this.editor.side]) part?.scrollTo(0, 0);
+    // Only a very small window has to scroll the page itself.
+    if (this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
+    this.focus();
   }
 
   focus() {
@@ -126,13 +146,14 @@ class Workbench {
   }
 
   key(key, event) {
+    if (isHeld(key, event)) return true;
     if (key === "l" && !this.data.only) this.showTable(!this.table.open);
-    else if (this.table.open) return this.table.key(key);
+    else if (this.table.open) return this.table.key(key, event);
     else if (key === "," || key === "PageUp") this.turn(-1);
     else if (key === "." || key === "PageDown") this.turn(1);
-    else if (key === "Ctrl+z" && !event.shiftKey) this.undo();
+    else if (key === "Ctrl+z" && !event.shiftKey) this.undoing.undo(event.repeat);
     else if (!this.desk.entry) return false;
-    else if (key === "Ctrl+z" || key === "Ctrl+y") this.redo();
+    else if (key === "Ctrl+z" || key === "Ctrl+y") this.travel("redo");
     else if (key === "Enter") this.save();
     else if (key === "n" && this.editor.none) this.saveAs([]);
     else if (key === "s" && !this.desk.entry.saved && !this.desk.entry.elsewhere) this.skip();
@@ -152,9 +173,38 @@ class Workbench {
     return [...known, ...added.filter(({ name }) => !known.some((term) => term.name === name)).map(({ name }) => ({ name }))];
   }
 
+  // How many renamings this page knows of. Whatever is kept or sent carries it, so that it can follow later ones.
+  get names() {
+    return this.data.renames.length;
+  }
+
+  inTodaysNames(label, names = this.names) {
+    return label && this.data.renames.slice(names).reduce((each, renames) => this.editor.renamed(each, renames), label);
+  }
+
   change(label, options) {
     this.desk.change(label, options);
+    this.#edited();
+  }
+
+  travel(from) {
+    this.desk.travel(from);
+    this.#edited();
+  }
+
+  revert() {
+    this.desk.revert();
+    this.#edited();
+  }
+
+  #edited() {
+    this.undoing.justStepped = false;
     this.say("");
+    this.draw();
+  }
+
+  forget(id) {
+    for (const part of [this.desk, this.flagging]) part.forget(id);
     this.draw();
   }
 
@@ -166,28 +216,10 @@ class Workbench {
     this.parts.spoken.textContent = words;
   }
 
-  get canUndo() {
-    return this.desk.history.undo.length > 0 || Boolean(this.#left && this.#left.id !== this.at);
-  }
-
-  undo() {
-    const left = this.#left;
-    if (this.desk.entry && this.desk.travel("undo")) return this.draw();
-    if (!left) return;
-    this.#left = null;
-    if (left.kind === "skip") this.outbox.add({ kind: "put back", id: left.id, number: left.number });
-    this.#goTo(left.id);
-  }
-
-  redo() {
-    this.desk.travel("redo");
-    this.draw();
-  }
-
   save() {
-    const problem = !this.#unchanged && !this.accepting && this.editor.problem;
+    const problem = !this.#isSaved(this.label) && !this.accepting && this.editor.problem;
     if (problem) this.say(problem);
-    else this.#handIn();
+    else this.saveAs(this.label);
   }
 
   // In a review, saving the model's answer as it stands accepts it, even if it marks nothing.
@@ -200,25 +232,18 @@ class Workbench {
     return this.desk.entry.elsewhere && !this.data.reviews && "A reviewer has settled this one, or it has gone to someone else.";
   }
 
-  saveAs(label) {
-    if (this.closed) return this.say(this.closed);
-    this.desk.change(label);
-    this.#handIn();
-  }
-
-  get #unchanged() {
-    const { saved } = this.desk.entry;
-    return Boolean(saved) && same(saved.label, this.label);
-  }
-
   // Passing over a label stores nothing, or gold and other people's work would become this person's typing.
-  #handIn() {
+  saveAs(label) {
     if (this.closed) return this.say(this.closed);
     // This was the other look that it asked for.
     this.flagging.clear(AUTOMATIC);
-    const passing = this.#unchanged && !this.desk.entry.rivals.length && !this.data.only;
-    const action = this.desk.handIn();
-    this.#leave(passing ? null : action);
+    const passing = this.#isSaved(label) && !this.desk.entry.rivals.length && !this.data.only;
+    this.#leave(passing ? null : this.desk.saving(label));
+  }
+
+  #isSaved(label) {
+    const { saved } = this.desk.entry;
+    return Boolean(saved) && same(saved.label, label);
   }
 
   skip() {
@@ -227,18 +252,21 @@ class Workbench {
   }
 
   reveal() {
-    this.desk.discard();
-    this.send({ kind: "reveal" });
+    this.#handIn({ kind: "reveal" });
+    this.draw();
   }
 
   recover(refused) {
-    this.#recovering = refused;
-    this.#goTo(refused.id);
+    this.goTo(refused.id, () => {
+      this.desk.resume(refused);
+      this.outbox.dismiss(refused.key);
+      this.say("This is your version. Save it to replace the other, or undo to see the other.");
+    });
   }
 
   turn(step) {
     const entry = this.queue.numbered((this.desk.entry?.number ?? this.queue.size + 1) + step);
-    if (entry) this.#goTo(entry.example.id);
+    if (entry) this.goTo(entry.example.id);
   }
 
   showTable(open) {
@@ -249,36 +277,48 @@ class Workbench {
   }
 
   openRow(id) {
-    this.#goTo(id);
+    this.goTo(id);
     this.#fromTable = true;
-    this.focus();
   }
 
   send(action) {
-    return this.outbox.add({ id: this.at, number: this.desk.entry.number, ...action });
+    return this.outbox.add({ id: this.at, number: this.desk.entry.number, names: this.names, ...action });
+  }
+
+  // Ends the work on the open example with an action, or with none, as a step that can be undone.
+  #handIn(action) {
+    const { desk } = this;
+    this.#leaving = true;
+    this.undoing.record(action ? this.send(action) : { id: this.at }, desk.label);
+    this.#leaving = false;
+    desk.release();
+    this.queue = new Queue(this);
+    desk.refresh(this.queue.withId(this.at));
   }
 
   // A correction made from the table returns there. Otherwise the next unlabelled example follows.
   #leave(action) {
-    const { desk } = this;
-    const { entry } = desk;
+    const { entry } = this.desk;
     const [backToTable, reviewing] = [this.#fromTable && !isWaiting(entry), !this.queue.waiting];
-    this.#leaving = true;
-    this.#left = action ? this.send(action) : { id: this.at };
-    this.#leaving = false;
+    this.#handIn(action);
     if (this.data.only) return this.draw();
-    this.queue = new Queue(this.data, this.outbox.pending);
-    desk.refresh(this.queue.withId(this.at));
     if (backToTable) return this.showTable(true);
     const next = reviewing ? this.queue.numbered(entry.number + 1) : this.queue.nextWaiting(entry.number);
-    this.#goTo(next?.example.id ?? null);
+    this.#show(next?.example.id ?? null);
   }
 
-  #goTo(id) {
-    this.at = id;
+  goTo(id, onArrival) {
+    this.undoing.justStepped = false;
+    this.#show(id, onArrival);
+  }
+
+  #show(id, onArrival) {
+    [this.at, this.#onArrival] = [id, onArrival];
     this.shelf.put("at", id);
+    const wasTable = this.table.open;
     this.table.open = this.#fromTable = false;
     this.draw();
+    if (wasTable) this.focus();
   }
 }
 

@@ -1,7 +1,7 @@
 // The card of the note at hand: its mistake, its wording, what can be done with it, and its history.
 
 import { h } from "../elements.js";
-import { button, capital, counted, refill } from "./dom.js";
+import { button, capital, counted, focusEnd, refill } from "./dom.js";
 import { picture, scrollToMistake } from "./focus.js";
 import { awaitsVerdict } from "./replay.js";
 
@@ -52,9 +52,7 @@ export class Card {
   }
 
   focusForm() {
-    const field = this.node.querySelector("textarea");
-    field?.focus();
-    field?.setSelectionRange(field.value.length, field.value.length);
+    focusEnd(this.node.querySelector("textarea"));
   }
 }
 

@@ -8,6 +8,8 @@ const NO_FILTER = { state: "", kind: "", origin: "", search: "" };
 
 export class Desk {
   said = "";
+  // The draft that was just cancelled, which Undo brings back.
+  cancelled = null;
 
   constructor(component, draw) {
     this.draw = draw;
@@ -49,6 +51,11 @@ export class Desk {
       (!origin || note.origin === origin) &&
       (!search || [note.text, note.what, note.example, this.data.scenes[note.scene].text].some(matches))
     );
+  }
+
+  // The drafts that hold something of the reviewer's.
+  get written() {
+    return [...this.open.values()].filter(({ text, mode, base }) => text.trim() && (mode !== "edit" || text !== base));
   }
 
   get filtered() {
@@ -94,6 +101,7 @@ export class Desk {
   }
 
   undo() {
+    if (this.cancelled) return this.resume(this.cancelled);
     const steps = this.undoable;
     if (!steps.length) return;
     const reviews = steps.map(({ note, event }) => ({ ...this.#about(note, "undo", event.key), bulk: event.bulk }));
@@ -114,17 +122,25 @@ export class Desk {
   begin(mode, text = mode === "edit" ? this.note.text : "") {
     if (mode === "rewrite" && (!this.note.canRewrite || this.working(this.note))) return;
     if (mode === "own" && this.note.disputed) return;
-    this.open.set(this.at, { note: this.at, mode, text, base: this.note.text });
-    this.type(text);
-    this.wantsFocus = true;
-    this.refresh();
+    this.resume({ note: this.at, mode, text, base: this.note.text });
   }
 
-  type(text) {
-    this.drafts.put(this.at, Object.assign(this.open.get(this.at), { text }));
+  resume(draft) {
+    [this.cancelled, this.said] = [null, ""];
+    this.open.set(draft.note, draft);
+    this.drafts.put(draft.note, draft);
+    this.wantsFocus = true;
+    this.go(draft.note);
+  }
+
+  type(text, id = this.at) {
+    this.drafts.put(id, Object.assign(this.open.get(id), { text }));
+    this.draw();
   }
 
   discard(id = this.at) {
+    this.cancelled = this.written.find(({ note }) => note === id);
+    if (this.cancelled) this.said = "Draft discarded. Undo brings it back.";
     this.#forget(id);
     this.refresh();
   }
@@ -135,7 +151,7 @@ export class Desk {
     if (!text && draft.mode !== "rewrite") return;
     this.#forget(note.id);
     if (draft.mode === "edit") return text === note.text ? this.verdict("accept") : this.verdict("edit", text);
-    this.said = draft.mode === "own" ? "Your note is added." : "";
+    [this.cancelled, this.said] = [null, draft.mode === "own" ? "Your note is added." : ""];
     const { example, label, revision } = note;
     this.outbox.add({ kind: draft.mode, note: note.id, text, example, label, revision: revision?.key ?? "" });
   }
@@ -150,7 +166,7 @@ export class Desk {
   }
 
   #review(said, reviews) {
-    this.said = said;
+    [this.cancelled, this.said] = [null, said];
     this.outbox.add({ kind: "review", reviews });
   }
 }

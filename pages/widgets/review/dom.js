@@ -14,6 +14,11 @@ export function refill(node, shown, build) {
   return true;
 }
 
+export function focusEnd(field) {
+  field?.focus();
+  field?.setSelectionRange(field.value.length, field.value.length);
+}
+
 export const button = (label, onclick, { key, style, ...attributes } = {}) =>
   h(
     style ? `button.${style}` : "button",

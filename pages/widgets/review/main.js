@@ -3,11 +3,14 @@
 import { Card } from "./card.js";
 import { Desk } from "./desk.js";
 import { h } from "../elements.js";
-import { mounting } from "../mounting.js";
-import { button, refill, refusal } from "./dom.js";
+import { measureTop, mounting } from "../mounting.js";
+import { Presses, isComposing } from "../presses.js";
+import { button, counted, focusEnd, refill, refusal } from "./dom.js";
 import { Filters, List } from "./list.js";
 
 class ReviewView {
+  #closing = new AbortController();
+
   constructor(component) {
     const desk = (this.desk = new Desk(component, () => this.draw()));
     [this.filters, this.list, this.card] = [new Filters(desk), new List(desk), new Card(desk)];
@@ -17,7 +20,7 @@ class ReviewView {
     this.undo = button("Undo", () => desk.undo(), { key: "U", style: "quiet" });
     this.element = h(
       "div.review",
-      {},
+      { tabindex: -1 },
       h("style", {}, component.data.markupStyles),
       this.notices,
       this.filters.node,
@@ -25,15 +28,17 @@ class ReviewView {
       h(
         "div.bar",
         {},
-        button("Previous", () => desk.move(-1), { key: "K", style: "quiet" }),
-        button("Next", () => desk.move(1), { key: "J", style: "quiet" }),
+        button("Previous", () => desk.move(-1), { key: "K", style: "quiet", "data-repeats": "" }),
+        button("Next", () => desk.move(1), { key: "J", style: "quiet", "data-repeats": "" }),
         this.undo,
         this.status,
       ),
     );
-    document.addEventListener("keydown", this.onKey, true);
+    const { signal } = this.#closing;
+    new Presses(this.element, signal);
+    document.addEventListener("keydown", this.onKey, { capture: true, signal });
     desk.wantsFocus = true;
-    this.fillTheWindow(component.parentElement.host.closest('[data-testid="stMainBlockContainer"]'));
+    measureTop(this.element, component, signal);
   }
 
   receive(component) {
@@ -41,47 +46,64 @@ class ReviewView {
   }
 
   close() {
-    document.removeEventListener("keydown", this.onKey, true);
-    this.resizing.disconnect();
+    this.#closing.abort();
     this.desk.outbox.close();
-  }
-
-  // What lies above comes and goes, and the buttons at the foot should stay in sight.
-  fillTheWindow(page) {
-    const top = (node) => node.getBoundingClientRect().top;
-    const fit = () => this.element.style.setProperty("--top", `${top(this.element) - top(page)}px`);
-    this.resizing = new ResizeObserver(() => requestAnimationFrame(fit));
-    this.resizing.observe(page);
   }
 
   draw() {
     const { desk } = this;
+    const wasTyping = this.element.getRootNode().activeElement?.matches(".card textarea");
     for (const part of [this.filters, this.list, this.card]) part.draw();
     this.nothing.hidden = Boolean(desk.note);
-    this.undo.disabled = !desk.undoable.length;
-    const unsaved = desk.outbox.pending.length;
-    this.status.textContent = `${desk.said} ${unsaved ? `Saving ${unsaved}…` : "All saved"}`.trim();
-    this.drawNotices();
+    this.undo.disabled = !desk.undoable.length && !desk.cancelled;
+    this.status.textContent = `${desk.said} ${this.saving}`.trim();
+    this.drawNotices(wasTyping);
   }
 
-  // Whatever could not be saved is shown with the reviewer's own words, until they dismiss it.
-  drawNotices() {
+  get saving() {
+    const { outbox, written } = this.desk;
+    const { pending, refused } = outbox;
+    const parts = [
+      pending.length && `Saving ${pending.length}…`,
+      refused.length && `${refused.length} not saved`,
+      written.length && counted(written.length, "draft"),
+    ];
+    return parts.filter(Boolean).join(", ") || "All saved";
+  }
+
+  // Whatever is not saved is shown with the reviewer's own words, until they save or dismiss it.
+  drawNotices(wasTyping) {
     const { desk } = this;
     const { refused, fault } = desk.outbox;
-    const orphans = [...desk.open.values()].filter((draft) => !desk.notes.some(({ id }) => id === draft.note));
-    refill(this.notices, [refused.map(({ key }) => key), fault, orphans], () => [
+    const others = desk.written.filter(({ note }) => note !== desk.at);
+    const orphans = others.filter((draft) => !desk.notes.some(({ id }) => id === draft.note));
+    const waiting = others.filter((draft) => !orphans.includes(draft)).map(({ note }) => note);
+    const rebuilt = refill(this.notices, [refused.map(({ key }) => key), fault, orphans.map(({ note }) => note), waiting], () => [
       fault && refusal(`${fault} Your work waits in this browser.`),
       ...refused.map(({ key, refusal: why, text, reviews }) =>
         refusal(why, text ?? reviews?.find(({ action }) => action === "edit")?.value, () => desk.outbox.dismiss(key)),
       ),
-      ...orphans.map(({ note, text }) =>
-        refusal(`Note ${note} was replaced while you were typing. You had written:`, text, () => desk.discard(note)),
-      ),
+      ...orphans.map((draft) => this.orphan(draft)),
+      waiting.length > 0 &&
+        h(
+          "div.notice.warning.bar",
+          { role: "group", "aria-label": "Drafts" },
+          "Typed, but not saved:",
+          waiting.map((id) => button(`Note ${id}`, () => desk.resume(desk.open.get(id)))),
+        ),
     ]);
+    // The typing goes on in the notice. With no field to take them, its letters would be verdicts on other notes.
+    if (rebuilt && wasTyping && orphans.length && !desk.draft) focusEnd([...this.notices.querySelectorAll("textarea")].at(-1));
+  }
+
+  orphan({ note, text }) {
+    const oninput = (event) => this.desk.type(event.target.value, note);
+    const field = h("textarea.orphan", { "aria-label": `Your words on note ${note}`, "data-name": `orphan ${note}`, dir: "auto", oninput }, text);
+    return refusal([`Note ${note} was replaced while you were typing. You had written:`, field], "", () => this.desk.discard(note));
   }
 
   onKey = (event) => {
-    if (!event.key || event.isComposing || document.querySelector('[role="dialog"]')) return;
+    if (!event.key || isComposing(event) || document.querySelector('[role="dialog"]')) return;
     const [target] = event.composedPath();
     const inside = this.element.contains(target);
     const typing = target.matches?.("input, textarea, select, [contenteditable]");
@@ -94,10 +116,11 @@ class ReviewView {
     command();
   };
 
-  whileTyping({ key, repeat }, target) {
-    if (repeat || (key !== "Enter" && key !== "Escape") || target.matches("select")) return null;
+  whileTyping({ key, shiftKey, altKey }, target) {
+    if ((key !== "Enter" && key !== "Escape") || target.matches("select, .orphan")) return null;
     if (target.matches("input")) return () => target.blur();
-    return () => (key === "Enter" ? this.desk.submit() : this.desk.discard());
+    if (key === "Escape") return () => this.desk.discard();
+    return shiftKey || altKey ? null : () => this.desk.submit();
   }
 
   command(event, inside) {
@@ -105,7 +128,9 @@ class ReviewView {
     // On a keyboard with no Latin letters, a letter goes by its place.
     const key = (/^[^\0-\x7f]$/.test(event.key) ? event.code.replace("Key", "") : event.key).toLowerCase();
     if (event.altKey) return null;
-    if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? () => desk.undo() : null;
+    if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? () => event.repeat || desk.undo() : null;
+    // A capital is the start of a sentence, typed in the belief that a field still has the focus.
+    if (event.shiftKey && /^[a-z]$/.test(key)) return () => {};
     const scrolls = event.composedPath()[0].matches?.(".v-text") || !(inside || event.target === document.body);
     const moves = { j: 1, k: -1, ...(scrolls ? {} : { arrowdown: 1, arrowup: -1 }) };
     if (key in moves) return () => desk.move(moves[key]);

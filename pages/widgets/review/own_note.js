@@ -3,11 +3,14 @@
 import { h } from "../elements.js";
 import { mounting } from "../mounting.js";
 import { Outbox, Shelf } from "../outbox.js";
+import { Presses, isComposing } from "../presses.js";
 import { button, refill, refusal } from "./dom.js";
 
 const LATE = "Your note waits in this browser. If this lasts, reload the page and open this dialog again.";
 
 class OwnNote {
+  #closing = new AbortController();
+
   constructor(component) {
     this.shelf = new Shelf(component.data.scope);
     this.outbox = new Outbox(component, () => this.draw());
@@ -28,6 +31,7 @@ class OwnNote {
     this.status = h("span.muted.status", { role: "status" });
     this.notices = h("div.notices");
     this.element = h("div.review.alone", {}, this.box, this.notices, h("div.bar", {}, this.add, this.status));
+    new Presses(this.element, this.#closing.signal);
     this.awaited = draft?.example;
     if (draft) component.setStateValue("view", { example: draft.example });
   }
@@ -41,6 +45,7 @@ class OwnNote {
   }
 
   close() {
+    this.#closing.abort();
     this.outbox.close();
   }
 
@@ -55,7 +60,7 @@ class OwnNote {
     if (event.key === "Escape" || event.key === "Tab") return;
     // Streamlit has keys of its own, and cannot tell that a field in a shadow root is being typed in.
     event.stopPropagation();
-    if (event.key !== "Enter" || event.isComposing) return;
+    if (event.key !== "Enter" || event.shiftKey || event.altKey || isComposing(event)) return;
     event.preventDefault();
     this.add.click();
   }

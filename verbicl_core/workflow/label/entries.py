@@ -88,12 +88,13 @@ class Queue:
         return sorted({entry.number: entry for entry in near}.values(), key=lambda entry: entry.number)
 
     def table(self, search: str = "", only: str = "All", page: int = 0) -> dict[str, object]:
-        """One page of the rows that pass a filter and hold every word of the search."""
+        """One page of the rows that pass a filter and hold every word of the search. An exact id comes first."""
         words = search.casefold().split()
         found = [entry for entry in self.entries if FILTERS[only](entry)]
         if words:
             lines = (" ".join(self._cells(entry).values()).casefold() for entry in found)
             found = [e for e, line in zip(found, lines, strict=True) if all(word in line for word in words)]
+            found.sort(key=lambda entry: entry.example.id.casefold().split() != words)
         start = max(0, min(page, (len(found) - 1) // TABLE_PAGE)) * TABLE_PAGE
         rows = [
             {name: _shortened(cell) for name, cell in self._cells(entry).items()}
