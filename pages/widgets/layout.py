@@ -1,5 +1,6 @@
 """The parts that every page is made of."""
 
+from collections.abc import Callable
 from html import escape
 from math import ceil
 from typing import Any, Literal, NoReturn
@@ -68,3 +69,12 @@ def emptiable(key: str, start: float | None) -> dict[str, Any]:
     """Arguments for a number field that outlives its page. One that is given a `value` cannot be emptied."""
     st.session_state.setdefault(key, start)
     return {"key": key, "value": None, "persist_state": "session"}
+
+
+def callback(step: Callable[..., object], *arguments: object) -> Callable[[], None]:
+    """A widget's callback that takes this step. The shell shows any refusal."""
+
+    def take() -> None:
+        step(*arguments)
+
+    return take

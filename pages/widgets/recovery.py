@@ -53,7 +53,7 @@ def missing_project(file_name: str) -> None:
             )
         with st.container(horizontal=True, horizontal_alignment="center"):
             if kept:
-                st.button("Restore it", type="primary", on_click=home.restore, args=(kept,))
+                st.button("Restore it", type="primary", on_click=layout.callback(home.restore, kept))
             if st.button("Go to Projects", type="secondary" if kept else "primary"):
                 st.switch_page("pages/more/projects.py")
         st.space("small")

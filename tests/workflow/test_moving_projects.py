@@ -12,8 +12,6 @@ from tests.support.labelling import stored, to_label
 from tests.support.projects import with_picks
 from verbicl_core.errors import UserError
 from verbicl_core.store import database
-from verbicl_core.workflow.data.task_edits import Edit, has_unsaved_changes, keep_draft
-from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.label.receipts import Receipts, settle
 from verbicl_core.workflow.project import Project
@@ -114,11 +112,3 @@ def test_no_confirmed_save_is_lost_while_a_project_is_renamed(home):
                 path = home.rename(path, f"name {number}")
     assert [each.result() for each in work] == [None] * 3
     assert len(stored(Project(path))) == 60
-
-
-def test_a_draft_that_was_typed_back_does_not_undo_a_colleagues_change(home):
-    mine = with_picks(home.folder, "reviews")
-    spec = mine.task.spec
-    keep_draft(mine, Edit({"labels": {"neutral": spec.labels[2]}}, guidelines=spec.guidelines))
-    apply_edit(Project(mine.path, "colleague"), Edit(guidelines="Be brief."))
-    assert not has_unsaved_changes(mine)

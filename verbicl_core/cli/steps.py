@@ -53,7 +53,7 @@ def select(
 @click.option(
     "--count", type=POSITIVE, default=rounds.USUAL_ROUND, show_default=True, help="The total for the run."
 )
-@click.option("--run", "run_id", type=POSITIVE, help="Default: the pool run that finished last.")
+@click.option("--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest pool runs.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)
 def next_round(project: Project, count: int, run_id: int | None, seed: int, as_json: bool) -> None:
     """Pick more texts to label, from those that a pool run was least sure of."""

@@ -100,14 +100,6 @@ def typed_by(rows: Sequence[LabelRow], author: str) -> list[LabelRow]:
     return [row for row in rows if (row.author, row.source) == (author, "typed")]
 
 
-def resolve(rows: Sequence[LabelRow]) -> LabelRow | None:
-    """An example's current label: the adjudicated one, else the unanimous one. None means disputed."""
-    adjudicated = [row for row in rows if row.source == "adjudicated"]
-    if adjudicated:
-        return adjudicated[-1]
-    return rows[-1] if all(row.label == rows[-1].label for row in rows) else None
-
-
 def resolved(
     db: Database, batch: Batch, standing: Mapping[str, Sequence[LabelRow]]
 ) -> dict[str, LabelRow | None]:

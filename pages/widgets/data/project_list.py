@@ -97,7 +97,7 @@ def just_deleted(home: Home) -> None:
     if name := kept and home.deleted().get(kept):
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.success(f'"{name}" was deleted.')
-            st.button("Undo", on_click=home.restore, args=(kept,))
+            st.button("Undo", on_click=layout.callback(home.restore, kept))
 
 
 def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
@@ -108,7 +108,9 @@ def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
             saved = datetime.fromtimestamp(kept.stat().st_mtime, UTC)
             card(name, f"Last changed {saved:%Y-%m-%d %H:%M} UTC")
             st.button(
-                "Restore", key=f"restore_{kept.name.encode().hex()}", on_click=home.restore, args=(kept,)
+                "Restore",
+                key=f"restore_{kept.name.encode().hex()}",
+                on_click=layout.callback(home.restore, kept),
             )
     safe.caption(f"To be rid of one for good, delete its file in {home.folder / DELETED}.")
 

@@ -1,6 +1,10 @@
 """Editing the label names, their definitions and the guidelines. A draft is kept in the project until it is saved."""
 
-from dataclasses import replace
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from threading import Lock
 
 import streamlit as st
 
@@ -10,7 +14,15 @@ from pages.widgets.session import head_for
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
-from verbicl_core.workflow.data.task_edits import Edit, draft_of, keep_draft, lacks_names, only_rewords, plan
+from verbicl_core.workflow.data.task_edits import (
+    Edit,
+    draft_of,
+    keep_draft,
+    lacks_names,
+    only_rewords,
+    overwritten,
+    plan,
+)
 from verbicl_core.workflow.data.task_edits import has_unsaved_changes as has_unsaved_changes
 from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.project import Project
@@ -18,10 +30,30 @@ from verbicl_core.workflow.project import Project
 _ROWS_WITHOUT_SCROLLING = 7
 
 
+@dataclass
+class _Fields:
+    """The draft that this tab's fields show. They are made anew with each `version`.
+
+    A keystroke can start a run while the last one is still keeping its draft, so both hold the lock.
+    """
+
+    draft: Edit | None = None
+    version: int = 0
+    lock: Lock = dataclasses.field(default_factory=Lock)
+
+
+def _fields() -> _Fields:
+    fields: _Fields = st.session_state.setdefault("task_fields", _Fields())
+    return fields
+
+
 def task_editor(project: Project) -> None:
-    task, draft = project.task, draft_of(project)
-    # The fields are made anew whenever rows come or go, or the project's own wording changes.
-    key = f"{st.session_state.get('task_fields', 0)}_{digest(to_json(task.spec))}"
+    task, fields = project.task, _fields()
+    with fields.lock:
+        # Rows have come or gone, or another tab has changed the draft.
+        if (draft := draft_of(project)) != fields.draft:
+            fields.draft, fields.version = draft, fields.version + 1
+    key = f"{fields.version}_{digest(to_json(task.spec))}"
     _save_bar(project, task, draft)
     names, guidelines = st.columns([3, 2], gap="large")
     with names:
@@ -37,9 +69,7 @@ def task_editor(project: Project) -> None:
             key=field,
             placeholder="What to mark, what to leave, and how to settle the hard cases.",
             label_visibility="collapsed",
-            on_change=lambda: keep_draft(
-                project, replace(draft_of(project), guidelines=st.session_state[field])
-            ),
+            on_change=lambda: _typed(project, task, partial(replace, guidelines=st.session_state[field])),
         )
 
 
@@ -64,11 +94,13 @@ def _save_wording(project: Project) -> None:
 
 
 def saved_whole(project: Project) -> bool:
-    """Saves the draft, unless it has a mistake or a merge, which needs its own button."""
-    _save(project, set())
+    """Saves the draft, unless it has a mistake, or a merge or a clash, which needs its own button."""
+    _save(project, set(), {})
     if has_unsaved_changes(project):
         st.session_state.pop("data_view")
-        st.session_state.setdefault("outcome", ("error", "A merge needs confirming. Press Save changes."))
+        st.session_state.setdefault(
+            "outcome", ("error", "These changes need confirming. Read them, then save.")
+        )
         return False
     st.session_state.pop("outcome")
     return True
@@ -76,7 +108,7 @@ def saved_whole(project: Project) -> bool:
 
 def _save_bar(project: Project, task: Task, draft: Edit) -> None:
     """Always drawn, so that the fields do not move under the pointer when one of them is left."""
-    unsaved, merged = has_unsaved_changes(project), set()
+    unsaved, merged, theirs = has_unsaved_changes(project), set(), overwritten(project)
     with st.container(horizontal=True, vertical_alignment="center", key="save_bar"):
         with safe.showing_mistakes():
             planned = plan(task.spec, draft)
@@ -94,19 +126,21 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
             st.button("Undo discard", on_click=_start_again, args=(project, discarded))
         st.button("Discard", disabled=not unsaved, on_click=_discard, args=(project,))
         st.button(
-            "Save changes",
+            "Save over theirs" if theirs else "Save changes",
             key="save_task",
             type="primary" if unsaved else "secondary",
             on_click=_save,
-            args=(project, merged),
+            args=(project, merged, theirs),
         )
+    for part, text in theirs.items():
+        safe.info(f"While you were editing, someone else saved this as {part}:\n{text}")
 
 
-def _save(project: Project, merges_shown: set[str]) -> None:
-    """A merge that was typed just before the click waits for a second one, after its warning."""
+def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]) -> None:
+    """A merge or a clash that arose just before the click waits for a second one, after its warning."""
     draft = draft_of(project)
     try:
-        if plan(project.settings.spec, draft).merged - merges_shown:
+        if plan(project.settings.spec, draft).merged - merges_shown or overwritten(project) != theirs_shown:
             return
         applied = apply_edit(project, draft)
     except UserError as error:
@@ -126,7 +160,17 @@ def _discard(project: Project) -> None:
 def _start_again(project: Project, draft: Edit) -> None:
     keep_draft(project, draft)
     st.session_state.pop("discarded_draft", None)
-    st.session_state["task_fields"] = st.session_state.get("task_fields", 0) + 1
+    _fields().draft = None
+
+
+def _typed(project: Project, task: Task, change: Callable[[Edit], Edit]) -> None:
+    """Keeps a field's new value. The fields stay as they are, unless another tab has changed the draft too."""
+    fields = _fields()
+    with fields.lock:
+        before = draft_of(project)
+        keep_draft(project, change(before), task.spec)
+        if before == fields.draft:
+            fields.draft = draft_of(project)
 
 
 def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, key: str) -> None:
@@ -135,8 +179,7 @@ def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, ke
     rows: dict[str | int, Term | None] = {t.name: changed.get(t.name, t) for t in task.terms(vocabulary)}
     rows |= enumerate(draft.added.get(vocabulary, ()))
 
-    def with_row(row: str | int, term: Term | None) -> Edit:
-        now = draft_of(project)
+    def with_row(row: str | int, term: Term | None, now: Edit) -> Edit:
         if isinstance(row, str):
             return replace(
                 now, changed={**now.changed, vocabulary: {**now.changed.get(vocabulary, {}), row: term}}
@@ -146,10 +189,10 @@ def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, ke
 
     def edit(row: str | int, field: str) -> None:
         term = Term(st.session_state[f"name_{field}"], st.session_state[f"definition_{field}"])
-        keep_draft(project, with_row(row, term))
+        _typed(project, task, partial(with_row, row, term))
 
     def remove(row: str | int) -> None:
-        _start_again(project, with_row(row, None))
+        _start_again(project, with_row(row, None, draft_of(project)))
 
     def add() -> None:
         now, typed = draft_of(project), st.session_state[f"add_{key}"].split(",")

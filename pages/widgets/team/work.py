@@ -75,7 +75,10 @@ def _split_form(project: Project, batch: Batch, labellers: list[str], division: 
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.success("The split has ended.")
             st.button(
-                "Undo", on_click=split_batch, args=(project, ended.people, ended.overlap, ended.each, batch)
+                "Undo",
+                on_click=layout.callback(
+                    split_batch, project, ended.people, ended.overlap, ended.each, batch
+                ),
             )
 
 

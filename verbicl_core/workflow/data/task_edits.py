@@ -91,8 +91,11 @@ def draft_of(project: Project) -> Edit:
     return replace(draft, changed=changed)
 
 
-def keep_draft(project: Project, draft: Edit) -> None:
-    """Only what differs is kept, so that an old draft never takes back what someone else has saved since."""
+def keep_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) -> None:
+    """Only what differs is kept, so that an old draft never takes back what someone else has saved since.
+
+    `shown` is the saved wording as this person had it before them, by default today's.
+    """
     with project.write() as db:
         task = task_for(read_settings(db).spec)
         saved = {(each, term.name): term for each in task.vocabularies for term in task.terms(each)}
@@ -101,7 +104,31 @@ def keep_draft(project: Project, draft: Edit) -> None:
             for each, terms in draft.changed.items()
         }
         guidelines = None if draft.guidelines == task.spec.guidelines else draft.guidelines
-        settings.put(db, f"task_draft:{project.author}", Edit(changed, draft.added, guidelines))
+        draft, key = Edit(changed, draft.added, guidelines), f"task_draft_began:{project.author}"
+        settings.put(db, f"task_draft:{project.author}", draft)
+        began = _wording_under(draft, shown or task.spec)
+        settings.put(
+            db, key, began | {part: text for part, text in settings.get(db, key, {}).items() if part in began}
+        )
+
+
+def overwritten(project: Project) -> dict[str, str]:
+    """The wording that someone has saved since this person began to change the same part, by the part's name."""
+    draft = draft_of(project)
+    with project.read("manage") as db:
+        began, now = settings.get(db, f"task_draft_began:{project.author}", {}), read_settings(db).spec
+    return {part: text for part, text in _wording_under(draft, now).items() if began.get(part, text) != text}
+
+
+def _wording_under(draft: Edit, spec: TaskSpec) -> dict[str, str]:
+    """The saved guidelines and definitions that the draft would replace."""
+    wording = {
+        f'the definition of the {each.removesuffix("s")} "{term.name}"': term.definition
+        for each, changed in draft.changed.items()
+        for term in task_for(spec).terms(each)
+        if term.name in changed
+    }
+    return wording if draft.guidelines is None else wording | {"the guidelines": spec.guidelines}
 
 
 def has_unsaved_changes(project: Project) -> bool:
@@ -114,9 +141,9 @@ def has_unsaved_changes(project: Project) -> bool:
 
 
 def only_rewords(project: Project) -> bool:
-    """Whether this person's draft leaves every name as it is."""
+    """Whether this person's draft leaves every name as it is, and replaces nothing that they have not seen."""
     draft = draft_of(project)
     try:
-        return not plan(project.task.spec, draft).steps
+        return not (plan(project.task.spec, draft).steps or overwritten(project))
     except UserError:
         return False
