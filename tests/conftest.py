@@ -13,7 +13,9 @@ def own_folders_and_no_keys(tmp_path_factory):
     """No test touches the user's projects, caches, choices or keys."""
     with pytest.MonkeyPatch.context() as patch:
         for name in [
-            name for name in os.environ if name.startswith(("OPENAI_", "AZURE_OPENAI_", "VERBICL_"))
+            name
+            for name in os.environ
+            if name.startswith(("OPENAI_", "AZURE_OPENAI_", "VERBICL_")) or name.endswith("_API_KEY")
         ]:
             patch.delenv(name)
         patch.setenv("VERBICL_HOME", str(tmp_path_factory.mktemp("home")))

@@ -50,6 +50,12 @@ def fetch(name: str, progress: Progress = silent) -> Path:
         ) from error
 
 
+def folder_state(name: str) -> list[tuple[str, int]]:
+    """Changes when a model is trained again into the same folder. A hub id is no folder, and gives []."""
+    files = Path(name).expanduser().glob("*model*")
+    return sorted((file.name, file.stat().st_mtime_ns) for file in files)
+
+
 @contextmanager
 def loading(explain: Callable[[str], str]) -> Iterator[None]:
     """Turns a model that does not load into a UserError. `explain` words it, given the library's reason."""
@@ -68,6 +74,15 @@ def device() -> "torch.device":
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def half_precision(device: "torch.device") -> str:
+    """The 16-bit type for a GPU. float16 overflows in some models, which then write nothing, so it comes last."""
+    import torch
+
+    # Every macOS that this torch runs on has bfloat16.
+    lacks_bfloat = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return "float16" if lacks_bfloat else "bfloat16"
 
 
 def _first_line(error: Exception) -> str:

@@ -17,6 +17,7 @@ Json: TypeAlias = Any
 Label: TypeAlias = Any
 Split = Literal["pool", "test"]
 Status = Literal["ok", "invalid", "truncated", "refused", "failed"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 Fragment = tuple[int, int]
 # Called with (what is happening, done, total). It may raise, which is how a job is cancelled.
 Progress = Callable[[str, int, int], None]
@@ -152,7 +153,9 @@ class ModelSettings:
     `name` is `local:HUB_ID_OR_FOLDER`, or a model on the server at `base_url` (OpenAI's when None).
     `price_name` is the model to look prices up under, where `name` is a deployment's. A `price` that the
     user entered takes the place of the listed one.
-    `max_tokens` overrides the limit that each request asks for.
+    `max_tokens` overrides the limit that each request asks for. With no `reasoning_effort`, a server's
+    model reasons as little as it can.
+    `revision` is never entered. A run records in it which model stood behind the name (see `identified`).
     """
 
     name: str = DEFAULT_MODEL
@@ -162,6 +165,8 @@ class ModelSettings:
     max_tokens: int | None = None
     price_name: str | None = None
     price: Price | None = None
+    reasoning_effort: Effort | None = None
+    revision: str = ""
 
     @property
     def is_local(self) -> bool:

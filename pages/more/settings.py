@@ -1,21 +1,30 @@
 """Settings: the models, the encoder, spending, and a backup."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any, NoReturn
 from uuid import uuid4
 
 import streamlit as st
 
 from pages.widgets import layout, safe
+from pages.widgets.dollars import dollars_input
 from pages.widgets.job_panel import job_panel
 from pages.widgets.model_form import model_form
 from pages.widgets.session import current_project
+from verbicl_core.errors import UserError
 from verbicl_core.models import price
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predict.connecting import save_settings, start_connection_test
+from verbicl_core.workflow.predict.connecting import (
+    models_on_server,
+    refusal_remarks,
+    save_settings,
+    start_connection_test,
+)
+from verbicl_core.workflow.results.run_costs import possibly_billed, possibly_billed_sentence
 from verbicl_core.workflow.wording import counted, money
 
 project = current_project()
@@ -51,12 +60,22 @@ def test_connection(model: ModelSettings, key: str) -> None:
             safe.error(job.message)
 
 
+def form_for(shown: ModelSettings, key: str) -> ModelSettings:
+    model = model_form(
+        shown, f"{key}_{draft}", partial(models_on_server, project, shown=saved.models), mistakes
+    )
+    for remark in refusal_remarks(project, model) if model in saved.models else ():
+        safe.caption(remark)
+    return model
+
+
+mistakes: list[str] = []
 bar = st.container(horizontal=True, vertical_alignment="center")
 notices = st.container()
 models, others = st.columns(2, gap="medium")
 with models, st.container(border=True):
     st.subheader("The model that labels", anchor=False)
-    model = model_form(saved.model, f"model_{draft}")
+    model = form_for(saved.model, "model")
     concurrency = saved.concurrency
     if not model.is_local:
         concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency, **kept("concurrency"))
@@ -71,7 +90,7 @@ with others, st.container(border=True):
         help="It makes few calls, so a strong one costs little.",
         **kept("own_writer"),
     ):
-        writer = model_form(saved.writer or saved.model, f"writer_{draft}")
+        writer = form_for(saved.writer or saved.model, "writer")
         test_connection(writer, "writer")
 
 with others, st.container(border=True):
@@ -95,14 +114,13 @@ with others, st.container(border=True):
 
 with others, st.container(border=True):
     st.subheader("Spending", anchor=False)
-    cap = st.number_input(
+    cap = dollars_input(
         "Most that one job may spend, in US dollars",
-        0.0,
-        step=1.0,
-        format="%g",
+        saved.cap,
+        mistakes,
+        f"cap_{draft}",
         placeholder="No cap",
         help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
-        **layout.emptiable(f"cap_{draft}", saved.cap),
     )
     for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
         if price(each, 1, 1) is None:
@@ -115,7 +133,9 @@ with others, st.container(border=True):
         safe.caption(
             f"So far, {model_name}: {counted(usage.calls, 'call')}, {tokens:,} tokens. Cost: {money(usage.cost)}."
         )
-    if not bought:
+    for model_name, usage in (lost := possibly_billed(project)).items():
+        safe.caption(possibly_billed_sentence(model_name, usage))
+    if not (bought or lost):
         safe.caption("No model has been called yet.")
 
 with bar:
@@ -127,20 +147,23 @@ with bar:
         "cap": cap,
     }
     changed = {name: value for name, value in chosen.items() if getattr(saved, name) != value}
-    st.session_state["settings_unsaved"], latest = bool(changed), project.settings
-    if not changed and any(getattr(latest, name) != value for name, value in chosen.items()):
+    unsaved, latest = bool(changed or mistakes), project.settings
+    st.session_state["settings_unsaved"] = unsaved
+    if not unsaved and any(getattr(latest, name) != value for name, value in chosen.items()):
         fill_again()
     # Never disabled: the click that leaves a field is the first that the page hears of its change.
     if (
-        st.button("Save settings", type="primary" if changed else "secondary", key="save_settings")
-        and changed
+        st.button("Save settings", type="primary" if unsaved else "secondary", key="save_settings")
+        and unsaved
     ):
         with notices, safe.showing_mistakes():
+            if mistakes:
+                raise UserError(f"Nothing was saved. {mistakes[0]}")
             save_settings(project, changed, saved.models)
             fill_again()
-    if changed and st.button("Discard"):
+    if unsaved and st.button("Discard"):
         fill_again()
-    st.markdown(":orange[**Not saved yet**]" if changed else ":gray[All saved]", width="content")
+    st.markdown(":orange[**Not saved yet**]" if unsaved else ":gray[All saved]", width="content")
     st.space("stretch")
     st.download_button(
         "Download a backup",

@@ -5,10 +5,12 @@ from collections.abc import Callable
 import streamlit as st
 
 from pages.widgets import safe
+from pages.widgets.dollars import dollars_input
+from verbicl_core.models.spending import exact_money
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import duration, progress_line
+from verbicl_core.workflow.wording import duration, progress_line, short_name, whereabouts
 
 _POLL_SECONDS = 0.7
 
@@ -27,26 +29,38 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
 
 
 def _stopped(project: Project, job: Job) -> None:
-    person, cap = project.person, None
+    cap, mistakes = None, list[str]()
     with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
-        if job.cap_reached is not None and person.can("manage"):
-            safe.warning(job.message)
-            higher = max(2 * job.cap_reached, 0.01, project.settings.cap or 0)
-            cap = st.number_input(
-                "New cap in all, in dollars", 0.0, None, higher, 1.0, "%g", key=f"cap_{job.id}", width=170
-            )
-        elif job.cap_reached is not None:
-            raised = job.cap is None and project.settings.cap != job.cap_reached
-            safe.warning(
-                job.message + (" The cap has changed since." if raised else " An owner can raise the cap.")
-            )
+        if job.cap_reached is not None:
+            cap = _at_the_cap(project, job, job.cap_reached, mistakes)
         elif job.state == "failed":
             safe.error(job.message)
         else:
             safe.info("Cancelled. What was finished is kept.")
-        if st.button("Resume", type="primary", icon=":material/replay:", key=f"resume_{job.id}"):
-            jobs.again(project, job, cap)
-            st.rerun()
+        resumes = st.button("Resume", type="primary", icon=":material/replay:", key=f"resume_{job.id}")
+    if jobs.has_outdated_model(project, job):
+        models = dict.fromkeys(f"{short_name(each)}, {whereabouts(each)}" for each in project.settings.models)
+        safe.caption(
+            f"The model has changed in Settings, so Resume starts again with {' and '.join(models)}."
+        )
+    if resumes and not mistakes:
+        jobs.again(project, job, cap)
+        st.rerun()
+
+
+def _at_the_cap(project: Project, job: Job, reached: float, mistakes: list[str]) -> float | None:
+    """Returns the cap to resume with, or None to keep the job's own or else the project's."""
+    saved = project.settings.cap
+    if job.cap is None and (saved is None or saved > reached):
+        now = "has been removed" if saved is None else f"is now {exact_money(saved)}"
+        safe.info(f"This stopped at an earlier cap, and what was finished is kept. The cap {now}.")
+        return None
+    if not project.person.can("manage"):
+        safe.warning(f"{job.message} An owner can raise the cap.")
+        return None
+    safe.warning(job.message)
+    higher = max(2 * reached, 0.01, saved or 0)
+    return dollars_input("New cap for this job, in dollars", higher, mistakes, f"cap_{job.id}", width=200)
 
 
 @st.fragment(run_every=_POLL_SECONDS)

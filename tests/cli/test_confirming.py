@@ -52,11 +52,11 @@ def test_a_key_in_the_environment_is_no_confirmation(sent, monkeypatch):
     project, server = sent
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-the-users-own")
-    project.configure(model=ModelSettings("gpt-4o"))
+    project.configure(model=ModelSettings("gpt-6-sol"))
     with pytest.raises(UserError, match="not confirmed"):
         verbicl("predict", project.path, "--limit", 1)
     assert server.calls == []
-    verbicl("predict", project.path, "--limit", 1, "--model", "gpt-4o")
+    verbicl("predict", project.path, "--limit", 1, "--model", "gpt-6-sol")
     assert len(server.calls) == 1
 
 

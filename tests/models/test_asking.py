@@ -69,7 +69,9 @@ def test_another_server_is_another_reply_but_another_price_name_is_not():
     store = MemoryReplies()
     with ScriptedServer(str.upper) as server, ScriptedServer(str.upper) as other:
         list(ask(ModelSettings("m", server.url), requests("a"), store))
-        assert is_cached(ModelSettings("m", server.url + "/", price_name="gpt-4o"), Request("a", 10), store)
+        assert is_cached(
+            ModelSettings("m", server.url + "/", price_name="gpt-6-sol"), Request("a", 10), store
+        )
         assert not is_cached(ModelSettings("m", other.url), Request("a", 10), store)
 
 
@@ -105,7 +107,7 @@ def test_paid_replies_in_flight_are_stored_on_the_callers_thread(ending):
         answers = ask(ModelSettings("m", server.url), requests("first", *"abcdef"), store, concurrency=4)
         if ending == "fatal":
             with pytest.raises(UserError):
-                next(answers)
+                list(answers)
         elif ending == "closed":
             next(answers)
             answers.close()
@@ -120,9 +122,9 @@ def test_paid_replies_in_flight_are_stored_on_the_callers_thread(ending):
 
 def test_prices_belong_to_a_server():
     assert price(ModelSettings(), 1000, 1000) == 0
-    openai = price(ModelSettings("gpt-4o-mini"), 1000, 1000)
-    assert 0 < price(ModelSettings("gpt-4o-mini"), 1000, 1000, cached_tokens=900) < openai
+    openai = price(ModelSettings("gpt-6-luna"), 1000, 1000)
+    assert 0 < price(ModelSettings("gpt-6-luna"), 1000, 1000, cached_tokens=900) < openai
     assert price(ModelSettings("no-such-model"), 1000, 1000) is None
     for url in ("http://localhost:8000/v1", "https://mine.openai.azure.com/openai/v1"):
-        assert price(ModelSettings("gpt-4o-mini", url), 1000, 1000) is None
-        assert price(ModelSettings("mine", url, price_name="gpt-4o-mini"), 1000, 1000) == openai
+        assert price(ModelSettings("gpt-6-luna", url), 1000, 1000) is None
+        assert price(ModelSettings("mine", url, price_name="gpt-6-luna"), 1000, 1000) == openai

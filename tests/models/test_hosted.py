@@ -29,29 +29,23 @@ def in_turn(*answers):
 def test_a_plain_call_sends_one_message_and_few_parameters():
     with ScriptedServer(str.upper) as server:
         [reply] = run(server, ["hello"], continues=False, opening="{")
-    sent = {"model": "m", "max_tokens": 10, "temperature": 0.0, "seed": 0}
+    sent = {"model": "m", "max_tokens": 10, "temperature": 0.0, "seed": 0, "reasoning_effort": "none"}
     assert server.calls[0].body == {"messages": [{"role": "user", "content": "hello"}], **sent}
     assert (reply.text, reply.finish, reply.sent) == ("HELLO", "stop", sent)
     assert (reply.confidence, reply.usage.cost, reply.remark) == (None, None, "")
 
 
 def test_confidence_is_the_geometric_mean_of_token_probabilities():
-    with ScriptedServer(lambda prompt: Completion("x", logprobs=(-1.0, -3.0))) as server:
+    with ScriptedServer(lambda prompt: Completion("xy", logprobs=(-1.0, -3.0))) as server:
         [reply] = run(server, ["a"], needs_confidence=True)
     assert reply.confidence == pytest.approx(math.exp(-2))
-
-
-def test_cut_off_output_is_marked():
-    with ScriptedServer(lambda prompt: Completion('[{"text":"Ri', "length")) as server:
-        [reply] = run(server, ["a"])
-    assert (reply.finish, len(server.calls)) == ("length", 1)
 
 
 def test_refused_parameters_are_fixed_recorded_and_remembered():
     with ScriptedServer(str.upper, refuses=("max_tokens", "temperature", "logprobs")) as server:
         [first] = run(server, ["a"], needs_confidence=True)
         run(server, ["b"], needs_confidence=True)
-    assert first.sent == {"model": "m", "max_completion_tokens": 10, "seed": 0}
+    assert first.sent == {"model": "m", "max_completion_tokens": 10, "seed": 0, "reasoning_effort": "none"}
     assert server.prompts == ["a", "a", "a", "a", "b"]
 
 
@@ -128,13 +122,6 @@ def test_calls_in_flight_fall_to_what_the_server_takes():
     assert sum(reply.finish == "stop" for reply in replies) >= 38
 
 
-def test_a_prompt_that_the_server_cut_brings_a_warning():
-    with ScriptedServer(in_turn(Completion("x", prompt_tokens=2048), "x")) as server:
-        cut, whole = run(server, ["word " * 6000, "text " * 6000])
-    assert "2,048" in cut.remark
-    assert whole.remark == ""
-
-
 @pytest.mark.parametrize(
     ("bad", "finish", "remark"),
     [
@@ -155,7 +142,7 @@ def test_one_bad_item_leaves_the_rest(bad, finish, remark):
         replies = run(server, "abc", store)
     assert [reply.finish for reply in replies] == ["stop", finish, "stop"]
     assert remark in replies[1].remark
-    assert len(store.replies) == (2 if finish == "failed" else 3)
+    assert sum("failed" not in key for key in store.replies) == (2 if finish == "failed" else 3)
 
 
 def test_a_broken_character_fails_only_its_item():

@@ -1,17 +1,31 @@
 """A key goes only to the server that it was given for, and never comes back."""
 
+from dataclasses import replace
+from urllib.parse import urlsplit
+
 import pytest
 
+from tests.support.dialects import Anthropic
 from tests.support.scripted_server import Completion, Fault, Raw, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import PRESETS, MemoryReplies, Request, ask, check_settings, key_source
-from verbicl_core.models.servers import KEY_SERVERS
+from verbicl_core.models import (
+    PRESETS,
+    MemoryReplies,
+    Request,
+    ask,
+    check_settings,
+    key_source,
+    list_models,
+    price,
+)
+from verbicl_core.models.servers import KEY_SERVERS, server_url
 from verbicl_core.records import ModelSettings
 
 
 @pytest.fixture(autouse=True)
 def every_key(monkeypatch):
-    for name in (*KEY_SERVERS, "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+    providers = [preset.key for preset in PRESETS.values() if preset.key]
+    for name in (*KEY_SERVERS, *providers, "OPENAI_ADMIN_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, f"secret-{name}")
     monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: secret-team")
 
@@ -44,12 +58,12 @@ def test_a_named_server_gets_its_own_key_alone(monkeypatch, key):
 
 
 def test_openais_key_follows_openai_base_url_and_then_goes_nowhere_else(monkeypatch):
-    assert key_source(ModelSettings("gpt-4o")) == "OPENAI_API_KEY"
+    assert key_source(ModelSettings("gpt-6-sol")) == "OPENAI_API_KEY"
     with ScriptedServer(str.upper) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         call(None)
     assert server.calls[0].headers["authorization"] == "Bearer secret-OPENAI_API_KEY"
-    assert key_source(ModelSettings("gpt-4o", "https://api.openai.com/v1")) is None
+    assert key_source(ModelSettings("gpt-6-sol", "https://api.openai.com/v1")) is None
 
 
 @pytest.mark.parametrize(
@@ -122,6 +136,27 @@ def test_bad_settings_are_refused_without_being_repeated(model):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_is_valid_and_explains_its_key(name):
     preset = PRESETS[name]
-    keys = {"openai": "OPENAI_API_KEY", "azure": "AZURE_OPENAI_API_KEY", "ollama": "No key"}
+    keys = {"azure": "AZURE_OPENAI_API_KEY", "ollama": "No key"}
     check_settings(ModelSettings(preset.example_model, preset.base_url))
-    assert keys.get(name, "VERBICL_API_KEY") in preset.help
+    assert (preset.key or keys.get(name, "VERBICL_API_KEY")) in preset.help
+
+
+@pytest.mark.parametrize("name", [name for name, preset in PRESETS.items() if preset.key])
+def test_a_providers_key_goes_to_that_provider_alone_and_its_example_has_a_price(monkeypatch, name):
+    preset = PRESETS[name]
+    model = ModelSettings(preset.example_model, preset.base_url)
+    assert key_source(model) == preset.key and price(model, 1000, 1000) > 0
+    host = urlsplit(server_url(model)).netloc
+    for url in (f"http://{host}/v1", f"https://{host}.example/v1", f"https://{host}:8443/v1"):
+        assert key_source(ModelSettings("m", url)) is None
+    monkeypatch.delenv(preset.key)
+    assert key_source(model) is None
+
+
+def test_anthropic_gets_its_key_as_each_of_its_apis_wants_it(monkeypatch):
+    with ScriptedServer(str.upper, dialect=Anthropic()) as server:
+        monkeypatch.setitem(PRESETS, "anthropic", replace(PRESETS["anthropic"], base_url=server.url))
+        call(server.url)
+        assert list_models(ModelSettings("m", server.url)) == ["another", "claude-haiku-5-5"]
+    assert secrets(server) == {"authorization": "Bearer secret-ANTHROPIC_API_KEY"}
+    assert server.listings[0].headers["x-api-key"] == "secret-ANTHROPIC_API_KEY"

@@ -57,9 +57,9 @@ def test_a_prompt_is_held_at_a_token_a_byte():
 def test_a_higher_cap_buys_only_what_is_left_and_a_cap_of_nothing_reads_the_store():
     store, books = Ledger(), []
     with ScriptedServer(lambda prompt: billing(10)) as server:
-        until_the_cap(server, store, Cap(35, record=lambda *change: books.append(change)))
+        until_the_cap(server, store, Cap(35, record=lambda *change: books.append(change)), concurrency=1)
         spent, held = map(sum, zip(*books, strict=True))
-        assert len(until_the_cap(server, store, Cap(55, spent, held))[0]) == 5
+        assert len(until_the_cap(server, store, Cap(55, spent, held), concurrency=1)[0]) == 5
         assert len(until_the_cap(server, store, Cap(0))[0]) == 5
     assert len(server.calls) == len(set(server.prompts)) == 5
 
@@ -99,7 +99,7 @@ def test_an_unknown_price_is_refused_before_any_call_and_a_free_model_is_not():
 
 
 def test_an_entered_price_replaces_the_listed_one():
-    assert price(ModelSettings("gpt-4o-mini", price=Price(2, 10)), 1_000_000, 100_000) == 3
+    assert price(ModelSettings("gpt-6-luna", price=Price(2, 10)), 1_000_000, 100_000) == 3
 
 
 @pytest.mark.parametrize("dollars", [-1, math.nan, math.inf])

@@ -9,6 +9,7 @@
 import json
 import os
 import socket
+import sys
 import threading
 import time
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @dataclass
 class Completion:
-    """A 200 with one choice. `logprobs` are only sent when asked for."""
+    """A 200 with one choice. `logprobs` are only sent when asked for, each with an equal share of the content."""
 
     content: str | None
     finish: str = "stop"
@@ -62,14 +63,24 @@ class Call:
     def prompt(self):
         return self.body["messages"][-1]["content"]
 
+    @property
+    def limit(self):
+        return self.body.get("max_tokens") or self.body["max_completion_tokens"]
+
 
 class ScriptedServer:
-    """`refuses` names the parameters that get a 400, as a reasoning model's would."""
+    """`refuses` names the parameters that get a 400. A `dialect` from dialects.py makes it speak as a provider.
 
-    def __init__(self, answer, refuses=()):
+    `calls` has the requests for completions, and `listings` those for the list of models, which only a
+    dialect gives.
+    """
+
+    def __init__(self, answer, refuses=(), dialect=None):
         self.answer = answer
         self.refuses = refuses
+        self.dialect = dialect
         self.calls = []
+        self.listings = []
 
     def __enter__(self):
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -96,10 +107,18 @@ class ScriptedServer:
                 return _raw(
                     Fault(400, f"Unsupported parameter: '{name}'", "unsupported_parameter", name), call
                 )
-        return _raw(self.answer(call.prompt), call)
+        refusal = self.dialect and self.dialect.refuse(call)
+        return _raw(refusal or self.answer(call.prompt), call, self.dialect)
+
+    def list_models(self, call):
+        self.listings.append(call)
+        listed = (
+            self.dialect.listing() if self.dialect and call.path == "/v1/models" else Fault(404, "Not found")
+        )
+        return Raw(json.dumps({"data": listed})) if isinstance(listed, list) else _raw(listed, call)
 
 
-def _raw(answer, call):
+def _raw(answer, call, dialect=None):
     if isinstance(answer, Raw):
         return answer
     if isinstance(answer, Fault):
@@ -108,7 +127,11 @@ def _raw(answer, call):
         return Raw(json.dumps({"error": error}), answer.status, headers, answer.delay)
     if isinstance(answer, str):
         answer = Completion(answer)
-    tokens = [{"token": "x", "logprob": logprob, "top_logprobs": []} for logprob in answer.logprobs]
+    text, count = answer.content or "", len(answer.logprobs)
+    tokens = [
+        {"token": text[len(text) * n // count : len(text) * (n + 1) // count], "logprob": logprob}
+        for n, logprob in enumerate(answer.logprobs)
+    ]
     choice = {
         "index": 0,
         "message": {"role": "assistant", "content": answer.content, "refusal": answer.refusal},
@@ -122,19 +145,33 @@ def _raw(answer, call):
     if answer.completion_tokens is not None:
         usage["completion_tokens"] = answer.completion_tokens
     body = {"object": "chat.completion", "model": call.body["model"], "choices": [choice], "usage": usage}
+    if dialect:
+        dialect.reshape(call, body, choice["message"])
+        dialect.bill(usage)
     return Raw(json.dumps(body), delay=answer.delay)
 
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError):  # a client may hang up
+            super().handle_error(request, address)
+
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._send(self.server.script.list_models(self._call({})))
+
     def do_POST(self):
-        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        headers = {name.lower(): value for name, value in self.headers.items()}
-        raw = self.server.script.respond(Call(self.path, headers, body))
+        self._send(self.server.script.respond(self._call(body)))
+
+    def _call(self, body):
+        return Call(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+
+    def _send(self, raw):
+        self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         time.sleep(raw.delay)
         if raw.status is None:
             return

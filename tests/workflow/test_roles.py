@@ -46,7 +46,7 @@ OPEN_TO = {
         take_hand waiting_for queued_in batches_with_work awaiting_a_ruling""",
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
-        picked_after scores_by_round costs_of get_run run_in_progress list_runs predictions_of judge score
+        picked_after scores_by_round costs_of priced get_run list_runs predictions_of judge score
         picked summarise rows_of review_of context_fields facts attributed_trial""",
     (
         "reviewer",
@@ -54,7 +54,8 @@ OPEN_TO = {
         gold_in hide_gold reconsider
         guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit again
         cancel whole_queue split_batch work_on agreement_on disputes_in take_answer to_settle take_over
-        clear_automatic_flags encoder_of targets_of
+        clear_automatic_flags possibly_billed has_outdated_model refusal_remarks
+        encoder_of targets_of
         forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
         sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note count_notes""",

@@ -1,7 +1,11 @@
+from tests.support.dialects import Gemini
 from tests.support.pages import open_page
+from tests.support.scripted_server import ScriptedServer
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
+
+CAP = "Most that one job may spend, in US dollars"
 
 
 def field(page, label):
@@ -27,24 +31,45 @@ def test_neither_an_example_address_nor_a_password_reaches_the_project(tmp_path,
     assert jobs.latest_job(project, "connection") is None
 
 
-def test_a_price_and_a_cap_are_saved_and_the_price_stays_with_its_model(tmp_path, monkeypatch):
+def test_sums_are_read_as_they_were_meant_and_a_corrected_name_keeps_its_price(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
-    project.configure(model=ModelSettings("mine", "http://127.0.0.1:0/v1"))
+    project.configure(model=ModelSettings("mnie", "http://127.0.0.1:0/v1"))
     page = open_page(project, "more/settings")
 
     def enter(label, value):
-        next(each for each in page.number_input if label in each.label).set_value(value).run()
+        next(each for each in page.text_input if label in each.label).input(value).run()
         return " ".join(each.proto.body for each in page.get("html"))
 
-    shown = enter("Most that one job", 2.5)
+    def save():
+        page.button(key="save_settings").click().run()
+        return project.settings.cap, project.settings.model.name, project.settings.model.price
+
+    shown = enter("Most that one job", "0,50")
     assert "Price: unknown" in shown and "A cap cannot hold" in shown
-    assert "Enter both prices" in enter("million input", 0.15)
-    assert "$0.15 a million input tokens and $0.00 output" in enter("million output", 0.0)
-    next(button for button in page.button if button.label == "Save settings").click().run()
-    assert (project.settings.cap, project.settings.model.price) == (2.5, Price(0.15, 0))
-    field(page, "Model").input("another").run()
-    assert "Price: unknown" in enter("Most that one job", 3.0)
+    assert "Enter both prices" in enter("million input", "$0.15")
+    assert "$0.15 a million input tokens and $0.00 output" in enter("million output", "0")
+    assert save() == (0.5, "mnie", Price(0.15, 0))
+    assert "That price was entered for mnie" in enter("Model", "mine")
+    assert "not a plain sum" in enter("Most that one job", "1,000")
+    assert save() == (0.5, "mnie", Price(0.15, 0))
+    enter("Most that one job", "")
+    assert save() == (None, "mine", Price(0.15, 0))
+
+
+def test_the_servers_own_models_are_offered(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    project = Project.create(tmp_path / "p.verbicl", "classify")
+    with ScriptedServer(str.upper, dialect=Gemini()) as server:
+        project.configure(model=ModelSettings("mine", server.url))
+        page = open_page(project, "more/settings")
+        assert not server.listings
+        next(button for button in page.button if button.label == "List models").click().run()
+    offered = next(each for each in page.selectbox if each.label == "Models on this server")
+    assert offered.options == ["another", "gemini-3.8-flash"]
+    offered.select("gemini-3.8-flash").run()
+    page.button(key="save_settings").click().run()
+    assert project.settings.model.name == "gemini-3.8-flash"
 
 
 def test_a_change_made_elsewhere_loses_neither_itself_nor_what_was_typed(tmp_path, monkeypatch):
@@ -52,8 +77,8 @@ def test_a_change_made_elsewhere_loses_neither_itself_nor_what_was_typed(tmp_pat
     project = Project.create(tmp_path / "p.verbicl", "classify")
     page = open_page(project, "more/settings")
     project.configure(model=(other := ModelSettings("local:other")))
-    page.number_input[-1].set_value(0.5)
+    field(page, CAP).input("0.5")
     page.button(key="save_settings").click().run()
     assert (project.settings.cap, project.settings.model) == (0.5, other)
     project.configure(cap=2.0)
-    assert page.run().number_input[-1].value == 2
+    assert field(page.run(), CAP).value == "2"

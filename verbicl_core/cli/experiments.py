@@ -1,7 +1,6 @@
 """The command that runs a grid of simulated loops."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from verbicl_core.cli.options import (
     chosen_writer,
     concurrency_option,
     project_command,
+    server_options,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
@@ -54,7 +54,7 @@ def _list_option(
 @_list_option(
     "--models", "--model", help="A server's models, or local:HUB_ID_OR_FOLDER. Default: the project's."
 )
-@click.option("--base-url", help="An OpenAI-compatible server. Default: OpenAI's.")
+@server_options
 @_list_option("--writer", "writers", help="The models that write notes. Default: the project's.")
 @_list_option("--seeds", each=click.IntRange(min=0), help="Default: 0,1,2.")
 @_list_option("--shots", each=click.INT, help="Demonstrations in a prompt. Default: the project's.")
@@ -110,7 +110,7 @@ def _choices(project: Project, base_url: str | None, options: dict[str, Json]) -
         for name in given.get("models") or [None]
     )
     if "writers" in given:
-        server = replace(saved, base_url=base_url or next((m.base_url for m in models if m.base_url), None))
+        server = next((each for each in models if not each.is_local), saved)
         given["writers"] = tuple(
             chosen_writer(server, name, None if name.startswith("local:") else base_url)
             for name in given["writers"]

@@ -9,6 +9,7 @@ import click
 from verbicl_core.cli.terminal import ProgressLine, say
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
+from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.wording import left_to_do
 
 _MISTAKE, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
@@ -38,6 +39,15 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return next((command for command in _commands() if command.name == cmd_name), None)
 
+    def invoke(self, ctx: click.Context) -> object:
+        """Gives a usage error the command that it is about, where click has left that out."""
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            if error.ctx is None and ctx.invoked_subcommand:
+                error.ctx = click.Context(self, ctx, ctx.invoked_subcommand)
+            raise
+
 
 def _commands() -> Iterator[click.Command]:
     for name in _MODULES:
@@ -56,12 +66,14 @@ def main() -> None:
     if not arguments or (arguments[0].startswith("-") and arguments[0] not in ("--help", "--version")):
         arguments.insert(0, "app")
     try:
-        cli.main(arguments, prog_name="verbicl", standalone_mode=False)
-    except click.Abort:
+        with interrupting_once():
+            cli.main(arguments, prog_name="verbicl", standalone_mode=False)
+    except (click.Abort, KeyboardInterrupt):
         say("Interrupted. Run the same command again to resume.")
         sys.exit(_INTERRUPTED)
     except click.ClickException as error:
-        say(f"Error: {error.format_message()} See `verbicl --help`.")
+        context = error.ctx if isinstance(error, click.UsageError) else None
+        say(f"Error: {error.format_message()} See `{context.command_path if context else 'verbicl'} --help`.")
         sys.exit(_MISTAKE)
     except CapReached as stop:
         advice = "To go on, run the same command with a higher --cap, which counts what is already spent."

@@ -28,11 +28,14 @@ from verbicl_core.prompting.recipe import (
 )
 from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
+from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.predict import predicting
+from verbicl_core.workflow.predict.connecting import refusal_remarks
 from verbicl_core.workflow.predict.estimating import forecast_prediction
 from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.running import first_failure
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import forecast_sentence
+from verbicl_core.workflow.wording import forecast_sentence, tally
 
 
 @project_command()
@@ -83,15 +86,14 @@ def predict(
     if dry_run:
         emit(as_json, expected, forecast_sentence(expected))
         return
-    say(forecast_sentence(expected))
+    say(f"{count_notes(project, chosen, recipe).sentence} {forecast_sentence(expected)}")
     run = predicting.predict(project, split, limit, chosen, recipe, concurrency, ProgressLine())
-    counts = ", ".join(f"{count:,} {status}" for status, count in run.statuses.items())
-    retry = (
-        ["Some calls got no reply. Run the same command again to retry them."]
-        if "failed" in run.statuses
-        else []
-    )
-    emit(as_json, {"run": run.id} | to_json(run), f"Run {run.id}: {counts}.", retry)
+    remarks = refusal_remarks(project, chosen)
+    if failure := first_failure(project, run.id):
+        remarks.append(
+            f"Run the same command again to retry the texts without a whole reply. The first: {failure}"
+        )
+    emit(as_json, {"run": run.id} | to_json(run), f"Run {run.id}: {tally(run.statuses)}.", remarks)
 
 
 def _recipe(saved: Recipe, options: dict[str, Json]) -> Recipe:

@@ -75,8 +75,8 @@ def demo(
     chosen = announced(chosen_model(ModelSettings(), model, base_url))
     done = run_demo(home or paths.home(), sample, chosen, cap, ProgressLine())
     text = (
-        f"Picked {BUDGET} examples and revealed their gold. The model got {done.notes.wrong} of them wrong, "
-        f"and the notes on its mistakes were accepted.\n{score_text(done.score)}\n"
+        f"Picked {BUDGET} examples and revealed their gold. The model got {done.notes.wrong} of them wrong. "
+        f"{done.note_count.sentence}\n{score_text(done.score)}\n"
         f'Run `verbicl{" --home FOLDER" if home else ""}` and open "{done.project.stem}" to see it all.'
     )
     emit(as_json, done, text)

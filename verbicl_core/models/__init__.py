@@ -1,9 +1,11 @@
 """Asks a hosted or a local language model, and never pays twice for a reply."""
 
-from verbicl_core.models.asking import Answers, ask, check_connection, is_cached
+from verbicl_core.models.asking import Answers, ask, check_connection, is_cached, list_models
+from verbicl_core.models.identity import identified
+from verbicl_core.models.presets import PRESETS, Preset
 from verbicl_core.models.prices import price, repriced
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
-from verbicl_core.models.servers import PRESETS, Preset, check_settings, key_source
+from verbicl_core.models.servers import check_settings, key_source
 from verbicl_core.models.spending import Cap, CapReached, Metered
 from verbicl_core.models.tokens import estimate_tokens
 
@@ -22,8 +24,10 @@ __all__ = [
     "check_connection",
     "check_settings",
     "estimate_tokens",
+    "identified",
     "is_cached",
     "key_source",
+    "list_models",
     "price",
     "repriced",
 ]

@@ -4,25 +4,35 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from verbicl_core.models.servers import server_url
+from verbicl_core.models.servers import OPENAI_URL, server_url
 from verbicl_core.records import ModelSettings, Usage
+
+# What OpenAI and Anthropic charge for input that they write to their cache, against other input.
+_CACHE_WRITE_RATE = 1.25
 
 
 def price(
-    model: ModelSettings, input_tokens: int, output_tokens: int, cached_tokens: int = 0
+    model: ModelSettings,
+    input_tokens: int,
+    output_tokens: int,
+    cached_tokens: int = 0,
+    cache_write_tokens: int = 0,
 ) -> float | None:
-    """US dollars, or None when unknown. `cached_tokens` are input tokens that the server had cached."""
+    """US dollars, or None when unknown. The last two are the input that the server's cache gave and took."""
     if model.is_local:
         return 0.0
+    written = min(cache_write_tokens, input_tokens)
     if model.price:
-        return (input_tokens * model.price.input + output_tokens * model.price.output) / 1e6
+        weighted = input_tokens + (_CACHE_WRITE_RATE - 1) * written
+        return (weighted * model.price.input + output_tokens * model.price.output) / 1e6
     from genai_prices import Usage as Tokens
     from genai_prices import calc_price
 
     usage = Tokens(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
-        cache_read_tokens=min(cached_tokens, input_tokens),
+        cache_read_tokens=min(cached_tokens, input_tokens - written),
+        cache_write_tokens=written,
     )
     url = server_url(model)
     if model.price_name:
@@ -35,9 +45,15 @@ def price(
     return None
 
 
+def charges_for_cache_writes(model: ModelSettings) -> bool:
+    """Whether this is one of OpenAI's models that bill for caching a prompt, on whichever server."""
+    at_openai = ModelSettings(model.price_name or model.name, OPENAI_URL)
+    return (price(at_openai, 1000, 0, cache_write_tokens=1000) or 0) > (price(at_openai, 1000, 0) or 0)
+
+
 def with_cost(usage: Usage, model: ModelSettings) -> Usage:
     """Calls that were made while the price was unknown, at the price that has been entered since."""
-    if usage.cost is None and model.price:
+    if usage.cost is None:
         return replace(usage, cost=price(model, usage.input_tokens, usage.output_tokens))
     return usage
 

@@ -1,8 +1,9 @@
 """What a model is asked, what it answers, and where answers are kept."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from verbicl_core.records import Json, ModelSettings, Usage
 
@@ -45,6 +46,10 @@ class Request:
         return [*basics, self.opening, *(option for option in options.items() if option[1])]
 
 
+# The smallest useful request, which holds none of the user's text.
+GREETING = Request("Reply with the word OK.", max_tokens=16, continues=False)
+
+
 @dataclass(frozen=True, slots=True)
 class Reply:
     """`confidence` is exp(mean token log-probability), or a local model's probability among the choices.
@@ -52,6 +57,8 @@ class Reply:
     `usage` is what the reply took when it was bought, also when it is `cached`. `remark` is a failure's
     reason or a warning. `sent` holds the parameters really used, without the prompt or a key.
     `alternatives` holds each answer that a local model weighed, with the logarithm of its weight.
+    `model` is the name of what served it, as the server gave it. `lost` is the most that may have been
+    billed for calls that brought no reply.
     """
 
     text: str
@@ -62,17 +69,32 @@ class Reply:
     remark: str = ""
     sent: Mapping[str, Json] = field(default_factory=dict)
     alternatives: Mapping[str, float] = field(default_factory=dict)
+    model: str = ""
+    lost: Usage = field(default_factory=Usage)
 
 
 class ReplyStore(Protocol):
     """The cache and the ledger in one: `put` is called once for each reply bought.
 
-    A failed reply is put only if it was paid for, and under a key that nothing asks for.
+    A reply that is not final is put only if it may have been paid for, under a key that nothing asks for.
     """
 
     def get(self, key: str) -> Reply | None: ...
 
     def put(self, key: str, model: ModelSettings, reply: Reply) -> None: ...
+
+
+@runtime_checkable
+class SharedStore(ReplyStore, Protocol):
+    """A reply store that outlives a process, and that several processes may use at once."""
+
+    def claim(self, key: str) -> AbstractContextManager[object] | None:
+        """Takes the sole right to buy this reply, until the result is exited. None if another has it."""
+
+    def server_record(self, key: str) -> Json:
+        """What `keep_server_record` was last given under this key, or None."""
+
+    def keep_server_record(self, key: str, record: Json) -> None: ...
 
 
 class MemoryReplies:

@@ -2,11 +2,13 @@
 
 import math
 import os
-from dataclasses import dataclass
+import re
+from typing import get_args
 from urllib.parse import urlsplit
 
 from verbicl_core.errors import UserError
-from verbicl_core.records import ModelSettings
+from verbicl_core.models.presets import PRESETS, Preset
+from verbicl_core.records import Effort, ModelSettings
 
 OPENAI_URL = "https://api.openai.com/v1"
 # Each key's variable, with the variable that names the one server it is for.
@@ -15,53 +17,7 @@ KEY_SERVERS = {
     "AZURE_OPENAI_API_KEY": "AZURE_OPENAI_ENDPOINT",
     "OPENAI_API_KEY": "OPENAI_BASE_URL",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Preset:
-    """A starting point for a model's settings. A `base_url` of None is OpenAI's."""
-
-    title: str
-    base_url: str | None
-    example_model: str
-    help: str
-
-
-_OWN_KEY = "If it needs a key, set VERBICL_API_KEY, and set VERBICL_BASE_URL to the server's address."
-PRESETS = {
-    "openai": Preset("OpenAI", None, "gpt-4o-mini", "Set OPENAI_API_KEY, then restart."),
-    "azure": Preset(
-        "Azure OpenAI",
-        "https://YOUR-RESOURCE.openai.azure.com/openai/v1",
-        "my-deployment",
-        "The model is your deployment's name. Set AZURE_OPENAI_API_KEY, and set AZURE_OPENAI_ENDPOINT "
-        "to the resource's address.",
-    ),
-    "ollama": Preset(
-        "Ollama",
-        "http://localhost:11434/v1",
-        "llama3.1:8b",
-        "No key is needed. Ollama cuts long prompts, so start it with OLLAMA_CONTEXT_LENGTH=8192 or more.",
-    ),
-    "vllm": Preset(
-        "vLLM",
-        "http://localhost:8000/v1",
-        "Qwen/Qwen2.5-7B-Instruct",
-        f"Use the model name that vLLM serves. {_OWN_KEY}",
-    ),
-    "llama.cpp": Preset(
-        "llama.cpp",
-        "http://localhost:8080/v1",
-        "default",
-        f"A llama-server with one model answers to any model name. {_OWN_KEY}",
-    ),
-    "other": Preset(
-        "Another OpenAI-compatible server",
-        "https://example.com/v1",
-        "model-name",
-        f"The address usually ends in /v1. {_OWN_KEY}",
-    ),
-}
+_ENDPOINT = re.compile(r"/(chat/completions|completions|responses|messages|models|api/chat|api/generate)$")
 
 
 def server_url(model: ModelSettings) -> str:
@@ -73,16 +29,38 @@ def is_openai_or_azure(model: ModelSettings) -> bool:
     return host.endswith((".openai.com", ".azure.com"))
 
 
+def provider_of(model: ModelSettings) -> Preset | None:
+    """The commercial provider at this model's scheme, host and port."""
+    origin = _origin(server_url(model))
+    providers = (preset for preset in PRESETS.values() if preset.key)
+    return next((each for each in providers if _origin(each.base_url or OPENAI_URL) == origin), None)
+
+
 def key_source(model: ModelSettings) -> str | None:
     """The name of the environment variable whose key this model's server would be sent."""
     origin = _origin(server_url(model))
     if model.is_local or origin is None:
         return None
-    for key, server in KEY_SERVERS.items():
-        given_for = _openai_url() if key == "OPENAI_API_KEY" else os.environ.get(server, "")
+    servers = {key: os.environ.get(variable, "") for key, variable in KEY_SERVERS.items()}
+    servers |= {each.key: each.base_url or _openai_url() for each in PRESETS.values() if each.key}
+    for key, given_for in servers.items():
         if os.environ.get(key, "").strip() and _origin(given_for) == origin:
             return key
     return None
+
+
+def likely_address(model: ModelSettings) -> str | None:
+    """The address that was probably meant, where this one lacks its path or names an endpoint."""
+    url = server_url(model)
+    if _origin(url) is None:
+        return None
+    meant = _ENDPOINT.sub("", url)
+    if provider := provider_of(model):
+        meant = provider.base_url or OPENAI_URL
+    elif not re.search(r"/v\d", urlsplit(meant).path):
+        meant += "/openai/v1" if is_openai_or_azure(model) and not urlsplit(meant).path else "/v1"
+    meant = meant.replace("/v1/v1", "/v1")
+    return meant if meant != url else None
 
 
 def check_settings(model: ModelSettings) -> None:
@@ -93,6 +71,8 @@ def check_settings(model: ModelSettings) -> None:
         raise UserError("The temperature must be between 0 and 2.")
     if model.max_tokens is not None and model.max_tokens < 1:
         raise UserError("The limit on reply tokens must be at least 1.")
+    if model.reasoning_effort not in (None, *get_args(Effort)):
+        raise UserError(f"The reasoning effort must be one of {', '.join(get_args(Effort))}.")
     if model.price and not all(0 <= each < math.inf for each in (model.price.input, model.price.output)):
         raise UserError("A price is a number of US dollars for a million tokens, 0 or more.")
     if model.is_local:

@@ -1,6 +1,7 @@
 """A cap on what calls to a server may cost."""
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from threading import Condition
@@ -75,11 +76,17 @@ class Cap:
 
 @dataclass(frozen=True)
 class Metered:
-    """A reply store with terms for buying what it lacks: a cap, and the models whose price the user entered."""
+    """A reply store with terms for buying what it lacks: a cap, and the models whose price the user entered.
+
+    `check_cancelled` is called several times a second while replies are awaited, and raises to stop the work.
+    With `same_revision`, a model that has been replaced since its `revision` was recorded is not asked.
+    """
 
     store: ReplyStore
     cap: Cap | None = None
     priced: tuple[ModelSettings, ...] = ()
+    check_cancelled: Callable[[], None] = lambda: None
+    same_revision: bool = False
 
     def get(self, key: str) -> Reply | None:
         return self.store.get(key)
@@ -91,6 +98,14 @@ class Metered:
 def check_cap(dollars: float) -> None:
     if not 0 <= dollars < math.inf:
         raise UserError("A cap is a number of US dollars, 0 or more.")
+
+
+def parse_dollars(text: str) -> float:
+    """Reads a typed sum such as 2, $0.50 or 0,50. Raises UserError for one that could be misread, like 1,000."""
+    digits = text.strip().removeprefix("$").removesuffix("$").strip()
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits) or not re.fullmatch(r"\d+[.,]?|\d*[.,]\d+", digits):
+        raise UserError(f'"{text.strip()}" is not a plain sum of US dollars. Write it like 0.50 or 1000.')
+    return float(digits.replace(",", "."))
 
 
 def exact_money(dollars: float) -> str:

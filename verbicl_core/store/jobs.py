@@ -1,12 +1,13 @@
 """The queue of slow work, with each job's progress."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Json
+from verbicl_core.records import Json, ModelSettings
 from verbicl_core.store.database import dumps, now
 
 JobState = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
@@ -20,7 +21,8 @@ class Job:
     """`message` says why a job failed; `result` is what a finished one returned.
 
     A job that `resumes` an earlier one shares its spending. `cap` takes the place of the project's, and
-    `cap_reached` is the cap that made the job fail, if one did.
+    `cap_reached` is the cap that made the job fail, if one did. `models` are those that were saved when it
+    was queued.
     """
 
     id: int
@@ -40,6 +42,7 @@ class Job:
     resumes: int | None
     cap: float | None
     cap_reached: float | None
+    models: list[Json]
 
     @property
     def active(self) -> bool:
@@ -48,7 +51,7 @@ class Job:
 
 def _jobs(db: Database, clause: str, *values: object) -> list[Job]:
     return [
-        Job(**row | {name: json.loads(row[name]) for name in ("arguments", "result")})
+        Job(**row | {name: json.loads(row[name]) for name in ("arguments", "result", "models")})
         for row in db.query(f"select * from jobs where {clause}", values)
     ]
 
@@ -65,17 +68,25 @@ def latest(db: Database, kind: str, count: int = 1) -> list[Job]:
     return _jobs(db, "kind = ? order by id desc limit ?", kind, count)
 
 
-def add(db: Database, kind: str, lane: str, arguments: dict[str, Json], author: str) -> Job:
+def add(
+    db: Database,
+    kind: str,
+    lane: str,
+    arguments: dict[str, Json],
+    author: str,
+    models: Sequence[ModelSettings] = (),
+) -> Job:
     """A job that is already waiting or running is not added twice."""
     encoded = dumps(arguments)
     if same := _jobs(db, "state in ('queued', 'running') and kind = ? and arguments = ?", kind, encoded):
         return same[0]
-    query = "insert into jobs (kind, lane, arguments, state, author, at) values (?, ?, ?, 'queued', ?, ?)"
-    return get(db, db.execute(query, [kind, lane, encoded, author, now()]).lastrowid or 0)
+    query = """insert into jobs (kind, lane, arguments, state, author, at, models)
+        values (?, ?, ?, 'queued', ?, ?, ?)"""
+    return get(db, db.execute(query, [kind, lane, encoded, author, now(), dumps(models)]).lastrowid or 0)
 
 
-def add_again(db: Database, job: Job, cap: float | None, author: str) -> Job:
-    added = add(db, job.kind, job.lane, job.arguments, author)
+def add_again(db: Database, job: Job, cap: float | None, author: str, models: Sequence[ModelSettings]) -> Job:
+    added = add(db, job.kind, job.lane, job.arguments, author, models)
     query = "update jobs set resumes = ?, cap = ? where id = ? and state = 'queued'"
     db.execute(query, [job.resumes or job.id, cap, added.id])
     return get(db, added.id)

@@ -17,13 +17,22 @@ def get(db: Database, key: str) -> Json:
     return json.loads(found[0]) if found else None
 
 
-def put(db: Database, key: str, model: str, reply: object, usage: Usage) -> None:
+def put(db: Database, key: str, model: str, reply: object, usage: Usage, lost: Usage) -> None:
+    """`lost` is the worst case of the calls that may have been billed without a reply."""
     db.execute("insert or replace into replies values (?, ?)", [key, dumps(reply)])
-    db.execute(
-        """insert into ledger (model, calls, input_tokens, output_tokens, cost, seconds, at)
-        values (?, ?, ?, ?, ?, ?, ?)""",
-        [model, usage.calls, usage.input_tokens, usage.output_tokens, usage.cost, usage.seconds, now()],
-    )
+    for table, used in (("ledger", usage), ("lost_calls", lost)):
+        if used.calls:
+            db.execute(
+                f"""insert into {table} (model, calls, input_tokens, output_tokens, cost, seconds, at)
+                values (?, ?, ?, ?, ?, ?, ?)""",
+                [model, used.calls, used.input_tokens, used.output_tokens, used.cost, used.seconds, now()],
+            )
+
+
+def lost(db: Database) -> list[tuple[str, Usage]]:
+    """As `spent`, for the most that calls without a reply may have cost."""
+    found = db.execute(f"select model, {_TOTALS} from lost_calls group by model, cost is null")
+    return [(model, Usage(*totals)) for model, *totals in found]
 
 
 def spent(db: Database) -> list[tuple[str, Usage]]:
@@ -43,6 +52,7 @@ def put_writing(db: Database, run_id: int, example_id: str, writer: str, usage: 
     db.execute(query, [run_id, "pool", example_id, writer, dumps(usage)])
 
 
-def writing_of(db: Database, run_id: int) -> Usage:
-    found = db.execute("select usage from writer_calls where run = ?", [run_id])
-    return sum((from_json(Usage, json.loads(usage)) for (usage,) in found), Usage())
+def writing_of(db: Database, run_id: int) -> list[tuple[str, Usage]]:
+    """Each example's writer, by name, with what it took."""
+    found = db.execute("select writer, usage from writer_calls where run = ?", [run_id])
+    return [(writer, from_json(Usage, json.loads(usage))) for writer, usage in found]

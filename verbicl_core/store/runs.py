@@ -108,14 +108,21 @@ def examples(db: Database, run_id: int) -> list[Example]:
     return [example_from(columns) for columns in db.execute(query, [run_id])]
 
 
-def unanswered(db: Database, run_id: int, after: int, limit: int) -> dict[int, Example]:
+def unanswered(
+    db: Database, run_id: int, after: int, limit: int, with_cut_off: bool = False
+) -> dict[int, Example]:
     """By row, from the one `after` on: the examples not yet tried, and those that got no reply."""
     found = db.execute(
         f"""select {COLUMNS}, row from predictions join examples e using (row)
-        where run = ? and row > ? and coalesce(status, 'failed') = 'failed' order by row limit ?""",
-        [run_id, after, limit],
+        where run = ? and row > ? and coalesce(status, 'failed') in ('failed', ?) order by row limit ?""",
+        [run_id, after, "truncated" if with_cut_off else "failed", limit],
     )
     return {columns[4]: example_from(columns) for columns in found}
+
+
+def remark(db: Database, run_id: int, row: int) -> str:
+    query = "select json_extract(prediction, '$.remark') from predictions where run = ? and row = ?"
+    return db.execute(query, [run_id, row]).fetchone()[0] or ""
 
 
 def put_predictions(db: Database, run: Run, predictions: Sequence[Prediction], seconds: float) -> None:

@@ -14,6 +14,7 @@ from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job as Job
 from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.resuming import saved_models, with_saved_models
 from verbicl_core.workflow.roles import Ability
 
 # Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
@@ -57,20 +58,31 @@ def ability_for(kind: str) -> Ability:
 def submit(project: Project, kind: str, **arguments: object) -> Job:
     encoded: dict[str, Json] = to_json(arguments)
     with project.write(ability_for(kind)) as db:
-        job = own_jobs.claim(project.path, jobs.add(db, kind, JOBS[kind][0], encoded, project.author))
+        job = jobs.add(db, kind, JOBS[kind][0], encoded, project.author, saved_models(db))
+        own_jobs.claim(project.path, job)
     _ensure_worker(project, job.lane)
     return job
 
 
 def again(project: Project, job: Job, cap: float | None = None) -> Job:
-    """Every job picks up where it stopped, and what it has spent still counts against its cap or this new one."""
+    """Every job picks up where it stopped, and what it has spent still counts against its cap or this new one.
+
+    Where the project's model has been changed since, the job asks the new one.
+    """
     if cap is not None:
         check_cap(cap)
     with project.write(ability_for(job.kind) if cap is None else "manage") as db:
-        added = jobs.add_again(db, job, job.cap if cap is None else cap, project.author)
+        cap = job.cap if cap is None else cap
+        added = jobs.add_again(db, with_saved_models(db, job), cap, project.author, saved_models(db))
         own_jobs.claim(project.path, added)
     _ensure_worker(project, added.lane)
     return added
+
+
+def has_outdated_model(project: Project, job: Job) -> bool:
+    """Whether resuming this job would ask another model than it did."""
+    with project.read("spend") as db:
+        return with_saved_models(db, job) != job
 
 
 def cancel(project: Project, job_id: int) -> None:
@@ -111,7 +123,7 @@ def _as_seen(project: Project, job: Job) -> Job:
     """Someone who could not have started a job sees only how far it has come."""
     if project.person.can(ability_for(job.kind)):
         return job
-    return replace(job, arguments={}, message="", result=None, cap=None, cap_reached=None)
+    return replace(job, arguments={}, message="", result=None, cap=None, cap_reached=None, models=[])
 
 
 def _ensure_worker(project: Project, lane: str) -> None:

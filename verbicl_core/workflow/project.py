@@ -1,8 +1,8 @@
 """An open project: its file, who is working on it, and its settings."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,13 +12,14 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import Cap, Metered, Reply, check_settings
+from verbicl_core.models import Cap, Metered, check_settings
 from verbicl_core.models.spending import check_cap
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, from_json, to_json
-from verbicl_core.store import database, replies, settings, spending
+from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, digest, from_json
+from verbicl_core.store import database, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
 from verbicl_core.workflow.roles import Ability, Person
+from verbicl_core.workflow.stored_replies import StoredReplies
 from verbicl_core.workflow.teamwork.team import alone
 
 
@@ -55,6 +56,7 @@ class Project:
     """
 
     _cap: Cap | None = None
+    _check_cancelled: Callable[[], None] | None = None
 
     def __init__(self, path: str | Path, author: str | Person | None = None) -> None:
         """An author who is given by name, or not at all, is an owner."""
@@ -123,7 +125,13 @@ class Project:
         """Outside `capped`, each step that asks for them has the saved cap to itself."""
         saved = self.settings
         cap = self._cap or (None if saved.cap is None else Cap(saved.cap))
-        return Metered(StoredReplies(self), cap, saved.models)
+        return Metered(StoredReplies(self.path), cap, saved.models, self._check_cancelled or (lambda: None))
+
+    def cancellable(self, check_cancelled: Callable[[], None]) -> Self:
+        """This project, with a function that is called while a model is awaited, and raises to stop the work."""
+        cancellable = copy.copy(self)
+        cancellable._check_cancelled = check_cancelled
+        return cancellable
 
     @contextmanager
     def capped(self, dollars: float | None = None, work: str = "", *, ends: bool = True) -> Iterator[Self]:
@@ -138,14 +146,21 @@ class Project:
 
         self.person.require("spend" if dollars is None else "manage")
         dollars = self.settings.cap if dollars is None else dollars
-        with self.read() as db:
-            spent, held = spending.of_work(db, work)
-        capped = copy.copy(self)
-        capped._cap = cap = None if dollars is None else Cap(dollars, spent, held, record)
-        yield capped
-        if ends and (cap or spent or held):
-            with self.write("spend") as db:
-                spending.close(db, work)
+        with self._alone_at(work) if work and dollars is not None else nullcontext():
+            with self.read() as db:
+                spent, held = spending.of_work(db, work)
+            capped = copy.copy(self)
+            capped._cap = cap = None if dollars is None else Cap(dollars, spent, held, record)
+            yield capped
+            if ends and (cap or spent or held):
+                with self.write("spend") as db:
+                    spending.close(db, work)
+
+    def _alone_at(self, work: str) -> AbstractContextManager[object]:
+        """Two processes at the same work would each spend the whole of its cap."""
+        if claim := StoredReplies(self.path).claim(digest(["work", work])):
+            return claim
+        raise UserError("The same command is already running on this project. Wait for it, or stop it.")
 
     def configure(self, **changes: Any) -> None:
         """Changes the named fields of Settings."""
@@ -167,22 +182,6 @@ class Project:
         with TemporaryDirectory() as folder:
             self.backup(target := Path(folder, self.path.name))
             return target.read_bytes()
-
-
-@dataclass(frozen=True)
-class StoredReplies:
-    """The project's reply cache and ledger, as the models layer wants them."""
-
-    project: Project
-
-    def get(self, key: str) -> Reply | None:
-        with self.project.read("spend") as db:
-            stored = replies.get(db, key)
-        return from_json(Reply, stored) if stored else None
-
-    def put(self, key: str, model: ModelSettings, reply: Reply) -> None:
-        with self.project.write("spend") as db:
-            replies.put(db, key, model.name, to_json(reply), reply.usage)
 
 
 def read_settings(db: Database) -> Settings:

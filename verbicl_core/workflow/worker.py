@@ -4,7 +4,6 @@ import inspect
 import logging
 import os
 import pkgutil
-import signal
 import sys
 import time
 from pathlib import Path
@@ -18,6 +17,7 @@ from verbicl_core.records import from_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job, JobState
 from verbicl_core.workflow import own_jobs
+from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.jobs import JOBS, NextStep, worker_lock
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import left_to_do
@@ -25,6 +25,7 @@ from verbicl_core.workflow.wording import left_to_do
 _IDLE_SECONDS = 300
 _POLL_SECONDS = 0.15
 _REPORT_SECONDS = 0.3
+_CHECK_SECONDS = 0.05
 
 
 class Cancelled(BaseException):
@@ -36,7 +37,7 @@ class Reporter:
 
     def __init__(self, project: Project, job: Job) -> None:
         self._project, self._job = project, job
-        self._stage, self._reported_at = "", 0.0
+        self._stage, self._reported_at, self._checked_at = "", 0.0, 0.0
         self._first_step: tuple[int, float] | None = None
         self.latest = "", 0, 0
 
@@ -57,9 +58,15 @@ class Reporter:
             # Rereading stored replies up to the place of the last crash is not progress.
             if self._job.crashes and stage == self._job.stage and done > self._job.done:
                 jobs.clear_crashes(db, self._job.id)
-            cancelled = jobs.get(db, self._job.id).state in ("cancelling", "cancelled")
-        if cancelled:
-            raise Cancelled
+        self._checked_at = 0.0
+        self.check_cancelled()
+
+    def check_cancelled(self) -> None:
+        if time.monotonic() - self._checked_at > _CHECK_SECONDS:
+            self._checked_at = time.monotonic()
+            with self._project.read() as db:
+                if jobs.get(db, self._job.id).state in ("cancelling", "cancelled"):
+                    raise Cancelled
 
 
 def run_job(path: Path, job: Job) -> None:
@@ -73,7 +80,8 @@ def run_job(path: Path, job: Job) -> None:
         arguments = {name: from_json(types[name], value) for name, value in job.arguments.items()}
         # The same job may carry on as another kind, so its spending stays on the books.
         with project.capped(job.cap, f"job {job.resumes or job.id}", ends=False) as capped:
-            result, state = step(capped, **arguments, progress=progress), "done"
+            result = step(capped.cancellable(progress.check_cancelled), **arguments, progress=progress)
+        state = "done"
     except Cancelled:
         state = "cancelled"
     except CapReached as stop:
@@ -115,12 +123,11 @@ def serve(path: Path, lane: str) -> None:
 
 
 def main(path: Path, lane: str) -> None:
-    # Ctrl-C in the app's terminal ends the worker too. Its job resumes when the project is next opened.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        with worker_lock(path, lane).acquire(timeout=2):
+        with interrupting_once(), worker_lock(path, lane).acquire(timeout=2):
             serve(path, lane)
-    except Timeout:
+    # Ctrl-C in the app's terminal ends the worker too. Its job resumes when the project is next opened.
+    except (Timeout, KeyboardInterrupt):
         return
     except UserError as error:
         sys.exit(str(error))

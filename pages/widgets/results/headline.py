@@ -12,6 +12,7 @@ from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import leading_run
 from verbicl_core.workflow.results.reporting import report
+from verbicl_core.workflow.results.run_costs import priced
 from verbicl_core.workflow.results.summary import Summary
 from verbicl_core.workflow.results.thresholding import review_of
 from verbicl_core.workflow.wording import counted, money, run_title
@@ -93,4 +94,5 @@ def _offer_baseline(project: Project, summary: Summary) -> None:
         jobs.submit(project, "baseline", run_id=run.id)
         st.rerun()
     if not summary.effect and run.done == run.size:
+        usage = priced(project, run.model, usage)
         safe.caption(counted(usage.calls, "call") + (f", {money(usage.cost)}" if usage.cost else ""))

@@ -1,77 +1,35 @@
-"""One HTTP call to a server, and what came back. The only code that holds a key."""
+"""HTTP calls to a server. The only code that holds a key."""
 
-import math
 import os
 import re
-from dataclasses import dataclass
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
+from threading import Lock
 from urllib.parse import urlsplit
+from weakref import WeakSet
 
 import httpx2
 import openai
-from pydantic import BaseModel, Field, ValidationError
 
 from verbicl_core.errors import UserError
+from verbicl_core.models.hosted.bodies import Completion, read_completion, read_listing
 from verbicl_core.models.hosted.faults import Fault
 from verbicl_core.models.servers import key_source, server_url
 from verbicl_core.models.trust import require_trusted
 from verbicl_core.records import Json, ModelSettings
 
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
-_THINKING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)
+_CONNECT_SECONDS = 5
 # Reading the certificates takes longer than many a call.
 _certificates = cache(httpx2.create_ssl_context)
 
 
-# The SDK validates nothing, and its own types demand fields that compatible servers leave out.
-class _Token(BaseModel):
-    logprob: float
-
-
-class _Logprobs(BaseModel):
-    content: list[_Token] | None = None
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message = _Message()
-    finish_reason: str | None = None
-    logprobs: _Logprobs | None = None
-
-
-class _Details(BaseModel):
-    cached_tokens: int | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-
-
-class _Body(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Completion:
-    """A server's answer. A token count is 0 where the server gave none."""
-
-    text: str
-    finish_reason: str | None
-    refusal: str
-    confidence: float | None
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int
-
-
 class Connection:
+    """Many threads may share one."""
+
     def __init__(self, model: ModelSettings, timeout: float) -> None:
         require_trusted(model)
         self._source = key_source(model)
@@ -80,63 +38,93 @@ class Connection:
             raise UserError(f"The key in {self._source} holds a character that no key has. Paste it again.")
         # A placeholder key, such as "EMPTY" or "x", may well be part of an honest answer.
         self._is_secret = len(self._key) >= 12
+        self._sockets: WeakSet[socket.socket] = WeakSet()
+        self._has_hung_up = False
+        self._lock = Lock()
         url = server_url(model)
         remote = urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1")
         self._client = openai.OpenAI(
             base_url=url,
             api_key=self._key or "none",  # left empty, the SDK would look for OPENAI_API_KEY
             max_retries=0,
-            timeout=openai.Timeout(timeout, connect=5),
+            timeout=openai.Timeout(timeout, connect=_CONNECT_SECONDS),
             http_client=openai.DefaultHttpxClient(
                 follow_redirects=False,
                 trust_env=remote,  # no proxy for this machine
                 verify=_certificates(trust_env=remote),
-                event_hooks={"request": [self._strip_headers]},
+                event_hooks={"request": [self._prepare]},
             ),
         )
 
     def close(self) -> None:
         self._client.close()
 
+    def hang_up(self) -> None:
+        """Ends the calls in flight. Closing the client would leave their threads, and the server, at work."""
+        with self._lock:
+            self._has_hung_up = True
+            for each in self._sockets:
+                with suppress(OSError):
+                    each.shutdown(socket.SHUT_RDWR)
+
     def complete(self, prompt: str, parameters: dict[str, Json]) -> Completion | Fault:
         body = {"messages": [{"role": "user", "content": prompt}], **parameters}
+        response = self._call(
+            lambda: self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+        )
+        if isinstance(response, Fault):
+            return response
+        found = read_completion(response.content, has_schema="response_format" in parameters)
+        if found is None:
+            return Fault.from_response(response, self._redact)
+        found = replace(found, refusal=self._redact(found.refusal))
+        if self._is_secret:
+            return replace(
+                found, text=found.text and self._redact(found.text), model=self._redact(found.model)
+            )
+        return found
+
+    def models(self, timeout: float) -> dict[str, str] | Fault:
+        """The name of each model that the server lists, with what it says of that model's weights."""
+        response = self._call(
+            lambda: self._client.get("/models", cast_to=httpx2.Response, options={"timeout": timeout})
+        )
+        if isinstance(response, Fault):
+            return response
+        listed = read_listing(response.content)
+        return Fault.from_response(response, self._redact) if listed is None else listed
+
+    def _call(self, send: Callable[[], httpx2.Response]) -> httpx2.Response | Fault:
         try:
-            response = self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+            return send()
         except UnicodeEncodeError:
             return Fault(400, "The text holds a broken Unicode character.")
         except openai.APIStatusError as error:
-            response = error.response
+            return error.response
         except openai.APIConnectionError as error:
             cause = error.__cause__ or error
             connected = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError)
             return Fault(None, self._redact(str(cause) or type(cause).__name__), connected=connected)
-        try:
-            return self._read(_Body.model_validate_json(response.content))
-        except ValidationError:
-            return Fault.from_response(response, self._redact)
 
-    def _read(self, body: _Body) -> Completion:
-        choice, usage = body.choices[0], body.usage or _Usage()
-        text = _THINKING.sub("", choice.message.content or "")
-        tokens = (choice.logprobs or _Logprobs()).content
-        return Completion(
-            text=self._redact(text) if self._is_secret else text,
-            finish_reason=choice.finish_reason,
-            refusal=self._redact(choice.message.refusal or ""),
-            confidence=math.exp(min(0, sum(t.logprob for t in tokens) / len(tokens))) if tokens else None,
-            input_tokens=usage.prompt_tokens or 0,
-            output_tokens=usage.completion_tokens or 0,
-            cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
-        )
-
-    def _strip_headers(self, request: httpx2.Request) -> None:
-        """The SDK adds headers from OPENAI_* variables, which are for OPENAI_API_KEY's server alone."""
+    def _prepare(self, request: httpx2.Request) -> None:
+        request.extensions["trace"] = self._note_socket
+        # The SDK adds headers from OPENAI_* variables, which are for OPENAI_API_KEY's server alone.
         if self._source == "OPENAI_API_KEY":
             return
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
-        if self._key:
+        if self._source == "ANTHROPIC_API_KEY" and request.method == "GET":
+            # Anthropic lists its models only in its own API.
+            request.headers.update({"x-api-key": self._key, "anthropic-version": "2023-06-01"})
+        elif self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
+
+    def _note_socket(self, event: str, details: dict[str, Json]) -> None:
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            with self._lock:
+                self._sockets.add(details["return_value"].get_extra_info("socket"))
+            if self._has_hung_up:
+                self.hang_up()
 
     def _redact(self, text: str) -> str:
         pattern = re.escape(self._key) if self._is_secret else rf"(?<!\w){re.escape(self._key)}(?!\w)"

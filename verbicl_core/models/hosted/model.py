@@ -1,34 +1,40 @@
-"""Turns requests into calls: adapts the parameters to the server, retries, and counts the cost."""
+"""Turns a request into as many calls as it takes: with fewer parameters, after a pause, or with more room."""
 
-import json
 import random
-import time
-from collections import defaultdict
 from dataclasses import replace
+from difflib import get_close_matches
+from functools import cache
 from threading import Event
 from typing import Self
 
 from verbicl_core.errors import UserError
-from verbicl_core.models.hosted.connection import Completion, Connection
+from verbicl_core.models.finality import is_repeating, was_cut
+from verbicl_core.models.hosted.billing import Bill, Meter
+from verbicl_core.models.hosted.bodies import Completion
+from verbicl_core.models.hosted.connection import Connection
+from verbicl_core.models.hosted.dialect import Dialect, Refusals
 from verbicl_core.models.hosted.faults import Fault
 from verbicl_core.models.hosted.throttle import Throttle
-from verbicl_core.models.prices import price
-from verbicl_core.models.replies import Finish, Reply, Request
-from verbicl_core.models.servers import is_openai_or_azure, server_url
+from verbicl_core.models.replies import GREETING, Finish, Reply, Request
+from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import Cap
 from verbicl_core.models.tokens import estimate_tokens
-from verbicl_core.records import Json, ModelSettings, Usage
+from verbicl_core.records import Json, ModelSettings
 
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 120
 CONNECTION_ATTEMPTS = 3
+SCHEMA_ATTEMPTS = 3
 FAILURES_IN_A_ROW = 3
-REASONING_TOKENS = 8192
-MOST_CHARACTERS_A_TOKEN = 6  # English averages about four
-TEMPLATE_TOKENS = 256  # what a server's chat template may add to a prompt
+MORE_ROOM = 8192
+LEAST_ROOM = 64
+LISTING_SECONDS = 3
 
-# The parameters that each (server, model) is known to refuse.
-_refused: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+_CUT_OFF = (
+    "The reply reached its limit of {:,} tokens. Raise the model's limit, or the server's context length."
+)
+# What a server refuses is remembered until the process ends.
+_dialect_of = cache(lambda url, model: Dialect(model))
 
 
 class HostedModel:
@@ -44,17 +50,20 @@ class HostedModel:
         cap: Cap | None = None,
         attempts: int = 6,
         timeout: float = 300,
+        overrun: int = 0,
     ) -> None:
         self.abandoned: list[tuple[Request, Reply]] = []
         self._model = model
-        self._cap = cap
         self._url = server_url(model)
         self._attempts = attempts
-        self._connection = Connection(model, timeout)
-        self._throttle = Throttle(concurrency)
         self._stopped = Event()
+        self._connection = Connection(model, timeout)
+        self.dialect: Dialect = _dialect_of(self._url, model)
+        self.meter = Meter(model, self._connection, cap, self._stopped, overrun)
+        # Under a cap, one call must show that the server keeps to the token limit before many are sent.
+        self._throttle = Throttle(concurrency, first_alone=cap is not None)
         self._failures = 0
-        self._reasoning_tokens = 0
+        self._reasoning_room = 0
 
     def __enter__(self) -> Self:
         return self
@@ -62,107 +71,112 @@ class HostedModel:
     def __exit__(self, *exception: object) -> None:
         self._connection.close()
 
+    @property
+    def is_stopped(self) -> bool:
+        return self._stopped.is_set()
+
     def stop(self) -> None:
         """Calls in flight finish, and no other is made."""
         self._stopped.set()
 
-    def answer(self, request: Request) -> Reply:
-        room = self._reasoning_tokens
-        reply = self._call(request, request.max_tokens + room)
-        if room or reply.finish != "length" or reply.text.strip():
-            return reply
-        # Hidden reasoning used up the limit. Later requests start with the room that it needs.
-        try:
-            again = self._call(request, request.max_tokens + REASONING_TOKENS)
-        except UserError:
-            self.abandoned.append((request, replace(reply, finish="failed")))
-            raise
-        if again.finish == "stop":
-            self._reasoning_tokens = REASONING_TOKENS
-        return replace(again, usage=reply.usage + again.usage)
+    def hang_up(self) -> None:
+        """Stops, and ends the calls in flight. Their replies fail, with what may be billed as `lost`."""
+        self.stop()
+        self._connection.hang_up()
 
-    def _call(self, request: Request, limit: int) -> Reply:
-        known = _refused[self._url, self._model.name]
-        refused = set(known)
-        attempt = 1
-        while parameters := self._parameters(request, limit, refused):
+    def listed(self, timeout: float = LISTING_SECONDS) -> dict[str, str] | Fault:
+        """The name of each model that the server lists, with what it says of that model's weights."""
+        return self._connection.models(timeout)
+
+    def answer(self, request: Request) -> Reply:
+        bill = Bill()
+        try:
+            reply = self._with_enough_room(request, bill)
+        except UserError:
+            self.stop()
+            self.abandoned.append((request, Reply("", "failed", usage=bill.usage, lost=bill.lost)))
+            raise
+        return replace(reply, usage=bill.usage, lost=bill.lost)
+
+    def greet(self) -> Reply:
+        """One tiny call, which shows what serves it even if the reply is cut off."""
+        bill = Bill()
+        result = self._call(GREETING, GREETING.max_tokens, bill)
+        reply = Reply("", "failed", remark=str(result)) if isinstance(result, Fault) else result
+        return replace(reply, usage=bill.usage, lost=bill.lost)
+
+    def _with_enough_room(self, request: Request, bill: Bill) -> Reply:
+        """Searches between the highest limit that cut the reply off and the lowest that the server refused."""
+        limit, most = request.max_tokens + self._reasoning_room, request.max_tokens + MORE_ROOM
+        cut: Reply | None = None
+        too_low, too_high, prompt_tokens = 0, None, estimate_tokens(request.prompt)
+        while True:
+            before = bill.usage.input_tokens
+            result = self._call(request, limit, bill)
+            if isinstance(result, Fault):
+                too_high, fitting = limit, (result.most_tokens or 0) - prompt_tokens - LEAST_ROOM
+                limit = fitting if too_low + LEAST_ROOM <= fitting < limit else (too_low + limit) // 2
+                could_fit = result.blames_limit or too_high > request.max_tokens
+                if not could_fit or limit < too_low + LEAST_ROOM:
+                    remark = f"The prompt is too long for the model. Use fewer demonstrations. {result}"
+                    return cut or Reply("", "failed", remark=remark)
+            elif self._needs_more_room(result):
+                cut, too_low = result, limit
+                prompt_tokens = bill.usage.input_tokens - before or prompt_tokens
+                limit = most if too_high is None else (limit + too_high) // 2
+                if limit < 1.5 * too_low:  # too little more to be worth paying for the whole reply again
+                    return cut
+            else:
+                if cut and not cut.text and result.finish == "stop":  # later requests will need it too
+                    self._reasoning_room = max(0, limit - request.max_tokens)
+                return result
+
+    def _needs_more_room(self, reply: Reply) -> bool:
+        """A limit that the user set is on the answer, so only thinking gets more room than that."""
+        if reply.finish != "length":
+            return False
+        return not reply.text or not (self._model.max_tokens or is_repeating(reply.text))
+
+    def _call(self, request: Request, limit: int, bill: Bill) -> Reply | Fault:
+        """Retries until there is a reply or a reason to give up. A Fault is one that is too long."""
+        refusals, attempt, bad_generations = Refusals(), 1, 0
+        while sent := self.dialect.parameters(request, limit, refusals):
             with self._throttle.slot() as ticket:
-                if self._stopped.is_set():
+                result = self.meter.call(request.prompt, limit, sent, bill)
+                if result is None:
                     return Reply("", "failed", remark="The run was stopped.")
-                result = self._within_cap(request, limit, parameters)
-                if isinstance(result, Reply):
+                if isinstance(result, Completion):
                     self._throttle.speed_up()
-                    self._failures = 0
-                    known |= refused  # only a success shows that dropping them was the cure
-                    return result
-                if result.status == 429:
+                    self.dialect.learn(sent, refusals)
+                    return self._reply(request, limit, result, sent)
+                if result.is_crowded and self._throttle.slow_down(ticket, for_good=True):
+                    continue
+                if result.status in (402, 429):
                     self._throttle.slow_down(ticket)
             if result.is_filtered:
-                usage = Usage(calls=1, cost=price(self._model, 0, 0))
-                return Reply("", "refused", usage=usage, remark=str(result), sent=parameters)
-            if result.is_too_long:
-                remark = f"The prompt is too long for the model. Use fewer demonstrations. {result}"
-                return Reply("", "failed", remark=remark, sent=parameters)
-            if name := result.refused_parameter(name for name in parameters if name != "model"):
-                refused.add(name)
+                return Reply("", "refused", remark=str(result), sent=sent)
+            if result.is_cut_off:
+                return Reply("", "length", remark=_CUT_OFF.format(limit), sent=sent)
+            if result.is_bad_generation and "response_format" in sent:
+                bad_generations += 1
+                if bad_generations == SCHEMA_ATTEMPTS:
+                    refusals.waived.add("response_format")
+            elif result.is_too_long and not result.is_crowded:
+                return result
+            elif self.dialect.drop_named(result, sent, refusals):
+                continue
             elif message := result.fatal_message(self._model):
-                raise UserError(message)
+                raise UserError(message + self._models_on_offer(result))
             elif self._pause(result, attempt):
                 attempt += 1
-            else:
-                return self._give_up(result)
+            elif not self.dialect.drop_suspect(result, sent, refusals):
+                return self._give_up(request, result, bill)
         return Reply("", "failed", remark="The server refused the limit on reply tokens. Try a lower one.")
-
-    def _within_cap(self, request: Request, limit: int, parameters: dict[str, Json]) -> Reply | Fault:
-        if self._cap is None:
-            return self._send(request, parameters)
-        # No token is shorter than a byte.
-        most_in = len(request.prompt.encode(errors="replace")) + len(json.dumps(parameters)) + TEMPLATE_TOKENS
-        worst, cost = price(self._model, most_in, limit), None
-        if worst is None:
-            raise UserError(
-                f"The price of {self._model.name} is unknown, so a cap cannot hold. Enter it in Settings, or with "
-                "--price INPUT OUTPUT on `verbicl configure`, in US dollars for a million tokens (0 0 if it is free)."
-            )
-        self._cap.hold(worst)
-        try:
-            result = self._send(request, parameters)
-            cost = result.usage.cost if isinstance(result, Reply) else None if result.may_be_billed else 0.0
-            return result
-        finally:
-            self._cap.settle(worst, cost)
-
-    def _send(self, request: Request, parameters: dict[str, Json]) -> Reply | Fault:
-        start = time.monotonic()
-        result = self._connection.complete(request.prompt, parameters)
-        if isinstance(result, Fault):
-            return result
-        return self._reply(request, result, parameters, time.monotonic() - start)
-
-    def _parameters(self, request: Request, limit: int, refused: set[str]) -> dict[str, Json] | None:
-        """None when the server refuses both names of the limit, since a call without one has no bound."""
-        # Some servers silently ignore the newer name, and OpenAI's reasoning models refuse the older one.
-        names = ["max_tokens", "max_completion_tokens"][:: -1 if is_openai_or_azure(self._model) else 1]
-        limit_name = next((name for name in names if name not in refused), None)
-        if limit_name is None:
-            return None
-        parameters: dict[str, Json] = {
-            "model": self._model.name,
-            limit_name: limit,
-            "temperature": self._model.temperature,
-            "seed": self._model.seed,
-        }
-        if request.needs_confidence:
-            parameters["logprobs"] = True
-        if request.schema or request.choices:
-            schema = json.loads(request.schema) if request.schema else _one_of(request.choices)
-            strict = {"name": "answer", "strict": True, "schema": schema}
-            parameters["response_format"] = {"type": "json_schema", "json_schema": strict}
-        return {name: value for name, value in parameters.items() if name not in refused}
 
     def _pause(self, fault: Fault, attempt: int) -> bool:
         """Waits before another attempt, or says that there is to be none."""
-        attempts = self._attempts if fault.connected else min(self._attempts, CONNECTION_ATTEMPTS)
+        is_brief = not fault.connected or fault.is_crowded
+        attempts = min(self._attempts, CONNECTION_ATTEMPTS) if is_brief else self._attempts
         backoff = FIRST_PAUSE * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
         seconds = backoff if fault.retry_after is None else fault.retry_after
         if not fault.is_transient or attempt >= attempts or seconds > LONGEST_PAUSE:
@@ -170,45 +184,59 @@ class HostedModel:
         self._stopped.wait(seconds)
         return True
 
-    def _give_up(self, fault: Fault) -> Reply:
+    def _give_up(self, request: Request, fault: Fault, bill: Bill) -> Reply:
         if not fault.connected:
             raise UserError(
                 f"{self._url} cannot be reached ({fault.message}). "
                 "Check the address and that the server is running."
             )
-        if fault.status not in (400, 422):  # those are about the item, and say nothing of the server
-            self._failures += 1
-            if self._failures >= FAILURES_IN_A_ROW:
-                raise UserError(
-                    f"{self._url} keeps failing. Finished replies are kept, so check the server or wait, "
-                    f"then run this again. {fault}"
-                )
+        if fault.is_crowded:
+            advice = "The prompt and its reply do not fit the server's context. Start the server with a longer one."
+            return Reply("", "failed", remark=f"{advice} {fault}")
+        keeps_failing = request is not GREETING and self._is_third_failure()
+        # A 400 may be about these items alone, which a prompt that holds none of them can tell.
+        if keeps_failing and not (fault.status in (400, 422) and self._takes_a_greeting(bill)):
+            raise UserError(
+                f"{self._url} keeps failing. Finished replies are kept, so check the server or wait, "
+                f"then run this again. {fault}"
+            )
         return Reply("", "failed", remark=str(fault))
 
-    def _reply(self, request: Request, result: Completion, sent: dict[str, Json], seconds: float) -> Reply:
-        expected = estimate_tokens(request.prompt)
-        tokens = (result.input_tokens or expected, result.output_tokens or estimate_tokens(result.text))
-        usage = Usage(1, *tokens, price(self._model, *tokens, result.cached_tokens), seconds)
+    def _takes_a_greeting(self, bill: Bill) -> bool:
+        reply = self._call(GREETING, GREETING.max_tokens, bill)
+        return isinstance(reply, Reply) and reply.finish != "failed"
+
+    def _is_third_failure(self) -> bool:
+        self._failures += 1
+        return self._failures >= FAILURES_IN_A_ROW
+
+    def _models_on_offer(self, fault: Fault) -> str:
+        listed = self.listed() if fault.is_unknown_model(self._model) else None
+        if not isinstance(listed, dict) or not listed:
+            return ""
+        return f" Its closest names are {', '.join(get_close_matches(self._model.name, listed, 5, 0))}."
+
+    def _reply(self, request: Request, limit: int, result: Completion, sent: dict[str, Json]) -> Reply:
         finish: Finish = "stop"
-        remark = ""
-        if result.refusal or result.finish_reason == "content_filter":
+        text, remark = result.text if result.text and result.text.strip() else "", ""
+        self.dialect.bills_cache_writes |= result.cache_write_tokens > 0
+        if was_cut(request.prompt, result.input_tokens):
+            remark = (
+                f"The server read {result.input_tokens:,} tokens of a prompt of about "
+                f"{estimate_tokens(request.prompt):,}, and cut the rest. Raise its context length (for Ollama, "
+                "OLLAMA_CONTEXT_LENGTH) or use fewer demonstrations, then run this again."
+            )
+            if self._is_third_failure():
+                raise UserError(remark)
+            return Reply("", "failed", remark=remark, sent=sent, model=result.model)
+        self._failures = 0
+        if result.refusal or result.finish_reason in ("content_filter", "refusal"):
             finish, remark = "refused", result.refusal or "The server's content filter stopped the reply."
-        elif result.finish_reason == "length":
-            finish, remark = "length", "The reply reached its token limit. Raise the model's limit."
         elif result.finish_reason in ("error", "abort"):
             finish, remark = "failed", "The server broke off its reply."
-        elif expected > 1000 and 0 < result.input_tokens < len(request.prompt) / MOST_CHARACTERS_A_TOKEN:
-            remark = (
-                f"The server read {result.input_tokens:,} tokens of a prompt of about {expected:,}, so it "
-                "probably cut the prompt. Raise the server's context length, or use fewer demonstrations."
-            )
-        return Reply(result.text, finish, result.confidence, usage, remark=remark, sent=sent)
-
-
-def _one_of(choices: tuple[str, ...]) -> Json:
-    return {
-        "type": "object",
-        "properties": {"label": {"type": "string", "enum": list(choices)}},
-        "required": ["label"],
-        "additionalProperties": False,
-    }
+        elif result.finish_reason in ("length", "model_length", "max_tokens"):
+            finish = "length"
+            remark = "The model kept repeating itself." if is_repeating(text) else _CUT_OFF.format(limit)
+        elif result.text is None or (not text and result.output_tokens >= limit):
+            finish, remark = "length", f"The model gave no answer within {limit:,} tokens."
+        return Reply(text, finish, result.confidence, remark=remark, sent=sent, model=result.model)

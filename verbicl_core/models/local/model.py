@@ -3,6 +3,8 @@
 import math
 import os
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -52,16 +54,19 @@ def load(name: str, folder_state: Json, progress: Progress) -> "LocalModel":
 class LocalModel:
     def __init__(self, folder: Path) -> None:
         self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        network, self._precision = _network(folder)
-        self._decoder = Decoder(network)
-        ends = network.generation_config.eos_token_id
+        self._network, self._precision = _network(folder)
+        self._decoder = Decoder(self._network)
+        ends = self._network.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), self._tokenizer.eos_token_id} - {None}
         self._lock = Lock()
 
-    def answer(self, request: Request, model: ModelSettings) -> Reply:
+    def answer(
+        self, request: Request, model: ModelSettings, check_cancelled: Callable[[], None] = lambda: None
+    ) -> Reply:
+        """`check_cancelled` is called before each pass through the network, and raises to stop the reply."""
         if request.prompt != request.prompt.encode(errors="replace").decode():
             return Reply("", "failed", remark="The text holds a broken Unicode character.")
-        with self._lock, torch.inference_mode():
+        with self._lock, self._cancellable(check_cancelled), torch.inference_mode():
             start = time.monotonic()
             prompt = self._prompt(request)
             choices = [self._continuation(request, choice) for choice in request.choices]
@@ -82,6 +87,15 @@ class LocalModel:
         return replace(
             reply, usage=usage, sent={"model": model.name, "precision": self._precision, **reply.sent}
         )
+
+    @contextmanager
+    def _cancellable(self, check_cancelled: Callable[[], None]) -> Iterator[None]:
+        try:
+            with self._network.register_forward_pre_hook(lambda network, inputs: check_cancelled()):
+                yield
+        except BaseException:
+            self._decoder = Decoder(self._network)  # the old one's cache may be half written
+            raise
 
     def _choose(self, request: Request, prompt: Prompt, choices: list[list[int]]) -> tuple[Reply, int]:
         shares = self._decoder.score(prompt, choices, self._line_ends).softmax(0)
@@ -212,8 +226,7 @@ def _network(folder: Path) -> tuple[Any, str]:
             int8.quantise(network)
             return network.float(), "int8"
         return network.float(), "float32"
-    has_bfloat = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    precision = "bfloat16" if has_bfloat else "float16"
+    precision = hub.half_precision(device)
     for weights in network.parameters():  # not the buffers: rotary angles need float32
         weights.data = weights.data.to(getattr(torch, precision))
     return network.to(device), precision

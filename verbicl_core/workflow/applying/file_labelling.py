@@ -10,21 +10,23 @@ from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
+from verbicl_core import hub
 from verbicl_core.errors import UserError
 from verbicl_core.files import check_target, writing_whole
 from verbicl_core.formats import ReadOptions, flat
 from verbicl_core.formats.base import Remarks
 from verbicl_core.formats.spool import Spool, reported
 from verbicl_core.formats.streaming import writer_for
-from verbicl_core.models import price
+from verbicl_core.models import identified, price
 from verbicl_core.models.trust import require_trusted
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
-from verbicl_core.records import Example, Progress, Row, Usage, digest, silent, to_json
+from verbicl_core.records import Example, Progress, Row, Usage, digest, silent
 from verbicl_core.workflow.applying.checkpoint import Checkpoint
 from verbicl_core.workflow.applying.partitions import label_here, partitions
 from verbicl_core.workflow.data.importing import bad_rows
 from verbicl_core.workflow.data.previewing import read_file
 from verbicl_core.workflow.export.export_rows import predicted_columns
+from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.results.attribution import attributed
 
 
@@ -62,6 +64,7 @@ def label_file(
         write(io.BytesIO(), rows, labeller.spec, Remarks())
     remarks, statuses = Remarks(), Counter[str]()
     with Checkpoint.beside(target, labeller.spec.kind, cap) as kept:
+        labeller = replace(labeller, model=identified(labeller.model, kept.replies))
         keys = _predict(labeller, rows, kept, concurrency, scheduler, remarks, progress)
         answered = _answered(labeller, rows, keys, kept, statuses, remarks)
         # The name is fixed, so that the next run clears away what a killed one left.
@@ -102,12 +105,8 @@ def _read(
 
 
 def _labeller_key(labeller: Labeller) -> str:
-    """A price changes no answer, and a model that is trained again into the same folder does."""
-    model = labeller.model
-    folders = [labeller.encoder.name, *[model.bare_name] * model.is_local]
-    files = (file for each in folders for file in Path(each).expanduser().glob("*") if file.is_file())
-    stamps = sorted(file.stat().st_mtime_ns for file in files)
-    return digest([to_json(replace(labeller, model=replace(model, price=None))), stamps])
+    """A price changes no answer, and another model behind the same name does."""
+    return digest([keyed(labeller), labeller.model.revision, hub.folder_state(labeller.encoder.name)])
 
 
 def _predict(

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
+from verbicl_core import hub
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Label, digest, to_json
 from verbicl_core.store import examples, labels, rows
@@ -56,11 +56,11 @@ class Benchmark:
 
 
 def cell_key(data: str, cell: Cell) -> str:
-    """A model or an encoder that is trained again into the same folder makes another cell."""
-    local = [m.bare_name for m in (cell.model, cell.writer) if m and m.is_local]
-    folders = [Path(name).expanduser() for name in (*local, cell.picking.encoder.name)]
-    trained = sorted(file.stat().st_mtime_ns for folder in folders for file in folder.glob("*model*"))
-    return digest([data, keyed(cell), *trained])
+    """A model or an encoder that is trained again into the same folder makes another cell, as does a swapped one."""
+    models = [each for each in (cell.model, cell.writer) if each]
+    folders = [*(each.bare_name for each in models if each.is_local), cell.picking.encoder.name]
+    trained = sorted(changed for name in folders for _, changed in hub.folder_state(name))
+    return digest([data, keyed(cell), *trained, *(each.revision for each in models if each.revision)])
 
 
 def lack_of_gold(project: Project) -> str | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.leakage import seen_in_labels
 from verbicl_core.evaluation.scores import Estimate, Judged, difference, estimate
-from verbicl_core.models import CapReached
+from verbicl_core.models import CapReached, identified
 from verbicl_core.records import Answer, Progress, Usage, digest, from_json, silent, to_json
 from verbicl_core.store import experiments
 from verbicl_core.store.database import now
@@ -66,10 +66,12 @@ def run_experiment(
 ) -> Started:
     """Runs the cells that have no final result. One that cannot run is recorded as failed, and the rest go on."""
     data = load_benchmark(project, experiment.limit, experiment.scoring)
+    experiment = _as_served(project, experiment)
     started = Started(experiment, data.fingerprint, data.task.metrics[0], now())
     planned = to_json(experiment) | {"cells": [keyed(cell) for cell in experiment.cells]}
+    revisions = sorted({cell.model.revision for cell in experiment.cells} - {""})
     with project.write() as db:
-        experiments.put(db, digest([started.data, planned]), started)
+        experiments.put(db, digest([started.data, planned, *revisions]), started)
     place = ""
 
     def report(stage: str, done: int, total: int) -> None:
@@ -94,6 +96,14 @@ def run_experiment(
         with project.write() as db:
             experiments.put_result(db, data.key(cell), result, answers)
     return started
+
+
+def _as_served(project: Project, experiment: Experiment) -> Experiment:
+    """Records in each cell which model stands behind a server's name now."""
+    named = {model for cell in experiment.cells for model in (cell.model, cell.writer) if model}
+    now = {model: model if model.is_local else identified(model, project.replies) for model in named}
+    cells = (replace(c, model=now[c.model], writer=c.writer and now[c.writer]) for c in experiment.cells)
+    return replace(experiment, cells=tuple(cells))
 
 
 def results_of(project: Project, experiment: Experiment, data: str) -> dict[Cell, Result]:

@@ -1,13 +1,22 @@
 """Choosing a model: confirming its server, trying it, and saving it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-from verbicl_core.models import check_connection, check_settings
+from verbicl_core.errors import UserError
+from verbicl_core.models import check_connection, check_settings, list_models
+from verbicl_core.models.identity import server_record
 from verbicl_core.models.trust import trust
 from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
+
+_EFFECTS = {
+    "temperature": "takes no temperature, so its answers can vary from call to call.",
+    "logprobs": "gives no log-probabilities, so confidence says less about its answers.",
+    "response_format": "takes no schema, so its replies may stray from the format.",
+}
 
 
 def confirm_server(project: Project, model: ModelSettings) -> None:
@@ -24,6 +33,22 @@ def save_settings(project: Project, changes: Mapping[str, Any], shown: Sequence[
 def start_connection_test(project: Project, model: ModelSettings, shown: Sequence[ModelSettings]) -> None:
     _confirm_typed(project, shown, model)
     jobs.submit(project, "connection", model=model)
+
+
+def models_on_server(project: Project, model: ModelSettings, shown: Sequence[ModelSettings]) -> list[str]:
+    """The names that this model's server lists. The model itself need not have a name yet."""
+    project.person.require("manage")
+    if model.is_local:
+        raise UserError("A local: model runs on this machine, and has no server to list its models.")
+    model = replace(model, name=model.name or "any")
+    _confirm_typed(project, shown, model)
+    return list_models(model)
+
+
+def refusal_remarks(project: Project, model: ModelSettings) -> list[str]:
+    """What this model's server has refused that changes the results."""
+    refused = server_record(model, project.replies).refused
+    return [f"{model.name} {effect}" for name, effect in _EFFECTS.items() if name in refused]
 
 
 def _confirm_typed(project: Project, shown: Sequence[ModelSettings], *models: ModelSettings | None) -> None:

@@ -3,8 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 
+from verbicl_core import hub
 from verbicl_core.errors import UserError
+from verbicl_core.models import identified
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
 from verbicl_core.store import audits, runs
@@ -36,10 +39,15 @@ def open_run(
 ) -> Run:
     """The run of this Labeller over these examples: the one there is, or a new one.
 
-    A run counts as a baseline until someone asks for it in its own right.
+    A run counts as a baseline until someone asks for it in its own right. Another model behind the same
+    name makes another run, but a baseline keeps to the model of the run that it is for.
     """
+    project.person.require("manage")
+    if not as_baseline:
+        labeller = replace(labeller, model=identified(labeller.model, project.replies))
     frozen, ids, split = to_json(labeller), [example.id for example in targets], targets[0].split
-    key = digest([purpose, keyed(labeller), split, sorted(ids)])
+    revisions = filter(None, [labeller.model.revision, hub.folder_state(labeller.encoder.name)])
+    key = digest([purpose, keyed(labeller), split, sorted(ids), *revisions])
     with project.write() as db:
         earlier = runs.with_key(db, key)
         run_id = earlier or runs.add(db, key, purpose, split, frozen, ids, project.author)
@@ -51,13 +59,14 @@ def open_run(
 def complete_run(
     project: Project, run_id: int, concurrency: int | None = None, progress: Progress = silent
 ) -> Run:
-    """Predicts what the run still lacks, and retries what got no reply."""
+    """Predicts what the run still lacks, and retries what got no reply or a server cut off."""
     project.person.require("manage")
     run, labeller = get_run(project, run_id), labeller_of_run(project, run_id)
-    left, answered = _unanswered(project, run.id), run.size - run.left
+    cut_off = 0 if run.model.is_local else run.statuses.get("truncated", 0)
+    left, answered = _unanswered(project, run.id, bool(cut_off)), run.size - run.left - cut_off
     stream = labeller.answer(
         labeller.questions(left, leave_one_out=run.purpose in _LEAVE_ONE_OUT, progress=progress),
-        project.replies,
+        replace(project.replies, same_revision=True),
         concurrency=concurrency or project.settings.concurrency,
         needs_confidence=run.purpose == "confidence",
         progress=progress,
@@ -72,7 +81,7 @@ def complete_run(
         unsaved.clear()
         saved_at = time.monotonic()
 
-    if run.left:
+    if answered < run.size:
         progress(_STAGES[run.purpose], answered, run.size)
         try:
             with closing(stream):
@@ -89,11 +98,11 @@ def complete_run(
     return get_run(project, run.id)
 
 
-def _unanswered(project: Project, run_id: int) -> Iterator[Example]:
+def _unanswered(project: Project, run_id: int, with_cut_off: bool) -> Iterator[Example]:
     after = 0
     while True:
         with project.read() as db:
-            page = runs.unanswered(db, run_id, after, PAGE)
+            page = runs.unanswered(db, run_id, after, PAGE, with_cut_off)
         if not page:
             return
         yield from page.values()
@@ -121,9 +130,12 @@ def get_run(project: Project, run_id: int) -> Run:
     return run
 
 
-def run_in_progress(project: Project) -> Run | None:
-    """The newest result that has some of its predictions, but not all."""
-    return next((run for run in list_runs(project) if 0 < run.done < run.size), None)
+def first_failure(project: Project, run_id: int) -> str | None:
+    """Why the first text that completing this run would retry has no answer."""
+    run = get_run(project, run_id)
+    with project.read("manage") as db:
+        first = runs.unanswered(db, run_id, 0, 1, not run.model.is_local)
+        return next((runs.remark(db, run_id, row) for row in first), None)
 
 
 def list_runs(project: Project, purpose: RunPurpose = "predict") -> list[Run]:

@@ -1,41 +1,94 @@
-"""The model calls that a run rests on, step by step."""
+"""What model calls cost: those that a run rests on, step by step, and those that got no reply."""
 
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+
+from verbicl_core.models.prices import repriced, with_cost
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.records import Usage
+from verbicl_core.records import ModelSettings, Usage
 from verbicl_core.store import notes, replies, runs
 from verbicl_core.workflow.notes.subpools import prior_predictions
-from verbicl_core.workflow.predict.running import list_runs, predictions_of
-from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.judging import JudgedRun
+from verbicl_core.workflow.predict.running import get_run, list_runs, predictions_of
+from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.results.judging import REMEMBERED, JudgedRun
+from verbicl_core.workflow.wording import counted, money
+
+# Each model's calls. A writer is known by its name alone.
+_Calls = dict[ModelSettings | str, Usage]
 
 
 def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:
-    """Predicting comes first. An earlier step that made no call is left out."""
-    before = {
-        "Writing notes": _of_notes(project, judged.labeller),
-        "Prior predictions": sum(
-            (each.usage for each in prior_predictions(project, judged.labeller)), Usage()
-        ),
-        "Trying it on the labels": judged.labeller.trial or Usage(),
+    """Predicting comes first. An earlier step that made no call is left out.
+
+    Calls that were made without a price count at the one that is saved now.
+    """
+    saved = _saved_models(project)
+    costs = {
+        step: sum((_priced(saved, model, usage) for model, usage in calls.items()), Usage())
+        for step, calls in _calls_by_step(project.path, judged).items()
+    }
+    return {step: usage for step, usage in costs.items() if usage.calls or step == "Predicting"}
+
+
+def priced(project: Project, model: ModelSettings, usage: Usage) -> Usage:
+    """This model's usage, at today's price if it had none."""
+    return _priced(_saved_models(project), model, usage)
+
+
+def possibly_billed(project: Project) -> dict[str, Usage]:
+    """By model, the worst case of the calls that were sent and got no reply."""
+    totals: dict[str, Usage] = defaultdict(Usage)
+    with project.read("spend") as db:
+        for name, usage in replies.lost(db):
+            totals[name] += _priced(read_settings(db).models, name, usage)
+    return dict(totals)
+
+
+def possibly_billed_sentence(name: str, usage: Usage) -> str:
+    most = f" At most, the cost is {money(usage.cost)}." if usage.cost else ""
+    return f"{counted(usage.calls, 'call')} to {name} got no reply, and may have been billed.{most}"
+
+
+def _saved_models(project: Project) -> tuple[ModelSettings, ...]:
+    with project.read() as db:
+        return read_settings(db).models
+
+
+def _priced(saved: tuple[ModelSettings, ...], model: ModelSettings | str, usage: Usage) -> Usage:
+    if isinstance(model, str):
+        return next((with_cost(usage, each) for each in saved if each.name == model), usage)
+    return with_cost(usage, repriced(model, saved))
+
+
+@lru_cache(REMEMBERED)
+def _calls_by_step(path: Path, judged: JudgedRun) -> dict[str, _Calls]:
+    project, labeller = Project(path), judged.labeller
+    priors = sum((each.usage for each in prior_predictions(project, labeller)), Usage())
+    return {
+        "Predicting": {labeller.model: judged.usage},
+        "Writing notes": _of_notes(project, labeller),
+        "Prior predictions": {labeller.model: priors},
+        "Trying it on the labels": {labeller.model: labeller.trial or Usage()},
         "Selecting": _of_selecting(project, judged.run.id),
     }
-    return {"Predicting": judged.usage} | {step: usage for step, usage in before.items() if usage.calls}
 
 
-def _of_notes(project: Project, labeller: Labeller) -> Usage:
+def _of_notes(project: Project, labeller: Labeller) -> _Calls:
     """The leave-one-out passes behind the Labeller's notes and the writer's replies, rejected ones included."""
     used = {hint.note_id for each in labeller.demonstrations for hint in each.hints}
-    total = Usage()
+    calls: _Calls = defaultdict(Usage)
     with project.read() as db:
         written = [n for n in notes.listed(db, retired=True) if n.id in used and n.origin != "person"]
         for run_id in {note.run_id for note in written if note.run_id}:
-            total += sum(
-                (each.usage for _, each in runs.predictions(db, run_id)), replies.writing_of(db, run_id)
-            )
-    return total
+            critic = get_run(project, run_id).model
+            calls[critic] += sum((each.usage for _, each in runs.predictions(db, run_id)), Usage())
+            for writer, usage in replies.writing_of(db, run_id):
+                calls[writer] += usage
+    return calls
 
 
-def _of_selecting(project: Project, before: int) -> Usage:
+def _of_selecting(project: Project, before: int) -> _Calls:
     """A selector asks about a few texts and then about all, and the few are bought once."""
     asked = {
         (run.model, run.label_count, example.id): each.usage
@@ -43,4 +96,7 @@ def _of_selecting(project: Project, before: int) -> Usage:
         if run.id < before
         for example, each in predictions_of(project, run.id)
     }
-    return sum(asked.values(), Usage())
+    calls: _Calls = defaultdict(Usage)
+    for (model, _, _), usage in asked.items():
+        calls[model] += usage
+    return calls

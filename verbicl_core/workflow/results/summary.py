@@ -2,8 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 
 from verbicl_core.errors import UserError
 from verbicl_core.evaluation.confidence import Separation
@@ -12,7 +10,7 @@ from verbicl_core.evaluation.scores import METRICS
 from verbicl_core.records import Usage
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import Comparison, aid_of, baseline_of, compared, leading_run
-from verbicl_core.workflow.results.judging import REMEMBERED, JudgedRun, judge
+from verbicl_core.workflow.results.judging import JudgedRun, judge
 from verbicl_core.workflow.results.run_costs import costs_of
 from verbicl_core.workflow.results.scoring import AuditSize, Score, score_of
 from verbicl_core.workflow.wording import counted, duration, money, tally
@@ -72,12 +70,7 @@ def summarise(project: Project, run_id: int | None = None, scoring: str = "stric
         with suppress(UserError):  # the baseline has no scored prediction yet
             baseline = judge(project, bare.id, scoring, judged.run.id)
             effect = compared(judged, baseline)
-    return Summary(judged, score_of(judged), baseline, effect, _costs(project.path, judged))
-
-
-@lru_cache(REMEMBERED)
-def _costs(path: Path, judged: JudgedRun) -> dict[str, Usage]:
-    return costs_of(Project(path), judged)
+    return Summary(judged, score_of(judged), baseline, effect, costs_of(project, judged))
 
 
 def comparison_card(comparison: Comparison) -> Card:

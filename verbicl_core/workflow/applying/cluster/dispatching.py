@@ -16,7 +16,7 @@ from verbicl_core.models import Metered
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Progress
 from verbicl_core.workflow.applying.cluster.desk import Desk
-from verbicl_core.workflow.applying.cluster.task import label_partition
+from verbicl_core.workflow.applying.cluster.task import interruption, label_partition
 from verbicl_core.workflow.applying.partitions import Advance, Finished, Partition
 
 _TASKS_A_WORKER = 2
@@ -34,7 +34,7 @@ def label_on_cluster(
     advance: Advance,
     progress: Progress,
 ) -> Finished:
-    """However it ends, it first waits for the calls in flight, so that their replies are stored."""
+    """However it ends, the calls in flight are recorded first."""
     with _connected(address) as client, closing(_Cluster(client, replies)) as cluster:
         desk, remaining = cluster.desk, iter(waiting)
         cap = replies.cap.dollars if replies.cap else None
@@ -64,6 +64,7 @@ def label_on_cluster(
                     advance(len(predictions) - counted.pop(key, 0))
                     yield key, predictions
             if desk.fault:
+                cluster.wind_down()
                 raise desk.fault
 
 
@@ -114,15 +115,22 @@ class _Cluster:
             if task.status in ("error", "cancelled"):
                 self.desk.fault = self.desk.fault or UserError(_cause(task))
 
+    def wind_down(self, at_once: bool = False) -> None:
+        """Lets no task begin another call, and waits for them to end. `at_once`, they hang up on their servers."""
+        if self._is_connected:
+            self.desk.stop()
+            if at_once:
+                interruption(self._inbox.name, self._client).set()
+        while self.desk.attempts and self._is_connected:
+            self.serve()
+
     def close(self) -> None:
         try:
-            if self._is_connected:
-                self.desk.stop()
-            while self.desk.attempts and self._is_connected:
-                self.serve()
+            self.wind_down(at_once=True)
         finally:
             self.desk.close()
             if self._is_connected:
+                interruption(self._inbox.name, self._client).clear()
                 self._inbox.put("")
                 self._listener.join(_CONNECT_SECONDS)
                 self._inbox.close()

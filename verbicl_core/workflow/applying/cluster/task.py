@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from uuid import uuid4
 
-from distributed import Queue, get_client, get_worker
+from distributed import Client, Event, Queue, get_client, get_worker
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import Cap, Metered, Reply
@@ -18,10 +18,16 @@ from verbicl_core.workflow.applying.partitions import Partition, label_here
 WAYS_BACK = ("store", "cap")
 STOP = "stop"
 
+_WITHDRAWN = "The task was withdrawn. Run the same command to resume."
 _PATIENCE_SECONDS = 5
 _REPORT_EVERY_SECONDS = 1
 # A loaded model or tokenizer serves one thread at a time.
 _one_at_a_time = threading.Lock()
+
+
+def interruption(inbox: str, client: Client) -> Event:
+    """Set when the command is interrupted, so that no task goes on waiting for a server."""
+    return Event(f"{inbox} interrupted", client)
 
 
 class _Line:
@@ -35,6 +41,13 @@ class _Line:
         self._back = {way: Queue(f"{self._name} {way}", self._client) for way in WAYS_BACK}
         self._turns = {way: threading.Lock() for way in WAYS_BACK}
         self._is_stopped = False
+        self._interrupted, self._checked_at = interruption(inbox, self._client), time.monotonic()
+
+    def check_cancelled(self) -> None:
+        if time.monotonic() - self._checked_at > _REPORT_EVERY_SECONDS:
+            self._checked_at = time.monotonic()
+            if self._interrupted.is_set():
+                raise UserError(_WITHDRAWN)
 
     def open(self, key: str) -> None:
         self.ask("store", "open", self._worker, key)
@@ -57,7 +70,7 @@ class _Line:
                 if answer != STOP:
                     return answer
                 self._is_stopped = True
-        raise UserError("The task was withdrawn. Run the same command to resume.")
+        raise UserError(_WITHDRAWN)
 
     def close(self) -> None:
         self.tell("close")
@@ -105,7 +118,8 @@ def label_partition(
 
         try:
             line.open(partition.key)
-            replies = Metered(_RemoteReplies(line), None if cap is None else _RemoteCap(line, cap))
+            remote_cap = None if cap is None else _RemoteCap(line, cap)
+            replies = Metered(_RemoteReplies(line), remote_cap, check_cancelled=line.check_cancelled)
             [(_, predictions)] = label_here(labeller, [partition], replies, concurrency, advance)
             line.tell("done", predictions)
         except UserError as error:
