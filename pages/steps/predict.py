@@ -90,7 +90,7 @@ if splits and not (latest and latest.active):
             )
             with st.popover("Prompt options", icon=":material/tune:"):
                 recipe = recipe_form(project.task, settings.recipe)
-            st.space("stretch")
+            # It keeps clear of the right edge, where Cancel appears, so that a double click never hits both.
             start = st.button(
                 "Start predicting",
                 type="secondary" if runs or latest else "primary",

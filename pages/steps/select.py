@@ -34,7 +34,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
             layout.next_step("label", "Start labelling")
         else:
             layout.next_step("notes", "Go to Notes")
-safe.caption(f"{SELECTORS[method].title}: {SELECTORS[method].summary}")
+safe.caption(f"Method: {SELECTORS[method].title}. {SELECTORS[method].summary}")
 
 job = job_panel(project, "select", "next_round")
 for remark in job.result["remarks"] if job and job.state == "done" else []:

@@ -101,8 +101,8 @@ def run_title(run: Run) -> str:
         RETRIEVERS[recipe.retriever].title: recipe.retriever != usual.retriever,
     }
     scope = ("" if run.finished else f"{run.done:,} of ") + counted(run.size, f"{run.split} text")
-    scope += ", stale: label names changed since" * run.stale
-    return f"Run {run.id}: {', '.join(part for part, shown in parts.items() if shown)} ({scope})"
+    scope += ", stale label names" * run.stale
+    return f"Run {run.id} ({scope}): {', '.join(part for part, shown in parts.items() if shown)}"
 
 
 def forecast_sentence(expected: Forecast) -> str:

@@ -186,7 +186,7 @@ def _cost(summary: Summary) -> Card:
     if summary.score.audit:
         lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
     if total.cost is None:
-        lines.append("The fees are unknown, because the model has no price in Settings.")
+        lines.append("Fees unknown: enter a price in Settings.")
     aside = {None: "", 0.0: "and no fees"}.get(total.cost, f"and {money(total.cost)} in fees")
     return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
 
