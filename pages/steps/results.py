@@ -27,8 +27,8 @@ with st.container(horizontal=True, vertical_alignment="center"):
     if runs:
         run = headline.choose_run(project, runs)
     with title:
-        against = "a labelled sample of them" if run and run.split == "pool" else "the test labels"
-        layout.heading("Results", f"The predictions against {against}.")
+        scored_on = "a random sample" if run and run.split == "pool" else "the test set"
+        layout.heading("Results", f"The predictions, scored on {scored_on}.")
     if run and run.done:
         try:
             summary = summarise(project, run.id, headline.choose_scoring(project))

@@ -66,6 +66,6 @@ def score_chart(points: Sequence[rounds.RoundScore]) -> None:
         legend={"orientation": "h", "x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom"},
         xaxis_tickvals=[each.run.label_count for each in points],
     )
-    caption = f"{points[-1].score.title} of {short_name(points[-1].run.model)} by round, with 95% intervals."
-    safe.caption(caption)
+    last = points[-1]
+    safe.caption(f"{last.score.title} by round, using {short_name(last.run.model)}, with 95% intervals.")
     show_shares(figure, "Labels", 290, "The score against the number of labels.")

@@ -12,7 +12,14 @@ from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.attribution import Attributed, attributed
-from verbicl_core.workflow.wording import STATUS_WORDS, dropped_sentence, duration, money, tally
+from verbicl_core.workflow.wording import (
+    STATUS_WORDS,
+    dropped_sentence,
+    duration,
+    label_in_words,
+    money,
+    tally,
+)
 
 _A_PAGE, _WHILE_RUNNING = 25, 8
 
@@ -69,8 +76,8 @@ def answer_html(task: Task, found: Attributed) -> str:
     example, prediction = found.example, found.prediction
     html = labelled(task, example, prediction.answer.label if prediction.answer else None)
     if found.changed:
-        own = "; ".join(map(str.strip, task.outline(found.own.label))) if found.own else ""
-        html += safe.caption_html(f"Changed by the small learners. The model said: {own or 'nothing'}")
+        own = label_in_words(task, found.own.label) if found.own else "nothing usable"
+        html += safe.caption_html(f"Changed by the small learners. The model said: {own}")
     if found.dropped:
         html += safe.caption_html(dropped_sentence(found.dropped))
     return html

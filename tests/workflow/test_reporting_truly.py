@@ -22,6 +22,7 @@ from verbicl_core.records import (
     Example,
     Hint,
     ModelSettings,
+    Price,
     Row,
     Term,
 )
@@ -237,3 +238,10 @@ def test_a_forecast_with_nothing_to_count_is_nothing(tmp_path):
     found = [forecast_notes(project, zero_shot) for zero_shot in (False, True)]
     assert {*found, forecast_trial(project, labeller), forecast_priors(project, labeller)} == {Forecast()}
     assert "costs nothing" in forecast_sentence(found[0])
+
+
+def test_a_price_entered_between_two_runs_does_not_part_them(tmp_path):
+    project = with_test_set(tmp_path, PETS)
+    before = laid_down(project, PETS, demonstrations=SHOWN)
+    laid_down(project, PETS, demonstrations=NOTED, model=ModelSettings("scripted", price=Price(1, 2)))
+    assert (compare(project).against, compare(project).changed) == (before.id, ["notes"])

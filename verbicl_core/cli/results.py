@@ -33,7 +33,7 @@ from verbicl_core.workflow.results.summary import (
     model_alone_lines,
     weakest_class_lines,
 )
-from verbicl_core.workflow.wording import dropped_sentence, run_title, tally
+from verbicl_core.workflow.wording import dropped_sentence, label_in_words, run_title, tally
 
 _IDS_LISTED = 20
 
@@ -147,7 +147,7 @@ def _trial_text(trial: Trial, found: Attributed) -> str:
     task, answer = task_for(trial.spec), trial.prediction.answer
     lines = [task.render(answer.label) if answer else f"No answer ({trial.prediction.status})."]
     if found.changed and found.own:
-        lines.append(f"Small learners changed this. The model said: {task.render(found.own.label)}")
+        lines.append(f"Small learners changed this. The model said: {label_in_words(task, found.own.label)}")
     if found.dropped:
         lines.append(dropped_sentence(found.dropped))
     for index, shown in enumerate(trial.demonstrations):

@@ -8,9 +8,10 @@ from verbicl_core.models import price
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
 from verbicl_core.prompting.recipe import Recipe, preset_of
-from verbicl_core.records import Item, ModelSettings, from_json
+from verbicl_core.records import Item, Label, ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
+from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.estimating import Forecast
 
 STATUS_WORDS = {
@@ -56,9 +57,16 @@ def tally(statuses: Mapping[str, int]) -> str:
     return ", ".join(f"{statuses[each]:,} {word}" for each, word in STATUS_WORDS.items() if each in statuses)
 
 
+def label_in_words(task: Task, label: Label) -> str:
+    return (_named(task.items(label)) or "nothing to mark") if task.marks_text else task.render(label)
+
+
 def dropped_sentence(items: Iterable[Item]) -> str:
-    named = ", ".join(f'"{item.text}" ({item.type})' for item in items)
-    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {named}."
+    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {_named(items)}."
+
+
+def _named(items: Iterable[Item]) -> str:
+    return ", ".join(f'"{item.text}" ({item.type})' for item in items)
 
 
 def markdown_text(value: object) -> str:

@@ -24,6 +24,8 @@ def partial_results(project: Project, job: jobs.Job) -> None:
     """Nothing, until the worker has begun this job's experiment."""
     newest = list_experiments(project)[:1]
     if newest and newest[0].at >= job.at:
+        # This line also makes room for the table's toolbar, which would otherwise cover Cancel.
+        safe.caption("The results so far. You can close this tab; the experiment goes on.")
         _table(findings(project, newest[0]).summary)
 
 

@@ -50,8 +50,11 @@ def experiment_form(project: Project) -> None:
             outlook = forecast_experiment(project, experiment)
             used = dict.fromkeys(m for cell in experiment.cells for m in (cell.model, cell.writer) if m)
             models = "; ".join(f"{short_name(model)}, {whereabouts(model)}" for model in used)
-            safe.caption(f"{outlook.sentence} With {models}.")
-            if top.button("Run experiment", type="primary", icon=":material/play_arrow:"):
+            # The button keeps clear of the right edge, where Cancel appears, so that a double click never hits both.
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                start = st.button("Run experiment", type="primary", icon=":material/play_arrow:")
+                safe.caption(f"{outlook.sentence} With {models}.")
+            if start:
                 jobs.submit(project, "experiment", experiment=experiment)
                 st.rerun()
 

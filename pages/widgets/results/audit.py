@@ -70,9 +70,8 @@ def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary 
         return
     drawn = len(sample.ids)
     st.progress((drawn - sample.waiting) / drawn, f"{len(sample.truth):,} of {drawn:,} labelled")
-    if sample.waiting:
-        label_control(project, sample)
-    elif summary and summary.score.audit:
+    label_control(project, sample)
+    if not sample.waiting and summary and summary.score.audit:
         safe.caption(halving_sentence(summary.score.audit))
     if not sample.waiting and drawn < min(run.size, LARGEST_SIZE):
         draw_control(project, run, drawn, drawn)
@@ -109,7 +108,7 @@ def label_control(project: Project, sample: Sample) -> None:
     if not project.person.can("review"):
         return
     with st.container(horizontal=True):
-        if st.button("Label the sample", type="primary"):
+        if sample.waiting and st.button("Label the sample", type="primary"):
             open_batch(project.path, sample.audit.sample)
         gold_menu(project, sample.audit.sample, "Reveal gold")
 

@@ -12,9 +12,10 @@ from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.scores import Estimate, difference, value_of
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.records import Example, Progress, silent
+from verbicl_core.records import Example, Json, Progress, silent
 from verbicl_core.store import audits, batches, large_runs, runs
 from verbicl_core.store.runs import Run
+from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.project import Project
@@ -81,18 +82,18 @@ def baseline_of(project: Project, run: Run) -> Run | None:
         other
         for other in list_runs(project)
         if not other.note_count
-        and (other.split, other.model, other.label_count) == (run.split, run.model, run.label_count)
+        and (other.split, other.model.name, other.label_count) == (run.split, run.model.name, run.label_count)
         and (other.size == run.size or run.split == "pool")
     ]
     if not aid_of(run) or not alike:
         return None
-    bare = _unaided(labeller_of_run(project, run.id))
+    bare = _without_weights(_unaided(labeller_of_run(project, run.id)))
     with project.read() as db:
         wanted = {example.id for example in _scored_on(db, run)}
         for other in sorted(
             alike, key=lambda other: other.statuses.get("failed", 0) + other.size - other.done
         ):
-            same = labeller_of_run(project, other.id).without_notes() == bare
+            same = _without_weights(labeller_of_run(project, other.id).without_notes()) == bare
             if same and wanted and wanted.issubset(large_runs.ids(db, other.id)):
                 return other
     return None
@@ -129,6 +130,11 @@ def _unaided(labeller: Labeller) -> Labeller:
         return bare
     shown = tuple(replace(each, prior=None) for each in bare.demonstrations)
     return replace(bare, demonstrations=shown, recipe=replace(bare.recipe, feedback=None))
+
+
+def _without_weights(labeller: Labeller) -> Json:
+    """All that decides a Labeller's replies. A baseline may have weights of its own: see `like_with_like`."""
+    return keyed(replace(labeller, weights=None))
 
 
 def leading_run(project: Project) -> Run:
@@ -225,7 +231,7 @@ def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
         recipe, shown = labeller.recipe, labeller.demonstrations
         notes = [hint.text for each in shown for hint in each.hints]
         return {
-            "model": labeller.model,
+            "model": keyed(labeller.model),
             "label names or guidelines": labeller.spec,
             "labelled examples": [(each.example.id, each.label) for each in shown],
             "notes": notes and (notes, recipe.notes),
