@@ -1,10 +1,12 @@
 """Data: the texts, the label names and the guidelines."""
 
+from functools import partial
+
 import streamlit as st
 
 from pages.widgets import layout, safe
-from pages.widgets.data import add_styles
-from pages.widgets.data.importer import ACCEPTED, importer
+from pages.widgets.data import add_styles, running_import
+from pages.widgets.data.importer import ACCEPTED, importer, outcome_of
 from pages.widgets.data.summary import show_summary
 from pages.widgets.data.task_editor import has_unsaved_changes, saved_whole, task_editor
 from pages.widgets.export import export_menu
@@ -15,8 +17,6 @@ from verbicl_core.workflow.data.task_edits import lacks_names
 OVERVIEW, TASK, IMPORT, EXPORT = VIEWS = "Overview", "Labels and guidelines", "Add a file", "Export"
 
 project, state = current_project(), st.session_state
-task, data = project.task, data_summary(project)
-unnamed, unsaved = lacks_names(task), has_unsaved_changes(project)
 
 add_styles()
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -24,10 +24,19 @@ with st.container(horizontal=True, vertical_alignment="center"):
     onward = st.container(width="content")
 notices = st.container()
 with notices:
-    if outcome := state.pop("outcome", None):
+    if finished := running_import.finished("running_import"):
+        try:
+            state["outcome"] = outcome_of(finished)
+            if not finished.exception():
+                state.update(imported=True, uploads=state.get("uploads", 0) + 1)
+        finally:
+            del state["running_import"]
+    if outcome := state.get("outcome"):
         (safe.error if outcome[0] == "error" else safe.success)(outcome[1])
 
-if state.pop("imported", False) or "data_view" not in state:
+task, data = project.task, data_summary(project)
+unnamed, unsaved = lacks_names(task), has_unsaved_changes(project)
+if (state.get("imported") and state.get("data_view") == IMPORT) or "data_view" not in state:
     state["data_view"] = IMPORT if "pool" not in data.splits else TASK if unnamed or unsaved else OVERVIEW
 overview, labels, importing, exporting = st.tabs(VIEWS, key="data_view", on_change="rerun")
 if unsaved and not labels.open:
@@ -41,15 +50,18 @@ with overview:
 with labels:
     task_editor(project)
 with importing:
-    file = st.file_uploader(ACCEPTED, key=f"upload_{len(data.imports)}")
-    if file and (do_import := importer(file, task.spec, "Import")):
-        with notices, safe.showing_mistakes(), st.spinner("Importing…"):
-            done = do_import(project)
-            state.update(imported=True, outcome=("success", done.report))
-            st.rerun()
+    file = st.file_uploader(ACCEPTED, key=f"upload_{state.get('uploads', 0)}")
+    if file and (do_import := importer(file, task.spec, "Import", bool(data.splits))):
+        running_import.start("running_import", partial(do_import, project))
 if exporting.open:
     with exporting, st.container(width=640):
         export_menu(project)
+
+# These are dropped only here, since a second click may cut the script short before they have been shown.
+if state.pop("imported", False):
+    st.rerun()  # The sidebar was drawn before the import ended.
+if state.get("outcome") is outcome:
+    state.pop("outcome", None)
 
 if "pool" in data.splits:
     with onward:

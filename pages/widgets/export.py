@@ -6,12 +6,15 @@ import streamlit as st
 
 from pages.widgets import safe
 from verbicl_core.errors import UserError
-from verbicl_core.workflow.export.exporting import SUBJECTS, export, formats_for
+from verbicl_core.workflow.export.exporting import NOTHING_YET, SUBJECTS, export, formats_for
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import last_result, results
 from verbicl_core.workflow.wording import run_title
+
+# Until the page has been drawn again, the button holds the file of the choices before.
+_STYLE = '<style>[data-stale="true"].st-key-export_download { pointer-events: none; }</style>'
 
 
 def export_menu(project: Project, run_id: int | None = None) -> None:
@@ -49,4 +52,13 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
         if written.remarks:
             safe.info("\n".join(written.remarks))
         name = f"{project.name} {subject}{f' of run {run_id}' if run_id else ''}{written.suffix}"
-        st.download_button("Download", written.data, name, on_click="ignore", icon=":material/download:")
+        st.html(_STYLE)
+        st.download_button(
+            "Download",
+            written.data,
+            name,
+            key="export_download",
+            on_click="ignore",
+            icon=":material/download:",
+            disabled=NOTHING_YET in written.remarks,
+        )

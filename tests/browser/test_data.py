@@ -4,8 +4,10 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.children import until
-from tests.support.data import file_of, gold, texts
+from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import with_labels
+from verbicl_core.records import Row
+from verbicl_core.workflow.data.importing import import_rows
 from verbicl_core.workflow.project import Project
 
 PICTURE = "![x](missing.png) <b>bold</b>"
@@ -32,10 +34,12 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     page.get_by_role("option", name="Heat").click()
     expect(page.locator(".v-rows .v-tree").first).to_have_text("hot")
     page.get_by_text("Skip 1 bad row").click()
-    button(page, "Create project").click()
+    expect(button(page, "Create project")).to_be_disabled()
+    page.get_by_text("Hidden gold").click()
+    button(page, "Create project").dblclick(delay=60)
     expect(page.get_by_text("Added 9 texts to the pool. Skipped 1 bad row.")).to_be_visible()
     project = Project(app.home / "guest reviews.verbicl")
-    assert project.task.allowed() == ["cold", "hot"]
+    assert project.task.allowed() == ["cold", "hot"] and len([*app.home.glob("guest*.verbicl")]) == 1
 
     page.get_by_role("tab", name="Add a file").click()
     upload(page, file_of(tmp_path, "text,label,split\nice cream,COLD,test\n"))
@@ -46,12 +50,14 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     page.get_by_role("tab", name="Add a file").click()
     upload(page, file_of(tmp_path, "text,label,split\nice cream,hot,test\n", "second thoughts.csv"))
     button(page, "Import").click()
-    page.get_by_text("Replace the gold, for good").click()
+    page.get_by_text("Replace the gold").click()
     assert list(gold(project, "test").values()) == ["cold"]
     button(page, "Import").click()
     expect(page.get_by_text("The gold of 1 example was replaced")).to_be_visible()
 
     page.get_by_role("tab", name="Export").click()
+    expect(page.get_by_text("came with 10 texts are hidden gold")).to_be_visible()
+    expect(button(page, "Download")).to_be_disabled()
     page.get_by_role("combobox", name="What").click()
     page.get_by_role("option", name="Examples").click()
     expect(page.get_by_text("There is nothing to export yet.")).to_be_hidden()
@@ -61,6 +67,30 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     assert [json.loads(line)["split"] for line in download.value.path().read_bytes().splitlines()] == [
         "pool"
     ] * 9 + ["test"]
+
+
+def test_an_older_copy_of_the_labels_is_asked_about_and_can_be_taken_back(app, page, tmp_path):
+    project = Project.create(app.home / "older copy.verbicl", "classify")
+    import_rows(project, [Row("fine meal", "a", "good")], use="labels")
+    page.goto(app.url("data", project))
+    page.get_by_role("tab", name="Add a file").click()
+    upload(page, file_of(tmp_path, "id,text,label\na,fine meal,bad\nb,cold soup,odd\n", "old.csv"))
+    page.get_by_text("Finished labels", exact=True).click()
+    button(page, "Import").dblclick()
+    expect(page.get_by_text('and "bad" in the file')).to_be_visible()
+    expect(button(page, "Import")).to_be_disabled()
+    assert texts(project, "pool") == ["fine meal"]
+    page.get_by_text("Take the file's labels").click()
+    button(page, "Import").dblclick(delay=60)
+    expect(page.get_by_text("Added 1 text to the pool.")).to_be_visible()
+    assert [row["label"] for row in exported(project, "labels")] == ["bad", "odd"]
+
+    page.get_by_role("tab", name="Overview").click()
+    expect(page.get_by_text("old.csv: 1 text")).to_be_visible()
+    page.locator(".st-key-remove_2_popover").get_by_role("button").first.click()
+    page.locator(".st-key-remove_2").get_by_role("button").dblclick()
+    expect(page.get_by_text('Names removed: "bad", "odd".')).to_be_visible()
+    assert [row["label"] for row in exported(project, "labels")] == ["good"]
 
 
 def test_unsaved_edits_survive_leaving_and_a_merge_is_announced(app, page):

@@ -31,6 +31,7 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
     with App(tmp_path / "home") as app, ScriptedServer(fallible()) as server:
         page.goto(app.url())
         upload("repairs/pool.jsonl")
+        page.get_by_text("Hidden gold").click()
         press("Create project")
         page.get_by_role("tab", name="Add a file").click()
         upload("repairs/test.jsonl")

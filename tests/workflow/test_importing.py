@@ -8,13 +8,14 @@ from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import with_picks
 from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions
-from verbicl_core.records import Row, TaskSpec
+from verbicl_core.records import Row, TaskSpec, Term
 from verbicl_core.store import jobs
 from verbicl_core.workflow.data.data_summary import data_summary
 from verbicl_core.workflow.data.importing import import_file, import_rows
 from verbicl_core.workflow.data.previewing import numbered_names
 from verbicl_core.workflow.data.removing import remove_import
 from verbicl_core.workflow.export.exporting import export_to
+from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import adopt, building, new_path, project_files, staged, standing_of
@@ -123,7 +124,9 @@ def test_gold_is_replaced_only_on_request(project):
 
 
 def test_an_import_is_removed_only_while_its_texts_are_unused(project, tmp_path):
-    import_rows(project, [Row("used", "y", "good")], use="labels")
+    project.configure(spec=TaskSpec("classify", (Term("good"),)))
+    import_rows(project, [Row("used", "y")])
+    save_label(project, Save("k", "y", "good"))
     import_file(project, file_of(tmp_path, REVIEWS), test_share=0.3)
     import_rows(project, [Row("last", "z", "bad")])
     used, in_pool, set_aside, _ = data_summary(project).imports

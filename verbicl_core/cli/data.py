@@ -43,12 +43,23 @@ def _label_names(
 @click.option(
     "--split", type=click.Choice(["pool", "test"]), help="Default: as a split column says, else pool."
 )
-@click.option("--as", "use", type=click.Choice(["gold", "labels"]), default="gold", show_default=True)
+@click.option(
+    "--as",
+    "use",
+    type=click.Choice(["gold", "labels"]),
+    help="Whether the file's labels are hidden gold or finished labels. Default: gold.",
+)
 @click.option(
     "--test-share", type=float, default=0.0, help="Set this share aside as a test set, such as 0.2."
 )
 @click.option("--seed", default=0, show_default=True, help="For the test share.")
 @click.option("--replace-gold", is_flag=True, help="Let the file's labels replace gold that differs.")
+@click.option(
+    "--replace-labels/--keep-labels",
+    default=None,
+    help="Where finished labels differ, take the file's or keep the project's. Default: stop.",
+)
+@click.option("--keep-repeats", is_flag=True, help="Add a text that the project has under another id.")
 @text_options
 @click.option("--label-column", help='As --text-column. "" means none.')
 @click.option("--offset-unit", type=click.Choice(["code_points", "utf16"]), help="What spans count.")
@@ -61,10 +72,12 @@ def import_(
     project: Project,
     file: Path,
     split: Split | None,
-    use: LabelUse,
+    use: LabelUse | None,
     test_share: float,
     seed: int,
     replace_gold: bool,
+    replace_labels: bool | None,
+    keep_repeats: bool,
     skip_bad_rows: bool,
     as_json: bool,
     **how: Any,
@@ -80,23 +93,26 @@ def import_(
         test_share=test_share,
         seed=seed,
         replace_gold=replace_gold,
+        replace_labels=replace_labels,
+        keep_repeats=keep_repeats,
         progress=ProgressLine(),
     )
     emit(as_json, done, done.sentence, done.remarks)
 
 
 @project_command()
-@click.option("--remove", type=POSITIVE, metavar="NUMBER", help="Take out the texts that this import added.")
+@click.option(
+    "--remove", type=POSITIVE, metavar="NUMBER", help="Take this import back, with its names and picks."
+)
 def imports(project: Project, remove: int | None, as_json: bool) -> None:
-    """List what was imported, or take a file's texts out again."""
+    """List what was imported, or take an import back."""
     listed = list_imports(project)
     if remove:
-        if remove > len(listed):
+        if not (entry := next((each for each in listed if each.number == remove), None)):
             raise UserError(f"There is no import {remove}. List them without --remove.")
-        remove_import(project, listed[remove - 1])
-        say(f"Removed {import_line(listed[remove - 1])}")
+        say(remove_import(project, entry).report)
         listed = list_imports(project)
-    lines = (f"{number}. {import_line(each)}" for number, each in enumerate(listed, 1))
+    lines = (f"{each.number}. {import_line(each)}" for each in listed)
     emit(as_json, listed, "\n".join(lines) or "Nothing is imported.")
 
 

@@ -192,9 +192,16 @@ def agreement(project: Project, which: str, run_id: int | None, as_json: bool) -
 @project_command()
 @click.argument("file", type=FILE)
 @click.argument("annotators", nargs=-1, required=True)
-def answers(project: Project, file: Path, annotators: tuple[str, ...], as_json: bool) -> None:
+@click.option(
+    "--replace-labels/--keep-labels",
+    default=None,
+    help="Where someone's answer has changed, take the file's or keep the project's. Default: stop.",
+)
+def answers(
+    project: Project, file: Path, annotators: tuple[str, ...], replace_labels: bool | None, as_json: bool
+) -> None:
     """Import several annotators' answers from one file, each under their own name."""
-    counts = collect_answers(project, file, annotators)
+    counts = collect_answers(project, file, annotators, replace_labels)
     emit(as_json, counts, "\n".join(f"{name}: {count:,} labelled" for name, count in counts.items()))
 
 

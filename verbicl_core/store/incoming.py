@@ -4,24 +4,37 @@
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
+from typing import NamedTuple
 
 from sqlite_utils import Database
 
 from verbicl_core.records import Example, Label, Row, Split
 from verbicl_core.store.database import dumps
 
+# The column in which an export says what its label was. It is staged, and never stored.
+CHECK = "label_check"
+
 _CACHE_KILOBYTES = 64_000
 _TABLES = """
-create temp table incoming (n integer primary key, split, id, fingerprint, label, context, extra, text);
-create temp table placed (n integer primary key, split text, id text, is_new, clashes);
+create temp table incoming (n integer primary key, split, id, fingerprint, label, label_check, context, extra, text);
+create temp table placed (n integer primary key, split text, id text, is_new);
 create index temp.placed_by_id on placed (split, id);
 """
 _UNPLACED = "from incoming where split = :split and n not in (select n from placed)"
 _LABELLED = """from placed p cross join incoming i using (n)
     cross join examples e on e.split = p.split and e.id = p.id"""
+
+
+class Labelled(NamedTuple):
+    """A staged row with a label. `check` is from the export that it came back from, if it did."""
+
+    id: str
+    text: str
+    label: Label
+    check: str | None
 
 
 @contextmanager
@@ -38,13 +51,16 @@ def unlocked(db: Database) -> Iterator[None]:
 
 def stage(db: Database, rows: Iterable[tuple[Split, Row]]) -> None:
     db.conn.executemany(
-        "insert into incoming values (null, ?, ?, ?, ?, ?, ?, ?)",
+        "insert into incoming values (null, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
             (
                 *(split, row.id or None, Example("", row.text, row.context).fingerprint),
                 None if row.label is None else dumps(row.label),
+                str(row.extra[CHECK]) if row.extra.get(CHECK) else None,
                 dumps(dict(row.context)) if row.context else "{}",
-                dumps(dict(row.extra)) if row.extra else "{}",
+                dumps({name: each for name, each in row.extra.items() if name != CHECK})
+                if row.extra
+                else "{}",
                 row.text,
             )
             for split, row in rows
@@ -52,42 +68,61 @@ def stage(db: Database, rows: Iterable[tuple[Split, Row]]) -> None:
     )
 
 
-def place_by_id(db: Database, split: Split) -> str | None:
-    """Places the rows that have ids. Returns the first id that two texts would share.
+def repeated_id(db: Database, split: Split) -> str | None:
+    query = "select id from incoming where split = ? and id not null group by id having count(*) > 1 limit 1"
+    found = db.execute(query, [split]).fetchone()
+    return str(found[0]) if found else None
 
-    Where the split has every one of these texts, the file came before, perhaps without its ids. An id then
-    counts only if it names the same text.
-    """
-    unseen = """select 1 from incoming i where split = :split group by fingerprint
-        having count(*) > (select count(*) from examples where split = :split and fingerprint = i.fingerprint)"""
-    came_before = _holds_any(db, split) and not db.execute(unseen, {"split": split}).fetchone()
-    db.execute(
-        """insert into placed select n, i.split, i.id, e.row is null, e.fingerprint != i.fingerprint
-        from incoming i left join examples e on e.split = i.split and e.id = i.id
-        where i.split = ? and i.id is not null and (not ? or e.fingerprint = i.fingerprint)""",
-        [split, came_before],
-    )
-    shared = db.execute(
-        "select id from placed where split = ? group by id having count(*) > 1 or max(clashes) order by min(n)",
+
+def match_by_id(db: Database, split: Split) -> int:
+    """Places the rows whose id and text are both the project's. Returns how many."""
+    if not _holds_any(db, split):
+        return 0
+    return db.execute(
+        """insert into placed select n, i.split, i.id, false from incoming i
+        cross join examples e on e.split = i.split and e.id = i.id and +e.fingerprint = i.fingerprint
+        where i.split = ?""",
         [split],
-    ).fetchone()
-    return str(shared[0]) if shared else None
+    ).rowcount
 
 
-def place_by_text(db: Database, split: Split) -> None:
-    """The first unplaced copy of a text is the project's first unclaimed copy, and so on."""
-    if _holds_any(db, split):
-        db.execute(
-            f"""with theirs as materialized (
-                select n, fingerprint, row_number() over (partition by fingerprint order by n) copy {_UNPLACED}
-            ), ours as materialized (
-                select id, fingerprint, row_number() over (partition by fingerprint order by row) copy
-                from examples e where split = :split and fingerprint in (select fingerprint from theirs)
-                and not exists (select 1 from placed where split = :split and id = e.id)
-            )
-            insert into placed select n, :split, id, false, false from theirs join ours using (fingerprint, copy)""",
-            {"split": split},
+def match_by_text(db: Database, split: Split, with_ids: bool) -> int:
+    """The first unplaced copy of a text is the project's first unclaimed copy, and so on.
+
+    Rows that have ids take part only `with_ids`. Returns how many of those were placed.
+    """
+    if not _holds_any(db, split):
+        return 0
+    db.execute(
+        f"""with theirs as materialized (
+            select n, fingerprint, row_number() over (partition by fingerprint order by n) copy {_UNPLACED}
+            and (id is null or :with_ids)
+            and exists (select 1 from examples where split = :split and fingerprint = incoming.fingerprint)
+        ), ours as materialized (
+            select id, fingerprint, row_number() over (partition by fingerprint order by row) copy
+            from examples e where split = :split and fingerprint in (select fingerprint from theirs)
+            and not exists (select 1 from placed where split = :split and id = e.id)
         )
+        insert into placed select n, :split, id, false from theirs join ours using (fingerprint, copy)""",
+        {"split": split, "with_ids": with_ids},
+    )
+    query = "select count(*) from placed p cross join incoming i using (n) where p.split = ? and p.id != i.id"
+    return int(db.execute(query, [split]).fetchone()[0])
+
+
+def place_by_id(db: Database, split: Split) -> list[str]:
+    """New rows keep their ids where those are free. Returns the others, which each row keeps as `original_id`."""
+    db.execute(
+        f"""insert into placed select n, split, id, true {_UNPLACED} and id not null
+        and not exists (select 1 from examples where split = :split and id = incoming.id)""",
+        {"split": split},
+    )
+    taken = db.execute(
+        f"""update incoming set extra = json_insert(extra, '$.original_id', id)
+        where n in (select n {_UNPLACED} and id not null) returning id""",
+        {"split": split},
+    )
+    return [each for (each,) in taken]
 
 
 def place_by_number(db: Database, split: Split, first: int) -> None:
@@ -100,7 +135,7 @@ def place_by_number(db: Database, split: Split, first: int) -> None:
         if not db.conn.execute(taken, {"split": split, "id": number}).fetchone()
     )
     db.conn.executemany(
-        "insert into placed values (?, ?, ?, true, false)",
+        "insert into placed values (?, ?, ?, true)",
         ((n, split, next(free)) for (n,) in db.execute(f"select n {_UNPLACED} order by n", {"split": split})),
     )
 
@@ -122,6 +157,19 @@ def add_examples(db: Database, split: Split) -> None:
     )
 
 
+def spell_as_gold(db: Database, split: Split, same: Callable[[str, Label, Label], bool]) -> None:
+    """A staged label that says the `same` as its text's gold is no change, however it is spelt."""
+    differing = db.execute(
+        f"""select n, i.text, i.label, g.label {_LABELLED} cross join gold g on g.row = e.row
+        where p.split = ? and not is_new and i.label != g.label""",
+        [split],
+    )
+    alike = [
+        (gold, n) for n, text, label, gold in differing if same(text, json.loads(label), json.loads(gold))
+    ]
+    db.conn.executemany("update incoming set label = ? where n = ?", alike)
+
+
 def gold_changes(db: Database, split: Split) -> tuple[int, int]:
     """How many of the project's examples would get their first gold, and how many would get other gold."""
     first, other = db.execute(
@@ -130,6 +178,15 @@ def gold_changes(db: Database, split: Split) -> tuple[int, int]:
         [split],
     ).fetchone()
     return int(first), int(other)
+
+
+def keep_earlier_gold(db: Database, split: Split, number: int) -> None:
+    """Records what the import with this number is about to change, so that it can be taken back."""
+    db.execute(
+        f"""insert into earlier_gold select ?, e.row, g.label, e.extra {_LABELLED} left join gold g on g.row = e.row
+        where p.split = ? and not is_new and i.label is not null and i.label is not g.label""",
+        [number, split],
+    )
 
 
 def drop_models_credit(db: Database) -> None:
@@ -150,8 +207,9 @@ def set_gold(db: Database, split: Split) -> None:
     )
 
 
-def labels(db: Database, split: Split) -> Iterator[tuple[str, Label]]:
-    """Each labelled row's id and label, in the file's order."""
-    query = """select p.id, label from placed p not indexed cross join incoming using (n)
+def labels(db: Database, split: Split) -> Iterator[Labelled]:
+    """In the file's order."""
+    query = """select p.id, text, label, label_check from placed p not indexed cross join incoming using (n)
         where p.split = ? and label is not null order by n"""
-    return ((example_id, json.loads(label)) for example_id, label in db.execute(query, [split]))
+    found = db.execute(query, [split])
+    return (Labelled(each, text, json.loads(label), check) for each, text, label, check in found)

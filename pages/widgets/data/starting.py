@@ -6,13 +6,14 @@ from pathlib import Path
 import streamlit as st
 
 from pages.widgets import safe
+from pages.widgets.data import running_import
 from pages.widgets.data.importer import ACCEPTED, importer
 from pages.widgets.data.parts import card
 from pages.widgets.data.progress import progress_bar
 from pages.widgets.session import current_home, current_person, go_to, made_once
 from verbicl_core import paths
 from verbicl_core.evaluation import markup
-from verbicl_core.records import TaskSpec
+from verbicl_core.records import Progress, TaskSpec
 from verbicl_core.tasks import TASKS, task_for
 from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
@@ -43,6 +44,12 @@ def from_own_file() -> None:
     file = st.file_uploader(ACCEPTED, key="first_file", label_visibility="collapsed" if chosen else "visible")
     if file is None:
         return
+    running = f"creating_{file.file_id}"
+    if finished := running_import.finished(running):
+        with safe.showing_mistakes():
+            if finished.exception():
+                del st.session_state[running]
+            _open_new(*finished.result(), keeping=running)
     guess_key = f"kind_guess_{file.file_id}"
     if guess_key not in st.session_state:
         with st.spinner("Reading the file…"):
@@ -59,22 +66,22 @@ def from_own_file() -> None:
         key=f"kind_{file.file_id}",
     )
     if kind and (do_import := importer(file, TaskSpec(kind), "Create project")):
-        reports = []
+        home = current_home()
 
-        def create() -> Path:
-            path = current_home().new_path(name)
-            with building(path, TaskSpec(kind), author=current_person().name) as project:
-                reports.append(do_import(project).report)
-            return path
+        def create(progress: Progress) -> tuple[Path, str]:
+            path = home.new_path(name)
+            with building(path, TaskSpec(kind), author=home.person.name) as project:
+                return path, do_import(project, progress).report
 
-        with safe.showing_mistakes(), st.spinner("Importing…"):
-            path = made_once(file.file_id, create)
-            # Opened here, since opening it on arrival would clear the report.
-            st.session_state.clear()
-            st.session_state["project_file"] = path.name
-            if reports:
-                st.session_state["outcome"] = "success", reports[0]
-            go_to("data", path)
+        running_import.start(running, create)
+
+
+def _open_new(path: Path, report: str, keeping: str) -> None:
+    """Opening the project on arrival would clear the report. The work is kept, so that a late click finds it done."""
+    for key in set(st.session_state) - {keeping}:
+        st.session_state.pop(key, None)
+    st.session_state.update(project_file=path.name, outcome=("success", report))
+    go_to("data", path)
 
 
 def from_project_file() -> None:

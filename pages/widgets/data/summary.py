@@ -7,9 +7,9 @@ import streamlit as st
 
 from pages.widgets import safe
 from pages.widgets.data.parts import section
-from verbicl_core.records import digest, to_json
+from verbicl_core.errors import UserError
 from verbicl_core.workflow.data.data_summary import DataSummary, Import, SplitSummary, import_line
-from verbicl_core.workflow.data.removing import remove_import
+from verbicl_core.workflow.data.removing import brought, remove_import
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -54,23 +54,30 @@ def _origins(project: Project, data: DataSummary) -> None:
         if data.provenance:
             safe.caption(data.provenance)
         for each in data.imports:
-            with st.container(horizontal=True, vertical_alignment="center"):
+            line, button = st.columns([5, 1], vertical_alignment="center")
+            with line:
                 safe.caption(import_line(each))
-                if each.added and not each.finished:
-                    _remove_button(project, each)
+            with button:
+                _remove_button(project, each)
 
 
 def _remove_button(project: Project, entry: Import) -> None:
-    key = digest(to_json(entry))
-    with st.popover("Remove", type="tertiary", key=f"removing_{key}"):
+    key, state = f"remove_{entry.number}", st.session_state
+
+    def remove() -> None:
+        try:
+            state["outcome"] = "success", remove_import(project, entry).report
+        except UserError as refusal:
+            state[f"{key}_refusal"] = str(refusal)
+
+    with st.popover("Remove", type="tertiary", key=f"{key}_popover"), st.container(width=360):
         safe.caption(
-            "Takes out the texts that this file added, with their gold, even if a later file had them too."
+            f"Takes out what {entry.source or 'this import'} added, with its names and picks, even if a later "
+            "file had it too. Whatever it replaced is put back."
         )
-        if st.button(f"Remove {counted(entry.added, 'text')}", key=f"remove_{key}"):
-            with safe.showing_mistakes():
-                remove_import(project, entry)
-                st.session_state["outcome"] = "success", f"Removed {counted(entry.added, 'text')}."
-                st.rerun()
+        st.button(f"Remove {brought(entry)}", key=key, on_click=remove)
+        if refusal := state.pop(f"{key}_refusal", None):
+            safe.error(refusal)
 
 
 def _distribution(data: DataSummary) -> None:

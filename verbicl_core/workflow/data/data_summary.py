@@ -65,11 +65,12 @@ def list_imports(project: Project) -> list[Import]:
 
 
 def import_line(entry: Import) -> str:
-    kind = "finished labels" if entry.finished else "gold"
-    return (
-        f"{entry.source or 'Rows from Python'}: {counted(entry.added, 'text')} to {SPLIT_WORDS[entry.split]}"
-        f"{f', with {kind}' if entry.labelled else ''}. Imported by {entry.author} on {entry.at[:10]}."
-    )
+    kind, place = "finished labels" if entry.finished else "gold", SPLIT_WORDS[entry.split]
+    if entry.added:
+        what = f"{counted(entry.added, 'text')} to {place}{f', with {kind}' if entry.labelled else ''}"
+    else:
+        what = f"{kind} for texts in {place}" if entry.labelled else "no new text"
+    return f"{entry.source or 'Rows from Python'}: {what}. Imported by {entry.author} on {entry.at[:10]}."
 
 
 @until_the_data_changes

@@ -1,34 +1,69 @@
 """What becomes of an import's labels: hidden gold, or finished labels."""
 
+from dataclasses import dataclass
+from textwrap import shorten
+
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats.spool import batched
-from verbicl_core.records import Split
-from verbicl_core.store import batches, incoming, labels
+from verbicl_core.store import batches, imports, incoming, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
-from verbicl_core.store.labels import LabelRow
+from verbicl_core.store.imports import Import
+from verbicl_core.store.incoming import Labelled
+from verbicl_core.store.labels import LabelRow, Source
+from verbicl_core.tasks import Task
+from verbicl_core.workflow.data.returning import MAKERS, label_check
 from verbicl_core.workflow.wording import counted
+
+_DIFFERENCES_NAMED, _CHARACTERS_SHOWN = 5, 80
 
 
 class OtherGold(UserError):
-    """Gold keeps no history, so replacing it takes `replace_gold`."""
+    """Scores rest on gold, so replacing it takes `replace_gold`."""
 
     def __init__(self, count: int) -> None:
         super().__init__(
-            f"Nothing was imported, because the file would replace the gold of {counted(count, 'text')}, which "
-            "cannot be undone. If you mean to, add --replace-gold."
+            f"Nothing was imported, because the file would replace the gold of {counted(count, 'text')}. "
+            "If you mean to, add --replace-gold."
         )
         self.count = count
 
 
-def add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
+class OtherLabels(UserError):
+    """The project's labels may be newer than the file's. `differences` describes the first few."""
+
+    def __init__(self, count: int, differences: list[str]) -> None:
+        cause = (
+            f"Nothing was imported, because the file differs from the labels of {counted(count, 'text')}, "
+            "which may be newer. Add --keep-labels to import only the rest, or --replace-labels to take the file's."
+        )
+        super().__init__("\n".join([cause, *differences]))
+        self.count, self.differences = count, differences
+
+
+@dataclass(frozen=True)
+class Taken:
+    """How many labels or gold labels of the project an import added or changed."""
+
+    count: int
+    remarks: list[str]
+
+
+def add_gold(db: Database, task: Task, entry: Import, replace_gold: bool) -> Taken:
+    side = entry.split
+    incoming.spell_as_gold(db, side, task.same)
     first, other = incoming.gold_changes(db, side)
     if other and not replace_gold:
         raise OtherGold(other)
     made_here = labels.current(db, REFERENCE) if side == "test" else {}
     given = incoming.labels(db, side) if made_here else ()
-    outranked = sum(each in made_here and made_here[each].label != label for each, label in given)
+    outranked = sum(
+        each.id in made_here and not task.same(each.text, made_here[each.id].label, each.label)
+        for each in given
+    )
+    if first or other:
+        incoming.keep_earlier_gold(db, side, entry.number)
     if other and side == "test":
         incoming.drop_models_credit(db)
     incoming.set_gold(db, side)
@@ -38,24 +73,96 @@ def add_gold(db: Database, side: Split, replace_gold: bool) -> list[str]:
         f"Texts that were here already and now have gold: {first:,}.": first,
         f"The gold of {counted(other, 'example')} was replaced by this file's.": other,
     }
-    return [said for said, applies in remarks.items() if applies]
+    return Taken(first + other, [said for said, applies in remarks.items() if applies])
 
 
-def add_labels(db: Database, author: str) -> list[str]:
-    standing, differing = labels.standing(db, DEMONSTRATIONS), 0
-    taken = 0
-    for given in batched(incoming.labels(db, "pool")):
+def add_labels(db: Database, task: Task, entry: Import, replace_labels: bool | None, alone: bool) -> Taken:
+    """Adds the staged labels that are news. Where one differs from the project's, `replace_labels` decides.
+
+    With `alone`, the labels are one person's answers, and are compared only with that person's earlier ones.
+    """
+    standing = labels.standing(db, DEMONSTRATIONS)
+    if alone:
+        standing = {
+            each: [row for row in rows if row.author == entry.author and row.source != "adjudicated"]
+            for each, rows in standing.items()
+        }
+    audited = {} if alone else _audited(db)
+    taken, differing, differences = 0, 0, list[str]()
+    for chunk in batched(incoming.labels(db, "pool")):
         rows = []
-        for example_id, label in given:
-            earlier = standing.get(example_id, [])
-            if not any(row.label == label for row in earlier):
-                own = next((row.key for row in earlier if row.author == author), None)
-                rows.append(LabelRow(example_id, label, "imported", author, replaces=own))
+        for given in chunk:
+            picks = _in_force(standing.get(given.id, []))
+            earlier = picks or _in_force(audited.get(given.id, []))
+            if any(task.same(given.text, row.label, given.label) for row in earlier):
+                if picks:
+                    continue
+            elif earlier and not _corrects(db, given, earlier, picks, entry.author):
+                differing += 1
+                if differing <= _DIFFERENCES_NAMED:
+                    differences.append(_difference(task, given, earlier))
+                if not replace_labels:
+                    continue
+            rows.append(_successor(given, picks, entry))
         labels.add(db, DEMONSTRATIONS, rows)
+        batches.append(db, DEMONSTRATIONS, (row.example_id for row in rows), IMPORTED)
         taken += len(rows)
-        differing += sum(row.example_id in standing for row in rows)
-    batches.append(
-        db, DEMONSTRATIONS, (example_id for example_id, _ in incoming.labels(db, "pool")), IMPORTED
+    if differing and replace_labels is None:
+        raise OtherLabels(differing, differences)
+    remarks = [f"Finished labels taken: {taken:,}."]
+    if differing:
+        fate = (
+            "Yours are replaced; other people's become disputed" if replace_labels else "They were left out"
+        )
+        remarks.append(f"Labels that differ from the project's: {differing:,}. {fate}.")
+    return Taken(taken, remarks)
+
+
+def _audited(db: Database) -> dict[str, list[LabelRow]]:
+    """Returns the labels of audits and reviews. An export gives the oldest batch's, and so does this."""
+    checks = [batch for batch in batches.listed(db) if batch.run]
+    return {each: rows for batch in reversed(checks) for each, rows in labels.standing(db, batch).items()}
+
+
+def _in_force(rows: list[LabelRow]) -> list[LabelRow]:
+    """Returns the last ruling alone where there is one, and otherwise everyone's label."""
+    return [row for row in rows if row.source == "adjudicated"][-1:] or rows
+
+
+def _corrects(
+    db: Database, given: Labelled, earlier: list[LabelRow], picks: list[LabelRow], author: str
+) -> bool:
+    """Whether the row corrects an export of the very label that the text has now, and so starts no dispute."""
+    if not given.check:
+        return False
+    current = earlier[-1]
+    makers = MAKERS if current.source in ("imported", "revealed") else ("person",)
+    if given.check not in {label_check(current.label, maker) for maker in makers}:
+        return False
+    if current.source != "adjudicated" and any(row.author != author for row in picks):
+        return False
+    # A correction that was imported once, and then changed back, is an old file's.
+    history = {row.key: row for row in labels.history(db, DEMONSTRATIONS, given.id)}
+    return not any(
+        row.source != "typed" and (history[row.replaces].label, row.label) == (current.label, given.label)
+        for row in history.values()
+        if row.replaces
     )
-    remark = f"Labels that differ from earlier ones: {differing:,}. Yours are replaced; other people's become disputed."
-    return [f"Finished labels taken: {taken:,}.", *[remark] * bool(differing)]
+
+
+def _successor(given: Labelled, picks: list[LabelRow], entry: Import) -> LabelRow:
+    """Returns a row that replaces the ruling, since no other would count, or else the importer's own label."""
+    rulings = [row for row in picks if row.source == "adjudicated"]
+    replaced = rulings or [row for row in picks if row.author == entry.author]
+    source: Source = "adjudicated" if rulings else "imported"
+    replaces = replaced[-1].key if replaced else None
+    return LabelRow(given.id, given.label, source, entry.author, replaces, key=imports.label_key(entry))
+
+
+def _difference(task: Task, given: Labelled, earlier: list[LabelRow]) -> str:
+    ours = earlier[-1]
+    here, there = (
+        shorten("; ".join(task.outline(label)), _CHARACTERS_SHOWN, placeholder="…") or "nothing marked"
+        for label in (ours.label, given.label)
+    )
+    return f'Id {given.id}: "{here}" by {ours.author}, and "{there}" in the file.'

@@ -22,6 +22,7 @@ class Names:
         self._db, self._task = db, task_for(read_settings(db).spec)
         self._spellings: dict[Vocabulary, dict[str, str]] = {}
         self._seen: set[tuple[Split, Vocabulary, str]] = set()
+        self.learnt: dict[Vocabulary, list[str]] = {}
         self._in_pool: list[Label] = []  # enough of its labels to show every name
 
     @property
@@ -54,7 +55,7 @@ class Names:
         """Adds the pool's new names to the project, unless a person has fixed its names."""
         current, task = read_settings(self._db), self._task
         for vocabulary, used in names_in(task, self._in_pool).items():
-            new = sorted(used - {*task.allowed(vocabulary)})
+            self.learnt[vocabulary] = new = sorted(used - {*task.allowed(vocabulary)})
             if new and vocabulary in current.named:
                 raise UserError(
                     f"Nothing was imported, because the file uses {quoted(new[:10])} and the project's "

@@ -11,9 +11,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions
 from verbicl_core.formats.spool import reported
 from verbicl_core.records import Progress, Row, Split, silent
-from verbicl_core.store import examples, imports, incoming
+from verbicl_core.store import examples, imports, incoming, vocabulary
 from verbicl_core.store.imports import Import
-from verbicl_core.workflow.data.import_labels import add_gold, add_labels
+from verbicl_core.workflow.data.import_labels import Taken, add_gold, add_labels
 from verbicl_core.workflow.data.import_names import Names, settle_test_names
 from verbicl_core.workflow.data.previewing import read_file
 from verbicl_core.workflow.data.returning import Returning
@@ -21,9 +21,14 @@ from verbicl_core.workflow.data.splitting import Division
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
-LabelUse = Literal["gold", "labels"]
+# Unlike other finished labels, `answers` are one person's, and are kept even where someone else has given the same.
+LabelUse = Literal["gold", "labels", "answers"]
 
 _PROBLEMS_NAMED = 5
+_KEPT_HIDDEN = (
+    "The file's labels were kept as hidden gold, so they are not used or exported as labels until you reveal "
+    "them. If they are finished work, import the file again with --as labels."
+)
 
 
 @dataclass(frozen=True)
@@ -59,16 +64,18 @@ def import_file(
     project: Project,
     path: str | Path,
     split: Split | None = None,
-    use: LabelUse = "gold",
+    use: LabelUse | None = None,
     options: ReadOptions | None = None,
     *,
     skip_bad_rows: bool = False,
     test_share: float = 0.0,
     seed: int = 0,
     replace_gold: bool = False,
+    replace_labels: bool | None = None,
+    keep_repeats: bool = False,
     progress: Progress = silent,
 ) -> Imported:
-    """With no `split`, rows go where the file's `split` column says, or else to the pool."""
+    """Reads a file with these `options` and imports it, as `import_rows` does. Bad rows stop it unless skipped."""
     project.person.require("manage")
     reading = read_file(Path(path), project.settings.spec, options or ReadOptions(), progress)
     return import_reading(
@@ -81,6 +88,8 @@ def import_file(
         test_share=test_share,
         seed=seed,
         replace_gold=replace_gold,
+        replace_labels=replace_labels,
+        keep_repeats=keep_repeats,
         progress=progress,
     )
 
@@ -90,18 +99,22 @@ def import_reading(
     reading: Reading,
     source: str,
     split: Split | None = None,
-    use: LabelUse = "gold",
+    use: LabelUse | None = None,
     *,
     skip_bad_rows: bool = False,
     test_share: float = 0.0,
     seed: int = 0,
     replace_gold: bool = False,
+    replace_labels: bool | None = None,
+    keep_repeats: bool = False,
     progress: Progress = silent,
 ) -> Imported:
     project.person.require("manage")
     if reading.problems and not (skip_bad_rows and reading.rows):
         fix = "Mend the file, or import the rest with --skip-bad-rows." if reading.rows else "No row is good."
-        raise UserError(f"Nothing was imported, because {bad_rows(reading, source, fix)}")
+        # A wrong guess about the file is often the cause, so the guesses come with the refusal.
+        cause = f"Nothing was imported, because {bad_rows(reading, source, fix)}"
+        raise UserError("\n".join([cause, *reading.remarks]))
     imported = import_rows(
         project,
         reading.rows,
@@ -110,6 +123,8 @@ def import_reading(
         test_share=test_share,
         seed=seed,
         replace_gold=replace_gold,
+        replace_labels=replace_labels,
+        keep_repeats=keep_repeats,
         source=source,
         progress=progress,
     )
@@ -125,37 +140,59 @@ def import_rows(
     project: Project,
     rows: Sequence[Row],
     split: Split | None = None,
-    use: LabelUse = "gold",
+    use: LabelUse | None = None,
     *,
     test_share: float = 0.0,
     seed: int = 0,
     replace_gold: bool = False,
+    replace_labels: bool | None = None,
+    keep_repeats: bool = False,
     source: str = "",
     progress: Progress = silent,
 ) -> Imported:
-    """Rows that the project already has are not added again, but their labels are taken.
+    """Adds the rows, or raises UserError and adds nothing.
 
-    The labels of rows that go to the test set are always gold. Others may write to the project until the
-    last step, so the work starts again if they changed what it rests on.
+    With no `split`, rows go where their `split` column says, or else to the pool. Their labels are hidden gold
+    unless `use` is "labels", and always in the test set. A text that the project has is not added again, but its
+    label is taken. With `keep_repeats`, it is added if it has another id.
+
+    Gold that differs from the project's stops the import unless `replace_gold`. So do finished labels, unless
+    `replace_labels` is True, which takes the file's, or False, which keeps the project's.
     """
     if not rows:
         raise UserError("There are no rows to import.")
-    if use == "labels" and split == "test":
+    finished = use in ("labels", "answers")
+    if finished and split == "test":
         raise UserError("Finished labels go into the pool. Import a test set's labels as gold.")
-    if use == "labels" and all(row.label is None for row in rows):
+    if finished and all(row.label is None for row in rows):
         raise UserError("No row has a label. Name the label column, or import the texts as gold.")
+    # Others may write until the last step, so the work starts again if they changed what it rests on.
     while True:
         with project.write() as db:
             with incoming.unlocked(db):
                 basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
-                returning = Returning(db, as_labels=use == "labels")
+                returning = Returning(db, rows, as_labels=finished)
                 sifted = names.respelt(returning.sifted(division))
                 incoming.stage(db, reported(sifted, "Importing", len(rows), progress))
-                added = _place(db, [side for side in ("pool", "test") if names.rows[side]])
-            if _basis(db) == basis:
-                division.save(db)
-                remarks = _copy_in(db, names, added, use, source, project.author, replace_gold)
-                break
+                added, remarks = _place(db, [s for s in ("pool", "test") if names.rows[s]], keep_repeats)
+            if _basis(db) != basis:
+                continue
+            division.save(db)
+            task = names.learn()
+            for side in added:
+                incoming.add_examples(db, side)
+                entry = _entry(db, source, side, added[side], names, finished, project.author)
+                if entry.finished:
+                    taken = add_labels(db, task, entry, replace_labels, alone=use == "answers")
+                else:
+                    taken = add_gold(db, task, entry, replace_gold) if entry.labelled else Taken(0, [])
+                if entry.added or taken.count:
+                    imports.add(db, entry)
+                remarks += taken.remarks
+            remarks += settle_test_names(db, task)
+            break
+    if use is None and names.labelled["pool"]:
+        remarks.append(_KEPT_HIDDEN)
     return _summed_up(
         project, names, added, [*names.remarks, *division.remarks, *returning.remarks, *remarks]
     )
@@ -165,39 +202,53 @@ def _basis(db: Database) -> object:
     return read_settings(db).spec, imports.listed(db)
 
 
-def _place(db: Database, sides: list[Split]) -> dict[Split, int]:
-    """Gives each row its id, and counts the new ones. A row with no id is known by its text."""
+def _place(db: Database, sides: list[Split], keep_repeats: bool) -> tuple[dict[Split, int], list[str]]:
+    """Gives each row its id. Returns how many are new in each split, and remarks on ids that were not kept."""
     added: dict[Split, int] = {}
+    under_other_ids, renumbered = 0, 0
     for side in sides:
-        if (shared := incoming.place_by_id(db, side)) is not None:
-            raise UserError(
-                f'Nothing was imported, because two texts of the {side} would have the id "{shared}". '
-                "Give the new rows other ids, or import them with no id column."
+        if (repeated := incoming.repeated_id(db, side)) is not None:
+            raise _shared_id(side, repeated, "Give each row its own id, or import with no id column.")
+        by_id, by_text = incoming.match_by_id(db, side), incoming.match_by_text(db, side, not keep_repeats)
+        taken = incoming.place_by_id(db, side)
+        # Unless the file plainly numbers its rows in another way, a taken id may be that of an altered text.
+        if taken and by_text <= by_id:
+            raise _shared_id(
+                side,
+                taken[0],
+                "If the file's text was edited or saved in another encoding, put it back as it was. If it is "
+                "new, give it another id, or import with no id column.",
             )
-        incoming.place_by_text(db, side)
         incoming.place_by_number(db, side, examples.count(db) + sum(added.values()) + 1)
         added[side] = incoming.new_count(db, side)
-    return added
+        under_other_ids, renumbered = under_other_ids + by_text, renumbered + len(taken)
+    remarks = {
+        f"Texts that were here already under another id, which they keep: {under_other_ids:,}.": under_other_ids,
+        f'New texts whose id was taken, and is kept as "original_id": {renumbered:,}.': renumbered,
+    }
+    return added, [said for said, applies in remarks.items() if applies]
 
 
-def _copy_in(
-    db: Database,
-    names: Names,
-    added: dict[Split, int],
-    use: LabelUse,
-    source: str,
-    author: str,
-    replace_gold: bool,
-) -> list[str]:
-    task, remarks = names.learn(), []
-    for side in added:
-        incoming.add_examples(db, side)
-        if finished := use == "labels" and side == "pool":
-            remarks += add_labels(db, author)
-        elif names.labelled[side]:
-            remarks += add_gold(db, side, replace_gold)
-        imports.add(db, Import(source, side, added[side], names.labelled[side], finished, author))
-    return remarks + settle_test_names(db, task)
+def _shared_id(side: Split, shared: str, fix: str) -> UserError:
+    return UserError(
+        f'Nothing was imported, because two texts of {SPLIT_WORDS[side]} would have the id "{shared}". {fix}'
+    )
+
+
+def _entry(
+    db: Database, source: str, side: Split, added: int, names: Names, finished: bool, author: str
+) -> Import:
+    return Import(
+        source,
+        side,
+        added,
+        names.labelled[side],
+        finished and side == "pool",
+        author,
+        imports.next_number(db),
+        names.learnt if side == "pool" else {},
+        len(vocabulary.renames_by_change(db)),
+    )
 
 
 def _summed_up(project: Project, names: Names, added: dict[Split, int], remarks: list[str]) -> Imported:

@@ -1,25 +1,157 @@
-"""Taking out the texts that a file brought, while nothing rests on them."""
+"""Taking an import back, with its names and picks, while nobody has worked on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.store import imports, jobs
+from verbicl_core.records import Label, Term
+from verbicl_core.store import batches, examples, imports, jobs, labels, removal, vocabulary
 from verbicl_core.store.imports import Import
+from verbicl_core.store.labels import LabelRow
+from verbicl_core.store.removal import Removal
+from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
+from verbicl_core.workflow.data.renaming import names_in, renamed
 from verbicl_core.workflow.data.splitting import forget_removed
-from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.project import Project, read_settings, write_settings
+from verbicl_core.workflow.wording import counted
+
+_NAMES_SHOWN = 10
+_WORK = {
+    "labels": "someone has labelled some of its texts, or changed its labels",
+    "flags": "someone has flagged some of its texts",
+    "notes": "someone has reviewed notes on its texts",
+    "predictions": "a run has predicted some of its texts",
+}
 
 
-def remove_import(project: Project, entry: Import) -> None:
-    """The label names that it taught the project stay, as does any gold that it gave to earlier texts."""
+@dataclass(frozen=True)
+class Removed:
+    """`remarks` say what went with the import, and which names stay though nothing uses them."""
+
+    sentence: str
+    remarks: list[str]
+
+    @property
+    def report(self) -> str:
+        return f"{self.sentence}\n{' '.join(self.remarks)}".strip()
+
+
+def remove_import(project: Project, entry: Import) -> Removed:
+    """Takes out the import's texts, labels, gold, names and picks, and puts back what it replaced.
+
+    Raises UserError, and changes nothing, if someone's work or a result rests on any of it.
+    """
     with project.write() as db:
-        imports.skip_slow_checks(db)
-        if not entry.added:
-            raise UserError("That import added no text, and the labels that it brought cannot be taken back.")
-        if entry not in imports.listed(db):
+        removal.skip_slow_checks(db)
+        listed = imports.listed(db)
+        if entry not in listed:
             raise UserError("That import has been removed already.")
-        if jobs.active(db):
-            raise UserError(
-                "A job is running in this project. Cancel it or wait for it, then remove the texts."
-            )
-        if imports.is_in_use(db, entry):
-            raise UserError("Some of these texts have been picked, labelled or predicted, so they must stay.")
-        imports.remove(db, entry)
+        removing, task = Removal(db, entry), task_for(read_settings(db).spec)
+        _refuse_if_needed(db, removing, listed[listed.index(entry) + 1 :])
+        used_before, gave_gold = _names_in_use(db, task), removal.gave_gold(db)
+        since = vocabulary.renames_by_change(db)[entry.name_changes :]
+        gold = {each: _renamed(task, text, label, since) for each, text, label in removing.earlier_gold()}
+        replaced = removing.replaced_labels()
+        picks = removing.carry_out()
+        examples.set_gold(db, entry.split, gold)
+        _rename_labels(db, task, replaced, since)
+        # A later file that only gave gold to these texts has nothing left in the project.
+        emptied = gave_gold - removal.gave_gold(db)
+        for each in listed:
+            if each == entry or (each.number in emptied and not each.added):
+                imports.forget(db, each)
         forget_removed(db)
+        dropped, unused = _settle_names(db, task, used_before, listed)
+    remarks = {
+        f"Picks removed: {picks:,}.": picks,
+        f"Earlier labels put back: {len(replaced):,}.": replaced,
+        f"Earlier gold put back: {len(gold):,}.": gold,
+        f"Names removed: {_some(dropped)}.": dropped,
+        f"Names that stay listed, though nothing uses them now: {_some(unused)}.": unused,
+    }
+    sentence = f"Removed {brought(entry)}{f' of {entry.source}' if entry.source else ''}."
+    return Removed(sentence, [said for said, applies in remarks.items() if applies])
+
+
+def brought(entry: Import) -> str:
+    """Names what a removal takes out, as in "12 texts"."""
+    return counted(entry.added, "text") if entry.added else "the labels" if entry.finished else "the gold"
+
+
+def _refuse_if_needed(db: Database, removing: Removal, later: list[Import]) -> None:
+    if removing.is_empty:
+        raise UserError("That import added no text, and is too old to have kept a record of its labels.")
+    if jobs.active(db):
+        raise UserError("A job is running in this project. Cancel it or wait for it, then remove the import.")
+    if other := next(filter(removing.is_changed_by, reversed(later)), None):
+        name = f"{other.number}, {other.source}," if other.source else other.number
+        raise UserError(f"Import {name} has labelled some of the same texts since. Remove that one first.")
+    if table := removing.work_done():
+        raise UserError(f"This import must stay, because {_WORK.get(table, 'someone has worked on it')}.")
+
+
+def _renamed(task: Task, text: str, label: Label, changes: Sequence[Renames]) -> Label:
+    for renames in changes:
+        label = renamed(task, text, label, renames)
+    return label
+
+
+def _rename_labels(db: Database, task: Task, keys: set[str], changes: Sequence[Renames]) -> None:
+    """The labels that stand again have missed the changes of names that were made while they did not."""
+    if not (keys and changes):
+        return
+    rows = [row for row in labels.history(db, batches.DEMONSTRATIONS) if row.key in keys]
+    texts = examples.with_ids(db, "pool", [row.example_id for row in rows])
+    successors = [
+        LabelRow(
+            row.example_id, label, row.source, row.author, row.key, key=imports.renamed_label_key(row.key)
+        )
+        for row in rows
+        if (label := _renamed(task, texts[row.example_id].text, row.label, changes)) != row.label
+    ]
+    labels.add(db, batches.DEMONSTRATIONS, successors)
+
+
+def _names_in_use(db: Database, task: Task) -> dict[Vocabulary, set[str]]:
+    standing = (rows for batch in batches.listed(db) for rows in labels.standing(db, batch).values())
+    return names_in(
+        task, chain(examples.distinct_gold(db, "pool"), (r.label for rows in standing for r in rows))
+    )
+
+
+def _settle_names(
+    db: Database, task: Task, used_before: dict[Vocabulary, set[str]], entries: list[Import]
+) -> tuple[list[str], list[str]]:
+    """Drops the learnt names that have lost their last use. Returns those, and the ones that a person chose."""
+    current, used = read_settings(db), _names_in_use(db, task)
+    fates: dict[Vocabulary, dict[str, str | None]] = {}
+    dropped, unused = [], []
+    for each in task.vocabularies:
+        learnt = {name for entry in entries for name in entry.names.get(each, ())}
+        kept, fates[each] = [], {}
+        for term in task.terms(each):
+            is_idle = term.name in used_before[each] and term.name not in used[each]
+            is_chosen = term.definition or (each in current.named and term.name not in learnt)
+            if is_idle and not is_chosen:
+                dropped.append(term.name)
+                fates[each][term.name] = None
+                continue
+            kept.append(term)
+            fates[each][term.name] = term.name
+            if is_idle:
+                unused.append(term.name)
+        # A label that is put back may use a name that has been removed since.
+        missing = sorted(used[each] - used_before[each] - {*task.allowed(each)})
+        task = task_for(task.with_terms(each, (*kept, *map(Term, missing))))
+    if task.spec != current.spec:
+        write_settings(db, replace(current, spec=task.spec, named=tuple(filter(task.terms, current.named))))
+        vocabulary.record(db, fates, {each: task.allowed(each) for each in task.vocabularies})
+    return dropped, unused
+
+
+def _some(names: list[str]) -> str:
+    rest = len(names) - _NAMES_SHOWN
+    return quoted(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

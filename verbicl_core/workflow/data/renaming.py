@@ -9,6 +9,7 @@ from verbicl_core.records import Answer, Example, Item, Label, Prediction, Split
 from verbicl_core.store import examples, large_runs, runs, vocabulary
 from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.tasks.base import known_name
+from verbicl_core.workflow.data.spreadsheets import name_with_value
 
 
 def renamed(task: Task, text: str, label: Label, renames: Renames) -> Label:
@@ -52,14 +53,18 @@ def names_in(task: Task, given: Iterable[Label]) -> dict[Vocabulary, set[str]]:
 
 
 def project_spellings(db: Database, task: Task, given: Iterable[Label]) -> Renames:
-    """The project's name for each that these labels spell in another case, or as it was before a renaming."""
+    """The project's name for each that these labels spell in another case or number format, or by a former name."""
     earlier = vocabulary.renames_since(db)
     spellings: dict[Vocabulary, dict[str, str]] = {}
     for each, used in names_in(task, given).items():
         allowed, former = task.allowed(each), earlier.get(each, {})
         for name in sorted(used - {*allowed}):
             since = former.get(known_name(name, list(former)) or "", "")
-            if spelling := known_name(name, allowed) or known_name(since, allowed):
+            if (
+                spelling := known_name(name, allowed)
+                or known_name(since, allowed)
+                or name_with_value(name, allowed)
+            ):
                 spellings.setdefault(each, {})[name] = spelling
     return spellings
 

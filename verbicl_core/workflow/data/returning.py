@@ -5,19 +5,24 @@ and undo whatever has been labelled since.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Json, Label, Row, Split, digest
-from verbicl_core.store import examples
-from verbicl_core.tasks import task_for
+from verbicl_core.store import examples, vocabulary
+from verbicl_core.store.incoming import CHECK as CHECK
+from verbicl_core.tasks import Renames, task_for
+from verbicl_core.workflow.data.renaming import renamed
+from verbicl_core.workflow.data.restoring import Classes, Texts
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.wording import counted
 
-CHECK = "label_check"
+MAKERS = ("person", "gold", "model")
+# These describe a prediction, and not the correction that has taken its place.
+_OF_THE_PREDICTION = ("status", "confidence", "answered_by", "dropped")
 
 
 def label_check(label: Label, labelled_by: Json) -> str:
@@ -25,12 +30,27 @@ def label_check(label: Label, labelled_by: Json) -> str:
     return f"c{digest([label, labelled_by])[:8]}"
 
 
+def is_export(rows: Sequence[Row]) -> bool:
+    return bool(rows) and CHECK in rows[0].extra
+
+
 class Returning:
     """Takes the label off a row that is as it was exported, or is a model's, where the project has its text."""
 
-    def __init__(self, db: Database, as_labels: bool) -> None:
+    def __init__(self, db: Database, rows: Sequence[Row], as_labels: bool) -> None:
         self._db, self._as_labels, self._task = db, as_labels, task_for(read_settings(db).spec)
         self._by_model, self._corrected, self._unchanged = Counter[Split](), Counter[Split](), 0
+        self._texts, renames = Texts(db, self._task), vocabulary.renames_since(db)
+        # A reader gives a name today's letter case, which may not be the one that it was exported in.
+        self._earlier_case: Renames = {
+            each: {new: old for old, new in names.items() if old.casefold() == new.casefold()}
+            for each, names in renames.items()
+        }
+        classes = [*self._task.choices, *renames.get("labels", {})] if self._task.choices else []
+        self._class_of = {label_check(name, maker): name for name in classes for maker in MAKERS}
+        checked = rows if classes and is_export(rows) else ()
+        pairs = (self._classes_of(row) for row in checked if row.label is not None)
+        self._classes = Classes(list(self._task.choices), pairs)
 
     @property
     def remarks(self) -> list[str]:
@@ -40,11 +60,14 @@ class Returning:
             'write "person" in its "labelled_by".': by_model,
             f"Labels that are as they were exported, not taken: {self._unchanged:,}.": self._unchanged,
         }
-        return [said for said, applies in remarks.items() if applies]
+        return [
+            *(f'"{cell}" was read as "{name}".' for cell, name in self._classes.meant.items()),
+            *(said for said, applies in remarks.items() if applies),
+        ]
 
     def sifted(self, rows: Iterable[tuple[Split, Row]]) -> Iterator[tuple[Split, Row]]:
         for side, row in rows:
-            yield side, self._sift(side, row) if row.extra else row
+            yield side, self._sift(side, row) if CHECK in row.extra or _maker(row) == "model" else row
         if left_out := self._corrected["test"] and self._by_model["test"]:
             raise UserError(
                 f"Nothing was imported. Beside its corrections, the file has {counted(left_out, 'test prediction')} "
@@ -52,20 +75,39 @@ class Returning:
                 'have checked every row, delete the column "labelled_by".'
             )
 
+    def _classes_of(self, row: Row) -> tuple[str | None, str]:
+        """Returns the row's class as it was exported, if its check tells, and as it is now."""
+        return self._class_of.get(str(row.extra.get(CHECK))), self._task.validate(row.text, row.label)
+
+    def _held_in(self, row: Row) -> set[Split]:
+        return examples.splits_with(self._db, Example("", row.text, row.context).fingerprint)
+
     def _sift(self, side: Split, row: Row) -> Row:
-        extra = dict(row.extra)
-        check, maker = extra.pop(CHECK, None), extra.get("labelled_by")
-        by_model, row = str(maker).strip().lower() == "model", replace(row, extra=extra)
-        if row.label is None or not (check or by_model):
+        if not self._held_in(row):
+            row = self._texts.restored(side, row)
+        check, maker = row.extra.get(CHECK), _maker(row)
+        if row.label is None:
             return row
-        if check and check != label_check(self._task.validate(row.text, row.label), maker):
-            self._corrected[side] += by_model
-            return replace(row, extra=extra | {"labelled_by": "person"}) if maker else row
-        held_in = examples.splits_with(self._db, Example("", row.text, row.context).fingerprint)
-        if by_model and held_in:
+        if self._class_of:
+            row = replace(row, label=self._classes.restored(*self._classes_of(row)))
+        if check and not self._is_unchanged(row):
+            self._corrected[side] += maker == "model"
+            extra = {name: each for name, each in row.extra.items() if name not in _OF_THE_PREDICTION}
+            return replace(row, extra=extra | {"labelled_by": "person"} if maker else extra)
+        held_in = self._held_in(row)
+        if maker == "model" and held_in:
             self._by_model[side] += 1
-        elif side in held_in and (self._as_labels or side == "test"):
+        elif check and side in held_in and (self._as_labels or side == "test"):
             self._unchanged += 1
         else:
             return row
         return replace(row, label=None)
+
+    def _is_unchanged(self, row: Row) -> bool:
+        label = self._task.validate(row.text, row.label)
+        spellings = (label, renamed(self._task, row.text, label, self._earlier_case))
+        return any(row.extra[CHECK] == label_check(each, _maker(row)) for each in spellings)
+
+
+def _maker(row: Row) -> str:
+    return str(row.extra.get("labelled_by") or "").strip().lower()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.store import batches, examples, flags, labels, notes, runs
+from verbicl_core.store import batches, examples, flags, imports, labels, notes, runs
 from verbicl_core.store import vocabulary as history
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
@@ -115,9 +115,10 @@ def _relabel(db: Database, task: Task, planned: Plan, author: str) -> tuple[int,
                 rewritten += changes
                 # All of an example's rows, since their order decides between two adjudications.
                 successors = [
-                    LabelRow(example.id, label, row.source, row.author, row.key, None, suggestion)
+                    LabelRow(example.id, label, row.source, row.author, row.key, None, suggestion, key)
                     for label, row in zip(new, rows, strict=True)
                     for suggestion in [renamed(task, example.text, row.suggestion, renames)]
+                    for key in [imports.renamed_label_key(row.key)]
                 ]
                 labels.add(db, batch, successors)
             used = {name for row in rows for name in task.symbols(row.label)}

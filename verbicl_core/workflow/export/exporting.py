@@ -9,6 +9,7 @@ from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_t
 from verbicl_core.formats.base import Remarks
 from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller_file import labeller_bytes
+from verbicl_core.store import examples
 from verbicl_core.workflow.data.data_summary import list_imports
 from verbicl_core.workflow.export import export_rows
 from verbicl_core.workflow.export.guide import guide
@@ -17,6 +18,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import last_result
+from verbicl_core.workflow.wording import counted
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ SUBJECTS = {
         "Labeller", "Everything needed to label new texts elsewhere.", ("json",), from_run=True
     ),
 }
+
+NOTHING_YET = "There is nothing to export yet."
 
 _BY_SUFFIX = {".csv": "csv", ".xlsx": "xlsx", ".conll": "conll", ".tsv": "tsv", ".parquet": "parquet"}
 
@@ -93,7 +97,7 @@ def export(
         case "notes" | "history":
             records = note_records(project) if subject == "notes" else note_history_records(project)
             written = write_table(format, records)
-            return written if records else replace(written, remarks=["There are no notes yet."])
+            return written if records else replace(written, remarks=[NOTHING_YET])
     return _rows(project, subject, format, run_id, with_gold)
 
 
@@ -139,6 +143,7 @@ def _rows(project: Project, subject: str, format: str, run_id: int | None, with_
         else:
             answers = export_rows.of_examples(db, with_gold)
         rows = export_rows.as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
+        hidden = sum(examples.size(db, each).with_gold for each in export_rows.SPLITS) if not rows else 0
     if subject != "examples" and (unanswered := sum(row.label is None for row in rows)):
         if format in TABLE_FORMATS:
             remarks.tally('Rows with no label, whose "status" says why', unanswered)
@@ -147,7 +152,12 @@ def _rows(project: Project, subject: str, format: str, run_id: int | None, with_
             rows = [row for row in rows if row.label is not None]
             remarks.tally("Rows with no label, left out so that they cannot pass for an answer", unanswered)
     if not rows:
-        remarks.say("There is nothing to export yet.")
+        remarks.say(NOTHING_YET)
+    if hidden and subject == "labels":
+        remarks.say(
+            f"The labels that came with {counted(hidden, 'text')} are hidden gold. To get them, export the "
+            "examples with their gold, or import their file again as finished labels."
+        )
     written = write(format, rows, spec)
     return replace(written, remarks=[*remarks.sentences(), *written.remarks])
 

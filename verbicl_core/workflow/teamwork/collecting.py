@@ -1,7 +1,6 @@
 """Importing a file that holds several people's answers, each under their own name."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
 
@@ -9,21 +8,24 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions
-from verbicl_core.records import Example, Label, Row, TaskSpec
-from verbicl_core.store import examples, labels, settings
-from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.store.labels import LabelRow
-from verbicl_core.tasks import task_for
+from verbicl_core.records import TaskSpec
+from verbicl_core.store import settings
+from verbicl_core.tasks import quoted
+from verbicl_core.workflow.data.import_labels import OtherLabels
 from verbicl_core.workflow.data.importing import bad_rows, import_reading
 from verbicl_core.workflow.data.previewing import read_file
-from verbicl_core.workflow.data.renaming import project_spellings, renamed
-from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.project import Project
 
 _KEY = "collected_from"
 
 
-def collect_answers(project: Project, path: Path, annotators: Sequence[str]) -> dict[str, int]:
-    """Returns how many answers each gave. Running it again adds only what has changed."""
+def collect_answers(
+    project: Project, path: Path, annotators: Sequence[str], replace_labels: bool | None = None
+) -> dict[str, int]:
+    """Returns how many answers each gave. Running it again adds only what is new.
+
+    An answer that differs from that person's earlier one stops it, unless `replace_labels` says which to take.
+    """
     spec = project.granted("manage").settings.spec
     read_file(path, spec, ReadOptions())  # a fault of the file is reported as such
     # A format that names nobody would give its labels to anyone, and so show perfect agreement.
@@ -38,19 +40,19 @@ def collect_answers(project: Project, path: Path, annotators: Sequence[str]) -> 
         if reading.problems:
             raise UserError(f"Nothing was imported, because {bad_rows(reading, path.name, 'Mend the file.')}")
         readings[name] = reading
-    counts = {}
+    counts: dict[str, int] = {}
     for name, reading in readings.items():
-        import_reading(Project(project.path, name), reading, path.name, "pool", "labels")
-        # An import leaves out a label that someone else has given, which is just what agreement counts.
+        theirs = Project(project.path, name)
+        try:
+            done = import_reading(
+                theirs, reading, path.name, "pool", "answers", replace_labels=replace_labels
+            )
+        except OtherLabels as refusal:
+            before = f"The answers of {quoted(counts)} were imported. " if counts else ""
+            raise UserError(f'{before}For "{name}": {refusal}') from None
         with project.write() as db:
-            given, standing = dict(_by_id(db, reading.rows)), labels.standing(db, DEMONSTRATIONS)
-            for each, label in given.items():
-                own = next((row for row in standing.get(each, []) if row.author == name), None)
-                if not own or own.label != label:
-                    row = LabelRow(each, label, "imported", name, own.key if own else None)
-                    labels.add(db, DEMONSTRATIONS, [row])
             settings.put(db, _KEY, sorted({*collected_from(db), name}))
-        counts[name] = len(given)
+        counts[name] = done.labelled
     return counts
 
 
@@ -65,17 +67,3 @@ def _answers_by(name: str, path: Path, spec: TaskSpec) -> Reading | None:
     except UserError:  # Prodigy has a row for each answer, and so none for someone who gave none
         return None
     return reading if any(row.label is not None for row in reading.rows) else None
-
-
-def _by_id(db: Database, rows: Sequence[Row]) -> Iterator[tuple[str, Label]]:
-    """As the import placed them: by id, or else the first copy of a text as the project's first, and so on."""
-    task = task_for(read_settings(db).spec)
-    copies: dict[str, list[str]] = defaultdict(list)
-    for each, fingerprint in examples.fingerprints(db, "pool").items():
-        copies[fingerprint].append(each)
-    names = project_spellings(db, task, (row.label for row in rows if row.label is not None))
-    for row in rows:
-        if ids := copies[Example("", row.text, row.context).fingerprint]:
-            each = ids.pop(ids.index(row.id) if row.id and row.id in ids else 0)
-            if row.label is not None:
-                yield each, renamed(task, row.text, row.label, names)
