@@ -3,13 +3,11 @@
 from playwright.sync_api import expect
 
 from tests.support.projects import with_labels
-from verbicl_core.records import ModelSettings
 from verbicl_core.workflow import jobs
 
 
 def test_a_job_starts_at_the_first_click_and_a_second_click_changes_nothing(app, page):
     project = with_labels(app.home, "reviews")
-    project.configure(model=ModelSettings("never asked", "http://127.0.0.1:9/v1"))
     buttons = {"select": "Pick more", "predict": "Start predicting", "experiments": "Run experiment"}
     with jobs.worker_lock(project.path, "long"):
         for name, label in buttons.items():

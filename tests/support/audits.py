@@ -6,7 +6,7 @@ from tests.support.labelling import to_label
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction
-from verbicl_core.store import batches, examples, runs
+from verbicl_core.store import audits, batches, examples, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.predict.running import get_run, open_run
@@ -37,8 +37,14 @@ def stored_run(project, predictions, model="scripted"):
     )
     with project.read() as db:
         targets = examples.with_ids(db, "pool", [each.example_id for each in predictions])
-    run = open_run(project, labeller, list(targets.values()), "predict")
+    return store(project, labeller, list(targets.values()), predictions)
+
+
+def store(project, labeller, targets, predictions):
+    """Stores a finished run. It is opened as a baseline, for which no server is asked what it serves."""
+    run = open_run(project, labeller, targets, "predict", as_baseline=True)
     with project.write() as db:
+        audits.set_baseline(db, run.id, False)
         runs.put_predictions(db, run, predictions, 1)
         runs.finish(db, run.id)
     return get_run(project, run.id)

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from tests.support.audits import store
 from tests.support.labelling import to_label
 from verbicl_core.errors import LabelError
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction, Row
-from verbicl_core.store import examples, runs
+from verbicl_core.store import examples
 from verbicl_core.workflow.data.importing import import_rows
-from verbicl_core.workflow.predict.running import get_run, open_run
 
 WEIGHTS = {"model": 1.0}
 
@@ -45,8 +45,4 @@ def laid_down(project, replies, labels=None, split="test", **fields):
             predictions.append(
                 Prediction(example.id, "ok", Answer(labels[place]) if labels else answer, 0.5, calls)
             )
-    run = open_run(project, labeller, targets, "predict")
-    with project.write() as db:
-        runs.put_predictions(db, run, predictions, 1)
-        runs.finish(db, run.id)
-    return get_run(project, run.id)
+    return store(project, labeller, targets, predictions)

@@ -245,3 +245,13 @@ def test_a_price_entered_between_two_runs_does_not_part_them(tmp_path):
     before = laid_down(project, PETS, demonstrations=SHOWN)
     laid_down(project, PETS, demonstrations=NOTED, model=ModelSettings("scripted", price=Price(1, 2)))
     assert (compare(project).against, compare(project).changed) == (before.id, ["notes"])
+
+
+def test_a_run_by_another_model_behind_the_same_name_is_no_baseline(tmp_path):
+    project, runs = with_test_set(tmp_path, PETS), []
+    for shown, revision in ((SHOWN, "old"), (NOTED, "new")):
+        runs.append(
+            laid_down(project, PETS, demonstrations=shown, model=ModelSettings("scripted", revision=revision))
+        )
+    assert summarise(project).effect is None
+    assert compare(project, runs[1].id, runs[0].id).changed == ["model", "notes"]

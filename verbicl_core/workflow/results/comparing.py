@@ -12,7 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.evaluation import markup
 from verbicl_core.evaluation.scores import Estimate, difference, value_of
 from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.records import Example, Json, Progress, silent
+from verbicl_core.records import Example, Json, ModelSettings, Progress, silent
 from verbicl_core.store import audits, batches, large_runs, runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.keys import keyed
@@ -82,7 +82,8 @@ def baseline_of(project: Project, run: Run) -> Run | None:
         other
         for other in list_runs(project)
         if not other.note_count
-        and (other.split, other.model.name, other.label_count) == (run.split, run.model.name, run.label_count)
+        and (other.split, other.label_count) == (run.split, run.label_count)
+        and _same_model(other.model, run.model)
         and (other.size == run.size or run.split == "pool")
     ]
     if not aid_of(run) or not alike:
@@ -130,6 +131,11 @@ def _unaided(labeller: Labeller) -> Labeller:
         return bare
     shown = tuple(replace(each, prior=None) for each in bare.demonstrations)
     return replace(bare, demonstrations=shown, recipe=replace(bare.recipe, feedback=None))
+
+
+def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
+    """A price makes no difference. Another model behind the same name does, where both runs recorded theirs."""
+    return keyed(one) == keyed(other) and len({one.revision, other.revision} - {""}) < 2
 
 
 def _without_weights(labeller: Labeller) -> Json:
@@ -231,7 +237,6 @@ def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
         recipe, shown = labeller.recipe, labeller.demonstrations
         notes = [hint.text for each in shown for hint in each.hints]
         return {
-            "model": keyed(labeller.model),
             "label names or guidelines": labeller.spec,
             "labelled examples": [(each.example.id, each.label) for each in shown],
             "notes": notes and (notes, recipe.notes),
@@ -246,7 +251,8 @@ def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
         }
 
     other = settings(theirs)
-    return [name for name, value in settings(ours).items() if value != other[name]]
+    changed = [name for name, value in settings(ours).items() if value != other[name]]
+    return changed if _same_model(ours.model, theirs.model) else ["model", *changed]
 
 
 def answers_html(example_id: str, named: Mapping[str, JudgedRun], *, with_own: bool = False) -> str:
