@@ -51,7 +51,8 @@ class SignedInOnly:
             message = await receive()
             if message["type"] != "websocket.receive" or await cookie.person() == person:
                 return message
-            start_again = ForwardMsg(auth_redirect=AuthRedirect(url="/"))
+            # An empty address is the present one, so the tab comes back to its page or is told why it cannot.
+            start_again = ForwardMsg(auth_redirect=AuthRedirect(url=""))
             await send({"type": "websocket.send", "bytes": start_again.SerializeToString()})
             await send({"type": "websocket.close"})
             return {"type": "websocket.disconnect", "code": 1000}

@@ -97,13 +97,13 @@ def test_an_open_tab_does_nothing_more_once_its_person_is_changed(shared_app, ch
             "revoked": lambda: signing_in.revoke(home, OWNER, change),
             "removed": lambda: team.remove_person(home, OWNER, change),
         }[change]()
-        assert run(tab, "label", project, press=reveal).redirect == "/"
+        assert run(tab, "label", project, press=reveal).redirect == ""
     assert overview(project).labelled == 0
     if change == "demoted":
         check_page(visitor.see("label", project), "label", "viewer")
     elif change == "limited":
         shown = visitor.see("label", project)
-        assert "No project yet" in shown.html and "reviews" not in shown.html
+        assert "not among your projects" in shown.html and "reviews" not in shown.html
     else:
         assert refused(visitor) == 401
     with signed_in(shared_app, OWNER.name).tab() as tab:  # the same press, by someone who may
