@@ -48,7 +48,7 @@ def missing_project(file_name: str) -> None:
             layout.placeholder(f"“{name}” was deleted", "Restore it to carry on with all that was saved.")
         else:
             layout.placeholder(
-                f"“{name}” is not among your projects",
+                "This is not among your projects",
                 "It may have been deleted, or it may not be open to you.",
             )
         with st.container(horizontal=True, horizontal_alignment="center"):

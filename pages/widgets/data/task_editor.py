@@ -1,8 +1,7 @@
 """Editing the label names, their definitions and the guidelines. A draft is kept in the project until it is saved."""
 
-import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from threading import Lock
 
@@ -39,7 +38,7 @@ class _Fields:
 
     draft: Edit | None = None
     version: int = 0
-    lock: Lock = dataclasses.field(default_factory=Lock)
+    lock: Lock = field(default_factory=Lock)
 
 
 def _fields() -> _Fields:
@@ -61,15 +60,15 @@ def task_editor(project: Project) -> None:
             _terms(project, task, draft, vocabulary, f"{vocabulary}_{key}")
     with guidelines:
         section("Guidelines", "Annotators and the model both see them.")
-        field = f"guidelines_{key}"
+        box = f"guidelines_{key}"
         handed_in_at_pauses().text_area(
             "Guidelines",
             task.spec.guidelines if draft.guidelines is None else draft.guidelines,
             height=300,
-            key=field,
+            key=box,
             placeholder="What to mark, what to leave, and how to settle the hard cases.",
             label_visibility="collapsed",
-            on_change=lambda: _typed(project, task, partial(replace, guidelines=st.session_state[field])),
+            on_change=lambda: _typed(project, task, partial(replace, guidelines=st.session_state[box])),
         )
 
 
@@ -187,8 +186,8 @@ def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, ke
         added = dict(enumerate(now.added.get(vocabulary, ()))) | {row: term}
         return replace(now, added={**now.added, vocabulary: tuple(filter(None, added.values()))})
 
-    def edit(row: str | int, field: str) -> None:
-        term = Term(st.session_state[f"name_{field}"], st.session_state[f"definition_{field}"])
+    def edit(row: str | int, row_key: str) -> None:
+        term = Term(st.session_state[f"name_{row_key}"], st.session_state[f"definition_{row_key}"])
         _typed(project, task, partial(with_row, row, term))
 
     def remove(row: str | int) -> None:
@@ -205,21 +204,21 @@ def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, ke
         for number, (row, term) in enumerate(rows.items(), 1):
             if term is None:
                 continue
-            field, noun = f"{number}_{key}", f"{vocabulary.removesuffix('s')} {number}"
+            row_key, noun = f"{number}_{key}", f"{vocabulary.removesuffix('s')} {number}"
             with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
                 for part, value in (("name", term.name), ("definition", term.definition)):
                     st.text_input(
                         f"{part.capitalize()} of {noun}",
                         value,
-                        key=f"{part}_{field}",
+                        key=f"{part}_{row_key}",
                         placeholder="Name" if part == "name" else "What it means (optional)",
                         label_visibility="collapsed",
                         width=170 if part == "name" else "stretch",
                         live=part == "definition" and "800ms",
                         on_change=edit,
-                        args=(row, field),
+                        args=(row, row_key),
                     )
-                st.button("Remove", key=f"remove_{field}", type="tertiary", on_click=remove, args=(row,))
+                st.button("Remove", key=f"remove_{row_key}", type="tertiary", on_click=remove, args=(row,))
     st.text_input(
         f"Add {vocabulary}",
         key=f"add_{key}",
