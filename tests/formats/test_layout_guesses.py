@@ -42,6 +42,8 @@ def table(header, line):
         ("Comments", "{text}"),
         ("Customer feedback", "{text}"),
         ("Spring survey\n\nFeedback", "{text}"),
+        ("# Exported: 2026-03-01\nFeedback", "{text}"),
+        ("Satz, Urteil", "{text}, {label}"),
         ("0", "{text}"),
         ("0,1", "{text},{label}"),
         ("0,1", "{text},{bit}"),

@@ -171,6 +171,9 @@ def test_label_studios_flat_exports_read_as_its_full_one(load, suffix):
     assert mentions(flat(rows, annotator="2")) == [OSLO, None, None]
     assert mentions(flat(rows[2:])) == [[], None]
     assert "1, 2 disagree" in flat([rows[0], flat_row(1, 2)]).problems[0].cause
+    assert "Check the task kind" in flat([flat_row(1, 1, label="wet")]).problems[0].cause
+    with pytest.raises(UserError, match='no column "nre"'):
+        flat(rows, label_column="nre")
     reading = flat([flat_row(1, 1, topic="wet"), flat_row(2, 1, topic={"choices": ["a", "b"]})], "classify")
     assert reading.rows[0].label == "wet" and "2 labels" in reading.problems[0].cause
 
@@ -180,6 +183,11 @@ def test_our_ids_outlive_label_studios_task_numbers(load):
     [task] = json.loads(archive.read("tasks.json"))
     row = task["data"] | {"id": 1, "label": "wet", "annotator": 1, "annotation_id": 1}
     assert load("a.json", json.dumps([row])).rows == [Row(RAIN, "r7", "wet")]
+
+
+def test_context_comes_back_from_a_tools_table(load):
+    [row] = load("a.csv", 'text,context,labelled_by\nfine,"{""side"": ""x""}",person\n').rows
+    assert row.context == {"side": "x"}
 
 
 def test_prodigy_choices_with_numbers_for_ids_take_their_texts(load):

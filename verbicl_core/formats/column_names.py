@@ -74,6 +74,10 @@ def suggests_text(name: str) -> bool:
 
 
 KNOWN = {
-    *(plain(name) for names in (ID, CONTEXT, *PAIRS, *LABEL.values()) for name in names),
+    *(
+        plain(name)
+        for names in (ID, CONTEXT, ("tokens", "ner_tags"), *PAIRS, *LABEL.values())
+        for name in names
+    ),
     *(plain(name) + ending for name in (*TEXT, *MAYBE_TEXT) for ending in ("", "s")),
 }

@@ -173,9 +173,8 @@ def _named_label(free: _Unclaimed, draft: Draft) -> str | None:
 
 def _own_context(free: _Unclaimed, draft: Draft) -> list[str]:
     """Context as the native record and our tables hold it."""
-    is_object = "context" in free and any(
-        isinstance(fields.get("context"), dict) for _, fields in draft.records
-    )
+    values = (fields.get("context") for _, fields in draft.records if "context" in fields)
+    is_object = "context" in free and any(str(value).startswith(('{"', "{'", "{}")) for value in values)
     return [name for name in free if name.startswith(CONTEXT_PREFIX) or (name == "context" and is_object)]
 
 

@@ -16,7 +16,7 @@ _COMMENT = re.compile(r"# *(sent_id|text) *= *(.*)")
 
 
 def recognise(source: Source, draft: Draft) -> bool:
-    lines = [_WORD_LINE.fullmatch(line) for line in source.first_lines if not line.startswith("#")]
+    lines = [_WORD_LINE.fullmatch(line.rstrip()) for line in source.first_lines if not line.startswith("#")]
     words = [line["misc"] for line in lines if line and " " not in line["form"]]
     # With a bare tag in the last column it is CoNLL, and with neither "_" nor a field there, a table.
     return sum(misc == "_" or "=" in misc for misc in words) > 0.9 * len(lines)
@@ -24,14 +24,18 @@ def recognise(source: Source, draft: Draft) -> bool:
 
 def read(source: Source, draft: Draft) -> None:
     is_tagged = draft.spec.kind == "entities" and any(
-        _TAG.search(line.rpartition("\t")[2]) for _, line in source.lines() if not line.startswith("#")
+        _TAG.search(line.rstrip().rpartition("\t")[2])
+        for _, line in source.lines()
+        if not line.startswith("#")
     )
     if draft.spec.kind == "entities" and not is_tagged:
         draft.remarks.say("No word has a tag such as NER=B-PER, so the sentences were read with no label.")
     for is_blank, group in itertools.groupby(source.lines(), key=lambda each: not each[1].strip()):
         lines = [] if is_blank else list(group)
-        about = dict(match.groups() for _, line in lines if (match := _COMMENT.fullmatch(line)))
-        words = {number: _WORD_LINE.fullmatch(line) for number, line in lines if not line.startswith("#")}
+        about = dict(match.groups() for _, line in lines if (match := _COMMENT.fullmatch(line.rstrip())))
+        words = {
+            number: _WORD_LINE.fullmatch(line.rstrip()) for number, line in lines if not line.startswith("#")
+        }
         if words:
             with draft.checking(next((number for number, word in words.items() if not word), min(words))):
                 if not all(words.values()):

@@ -45,8 +45,9 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
         )
         for width, count in Counter(map(len, rows)).most_common(1):
             is_headed = len(rows[0]) == width and header.known_names(rows[0], draft.options)
+            is_regular = len(rows[0]) == width and len(rows) > 4 and _is_spaced_table(lines, each)
             is_prose = each != "\t" and all(cell.startswith(" ") for row in rows for cell in row[1:])
-            if width > 1 and (is_headed or not is_prose):
+            if width > 1 and (is_headed or is_regular or not is_prose):
                 shares[each] = count / len(rows) + (each == "\t") / 4
     best = max(shares, key=shares.__getitem__, default=None)
     return best if best and shares[best] > (0.5 if is_table else 0.95) else None
@@ -54,6 +55,13 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
 
 def _delimiter(source: Source, draft: Draft) -> str | None:
     return draft.options.delimiter or _guess_delimiter(source, draft)
+
+
+def _is_spaced_table(lines: list[str], delimiter: str) -> bool:
+    """Whether every line has as many separators as the others, and a space or a quote after each."""
+    bare = [re.sub('"[^"]*"', " ", line) for line in lines]
+    counts = {line.count(mark) for line in bare for mark in (delimiter, f"{delimiter} ")}
+    return len(counts) == 1 and counts != {0}
 
 
 def _single_column_delimiter(source: Source, draft: Draft) -> str:
@@ -119,6 +127,9 @@ def _without_na(lines: Iterable[str], draft: Draft) -> Iterator[str]:
 def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
     first = next(_lines(source)).rstrip("\r\n").split(delimiter)
     is_spaced = header.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
+    is_spaced |= (
+        delimiter != "\t" and len(source.first_lines) > 4 and _is_spaced_table(source.first_lines, delimiter)
+    )
     draft.has_nulls = _quotes_all_text(source)
     reader = csv.reader(
         _without_na(_lines(source), draft) if draft.has_nulls else _lines(source),

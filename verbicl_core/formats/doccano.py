@@ -90,7 +90,9 @@ def _merged(by_member: dict[str, Fields], draft: Draft) -> Fields:
     if key is None or draft.options.label_column == "":
         return fields
     answers = {member: _answer(each.get(key)) for member, each in by_member.items()}
-    if draft.options.annotator is None and any(answers.values()):
+    if draft.options.annotator is None:
+        if not any(answers.values()):
+            return fields
         # A member's file lists every example, so an empty label most often means that they never saw it.
         if draft.spec.kind == "entities":
             draft.remarks.tally(

@@ -42,8 +42,8 @@ def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | 
     found = full[0] if draft.options.header else None
     for index in full[:_ROWS_WEIGHED]:
         weight = _evidence(rows[index], rows[index + 1 :], draft)
-        # Unless a blank line parts it from them, a row needs much more evidence to make titles of those above.
-        opens = index == full[0] or _follows_blank(sample, index)
+        # A row needs much more evidence to make titles of those above, unless they are plainly set apart.
+        opens = all(row[0].startswith("#") for row in rows[full[0] : index]) or _follows_blank(sample, index)
         if weight >= (_ENOUGH if opens else 2 * _STRONG) and (opens or found is None):
             found = index
         if weight <= -_STRONG or (found == index and weight >= 2 * _STRONG):
@@ -130,7 +130,8 @@ def _cell_evidence(column: Column, draft: Draft) -> int:
         return weight + _WEAK * ((once <= len(column.cells) / 3) + (is_cased_apart or is_long or is_prompt))
     if is_name and column.cells and is_rare(lambda cell: word_count(cell) <= length + (length > 1)):
         return weight + (_ENOUGH if length == 1 else _WEAK)
-    return weight + (_WEAK if is_prompt else 0 if is_name else -_WEAK)
+    is_short = is_name and 3 * length <= column.words
+    return weight + (_WEAK if is_prompt or is_short else 0 if is_name else -_WEAK)
 
 
 def _ends_like_a_name(cell: str) -> bool:

@@ -120,7 +120,7 @@ def _rows_of(whole: dict[str, Json]) -> Iterable[Json] | None:
 
 
 def _is_index(keys: Collection[str]) -> bool:
-    return bool(keys) and all(map(str.isdecimal, keys))
+    return sum(map(str.isdecimal, keys)) > len(keys) / 2
 
 
 def _has_names(keys: Iterable[str]) -> bool:

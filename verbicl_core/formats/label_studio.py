@@ -1,14 +1,14 @@
 """Label Studio's JSON, JSON-MIN and CSV. An export is a zip of the tasks and the labelling config they need."""
 
 import itertools
+import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from verbicl_core.errors import LabelError, UserError
+from verbicl_core.errors import LabelError
 from verbicl_core.formats import annotators, columns, flat, literals
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
@@ -26,6 +26,7 @@ _KINDS = tuple(_CONTROLS)
 _BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
 # They also overwrite "id" with the task's number, so our exports carry each id under this name too.
 _OUR_ID = "verbicl_id"
+_REGIONS = re.compile(r"""\[\{.*?["']labels["']:""")
 
 
 class _Result(BaseModel):
@@ -110,7 +111,9 @@ def _join_annotations(draft: Draft) -> None:
             answers: dict[str, list[Json]] = {}
             for number, row in enumerate(filter(_is_annotation, rows), 1):
                 name = str(row.get("annotator"))
-                answers[f"{name} ({number})" if name in answers else name] = _flat_answer(row.get(control))
+                answers[f"{name} ({number})" if name in answers else name] = _flat_answer(
+                    row.get(control), draft
+                )
             data = _own_data({k: v for k, v in rows[0].items() if k not in _BOOKKEEPING}, bool(answers))
             draft.add(lines[0], data | ({control: annotators.agreed(answers, draft)} if control else {}))
 
@@ -119,7 +122,7 @@ def _is_annotation(row: Fields) -> bool:
     return row.get("annotation_id") not in (None, "")
 
 
-def _flat_answer(value: Json) -> list[Json]:
+def _flat_answer(value: Json, draft: Draft) -> list[Json]:
     """An annotation that marks nothing has no value at all."""
     if isinstance(value, str) and value.startswith(('[{"', '{"')):
         value = literals.parsed(value)
@@ -130,26 +133,38 @@ def _flat_answer(value: Json) -> list[Json]:
             return values
         case list():
             return [{k: v for k, v in x.items() if k != "score"} if isinstance(x, dict) else x for x in value]
+    if draft.spec.kind == "entities":
+        raise LabelError(
+            "The task is annotated with a class or a text, and not with spans. Check the task kind."
+        )
     return [value]
 
 
 def _control(draft: Draft) -> str:
     """The column that holds the answers, which a project names as it likes. Empty if there is none."""
-    guess = replace(draft, remarks=Remarks())
-    with suppress(UserError):  # the same fault is reported when the columns are chosen
-        columns.choose(guess)
     if draft.options.label_column is not None:
-        return guess.options.label_column or ""
-    annotated = [fields for _, fields in draft.records if _is_annotation(fields)]
-    # JSON-MIN lists the task's data, its id, the answers and then the annotator.
+        return _label_column(draft, draft.spec)
     after_id: Fields = {}
-    for fields in annotated:
-        names = list(itertools.takewhile(lambda name: name != "annotator", fields))
+    for row in filter(_is_annotation, (fields for _, fields in draft.records)):
+        for name, value in row.items():
+            if draft.spec.kind == "entities" and _REGIONS.match(str(value)):
+                return name
+        # JSON-MIN lists the task's data, its id, the answers and then the annotator.
+        names = list(itertools.takewhile(lambda name: name != "annotator", row))
         after_id |= dict.fromkeys(names[names.index("id") + 1 :] if "id" in names[1:] else [])
     if len(after_id) == 1:
         return next(iter(after_id))
-    nothing_marked = "label" if annotated and draft.spec.kind == "entities" else ""
-    return guess.options.label_column or nothing_marked
+    if draft.spec.kind != "entities":
+        return _label_column(draft, draft.spec)
+    # With no span in the file, its annotations either mark nothing or are for another kind of task.
+    is_annotated = any(_is_annotation(fields) for _, fields in draft.records)
+    return (_label_column(draft, TaskSpec("classify")) or "label") if is_annotated else ""
+
+
+def _label_column(draft: Draft, spec: TaskSpec) -> str:
+    guess = replace(draft, spec=spec, remarks=Remarks())
+    columns.choose(guess)
+    return guess.options.label_column or ""
 
 
 def _label(task: _Task, draft: Draft) -> list[Json] | None:

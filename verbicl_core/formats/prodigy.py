@@ -2,6 +2,7 @@
 
 from verbicl_core.errors import LabelError
 from verbicl_core.formats.base import Draft, Fields, Format
+from verbicl_core.formats.cells import whole_number
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json
 
@@ -29,9 +30,9 @@ def _verdict(answer: object) -> str:
 
 def _option_name(id_: Json, options: Json) -> Json:
     """A choice's id, unless that is only a number. Then it is the text that the annotator saw."""
-    if str(id_).removeprefix("-").isdecimal() and isinstance(options, list):
+    if (number := whole_number(str(id_))) and isinstance(options, list):
         for option in options:
-            if isinstance(option, dict) and str(option.get("id")) == str(id_):
+            if isinstance(option, dict) and whole_number(str(option.get("id"))) == number:
                 return option.get("text") or id_
     return id_
 

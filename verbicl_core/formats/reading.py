@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import columns, file_kinds, flat, labels, limits
+from verbicl_core.formats import columns, file_kinds, flat, labels, limits, literals
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions, printable
 from verbicl_core.formats.cells import Column
 from verbicl_core.formats.classes import LabelColumn
@@ -157,6 +157,8 @@ def _row(fields: Fields, label: Json, task: Task, draft: Draft) -> Row:
     context: dict[str, str] = {}
     for name in options.context_columns or ():
         value = fields.get(name)
+        if name == "context" and isinstance(value, str) and value.startswith("{"):  # from another tool's CSV
+            value = literals.parsed(value)
         inner = value if isinstance(value, dict) else {name.removeprefix(columns.CONTEXT_PREFIX): value}
         context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
     taken = {options.text_column, options.label_column or None, options.id_column or None}
