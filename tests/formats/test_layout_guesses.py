@@ -34,6 +34,8 @@ def table(header, line):
         (f"{ASKED},Sentiment", "{text},{label}"),
         (f"{ASKED},Stars (1-5)", "{text},{n}"),
         ("How was your visit?,Urteil", "{text},{label}"),
+        (f"{ASKED},Mood", "{text},{label}"),
+        ("What did you think of us?", "{text}"),
         ("Q1,Q2", "{text},{bit}"),
         ("V1,V2", "{text},{label}"),
         ("Case,Avis", "T-10{n},{text}"),
@@ -68,7 +70,11 @@ def test_one_unfamiliar_word_above_sentences_is_a_header(load):
     "line", ["{text}", "{text},{label}", "{label},{text}", "{n},{text},{bit}", "T-{n},2026-03-01,{text}"]
 )
 @settings(max_examples=8)
-@given(first=st.sampled_from(["Too slow", "Why so slow?", "No comment.", ASKED, "5 stars", "Great!"]))
+@given(
+    first=st.sampled_from(
+        ["Too slow", "Why so slow?", "No comment.", "Please send me your address", "5 stars", "Great!"]
+    )
+)
 def test_a_first_example_is_no_header(load, line, first):
     content = line.format(n=9, text=first, label="negative", bit=1) + "\n" + table("", line)
     reading = load("a.csv", content)
@@ -128,6 +134,11 @@ def test_the_text_is_the_column_that_varies(load, header, line):
     assert remarked(reading, f'"{header.split(",")[1]}" as the text')
 
 
+def test_one_word_answers_to_one_question_are_the_text(load):
+    content = "question,answer\nHow was it?,Good\nHow was it?,Bad\nHow was it?,Good\n"
+    assert [row.text for row in load("a.csv", content).rows] == ["Good", "Bad", "Good"]
+
+
 def test_questions_that_vary_are_the_text(load):
     assert (
         load("a.csv", table("question,answer", "{text},It is number {n}")).options.text_column == "question"
@@ -156,10 +167,11 @@ def test_a_count_at_the_start_of_each_line_is_text(load, kind):
     ("lines", "classes"),
     [
         (COUNTS, "123"),
+        (["0 taps work", "0 lamps work", *COUNTS], []),
         (["delivery was late", "billing is wrong", "delivery took a week"], ["delivery", "billing"]),
     ],
 )
-def test_lines_that_start_with_the_tasks_classes_are_asked_about(load, lines, classes):
+def test_lines_that_could_start_with_a_class_are_asked_about(load, lines, classes):
     with pytest.raises(UserError, match=r'"label-text".*"lines"'):
         load("a.txt", "\n".join(lines), labels=classes)
     assert load("a.txt", "\n".join(lines), labels=classes, format="lines").rows[0].text == lines[0]

@@ -14,7 +14,7 @@ from verbicl_core.tasks import quoted
 _MISSING = re.compile(r"#(N/A|NV|VALUE!|REF!|NAME\?|DIV/0!|NUM!|NULL!)|nan|NaN|<NA>|NULL|null|\\N")
 # These are missing values in some files, and classes in others.
 _MAYBE_MISSING = ("-1", "na", "n/a", "none", "?", "-", ".")
-_JOINERS = ("|", ";", "#", ",")
+_JOINERS = ("|", ";", "\n", "#", ",")
 _WEAK_JOINERS = ("+", "/", "&", " ")  # common inside a single name
 _CATCH_ALLS = {"other", "general", "misc", "miscellaneous", "none"}
 _DECIMAL_COMMA = re.compile(r"-?\d+,5")
@@ -91,7 +91,7 @@ def _is_abbreviation(name: str) -> bool:
 
 
 def _parts(name: str, joiner: str) -> list[str]:
-    return list(filter(None, (part.strip(" '\"[]{}") for part in name.split(joiner))))
+    return list(filter(None, (part.strip(" \r'\"[]{}") for part in name.split(joiner))))
 
 
 def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
@@ -109,7 +109,7 @@ def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
             is_joiner = of_classes >= 3
         else:
             free = sum(part in alone or part in firsts for part in laters)
-            is_list_mark = joiner in "|;" and any(part in alone for part in firsts | laters)
+            is_list_mark = joiner in "|;\n" and any(part in alone for part in firsts | laters)
             is_joiner = is_list_mark or of_classes > len(joined) / 2 or free >= max(1, len(laters) / 2)
         if is_joiner:
             return joiner

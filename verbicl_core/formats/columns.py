@@ -78,7 +78,8 @@ def choose(draft: Draft) -> list[str]:
         id_column=id_ or "",
         context_columns=tuple(filter(None, context)),
     )
-    _say_guesses(options, draft)
+    if len(found) > 1:
+        _say_guesses(options, draft)
     if unsure:
         draft.remarks.say(
             f"No labels were read. If one of {quoted(unsure[:10])} holds them, import with it as the label column."
@@ -113,7 +114,8 @@ def _undo_pandas(index: list[str], ids: Column | None, draft: Draft) -> None:
             kept[id_] = whole_number(cell.strip()) or cell
         return kept
 
-    draft.remarks.tally("Unnamed columns of row numbers, skipped", len(counts))
+    if counts:
+        draft.remarks.say("The row numbers, in a column with no name, were skipped.")
     if counts or id_:
         draft.rewrite(undone)
 
@@ -150,7 +152,10 @@ def _named_text(free: _Unclaimed, rows: int) -> str | None:
 def _is_question(column: Column, columns: list[Column]) -> bool:
     """Whether a column repeats a few values while another holds varied prose, as a survey's answers do."""
     return column.distinct <= min(_QUESTIONS, len(column.cells) / 2) and any(
-        other.is_prose and other.words >= 2 and other.distinct >= 2 * column.distinct for other in columns
+        other.is_prose
+        and (other.words >= 2 or (column.distinct == 1 and names.suggests_text(other.name)))
+        and other.distinct >= 2 * column.distinct
+        for other in columns
     )
 
 

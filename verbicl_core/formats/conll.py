@@ -12,8 +12,8 @@ from verbicl_core.formats.source import Source
 from verbicl_core.records import Row, TaskSpec
 
 _TOKEN_HEADINGS = ("token", "tokens", "word", "words")
-_LABEL_STUDIO_LINE = re.compile(r"(\S+) (-X-) (_) (.+)")
-_SPACED_TYPE = re.compile(r"(\S+) +([BIESLU]-.+)")
+_LABEL_STUDIO_LINE = re.compile(r"(\S+ -X- _) (.+)")
+_SPACED_TYPE = re.compile(r"(\S.*) ([BIESLU]-.+)")
 
 
 def _cells(line: str) -> list[str]:
@@ -23,7 +23,7 @@ def _cells(line: str) -> list[str]:
         return [cell.strip(" ") for cell in line.split("\t")]
     cells = line.split()
     spaced = _LABEL_STUDIO_LINE.fullmatch(line) or (not _is_tagged(cells) and _SPACED_TYPE.fullmatch(line))
-    return list(spaced.groups()) if spaced else cells
+    return [*spaced[1].split(), spaced[2]] if spaced else cells
 
 
 def _is_tagged(cells: list[str]) -> bool:

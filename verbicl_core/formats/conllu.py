@@ -4,7 +4,7 @@ import itertools
 import re
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import tags
+from verbicl_core.formats import conll, tags
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format
 from verbicl_core.formats.source import Source
 
@@ -19,7 +19,8 @@ def recognise(source: Source, draft: Draft) -> bool:
     lines = [_WORD_LINE.fullmatch(line.rstrip()) for line in source.first_lines if not line.startswith("#")]
     words = [line["misc"] for line in lines if line and " " not in line["form"]]
     # With a bare tag in the last column it is CoNLL, and with neither "_" nor a field there, a table.
-    return sum(misc == "_" or "=" in misc for misc in words) > 0.9 * len(lines)
+    fits = sum(misc == "_" or "=" in misc for misc in words) > 0.9 * len(lines)
+    return fits or (source.is_text and source.suffix == ".conllu" and not conll.recognise(source, draft))
 
 
 def read(source: Source, draft: Draft) -> None:

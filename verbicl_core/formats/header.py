@@ -1,5 +1,6 @@
 """Finding a table's header: a row of usual column names, or else a row that is unlike the rows below it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 
@@ -13,6 +14,10 @@ _ROWS_WEIGHED, _COLUMNS_WEIGHED = 4, 30
 # Evidence for a header. One strong sign is enough, and so are two weak ones.
 _WEAK, _ENOUGH, _STRONG = 1, 2, 3
 _NAME_WORDS = 4
+# A form's question is its column's name. It speaks to "you", and never of "me".
+_FORM_QUESTION = re.compile(
+    r"(?!.*\b(I|me|my)\b)(please|tell|describe|share|explain|what|how|why|which)\b.*\byour?\b", re.IGNORECASE
+)
 
 
 def filled(cells: list[str]) -> int:
@@ -120,6 +125,8 @@ def _cell_evidence(column: Column, draft: Draft) -> int:
         weight += _STRONG
     elif is_name and length > 1 and _ends_like_a_name(name) and is_rare(_ends_like_a_name):
         weight += _ENOUGH
+    elif _FORM_QUESTION.match(name[:300]) and is_rare(lambda cell: cell.endswith("?")):
+        return _ENOUGH
     if column.holds(classes):
         return weight + _ENOUGH
     if column.cells and column.words <= _NAME_WORDS and column.distinct < len(column.cells):
@@ -129,7 +136,7 @@ def _cell_evidence(column: Column, draft: Draft) -> int:
         is_long = length > 2 * column.words + 1
         return weight + _WEAK * ((once <= len(column.cells) / 3) + (is_cased_apart or is_long or is_prompt))
     if is_name and column.cells and is_rare(lambda cell: word_count(cell) <= length + (length > 1)):
-        return weight + (_ENOUGH if length == 1 else _WEAK)
+        return weight + (_WEAK if " " in name else _ENOUGH)
     is_short = is_name and 3 * length <= column.words
     return weight + (_WEAK if is_prompt or is_short else 0 if is_name else -_WEAK)
 

@@ -12,6 +12,8 @@ from verbicl_core.formats.source import Source
 _LABEL_FIRST = re.compile(r"(?:__label__)?(?P<label>\S+(?: __label__\S+)*+) (?P<text>.*)")
 _LABEL_LAST = re.compile(r"(?P<text>.*)@(?P<label>[\w -]{1,40})")
 _TARGET = "$T$"
+# Words that often open a sentence, and seldom follow a count or a noun.
+_OPENER = re.compile(r"(an?|the|this|it|i|we|you|there|what|how|why|my)\b", re.IGNORECASE)
 
 
 def _read_plain(source: Source, draft: Draft) -> None:
@@ -81,19 +83,23 @@ def _has_label_first(source: Source, draft: Draft) -> bool:
         return True
     if not (firsts := _first_words(source, draft)):
         return False
-    # Classes are numbered from 0 or -1, and things are counted from 1.
-    lowest = sum(first in ("0", "-1") for first in firsts)
-    if 1 < lowest < len(firsts) and lowest >= len(firsts) / len(set(firsts)) / 3:
-        return True
-    if draft.spec.kind != "classify" or not set(firsts) <= _classes(draft):
-        return False
+    rests = [line.partition(" ")[2] for line in lines]
+    is_named = bool(draft.options.label_names) and set(firsts) <= _classes(draft)
     if (
-        draft.options.label_names
-        or sum(line.partition(" ")[2][:1].isupper() for line in lines) > len(lines) / 2
+        is_named
+        or set(firsts) == {"0", "1"}
+        or sum(bool(_OPENER.match(each)) for each in rests) > len(lines) / 4
     ):
         return True
+    # Classes are often numbered from 0, and things are counted from 1.
+    if firsts.count("0") < len(firsts) / len(set(firsts)) / 3 and not set(firsts) <= _classes(draft):
+        return False
+    if sum(each[:1].isupper() for each in rests) > len(lines) / 2:
+        return True
+    if draft.spec.kind != "classify":
+        return False
     raise UserError(
-        f'Each line starts with the name of a class, as "{lines[0][:60]}" does. If that word is its label, '
+        f'Each line starts with what could be a class, as "{lines[0][:60]}" does. If that word is its label, '
         'choose the format "label-text". If it is part of the text, choose "lines".'
     )
 

@@ -1,4 +1,4 @@
-"""Lists and objects in a table's cell, written as JSON or as Python and numpy print them."""
+"""Lists and objects in a table's cell, written as JSON or as Python, numpy and R print them."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from verbicl_core.records import Json
 
 _TOKEN = re.compile(
     r"""(?P<dtype>,\s*dtype=(?:'[^']*'|[\w.<]+))
-    |(?P<call>(?:array|list|np\.\w+)\()
+    |(?P<call>(?:array|list|c|np\.\w+)\()
     |(?P<value>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]+)
     |\S""",
     re.VERBOSE,
@@ -22,7 +22,7 @@ def parsed(cell: str) -> Json:
 
     Raises LabelError for a list that numpy shortened when it printed it.
     """
-    if not cell.lstrip().startswith(("[", "{", "(")):
+    if not cell.lstrip().startswith(("[", "{", "(", 'c("')):
         return cell
     try:
         return json_values.loads(cell)
