@@ -33,7 +33,7 @@ def read(source: Source, draft: Draft) -> None:
         draft.remarks.say("No word has a tag such as NER=B-PER, so the sentences were read with no label.")
     for is_blank, group in itertools.groupby(source.lines(), key=lambda each: not each[1].strip()):
         lines = [] if is_blank else list(group)
-        about = dict(match.groups() for _, line in lines if (match := _COMMENT.fullmatch(line.rstrip())))
+        about = {match[1]: match[2] for _, line in lines if (match := _COMMENT.fullmatch(line.rstrip()))}
         words = {
             number: _WORD_LINE.fullmatch(line.rstrip()) for number, line in lines if not line.startswith("#")
         }

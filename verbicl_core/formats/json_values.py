@@ -106,8 +106,8 @@ def _rows_of(whole: dict[str, Json]) -> Iterable[Json] | None:
             names = list(map(str, names))
             return (dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows)
     for key in ("data", "rows", "records", "items", "examples", "results"):
-        if isinstance(rows := whole.get(key), list):
-            return rows
+        if isinstance(wrapped := whole.get(key), list):
+            return wrapped
     parts = list(whole.values())
     if parts and all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts):
         return (dict(zip(whole, row, strict=True)) for row in zip(*parts, strict=True))
