@@ -85,7 +85,8 @@ def option_controls(key: str, reading: Reading | None) -> None:
             )
             if applies("sheet", "xlsx"):
                 st.text_input("Sheet", key=f"{key}_sheet", placeholder=found.sheet, on_change=forget_columns)
-            if applies("annotator", "label-studio", "prodigy", "doccano"):
+            # Label Studio's CSV is read as any other, but can hold annotators who disagree.
+            if applies("annotator", "label-studio", "prodigy", "doccano") or (reading and reading.problems):
                 st.text_input(
                     "Only this annotator", key=f"{key}_annotator", placeholder="All, where they agree"
                 )
