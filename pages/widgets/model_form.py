@@ -17,8 +17,7 @@ ListModels = Callable[[ModelSettings], list[str]]
 
 _LOCAL = "local"
 _PLACES = {_LOCAL: "This machine"} | {key: preset.title for key, preset in PRESETS.items()}
-_EFFORTS = {"": "As little as it can"} | {each: each.capitalize() for each in get_args(Effort)}
-_EFFORTS |= {"xhigh": "Extra high"}
+_EFFORTS = {"As little as it can": None} | {each.capitalize(): each for each in get_args(Effort)}
 
 
 def model_form(saved: ModelSettings, key: str, list_models: ListModels, mistakes: list[str]) -> ModelSettings:
@@ -70,7 +69,7 @@ def _local_model(start: ModelSettings, key: str) -> ModelSettings:
 
 def _address(start: ModelSettings, preset: Preset, key: str) -> str | None:
     if preset.key:
-        return preset.base_url
+        return start.base_url
     typed = st.text_input(
         "Server address",
         start.base_url or "",
@@ -137,8 +136,7 @@ def _with_reply_options(model: ModelSettings, key: str) -> ModelSettings:
     effort = left.selectbox(
         "Reasoning effort",
         _EFFORTS,
-        list(_EFFORTS).index(model.reasoning_effort or ""),
-        _EFFORTS.__getitem__,
+        list(_EFFORTS.values()).index(model.reasoning_effort),
         key=f"{key}_effort",
         persist_state="session",
         help="Reasoning is billed as output. Many models also refuse a temperature while they reason.",
@@ -149,7 +147,7 @@ def _with_reply_options(model: ModelSettings, key: str) -> ModelSettings:
         placeholder="Automatic",
         **layout.emptiable(f"{key}_limit", model.max_tokens),
     )
-    return replace(model, reasoning_effort=effort or None, max_tokens=limit)
+    return replace(model, reasoning_effort=_EFFORTS[effort], max_tokens=limit)
 
 
 def _place_of(model: ModelSettings) -> str:

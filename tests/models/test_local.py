@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -14,7 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, BertTokenizer, GPT
 
 from verbicl_core import hub, int8
 from verbicl_core.errors import UserError
-from verbicl_core.models import MemoryReplies, Request, ask, check_connection, is_cached
+from verbicl_core.models import MemoryReplies, Metered, Request, ask, check_connection, is_cached
 from verbicl_core.records import ModelSettings
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -107,6 +108,18 @@ def test_a_folder_trained_again_answers_with_its_new_weights(tmp_path, monkeypat
         network.save_pretrained(tmp_path)
         said.append(answer(Request("a", 1), ModelSettings(f"local:{tmp_path}")).text)
     assert said == ["old", "new"]
+
+
+def test_a_reply_can_be_cancelled_between_passes_and_leaves_the_next_as_it_was():
+    request, passes = Request(CAPITALS.format("Spain"), 4), Mock(side_effect=[None, KeyboardInterrupt])
+    whole, stop = answer(request), Metered(MemoryReplies(), check_cancelled=passes)
+    with pytest.raises(KeyboardInterrupt):
+        list(ask(MODEL, [replace(request, prompt=f"Again. {request.prompt}")], stop))
+    assert answer(request).alternatives == whole.alternatives and whole.model == MODEL.name
+
+
+def test_apples_gpu_gets_the_half_precision_that_does_not_overflow():
+    assert hub.half_precision(torch.device("mps")) == "bfloat16"
 
 
 def test_an_encoder_is_refused():

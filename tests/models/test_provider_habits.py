@@ -199,6 +199,13 @@ def test_one_bad_generation_costs_no_other_call_its_schema(fault):
     assert bad.text == "yes" and all("response_format" in reply.sent for reply in others)
 
 
+def test_a_chosen_effort_stays_when_it_is_only_the_reason_for_a_refusal():
+    refusal = Fault(400, "With reasoning_effort set, temperature must be 1.")
+    with ScriptedServer(in_turn(refusal, "yes")) as server:
+        [reply] = run(server, "a", settings={"reasoning_effort": "high"})
+    assert "reasoning_effort" in reply.sent and "temperature" not in reply.sent
+
+
 def test_a_parameter_that_is_refused_without_a_reason_is_found_and_the_others_are_kept():
     with ScriptedServer(lambda p: Fault(400) if "reasoning_effort" in server.calls[-1].body else p) as server:
         replies = run(server, "abcde", **CHOICES)
@@ -227,13 +234,13 @@ def test_a_pause_is_read_wherever_the_server_puts_it(body, headers, seconds):
         (Fault(400, "You have reached your specified API usage limits."), "no quota", 1),
         (Gemini.error(429, "Exceeded", [{"quotaId": "GenerateRequestsPerDayPerProject"}]), "no quota", 1),
         (Raw('{"error": {"code": 402, "message": "Insufficient credits"}}'), "no quota", 1),
-        (Fault(400, "This account is suspended."), "keeps failing.*suspended", 11),
+        (Fault(400, "This account is suspended."), "keeps failing.*suspended", 14),
     ],
 )
 def test_a_fault_of_the_account_stops_the_run_early(fault, message, calls):
     with ScriptedServer(lambda prompt: fault) as server, pytest.raises(UserError, match=message):
         run(server, map(str, range(100)), **CHOICES)
-    assert len(server.calls) <= calls + 3 * (calls > 1)
+    assert len(server.calls) <= calls
 
 
 def test_bad_items_in_a_row_do_not_stop_the_rest():

@@ -81,6 +81,28 @@ def test_a_workers_fault_reaches_the_user_and_loses_no_reply(run, server):
     assert run() == run.expected and len(server.calls) == TEXTS + 1
 
 
+def test_ctrl_c_makes_the_workers_hang_up(run, server):
+    gate, held = threading.Event(), []
+
+    def answer(prompt):
+        if "visit 0" in prompt and not gate.is_set():
+            held.append(prompt)
+            gate.wait(200)
+            held.clear()
+        return parity(prompt)
+
+    def interrupt(stage, done, total):
+        if stage == "Predicting" and done and held:
+            raise KeyboardInterrupt
+
+    server.answer = answer
+    with pytest.raises(KeyboardInterrupt):
+        run(progress=interrupt)
+    assert held
+    gate.set()
+    assert run() == run.expected
+
+
 def test_a_worker_killed_midway_changes_nothing(run, server, client):
     victim, first = min(client.run(os.getpid).values()), threading.Lock()
 

@@ -40,10 +40,10 @@ def hanging(tmp_path):
         gate.set()
 
 
-def work_through(project):
+def work_through(project, lane="long"):
     while True:
         with project.write() as db:
-            job = take(db, "long")
+            job = take(db, lane)
         if job is None:
             return
         worker.run_job(project.path, job)
@@ -70,6 +70,16 @@ def test_cancel_ends_a_job_whose_server_hangs_and_sends_nothing_more(
         working.result(PATIENCE / 2)
     assert jobs.get_job(project, job.id).state == "cancelled" and len(server.calls) == sent
     assert pause or possibly_billed(project)["scripted"].calls == sent
+
+
+def test_cancel_ends_a_test_of_the_connection(hanging, no_worker):
+    project, server, _ = hanging
+    job = jobs.submit(project, "connection", model=project.settings.model)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(work_through, project, "quick")
+        until(lambda: server.calls)
+        jobs.cancel(project, job.id)
+    assert jobs.get_job(project, job.id).state == "cancelled"
 
 
 def as_a_program(environment, errors, target, *arguments):

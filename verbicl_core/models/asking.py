@@ -1,7 +1,8 @@
 """Puts requests to a model, through the reply store."""
 
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import replace
 
@@ -49,17 +50,18 @@ def is_cached(model: ModelSettings, request: Request, replies: ReplyStore) -> bo
     return cache.get(cache.key(request), request) is not None
 
 
-def check_connection(model: ModelSettings, progress: Progress = silent) -> str:
+def check_connection(
+    model: ModelSettings, progress: Progress = silent, check_cancelled: Callable[[], None] = lambda: None
+) -> str:
     """Makes one tiny real call. Returns a sentence for the user, or raises UserError."""
     check_settings(model)
     if model.is_local:
-        [(_, reply)] = ask(model, [GREETING], MemoryReplies(), progress=progress)
+        [(_, reply)] = ask(
+            model, [GREETING], Metered(MemoryReplies(), check_cancelled=check_cancelled), progress=progress
+        )
         how = "on this machine"
     else:
-        from verbicl_core.models.hosted import HostedModel
-
-        with HostedModel(model, concurrency=1, attempts=1, timeout=_TEST_SECONDS) as hosted:
-            reply = hosted.greet()
+        reply = _greet(model, check_cancelled)
         source = key_source(model)
         how = f"with the key in {source}" if source else "without a key"
     if reply.finish == "failed":
@@ -79,6 +81,19 @@ def list_models(model: ModelSettings) -> list[str]:
     if not listed:
         raise UserError("The server lists no models. Load or download one there first.")
     return sorted(listed, key=str.casefold)
+
+
+def _greet(model: ModelSettings, check_cancelled: Callable[[], None]) -> Reply:
+    from verbicl_core.models.hosted import HostedModel
+
+    with HostedModel(model, 1, attempts=1, timeout=_TEST_SECONDS) as hosted, ThreadPoolExecutor(1) as pool:
+        call = pool.submit(hosted.greet)
+        try:
+            while wait([call], POLL_SECONDS).not_done:
+                check_cancelled()
+        finally:
+            hosted.hang_up()
+    return call.result()
 
 
 def _metered(replies: ReplyStore) -> Metered:

@@ -1,6 +1,6 @@
 """Which of a server's replies are the model's last word, and which would change with more room."""
 
-import regex
+import regex  # type: ignore[import-untyped]
 
 from verbicl_core.models.replies import Reply
 

@@ -10,10 +10,10 @@ from verbicl_core.models.hosted.faults import Fault
 from verbicl_core.models.prices import charges_for_cache_writes
 from verbicl_core.models.replies import Request
 from verbicl_core.models.servers import is_openai_or_azure
-from verbicl_core.records import Json, ModelSettings
+from verbicl_core.records import Effort, Json, ModelSettings
 
 _EFFORT, _SCHEMA, _CACHING = "reasoning_effort", "response_format", "prompt_cache_options"
-_LOWEST_EFFORTS = ("none", "minimal", "low")
+_LOWEST_EFFORTS: tuple[Effort, ...] = ("none", "minimal", "low")
 _OTHER_WORDS = {
     _EFFORT: r"reasoning|thinking|effort",
     _SCHEMA: r"schema|grammar|structured|json[_ ]mode|response[_ ]format",
@@ -111,9 +111,12 @@ class Dialect:
 def _named(fault: Fault, sent: dict[str, Json]) -> str | None:
     if fault.status not in (400, 403, 404, 422, 500, 501):
         return None
-    names = [name for name in sent if name != "model"]
-    if found := re.search(rf"\b({'|'.join(names)})\b", f"{fault.parameter} {fault.message}"):
-        return found[1]
+    if fault.parameter != "model" and fault.parameter in sent:
+        return fault.parameter
+    # An effort that is named beside another parameter is the reason for refusing that one.
+    for names in (sent.keys() - {"model", _EFFORT}, sent.keys() & {_EFFORT}):
+        if names and (found := re.search(rf"\b({'|'.join(names)})\b", f"{fault.parameter} {fault.message}")):
+            return found[1]
     # A model's own name may hold one of the other words.
     words = fault.message.replace(sent["model"], "") if len(sent["model"]) > 3 else fault.message
     alike = (name for name, other in _OTHER_WORDS.items() if re.search(other, words, re.IGNORECASE))

@@ -64,4 +64,4 @@ def try_connection(project: Project, model: ModelSettings, progress: Progress = 
     project.person.require("manage")
     check_settings(model)
     progress("Asking the model", 0, 0)
-    return check_connection(model, progress)
+    return check_connection(model, progress, project.replies.check_cancelled)
