@@ -87,6 +87,11 @@ def test_a_class_that_only_the_first_row_has_is_no_header(load, rare):
     assert [label for _, label in pairs(load("a.csv", content))][:2] == [rare, "negative"]
 
 
+def test_values_that_are_also_column_names_make_no_later_header(load):
+    content = table("Satz,Art,Weg", "{text},Complaint,Web").replace("day,Complaint,Web", "day,Complaint,Post")
+    assert [row.text for row in load("a.csv", content).rows] == TEXTS
+
+
 def test_columns_that_pandas_numbered_are_told_by_what_they_hold(load):
     assert pairs(load("a.csv", table(",0,1", "{n},{text},{label}"))) == ROWS
 

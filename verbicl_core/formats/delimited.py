@@ -112,13 +112,14 @@ def _bare(text: str) -> str:
     return "".join(text.split('"')[::2])
 
 
-def _without_na(lines: Iterable[str], draft: Draft) -> Iterator[str]:
+def _without_na(lines: Iterable[str], delimiter: str, draft: Draft) -> Iterator[str]:
     """Empties each NA that is not in quotes, which is how R writes a missing value."""
-    is_open = False
+    edge = rf"[^{re.escape(delimiter)}\r\n]"
+    bare_na, is_open = re.compile(f"(?<!{edge})NA(?!{edge})"), False
     for line in lines:
         pieces = line.split('"')
         for index in range(is_open, len(pieces), 2):
-            pieces[index], count = re.subn(r"\bNA\b", "", pieces[index])
+            pieces[index], count = bare_na.subn("", pieces[index])
             draft.remarks.tally("Cells with R's unquoted NA, read as empty", count)
         is_open ^= len(pieces) % 2 == 0
         yield '"'.join(pieces)
@@ -132,7 +133,7 @@ def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, l
     )
     draft.has_nulls = _quotes_all_text(source)
     reader = csv.reader(
-        _without_na(_lines(source), draft) if draft.has_nulls else _lines(source),
+        _without_na(_lines(source), delimiter, draft) if draft.has_nulls else _lines(source),
         delimiter=delimiter,
         quoting=csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(source) else csv.QUOTE_MINIMAL,
         skipinitialspace=is_spaced,

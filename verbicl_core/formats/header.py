@@ -14,6 +14,7 @@ _ROWS_WEIGHED, _COLUMNS_WEIGHED = 4, 30
 # Evidence for a header. One strong sign is enough, and so are two weak ones.
 _WEAK, _ENOUGH, _STRONG = 1, 2, 3
 _NAME_WORDS = 4
+_NAME_WITH_UNIT = re.compile(r"[A-Z][a-z]+ \(")  # "Rating (1-5)" only looks like a logical form
 # A form's question is its column's name. It speaks to "you", and never of "me".
 _FORM_QUESTION = re.compile(
     r"(?!.*\b(I|me|my)\b)(please|tell|describe|share|explain|what|how|why|which)\b.*\byour?\b", re.IGNORECASE
@@ -39,7 +40,10 @@ def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | 
         return None
     rows = [cells for _, cells in sample]
     for index, cells in enumerate(rows[:WITHIN]):
-        if _is_plainly_header(cells, rows[index + 1 :], draft):
+        below = rows[index + 1 :]
+        if _is_plainly_header(cells, below, draft) and (
+            index == 0 or _evidence(cells, below, draft) >= _ENOUGH
+        ):
             return index
     # Titles have fewer cells than the table has. The cell above an index column may be blank.
     usual = Counter(map(filled, reversed(rows))).most_common(1)[0][0]
@@ -48,7 +52,7 @@ def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | 
     for index in full[:_ROWS_WEIGHED]:
         weight = _evidence(rows[index], rows[index + 1 :], draft)
         # A row needs much more evidence to make titles of those above, unless they are plainly set apart.
-        opens = all(row[0].startswith("#") for row in rows[full[0] : index]) or _follows_blank(sample, index)
+        opens = all(row[0].startswith("# ") for row in rows[full[0] : index]) or _follows_blank(sample, index)
         if weight >= (_ENOUGH if opens else 2 * _STRONG) and (opens or found is None):
             found = index
         if weight <= -_STRONG or (found == index and weight >= 2 * _STRONG):
@@ -151,9 +155,4 @@ def _pattern(cell: str) -> str:
     shape = shape_of(cell)
     if shape == "code":
         return "".join(sorted({each for each in cell if not each.isalnum()} & set("-/:@")))
-    # A name such as "Rating (1-5)" only looks like a form.
-    return (
-        "words"
-        if shape == "form" and cell[0].isupper() and " (" in cell[:40] and cell[1].islower()
-        else shape
-    )
+    return "words" if shape == "form" and _NAME_WITH_UNIT.match(cell) else shape
