@@ -20,7 +20,7 @@ from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.label.flagging import set_flag
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label
-from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.noting import last_run, make_notes
 from verbicl_core.workflow.notes.reviewing import add_note, list_notes
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.predicting import predict
@@ -140,7 +140,7 @@ def test_a_models_notes_do_not_hold_an_import_but_a_result_does(tmp_path):
         remove_import(project, test)
     remove_import(project, pool)
     assert (texts(project, "pool"), list_notes(project), contents(project)[1]) == ([], [], [])
-    assert score(project).value == scored
+    assert (score(project).value, last_run(project)) == (scored, None)
 
 
 def test_the_imports_of_an_earlier_release_are_numbered(tmp_path):

@@ -11,6 +11,7 @@ import click
 from verbicl_core.cli.options import (
     FILE,
     concurrency_option,
+    dollars,
     json_option,
     price_option,
     project_command,
@@ -26,7 +27,7 @@ from verbicl_core.records import Json, Price
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.export import exporting
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import money, short_name, whereabouts
+from verbicl_core.workflow.wording import money, short_name, tally, whereabouts
 
 _BINARY = (".xlsx", ".zip")
 
@@ -77,7 +78,7 @@ def export(
 @click.option(
     "-o", "--output", required=True, type=FILE, help="A .jsonl, .csv, .tsv, .parquet or .xlsx file."
 )
-@click.option("--cap", type=float, metavar="DOLLARS", help="Stop before spending more.")
+@click.option("--cap", type=dollars, metavar="DOLLARS", help="Stop before spending more.")
 @price_option
 @concurrency_option
 @click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster. Default: in this process.")
@@ -113,8 +114,12 @@ def apply(
         scheduler=scheduler,
         progress=ProgressLine(),
     )
-    counts = ", ".join(f"{count:,} {status}" for status, count in done.statuses.items())
-    emit(as_json, done, f"Wrote {output}: {counts}. Cost: {money(done.spent.cost)}.", done.remarks)
+    emit(
+        as_json,
+        done,
+        f"Wrote {output}: {tally(done.statuses)}. Cost: {money(done.spent.cost)}.",
+        done.remarks,
+    )
 
 
 def _as_one_value(written: Written) -> Json:

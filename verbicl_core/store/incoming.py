@@ -93,17 +93,20 @@ def match_by_text(db: Database, split: Split, with_ids: bool) -> int:
     """
     if not _holds_any(db, split):
         return 0
+    # Both lists are sorted together, since SQLite would join them by comparing every pair.
     db.execute(
         f"""with theirs as materialized (
             select n, fingerprint, row_number() over (partition by fingerprint order by n) copy {_UNPLACED}
             and (id is null or :with_ids)
             and exists (select 1 from examples where split = :split and fingerprint = incoming.fingerprint)
-        ), ours as materialized (
+        ), ours as (
             select id, fingerprint, row_number() over (partition by fingerprint order by row) copy
             from examples e where split = :split and fingerprint in (select fingerprint from theirs)
             and not exists (select 1 from placed where split = :split and id = e.id)
         )
-        insert into placed select n, :split, id, false from theirs join ours using (fingerprint, copy)""",
+        insert into placed select max(n), :split, max(id), false from (
+            select n, null id, fingerprint, copy from theirs union all select null, id, fingerprint, copy from ours
+        ) group by fingerprint, copy having count(*) = 2""",
         {"split": split, "with_ids": with_ids},
     )
     query = "select count(*) from placed p cross join incoming i using (n) where p.split = ? and p.id != i.id"

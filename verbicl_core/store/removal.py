@@ -110,7 +110,7 @@ class Removal:
         self._run("delete from earlier_gold where import = :number")
         self._run("update picks set stands_in_for = null where stands_in_for between :first and :last")
         self._run(f"delete from note_events where note in (select id from notes where {_ADDED})")
-        self._shrink_runs()
+        self._withdraw_runs()
         for table in (*_WORK, "examples"):
             self._run(f"delete from {table} where {_ADDED}")
         return int(picks)
@@ -126,14 +126,11 @@ class Removal:
         for table in ("flags", "seats", "assignments", "picks"):
             self._run(f"delete from {table} where (batch, row) in (select batch, row from unpicked)")
 
-    def _shrink_runs(self) -> None:
-        """Runs that only served notes, suggestions or selection lose these texts, and are never reused."""
-        staying = f"from predictions where run = runs.id and not {_ADDED}"
+    def _withdraw_runs(self) -> None:
+        """A run that served notes, suggestions or selection is never used again once it has lost texts."""
         self._run(
-            f"""update runs set key = 'shrunk-' || id, size = (select count(*) {staying}), statuses = (
-                select json_group_object(status, number) from (
-                    select status, count(*) as number {staying} and status not null group by status)
-            ) where id in (select run from predictions where {_ADDED})"""
+            f"""update runs set purpose = 'withdrawn', key = 'withdrawn-' || id
+            where id in (select run from predictions where {_ADDED})"""
         )
 
 

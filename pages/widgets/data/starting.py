@@ -49,7 +49,8 @@ def from_own_file() -> None:
         with safe.showing_mistakes():
             if finished.exception():
                 del st.session_state[running]
-            _open_new(*finished.result(), keeping=running)
+            path, report = finished.result()
+            _open_new(path, report, keeping=running)
     guess_key = f"kind_guess_{file.file_id}"
     if guess_key not in st.session_state:
         with st.spinner("Reading the file…"):

@@ -29,10 +29,10 @@ class Texts:
             ids[example.split, _value(example)].append(example.id)
         return dict(ids)
 
-    def restored(self, side: Split, row: Row) -> Row:
-        """Returns the row with the project's text and context, or as it is if the project has none like them."""
+    def restored(self, side: Split, row: Row) -> Row | None:
+        """Returns the row with the project's text and context, or None if the project has none like them."""
         if not (self._by_value and (ids := self._by_value.get((side, _value(row))))):
-            return row
+            return None
         [ours] = examples.with_ids(self._db, side, [row.id if row.id and row.id in ids else ids[0]]).values()
         try:
             label = native_label(ours.text, row.label, self._task, Draft(self._task.spec, ReadOptions()))

@@ -83,8 +83,8 @@ class Returning:
         return examples.splits_with(self._db, Example("", row.text, row.context).fingerprint)
 
     def _sift(self, side: Split, row: Row) -> Row:
-        if not self._held_in(row):
-            row = self._texts.restored(side, row)
+        if not (held_in := self._held_in(row)) and (known := self._texts.restored(side, row)):
+            row, held_in = known, {side}
         check, maker = row.extra.get(CHECK), _maker(row)
         if row.label is None:
             return row
@@ -94,7 +94,6 @@ class Returning:
             self._corrected[side] += maker == "model"
             extra = {name: each for name, each in row.extra.items() if name not in _OF_THE_PREDICTION}
             return replace(row, extra=extra | {"labelled_by": "person"} if maker else extra)
-        held_in = self._held_in(row)
         if maker == "model" and held_in:
             self._by_model[side] += 1
         elif check and side in held_in and (self._as_labels or side == "test"):
