@@ -10,7 +10,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, read
 from verbicl_core.formats.flat import zipped
 from verbicl_core.records import TaskSpec
-from verbicl_core.workflow.data.previewing import Upload, read_upload
+from verbicl_core.workflow.data.previewing import Upload, kind_of_upload, read_upload
 
 WORD, PDF = zipped({"word/document.xml": b"<w/>"}), b"%PDF-1.7\n1 0 obj\n"
 
@@ -58,6 +58,11 @@ def test_a_data_file_is_read_from_beside_its_papers(load):
 def test_a_file_of_another_kind_is_called_what_it_is(load, name, data, cause):
     with pytest.raises(UserError, match=cause):
         load(name, data)
+
+
+def test_such_an_upload_is_refused_before_a_task_is_chosen(tmp_path):
+    with pytest.raises(UserError, match="is a PDF document"):
+        kind_of_upload(tmp_path, Upload("a.pdf", PDF))
 
 
 def test_a_lone_ann_upload_asks_for_its_text(tmp_path):

@@ -48,11 +48,9 @@ def read(
 
 
 def guess_kind(path: Path) -> str | None:
-    """The task kind that a file's labels suit, or None where it has none or cannot be read."""
-    try:
-        source = Source.open(path)
-    except UserError:
-        return None
+    """The task kind that a file's labels suit, or None. Raises UserError for a file that no task could read."""
+    source = Source.open(path)
+    file_kinds.check_readable(source, is_format_chosen=True)
     fair = None
     for kind in ALL_KINDS:
         try:

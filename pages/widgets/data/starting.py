@@ -53,8 +53,10 @@ def from_own_file() -> None:
             _open_new(path, report, keeping=running)
     guess_key = f"kind_guess_{file.file_id}"
     if guess_key not in st.session_state:
-        with st.spinner("Reading the file…"):
+        with safe.showing_mistakes(), st.spinner("Reading the file…"):
             st.session_state[guess_key] = kind_of_upload(paths.home(), Upload(file.name, file.getvalue()))
+    if guess_key not in st.session_state:
+        return
     guess = st.session_state[guess_key]
     name_column, kind_column = st.columns([2, 5])
     name = name_column.text_input("Project name", name_from(file.name), key=f"name_{file.file_id}")
