@@ -26,7 +26,7 @@ from verbicl_core.workflow.wording import counted, run_title, short_name, wherea
 RUN_JOBS = ("predict", "resume", "baseline")
 
 
-def what_is_asked(project: Project, labeller: Labeller, now: Overview) -> str:
+def what_is_asked(project: Project, labeller: Labeller, now: Overview, latest: jobs.Job | None) -> str:
     model, cap = labeller.model, project.settings.cap
     notes = count_notes(project, recipe=labeller.recipe)
     labels = counted(len(labeller.demonstrations), "labelled example")
@@ -42,6 +42,8 @@ def what_is_asked(project: Project, labeller: Labeller, now: Overview) -> str:
         sentences.append("It first tries the model on your labels, to learn how far to trust it.")
     if cap is not None and not model.is_local:
         sentences.append(f"A new run stops at {exact_money(cap)}, the cap in Settings.")
+        if latest and latest.cap not in (None, cap):
+            sentences.append(f"The cap of {exact_money(latest.cap or 0)} was for the last job only.")
     return " ".join(filter(None, sentences))
 
 
@@ -98,7 +100,7 @@ if splits and not (latest and latest.active):
             )
         labeller = build_labeller(project, recipe=recipe)
         forecast_metrics(project, forecast_prediction(project, labeller, split, limit))
-        safe.caption(what_is_asked(project, labeller, now))
+        safe.caption(what_is_asked(project, labeller, now, latest))
     recipe_check(project, recipe)
     if start:
         project.configure(recipe=recipe)

@@ -14,7 +14,7 @@ from tests.support.runs import WEIGHTS, laid_down, with_test_set
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings, Row
+from verbicl_core.records import EncoderSettings, ModelSettings, Price, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow import jobs
@@ -142,9 +142,15 @@ def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypat
     page = open_page(project, "steps/predict")
     assert "test text" not in shown(page)
     jobs.cancel(project, new.id)
-    jobs.submit(project, "resume", run_id=cancelled.id)
+    resumed = jobs.submit(project, "resume", run_id=cancelled.id)
     assert "So far: 2 answered" in shown(page.run())
     assert shown(page).count("Changed by the small learners. The model said: cat") == 1
+    project.configure(model=ModelSettings("scripted", price=Price(1, 1)), cap=0.5)
+    jobs.cancel(project, resumed.id)
+    jobs.cancel(project, jobs.again(project, resumed, cap=5).id)
+    assert "stops at $0.50, the cap in Settings. The cap of $5.00 was for the last job only." in shown(
+        page.run()
+    )
 
 
 def test_details_tells_votes_from_the_parts_of_a_long_text(home):
