@@ -35,7 +35,7 @@ PURPOSES = {
     "demonstration": Wording("Picks", "The model learns from these labels.", "notes"),
     "reference": Wording("Test set", "Runs are scored against these labels.", "predict"),
     "audit": Wording("Audit", "A blind sample for a score. Each skip makes it less certain.", "results"),
-    "review": Wording("Review", "The model’s answers, least sure first.", "results"),
+    "review": Wording("Review", "The predictions, least sure first.", "results"),
 }
 
 
