@@ -10,7 +10,7 @@ from verbicl_core.workflow.export.exporting import NOTHING_YET, SUBJECTS, export
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import last_result, results
+from verbicl_core.workflow.results.default_runs import last_result, results
 from verbicl_core.workflow.wording import run_title
 
 # Until the page has been drawn again, the button holds the file of the choices before.

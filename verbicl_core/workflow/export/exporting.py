@@ -17,7 +17,7 @@ from verbicl_core.workflow.notes.reviewing import note_history_records, note_rec
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import last_result
+from verbicl_core.workflow.results.default_runs import last_result
 from verbicl_core.workflow.wording import counted
 
 

@@ -12,8 +12,7 @@ from verbicl_core.store.audits import Audit
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.default_runs import last_result as last_result
-from verbicl_core.workflow.results.default_runs import results as results
+from verbicl_core.workflow.results.default_runs import last_result
 from verbicl_core.workflow.wording import counted
 
 USUAL_SIZE = 200
