@@ -14,6 +14,7 @@ from verbicl_core.store.examples import COLUMNS, ROW, example_from
 from verbicl_core.store.vocabulary import is_stale
 
 # Only `predict` runs are results. The others predict in order to make something else.
+# A `withdrawn` one has lost texts to the removal of an import.
 RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions", "withdrawn"]
 
 _FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses"
