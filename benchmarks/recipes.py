@@ -1,6 +1,6 @@
-"""The recommended recipe beside the paper's, with the same model, labels and notes.
+"""The default recipe beside the model alone and the learners alone, with the built-in model and the same labels.
 
-    python benchmarks/recipes.py DATASETS FOLDER [--items 200] [--sets NAME ...]
+    python benchmarks/recipes.py DATASETS FOLDER [--items 100] [--sets NAME ...] [--with-paper]
 
 The projects stay in FOLDER, so a second run asks the model nothing. From scratch it takes hours on a CPU.
 recipe_picks.json holds the 64 ids that token coverage picked from each training set.
@@ -8,7 +8,6 @@ recipe_picks.json holds the 64 ids that token coverage picked from each training
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core import Project
@@ -17,14 +16,14 @@ from verbicl_core.evaluation.confidence import separation
 from verbicl_core.evaluation.scores import difference, estimate
 from verbicl_core.evidence import judge_for
 from verbicl_core.prompting.recipe import PRESETS
+from verbicl_core.records import Answer
 from verbicl_core.store import batches
 from verbicl_core.workflow.predict.recipe_check import in_points
-from verbicl_core.workflow.predict.running import complete_run, open_run
 from verbicl_core.workflow.projects.catalogue import create_from_data_set
 from verbicl_core.workflow.results.judging import judge
 
 PICKS = json.loads(Path(__file__).with_name("recipe_picks.json").read_text())
-# These two are read from their files, and so have no definitions of their labels.
+# These two are read from their files, and so have no definitions of their labels. They also get notes.
 FILES = {
     "ncbi-disease": ("entities", "ncbi-disease/conll/train.tsv", "ncbi-disease/conll/test.tsv"),
     "geoquery": ("parse", "geoquery/geo_funql_train.tsv", "geoquery/geo_funql_test.tsv"),
@@ -45,55 +44,60 @@ def labelled(name, datasets, folder):
             batches.append(db, batches.DEMONSTRATIONS, PICKS[name], "coverage")
     project = Project(path)
     project.reveal()
-    if not project.notes():
+    if name in FILES and not project.notes():
         project.make_notes()
     project.accept_all()
     return project
 
 
-def measure(project, items):
-    paper, ours = (
-        judge(project, project.predict(limit=items, recipe=PRESETS[name]).id)
-        for name in ("paper", "recommended")
-    )
-    task, labeller, texts = ours.task, ours.labeller, [each.example for each in ours.examples]
+def measure(project, items, with_paper):
+    ours = judge(project, project.predict(limit=items, recipe=PRESETS["recommended"]).id)
+    task, labeller, judged = ours.task, ours.labeller, ours.examples
     # The ablations reread the same replies, and keep the weights that were fitted with every part in.
-    unweighed = open_run(project, replace(labeller, weights=None), texts, "predict")
-    model_alone = judge(project, complete_run(project, unweighed.id).id)
-    labels = judge_for(task, labeller.pieces_without(()), Encoder(labeller.encoder))
-    weights = {k: v for k, v in (labeller.weights or labels.prior).items() if not k.startswith("class ")}
-    cases = [labels.case(each.example, []) for each in ours.examples]
-    labels_alone = [
-        task.compare(each.example, each.truth, labels.decide(case, weights)[0] if case.options else None)
-        for each, case in zip(ours.examples, cases, strict=True)
-    ]
-    runs = {"Paper": paper, "Model alone": model_alone, "Recommended": ours}
-    rows = {name: [each.outcomes for each in run.examples] for name, run in runs.items()}
-    rows["Labels alone"] = labels_alone
+    learners = judge_for(task, labeller.pieces_without(()), Encoder(labeller.encoder))
+    weights = {k: v for k, v in (labeller.weights or learners.prior).items() if not k.startswith("class ")}
+
+    def by_learners(example):
+        case = learners.case(example, [])
+        return Answer(learners.best(case, weights)[0]) if case.options else None
+
+    default = [each.outcomes for each in judged]
+    others = {
+        "The model alone": [
+            task.compare(e.example, e.truth, labeller.own_answer(e.example, e.prediction)) for e in judged
+        ],
+        "The learners alone": [task.compare(e.example, e.truth, by_learners(e.example)) for e in judged],
+    }
+    if with_paper:
+        paper = judge(project, project.predict(limit=items, recipe=PRESETS["paper"]).id)
+        others["The paper's recipe"] = [each.outcomes for each in paper.examples]
     metric, names = task.metrics[0], task.allowed()
-    found = {name: in_points(estimate(metric, own, names)) for name, own in rows.items()}
-    for name in ("Paper", "Model alone", "Labels alone"):
-        found[f"Recommended − {name.lower()}"] = in_points(
-            difference(metric, rows["Recommended"], rows[name], names), "+"
+    found = {"The default": in_points(estimate(metric, default, names))}
+    for name, rows in others.items():
+        found[name] = in_points(estimate(metric, rows, names))
+        found[f"The default's lead over {name.lower()}"] = in_points(
+            difference(metric, default, rows, names), "+"
         )
-    for name in ("Paper", "Recommended"):
-        judged = runs[name].examples
-        auroc = separation([each.prediction for each in judged], [each.right for each in judged]).auroc
-        found[f"AUROC, {name.lower()}"] = in_points(auroc) if auroc else "undefined"
-        found[f"Unusable, {name.lower()}"] = str(sum(each.prediction.answer is None for each in judged))
-        found[f"Prompt tokens, {name.lower()}"] = f"{runs[name].usage.input_tokens / len(judged):,.0f}"
-    return found
+    auroc = separation([each.prediction for each in judged], [each.right for each in judged]).auroc
+    return found | {
+        "The learners earned a say": "yes" if labeller.weights else "no",
+        "Notes in use": str(labeller.note_count),
+        "Unusable replies": str(sum(each.prediction.answer is None for each in judged)),
+        "AUROC of the confidence": in_points(auroc) if auroc else "undefined",
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("datasets", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--items", type=int, default=200)
+    parser.add_argument("--items", type=int, default=100)
+    parser.add_argument("--with-paper", action="store_true", help="Also run the paper's recipe.")
     parser.add_argument("--sets", nargs="+", choices=PICKS, default=list(PICKS))
     options = parser.parse_args()
     columns = [
-        measure(labelled(name, options.datasets, options.folder), options.items) for name in options.sets
+        measure(labelled(name, options.datasets, options.folder), options.items, options.with_paper)
+        for name in options.sets
     ]
     print(f"| | {' | '.join(options.sets)} |\n|---|{'---|' * len(columns)}")
     for row in columns[0]:

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from verbicl_core.evidence import fit_weights, tally
+from verbicl_core.evidence import tally
 from verbicl_core.evidence.alignment import Alignment
-from verbicl_core.evidence.weights import Lesson, chances
+from verbicl_core.evidence.weights import Lesson, chances, fit_weights
 from verbicl_core.records import Answer, TaskSpec, Term
 from verbicl_core.tasks import task_for
 
@@ -17,6 +17,12 @@ def test_fitting_finds_the_weights_that_made_the_choices():
         lessons.append(Lesson(options, [at == taken for at in range(3)]))
     assert fit_weights(lessons, {"noise": 1.0}) == pytest.approx(true, abs=0.25)
     assert fit_weights([], {"noise": 1.0}) == {"noise": 1.0}
+
+
+def test_the_models_support_never_counts_against_an_answer():
+    always_wrong = [Lesson([{"model": 1.0, "bias": 1.0}, {}], [False, True])] * 50
+    weights = fit_weights(always_wrong, {"model": 1.0})
+    assert weights["model"] == 0 > weights["bias"]
 
 
 def test_words_call_for_the_symbols_that_they_come_with():

@@ -12,7 +12,7 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.language import ENGLISH
 from verbicl_core.errors import UserError
 from verbicl_core.records import EncoderSettings
-from verbicl_core.retrieval import RETRIEVERS, base, build_retriever, covering
+from verbicl_core.retrieval import RETRIEVERS, base, bertscore, build_retriever, covering
 from verbicl_core.retrieval.bertscore import recall, set_cover
 
 TEXTS = made_up_texts(30)
@@ -160,3 +160,13 @@ def test_covering_names_whole_words_by_meaning():
 @pytest.mark.parametrize(("query", "texts"), [("", ["a"]), ("a", []), ("a", [""])])
 def test_covering_with_nothing_to_match(query, texts):
     assert covering(query, texts, WordEncoder()) == []
+
+
+@pytest.mark.parametrize("name", ["set-bsr", "bsr", "mmr"])
+def test_among_very_many_candidates_only_the_nearest_are_matched_token_by_token(name, monkeypatch):
+    whole = order(name, TEXTS, TEXTS[7], barred={3})
+    monkeypatch.setattr(bertscore, "MOST_CANDIDATES", 20)
+    monkeypatch.setattr(bertscore, "SHORTLIST", 10)
+    shortlisted, nearest = (order(each, TEXTS, TEXTS[7], barred={3}) for each in (name, "sentence"))
+    assert shortlisted[0] == whole[0] == 7
+    assert set(shortlisted[:10]) == set(nearest[:10]) and shortlisted[10:] == nearest[10:]

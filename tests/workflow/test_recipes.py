@@ -1,5 +1,6 @@
 """The recommended recipe with the real encoder, against scripted models that are strong, weak or fickle."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 import pytest
@@ -8,13 +9,14 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.models import MemoryReplies
-from verbicl_core.prompting.fitting import leave_one_out
+from verbicl_core.prompting.fitting import fitted, leave_one_out
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
-from verbicl_core.store import examples
+from verbicl_core.store import batches, examples
+from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.notes.reviewing import accept_all, add_note
 from verbicl_core.workflow.predict.estimating import forecast_prediction
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run, spared_notes
 from verbicl_core.workflow.predict.predicting import predict
@@ -44,9 +46,9 @@ def server():
         yield scripted
 
 
-@pytest.mark.parametrize("sample", SAMPLES)
-def test_the_labels_make_up_for_a_model_that_always_says_the_same(tmp_path, server, sample):
-    project = with_labels(tmp_path, sample, 40, server)
+@pytest.mark.parametrize(("sample", "labels"), [("repairs", 24), ("incidents", 24), ("commands", 100)])
+def test_the_labels_make_up_for_a_model_that_always_says_the_same(tmp_path, server, sample, labels):
+    project = with_labels(tmp_path, sample, labels, server)
     same = project.task.render([]) if project.task.marks_text else next(iter(answers_of(project).values()))
     server.answer = lambda prompt: same
     alone, weighed = (predict(project, limit=30, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
@@ -84,8 +86,8 @@ def test_the_forecast_counts_every_call_and_a_saved_labeller_answers_alike(tmp_p
 
 
 def test_the_report_says_when_the_labels_had_a_say(tmp_path, server):
-    project = with_labels(tmp_path, "reviews", 12, server)
-    server.answer = lambda prompt: "positive"
+    project = with_labels(tmp_path, "repairs", 12, server)
+    server.answer = lambda prompt: project.task.render([])
     plain, weighed = (predict(project, limit=3, recipe=each) for each in (Recipe("bm25"), RECOMMENDED))
     assert "small learners" in report(project, weighed.id) and "small learners" not in report(
         project, plain.id
@@ -123,6 +125,24 @@ def test_a_text_that_the_examples_cover_gets_more_confidence(tmp_path, server):
     server.answer = lambda prompt: labeller.task.choices[0]
     familiar, strange = labeller.label([labeller.demonstrations[0].example.text, "Quarks decay"])
     assert familiar.confidence > strange.confidence > 0
+
+
+def test_a_note_on_a_second_copy_reaches_prompts_but_never_that_of_its_own_text(tmp_path, server):
+    project = with_labels(tmp_path, "repairs", 2, server)
+    with project.write() as db:
+        copies = defaultdict(list)
+        for example in examples.of_split(db, "pool"):
+            copies[example.fingerprint].append(example)
+        first, second = next(each for each in copies.values() if len(each) > 1)
+        batches.append(db, batches.DEMONSTRATIONS, [first.id, second.id], "random")
+    reveal(project)
+    add_note(project, second.id, "Remember this one.")
+    labeller = build_labeller(project, recipe=Recipe("bm25", notes="all"))
+    assert (len(labeller.demonstrations), labeller.note_count) == (3, 1)
+    server.answer = lambda prompt: project.task.render([])
+    leave_one_out(labeller, MemoryReplies())
+    noted = {query_of(prompt): "Remember this one." in prompt for prompt in server.prompts}
+    assert noted == {each.example.text: each.example != first for each in labeller.demonstrations}
 
 
 def test_a_local_model_is_spared_the_rule_notes_that_nobody_read(tmp_path, server):
@@ -178,7 +198,5 @@ def test_forms_of_any_shape_and_texts_with_no_words_are_weighed(server, forms):
     model = ModelSettings("scripted", server.url)
     server.answer = lambda prompt: forms[0]
     labeller = Labeller(TaskSpec("parse"), shown, ENCODER, model, RECOMMENDED)
-    weighed = replace(
-        leave_one_out(labeller, MemoryReplies()).labeller, weights={"model": 5.0, "labels": 1.0}
-    )
+    weighed = replace(fitted(labeller, MemoryReplies()), weights={"model": 5.0, "labels": 1.0})
     assert [each.answer.label for each in weighed.label(["\u200b", "(", "text 9"])] == [forms[0]] * 3

@@ -1,6 +1,5 @@
 """Judges classes by the model's scores, corrected for its leanings, and by the labelled texts close by."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -44,16 +43,12 @@ class ClassJudge(Judge):
         ]
         return Case(example, votes, self.task.choices, signs)
 
-    def lessons(self, cases: Sequence[tuple[Case, Label]]) -> list[Lesson]:
+    def lessons(self, case: Case, label: Label) -> list[Lesson]:
         """Every class matters as much as any other, as it does to macro F1."""
-        sizes = Counter(label for _, label in cases)
-        return [
-            Lesson(
-                case.signs, [name == label for name in case.options], len(cases) / len(sizes) / sizes[label]
-            )
-            for case, label in cases
-            if label in case.options
-        ]
+        if label not in case.options:
+            return []
+        importance = (self._counts.total() + 1) / max(1, len(self._counts)) / (self._counts[label] + 1)
+        return [Lesson(case.signs, [name == label for name in case.options], importance)]
 
 
 def _whole(example: Example) -> str:

@@ -85,15 +85,9 @@ class FormJudge(Judge):
         ]
         return Case(example, votes, [form for form, _ in forms.values()], signs)
 
-    def lessons(self, cases: Sequence[tuple[Case, Label]]) -> list[Lesson]:
-        lessons = []
-        for case, label in cases:
-            right, *options = (
-                self._structure.read(case.example.text, f).identity for f in (label, *case.options)
-            )
-            if right in options:
-                lessons.append(Lesson(case.signs, [each == right for each in options]))
-        return lessons
+    def lessons(self, case: Case, label: Label) -> list[Lesson]:
+        right = [self.task.same(case.example.text, option, label) for option in case.options]
+        return [Lesson(case.signs, right)] if any(right) else []
 
     def _parts(self, text: str, tokens: Tokens, tagged: Tagged, form: Reading) -> dict[str, float]:
         scores = tagged.of(UNMARKED) - _UNMARKED_COST

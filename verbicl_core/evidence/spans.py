@@ -12,7 +12,7 @@ from verbicl_core.evidence.judging import Case, Judge
 from verbicl_core.evidence.tagger import UNMARKED, Tagged, Tagger
 from verbicl_core.evidence.votes import Votes, item_shares
 from verbicl_core.evidence.weights import Lesson, Signs, Weights, chances
-from verbicl_core.records import Answer, Demonstration, Example, Item, Label
+from verbicl_core.records import Demonstration, Example, Item, Label
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.grounding import occurrences, overlap
 
@@ -35,10 +35,10 @@ class SpanJudge(Judge):
         self._typical = sorted(labels, key=lambda label: -beginnings[task.symbols(label)[0]])[:1]
         self._tagger = Tagger(marked, encoder)
         self._marked = Counter((item.text, item.type) for _, items in marked for item in items)
-        self._met = {
-            string: sum(len(occurrences(text, string)) for text, _ in marked if string in text)
-            for string in {string for string, _ in self._marked}
-        }
+        strings = {string for string, _ in self._marked}
+        self._met = Counter(
+            s for text, _ in marked for s in strings if s in text for _ in occurrences(text, s)
+        )
         self._may_overlap = {
             frozenset((one.type, other.type))
             for _, items in marked
@@ -54,25 +54,25 @@ class SpanJudge(Judge):
             example, votes, items, [self._signs(item, shares.get(item, 0.0), tagged) for item in items]
         )
 
-    def lessons(self, cases: Sequence[tuple[Case, Label]]) -> list[Lesson]:
+    def lessons(self, case: Case, label: Label) -> list[Lesson]:
+        right = set(self.task.items(label))
         return [
             Lesson([signs, {}], [item in right, item not in right])
-            for case, label in cases
-            for right in [set(self.task.items(label))]
             for item, signs in zip(case.options, case.signs, strict=True)
         ]
 
-    def decide(self, case: Case, weights: Weights) -> tuple[Answer, float]:
+    def best(self, case: Case, weights: Weights) -> tuple[Label, float]:
         """The likeliest spans first. The chance is that of every span being rightly kept or dropped."""
         odds = [float(chances([signs, {}], weights)[0]) for signs in case.signs]
         kept: list[Item] = []
         chance = 1.0
         for odd, item in sorted(zip(odds, case.options, strict=True), key=lambda pair: -pair[0]):
             keep = odd >= _KEEP and not any(self._clash(item, other) for other in kept)
-            kept += [item] * keep
+            if keep:
+                kept.append(item)
             chance *= odd if keep else 1 - odd
         models = [*(answer.label for answer, _ in case.votes), *self._typical]
-        return Answer(self.task.with_items(case.example.text, kept, models)), chance
+        return self.task.with_items(case.example.text, kept, models), chance
 
     def _known(self, text: str) -> Iterator[Item]:
         for string, kind in self._marked:
@@ -87,7 +87,7 @@ class SpanJudge(Judge):
         return {
             "any": 1.0,
             "model": _SCALE * share,
-            "string": _SCALE * marked / (max(marked, self._met.get(item.text, 0)) + 1),
+            "string": _SCALE * marked / (max(marked, self._met[item.text]) + 1),
             "words": _SCALE * float(own.mean()),
             "edges": _SCALE * float(min(own[0], own[-1]) - beside.max()),
         }

@@ -1,6 +1,7 @@
 """How much each sign counts, learnt from how the signs fared on the labelled examples."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -11,6 +12,7 @@ from verbicl_core.coverage.tokens import Floats
 # A number for each named sign, such as the model's support for an answer. One that is absent is 0.
 Signs: TypeAlias = Mapping[str, float]
 Weights: TypeAlias = Mapping[str, float]
+_TINY = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,31 +28,47 @@ def chances(options: Sequence[Signs], weights: Weights) -> Floats:
     totals = np.array(
         [sum(weights.get(name, 0.0) * value for name, value in each.items()) for each in options]
     )
-    return _softmax(totals)
+    return np.asarray(np.exp(totals - np.logaddexp.reduce(totals)))
 
 
-def fit_weights(lessons: Sequence[Lesson], prior: Weights) -> dict[str, float]:
-    """Conditional logistic regression. Each weight has a normal prior of deviation 1, about `prior` or 0."""
+def log_likelihood(lessons: Sequence[Lesson], weights: Weights) -> float:
+    return sum(
+        each.importance * math.log(chances(each.options, weights) @ each.best + _TINY) for each in lessons
+    )
+
+
+def fit_weights(lessons: Sequence[Lesson], prior: Weights, only: Collection[str] = ()) -> dict[str, float]:
+    """Conditional logistic regression. Each weight has a normal prior of deviation 1, about `prior` or 0.
+
+    A sign whose prior is positive, such as the model's support, never counts against an answer. If `only`
+    names some signs, the others get no weight.
+    """
     from scipy.optimize import minimize
+    from sklearn.feature_extraction import DictVectorizer
 
-    names = sorted({*prior, *(name for lesson in lessons for each in lesson.options for name in each)})
-    start = np.array([prior.get(name, 0.0) for name in names])
-    tables = [
-        np.array([[each.get(name, 0.0) for name in names] for each in lesson.options]) for lesson in lessons
-    ]
+    if not lessons:
+        return dict(prior)
+    vectorizer = DictVectorizer()
+    table = vectorizer.fit_transform([prior, *(each for lesson in lessons for each in lesson.options)])
+    start, table = table[0].toarray()[0], table[1:]
+    sizes = np.array([len(lesson.options) for lesson in lessons])
+    firsts = np.cumsum(sizes) - sizes
+    importance = np.array([lesson.importance for lesson in lessons])
+    barred = np.where([each for lesson in lessons for each in lesson.best], 0.0, -np.inf)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
-        slope = weights - start
-        value = float(slope @ slope) / 2
-        for table, lesson in zip(tables, lessons, strict=True):
-            totals, best = table @ weights, np.array(lesson.best)
-            value += lesson.importance * (np.logaddexp.reduce(totals) - np.logaddexp.reduce(totals[best]))
-            slope += lesson.importance * (_softmax(totals) @ table - _softmax(totals[best]) @ table[best])
-        return value, slope
+        totals = table @ weights
+        every, best = (np.logaddexp.reduceat(each, firsts) for each in (totals, totals + barred))
+        excess = np.exp(totals - every.repeat(sizes)) - np.exp(totals + barred - best.repeat(sizes))
+        away = weights - start
+        return away @ away / 2 + importance @ (every - best), away + (
+            importance.repeat(sizes) * excess
+        ) @ table
 
-    fitted = minimize(loss, start, jac=True, method="L-BFGS-B").x
+    names = vectorizer.feature_names_
+    bounds = [
+        (0, 0) if only and name not in only else (0 if weight > 0 else None, None)
+        for name, weight in zip(names, start, strict=True)
+    ]
+    fitted = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return {name: round(float(weight), 3) for name, weight in zip(names, fitted, strict=True)}
-
-
-def _softmax(totals: Floats) -> Floats:
-    return np.asarray(np.exp(totals - np.logaddexp.reduce(totals)))

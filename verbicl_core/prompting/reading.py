@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import groupby
 from math import exp, prod
 
@@ -70,14 +69,6 @@ def _grounded_share(task: Task, answer: Answer) -> float:
 
 def by_votes(task: Task, example: Example, votes: Votes) -> tuple[Answer, float]:
     return tally(task, example.text, votes), votes[0][1]
-
-
-def unweighed(task: Task, example: Example, prediction: Prediction) -> Answer | None:
-    """What the stored replies come to by themselves, with no evidence from the labels."""
-    if prediction.answer is None:
-        return None
-    replies = [Reply(call.reply, "stop") for call in prediction.calls]
-    return prediction_of(task, example, prediction.calls, replies, partial(by_votes, task)).answer
 
 
 def _window(task: Task, place: Fragment, example: Example, replies: Sequence[Reply]) -> Window:

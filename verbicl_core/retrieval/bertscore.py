@@ -1,5 +1,6 @@
 """Retrievers that match the query token by token: BSR, SET-BSR and MMR."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -7,35 +8,60 @@ import numpy as np
 
 from verbicl_core.coverage import Tokens
 from verbicl_core.coverage.matrix import UNCOVERED, all_columns, by_text, coverage_matrix
+from verbicl_core.coverage.sentences import best_first, sentence_vectors
 from verbicl_core.coverage.tokens import Floats, Ints, batches
 from verbicl_core.retrieval.base import Hit, Ranking, Retriever, by_score
 
 MMR_LAMBDA = 0.5
+# Past this many candidates, a query is matched only with a shortlist of the nearest by sentence vector.
+MOST_CANDIDATES, SHORTLIST = 512, 128
 _NO_GAIN = 1e-6
 _COLUMNS_A_BLOCK = 4096
 
 
-class Bsr(Retriever):
-    def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
-        for cover in _covers(self._tokens, self._encoder.encode(queries)):
-            yield partial(by_score, recall(cover))
-
-
-class SetBsr(Retriever):
-    def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
-        for cover in _covers(self._tokens, self._encoder.encode(queries)):
-            yield partial(set_cover, cover)
-
-
-class Mmr(Retriever):
-    """Relevance is BERTScore F1, and redundancy the cosine between sentence vectors."""
+class _ByTokens(Retriever):
+    """Compares every token with every other. Among very many candidates, it does so only for the nearest."""
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         asked = self._encoder.encode(queries)
-        recalls = np.stack([recall(cover) for cover in _covers(self._tokens, asked)]).clip(0)
-        precisions = np.stack([recall(cover) for cover in _covers(asked, self._tokens)]).clip(0).T
+        if len(self._texts) <= MOST_CANDIDATES:
+            yield from self._among(self._tokens, asked)
+            return
+        for tokens, closeness in zip(asked, sentence_vectors(asked) @ self._vectors.T, strict=True):
+            yield partial(self._shortlisted, tokens, closeness)
+
+    @abstractmethod
+    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]: ...
+
+    def _shortlisted(self, query: Tokens, closeness: Floats, allowed: Ints) -> Iterator[Hit]:
+        nearest = allowed[best_first(closeness[allowed])].tolist()
+        shortlist = sorted(nearest[:SHORTLIST])
+        [ranking] = self._among([self._tokens[index] for index in shortlist], [query])
+        yield from (Hit(shortlist[hit.index], hit.relevance) for hit in ranking(np.arange(len(shortlist))))
+        yield from (Hit(index, UNCOVERED) for index in nearest[SHORTLIST:])
+
+
+class Bsr(_ByTokens):
+    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]:
+        for cover in _covers(candidates, asked):
+            yield partial(by_score, recall(cover))
+
+
+class SetBsr(_ByTokens):
+    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]:
+        for cover in _covers(candidates, asked):
+            yield partial(set_cover, cover)
+
+
+class Mmr(_ByTokens):
+    """Relevance is BERTScore F1, and redundancy the cosine between sentence vectors."""
+
+    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]:
+        recalls = np.stack([recall(cover) for cover in _covers(candidates, asked)]).clip(0)
+        precisions = np.stack([recall(cover) for cover in _covers(asked, candidates)]).clip(0).T
+        vectors = sentence_vectors(candidates)
         for f1 in 2 * precisions * recalls / np.maximum(precisions + recalls, 1e-12):
-            yield partial(marginal_relevance, f1, self._vectors)
+            yield partial(marginal_relevance, f1, vectors)
 
 
 def _covers(candidates: Sequence[Tokens], queries: Sequence[Tokens]) -> Iterator[Floats]:

@@ -40,8 +40,7 @@ def unmarked_repeats(text: str, items: Sequence[Item]) -> list[Item]:
     for (name, kind), _ in Counter((item.text, item.type) for item in items).most_common():
         types.setdefault(name, kind)
     repeats = []
-    recurring = [name for name in types if text.count(name.split()[0]) > 1]
-    for name in sorted(recurring, key=lambda name: (-len(name), name)):
+    for name in sorted(types, key=lambda name: (-len(name), name)):
         for start, end in occurrences(text, name):
             if covered.isdisjoint(range(start, end)):
                 covered.update(range(start, end))

@@ -9,12 +9,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import count
 
 from verbicl_core.errors import LabelError
 
 MAX_DEPTH = 100
 MAX_LENGTH = 20_000
+_REMEMBERED_FORMS = 16_384
 
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _WORD_TOKENS = re.compile(r"[\[\]]|[^\s\[\]]+")
@@ -160,6 +162,12 @@ def content(node: Node) -> tuple[object, ...]:
         _PIECES.findall(node.name),
         [content(child) for child in node.children],
     )
+
+
+@lru_cache(_REMEMBERED_FORMS)
+def identity(form: str) -> str:
+    """A form's `content` as a key."""
+    return repr(content(parse_form(form)))
 
 
 def skeleton(node: Node, free_text: bool = False) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 import html
 import unicodedata
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -27,7 +28,7 @@ _LOOK_ALIKES = {
     regex.compile(r"[\p{Pd}−]"): "-",
     regex.compile(r"[\p{Quotation_Mark}`´ʼʻ′″]"): "'",
 }
-_REMEMBERED_TEXTS = 32
+_GRAM = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,14 +180,29 @@ def _nested(spans: Iterable[Fragment]) -> set[Fragment]:
 def _matches(text: str, name: str, loose: bool) -> Iterator[Fragment]:
     wanted = folded(name) if loose else " ".join(name.split())
     spelling, starts, ends = _index(text, loose)
-    at = spelling.find(wanted) if wanted else -1
-    while at >= 0:
+    for at in _finds(spelling, wanted) if wanted else ():
         if at in starts and at + len(wanted) in ends:
             yield starts[at], ends[at + len(wanted)]
-        at = spelling.find(wanted, at + 1)
 
 
-@lru_cache(_REMEMBERED_TEXTS)
+def _finds(spelling: str, wanted: str) -> list[int]:
+    """Every offset of a string. Only the places of its rarest few characters are tried, since a text may be long."""
+    size = min(len(wanted), _GRAM)
+    places = _grams(spelling, size)
+    rarest = min(range(len(wanted) - size + 1), key=lambda at: len(places.get(wanted[at : at + size], ())))
+    tried = (at - rarest for at in places.get(wanted[rarest : rarest + size], ()))
+    return [at for at in tried if at >= 0 and spelling.startswith(wanted, at)]
+
+
+@lru_cache(2 * _GRAM)
+def _grams(spelling: str, size: int) -> dict[str, list[int]]:
+    places = defaultdict(list)
+    for at in range(len(spelling) - size + 1):
+        places[spelling[at : at + size]].append(at)
+    return dict(places)
+
+
+@lru_cache(2)
 def _index(text: str, loose: bool) -> tuple[str, dict[int, int], dict[int, int]]:
     """The text as it is searched, and the offsets in the text at which each of its units starts and ends."""
     keys, starts, ends, at = [], {}, {}, 0

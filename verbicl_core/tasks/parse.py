@@ -9,7 +9,7 @@ from typing import ClassVar
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions
-from verbicl_core.tasks.forms import Node, content, parse_form, skeleton
+from verbicl_core.tasks.forms import Node, content, identity, parse_form, skeleton
 from verbicl_core.tasks.replies import bare
 from verbicl_core.tasks.structure import Structure
 
@@ -59,7 +59,7 @@ class Parse(Task):
         return label
 
     def same(self, text: str, one: Label, other: Label) -> bool:
-        return bool(one == other or content(parse_form(one)) == content(parse_form(other)))
+        return bool(one == other or identity(one) == identity(other))
 
     def outline(self, label: Label) -> list[str]:
         return list(_lines(label, parse_form(label), 0))

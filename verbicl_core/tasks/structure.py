@@ -9,7 +9,7 @@ from itertools import combinations, pairwise
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Item
-from verbicl_core.tasks.forms import Node, content, parse_form
+from verbicl_core.tasks.forms import Node, identity, parse_form
 from verbicl_core.tasks.grounding import overlap
 from verbicl_core.tasks.values import Copy, Leaf, leaves
 
@@ -86,7 +86,7 @@ class Structure:
         constants = [leaf.node.name for leaf in found if not self._copies(leaf) and not leaf.node.variable]
         nested = [(node, at, child) for node in tree.branches() for at, child in enumerate(node.children)]
         return Reading(
-            identity=repr(content(tree)),
+            identity=identity(form),
             root=tree.name,
             symbols=[*(node.name for node in tree.branches()), *constants],
             values=values,

@@ -49,7 +49,7 @@ def check_recipes(
     concurrency: int | None = None,
     progress: Progress = silent,
 ) -> RecipeCheck:
-    """Of recipes that score the same, the simpler is ahead."""
+    """Scores the model's own answers under each recipe. Of two that score the same, the simpler is ahead."""
     project.person.require("manage")
     task, recipes, basis = project.task, recipes_to_try(project, model, recipe), basis_of(project, model)
     if len(recipes) < 2:
@@ -65,7 +65,10 @@ def check_recipes(
 
         labeller = quick_labeller(project, model, each, concurrency, stage)
         trial = leave_one_out(labeller, project.replies, concurrency or project.settings.concurrency, stage)
-        rows[name] = [task.compare(shown.example, shown.label, answer) for shown, answer in trial.answers]
+        rows[name] = [
+            task.compare(one.demonstration.example, one.demonstration.label, one.answer(labeller.task))
+            for one in trial
+        ]
     metric, labels = task.metrics[0], task.allowed()
     scores = {name: estimate(metric, own, labels) for name, own in rows.items()}
     best, *others = sorted(scores, key=lambda name: -scores[name].value)

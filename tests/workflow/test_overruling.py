@@ -1,0 +1,140 @@
+"""The default recipe changes a model's answers only where the learners have earned it."""
+
+import zlib
+from dataclasses import replace
+
+import pytest
+
+from tests.support.projects import query_of, with_labels, with_picks
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.coverage import Encoder
+from verbicl_core.coverage.language import ENGLISH
+from verbicl_core.evidence import judge_for
+from verbicl_core.models import MemoryReplies
+from verbicl_core.prompting import fitting
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.prompting.recipe import RECOMMENDED
+from verbicl_core.records import (
+    Answer,
+    Demonstration,
+    EncoderSettings,
+    Example,
+    Item,
+    ModelSettings,
+    TaskSpec,
+    Term,
+)
+from verbicl_core.store import examples
+from verbicl_core.tasks import task_for
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.results.scoring import score
+
+ENCODER = Encoder(EncoderSettings(ENGLISH))
+
+
+@pytest.fixture
+def server():
+    with ScriptedServer(lambda prompt: "") as scripted:
+        yield scripted
+
+
+def scripted(project, on_picks, on_test):
+    """A model that is right on these shares of the texts, and otherwise gives another text's label."""
+    replies = {}
+    with project.read() as db:
+        for split, share in (("pool", on_picks), ("test", on_test)):
+            gold = examples.gold(db, split)
+            right = {each: project.task.render(label) for each, label in gold.items()}
+            for example in examples.of_split(db, split):
+                luck = zlib.crc32(example.fingerprint.encode())
+                others = [each for each in right.values() if each != right[example.id]]
+                key = (example.text, *example.context.values())
+                replies[key] = right[example.id] if luck % 100 < 100 * share else others[luck % len(others)]
+
+    def answer(prompt):
+        lines = prompt.rpartition("\n\n")[2].splitlines()[:-1]
+        return replies[tuple(line.partition(": ")[2] for line in lines)]
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("sample", "labels", "on_picks", "on_test"),
+    [("incidents", 16, 0.8, 0.95), ("reviews", 12, 0.08, 0.75), ("repairs", 32, 0.5, 0.95)],
+)
+def test_a_model_that_is_worse_on_the_picks_loses_nothing(
+    tmp_path, server, sample, labels, on_picks, on_test
+):
+    project = with_labels(tmp_path, sample, labels, server)
+    server.answer = scripted(project, on_picks, on_test)
+    alone, default = (predict(project, recipe=replace(RECOMMENDED, evidence=each)) for each in (False, True))
+    assert score(project, default.id).value >= score(project, alone.id).value > 0.6
+
+
+def test_with_no_usable_reply_in_the_trial_the_replies_stand(tmp_path, server):
+    project = with_labels(tmp_path, "reviews", 12, server)
+    right, picks = scripted(project, 1, 1), {e.example.text for e in build_labeller(project).demonstrations}
+    server.answer = lambda prompt: "Who knows?" if query_of(prompt) in picks else right(prompt)
+    assert score(project, predict(project, recipe=RECOMMENDED).id).value == 1
+
+
+def test_a_finished_run_is_found_again_without_another_trial(tmp_path, server, monkeypatch):
+    project = with_labels(tmp_path, "repairs", 16, server)
+    server.answer = lambda prompt: project.task.render([])
+    first = predict(project, limit=3, recipe=RECOMMENDED)
+    assert any(each.answer.label for _, each in predictions_of(project, first.id))
+    monkeypatch.setattr(fitting, "leave_one_out", lambda *arguments: pytest.fail("it tried again"))
+    assert predict(project, limit=3, recipe=RECOMMENDED).id == first.id
+    with pytest.raises(pytest.fail.Exception):
+        predict(project, limit=3, recipe=replace(RECOMMENDED, shots=4))
+
+
+def decided(spec, labelled, text, answer, weights):
+    seen = [Demonstration(Example(str(at), each), label) for at, (each, label) in enumerate(labelled)]
+    judge = judge_for(task_for(spec), seen, ENCODER)
+    return judge.decide(judge.case(Example("query", text), [(answer, 1.0)]), weights)[0]
+
+
+@pytest.mark.parametrize("frauds", [0, 2])
+def test_a_class_with_few_labels_is_never_overruled(frauds):
+    spec = TaskSpec("classify", tuple(map(Term, ["billing", "delivery", "fraud"])))
+    labelled = [(f"My invoice {n} is wrong", "billing") for n in range(10)]
+    labelled += [(f"Parcel {n} is late", "delivery") for n in range(10)]
+    labelled += [("Someone stole my card", "fraud")] * frauds
+    said = {
+        name: decided(spec, labelled, "My invoice is wrong", Answer(name), {"neighbours": 1.0}).label
+        for name in ("fraud", "delivery")
+    }
+    assert said == {"fraud": "fraud", "delivery": "billing"}
+
+
+def test_where_most_classes_have_one_label_the_trial_speaks_for_rare_ones():
+    topics = ["weather", "music", "football", "cooking", "taxes", "trains", "gardens", "films", "chess"]
+    spec = TaskSpec("classify", tuple(map(Term, topics)))
+    labelled = [(f"Tell me about {each}", each) for each in topics[1:]]
+    assert (
+        decided(spec, labelled, "Tell me about music", Answer("weather"), {"neighbours": 1.0}).label
+        == "music"
+    )
+
+
+def test_the_learners_outvote_a_model_that_gives_every_text_one_class(server):
+    spec = TaskSpec("classify", tuple(map(Term, ["billing", "delivery"])))
+    texts = {"billing": "My invoice {} is wrong", "delivery": "Parcel {} is late"}
+    seen = [
+        Demonstration(Example(f"{name}{n}", text.format(n)), name)
+        for name, text in texts.items()
+        for n in range(8)
+    ]
+    server.answer = lambda prompt: "billing"
+    labeller = Labeller(spec, tuple(seen), ENCODER.settings, ModelSettings("m", server.url), RECOMMENDED)
+    [prediction] = fitting.fitted(labeller, MemoryReplies()).label(["The parcel never came"])
+    assert prediction.answer.label == "delivery"
+
+
+def test_weighing_keeps_what_was_dropped_from_the_reply(tmp_path):
+    spec, stray = with_picks(tmp_path).task.spec, (Item("Equipment", "zeppelin"),)
+    labelled = [("The tap drips", [{"start": 4, "end": 7, "type": "Equipment", "text": "tap"}])]
+    assert decided(spec, labelled, "The tap drips", Answer([], stray), {"any": 1.0}).strays == stray

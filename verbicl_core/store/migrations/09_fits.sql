@@ -1,0 +1,5 @@
+create table fits (
+    key text primary key,
+    weights text not null,
+    trial text not null
+);
