@@ -3,7 +3,8 @@
     python benchmarks/overruling.py DATASETS [--sets NAME ...] [--seed 0]
 
 A run has a data set, a number of labels picked by coverage, one name with no labels or none, a kind of error, an
-accuracy on the test texts and a lower one on the picks. The scripted answers go straight to the learners.
+accuracy on the test texts and the same or a lower one on the picks. The scripted answers go straight to the learners.
+With --probabilities, the model also says how sure it is, as a local one does.
 """
 
 import json
@@ -57,7 +58,7 @@ def load(name, folder):
 
 
 def without_a_name(task, pool):
-    """The pool without the texts that use its commonest name, of those that under a third of them use."""
+    """The pool without the texts that use one name: the commonest of those in under a third of them, if any."""
     counts = Counter(name for each in pool for name in dict.fromkeys(task.symbols(each.label)))
     name = next((name for name, count in counts.most_common() if 3 * count < len(pool)), None)
     return name and [each for each in pool if name not in task.symbols(each.label)]
@@ -117,18 +118,27 @@ class Learners:
         return judge
 
 
-def run(learners, test, errors, accuracy, on_picks, rng):
+def run(learners, test, errors, accuracy, on_picks, probabilities, rng):
     """Whether the learners were let in, and the points that they gained."""
     task = learners.task
 
     def votes(each, chance):
-        return [(Answer(each.label if rng.random() < chance else errors[each.example.fingerprint]), 1.0)]
+        wrong, other = (Answer(own[each.example.fingerprint]) for own in errors)
+        if not probabilities:
+            return [(Answer(each.label) if rng.random() < chance else wrong, 1.0)]
+        is_right = rng.random() < chance
+        # It is sure of most of its right answers and of some wrong ones. Its second choice may be the right one.
+        share = 0.95 if rng.random() < (0.7 if is_right else 0.3) else 0.6
+        first, second = (
+            (Answer(each.label), wrong) if is_right else (wrong, rng.choice([other, Answer(each.label)]))
+        )
+        return [(first, 1.0)] if first == second else [(first, share), (second, 1 - share)]
 
     held_out = [
         HeldOut(each.example.fingerprint, each.example, each.label, votes(each, accuracy * on_picks))
         for each in learners.labelled
     ]
-    weights = validated_weights(task, held_out, learners.without, False)
+    weights = validated_weights(task, held_out, learners.without, probabilities)
     if weights is None:
         return False, 0.0
     judge, alone, weighed = learners.without(frozenset()), [], []
@@ -156,11 +166,11 @@ def prepared(name, folder, seed):
             yield Learners(task, picks[:count]), test, errors
 
 
-def sweep(name, folder, seed):
+def sweep(name, folder, seed, probabilities):
     rng = random.Random(seed)
     for learners, test, errors in prepared(name, folder, seed):
-        for wrong, accuracy, on_picks in product(errors, ACCURACIES, ON_PICKS):
-            yield accuracy, *run(learners, test, wrong, accuracy, on_picks, rng)
+        for wrong, accuracy, on_picks in product((errors, errors[::-1]), ACCURACIES, ON_PICKS):
+            yield accuracy, *run(learners, test, wrong, accuracy, on_picks, probabilities, rng)
 
 
 def row(title, runs):
@@ -173,11 +183,12 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", default=[*SETS, *samples()])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--probabilities", action="store_true")
     options = parser.parse_args()
     print("| | Runs | Learners used | Mean gain | Lost over a point | Worst |\n|---|---|---|---|---|---|")
     by_accuracy = defaultdict(list)
     for name in options.sets:
-        runs = list(sweep(name, options.datasets, options.seed))
+        runs = list(sweep(name, options.datasets, options.seed, options.probabilities))
         print(row(name, [each[1:] for each in runs]), flush=True)
         for accuracy, *outcome in runs:
             by_accuracy[accuracy].append(outcome)

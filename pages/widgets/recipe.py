@@ -25,7 +25,7 @@ from verbicl_core.tasks import Task
 Key = TypeVar("Key")
 
 _PRESETS: dict[str | None, str] = {
-    "recommended": "Recommended: valid answers, checked against your labels",
+    "recommended": "Recommended: valid answers, corrected only where that is shown to help",
     "paper": "The paper's: the model's answer as it comes",
 }
 _NOTES: dict[NotePlacement, str] = {

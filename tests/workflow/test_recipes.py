@@ -1,12 +1,13 @@
 """The recommended recipe with the real encoder, against scripted models that are strong, weak or fickle."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import pytest
 
+from tests.support.data import file_of
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
+from verbicl_core import Project
 from verbicl_core.errors import UserError
 from verbicl_core.models import MemoryReplies
 from verbicl_core.prompting.fitting import fitted, leave_one_out
@@ -14,7 +15,6 @@ from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import batches, examples
-from verbicl_core.workflow.label.labelling import reveal
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all, add_note
 from verbicl_core.workflow.predict.estimating import forecast_prediction
@@ -128,21 +128,20 @@ def test_a_text_that_the_examples_cover_gets_more_confidence(tmp_path, server):
 
 
 def test_a_note_on_a_second_copy_reaches_prompts_but_never_that_of_its_own_text(tmp_path, server):
-    project = with_labels(tmp_path, "repairs", 2, server)
+    rows = [{"id": str(at), "text": text, "label": []} for at, text in enumerate(["Hi", "Hi", "Bye", "Yes"])]
+    project = Project.create(tmp_path / "copies.verbicl", "entities", ["Place"])
+    project.import_file(file_of(tmp_path, rows, "rows.jsonl"))
+    project.configure(model=ModelSettings("scripted", server.url))
     with project.write() as db:
-        copies = defaultdict(list)
-        for example in examples.of_split(db, "pool"):
-            copies[example.fingerprint].append(example)
-        first, second = next(each for each in copies.values() if len(each) > 1)
-        batches.append(db, batches.DEMONSTRATIONS, [first.id, second.id], "random")
-    reveal(project)
-    add_note(project, second.id, "Remember this one.")
+        batches.append(db, batches.DEMONSTRATIONS, [row["id"] for row in rows], "random")
+    project.reveal()
+    add_note(project, "1", "Remember this one.")
     labeller = build_labeller(project, recipe=Recipe("bm25", notes="all"))
     assert (len(labeller.demonstrations), labeller.note_count) == (3, 1)
     server.answer = lambda prompt: project.task.render([])
     leave_one_out(labeller, MemoryReplies())
     noted = {query_of(prompt): "Remember this one." in prompt for prompt in server.prompts}
-    assert noted == {each.example.text: each.example != first for each in labeller.demonstrations}
+    assert noted == {"Hi": False, "Bye": True, "Yes": True}
 
 
 def test_a_local_model_is_spared_the_rule_notes_that_nobody_read(tmp_path, server):
