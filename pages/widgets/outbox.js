@@ -9,9 +9,11 @@
 //   outbox.add({ kind: "accept", note: 7 })  queues an action, and returns it with its `key`
 //   outbox.pending                           unconfirmed actions, oldest first: draw them on top of `data`
 //   outbox.refused                           refused actions, each with its `refusal`, until `dismiss(key)`
-//   outbox.fault                             why the project file cannot be written just now, or ""
+//   outbox.fault                             why nothing can be saved just now, or ""
 //
 // An action may arrive twice, so Python must treat a key that it has stored as done.
+
+import { watchConnection } from "./connection.js";
 
 // Each event restarts the server's script, so a slow one finishes only if the waits between them grow.
 export const longer = (milliseconds) => Math.min(Math.max(1000, 2 * milliseconds), 16_000);
@@ -61,24 +63,33 @@ export class Shelf {
 }
 
 export class Outbox {
-  fault = "";
   #actions;
+  #closing = new AbortController();
+  #cutOff = false;
+  #fault = "";
   #component;
   #delay;
   #onChange;
   #shelf;
   #timer;
+  // The address of a link that was clicked while actions were unconfirmed.
+  #wayOut = null;
 
   constructor(component, onChange) {
     this.#component = component;
     this.#onChange = onChange;
     this.#shelf = new Shelf(`${component.data.scope}:outbox`);
     this.#actions = this.#shelf.values().sort((one, other) => one.order - other.order);
-    window.addEventListener("beforeunload", this.#askBeforeLeaving);
+    const { signal } = this.#closing;
+    // What is unconfirmed would wait in this browser until the page is next open, which may be never.
+    window.addEventListener("beforeunload", (event) => this.pending.length && event.preventDefault(), { signal });
+    window.addEventListener("click", (event) => this.#holdLink(event), { capture: true, signal });
+    watchConnection(component.parentElement, (cutOff) => this.#connectionChanged(cutOff), signal);
   }
 
-  // What is unconfirmed would wait in this browser until the page is next open, which may be never.
-  #askBeforeLeaving = (event) => this.pending.length && event.preventDefault();
+  get fault() {
+    return this.#cutOff ? "The server cannot be reached. If this lasts, reload the page." : this.#fault;
+  }
 
   get pending() {
     return this.#actions.filter((action) => !action.refusal);
@@ -92,6 +103,7 @@ export class Outbox {
     const order = Math.max(Date.now(), (this.#actions.at(-1)?.order ?? 0) + 1);
     const action = { ...fields, key: newKey(), order };
     this.#actions.push(action);
+    this.#wayOut = null;
     this.#shelf.put(action.key, action);
     this.#sendIn(AFTER_PAINT_MS);
     this.#onChange();
@@ -106,18 +118,42 @@ export class Outbox {
   receive(component) {
     this.#component = component;
     const { confirmed, refused, fault } = component.data.receipts;
-    this.fault = fault;
+    this.#fault = fault;
     for (const action of this.pending) {
       if (confirmed.includes(action.key)) this.#drop(action.key);
       else if (refused[action.key]) this.#shelf.put(action.key, Object.assign(action, { refusal: refused[action.key] }));
     }
+    if (this.#wayOut && (!this.pending.length || fault)) this.#followLink();
     // The server has answered, so it can be asked again soon.
     if (this.#delay > 1000 || !this.#timer) this.#sendIn(this.#timer ? 1000 : 0);
   }
 
   close() {
     clearTimeout(this.#timer);
-    window.removeEventListener("beforeunload", this.#askBeforeLeaving);
+    this.#closing.abort();
+  }
+
+  // Another page would overtake the unconfirmed actions, so its link waits for them. Clicked again later, it goes.
+  #holdLink(event) {
+    const link = event.target.closest?.('[data-testid="stSidebar"] a[href]');
+    if (!link || !this.pending.length || this.fault || event.ctrlKey || event.metaKey) return;
+    if (this.#wayOut === link.href && event.detail < 2) return;
+    this.#wayOut = link.href;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  // The page stays if it has bad news to show.
+  #followLink() {
+    const link = [...document.links].find(({ href }) => href === this.#wayOut);
+    this.#wayOut = null;
+    if (!this.fault && !this.refused.length) link?.click();
+  }
+
+  #connectionChanged(cutOff) {
+    this.#cutOff = cutOff;
+    if (!cutOff) this.#sendIn(AFTER_PAINT_MS);
+    this.#onChange();
   }
 
   #drop(key) {

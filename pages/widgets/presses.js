@@ -13,12 +13,15 @@ export class Presses {
   // Whether the pointer's latest press is the second, or a later one, of a double click or double tap.
   repeated = false;
   #element;
+  #keepingFocus;
   #lastDown;
   #keyTarget;
 
   // Build it before any other listener for keys, since it must hear them first.
-  constructor(element, signal) {
+  // The fields that match `keepingFocus` keep it when a button is clicked.
+  constructor(element, signal, keepingFocus = FIELD) {
     this.#element = element;
+    this.#keepingFocus = keepingFocus;
     const options = { capture: true, signal };
     window.addEventListener("pointerdown", (event) => this.#pointerDown(event), options);
     window.addEventListener("keydown", (event) => this.#keyDown(event), options);
@@ -45,7 +48,7 @@ export class Presses {
     else if (onButton) {
       // A clicked button must not take the focus, or the next Enter or Space would press it again.
       event.preventDefault();
-      if (!activeElement?.matches("textarea")) this.#element.focus({ preventScroll: true });
+      if (!activeElement?.matches(this.#keepingFocus)) this.#element.focus({ preventScroll: true });
     }
   }
 

@@ -44,6 +44,12 @@ def test_saves_and_drafts_outlive_a_restart_and_a_reload(tmp_path, page):
         app.kill()
         me.press("Home", "1", "Enter", "n", "PageUp", "PageUp", "Home", "2", "Enter")
         expect(page.locator(".saving")).to_have_text("3 unsaved")
+        page.keyboard.type("fis")
+        expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+        page.keyboard.type(" Linz sure?")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        expect(page.locator(".comment")).to_have_value("is Linz sure?")
+        me.press("Enter")
         app.start()
         types = {each: [span["type"] for span in label] for each, label in me.saved().items()}
         assert types == {"0": ["LOC"], "1": ["ORG"], "2": []}

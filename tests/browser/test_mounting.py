@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.labelling import Annotator, to_label
+from tests.support.labelling import Annotator, stored, to_label
 from tests.support.projects import with_labels
 from tests.support.reviewing import heeding
 from tests.support.scripted_server import ScriptedServer
@@ -57,11 +57,17 @@ def test_the_notes_keep_their_search(app, page, flicker):
     assert page.get_by_role("searchbox").input_value() == "screen"
 
 
-def test_an_editor_that_has_left_the_page_hears_no_keys(app, page):
+def test_an_editor_saves_before_it_leaves_the_page_and_then_hears_no_keys(app, page):
     me = Annotator(page, app, to_label(app.home, "classify", ["one", "two"], ["pos", "neg"]))
-    page.get_by_role("link", name="Results").click()
+    page.get_by_role("link", name="Results").evaluate(
+        """(link) => {
+          document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "2", bubbles: true }));
+          link.click();
+        }"""
+    )
     expect(page.locator(".bench")).to_have_count(0)
+    assert stored(me.project) == {"0": "neg"}
     me.press("1")
     page.get_by_role("link", name="Label").first.click()
-    me.is_at(1)
-    assert me.saved() == {}
+    me.is_at(2)
+    assert me.saved() == {"0": "neg"}

@@ -49,6 +49,7 @@ _WORKBENCH = (
     "drafts.js",
     "flags.js",
     "panels.js",
+    "frame.js",
     "table.js",
     "keys.js",
     "viewpoint.js",

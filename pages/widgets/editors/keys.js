@@ -1,7 +1,7 @@
 // Routing key presses to the workbench, ahead of Streamlit's own shortcuts and other components'.
 import { isComposing } from "../presses.js";
 
-const TYPING = "input, textarea, select, [contenteditable], [role=dialog] *";
+const TYPING = "input, textarea, select, [contenteditable], [role=dialog], [role=dialog] *";
 const PRESSABLE = "button, a, summary";
 // Holding one of these down repeats it. Holding any other must not label example after example.
 const REPEATING = /^(Arrow|Page|Tab$|Ctrl\+[zy]$|[[\]{},.]$)/;

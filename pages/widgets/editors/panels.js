@@ -54,11 +54,11 @@ export function drawAlerts(element, bench) {
   const { refused, fault } = bench.outbox;
   const alert = (...parts) => h("div.notice.error", { role: "alert" }, parts);
   redraw(element, [refused, fault], () => [
-    fault && alert(h("span", {}, `${fault} Your work is kept in this browser, and is being sent again.`)),
+    fault && alert(h("span", {}, `${fault} Your work is kept in this browser, and will be sent again.`)),
     refused.map((action) =>
       alert(
         h("span", {}, action.number && h("b", {}, `Example ${action.number}: `), action.refusal),
-        action.kind === "save" && button("Open my version", "", () => bench.recover(action)),
+        action.label && button("Open my version", "", () => bench.recover(action)),
         button(action.kind === "save" ? "Discard it" : "Dismiss", "", () => bench.outbox.dismiss(action.key)),
       ),
     ),

@@ -29,11 +29,12 @@ export class Undoing {
   }
 
   // Call it while the desk still holds the example as it was.
-  record(action, draft) {
+  record(action) {
     const { desk, data, names } = this.#bench;
     if (data.only) return;
-    const { saved, rivals, skipped, has_gold } = desk.entry;
-    const step = { suggestion: desk.suggestion, ...action, names, draft, before: { saved, rivals, skipped, has_gold } };
+    const { saved, rivals, skipped, suggestion, has_gold } = desk.entry;
+    const before = { saved, rivals, skipped, suggestion, has_gold };
+    const step = { suggestion: desk.suggestion, ...action, names, draft: desk.label, before };
     this.#histories.set(step, desk.takeHistory());
     // An audit's older labels may have been set beside the predictions since, so a new one would not be blind.
     this.#keep([...this.#steps, step].slice(data.purpose === "audit" ? -1 : -MOST_STEPS));
@@ -58,7 +59,9 @@ export class Undoing {
     this.#keep(this.#steps.slice(0, -1));
     if (kind in OPPOSITES) {
       bench.outbox.dismiss(key);
-      bench.outbox.add({ kind: OPPOSITES[kind], id, number, names, before, saveKey: kind === "save" ? key : null });
+      // With its label, a refused undo can still be opened as an edit.
+      const save = kind === "save" ? { saveKey: key, label: step.draft } : { saveKey: null };
+      bench.outbox.add({ kind: OPPOSITES[kind], id, number, names, before, ...save });
     }
     bench.goTo(id, () => {
       const history = names === bench.names ? this.#histories.get(step) : undefined;

@@ -1,4 +1,4 @@
-// The frame around an editor: moving through a batch, and saving, skipping and flagging through the outbox.
+// The work around an editor: moving through a batch, and saving, skipping and flagging through the outbox.
 //
 // An editor has `main` (and perhaps `side`) elements, `open(example)`, `draw()`, `key(name, event)`, a `legend`,
 // its scrolling `sheet`, `renamed(label, renames)`, a `problem` that stops a save, and perhaps a `firstField` to
@@ -7,12 +7,10 @@ import { measureTop, mounting } from "../mounting.js";
 import { Outbox, Shelf } from "../outbox.js";
 import { Presses } from "../presses.js";
 import { Desk } from "./desk.js";
-import { h } from "../elements.js";
-import { button, same } from "./dom.js";
-import { drawDrafts, drawSaving } from "./drafts.js";
+import { same } from "./dom.js";
 import { AUTOMATIC, Flagging } from "./flags.js";
+import { Frame } from "./frame.js";
 import { isHeld, listenForKeys } from "./keys.js";
-import { drawActions, drawAlerts, drawEnding, drawGuide, drawNotices, drawPlace, drawProgress, drawToRead, legendOf } from "./panels.js";
 import { isWaiting, Queue } from "./queue.js";
 import { LabelTable } from "./table.js";
 import { Undoing } from "./undoing.js";
@@ -39,35 +37,12 @@ class Workbench {
     this.editor = new Editor(this);
     this.table = new LabelTable(this);
     this.viewpoint = new Viewpoint(this);
-    this.#build();
+    this.frame = new Frame(this);
+    this.element = this.frame.element;
     const { signal } = this.#closing;
     this.presses = new Presses(this.element, signal);
     listenForKeys(this, signal);
     if (!this.data.only) measureTop(this.element, component, signal);
-  }
-
-  #build() {
-    const parts = (this.parts = {
-      place: h("div.place"),
-      progress: h("div.progress.quiet"),
-      toRead: h("div"),
-      saving: h("div.saving"),
-      alerts: h("div.alerts"),
-      drafts: h("div.alerts"),
-      notices: h("div.notices"),
-      hint: h("div.hint", { role: "status" }),
-      spoken: h("div.spoken", { "aria-live": "polite" }),
-      actions: h("div.actions"),
-      guide: h("section.guide", { tabindex: 0, "aria-label": "Guidelines" }),
-      ending: h("div.ending"),
-      toggle: button("All labels", "L", () => this.showTable(!this.table.open)),
-    });
-    const card = h("div.card", {}, parts.notices, this.editor.main, parts.hint, parts.actions);
-    const legend = h("div.legend.quiet", {}, legendOf(this));
-    parts.stage = h("div.stage", {}, card, h("div.aside", {}, this.editor.side, parts.guide, legend));
-    const bar = h("div.bar", {}, parts.place, parts.toRead, parts.progress, parts.saving, parts.toggle);
-    const body = [bar, parts.alerts, parts.drafts, parts.stage, parts.ending, this.table.element, parts.spoken];
-    this.element = h(this.data.only ? "div.bench.single" : "div.bench", { tabindex: -1 }, body);
   }
 
   receive(component) {
@@ -83,28 +58,8 @@ class Workbench {
   }
 
   draw() {
-    const { parts, desk, table } = this;
     this.queue = new Queue(this);
-    const opened = this.#settle();
-    parts.stage.hidden = table.open || !desk.entry;
-    parts.ending.hidden = table.open || Boolean(desk.entry);
-    table.element.hidden = !table.open;
-    parts.toggle.setAttribute("aria-pressed", table.open);
-    drawPlace(parts.place, this);
-    drawProgress(parts.progress, this);
-    drawToRead(parts.toRead, this);
-    drawSaving(parts.saving, this);
-    drawAlerts(parts.alerts, this);
-    drawDrafts(parts.drafts, this);
-    if (table.open) table.draw();
-    else if (!desk.entry) drawEnding(parts.ending, this);
-    else {
-      drawNotices(parts.notices, this);
-      drawActions(parts.actions, this);
-      drawGuide(parts.guide, this);
-      this.editor.draw();
-      if (opened) this.#showFromTheTop();
-    }
+    this.frame.draw(this.#settle());
     this.viewpoint.sync();
   }
 
@@ -132,13 +87,6 @@ class Workbench {
       arrived?.();
     }
     return opened;
-  }
-
-  #showFromTheTop() {
-    for (const part of [this.editor.sheet, this.editor.side]) part?.scrollTo(0, 0);
-    // Only a very small window has to scroll the page itself.
-    if (this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
-    this.focus();
   }
 
   focus() {
@@ -209,11 +157,11 @@ class Workbench {
   }
 
   say(hint) {
-    this.parts.hint.textContent = hint;
+    this.frame.parts.hint.textContent = hint;
   }
 
   announce(words) {
-    this.parts.spoken.textContent = words;
+    this.frame.parts.spoken.textContent = words;
   }
 
   save() {
@@ -289,7 +237,7 @@ class Workbench {
   #handIn(action) {
     const { desk } = this;
     this.#leaving = true;
-    this.undoing.record(action ? this.send(action) : { id: this.at }, desk.label);
+    this.undoing.record(action ? this.send(action) : { id: this.at });
     this.#leaving = false;
     desk.release();
     this.queue = new Queue(this);

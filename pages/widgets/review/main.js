@@ -35,7 +35,7 @@ class ReviewView {
       ),
     );
     const { signal } = this.#closing;
-    new Presses(this.element, signal);
+    new Presses(this.element, signal, "textarea");
     document.addEventListener("keydown", this.onKey, { capture: true, signal });
     desk.wantsFocus = true;
     measureTop(this.element, component, signal);
