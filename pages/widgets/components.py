@@ -22,7 +22,8 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.moving import first_file_name
 
 _SHARED = [
-    Path(__file__).with_name(name) for name in ("elements.js", "mounting.js", "connection.js", "outbox.js", "presses.js")
+    Path(__file__).with_name(name)
+    for name in ("elements.js", "mounting.js", "connection.js", "outbox.js", "presses.js")
 ]
 _RELATIVE_IMPORT = re.compile(r'^import [^;]+ from "\.[^"]+";\n', re.MULTILINE)
 
