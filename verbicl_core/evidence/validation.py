@@ -86,10 +86,10 @@ def validated_weights(
         folds.append((judge, [scenario for each in own for scenario in _scenarios(judge, each, doubt)]))
     weights = [fit_weights(_lessons(folds, but=fold), judge.prior) for fold in folds]
     gain = _standard_errors(_gains_in_f1(task, folds, weights))
-    if doubt:
+    if doubt or task.choices:
         earned = gain >= _CLEAR_GAIN
     else:
-        # So few answers are wholly right that only their likelihood can show a gain.
+        # So few open-ended answers are wholly right that only their likelihood can show a gain.
         earned = (
             gain > _LIKELY_LOSS and _standard_errors(_gains_in_likelihood(folds, weights)) >= _LIKELY_GAIN
         )
