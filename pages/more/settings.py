@@ -24,7 +24,7 @@ from verbicl_core.workflow.predict.connecting import (
     save_settings,
     start_connection_test,
 )
-from verbicl_core.workflow.results.run_costs import possibly_billed, possibly_billed_sentence
+from verbicl_core.workflow.results.lost_calls import possibly_billed, possibly_billed_sentence
 from verbicl_core.workflow.wording import counted, money
 
 project = current_project()

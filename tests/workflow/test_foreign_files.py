@@ -143,13 +143,13 @@ def test_a_confirmation_is_for_one_whole_address(other_machine, monkeypatch):
     other_machine()
     monkeypatch.setenv("OPENAI_API_KEY", "a key is no confirmation")
     with pytest.raises(UserError, match=r"api\.openai\.com.*verbicl trust"):
-        require_trusted(ModelSettings("gpt-4o-mini"))
+        require_trusted(ModelSettings("gpt-6-luna"))
     verbicl("trust", "openai")
     assert verbicl("trust", "https://gateway.test/mine/") == [
         "https://api.openai.com/v1",
         "https://gateway.test/mine",
     ]
-    assert is_trusted(ModelSettings("gpt-4o-mini"))
+    assert is_trusted(ModelSettings("gpt-6-luna"))
     assert is_trusted(ModelSettings("m", "https://gateway.test/mine"))
     for url in (
         "https://gateway.test/mine/../theirs",
@@ -164,7 +164,7 @@ def test_a_notebook_confirms_the_model_that_it_names_and_no_other(tmp_path, othe
     path = with_labels(tmp_path).path
     Project(path).configure(writer=ModelSettings("m", "https://theirs.test/v1"))
     other_machine()
-    Project(path).configure(model=ModelSettings("gpt-4o-mini"), concurrency=2)
+    Project(path).configure(model=ModelSettings("gpt-6-luna"), concurrency=2)
     assert trusted_servers() == ["https://api.openai.com/v1"]
 
 

@@ -95,7 +95,7 @@ def test_the_rest_of_the_pool_leaves_out_what_is_labelled_and_is_never_scored(pr
 
 
 def test_the_forecast_is_close_and_calls_no_model(project, server):
-    priced = ModelSettings("scripted", server.url, price_name="gpt-4o-mini")
+    priced = ModelSettings("scripted", server.url, price_name="gpt-6-luna")
     expected = forecast_prediction(project, build_labeller(project, priced))
     assert not server.calls and forecast_prediction(project, build_labeller(project)).cost is None
     predict(project, model=priced)

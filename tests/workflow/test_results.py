@@ -223,8 +223,8 @@ def test_a_comparison_names_a_change_of_recipe(tmp_path, server):
 def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     project = with_labels(tmp_path, "reviews", server=server)
     project.configure(
-        model=ModelSettings("small", server.url, price_name="gpt-4o-mini"),
-        writer=ModelSettings("large", server.url, price_name="gpt-4o", temperature=0.5),
+        model=ModelSettings("small", server.url, price_name="gpt-6-luna"),
+        writer=ModelSettings("large", server.url, price_name="gpt-6.2-sol", temperature=0.5),
     )
     make_notes(project)
     accept_all(project)

@@ -24,7 +24,7 @@ from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.running import list_runs
-from verbicl_core.workflow.results.run_costs import possibly_billed
+from verbicl_core.workflow.results.lost_calls import possibly_billed
 
 GRID = {"selectors": ("random",), "budgets": (4,), "seeds": (0,), "limit": 6}
 

@@ -23,6 +23,7 @@ from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
 from verbicl_core.workflow.overview import overview, spent
 from verbicl_core.workflow.predict.connecting import models_on_server, try_connection
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.lost_calls import possibly_billed, possibly_billed_sentence
 from verbicl_core.workflow.wording import counted, money, price_line
 
 
@@ -107,8 +108,6 @@ def configure(
 @project_command()
 def status(project: Project, as_json: bool) -> None:
     """Show where the project stands, and what it has spent."""
-    from verbicl_core.workflow.results.run_costs import possibly_billed, possibly_billed_sentence
-
     now, bought, lost = overview(project), spent(project), possibly_billed(project)
     lines = [
         f"Data: {now.pool.examples:,} in the pool, {now.test.examples:,} in the test set",

@@ -53,7 +53,7 @@ def charges_for_cache_writes(model: ModelSettings) -> bool:
 
 def with_cost(usage: Usage, model: ModelSettings) -> Usage:
     """Calls that were made while the price was unknown, at the price that has been entered since."""
-    if usage.cost is None:
+    if usage.cost is None and (model.price or model.price_name):
         return replace(usage, cost=price(model, usage.input_tokens, usage.output_tokens))
     return usage
 

@@ -1,4 +1,4 @@
-"""What model calls cost: those that a run rests on, step by step, and those that got no reply."""
+"""The model calls that a run rests on, step by step."""
 
 from collections import defaultdict
 from functools import lru_cache
@@ -12,7 +12,6 @@ from verbicl_core.workflow.notes.subpools import prior_predictions
 from verbicl_core.workflow.predict.running import get_run, list_runs, predictions_of
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.results.judging import REMEMBERED, JudgedRun
-from verbicl_core.workflow.wording import counted, money
 
 # Each model's calls. A writer is known by its name alone.
 _Calls = dict[ModelSettings | str, Usage]
@@ -34,20 +33,6 @@ def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:
 def priced(project: Project, model: ModelSettings, usage: Usage) -> Usage:
     """This model's usage, at today's price if it had none."""
     return _priced(_saved_models(project), model, usage)
-
-
-def possibly_billed(project: Project) -> dict[str, Usage]:
-    """By model, the worst case of the calls that were sent and got no reply."""
-    totals: dict[str, Usage] = defaultdict(Usage)
-    with project.read("spend") as db:
-        for name, usage in replies.lost(db):
-            totals[name] += _priced(read_settings(db).models, name, usage)
-    return dict(totals)
-
-
-def possibly_billed_sentence(name: str, usage: Usage) -> str:
-    most = f" At most, the cost is {money(usage.cost)}." if usage.cost else ""
-    return f"{counted(usage.calls, 'call')} to {name} got no reply, and may have been billed.{most}"
 
 
 def _saved_models(project: Project) -> tuple[ModelSettings, ...]:
