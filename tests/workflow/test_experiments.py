@@ -13,9 +13,10 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import Feedback, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings, Usage
-from verbicl_core.store import examples
+from verbicl_core.prompting.recipe import RECOMMENDED, Feedback, Recipe
+from verbicl_core.records import EncoderSettings, ModelSettings, Usage, to_json
+from verbicl_core.store import examples, experiments
+from verbicl_core.workflow.experiments.benchmark import cell_key
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
 from verbicl_core.workflow.experiments.forecasting import forecast_experiment
@@ -25,7 +26,9 @@ from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.label import labelling
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.predict import predicting
+from verbicl_core.workflow.predict.running import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
+from verbicl_core.workflow.predict.trying import try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.samples import create_from_sample
 from verbicl_core.workflow.results import scoring
@@ -51,6 +54,33 @@ def bodies(server):
     sent = sorted(json.dumps(call.body) for call in server.calls)
     server.calls.clear()
     return sent
+
+
+def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, word_vectors):
+    script = fallible()
+
+    def misses_everything(prompt):
+        return script(prompt) if "### Case" in prompt else '{"named entities": []}'
+
+    with ScriptedServer(misses_everything) as server:
+        by_hand, simulated = (fresh(tmp_path / name, server, recipe=RECOMMENDED) for name in "ab")
+        selecting.select(by_hand, 24, "random")
+        labelling.reveal(by_hand)
+        noting.make_notes(by_hand)
+        reviewing.accept_all(by_hand)
+        made = predicting.predict(by_hand, limit=12)
+        answers = {example.id: each.answer for example, each in predictions_of(by_hand, made.id)}
+        assert any(each.label for each in answers.values())
+
+        experiment = plan(simulated, **SMALL | {"budgets": (24,), "limit": 12, "recipes": ("recommended",)})
+        expected, bought = forecast_experiment(simulated, experiment).expected, len(server.calls)
+        started = run_experiment(simulated, experiment)
+        assert 0.8 * expected.calls < len(server.calls) - bought <= expected.calls
+        with simulated.read() as db:
+            stored = experiments.answers(db, cell_key(started.data, experiment.cells[-1]))
+        assert stored == to_json(answers)
+        example = targets_of(by_hand, "test", 12)[0]
+        assert try_sentence(by_hand, example.text).prediction.answer == answers[example.id]
 
 
 @pytest.mark.parametrize(

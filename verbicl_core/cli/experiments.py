@@ -51,6 +51,7 @@ def _list_option(
 @_list_option("--budgets", each=POSITIVE, help="Default: 16,64.")
 @_list_option("--retrievers", help=f"Of {', '.join(RETRIEVERS)}. Default: the project's.")
 @_list_option("--designs", help=f"Of {', '.join(DESIGNS)}. Default: none,notes.")
+@_list_option("--recipes", help="Of paper and recommended, which is a project's default. Default: paper.")
 @_list_option(
     "--models", "--model", help="A server's models, or local:HUB_ID_OR_FOLDER. Default: the project's."
 )

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from verbicl_core.errors import UserError
+from verbicl_core.records import ModelSettings
 from verbicl_core.retrieval import RETRIEVERS
 
 NotePlacement = Literal["inline", "block", "all", "none"]
@@ -71,6 +72,9 @@ class Recipe:
             raise UserError(f"A prompt holds between 0 and {MAX_SHOTS} demonstrations.")
         if not 1 <= self.votes <= MAX_VOTES:
             raise UserError(f"A text takes between 1 and {MAX_VOTES} votes.")
+
+    def skips_unread_rule_notes(self, model: ModelSettings) -> bool:
+        return self.lean and model.is_local
 
 
 RECOMMENDED = Recipe(constrained=True, evidence=True, lean=True)

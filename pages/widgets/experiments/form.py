@@ -7,6 +7,7 @@ import streamlit as st
 
 from pages.widgets import safe
 from verbicl_core.errors import UserError
+from verbicl_core.prompting.recipe import PRESETS as RECIPES
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow import jobs
@@ -108,6 +109,16 @@ def _more(project: Project, base: Grid) -> dict[str, Any]:
         "writers": models("Note writers"),
         "encoders": tuple(map(EncoderSettings, named("Encoders", [base.encoders[0].name], "As usual"))),
         "shots": named("Examples in a prompt", ("2", "4", "8", "12"), "As usual"),
+        "recipes": tuple(
+            st.multiselect(
+                "Recipes",
+                RECIPES,
+                format_func=str.capitalize,
+                placeholder="Paper",
+                width=380,
+                **_kept("recipes"),
+            )
+        ),
     }
     if not objection(project.task, designs=["fine-tune"]):
         choices["tuned"] = st.text_input("Encoder to fine-tune", placeholder=BERT, **_kept("tuned")).strip()

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller
 from verbicl_core.prompting.recipe import Recipe
@@ -15,7 +16,7 @@ from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
 from verbicl_core.workflow.experiments.running import list_experiments, results_of
 from verbicl_core.workflow.notes.noting import critic_labeller
-from verbicl_core.workflow.predict.estimating import Forecast, forecast, forecast_writing
+from verbicl_core.workflow.predict.estimating import Forecast, forecast, forecast_trial, forecast_writing
 from verbicl_core.workflow.predict.targets import drawn
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.remembering import until_the_data_changes
@@ -103,4 +104,6 @@ def _steps(
             yield (notes, "checks"), on_the_picks("checks", critic)[1]
     if cell.recipe.feedback:
         yield on_the_picks("priors", prior_labeller(labeller, cell.recipe.feedback.priors))
+    if needs_fitting(labeller):
+        yield (cell, "trial"), forecast_trial(project, labeller, concurrency)
     yield cell, forecast(project, labeller, data.test, concurrency)

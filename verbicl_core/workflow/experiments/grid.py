@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.prompting.recipe import Feedback, Recipe, with_preset
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.job import Columns
@@ -47,7 +47,7 @@ class Cell:
         """The same labels, retriever and model with no feedback of either kind."""
         if self.design == "none" or DESIGNS[self.design].fine_tunes:
             return None
-        plain = Recipe(self.recipe.retriever, self.recipe.shots, "none", seed=self.recipe.seed)
+        plain = replace(self.recipe, notes="none", verified_notes_only=False, feedback=None)
         return Cell(self.picking, "none", self.model, plain)
 
 
@@ -66,6 +66,7 @@ class Grid:
     writers: tuple[ModelSettings | None, ...] = (None,)
     feedbacks: tuple[Feedback, ...] = (Feedback(),)
     columns: tuple[tuple[Columns, int], ...] = (("sampled", 10),)
+    recipes: tuple[str, ...] = ("paper",)
     tuned: str = BERT
 
     def cells(self) -> Iterator[Cell]:
@@ -82,15 +83,17 @@ class Grid:
                 yield from filter(None, (cell.twin, cell))
 
     def _uses(self, picking: Picking, model: ModelSettings) -> Iterator[Cell]:
-        for retriever, shots, name, writer, feedback in product(
-            self.retrievers, self.shots, self.designs, self.writers, self.feedbacks
+        for retriever, shots, name, writer, feedback, preset in product(
+            self.retrievers, self.shots, self.designs, self.writers, self.feedbacks, self.recipes
         ):
             design = DESIGNS[name]
             if design.fine_tunes:
                 yield Cell(picking, name, ModelSettings(f"local:{self.tuned}"))
                 continue
             shown = feedback if design.feedback else None
-            recipe = Recipe(retriever, shots, design.notes, design.verified, shown, picking.seed)
+            recipe = with_preset(
+                Recipe(retriever, shots, design.notes, design.verified, shown, picking.seed), preset
+            )
             yield Cell(picking, name, model, recipe, (writer or model) if design.writes_notes else None)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
+from verbicl_core.prompting.recipe import PRESETS as RECIPES
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import BALANCED, SELECTOR_TITLES, Cell, Experiment, Grid
@@ -79,6 +80,7 @@ def presets_for(task: Task) -> list[str]:
 def _check(grid: Grid, task: Task) -> None:
     _check_names("selector", grid.selectors, SELECTOR_TITLES)
     _check_names("design", grid.designs, DESIGNS)
+    _check_names("recipe", grid.recipes, RECIPES)
     if min(grid.budgets) < 1 or min(grid.seeds) < 0:
         raise UserError("A budget must be at least 1, and a seed at least 0.")
     for model in filter(None, (*grid.models, *grid.writers)):

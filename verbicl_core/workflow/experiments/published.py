@@ -49,6 +49,8 @@ class PublishedTable:
         ours["retriever"] = ours["retriever"] and cell.recipe.retriever
         if ours["variant"] not in ("", "standard") and "variant" not in self.keys:
             return {}
+        if ours["recipe"] not in ("", "paper"):
+            return {}
         for row in self.rows:
             wanted = self.same | dict(zip(self.keys, row, strict=False))
             if all(value in ("", ours[name]) for name, value in wanted.items()):

@@ -28,6 +28,7 @@ from verbicl_core.workflow.experiments.benchmark import Benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS, Design
 from verbicl_core.workflow.experiments.grid import BALANCED, WHOLE_POOL, Cell, Picking
 from verbicl_core.workflow.notes.noting import cases_for, critic_labeller
+from verbicl_core.workflow.predict.fit import fit
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.confidence import measure_confidence
 from verbicl_core.workflow.select.selecting import SPARES
@@ -61,7 +62,7 @@ class Simulation:
         return self._picked[picking]
 
     def labeller(self, cell: Cell) -> Labeller:
-        """With every note accepted, and with priors where the design shows them."""
+        """With every note accepted, with priors where the design shows them, and fitted as a project's is."""
         shown, self.teaching = self.picks(cell.picking).shown, Usage()
         labeller = Labeller(self.data.task.spec, shown, cell.picking.encoder, cell.model, cell.recipe)
         if cell.writer:
@@ -69,6 +70,8 @@ class Simulation:
         if feedback := cell.recipe.feedback:
             predicted = self._from_the_others(prior_labeller(labeller, feedback.priors), "Making priors")
             labeller = with_priors(labeller, {i: p.answer.label for i, p in predicted.items() if p.answer})
+        labeller = fit(self.project, labeller, self.concurrency, self.progress)
+        self.teaching += labeller.trial or Usage()
         return labeller
 
     def fine_tune(self, cell: Cell) -> dict[str, Prediction]:
@@ -185,6 +188,8 @@ class Simulation:
                 self.unanswered += drafts is None
                 written += [(case, draft) for draft in drafts or ()]
                 self.progress("Writing notes", done, len(cases))
+        if labeller.recipe.skips_unread_rule_notes(labeller.model):
+            written = [(case, draft) for case, draft in written if draft.origin != "rule"]
         if design.verified:
             written = self._verified(critic, written)
         hints: dict[str, list[Hint]] = {each.example.id: [] for each in labeller.demonstrations}

@@ -7,7 +7,7 @@ from math import inf
 from statistics import fmean, stdev
 
 from verbicl_core.evaluation.scores import METRICS, Estimate, positive_class
-from verbicl_core.prompting.recipe import Feedback
+from verbicl_core.prompting.recipe import Feedback, preset_of
 from verbicl_core.records import Json, ModelSettings, Usage
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow.experiments.designs import DESIGNS
@@ -27,7 +27,7 @@ Table = list[dict[str, Json]]
 GUIDE = (
     "Scores are means over seeds, out of 100, ± their standard deviation. No feedback means labelled examples alone. "
     "A design helped or hurt in a seed when the 95% interval of its paired difference leaves out zero. "
-    "An unusable reply counts as a miss. The cost covers selecting, notes, prior predictions and the test."
+    "An unusable reply counts as a miss. The cost covers selecting, notes, prior predictions, fitting and the test."
 )
 
 
@@ -174,6 +174,7 @@ def settings_of(cell: Cell) -> dict[str, Json]:
         "Retriever": RETRIEVERS[cell.recipe.retriever].title if prompts else "",
         "Shots": str(cell.recipe.shots) if prompts else "",
         "Design": DESIGNS[cell.design].title,
+        "Recipe": (preset_of(cell.recipe) or "") if prompts else "",
         "Variant": _variant(cell.recipe.feedback) if cell.recipe.feedback else "",
         "Model": _name(cell.model) if prompts else _name(picking.model),
         "Writer": _name(cell.writer),

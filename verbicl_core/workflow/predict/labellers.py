@@ -69,7 +69,7 @@ def _is_wanted(note: Note, recipe: Recipe) -> bool:
 
 
 def _is_spared(note: Note, recipe: Recipe, model: ModelSettings) -> bool:
-    return recipe.lean and model.is_local and note.origin == "rule" and not note.read
+    return recipe.skips_unread_rule_notes(model) and note.origin == "rule" and not note.read
 
 
 def labeller_of_run(project: Project, run_id: int) -> Labeller:

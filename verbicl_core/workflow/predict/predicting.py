@@ -1,19 +1,13 @@
 """Predict: label the test set or the rest of the pool."""
 
-from dataclasses import replace
-
-from verbicl_core import hub
 from verbicl_core.errors import UserError
-from verbicl_core.models import identified
-from verbicl_core.prompting.fitting import fitted, needs_fitting
 from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.prompting.priors import prior_labeller, with_priors
 from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.records import ModelSettings, Progress, Split, digest, silent
-from verbicl_core.store import fits
+from verbicl_core.records import ModelSettings, Progress, Split, silent
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.jobs import NextStep
-from verbicl_core.workflow.predict.keys import keyed
+from verbicl_core.workflow.predict.fit import fit
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import complete_run, open_run, run_to_end
 from verbicl_core.workflow.predict.targets import targets_of
@@ -58,25 +52,7 @@ def ready_labeller(
     progress: Progress = silent,
 ) -> Labeller:
     """The project's Labeller, tried on its own labels first if its recipe weighs their evidence."""
-    labeller = quick_labeller(project, model, recipe, concurrency, progress)
-    if not needs_fitting(labeller):
-        return labeller
-    key = _fit_key(project, labeller)
-    with project.read() as db:
-        earlier = fits.get(db, key)
-    if earlier:
-        return replace(labeller, weights=earlier[0], trial=earlier[1])
-    ready = fitted(labeller, project.replies, concurrency or project.settings.concurrency, progress)
-    # The trial's replies may have shown that another model now stands behind the name.
-    key = _fit_key(project, labeller)
-    with project.write() as db:
-        fits.put(db, key, ready.weights, ready.trial)
-    return ready
-
-
-def _fit_key(project: Project, labeller: Labeller) -> str:
-    revision = identified(labeller.model, project.replies).revision
-    return digest([keyed(labeller), revision, hub.folder_state(labeller.encoder.name)])
+    return fit(project, quick_labeller(project, model, recipe, concurrency, progress), concurrency, progress)
 
 
 def quick_labeller(

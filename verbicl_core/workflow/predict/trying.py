@@ -9,6 +9,7 @@ from verbicl_core.prompting.labeller import Labeller
 from verbicl_core.records import Demonstration, Example, ModelSettings, Prediction, Progress, TaskSpec, silent
 from verbicl_core.retrieval import WordCover, covering
 from verbicl_core.store import examples
+from verbicl_core.workflow.predict.fit import stored_fit
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.predicting import quick_labeller
 from verbicl_core.workflow.predict.running import get_run
@@ -72,7 +73,9 @@ def try_sentence(
     project.person.require("spend")
     example = _checked(project, text, context or {})
     if run_id is None:
-        labeller = quick_labeller(project, model, progress=progress)
+        unfitted = quick_labeller(project, model, progress=progress)
+        # One sentence is not worth a trial of up to 64 calls.
+        labeller = stored_fit(project, unfitted) or unfitted
     else:
         labeller = labeller_of_run(project, get_run(project, run_id).id)
     progress("Asking the model", 0, 0)
