@@ -18,9 +18,9 @@ from public_data import MINILM, arguments
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.evaluation.scores import value_of
-from verbicl_core.evidence import HeldOut, judge_for, validated_weights
 from verbicl_core.paths import DATA
 from verbicl_core.records import Answer, Demonstration, Example
+from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.selection import SelectionJob, select
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.projects.catalogue import data_set_named, rows_of
@@ -99,7 +99,7 @@ def marking(task, each, pool, rng, items):
 
 
 class Learners:
-    """The judges for one set of labels. They remember their cases, which many runs share."""
+    """The rerankers for one set of labels. They remember their candidates, which many runs share."""
 
     def __init__(self, task, labelled):
         self.task, self.labelled, self.encoder = task, labelled, Encoder(MINILM)
@@ -107,15 +107,15 @@ class Learners:
 
     def _without(self, fingerprints):
         seen = [each for each in self.labelled if each.example.fingerprint not in fingerprints]
-        judge = judge_for(self.task, seen, self.encoder)
-        case, known = judge.case, {}
+        reranker = reranker_for(self.task, seen, self.encoder)
+        candidates, known = reranker.candidates, {}
 
         def remembered(example, votes):
             key = example.fingerprint, repr(votes)
-            return known.get(key) or known.setdefault(key, case(example, votes))
+            return known.get(key) or known.setdefault(key, candidates(example, votes))
 
-        judge.case = remembered
-        return judge
+        reranker.candidates = remembered
+        return reranker
 
 
 def run(learners, test, errors, accuracy, on_picks, probabilities, rng):
@@ -141,10 +141,10 @@ def run(learners, test, errors, accuracy, on_picks, probabilities, rng):
     weights = validated_weights(task, held_out, learners.without, probabilities)
     if weights is None:
         return False, 0.0
-    judge, alone, weighed = learners.without(frozenset()), [], []
+    reranker, alone, weighed = learners.without(frozenset()), [], []
     for each in test:
         said = votes(each, accuracy)
-        answer, _ = judge.decide(judge.case(each.example, said), weights)
+        answer, _ = reranker.decide(reranker.candidates(each.example, said), weights)
         alone.append(task.compare(each.example, each.label, said[0][0]))
         weighed.append(task.compare(each.example, each.label, answer))
     scores = [value_of(task.metrics[0], rows, task.allowed()) for rows in (alone, weighed)]

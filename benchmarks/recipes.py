@@ -14,9 +14,9 @@ from verbicl_core import Project
 from verbicl_core.coverage import Encoder
 from verbicl_core.evaluation.confidence import separation
 from verbicl_core.evaluation.scores import difference, estimate
-from verbicl_core.evidence import judge_for
 from verbicl_core.prompting.recipe import PRESETS
 from verbicl_core.records import Answer
+from verbicl_core.reranking import reranker_for
 from verbicl_core.store import batches
 from verbicl_core.workflow.predict.recipe_check import in_points
 from verbicl_core.workflow.projects.catalogue import create_from_data_set
@@ -54,12 +54,12 @@ def measure(project, items, with_paper):
     ours = judge(project, project.predict(limit=items, recipe=PRESETS["recommended"]).id)
     task, labeller, judged = ours.task, ours.labeller, ours.examples
     # The ablations reread the same replies, and keep the weights that were fitted with every part in.
-    learners = judge_for(task, labeller.pieces_without(()), Encoder(labeller.encoder))
+    learners = reranker_for(task, labeller.pieces_without(()), Encoder(labeller.encoder))
     weights = {k: v for k, v in (labeller.weights or learners.prior).items() if not k.startswith("class ")}
 
     def by_learners(example):
-        case = learners.case(example, [])
-        return Answer(learners.best(case, weights)[0]) if case.options else None
+        candidates = learners.candidates(example, [])
+        return Answer(learners.best(candidates, weights)[0]) if candidates.options else None
 
     default = [each.outcomes for each in judged]
     others = {

@@ -9,7 +9,6 @@ from tests.support.projects import query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.language import ENGLISH
-from verbicl_core.evidence import judge_for
 from verbicl_core.models import MemoryReplies
 from verbicl_core.prompting import fitting
 from verbicl_core.prompting.labeller import Labeller
@@ -24,6 +23,7 @@ from verbicl_core.records import (
     TaskSpec,
     Term,
 )
+from verbicl_core.reranking import reranker_for
 from verbicl_core.store import examples
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.labellers import build_labeller
@@ -93,8 +93,8 @@ def test_a_finished_run_is_found_again_without_another_trial(tmp_path, server, m
 
 def decided(spec, labelled, text, answer, weights):
     seen = [Demonstration(Example(str(at), each), label) for at, (each, label) in enumerate(labelled)]
-    judge = judge_for(task_for(spec), seen, ENCODER)
-    return judge.decide(judge.case(Example("query", text), [(answer, 1.0)]), weights)[0]
+    reranker = reranker_for(task_for(spec), seen, ENCODER)
+    return reranker.decide(reranker.candidates(Example("query", text), [(answer, 1.0)]), weights)[0]
 
 
 @pytest.mark.parametrize("frauds", [0, 2])

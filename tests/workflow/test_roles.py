@@ -58,7 +58,8 @@ OPEN_TO = {
         encoder_of targets_of
         forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
-        sub_pools fit stored_fit ready_labeller quick_labeller try_sentence check_note check_all rewrite_note count_notes""",
+        fit stored_fit
+        sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note count_notes""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 

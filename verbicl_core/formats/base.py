@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from verbicl_core.tasks import TASKS
 
 OffsetUnit = Literal["code_points", "utf16"]
 Fields = dict[str, Json]
-ALL_KINDS = tuple(TASKS)
+ALL_KINDS = TASKS.keys()
 
 
 @dataclass(frozen=True)
@@ -173,8 +173,8 @@ class Format:
 
     title: str
     suffix: str
-    reads: tuple[str, ...]
+    reads: Collection[str]
     recognise: Callable[[Source, Draft], bool]
     read: Callable[[Source, Draft], None]
-    writes: tuple[str, ...] = ()
+    writes: Collection[str] = ()
     write: Callable[[Sequence[Row], TaskSpec, Remarks], bytes] | None = None

@@ -21,12 +21,12 @@ PAIRS = (
 )
 ID = ("id", "idx", "uid", "uuid", "guid", "example_id", "doc_id", "text_id", "sentence_id", "tweet_id")
 CONTEXT = ("aspect", "aspect_term", "target", "context")
-_ANY_LABEL = ("label", "labels", "gold", "gold_label", "true_label", "annotation")
+ANY_LABEL = ("label", "labels", "gold", "gold_label", "true_label", "annotation")
 LABEL = {
-    "entities": (*_ANY_LABEL, "entities", "spans", "ents", "annotations"),
-    "events": (*_ANY_LABEL, "events"),
+    "entities": (*ANY_LABEL, "entities", "spans", "ents", "annotations"),
+    "events": (*ANY_LABEL, "events"),
     "parse": (
-        *_ANY_LABEL,
+        *ANY_LABEL,
         "form",
         "logical_form",
         "parse",
@@ -38,7 +38,7 @@ LABEL = {
         "target",
     ),
     "classify": (
-        *(*_ANY_LABEL, "label_text", "label_name", "class", "sentiment", "polarity", "stance", "emotion"),
+        *(*ANY_LABEL, "label_text", "label_name", "class", "sentiment", "polarity", "stance", "emotion"),
         *("intent", "category", "topic", "cats", "tag", "output", "label_id", "target"),
     ),
 }

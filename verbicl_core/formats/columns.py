@@ -168,7 +168,7 @@ def _likely_id(free: _Unclaimed, found: list[str], draft: Draft) -> str | None:
 
 
 def _named_label(free: _Unclaimed, draft: Draft) -> str | None:
-    name = free.named(*names.LABEL[draft.spec.kind])
+    name = free.named(*names.LABEL.get(draft.spec.kind, names.ANY_LABEL))
     # In stance data "target" is what the text is about, so only its values make it the label.
     if name and plain(name) == "target" and draft.spec.kind == "classify":
         is_classes = free[name].shape == "number" or free[name].holds(term.name for term in draft.spec.labels)

@@ -52,6 +52,12 @@ def _class(text: str, value: Json, draft: Draft) -> Json:
     return None if value is None else named(value, draft)
 
 
+def _as_saved(text: str, value: Json, draft: Draft) -> Json:
+    """A table's cell holds a list or an object as text."""
+    return literals.parsed(value) if isinstance(value, str) else value
+
+
+# The shapes in which other tools save a kind's labels. Any other kind is read in its own.
 _SHAPES: dict[str, Callable[[str, Json, Draft], Json]] = {
     "entities": lambda text, value, draft: native_spans(text, _listed(value), draft),
     "events": lambda text, value, draft: _listed(value),
@@ -64,7 +70,7 @@ def native_label(text: str, value: Json, task: Task, draft: Draft) -> Label:
     """The validated label, or None for an empty cell."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return None
-    shaped = _SHAPES[task.spec.kind](text, value, draft)
+    shaped = _SHAPES.get(task.spec.kind, _as_saved)(text, value, draft)
     limits.check_spans(shaped, text)
     return None if shaped is None else task.validate(text, shaped)
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
-from verbicl_core.evidence import HeldOut, Judge, judge_for, tally, validated_weights
 from verbicl_core.models import ReplyStore
 from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
 from verbicl_core.prompting.reading import Window, windows_of
 from verbicl_core.prompting.windows import joined
 from verbicl_core.records import Answer, Demonstration, Progress, Usage, silent
+from verbicl_core.reranking import HeldOut, Reranker, reranker_for, tally, validated_weights
 from verbicl_core.tasks import Task
 
 FEWEST_LABELS, MOST_TRIED = 8, 64
@@ -43,8 +43,9 @@ def tried_on(labeller: Labeller) -> list[Demonstration]:
 
 
 def needs_fitting(labeller: Labeller) -> bool:
-    texts = {each.example.fingerprint for each in labeller.demonstrations}
-    return labeller.recipe.evidence and labeller.recipe.shots > 0 and len(texts) >= FEWEST_LABELS
+    if not (labeller.recipe.evidence and labeller.recipe.shots and labeller.task.reranker):
+        return False
+    return len({each.example.fingerprint for each in labeller.demonstrations}) >= FEWEST_LABELS
 
 
 def fitted(
@@ -59,10 +60,10 @@ def fitted(
         for each in tried.windows
     ]
 
-    def judge_without(fingerprints: Collection[str]) -> Judge:
-        return judge_for(task, labeller.pieces_without(fingerprints), Encoder(labeller.encoder, progress))
+    def reranker_without(fingerprints: Collection[str]) -> Reranker:
+        return reranker_for(task, labeller.pieces_without(fingerprints), Encoder(labeller.encoder, progress))
 
-    weights = validated_weights(task, held_out, judge_without, labeller.model.is_local, progress)
+    weights = validated_weights(task, held_out, reranker_without, labeller.model.is_local, progress)
     return replace(labeller, weights=weights, trial=sum((each.usage for each in left_out), Usage()))
 
 

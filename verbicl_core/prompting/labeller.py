@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Literal, Self
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evidence import Judge, Votes, Weights, judge_for
 from verbicl_core.files import write_whole
 from verbicl_core.models import (
     MemoryReplies,
@@ -25,7 +24,7 @@ from verbicl_core.models import (
 from verbicl_core.prompting.confidence import confidence_in, own_confidence
 from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
 from verbicl_core.prompting.prompt import build_prompt
-from verbicl_core.prompting.questions import Question, gathered, questions_about
+from verbicl_core.prompting.questions import Question, collect_replies, questions_about
 from verbicl_core.prompting.reading import by_votes, prediction_of
 from verbicl_core.prompting.recipe import Recipe
 from verbicl_core.prompting.windows import excerpt, pieces
@@ -42,6 +41,7 @@ from verbicl_core.records import (
     Usage,
     silent,
 )
+from verbicl_core.reranking import Reranker, Votes, Weights, reranker_for
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.tasks.form_grammar import form_grammar
 from verbicl_core.tasks.structure import Structure
@@ -228,7 +228,7 @@ class Labeller:
         progress: Progress = silent,
     ) -> Generator[tuple[int, Question, list[Reply]], None, None]:
         """Each question with its position and a reply for each of its calls, in the order in which they finish."""
-        return gathered(
+        return collect_replies(
             questions,
             partial(self.request, needs_confidence=needs_confidence),
             partial(ask, self.model, replies=replies, concurrency=concurrency, progress=progress),
@@ -245,10 +245,10 @@ class Labeller:
         return self.task.structure(self.pieces_without(()))
 
     @cached_property
-    def _judge(self) -> Judge:
-        return judge_for(self.task, self.pieces_without(()), Encoder(self.encoder))
+    def _reranker(self) -> Reranker:
+        return reranker_for(self.task, self.pieces_without(()), Encoder(self.encoder))
 
     def _decide(self, example: Example, votes: Votes) -> tuple[Answer, float]:
         if self.weights is None:
             return by_votes(self.task, example, votes)
-        return self._judge.decide(self._judge.case(example, votes), self.weights)
+        return self._reranker.decide(self._reranker.candidates(example, votes), self.weights)

@@ -59,7 +59,7 @@ def questions_about(
             yield Question(example, tuple(calls), left_out=leave_one_out)
 
 
-def gathered(
+def collect_replies(
     questions: Iterable[Question],
     request: Callable[[Question, Call], Request],
     ask: Callable[[Iterable[Request]], Answers],

@@ -47,6 +47,8 @@ class Task(ABC):
     limits_names: ClassVar[bool] = True
     # A text with more characters than this is answered in windows.
     window: ClassVar[int | None] = None
+    # The small learners that suit these labels. With none, the model's answers always stand.
+    reranker: ClassVar[Literal["classes", "forms", "spans"] | None] = None
     # The ways that `compare` can judge, each with what a page says of it.
     scorings: ClassVar[Mapping[str, str]] = {"strict": "Strict"}
 

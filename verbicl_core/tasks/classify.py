@@ -35,6 +35,7 @@ class Classify(Task):
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Classes"}
     error_kinds: ClassVar[Mapping[str, str]] = {"wrong_label": "Wrong class", "invalid": "No valid reply"}
     window = 8_000
+    reranker = "classes"
 
     @property
     def metrics(self) -> tuple[str, ...]:

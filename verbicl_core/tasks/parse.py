@@ -26,6 +26,7 @@ class Parse(Task):
         "value": "the form has the label’s parts, but another name or number in them",
     }
     limits_names = False
+    reranker = "forms"
 
     @property
     def metrics(self) -> tuple[str, ...]:

@@ -56,6 +56,7 @@ def name_in(record: Mapping[str, Json], field: str) -> str:
 class SpanTask(Task):
     marks_text = True
     window = 1_000
+    reranker = "spans"
     error_kinds: ClassVar[Mapping[str, str]] = {
         "boundary_mismatch": "Wrong boundary",
         "type_error": "Wrong type",

@@ -9,7 +9,7 @@ from transformers.cache_utils import DynamicLayer
 _SPARE_TOKENS = 512
 
 
-class RoomyLayer(DynamicLayer):
+class PreallocatedLayer(DynamicLayer):
     """`keys` and `values` are views of larger tensors, so cropping and growing copy nothing."""
 
     _room: tuple[Tensor, ...] = ()
@@ -39,7 +39,7 @@ class RoomyLayer(DynamicLayer):
 def new_cache(config: PreTrainedConfig) -> DynamicCache:
     cache = DynamicCache(config=config)
     cache.layers = [
-        RoomyLayer() if type(layer) is DynamicLayer else layer  # type: ignore[no-untyped-call]
+        PreallocatedLayer() if type(layer) is DynamicLayer else layer  # type: ignore[no-untyped-call]
         for layer in cache.layers
     ]
     return cache

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from verbicl_core.models.local.cache import RoomyLayer, new_cache
+from verbicl_core.models.local.cache import PreallocatedLayer, new_cache
 
 PASS_TOKENS = 256
 LONGEST_MATCH = 4
@@ -63,7 +63,7 @@ class Decoder:
             raise ValueError("it keeps no key/value cache")
         self._cache_name = names[0]
         # Sliding windows and recurrent states cannot be wound back, which rules out every short cut here.
-        self._rewinds = all(type(layer) is RoomyLayer for layer in self._cache.layers)
+        self._rewinds = all(type(layer) is PreallocatedLayer for layer in self._cache.layers)
         self.can_branch = self._rewinds and "position_ids" in parameters
 
     def generate(self, prompt: Prompt, temperature: float, seed: int) -> Iterator[tuple[int, float]]:
@@ -104,31 +104,31 @@ class Decoder:
             self._rewind(len(prompt.tokens))
         return totals
 
-    def trunk(self, prompt: Prompt) -> Branch:
+    def prefill(self, prompt: Prompt) -> Branch:
         [scores] = self._forward(self._read_up_to_last_pass(prompt), keep=1)
         return Branch(torch.arange(len(prompt.tokens)), scores)
 
-    def grow(self, shoots: list[tuple[Branch, list[int]]]) -> list[tuple[Branch, float, float]]:
+    def extend_beams(self, extensions: list[tuple[Branch, list[int]]]) -> list[tuple[Branch, float, float]]:
         """Adds tokens to several branches in one pass, each blind to the others.
 
         Returns each new branch, its new tokens' log-probability, and that of the likeliest tokens in their places.
         """
-        tokens = [token for _, own in shoots for token in own]
+        tokens = [token for _, own in extensions for token in own]
         held = self._cache.get_seq_length()
         sees = torch.zeros(len(tokens), held + len(tokens), dtype=torch.bool)
-        rows = torch.arange(len(tokens)).split([len(own) for _, own in shoots])
+        rows = torch.arange(len(tokens)).split([len(own) for _, own in extensions])
         paths = [
-            torch.cat([branch.places, held + own]) for (branch, _), own in zip(shoots, rows, strict=True)
+            torch.cat([branch.places, held + own]) for (branch, _), own in zip(extensions, rows, strict=True)
         ]
         for path, own in zip(paths, rows, strict=True):
             sees[own[:, None], path] = path <= held + own[:, None]
         scores = self._forward(tokens, keep=len(tokens), sees=sees if self.can_branch else None)
-        grown = []
-        for (branch, new), path, own in zip(shoots, paths, rows, strict=True):
+        extended = []
+        for (branch, new), path, own in zip(extensions, paths, rows, strict=True):
             before = torch.cat([branch.scores[None], scores[own[:-1]]])
             gain, best_gain = before[range(len(new)), new].sum(), before.amax(1).sum()
-            grown.append((Branch(path, scores[own[-1]]), float(gain), float(best_gain)))
-        return grown
+            extended.append((Branch(path, scores[own[-1]]), float(gain), float(best_gain)))
+        return extended
 
     @property
     def context_length(self) -> int:

@@ -36,16 +36,16 @@ class _Beam(Candidate):
 def search(decoder: Decoder, prompt: Prompt, matcher: LLMatcher, width: int, limit: int) -> list[Candidate]:
     """Whole replies of at most `limit` tokens, the best first."""
     width = width if decoder.can_branch else 1
-    live = [_Beam([], 0.0, 0.0, matcher, decoder.trunk(prompt))]
+    live = [_Beam([], 0.0, 0.0, matcher, decoder.prefill(prompt))]
     ended: list[Candidate] = []
     while live:
         floor = _floor(ended, width)
         steps = sorted((step for beam in live for step in _steps(beam, width)), key=lambda step: -step[0])
         steps = [step for step in steps[:width] if step[0] > max(floor, steps[0][0] - MARGIN)]
         moves = [move for _, beam, token in steps if (move := _move(beam, token, limit))]
-        grown = decoder.grow([(beam.branch, tokens) for beam, tokens, _ in moves]) if moves else []
+        extended = decoder.extend_beams([(beam.branch, tokens) for beam, tokens, _ in moves]) if moves else []
         live = []
-        for (beam, tokens, moved), (branch, gain, best_gain) in zip(moves, grown, strict=True):
+        for (beam, tokens, moved), (branch, gain, best_gain) in zip(moves, extended, strict=True):
             longer = beam.tokens + tokens, beam.score + gain - best_gain, beam.log_probability + gain
             if moved.is_accepting():
                 ended.append(Candidate(*longer))

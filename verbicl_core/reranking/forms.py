@@ -1,4 +1,4 @@
-"""Judges logical forms: the model's own, and labelled ones adapted to the text."""
+"""Ranks logical forms: the model's own, and labelled ones adapted to the text."""
 
 import re
 from collections import defaultdict
@@ -10,13 +10,13 @@ import numpy as np
 
 from verbicl_core.coverage import Encoder, Tokens
 from verbicl_core.coverage.words import words
-from verbicl_core.evidence.alignment import Alignment
-from verbicl_core.evidence.classifier import Classifier, gist
-from verbicl_core.evidence.judging import Case, Judge, model_sign
-from verbicl_core.evidence.tagger import UNMARKED, Tagged, Tagger
-from verbicl_core.evidence.votes import Votes
-from verbicl_core.evidence.weights import Lesson, Weights
 from verbicl_core.records import Demonstration, Example, Item, Label
+from verbicl_core.reranking.alignment import Alignment
+from verbicl_core.reranking.base import Candidates, Reranker, model_feature
+from verbicl_core.reranking.classifier import Classifier, mean_pool
+from verbicl_core.reranking.tagger import UNMARKED, Tagged, Tagger
+from verbicl_core.reranking.votes import Votes
+from verbicl_core.reranking.weights import TrainingExample, Weights
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.structure import Reading
 
@@ -26,7 +26,7 @@ _MARKINGS = 10
 _UNMARKED_COST, _VALUE_COST = 0.2, 0.15
 # What a tag loses for each word, under a root that was never seen to hold it.
 _STRANGE_COST = 0.25
-# How the parts of the evidence add up to one sign, on the scale of log-probabilities.
+# How the parts of the evidence add up to one feature, on the scale of log-probabilities.
 _BLEND = {
     "tags": 6.0,
     "root": 8.0,
@@ -39,7 +39,7 @@ _BLEND = {
 }
 
 
-class FormJudge(Judge):
+class FormReranker(Reranker):
     prior: ClassVar[Weights] = {"model": 0.5, "labels": 1.0}
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
@@ -56,7 +56,7 @@ class FormJudge(Judge):
         self._tagger = Tagger([(text, form.values) for text, form in zip(texts, forms, strict=True)], encoder)
         self._roots = Classifier(
             [
-                (gist(each, form.values), form.root)
+                (mean_pool(each, form.values), form.root)
                 for each, form in zip(encoder.encode(texts), forms, strict=True)
             ],
             dict(zip(self._held, encoder.encode([_in_words(root) for root in self._held]), strict=True)),
@@ -65,7 +65,7 @@ class FormJudge(Judge):
             [(_plain_words(text, form), form.symbols) for text, form in zip(texts, forms, strict=True)]
         )
 
-    def case(self, example: Example, votes: Votes) -> Case:
+    def candidates(self, example: Example, votes: Votes) -> Candidates:
         text, [tokens] = example.text, self.encoder.encode([example.text])
         tagged = self._tagger.tag(text, tokens)
         said = [(answer.label, self._structure.read(text, answer.label), share) for answer, share in votes]
@@ -79,15 +79,15 @@ class FormJudge(Judge):
             forms.setdefault(reading.identity, (form, reading))
             shares[reading.identity] += share
         parts = [self._parts(text, tokens, tagged, reading) for _, reading in forms.values()]
-        signs = [
-            {"model": model_sign(share), "labels": sum(_BLEND[name] * each[name] for name in _BLEND)}
+        features = [
+            {"model": model_feature(share), "labels": sum(_BLEND[name] * each[name] for name in _BLEND)}
             for share, each in zip(shares.values(), parts, strict=True)
         ]
-        return Case(example, votes, [form for form, _ in forms.values()], signs)
+        return Candidates(example, votes, [form for form, _ in forms.values()], features)
 
-    def lessons(self, case: Case, label: Label) -> list[Lesson]:
-        right = [self.task.same(case.example.text, option, label) for option in case.options]
-        return [Lesson(case.signs, right)] if any(right) else []
+    def training_examples(self, candidates: Candidates, label: Label) -> list[TrainingExample]:
+        right = [self.task.same(candidates.example.text, option, label) for option in candidates.options]
+        return [TrainingExample(candidates.features, right)] if any(right) else []
 
     def _parts(self, text: str, tokens: Tokens, tagged: Tagged, form: Reading) -> dict[str, float]:
         scores = tagged.of(UNMARKED) - _UNMARKED_COST
@@ -96,7 +96,7 @@ class FormJudge(Judge):
             scores[inside] = tagged.of(value.type)[inside]
         return {
             "tags": float(scores.sum()),
-            "root": self._roots.scores(gist(tokens, form.values)).get(form.root, 0.0),
+            "root": self._roots.scores(mean_pool(tokens, form.values)).get(form.root, 0.0),
             "alignment": self._alignment.fit(_plain_words(text, form), form.symbols),
             "known values": sum((value.text.lower(), value.type) in self._values for value in form.values),
             "values": len(form.values),
@@ -107,7 +107,7 @@ class FormJudge(Judge):
 
     def _adapted(self, text: str, tokens: Tokens, tagged: Tagged, said: Sequence[Reading]) -> Iterator[str]:
         """Under the likeliest roots and the model's: the tagger's values, and the model's with the tagger's tags."""
-        scores = self._roots.scores(gist(tokens))
+        scores = self._roots.scores(mean_pool(tokens))
         roots = [*sorted(scores, key=lambda root: -scores[root])[:_ROOTS], *(form.root for form in said[:1])]
         for root in dict.fromkeys(root for root in roots if root in self._held):
             costs = np.array([_STRANGE_COST * (tag not in self._held[root]) for tag in tagged.tags])

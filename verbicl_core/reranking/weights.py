@@ -1,4 +1,4 @@
-"""How much each sign counts, learnt from how the signs fared on the labelled examples."""
+"""How much each feature counts, learnt from how the features fared on the labelled examples."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence
@@ -9,52 +9,55 @@ import numpy as np
 
 from verbicl_core.coverage.tokens import Floats
 
-# A number for each named sign, such as the model's support for an answer. One that is absent is 0.
-Signs: TypeAlias = Mapping[str, float]
+# A number for each named feature, such as the model's support for an answer. One that is absent is 0.
+Features: TypeAlias = Mapping[str, float]
 Weights: TypeAlias = Mapping[str, float]
 _TINY = 1e-12
 
 
 @dataclass(frozen=True, slots=True)
-class Lesson:
+class TrainingExample:
     """A choice among options, those that would have been the best, and how much the choice matters."""
 
-    options: Sequence[Signs]
+    options: Sequence[Features]
     best: Sequence[bool]
     importance: float = 1.0
 
 
-def chances(options: Sequence[Signs], weights: Weights) -> Floats:
+def predict_proba(options: Sequence[Features], weights: Weights) -> Floats:
     totals = np.array(
         [sum(weights.get(name, 0.0) * value for name, value in each.items()) for each in options]
     )
     return np.asarray(np.exp(totals - np.logaddexp.reduce(totals)))
 
 
-def log_likelihood(lessons: Sequence[Lesson], weights: Weights) -> float:
+def log_likelihood(examples: Sequence[TrainingExample], weights: Weights) -> float:
     return sum(
-        each.importance * math.log(chances(each.options, weights) @ each.best + _TINY) for each in lessons
+        each.importance * math.log(predict_proba(each.options, weights) @ each.best + _TINY)
+        for each in examples
     )
 
 
-def fit_weights(lessons: Sequence[Lesson], prior: Weights, only: Collection[str] = ()) -> dict[str, float]:
+def fit_weights(
+    examples: Sequence[TrainingExample], prior: Weights, only: Collection[str] = ()
+) -> dict[str, float]:
     """Conditional logistic regression. Each weight has a normal prior of deviation 1, about `prior` or 0.
 
-    A sign whose prior is positive, such as the model's support, never counts against an answer. If `only`
-    names some signs, the others get no weight.
+    A feature whose prior is positive, such as the model's support, never counts against an answer. If `only`
+    names some features, the others get no weight.
     """
     from scipy.optimize import minimize
     from sklearn.feature_extraction import DictVectorizer
 
-    if not lessons:
+    if not examples:
         return dict(prior)
     vectorizer = DictVectorizer()
-    table = vectorizer.fit_transform([prior, *(each for lesson in lessons for each in lesson.options)])
+    table = vectorizer.fit_transform([prior, *(each for example in examples for each in example.options)])
     start, table = table[0].toarray()[0], table[1:]
-    sizes = np.array([len(lesson.options) for lesson in lessons])
+    sizes = np.array([len(example.options) for example in examples])
     firsts = np.cumsum(sizes) - sizes
-    importance = np.array([lesson.importance for lesson in lessons])
-    barred = np.where([each for lesson in lessons for each in lesson.best], 0.0, -np.inf)
+    importance = np.array([example.importance for example in examples])
+    barred = np.where([each for example in examples for each in example.best], 0.0, -np.inf)
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         totals = table @ weights

@@ -1,21 +1,21 @@
-"""Judges classes by the model's scores, corrected for its leanings, and by the labelled texts close by."""
+"""Ranks classes by the model's scores, corrected for its leanings, and by the labelled texts close by."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evidence.classifier import Classifier, gist
-from verbicl_core.evidence.judging import Case, Judge, model_sign
-from verbicl_core.evidence.votes import Votes
-from verbicl_core.evidence.weights import Lesson, Weights
 from verbicl_core.records import Demonstration, Example, Label
+from verbicl_core.reranking.base import Candidates, Reranker, model_feature
+from verbicl_core.reranking.classifier import Classifier, mean_pool
+from verbicl_core.reranking.votes import Votes
+from verbicl_core.reranking.weights import TrainingExample, Weights
 from verbicl_core.tasks import Task
 
 # Brings the classifier's scores to about the scale of log-probabilities.
 _SCALE = 4.0
 
 
-class ClassJudge(Judge):
+class ClassReranker(Reranker):
     prior: ClassVar[Weights] = {"model": 1.0, "neighbours": 1.0}
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
@@ -25,30 +25,32 @@ class ClassJudge(Judge):
         )
         texts = encoder.encode([_whole(each.example) for each in seen])
         self._classifier = Classifier(
-            [(gist(tokens), each.label) for tokens, each in zip(texts, seen, strict=True)],
+            [(mean_pool(tokens), each.label) for tokens, each in zip(texts, seen, strict=True)],
             dict(zip(task.choices, described, strict=True)),
         )
 
-    def case(self, example: Example, votes: Votes) -> Case:
+    def candidates(self, example: Example, votes: Votes) -> Candidates:
         shares = {answer.label: share for answer, share in votes}
         [tokens] = self.encoder.encode([_whole(example)])
-        scores = self._classifier.scores(gist(tokens))
-        signs = [
+        scores = self._classifier.scores(mean_pool(tokens))
+        features = [
             {
-                "model": model_sign(shares.get(name, 0.0)),
+                "model": model_feature(shares.get(name, 0.0)),
                 "neighbours": _SCALE * scores[name],
                 f"class {name}": 1.0,
             }
             for name in self.task.choices
         ]
-        return Case(example, votes, self.task.choices, signs)
+        return Candidates(example, votes, self.task.choices, features)
 
-    def lessons(self, case: Case, label: Label) -> list[Lesson]:
+    def training_examples(self, candidates: Candidates, label: Label) -> list[TrainingExample]:
         """Every class matters as much as any other, as it does to macro F1."""
-        if label not in case.options:
+        if label not in candidates.options:
             return []
         importance = (self._counts.total() + 1) / max(1, len(self._counts)) / (self._counts[label] + 1)
-        return [Lesson(case.signs, [name == label for name in case.options], importance)]
+        return [
+            TrainingExample(candidates.features, [name == label for name in candidates.options], importance)
+        ]
 
 
 def _whole(example: Example) -> str:

@@ -1,4 +1,4 @@
-"""Judges each span on its own: did the model mark it, was its string marked before, and were words like its own?"""
+"""Scores each span on its own: did the model mark it, was its string marked before, and were words like its own?"""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evidence.judging import Case, Judge
-from verbicl_core.evidence.tagger import UNMARKED, Tagged, Tagger
-from verbicl_core.evidence.votes import Votes, item_shares
-from verbicl_core.evidence.weights import Lesson, Signs, Weights, chances
 from verbicl_core.records import Demonstration, Example, Item, Label
+from verbicl_core.reranking.base import Candidates, Reranker
+from verbicl_core.reranking.tagger import UNMARKED, Tagged, Tagger
+from verbicl_core.reranking.votes import Votes, item_shares
+from verbicl_core.reranking.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.grounding import occurrences, overlap
 
@@ -23,7 +23,7 @@ _KEEP = 0.35
 _SCALE = 4.0
 
 
-class SpanJudge(Judge):
+class SpanReranker(Reranker):
     prior: ClassVar[Weights] = {"any": -3.0, "model": 1.0, "string": 1.0, "words": 1.0, "edges": 1.0}
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
@@ -46,40 +46,40 @@ class SpanJudge(Judge):
             if overlap(one.fragments, other.fragments)
         }
 
-    def case(self, example: Example, votes: Votes) -> Case:
+    def candidates(self, example: Example, votes: Votes) -> Candidates:
         tagged = self._tagger.tag(example.text, *self.encoder.encode([example.text]))
         shares = item_shares(self.task, votes)
         items = list(dict.fromkeys([*shares, *self._known(example.text), *_runs(example.text, tagged)]))
-        return Case(
-            example, votes, items, [self._signs(item, shares.get(item, 0.0), tagged) for item in items]
+        return Candidates(
+            example, votes, items, [self._features(item, shares.get(item, 0.0), tagged) for item in items]
         )
 
-    def lessons(self, case: Case, label: Label) -> list[Lesson]:
+    def training_examples(self, candidates: Candidates, label: Label) -> list[TrainingExample]:
         right = set(self.task.items(label))
         return [
-            Lesson([signs, {}], [item in right, item not in right])
-            for item, signs in zip(case.options, case.signs, strict=True)
+            TrainingExample([features, {}], [item in right, item not in right])
+            for item, features in zip(candidates.options, candidates.features, strict=True)
         ]
 
-    def best(self, case: Case, weights: Weights) -> tuple[Label, float]:
+    def best(self, candidates: Candidates, weights: Weights) -> tuple[Label, float]:
         """The likeliest spans first. The chance is that of every span being rightly kept or dropped."""
-        odds = [float(chances([signs, {}], weights)[0]) for signs in case.signs]
+        odds = [float(predict_proba([features, {}], weights)[0]) for features in candidates.features]
         kept: list[Item] = []
         chance = 1.0
-        for odd, item in sorted(zip(odds, case.options, strict=True), key=lambda pair: -pair[0]):
+        for odd, item in sorted(zip(odds, candidates.options, strict=True), key=lambda pair: -pair[0]):
             keep = odd >= _KEEP and not any(self._clash(item, other) for other in kept)
             if keep:
                 kept.append(item)
             chance *= odd if keep else 1 - odd
-        models = [*(answer.label for answer, _ in case.votes), *self._typical]
-        return self.task.with_items(case.example.text, kept, models), chance
+        models = [*(answer.label for answer, _ in candidates.votes), *self._typical]
+        return self.task.with_items(candidates.example.text, kept, models), chance
 
     def _known(self, text: str) -> Iterator[Item]:
         for string, kind in self._marked:
             for start, end in occurrences(text, string) if string in text else ():
                 yield Item(kind, text[start:end], ((start, end),))
 
-    def _signs(self, item: Item, share: float, tagged: Tagged) -> Signs:
+    def _features(self, item: Item, share: float, tagged: Tagged) -> Features:
         scores, inside = tagged.of(item.type), tagged.inside(item) or [0]
         padded = np.pad(scores, 2)[1:]
         own, beside = padded[np.add(inside, 1)], padded[[inside[0], inside[-1] + 2]]

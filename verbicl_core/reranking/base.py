@@ -1,4 +1,4 @@
-"""What every judge does: list the options for a text with the signs for each, and choose by their weights."""
+"""The reranker interface: list a text's candidate answers with their features, and choose by the weights."""
 
 import math
 from abc import ABC, abstractmethod
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evidence.votes import Votes, tally
-from verbicl_core.evidence.weights import Lesson, Signs, Weights, chances
 from verbicl_core.records import Answer, Demonstration, Example, Label
+from verbicl_core.reranking.votes import Votes, tally
+from verbicl_core.reranking.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.tasks import Task
 
 # The share given to an answer that the model did not consider.
@@ -22,16 +22,16 @@ _ENOUGH_AS_RARE = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
-    """A text with its options, which are whole labels or single marked items, and the signs for each."""
+class Candidates:
+    """A text with its options, which are whole labels or single marked items, and the features for each."""
 
     example: Example
     votes: Votes
     options: Sequence[Any]
-    signs: Sequence[Signs]
+    features: Sequence[Features]
 
 
-class Judge(ABC):
+class Reranker(ABC):
     # Where fitting starts from, and stays when the labels say little.
     prior: ClassVar[Weights]
 
@@ -44,28 +44,28 @@ class Judge(ABC):
         self._fewest_labels = min([_ENOUGH_LABELS, *others[_ENOUGH_AS_RARE - 1 : _ENOUGH_AS_RARE]])
 
     @abstractmethod
-    def case(self, example: Example, votes: Votes) -> Case: ...
+    def candidates(self, example: Example, votes: Votes) -> Candidates: ...
 
     @abstractmethod
-    def lessons(self, case: Case, label: Label) -> list[Lesson]:
-        """Builds the training examples for the weights from a case whose label is known."""
+    def training_examples(self, candidates: Candidates, label: Label) -> list[TrainingExample]:
+        """Builds the training examples for the weights from the candidates of a text whose label is known."""
 
-    def decide(self, case: Case, weights: Weights) -> tuple[Answer, float]:
+    def decide(self, candidates: Candidates, weights: Weights) -> tuple[Answer, float]:
         """Returns the answer and its chance.
 
         The model's answer stands if it uses a name that is rarer than those on which the learners were tried.
         """
-        own = tally(self.task, case.example.text, case.votes)
+        own = tally(self.task, candidates.example.text, candidates.votes)
         if any(self._counts[name] < self._fewest_labels for name in self.task.symbols(own.label)):
-            return own, case.votes[0][1]
-        label, chance = self.best(case, weights)
+            return own, candidates.votes[0][1]
+        label, chance = self.best(candidates, weights)
         return Answer(label, own.strays), chance
 
-    def best(self, case: Case, weights: Weights) -> tuple[Label, float]:
+    def best(self, candidates: Candidates, weights: Weights) -> tuple[Label, float]:
         """Returns the likeliest label, and its chance among the options. A tie goes to the earlier option."""
-        odds = chances(case.signs, weights)
-        return case.options[int(odds.argmax())], float(odds.max())
+        odds = predict_proba(candidates.features, weights)
+        return candidates.options[int(odds.argmax())], float(odds.max())
 
 
-def model_sign(share: float) -> float:
+def model_feature(share: float) -> float:
     return math.log(share + _UNSAID)

@@ -6,8 +6,8 @@ import numpy as np
 
 from verbicl_core.coverage import Tokens
 from verbicl_core.coverage.tokens import Floats, unit
-from verbicl_core.evidence.ridge import Ridge
 from verbicl_core.records import Item
+from verbicl_core.reranking.ridge import Ridge
 
 _SHARPNESS = 1.0
 _MUTED = 0.15
@@ -17,7 +17,7 @@ class Classifier:
     """Each name's description counts as one more example of it, which a rare name needs."""
 
     def __init__(self, seen: Sequence[tuple[Floats, str]], descriptions: Mapping[str, Tokens]) -> None:
-        examples = [*seen, *((gist(tokens), name) for name, tokens in descriptions.items())]
+        examples = [*seen, *((mean_pool(tokens), name) for name, tokens in descriptions.items())]
         self._ridge = Ridge(
             np.stack([each for each, _ in examples]), [[name] for _, name in examples], _SHARPNESS
         )
@@ -27,7 +27,7 @@ class Classifier:
         return dict(zip(self._ridge.names, scores.tolist(), strict=True))
 
 
-def gist(tokens: Tokens, values: Sequence[Item] = ()) -> Floats:
+def mean_pool(tokens: Tokens, values: Sequence[Item] = ()) -> Floats:
     """A text as one vector. Its values count for little, since what is asked shows in the words around them."""
     weights, starts = np.ones(len(tokens), np.float32), tokens.offsets[:, 0]
     for start, end in (fragment for value in values for fragment in value.fragments):

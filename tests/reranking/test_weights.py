@@ -1,26 +1,26 @@
 import numpy as np
 import pytest
 
-from verbicl_core.evidence import tally
-from verbicl_core.evidence.alignment import Alignment
-from verbicl_core.evidence.weights import Lesson, chances, fit_weights
 from verbicl_core.records import Answer, TaskSpec, Term
+from verbicl_core.reranking import tally
+from verbicl_core.reranking.alignment import Alignment
+from verbicl_core.reranking.weights import TrainingExample, fit_weights, predict_proba
 from verbicl_core.tasks import task_for
 
 
 def test_fitting_finds_the_weights_that_made_the_choices():
     rng, true = np.random.default_rng(0), {"sound": 2.0, "noise": 0.0}
-    lessons = []
+    examples = []
     for _ in range(400):
         options = [dict(zip(true, rng.normal(size=2), strict=True)) for _ in range(3)]
-        taken = rng.choice(3, p=chances(options, true))
-        lessons.append(Lesson(options, [at == taken for at in range(3)]))
-    assert fit_weights(lessons, {"noise": 1.0}) == pytest.approx(true, abs=0.25)
+        taken = rng.choice(3, p=predict_proba(options, true))
+        examples.append(TrainingExample(options, [at == taken for at in range(3)]))
+    assert fit_weights(examples, {"noise": 1.0}) == pytest.approx(true, abs=0.25)
     assert fit_weights([], {"noise": 1.0}) == {"noise": 1.0}
 
 
 def test_the_models_support_never_counts_against_an_answer():
-    always_wrong = [Lesson([{"model": 1.0, "bias": 1.0}, {}], [False, True])] * 50
+    always_wrong = [TrainingExample([{"model": 1.0, "bias": 1.0}, {}], [False, True])] * 50
     weights = fit_weights(always_wrong, {"model": 1.0})
     assert weights["model"] == 0 > weights["bias"]
 

@@ -13,10 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from verbicl_core.coverage.tokens import Floats
-from verbicl_core.evidence.judging import Case, Judge
-from verbicl_core.evidence.votes import Votes, tally
-from verbicl_core.evidence.weights import Lesson, Weights, fit_weights, log_likelihood
 from verbicl_core.records import CORRECT, Answer, Example, Label, Progress, silent
+from verbicl_core.reranking.base import Candidates, Reranker
+from verbicl_core.reranking.votes import Votes, tally
+from verbicl_core.reranking.weights import TrainingExample, Weights, fit_weights, log_likelihood
 from verbicl_core.tasks import Task
 
 _FOLDS = 8
@@ -27,8 +27,8 @@ _LEAST_DOUBT, _MOST_DOUBT = 0.4, 0.95
 # Gains in standard errors. Chance gives the first under once in a hundred times, and the second once in twenty.
 _CLEAR_GAIN, _LIKELY_GAIN, _LIKELY_LOSS = 2.4, 1.65, -1.0
 _WEAK_F1 = 0.5
-# The signs that owe nothing to the learners.
-_MODEL_SIGNS = ("model", "any")
+# The features that owe nothing to the learners.
+_MODEL_FEATURES = ("model", "any")
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,24 +53,24 @@ class _Scenario:
 
     held_out: HeldOut
     weight: float
-    case: Case
-    lessons: list[Lesson]
+    candidates: Candidates
+    examples: list[TrainingExample]
 
 
-_Fold = tuple[Judge, list[_Scenario]]
+_Fold = tuple[Reranker, list[_Scenario]]
 
 
 def validated_weights(
     task: Task,
     held_out: Sequence[HeldOut],
-    judge_without: Callable[[Collection[str]], Judge],
+    reranker_without: Callable[[Collection[str]], Reranker],
     gives_probabilities: bool,
     progress: Progress = silent,
 ) -> Weights | None:
     """Returns the weights, or None if the model's answers should stand.
 
-    `judge_without` gives a judge that has not learnt from the texts with these fingerprints. Each fold is decided
-    by such a judge, with weights fitted on the other folds. `gives_probabilities` says that the votes' shares
+    `reranker_without` gives a reranker that has not learnt from the texts with these fingerprints. Each fold is decided
+    by such a reranker, with weights fitted on the other folds. `gives_probabilities` says that the votes' shares
     are the model's own probabilities.
     """
     answered = [each for each in held_out if each.votes]
@@ -82,9 +82,9 @@ def validated_weights(
     for fold in range(_FOLDS):
         progress("Weighing the model against your labels", fold, _FOLDS)
         unseen = frozenset(texts[fold::_FOLDS])
-        judge, own = judge_without(unseen), (each for each in answered if each.fingerprint in unseen)
-        folds.append((judge, [scenario for each in own for scenario in _scenarios(judge, each, doubt)]))
-    weights = [fit_weights(_lessons(folds, but=fold), judge.prior) for fold in folds]
+        reranker, own = reranker_without(unseen), (each for each in answered if each.fingerprint in unseen)
+        folds.append((reranker, [scenario for each in own for scenario in _scenarios(reranker, each, doubt)]))
+    weights = [fit_weights(_training_set(folds, but=fold), reranker.prior) for fold in folds]
     gain = _standard_errors(_gains_in_f1(task, folds, weights))
     if doubt or task.choices:
         earned = gain >= _CLEAR_GAIN
@@ -93,7 +93,7 @@ def validated_weights(
         earned = (
             gain > _LIKELY_LOSS and _standard_errors(_gains_in_likelihood(folds, weights)) >= _LIKELY_GAIN
         )
-    return fit_weights(_lessons(folds), judge.prior) if earned else None
+    return fit_weights(_training_set(folds), reranker.prior) if earned else None
 
 
 def _is_right(task: Task, each: HeldOut) -> bool:
@@ -117,23 +117,22 @@ def _doubt(task: Task, answered: Sequence[HeldOut], gives_probabilities: bool) -
     return min(_MOST_DOUBT, max(_LEAST_DOUBT, 2 * right / (len(answered) - right)))
 
 
-def _scenarios(judge: Judge, answered: HeldOut, doubt: float) -> list[_Scenario]:
+def _scenarios(reranker: Reranker, answered: HeldOut, doubt: float) -> list[_Scenario]:
     """A wrong answer comes with a right twin, which shows what the learners would do to a better model."""
     weighted = [(answered, 1.0)]
-    if doubt and not _is_right(judge.task, answered):
+    if doubt and not _is_right(reranker.task, answered):
         weighted = [(answered, 1 - doubt), (replace(answered, votes=[(Answer(answered.label), 1.0)]), doubt)]
     scenarios = []
     for each, weight in weighted:
-        case = judge.case(each.example, each.votes)
-        lessons = [
-            replace(one, importance=one.importance * weight) for one in judge.lessons(case, each.label)
-        ]
-        scenarios.append(_Scenario(each, weight, case, lessons))
+        candidates = reranker.candidates(each.example, each.votes)
+        unweighted = reranker.training_examples(candidates, each.label)
+        examples = [replace(one, importance=one.importance * weight) for one in unweighted]
+        scenarios.append(_Scenario(each, weight, candidates, examples))
     return scenarios
 
 
-def _lessons(folds: Sequence[_Fold], but: _Fold | None = None) -> list[Lesson]:
-    return [lesson for fold in folds if fold is not but for each in fold[1] for lesson in each.lessons]
+def _training_set(folds: Sequence[_Fold], but: _Fold | None = None) -> list[TrainingExample]:
+    return [example for fold in folds if fold is not but for each in fold[1] for example in each.examples]
 
 
 def _gains_in_f1(task: Task, folds: Sequence[_Fold], weights: Sequence[Weights]) -> list[tuple[str, float]]:
@@ -142,9 +141,9 @@ def _gains_in_f1(task: Task, folds: Sequence[_Fold], weights: Sequence[Weights])
         (
             each.held_out.fingerprint,
             each.weight * _counts(task, each.held_out, each.held_out.own_label(task)),
-            each.weight * _counts(task, each.held_out, judge.decide(each.case, own)[0].label),
+            each.weight * _counts(task, each.held_out, reranker.decide(each.candidates, own)[0].label),
         )
-        for (judge, scenarios), own in zip(folds, weights, strict=True)
+        for (reranker, scenarios), own in zip(folds, weights, strict=True)
         for each in scenarios
     ]
     f1 = _f1([before for _, before, _ in counts])
@@ -152,15 +151,15 @@ def _gains_in_f1(task: Task, folds: Sequence[_Fold], weights: Sequence[Weights])
 
 
 def _gains_in_likelihood(folds: Sequence[_Fold], weights: Sequence[Weights]) -> list[tuple[str, float]]:
-    """How much likelier each label is under all the signs than under the model's alone, with weights of their own."""
+    """How much likelier each label is under all the features than under the model's alone, each with its own fit."""
     gains = []
     for fold, own in zip(folds, weights, strict=True):
-        judge, scenarios = fold
-        alone = fit_weights(_lessons(folds, but=fold), judge.prior, only=_MODEL_SIGNS)
+        reranker, scenarios = fold
+        alone = fit_weights(_training_set(folds, but=fold), reranker.prior, only=_MODEL_FEATURES)
         gains += [
             (
                 each.held_out.fingerprint,
-                log_likelihood(each.lessons, own) - log_likelihood(each.lessons, alone),
+                log_likelihood(each.examples, own) - log_likelihood(each.examples, alone),
             )
             for each in scenarios
         ]

@@ -1,0 +1,27 @@
+"""Small learners that propose answers from the labels, and rank them together with the model's."""
+
+from collections.abc import Sequence
+
+from verbicl_core.coverage import Encoder
+from verbicl_core.records import Demonstration
+from verbicl_core.reranking.base import Reranker
+from verbicl_core.reranking.classes import ClassReranker
+from verbicl_core.reranking.forms import FormReranker
+from verbicl_core.reranking.spans import SpanReranker
+from verbicl_core.reranking.validation import HeldOut, validated_weights
+from verbicl_core.reranking.votes import Votes, tally
+from verbicl_core.reranking.weights import Weights
+from verbicl_core.tasks import Task
+
+__all__ = ["HeldOut", "Reranker", "Votes", "Weights", "reranker_for", "tally", "validated_weights"]
+
+_RERANKERS: dict[str | None, type[Reranker]] = {
+    "classes": ClassReranker,
+    "forms": FormReranker,
+    "spans": SpanReranker,
+}
+
+
+def reranker_for(task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> Reranker:
+    """Trains the reranker that the task names on these labels."""
+    return _RERANKERS[task.reranker](task, seen, encoder)
