@@ -160,10 +160,12 @@ def is_listening(port):
 
 
 def test_a_real_server_answers(served):
-    capital = answer(Request("What is the capital of France?", 20, needs_confidence=True), served)
+    # Without a limit of the user's own, a reply that is cut off would get thousands of tokens more.
+    brief, curt = (replace(served, max_tokens=limit) for limit in (20, 2))
+    capital = answer(Request("What is the capital of France?", 20, needs_confidence=True), brief)
     assert "Paris" in capital.text
     assert capital.usage.input_tokens > 20  # the server's count, with its chat template, not our estimate
-    assert answer(Request("Tell a long story.", 2, choices=("a", "b")), served).finish == "length"
+    assert answer(Request("Tell a long story.", 2, choices=("a", "b")), curt).finish == "length"
     with pytest.raises(UserError, match="does not serve"):
         check_connection(ModelSettings("another-model", served.base_url))
 

@@ -10,7 +10,7 @@ import click
 
 from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
-from verbicl_core.models import PRESETS
+from verbicl_core.models.presets import ADDRESSES
 from verbicl_core.models.spending import parse_dollars
 from verbicl_core.models.trust import trust
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, Effort, ModelSettings, Price, digest
@@ -21,8 +21,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 FILE = click.Path(path_type=Path)
 POSITIVE = click.IntRange(min=1)
 _LOWEST, _AUTOMATIC = "lowest", 0
-# The servers that --base-url takes by name. None is OpenAI's address.
-_SERVERS = {name: preset.base_url for name, preset in PRESETS.items() if not preset.is_example}
 
 
 def dollars(typed: str) -> float:
@@ -104,7 +102,7 @@ def server_options(function: Function) -> Function:
     )(function)
     return click.option(
         "--base-url",
-        help=f"An OpenAI-compatible server's address, or one of {', '.join(_SERVERS)}. "
+        help=f"An OpenAI-compatible server's address, or one of {', '.join(ADDRESSES)}. "
         "Default: the project's server, or OpenAI's if it has none.",
     )(function)
 
@@ -129,7 +127,7 @@ def _on_server(model: ModelSettings, typed: str | None, others: Sequence[ModelSe
     Naming a server confirms it, as does naming one of OpenAI's models. Inheriting an address does not.
     """
     if typed:
-        model = replace(model, base_url=_SERVERS.get(typed.lower(), typed))
+        model = replace(model, base_url=ADDRESSES.get(typed.lower(), typed))
     elif not model.is_local:
         model = replace(model, base_url=next((each.base_url for each in others if not each.is_local), None))
     if typed or not model.base_url:

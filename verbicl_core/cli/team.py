@@ -9,6 +9,7 @@ from verbicl_core.cli.options import FILE, POSITIVE, home_option, json_option, p
 from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.models import trust as servers
+from verbicl_core.models.presets import ADDRESSES
 from verbicl_core.models.servers import OPENAI_URL
 from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.workflow.label.label_queue import Batch, batches_with_work
@@ -210,9 +211,9 @@ def answers(
 @click.option("--remove", is_flag=True, help="Take the confirmation back.")
 @json_option
 def trust(address: str | None, remove: bool, as_json: bool) -> None:
-    """Confirm that a model's server, or "openai", may see your texts. With no address, list those that may."""
+    """Confirm that a server, by address or a name like "openai", may see your texts. With none, list those that may."""
     if address:
-        server = ModelSettings("any", OPENAI_URL if address.lower() == "openai" else address)
+        server = ModelSettings("any", ADDRESSES.get(address.lower(), address) or OPENAI_URL)
         (servers.distrust if remove else servers.trust)(server)
     elif remove:
         raise click.UsageError("--remove needs an address.")

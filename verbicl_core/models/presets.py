@@ -80,3 +80,5 @@ PRESETS = {
         is_example=True,
     ),
 }
+# The servers that a command takes by name.
+ADDRESSES = {name: preset.base_url for name, preset in PRESETS.items() if not preset.is_example}
