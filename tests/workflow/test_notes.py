@@ -69,6 +69,24 @@ def test_a_note_leaves_the_prompts_when_its_label_changes_until_it_is_reviewed_a
     assert (get_note(project, note.id).state, in_prompts(project)) == ("edited", ["Mine"])
 
 
+def test_respacing_a_form_leaves_its_notes_as_they_were(tmp_path):
+    with ScriptedServer(fallible("commands")) as server:
+        project = with_labels(tmp_path, "commands", server=server)
+        noting.make_notes(project)
+        note = list_notes(project)[0]
+        for spacing in ("( ", "(  "):
+            review(project, [Review(note.id, "edit", "Mine")])
+            relabel(project, note.example.id, note.label.replace("(", spacing))
+            now = get_note(project, note.id)
+            assert now.current_label != note.label
+            assert (now.state, in_prompts(project)) == ("edited", ["Mine"])
+            assert reviewing.standing_mistake(project.task, now)
+        noting.make_notes(project)
+    assert [each.id for each in list_notes(project) if each.example == note.example] == [note.id]
+    relabel(project, note.example.id, f"not({note.label})")
+    assert get_note(project, note.id).state == "stale"
+
+
 def test_a_verdict_on_wording_or_a_label_that_has_changed_is_not_applied(project):
     first, second, *_, last = list_notes(project)
     review(project, [Review(first.id, "edit", "Someone else's"), Review(second.id, "reject")])

@@ -14,7 +14,7 @@ from verbicl_core.store import examples, settings
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
-from verbicl_core.tasks import task_for
+from verbicl_core.tasks import Task, task_for
 
 Source = Literal["typed", "revealed", "imported", "adjudicated", "reviewed"]
 
@@ -118,12 +118,17 @@ def resolved(
         if any(row.label != rows[0].label for row in rows):
             differing.append(each)
     if differing:
-        task = task_for(from_json(TaskSpec, settings.get(db, "project")["spec"]))
+        task = task_of(db)
         for each, example in examples.with_ids(db, batch.split, differing).items():
             first, *others = standing[each]
             if not all(task.same(example.text, first.label, row.label) for row in others):
                 found[each] = None
     return found
+
+
+def task_of(db: Database) -> Task:
+    """Returns the project's task, which says whether two labels are the same."""
+    return task_for(from_json(TaskSpec, settings.get(db, "project")["spec"]))
 
 
 def current(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, LabelRow]:

@@ -15,6 +15,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
+from verbicl_core.tasks import Task
 
 Action = Literal["write", "accept", "edit", "reject", "rewrite", "grade", "check", "undo"]
 State = Literal["pending", "accepted", "edited", "rejected", "stale"]
@@ -175,7 +176,7 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
     ):
         event = NoteEvent(note_id, action, json.loads(value), label_digest, author, bool(bulk), *rest)
         events[note_id].append(event)
-    current = labels.current(db, DEMONSTRATIONS, example_id)
+    current, task = labels.current(db, DEMONSTRATIONS, example_id), labels.task_of(db)
     notes = []
     for columns in db.execute(
         f"""select {COLUMNS}, n.id, run, label, prediction, mistake, retired, n.text, origin, diagnosis,
@@ -197,17 +198,36 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
             first=first,
             **first,
         )
-        note = _reviewed(note, events[note_id], current[example.id].label if example.id in current else None)
+        label_now = current[example.id].label if example.id in current else None
+        note = replace(note, current_label=label_now, events=tuple(events[note_id]))
+        if label_now is not None and not task.marks_text:
+            note = _in_current_spelling(db, task, note)
+        note = _reviewed(note)
         # A person's note whose writing was undone is out of sight too.
         if retired or note.touched or not (is_retired or note.origin == "person"):
             notes.append(note)
     return notes
 
 
-def _reviewed(note: Note, events: Sequence[NoteEvent], current_label: Label) -> Note:
+def _in_current_spelling(db: Database, task: Task, note: Note) -> Note:
+    """Treats other spellings of the current label as that label, so that respacing a form makes no note stale."""
+    text, label = note.example.text, note.current_label
+    label_now = digest(label)
+    if note.label == label and all(event.label_digest == label_now for event in note.events):
+        return note
+    earlier = [note.label, *(row.label for row in labels.history(db, DEMONSTRATIONS, note.example.id))]
+    same = {digest(each) for each in earlier if task.same(text, each, label)}
+    events = (replace(e, label_digest=label_now) if e.label_digest in same else e for e in note.events)
+    note = replace(note, events=tuple(events))
+    if digest(note.label) not in same:
+        return note
+    mistake = replace(note.mistake, gold=task.items(label)[0]) if note.mistake else None
+    return replace(note, label=label, mistake=mistake)
+
+
+def _reviewed(note: Note) -> Note:
     """The review component replays events in the same way, so that a key press shows at once."""
-    note = replace(note, current_label=current_label, events=tuple(events))
-    seen_label, label_now, edited = digest(note.label), digest(current_label), False
+    seen_label, label_now, edited = digest(note.label), digest(note.current_label), False
     checks = {}
     for event in note.standing_events:
         if event.action == "edit":
