@@ -16,7 +16,9 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
 from verbicl_core.workflow.export.exporting import export
 from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.revealing import hide_gold
 from verbicl_core.workflow.label.skipping import skip
+from verbicl_core.workflow.label.undoing import take_back
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.labellers import build_labeller
@@ -173,6 +175,18 @@ def test_a_reviewed_text_stays_in_a_larger_audit_but_its_reviewer_is_not_blind(p
     label(project, audit.sample, mine)
     label(Project(project.path, "someone else"), audit.sample, theirs)
     assert list(reveal_audit(project).doubtful) == [mine]
+
+
+def test_a_label_typed_after_an_undone_reveal_is_not_blind(project):
+    sample = audited(project, 4)
+    batch, (first, second, *rest) = sample.audit.sample, sample.ids
+    take_back(project, first, None, 0, batch)
+    assert hide_gold(project, batch=batch) == 3 and not sample_of(project, 1).doubtful
+    never_shown = draw_audit(project, size=5).ids[-1]
+    for each in (first, second, never_shown):
+        label(project, batch, each)
+    assert list(reveal_audit(project).doubtful) == [first, second]
+    assert sample_of(project, 1).truth.keys() == {first, second, *rest, never_shown}
 
 
 def test_a_threshold_lapses_when_retried_calls_bring_new_answers(project):

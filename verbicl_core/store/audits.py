@@ -1,13 +1,13 @@
 """Audits of pool runs. Each has two batches: the random sample, and the review queue."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlite_utils import Database
 
 from verbicl_core.records import Json
-from verbicl_core.store import batches
+from verbicl_core.store import batches, settings
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
@@ -80,6 +80,17 @@ def seen_in_review(db: Database, audit: Audit) -> set[str]:
         [audit.sample.id],
     )
     return {each for (each,) in found}
+
+
+def add_hidden_again(db: Database, batch: Batch, ids: Iterable[str]) -> None:
+    """Records the texts of an audit whose revealed gold was taken back. It does nothing for another batch."""
+    if batch.purpose == "audit":
+        settings.put(db, f"hidden_again_{batch.id}", sorted(hidden_again(db, batch).union(ids)))
+
+
+def hidden_again(db: Database, sample: Batch) -> set[str]:
+    """Returns the texts whose gold was on show beside the predictions, until the reveal was undone."""
+    return set(settings.get(db, f"hidden_again_{sample.id}", []))
 
 
 def not_blind(db: Database, audit: Audit) -> set[str]:

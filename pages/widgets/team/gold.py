@@ -25,6 +25,9 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
 
         st.button(label, type="primary" if step is reveal else "secondary", on_click=act)
 
+    # Results shows an audit's gold beside the predictions, and hiding it again does not make people forget.
+    caveat = " A label typed after a reveal is not blind, so the score treats it as in doubt."
+    caveat = caveat if batch.purpose == "audit" else ""
     # A new key closes the menu after each action.
     times = st.session_state.get(f"{key}_times", 0)
     if gold.hidden:
@@ -35,7 +38,7 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
             others = f" Other people were to label {gold.with_others:,} of them." if gold.with_others else ""
             safe.caption(
                 "For a simulation: the labels that came with the pool fill "
-                f"{counted(len(gold.hidden), 'unlabelled example')}.{others} You can undo this."
+                f"{counted(len(gold.hidden), 'unlabelled example')}.{others} You can undo this.{caveat}"
             )
             offer(f"Reveal {counted(len(gold.hidden), 'label')}", reveal, gold.hidden)
     if gold.revealed:
@@ -43,7 +46,9 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
             st.popover("Undo reveal", icon=":material/undo:", key=f"{key}_undo_{times}"),
             st.container(width=340),
         ):
-            safe.caption("The examples wait to be labelled again. Labels that people made or edited stay.")
+            safe.caption(
+                f"The examples wait to be labelled again. Labels that people made or edited stay.{caveat}"
+            )
             with st.container(horizontal=True):
                 if gold.latest != gold.revealed:
                     offer(f"Hide the last {len(gold.latest):,}", hide_gold, gold.latest)

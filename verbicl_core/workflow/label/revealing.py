@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.store import assignments, batches, examples, labels
+from verbicl_core.store import assignments, audits, batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.database import now
 from verbicl_core.store.labels import LabelRow
@@ -66,6 +66,7 @@ def hide_gold(project: Project, ids: Collection[str] | None = None, batch: Batch
         wanted = _among(untouched, ids)
         # A revealed row is a copy of the gold and nobody's work, so deleting it loses nothing.
         labels.remove(db, [row.key for each in wanted for row in untouched[each]])
+        audits.add_hidden_again(db, batch, wanted)
     return len(wanted)
 
 

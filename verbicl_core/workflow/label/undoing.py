@@ -1,7 +1,7 @@
 """Taking back one's own last save, so that the example stands as it did before."""
 
 from verbicl_core.errors import ConflictError
-from verbicl_core.store import labels
+from verbicl_core.store import audits, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.workflow.label.name_changes import renames_in
 from verbicl_core.workflow.project import Project
@@ -30,3 +30,5 @@ def take_back(
                 "Your save was not undone, since others have answered too. Correct it instead."
             )
         labels.remove(db, [row.key])
+        if row.source == "revealed":
+            audits.add_hidden_again(db, batch, [example_id])

@@ -113,13 +113,15 @@ def read_sample(db: Database, audit: Audit) -> Sample:
     ids = [pick.example.id for pick in picks]
     truth = {each: row.label for each, row in labels.resolved(db, audit.sample, standing).items() if row}
     reached = max((at for at, each in enumerate(ids) if each in standing), default=0)
-    not_blind = audits.not_blind(db, audit)
+    not_blind, hidden_again = audits.not_blind(db, audit), audits.hidden_again(db, audit.sample)
     doubtful, waiting = {}, []
     for at, (each, pick) in enumerate(zip(ids, picks, strict=True)):
         if each in standing and each not in truth:
             doubtful[each] = "disputed"
         elif each in not_blind:
             doubtful[each] = "labelled or changed when the prediction could be known"
+        elif each in hidden_again and any(row.source != "revealed" for row in standing.get(each, ())):
+            doubtful[each] = "labelled after the gold had been shown"
         elif pick.state == "skipped":
             doubtful[each] = "skipped"
         elif each not in standing:
