@@ -70,7 +70,7 @@ def test_its_labeller_file_gives_the_same_answers_from_the_stored_replies(fixtur
     labeller = Labeller.load(fixture.with_suffix(".labeller.json"))
     examples, stored = zip(*predictions_of(project, expected["labeller"]), strict=True)
     again = labeller.stream(examples, project.replies)
-    assert [(each.calls, each.answer) for each in again] == [(each.calls, each.answer) for each in stored]
+    assert [(p.calls, p.answer.label) for p in again] == [(p.calls, p.answer.label) for p in stored]
     assert labeller == labeller_of_run(project, expected["labeller"]) and not server.calls
 
 

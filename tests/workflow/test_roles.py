@@ -220,7 +220,7 @@ def test_pages_offer_only_what_the_role_may_do(tmp_path, monkeypatch):
     reveal_audit(project)
     set_threshold(project, 0.01)
     assert controls(project, "viewer", "results", monkeypatch) == views | {"Details"}
-    more = {"Try a sentence", "Draw more", "Find the threshold", "Review"}
+    more = {"Try a sentence", "Draw more", "Find the threshold", "Review", "Hide 15 revealed labels"}
     assert controls(project, "reviewer", "results", monkeypatch) == views | more
     with project.write() as db:
         batches.append(db, DEMONSTRATIONS, ["1", "2"], "random")
