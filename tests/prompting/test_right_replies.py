@@ -28,6 +28,7 @@ from verbicl_core.tasks import task_for
 NAMES = TaskSpec("entities", (Term("NAME"), Term("PLACE")))
 EVENTS = TaskSpec("events", (Term("sale"),), (Term("seller"), Term("buyer")))
 TOXIC = task_for(TaskSpec("classify", (Term("toxic"), Term("not toxic"))))
+ALIKE = task_for(TaskSpec("classify", tuple(map(Term, ["C", "C#", "C*", "0", "Yes", "Yes, but late"]))))
 MOODS = task_for(TaskSpec("classify", (Term("positive"), Term("negative"), Term("C++"), Term("3.5 stars"))))
 DEFAULT = with_preset(Recipe("bm25"), "recommended")
 
@@ -73,6 +74,7 @@ def predicted(server, text, answer, labels=("[Oslo] votes",), spec=NAMES):
         ("[ＡＣＭＥ] [ﬁrst\u00adborn] [AT&amp;T]", ["ACME", "firstborn", "AT&T"]),
         ("[“Big” Jean–Luc]", ['"Big" Jean Luc']),
         ("[\u1109\u1165\u110b\u116e\u11af]에", ["서울"]),
+        ("[Acme Inc] of [Oslo] and [Bolt Ltd.]", ["Acme Inc.", "“Oslo”", "Bolt Ltd."]),
         ("an apple from [Apple]", ["Apple"]),
         ("[PARIS]: rain in [Paris]", ["Paris", "Paris"]),
     ],
@@ -172,6 +174,9 @@ def test_right_answers_for_the_windows_join_into_the_right_label(seed, spec):
     [
         'A first try: {"named entities": []} No.\n</think>\n\n',
         '<thinking>```json\n{"named entities": []}\n```</thinking>',
+        '◁think▷{"named entities": []}◁/think▷',
+        '<seed:think>{"named entities": []}</seed:think>',
+        'Perhaps {"named entities": []}. Corrected answer: ',
         '[THINK]{"named entities": []}[/THINK]',
         'Perhaps {"named entities": []}.\n\n**Final answer:** ',
     ],
@@ -202,6 +207,15 @@ def test_a_form_may_be_followed_by_an_explanation():
         (MOODS, "positive\nNothing negative is said.", "positive"),
         (MOODS, "Rating: 3.5 stars.", "3.5 stars"),
         (MOODS, "c++", "C++"),
+        (ALIKE, "Label: C#.", "C#"),
+        (ALIKE, "The language is **C#**.", "C#"),
+        (ALIKE, "## C", "C"),
+        (ALIKE, "Grade: C*.", "C*"),
+        (ALIKE, "Yes, but late.", "Yes, but late"),
+        (ALIKE, "0, because nothing is wrong", "0"),
+        (TOXIC, "toxic: no\nnot toxic: yes", "not toxic"),
+        (MOODS, "Negative: no flavour at all", "negative"),
+        (MOODS, "Negative (0.93)", "negative"),
     ],
 )
 def test_a_class_is_read_from_a_sentence(task, reply, label):
@@ -215,6 +229,13 @@ def test_a_class_is_read_from_a_sentence(task, reply, label):
         (TOXIC, "Toxic, not toxic"),
         (TOXIC, "toxic\nnot toxic"),
         (TOXIC, "non-toxic"),
+        (TOXIC, "Toxic: no"),
+        (TOXIC, "**toxic:** False."),
+        (TOXIC, "Toxic (not really)"),
+        (TOXIC, "toxic: 0.02"),
+        (ALIKE, "0.5"),
+        (ALIKE, "The score is 0,7"),
+        (ALIKE, "The class is Yes, but late"),
         (MOODS, "It is not positive."),
         (MOODS, "I would not describe it as positive."),
         (MOODS, "Positive, but also a little negative"),

@@ -22,10 +22,17 @@ from verbicl_core.tasks.grounding import occurrences
 from verbicl_core.tasks.replies import bare, json_value
 
 _QUOTED_WORDS = 12
-_WRAPPING = " \t\r\"'“”‘’*`_#[]"
+_WRAPPING = " \t\r\"'“”‘’*`_[].!"
 # Where a sentence may set its verdict apart, as in "Sentiment: positive" or "The label is toxic, because".
-_CLAUSE_BREAK = re.compile(r"[:;,.!()]|(?:^|\s)[-–—>]+\s|\b(?:is|as|because)\b", re.IGNORECASE)
+_CLAUSE_BREAK = re.compile(
+    r"[:;!()]|(?<!\d)[.,]|[.,](?!\d)|(?:^|\s)[-–—>]+\s|\b(?:is|as|because)\b", re.IGNORECASE
+)
 _NEGATION = re.compile(r"\b(?:not|no|never|neither|nor|cannot)\b|n['’]t\b", re.IGNORECASE)
+# In "Toxic: no" or "Spam: 0.02" the class is the question, and not the answer.
+_DENIED = re.compile(
+    r"(?:[:=,(–—-][\s*]*(?:no|none|false|unlikely|absent|n/a|not really|not at all)|[:=][\s*]*\d[\d.,]*%?)\W*$",
+    re.IGNORECASE,
+)
 _LINES_READ, _LONGEST_LINE = 50, 2_000
 
 
@@ -94,14 +101,17 @@ class Classify(Task):
     def _verdicts(self, line: str) -> list[str]:
         """The class that a line gives as its answer, with any other that the line mentions beside it."""
         allowed, value = self.allowed(), line.rpartition(":")[2]
-        for spelling in (line, line.strip(_WRAPPING + ".!"), value.strip(_WRAPPING + ".!")):
-            if name := name_meant(spelling, allowed):
-                return [name]
+        if name := _class_in(line, allowed) or _class_in(value, allowed):
+            return [name]
+        if _DENIED.search(line):
+            return []
         clauses = _CLAUSE_BREAK.split(line)
         for at, clause in enumerate(clauses):
-            if name := name_meant(clause.strip(_WRAPPING), allowed):
-                rest = name_key(", ".join([*clauses[:at], *clauses[at + 1 :]]))
-                return [name, *(each for each in allowed if occurrences(rest, name_key(each)))]
+            if name := _class_in(clause, allowed):
+                rest = ", ".join([*clauses[:at], *clauses[at + 1 :]])
+                # A name such as "Yes, but late" runs over several clauses.
+                longer = [each for each in _mentioned(line, allowed) if not _mentioned(clause, [each])]
+                return [name, *_mentioned(rest, allowed), *longer]
             if _NEGATION.search(clause):
                 break
         return []
@@ -129,3 +139,15 @@ class Classify(Task):
         context = "".join(f' ({key}: "{value}")' for key, value in example.context.items() if len(value) < 40)
         contrast = f', not "{mistake.predicted.type}"' if mistake.predicted else ""
         return f'Wording like "{opening}"{context} is "{mistake.gold.type}"{contrast}.'
+
+
+def _class_in(said: str, allowed: Sequence[str]) -> str | None:
+    """The class that these words are. Marks come off a few at a time, since `C#` and `A*` end in one."""
+    unwrapped = said.lstrip(_WRAPPING + "#").rstrip(_WRAPPING)
+    spellings = (said, said.rstrip(" .!"), unwrapped, unwrapped.rstrip(_WRAPPING + "#"))
+    return next(filter(None, (name_meant(each, allowed) for each in spellings)), None)
+
+
+def _mentioned(said: str, allowed: Sequence[str]) -> list[str]:
+    key = name_key(said)
+    return [each for each in allowed if occurrences(key, name_key(each))]

@@ -29,6 +29,7 @@ _LOOK_ALIKES = {
     regex.compile(r"[\p{Quotation_Mark}`´ʼʻ′″]"): "'",
 }
 _GRAM = 4
+_OUTER_MARKS = " \"'“”‘’«».,"
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,7 +151,10 @@ def _candidates(text: str, name: str, affixes: Affixes) -> list[list[Fragment]]:
         and affixes.allow_end(text, end)
     ]
     whole = ([span for span in spans if _is_whole(text, span)] for spans in (exact, loose))
-    return [tier for tier in (*whole, stems) if tier]
+    tiers = [tier for tier in (*whole, stems) if tier]
+    # A model may quote a name, or give "Acme Inc" its full stop.
+    unwrapped = name.lstrip(_OUTER_MARKS.replace(".", "")).rstrip(_OUTER_MARKS)
+    return tiers if tiers or unwrapped == name else _candidates(text, unwrapped, affixes)
 
 
 def _is_whole(text: str, span: Fragment) -> bool:

@@ -8,13 +8,16 @@ import json_repair
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Json
 
+_THINKING = r"(?:(?:\w+:)?think|thinking|thought|reasoning|THINK)"
 # Some chat templates open the reasoning themselves, so a reply may hold only its closing tag.
 _REASONING = re.compile(
-    r"\A.*(?:</(?:think|thinking|thought|reasoning)>|\[/THINK\]|<\|channel\|>final<\|message\|>)"
-    r"|\A\s*(?:<(?:think|thinking|thought|reasoning)>|\[THINK\]).*",
+    rf"\A.*(?:[<◁\[]/{_THINKING}[>▷\]]|<\|channel\|>final<\|message\|>)|\A\s*[<◁\[]{_THINKING}[>▷\]].*",
     re.DOTALL,
 )
-_FINAL_ANSWER = re.compile(r"\A.*^[ \t*#]*final answer[ \t*]*:[*]*", re.DOTALL | re.I | re.M)
+_FINAL_ANSWER = re.compile(
+    r"\A.*(?:^|[.!}] )[ \t*#]*(?:final|corrected|revised) (?:answer|output)[ \t*]*:[*]*",
+    re.DOTALL | re.I | re.M,
+)
 _FENCED = re.compile(r"```(?:[\w-]*[ \t]*\r?\n)?(.*?)```", re.DOTALL)
 _ECHOED_FIELD = re.compile(
     r"^[ \t*]*(?:output|answer|correct label|label|logical form)[ \t*]*:[*]*", re.I | re.M
