@@ -118,6 +118,7 @@ def test_several_labels_in_a_cell_are_refused_with_the_ways_on(load, form):
     [
         (["a#b", "b#c", "a#c"], [], 3),
         (["timer", "timer|weather"], [], 1),
+        (["timer|weather", "alarm|music", "news|timer"], [], 3),
         (["flight", "fare", "meal", "flight#fare"], [], 1),
         (["4,27", "2,5", "4", "27"], [], 2),
         (["delivery#damage"], ["delivery", "damage"], 1),

@@ -186,3 +186,22 @@ def test_a_class_before_a_whole_sentence_is_a_label(load):
     content = "".join(f"{label} {text}\n" for text, label in ROWS)
     reading = load("a.txt", content, labels=["negative", "positive"])
     assert pairs(reading) == ROWS and remarked(reading, "a label, a space and a text")
+
+
+def test_a_first_row_with_a_rare_class_is_an_example(load):
+    rows = [("Not sure", "neutral"), *ROWS[:5]]
+    assert pairs(load("a.csv", "".join(f"{text},{label}\n" for text, label in rows))) == rows
+
+
+@pytest.mark.parametrize(
+    ("header", "line"), [("v1,v2", "{label},{text}"), ("Column1,Column2", "{text},{label}")]
+)
+def test_placeholder_names_hide_no_labels(load, header, line):
+    assert pairs(load("a.csv", table(header, line))) == ROWS
+
+
+def test_all_three_header_rows_of_qualtrics_are_skipped(load):
+    ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("startDate", "_recordId", "QID1_TEXT"))
+    header = f"StartDate,ResponseId,Q1\nStart Date,Response ID,How was your visit?\n{ids}"
+    reading = load("a.csv", table(header, "2026-03-0{n} 09:15:00,R_{n}x,{text}"))
+    assert [(row.id, row.text) for row in reading.rows] == [(f"R_{n}x", text) for n, text in enumerate(TEXTS)]

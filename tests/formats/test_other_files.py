@@ -69,3 +69,10 @@ def test_a_lone_ann_upload_asks_for_its_text(tmp_path):
     with pytest.raises(UserError, match=r'"a.ann" holds brat annotations.*"a.txt"') as refusal:
         read_upload(tmp_path, Upload("a.ann", b"T1\tLOC 0 4\tOslo\n"), TaskSpec("entities"), ReadOptions())
     assert str(tmp_path) not in str(refusal.value)
+
+
+def test_papers_about_a_brat_corpus_do_not_stop_it(load):
+    files = {"a.txt": b"Oslo", "a.ann": b"T1\tLOC 0 4\tOslo\n", "guide.pdf": PDF, "sources.csv": b"a,b\n"}
+    reading = load("a.zip", zipped(files), "entities")
+    assert ([row.text for row in reading.rows], list(reading.problems)) == (["Oslo"], [])
+    assert remarked(reading, '"guide.pdf", "sources.csv"')

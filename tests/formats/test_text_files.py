@@ -159,3 +159,10 @@ def test_conllu_without_tags_is_unlabelled(load, kind):
     assert pairs(load("a.conllu", conllu(("1", "Hi", "SpaceAfter=No"), ("2", "!", "_")), kind)) == [
         ("Hi!", None)
     ]
+
+
+def test_a_tag_may_have_other_columns_after_it(load):
+    content = (
+        "# sent_id = 1\n# text = Al Bo left\n1\tAl\tB-PER\t-\tann\n2\tBo\tI-PER\t-\tann\n3\tleft\tO\t-\t-\n"
+    )
+    assert mentions(load("a.iob2", content, "entities")) == [[("Al Bo", "PER")]]

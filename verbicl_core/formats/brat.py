@@ -71,10 +71,13 @@ def read(source: Source, draft: Draft) -> None:
             draft.add(number, columns.get(name, {"id": name}) | _document(source, files[stem], draft))
     used = {*files.values(), *(f"{stem}.ann" for stem in stems)}
     unread = sorted(name for name in source.members if name not in used and not unpacking.is_tool_file(name))
-    for number, name in enumerate(filter(unpacking.holds_texts, unread), len(stems) + 1):
+    # Beside annotated texts, a PDF or a table is about the corpus, and no part of it.
+    is_corpus = any(name.endswith(".ann") for name in source.members)
+    lost = {name for name in unread if not is_corpus and unpacking.holds_texts(name)}
+    for number, name in enumerate(sorted(lost), len(stems) + 1):
         cause = f"Only .txt files are read from a folder or a zip of texts. {file_kinds.way_on(name)}"
         draft.reject(number, f"{name.removeprefix(folder)}: {cause}")
-    if others := [name for name in unread if not unpacking.holds_texts(name)]:
+    if others := [name for name in unread if name not in lost]:
         draft.remarks.say(f"Other files, which were not read: {file_kinds.listed(others)}.")
 
 

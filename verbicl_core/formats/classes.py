@@ -109,7 +109,7 @@ def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
             is_joiner = of_classes >= 3
         else:
             free = sum(part in alone or part in firsts for part in laters)
-            is_list_mark = joiner in "|;\n" and any(part in alone for part in firsts | laters)
+            is_list_mark = joiner in "|;\n" and (free > 0 or any(part in alone for part in firsts))
             is_joiner = is_list_mark or of_classes > len(joined) / 2 or free >= max(1, len(laters) / 2)
         if is_joiner:
             return joiner

@@ -48,6 +48,8 @@ PREDICTED = re.compile(
 )
 # What pandas, pyarrow and readr call a column that has no name, and what `grid` does.
 UNNAMED = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__|\.\.\.\d+")
+# What R, Excel and others call the columns of a table that had no header.
+PLACEHOLDER = re.compile(r"(v|x|col|column|field)?[ _]?\d+", re.IGNORECASE)
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "ref", "reference", "key", "#"}
 _NOT_OF_TEXTS = {"annotation", "annotator", "author", "user", "session", *LABEL["classify"]}

@@ -57,7 +57,7 @@ def choose(draft: Draft) -> list[str]:
     if label is None:
         label = free.take(free.named("label") if is_ours else _named_label(free, draft))
     text = text or free.take(_likely_text(list(free.values()), draft))
-    is_unnamed = options.header is False or all(name.isdecimal() for name in free)
+    is_unnamed = options.header is False or all(map(names.PLACEHOLDER.fullmatch, free))
     if id_ is None and options.header is False and found[0] in free and len(free) > (label is None):
         id_ = free.take(found[0] if free[found[0]].words == 1 and _is_unique(free[found[0]], draft) else None)
     unsure: list[str] = []

@@ -20,7 +20,10 @@ def _cells(line: str) -> list[str]:
     """Between tabs a token may hold spaces. Without them, only the last cell's type may."""
     line = line.rstrip()
     if "\t" in line:
-        return [cell.strip(" ") for cell in line.split("\t")]
+        cells = [cell.strip(" ") for cell in line.split("\t")]
+        # Universal NER numbers its tokens, and has columns of its own after the tag.
+        is_third = cells[0].isdecimal() and not _is_tagged(cells) and _is_tagged(cells[1:3])
+        return cells[:3] if is_third else cells
     cells = line.split()
     spaced = _LABEL_STUDIO_LINE.fullmatch(line) or (not _is_tagged(cells) and _SPACED_TYPE.fullmatch(line))
     return [*spaced[1].split(), spaced[2]] if spaced else cells

@@ -22,13 +22,16 @@ def add_rows(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> None:
             grid.append(row)
     if not grid:
         return
-    start = find_header(grid[:_SAMPLE], draft)
+    # Below its header, Qualtrics writes the questions and then its own ids for them.
+    is_qualtrics = len(grid) > 2 and all(cell.startswith('{"ImportId":') for cell in grid[2][1])
+    start = 0 if is_qualtrics and draft.options.header is not False else find_header(grid[:_SAMPLE], draft)
     draft.resolve(header=start is not None)
     if start is None:
         header, body_from = [""] * _usual(Counter(len(cells) for _, cells in grid)), _titles(grid, draft)
     else:
-        header, body_from = grid[start][1], start + 1
+        header, body_from = grid[start][1], start + (3 if is_qualtrics else 1)
         draft.remarks.tally("Rows above the header, skipped", start)
+        draft.remarks.tally("Qualtrics' further header rows, skipped", 2 * is_qualtrics)
     names = _names(header) if start is not None else [str(number + 1) for number in range(len(header))]
     # A separator at the end of each line makes a column with no name and nothing in it.
     unnamed = [i for i, cell in enumerate(header) if not cell.strip()]

@@ -98,12 +98,20 @@ def _evidence(cells: list[str], below: list[list[str]], draft: Draft) -> int:
     names = [cell.strip() for cell in cells if cell.strip() and not column_names.UNNAMED.fullmatch(cell)]
     if names == [str(number) for number in range(len(names))]:  # pandas numbers columns that have no names
         return 2 * _STRONG
-    return sum(
-        _cell_evidence(
-            Column(cell.strip(), (row[i] for row in below if i < len(row) and row != cells)), draft
-        )
+    columns = [
+        Column(cell.strip(), (row[i] for row in below if i < len(row) and row != cells))
         for i, cell in enumerate(cells[:_COLUMNS_WEIGHED])
         if cell.strip() or i == 0
+    ]
+    return sum(_cell_evidence(column, draft) for column in columns) - _WEAK * _is_cased_as_below(columns)
+
+
+def _is_cased_as_below(columns: list[Column]) -> bool:
+    """A header's names are cased like one another. In "Not sure,neutral" each is cased like its column."""
+    cased = [each for each in columns if each.name[:1].lower() != each.name[:1].upper()]
+    return len({each.name[0].isupper() for each in cased}) > 1 and all(
+        sum(cell[0].isupper() == each.name[0].isupper() for cell in each.cells) > len(each.cells) / 2
+        for each in cased
     )
 
 
