@@ -267,3 +267,35 @@ def test_matching_by_text_grows_in_step_with_the_file(tmp_path):
         return len(ticks)
 
     assert steps(1200) < 6 * steps(300)
+
+
+TOWNS = ["Rain in Oslo, again.", "Bo's dog (Rex)\nleft  Oslo", "no town here", "Oslo is big!"]
+
+
+@pytest.fixture
+def towns(tmp_path):
+    """The last text is typed, and the model has marked Oslo in the others."""
+    project = Project.create(tmp_path / "p.verbicl", "entities", ["BIG TOWN", "DOG"], author="ann")
+    import_rows(project, [Row(text) for text in TOWNS])
+    type_label(project, "4", [{"start": 0, "end": 4, "type": "BIG TOWN"}])
+    with ScriptedServer(lambda _: '{"named entities": [{"name": "Oslo", "type": "BIG TOWN"}]}') as server:
+        predict(project, "pool", model=ModelSettings("scripted", server.url), recipe=Recipe("random"))
+    return project
+
+
+def test_only_the_corrections_in_a_conll_export_are_taken(towns, tmp_path):
+    conll = export(towns, "pool", "conll").data.decode().replace("Rex\tO", "Rex\tB-DOG")
+    done = import_file(towns, file_of(tmp_path, conll, "back.conll"), use="labels")
+    assert texts(towns, "pool") == TOWNS
+    marked = {id_: [(span["start"], span["text"]) for span in label] for id_, label in current(towns).items()}
+    assert marked == {"2": [(10, "Rex"), (21, "Oslo")], "4": [(0, "Oslo")]}
+    assert "as they were exported, not taken: 2." in done.report
+
+
+def test_conll_from_elsewhere_may_agree_with_the_model(towns, tmp_path):
+    theirs = file_of(tmp_path, "Rain O\nin O\nOslo B-BIG_TOWN\n, O\nagain O\n. O\n", "theirs.conll")
+    import_file(towns, theirs, use="labels")
+    assert (texts(towns, "pool"), set(current(towns))) == (TOWNS, {"1", "4"})
+    export(towns, "pool", "conll")
+    import_file(towns, theirs, use="gold")
+    assert set(gold(towns, "pool")) == {"1"}

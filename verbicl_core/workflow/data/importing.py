@@ -126,6 +126,7 @@ def import_reading(
         replace_labels=replace_labels,
         keep_repeats=keep_repeats,
         source=source,
+        is_conll=reading.options.format == "conll",
         progress=progress,
     )
     return replace(imported, skipped=len(reading.problems), remarks=[*reading.remarks, *imported.remarks])
@@ -148,13 +149,14 @@ def import_rows(
     replace_labels: bool | None = None,
     keep_repeats: bool = False,
     source: str = "",
+    is_conll: bool = False,
     progress: Progress = silent,
 ) -> Imported:
     """Adds the rows, or raises UserError and adds nothing.
 
     With no `split`, rows go where their `split` column says, or else to the pool. Their labels are hidden gold
     unless `use` is "labels", and always in the test set. A text that the project has is not added again, but its
-    label is taken. With `keep_repeats`, it is added if it has another id.
+    label is taken. With `keep_repeats`, it is added if it has another id. If `is_conll`, spacing does not count.
 
     Gold that differs from the project's stops the import unless `replace_gold`. So do finished labels, unless
     `replace_labels` is True, which takes the file's, or False, which keeps the project's.
@@ -171,7 +173,7 @@ def import_rows(
         with project.write() as db:
             with incoming.unlocked(db):
                 basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
-                returning = Returning(db, rows, as_labels=finished)
+                returning = Returning(db, rows, as_labels=finished, is_conll=is_conll)
                 sifted = names.respelt(returning.sifted(division))
                 incoming.stage(db, reported(sifted, "Importing", len(rows), progress))
                 added, remarks = _place(db, [s for s in ("pool", "test") if names.rows[s]], keep_repeats)

@@ -17,6 +17,7 @@ from verbicl_core.store.incoming import CHECK as CHECK
 from verbicl_core.tasks import Renames, task_for
 from verbicl_core.workflow.data.renaming import renamed
 from verbicl_core.workflow.data.restoring import Classes, Texts
+from verbicl_core.workflow.data.tokenised import Tokenised
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.wording import counted
 
@@ -37,9 +38,10 @@ def is_export(rows: Sequence[Row]) -> bool:
 class Returning:
     """Takes the label off a row that is as it was exported, or is a model's, where the project has its text."""
 
-    def __init__(self, db: Database, rows: Sequence[Row], as_labels: bool) -> None:
+    def __init__(self, db: Database, rows: Sequence[Row], as_labels: bool, is_conll: bool = False) -> None:
         self._db, self._as_labels, self._task = db, as_labels, task_for(read_settings(db).spec)
         self._by_model, self._corrected, self._unchanged = Counter[Split](), Counter[Split](), 0
+        self._tokenised, self._as_predicted = Tokenised(db, self._task) if is_conll else None, 0
         self._texts, renames = Texts(db, self._task), vocabulary.renames_since(db)
         # A reader gives a name today's letter case, which may not be the one that it was exported in.
         self._earlier_case: Renames = {
@@ -58,6 +60,8 @@ class Returning:
         remarks = {
             f"A model's labels for texts that were here already, not taken: {by_model:,}. To vouch for one, "
             'write "person" in its "labelled_by".': by_model,
+            f"Labels that are a model's predictions as they were exported, not taken: {self._as_predicted:,}. "
+            'To vouch for them, use a format with a "labelled_by", such as JSONL.': self._as_predicted,
             f"Labels that are as they were exported, not taken: {self._unchanged:,}.": self._unchanged,
         }
         return [
@@ -67,7 +71,10 @@ class Returning:
 
     def sifted(self, rows: Iterable[tuple[Split, Row]]) -> Iterator[tuple[Split, Row]]:
         for side, row in rows:
-            yield side, self._sift(side, row) if CHECK in row.extra or _maker(row) == "model" else row
+            if self._tokenised:
+                yield side, self._sift_tokens(side, row, self._tokenised)
+            else:
+                yield side, self._sift(side, row) if CHECK in row.extra or _maker(row) == "model" else row
         if left_out := self._corrected["test"] and self._by_model["test"]:
             raise UserError(
                 f"Nothing was imported. Beside its corrections, the file has {counted(left_out, 'test prediction')} "
@@ -81,6 +88,15 @@ class Returning:
 
     def _held_in(self, row: Row) -> set[Split]:
         return examples.splits_with(self._db, Example("", row.text, row.context).fingerprint)
+
+    def _sift_tokens(self, side: Split, row: Row, tokenised: Tokenised) -> Row:
+        if side not in self._held_in(row):
+            row = tokenised.respaced(side, row) or row
+        # True gold agrees with a good model too, and a score without those rows would be far too low.
+        if self._as_labels and side == "pool" and tokenised.is_exported_prediction(row):
+            self._as_predicted += 1
+            return replace(row, label=None)
+        return row
 
     def _sift(self, side: Split, row: Row) -> Row:
         if not (held_in := self._held_in(row)) and (known := self._texts.restored(side, row)):

@@ -11,6 +11,7 @@ from verbicl_core.prompting.fitting import needs_fitting
 from verbicl_core.prompting.labeller_file import labeller_bytes
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.data_summary import list_imports
+from verbicl_core.workflow.data.tokenised import note_export
 from verbicl_core.workflow.export import export_rows
 from verbicl_core.workflow.export.guide import guide
 from verbicl_core.workflow.notes.reviewing import note_history_records, note_records
@@ -159,6 +160,8 @@ def _rows(project: Project, subject: str, format: str, run_id: int | None, with_
             "examples with their gold, or import their file again as finished labels."
         )
     written = write(format, rows, spec)
+    if run and format == "conll":
+        note_export(project, run.id)
     return replace(written, remarks=[*remarks.sentences(), *written.remarks])
 
 
