@@ -186,7 +186,7 @@ def test_a_draft_is_passed_over_for_the_answer(server, before):
 
 
 def test_reasoning_that_never_ends_is_no_answer(server):
-    assert predicted(server, "Riga", f"<think>Perhaps {naming()}").status == "invalid"
+    assert predicted(server, "Riga", f"<think>Perhaps {naming()}").status == "truncated"
 
 
 def test_a_form_may_be_followed_by_an_explanation():

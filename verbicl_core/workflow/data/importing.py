@@ -57,7 +57,7 @@ class Imported:
 
     @property
     def report(self) -> str:
-        return f"{self.sentence}\n{' '.join(self.remarks)}".strip()
+        return "\n".join([self.sentence, *self.remarks])
 
 
 def import_file(
@@ -196,7 +196,7 @@ def import_rows(
     if use is None and names.labelled["pool"]:
         remarks.append(_KEPT_HIDDEN)
     return _summed_up(
-        project, names, added, [*names.remarks, *division.remarks, *returning.remarks, *remarks]
+        project, names, added, [*remarks, *names.remarks, *division.remarks, *returning.remarks]
     )
 
 
