@@ -127,6 +127,16 @@ def test_undoing_a_reveal_gives_the_work_back_and_keeps_what_people_did(tmp_path
     assert stored(project) == dict.fromkeys(["p001", "p002", "p003"], "neutral")
 
 
+def test_gold_is_offered_only_where_it_can_be_revealed(tmp_path):
+    project = with_picks(tmp_path, "reviews", 2)
+    [ada] = with_team(project, "ada")
+    rae = Project(project.path, team.add_person(tmp_path, OWNER, "rae", "reviewer"))
+    split_batch(project, ["ada", "rae"], 1)
+    answer(ada, "p001", "neutral")
+    offered = [entry.example.id for entry in read_queue(rae).entries if entry.has_gold]
+    assert offered == gold_in(rae).hidden == ["p002"]
+
+
 def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_path, monkeypatch):
     with ScriptedServer(teachable("reviews")) as server:
         project, _ = with_notes_run(tmp_path, server, "reviews", limit=12)

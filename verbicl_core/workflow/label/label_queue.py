@@ -59,7 +59,7 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
     with project.read("label") as db:
         task = task_for(read_settings(db).spec)
         picks, standing = batches.queue(db, batch), labels.standing(db, batch)
-        standing = _kept_blind(db, project.author, picks, standing)
+        answered, standing = set(standing), _kept_blind(db, project.author, picks, standing)
         beyond = hand.to_come if hand else batches.unread(db, batch)
         flagged, suggested = flags_seen_by(project.person, db, batch), suggestions(db, batch)
         theirs = {pick.example.id for pick in picks}
@@ -69,7 +69,8 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
         picks = [pick for pick in picks if pick.example.id in theirs or pick.example.id in flagged]
         unlabelled = [pick.example.id for pick in picks if pick.example.id not in standing]
         revealable = reviews and batch.purpose in ("demonstration", "audit")
-        with_gold = set(examples.gold(db, "pool", unlabelled)) if revealable else set()
+        # Gold fills only an example that nobody has answered, even out of this person's sight.
+        with_gold = examples.gold(db, "pool", unlabelled).keys() - answered if revealable else set()
         predicted = _under_review(db, batch, task, unlabelled)
     suggested |= {name: each.answer.label for name, each in predicted.items() if each.answer}
     entries = []
