@@ -6,6 +6,7 @@ import streamlit as st
 
 from pages.widgets import safe
 from verbicl_core.errors import UserError
+from verbicl_core.workflow.data.data_summary import usual_format
 from verbicl_core.workflow.export.exporting import NOTHING_YET, SUBJECTS, export, formats_for
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import get_run
@@ -35,7 +36,9 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
             key="export_what",
         )
         formats = formats_for(project, subject)
-        format_ = st.selectbox("Format", list(formats), format_func=formats.__getitem__, key="export_format")
+        came_as = usual_format(project)
+        first = list(formats).index(came_as) if came_as in formats else 0
+        format_ = st.selectbox("Format", list(formats), first, formats.__getitem__, key="export_format")
     safe.caption(SUBJECTS[subject].summary)
     if run_id is None and suited.get(subject):
         titles = {run.id: run_title(run) for run in suited[subject]}

@@ -1,4 +1,4 @@
-import json
+import csv
 import re
 
 from playwright.sync_api import expect
@@ -64,9 +64,9 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     with page.expect_download() as download:
         button(page, "Download").click()
-    assert [json.loads(line)["split"] for line in download.value.path().read_bytes().splitlines()] == [
-        "pool"
-    ] * 9 + ["test"]
+    # The pool came as a spreadsheet, so that is what the page offers.
+    rows = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
+    assert [row["split"] for row in rows] == ["pool"] * 9 + ["test"]
 
 
 def test_an_older_copy_of_the_labels_is_asked_about_and_can_be_taken_back(app, page, tmp_path):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePath
 
 from verbicl_core.records import Label, Split, TaskSpec
 from verbicl_core.store import examples, imports, labels, rows
@@ -14,6 +15,8 @@ from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.remembering import until_the_data_changes
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
+
+_SPREADSHEETS = {".xlsx": "xlsx", ".csv": "csv", ".tsv": "csv"}
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,13 @@ def data_summary(project: Project) -> DataSummary:
 def list_imports(project: Project) -> list[Import]:
     with project.read("manage") as db:
         return imports.listed(db)
+
+
+def usual_format(project: Project) -> str | None:
+    """Returns "xlsx" or "csv" if the pool began as a spreadsheet and its labels fit in a cell, and else None."""
+    with project.read() as db:
+        first = next((each.source for each in imports.listed(db) if each.split == "pool"), "")
+    return None if project.task.marks_text else _SPREADSHEETS.get(PurePath(first).suffix.lower())
 
 
 def import_line(entry: Import) -> str:
