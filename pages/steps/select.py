@@ -35,6 +35,11 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         else:
             layout.next_step("notes", "Go to Notes")
 safe.caption(f"Method: {SELECTORS[method].title}. {SELECTORS[method].summary}")
+if imported := selecting.imported_count(project):
+    safe.caption(
+        f"A selection adds to the {counted(imported, 'text')} that you imported with labels, "
+        "and counts them among the picks for coverage."
+    )
 
 job = job_panel(project, "select", "next_round")
 for remark in job.result["remarks"] if job and job.state == "done" else []:

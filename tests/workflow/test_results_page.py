@@ -48,6 +48,13 @@ def button(page, label):
     return next(each for each in page.button if each.label == label)
 
 
+def test_select_accounts_for_the_texts_that_came_with_labels(home):
+    project = to_label(home, "classify", ["one", "two", "three"], ["good"])
+    assert "imported with labels" not in shown(open_page(project, "steps/select"))
+    import_rows(project, [Row("fine", label="good"), Row("great", label="good"), Row("odd")], use="labels")
+    assert "the 2 texts that you imported with labels" in shown(open_page(project, "steps/select"))
+
+
 @pytest.mark.parametrize("sample", ["repairs", "incidents", "commands", "reviews"])
 def test_every_view_lists_examples(home, sample):
     with ScriptedServer(teachable(sample)) as server:

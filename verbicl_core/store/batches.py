@@ -56,6 +56,11 @@ def add(db: Database, purpose: Purpose, run_id: int) -> Batch:
     return Batch(added.lastrowid, purpose, "pool", run_id)
 
 
+def imported_count(db: Database, batch: Batch) -> int:
+    query = "select count(*) from picks where batch = ? and method = ? and state = 'picked'"
+    return int(db.execute(query, [batch.id, IMPORTED]).fetchone()[0])
+
+
 def size(db: Database, batch: Batch) -> int:
     """With the skipped picks, and without the spares."""
     query = "select count(*) from picks where batch = ? and state != 'spare'"

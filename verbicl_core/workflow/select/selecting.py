@@ -169,6 +169,12 @@ def picked(project: Project) -> list[Example]:
         return [pick.example for pick in batches.picks(db, DEMONSTRATIONS) if pick.method != IMPORTED]
 
 
+def imported_count(project: Project) -> int:
+    """Returns how many examples came with finished labels, and so were never picked."""
+    with project.read() as db:
+        return batches.imported_count(db, DEMONSTRATIONS)
+
+
 def select_reference(project: Project, size: int, seed: int = 0) -> list[str]:
     """Queues a random `size` of the test examples that lack gold, for people to label. Runs are scored on them."""
     with project.write() as db:
