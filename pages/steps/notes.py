@@ -69,4 +69,5 @@ elif run and flawless and not busy:
     )
 elif not busy:
     with st.container(border=True):
-        writing.write_form(project)
+        # After a job that stopped, Resume is the way on.
+        writing.write_form(project, primary=job is None or job.state == "done")

@@ -24,6 +24,13 @@ from verbicl_core.workflow.results.default_runs import results
 from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
 
 RUN_JOBS = ("predict", "resume", "baseline")
+# What to do before any run, by the splits that have texts to predict.
+FIRST_STEPS: dict[tuple[Split, ...], str] = {
+    ("test", "pool"): "Predict the test set to get a score, and the rest of the pool to get your labels.",
+    ("test",): "Every text of the pool has a label. Predict the test set to get a score.",
+    ("pool",): "Predict the rest of the pool to get your labels. Results can then score a sample of them.",
+    (): "Every text has a label, and there is no test set. Add more on the Data page.",
+}
 
 
 def what_is_asked(project: Project, labeller: Labeller, now: Overview, latest: jobs.Job | None) -> str:
@@ -110,12 +117,7 @@ if splits and not (latest and latest.active):
 job = job_panel(project, *RUN_JOBS, live=lambda: latest_answers(project))
 if not runs and (job is None or job.state == "done"):
     with st.container(border=True):
-        layout.placeholder(
-            "Predictions will appear here",
-            "Predict a test set to get a score, and the rest of the pool to get your labels."
-            if splits
-            else "Every text has a label, and there is no test set. Add more on the Data page.",
-        )
+        layout.placeholder("Predictions will appear here", FIRST_STEPS[tuple(splits)])
 elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         own = (run.id for run in results(project, with_baselines=False) if run.done)

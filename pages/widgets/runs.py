@@ -4,6 +4,7 @@ import streamlit as st
 
 from pages.widgets import layout, safe
 from verbicl_core.evaluation.markup import labelled
+from verbicl_core.models.spending import exact_money
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict import running
@@ -47,7 +48,7 @@ def forecast_metrics(project: Project, expected: Forecast) -> None:
     cap = project.settings.cap
     if cap is not None and expected.cost and expected.cost > cap:
         safe.warning(
-            f"That may pass the cap of {money(cap)}. A job stops at its cap, and keeps what it has done."
+            f"That may pass the cap of {exact_money(cap)}. A job stops at its cap, and keeps what it has done."
         )
     if st.session_state.get("settings_unsaved"):
         safe.warning("Your changes in Settings are not saved yet, so they do not count here.")

@@ -28,7 +28,7 @@ def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):
         tab("Progress")
         page.get_by_label("Overlap, %").fill("100")
         page.get_by_role("button", name="Split", exact=True).click()
-        expect(page.get_by_text("4 of them for 2 people each")).to_be_visible()
+        expect(page.get_by_text("Shared: 4, each labelled by 2 people")).to_be_visible()
         for each, end in (("0", 4), ("1", 4)):
             save_label(bo, Save(each, each, [{"start": 0, "end": end, "type": "City"}], seconds=4))
         reviewers = page.context.cookies()

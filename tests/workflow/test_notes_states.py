@@ -4,7 +4,7 @@ from tests.support.pages import open_page
 from tests.support.projects import fallible, query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import home
-from verbicl_core.records import TRIAL_MODEL_NOTICE
+from verbicl_core.records import TRIAL_MODEL_NOTICE, ModelSettings, Price
 from verbicl_core.workflow.notes import noting, subpools
 from verbicl_core.workflow.predict.labellers import build_labeller
 
@@ -26,6 +26,13 @@ def test_before_writing_it_names_the_model_and_forecasts_the_calls():
     page = notes_page(with_labels(home(), count=8))
     assert all(each in words_on(page) for each in (TRIAL_MODEL_NOTICE, "on this machine", "Write notes"))
     assert page.metric[0].value == "16"
+
+
+def test_the_forecast_names_a_small_cap_exactly():
+    project = with_labels(home())
+    model = ModelSettings("never asked", "http://127.0.0.1:1/v1", price=Price(100, 100))
+    project.configure(model=model, cap=0.004)
+    assert "the cap of $0.004." in words_on(notes_page(project))
 
 
 def test_a_model_with_no_mistakes_is_offered_the_next_step():

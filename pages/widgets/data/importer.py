@@ -73,9 +73,10 @@ def importer(
         ready = bool(reading.rows) and (skip or not bad) and use is not None and is_answered
         if not st.button(action, type="primary", disabled=not ready, width="stretch", key=f"{key}_go"):
             return None
+    # The preview has just said how the file is read, so the outcome tells only what became of its rows.
     return lambda project, progress: import_reading(
         project,
-        reading,
+        replace(reading, remarks=[]),
         file.name,
         split,
         use,

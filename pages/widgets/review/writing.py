@@ -11,7 +11,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name, whereabouts
 
 
-def write_form(project: Project) -> None:
+def write_form(project: Project, primary: bool = True) -> None:
     """Says which models will be asked and what that takes, and starts the job."""
     model, writer = project.settings.model, noting.writer_of(project)
     for each in {model.name: model, writer.name: writer}.values():
@@ -23,7 +23,12 @@ def write_form(project: Project) -> None:
     )
     figures = st.container()
     with st.container(horizontal=True):
-        start = st.button("Write notes", type="primary", icon=":material/edit_note:", key="start_notes")
+        start = st.button(
+            "Write notes",
+            type="primary" if primary else "secondary",
+            icon=":material/edit_note:",
+            key="start_notes",
+        )
         with st.popover("Options", type="tertiary", icon=":material/tune:"):
             zero_shot = st.checkbox(
                 "Find mistakes with no examples shown", help="Zero-shot: the model has only the instructions."

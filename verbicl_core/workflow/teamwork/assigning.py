@@ -51,10 +51,9 @@ class Work:
     def summary(self) -> str:
         if self.division is None:
             return "Not split. Whoever opens Label gets a few examples at a time, which nobody else gets."
-        overlap = (
-            f"{self.shared:,} of them for {self.division.each} people each" if self.shared else "no overlap"
-        )
-        return f"{counted(self.examples, 'example')} split between {', '.join(self.division.people)}, with {overlap}."
+        overlap = f"{self.shared:,}, each labelled by {self.division.each} people" if self.shared else "none"
+        people = ", ".join(self.division.people)
+        return f"{counted(self.examples, 'example')} split between {people}. Shared: {overlap}."
 
 
 def split_batch(
