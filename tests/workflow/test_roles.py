@@ -47,7 +47,8 @@ OPEN_TO = {
     ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of judge score
-        picked imported_count usual_format summarise rows_of review_of context_fields facts attributed_trial""",
+        note_export imported_count usual_format
+        picked summarise rows_of review_of context_fields facts attributed_trial""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
