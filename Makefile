@@ -8,9 +8,11 @@ app: .venv/app-installed
 	$(BIN)/verbicl app $(ARGS)
 
 test: .venv/tests-installed
+	$(if $(ARGS),,npm test --silent)
 	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
-lint: .venv/tests-installed
+lint: .venv/tests-installed node_modules/installed
+	npm run --silent lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
@@ -27,4 +29,8 @@ lint: .venv/tests-installed
 	$(INSTALL) --requirement requirements-dev.txt
 	-command -v chromium-headless-shell || command -v chromium || command -v chromium-browser \
 		|| command -v google-chrome || $(BIN)/playwright install chromium
+	touch $@
+
+node_modules/installed: package.json package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
 	touch $@

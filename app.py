@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages import gate
+from pages import frontend, gate
 from pages.widgets import recovery, shell, startup
 from pages.widgets.session import MORE, STEPS
 
@@ -15,7 +15,13 @@ def main() -> None:
 
 
 # Given a function, Streamlit does not route by the pages/ folder, which would break a new server's first link.
-app = st.App(main, lifespan=startup.announcing, middleware=gate.MIDDLEWARE, on_script_error=recovery.recover)
+app = st.App(
+    main,
+    routes=[frontend.route()],
+    lifespan=startup.announcing,
+    middleware=gate.MIDDLEWARE,
+    on_script_error=recovery.recover,
+)
 
 if __name__ == "__main__":  # run as a script, as Streamlit's AppTest does
     main()

@@ -1,15 +1,13 @@
 """The one page that a signed-out visitor sees."""
 
 from html import escape
-from pathlib import Path
 
 from starlette.responses import HTMLResponse
 
+from pages import frontend
 from pages.gate import provider
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.teamwork.signing_in import JOIN_PATH
-
-_STYLE, _SCRIPT = (Path(__file__).with_suffix(kind).read_text(encoding="utf-8") for kind in (".css", ".js"))
 
 
 def door(status: int = 200, problem: str = "", person: Person | None = None) -> HTMLResponse:
@@ -27,7 +25,7 @@ def door(status: int = 200, problem: str = "", person: Person | None = None) -> 
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>Sign in · Verb-ICL</title>
 <link rel="icon" href="data:,">
-<style>{_STYLE}</style>
+<style>{frontend.read("auth/login.css")}</style>
 <main>
   <h1>Verb-ICL</h1>
   {alert}{other_way}
@@ -37,6 +35,6 @@ def door(status: int = 200, problem: str = "", person: Person | None = None) -> 
   </form>
   <small>A link works once, and signs in the browser that uses it. An owner can make you another.</small>
 </main>
-<script type="module">{_SCRIPT}</script>
+<script type="module">{frontend.read("auth/login.js")}</script>
 </html>"""
     return HTMLResponse(page, status, {"cache-control": "no-store"})

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from html import escape
-from pathlib import Path
 
 import streamlit as st
 from streamlit.navigation.page import Page
 
+from pages import frontend
 from pages.widgets import account, layout, recovery, safe
 from pages.widgets.batches import batch_name
 from pages.widgets.confirming import ask_about_servers
@@ -29,7 +29,6 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.teamwork.waiting import own_work
 from verbicl_core.workflow.wording import counted
 
-_HERE = Path(__file__).parent
 # Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
 _ICONS = {
     "Projects": "folder_open",
@@ -56,9 +55,9 @@ _PAGE_OF_JOB = {
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
     keep_heading(page.url_path)
-    icon = str(_HERE / "logo.svg")
+    icon = str(frontend.FOLDER / "shell/logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
-    st.html(f"<style>{_read('shell.css')}{markup.CSS}</style>")
+    st.html(f"<style>{frontend.read('shell/shell.css')}{markup.CSS}</style>")
     mistake = recovery.last_mistake()
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
@@ -90,7 +89,7 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
         return
     # One container, so that the page keeps its place when a notice comes or goes.
     with st.container(key="shell_notices"), safe.showing_mistakes():
-        st.html(f"<script>{_read('shell.js')}</script>", unsafe_allow_javascript=True)
+        st.html(f"<script>{frontend.read('shell/shell.js')}</script>", unsafe_allow_javascript=True)
         if mistake:
             safe.error(mistake)
         if project and person.can("manage"):
@@ -100,10 +99,6 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
                 unsaved_task_notice(project)
     with safe.showing_mistakes():
         page.run()
-
-
-def _read(name: str) -> str:
-    return (_HERE / name).read_text(encoding="utf-8")
 
 
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:

@@ -10,7 +10,7 @@ from tests.support.labelling import Annotator, to_label
 from verbicl_core.errors import LabelError
 from verbicl_core.tasks.forms import parse_form
 
-PARSER = Path(__file__).parents[2] / "pages/widgets/editors/form_parser.js"
+PARSER = Path(__file__).parents[2] / "pages/frontend/label/editors/form_parser.js"
 PIECES = [
     *"()[]{}" * 2,
     *",,'\"\\:  \n",

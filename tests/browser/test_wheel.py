@@ -24,7 +24,9 @@ PRIVATE = [
 def test_the_wheel_holds_nothing_private_and_works_from_anywhere(tmp_path, page, monkeypatch):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(
-        APP_ROOT, source, ignore=shutil.ignore_patterns(".venv", ".git*", ".*_cache", "__pycache__")
+        APP_ROOT,
+        source,
+        ignore=shutil.ignore_patterns(".venv", "node_modules", ".git*", ".*_cache", "__pycache__"),
     )
     for name in PRIVATE:
         (source / name).write_text("private")
@@ -54,3 +56,4 @@ def test_the_wheel_holds_nothing_private_and_works_from_anywhere(tmp_path, page,
         expect(page.get_by_text(f"{value:.1%}").first).to_be_visible()
         page.get_by_role("link", name="Label").first.click()
         expect(page.get_by_role("heading", name="Label", exact=True)).to_be_visible()
+        expect(page.locator(".bench .saving")).to_have_text("All saved")

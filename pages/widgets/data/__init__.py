@@ -1,9 +1,9 @@
 """The parts of the Projects and Data pages."""
 
-from pathlib import Path
-
 import streamlit as st
+
+from pages import frontend
 
 
 def add_styles() -> None:
-    st.html(f"<style>{Path(__file__).with_name('data.css').read_text(encoding='utf-8')}</style>")
+    st.html(f"<style>{frontend.read('data/data.css')}</style>")

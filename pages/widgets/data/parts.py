@@ -1,10 +1,11 @@
 """Small pieces of HTML that the Projects and Data pages share."""
 
 from html import escape
-from pathlib import Path
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+
+from pages import frontend
 
 
 def section(title: str, aside: str = "") -> None:
@@ -19,6 +20,5 @@ def card(title: str, text: str, above: str = "") -> None:
 def handed_in_at_pauses() -> DeltaGenerator:
     """A place for a text area whose `on_change` is called while it is typed in, so that a reload loses nothing."""
     place = st.container(key="handed_in_at_pauses")
-    script = Path(__file__).with_name("pausing.js").read_text(encoding="utf-8")
-    st.components.v2.component("pausing", js=script)()
+    st.components.v2.component("autosave", js=frontend.loader("data/autosave.js"))()
     return place

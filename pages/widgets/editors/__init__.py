@@ -1,11 +1,10 @@
 """The label editors: one for each task kind, inside a shared workbench."""
 
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 import streamlit as st
 
+from pages import frontend
 from pages.widgets.components import Component
 from verbicl_core.records import Json
 from verbicl_core.workflow.label import flagging, labelling, name_changes, skipping, undoing
@@ -19,47 +18,24 @@ from verbicl_core.workflow.teamwork.sharing import public_url
 
 @dataclass(frozen=True)
 class Editor:
-    """The last script defines `Editor`. One that is `typed` also gets completions and similar examples."""
+    """A module of pages/frontend and its own styles. A `typed` one also gets completions and similar examples."""
 
-    files: tuple[str, ...]
+    module: str
+    styles: tuple[str, ...] = ()
     typed: bool = False
 
 
-_MARKING = (
-    "palette.js",
-    "passage.js",
-    "underlines.js",
-    "marks.js",
-    "cursor.js",
-    "dragging.js",
-    "touch.js",
-    "marking.js",
-    "marking.css",
-)
 EDITORS = {
-    "entities": Editor((*_MARKING, "entities.js")),
-    "events": Editor((*_MARKING, "events.js")),
-    "parse": Editor(("form_parser.js", "forms.js", "forms.css"), typed=True),
-    "classify": Editor(("palette.js", "classes.js")),
+    "entities": Editor("label/editors/entities.js", ("label/spans/span_editor.css",)),
+    "events": Editor("label/editors/events.js", ("label/spans/span_editor.css",)),
+    "parse": Editor("label/editors/parse.js", ("label/editors/parse.css",), typed=True),
+    "classify": Editor("label/editors/classify.js"),
 }
-_WORKBENCH = (
-    "queue.js",
-    "desk.js",
-    "undoing.js",
-    "drafts.js",
-    "flags.js",
-    "panels.js",
-    "frame.js",
-    "table.js",
-    "keys.js",
-    "viewpoint.js",
-    "workbench.js",
-)
 
 
 def queue_editor(project: Project, queue: Queue) -> None:
     """The whole of a batch: one example at a time, and the table of them all."""
-    st.html(Path(__file__).with_name("page.css"))
+    st.html(frontend.FOLDER / "label/page.css")
     component, key = _component(queue.task.spec.kind), f"label-{queue.batch.id}"
     view = component.view(project, key)
     data = _data(project, queue, queue.around(view.get("at"))) | {
@@ -91,10 +67,11 @@ def single_editor(project: Project, example_id: str, key: str, batch: Batch = DE
     return bool(st.session_state.pop(f"{key}-saved", False))
 
 
-@cache
 def _component(kind: str) -> Component:
-    names = ("dom.js", "workbench.css", "controls.css", *EDITORS[kind].files, *_WORKBENCH)
-    return Component(f"{kind}_editor", [Path(__file__).with_name(name) for name in names])
+    editor = EDITORS[kind]
+    return Component(
+        f"{kind}_editor", editor.module, ("label/workbench.css", "label/controls.css", *editor.styles)
+    )
 
 
 def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, object]:

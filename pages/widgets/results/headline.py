@@ -1,10 +1,10 @@
 """The top of the page: which run, and the three answers about it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import streamlit as st
 
+from pages import frontend
 from pages.widgets import safe
 from verbicl_core.evaluation.report import CARD_CSS, card_html
 from verbicl_core.workflow import jobs
@@ -19,8 +19,7 @@ from verbicl_core.workflow.wording import counted, money, run_title
 
 
 def style() -> None:
-    own = Path(__file__).with_name("results.css").read_text(encoding="utf-8")
-    st.html(f"<style>{own}{CARD_CSS}</style>")
+    st.html(f"<style>{frontend.read('results/results.css')}{CARD_CSS}</style>")
 
 
 def choose_run(project: Project, runs: Sequence[Run]) -> Run:

@@ -1,7 +1,6 @@
 """The review component: a list of notes, and a card for the one at hand."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import streamlit as st
 
@@ -17,18 +16,7 @@ from verbicl_core.workflow.notes.reviewing import Note, Review
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name
 
-_FILES = (
-    "dom.js",
-    "replay.js",
-    "desk.js",
-    "focus.js",
-    "card.js",
-    "list.js",
-    "main.js",
-    "review.css",
-    "card.css",
-)
-_COMPONENT = Component("note_review", [Path(__file__).with_name(name) for name in _FILES])
+_COMPONENT = Component("note_review", "notes/review.js", ("notes/review.css", "notes/card.css"))
 _KEY = "notes"
 _POLL_SECONDS = 0.7
 

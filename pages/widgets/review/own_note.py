@@ -1,7 +1,5 @@
 """A reviewer's own note on any labelled example, whether or not the model got it wrong."""
 
-from pathlib import Path
-
 import streamlit as st
 
 from pages.widgets import safe
@@ -14,8 +12,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.teamwork.blinding import hidden_from
 
-_FILES = ("dom.js", "own_note.js", "review.css", "card.css")
-_COMPONENT = Component("own_note", [Path(__file__).with_name(name) for name in _FILES])
+_COMPONENT = Component("own_note", "notes/own_note.js", ("notes/review.css", "notes/card.css"))
 _KEY = "own-note"
 
 

@@ -1,0 +1,169 @@
+// The example being edited: its label, undo and redo, its draft in the browser's storage, and the time spent.
+
+import { same } from "../shared/dom.js";
+import { BrowserStore } from "../shared/storage.js";
+
+/** @import { Workbench } from "./workbench.js" */
+
+// A longer pause counts as a break.
+const LONGEST_PAUSE_MS = 60_000;
+const TYPING_BURST_MS = 700;
+
+export class EditorState {
+  entry = null;
+  label = null;
+  suggestion = null;
+  #bench;
+  #drafts;
+  #histories = new Map();
+  #replaces;
+  #start;
+  #spent;
+  #activeAt;
+  #typedAt = 0;
+
+  /** @param {Workbench} bench */
+  constructor(bench) {
+    this.#bench = bench;
+    this.#drafts = new BrowserStore(`${bench.data.scope}:draft`);
+  }
+
+  get id() {
+    return this.entry?.example.id;
+  }
+
+  // An emptied editor on an example with no label holds nothing to save.
+  get edited() {
+    return !same(this.label, this.#start) && !(this.#start == null && !this.label?.length);
+  }
+
+  get suggested() {
+    return this.suggestion != null;
+  }
+
+  // Each example's id with its draft. The open one is listed even where the browser's storage fails.
+  get drafts() {
+    const others = this.#drafts.entries().filter(([id]) => id !== this.id);
+    return this.entry && this.edited ? [...others, [this.id, this.entry]] : others;
+  }
+
+  open(entry) {
+    this.entry = entry;
+    this.#follow();
+    const draft = this.#drafts.get(this.id);
+    if (draft) {
+      this.#adopt(draft);
+      this.#replaces = draft.replaces;
+      if (!this.edited) this.#settle();
+      else if (!this.history.undo.length) this.history.undo.push(this.#start);
+    }
+    [this.#spent, this.#activeAt, this.#typedAt] = [draft?.spent ?? 0, performance.now(), 0];
+  }
+
+  // After a renaming, the example is opened afresh from its draft. Undo must not bring back the old names.
+  close() {
+    this.entry = null;
+    this.#histories.clear();
+  }
+
+  // News of the open example. An edit keeps the label that it began from, so the server can spot a conflict.
+  refresh(entry) {
+    this.entry = entry;
+    if (!this.edited) this.#follow();
+  }
+
+  change(label, { typing = false } = {}) {
+    const continuing = typing && performance.now() - this.#typedAt < TYPING_BURST_MS;
+    this.#typedAt = typing ? performance.now() : 0;
+    if (same(label, this.label)) return;
+    if (!continuing) this.history.undo.push(this.label);
+    this.history.redo.length = 0;
+    this.#keep(label);
+  }
+
+  // Drops the draft, as an edit that can be undone.
+  revert() {
+    this.change(this.#start);
+  }
+
+  get history() {
+    if (!this.#histories.has(this.id)) this.#histories.set(this.id, { undo: [], redo: [] });
+    return this.#histories.get(this.id);
+  }
+
+  takeHistory() {
+    const { undo } = this.history;
+    this.#histories.delete(this.id);
+    return undo;
+  }
+
+  // `from` is "undo" or "redo".
+  stepHistory(from) {
+    if (!this.history[from].length) return;
+    this.history[from === "undo" ? "redo" : "undo"].push(this.label);
+    this.#typedAt = 0;
+    this.#keep(this.history[from].pop());
+  }
+
+  tick() {
+    const now = performance.now();
+    this.#spent += Math.min(now - this.#activeAt, LONGEST_PAUSE_MS);
+    this.#activeAt = now;
+  }
+
+  // The action that saves a label for the open example.
+  saving(label) {
+    this.tick();
+    const timed = { seconds: Math.round(this.#spent) / 1000, suggestion: this.suggestion };
+    const action = { kind: "save", label, replaces: this.#replaces, ...timed };
+    return this.entry.rivals.length ? { ...action, adjudicate: true } : action;
+  }
+
+  // The draft ends here. The outbox or the steps of undo keep its label from now on.
+  release() {
+    this.#settle();
+    this.#spent = 0;
+  }
+
+  forget(id) {
+    this.#drafts.remove(id);
+  }
+
+  // Brings back a save that was refused or taken back, now as an edit of whatever is stored.
+  // `edits` led up to it, and redo leads on to the label `undone`.
+  resume(save, edits, undone) {
+    this.#follow();
+    this.#adopt(save);
+    this.#spent = 1000 * (save.seconds ?? 0);
+    const next = this.#bench.withCurrentNames(undone ?? null, save.names);
+    const redo = next === null || same(next, this.label) ? [] : [next];
+    this.#histories.set(this.id, { undo: edits ?? (this.edited ? [this.#start] : []), redo });
+    this.#keep(this.label);
+  }
+
+  #adopt({ label, suggestion, names }) {
+    [this.label, this.suggestion] = [label, suggestion].map((each) =>
+      this.#bench.withCurrentNames(each ?? null, names),
+    );
+  }
+
+  #follow() {
+    const { saved, suggestion } = this.entry;
+    this.#replaces = saved?.key ?? null;
+    this.suggestion = saved ? null : suggestion;
+    this.label = this.#start = saved ? saved.label : suggestion;
+  }
+
+  #settle() {
+    this.forget(this.id);
+    this.#follow();
+  }
+
+  #keep(label) {
+    this.label = label;
+    const about = { number: this.entry.number, names: this.#bench.names, spent: this.#spent };
+    if (this.edited)
+      this.#drafts.put(this.id, { label, replaces: this.#replaces, suggestion: this.suggestion, ...about });
+    else this.forget(this.id);
+  }
+}

@@ -1,0 +1,59 @@
+// The editor for entities: typed spans, which may overlap.
+
+import { h, same } from "../../shared/dom.js";
+import { byPlace } from "../spans/marks.js";
+import { SpanEditor } from "../spans/span_editor.js";
+import { workbenchFor } from "../workbench.js";
+import { renamedName } from "./parts.js";
+
+/** @import { Workbench } from "../workbench.js" */
+
+class EntityEditor extends SpanEditor {
+  none = "No entities";
+
+  /** @param {Workbench} bench */
+  constructor(bench) {
+    super(bench, "labels");
+  }
+
+  get marks() {
+    return (this.bench.label ?? []).map(({ start, end, type }) => ({
+      name: type,
+      fragments: [[start, end]],
+      group: 0,
+    }));
+  }
+
+  labelFrom(marks) {
+    return marks.map((mark) => {
+      const [[start, end]] = mark.fragments;
+      return { start, end, type: mark.name, text: this.textOf(mark) };
+    });
+  }
+
+  /** @param {Json} label @param {Renames} renames */
+  renamed(label, { labels }) {
+    return label.map((span) => ({ ...span, type: renamedName(span.type, labels) }));
+  }
+
+  // Marking the very same words again changes their type.
+  displaces(mark, other) {
+    return same(mark.fragments, other.fragments);
+  }
+
+  // A click on any marked word selects its innermost mark.
+  get clickable() {
+    return this.marks.toSorted(byPlace).reverse();
+  }
+
+  captionOf(mark) {
+    return mark.name;
+  }
+
+  list() {
+    const rows = this.rows(this.marks);
+    return [h("h2", {}, "Marked"), rows.length ? rows : h("p.quiet", {}, "Choose a type, then drag over the words.")];
+  }
+}
+
+export default workbenchFor(EntityEditor);

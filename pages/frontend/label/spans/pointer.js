@@ -1,0 +1,77 @@
+// The pointer over a passage: drag or click to mark, click a mark to select it, drag a handle to move an edge.
+
+import { overlaps, withEdge } from "./marks.js";
+import { spanning } from "./passage.js";
+
+/** @import { SpanEditor } from "./span_editor.js" */
+
+// How far a click may wander, and how far a drag may overshoot into the next word.
+const SLACK = 3;
+const FINGER_SLACK = 8;
+// A touch this soon after the text moved is there to stop it.
+const SCROLLING_MS = 100;
+
+/** @param {SpanEditor} editor @param {PointerEvent} down */
+export function startDrag(editor, down) {
+  const { passage } = editor;
+  const stop = () => {
+    passage.element.onpointermove = passage.element.onpointerup = passage.element.onpointercancel = null;
+    editor.highlight(null);
+  };
+  // A second finger means a pinch, or a palm on the glass.
+  if (!down.isPrimary) return stop();
+  if (down.button !== 0 || !passage.units(false).length) return;
+  const finger = down.pointerType !== "mouse";
+  // A browser moves a touch onto whatever is clickable nearby, so `down.target` may be a neighbouring mark.
+  const root = editor.bench.component.parentElement;
+  const target = /** @type {HTMLElement} */ (root.elementFromPoint(down.clientX, down.clientY) ?? down.target);
+  const mark = editor.withId(target.closest(".mark")?.getAttribute("data-mark"));
+  // A mouse shows a handle by hovering. A finger can see only those of the selected mark.
+  const { piece, edge } = !finger || target.closest(".selected") ? target.dataset : {};
+  const stopsScrolling = finger && down.timeStamp - editor.scrolledAt < SCROLLING_MS;
+
+  const moved = (event) =>
+    Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > (finger ? FINGER_SLACK : SLACK);
+  const unitAt = (event, towards, now) => {
+    const fine = editor.tools.characters || now.altKey || now.ctrlKey || now.metaKey;
+    const apart = towards.clientX - event.clientX;
+    const inwards = Math.abs(apart) > 3 * SLACK ? Math.sign(apart) * (fine ? 1 : SLACK) : 0;
+    // The page may have scrolled since the press.
+    const scrolled = event === down ? passage.element.getBoundingClientRect().top - top : 0;
+    return passage.underPointer({ clientX: event.clientX + inwards, clientY: event.clientY + scrolled }, fine);
+  };
+  const { top } = passage.element.getBoundingClientRect();
+  const range = (event) => spanning(unitAt(down, event, event), unitAt(event, down, event));
+  const resized = (event) => withEdge(mark, +piece, +edge, unitAt(event, event, event));
+  const joins = (up) => editor.canJoin && (up.shiftKey || editor.tools.joining);
+
+  const dragged = (up) => {
+    const words = range(up);
+    if (edge) editor.replace(mark, resized(up));
+    else if (!words) editor.select(null);
+    else if (joins(up)) editor.join(words);
+    // A double click that goes on into a drag means one mark, which its first click began.
+    else if (editor.bench.repeatGuard.repeated && editor.latest && overlaps(editor.latest, words))
+      editor.add(words, editor.latest);
+    else editor.add(words);
+  };
+  const clicked = (up) => {
+    const nearest = range(down);
+    // A click in the margin, or after the end of a line, is on no word.
+    const words = nearest && passage.touches(nearest, down, finger ? FINGER_SLACK : SLACK) ? nearest : null;
+    const chosen = mark ?? (words && editor.clickable.find((each) => overlaps(each, words)));
+    if (words && joins(up)) editor.join(words);
+    else if (chosen || !words) editor.select(chosen);
+    else editor.add(words);
+  };
+
+  editor.cursor.hide();
+  passage.element.setPointerCapture(down.pointerId);
+  passage.element.onpointercancel = stop;
+  passage.element.onpointermove = (event) => editor.highlight(edge ? resized(event)?.fragments[piece] : range(event));
+  passage.element.onpointerup = (up) => {
+    stop();
+    if (moved(up)) dragged(up);
+    else if (!editor.bench.repeatGuard.repeated && !stopsScrolling) clicked(up);
+  };
+}

@@ -1,0 +1,243 @@
+// The card of the note at hand: its mistake, its wording, what can be done with it, and its history.
+
+import { h, redraw } from "../shared/dom.js";
+import { capital, counted, focusEnd, namedButton } from "./controls.js";
+import { picture, scrollToMistake } from "./highlight.js";
+import { awaitsVerdict } from "./replay.js";
+
+/** @import { ReviewState } from "./review_state.js" */
+
+export const ORIGINS = { model: "Written by a model", rule: "Made by rule", person: "Written by a person" };
+
+const FORMS = {
+  edit: { title: "Note", submit: "Save and accept" },
+  own: { title: "Your own note", submit: "Add my note", hint: "A rule that would also get similar texts right" },
+  rewrite: {
+    title: "Your wish for the rewrite (optional)",
+    submit: "Ask for a rewrite",
+    hint: "Shorter, more general…",
+  },
+};
+const PAST_TENSE = {
+  accept: "accepted",
+  edit: "edited",
+  reject: "rejected",
+  write: "wrote",
+  rewrite: "asked for a rewrite",
+};
+
+export class Card {
+  /** @param {ReviewState} review */
+  constructor(review) {
+    this.review = review;
+    this.parts = Object.fromEntries(
+      ["head", "stale", "scene", "wording", "form", "result", "history", "actions"].map((name) => [
+        name,
+        h(`div.${name}`),
+      ]),
+    );
+    const { head, actions, ...middle } = this.parts;
+    this.body = h("div.body", {}, Object.values(middle));
+    this.node = h("section.card", { "aria-label": "The note at hand" }, head, this.body, actions);
+  }
+
+  draw() {
+    const { review, parts } = this;
+    const { note, draft } = review;
+    this.node.hidden = !note;
+    if (!note) return;
+    const { id, state, text, origin, grade, label } = note;
+    const [working, scene] = [review.working(note), review.data.scenes[note.scene]];
+    const [place, count] = [review.shown.indexOf(note) + 1, review.shown.length];
+    const failure = working ? "" : review.data.jobs[id]?.failure;
+    redraw(parts.head, [id, state, place, count], () => head(note, place, count));
+    redraw(parts.stale, [id, state, label], () => state === "stale" && whyStale(note));
+    if (redraw(parts.scene, [id, label, note.what], () => picture(scene.picture, note.gone ? null : note.focus))) {
+      this.body.scrollTop = 0;
+      scrollToMistake(parts.scene);
+    }
+    redraw(parts.wording, [id, text, origin, note.set_aside, draft?.mode], () => wording(review, note, draft));
+    redraw(parts.form, [id, draft?.mode], () => draft && form(review, draft));
+    redraw(parts.result, [id, note.check, working, failure], () => result(review, note, working, failure));
+    redraw(parts.history, [id, note.events.length], () => history(note, parts.history.querySelector("details")?.open));
+    redraw(parts.actions, [id, state, label, grade, working, draft?.mode], () =>
+      draft ? formActions(review, draft) : actions(review, note, working),
+    );
+    if (review.wantsFocus) this.focusForm();
+    review.wantsFocus = false;
+  }
+
+  focusForm() {
+    focusEnd(this.node.querySelector("textarea"));
+  }
+}
+
+/** @param {Note} note */
+const head = (note, place, count) => [
+  h("span.tag", {}, note.kind),
+  h("h2", { dir: "auto" }, note.what || "A note on this example as a whole"),
+  h(`span.state.${note.state}`, {}, capital(note.state)),
+  place > 0 && h("span.muted.place", {}, `${place} of ${count}`),
+];
+
+/** @param {Note} note */
+function whyStale(note) {
+  const change = note.oldNames ? "The label or its names have changed" : "The label has changed";
+  const why = note.disputed
+    ? "This example's label is now disputed. Settle the label, then give this note a new verdict."
+    : `${change}, so this note is out of the prompts until it gets a new verdict.`;
+  return h(
+    "div.notice.warning",
+    {},
+    h("div", {}, why, note.gone && !note.disputed && " The mistake above was found against the earlier one."),
+    note.earlierLabel && h("div", {}, h("b", {}, "When it was written: "), h("bdi", {}, note.earlierLabel)),
+  );
+}
+
+/** @param {ReviewState} review @param {Note} note */
+function wording(review, note, draft) {
+  const editing = draft?.mode === "edit";
+  const onclick = () =>
+    !review.draft && !String(review.component.parentElement.getSelection?.() ?? "") && review.begin("edit");
+  return [
+    note.diagnosis && row("Diagnosis", h("div", { dir: "auto" }, note.diagnosis)),
+    !editing && row("Note", h("div.note", { dir: "auto", onclick, title: "Click to edit" }, note.text)),
+    editing && draft.base !== note.text && row("Now reads", h("div.notice.warning", { dir: "auto" }, note.text)),
+    !editing && note.origin === "rule" && row("", byRule(review, note)),
+    !editing && note.origin === "person" && row("", h("span.muted", {}, `Written by ${note.writer}`)),
+  ];
+}
+
+/** @param {ReviewState} review @param {Note} note */
+function byRule(review, note) {
+  const tag = h("span.tag.rule", {}, ORIGINS.rule);
+  if (!note.set_aside) return h("div", {}, tag, h("span.muted", {}, " The writer gave no usable note."));
+  return h(
+    "details",
+    {},
+    h("summary", {}, tag, " See the writer's wording, which was set aside"),
+    h("blockquote", { dir: "auto" }, note.set_aside),
+    namedButton("Start from this wording", () => review.draft || review.begin("edit", note.set_aside)),
+  );
+}
+
+/** @param {ReviewState} review */
+function form(review, draft) {
+  const { title, hint } = FORMS[draft.mode];
+  const oninput = (event) => review.type(event.target.value);
+  const attributes = { "aria-label": title, placeholder: hint, maxlength: review.data.longest, dir: "auto", oninput };
+  return row({ edit: "Note", own: "Yours", rewrite: "Wish" }[draft.mode], h("textarea", attributes, draft.text));
+}
+
+/** @param {ReviewState} review @param {Note} note */
+function result(review, note, working, failure) {
+  const doing = {
+    check: "Asking the model again, with this note…",
+    rewrite: `${review.data.writer} is rewriting this note…`,
+  };
+  if (working) return row("", h("div.muted.working", { role: "status" }, doing[working]));
+  const { check } = note;
+  return [
+    failure && row("", h("div.notice.error", { role: "alert" }, failure)),
+    check &&
+      row(
+        "Check",
+        h(
+          `div.notice.${check.fixes ? "success" : "warning"}`,
+          { role: "status" },
+          h(
+            "div",
+            {},
+            h("b", {}, check.fixes ? "Fixed. " : "Not fixed. "),
+            "With the note: ",
+            h("bdi", {}, check.answer),
+          ),
+          h(
+            "div.muted",
+            {},
+            "A note that quotes the answer passes trivially, and one that fails may still help on other texts.",
+          ),
+        ),
+      ),
+  ];
+}
+
+/** @param {Note} note */
+function history(note, open) {
+  const written = note.events.some(({ action }) => action === "write");
+  /** @type {Partial<NoteEvent>[]} */
+  const events = [...(written ? [] : [{ action: "write", author: note.writer, at: note.at }]), ...note.events];
+  const steps = events.map((event) => {
+    const [verb, words] = describeEvent(note, event);
+    const when = new Date(event.at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+    const ending = `${event.bulk ? ", in bulk" : ""}${note.undone.has(event.key) ? " (undone)" : ""}`;
+    const line = [h("span.muted", {}, when), " ", h("b", {}, event.author), ` ${verb}${ending}`];
+    return h("li", {}, line, words && h("blockquote", { dir: "auto" }, words));
+  });
+  const summary = `History of note ${note.id}, on example ${note.example}: ${counted(steps.length, "step")}`;
+  return row("", h("details", { open: Boolean(open) }, h("summary", {}, summary), h("ol", {}, steps)));
+}
+
+/** @param {Note} note @param {Partial<NoteEvent>} event */
+function describeEvent(note, { action, value }) {
+  if (action === "grade") return [value ? `graded it ${value}` : "took its grade off"];
+  if (action === "check") return [`checked it: ${value.fixes ? "fixed" : "not fixed"}`];
+  if (action === "undo") return [`undid: ${note.events.find(({ key }) => key === value)?.action}`];
+  if (action === "rewrite")
+    return [`${PAST_TENSE.rewrite} from ${value.writer}${value.wish && ` (${value.wish})`}`, value.text];
+  if (action === "write")
+    return [note.first.origin === "rule" ? "gave no usable note, so a rule wrote" : PAST_TENSE.write, note.first.text];
+  return [PAST_TENSE[action], value];
+}
+
+/** @param {ReviewState} review @param {Note} note */
+function actions(review, note, working) {
+  const grades = Object.entries(review.data.grades).map(([grade, title], index) =>
+    namedButton(capital(grade), () => review.grade(grade), {
+      key: String(index + 1),
+      class: "chip",
+      title,
+      "aria-pressed": String(note.grade === grade),
+    }),
+  );
+  const aboutChecking = note.oldNames
+    ? "Labels were renamed after this prediction, so a check cannot repeat it"
+    : "Ask the model again, with this note";
+  const quiet = (label, key, onclick, able, title) =>
+    namedButton(label, onclick, { key, class: "quiet", disabled: !able, title });
+  return [
+    h(
+      "div.bar",
+      {},
+      namedButton("Accept", () => review.verdict("accept"), { key: "A", class: awaitsVerdict(note) && "primary" }),
+      namedButton("Edit", () => review.begin("edit"), { key: "E" }),
+      namedButton("Reject", () => review.verdict("reject"), { key: "R" }),
+      h("div.bar.grades", { role: "group", "aria-label": "Grade" }, grades),
+    ),
+    h(
+      "div.bar.extras",
+      {},
+      quiet("Check this note", "C", () => review.check(), note.canCheck && !working, aboutChecking),
+      quiet(
+        "Rewrite",
+        "W",
+        () => review.begin("rewrite"),
+        note.canRewrite && !working,
+        "Ask the writer for a better note",
+      ),
+      quiet("Write my own", "N", () => review.begin("own"), !note.disputed, "Add a note of your own beside this one"),
+      quiet("The label is wrong", "L", () => review.fixLabel(), true, "The label is wrong, not the model: fix it here"),
+    ),
+  ];
+}
+
+/** @param {ReviewState} review */
+const formActions = (review, draft) =>
+  h(
+    "div.bar",
+    {},
+    namedButton(FORMS[draft.mode].submit, () => review.submit(), { key: "Enter", class: "primary" }),
+    namedButton("Cancel", () => review.discard(), { key: "Escape" }),
+  );
+
+const row = (name, content) => h("div.row", {}, h("div.v-who", {}, name), content);

@@ -1,0 +1,29 @@
+// The buttons, notices and wording that the review of notes and the box for one's own note share.
+
+import { button, h } from "../shared/dom.js";
+
+/** @param {HTMLTextAreaElement | null | undefined} field */
+export function focusEnd(field) {
+  field?.focus();
+  field?.setSelectionRange(field.value.length, field.value.length);
+}
+
+// A button that says its shortcut to a screen reader, and that `redraw` finds again by its name.
+/** @type {typeof button} */
+export const namedButton = (label, onclick, attributes = {}) =>
+  button(label, onclick, { "data-name": label, "aria-keyshortcuts": attributes.key, ...attributes });
+
+// What could not be saved, with the reviewer's own words.
+/** @param {unknown} message @param {string} [words] @param {() => unknown} [dismiss] */
+export const refusal = (message, words, dismiss) =>
+  h(
+    "div.notice.error.bar",
+    { role: "alert" },
+    h("div", {}, message, words && h("blockquote", { dir: "auto" }, words)),
+    dismiss && namedButton("Dismiss", dismiss),
+  );
+
+/** @param {string} word */
+export const capital = (word) => word[0].toUpperCase() + word.slice(1);
+/** @param {number} count @param {string} noun */
+export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,0 +1,92 @@
+// The box for a note on any labelled example. Its draft outlives the dialog, and brings its example back.
+
+import { h, redraw } from "../shared/dom.js";
+import { mount } from "../shared/mount.js";
+import { Outbox } from "../shared/outbox.js";
+import { isComposing, RepeatGuard } from "../shared/repeat_guard.js";
+import { BrowserStore } from "../shared/storage.js";
+import { namedButton, refusal } from "./controls.js";
+
+const LATE = "Your note waits in this browser. If this lasts, reload the page and open this dialog again.";
+
+class OwnNote {
+  #closing = new AbortController();
+
+  /** @param {Component} component */
+  constructor(component) {
+    this.store = new BrowserStore(component.data.scope);
+    this.outbox = new Outbox(component, () => this.draw());
+    const draft = this.store.get("draft");
+    this.box = h(
+      "textarea",
+      {
+        "aria-label": "Your note",
+        placeholder: "A rule that would also get similar texts right",
+        maxlength: component.data.longest,
+        dir: "auto",
+        oninput: () => this.keep(),
+        onkeydown: (event) => this.key(event),
+      },
+      draft?.text,
+    );
+    this.add = namedButton("Add my note", () => this.submit(), { key: "Enter", class: "primary" });
+    this.status = h("span.muted.status", { role: "status" });
+    this.notices = h("div.notices");
+    this.element = h("div.review.alone", {}, this.box, this.notices, h("div.bar", {}, this.add, this.status));
+    new RepeatGuard(this.element, this.#closing.signal);
+    this.awaited = draft?.example;
+    if (draft) component.setStateValue("view", { example: draft.example });
+  }
+
+  /** @param {Component} component */
+  receive(component) {
+    this.data = component.data;
+    // The draft follows a change of example only once its own has been shown, or is known to be gone.
+    if (this.data.asked === this.awaited) this.awaited = undefined;
+    this.outbox.receive(component);
+    this.keep();
+  }
+
+  close() {
+    this.#closing.abort();
+    this.outbox.close();
+  }
+
+  keep() {
+    const text = this.box.value;
+    if (text.trim()) this.store.put("draft", { example: this.awaited ?? this.data.example, text });
+    else this.store.remove("draft");
+    this.draw();
+  }
+
+  key(event) {
+    if (event.key === "Escape" || event.key === "Tab") return;
+    // Streamlit has keys of its own, and cannot tell that a field in a shadow root is being typed in.
+    event.stopPropagation();
+    if (event.key !== "Enter" || event.shiftKey || event.altKey || isComposing(event)) return;
+    event.preventDefault();
+    this.add.click();
+  }
+
+  submit() {
+    const { example, label } = this.data;
+    this.outbox.add({ example, label, text: this.box.value.trim().replace(/\s+/g, " ") });
+    this.box.value = "";
+    this.keep();
+  }
+
+  draw() {
+    const { pending, refused, fault } = this.outbox;
+    const typed = Boolean(this.box.value.trim());
+    this.add.disabled = !typed || this.awaited !== undefined;
+    this.status.textContent = pending.length ? "Saving…" : typed ? "Draft kept in this browser" : "";
+    redraw(this.notices, [refused.map(({ key }) => key), fault, pending.length], () => [
+      // A server that has restarted ignores the events of a dialog that was open before.
+      !fault && pending.length > 0 && h("div.notice.warning.late", {}, LATE),
+      fault && refusal(`${fault} Your work waits in this browser.`),
+      refused.map((action) => refusal(action.refusal, action.text, () => this.outbox.dismiss(action.key))),
+    ]);
+  }
+}
+
+export default mount((component) => new OwnNote(component));

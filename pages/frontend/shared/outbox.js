@@ -1,0 +1,150 @@
+// Carries a component's actions to Python without losing any. Its other half is components.py.
+//
+// Streamlit keeps only the newest of a burst of events, so every action has a key, and all that are
+// unconfirmed are sent again and again until `data.receipts` names them. Each is mirrored in localStorage
+// as an item of its own, so a reload keeps them and two tabs never overwrite each other's.
+//
+//   new Outbox(component, onChange)          `onChange` is called when `pending` or `refused` changes
+//   outbox.receive(component)                takes the server's news, before each drawing
+//   outbox.add({ kind: "accept", note: 7 })  queues an action, and returns it with its `key`
+//   outbox.pending                           unconfirmed actions, oldest first: draw them on top of `data`
+//   outbox.refused                           refused actions, each with its `refusal`, until `dismiss(key)`
+//   outbox.fault                             why nothing can be saved just now, or ""
+//
+// An action may arrive twice, so Python must treat a key that it has stored as done.
+
+import { watchConnection } from "./connection.js";
+import { BrowserStore } from "./storage.js";
+
+// Each event restarts the server's script, so a slow one finishes only if the waits between them grow.
+/** @param {number} milliseconds */
+export const backOff = (milliseconds) => Math.min(Math.max(1000, 2 * milliseconds), 16_000);
+
+// Streamlit's own work on an event takes longer than ours, so it waits until the next frame is shown.
+export const AFTER_PAINT_MS = 50;
+
+export const newKey = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+export class Outbox {
+  /** @type {Action[]} */
+  #actions;
+  #closing = new AbortController();
+  #disconnected = false;
+  #fault = "";
+  #component;
+  #delay = 0;
+  #onChange;
+  #store;
+  /** @type {number | undefined} */
+  #timer;
+  /** @type {string | null} The address of a link that was clicked while actions were unconfirmed. */
+  #heldLink = null;
+
+  /** @param {Component} component @param {() => unknown} onChange */
+  constructor(component, onChange) {
+    this.#component = component;
+    this.#onChange = onChange;
+    this.#store = new BrowserStore(`${component.data.scope}:outbox`);
+    this.#actions = this.#store.values().sort((one, other) => one.order - other.order);
+    const { signal } = this.#closing;
+    // What is unconfirmed would wait in this browser until the page is next open, which may be never.
+    window.addEventListener("beforeunload", (event) => this.pending.length && event.preventDefault(), { signal });
+    window.addEventListener("click", (event) => this.#holdLink(event), { capture: true, signal });
+    watchConnection(component.parentElement, (disconnected) => this.#connectionChanged(disconnected), signal);
+  }
+
+  get fault() {
+    return this.#disconnected ? "The server cannot be reached. If this lasts, reload the page." : this.#fault;
+  }
+
+  get pending() {
+    return this.#actions.filter((action) => !action.refusal);
+  }
+
+  get refused() {
+    return this.#actions.filter((action) => action.refusal);
+  }
+
+  /** @param {Record<string, Json>} fields @returns {Action} */
+  add(fields) {
+    const order = Math.max(Date.now(), (this.#actions.at(-1)?.order ?? 0) + 1);
+    const action = { ...fields, key: newKey(), order };
+    this.#actions.push(action);
+    this.#heldLink = null;
+    this.#store.put(action.key, action);
+    this.#sendIn(AFTER_PAINT_MS);
+    this.#onChange();
+    return action;
+  }
+
+  /** @param {string} key */
+  dismiss(key) {
+    this.#drop(key);
+    this.#onChange();
+  }
+
+  /** @param {Component} component */
+  receive(component) {
+    this.#component = component;
+    const { confirmed, refused, fault } = component.data.receipts;
+    this.#fault = fault;
+    for (const action of this.pending) {
+      if (confirmed.includes(action.key)) this.#drop(action.key);
+      else if (refused[action.key])
+        this.#store.put(action.key, Object.assign(action, { refusal: refused[action.key] }));
+    }
+    if (this.#heldLink && (!this.pending.length || fault)) this.#followLink();
+    // The server has answered, so it can be asked again soon.
+    if (this.#delay > 1000 || !this.#timer) this.#sendIn(this.#timer ? 1000 : 0);
+  }
+
+  close() {
+    clearTimeout(this.#timer);
+    this.#closing.abort();
+  }
+
+  // Another page would overtake the unconfirmed actions, so its link waits for them. Clicked again later, it goes.
+  /** @param {MouseEvent} event */
+  #holdLink(event) {
+    const link = event.target instanceof Element && event.target.closest('[data-testid="stSidebar"] a[href]');
+    if (!(link instanceof HTMLAnchorElement) || !this.pending.length || this.fault || event.ctrlKey || event.metaKey)
+      return;
+    if (this.#heldLink === link.href && event.detail < 2) return;
+    this.#heldLink = link.href;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+
+  // The page stays if it has bad news to show.
+  #followLink() {
+    const link = [...document.links].find(({ href }) => href === this.#heldLink);
+    this.#heldLink = null;
+    if (!this.fault && !this.refused.length) link?.click();
+  }
+
+  /** @param {boolean} disconnected */
+  #connectionChanged(disconnected) {
+    this.#disconnected = disconnected;
+    if (!disconnected) this.#sendIn(AFTER_PAINT_MS);
+    this.#onChange();
+  }
+
+  /** @param {string} key */
+  #drop(key) {
+    this.#actions = this.#actions.filter((action) => action.key !== key);
+    this.#store.remove(key);
+  }
+
+  /** @param {number} delay */
+  #sendIn(delay) {
+    clearTimeout(this.#timer);
+    this.#delay = delay;
+    this.#timer = setTimeout(() => {
+      this.#timer = undefined;
+      if (!this.pending.length) return;
+      this.#component.setStateValue("outbox", { actions: this.pending, nonce: newKey() });
+      this.#sendIn(backOff(delay));
+    }, delay);
+  }
+}

@@ -1,0 +1,36 @@
+// What every page does, whatever it shows. Streamlit may run this again, so it sets itself up only once.
+if (!window.verbiclShell) {
+  window.verbiclShell = true;
+
+  // A button often puts another in its own place, so the second half of a double-click must press nothing.
+  const BUTTONS = ":is(.stButton, .stFormSubmitButton, .stDownloadButton) button, [data-testid=stPopoverButton]";
+  const DOUBLE_TAP_MS = 400;
+  const DOUBLE_TAP_PIXELS = 30;
+  /** @type {PointerEvent | null} */
+  let pressed = null;
+
+  /** @param {PointerEvent} event @param {PointerEvent} first */
+  const repeats = (event, first) =>
+    event.detail > 1 ||
+    (event.pointerType === "touch" &&
+      DOUBLE_TAP_MS > event.timeStamp - first.timeStamp &&
+      DOUBLE_TAP_PIXELS > Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY));
+
+  /** @param {PointerEvent} event */
+  const guard = (event) => {
+    if (pressed && repeats(event, pressed)) {
+      event.preventDefault();
+      event.stopImmediatePropagation();
+    } else if (event.type === "click") {
+      pressed = event.target instanceof Element && event.target.closest(BUTTONS) ? event : null;
+    }
+  };
+  for (const type of ["mousedown", "click"]) addEventListener(type, /** @type {EventListener} */ (guard), true);
+
+  // A tab that outlives its sign-in would show Streamlit's connection error. Loading it again shows the way in.
+  addEventListener("pageshow", (event) => event.persisted && location.reload());
+  new PerformanceObserver((list) => {
+    if (list.getEntries().some((each) => each.responseStatus === 401 && each.name.includes("/_stcore/")))
+      location.reload();
+  }).observe({ type: "resource" });
+}

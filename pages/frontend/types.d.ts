@@ -1,0 +1,144 @@
+// The shapes that Streamlit, Python and the modules share. Only the type checker reads this file.
+
+// biome-ignore lint/suspicious/noExplicitAny: What Python sends differs by component and by task.
+type Json = any;
+
+/** What Streamlit passes to a component on each update. components.py adds `scope` and `receipts`. */
+interface Component {
+  data: { scope: string; receipts: Receipts } & Record<string, Json>;
+  parentElement: ShadowRoot & { view?: View | null; getSelection?(): Selection | null };
+  setStateValue(name: "outbox" | "view", value: unknown): void;
+}
+
+interface View {
+  element: HTMLElement;
+  receive(component: Component): void;
+  close(): void;
+}
+
+interface Receipts {
+  confirmed: string[];
+  /** The reason for each refusal, by the action's key. */
+  refused: Record<string, string>;
+  /** Why nothing can be saved just now, or "". */
+  fault: string;
+}
+
+interface Action extends Record<string, Json> {
+  key: string;
+  order: number;
+  refusal?: string;
+}
+
+/** A task's editor. It reads `bench.label`, and edits it with `bench.change`. */
+interface Editor {
+  main: HTMLElement;
+  side?: HTMLElement;
+  /** The area that scrolls. */
+  sheet: HTMLElement;
+  /** Each shortcut, with its meaning. */
+  legend: string[][];
+  /** Why the label cannot be saved, or "". */
+  problem: string;
+  firstField?: HTMLElement | false;
+  /** The name of an empty answer, if the task allows one. */
+  none?: string;
+  open(example: Example): void;
+  draw(): void;
+  /** Returns whether it handled the key. */
+  key(name: string, event: KeyboardEvent): boolean;
+  renamed(label: Json, renames: Renames): Json;
+}
+
+/** The new name for each old one, by vocabulary. */
+type Renames = Record<string, Record<string, string>>;
+
+/** A stretch of a text, as [start, end) in code points. */
+type Span = number[];
+
+/** An entity, or an argument of the event numbered `group`. */
+interface Mark {
+  name: string;
+  fragments: Span[];
+  group: number;
+}
+
+/** A part of a line of a passage, in pixels from its corner. */
+interface Box {
+  left: number;
+  right: number;
+  line: number;
+}
+
+interface Example {
+  id: string;
+  text: string;
+  context: Record<string, string>;
+}
+
+/** A node of a logical form. `at` is the offset of its opening bracket. */
+interface FormNode {
+  name: string;
+  bracket: string;
+  children: FormNode[];
+  at: number;
+}
+
+interface NoteEvent {
+  key: string;
+  action: string;
+  value: Json;
+  author: string;
+  /** The digest of the example's label at the time. */
+  label: string;
+  number: number;
+  at: string | number;
+  bulk?: boolean;
+}
+
+/** A note as Python sends it. */
+interface StoredNote {
+  id: number;
+  example: string;
+  scene: string;
+  kind: string;
+  what: string;
+  focus: Json;
+  gone: boolean;
+  first: { text: string; origin: string; diagnosis: string; set_aside: string };
+  writer: string;
+  at: string;
+  /** The digests of the example's label when the note was written, and now. */
+  writtenOn: string;
+  label: string;
+  disputed: boolean;
+  earlierLabel: string | null;
+  canCheck: boolean;
+  oldNames: boolean;
+  canRewrite: boolean;
+  events: NoteEvent[];
+}
+
+/** A note once its events are replayed. */
+type Note = StoredNote &
+  StoredNote["first"] & {
+    state: string;
+    grade: string | null;
+    undone: Set<string>;
+    revision: NoteEvent | null;
+    grading: NoteEvent | null;
+    check?: { fixes: boolean; answer: string };
+  };
+
+interface HTMLElement {
+  /** A field of the workbench handles its own keys here, and returns whether it did. */
+  onkey?(key: string, event: KeyboardEvent): boolean;
+}
+
+interface PerformanceEntry {
+  responseStatus?: number;
+}
+
+interface Window {
+  verbiclShell?: boolean;
+}
