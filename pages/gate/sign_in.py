@@ -1,6 +1,7 @@
 """In a shared app, lets only signed-in people through, and tells the pages who they are."""
 
 import json
+from functools import partial
 from urllib.parse import parse_qs
 
 from starlette.concurrency import run_in_threadpool
@@ -25,7 +26,7 @@ from verbicl_core.workflow.teamwork.signing_in import JOIN_PATH, Token
 SIGN_OUT_PATH = "/sign-out"
 # config.toml maps this into st.user, so that Streamlit never resumes one person's session for another.
 _PERSON_HEADER = "x-verbicl-person"
-_OPEN_PATHS = ("/_stcore/health", *provider.STREAMLIT_PATHS)
+_HEALTH_PATH = "/_stcore/health"
 _LONGEST_FORM = 2048
 
 
@@ -64,8 +65,8 @@ class _Cookie:
     def __init__(self, request: HTTPConnection, url: str) -> None:
         self._secure = url.startswith("https:")
         # Cookies ignore ports, so each app on a host has its own name. The prefix bars sibling domains.
-        self._name = f"{'__Host-' if self._secure else ''}verbicl-{digest(url)[:8]}"
-        self._secret = request.cookies.get(self._name, "")
+        self.name = f"{'__Host-' if self._secure else ''}verbicl-{digest(url)[:8]}"
+        self._secret = request.cookies.get(self.name, "")
 
     async def person(self) -> Person | None:
         if not self._secret:
@@ -79,24 +80,22 @@ class _Cookie:
         response = RedirectResponse("/", 303, {"cache-control": "no-store"})
         secret, expires = (token.secret, token.expires) if token else ("", 0)
         response.set_cookie(
-            self._name, secret, expires=expires, secure=self._secure, httponly=True, samesite="lax"
+            self.name, secret, expires=expires, secure=self._secure, httponly=True, samesite="lax"
         )
         return response
 
 
-async def _own_answer(request: Request, cookie: _Cookie, person: Person | None) -> Response | None:
+async def _own_answer(request: Request, cookie: _Cookie, person: Person | None) -> ASGIApp | None:
     """None leaves the request to Streamlit."""
     path = request.scope["path"]
     if path == JOIN_PATH:
         return await _join(request, cookie, person) if request.method == "POST" else door(person=person)
     if path == SIGN_OUT_PATH and request.method == "POST":
         return await cookie.replaced_by(None)
-    if path == provider.START_PATH and provider.is_set_up():
-        return provider.start()
-    if path in _OPEN_PATHS:
+    if path in (provider.START_PATH, provider.CALLBACK_PATH) and provider.is_set_up():
+        return provider.flow(f"{cookie.name}-pending", partial(_admit, cookie, person))
+    if path == _HEALTH_PATH:
         return None
-    if claims := provider.claims(request):
-        return provider.forgotten(request, await _admit(claims, cookie))
     if person is None:
         return door(401)
     if path.startswith("/_stcore/upload_file") and not person.can("manage"):
@@ -118,7 +117,11 @@ async def _join(request: Request, cookie: _Cookie, person: Person | None) -> Res
     return await cookie.replaced_by(token)
 
 
-async def _admit(claims: provider.Claims, cookie: _Cookie) -> Response:
+async def _admit(cookie: _Cookie, person: Person | None, claims: provider.Claims | None) -> Response:
+    if claims is None:
+        if person:  # The Back button brings up the provider's answer again.
+            return RedirectResponse("/", 303, {"cache-control": "no-store"})
+        return door(401, "The sign-in with your organisation did not go through. Please try again.")
     try:
         token = await run_in_threadpool(
             signing_in.sign_in_by_email, paths.home(), claims.email, verified=claims.verified

@@ -1,5 +1,8 @@
 """Signing in as people do: by a link, and through a real OpenID Connect provider on loopback."""
 
+from urllib.parse import parse_qs, urlsplit
+
+import httpx2
 import oidc_provider_mock
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +12,7 @@ from tests.support.projects import with_picks
 from tests.support.visiting import Visitor
 from verbicl_core.workflow.teamwork import team
 
-USERS = {"listed": True, "unverified": False, "stranger": True}
+USERS = {"listed": True, "unverified": False, "stranger": True, "once": True}
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +95,7 @@ def test_a_provider_signs_in_only_a_listed_and_verified_address(browser, shared_
         expect(page.get_by_role("heading", name="Results")).to_be_visible()
         expect(page.locator(".v-person")).to_have_text("listedViewer")
         cookies = "; ".join(f"{each['name']}={each['value']}" for each in context.cookies())
-        assert "_streamlit_user" not in cookies
+        assert "pending" not in cookies
         assert Visitor(shared_app, Cookie=cookies).request().status_code == 200
 
         page.get_by_role("button", name="Account").click()
@@ -101,3 +104,23 @@ def test_a_provider_signs_in_only_a_listed_and_verified_address(browser, shared_
         assert Visitor(shared_app, Cookie=cookies).request().status_code == 401
         page.go_back()
         expect(page.get_by_role("link", name="Sign in with your organisation")).to_be_visible()
+
+
+def test_a_providers_answer_works_once_and_only_in_the_browser_that_asked(shared_app):
+    team.add_person(shared_app.home, OWNER, "once", "viewer", email="once@label.test")
+    with httpx2.Client(trust_env=False) as asker, httpx2.Client(trust_env=False) as another:
+
+        def ask(**choice):
+            question = asker.get(shared_app.url("sign-in")).headers["location"]
+            assert parse_qs(urlsplit(question).query)["prompt"] == ["select_account"]
+            return asker.post(question, data=choice).headers["location"]
+
+        assert "did not go through" in asker.get(ask(action="deny")).text
+        answer = ask(sub="once")
+        another.get(shared_app.url("sign-in"))
+        assert another.get(answer).status_code == 401
+        assert asker.get(answer).status_code == 303
+        assert asker.get(shared_app.url("_stcore/metrics")).status_code == 200
+        assert asker.get(answer).headers["location"] == "/"
+        assert another.get(answer).status_code == 401
+        assert another.get(shared_app.url("_stcore/metrics")).status_code == 401
