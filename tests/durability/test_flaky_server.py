@@ -42,6 +42,7 @@ def test_faults_that_outlast_the_attempts_are_marked_and_a_rerun_mends_them(tmp_
 def test_the_default_recipe_fits_the_same_weights(tmp_path, server, monkeypatch):
     words = WordEncoder()
     monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
+    server.answer = lambda prompt: '{"named entities": []}'
     options = {"limit": 10, "recipe": RECOMMENDED}
     clean, run, project = clean_and_fresh(tmp_path, server, 16, **options)
     with impatient(attempts=1):

@@ -39,7 +39,11 @@ def test_targets_in_pages_are_the_unlabelled_texts_and_their_seeded_shuffle(tmp_
 
 def test_a_run_in_pages_retries_only_what_failed_and_keeps_its_counts(tmp_path):
     answer = fallible()
-    with ScriptedServer(lambda prompt: answer(prompt) if len(query_of(prompt)) % 3 else Fault(400)) as server:
+
+    def refuses_some_texts(prompt):
+        return Fault(400) if "Input: " in prompt and len(query_of(prompt)) % 3 == 0 else answer(prompt)
+
+    with ScriptedServer(refuses_some_texts) as server:
         project = with_labels(tmp_path, server=server)
         run = predict(project, limit=20)
         made = running.predictions_of(project, run.id)

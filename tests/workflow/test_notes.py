@@ -262,6 +262,7 @@ def test_the_review_command(project):
         "fixed": 1,
         "not_fixed": count - 2,
         "failed": 0,
+        "in_use": count - 1,
     }
     assert re.search(r"1  edited, \w+, fixes its mistake\n.*\n +Note: Heed this\.", run().stdout)
     refused = run("--accept", "1", "--reject", "1")

@@ -51,7 +51,7 @@ def notes(
     done = noting.make_notes(project, predictor, chosen, zero_shot, label_free, concurrency, ProgressLine())
     text = (
         f"The model got {done.wrong} of {done.examples} examples wrong. "
-        f"{done.written} new notes await review, {done.by_rule} of them made by rule."
+        f"{counted(done.written, 'new note')} to review, {done.by_rule} made by rule."
     )
     emit(as_json, done, text, _retry(done.failed))
 
