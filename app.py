@@ -1,16 +1,21 @@
 """The web app: its list of pages. Run it with `verbicl`."""
 
 import streamlit as st
+from streamlit.navigation.page import Page
 
-from pages import frontend, gate
-from pages.widgets import recovery, shell, startup
-from pages.widgets.session import MORE, STEPS
+from pages import auth, frontend
+from pages.shared.session import MORE, STEPS
+from pages.shell import recovery, shell, startup
+
+
+def _page(name: str) -> Page:
+    return st.Page(
+        f"pages/{name}/page.py", title=name.capitalize(), url_path=name, default=name == "projects"
+    )
 
 
 def main() -> None:
-    steps = [st.Page(f"pages/steps/{name}.py", title=name.capitalize()) for name in STEPS]
-    more = [st.Page(f"pages/more/{name}.py", title=name.capitalize()) for name in MORE]
-    home = st.Page("pages/more/projects.py", title="Projects", default=True)
+    home, steps, more = _page("projects"), [_page(name) for name in STEPS], [_page(name) for name in MORE]
     shell.show(st.navigation([home, *steps, *more], position="hidden"), home, steps, more)
 
 
@@ -19,7 +24,7 @@ app = st.App(
     main,
     routes=[frontend.route()],
     lifespan=startup.announcing,
-    middleware=gate.MIDDLEWARE,
+    middleware=auth.MIDDLEWARE,
     on_script_error=recovery.recover,
 )
 

@@ -62,7 +62,7 @@ def test_a_key_in_the_environment_is_no_confirmation(sent, monkeypatch):
 
 def test_settings_confirms_an_address_that_is_typed_and_not_one_that_is_left(sent):
     project, server = sent
-    page = open_page(project, "more/settings")
+    page = open_page(project, "settings")
     for field, value, confirmed in (
         ("Model", "renamed", []),
         ("Server address", f"{server.url}2", [f"{server.url}2"]),

@@ -173,7 +173,7 @@ def test_the_app_asks_before_a_projects_server_is_confirmed(home, other_machine,
     project.configure(model=ModelSettings("m", "https://theirs.test/v1"))
     other_machine()
     monkeypatch.setenv("VERBICL_HOME", str(home.folder))
-    page = open_page(project, "more/settings")
+    page = open_page(project, "settings")
     assert "https://theirs.test/v1" in " ".join(each.proto.body for each in page.get("html"))
     assert trusted_servers() == []
     page.button(key="confirm_server_0").click().run()

@@ -108,9 +108,12 @@ def test_a_bad_key_ends_the_job_with_one_message(held):
 
 def test_the_pages_never_load_torch():
     code = """if True:
-        import pkgutil, sys, importlib, verbicl_core.workflow as workflow, pages.widgets as widgets
-        for package in (workflow, widgets):
-            for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-                importlib.import_module(module.name)
+        import importlib, sys
+        from verbicl_core.paths import APP_ROOT
+        for folder in ("verbicl_core/workflow", "pages"):
+            for file in (APP_ROOT / folder).rglob("*.py"):
+                if file.name != "page.py":
+                    name = ".".join(file.relative_to(APP_ROOT).with_suffix("").parts)
+                    importlib.import_module(name.removesuffix(".__init__"))
         sys.exit("torch" in sys.modules or "transformers" in sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -194,7 +194,7 @@ def opened(project, monkeypatch, **query):
     monkeypatch.setenv("VERBICL_HOME", str(project.path.parent))
     page = AppTest.from_file(str(APP), default_timeout=120)
     page.query_params["project"] = project.path.name
-    page.run().switch_page("pages/steps/label.py")
+    page.run().switch_page("pages/label/page.py")
     page.query_params.update(project=project.path.name, **query)
     return page.run()
 

@@ -10,7 +10,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 
 
 def notes_page(project):
-    return open_page(project, "steps/notes")
+    return open_page(project, "notes")
 
 
 def words_on(page):

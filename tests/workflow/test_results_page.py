@@ -36,7 +36,7 @@ def home(tmp_path, monkeypatch, jobs_at_once, word_vectors):
 
 
 def opened(project):
-    return open_page(project, "steps/results")
+    return open_page(project, "results")
 
 
 def shown(page):
@@ -50,9 +50,9 @@ def button(page, label):
 
 def test_select_accounts_for_the_texts_that_came_with_labels(home):
     project = to_label(home, "classify", ["one", "two", "three"], ["good"])
-    assert "imported with labels" not in shown(open_page(project, "steps/select"))
+    assert "imported with labels" not in shown(open_page(project, "select"))
     import_rows(project, [Row("fine", label="good"), Row("great", label="good"), Row("odd")], use="labels")
-    assert "the 2 texts that you imported with labels" in shown(open_page(project, "steps/select"))
+    assert "the 2 texts that you imported with labels" in shown(open_page(project, "select"))
 
 
 @pytest.mark.parametrize("sample", ["repairs", "incidents", "commands", "reviews"])
@@ -116,9 +116,9 @@ def test_predict_leads_to_its_own_run_and_the_address_keeps_the_choice(home):
         tested, pooled = predict(project, limit=2), predict(project, "pool", limit=2)
     page = opened(project)
     assert page.selectbox[0].value == tested.id
-    button(page.switch_page("pages/steps/predict.py").run(), "Audit in Results").click().run()
+    button(page.switch_page("pages/predict/page.py").run(), "Audit in Results").click().run()
     assert "Label a random sample" in shown(page) and page.selectbox[0].value == pooled.id
-    page.switch_page("pages/steps/results.py").run().selectbox[0].select(tested.id).run()
+    page.switch_page("pages/results/page.py").run().selectbox[0].select(tested.id).run()
     assert page.query_params["run"] in (str(tested.id), [str(tested.id)])
 
 
@@ -130,9 +130,9 @@ def test_every_page_and_command_gives_the_number_of_notes_that_a_run_uses(home):
     arguments = ["review", str(project.path), "--accept", str(list_notes(project)[0].id), "--accept-all"]
     true_count = f"1 of {made} accepted notes in use."
     assert true_count in CliRunner().invoke(cli, arguments).stdout and build_labeller(project).note_count == 1
-    page = open_page(project, "steps/notes")
+    page = open_page(project, "notes")
     assert true_count in shown(page)
-    assert "and 1 note. A local model" in shown(page.switch_page("pages/steps/predict.py").run())
+    assert "and 1 note. A local model" in shown(page.switch_page("pages/predict/page.py").run())
     for change in ({"notes": "none"}, {"verified_notes_only": True}):
         found = count_notes(project, recipe=replace(RECOMMENDED, **change))
         assert (found.accepted, found.used) == (made, 0) and "Prompt options" in found.reason
@@ -146,7 +146,7 @@ def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypat
     with project.write() as db:
         db.execute("update runs set size = 3, finished = null")
     new = jobs.submit(project, "predict")
-    page = open_page(project, "steps/predict")
+    page = open_page(project, "predict")
     assert "test text" not in shown(page)
     jobs.cancel(project, new.id)
     resumed = jobs.submit(project, "resume", run_id=cancelled.id)

@@ -206,7 +206,7 @@ def controls(project, role, page, monkeypatch):
     monkeypatch.setattr(team, "alone", lambda: Person(role, role))
     app = AppTest.from_file(str(APP), default_timeout=120)
     app.query_params["project"] = project.path.name
-    app.run().switch_page(f"pages/steps/{page}.py").run()
+    app.run().switch_page(f"pages/{page}/page.py").run()
     html = " ".join(each.proto.body for each in app.get("html"))
     assert not app.exception and "v-heading" in html and 'v-notice error"' not in html
     return {each.label for each in [*app.main.button, *app.main.tabs, *app.main.toggle]}

@@ -111,7 +111,7 @@ def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypat
         project = with_labels(tmp_path, "reviews", server=server)
         predict(project, limit=6)
         predict(project, "pool", limit=12)
-        page = open_page(project, "steps/select")
+        page = open_page(project, "select")
         next(each for each in page.number_input if each.label == "Texts to add").set_value(3)
         next(each for each in page.button if each.label == "Pick the next round").click().run()
         assert not page.exception and len(picked(project)) == 11

@@ -15,7 +15,7 @@ def field(page, label):
 def test_neither_an_example_address_nor_a_password_reaches_the_project(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
-    page = open_page(project, "more/settings")
+    page = open_page(project, "settings")
 
     def press(label):
         next(button for button in page.button if button.label == label).click().run()
@@ -35,7 +35,7 @@ def test_sums_are_read_as_they_were_meant_and_a_corrected_name_keeps_its_price(t
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
     project.configure(model=ModelSettings("mnie", "http://127.0.0.1:0/v1"))
-    page = open_page(project, "more/settings")
+    page = open_page(project, "settings")
 
     def enter(label, value):
         next(each for each in page.text_input if label in each.label).input(value).run()
@@ -62,7 +62,7 @@ def test_the_servers_own_models_are_offered(tmp_path, monkeypatch):
     project = Project.create(tmp_path / "p.verbicl", "classify")
     with ScriptedServer(str.upper, dialect=Gemini()) as server:
         project.configure(model=ModelSettings("mine", server.url))
-        page = open_page(project, "more/settings")
+        page = open_page(project, "settings")
         assert not server.listings
         next(button for button in page.button if button.label == "List models").click().run()
     offered = next(each for each in page.selectbox if each.label == "Models on this server")
@@ -75,7 +75,7 @@ def test_the_servers_own_models_are_offered(tmp_path, monkeypatch):
 def test_a_change_made_elsewhere_loses_neither_itself_nor_what_was_typed(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     project = Project.create(tmp_path / "p.verbicl", "classify")
-    page = open_page(project, "more/settings")
+    page = open_page(project, "settings")
     project.configure(model=(other := ModelSettings("local:other")))
     field(page, CAP).input("0.5")
     page.button(key="save_settings").click().run()

@@ -94,9 +94,7 @@ def test_a_correction_after_a_ruling_tells_its_author_and_the_reviewers(tmp_path
     assert stored(project) == {"0": "trip(a)"}
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     monkeypatch.setattr(team, "alone", lambda: ada.person)
-    assert any(
-        "already settled example 1" in each.proto.body for each in open_page(ada, "steps/label").get("html")
-    )
+    assert any("already settled example 1" in each.proto.body for each in open_page(ada, "label").get("html"))
 
     [dispute] = disputes_in(project)
     assert dispute.reopened
@@ -151,7 +149,7 @@ def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_
     monkeypatch.setattr(team, "alone", lambda: rae.person)
 
     def places():
-        notes, results = open_page(rae, "steps/notes"), open_page(rae, "steps/results")
+        notes, results = open_page(rae, "notes"), open_page(rae, "results")
         next(each for each in notes.button if each.label == "Add a note").click().run()
         next(each for each in results.button if each.label == "Details").click().run()
         assert not notes.exception and not results.exception

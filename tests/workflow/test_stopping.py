@@ -181,7 +181,7 @@ def test_resume_asks_the_server_that_is_saved_now(hanging, no_worker, word_vecto
         project.configure(model=right, cap=5)
         if kind == "predict":
             monkeypatch.setenv("VERBICL_HOME", str(project.path.parent))
-            shown = " ".join(each.proto.body for each in open_page(project, "steps/predict").get("html"))
+            shown = " ".join(each.proto.body for each in open_page(project, "predict").get("html"))
             assert "Resume starts again with scripted" in shown and "The cap is now $5.00" in shown
         resumed = jobs.again(project, job)
         work_through(project)

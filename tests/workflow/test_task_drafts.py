@@ -18,7 +18,7 @@ def test_a_draft_that_was_typed_back_does_not_undo_a_colleagues_change(tmp_path)
 def test_the_fields_show_another_tabs_draft_and_a_colleagues_wording_is_shown_first(tmp_path, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     mine = to_label(tmp_path, "classify", ["one"], ["pos"])
-    page = open_page(mine, "steps/data")
+    page = open_page(mine, "data")
     keep_draft(mine, Edit(guidelines="Be kind."))
     assert page.run().text_area[0].value == "Be kind."
     apply_edit(Project(mine.path, "colleague"), Edit(guidelines="Be brief."))

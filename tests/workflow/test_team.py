@@ -211,5 +211,5 @@ def test_alone_the_name_set_in_the_app_is_recorded(tmp_path, monkeypatch):
     [path] = Home(tmp_path, OWNER).files()
     with Home(tmp_path, OWNER).open(path).read() as db:
         assert "my name" in "".join(db.conn.iterdump())
-    shown = page.switch_page("pages/more/team.py").run().get("html")
+    shown = page.switch_page("pages/team/page.py").run().get("html")
     assert any("Only you can reach" in each.proto.body for each in shown)

@@ -5,7 +5,7 @@ let timer = 0;
 
 /** @param {{ target: EventTarget | null, isComposing?: boolean }} event */
 function typed({ target, isComposing }) {
-  if (!(target instanceof Element && target.matches(".st-key-handed_in_at_pauses textarea"))) return;
+  if (!(target instanceof Element && target.matches(".st-key-autosaving textarea"))) return;
   clearTimeout(timer);
   const press = new KeyboardEvent("keydown", { key: "Enter", ctrlKey: true, bubbles: true });
   if (!isComposing) timer = setTimeout(() => target.dispatchEvent(press), PAUSE_MS);

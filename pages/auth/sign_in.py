@@ -1,0 +1,131 @@
+"""In a shared app, lets only signed-in people through, and tells the pages who they are."""
+
+import json
+from functools import partial
+from urllib.parse import parse_qs
+
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
+from streamlit.proto.AuthRedirect_pb2 import AuthRedirect
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+from pages.auth import oidc
+from pages.auth.login_page import login_page
+from verbicl_core import paths
+from verbicl_core.errors import UserError
+from verbicl_core.records import digest, to_json
+from verbicl_core.workflow.roles import Person
+from verbicl_core.workflow.teamwork import signing_in
+from verbicl_core.workflow.teamwork.sharing import public_url
+from verbicl_core.workflow.teamwork.signing_in import JOIN_PATH, Token
+
+SIGN_OUT_PATH = "/sign-out"
+# config.toml maps this into st.user, so that Streamlit never resumes one person's session for another.
+_PERSON_HEADER = "x-verbicl-person"
+_HEALTH_PATH = "/_stcore/health"
+_LONGEST_FORM = 2048
+
+
+class SignedInOnly:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or not (url := public_url()):
+            return await self._app(scope, receive, send)
+        cookie = _Cookie(HTTPConnection(scope), url)
+        person = await cookie.person()
+        if person:
+            MutableHeaders(scope=scope)[_PERSON_HEADER] = json.dumps(to_json(person))
+        if scope["type"] == "http":
+            answer = await _own_answer(Request(scope, receive), cookie, person)
+            return await (answer or self._app)(scope, receive, send)
+        if person is None:
+            return await WebSocketClose()(scope, receive, send)
+
+        async def receive_while_unchanged() -> Message:
+            """Checked here, since a callback or a fragment runs without the top of the script."""
+            message = await receive()
+            if message["type"] != "websocket.receive" or await cookie.person() == person:
+                return message
+            # An empty address is the present one, so the tab comes back to its page or is told why it cannot.
+            start_again = ForwardMsg(auth_redirect=AuthRedirect(url=""))
+            await send({"type": "websocket.send", "bytes": start_again.SerializeToString()})
+            await send({"type": "websocket.close"})
+            return {"type": "websocket.disconnect", "code": 1000}
+
+        return await self._app(scope, receive_while_unchanged, send)
+
+
+class _Cookie:
+    def __init__(self, request: HTTPConnection, url: str) -> None:
+        self._secure = url.startswith("https:")
+        # Cookies ignore ports, so each app on a host has its own name. The prefix bars sibling domains.
+        self.name = f"{'__Host-' if self._secure else ''}verbicl-{digest(url)[:8]}"
+        self._secret = request.cookies.get(self.name, "")
+
+    async def person(self) -> Person | None:
+        if not self._secret:
+            return None
+        return await run_in_threadpool(signing_in.signed_in_as, paths.home(), self._secret)
+
+    async def replaced_by(self, token: Token | None) -> Response:
+        """Ends this browser's sign-in, and goes to the first page."""
+        if self._secret:
+            await run_in_threadpool(signing_in.sign_out, paths.home(), self._secret)
+        response = RedirectResponse("/", 303, {"cache-control": "no-store"})
+        secret, expires = (token.secret, token.expires) if token else ("", 0)
+        response.set_cookie(
+            self.name, secret, expires=expires, secure=self._secure, httponly=True, samesite="lax"
+        )
+        return response
+
+
+async def _own_answer(request: Request, cookie: _Cookie, person: Person | None) -> ASGIApp | None:
+    """None leaves the request to Streamlit."""
+    path = request.scope["path"]
+    if path == JOIN_PATH:
+        return await _join(request, cookie, person) if request.method == "POST" else login_page(person=person)
+    if path == SIGN_OUT_PATH and request.method == "POST":
+        return await cookie.replaced_by(None)
+    if path in (oidc.START_PATH, oidc.CALLBACK_PATH) and oidc.is_set_up():
+        return oidc.flow(f"{cookie.name}-pending", partial(_admit, cookie, person))
+    if path == _HEALTH_PATH:
+        return None
+    if person is None:
+        return login_page(401)
+    if path.startswith("/_stcore/upload_file") and not person.can("manage"):
+        return PlainTextResponse("Only an owner can upload files.", 403)
+    return None
+
+
+async def _join(request: Request, cookie: _Cookie, person: Person | None) -> Response:
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LONGEST_FORM:
+            return login_page(413, "That is too long to be an invite link.")
+    [link, *_] = parse_qs(body.decode(errors="replace")).get("link", [""])
+    try:
+        token = await run_in_threadpool(signing_in.sign_in_by_link, paths.home(), link)
+    except UserError as error:
+        return login_page(403, str(error), person)
+    return await cookie.replaced_by(token)
+
+
+async def _admit(cookie: _Cookie, person: Person | None, claims: oidc.Claims | None) -> Response:
+    if claims is None:
+        if person:  # The Back button brings up the provider's answer again.
+            return RedirectResponse("/", 303, {"cache-control": "no-store"})
+        return login_page(401, "The sign-in with your organisation did not go through. Please try again.")
+    try:
+        token = await run_in_threadpool(
+            signing_in.sign_in_by_email, paths.home(), claims.email, verified=claims.verified
+        )
+    except UserError as error:
+        return login_page(403, str(error))
+    return await cookie.replaced_by(token)

@@ -1,0 +1,229 @@
+"""Editing the label names, their definitions and the guidelines. A draft is kept in the project until it is saved."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from threading import Lock
+
+import streamlit as st
+
+from pages.shared import safe
+from pages.shared.layout import autosaving, section
+from pages.shared.session import head_for
+from verbicl_core.errors import UserError
+from verbicl_core.records import Term, digest, to_json
+from verbicl_core.tasks import Task, Vocabulary
+from verbicl_core.workflow.data.task_edits import (
+    Edit,
+    draft_of,
+    keep_draft,
+    lacks_names,
+    only_rewords,
+    overwritten,
+    plan,
+)
+from verbicl_core.workflow.data.task_edits import has_unsaved_changes as has_unsaved_changes
+from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.project import Project
+
+_ROWS_WITHOUT_SCROLLING = 7
+
+
+@dataclass
+class _Fields:
+    """The draft that this tab's fields show. They are made anew with each `version`.
+
+    A keystroke can start a run while the last one is still keeping its draft, so both hold the lock.
+    """
+
+    draft: Edit | None = None
+    version: int = 0
+    lock: Lock = field(default_factory=Lock)
+
+
+def _fields() -> _Fields:
+    fields: _Fields = st.session_state.setdefault("task_fields", _Fields())
+    return fields
+
+
+def task_editor(project: Project) -> None:
+    task, fields = project.task, _fields()
+    with fields.lock:
+        # Rows have come or gone, or another tab has changed the draft.
+        if (draft := draft_of(project)) != fields.draft:
+            fields.draft, fields.version = draft, fields.version + 1
+    key = f"{fields.version}_{digest(to_json(task.spec))}"
+    _save_bar(project, task, draft)
+    names, guidelines = st.columns([3, 2], gap="large")
+    with names:
+        for vocabulary in task.vocabularies:
+            _terms(project, task, draft, vocabulary, f"{vocabulary}_{key}")
+    with guidelines:
+        section("Guidelines", "Annotators and the model both see them.")
+        box = f"guidelines_{key}"
+        autosaving().text_area(
+            "Guidelines",
+            task.spec.guidelines if draft.guidelines is None else draft.guidelines,
+            height=300,
+            key=box,
+            placeholder="What to mark, what to leave, and how to settle the hard cases.",
+            label_visibility="collapsed",
+            on_change=lambda: _typed(project, task, partial(replace, guidelines=st.session_state[box])),
+        )
+
+
+def unsaved_task_notice(project: Project) -> None:
+    """For every other page, since none of them uses the draft."""
+    if not has_unsaved_changes(project):
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        safe.warning("Your changes to the labels and guidelines are not saved yet, so nothing uses them.")
+        st.button("Show them", key="show_task_draft", on_click=head_for, args=("data",))
+        # A change of names rewrites labels, so it is saved only where its steps are shown.
+        if only_rewords(project):
+            st.button(
+                "Save them", key="save_task_draft", type="primary", on_click=_save_wording, args=(project,)
+            )
+
+
+def _save_wording(project: Project) -> None:
+    if only_rewords(project):
+        apply_edit(project, draft_of(project))
+        _start_again(project, Edit())
+
+
+def saved_whole(project: Project) -> bool:
+    """Saves the draft, unless it has a mistake, or a merge or a clash, which needs its own button."""
+    _save(project, set(), {})
+    if has_unsaved_changes(project):
+        st.session_state.pop("data_view")
+        st.session_state.setdefault(
+            "outcome", ("error", "These changes need confirming. Read them, then save.")
+        )
+        return False
+    st.session_state.pop("outcome")
+    return True
+
+
+def _save_bar(project: Project, task: Task, draft: Edit) -> None:
+    """Always drawn, so that the fields do not move under the pointer when one of them is left."""
+    unsaved, merged, theirs = has_unsaved_changes(project), set(), overwritten(project)
+    with st.container(horizontal=True, vertical_alignment="center", key="save_bar"):
+        with safe.showing_mistakes():
+            planned = plan(task.spec, draft)
+            if unsaved:
+                merged = planned.merged
+                final = ["A merge cannot be undone."] if merged else []
+                safe.warning(" ".join(["Not saved yet.", *planned.steps, *final]))
+            elif lacks_names(task):
+                safe.info(
+                    "Name the labels before you start. A definition helps both annotators and the model."
+                )
+            else:
+                safe.caption("Renaming updates every label. To merge two, give them the same name.")
+        if not unsaved and (discarded := st.session_state.get("discarded_draft")):
+            st.button("Undo discard", on_click=_start_again, args=(project, discarded))
+        st.button("Discard", disabled=not unsaved, on_click=_discard, args=(project,))
+        st.button(
+            "Save over theirs" if theirs else "Save changes",
+            key="save_task",
+            type="primary" if unsaved else "secondary",
+            on_click=_save,
+            args=(project, merged, theirs),
+        )
+    for part, text in theirs.items():
+        safe.info(f"While you were editing, someone else saved this as {part}:\n{text}")
+
+
+def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]) -> None:
+    """A merge or a clash that arose just before the click waits for a second one, after its warning."""
+    draft = draft_of(project)
+    try:
+        if plan(project.settings.spec, draft).merged - merges_shown or overwritten(project) != theirs_shown:
+            return
+        applied = apply_edit(project, draft)
+    except UserError as error:
+        st.session_state["outcome"] = "error", str(error)
+    else:
+        st.session_state["outcome"] = "success", "\n".join(["Saved.", *applied.remarks])
+        _start_again(project, Edit())
+
+
+def _discard(project: Project) -> None:
+    if has_unsaved_changes(project):
+        draft = draft_of(project)
+        _start_again(project, Edit())
+        st.session_state["discarded_draft"] = draft
+
+
+def _start_again(project: Project, draft: Edit) -> None:
+    keep_draft(project, draft)
+    st.session_state.pop("discarded_draft", None)
+    _fields().draft = None
+
+
+def _typed(project: Project, task: Task, change: Callable[[Edit], Edit]) -> None:
+    """Keeps a field's new value. The fields stay as they are, unless another tab has changed the draft too."""
+    fields = _fields()
+    with fields.lock:
+        before = draft_of(project)
+        keep_draft(project, change(before), task.spec)
+        if before == fields.draft:
+            fields.draft = draft_of(project)
+
+
+def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, key: str) -> None:
+    """A row is known by its present name, or by its place among the added ones."""
+    changed = draft.changed.get(vocabulary, {})
+    rows: dict[str | int, Term | None] = {t.name: changed.get(t.name, t) for t in task.terms(vocabulary)}
+    rows |= enumerate(draft.added.get(vocabulary, ()))
+
+    def with_row(row: str | int, term: Term | None, now: Edit) -> Edit:
+        if isinstance(row, str):
+            return replace(
+                now, changed={**now.changed, vocabulary: {**now.changed.get(vocabulary, {}), row: term}}
+            )
+        added = dict(enumerate(now.added.get(vocabulary, ()))) | {row: term}
+        return replace(now, added={**now.added, vocabulary: tuple(filter(None, added.values()))})
+
+    def edit(row: str | int, row_key: str) -> None:
+        term = Term(st.session_state[f"name_{row_key}"], st.session_state[f"definition_{row_key}"])
+        _typed(project, task, partial(with_row, row, term))
+
+    def remove(row: str | int) -> None:
+        _start_again(project, with_row(row, None, draft_of(project)))
+
+    def add() -> None:
+        now, typed = draft_of(project), st.session_state[f"add_{key}"].split(",")
+        terms = (*now.added.get(vocabulary, ()), *(Term(name.strip()) for name in typed if name.strip()))
+        _start_again(project, replace(now, added={**now.added, vocabulary: terms}))
+
+    section(task.vocabularies[vocabulary])
+    tall = len(rows) > _ROWS_WITHOUT_SCROLLING
+    with st.container(height=320 if tall else "content", border=False, gap="xsmall"):
+        for number, (row, term) in enumerate(rows.items(), 1):
+            if term is None:
+                continue
+            row_key, noun = f"{number}_{key}", f"{vocabulary.removesuffix('s')} {number}"
+            with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+                for part, value in (("name", term.name), ("definition", term.definition)):
+                    st.text_input(
+                        f"{part.capitalize()} of {noun}",
+                        value,
+                        key=f"{part}_{row_key}",
+                        placeholder="Name" if part == "name" else "What it means (optional)",
+                        label_visibility="collapsed",
+                        width=170 if part == "name" else "stretch",
+                        live=part == "definition" and "800ms",
+                        on_change=edit,
+                        args=(row, row_key),
+                    )
+                st.button("Remove", key=f"remove_{row_key}", type="tertiary", on_click=remove, args=(row,))
+    st.text_input(
+        f"Add {vocabulary}",
+        key=f"add_{key}",
+        placeholder="Add names, separated by commas",
+        label_visibility="collapsed",
+        icon=":material/add:",
+        on_change=add,
+    )

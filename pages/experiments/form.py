@@ -1,0 +1,136 @@
+"""Choosing a preset or building a grid, with what it will cost."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import streamlit as st
+
+from pages.shared import safe
+from verbicl_core.errors import UserError
+from verbicl_core.prompting.recipe import PRESETS as RECIPES
+from verbicl_core.records import EncoderSettings, ModelSettings
+from verbicl_core.retrieval import RETRIEVERS
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.experiments.designs import DESIGNS
+from verbicl_core.workflow.experiments.forecasting import forecast_experiment
+from verbicl_core.workflow.experiments.grid import BERT, SELECTOR_TITLES, Grid
+from verbicl_core.workflow.experiments.planning import default_grid, objection, plan, presets_for
+from verbicl_core.workflow.experiments.presets import PRESETS, title_of
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import short_name, whereabouts
+
+_OWN = "own"
+
+
+def _kept(name: str) -> dict[str, Any]:
+    """Arguments for a field that keeps its value while the form is away, as it is during a run."""
+    return {"key": f"experiment_form_{name}", "persist_state": "session"}
+
+
+@st.fragment
+def experiment_form(project: Project) -> None:
+    base = default_grid(project)
+    with st.container(border=True):
+        top = st.container(horizontal=True, vertical_alignment="bottom")
+        names = [_OWN, *presets_for(project.task)]
+        chosen = top.selectbox(
+            "Question", names, format_func=lambda n: title_of(None if n == _OWN else n), **_kept("preset")
+        )
+        preset = None if chosen == _OWN else chosen
+        limit = top.number_input(
+            "Test examples", 1, None, None, step=50, placeholder="All", width=150, **_kept("limit")
+        )
+        with top.popover("Models and more", icon=":material/tune:"):
+            choices = _more(project, base)
+        with st.container(horizontal=True):
+            choices |= _axes(project, base, preset)
+        with safe.showing_mistakes():
+            for name in ("budgets", "seeds", "shots"):
+                choices[name] = _numbers(name, choices[name])
+            experiment = plan(project, preset, limit, **{name: v for name, v in choices.items() if v})
+            outlook = forecast_experiment(project, experiment)
+            used = dict.fromkeys(m for cell in experiment.cells for m in (cell.model, cell.writer) if m)
+            models = "; ".join(f"{short_name(model)}, {whereabouts(model)}" for model in used)
+            # The button keeps clear of the right edge, where Cancel appears, so that a double click never hits both.
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                start = st.button("Run experiment", type="primary", icon=":material/play_arrow:")
+                safe.caption(f"{outlook.sentence} With {models}.")
+            if start:
+                jobs.submit(project, "experiment", experiment=experiment)
+                st.rerun()
+
+
+def _axes(project: Project, base: Grid, preset: str | None) -> dict[str, Any]:
+    """A box that is left empty takes the values that it shows in grey."""
+    task, parts = project.task, PRESETS[preset].parts if preset else ({},)
+
+    def axis(name: str, options: Iterable[str], title: Callable[[str], str] = str, free: bool = False) -> Any:
+        usual = dict.fromkeys(str(value) for part in parts for value in part.get(name, getattr(base, name)))
+        chosen = st.multiselect(
+            name.capitalize(),
+            list(options),
+            format_func=title,
+            placeholder=", ".join(map(title, usual)),
+            accept_new_options=free,
+            width=135 if free else "stretch",
+            **_kept(f"{name}_{preset}"),
+        )
+        return tuple(chosen)
+
+    selectors = (name for name in SELECTOR_TITLES if not objection(task, selectors=[name]))
+    designs = (name for name in DESIGNS if not objection(task, designs=[name]))
+    return {
+        "selectors": axis("selectors", selectors, SELECTOR_TITLES.__getitem__),
+        "budgets": axis("budgets", (str(2**power) for power in range(3, 10)), free=True),
+        "retrievers": axis("retrievers", RETRIEVERS, lambda name: RETRIEVERS[name].title),
+        "designs": axis("designs", designs, lambda name: DESIGNS[name].title),
+        "seeds": axis("seeds", "01234", free=True),
+    }
+
+
+def _more(project: Project, base: Grid) -> dict[str, Any]:
+    saved = {model.name: model for model in (*base.models, *base.writers) if model}
+
+    def named(label: str, options: Iterable[str], placeholder: str) -> list[str]:
+        return st.multiselect(
+            label, list(options), placeholder=placeholder, accept_new_options=True, width=380, **_kept(label)
+        )
+
+    def models(label: str) -> tuple[ModelSettings, ...]:
+        return tuple(
+            saved.get(name)
+            or ModelSettings(name, None if name.startswith("local:") else base.models[0].base_url)
+            for name in named(label, saved, "The project's")
+        )
+
+    safe.caption("Type a model on the project's server, or local:HUB_ID.")
+    choices: dict[str, Any] = {
+        "models": models("Models"),
+        "writers": models("Note writers"),
+        "encoders": tuple(map(EncoderSettings, named("Encoders", [base.encoders[0].name], "As usual"))),
+        "shots": named("Examples in a prompt", ("2", "4", "8", "12"), "As usual"),
+        "recipes": tuple(
+            st.multiselect(
+                "Recipes",
+                RECIPES,
+                format_func=str.capitalize,
+                placeholder="Paper",
+                width=380,
+                **_kept("recipes"),
+            )
+        ),
+    }
+    if not objection(project.task, designs=["fine-tune"]):
+        choices["tuned"] = st.text_input("Encoder to fine-tune", placeholder=BERT, **_kept("tuned")).strip()
+    if len(scorings := project.task.scorings) > 1:
+        choices["scoring"] = st.selectbox(
+            "Scoring", list(scorings), format_func=scorings.__getitem__, **_kept("scoring")
+        )
+    return choices
+
+
+def _numbers(name: str, typed: Sequence[str]) -> tuple[int, ...]:
+    try:
+        return tuple(sorted(map(int, typed)))
+    except ValueError:
+        raise UserError(f"The {name} must be whole numbers. Enter one at a time.") from None

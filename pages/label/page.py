@@ -1,0 +1,141 @@
+"""Label: mark the picks, the test texts that have no gold, an audit's sample or a review queue."""
+
+import streamlit as st
+
+from pages.shared import layout, safe
+from pages.shared.batches import (
+    PURPOSES,
+    batch_name,
+    gold_menu,
+    onward_button,
+    watch_for_work,
+    with_other_people,
+)
+from pages.shared.job_panel import job_panel
+from pages.shared.label_editor import queue_editor
+from pages.shared.session import current_project
+from pages.shared.team_notices import corrections_notice
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label.entries import Queue
+from verbicl_core.workflow.label.label_queue import (
+    DEMONSTRATIONS,
+    REFERENCE,
+    Batch,
+    batches_of_runs,
+    read_queue,
+)
+from verbicl_core.workflow.label.labelling import queued_in, without_gold
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.select.selecting import select_reference
+from verbicl_core.workflow.wording import counted, short_name
+
+FIRST_REFERENCE_SIZE = 100
+MOST_IN_A_ROW = 3
+
+
+def choose_batch(offered: list[Batch]) -> Batch:
+    named = {batch_name(batch): batch for batch in offered}
+    if len(named) == 1:
+        return offered[0]
+    if len(named) > MOST_IN_A_ROW:
+        return named[
+            st.selectbox(
+                "What to label",
+                list(named),
+                label_visibility="collapsed",
+                key="batch",
+                bind="query-params",
+                width=200,
+            )
+        ]
+    return named[
+        st.segmented_control(
+            "What to label",
+            list(named),
+            default=batch_name(offered[0]),
+            required=True,
+            label_visibility="collapsed",
+            key="batch",
+            bind="query-params",
+        )
+    ]
+
+
+def options(project: Project, queue: Queue) -> None:
+    settings, waiting = project.settings, queue.count("Unlabelled")
+    with st.popover("Options", icon=":material/tune:"):
+        st.toggle(
+            "Start from the model's suggestions",
+            settings.suggestions,
+            on_change=lambda: project.configure(suggestions=not settings.suggestions),
+        )
+        safe.caption("Quicker, but people tend to accept what they are shown. Never used for a score.")
+        if settings.suggestions:
+            safe.caption(f"This asks {short_name(settings.model)} about {counted(waiting, 'text')}.")
+            if st.button("Make suggestions"):
+                jobs.submit(project, "suggestions")
+
+
+def reference_size(project: Project, queued: int, most: int) -> None:
+    with st.form("reference", border=False):
+        usual = min(most, queued + FIRST_REFERENCE_SIZE)
+        size = st.number_input("Test texts to label", queued + 1, most, usual, width=200)
+        if st.form_submit_button("Queue them", type="primary"):
+            select_reference(project, size)
+            st.rerun()
+
+
+project = current_project()
+lacking_gold, manages = without_gold(project), project.person.can("manage")
+with st.container(horizontal=True, vertical_alignment="center", key="label_head"):
+    title = st.container()
+    batch = choose_batch([DEMONSTRATIONS, *[REFERENCE] * bool(lacking_gold), *batches_of_runs(project)])
+    queue, for_scoring = read_queue(project, batch), batch == REFERENCE
+    with title:
+        layout.heading("Label", PURPOSES[batch.purpose].use)
+    finished = queue.entries and not queue.count("Unlabelled")
+    queued = queued_in(project, batch) if manages else 0
+    if for_scoring and 0 < queued < lacking_gold:
+        with st.popover("Label more", icon=":material/add:"):
+            reference_size(project, queued, lacking_gold)
+    if queue.entries and not finished and manages and batch == DEMONSTRATIONS:
+        options(project, queue)
+    if queue.entries:
+        gold_menu(project, batch)
+    # A review may rightly stop at any point.
+    if finished or batch.purpose == "review" or not (queue.entries or manages):
+        onward_button(project, queue)
+
+# One container, so that the editor keeps its place whatever comes and goes above it.
+with st.container():
+    if not queue.count("Unlabelled"):
+        if project.person.can("review"):
+            with_other_people(project, batch)
+        watch_for_work(project)
+    if queue.entries:
+        job_panel(project, "select", "suggestions")
+        corrections_notice(project, queue)
+
+if not queue.entries and (queued or not manages):
+    with st.container(border=True):
+        unqueued = for_scoring and not queued_in(project, batch)
+        why = (
+            "An owner has yet to queue the test texts."
+            if unqueued
+            else "Nothing is waiting, or the rest is with other people."
+        )
+        layout.placeholder("Nothing for you here", why)
+    st.stop()
+if not queue.entries and for_scoring:
+    with st.container(border=True):
+        safe.caption(
+            f"{counted(lacking_gold, 'test text')} came with no label. Label a random sample of them."
+        )
+        reference_size(project, 0, lacking_gold)
+    st.stop()
+if not queue.entries:
+    layout.empty_state(
+        "Nothing to label yet", "The examples that you select will appear here.", "select", "Select examples"
+    )
+
+queue_editor(project, queue)

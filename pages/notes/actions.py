@@ -1,0 +1,122 @@
+"""The controls around the review: having notes written, fixing a label, and acting on all the notes at once."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import streamlit as st
+
+from pages.shared import layout, safe
+from pages.shared.label_editor import single_editor
+from pages.shared.runs import forecast_metrics
+from verbicl_core.formats import TABLE_FORMATS, write_table
+from verbicl_core.records import Json
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.notes.note_counts import count_notes
+from verbicl_core.workflow.notes.reviewing import Note
+from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted, short_name, whereabouts
+
+_TABLES = {"notes": reviewing.note_records, "history": reviewing.note_history_records}
+
+
+def write_form(project: Project, primary: bool = True) -> None:
+    """Says which models will be asked and what that takes, and starts the job."""
+    model, writer = project.settings.model, noting.writer_of(project)
+    for each in {model.name: model, writer.name: writer}.values():
+        layout.trial_model_notice(each)
+    who = "It also" if writer == model else f"{short_name(writer)}, {whereabouts(writer)},"
+    safe.caption(
+        f"{short_name(model)}, {whereabouts(model)}, predicts each labelled example from the others. "
+        f"{who} writes a note on each mistake."
+    )
+    figures = st.container()
+    with st.container(horizontal=True):
+        start = st.button(
+            "Write notes",
+            type="primary" if primary else "secondary",
+            icon=":material/edit_note:",
+            key="start_notes",
+        )
+        with st.popover("Options", type="tertiary", icon=":material/tune:"):
+            zero_shot = st.checkbox(
+                "Find mistakes with no examples shown", help="Zero-shot: the model has only the instructions."
+            )
+            label_free = st.checkbox(
+                "Hide the labels from the writer", help="It then criticises every prediction on its own."
+            )
+    with figures:
+        forecast_metrics(project, noting.forecast_notes(project, zero_shot))
+    if start:
+        jobs.submit(project, "notes", model=model, writer=writer, zero_shot=zero_shot, label_free=label_free)
+        st.rerun()
+
+
+@st.dialog("Write notes", width="large")
+def write_again(project: Project) -> None:
+    st.caption(
+        "Notes that anyone has edited, graded or given a verdict are kept. The others may be replaced."
+    )
+    with safe.showing_mistakes():
+        write_form(project)
+
+
+def fix_label(project: Project, example_id: str, asking: str) -> None:
+    """Open until the label is saved or the dialog is dismissed."""
+
+    def close() -> None:
+        st.session_state["label_fixed"] = asking
+
+    @st.dialog("Fix the label", width="large", on_dismiss=close)
+    def dialog() -> None:
+        st.caption("The notes on this example will need a new verdict.")
+        if single_editor(project, example_id, f"fix-{example_id}"):
+            close()
+            st.rerun()
+
+    if st.session_state.get("label_fixed") != asking:
+        dialog()
+
+
+def wrong_in(project: Project, run: Run) -> int:
+    """Counted once, since the page is drawn again after every verdict."""
+    key = f"wrong_in_{run.id}_{run.finished}"
+    if key not in st.session_state:
+        st.session_state[key] = noting.count_wrong(project, run.id)
+    return int(st.session_state[key])
+
+
+def summary(project: Project, run: Run | None, notes: Sequence[Note]) -> str:
+    parts = [count_notes(project).sentence]
+    if run:
+        answered = counted(run.size - run.statuses.get("failed", 0), "example")
+        parts.insert(0, f"{short_name(run.model)} got {wrong_in(project, run):,} of {answered} wrong.")
+    if checks := [note.fixes for note in notes if note.fixes is not None]:
+        parts.append(f"{sum(checks):,} of {len(checks):,} checked fixed the mistake.")
+    return " ".join(parts)
+
+
+def more_menu(project: Project) -> None:
+    with st.popover("More", key="more_on_notes", width="content"):
+        if st.button("Check all notes", icon=":material/fact_check:"):
+            jobs.submit(project, "check_all")
+            st.rerun()
+        st.caption(
+            "Asks the model about each mistake again, with its note: a call a note.  \n"
+            "A note that quotes the answer passes trivially. Nothing is filtered."
+        )
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            format = st.selectbox("Download as", TABLE_FORMATS, index=1, format_func=str.upper, width=110)
+            for name, records in _TABLES.items():
+                st.download_button(
+                    name.capitalize(),
+                    partial(_table, project, format, records),
+                    f"{project.name}-{name}.{format}",
+                    icon=":material/download:",
+                    on_click="ignore",
+                )
+
+
+def _table(project: Project, format: str, records: Callable[[Project], list[dict[str, Json]]]) -> bytes:
+    return write_table(format, records(project)).data

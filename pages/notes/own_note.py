@@ -1,0 +1,49 @@
+"""A reviewer's own note on any labelled example, whether or not the model got it wrong."""
+
+import streamlit as st
+
+from pages.shared import safe
+from pages.shared.components import Component
+from verbicl_core.evaluation import markup
+from verbicl_core.records import digest
+from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.notes import reviewing
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.blinding import hidden_from
+
+_COMPONENT = Component("own_note", "notes/own_note.js", ("notes/review.css", "notes/card.css"))
+_KEY = "own-note"
+
+
+def own_note_button(project: Project) -> None:
+    if st.button("Add a note", icon=":material/add:"):
+        _dialog(project)
+
+
+@st.dialog("Add a note of your own", width="medium")
+def _dialog(project: Project) -> None:
+    def add(action: Action) -> None:
+        example, text, label = action["example"], action["text"], action["label"]
+        if reviewing.add_note(project, example, text, seen_label=label, key=action["key"]):
+            st.session_state["own_note_added"] = True
+
+    if st.session_state.pop("own_note_added", False):
+        st.rerun()
+    hidden, labelled = hidden_from(project), build_labeller(project).demonstrations
+    shown = {each.example.id: each for each in labelled if each.example.fingerprint not in hidden}
+    if not shown:
+        safe.info("Label the examples that you share with other people first.")
+        return
+    drafted = _COMPONENT.view(project, _KEY).get("example")
+    chosen = shown[
+        st.selectbox(
+            "Example",
+            shown,
+            index=list(shown).index(drafted) if drafted in shown else 0,
+            format_func=lambda i: f"{i}: {shown[i].example.text[:200]}",
+        )
+    ]
+    st.html(markup.labelled(project.task, chosen.example, chosen.label))
+    data = {"example": chosen.example.id, "label": digest(chosen.label), "asked": drafted}
+    _COMPONENT.show(project, _KEY, data | {"longest": reviewing.LONGEST_NOTE}, add)

@@ -1,0 +1,128 @@
+"""The review component, with a list of notes and a card for the one at hand, and the data that it is sent.
+
+Only a `picture` is HTML. The script sets everything else as text.
+"""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from pages.shared.components import Component
+from verbicl_core.evaluation import markup
+from verbicl_core.records import Answer, Json, digest, from_json
+from verbicl_core.tasks import Task
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.notes import reviewing
+from verbicl_core.workflow.notes.noting import writer_of
+from verbicl_core.workflow.notes.rechecking import can_check
+from verbicl_core.workflow.notes.reviewing import Note, NoteEvent, Review, standing_mistake
+from verbicl_core.workflow.notes.rewriting import can_rewrite
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import short_name
+
+_COMPONENT = Component("note_review", "notes/review.js", ("notes/review.css", "notes/card.css"))
+_KEY = "notes"
+_POLL_SECONDS = 0.7
+
+
+def review_notes(project: Project, notes: Sequence[Note]) -> None:
+    latest = reviewing.note_jobs(project)
+    data = cards(project.task, notes) | {
+        "me": project.author,
+        "writer": short_name(writer_of(project)),
+        "grades": reviewing.GRADES,
+        "longest": reviewing.LONGEST_NOTE,
+        "markupStyles": markup.CSS,
+        "jobs": {i: {"kind": j.kind, "active": j.active, "failure": j.message} for i, j in latest.items()},
+    }
+    _COMPONENT.show(project, _KEY, data, lambda action: _apply(project, action))
+    if waited_for := {job.id for job in latest.values() if job.active}:
+        _redraw_when_one_ends(project, waited_for)
+
+
+def relabel_request(project: Project) -> dict[str, Json]:
+    """The `example` whose label the reviewer last asked to fix, with a `key` that is new for each asking."""
+    return _COMPONENT.view(project, _KEY)
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def _redraw_when_one_ends(project: Project, job_ids: set[int]) -> None:
+    if job_ids - {job.id for job in jobs.active_jobs(project)}:
+        st.rerun()
+
+
+def _apply(project: Project, action: Action) -> None:
+    key, note_id = action["key"], action.get("note")
+    match action["kind"]:
+        case "review":
+            keyed = (each | {"key": f"{key}:{each['note_id']}"} for each in action["reviews"])
+            reviewing.review(project, [from_json(Review, each) for each in keyed])
+        case "own":
+            example, text, label = action["example"], action["text"], action["label"]
+            reviewing.add_note(project, example, text, beside=note_id, seen_label=label, key=key)
+        case "rewrite":
+            jobs.submit(
+                project, "rewrite", note_id=note_id, revision=action["revision"], wish=action["text"], key=key
+            )
+        case "check":
+            jobs.submit(project, "check", note_id=note_id)
+
+
+def cards(task: Task, notes: Sequence[Note]) -> dict[str, Json]:
+    """The notes on one prediction share a scene: the text, and its picture."""
+    first = {_scene_key(note): note for note in notes}
+    return {
+        "scenes": {key: {"text": n.example.text, "picture": _picture(task, n)} for key, n in first.items()},
+        "notes": [_card(task, note) for note in notes],
+    }
+
+
+def _scene_key(note: Note) -> str:
+    return f"{note.run_id}:{note.example.id}"
+
+
+def _picture(task: Task, note: Note) -> str:
+    if note.prediction is None or note.current_label is None:
+        return markup.labelled(task, note.example, note.current_label)
+    return markup.comparison(task, note.example, note.current_label, note.prediction.answer)
+
+
+def _card(task: Task, note: Note) -> dict[str, Json]:
+    mistake, relabelled = note.mistake, note.label != note.current_label
+    return {
+        "id": note.id,
+        "example": note.example.id,
+        "scene": _scene_key(note),
+        "kind": task.error_kinds[mistake.kind] if mistake else "Whole example",
+        "what": task.describe(mistake) if mistake else "",
+        "focus": {"gold": mistake.gold, "predicted": mistake.predicted} if mistake else None,
+        "gone": bool(mistake and relabelled and not standing_mistake(task, note)),
+        "first": note.first,
+        "writer": note.writer,
+        "at": note.at,
+        "writtenOn": digest(note.label),
+        "label": digest(note.current_label),
+        "disputed": note.current_label is None,
+        "earlierLabel": _in_words(task, Answer(note.label)) if relabelled else None,
+        "canCheck": can_check(note),
+        "oldNames": note.asked_in_old_names,
+        "canRewrite": can_rewrite(task, note),
+        "events": [_event(task, event) for event in note.events],
+    }
+
+
+def _event(task: Task, event: NoteEvent) -> dict[str, Json]:
+    value = event.value
+    if event.action == "check":
+        answer = value["answer"] and from_json(Answer, value["answer"])
+        value = value | {"answer": _in_words(task, answer) if answer else "(no valid answer)"}
+    kept = {name: getattr(event, name) for name in ("key", "action", "author", "bulk", "at", "number")}
+    return kept | {"value": value, "label": event.label_digest}
+
+
+def _in_words(task: Task, answer: Answer) -> str:
+    if not task.marks_text:
+        return task.render(answer.label)
+    items = [*task.items(answer.label), *answer.strays]
+    return "; ".join(f"{item.type}: {item.text}" for item in items) or "(nothing marked)"

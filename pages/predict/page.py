@@ -1,0 +1,155 @@
+"""Predict: see what a run will take, start it, and watch its answers come in."""
+
+import streamlit as st
+
+from pages.predict.recipe import recipe_check, recipe_form
+from pages.shared import layout, safe
+from pages.shared.export import export_menu
+from pages.shared.job_panel import job_panel
+from pages.shared.runs import forecast_metrics, latest_answers, prediction_list
+from pages.shared.session import current_project
+from verbicl_core.models.spending import exact_money
+from verbicl_core.prompting.fitting import needs_fitting
+from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.records import Split
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.notes.note_counts import count_notes
+from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.predict import running
+from verbicl_core.workflow.predict.estimating import forecast_prediction
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.default_runs import results
+from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
+
+RUN_JOBS = ("predict", "resume", "baseline")
+# What to do before any run, by the splits that have texts to predict.
+FIRST_STEPS: dict[tuple[Split, ...], str] = {
+    ("test", "pool"): "Predict the test set to get a score, and the rest of the pool to get your labels.",
+    ("test",): "Every text of the pool has a label. Predict the test set to get a score.",
+    ("pool",): "Predict the rest of the pool to get your labels. Results can then score a sample of them.",
+    (): "Every text has a label, and there is no test set. Add more on the Data page.",
+}
+
+
+def what_is_asked(project: Project, labeller: Labeller, now: Overview, latest: jobs.Job | None) -> str:
+    model, cap = labeller.model, project.settings.cap
+    notes = count_notes(project, recipe=labeller.recipe)
+    labels = counted(len(labeller.demonstrations), "labelled example")
+    sentences = [
+        f"Asks {short_name(model)}, {whereabouts(model)}, with {labels} and {counted(notes.used, 'note')}.",
+        notes.reason,
+    ]
+    if now.notes_to_review:
+        sentences.append(f"It goes without {counted(now.notes_to_review, 'note')} still to be reviewed.")
+    if now.disputed:
+        sentences.append(f"It goes without {counted(now.disputed, 'example')} that people disagree on.")
+    if needs_fitting(labeller):
+        sentences.append("It first tries the model on your labels, to learn how far to trust it.")
+    if cap is not None and not model.is_local:
+        sentences.append(f"A new run stops at {exact_money(cap)}, the cap in Settings.")
+        if latest and latest.cap not in (None, cap):
+            sentences.append(f"The cap of {exact_money(latest.cap or 0)} was for the last job only.")
+    return " ".join(filter(None, sentences))
+
+
+project = current_project()
+now, settings = overview(project), project.settings
+layout.heading(
+    "Predict", "The model labels new texts, each from the most similar of your examples and their notes."
+)
+if not now.labelled:
+    layout.empty_state(
+        "Nothing to learn from yet",
+        "The model learns from the examples that you label.",
+        "label",
+        "Label examples",
+    )
+layout.trial_model_notice(settings.model)
+
+latest = jobs.latest_job(project, *RUN_JOBS)
+sizes: dict[Split, int] = {"test": now.test.examples, "pool": now.pool.examples - now.labelled}
+names = {"test": f"Test set ({sizes['test']:,})", "pool": f"Rest of the pool ({sizes['pool']:,})"}
+splits = [split for split, size in sizes.items() if size]
+started = {run.id: run for run in running.list_runs(project)}
+runs = {run.id: run for run in started.values() if run.done}
+usual = started[max(started)].split if started else "test"
+if splits and not (latest and latest.active):
+    with st.container(border=True):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            split = st.segmented_control(
+                "Texts",
+                splits,
+                default=usual if usual in splits else splits[0],
+                required=True,
+                format_func=names.__getitem__,
+                key="split",
+            )
+            limit = st.number_input(
+                "How many",
+                1,
+                None,
+                None,
+                step=10,
+                key="limit",
+                persist_state="page",
+                placeholder="All",
+                width=150,
+            )
+            with st.popover("Prompt options", icon=":material/tune:"):
+                recipe = recipe_form(project.task, settings.recipe)
+            # It keeps clear of the right edge, where Cancel appears, so that a double click never hits both.
+            start = st.button(
+                "Start predicting",
+                type="secondary" if runs or latest else "primary",
+                icon=":material/play_arrow:",
+            )
+        labeller = build_labeller(project, recipe=recipe)
+        forecast_metrics(project, forecast_prediction(project, labeller, split, limit))
+        safe.caption(what_is_asked(project, labeller, now, latest))
+    recipe_check(project, recipe)
+    if start:
+        project.configure(recipe=recipe)
+        jobs.submit(project, "predict", split=split, limit=limit, model=settings.model, recipe=recipe)
+        st.rerun()
+
+job = job_panel(project, *RUN_JOBS, live=lambda: latest_answers(project))
+if not runs and (job is None or job.state == "done"):
+    with st.container(border=True):
+        layout.placeholder("Predictions will appear here", FIRST_STEPS[tuple(splits)])
+elif runs and not (job and job.active):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        own = (run.id for run in results(project, with_baselines=False) if run.done)
+        just_done = job and job.state == "done" and job.kind != "baseline"
+        stopped = job.arguments.get("run_id") if job and job.state != "done" else None
+        last = job.result["id"] if job and just_done else max(own, default=max(runs))
+        # A run that has just stopped is the one on show, even if it is an old one that was taken up again.
+        last = stopped if job and job.kind == "resume" and stopped in runs else last
+        run = runs[
+            st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))
+        ]
+        left = run.left
+        if left and run.id != stopped and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
+            jobs.submit(project, "resume", run_id=run.id)
+            st.rerun()
+        ready = run.split == "pool" and not left
+        whole = ready and run.size >= sizes["pool"]
+        export = st.popover(
+            "Export", type="primary" if whole else "secondary", icon=":material/download:", on_change="rerun"
+        )
+        if export.open:
+            with export:
+                export_menu(project, run.id)
+        if run.split == "test":
+            layout.next_step("results", "See results", primary=not left, run=run.id)
+        elif ready:
+            layout.next_step("results", "Audit in Results", primary=False, run=run.id)
+    if (
+        left
+        and run.id != stopped
+        and (run.model.name, run.model.base_url) != (settings.model.name, settings.model.base_url)
+    ):
+        safe.info(
+            f"Finishing it asks the run's own model, {short_name(run.model)}, {whereabouts(run.model)}."
+        )
+    prediction_list(project, run)

@@ -1,0 +1,165 @@
+"""The controls for how prompts are built, and the check of which recipe suits the model."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import streamlit as st
+
+from pages.shared import safe
+from pages.shared.job_panel import job_panel
+from verbicl_core.prompting.recipe import (
+    FEEDBACK_WORDINGS,
+    MAX_SHOTS,
+    MAX_VOTES,
+    Feedback,
+    FeedbackOrder,
+    FeedbackPart,
+    NotePlacement,
+    Priors,
+    Recipe,
+    preset_of,
+    with_preset,
+)
+from verbicl_core.records import from_json
+from verbicl_core.retrieval import RETRIEVERS
+from verbicl_core.tasks import Task
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.predict.recipe_check import (
+    RecipeCheck,
+    basis_of,
+    forecast_check,
+    in_points,
+    recipes_to_try,
+)
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import forecast_sentence
+
+Key = TypeVar("Key")
+
+_PRESETS: dict[str | None, str] = {
+    "recommended": "Recommended: valid answers, corrected only where that is shown to help",
+    "paper": "The paper's: the model's answer as it comes",
+}
+_NOTES: dict[NotePlacement, str] = {
+    "inline": "With each example shown",
+    "block": "Those of the examples shown, in one block",
+    "all": "All of them, in one block",
+    "none": "Leave them out",
+}
+_ORDERS: dict[FeedbackOrder, str] = {
+    "wrong-first": "Wrong first",
+    "correct-first": "Right first",
+    "alternating": "Alternating",
+}
+_PRIORS: dict[Priors, str] = {
+    "few-shot": "From 4 random examples",
+    "zero-shot": "From no examples",
+    "random": "Random errors",
+}
+_PARTS: list[FeedbackPart] = ["instruction", "label", "prediction", "feedback"]
+
+
+def recipe_form(task: Task, saved: Recipe) -> Recipe:
+    preset = _choice("Recipe", _PRESETS | ({} if preset_of(saved) else {None: "As saved"}), preset_of(saved))
+    saved = with_preset(saved, preset) if preset else saved
+    left, middle, right = st.columns([3, 2, 2])
+    with left:
+        retriever = _choice(
+            "Finding examples", {key: each.title for key, each in RETRIEVERS.items()}, saved.retriever
+        )
+    shots = middle.number_input("Examples shown", 0, MAX_SHOTS, saved.shots)
+    votes = right.number_input(
+        "Votes", 1, MAX_VOTES, saved.votes, help="Each vote asks again with other examples, and costs a call."
+    )
+    notes = _choice("Notes", _NOTES, saved.notes)
+    verified = st.checkbox(
+        "Only notes that passed a check", saved.verified_notes_only, disabled=notes == "none"
+    )
+    explanation = "Each example also shows what the model predicted for it, and whether that was right."
+    wanted = bool(task.choices) and st.toggle(
+        "Prediction feedback", saved.feedback is not None, help=explanation
+    )
+    feedback = _feedback_form(saved.feedback or Feedback()) if wanted else None
+    return replace(
+        saved,
+        retriever=retriever,
+        shots=shots,
+        votes=votes,
+        notes=notes,
+        verified_notes_only=verified,
+        feedback=feedback,
+    )
+
+
+def _feedback_form(saved: Feedback) -> Feedback:
+    left, right = st.columns(2)
+    with left:
+        order = _choice("Order", _ORDERS, saved.order)
+        share = st.slider("Share of wrong examples", 0.0, 1.0, saved.wrong_share, 0.125, format="percent")
+    with right:
+        priors = _choice("Earlier predictions", _PRIORS, saved.priors)
+        omit = st.multiselect("Leave out", _PARTS, saved.omit, placeholder="Nothing")
+    ascending = st.checkbox("Most relevant last", saved.ascending)
+    published = st.selectbox(
+        "Wording (from Xu et al., 2024)", FEEDBACK_WORDINGS, None, str.capitalize, placeholder="As below"
+    )
+    wording = FEEDBACK_WORDINGS[published] if published else (saved.when_right, saved.when_wrong)
+    when_right = st.text_input("After a right prediction", wording[0])
+    when_wrong = st.text_input("After a wrong one", wording[1])
+    return Feedback(share, order, ascending, when_right, when_wrong, priors, tuple(omit))
+
+
+def _choice(label: str, titles: Mapping[Key, str], saved: Key) -> Key:
+    return st.selectbox(label, list(titles), list(titles).index(saved), titles.__getitem__)
+
+
+def recipe_check(project: Project, recipe: Recipe) -> None:
+    latest = jobs.latest_job(project, "recipes")
+    title = (
+        "Do notes or prediction feedback help this model?"
+        if project.task.choices
+        else "Do notes help this model?"
+    )
+    # Changing `expanded` would reset the panel, and shut it just as the verdict arrives.
+    st.session_state.setdefault("recipe_check", bool(latest and latest.active))
+    panel = st.expander(title, key="recipe_check", on_change="rerun")
+    if not panel.open:
+        return
+    with panel:
+        job = job_panel(project, "recipes")
+        if job and job.active:
+            return
+        found = from_json(RecipeCheck, job.result) if job and job.state == "done" else None
+        if found and found.basis == basis_of(project):
+            _findings(project, found, recipe)
+        elif len(recipes_to_try(project, recipe=recipe)) < 2:
+            safe.caption("There is nothing to compare yet. Label more examples, and accept some notes.")
+        else:
+            safe.caption(
+                "Predicts each labelled text from the others, under each recipe. It needs no test set. "
+                + forecast_sentence(forecast_check(project, recipe=recipe))
+            )
+            if st.button("Compare recipes", icon=":material/balance:"):
+                jobs.submit(project, "recipes", recipe=recipe)
+                st.rerun()
+
+
+def _findings(project: Project, found: RecipeCheck, recipe: Recipe) -> None:
+    safe.info(found.verdict)
+    rows = [
+        {
+            "Recipe": each.name,
+            found.metric: in_points(each.score),
+            "Behind the best by": in_points(each.behind) if each.behind else "",
+            "Gap": "" if not each.behind else "real" if each.clearly_behind else "within noise",
+        }
+        for each in found.recipes
+    ]
+    st.dataframe(rows, hide_index=True)
+    safe.caption("Picks are chosen to differ from one another, so these scores run lower than a test set's.")
+    best = found.recipes[0]
+    ahead = any(each.clearly_behind for each in found.recipes)
+    if ahead and best.recipe != recipe and st.button(f'Use "{best.name}"'):
+        project.configure(recipe=best.recipe)
+        st.rerun()

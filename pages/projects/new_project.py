@@ -1,0 +1,127 @@
+"""The ways to start a project: a sample, one's own file, a project file, or a published data set."""
+
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from pages.shared import import_progress, safe
+from pages.shared.import_progress import progress_bar
+from pages.shared.importer import ACCEPTED, importer
+from pages.shared.layout import card
+from pages.shared.session import current_home, current_person, go_to, made_once
+from verbicl_core import paths
+from verbicl_core.evaluation import markup
+from verbicl_core.records import Progress, TaskSpec
+from verbicl_core.tasks import TASKS, task_for
+from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
+from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
+from verbicl_core.workflow.projects.home import building, name_from
+from verbicl_core.workflow.projects.samples import Sample, create_from_sample, samples
+from verbicl_core.workflow.teamwork.sharing import public_url
+
+
+def sample_cards() -> None:
+    listed = sorted(samples().values(), key=lambda sample: list(TASKS).index(sample.spec.kind))
+    for column, sample in zip(st.columns(len(listed)), listed, strict=True):
+        with column, st.container(border=True, height="stretch", gap="small", key=f"sample_{sample.name}"):
+            card(sample.title, sample.summary, TASKS[sample.spec.kind].title)
+            with st.container(height="stretch"):
+                st.html(
+                    f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.glimpse)}</div>'
+                )
+            if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
+                go_to("select", made_once(sample.name, partial(_from_sample, sample)))
+
+
+def _from_sample(sample: Sample) -> Path:
+    return create_from_sample(current_home().new_path(sample.title), sample.name, current_person().name).path
+
+
+def from_own_file() -> None:
+    chosen = st.session_state.get("first_file")
+    file = st.file_uploader(ACCEPTED, key="first_file", label_visibility="collapsed" if chosen else "visible")
+    if file is None:
+        return
+    running = f"creating_{file.file_id}"
+    if finished := import_progress.finished(running):
+        with safe.showing_mistakes():
+            if finished.exception():
+                del st.session_state[running]
+            path, report = finished.result()
+            _open_new(path, report, keeping=running)
+    guess_key = f"kind_guess_{file.file_id}"
+    if guess_key not in st.session_state:
+        with safe.showing_mistakes(), st.spinner("Reading the file…"):
+            st.session_state[guess_key] = kind_of_upload(paths.home(), Upload(file.name, file.getvalue()))
+    if guess_key not in st.session_state:
+        return
+    guess = st.session_state[guess_key]
+    name_column, kind_column = st.columns([2, 5])
+    name = name_column.text_input("Project name", name_from(file.name), key=f"name_{file.file_id}")
+    kind = kind_column.selectbox(
+        "Task",
+        list(TASKS),
+        index=list(TASKS).index(guess) if guess else None,
+        format_func=lambda kind: f"{TASKS[kind].title}: {TASKS[kind].summary}",
+        placeholder="What will you do with these texts?",
+        key=f"kind_{file.file_id}",
+    )
+    if kind and (do_import := importer(file, TaskSpec(kind), "Create project")):
+        home = current_home()
+
+        def create(progress: Progress) -> tuple[Path, str]:
+            path = home.new_path(name)
+            with building(path, TaskSpec(kind), author=home.person.name) as project:
+                return path, do_import(project, progress).report
+
+        import_progress.start(running, create)
+
+
+def _open_new(path: Path, report: str, keeping: str) -> None:
+    """Opening the project on arrival would clear the report. The work is kept, so that a late click finds it done."""
+    for key in set(st.session_state) - {keeping}:
+        st.session_state.pop(key, None)
+    st.session_state.update(project_file=path.name, outcome=("success", report))
+    go_to("data", path)
+
+
+def from_project_file() -> None:
+    file = st.file_uploader(
+        "A .verbicl file or a backup, from a colleague or another machine.", key="project_upload"
+    )
+    if file and public_url():
+        safe.caption("Everyone who has all projects will see it, and be offered its unlabelled examples.")
+    if file and st.button("Open this project", type="primary"):
+        with safe.showing_mistakes():
+            go_to("data", made_once(file.file_id, partial(current_home().upload, file.name, file.getvalue())))
+
+
+def from_catalogue() -> None:
+    listed = data_sets()
+    choice, about = st.columns(2, gap="large")
+    with choice:
+        data = listed[st.selectbox("Data set", list(listed), format_func=lambda name: listed[name].title)]
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            folder = st.text_input(
+                "Folder that holds its files", placeholder="Leave empty to download them from GitHub"
+            ).strip()
+            pressed = st.button("Open data set")
+    with about, st.container(gap="xsmall"):
+        sizes = ", ".join(f"{rows:,} {part}" for part, rows in data.parts.items())
+        card(data.title, f"{data.summary} {data.remark}", f"{TASKS[data.kind].title} · {sizes}")
+        safe.caption(f"{data.credit}. Licence: {data.licence}")
+    if pressed:
+        with (
+            safe.showing_mistakes(),
+            st.spinner("Fetching and checking the files…"),
+            progress_bar() as progress,
+        ):
+            create = partial(
+                create_from_data_set,
+                name=data.name,
+                folder=Path(folder) if folder else None,
+                author=current_person().name,
+                progress=progress,
+            )
+            go_to("select", made_once(data.name, lambda: create(current_home().new_path(data.title)).path))

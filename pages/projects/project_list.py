@@ -1,0 +1,129 @@
+"""The projects in the home folder, each with where it stands."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from pages.shared import layout, safe
+from pages.shared.batches import open_own_work
+from pages.shared.layout import card
+from pages.shared.session import asked_for, can_see, close_project, go_to
+from verbicl_core.errors import UserError
+from verbicl_core.tasks import TASKS
+from verbicl_core.workflow.overview import Overview
+from verbicl_core.workflow.projects.home import DELETED, Home, standing_of
+from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.wording import counted
+
+_SHOWN, _ACROSS = 4, 2
+_DELETED_A_PAGE = 8
+
+
+def project_list(home: Home, files: Sequence[Path]) -> None:
+    listing = st.container()
+    every = len(files) > _SHOWN and st.toggle(f"Show all {len(files):,}", key="every_project")
+    shown = files if every else files[:_SHOWN]
+    for start in range(0, len(shown), _ACROSS):
+        for column, path in zip(listing.columns(_ACROSS), shown[start : start + _ACROSS], strict=False):
+            with (
+                column,
+                st.container(border=True, horizontal=True, vertical_alignment="center", height="stretch"),
+            ):
+                _project(home, path)
+
+
+def _project(home: Home, path: Path) -> None:
+    key = path.name.encode().hex()
+    try:
+        project = home.open(path)
+        now, (waiting, disputed, unread, _) = standing_of(path), own_work(project)
+    except UserError as error:
+        card(path.stem, str(error))
+        _more(home, path, key, readable=False)
+        return
+    step, standing = _next_step(now)
+    if waiting:
+        standing = f"{waiting:,} waiting for you"
+    elif not home.person.can("label"):
+        standing = f"{counted(now.runs, 'run')} finished" if now.runs else "no results yet"
+    elif not can_see(step) or not home.person.can("see_results"):
+        # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
+        standing = "nothing to label"
+    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), standing]
+    facts += [f"{disputed:,} to settle"] * bool(disputed) + [f"{unread:,} to read"] * bool(unread)
+    card(path.stem, " · ".join(facts))
+    if st.button("Open", key=f"open_{key}", type="primary" if waiting else "secondary"):
+        if waiting:
+            open_own_work(home, path)
+        go_to(step, path)
+    _more(home, path, key, readable=True)
+
+
+def _more(home: Home, path: Path, key: str, readable: bool) -> None:
+    if not home.person.can("manage"):
+        return
+    with st.popover("More", type="tertiary", key=f"more_{key}"), st.container(width=320):
+        if readable:
+            with (
+                st.form(f"rename_{key}", border=False),
+                st.container(horizontal=True, vertical_alignment="bottom"),
+            ):
+                name = st.text_input("Name", path.stem, key=f"name_{key}")
+                renaming = st.form_submit_button("Rename")
+            if renaming:
+                with safe.showing_mistakes():
+                    home.rename(path, name)
+                    st.rerun()
+        with st.container(horizontal=True, horizontal_alignment="distribute"):
+            if readable:
+                copy = partial(home.download, path)
+                st.download_button("Download a copy", copy, path.name, key=f"copy_{key}", on_click="ignore")
+            st.button("Delete", key=f"delete_{key}", on_click=_delete, args=(home, path))
+        safe.caption("A deleted project can be restored.")
+
+
+def _delete(home: Home, path: Path) -> None:
+    kept = home.delete(path)
+    if asked_for() == path.name:
+        close_project()
+    st.session_state["deleted"] = kept
+
+
+def just_deleted(home: Home) -> None:
+    kept = st.session_state.pop("deleted", None)
+    if name := kept and home.deleted().get(kept):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.success(f'"{name}" was deleted.')
+            st.button("Undo", on_click=layout.callback(home.restore, kept))
+
+
+def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
+    listing = st.container(gap="xsmall", width=640)
+    start = layout.page_start(len(deleted), _DELETED_A_PAGE, "deleted_page")
+    for kept, name in list(deleted.items())[start : start + _DELETED_A_PAGE]:
+        with listing.container(border=True, horizontal=True, vertical_alignment="center"):
+            saved = datetime.fromtimestamp(kept.stat().st_mtime, UTC)
+            card(name, f"Last changed {saved:%Y-%m-%d %H:%M} UTC")
+            st.button(
+                "Restore",
+                key=f"restore_{kept.name.encode().hex()}",
+                on_click=layout.callback(home.restore, kept),
+            )
+    safe.caption(f"To be rid of one for good, delete its file in {home.folder / DELETED}.")
+
+
+def _next_step(now: Overview) -> tuple[str, str]:
+    if not now.pool.examples:
+        return "data", "waiting for a file"
+    if not now.picked:
+        return "select", "ready to select"
+    if now.labelled < now.picked:
+        return "label", f"{now.labelled:,} of {now.picked:,} labelled"
+    if now.notes_to_review:
+        return "notes", f"{counted(now.notes_to_review, 'note')} to review"
+    if now.runs:
+        return "results" if now.test.examples else "predict", f"{counted(now.runs, 'run')} finished"
+    return ("predict", "ready to predict") if now.notes else ("notes", f"{now.labelled:,} labelled")

@@ -1,0 +1,180 @@
+"""From a chart to its examples, and from an example to its prompt."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from html import escape
+from math import ceil
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from pages.shared import layout, safe
+from pages.shared.team_notices import withheld
+from verbicl_core.evaluation import markup
+from verbicl_core.evaluation.breakdown import Group
+from verbicl_core.records import Demonstration, Fragment, digest
+from verbicl_core.tasks import Task
+from verbicl_core.workflow.predict.trying import Exchange, exchanges
+from verbicl_core.workflow.results.comparing import answers_html
+from verbicl_core.workflow.results.judging import JudgedRun
+from verbicl_core.workflow.results.summary import CHANGED
+from verbicl_core.workflow.wording import dropped_sentence
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+_PAGE_SIZE = 6
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A group of a run's examples. With `beside`, that run's answers are shown too."""
+
+    group: Group
+    judged: JudgedRun
+    beside: JudgedRun | None = None
+
+
+@dataclass(frozen=True)
+class Explorer:
+    """One list of examples, chosen by a click on a chart or, by keyboard, in a select box."""
+
+    key: str
+    listings: dict[str, Listing]
+
+    @property
+    def chosen(self) -> str:
+        title = st.session_state.get(self.key)
+        return title if title in self.listings else next(iter(self.listings))
+
+    def choose(self, title: str) -> None:
+        st.session_state[self.key] = title
+
+    def chart(self, name: str, draw: Callable[[str], "Figure"], alt: str, prefix: str = "") -> None:
+        """`draw` is told which group to outline. `prefix` is what this chart's titles have before them in the list."""
+        key = f"{self.key}_{name}"
+
+        def clicked() -> None:
+            for point in st.session_state[key]["selection"]["points"]:
+                self.choose(prefix + point["customdata"][0])
+
+        figure = draw(self.chosen.removeprefix(prefix) if self.chosen.startswith(prefix) else "")
+        # A new key for each choice drops Plotly's own selection, or a second click on a cell would only undo it.
+        key += f"_{digest([self.chosen, figure.to_json()])}"
+        config = {"displayModeBar": False}
+        st.plotly_chart(figure, key=key, on_select=clicked, selection_mode="points", config=config, alt=alt)
+
+    def examples(self) -> None:
+        self.choose(self.chosen)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            title = st.selectbox(
+                "Examples of",
+                self.listings,
+                format_func=lambda title: f"{title} ({self.listings[title].group.count:,})",
+                key=self.key,
+                label_visibility="collapsed",
+            )
+            listing = self.listings[title]
+            ids = listing.group.example_ids
+            pages = ceil(len(ids) / _PAGE_SIZE)
+            key = f"{self.key}_page_{digest([title, pages])}"
+            start = layout.stepper(pages, key) * _PAGE_SIZE
+        safe.caption(markup.COLOUR_KEY if ids else "There are none.")
+        for place, example_id in enumerate(ids[start : start + _PAGE_SIZE]):
+            with st.container(horizontal=True, wrap=False, key=f"example_{self.key}_{place}"):
+                st.html(_compared(listing, example_id))
+                st.button(
+                    "Details",
+                    key=f"{self.key}_details_{digest([listing.judged.run.id, example_id])}",
+                    type="tertiary",
+                    on_click=_details,
+                    args=(listing, example_id),
+                )
+
+
+def listed(groups: Sequence[Group], judged: JudgedRun, prefix: str = "") -> dict[str, Listing]:
+    return {prefix + group.title: Listing(group, judged) for group in groups}
+
+
+def demonstration_html(task: Task, shown: Demonstration) -> str:
+    return markup.labelled(task, shown.example, shown.label) + notes_html(shown) + _prior_html(task, shown)
+
+
+def notes_html(shown: Demonstration) -> str:
+    notes = "".join(f'<li dir="auto">{escape(hint.text)}</li>' for hint in shown.hints)
+    return f'<ul class="v-notes">{notes}</ul>' if notes else ""
+
+
+def _prior_html(task: Task, shown: Demonstration) -> str:
+    if shown.prior is None:
+        return ""
+    verdict = "right" if shown.prior == shown.label else "wrong"
+    return safe.caption_html(f"The model’s earlier answer was {verdict}: {task.render(shown.prior)}")
+
+
+def _compared(listing: Listing, example_id: str, with_own: bool = False) -> str:
+    named = {"Model": listing.judged}
+    if listing.beside:
+        named = {f"Run {each.run.id}": each for each in (listing.beside, listing.judged)}
+    return answers_html(example_id, named, with_own=with_own)
+
+
+@st.dialog("How this answer was made", width=760, position="right")
+def _details(listing: Listing, example_id: str) -> None:
+    st.html(_compared(listing, example_id, with_own=True))
+    judged = listing.judged
+    if listing.beside:
+        runs = {each.run.id: each for each in (judged, listing.beside)}
+        chosen = st.segmented_control(
+            "Run",
+            runs,
+            default=judged.run.id,
+            required=True,
+            format_func="Run {}".format,
+            label_visibility="collapsed",
+        )
+        judged = runs[chosen]
+    each = judged.by_id[example_id]
+    sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
+    safe.caption(f"Example {example_id} in run {judged.run.id}.{sure}")
+    if each.changed:
+        safe.info(CHANGED)
+    if each.dropped:
+        safe.warning(dropped_sentence(each.dropped))
+    if each.prediction.remark:
+        safe.warning(each.prediction.remark)
+    if withheld("Prompts and their examples"):
+        return
+    place = _choose_call([call.window for call in each.prediction.calls], len(each.example.text))
+    _exchange(judged.task, exchanges(judged.labeller, each.example, each.prediction)[place])
+
+
+def _choose_call(windows: Sequence[Fragment], length: int) -> int:
+    """Returns a call's place. A long text has a call for each of its parts, and with votes each part has several."""
+    parts = list(dict.fromkeys(windows))
+    part = parts[0]
+    with st.container(horizontal=True):
+        if len(parts) > 1:
+            part = st.selectbox(
+                "Part of this long text",
+                parts,
+                format_func=lambda each: f"Characters {each[0] + 1:,} to {each[1]:,} of {length:,}",
+            )
+        votes = [place for place, window in enumerate(windows) if window == part]
+        if len(votes) == 1:
+            return votes[0]
+        return votes[
+            st.selectbox("Vote", range(len(votes)), format_func=lambda i: f"{i + 1} of {len(votes)}")
+        ]
+
+
+def _exchange(task: Task, call: Exchange) -> None:
+    shown, prompt, reply = st.tabs(["Demonstrations and notes", "Exact prompt", "Raw reply"])
+    with shown:
+        safe.rows(
+            (str(i), demonstration_html(task, each), "") for i, each in enumerate(call.demonstrations, 1)
+        )
+        if not call.demonstrations:
+            safe.caption("The prompt held no demonstrations.")
+    prompt.code(call.prompt, language=None, wrap_lines=True)
+    reply.code(call.reply, language=None, wrap_lines=True)

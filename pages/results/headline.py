@@ -1,0 +1,155 @@
+"""The top of the page: which run and the three answers about it, or what to do when there is no score."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+import streamlit as st
+
+from pages import frontend
+from pages.results.audit import audit_steps
+from pages.shared import layout, safe
+from pages.shared.batches import open_batch
+from verbicl_core.evaluation.report import CARD_CSS, card_html
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label.label_queue import REFERENCE
+from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.comparing import leading_run
+from verbicl_core.workflow.results.reporting import report
+from verbicl_core.workflow.results.run_costs import priced
+from verbicl_core.workflow.results.summary import Summary
+from verbicl_core.workflow.results.thresholding import review_of
+from verbicl_core.workflow.select.selecting import select_reference
+from verbicl_core.workflow.wording import counted, money, run_title
+
+_USUAL_REFERENCE = 100
+
+
+def style() -> None:
+    st.html(f"<style>{frontend.read('results/results.css')}{CARD_CSS}</style>")
+
+
+def choose_run(project: Project, runs: Sequence[Run]) -> Run:
+    """A newer result takes the place of what was chosen before it, unless the address names a run."""
+    by_id, leading = {run.id: run for run in runs}, leading_run(project).id
+    leading = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), leading)
+    key = f"results_run_{leading}"
+    chosen = st.selectbox(
+        "Run",
+        by_id,
+        list(by_id).index(leading),
+        lambda run_id: run_title(by_id[run_id]),
+        key=key,
+        on_change=lambda: st.query_params.update(run=st.session_state[key]),
+        label_visibility="collapsed",
+        width=430,
+    )
+    return by_id[chosen]
+
+
+def choose_scoring(project: Project) -> str:
+    scorings = project.task.scorings
+    if len(scorings) == 1:
+        return "strict"
+    return st.selectbox(
+        "Scoring",
+        scorings,
+        format_func=lambda name: f"{name.capitalize()} scoring",
+        key="results_scoring",
+        label_visibility="collapsed",
+        width=155,
+    )
+
+
+def download(project: Project, summary: Summary) -> None:
+    run_id, scoring = summary.score.run, summary.score.scoring
+    st.download_button(
+        "Report",
+        lambda: report(project, run_id, scoring),
+        f"{project.name} run {run_id}.html",
+        "text/html",
+        on_click="ignore",
+        icon=":material/download:",
+    )
+
+
+def cards(project: Project, summary: Summary) -> None:
+    with st.container(key="results_cards"):
+        columns = st.columns(3, border=True)
+    for column, card in zip(columns, summary.cards, strict=True):
+        column.html(card_html(card))
+    may_run = summary.lacks_baseline and project.person.can(jobs.ability_for("baseline"))
+    if may_run and not any(job.kind == "baseline" for job in jobs.active_jobs(project)):
+        with columns[1], st.container(horizontal=True, vertical_alignment="center"):
+            _offer_baseline(project, summary)
+    # Those who set it see it in the audit's steps, which come first for them.
+    review = None if project.person.can("review") else review_of(project, summary.score.run)
+    if review and review.threshold.cut and not review.outdated:
+        safe.success(review.threshold.in_brief)
+    if summary.remarks:
+        safe.warning("\n".join(summary.remarks))
+    task = summary.judged.task
+    if task.scoring != "strict":
+        safe.caption(f"{task.scorings[task.scoring]}.")
+
+
+def _offer_baseline(project: Project, summary: Summary) -> None:
+    run, usage = summary.judged.run, summary.score.usage if summary.score.audit else summary.judged.usage
+    label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.aid}"
+    if st.button(label, type="secondary" if summary.score.audit else "primary"):
+        jobs.submit(project, "baseline", run_id=run.id)
+        st.rerun()
+    if not summary.effect and run.done == run.size:
+        usage = priced(project, run.model, usage)
+        safe.caption(counted(usage.calls, "call") + (f", {money(usage.cost)}" if usage.cost else ""))
+
+
+def no_score(project: Project, run: Run | None, reason: str) -> None:
+    """`reason` says why there is no score, where that is not just a lack of labels."""
+    if run is None:
+        _to_predict(
+            "No results yet",
+            "Once the model has labelled some texts, this page shows how good it is and whether the notes help.",
+        )
+    if not run.done:
+        _to_predict("No predictions yet", "This run has not answered any example.")
+    if run.split == "pool" and run.done < run.size:
+        _to_predict(
+            "This run is not finished", "Once it is, a random sample of it can be labelled for a score."
+        )
+    if not project.person.can("review" if run.split == "pool" else "manage"):
+        with st.container(border=True):
+            layout.placeholder(
+                "This run has no score yet",
+                f"The model has labelled {counted(run.done, 'text')}. The score appears here once the team has "
+                "labelled a random sample of them.",
+            )
+        return
+    if run.split == "pool":
+        audit_steps(project, run, None, reason)
+        return
+    if reason:
+        safe.info(reason)
+        return
+    with st.container(border=True, horizontal_alignment="center"):
+        layout.placeholder(
+            "This run’s examples have no labels to score against",
+            "Label a random sample of the test set, and the score appears here. "
+            "With 100 examples, a score is good to about 10 points either way.",
+        )
+        reference_control(project)
+        st.space("small")
+
+
+def reference_control(project: Project) -> None:
+    test = overview(project).test
+    most = test.examples - test.with_gold
+    size = st.number_input("Examples to label", 1, most, min(most, _USUAL_REFERENCE), width=160)
+    if layout.onward("Label a sample"):
+        select_reference(project, size)
+        open_batch(project.path, REFERENCE)
+
+
+def _to_predict(title: str, message: str) -> NoReturn:
+    layout.empty_state(title, message, "predict", "Go to Predict")

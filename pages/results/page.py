@@ -1,0 +1,79 @@
+"""Results: how good is it, did the notes help, and at what cost?"""
+
+from collections.abc import Callable
+from functools import partial
+
+import streamlit as st
+
+from pages.results import headline, views
+from pages.results.audit import audit_steps
+from pages.results.headline import no_score
+from pages.results.try_sentence import try_a_sentence
+from pages.shared import layout
+from pages.shared.job_panel import job_panel
+from pages.shared.session import current_project
+from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.results.default_runs import results
+from verbicl_core.workflow.results.judging import AllSeen, HalfDone, NoGold
+from verbicl_core.workflow.results.summary import summarise
+
+project = current_project()
+runs = results(project)
+headline.style()
+
+run, summary, reason = None, None, ""
+with st.container(horizontal=True, vertical_alignment="center"):
+    title = st.container()
+    if runs:
+        run = headline.choose_run(project, runs)
+    with title:
+        scored_on = "a random sample" if run and run.split == "pool" else "the test set"
+        layout.heading("Results", f"The predictions, scored on {scored_on}.")
+    if run and run.done:
+        try:
+            summary = summarise(project, run.id, headline.choose_scoring(project))
+            headline.download(project, summary)
+        except NoGold as lack:
+            reason = str(lack) if isinstance(lack, HalfDone | AllSeen) else ""
+
+spends = project.person.can("spend")
+if (run is None or summary is None) and not spends:
+    no_score(project, run, reason)
+    st.stop()
+if run is None or summary is None:
+    score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
+    if trial.open:
+        with trial:
+            try_a_sentence(project, run)
+    else:
+        with score:
+            no_score(project, run, reason)
+    st.stop()
+
+# One container, so that the tabs keep their place whatever comes and goes above them.
+with st.container():
+    headline.cards(project, summary)
+    job_panel(project, "baseline")
+
+others = [each for each in list_runs(project) if each.split == run.split and each.done and each.id != run.id]
+audit = {"Audit": partial(audit_steps, project, run, summary)} if run.split == "pool" else {}
+tabs: dict[str, Callable[[], None]] = {
+    # It comes first for those who have steps to take in it.
+    **(audit if project.person.can("review") else {}),
+    "Confusion": partial(views.confusion, project, summary, others),
+    "Errors": partial(views.errors, summary),
+    "Classes": partial(views.classes, summary),
+    "Confidence": partial(views.confidence, summary),
+    "Compare": partial(views.changes, project, summary, others),
+    "Notes": partial(views.notes, summary),
+    **audit,
+    "Method": partial(views.method, project, summary),
+    **({"Try a sentence": partial(try_a_sentence, project, run)} if spends else {}),
+}
+with st.container(key="results"):
+    for tab, view in zip(
+        st.tabs(list(tabs), key="results_view", on_change="rerun"), tabs.values(), strict=True
+    ):
+        if tab.open:
+            with tab:
+                view()

@@ -1,0 +1,245 @@
+"""The views of a scored run: confusions, errors, confidence, changes from another run, and notes."""
+
+from collections.abc import Sequence
+from functools import partial
+from html import escape
+from typing import Any
+
+import streamlit as st
+
+from pages.results.examples import Explorer, Listing, listed
+from pages.shared import layout, safe
+from pages.shared.team_notices import withheld
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import breakdown, figures
+from verbicl_core.evaluation.breakdown import READABLE_CLASSES, Group
+from verbicl_core.evaluation.confidence import sureness
+from verbicl_core.evaluation.report import card_html
+from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.comparing import compared, like_with_like, note_uses
+from verbicl_core.workflow.results.judging import JudgedRun, judge
+from verbicl_core.workflow.results.reporting import facts
+from verbicl_core.workflow.results.summary import (
+    CURVE_GUIDE,
+    NOTES_GUIDE,
+    Summary,
+    comparison_card,
+    confidence_card,
+)
+from verbicl_core.workflow.wording import run_title
+
+_COMMONEST = 8
+_NOTHING_MARKED = "Nothing to show", "Nothing is marked in the labels or the answers."
+
+
+def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None:
+    runs, task = [summary.judged], summary.judged.task
+    if not summary.judged.rows:
+        layout.placeholder(*_NOTHING_MARKED)
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        scales = ["Counts", "Share of row"]
+        scale = st.segmented_control(
+            "Scale", scales, default=scales[0], required=True, label_visibility="collapsed"
+        )
+        if others and (other := _choose_other(project, summary, others, "Compare with another run", None)):
+            runs.append(other)
+            if other.by_id.keys() != runs[0].by_id.keys():
+                safe.caption("These runs cover different examples.")
+        matrices = breakdown.confusion(task, [run.rows for run in runs], READABLE_CLASSES)
+        unfolded = bool(matrices[0].folded) and st.toggle("Every class")
+    if unfolded:
+        matrices = breakdown.confusion(task, [run.rows for run in runs])
+    prefixes = [f"Run {run.run.id}: " if runs[1:] else "" for run in runs]
+    listings: dict[str, Listing] = {}
+    for run, matrix, prefix in zip(runs, matrices, prefixes, strict=True):
+        cells = sorted(matrix.cells.values(), key=lambda cell: (cell.right, -cell.group.count))
+        listings |= listed([breakdown.all_mistakes(run.rows), *(cell.group for cell in cells)], run, prefix)
+    explorer = Explorer("results_cell", listings)
+    wide = unfolded or len(matrices[0].columns) > READABLE_CLASSES
+    if unfolded:
+        places = [st.container() for _ in range(len(runs) + 1)]
+    elif runs[1:]:
+        places = [*st.columns(2, gap="medium"), st.container()]
+    else:
+        places = list(st.columns([3, 2] if wide else 2, gap="medium"))
+    for place, run, matrix, prefix in zip(places[:-1], runs, matrices, prefixes, strict=True):
+        with place:
+            if prefix:
+                safe.caption(run_title(run.run))
+            draw = partial(figures.matrix_figure, matrix, scale != scales[0])
+            explorer.chart(f"matrix_{run.run.id}", draw, "Confusion matrix", prefix)
+            if run is runs[0]:
+                safe.caption(
+                    f"{breakdown.reading_guide(task, matrix, run.changed)} Click a cell for its examples."
+                )
+    with places[-1]:
+        explorer.examples()
+
+
+def errors(summary: Summary) -> None:
+    judged = summary.judged
+    charts = {
+        "Mistakes by kind": breakdown.by_kind(judged.task, judged.rows),
+        "Structural mistakes by cause": breakdown.by_cause(judged.rows),
+        "The commonest confusions (label → prediction)": breakdown.confusions(judged.task, judged.rows)[
+            :_COMMONEST
+        ],
+    }
+    groups = [breakdown.all_mistakes(judged.rows), *(group for each in charts.values() for group in each)]
+    explorer = Explorer("results_error", listed(groups, judged))
+    left, right = st.columns(2, gap="medium")
+    with left, st.container(gap="xsmall"):
+        for number, (title, bars) in enumerate(charts.items()):
+            if bars:
+                safe.caption(title)
+                explorer.chart(f"bars_{number}", partial(figures.bars_figure, bars), title)
+        if guide := breakdown.kinds_guide(judged.task):
+            safe.caption(guide)
+    with right:
+        explorer.examples()
+
+
+def classes(summary: Summary) -> None:
+    judged = summary.judged
+    scores = breakdown.by_class(judged.task, judged.rows)
+    share = partial(st.column_config.NumberColumn, format="%.1f%%")
+    table = [
+        {"Class": each.name, "Labels": each.gold, "Predicted": each.predicted}
+        | {
+            title: None if value is None else 100 * value
+            for title, value in (("Precision", each.precision), ("Recall", each.recall), ("F1", each.f1))
+        }
+        for each in scores
+    ]
+    mistakes = breakdown.mistakes_by_class(judged.rows)
+    groups = [Group.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
+    guide = "Precision is the share of answers that are right. Recall is the share of labels that were found."
+    config = {title: share() for title in ("Precision", "Recall", "F1")}
+    _table("results_class", table, groups, judged, guide, column_config=config)
+
+
+def confidence(summary: Summary) -> None:
+    judged, found = summary.judged, summary.score.confidence
+    if not found.curve:
+        layout.placeholder("There is no confidence to judge", found.undefined)
+        return
+    ranked = sorted(judged.examples, key=lambda each: sureness(each.prediction))
+    lists = {
+        "Wrong, surest first": [each.example.id for each in reversed(ranked) if not each.right],
+        "Right, least sure first": [each.example.id for each in ranked if each.right],
+    }
+    groups = [Group(title, len(ids), tuple(ids)) for title, ids in lists.items()]
+    left, right = st.columns(2, gap="medium")
+    with left, st.container(gap="xsmall"):
+        st.html(card_html(confidence_card(found)))
+        alt = "The share wrong, by the share of answers kept"
+        st.plotly_chart(figures.risk_figure(found.curve), config={"displayModeBar": False}, alt=alt)
+        safe.caption(CURVE_GUIDE)
+    with right:
+        Explorer("results_sure", listed(groups, judged)).examples()
+
+
+def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
+    if not others:
+        layout.placeholder(
+            "There is no other run",
+            "A second run on the same texts, with another model or more labels, will be compared here.",
+        )
+        return
+    ours, baseline = summary.judged, summary.effect.against if summary.effect else None
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        first = next((i for i, run in enumerate(others) if run.id == baseline), 0)
+        theirs = _choose_other(project, summary, others, "Compare with", first)
+    if theirs is None:
+        return
+    try:
+        comparison = compared(ours, theirs)
+    except UserError as nothing_shared:
+        right.html(safe.caption_html(str(nothing_shared)))
+        return
+    ours, theirs = like_with_like(ours, theirs)
+    groups = [
+        Group(f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)),
+        Group(f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)),
+    ]
+    fullest = sorted(groups, key=lambda group: not group.count)
+    explorer = Explorer("results_change", {group.title: Listing(group, ours, theirs) for group in fullest})
+    with left:
+        st.html(card_html(comparison_card(comparison)))
+        draw = partial(figures.bars_figure, groups, right=groups[:1])
+        explorer.chart("bars", draw, "Examples fixed and broken")
+        for remark in comparison.remarks:
+            safe.warning(remark)
+    with right:
+        explorer.examples()
+
+
+def notes(summary: Summary) -> None:
+    if withheld("Notes"):
+        return
+    uses = note_uses(summary.judged, summary.effect)
+    if not uses:
+        layout.placeholder(
+            "This run used no notes",
+            "For a run that does, this shows how often each was used, and how those examples came out.",
+        )
+        return
+    table = [
+        {"Note": f"{number}. {use.text}", "Shown": len(use.example_ids), "Right": use.right}
+        | ({"Fixed": use.fixed, "Broken": use.broken} if summary.effect else {})
+        for number, use in enumerate(uses, 1)
+    ]
+    groups = [
+        Group(f"Examples that saw note {i}", len(use.example_ids), use.example_ids)
+        for i, use in enumerate(uses, 1)
+    ]
+    config = {"Note": st.column_config.TextColumn(width=300)}
+    _table("results_note", table, groups, summary.judged, NOTES_GUIDE, row_height=66, column_config=config)
+
+
+def method(project: Project, summary: Summary) -> None:
+    terms = (
+        f"<dt>{escape(term)}</dt><dd>{escape(meaning)}</dd>"
+        for term, meaning in facts(project, summary).items()
+        if meaning
+    )
+    st.html(f'<dl class="v-method">{"".join(terms)}</dl>')
+
+
+def _table(
+    key: str, table: Sequence[object], groups: Sequence[Group], judged: JudgedRun, guide: str, **options: Any
+) -> None:
+    """A table whose rows each list a group's examples."""
+    if not groups:
+        layout.placeholder(*_NOTHING_MARKED)
+        return
+    explorer = Explorer(key, listed(groups, judged))
+    table_key = f"{key}_table_{judged.run.id}_{judged.task.scoring}"
+
+    def clicked() -> None:
+        for row, _ in st.session_state[table_key]["selection"]["cells"]:
+            explorer.choose(groups[row].title)
+
+    left, right = st.columns([6, 5], gap="medium")
+    with left:
+        st.dataframe(
+            table, key=table_key, on_select=clicked, selection_mode="single-cell", placeholder="–", **options
+        )
+        safe.caption(f"{guide} Click a row for its examples.")
+    with right:
+        explorer.examples()
+
+
+def _choose_other(
+    project: Project, summary: Summary, others: Sequence[Run], label: str, index: int | None
+) -> JudgedRun | None:
+    titles = {run.id: run_title(run) for run in others}
+    chosen = st.selectbox(
+        label, titles, index, titles.__getitem__, placeholder=label, label_visibility="collapsed", width=400
+    )
+    with safe.showing_mistakes():
+        return None if chosen is None else judge(project, chosen, summary.score.scoring, summary.score.run)
+    return None

@@ -1,0 +1,70 @@
+"""Select: pick the examples to label, see what they cover, and go on to the next round."""
+
+import streamlit as st
+
+from pages.select.picks import coverage_chart, pick_form, pick_list
+from pages.select.rounds import round_offer, score_chart
+from pages.shared import layout, safe
+from pages.shared.job_panel import job_panel
+from pages.shared.session import current_project
+from verbicl_core.selection import SELECTORS
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.select import rounds, selecting
+from verbicl_core.workflow.select.picks import coverage_record, effort_of, minutes_for, pace_source
+from verbicl_core.workflow.wording import counted, duration
+
+project = current_project()
+now = overview(project)
+layout.heading("Select", "Pick the few examples that show the most of your pool, so that every label counts.")
+if not now.pool.examples:
+    layout.empty_state(
+        "Nothing to pick from yet", "The picks come from your pool of texts.", "data", "Add data"
+    )
+
+picks, effort = selecting.picked(project), effort_of(project)
+minutes = minutes_for(picks, effort)
+busy = any(job.kind in ("select", "next_round") for job in jobs.active_jobs(project))
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    method = pick_form(project, len(picks), minutes, now.pool.distinct, busy)
+    if picks:
+        st.space("stretch")
+        if now.labelled < now.picked:
+            layout.next_step("label", "Start labelling")
+        else:
+            layout.next_step("notes", "Go to Notes")
+safe.caption(f"Method: {SELECTORS[method].title}. {SELECTORS[method].summary}")
+if imported := selecting.imported_count(project):
+    safe.caption(
+        f"A selection adds to the {counted(imported, 'text')} that you imported with labels, "
+        "and counts them among the picks for coverage."
+    )
+
+job = job_panel(project, "select", "next_round")
+for remark in job.result["remarks"] if job and job.state == "done" else []:
+    safe.info(remark)
+
+record, pool_run = coverage_record(project), rounds.latest_pool_run(project)
+if picks or now.runs:
+    left, right = st.columns([2, 3], gap="large")
+    with left:
+        views = ["Coverage"] * bool(record) + ["Rounds"] * bool(now.runs)
+        tabs = st.tabs(views, default=views[-1] if pool_run else None, on_change="rerun") if views else []
+        shown = next((view for view, tab in zip(views, tabs, strict=True) if tab.open), None)
+        if shown == "Rounds":
+            with tabs[-1]:
+                round_offer(project, pool_run, busy)
+                score_chart(rounds.scores_by_round(project))
+        elif record:
+            with tabs[0]:
+                coverage_chart(record)
+    with right:
+        if picks:
+            pick_list(picks, record, f"About {duration(60 * minutes)} to label, {pace_source(effort)}.")
+elif not busy:
+    with st.container(border=True):
+        layout.placeholder(
+            "Your picks will appear here",
+            f"They come from your {counted(now.pool.distinct, 'distinct text')}. "
+            "Start with 16 to 64; you can pick more at any time.",
+        )

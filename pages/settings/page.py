@@ -1,0 +1,173 @@
+"""Settings: the models, the encoder, spending, and a backup."""
+
+from datetime import datetime
+from functools import partial
+from typing import Any, NoReturn
+from uuid import uuid4
+
+import streamlit as st
+
+from pages.settings.model_form import model_form
+from pages.shared import layout, safe
+from pages.shared.job_panel import job_panel
+from pages.shared.layout import dollars_input
+from pages.shared.session import current_project
+from verbicl_core.errors import UserError
+from verbicl_core.models import price
+from verbicl_core.paths import SUFFIX
+from verbicl_core.records import EncoderSettings, ModelSettings, to_json
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.predict.connecting import (
+    models_on_server,
+    refusal_remarks,
+    save_settings,
+    start_connection_test,
+)
+from verbicl_core.workflow.results.lost_calls import possibly_billed, possibly_billed_sentence
+from verbicl_core.workflow.wording import counted, money
+
+project = current_project()
+# The form keeps to the settings that it was filled from, so that a change made elsewhere loses nothing typed here.
+draft, saved = st.session_state.setdefault("settings_form", (uuid4().hex, project.settings))
+layout.heading(
+    "Settings", "Your texts go only to a model that you choose here. Keys are never stored in a project."
+)
+
+
+def kept(name: str) -> dict[str, Any]:
+    return {"key": f"{name}_{draft}", "persist_state": "session"}
+
+
+def fill_again() -> NoReturn:
+    del st.session_state["settings_form"]
+    st.rerun()
+
+
+def test_connection(model: ModelSettings, key: str) -> None:
+    if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
+        with safe.showing_mistakes():
+            start_connection_test(project, model, saved.models)
+            st.session_state["tested"] = key
+    job = jobs.latest_job(project, "connection")
+    if job and st.session_state.get("tested") == key and job.arguments["model"] == to_json(model):
+        if job.active:
+            job_panel(project, "connection")
+        elif job.state == "done":
+            unsaved = model not in (saved.model, saved.writer)
+            safe.success(job.result + " Save the settings to use it." * unsaved)
+        elif job.message:
+            safe.error(job.message)
+
+
+def form_for(shown: ModelSettings, key: str) -> ModelSettings:
+    model = model_form(
+        shown, f"{key}_{draft}", partial(models_on_server, project, shown=saved.models), mistakes
+    )
+    for remark in refusal_remarks(project, model) if model in saved.models else ():
+        safe.caption(remark)
+    return model
+
+
+mistakes: list[str] = []
+bar = st.container(horizontal=True, vertical_alignment="center")
+notices = st.container()
+models, others = st.columns(2, gap="medium")
+with models, st.container(border=True):
+    st.subheader("The model that labels", anchor=False)
+    model = form_for(saved.model, "model")
+    concurrency = saved.concurrency
+    if not model.is_local:
+        concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency, **kept("concurrency"))
+    test_connection(model, "model")
+
+with others, st.container(border=True):
+    st.subheader("The model that writes notes", anchor=False)
+    writer = None
+    if st.toggle(
+        "Use another model",
+        saved.writer is not None,
+        help="It makes few calls, so a strong one costs little.",
+        **kept("own_writer"),
+    ):
+        writer = form_for(saved.writer or saved.model, "writer")
+        test_connection(writer, "writer")
+
+with others, st.container(border=True):
+    st.subheader("The encoder that compares texts", anchor=False)
+    name_column, layer_column = st.columns([3, 1])
+    name = name_column.text_input(
+        "Hugging Face name or folder",
+        saved.encoder.name if saved.encoder else "",
+        placeholder="Chosen to suit the pool's language",
+        **kept("encoder"),
+    ).strip()
+    layer = layer_column.number_input(
+        "Layer",
+        0,
+        100,
+        placeholder="Best",
+        disabled=not name,
+        **layout.emptiable(f"layer_{draft}", saved.encoder.layer if saved.encoder else None),
+    )
+    encoder = EncoderSettings(name, layer) if name else None
+
+with others, st.container(border=True):
+    st.subheader("Spending", anchor=False)
+    cap = dollars_input(
+        "Most that one job may spend, in US dollars",
+        saved.cap,
+        mistakes,
+        f"cap_{draft}",
+        placeholder="No cap",
+        help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
+    )
+    for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
+        if price(each, 1, 1) is None:
+            safe.warning(
+                f"A cap cannot hold without a price, so {each.name} will not be asked until it has one."
+            )
+    bought = spent(project)
+    for model_name, usage in bought.items():
+        tokens = usage.input_tokens + usage.output_tokens
+        safe.caption(
+            f"So far, {model_name}: {counted(usage.calls, 'call')}, {tokens:,} tokens. Cost: {money(usage.cost)}."
+        )
+    for model_name, usage in (lost := possibly_billed(project)).items():
+        safe.caption(possibly_billed_sentence(model_name, usage))
+    if not (bought or lost):
+        safe.caption("No model has been called yet.")
+
+with bar:
+    chosen: dict[str, Any] = {
+        "model": model,
+        "writer": writer,
+        "encoder": encoder,
+        "concurrency": concurrency,
+        "cap": cap,
+    }
+    changed = {name: value for name, value in chosen.items() if getattr(saved, name) != value}
+    unsaved, latest = bool(changed or mistakes), project.settings
+    st.session_state["settings_unsaved"] = unsaved
+    if not unsaved and any(getattr(latest, name) != value for name, value in chosen.items()):
+        fill_again()
+    # Never disabled: the click that leaves a field is the first that the page hears of its change.
+    if (
+        st.button("Save settings", type="primary" if unsaved else "secondary", key="save_settings")
+        and unsaved
+    ):
+        with notices, safe.showing_mistakes():
+            if mistakes:
+                raise UserError(f"Nothing was saved. {mistakes[0]}")
+            save_settings(project, changed, saved.models)
+            fill_again()
+    if unsaved and st.button("Discard"):
+        fill_again()
+    st.markdown(":orange[**Not saved yet**]" if unsaved else ":gray[All saved]", width="content")
+    st.space("stretch")
+    st.download_button(
+        "Download a backup",
+        project.backup_bytes,
+        f"{project.name} {datetime.now().astimezone():%Y-%m-%d}{SUFFIX}",
+        icon=":material/download:",
+    )

@@ -1,0 +1,67 @@
+"""Choosing what to export and how, with what the format cannot hold shown before the download."""
+
+from contextlib import suppress
+
+import streamlit as st
+
+from pages.shared import safe
+from verbicl_core.errors import UserError
+from verbicl_core.workflow.data.data_summary import usual_format
+from verbicl_core.workflow.export.exporting import NOTHING_YET, SUBJECTS, export, formats_for
+from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.predict.running import get_run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.default_runs import last_result, results
+from verbicl_core.workflow.wording import run_title
+
+# Until the page has been drawn again, the button holds the file of the choices before.
+_STYLE = '<style>[data-stale="true"].st-key-export_download { pointer-events: none; }</style>'
+
+
+def export_menu(project: Project, run_id: int | None = None) -> None:
+    """With a run, offers only what comes from that run. The file is made each time, so draw this on demand."""
+    runs = [get_run(project, run_id)] if run_id else [run for run in results(project) if run.done]
+    suited = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
+    subjects = [
+        name
+        for name, each in SUBJECTS.items()
+        if (suited[name] if each.from_run else not run_id) or name == "labeller"
+    ]
+    with st.container(horizontal=True):
+        subject = st.selectbox(
+            "What",
+            subjects,
+            subjects.index("pool") if "pool" in subjects else 0,
+            lambda name: SUBJECTS[name].title,
+            key="export_what",
+        )
+        formats = formats_for(project, subject)
+        came_as = usual_format(project)
+        first = list(formats).index(came_as) if came_as in formats else 0
+        format_ = st.selectbox("Format", list(formats), first, formats.__getitem__, key="export_format")
+    safe.caption(SUBJECTS[subject].summary)
+    if run_id is None and suited.get(subject):
+        titles = {run.id: run_title(run) for run in suited[subject]}
+        titles |= {0: "The project as it is now"} if subject == "labeller" else {}
+        usual = 0
+        with suppress(UserError):  # none has finished
+            usual = list(titles).index(last_result(project, of_pool=subject == "pool").id)
+        run_id = st.selectbox("From", list(titles), usual, titles.__getitem__, key=f"export_run_{subject}")
+    now = overview(project)
+    has_gold = bool(now.pool.with_gold or now.test.with_gold) and not SUBJECTS[subject].formats
+    with_gold = has_gold and st.checkbox("Include the hidden gold", key="export_gold")
+    with safe.showing_mistakes():
+        written = export(project, subject, format_, run_id or None, with_gold=with_gold, current=not run_id)
+        if written.remarks:
+            safe.info("\n".join(written.remarks))
+        name = f"{project.name} {subject}{f' of run {run_id}' if run_id else ''}{written.suffix}"
+        st.html(_STYLE)
+        st.download_button(
+            "Download",
+            written.data,
+            name,
+            key="export_download",
+            on_click="ignore",
+            icon=":material/download:",
+            disabled=NOTHING_YET in written.remarks,
+        )

@@ -1,0 +1,195 @@
+"""An upload's preview, and the choices that go with importing it."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from pages.shared import safe
+from pages.shared.import_progress import progress_bar
+from pages.shared.read_options import chosen_options, option_controls
+from verbicl_core import paths
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import markup
+from verbicl_core.formats import Reading
+from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
+from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.data.import_labels import OtherGold, OtherLabels
+from verbicl_core.workflow.data.importing import Imported, LabelUse, import_reading
+from verbicl_core.workflow.data.previewing import Upload, read_upload
+from verbicl_core.workflow.data.returning import is_export
+from verbicl_core.workflow.data.splitting import stated_split, states_splits
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted
+
+ACCEPTED = "CSV, Excel, JSON, Parquet, CoNLL, plain lines, or another annotation tool's export."
+
+_ROWS_SHOWN, _PROBLEMS_SHOWN, _CHARACTERS_SHOWN = 5, 200, 600
+_USES: dict[LabelUse, tuple[str, str]] = {
+    "labels": ("Finished labels", "Shown to the model, and exported."),
+    "gold": ("Hidden gold", "For simulation: revealed in place of typing."),
+}
+_FATES = {False: "Keep the project's labels", True: "Take the file's labels"}
+
+
+def importer(
+    file: UploadedFile, spec: TaskSpec, action: str, has_texts: bool = False
+) -> Callable[[Project, Progress], Imported] | None:
+    """Once the button named `action` is pressed, returns the function that does the import."""
+    state, key = st.session_state, f"read_{file.file_id}"
+    preview, choices = st.columns([5, 2], gap="medium")
+    with preview:
+        controls, reading = st.container(), None
+        with safe.showing_mistakes():
+            reading = _read(file, spec, key)
+        with controls:
+            option_controls(key, reading)
+        if reading is None:
+            return None
+        questions = st.container()
+        _preview(task_for(spec), reading)
+    with choices, st.container(border=True, gap="xsmall"):
+        labelled, has_splits, for_pool = state["reading_facts"]
+        st.markdown(
+            f"**{counted(len(reading.rows), 'text')}**, {f'{labelled:,}' if labelled else 'none'} with a label"
+        )
+        split, share = _destination(has_splits, key)
+        is_for_pool = labelled and (split == "pool" or (split is None and for_pool))
+        use = _use(key, has_texts and is_export(reading.rows)) if is_for_pool else "gold"
+        if labelled and (share or not is_for_pool):
+            st.caption("Test labels are used for scoring alone.")
+        repeats = bool(has_texts and reading.options.id_column) and st.checkbox(
+            "Add known texts again if their ids differ", key=f"{key}_repeats"
+        )
+        bad = len(reading.problems)
+        skip = bool(bad) and st.checkbox(f"Skip {counted(bad, 'bad row')}", key=f"{key}_skip_{bad}")
+        # An answer holds only for the import that raised the question.
+        if state.get("import_choices") != (chosen := (key, reading.options, split, share, use, repeats)):
+            state.update(import_choices=chosen, other_gold=None, other_labels=None)
+        with questions:
+            replace_gold, replace_labels, is_answered = _answers()
+        ready = bool(reading.rows) and (skip or not bad) and use is not None and is_answered
+        if not st.button(action, type="primary", disabled=not ready, width="stretch", key=f"{key}_go"):
+            return None
+    # The preview has just said how the file is read, so the outcome tells only what became of its rows.
+    return lambda project, progress: import_reading(
+        project,
+        replace(reading, remarks=[]),
+        file.name,
+        split,
+        use,
+        skip_bad_rows=skip,
+        test_share=share,
+        replace_gold=replace_gold,
+        replace_labels=replace_labels,
+        keep_repeats=repeats,
+        progress=progress,
+    )
+
+
+def outcome_of(finished: Future[Imported]) -> tuple[str, str] | None:
+    """Returns the tone and words to show, or None where the import stopped at a question for `importer` to ask."""
+    try:
+        return "success", finished.result().report
+    except OtherGold as stop:
+        st.session_state["other_gold"] = stop.count
+    except OtherLabels as stop:
+        st.session_state["other_labels"] = stop.count, stop.differences
+    except UserError as refusal:
+        return "error", str(refusal)
+    return None
+
+
+def _use(key: str, is_returning: bool) -> LabelUse | None:
+    """Only an export that comes back has a likely answer. Gold by default would hide finished work."""
+    return st.radio(
+        "What are its labels for?",
+        list(_USES),
+        0 if is_returning else None,
+        lambda use: _USES[use][0],
+        captions=[caption for _, caption in _USES.values()],
+        key=f"{key}_use",
+    )
+
+
+def _answers() -> tuple[bool, bool | None, bool]:
+    """Asks what the last try stopped at. Returns whether to replace gold and labels, and whether all is answered."""
+    gold, labels = st.session_state["other_gold"], st.session_state["other_labels"]
+    replace_gold, replace_labels = False, None
+    if labels:
+        count, differences = labels
+        cause = f"Nothing was imported yet. The file differs from the labels of {counted(count, 'text')}"
+        safe.warning("\n".join([f"{cause}, which may be newer.", *differences]))
+        replace_labels = st.radio(
+            "Where they differ", list(_FATES), None, _FATES.__getitem__, horizontal=True
+        )
+    if gold:
+        safe.warning(f"Nothing was imported yet, because {counted(gold, 'text')} would get other gold.")
+        replace_gold = st.checkbox("Replace the gold")
+    return (
+        replace_gold,
+        replace_labels,
+        (replace_gold or not gold) and (replace_labels is not None or not labels),
+    )
+
+
+def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
+    """Reads the file again only when something that it depends on has changed."""
+    options, labels = chosen_options(key)
+    asked = (key, spec, options, labels)
+    if st.session_state.get("reading", (None,))[0] != asked:
+        with st.spinner("Reading the file…"), progress_bar() as progress:
+            try:
+                reading = read_upload(
+                    paths.home(), Upload(file.name, file.getvalue()), spec, options, labels, progress
+                )
+            except UserError as error:
+                outcome: Reading | str = str(error)
+            else:
+                # A pass over a large file's rows is too slow to repeat at every click.
+                outcome, labelled = reading, sum(row.label is not None for row in reading.rows)
+                for_pool = any(row.label is not None and stated_split(row) != "test" for row in reading.rows)
+                st.session_state["reading_facts"] = labelled, states_splits(reading.rows), for_pool
+        st.session_state["reading"] = asked, outcome
+    kept: Reading | str = st.session_state["reading"][1]
+    if isinstance(kept, str):
+        raise UserError(kept)
+    return kept
+
+
+def _destination(has_splits: bool, key: str) -> tuple[Split | None, float]:
+    places: dict[Split | None, str] = {
+        "pool": "The pool, to select from",
+        "test": "The test set, to score on",
+    }
+    if has_splits:
+        places = {None: "Where its split column says"} | places
+    split = st.radio("Goes to", list(places), format_func=places.__getitem__, key=f"{key}_split_{has_splits}")
+    if split != "pool":
+        return split, 0.0
+    return split, st.slider("Set aside for testing", 0, 50, 0, 5, "%d%%", key=f"{key}_share") / 100
+
+
+def _preview(task: Task, reading: Reading) -> None:
+    if reading.problems:
+        fix = "Mend the file, or skip what is listed." if reading.rows else "Check the task and the format."
+        listed, rest = reading.problems[:_PROBLEMS_SHOWN], len(reading.problems) - _PROBLEMS_SHOWN
+        lines = [
+            f"{counted(len(reading.problems), 'row')} cannot be read. {fix}",
+            *(f"{reading.unit.capitalize()} {each.line:,}: {each.cause}" for each in listed),
+            *[f"and {rest:,} more"] * (rest > 0),
+        ]
+        with st.container(height=150 if len(listed) > 3 else "content", border=False):
+            safe.error("\n".join(lines))
+    if reading.remarks:
+        safe.caption(" ".join(reading.remarks))
+    safe.rows((str(n), _shown(task, row), "") for n, row in enumerate(reading.rows[:_ROWS_SHOWN], 1))
+
+
+def _shown(task: Task, row: Row) -> str:
+    if len(row.text) > _CHARACTERS_SHOWN:
+        label = row.label and task.clip(row.text, row.label, 0, _CHARACTERS_SHOWN)
+        row = replace(row, text=f"{row.text[:_CHARACTERS_SHOWN]}…", label=label)
+    return markup.labelled(task, Example("", row.text, row.context), row.label)

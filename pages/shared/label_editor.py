@@ -1,0 +1,113 @@
+"""The label editors: one for each task kind, inside a shared workbench."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from pages import frontend
+from pages.shared.components import Component
+from verbicl_core.records import Json
+from verbicl_core.workflow.label import flagging, labelling, name_changes, skipping, undoing
+from verbicl_core.workflow.label.entries import FILTERS, Entry, Queue
+from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, Batch, whole_queue
+from verbicl_core.workflow.label.labelling import Save
+from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.sharing import public_url
+
+
+@dataclass(frozen=True)
+class Editor:
+    """A module of pages/frontend and its own styles. A `typed` one also gets completions and similar examples."""
+
+    module: str
+    styles: tuple[str, ...] = ()
+    typed: bool = False
+
+
+EDITORS = {
+    "entities": Editor("label/editors/entities.js", ("label/spans/span_editor.css",)),
+    "events": Editor("label/editors/events.js", ("label/spans/span_editor.css",)),
+    "parse": Editor("label/editors/parse.js", ("label/editors/parse.css",), typed=True),
+    "classify": Editor("label/editors/classify.js"),
+}
+
+
+def queue_editor(project: Project, queue: Queue) -> None:
+    """The whole of a batch: one example at a time, and the table of them all."""
+    st.html(frontend.FOLDER / "label/page.css")
+    component, key = _component(queue.task.spec.kind), f"label-{queue.batch.id}"
+    view = component.view(project, key)
+    data = _data(project, queue, queue.around(view.get("at"))) | {
+        "view": view,
+        "purpose": queue.batch.purpose,
+        "toRead": flagging.to_read(project.person, (entry.flag for entry in queue.entries)),
+        "automatic": sum(flagging.is_automatic(entry.flag) for entry in queue.entries),
+        "inATeam": public_url() is not None,
+        "beyond": queue.beyond,
+        "counts": {name: queue.count(name) for name in FILTERS},
+        "elsewhere": sum(entry.elsewhere for entry in queue.entries),
+        "secondsEach": queue.seconds_each,
+        "table": queue.table(**view["table"]) if view.get("table") else None,
+    }
+    component.show(project, key, data, lambda action: _apply(project, queue.batch, action))
+
+
+def single_editor(project: Project, example_id: str, key: str, batch: Batch = DEMONSTRATIONS) -> bool:
+    """The editor for one labelled example. Returns True once after each save."""
+
+    def apply(action: Action) -> None:
+        if _apply(project, queue.batch, {"adjudicate": True} | action):
+            st.session_state[f"{key}-saved"] = True
+
+    queue = whole_queue(project, batch)
+    if entry := queue.find(example_id):
+        data = _data(project, queue, [entry]) | {"only": example_id}
+        _component(queue.task.spec.kind).show(project, key, data, apply)
+    return bool(st.session_state.pop(f"{key}-saved", False))
+
+
+def _component(kind: str) -> Component:
+    editor = EDITORS[kind]
+    return Component(
+        f"{kind}_editor", editor.module, ("label/workbench.css", "label/controls.css", *editor.styles)
+    )
+
+
+def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, object]:
+    task = queue.task
+    data: dict[str, object] = {"spec": task.spec, "titles": dict(task.vocabularies), "entries": entries}
+    data |= {"me": project.author, "reviews": project.person.can("review")}
+    data["renames"] = name_changes.renames(project)
+    if EDITORS[task.spec.kind].typed:
+        data |= {"symbols": queue.symbols(), "similar": queue.most_similar(entries)}
+    return data
+
+
+def _apply(project: Project, batch: Batch, action: Action) -> bool:
+    """Returns whether a new label was saved."""
+    example_id: Json = action.get("id")
+    match action["kind"]:
+        case "save":
+            fields = (action.get(name) for name in ("label", "replaces", "seconds", "suggestion"))
+            save = Save(action["key"], example_id, *fields)
+            save = name_changes.in_todays_names(project, save, action.get("names"))
+            return labelling.save_label(project, save, batch, adjudicate=action.get("adjudicate", False))
+        case "take back":
+            undoing.take_back(project, example_id, action["saveKey"], action["names"], batch)
+        case "skip":
+            skipping.skip(project, example_id, batch)
+        case "put back":
+            skipping.put_back(project, example_id, batch)
+        case "flag":
+            thread, seen = action.get("thread"), action.get("seen")
+            flagging.set_flag(
+                project, action["key"], example_id, action["comment"], batch, thread=thread, seen=seen
+            )
+        case "clear automatic":
+            flagging.clear_automatic_flags(project, batch)
+        case "reveal":
+            labelling.reveal(project, [example_id], batch)
+        case "name":
+            labelling.add_name(project, action["vocabulary"], action["name"])
+    return False

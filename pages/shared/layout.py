@@ -1,0 +1,123 @@
+"""The headings, cards, buttons and fields that the pages are made of."""
+
+from collections.abc import Callable
+from html import escape
+from math import ceil
+from typing import Any, Literal, NoReturn
+
+import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
+
+from pages import frontend
+from pages.shared import safe
+from pages.shared.session import can_see, head_for
+from verbicl_core.errors import UserError
+from verbicl_core.models.spending import parse_dollars
+from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
+
+
+def heading(title: str, lead: str) -> None:
+    st.html(f'<div class="v-heading"><h1>{escape(title)}</h1><p>{escape(lead)}</p></div>')
+
+
+def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
+    kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
+    return st.button(label, type=kind, icon=":material/arrow_forward:", icon_position="right", **options)
+
+
+def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None) -> None:
+    if can_see(step):
+        onward(
+            label, primary=primary, on_click=head_for, args=(step,), kwargs={"run": str(run)} if run else None
+        )
+
+
+def placeholder(title: str, message: str) -> None:
+    st.html(f'<div class="v-empty"><b>{escape(title)}</b><p>{escape(message)}</p></div>')
+
+
+def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
+    """Says what will appear here, offers the step that leads to it, and ends the page."""
+    with st.container(border=True, horizontal_alignment="center"):
+        placeholder(title, message)
+        next_step(step, label)
+        st.space("small")
+    st.stop()
+
+
+def page_start(count: int, size: int, key: str | None = None) -> int:
+    """Where the chosen page of a list begins. A list that fits on one page gets no control."""
+    return (st.pagination(ceil(count / size), key=key) - 1) * size if count > size else 0
+
+
+def stepper(count: int, key: str) -> int:
+    """A narrow control for going through a few things one by one. Returns the place, from 0."""
+    if count < 2:
+        return 0
+    place = st.pagination(count, max_visible_pages=1, key=key)
+    st.text(f"of {count:,}", width="content")
+    return min(place, count) - 1
+
+
+def trial_model_notice(model: ModelSettings) -> None:
+    if model.name == DEFAULT_MODEL:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.info(TRIAL_MODEL_NOTICE)
+            if can_see("settings"):
+                st.page_link(
+                    "pages/settings/page.py", label="Connect a stronger model", icon=":material/cable:"
+                )
+
+
+def emptiable(key: str, start: float | None) -> dict[str, Any]:
+    """Arguments for a number field that outlives its page. One that is given a `value` cannot be emptied."""
+    st.session_state.setdefault(key, start)
+    return {"key": key, "value": None, "persist_state": "session"}
+
+
+def callback(step: Callable[..., object], *arguments: object) -> Callable[[], None]:
+    """A widget's callback that takes this step. The shell shows any refusal."""
+
+    def take() -> None:
+        step(*arguments)
+
+    return take
+
+
+def section(title: str, aside: str = "") -> None:
+    st.html(f'<h2 class="v-section">{escape(title)}<span>{escape(aside)}</span></h2>')
+
+
+def card(title: str, text: str, above: str = "") -> None:
+    small = f"<small>{escape(above)}</small>" if above else ""
+    st.html(f'<div class="v-card">{small}<b>{escape(title)}</b><span>{escape(text)}</span></div>')
+
+
+def autosaving() -> DeltaGenerator:
+    """A place for a text area whose `on_change` is called while it is typed in, so that a reload loses nothing."""
+    place = st.container(key="autosaving")
+    st.components.v2.component("autosave", js=frontend.loader("data/autosave.js"))()
+    return place
+
+
+def add_styles() -> None:
+    st.html(f"<style>{frontend.read('data/data.css')}</style>")
+
+
+def dollars_input(
+    label: str, start: float | None, mistakes: list[str], key: str, **options: Any
+) -> float | None:
+    """The typed sum, or None if the field is empty. What cannot be read is added to `mistakes`, and gives `start`.
+
+    It is a text field, because a number field drops a decimal comma and so makes 50 of 0,50.
+    """
+    shown = "" if start is None else f"{start:.10f}".rstrip("0").rstrip(".")
+    typed = st.text_input(label, shown, key=key, persist_state="session", **options).strip()
+    if typed == shown:
+        return start
+    try:
+        return parse_dollars(typed) if typed else None
+    except UserError as mistake:
+        mistakes.append(str(mistake))
+        safe.error(str(mistake))
+        return start

@@ -1,0 +1,190 @@
+"""What surrounds every page: the sidebar with its steps and account, the styles, and the notices above the page."""
+
+from collections.abc import Sequence
+from html import escape
+
+import streamlit as st
+from streamlit.navigation.page import Page
+
+from pages import frontend
+from pages.auth.sign_in import SIGN_OUT_PATH
+from pages.data.task_editor import unsaved_task_notice
+from pages.shared import layout, safe
+from pages.shared.batches import batch_name
+from pages.shared.session import asked_for, can_see, close_project, current_person, keep_heading, open_project
+from pages.shell import recovery
+from verbicl_core.errors import UserError
+from verbicl_core.evaluation import markup
+from verbicl_core.models import key_source
+from verbicl_core.models.servers import server_url
+from verbicl_core.models.trust import is_trusted
+from verbicl_core.tasks import TASKS
+from verbicl_core.workflow.data.task_edits import has_unsaved_changes
+from verbicl_core.workflow.jobs import active_jobs
+from verbicl_core.workflow.overview import Overview, overview
+from verbicl_core.workflow.predict.connecting import confirm_server
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Person
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.sharing import public_url
+from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.wording import counted
+
+# Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
+_ICONS = {
+    "Projects": "folder_open",
+    "Data": "database",
+    "Select": "filter_center_focus",
+    "Label": "stylus_note",
+    "Notes": "rate_review",
+    "Predict": "play_circle",
+    "Results": "monitoring",
+    "Experiments": "science",
+    "Team": "group",
+    "Settings": "settings",
+}
+_ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
+_PAGE_OF_JOB = {
+    "resume": "predict",
+    "recipes": "predict",
+    "next_round": "select",
+    "baseline": "results",
+    "check_all": "notes",
+    "priors": "notes",
+}
+
+
+def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
+    keep_heading(page.url_path)
+    icon = str(frontend.FOLDER / "shell/logo.svg")
+    st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
+    st.html(f"<style>{frontend.read('shell/shell.css')}{markup.CSS}</style>")
+    mistake = recovery.last_mistake()
+    with st.sidebar:
+        st.html('<div class="v-brand">Verb-ICL</div>')
+        _link(home)
+        menu, person = st.container(), current_person()
+        _account(person)
+    project = None
+    try:
+        with menu:
+            if project := open_project():
+                _project_menu(project, steps, more)
+            elif person.can("manage"):
+                _link(next(each for each in more if each.url_path == "team"))
+    except UserError as error:
+        safe.error(str(error))
+        if page != home:
+            return
+    if project is None and (name := asked_for()):
+        if page != home and "project" in st.query_params:
+            recovery.missing_project(name)
+            return
+        close_project()
+    # Every page is listed with Streamlit, so that a link to one that is closed gets an answer.
+    if page != home and not can_see(page.url_path):
+        with st.container(border=True):
+            layout.placeholder(
+                f"{page.title} is not open to {person.role}s", "An owner can change your role."
+            )
+        return
+    # One container, so that the page keeps its place when a notice comes or goes.
+    with st.container(key="shell_notices"), safe.showing_mistakes():
+        st.html(f"<script>{frontend.read('shell/shell.js')}</script>", unsafe_allow_javascript=True)
+        if mistake:
+            safe.error(mistake)
+        if project and person.can("manage"):
+            if page.url_path in _ASK_A_MODEL:
+                _ask_about_servers(project)
+            if page != home and page.url_path != "data":
+                unsaved_task_notice(project)
+    with safe.showing_mistakes():
+        page.run()
+
+
+def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
+    now, busy = overview(project), {_PAGE_OF_JOB.get(job.kind, job.kind) for job in active_jobs(project)}
+    st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
+    # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
+    standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)
+    waiting, disputed, unread, batch = own_work(project)
+    with st.container(gap="xsmall", key="steps"):
+        for step, standing in zip(steps, standings, strict=True):
+            place = {}
+            if batch and step.url_path == "label":
+                standing = f"{waiting:,} waiting" if waiting else f"{unread:,} to read"
+                place = {"batch": batch_name(batch)}
+            if step.url_path == "data" and can_see("data") and has_unsaved_changes(project):
+                standing = "not saved"
+            if can_see(step.url_path):
+                _link(step, project, "working" if step.url_path in busy else standing, **place)
+    if others := [page for page in more if can_see(page.url_path)]:
+        with st.container(gap="xsmall", key="more"):
+            for page in others:
+                _link(
+                    page, project, f"{disputed:,} to settle" if disputed and page.url_path == "team" else ""
+                )
+
+
+def _link(page: Page, project: Project | None = None, standing: str = "", **place: str) -> None:
+    st.page_link(
+        page,
+        label=f"{page.title} :gray[{standing}]" if standing else None,
+        icon=f":material/{_ICONS[page.title]}:",
+        query_params={"project": project.path.name, **place} if project else None,
+        width="stretch",
+    )
+
+
+def _standings(now: Overview) -> list[str]:
+    notes = sum(now.notes.values())
+    return [
+        f"{now.pool.examples:,}" if now.pool.examples else "",
+        f"{now.picked:,}" if now.picked else "",
+        f"{now.labelled:,} of {now.picked:,}" if now.picked else "",
+        f"{notes - now.notes_to_review:,} of {notes:,}" if notes else "",
+        counted(now.runs, "run") if now.runs else "",
+        "",
+    ]
+
+
+def _account(person: Person) -> None:
+    shared = public_url() is not None
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False, key="account"):
+        standing = person.role.capitalize() if shared else "On this machine"
+        st.html(f'<div class="v-person"><b>{escape(person.name)}</b><span>{standing}</span></div>')
+        with st.popover("Account" if shared else "Name", type="tertiary"):
+            if shared:
+                safe.caption("If you came by an invite link, you will need a new one to come back.")
+                # A form, because only a request can clear a cookie.
+                st.html(
+                    f'<form class="v-sign-out" method="post" action="{SIGN_OUT_PATH}">'
+                    "<button>Sign out</button></form>"
+                )
+            else:
+                _own_name(person)
+
+
+def _own_name(person: Person) -> None:
+    with st.form("own_name", border=False):
+        name = st.text_input("Your name", person.name, max_chars=team.LONGEST_NAME)
+        safe.caption("It is recorded with your labels and reviews from now on.")
+        if st.form_submit_button("Use this name"):
+            with safe.showing_mistakes():
+                team.set_own_name(name)
+                st.rerun()
+
+
+def _ask_about_servers(project: Project) -> None:
+    unknown = {server_url(model): model for model in project.settings.models if not is_trusted(model)}
+    for number, (url, model) in enumerate(unknown.items()):
+        sent = f"your texts and the key in {key}" if (key := key_source(model)) else "your texts"
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.warning(f"This project would send {sent} to {url}. Nothing goes there until you confirm it.")
+            # The callback holds the server that was shown, whatever the project names by then.
+            st.button(
+                "Confirm this server",
+                key=f"confirm_server_{number}",
+                on_click=confirm_server,
+                args=(project, model),
+            )

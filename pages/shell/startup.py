@@ -1,0 +1,43 @@
+"""What happens once, when the server starts."""
+
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import streamlit as st
+
+from pages.auth import oidc
+from verbicl_core import paths
+from verbicl_core.errors import UserError
+from verbicl_core.workflow.teamwork.sharing import prepare_to_serve, public_url
+
+
+def refuse_if_unsafe() -> None:
+    """However the server was started. From a lifespan hook, the message would be lost in a traceback."""
+    try:
+        url = public_url()
+        prepare_to_serve(paths.home(), st.get_option("server.address"), url)
+        if url and oidc.is_set_up():
+            oidc.check(url)
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+@asynccontextmanager
+async def announcing(app: st.App) -> AsyncIterator[None]:
+    """In place of Streamlit's welcome, which may ask an outside service for this machine's address."""
+    host, shared = st.get_option("server.address") or "::", public_url()
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    here = f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
+    print(
+        f"Verb-ICL is at {shared}, with sign-in. Listening on {here}."
+        if shared
+        else f"Verb-ICL is at {here}",
+        flush=True,
+    )
+    if not (shared or st.get_option("server.headless")):
+        threading.Thread(target=webbrowser.open, args=[here], daemon=True).start()
+    yield

@@ -1,0 +1,128 @@
+"""Adjudication: the answers to one disputed example, side by side."""
+
+from html import escape
+
+import streamlit as st
+
+from pages.shared import layout, safe
+from pages.shared.label_editor import single_editor
+from verbicl_core.evaluation import markup
+from verbicl_core.evaluation.markup import Mark
+from verbicl_core.records import Label, digest
+from verbicl_core.tasks import Task
+from verbicl_core.workflow.label.label_queue import Batch
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork.adjudicating import (
+    Dispute,
+    LabelRow,
+    disputes_in,
+    reconsider,
+    take_answer,
+)
+from verbicl_core.workflow.wording import counted
+
+_ACROSS = 3
+
+
+def disputes(project: Project, batch: Batch) -> None:
+    found, task, state = disputes_in(project, batch), project.task, st.session_state
+    # One container, so that the editor below keeps its place.
+    with st.container():
+        _last_ruling(batch)
+    if again := state.get(f"reconsidering_{batch.id}"):
+        safe.caption(f"Example {again} is settled. Keep its label, or take another answer.")
+        _side_by_side(project, task, batch, reconsider(project, again, batch))
+        return
+    if not found:
+        with st.container(border=True):
+            layout.placeholder(
+                "Nothing to settle", "Examples that people label differently will appear here."
+            )
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        about = st.container()
+        dispute = found[layout.stepper(len(found), f"dispute_{batch.id}")]
+        key = f"settle-{digest([batch.id, dispute.example.id])}"
+        st.space("small")
+        editing = st.toggle("Edit the label", key=f"{key}-editing")
+    with about:
+        standing = (
+            "was answered differently after it was settled. The ruling is its label for now."
+            if dispute.reopened
+            else "has no label until then."
+        )
+        safe.caption(f"{counted(len(found), 'example')} to settle. Example {dispute.example.id} {standing}")
+    if editing:
+        single_editor(project, dispute.example.id, key, batch)
+    else:
+        _side_by_side(project, task, batch, dispute)
+
+
+def _last_ruling(batch: Batch) -> None:
+    """The next dispute looks much like the last, so this says what happened and offers the way back."""
+    if last := st.session_state.pop(f"settled_{batch.id}", None):
+        example_id, told = last
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.success(told)
+            st.button(
+                "Change it",
+                on_click=st.session_state.update,
+                args=({f"reconsidering_{batch.id}": example_id},),
+            )
+
+
+def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) -> None:
+    rulings = [row for row in dispute.answers if row.source == "adjudicated"][-1:]
+    given = sorted(
+        (row for row in dispute.answers if row.source != "adjudicated"), key=lambda row: row.author
+    )
+    answers, text = [*rulings, *given], dispute.example.text
+    # Answers that are the same get one spelling, so that only real differences stand out.
+    spelt = [next(one.label for one in answers if task.same(text, one.label, each.label)) for each in answers]
+
+    def take(answer: LabelRow) -> None:
+        st.session_state.pop(f"reconsidering_{batch.id}", None)
+        take_answer(project, dispute, answer, batch)
+        how = "keeps its label" if answer in rulings else f"is settled. The answer taken: {_whose(answer)}"
+        st.session_state[f"settled_{batch.id}"] = dispute.example.id, f"Example {dispute.example.id} {how}."
+
+    if dispute.flag:
+        for thread in dispute.flag.threads:
+            safe.warning("Flagged by " * bool(thread.asker) + thread.signed)
+    if not task.marks_text:
+        st.html(markup.labelled(task, dispute.example, None))
+    for number, answer in enumerate(answers):
+        if number % _ACROSS == 0:
+            columns = st.columns(min(_ACROSS, len(answers)), border=True)
+        with columns[number % _ACROSS]:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.html(f'<div class="v-person"><b>{escape(_whose(answer))}</b></div>')
+                verb = "Keep this" if answer in rulings else "Take this"
+                st.button(verb, key=f"take_{answer.key}", on_click=take, args=(answer,))
+            st.html(_answer_html(task, text, spelt[number], spelt))
+    safe.caption("Blue is what the answers do not share.")
+    if task.spec.guidelines:
+        st.subheader("Guidelines", anchor=False)
+        st.text(task.spec.guidelines)
+
+
+def _whose(answer: LabelRow) -> str:
+    return {"adjudicated": f"Ruling by {answer.author}", "revealed": "Revealed gold"}.get(
+        answer.source, answer.author
+    )
+
+
+def _answer_html(task: Task, words: str, label: Label, labels: list[Label]) -> str:
+    """What is not in all the `labels` stands out."""
+    lines, text = task.outline(label), ""
+    if task.marks_text:
+        agreed = set.intersection(*(set(task.items(each)) for each in labels))
+        marks = [Mark(i.fragments, i.type, "right" if i in agreed else "wanted") for i in task.items(label)]
+        text = markup.marked_text(words, marks)
+        if len(lines) == len(marks) > 0:  # the outline would only repeat the marks
+            return text
+    common = set.intersection(*({line.strip() for line in task.outline(each)} for each in labels))
+    rows = "".join(
+        f'<div class="{"wanted" * (line.strip() not in common)}">{escape(line)}</div>' for line in lines
+    )
+    return f'{text}<div class="v-tree">{rows}</div>' if lines else text + safe.caption_html("Nothing marked")

@@ -1,0 +1,104 @@
+"""A batch's work: who has done how much, how it is split, and how far people agree."""
+
+from html import escape
+
+import streamlit as st
+
+from pages.shared import layout, safe
+from verbicl_core.workflow.label.label_queue import Batch
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow.teamwork.adjudicating import agreement_on
+from verbicl_core.workflow.teamwork.assigning import Division, split_batch, work_on
+from verbicl_core.workflow.wording import duration
+
+_USUAL_OVERLAP = 0.2
+
+
+def progress(project: Project, batch: Batch) -> None:
+    work = work_on(project, batch)
+    if (labellers := team.labellers_on(project.path)) and len(labellers) > 1:
+        with st.container(border=True):
+            safe.caption(work.summary)
+            _split_form(project, batch, labellers, work.division)
+    if not work.people:
+        with st.container(border=True):
+            layout.placeholder(
+                "Nobody has labelled here yet", "Each person’s progress and pace will appear here."
+            )
+        return
+    rows = [
+        {
+            "Person": each.name,
+            "Progress": each.labelled / max(1, each.labelled + each.waiting),
+            "Labelled": each.labelled,
+            "Waiting": each.waiting,
+            "Seconds each": each.seconds_each,
+            "Time left": duration(each.waiting * each.seconds_each)
+            if each.waiting and each.seconds_each
+            else "",
+            "Last label, UTC": (each.last_at or "")[:16].replace("T", " "),
+        }
+        for each in work.people
+    ]
+    formats = {
+        "Progress": st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent", step=0.01),
+        "Labelled": st.column_config.NumberColumn(alignment="left"),
+        "Waiting": st.column_config.NumberColumn(alignment="left"),
+        "Seconds each": st.column_config.NumberColumn(format="%.1f", alignment="left"),
+    }
+    st.dataframe(rows, hide_index=True, column_config=formats, placeholder="")
+
+
+def _split_form(project: Project, batch: Batch, labellers: list[str], division: Division | None) -> None:
+    annotators = [
+        each.name for each in team.people_on(project.path, project.person) if not each.can("review")
+    ]
+    usual = division or Division(tuple(annotators), _USUAL_OVERLAP * (len(annotators) > 1), 2)
+    with (
+        st.form(f"split_{batch.id}", border=False, enter_to_submit=False),
+        st.container(horizontal=True, vertical_alignment="bottom"),
+    ):
+        people = st.multiselect("Between", labellers, [name for name in usual.people if name in labellers])
+        percent = st.number_input("Overlap, %", 0, 100, round(100 * usual.overlap), 5, width=120)
+        each = st.number_input("People on each", 2, None, max(2, usual.each), width=120)
+        splitting = st.form_submit_button("Split again" if division else "Split", type="primary")
+        ending = division and st.form_submit_button("End the split")
+    if splitting and not people:
+        safe.error("Choose the people to split it between.")
+    elif splitting or ending:
+        with safe.showing_mistakes():
+            split_batch(project, people if splitting else [], percent / 100 * splitting, each, batch)
+            st.session_state[f"ended_{batch.id}"] = division if ending else None
+            st.rerun()
+    if not division and (ended := st.session_state.pop(f"ended_{batch.id}", None)):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.success("The split has ended.")
+            st.button(
+                "Undo",
+                on_click=layout.callback(
+                    split_batch, project, ended.people, ended.overlap, ended.each, batch
+                ),
+            )
+
+
+def agreement(project: Project, batch: Batch) -> None:
+    found = agreement_on(project, batch)
+    measure = found.overall.measure
+    with st.container(border=True):
+        if not found.pairs:
+            layout.placeholder(
+                "No shared examples yet",
+                f"{measure} is undefined until there are some. Split the batch with an overlap.",
+            )
+            return
+        st.metric(measure, found.overall.figure)
+        safe.caption(f"{found.overall.guide} {found.summary}")
+    safe.rows(
+        (
+            str(number),
+            escape(" and ".join(pair.people)),
+            f"{pair.agreement.figure} on {pair.agreement.shared:,} shared, {pair.agreement.identical:,} the same",
+        )
+        for number, pair in enumerate(found.pairs, 1)
+    )
