@@ -26,7 +26,7 @@ _FEWEST_ERRORS = 5
 _LEAST_DOUBT, _MOST_DOUBT = 0.4, 0.95
 # Gains in standard errors. Chance gives the first under once in a hundred times, and the second once in twenty.
 _CLEAR_GAIN, _LIKELY_GAIN, _LIKELY_LOSS = 2.4, 1.65, -1.0
-_WEAK_F1 = 0.5
+_WEAK_F1 = 0.3
 # The features that owe nothing to the learners.
 _MODEL_FEATURES = ("model", "any")
 

@@ -49,6 +49,8 @@ def make(target):
         Encoder.encode = word_vectors
         project = story.work(Path(folder), server)
         project.configure(model=replace(project.settings.model, price=Price(1, 2)), cap=5.0)
+        # A model that finds nothing lets the learners earn their weights.
+        server.answer = lambda prompt: project.task.render([])
         with project.capped(work="fixture", ends=False) as capped:
             run = predict(capped, **WEIGHED)
         assert labeller_of_run(project, run.id).weights
