@@ -17,14 +17,16 @@ from tests.support.word_encoder import WordEncoder
 from verbicl_core.coverage import Encoder
 from verbicl_core.prompting.recipe import RECOMMENDED
 from verbicl_core.records import Price, to_json
+from verbicl_core.reranking.spans import SpanReranker
 from verbicl_core.store.schema import NAMES
 from verbicl_core.workflow.export.exporting import export_to
 from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.predict.predicting import ready_labeller
+from verbicl_core.workflow.predict.running import complete_run, list_runs, open_run
+from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 
-WEIGHED = {"split": "pool", "limit": 8, "recipe": replace(RECOMMENDED, retriever="bm25")}
+RECIPE = replace(RECOMMENDED, retriever="bm25")
 
 
 def word_vectors(encoder, texts):
@@ -49,11 +51,11 @@ def make(target):
         Encoder.encode = word_vectors
         project = story.work(Path(folder), server)
         project.configure(model=replace(project.settings.model, price=Price(1, 2)), cap=5.0)
-        # A model that finds nothing lets the learners earn their weights.
-        server.answer = lambda prompt: project.task.render([])
         with project.capped(work="fixture", ends=False) as capped:
-            run = predict(capped, **WEIGHED)
-        assert labeller_of_run(project, run.id).weights
+            # The story has too few labels for the learners to earn weights, so they are given some.
+            labeller = replace(ready_labeller(capped, recipe=RECIPE), weights=SpanReranker.prior)
+            opened = open_run(capped, labeller, targets_of(capped, "pool", 8), "predict")
+            run = complete_run(capped, opened.id)
         draw_audit(project, run.id, size=4)
         reveal_audit(project, run.id)
         project.backup(target)
