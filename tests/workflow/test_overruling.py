@@ -23,7 +23,7 @@ from verbicl_core.records import (
     TaskSpec,
     Term,
 )
-from verbicl_core.reranking import reranker_for
+from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.store import examples
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.labellers import build_labeller
@@ -138,3 +138,25 @@ def test_weighing_keeps_what_was_dropped_from_the_reply(tmp_path):
     spec, stray = with_picks(tmp_path).task.spec, (Item("Equipment", "zeppelin"),)
     labelled = [("The tap drips", [{"start": 4, "end": 7, "type": "Equipment", "text": "tap"}])]
     assert decided(spec, labelled, "The tap drips", Answer([], stray), {"any": 1.0}).strays == stray
+
+
+@pytest.mark.parametrize(("wrong", "doubted"), [(20, False), (14, True)])
+def test_only_a_very_weak_local_model_goes_without_the_benefit_of_the_doubt(wrong, doubted):
+    task = task_for(TaskSpec("classify", tuple(map(Term, ["billing", "delivery"]))))
+    texts = {"billing": "My invoice {} is wrong", "delivery": "Parcel {} is late"}
+    seen = [
+        Demonstration(Example(f"{name}{n}", text.format(n)), name)
+        for n in range(12)
+        for name, text in texts.items()
+    ]
+    held_out = [
+        HeldOut(each.example.fingerprint, each.example, each.label, [(Answer(said), 1.0)])
+        for at, each in enumerate(seen)
+        for said in [next(name for name in texts if (name == each.label) == (at >= wrong))]
+    ]
+
+    def reranker_without(fingerprints):
+        return reranker_for(task, [e for e in seen if e.example.fingerprint not in fingerprints], ENCODER)
+
+    local, served = (validated_weights(task, held_out, reranker_without, each) for each in (True, False))
+    assert local and (local == served) is doubted

@@ -26,7 +26,8 @@ _FEWEST_ERRORS = 5
 _LEAST_DOUBT, _MOST_DOUBT = 0.4, 0.95
 # Gains in standard errors. Chance gives the first under once in a hundred times, and the second once in twenty.
 _CLEAR_GAIN, _LIKELY_GAIN, _LIKELY_LOSS = 2.4, 1.65, -1.0
-_WEAK_F1 = 0.3
+# A model is weak below these scores. With classes, a wrong switch changes whole answers, and so costs more.
+_WEAK_F1, _WEAK_ACCURACY = 0.5, 0.3
 # The features that owe nothing to the learners.
 _MODEL_FEATURES = ("model", "any")
 
@@ -108,10 +109,8 @@ def _doubt(task: Task, answered: Sequence[HeldOut], gives_probabilities: bool) -
     """
     if len({task.render(each.own_label(task)) for each in answered}) == 1:
         return 0.0
-    if (
-        gives_probabilities
-        and _f1([_counts(task, each, each.own_label(task)) for each in answered]) < _WEAK_F1
-    ):
+    weak = _WEAK_ACCURACY if task.choices else _WEAK_F1
+    if gives_probabilities and _f1([_counts(task, each, each.own_label(task)) for each in answered]) < weak:
         return 0.0
     right = sum(_is_right(task, each) for each in answered)
     return min(_MOST_DOUBT, max(_LEAST_DOUBT, 2 * right / (len(answered) - right)))
