@@ -128,3 +128,30 @@ def test_prices_belong_to_a_server():
     for url in ("http://localhost:8000/v1", "https://mine.openai.azure.com/openai/v1"):
         assert price(ModelSettings("gpt-6-luna", url), 1000, 1000) is None
         assert price(ModelSettings("mine", url, price_name="gpt-6-luna"), 1000, 1000) == openai
+
+
+def test_a_reply_in_flight_is_stored_even_if_the_store_has_stopped_answering():
+    arrived = threading.Event()
+
+    class Withdrawn(MemoryReplies):
+        asked = 0
+
+        def get(self, key):
+            self.asked += 1
+            if self.asked == 1:
+                return super().get(key)
+            arrived.wait(200)
+            released.set()
+            raise UserError("The work has stopped.")
+
+    def answer(prompt):
+        arrived.set()
+        released.wait(200)
+        return "yes"
+
+    store, released = Withdrawn(), threading.Event()
+    with ScriptedServer(answer) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("verbicl_core.models.in_flight.GRACE_SECONDS", 200)
+        with pytest.raises(UserError, match="has stopped"):
+            list(ask(ModelSettings("m", server.url), [Request("one", 5), Request("two", 5)], store))
+    assert [each.text for each in store.replies.values()] == ["yes"]

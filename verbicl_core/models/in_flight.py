@@ -82,9 +82,7 @@ class InFlight:
             self._hosted.hang_up()
             self._pool.shutdown()
             # Ctrl-C may have come between storing a reply and crossing it off.
-            self._wanted = {
-                key: each for key, each in self._wanted.items() if not self._cache.get(key, each.request)
-            }
+            self._wanted = {key: each for key, each in self._wanted.items() if not self._is_stored(key)}
             self._store_finished()
             for request, reply in self._hosted.abandoned:
                 self._cache.put(self._cache.key(request), request, reply)
@@ -92,6 +90,14 @@ class InFlight:
     @property
     def _calls(self) -> list[Future[Reply]]:
         return [each.call for each in self._wanted.values() if each.call]
+
+    def _is_stored(self, key: str) -> bool:
+        try:
+            return bool(self._cache.get(key, self._wanted[key].request))
+        except (
+            UserError
+        ):  # a cluster's store answers nothing once the work has stopped, but still takes replies
+            return False
 
     def _start(self, key: str) -> Iterator[tuple[int, Reply]]:
         wanted = self._wanted[key]
