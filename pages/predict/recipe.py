@@ -38,7 +38,7 @@ from verbicl_core.workflow.wording import forecast_sentence
 Key = TypeVar("Key")
 
 _PRESETS: dict[str | None, str] = {
-    "recommended": "Recommended: valid answers, corrected only where that is shown to help",
+    "recommended": "Recommended: valid answers, tested corrections",
     "paper": "The paper's: the model's answer as it comes",
 }
 _NOTES: dict[NotePlacement, str] = {
