@@ -28,6 +28,8 @@ STEPS: dict[str, Ability] = {
     "results": "see_results",
 }
 MORE: dict[str, Ability] = {"experiments": "manage", "team": "review", "settings": "manage"}
+# This outlives the opening of a project, since a second click may arrive after that.
+_MADE = "made_projects"
 
 
 def current_person() -> Person:
@@ -64,7 +66,8 @@ def open_project() -> Project | None:
     file = identity(path)
     if file != before if before else path.name != state.get("project_file"):
         # What the pages remember belongs to the project that was open before.
-        state.clear()
+        for key in set(state) - {_MADE}:
+            del state[key]
     state.update(project_file=path.name, project_identity=file)
     if st.query_params.get("project") != path.name:
         st.query_params["project"] = path.name
@@ -94,11 +97,16 @@ def go_to(page: str, path: Path | None = None, **place: str) -> NoReturn:
 
 def made_once(what: str, make: Callable[[], Path]) -> Path:
     """Makes a project. A second click cuts the first run short but not its work, so it gets that same project."""
-    lock, made = st.session_state.setdefault(f"made_{what}", (Lock(), []))
+    lock, made = st.session_state.setdefault(_MADE, {}).setdefault(what, (Lock(), []))
     with lock:
         if not (made and made[-1].exists()):
             made.append(make())
         return Path(made[-1])
+
+
+def forget_made() -> None:
+    """For a page that was drawn to its end with no click, after which a click asks for a new project."""
+    st.session_state[_MADE] = {}
 
 
 def head_for(page: str, **place: str) -> None:

@@ -78,6 +78,6 @@ def test_two_clicks_on_a_sample_make_one_project(app, page):
     before = set(app.home.glob("*.verbicl"))
     page.goto(app.url())
     trying = page.locator(".st-key-sample_commands").get_by_role("button", name="Try it")
-    trying.evaluate("button => { button.click(); setTimeout(() => button.click(), 60); }")
+    trying.dblclick()
     expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
     assert len(set(app.home.glob("*.verbicl")) - before) == 1
