@@ -12,7 +12,7 @@ from tests.support.projects import query_of
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core import Project
 from verbicl_core.coverage import Encoder
-from verbicl_core.prompting.prompt import one_line
+from verbicl_core.predictors.icl.prompt import one_line
 from verbicl_core.records import Example, ModelSettings, TaskSpec, Term
 from verbicl_core.store import batches, examples
 from verbicl_core.tasks import task_for

@@ -12,7 +12,7 @@ from statistics import mean
 import numpy as np
 
 from tests.support.simulated_runs import KINDS, auroc_trials, score_trials, simulated_run, threshold_trials
-from verbicl_core.evaluation import scores
+from verbicl_core.metrics import scores
 
 RATES = (0.05, 0.1, 0.2)
 

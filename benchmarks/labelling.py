@@ -19,7 +19,7 @@ from tests.support.labelling import Annotator, to_label
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.formats import read
 from verbicl_core.paths import DATA
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, TaskSpec, to_json
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS

@@ -17,7 +17,7 @@ from itertools import product
 from public_data import MINILM, arguments
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.evaluation.scores import value_of
+from verbicl_core.metrics.scores import value_of
 from verbicl_core.paths import DATA
 from verbicl_core.records import Answer, Demonstration, Example
 from verbicl_core.reranking import HeldOut, reranker_for, validated_weights

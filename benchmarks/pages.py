@@ -23,7 +23,7 @@ from tests.support.projects import fallible
 from tests.support.scripted_server import Completion, ScriptedServer
 from verbicl_core import Project
 from verbicl_core.paths import DATA
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, ModelSettings, Prediction, Row, Usage
 from verbicl_core.store import batches, examples, runs
 from verbicl_core.workflow import jobs

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from verbicl_core import Project
 from verbicl_core.coverage import Encoder
-from verbicl_core.evaluation.confidence import separation
-from verbicl_core.evaluation.scores import difference, estimate
-from verbicl_core.prompting.recipe import PRESETS
+from verbicl_core.metrics.confidence import separation
+from verbicl_core.metrics.scores import difference, estimate
+from verbicl_core.predictors.icl.recipe import PRESETS
 from verbicl_core.records import Answer
 from verbicl_core.reranking import reranker_for
 from verbicl_core.store import batches

@@ -7,7 +7,7 @@ import streamlit as st
 
 from pages.shared import safe
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import PRESETS as RECIPES
+from verbicl_core.predictors.icl.recipe import PRESETS as RECIPES
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow import jobs

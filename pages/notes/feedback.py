@@ -8,8 +8,8 @@ from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from pages.shared.runs import forecast_metrics
 from pages.shared.team_notices import withheld
-from verbicl_core.evaluation import markup
 from verbicl_core.records import Answer, Demonstration
+from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.notes import subpools

@@ -4,8 +4,8 @@ import streamlit as st
 
 from pages.shared import safe
 from pages.shared.components import Component
-from verbicl_core.evaluation import markup
 from verbicl_core.records import digest
+from verbicl_core.reporting import markup
 from verbicl_core.workflow.label.receipts import Action
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.predict.labellers import build_labeller

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages.shared.components import Component
-from verbicl_core.evaluation import markup
 from verbicl_core.records import Answer, Json, digest, from_json
+from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.label.receipts import Action

@@ -9,8 +9,8 @@ from pages.shared.job_panel import job_panel
 from pages.shared.runs import forecast_metrics, latest_answers, prediction_list
 from pages.shared.session import current_project
 from verbicl_core.models.spending import exact_money
-from verbicl_core.prompting.fitting import needs_fitting
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.fitting import needs_fitting
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.notes.note_counts import count_notes

@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.shared import safe
 from pages.shared.job_panel import job_panel
-from verbicl_core.prompting.recipe import (
+from verbicl_core.predictors.icl.recipe import (
     FEEDBACK_WORDINGS,
     MAX_SHOTS,
     MAX_VOTES,

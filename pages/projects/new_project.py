@@ -11,8 +11,8 @@ from pages.shared.importer import ACCEPTED, importer
 from pages.shared.layout import card
 from pages.shared.session import current_home, current_person, go_to, made_once
 from verbicl_core import paths
-from verbicl_core.evaluation import markup
 from verbicl_core.records import Progress, TaskSpec
+from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS, task_for
 from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets

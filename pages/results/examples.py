@@ -10,9 +10,9 @@ import streamlit as st
 
 from pages.shared import layout, safe
 from pages.shared.team_notices import withheld
-from verbicl_core.evaluation import markup
-from verbicl_core.evaluation.breakdown import Group
+from verbicl_core.metrics.breakdown import Group
 from verbicl_core.records import Demonstration, Fragment, digest
+from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.trying import Exchange, exchanges
 from verbicl_core.workflow.results.comparing import answers_html

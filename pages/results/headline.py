@@ -9,7 +9,7 @@ from pages import frontend
 from pages.results.audit import audit_steps
 from pages.shared import layout, safe
 from pages.shared.batches import open_batch
-from verbicl_core.evaluation.report import CARD_CSS, card_html
+from verbicl_core.reporting.report import CARD_CSS, card_html
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.label.label_queue import REFERENCE
 from verbicl_core.workflow.overview import overview

@@ -7,9 +7,9 @@ from pages.shared import safe
 from pages.shared.job_panel import job_panel
 from pages.shared.runs import answer_html
 from pages.shared.team_notices import withheld
-from verbicl_core.evaluation import markup
-from verbicl_core.evaluation.markup import Mark
 from verbicl_core.records import from_json
+from verbicl_core.reporting import markup
+from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict.running import Run

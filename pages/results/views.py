@@ -11,10 +11,11 @@ from pages.results.examples import Explorer, Listing, listed
 from pages.shared import layout, safe
 from pages.shared.team_notices import withheld
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation import breakdown, figures
-from verbicl_core.evaluation.breakdown import READABLE_CLASSES, Group
-from verbicl_core.evaluation.confidence import sureness
-from verbicl_core.evaluation.report import card_html
+from verbicl_core.metrics import breakdown
+from verbicl_core.metrics.breakdown import READABLE_CLASSES, Group
+from verbicl_core.metrics.confidence import sureness
+from verbicl_core.reporting import figures
+from verbicl_core.reporting.report import card_html
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import compared, like_with_like, note_uses

@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 import streamlit as st
 
 from pages.shared import layout, safe
-from verbicl_core.evaluation.markup import Mark, marked_text
 from verbicl_core.records import Example, Json
+from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project

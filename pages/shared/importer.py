@@ -12,9 +12,9 @@ from pages.shared.import_progress import progress_bar
 from pages.shared.read_options import chosen_options, option_controls
 from verbicl_core import paths
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation import markup
 from verbicl_core.formats import Reading
 from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
+from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.data.import_labels import OtherGold, OtherLabels
 from verbicl_core.workflow.data.importing import Imported, LabelUse, import_reading

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from pages.shared import layout, safe
-from verbicl_core.evaluation.markup import labelled
 from verbicl_core.models.spending import exact_money
+from verbicl_core.reporting.markup import labelled
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict import running

@@ -43,7 +43,7 @@ def caption_html(message: str) -> str:
 
 
 def rows(entries: Iterable[tuple[str, str, str]]) -> None:
-    """A list. Each entry is a short lead, HTML from `evaluation.markup`, and a short tail."""
+    """A list. Each entry is a short lead, HTML from `reporting.markup`, and a short tail."""
     lines = (
         f"<div><span>{escape(a)}</span><div>{html}</div><span>{escape(b)}</span></div>"
         for a, html, b in entries

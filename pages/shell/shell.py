@@ -14,10 +14,10 @@ from pages.shared.batches import batch_name
 from pages.shared.session import asked_for, can_see, close_project, current_person, keep_heading, open_project
 from pages.shell import recovery
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation import markup
 from verbicl_core.models import key_source
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.trust import is_trusted
+from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.data.task_edits import has_unsaved_changes
 from verbicl_core.workflow.jobs import active_jobs

@@ -6,9 +6,9 @@ import streamlit as st
 
 from pages.shared import layout, safe
 from pages.shared.label_editor import single_editor
-from verbicl_core.evaluation import markup
-from verbicl_core.evaluation.markup import Mark
 from verbicl_core.records import Label, digest
+from verbicl_core.reporting import markup
+from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.label.label_queue import Batch
 from verbicl_core.workflow.project import Project

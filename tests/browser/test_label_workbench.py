@@ -6,7 +6,7 @@ from tests.support.browser import App
 from tests.support.labelling import Annotator, history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, add_name, save_label

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.evaluation.breakdown import confusion
+from verbicl_core.metrics.breakdown import confusion
 from verbicl_core.workflow.results.judging import judge
 from verbicl_core.workflow.results.scoring import score
 

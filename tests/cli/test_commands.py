@@ -7,7 +7,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core import Project
 from verbicl_core.cli.main import cli
 from verbicl_core.paths import APP_ROOT, DATA
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row
 from verbicl_core.workflow.data.importing import import_rows
 

@@ -6,7 +6,7 @@ from tests.support.flaky_server import FAULTS, Flaky, answers_of, impatient, pre
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
-from verbicl_core.prompting.recipe import RECOMMENDED
+from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict
 

@@ -10,7 +10,7 @@ import pytest
 from tests.durability.formats import make, story
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.running import list_experiments, results_of, run_experiment
 from verbicl_core.workflow.notes.noting import make_notes

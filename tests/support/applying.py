@@ -3,8 +3,8 @@
 import json
 
 from tests.support.projects import query_of
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, Price, TaskSpec, Term
 
 CLASSES = ("even", "odd")

@@ -3,8 +3,8 @@
 from uuid import uuid4
 
 from tests.support.labelling import to_label
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction
 from verbicl_core.store import audits, batches, examples, runs
 from verbicl_core.store.batches import DEMONSTRATIONS

@@ -4,7 +4,7 @@ import json
 import re
 
 from verbicl_core.paths import DATA
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import batches, examples
 from verbicl_core.store.batches import DEMONSTRATIONS

@@ -5,8 +5,8 @@ from dataclasses import replace
 from tests.support.audits import store
 from tests.support.labelling import to_label
 from verbicl_core.errors import LabelError
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction, Row
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.importing import import_rows

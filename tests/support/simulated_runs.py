@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from tests.support.outcomes import classify_task, entity_task
-from verbicl_core.evaluation import thresholds
-from verbicl_core.evaluation.confidence import separation, sureness
-from verbicl_core.evaluation.doubts import widened
-from verbicl_core.evaluation.sampling import audit_order
-from verbicl_core.evaluation.scores import estimate, value_of
+from verbicl_core.metrics import thresholds
+from verbicl_core.metrics.confidence import separation, sureness
+from verbicl_core.metrics.missing_labels import widened
+from verbicl_core.metrics.sampling import audit_order
+from verbicl_core.metrics.scores import estimate, value_of
 from verbicl_core.records import CORRECT, Answer, Example, Prediction
 
 POPULATION = 10_000

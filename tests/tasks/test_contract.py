@@ -11,9 +11,9 @@ from tests.support.projects import query_of
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core import Labeller, Project
 from verbicl_core.errors import LabelError
-from verbicl_core.evaluation.scores import METRICS
+from verbicl_core.metrics.scores import METRICS
 from verbicl_core.paths import DATA
-from verbicl_core.prompting.recipe import RECOMMENDED
+from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import CORRECT, Answer, Example, Item, ModelSettings, Outcome, TaskSpec, Term
 from verbicl_core.tasks import TASKS, Task, task_for
 from verbicl_core.tasks.replies import json_value

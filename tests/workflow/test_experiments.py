@@ -13,7 +13,7 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import RECOMMENDED, Feedback, Recipe
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Feedback, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, Usage, to_json
 from verbicl_core.store import examples, experiments
 from verbicl_core.workflow.experiments.benchmark import cell_key

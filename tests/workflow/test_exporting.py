@@ -11,8 +11,8 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import read
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
 from verbicl_core.workflow.data.importing import import_file, import_rows

@@ -11,7 +11,7 @@ from tests.support.labelling import history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import ConflictError, LabelError, UserError
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, to_json
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch

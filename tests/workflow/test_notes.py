@@ -11,7 +11,7 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.reviewing import heeding, relabel
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Row, digest
 from verbicl_core.workflow.data.importing import import_rows
 from verbicl_core.workflow.notes import noting, rechecking, reviewing, subpools

@@ -10,9 +10,9 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.language import ENGLISH
 from verbicl_core.models import MemoryReplies
-from verbicl_core.prompting import fitting
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import RECOMMENDED
+from verbicl_core.predictors.icl import fitting
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import (
     Answer,
     Demonstration,

@@ -5,7 +5,7 @@ import pytest
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.notes.noting import make_notes

@@ -11,7 +11,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.models import PRESETS, Request, ask
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow.applying import label_file, partitions
 from verbicl_core.workflow.experiments.planning import plan

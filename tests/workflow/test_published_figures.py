@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.projects import with_labels
-from verbicl_core.evaluation.scores import Estimate
+from verbicl_core.metrics.scores import Estimate
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import experiments
 from verbicl_core.workflow.experiments.benchmark import cell_key

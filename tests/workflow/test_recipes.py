@@ -10,9 +10,9 @@ from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core import Project
 from verbicl_core.errors import UserError
 from verbicl_core.models import MemoryReplies
-from verbicl_core.prompting.fitting import fitted, leave_one_out
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
+from verbicl_core.predictors.icl.fitting import fitted, leave_one_out
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import batches, examples
 from verbicl_core.workflow.notes.noting import make_notes

@@ -13,8 +13,8 @@ from tests.support.runs import WEIGHTS, laid_down, with_test_set
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import (
     Answer,
     Demonstration,

@@ -11,7 +11,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import Feedback
+from verbicl_core.predictors.icl.recipe import Feedback
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import labels
 from verbicl_core.store.batches import REFERENCE

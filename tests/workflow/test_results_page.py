@@ -13,7 +13,7 @@ from tests.support.results import gold_rows, teachable, with_notes_run
 from tests.support.runs import WEIGHTS, laid_down, with_test_set
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.main import cli
-from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, Price, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE

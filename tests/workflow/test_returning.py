@@ -10,7 +10,7 @@ from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import query_of
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import incoming, labels
 from verbicl_core.store.batches import DEMONSTRATIONS

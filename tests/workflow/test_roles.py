@@ -17,7 +17,7 @@ from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role
 from verbicl_core import workflow
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS

@@ -16,7 +16,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.cli.main import main
 from verbicl_core.errors import UserError
 from verbicl_core.models import in_flight
-from verbicl_core.prompting.recipe import RECOMMENDED
+from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.store.jobs import take
 from verbicl_core.workflow import jobs, worker

@@ -6,7 +6,7 @@ from tests.support.labelling import history, stored, swap, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import ConflictError
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Term
 from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
 from verbicl_core.workflow.label.label_queue import read_queue

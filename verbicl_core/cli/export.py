@@ -22,7 +22,7 @@ from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, Written
 from verbicl_core.models import check_settings
-from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
+from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Json, Price
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.export import exporting

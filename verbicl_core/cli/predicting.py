@@ -15,7 +15,7 @@ from verbicl_core.cli.options import (
     project_command,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit, say
-from verbicl_core.prompting.recipe import (
+from verbicl_core.predictors.icl.recipe import (
     FEEDBACK_WORDINGS,
     PRESETS,
     Feedback,

@@ -14,7 +14,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.models import Cap, Metered, check_settings
 from verbicl_core.models.spending import check_cap
-from verbicl_core.prompting.recipe import RECOMMENDED, Recipe
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, digest, from_json
 from verbicl_core.store import database, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from verbicl_core.models import price
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
-from verbicl_core.prompting.recipe import Recipe, preset_of
+from verbicl_core.predictors.icl.recipe import Recipe, preset_of
 from verbicl_core.records import Item, Label, ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run

@@ -19,7 +19,7 @@ from verbicl_core.formats.spool import Spool, reported
 from verbicl_core.formats.streaming import writer_for
 from verbicl_core.models import identified, price
 from verbicl_core.models.trust import require_trusted
-from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
+from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Example, Progress, Row, Usage, digest, silent
 from verbicl_core.workflow.applying.checkpoint import Checkpoint
 from verbicl_core.workflow.applying.partitions import label_here, partitions

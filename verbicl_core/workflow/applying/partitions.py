@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from verbicl_core.formats.spool import batched
 from verbicl_core.models import ReplyStore
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, Row, digest, silent
 
 # A multiple of the queries that are encoded at once, so that a text has the same company wherever it runs.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from html import escape
 from typing import TYPE_CHECKING
 
-from verbicl_core.evaluation.scores import METRICS
+from verbicl_core.metrics.scores import METRICS
 from verbicl_core.workflow.experiments.grid import Cell
 from verbicl_core.workflow.experiments.tables import Findings, Group
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from verbicl_core.prompting.recipe import NotePlacement
+from verbicl_core.predictors.icl.recipe import NotePlacement
 
 
 @dataclass(frozen=True)

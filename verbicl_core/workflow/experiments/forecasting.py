@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from verbicl_core.prompting.fitting import needs_fitting
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.priors import prior_labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.fitting import needs_fitting
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.priors import prior_labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Demonstration, Hint, digest, to_json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.selectors import MAX_SCORED

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from verbicl_core.prompting.recipe import Feedback, Recipe, with_preset
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe, with_preset
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.job import Columns

@@ -7,7 +7,7 @@ from typing import Any
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
-from verbicl_core.prompting.recipe import PRESETS as RECIPES
+from verbicl_core.predictors.icl.recipe import PRESETS as RECIPES
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import BALANCED, SELECTOR_TITLES, Cell, Experiment, Grid

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, get_args
 
-from verbicl_core.prompting.recipe import FEEDBACK_WORDINGS, Feedback, FeedbackOrder, FeedbackPart
+from verbicl_core.predictors.icl.recipe import FEEDBACK_WORDINGS, Feedback, FeedbackOrder, FeedbackPart
 from verbicl_core.records import EncoderSettings
 from verbicl_core.workflow.experiments.grid import BALANCED, BERT, WHOLE_POOL
 

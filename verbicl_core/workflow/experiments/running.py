@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.leakage import seen_in_labels
-from verbicl_core.evaluation.scores import Estimate, Judged, difference, estimate
+from verbicl_core.metrics.leakage import seen_in_labels
+from verbicl_core.metrics.scores import Estimate, Judged, difference, estimate
 from verbicl_core.models import CapReached, identified
 from verbicl_core.records import Answer, Progress, Usage, digest, from_json, silent, to_json
 from verbicl_core.store import experiments

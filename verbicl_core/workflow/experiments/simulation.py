@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.checking import Check, check_notes
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.note_writing import Case, Draft, write_notes
-from verbicl_core.prompting.priors import balanced, prior_labeller, with_priors
+from verbicl_core.predictors.icl.checking import Check, check_notes
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.note_writing import Case, Draft, write_notes
+from verbicl_core.predictors.icl.priors import balanced, prior_labeller, with_priors
 from verbicl_core.records import (
     Answer,
     Demonstration,

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from math import inf
 from statistics import fmean, stdev
 
-from verbicl_core.evaluation.scores import METRICS, Estimate, positive_class
-from verbicl_core.prompting.recipe import Feedback, preset_of
+from verbicl_core.metrics.scores import METRICS, Estimate, positive_class
+from verbicl_core.predictors.icl.recipe import Feedback, preset_of
 from verbicl_core.records import Json, ModelSettings, Usage
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow.experiments.designs import DESIGNS

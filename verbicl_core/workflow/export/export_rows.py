@@ -8,7 +8,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.formats import flat
 from verbicl_core.formats.base import Remarks
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Json, Label, Row, Split, from_json
 from verbicl_core.store import audits, batches, examples, labels, runs
 from verbicl_core.store.batches import Batch

@@ -7,8 +7,8 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, write, write_table
 from verbicl_core.formats.base import Remarks
-from verbicl_core.prompting.fitting import needs_fitting
-from verbicl_core.prompting.labeller_file import labeller_bytes
+from verbicl_core.predictors.icl.fitting import needs_fitting
+from verbicl_core.predictors.icl.labeller_file import labeller_bytes
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.data_summary import list_imports
 from verbicl_core.workflow.data.tokenised import note_export

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import notes
 from verbicl_core.workflow.predict.labellers import build_labeller, spared_notes

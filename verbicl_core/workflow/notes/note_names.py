@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlite_utils import Database
 
-from verbicl_core.prompting.note_writing import mistakes_in
+from verbicl_core.predictors.icl.note_writing import mistakes_in
 from verbicl_core.store import vocabulary
 from verbicl_core.store.notes import Note
 from verbicl_core.tasks import Renames, Task, task_for

@@ -9,9 +9,9 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.note_writing import Case, Draft, mistakes_in, write_notes
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.note_writing import Case, Draft, mistakes_in, write_notes
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Prediction, Progress, silent, to_json
 from verbicl_core.store import notes, replies
 from verbicl_core.store.notes import Note

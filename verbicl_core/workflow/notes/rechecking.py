@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.checking import Check, check_notes
+from verbicl_core.predictors.icl.checking import Check, check_notes
 from verbicl_core.records import Progress, silent, to_json
 from verbicl_core.store import notes
 from verbicl_core.workflow.notes.reviewing import Note, get_note, list_notes, standing_mistake

@@ -8,8 +8,8 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.prompting.note_writing import Draft, mistakes_in
-from verbicl_core.prompting.prompt import one_line
+from verbicl_core.predictors.icl.note_writing import Draft, mistakes_in
+from verbicl_core.predictors.icl.prompt import one_line
 from verbicl_core.records import Json, Outcome, digest, to_json
 from verbicl_core.store import assignments, jobs, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS

@@ -1,7 +1,7 @@
 """Notes: asking the writer for a better wording."""
 
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.prompting.note_writing import Case, write_notes
+from verbicl_core.predictors.icl.note_writing import Case, write_notes
 from verbicl_core.records import Progress, silent, to_json
 from verbicl_core.store import notes
 from verbicl_core.tasks import Task

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.priors import prior_labeller, with_priors
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.priors import prior_labeller, with_priors
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import Demonstration, Prediction, Progress, silent
 from verbicl_core.workflow.predict.estimating import Forecast, forecast_priors
 from verbicl_core.workflow.predict.keys import keyed

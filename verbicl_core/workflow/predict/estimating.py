@@ -7,11 +7,11 @@ from math import ceil
 
 from verbicl_core.models import price, repriced
 from verbicl_core.models.tokens import mean_tokens
-from verbicl_core.prompting.fitting import needs_fitting, tried_on
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.note_writing import Case, note_prompt
-from verbicl_core.prompting.priors import prior_labeller
-from verbicl_core.prompting.windows import windows
+from verbicl_core.predictors.icl.fitting import needs_fitting, tried_on
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.note_writing import Case, note_prompt
+from verbicl_core.predictors.icl.priors import prior_labeller
+from verbicl_core.predictors.icl.windows import windows
 from verbicl_core.records import Call, Example, ModelSettings, Prediction, Split, Usage
 from verbicl_core.store import replies
 from verbicl_core.workflow.predict.targets import drawn, targets_of

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from verbicl_core import hub
 from verbicl_core.models import identified
-from verbicl_core.prompting.fitting import fitted, needs_fitting
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.fitting import fitted, needs_fitting
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Progress, digest, silent
 from verbicl_core.store import fits
 from verbicl_core.workflow.predict.keys import keyed

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Demonstration, Hint, ModelSettings, from_json
 from verbicl_core.store import batches, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS

@@ -1,9 +1,9 @@
 """Predict: label the test set or the rest of the pool."""
 
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.priors import prior_labeller, with_priors
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.priors import prior_labeller, with_priors
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Progress, Split, silent
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.jobs import NextStep

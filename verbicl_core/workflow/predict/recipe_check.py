@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.scores import Estimate, difference, estimate
-from verbicl_core.prompting.fitting import FEWEST_LABELS, leave_one_out
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.metrics.scores import Estimate, difference, estimate
+from verbicl_core.predictors.icl.fitting import FEWEST_LABELS, leave_one_out
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Outcome, Progress, digest, silent, to_json
 from verbicl_core.workflow.predict.estimating import Forecast, forecast_priors, forecast_trial
 from verbicl_core.workflow.predict.labellers import build_labeller

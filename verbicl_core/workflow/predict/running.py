@@ -8,7 +8,7 @@ from dataclasses import replace
 from verbicl_core import hub
 from verbicl_core.errors import UserError
 from verbicl_core.models import identified
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Example, Prediction, Progress, digest, silent, to_json
 from verbicl_core.store import audits, runs
 from verbicl_core.store.runs import Run as Run

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Demonstration, Example, ModelSettings, Prediction, Progress, TaskSpec, silent
 from verbicl_core.retrieval import WordCover, covering
 from verbicl_core.store import examples

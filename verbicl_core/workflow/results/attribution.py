@@ -6,7 +6,7 @@ from typing import Literal
 
 from sqlite_utils import Database
 
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Answer, Example, Item, Prediction, TaskSpec
 from verbicl_core.store import large_runs, runs
 from verbicl_core.store.vocabulary import renames_since

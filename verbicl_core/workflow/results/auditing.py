@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.sampling import audit_order
+from verbicl_core.metrics.sampling import audit_order
 from verbicl_core.records import Label
 from verbicl_core.store import assignments, audits, batches, labels, large_runs
 from verbicl_core.store.audits import Audit

@@ -9,10 +9,10 @@ from typing import Literal
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation import markup
-from verbicl_core.evaluation.scores import Estimate, difference, value_of
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.metrics.scores import Estimate, difference, value_of
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Example, Json, ModelSettings, Progress, silent
+from verbicl_core.reporting import markup
 from verbicl_core.store import audits, batches, large_runs, runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.keys import keyed

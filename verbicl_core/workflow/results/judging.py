@@ -6,8 +6,8 @@ from functools import cached_property, lru_cache
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.leakage import seen_in_labels
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.metrics.leakage import seen_in_labels
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest, from_json
 from verbicl_core.store import assignments, audits, examples, labels, large_runs, runs
 from verbicl_core.store.batches import REFERENCE

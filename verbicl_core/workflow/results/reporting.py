@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation import breakdown
-from verbicl_core.evaluation.report import report_html
 from verbicl_core.files import write_whole
+from verbicl_core.metrics import breakdown
+from verbicl_core.reporting.report import report_html
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import Source

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from verbicl_core.models.prices import repriced, with_cost
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import ModelSettings, Usage
 from verbicl_core.store import notes, replies, runs
 from verbicl_core.workflow.notes.subpools import prior_predictions

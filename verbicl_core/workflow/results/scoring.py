@@ -4,16 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 
-from verbicl_core.evaluation.breakdown import ClassScore, by_class
-from verbicl_core.evaluation.confidence import Separation, separation
-from verbicl_core.evaluation.doubts import widened
-from verbicl_core.evaluation.scores import (
-    METRICS,
-    Estimate,
-    estimate,
-    more_to_halve,
-    value_of,
-)
+from verbicl_core.metrics.breakdown import ClassScore, by_class
+from verbicl_core.metrics.confidence import Separation, separation
+from verbicl_core.metrics.missing_labels import widened
+from verbicl_core.metrics.scores import METRICS, Estimate, estimate, more_to_halve, value_of
 from verbicl_core.records import Usage
 from verbicl_core.tasks import Task, quoted
 from verbicl_core.workflow.project import Project

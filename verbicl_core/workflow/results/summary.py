@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.confidence import Separation
-from verbicl_core.evaluation.report import Card
-from verbicl_core.evaluation.scores import METRICS
+from verbicl_core.metrics.confidence import Separation
+from verbicl_core.metrics.scores import METRICS
 from verbicl_core.records import Usage
+from verbicl_core.reporting.report import Card
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import Comparison, aid_of, baseline_of, compared, leading_run
 from verbicl_core.workflow.results.judging import JudgedRun, judge

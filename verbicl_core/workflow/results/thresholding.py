@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.evaluation.confidence import sureness
-from verbicl_core.evaluation.thresholds import RISK, Cut, candidates, loosest_safe, size_that_might_do
+from verbicl_core.metrics.confidence import sureness
+from verbicl_core.metrics.thresholds import RISK, Cut, candidates, loosest_safe, size_that_might_do
 from verbicl_core.records import Prediction, digest, from_json
 from verbicl_core.store import audits, batches, labels, large_runs
 from verbicl_core.store.runs import Run

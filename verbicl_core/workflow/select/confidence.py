@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Example, Prediction
 from verbicl_core.selection import ConfidenceRequest
 from verbicl_core.workflow.wording import counted

@@ -8,7 +8,7 @@ from itertools import accumulate
 from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Example, ModelSettings, Prediction, Progress, silent
 from verbicl_core.selection import ConfidenceRequest, SelectionJob
 from verbicl_core.selection.job import Columns, cost

@@ -8,7 +8,7 @@ from itertools import combinations
 from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError
-from verbicl_core.evaluation.agreement import Agreement, agreement
+from verbicl_core.metrics.agreement import Agreement, agreement
 from verbicl_core.records import Example, Label
 from verbicl_core.store import assignments, batches, examples, flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch

@@ -13,7 +13,7 @@ from distributed.comm.core import CommClosedError
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import Metered
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Progress
 from verbicl_core.workflow.applying.cluster.desk import Desk
 from verbicl_core.workflow.applying.cluster.task import interruption, label_partition

@@ -10,7 +10,7 @@ from distributed import Client, Event, Queue, get_client, get_worker
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import Cap, Metered, Reply
-from verbicl_core.prompting.labeller import Labeller
+from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Json, ModelSettings, from_json, to_json
 from verbicl_core.workflow.applying.partitions import Partition, label_here
 

@@ -6,7 +6,7 @@ Such texts are seldom a random few, so the interval allows each to have turned o
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from verbicl_core.evaluation.scores import METRICS, Estimate, Judged, estimate, positive_class
+from verbicl_core.metrics.scores import METRICS, Estimate, Judged, estimate, positive_class
 from verbicl_core.records import CORRECT, Answer, Item, Outcome
 from verbicl_core.tasks import Task
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from verbicl_core.evaluation import markup
-from verbicl_core.evaluation.figures import shade
+from verbicl_core.reporting import markup
+from verbicl_core.reporting.figures import shade
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -50,7 +50,7 @@ def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     templates = Environment(
-        loader=PackageLoader("verbicl_core.evaluation"),
+        loader=PackageLoader("verbicl_core.reporting"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from verbicl_core.evaluation.scores import Estimate
+from verbicl_core.metrics.scores import Estimate
 from verbicl_core.records import Prediction
 
 # Ranks below every confidence, so that no threshold lets an unusable reply through.

@@ -21,13 +21,13 @@ from verbicl_core.models import (
     check_settings,
     estimate_tokens,
 )
-from verbicl_core.prompting.confidence import confidence_in, own_confidence
-from verbicl_core.prompting.labeller_file import labeller_bytes, read_labeller
-from verbicl_core.prompting.prompt import build_prompt
-from verbicl_core.prompting.questions import Question, collect_replies, questions_about
-from verbicl_core.prompting.reading import by_votes, prediction_of
-from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.prompting.windows import excerpt, pieces
+from verbicl_core.predictors.icl.confidence import confidence_in, own_confidence
+from verbicl_core.predictors.icl.labeller_file import labeller_bytes, read_labeller
+from verbicl_core.predictors.icl.prompt import build_prompt
+from verbicl_core.predictors.icl.questions import Question, collect_replies, questions_about
+from verbicl_core.predictors.icl.reading import by_votes, prediction_of
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.icl.windows import excerpt, pieces
 from verbicl_core.records import (
     Answer,
     Call,

@@ -7,7 +7,7 @@ from math import exp, prod
 
 from verbicl_core.errors import LabelError
 from verbicl_core.models import Reply
-from verbicl_core.prompting.windows import excerpt, joined
+from verbicl_core.predictors.icl.windows import excerpt, joined
 from verbicl_core.records import Answer, Call, Example, Fragment, Prediction, Status, Usage
 from verbicl_core.reranking import Votes, tally
 from verbicl_core.tasks import Task

@@ -8,9 +8,9 @@ from itertools import count, islice
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.models import Answers, Reply, Request
-from verbicl_core.prompting.arranging import arrange
-from verbicl_core.prompting.recipe import Recipe
-from verbicl_core.prompting.windows import excerpt, windows
+from verbicl_core.predictors.icl.arranging import arrange
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.icl.windows import excerpt, windows
 from verbicl_core.records import Call, Demonstration, Example
 from verbicl_core.retrieval import build_retriever
 from verbicl_core.tasks import Task

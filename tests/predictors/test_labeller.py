@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.support.projects import query_of
 from tests.support.scripted_server import Completion, ScriptedServer
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.priors import balanced, prior_labeller, with_priors
-from verbicl_core.prompting.recipe import Feedback, Recipe
-from verbicl_core.prompting.windows import windows
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.priors import balanced, prior_labeller, with_priors
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.windows import windows
 from verbicl_core.records import Demonstration, EncoderSettings, Example, Hint, ModelSettings, TaskSpec, Term
 
 ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")

@@ -5,9 +5,9 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 
 from verbicl_core.models import ReplyStore
-from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
-from verbicl_core.prompting.note_writing import mistakes_in
-from verbicl_core.prompting.questions import Question
+from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
+from verbicl_core.predictors.icl.note_writing import mistakes_in
+from verbicl_core.predictors.icl.questions import Question
 from verbicl_core.records import Example, Item, Label, Outcome, Prediction, Progress, silent
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.grounding import overlap

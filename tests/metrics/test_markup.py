@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from verbicl_core.evaluation.markup import Mark, marked_text
+from verbicl_core.reporting.markup import Mark, marked_text
 
 TEXT = "abcdefghijkl"
 FRAGMENTS = st.lists(st.integers(0, len(TEXT)), min_size=2, max_size=2, unique=True).map(

@@ -7,9 +7,9 @@ from scipy.stats import binomtest
 from sklearn.metrics import accuracy_score, f1_score, precision_recall_fscore_support
 
 from tests.support.outcomes import classified, classify_task, entity_task
-from verbicl_core.evaluation import scores
-from verbicl_core.evaluation.breakdown import by_class
-from verbicl_core.evaluation.scores import difference, estimate, positive_class
+from verbicl_core.metrics import scores
+from verbicl_core.metrics.breakdown import by_class
+from verbicl_core.metrics.scores import difference, estimate, positive_class
 from verbicl_core.records import Answer, Example
 
 TYPES = ["PER", "LOC", "ORG"]

@@ -4,10 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.outcomes import classified, classify_task, entity_task
-from verbicl_core.evaluation import breakdown, markup
-from verbicl_core.evaluation.figures import bars_figure, matrix_figure, shade
-from verbicl_core.evaluation.markup import Mark, marked_text
+from verbicl_core.metrics import breakdown
 from verbicl_core.records import CORRECT, Answer, Example, TaskSpec
+from verbicl_core.reporting import markup
+from verbicl_core.reporting.figures import bars_figure, matrix_figure, shade
+from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.tasks import task_for
 
 NAMES = [f"c{i}" for i in range(12)]

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import Priors, Recipe
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import Priors, Recipe
 from verbicl_core.records import Label
 
 PRIOR_SHOTS = 4

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice, zip_longest
 
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import Demonstration
 from verbicl_core.retrieval import Hit
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from verbicl_core.evaluation.confidence import UNUSABLE
+from verbicl_core.metrics.confidence import UNUSABLE
 
 RISK = 0.05
 _CANDIDATES = 50

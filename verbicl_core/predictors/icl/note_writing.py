@@ -8,8 +8,8 @@ from typing import Literal
 
 from verbicl_core.errors import LabelError
 from verbicl_core.models import Reply, ReplyStore, Request, ask
-from verbicl_core.prompting.labeller import CONCURRENCY
-from verbicl_core.prompting.prompt import briefing, input_lines, one_line
+from verbicl_core.predictors.icl.labeller import CONCURRENCY
+from verbicl_core.predictors.icl.prompt import briefing, input_lines, one_line
 from verbicl_core.records import (
     CORRECT,
     Example,

@@ -1,6 +1,6 @@
 import pytest
 
-from verbicl_core.evaluation.agreement import agreement, nominal_alpha
+from verbicl_core.metrics.agreement import agreement, nominal_alpha
 from verbicl_core.records import Example, TaskSpec, Term
 from verbicl_core.tasks import task_for
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.models import ReplyStore
-from verbicl_core.prompting.labeller import CONCURRENCY, Labeller
-from verbicl_core.prompting.reading import Window, windows_of
-from verbicl_core.prompting.windows import joined
+from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
+from verbicl_core.predictors.icl.reading import Window, windows_of
+from verbicl_core.predictors.icl.windows import joined
 from verbicl_core.records import Answer, Demonstration, Progress, Usage, silent
 from verbicl_core.reranking import HeldOut, Reranker, reranker_for, tally, validated_weights
 from verbicl_core.tasks import Task

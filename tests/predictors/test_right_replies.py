@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from tests.support.projects import query_of
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import LabelError
-from verbicl_core.prompting.labeller import Labeller
-from verbicl_core.prompting.recipe import RECOMMENDED, Recipe, with_preset
-from verbicl_core.prompting.windows import excerpt, joined, windows
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe, with_preset
+from verbicl_core.predictors.icl.windows import excerpt, joined, windows
 from verbicl_core.records import (
     Answer,
     Demonstration,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from verbicl_core.prompting.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import Demonstration, Example
 from verbicl_core.tasks import Task
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from verbicl_core.evaluation.breakdown import Cell, Group, Matrix
-from verbicl_core.evaluation.confidence import Point
+from verbicl_core.metrics.breakdown import Cell, Group, Matrix
+from verbicl_core.metrics.confidence import Point
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -1,0 +1,1 @@
+"""Scores, their intervals and breakdowns, and agreement between people."""

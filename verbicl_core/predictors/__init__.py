@@ -1,0 +1,1 @@
+"""Whatever maps texts to predictions."""

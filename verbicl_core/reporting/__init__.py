@@ -1,0 +1,1 @@
+"""Figures, highlighted labels and the HTML report."""
