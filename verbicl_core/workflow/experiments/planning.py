@@ -12,8 +12,8 @@ from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import BALANCED, SELECTOR_TITLES, Cell, Experiment, Grid
 from verbicl_core.workflow.experiments.presets import PRESETS
+from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select.encoders import encoder_of
 
 MAX_COMBINATIONS = 5_000
 

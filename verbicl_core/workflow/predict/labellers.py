@@ -12,8 +12,8 @@ from verbicl_core.store import batches, labels, notes, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.notes import Note
 from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select.encoders import encoder_of
 
 
 def build_labeller(

@@ -10,10 +10,10 @@ from verbicl_core.selection import SelectionJob
 from verbicl_core.store import batches, pool
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
+from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import judging, scoring
 from verbicl_core.workflow.results.default_runs import last_result, ranked, results
-from verbicl_core.workflow.select.encoders import encoder_of
 from verbicl_core.workflow.select.picks import add_picks, coverage_record, effort_of, explained
 from verbicl_core.workflow.select.selecting import SPARES
 from verbicl_core.workflow.wording import counted

@@ -14,11 +14,11 @@ from verbicl_core.selection import ConfidenceRequest, SelectionJob
 from verbicl_core.selection.job import Columns, cost
 from verbicl_core.store import batches, examples, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
+from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import run_to_end
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.confidence import measure_confidence
-from verbicl_core.workflow.select.encoders import encoder_of
 from verbicl_core.workflow.select.picks import (
     MILLISECONDS_A_MINUTE,
     add_picks,
