@@ -11,7 +11,7 @@ from pages.shared.export import export_menu
 from pages.shared.importer import ACCEPTED, importer, outcome_of
 from pages.shared.layout import add_styles
 from pages.shared.session import current_project, go_to
-from verbicl_core.workflow.data.data_summary import data_summary
+from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.data.task_edits import lacks_names
 
 OVERVIEW, TASK, IMPORT, EXPORT = VIEWS = "Overview", "Labels and guidelines", "Add a file", "Export"

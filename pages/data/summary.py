@@ -8,8 +8,8 @@ import streamlit as st
 from pages.shared import safe
 from pages.shared.layout import section
 from verbicl_core.errors import UserError
-from verbicl_core.workflow.data.data_summary import DataSummary, Import, SplitSummary, import_line
-from verbicl_core.workflow.data.removing import brought, remove_import
+from verbicl_core.workflow.data.removal import brought, remove_import
+from verbicl_core.workflow.data.summary import DataSummary, Import, SplitSummary, import_line
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 

@@ -15,6 +15,7 @@ from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
 from verbicl_core.workflow.data.task_edits import (
     Edit,
+    apply_edit,
     draft_of,
     keep_draft,
     lacks_names,
@@ -23,7 +24,6 @@ from verbicl_core.workflow.data.task_edits import (
     plan,
 )
 from verbicl_core.workflow.data.task_edits import has_unsaved_changes as has_unsaved_changes
-from verbicl_core.workflow.data.vocabulary import apply_edit
 from verbicl_core.workflow.project import Project
 
 _ROWS_WITHOUT_SCROLLING = 7

@@ -14,7 +14,7 @@ from verbicl_core import paths
 from verbicl_core.records import Progress, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS, task_for
-from verbicl_core.workflow.data.previewing import Upload, kind_of_upload
+from verbicl_core.workflow.data.imports import Upload, kind_of_upload
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
 from verbicl_core.workflow.projects.home import building, name_from
 from verbicl_core.workflow.projects.samples import Sample, create_from_sample, samples

@@ -17,10 +17,9 @@ from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.data.import_labels import OtherGold, OtherLabels
-from verbicl_core.workflow.data.importing import Imported, LabelUse, import_reading
-from verbicl_core.workflow.data.previewing import Upload, read_upload
-from verbicl_core.workflow.data.returning import is_export
-from verbicl_core.workflow.data.splitting import stated_split, states_splits
+from verbicl_core.workflow.data.imports import Imported, LabelUse, Upload, import_reading, read_upload
+from verbicl_core.workflow.data.reimport import is_export
+from verbicl_core.workflow.data.splits import stated_split, states_splits
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 

@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from verbicl_core.formats import FORMATS, Reading, ReadOptions
-from verbicl_core.workflow.data.previewing import Upload, numbered_names
+from verbicl_core.workflow.data.imports import Upload, numbered_names
 
 _DELIMITERS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
 _HEADERS = {True: "Names the columns", False: "Is an example"}

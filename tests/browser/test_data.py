@@ -7,7 +7,7 @@ from tests.support.children import until
 from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import with_labels
 from verbicl_core.records import Row
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.project import Project
 
 PICTURE = "![x](missing.png) <b>bold</b>"

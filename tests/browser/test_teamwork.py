@@ -8,7 +8,7 @@ from tests.support.team import with_team
 from verbicl_core.records import Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, save_label
 

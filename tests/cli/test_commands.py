@@ -9,7 +9,7 @@ from verbicl_core.cli.main import cli
 from verbicl_core.paths import APP_ROOT, DATA
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 
 
 @pytest.mark.parametrize(

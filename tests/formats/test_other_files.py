@@ -10,7 +10,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, read
 from verbicl_core.formats.flat import zipped
 from verbicl_core.records import TaskSpec
-from verbicl_core.workflow.data.previewing import Upload, kind_of_upload, read_upload
+from verbicl_core.workflow.data.imports import Upload, kind_of_upload, read_upload
 
 WORD, PDF = zipped({"word/document.xml": b"<w/>"}), b"%PDF-1.7\n1 0 obj\n"
 

@@ -11,7 +11,7 @@ from tests.support.scripted_server import Completion, ScriptedServer
 from verbicl_core.records import Row
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.jobs import get_job
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.overview import spent

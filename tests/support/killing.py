@@ -18,7 +18,7 @@ from verbicl_core.records import Row
 from verbicl_core.store import jobs, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import own_jobs, worker
-from verbicl_core.workflow.data.importing import import_file, import_rows
+from verbicl_core.workflow.data.imports import import_file, import_rows
 from verbicl_core.workflow.jobs import get_job
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.predict.predicting import ready_labeller

@@ -8,8 +8,8 @@ from tests.support.accessibility import serious_faults
 from verbicl_core.records import Row, TaskSpec, Term
 from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.data.importing import import_rows
-from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import new_path
 

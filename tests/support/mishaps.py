@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from tests.support.children import sound_rows
 from verbicl_core.errors import UserError
 from verbicl_core.paths import DATA
-from verbicl_core.workflow.data.importing import import_file
+from verbicl_core.workflow.data.imports import import_file
 from verbicl_core.workflow.export.exporting import export_to
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.project import Project

@@ -9,7 +9,7 @@ from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction, Row
 from verbicl_core.store import examples
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 
 WEIGHTS = {"model": 1.0}
 

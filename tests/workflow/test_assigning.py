@@ -19,8 +19,8 @@ from verbicl_core.records import Row, Term, to_json
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.data.importing import import_rows
-from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.flagging import clear_automatic_flags, set_flag
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label

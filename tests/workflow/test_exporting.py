@@ -15,9 +15,8 @@ from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
-from verbicl_core.workflow.data.importing import import_file, import_rows
-from verbicl_core.workflow.data.task_edits import Edit
-from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.data.imports import import_file, import_rows
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export.exporting import export, export_to, formats_for
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label

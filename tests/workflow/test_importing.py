@@ -10,10 +10,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Row, TaskSpec, Term
 from verbicl_core.store import jobs
-from verbicl_core.workflow.data.data_summary import data_summary
-from verbicl_core.workflow.data.importing import import_file, import_rows
-from verbicl_core.workflow.data.previewing import numbered_names
-from verbicl_core.workflow.data.removing import remove_import
+from verbicl_core.workflow.data.imports import import_file, import_rows, numbered_names
+from verbicl_core.workflow.data.removal import remove_import
+from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.export.exporting import export_to
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.overview import overview

@@ -17,7 +17,7 @@ from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.label.flagging import set_flag
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, add_name, reveal, save_label

@@ -12,8 +12,8 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.models.tokens import likely_tokens, mean_tokens
 from verbicl_core.records import ModelSettings, Row
 from verbicl_core.store import examples
-from verbicl_core.workflow.data.data_summary import data_summary
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict import running, targets

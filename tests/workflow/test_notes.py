@@ -13,7 +13,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Row, digest
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.notes import noting, rechecking, reviewing, subpools
 from verbicl_core.workflow.notes.reviewing import Review, Seen, get_note, list_notes, review
 from verbicl_core.workflow.notes.rewriting import rewrite_note

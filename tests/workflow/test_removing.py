@@ -12,11 +12,10 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Row, Term
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.data.data_summary import list_imports
-from verbicl_core.workflow.data.importing import import_rows
-from verbicl_core.workflow.data.removing import remove_import
-from verbicl_core.workflow.data.task_edits import Edit
-from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.data.removal import remove_import
+from verbicl_core.workflow.data.summary import list_imports
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.flagging import set_flag
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label

@@ -27,9 +27,8 @@ from verbicl_core.records import (
     Term,
 )
 from verbicl_core.workflow.applying import label_file
-from verbicl_core.workflow.data.importing import import_rows
-from verbicl_core.workflow.data.task_edits import Edit
-from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.experiments.exporting import as_markdown
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.published import beside_published

@@ -18,7 +18,7 @@ from verbicl_core.records import EncoderSettings, ModelSettings, Price, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.label.revealing import reveal
 from verbicl_core.workflow.notes.note_counts import count_notes

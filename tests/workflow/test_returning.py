@@ -14,11 +14,10 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import incoming, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.data.data_summary import list_imports
 from verbicl_core.workflow.data.import_labels import OtherLabels
-from verbicl_core.workflow.data.importing import import_file, import_rows
-from verbicl_core.workflow.data.task_edits import Edit
-from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.data.imports import import_file, import_rows
+from verbicl_core.workflow.data.summary import list_imports
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export.exporting import export, export_to
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.predict.predicting import predict

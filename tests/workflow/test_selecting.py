@@ -10,7 +10,7 @@ from verbicl_core.records import EncoderSettings, Example, ModelSettings, Row
 from verbicl_core.selection import SelectionJob, selectors
 from verbicl_core.store import pool
 from verbicl_core.store.examples import example_from
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.label.skipping import skip
 from verbicl_core.workflow.overview import overview

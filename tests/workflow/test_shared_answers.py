@@ -13,7 +13,7 @@ from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role, with_team
 from verbicl_core.records import Term
-from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.label_queue import read_queue, whole_queue
 from verbicl_core.workflow.label.labelling import Save, save_label
 from verbicl_core.workflow.label.revealing import gold_in, hide_gold, reveal

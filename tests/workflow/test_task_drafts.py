@@ -2,8 +2,7 @@
 
 from tests.support.labelling import to_label
 from tests.support.pages import open_page
-from verbicl_core.workflow.data.task_edits import Edit, has_unsaved_changes, keep_draft
-from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit, has_unsaved_changes, keep_draft
 from verbicl_core.workflow.project import Project
 
 

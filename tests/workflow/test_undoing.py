@@ -8,7 +8,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import ConflictError
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Term
-from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.label_queue import read_queue
 from verbicl_core.workflow.label.labelling import Save, add_name, save_label
 from verbicl_core.workflow.label.name_changes import in_todays_names

@@ -12,10 +12,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
-from verbicl_core.workflow.data.data_summary import import_line, list_imports
-from verbicl_core.workflow.data.importing import LabelUse, import_file
-from verbicl_core.workflow.data.previewing import numbered_names
-from verbicl_core.workflow.data.removing import remove_import
+from verbicl_core.workflow.data.imports import LabelUse, import_file, numbered_names
+from verbicl_core.workflow.data.removal import remove_import
+from verbicl_core.workflow.data.summary import import_line, list_imports
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets

@@ -10,8 +10,7 @@ from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, to_json
 from verbicl_core.tasks import Vocabulary
-from verbicl_core.workflow.data.task_edits import Edit, plan
-from verbicl_core.workflow.data.vocabulary import apply_edit
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit, plan
 from verbicl_core.workflow.project import Project
 
 Pairs = tuple[tuple[str, str], ...]

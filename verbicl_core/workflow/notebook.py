@@ -4,7 +4,7 @@ from typing import Any
 
 from verbicl_core.models.trust import trust
 from verbicl_core.workflow import overview, project
-from verbicl_core.workflow.data import importing
+from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.export import exporting
 from verbicl_core.workflow.label import labelling
 from verbicl_core.workflow.notes import noting, reviewing
@@ -14,8 +14,8 @@ from verbicl_core.workflow.select import rounds, selecting
 
 
 class Project(project.Project):
-    import_file = importing.import_file
-    import_rows = importing.import_rows
+    import_file = imports.import_file
+    import_rows = imports.import_rows
     select = selecting.select
     propose_round = rounds.propose_round
     picked = selecting.picked

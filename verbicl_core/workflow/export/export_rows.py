@@ -15,7 +15,7 @@ from verbicl_core.store.batches import Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.data.returning import CHECK, label_check
+from verbicl_core.workflow.data.reimport import CHECK, label_check
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
 from verbicl_core.workflow.results.default_runs import newer_trial_remarks

@@ -10,8 +10,8 @@ from verbicl_core.formats.base import Remarks
 from verbicl_core.predictors.icl.fitting import needs_fitting
 from verbicl_core.predictors.icl.labeller_file import labeller_bytes
 from verbicl_core.store import examples
-from verbicl_core.workflow.data.data_summary import list_imports
-from verbicl_core.workflow.data.tokenised import note_export
+from verbicl_core.workflow.data.reimport import note_export
+from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.export import export_rows
 from verbicl_core.workflow.export.guide import guide
 from verbicl_core.workflow.notes.reviewing import note_history_records, note_records

@@ -10,7 +10,7 @@ from verbicl_core.store import assignments, batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch, Pick
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.label.entries import Entry, Queue, Version, in_brief
 from verbicl_core.workflow.label.flagging import flags_seen_by
 from verbicl_core.workflow.label.suggesting import suggestions

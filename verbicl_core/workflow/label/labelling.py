@@ -10,8 +10,8 @@ from verbicl_core.store import batches, examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.labels import LabelRow, Source
 from verbicl_core.tasks import Task, Vocabulary, task_for
-from verbicl_core.workflow.data.renaming import project_spellings, renamed
-from verbicl_core.workflow.data.vocabulary import Edit, apply_edit
+from verbicl_core.workflow.data.renames import project_spellings, renamed
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.revealing import reveal as reveal
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.teamwork.assigning import check_is_theirs

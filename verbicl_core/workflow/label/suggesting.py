@@ -10,7 +10,7 @@ from verbicl_core.store import batches, labels, runs
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.predict.predicting import quick_labeller
 from verbicl_core.workflow.predict.running import complete_run, open_run
 from verbicl_core.workflow.project import Project, read_settings

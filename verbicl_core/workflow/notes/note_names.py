@@ -9,7 +9,7 @@ from verbicl_core.predictors.icl.note_writing import mistakes_in
 from verbicl_core.store import vocabulary
 from verbicl_core.store.notes import Note
 from verbicl_core.tasks import Renames, Task, task_for
-from verbicl_core.workflow.data.renaming import renamed, renamed_item, renamed_prediction
+from verbicl_core.workflow.data.renames import renamed, renamed_item, renamed_prediction
 from verbicl_core.workflow.project import read_settings
 
 

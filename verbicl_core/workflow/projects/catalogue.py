@@ -15,7 +15,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.formats import ReadOptions, limits, read
 from verbicl_core.records import Progress, Row, Split, TaskSpec, Term, from_json, silent
-from verbicl_core.workflow.data.importing import import_rows
+from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import building
 

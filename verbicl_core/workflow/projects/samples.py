@@ -9,7 +9,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.paths import DATA
 from verbicl_core.records import Example, Label, TaskSpec, Term
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.data.importing import import_file
+from verbicl_core.workflow.data.imports import import_file
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import building
 

@@ -11,7 +11,7 @@ from verbicl_core.records import Answer, Example, Item, Prediction, TaskSpec
 from verbicl_core.store import large_runs, runs
 from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Renames, Task, task_for
-from verbicl_core.workflow.data.renaming import in_current_names, renamed_prediction
+from verbicl_core.workflow.data.renames import in_current_names, renamed_prediction
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.trying import Trial
 from verbicl_core.workflow.project import Project

@@ -11,7 +11,7 @@ from verbicl_core.metrics.thresholds import RISK, Cut, candidates, loosest_safe,
 from verbicl_core.records import Prediction, digest, from_json
 from verbicl_core.store import audits, batches, labels, large_runs
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.data.renaming import in_current_names
+from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import LARGEST_SIZE, Sample
 from verbicl_core.workflow.results.default_runs import last_result

@@ -12,8 +12,7 @@ from verbicl_core.records import TaskSpec
 from verbicl_core.store import settings
 from verbicl_core.tasks import quoted
 from verbicl_core.workflow.data.import_labels import OtherLabels
-from verbicl_core.workflow.data.importing import bad_rows, import_reading
-from verbicl_core.workflow.data.previewing import read_file
+from verbicl_core.workflow.data.imports import bad_rows, import_reading, read_file
 from verbicl_core.workflow.project import Project
 
 _KEY = "collected_from"

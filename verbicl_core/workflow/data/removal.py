@@ -13,8 +13,8 @@ from verbicl_core.store.imports import Import
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.removal import Removal
 from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
-from verbicl_core.workflow.data.renaming import names_in, renamed
-from verbicl_core.workflow.data.splitting import forget_removed
+from verbicl_core.workflow.data.renames import names_in, renamed
+from verbicl_core.workflow.data.splits import forget_removed
 from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.wording import counted
 
