@@ -22,7 +22,7 @@ from verbicl_core.coverage.words import word_tokens
 from verbicl_core.selection import Effort, SelectionJob, select
 from verbicl_core.selection.pool import encoder_for
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.projects.catalogue import data_set_named
+from verbicl_core.workflow.projects.datasets import data_set_named
 
 EFFORT = Effort(1.0)
 SHARES = (0.25, 0.5, 1.0)

@@ -23,8 +23,7 @@ from verbicl_core.records import Answer, Demonstration, Example
 from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.selection import SelectionJob, select
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.projects.catalogue import data_set_named, rows_of
-from verbicl_core.workflow.projects.samples import samples
+from verbicl_core.workflow.projects.datasets import data_set_named, rows_of, samples
 
 SETS = ("ncbi-disease", "phee", "geoquery", "mtop", "tweeteval-emotion", "sst2")
 LABELS = (12, 24, 64)

@@ -29,7 +29,7 @@ from verbicl_core.store import batches, examples, runs
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict.running import open_run
 from verbicl_core.workflow.predict.targets import PAGE, targets_of
-from verbicl_core.workflow.projects.samples import create_from_sample
+from verbicl_core.workflow.projects.datasets import create_from_sample
 
 SAMPLE, LABELS = "repairs", 32
 PAGES = (

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from verbicl_core.coverage.language import ENGLISH
 from verbicl_core.records import EncoderSettings, Example
-from verbicl_core.workflow.projects.catalogue import data_set_named, rows_of
+from verbicl_core.workflow.projects.datasets import data_set_named, rows_of
 
 MINILM = EncoderSettings(ENGLISH)
 

@@ -15,9 +15,14 @@ from verbicl_core.records import Progress, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS, task_for
 from verbicl_core.workflow.data.imports import Upload, kind_of_upload
-from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
+from verbicl_core.workflow.projects.datasets import (
+    Sample,
+    create_from_data_set,
+    create_from_sample,
+    data_sets,
+    samples,
+)
 from verbicl_core.workflow.projects.home import building, name_from
-from verbicl_core.workflow.projects.samples import Sample, create_from_sample, samples
 from verbicl_core.workflow.teamwork.sharing import public_url
 
 

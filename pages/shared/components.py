@@ -16,7 +16,7 @@ from pages import frontend
 from verbicl_core.records import Json, digest, to_json
 from verbicl_core.workflow.label.receipts import Action, Receipts, settle
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.moving import first_file_name
+from verbicl_core.workflow.projects.home import first_file_name
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,7 @@ import streamlit as st
 from verbicl_core import paths
 from verbicl_core.records import from_json
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.projects.moving import identity
+from verbicl_core.workflow.projects.home import Home, identity
 from verbicl_core.workflow.roles import Ability, Person
 from verbicl_core.workflow.teamwork import team
 from verbicl_core.workflow.teamwork.sharing import public_url

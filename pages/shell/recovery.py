@@ -8,7 +8,7 @@ from streamlit.runtime.scriptrunner import RerunData, get_script_run_ctx
 from pages.shared import layout, safe
 from pages.shared.session import current_home
 from verbicl_core.errors import UserError
-from verbicl_core.workflow.projects.moving import ProjectGone
+from verbicl_core.workflow.projects.home import ProjectGone
 
 _KEY = "last_mistake"
 

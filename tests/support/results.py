@@ -8,7 +8,7 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.projects.samples import sample_named
+from verbicl_core.workflow.projects.datasets import sample_named
 
 
 def gold_rows(sample):

@@ -9,7 +9,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.label.labelling import Save, save_label
-from verbicl_core.workflow.projects.samples import sample_named
+from verbicl_core.workflow.projects.datasets import sample_named
 
 
 def heeding(sample="repairs"):

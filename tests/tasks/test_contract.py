@@ -17,7 +17,7 @@ from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import CORRECT, Answer, Example, Item, ModelSettings, Outcome, TaskSpec, Term
 from verbicl_core.tasks import TASKS, Task, task_for
 from verbicl_core.tasks.replies import json_value
-from verbicl_core.workflow.projects.samples import samples
+from verbicl_core.workflow.projects.datasets import samples
 from verbicl_core.workflow.results.reporting import report
 
 

@@ -12,8 +12,8 @@ from tests.support.data import gold, texts
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.projects import catalogue
-from verbicl_core.workflow.projects.catalogue import PinnedFile, create_from_data_set, data_sets, rows_of
+from verbicl_core.workflow.projects import datasets
+from verbicl_core.workflow.projects.datasets import PinnedFile, create_from_data_set, data_sets, rows_of
 
 # As their publishers count them: training, development and test.
 PUBLISHED = {
@@ -77,8 +77,8 @@ def source(tmp_path, monkeypatch):
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        monkeypatch.setattr(catalogue, "HOST", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(catalogue, "data_sets", lambda: {"tiny": tiny})
+        monkeypatch.setattr(datasets, "HOST", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setattr(datasets, "data_sets", lambda: {"tiny": tiny})
         monkeypatch.setenv("VERBICL_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield folder

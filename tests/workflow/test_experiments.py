@@ -30,7 +30,7 @@ from verbicl_core.workflow.predict.running import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.predict.trying import try_sentence
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.samples import create_from_sample
+from verbicl_core.workflow.projects.datasets import create_from_sample
 from verbicl_core.workflow.results import scoring
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.select import selecting

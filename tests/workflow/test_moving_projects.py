@@ -15,8 +15,7 @@ from verbicl_core.store import database
 from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.label.receipts import Receipts, settle
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.projects.moving import ProjectGone, first_file_name
+from verbicl_core.workflow.projects.home import Home, ProjectGone, first_file_name
 from verbicl_core.workflow.roles import Forbidden
 from verbicl_core.workflow.teamwork import team
 

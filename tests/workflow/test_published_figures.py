@@ -17,7 +17,7 @@ from verbicl_core.workflow.experiments.published import beside_published, publis
 from verbicl_core.workflow.experiments.running import Result, Started
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.catalogue import data_sets
+from verbicl_core.workflow.projects.datasets import data_sets
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from verbicl_core.workflow.label.labelling import Save, reveal, save_label
 from verbicl_core.workflow.label.skipping import skip
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.samples import create_from_sample
+from verbicl_core.workflow.projects.datasets import create_from_sample
 from verbicl_core.workflow.select.picks import coverage_record
 from verbicl_core.workflow.select.selecting import picked, select
 

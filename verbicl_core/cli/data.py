@@ -17,7 +17,7 @@ from verbicl_core.workflow.data.removal import remove_import
 from verbicl_core.workflow.data.summary import import_line, list_imports
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.catalogue import create_from_data_set, data_sets
+from verbicl_core.workflow.projects.datasets import create_from_data_set, data_sets
 
 
 @click.command()

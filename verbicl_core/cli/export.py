@@ -25,7 +25,7 @@ from verbicl_core.models import check_settings
 from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Json, Price
 from verbicl_core.workflow.applying import label_file
-from verbicl_core.workflow.export import exporting
+from verbicl_core.workflow.export import exports
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import money, short_name, tally, whereabouts
 
@@ -33,7 +33,7 @@ _BINARY = (".xlsx", ".zip")
 
 
 @project_command()
-@click.argument("subject", type=click.Choice(list(exporting.SUBJECTS)))
+@click.argument("subject", type=click.Choice(list(exports.SUBJECTS)))
 @click.option(
     "--format", "format_", help="Such as jsonl, csv, xlsx or conll. Default: by -o's suffix, else jsonl."
 )
@@ -55,12 +55,12 @@ def export(
 ) -> None:
     """Write labels, predictions, the labelled pool, examples, notes, a guide or the labeller."""
     if output and output != Path("-"):
-        written = exporting.export_to(
+        written = exports.export_to(
             project, subject, output, format_, run_id, with_gold=with_gold, current=current
         )
         emit(as_json, {"file": output, "remarks": written.remarks}, f"Wrote {output}.", written.remarks)
         return
-    written = exporting.export(project, subject, format_, run_id, with_gold=with_gold, current=current)
+    written = exports.export(project, subject, format_, run_id, with_gold=with_gold, current=current)
     if not as_json and not sys.stdout.isatty():
         for remark in written.remarks:
             say(remark)

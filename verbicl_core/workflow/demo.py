@@ -12,7 +12,7 @@ from verbicl_core.workflow.notes.noting import NotesWritten, make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.samples import create_from_sample, sample_named
+from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
 from verbicl_core.workflow.results.scoring import Score, score
 from verbicl_core.workflow.select.selecting import select
 

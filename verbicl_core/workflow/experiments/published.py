@@ -11,7 +11,7 @@ from verbicl_core.workflow.experiments.grid import Cell
 from verbicl_core.workflow.experiments.running import SELECTING, TEACHING
 from verbicl_core.workflow.experiments.tables import Findings, Group, Table, settings_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.catalogue import data_sets
+from verbicl_core.workflow.projects.datasets import data_sets
 
 _SETUPS = {
     "Verb-ICL": "The paper's defaults are 8 shots, DeBERTa-large, top-10 columns and notes by GPT-4.1.",

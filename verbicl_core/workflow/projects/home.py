@@ -1,25 +1,28 @@
 """The folder of projects that the app lists, and how a project or an upload gets into it."""
 
 import re
+import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from sqlite3 import DatabaseError
 from tempfile import TemporaryDirectory
 
+from sqlite_utils import Database
+
 from verbicl_core.errors import UserError
 from verbicl_core.paths import SIDE_FILES, SUFFIX
 from verbicl_core.records import TaskSpec
-from verbicl_core.store import jobs, people
+from verbicl_core.store import database, jobs, moves, people
 from verbicl_core.store.database import fold_in_log, is_project
+from verbicl_core.store.moves import Past
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects import moving
-from verbicl_core.workflow.roles import Forbidden, Person
+from verbicl_core.workflow.roles import Ability, Forbidden, Person
 
 _LONGEST_NAME_BYTES = 120
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -49,7 +52,7 @@ class Home:
         self._check_is_theirs(path)
         with _reporting_damage(path):
             own_jobs.cancel_others(path)
-        return moving.FollowedProject(path, self.person)
+        return FollowedProject(path, self.person)
 
     def new_path(self, name: str) -> Path:
         self.person.require("manage")
@@ -72,21 +75,21 @@ class Home:
         # Where file names ignore letter case, the project's own file answers to the new name.
         if renamed.exists() and not renamed.samefile(path):
             raise UserError(f'There is already a project called "{renamed.stem}". Choose another name.')
-        moving.move(self.folder, path, renamed)
+        move(self.folder, path, renamed)
         return renamed
 
     def delete(self, path: Path) -> Path:
         """Takes a project out of the list. Returns where it is kept, for `restore`."""
         self._check_can_move(path, "delete")
         kept = new_path(self.folder / DELETED, path.stem)
-        moving.move(self.folder, path, kept)
+        move(self.folder, path, kept)
         return kept
 
     def deleted(self) -> dict[Path, str]:
         """Where each deleted project is kept, with the name that it had. The last to be deleted is first."""
         self.person.require("manage")
         kept = project_files(self.folder / DELETED)
-        pasts = reversed(moving.pasts(self.folder).items())
+        pasts = reversed(pasts(self.folder).items())
         named = {path: Path(past.names[-1]).stem for path, past in pasts if path in kept and past.names}
         return named | {path: path.stem for path in kept if path not in named}
 
@@ -95,20 +98,20 @@ class Home:
         if (name := self.deleted().get(kept)) is None:
             raise UserError(f'"{kept.stem}" is no longer among the deleted projects.')
         path = new_path(self.folder, name)
-        moving.move(self.folder, kept, path)
+        move(self.folder, kept, path)
         return path
 
     def moved_to(self, file_name: str) -> Path | None:
         """Where the project that last had this file name is now, if this person may know."""
         known = {*self.files(), *(self.deleted() if self.person.can("manage") else ())}
-        pasts = reversed(moving.pasts(self.folder).items())
+        pasts = reversed(pasts(self.folder).items())
         return next((path for path, past in pasts if file_name in past.names and path in known), None)
 
     def _check_can_move(self, path: Path, verb: str) -> None:
         self.person.require("manage")
         self._check_is_theirs(path)
         if not path.exists():
-            raise moving.ProjectGone(path)
+            raise ProjectGone(path)
         working = []
         with suppress(UserError), self.open(path).read() as db:  # no job can run in a damaged file
             working = jobs.active(db)
@@ -227,3 +230,80 @@ def _move_in(finished: Path, path: Path) -> None:
     except FileExistsError:
         raise UserError(f"{path} already exists. Choose another name.") from None
     finished.replace(path)
+
+
+class ProjectGone(UserError):
+    """The project was deleted after it was opened."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f'"{path.stem}" was deleted or moved away, so that was not done.')
+
+
+class FollowedProject(Project):
+    """A project as a tab has it open, perhaps for hours.
+
+    It follows its file to a new name, and never mistakes a later project of the same name for it.
+    """
+
+    def __init__(self, path: Path, person: Person) -> None:
+        super().__init__(path, person)
+        self._identity = identity(self.path)
+
+    def read(self, ability: Ability = "see_results") -> AbstractContextManager[Database]:
+        self._follow()
+        return super().read(ability)
+
+    def write(self, ability: Ability = "manage") -> AbstractContextManager[Database]:
+        self._follow()
+        return super().write(ability)
+
+    def _follow(self) -> None:
+        if identity(self.path) != self._identity:
+            found = [path for path in self.path.parent.iterdir() if identity(path) == self._identity]
+            if not found:
+                # As a fault of the file, it leaves a browser's unsent work waiting for the project to come back.
+                raise ProjectGone(self.path) from sqlite3.OperationalError()
+            self.path = found[0]
+
+
+def identity(path: Path) -> int | None:
+    """What a file keeps when it is renamed, and what no other file in its folder has."""
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
+
+
+def move(home: Path, old: Path, new: Path) -> None:
+    """People who are limited to the project keep it under its new name. They lose it while it is deleted.
+
+    So a later project of the same name is never open to them by accident.
+    """
+    here, there = (path.relative_to(home).as_posix() for path in (old, new))
+    with people.writing(home) as db:
+        past, everyone = moves.listed(db).get(here, Past()), people.listed(db)
+        if old.parent == home:
+            limited = tuple(row.key for row in everyone if old.name in (row.projects or ()))
+            past = Past((*past.names, old.name), limited)
+        for row in everyone:
+            if row.projects is not None:
+                names = {*row.projects} - {here, there}
+                if new.parent == home and row.key in past.people:
+                    names.add(new.name)
+                people.put(db, replace(row, projects=tuple(sorted(names))))
+        moves.record(db, here, there, past)
+        database.move(old, new)
+
+
+def pasts(home: Path) -> dict[Path, Past]:
+    """The earlier names of each file that has been moved, the latest move last."""
+    if not (home / people.FILE_NAME).exists():
+        return {}
+    with people.reading(home) as db:
+        return {home / place: past for place, past in moves.listed(db).items()}
+
+
+def first_file_name(project: Project) -> str:
+    """It names what a browser keeps for the project, so that a renaming strands no unsent work."""
+    past = pasts(project.path.parent).get(project.path, Past())
+    return past.names[0] if past.names else project.path.name

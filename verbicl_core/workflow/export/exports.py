@@ -1,5 +1,7 @@
 """What can be exported, and in which formats."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,16 +12,16 @@ from verbicl_core.formats.base import Remarks
 from verbicl_core.predictors.icl.fitting import needs_fitting
 from verbicl_core.predictors.icl.labeller_file import labeller_bytes
 from verbicl_core.store import examples
+from verbicl_core.store.notes import Note
 from verbicl_core.workflow.data.reimport import note_export
 from verbicl_core.workflow.data.summary import list_imports
-from verbicl_core.workflow.export import export_rows
-from verbicl_core.workflow.export.guide import guide
-from verbicl_core.workflow.notes.reviewing import note_history_records, note_records
+from verbicl_core.workflow.export import rows
+from verbicl_core.workflow.notes.reviewing import list_notes, note_history_records, note_records
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import last_result
-from verbicl_core.workflow.wording import counted
+from verbicl_core.workflow.wording import counted, markdown_text
 
 
 @dataclass(frozen=True)
@@ -136,15 +138,15 @@ def _rows(project: Project, subject: str, format: str, run_id: int | None, with_
     run = last_result(project, run_id, of_pool=of_pool) if SUBJECTS[subject].from_run else None
     with project.read() as db:
         if run and subject == "pool":
-            answers = export_rows.of_pool(db, run, remarks)
+            answers = rows.of_pool(db, run, remarks)
         elif run:
-            answers = export_rows.of_run(db, run, remarks)
+            answers = rows.of_run(db, run, remarks)
         elif subject == "labels":
-            answers = export_rows.of_people(db, remarks)
+            answers = rows.of_people(db, remarks)
         else:
-            answers = export_rows.of_examples(db, with_gold)
-        rows = export_rows.as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
-        hidden = sum(examples.size(db, each).with_gold for each in export_rows.SPLITS) if not rows else 0
+            answers = rows.of_examples(db, with_gold)
+        rows = rows.as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
+        hidden = sum(examples.size(db, each).with_gold for each in rows.SPLITS) if not rows else 0
     if subject != "examples" and (unanswered := sum(row.label is None for row in rows)):
         if format in TABLE_FORMATS:
             remarks.tally('Rows with no label, whose "status" says why', unanswered)
@@ -183,3 +185,42 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
             f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."
         ]
     return Written(labeller_bytes(labeller), ".json", remarks)
+
+
+# What would open a list, or underline a heading, at the start of a line.
+_OPENING = re.compile(r"^(?:(\d+)(?=[.)])|(?=[-+=:]))")
+
+
+def guide(project: Project) -> str:
+    task = project.task
+    blocks = [f"# {_line(project.name)}: labelling guide", task.summary]
+    if task.spec.guidelines:
+        paragraphs = re.split(r"\n\s*\n", task.spec.guidelines.strip())
+        blocks += ["## Guidelines", *("  \n".join(map(_line, each.splitlines())) for each in paragraphs)]
+    for vocabulary, title in task.vocabularies.items():
+        if terms := task.terms(vocabulary):
+            lines = (
+                f"- **{_line(t.name)}**" + (f": {_line(t.definition)}" if t.definition else "") for t in terms
+            )
+            blocks += [f"## {title.removesuffix(' to explain (optional)')}", "\n".join(lines)]
+    by_example: dict[str, list[Note]] = defaultdict(list)
+    for note in list_notes(project):
+        if note.in_use:
+            by_example[note.example.id].append(note)
+    if by_example:
+        blocks.append("## Notes from examples")
+    for notes in by_example.values():
+        example, label = notes[0].example, notes[0].current_label
+        answer = "; ".join(map(str.strip, task.outline(label))) if task.marks_text else task.render(label)
+        blocks += [
+            f"### Example {_line(example.id)}",
+            f"> {_line(example.text)}",
+            *(f"{_line(name)}: {_line(value)}" for name, value in example.context.items()),
+            f"**Label:** {_line(answer) or 'nothing to mark'}",
+            "\n".join(f"- {_line(note.text)}" for note in notes),
+        ]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _line(text: str) -> str:
+    return _OPENING.sub(r"\1\\", markdown_text(text))
