@@ -6,9 +6,9 @@ import streamlit as st
 
 from pages.data.summary import show_summary
 from pages.data.task_editor import has_unsaved_changes, saved_whole, task_editor
-from pages.shared import import_progress, layout, safe
+from pages.shared import layout, safe
 from pages.shared.export import export_menu
-from pages.shared.importer import ACCEPTED, importer, outcome_of
+from pages.shared.importer import ACCEPTED, finished_import, importer, outcome_of, start_import
 from pages.shared.layout import add_styles
 from pages.shared.session import current_project, go_to
 from verbicl_core.workflow.data.summary import data_summary
@@ -24,7 +24,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
     onward = st.container(width="content")
 notices = st.container()
 with notices:
-    if finished := import_progress.finished("running_import"):
+    if finished := finished_import("running_import"):
         try:
             state["outcome"] = outcome_of(finished)
             if not finished.exception():
@@ -52,7 +52,7 @@ with labels:
 with importing:
     file = st.file_uploader(ACCEPTED, key=f"upload_{state.get('uploads', 0)}")
     if file and (do_import := importer(file, task.spec, "Import", bool(data.splits))):
-        import_progress.start("running_import", partial(do_import, project))
+        start_import("running_import", partial(do_import, project))
 if exporting.open:
     with exporting, st.container(width=640):
         export_menu(project)

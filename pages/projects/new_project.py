@@ -5,9 +5,8 @@ from pathlib import Path
 
 import streamlit as st
 
-from pages.shared import import_progress, safe
-from pages.shared.import_progress import progress_bar
-from pages.shared.importer import ACCEPTED, importer
+from pages.shared import safe
+from pages.shared.importer import ACCEPTED, finished_import, importer, progress_bar, start_import
 from pages.shared.layout import card
 from pages.shared.session import current_home, current_person, go_to, made_once
 from verbicl_core import paths
@@ -49,7 +48,7 @@ def from_own_file() -> None:
     if file is None:
         return
     running = f"creating_{file.file_id}"
-    if finished := import_progress.finished(running):
+    if finished := finished_import(running):
         with safe.showing_mistakes():
             if finished.exception():
                 del st.session_state[running]
@@ -80,7 +79,7 @@ def from_own_file() -> None:
             with building(path, TaskSpec(kind), author=home.person.name) as project:
                 return path, do_import(project, progress).report
 
-        import_progress.start(running, create)
+        start_import(running, create)
 
 
 def _open_new(path: Path, report: str, keeping: str) -> None:

@@ -1,27 +1,34 @@
 """An upload's preview, and the choices that go with importing it."""
 
-from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.shared import safe
-from pages.shared.import_progress import progress_bar
-from pages.shared.read_options import chosen_options, option_controls
 from verbicl_core import paths
 from verbicl_core.errors import UserError
-from verbicl_core.formats import Reading
+from verbicl_core.formats import FORMATS, Reading, ReadOptions
 from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.data.import_labels import OtherGold, OtherLabels
-from verbicl_core.workflow.data.imports import Imported, LabelUse, Upload, import_reading, read_upload
+from verbicl_core.workflow.data.imports import (
+    Imported,
+    LabelUse,
+    Upload,
+    import_reading,
+    numbered_names,
+    read_upload,
+)
 from verbicl_core.workflow.data.reimport import is_export
 from verbicl_core.workflow.data.splits import stated_split, states_splits
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import counted
+from verbicl_core.workflow.wording import counted, progress_line
 
 ACCEPTED = "CSV, Excel, JSON, Parquet, CoNLL, plain lines, or another annotation tool's export."
 
@@ -192,3 +199,158 @@ def _shown(task: Task, row: Row) -> str:
         label = row.label and task.clip(row.text, row.label, 0, _CHARACTERS_SHOWN)
         row = replace(row, text=f"{row.text[:_CHARACTERS_SHOWN]}…", label=label)
     return markup.labelled(task, Example("", row.text, row.context), row.label)
+
+
+_DELIMITERS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
+_HEADERS = {True: "Names the columns", False: "Is an example"}
+_UNITS = {"code_points": "Code points", "utf16": "UTF-16 units"}
+_ENCODINGS = ("utf-8", "utf-16", "cp1252", "latin-1", "mac-roman", "cp1251", "shift_jis", "gb18030")
+_NO_COLUMN = {"": "(none)"}
+_COLUMNS = ("text_column", "label_column", "id_column", "context_columns")
+_LAYOUT = ("format", "header", "delimiter", "sheet", "encoding", "offset_unit", "annotator")
+
+
+def chosen_options(key: str) -> tuple[ReadOptions, Upload | None]:
+    """What the controls hold, with the file of labels if there is one. The file is read before they are drawn."""
+    state = st.session_state
+    chosen: dict[str, Any] = {name: state.get(f"{key}_{name}") for name in (*_COLUMNS, *_LAYOUT)}
+    chosen["context_columns"] = (
+        tuple(filter(None, chosen["context_columns"])) if chosen["context_columns"] else None
+    )
+    chosen |= {name: chosen[name] or None for name in ("sheet", "annotator")}
+    labels = state.get(f"{key}_labels_file")
+    return (
+        ReadOptions(label_names=numbered_names(state.get(f"{key}_label_names", "")), **chosen),
+        Upload(labels.name, labels.getvalue()) if labels else None,
+    )
+
+
+def option_controls(key: str, reading: Reading | None) -> None:
+    state, found = st.session_state, reading.options if reading else ReadOptions()
+    if reading:
+        state[f"{key}_columns"] = reading.columns
+    columns = {name: name for name in state.get(f"{key}_columns", [])}
+
+    def forget_columns() -> None:
+        for name in (*_COLUMNS, "columns"):
+            state.pop(f"{key}_{name}", None)
+
+    def choose(label: str, name: str, titles: dict[Any, str]) -> None:
+        guess = getattr(found, name)
+        st.selectbox(
+            label,
+            list(titles),
+            index=None,
+            format_func=titles.__getitem__,
+            key=f"{key}_{name}",
+            placeholder="Automatic" if guess is None else titles.get(guess, guess),
+            on_change=None if name in _COLUMNS else forget_columns,
+            # A file that could not be read has no columns to list.
+            accept_new_options=name in _COLUMNS and not columns,
+        )
+
+    with st.container(horizontal=True, key="recognised"):
+        choose("Format", "format", {name: each.title for name, each in FORMATS.items()})
+        choose("Text column", "text_column", columns)
+        choose("Label column", "label_column", _NO_COLUMN | columns)
+        choose("Id column", "id_column", _NO_COLUMN | columns)
+
+    def applies(name: str, *formats: str) -> bool:
+        return reading is None or found.format in formats or state.get(f"{key}_{name}") not in (None, "")
+
+    with st.expander("More ways to read this file"):
+        with st.container(horizontal=True):
+            st.multiselect(
+                "Context columns",
+                list(_NO_COLUMN | columns),
+                format_func=(_NO_COLUMN | columns).__getitem__,
+                key=f"{key}_context_columns",
+                placeholder=", ".join(found.context_columns or ()) or "(none)",
+            )
+            if applies("header", "csv", "tsv", "xlsx"):
+                choose("First row", "header", _HEADERS)
+            if applies("delimiter", "csv", "tsv"):
+                choose("Separator", "delimiter", _DELIMITERS)
+            if found.format not in ("xlsx", "parquet"):
+                choose("Encoding", "encoding", {name: name for name in _ENCODINGS})
+        with st.container(horizontal=True):
+            st.text_input(
+                "Names for numbered labels", key=f"{key}_label_names", placeholder="0=negative, 1=positive"
+            )
+            if applies("sheet", "xlsx"):
+                st.text_input("Sheet", key=f"{key}_sheet", placeholder=found.sheet, on_change=forget_columns)
+            # Label Studio's CSV is read as any other, but can hold annotators who disagree.
+            if applies("annotator", "label-studio", "prodigy", "doccano") or (reading and reading.problems):
+                st.text_input(
+                    "Only this annotator", key=f"{key}_annotator", placeholder="All, where they agree"
+                )
+            if applies(
+                "offset_unit",
+                "jsonl",
+                "csv",
+                "tsv",
+                "xlsx",
+                "parquet",
+                "doccano",
+                "label-studio",
+                "prodigy",
+                "spacy",
+                "brat",
+            ):
+                choose("Span offsets count", "offset_unit", _UNITS)
+        if applies("labels_file", "lines", "tsv", "csv"):
+            st.file_uploader(
+                "A file with a label for each line", key=f"{key}_labels_file", on_change=forget_columns
+            )
+
+
+_POLL_SECONDS = 0.2
+
+
+@dataclass
+class _Running:
+    future: Future[Any] = field(init=False)
+    latest: tuple[str, int, int] = ("Importing", 0, 0)
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        self.latest = stage, done, total
+
+
+def start_import(key: str, work: Callable[[Progress], object]) -> None:
+    """Starts the work, which must not call Streamlit, and draws the page again."""
+    # Streamlit can stop a script at any use of its state, so nothing is started until the state holds it.
+    st.session_state[key] = running = _Running()
+    threads = ThreadPoolExecutor(1)
+    running.future = threads.submit(work, running.report)
+    threads.shutdown(wait=False)
+    st.rerun()
+
+
+def finished_import(key: str) -> Future[Any] | None:
+    """Shows the progress of any work under this key until it ends. The caller deletes the key once it is dealt with."""
+    place = st.empty()  # It is always there, so that what follows does not move.
+    running: _Running | None = st.session_state.get(key)
+    if running is None:
+        return None
+    while wait([running.future], _POLL_SECONDS).not_done:
+        stage, done, total = running.latest
+        place.progress(done / max(total, 1), progress_line(stage, done, total) if total else f"{stage}…")
+    place.empty()
+    return running.future
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """Shows nothing until the work reports, which a small file never does."""
+    place, shown = st.empty(), None
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal shown
+        if total and shown != (now := (stage, 100 * done // total)):
+            shown = now
+            place.progress(now[1], progress_line(stage, done, total))
+
+    try:
+        yield show
+    finally:
+        place.empty()

@@ -12,7 +12,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
-from verbicl_core.store import incoming, labels
+from verbicl_core.store import labels, staging
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.import_labels import OtherLabels
 from verbicl_core.workflow.data.imports import import_file, import_rows
@@ -259,10 +259,10 @@ def test_matching_by_text_grows_in_step_with_the_file(tmp_path):
         project = Project.create(tmp_path / f"{count}.verbicl", "classify")
         import_rows(project, [Row(f"text {n}", str(n)) for n in range(count)])
         ticks = []
-        with project.write() as db, incoming.unlocked(db):
-            incoming.stage(db, (("pool", Row(f"text {n}", f"other {n}")) for n in range(count)))
+        with project.write() as db, staging.unlocked(db):
+            staging.stage(db, (("pool", Row(f"text {n}", f"other {n}")) for n in range(count)))
             db.conn.set_progress_handler(lambda: ticks.append(1), 1000)
-            assert incoming.match_by_text(db, "pool", True) == count
+            assert staging.match_by_text(db, "pool", True) == count
         return len(ticks)
 
     assert steps(1200) < 6 * steps(300)

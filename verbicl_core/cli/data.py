@@ -5,11 +5,10 @@ from typing import Any
 
 import click
 
-from verbicl_core.cli.options import FILE, POSITIVE, json_option, project_command
-from verbicl_core.cli.reading import text_options
+from verbicl_core.cli.options import FILE, POSITIVE, Function, json_option, project_command
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
-from verbicl_core.formats import ReadOptions
+from verbicl_core.formats import FORMATS, ReadOptions
 from verbicl_core.records import Split
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.data.imports import LabelUse, import_file, numbered_names
@@ -18,6 +17,33 @@ from verbicl_core.workflow.data.summary import import_line, list_imports
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_data_set, data_sets
+
+
+_OPTIONS = (
+    click.option("--skip-bad-rows", is_flag=True, help="Take the rest of a file that has bad rows."),
+    click.option(
+        "--format", type=click.Choice(list(FORMATS)), help="Default: recognised, as are the options below."
+    ),
+    click.option("--text-column", help="A header name, or a number counted from 1."),
+    click.option("--id-column", help='Likewise. "" means none.'),
+    click.option(
+        "--context-column",
+        "context_columns",
+        multiple=True,
+        callback=lambda context, parameter, names: tuple(filter(None, names)) if names else None,
+        help='May be repeated. "" means none.',
+    ),
+    click.option("--header/--no-header", default=None, help="Whether a table names its columns."),
+    click.option("--delimiter", help="What separates a table's cells."),
+    click.option("--sheet", help="The sheet of a workbook."),
+    click.option("--encoding", help="Such as utf-8 or cp1252."),
+)
+
+
+def text_options(command: Function) -> Function:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from verbicl_core.cli.data import text_options
 from verbicl_core.cli.options import (
     FILE,
     concurrency_option,
@@ -17,7 +18,6 @@ from verbicl_core.cli.options import (
     project_command,
     run_option,
 )
-from verbicl_core.cli.reading import text_options
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, Written

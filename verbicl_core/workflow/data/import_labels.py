@@ -10,11 +10,11 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.formats.spool import batched
 from verbicl_core.records import Label, Row, Split, Term
-from verbicl_core.store import batches, examples, imports, incoming, labels
+from verbicl_core.store import batches, examples, imports, labels, staging
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.imports import Import
-from verbicl_core.store.incoming import Labelled
 from verbicl_core.store.labels import LabelRow, Source
+from verbicl_core.store.staging import Labelled
 from verbicl_core.tasks import Task, Vocabulary, quoted, task_for
 from verbicl_core.workflow.data.reimport import MAKERS, label_check
 from verbicl_core.workflow.data.renames import names_in, project_spellings, renamed, respell_test_gold
@@ -57,21 +57,21 @@ class Taken:
 
 def add_gold(db: Database, task: Task, entry: Import, replace_gold: bool) -> Taken:
     side = entry.split
-    incoming.spell_as_gold(db, side, task.same)
-    first, other = incoming.gold_changes(db, side)
+    staging.spell_as_gold(db, side, task.same)
+    first, other = staging.gold_changes(db, side)
     if other and not replace_gold:
         raise OtherGold(other)
     made_here = labels.current(db, REFERENCE) if side == "test" else {}
-    given = incoming.labels(db, side) if made_here else ()
+    given = staging.labels(db, side) if made_here else ()
     outranked = sum(
         each.id in made_here and not task.same(each.text, made_here[each.id].label, each.label)
         for each in given
     )
     if first or other:
-        incoming.keep_earlier_gold(db, side, entry.number)
+        staging.keep_earlier_gold(db, side, entry.number)
     if other and side == "test":
-        incoming.drop_models_credit(db)
-    incoming.set_gold(db, side)
+        staging.drop_models_credit(db)
+    staging.set_gold(db, side)
     remarks = {
         f"Test texts with another label made here, which still counts: {outranked:,}. Change it on the "
         "Label page.": outranked,
@@ -94,7 +94,7 @@ def add_labels(db: Database, task: Task, entry: Import, replace_labels: bool | N
         }
     audited = {} if alone else _audited(db)
     taken, differing, differences = 0, 0, list[str]()
-    for chunk in batched(incoming.labels(db, "pool")):
+    for chunk in batched(staging.labels(db, "pool")):
         rows = []
         for given in chunk:
             picks = _in_force(standing.get(given.id, []))

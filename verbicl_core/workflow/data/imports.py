@@ -13,7 +13,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions, guess_kind, read
 from verbicl_core.formats.spool import reported
 from verbicl_core.records import Progress, Row, Split, TaskSpec, silent
-from verbicl_core.store import examples, imports, incoming, vocabulary
+from verbicl_core.store import examples, imports, staging, vocabulary
 from verbicl_core.store.imports import Import
 from verbicl_core.workflow.data.import_labels import Names, Taken, add_gold, add_labels, settle_test_names
 from verbicl_core.workflow.data.reimport import Returning
@@ -172,18 +172,18 @@ def import_rows(
     # Others may write until the last step, so the work starts again if they changed what it rests on.
     while True:
         with project.write() as db:
-            with incoming.unlocked(db):
+            with staging.unlocked(db):
                 basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
                 returning = Returning(db, rows, as_labels=finished, is_conll=is_conll)
                 sifted = names.respelt(returning.sifted(division))
-                incoming.stage(db, reported(sifted, "Importing", len(rows), progress))
+                staging.stage(db, reported(sifted, "Importing", len(rows), progress))
                 added, remarks = _place(db, [s for s in ("pool", "test") if names.rows[s]], keep_repeats)
             if _basis(db) != basis:
                 continue
             division.save(db)
             task = names.learn()
             for side in added:
-                incoming.add_examples(db, side)
+                staging.add_examples(db, side)
                 entry = _entry(db, source, side, added[side], names, finished, project.author)
                 if entry.finished:
                     taken = add_labels(db, task, entry, replace_labels, alone=use == "answers")
@@ -210,10 +210,10 @@ def _place(db: Database, sides: list[Split], keep_repeats: bool) -> tuple[dict[S
     added: dict[Split, int] = {}
     under_other_ids, renumbered = 0, 0
     for side in sides:
-        if (repeated := incoming.repeated_id(db, side)) is not None:
+        if (repeated := staging.repeated_id(db, side)) is not None:
             raise _shared_id(side, repeated, "Give each row its own id, or import with no id column.")
-        by_id, by_text = incoming.match_by_id(db, side), incoming.match_by_text(db, side, not keep_repeats)
-        taken = incoming.place_by_id(db, side)
+        by_id, by_text = staging.match_by_id(db, side), staging.match_by_text(db, side, not keep_repeats)
+        taken = staging.place_by_id(db, side)
         # Unless the file plainly numbers its rows in another way, a taken id may be that of an altered text.
         if taken and by_text <= by_id:
             raise _shared_id(
@@ -222,8 +222,8 @@ def _place(db: Database, sides: list[Split], keep_repeats: bool) -> tuple[dict[S
                 "If the file's text was edited or saved in another encoding, put it back as it was. If it is "
                 "new, give it another id, or import with no id column.",
             )
-        incoming.place_by_number(db, side, examples.count(db) + sum(added.values()) + 1)
-        added[side] = incoming.new_count(db, side)
+        staging.place_by_number(db, side, examples.count(db) + sum(added.values()) + 1)
+        added[side] = staging.new_count(db, side)
         under_other_ids, renumbered = under_other_ids + by_text, renumbered + len(taken)
     remarks = {
         f"Texts that were here already under another id, which they keep: {under_other_ids:,}.": under_other_ids,

@@ -4,6 +4,8 @@ Taken whole, it would make the model's answers gold or finished labels, put an a
 and undo whatever has been labelled since.
 """
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -19,7 +21,7 @@ from verbicl_core.formats.labels import native_label
 from verbicl_core.formats.tags import without_overlap
 from verbicl_core.records import Example, Json, Label, Row, Split, digest
 from verbicl_core.store import examples, runs, settings, vocabulary
-from verbicl_core.store.incoming import CHECK as CHECK
+from verbicl_core.store.staging import CHECK as CHECK
 from verbicl_core.tasks import Renames, Task, task_for
 from verbicl_core.workflow.data.renames import renamed
 from verbicl_core.workflow.data.spreadsheets import cell_value, may_become, name_with_value

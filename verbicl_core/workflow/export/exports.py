@@ -15,7 +15,7 @@ from verbicl_core.store import examples
 from verbicl_core.store.notes import Note
 from verbicl_core.workflow.data.reimport import note_export
 from verbicl_core.workflow.data.summary import list_imports
-from verbicl_core.workflow.export import rows
+from verbicl_core.workflow.export.rows import SPLITS, as_rows, of_examples, of_people, of_pool, of_run
 from verbicl_core.workflow.notes.reviewing import list_notes, note_history_records, note_records
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.running import list_runs
@@ -134,19 +134,19 @@ def _spare_sources(project: Project, path: Path) -> None:
 
 def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:
     remarks, spec = Remarks(), project.settings.spec
-    of_pool = subject == "pool" and run_id is None
-    run = last_result(project, run_id, of_pool=of_pool) if SUBJECTS[subject].from_run else None
+    wants_pool = subject == "pool" and run_id is None
+    run = last_result(project, run_id, of_pool=wants_pool) if SUBJECTS[subject].from_run else None
     with project.read() as db:
         if run and subject == "pool":
-            answers = rows.of_pool(db, run, remarks)
+            answers = of_pool(db, run, remarks)
         elif run:
-            answers = rows.of_run(db, run, remarks)
+            answers = of_run(db, run, remarks)
         elif subject == "labels":
-            answers = rows.of_people(db, remarks)
+            answers = of_people(db, remarks)
         else:
-            answers = rows.of_examples(db, with_gold)
-        rows = rows.as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
-        hidden = sum(examples.size(db, each).with_gold for each in rows.SPLITS) if not rows else 0
+            answers = of_examples(db, with_gold)
+        rows = as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
+        hidden = sum(examples.size(db, each).with_gold for each in SPLITS) if not rows else 0
     if subject != "examples" and (unanswered := sum(row.label is None for row in rows)):
         if format in TABLE_FORMATS:
             remarks.tally('Rows with no label, whose "status" says why', unanswered)

@@ -89,8 +89,8 @@ class Home:
         """Where each deleted project is kept, with the name that it had. The last to be deleted is first."""
         self.person.require("manage")
         kept = project_files(self.folder / DELETED)
-        pasts = reversed(pasts(self.folder).items())
-        named = {path: Path(past.names[-1]).stem for path, past in pasts if path in kept and past.names}
+        latest = reversed(pasts(self.folder).items())
+        named = {path: Path(past.names[-1]).stem for path, past in latest if path in kept and past.names}
         return named | {path: path.stem for path in kept if path not in named}
 
     def restore(self, kept: Path) -> Path:
@@ -104,8 +104,8 @@ class Home:
     def moved_to(self, file_name: str) -> Path | None:
         """Where the project that last had this file name is now, if this person may know."""
         known = {*self.files(), *(self.deleted() if self.person.can("manage") else ())}
-        pasts = reversed(pasts(self.folder).items())
-        return next((path for path, past in pasts if file_name in past.names and path in known), None)
+        latest = reversed(pasts(self.folder).items())
+        return next((path for path, past in latest if file_name in past.names and path in known), None)
 
     def _check_can_move(self, path: Path, verb: str) -> None:
         self.person.require("manage")
