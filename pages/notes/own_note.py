@@ -12,7 +12,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.teamwork.blinding import hidden_from
 
-_COMPONENT = Component("own_note", "notes/own_note.js", ("notes/review.css", "notes/card.css"))
+_COMPONENT = Component("own_note", "notes/own_note.js", ("notes/review.css",))
 _KEY = "own-note"
 
 

@@ -21,7 +21,7 @@ from verbicl_core.workflow.notes.rewriting import can_rewrite
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name
 
-_COMPONENT = Component("note_review", "notes/review.js", ("notes/review.css", "notes/card.css"))
+_COMPONENT = Component("note_review", "notes/review.js", ("notes/review.css",))
 _KEY = "notes"
 _POLL_SECONDS = 0.7
 

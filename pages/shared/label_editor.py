@@ -69,9 +69,7 @@ def single_editor(project: Project, example_id: str, key: str, batch: Batch = DE
 
 def _component(kind: str) -> Component:
     editor = EDITORS[kind]
-    return Component(
-        f"{kind}_editor", editor.module, ("label/workbench.css", "label/controls.css", *editor.styles)
-    )
+    return Component(f"{kind}_editor", editor.module, ("label/workbench.css", *editor.styles))
 
 
 def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, object]:

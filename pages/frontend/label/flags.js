@@ -3,8 +3,6 @@
 import { button, h } from "../shared/dom.js";
 import { BrowserStore } from "../shared/storage.js";
 
-/** @import { Workbench } from "./workbench.js" */
-
 // The thread of the flags that a change of label names raises.
 export const AUTOMATIC = "";
 

@@ -1,20 +1,8 @@
-// The workbench's elements, and which of them show: the editor, the table, or the end of the queue.
+// The workbench's elements around the editor. Each `draw` function fills one of them from the workbench's state.
 
-import { button, h } from "../shared/dom.js";
-import { drawDrafts, drawSaving } from "./drafts.js";
-import {
-  drawActions,
-  drawAlerts,
-  drawEnding,
-  drawGuide,
-  drawNotices,
-  drawPlace,
-  drawProgress,
-  drawToRead,
-  legendOf,
-} from "./panels.js";
-
-/** @import { Workbench } from "./workbench.js" */
+import { button, h, redraw, same } from "../shared/dom.js";
+import { colour } from "./editors/parts.js";
+import { flagNotices, usualThread } from "./flags.js";
 
 export class Layout {
   /** @param {Workbench} bench */
@@ -77,4 +65,259 @@ export class Layout {
     if (this.element.getBoundingClientRect().top < 0) this.element.scrollIntoView();
     this.bench.focus();
   }
+}
+
+const SOURCES = {
+  typed: "Labelled",
+  revealed: "Revealed gold",
+  imported: "Imported",
+  adjudicated: "Adjudicated",
+  reviewed: "From a review",
+};
+const COMMON_KEYS = [
+  [", .", "previous, next"],
+  ["Ctrl Z Y", "undo, redo"],
+];
+
+function timeLeft(seconds) {
+  if (seconds < 60) return "under a minute left";
+  return seconds < 5400 ? `about ${Math.round(seconds / 60)} min left` : `about ${(seconds / 3600).toFixed(1)} h left`;
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawPlace(element, bench) {
+  const { entry, edited } = bench.state;
+  const number = bench.table.open ? null : entry?.number;
+  const standing = edited
+    ? "Draft"
+    : entry?.skipped
+      ? "Skipped"
+      : entry?.rivals.length
+        ? "Disputed"
+        : SOURCES[entry?.saved?.source];
+  const arrow = (text, name, step, disabled) =>
+    button(text, () => bench.turn(step), {
+      "aria-label": name,
+      title: name,
+      class: "arrow",
+      "data-repeats": "",
+      disabled,
+    });
+  const id = entry?.example.id;
+  redraw(element, [number, id, standing, bench.queue.size, bench.table.open], () => [
+    !bench.table.open && arrow("‹", "Previous example", -1, number === 1),
+    number && [arrow("›", "Next example", 1, number === bench.queue.size), h("b", {}, `Example ${number}`)],
+    number &&
+      h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", {}, id)),
+    number && standing && h("span.badge", {}, standing),
+    number && edited && button("Discard draft", () => bench.revert(), { class: "plain discard" }),
+    bench.table.open && h("b", {}, "All labels"),
+  ]);
+}
+
+/** @param {HTMLElement} element */
+export function drawProgress(element, { queue, data }) {
+  const { total, waiting, disputed } = queue;
+  const done = total - waiting - disputed;
+  const toSettle = disputed ? `, ${disputed.toLocaleString("en")} to settle` : "";
+  const time = waiting && data.secondsEach ? `, ${timeLeft(waiting * data.secondsEach)}` : "";
+  redraw(element, [total, done, toSettle, time], () => [
+    h("progress", { value: done, max: total || 1, "aria-label": "Progress" }),
+    `${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${data.purpose === "review" ? "reviewed" : "labelled"}${toSettle}${time}`,
+  ]);
+}
+
+/** @param {HTMLElement} element */
+export function drawToRead(element, { data, table }) {
+  const [one, many] = data.reviews ? ["flag", "flags"] : ["reply", "replies"];
+  element.hidden = !data.toRead;
+  redraw(element, data.toRead, () =>
+    button(`${data.toRead} ${data.toRead === 1 ? one : many} to read`, () => table.show("Flagged"), {
+      class: "to-read",
+    }),
+  );
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawAlerts(element, bench) {
+  const { refused, fault } = bench.outbox;
+  const alert = (...parts) => h("div.notice.error", { role: "alert" }, parts);
+  redraw(element, [refused, fault], () => [
+    fault && alert(h("span", {}, `${fault} Your work is kept in this browser, and will be sent again.`)),
+    refused.map((action) =>
+      alert(
+        h("span", {}, action.number && h("b", {}, `Example ${action.number}: `), action.refusal),
+        action.label && button("Open my version", () => bench.recover(action)),
+        button(action.kind === "save" ? "Discard it" : "Dismiss", () => bench.outbox.dismiss(action.key)),
+      ),
+    ),
+  ]);
+}
+
+// What a person should know before labelling this example, as a lead and the rest.
+/** @param {Workbench} bench */
+function originOf(bench) {
+  const { data, state } = bench;
+  const { saved, skipped, suggestion, confidence, elsewhere } = state.entry;
+  if (elsewhere && !saved)
+    return [data.reviews ? "This one is with someone else." : bench.closed, " It is here for its flag."];
+  if (data.purpose === "audit" && skipped)
+    return ["Skipped.", " It widens the interval, and counts as a mistake for a threshold."];
+  if (data.purpose !== "review") return state.suggested && ["Started from a suggestion.", " Check it before you save."];
+  if (saved) return false;
+  if (suggestion === null) return ["The model gave no usable answer.", " Label this one yourself."];
+  const sure = confidence === null ? "" : `, with confidence ${confidence.toFixed(2)}`;
+  return [`The prediction${sure}.`, suggestion.length ? " Accept or correct it." : " It marked nothing."];
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawNotices(element, bench) {
+  const { entry } = bench.state;
+  const origin = originOf(bench);
+  const { flag, rivals } = entry;
+  const words = (...parts) => h("span", { dir: "auto" }, parts);
+  const loaded = rivals.map(({ label }) => same(label, bench.label));
+  const load = (label, index) =>
+    button(loaded[index] ? "In the editor" : "Start from this", () => bench.change(label), { disabled: loaded[index] });
+  redraw(element, [entry.example.id, flag, rivals, loaded, origin, bench.composer.draft?.thread], () => [
+    origin && h("div.notice.model", {}, words(h("b", {}, origin[0]), origin[1])),
+    rivals.length > 0 &&
+      h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
+    rivals.map(({ author, label, summary }, index) =>
+      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), load(label, index)),
+    ),
+    flagNotices(bench),
+  ]);
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawActions(element, bench) {
+  const { editor, state, data } = bench;
+  const { saved, skipped, has_gold: hasGold } = state.entry;
+  const [canUndo, canRedo] = [bench.undoStack.possible, state.history.redo.length > 0];
+  redraw(
+    element,
+    [Boolean(saved), skipped, state.entry.elsewhere, usualThread(bench), hasGold, canUndo, canRedo, bench.accepting],
+    () => [
+      button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated), {
+        class: "plain",
+        "data-repeats": "",
+        disabled: !canUndo,
+      }),
+      button("Redo", () => bench.stepHistory("redo"), { class: "plain", "data-repeats": "", disabled: !canRedo }),
+      button("Flag", () => bench.composer.open(data.me), {
+        key: usualThread(bench) === data.me ? "F" : "",
+        class: "plain",
+      }),
+      hasGold && button("Reveal gold", () => bench.reveal(), { class: "plain" }),
+      h("span.spacer"),
+      !saved && !state.entry.elsewhere && button(skipped ? "Put back" : "Skip", () => bench.skip(), { key: "S" }),
+      !bench.closed && editor.none && button(editor.none, () => bench.saveAs([]), { key: "N" }),
+      !bench.closed &&
+        button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", () => bench.save(), {
+          key: "Enter",
+          class: "primary",
+        }),
+    ],
+  );
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawGuide(element, bench) {
+  const { guidelines } = bench.data.spec;
+  const lists = Object.keys(bench.data.titles).map((vocabulary) => bench.terms(vocabulary));
+  const line = ({ name, definition }, style) =>
+    definition && h("p", { dir: "auto", style }, h("span.name", {}, name), " ", definition);
+  redraw(element, [guidelines, lists], () => [
+    h("h2", {}, "Guidelines"),
+    guidelines
+      ? h("p", { dir: "auto" }, guidelines)
+      : h("p.quiet", {}, "None yet. An owner writes them on the Data page."),
+    // The last vocabulary is the one whose names have colours.
+    lists.map((terms) => terms.map((term, index) => line(term, terms === lists.at(-1) && colour(index)))),
+  ]);
+}
+
+export const legendOf = ({ editor, data }) =>
+  [...editor.legend, ...COMMON_KEYS.slice(data.only ? 1 : 0)].map(([keys, meaning]) =>
+    h("span", {}, h("kbd", {}, keys), meaning),
+  );
+
+function endingTitle({ disputed, total }, inATeam) {
+  if (inATeam) return disputed ? "Only disputes wait for you" : "Nothing more for you to label";
+  if (disputed) return "Only disputes are left";
+  if (!total) return "Every example is skipped";
+  return total === 1 ? "The one example is labelled" : `All ${total.toLocaleString("en")} examples are labelled`;
+}
+
+// The end of the queue, with whatever still needs another look.
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawEnding(element, bench) {
+  const { queue, outbox, at, data } = bench;
+  const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
+  const all = endingTitle(queue, data.inATeam);
+  const loose = ["Flagged", "Disputed", "Skipped"]
+    .map((only) => ({ only, count: data.counts?.[only] }))
+    .filter(({ count }) => count);
+  const offer = ({ only, count }) =>
+    button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, () => bench.table.show(only));
+  const canUndo = bench.undoStack.possible;
+  redraw(element, [loading, all, loose, canUndo], () =>
+    loading
+      ? h("p.quiet", {}, "Fetching the next example…")
+      : [
+          h("b", {}, all),
+          h("p.quiet", {}, "Open any of them again from All labels."),
+          loose.map(offer),
+          canUndo && button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated)),
+        ],
+  );
+}
+
+const MOST_LISTED = 8;
+
+// One `{ id, number }` for each example with a draft of a label or of a flag.
+function draftsOf({ state, composer, queue }) {
+  const kept = [...composer.drafts, ...state.drafts];
+  const numbered = kept.map(([id, { number }]) => ({ id, number: queue.withId(id)?.number ?? number }));
+  return [...new Map(numbered.map((draft) => [draft.id, draft])).values()].sort(
+    (one, other) => one.number - other.number,
+  );
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawSaving(element, bench) {
+  const { pending, refused } = bench.outbox;
+  const [unsaved, drafts] = [pending.length + refused.length, draftsOf(bench).length];
+  const words = [unsaved && `${unsaved} unsaved`, drafts && `${drafts} draft${drafts === 1 ? "" : "s"}`].filter(
+    Boolean,
+  );
+  element.classList.toggle("unsaved", words.length > 0);
+  redraw(element, words, () => words.join(", ") || "All saved");
+}
+
+/** @param {HTMLElement} element @param {Workbench} bench */
+export function drawDrafts(element, bench) {
+  const others = draftsOf(bench).filter(({ id }) => bench.table.open || id !== bench.at);
+  const gone = others.filter(({ id }) => bench.gone.has(id));
+  const listed = others.filter(({ id }) => !bench.gone.has(id));
+  const name = ({ id, number }) => `Example ${number ?? id}`;
+  redraw(element, [listed, gone], () => [
+    listed.length > 0 &&
+      h(
+        "div.notice.drafts",
+        { role: "group", "aria-label": "Drafts" },
+        h("span", {}, "Changed, but not saved:"),
+        listed.slice(0, MOST_LISTED).map((draft) => button(name(draft), () => bench.goTo(draft.id))),
+        listed.length > MOST_LISTED && `and ${listed.length - MOST_LISTED} more`,
+      ),
+    gone.map((draft) =>
+      h(
+        "div.notice",
+        {},
+        h("span", {}, `${name(draft)} is no longer in your queue, so its draft cannot be saved.`),
+        button("Discard the draft", () => bench.forget(draft.id)),
+      ),
+    ),
+  ]);
 }

@@ -1,6 +1,7 @@
-// The examples that the server has sent, as they will stand once the outbox is empty.
+// The part of a batch that the browser holds, and the requests for more of it.
 
-/** @import { Workbench } from "./workbench.js" */
+import { same } from "../shared/dom.js";
+import { AFTER_PAINT_MS, backOff, newKey } from "../shared/outbox.js";
 
 const EFFECTS = {
   save: ({ key, label, names }, _, bench) => {
@@ -52,5 +53,47 @@ export class Queue {
   nextWaiting(number = 0) {
     const waiting = this.entries.filter(isWaiting);
     return waiting.find((entry) => entry.number > number) ?? waiting[0];
+  }
+}
+
+// The server sends ten neighbours each way, so a move this short needs no new ones.
+const NEAR = 3;
+
+export class ViewSync {
+  #asked;
+  #timer;
+
+  /** @param {Workbench} bench */
+  constructor(bench) {
+    this.bench = bench;
+  }
+
+  sync() {
+    const wanted = this.#wanted;
+    if (same(wanted, this.#asked)) return;
+    this.#asked = wanted;
+    this.#askIn(AFTER_PAINT_MS);
+  }
+
+  close() {
+    clearTimeout(this.#timer);
+  }
+
+  // Null when what the server last sent will do.
+  get #wanted() {
+    const { at, data, queue, table } = this.bench;
+    if (data.only) return null;
+    const wanted = { at, table: table.open ? table.query : null };
+    const near = Math.abs(queue.withId(at)?.number - queue.withId(data.view.at)?.number) <= NEAR;
+    return same(wanted.table, data.view.table) && (near || same(at, data.view.at)) ? null : wanted;
+  }
+
+  #askIn(delay) {
+    this.close();
+    if (!this.#asked) return;
+    this.#timer = setTimeout(() => {
+      this.bench.component.setStateValue("view", { ...this.#asked, nonce: newKey() });
+      this.#askIn(backOff(delay));
+    }, delay);
   }
 }

@@ -2,8 +2,6 @@
 
 import { button, h, redraw, same } from "../shared/dom.js";
 
-/** @import { Workbench } from "./workbench.js" */
-
 const COLUMNS = { id: "ID", text: "Text", label: "Label", source: "Source", who: "Who", flag: "Flag" };
 
 export class LabelTable {

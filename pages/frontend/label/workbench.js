@@ -1,19 +1,16 @@
 // The work around an editor: moving through a batch, and saving, skipping and flagging through the outbox.
 // `Editor` in types.d.ts says what each task's editor provides.
 
-import { same } from "../shared/dom.js";
+import { innerTarget, same } from "../shared/dom.js";
 import { measureTop, mount } from "../shared/mount.js";
 import { Outbox } from "../shared/outbox.js";
-import { RepeatGuard } from "../shared/repeat_guard.js";
+import { isComposing, RepeatGuard } from "../shared/repeat_guard.js";
 import { BrowserStore } from "../shared/storage.js";
-import { EditorState } from "./editor_state.js";
+import { EditorState, UndoStack } from "./editor_state.js";
 import { AUTOMATIC, FlagComposer } from "./flags.js";
-import { isHeld, listenForKeys } from "./keyboard.js";
 import { Layout } from "./layout.js";
-import { isWaiting, Queue } from "./queue.js";
+import { isWaiting, Queue, ViewSync } from "./queue.js";
 import { LabelTable } from "./table.js";
-import { UndoStack } from "./undo.js";
-import { ViewSync } from "./view_sync.js";
 
 /** @typedef {new (bench: Workbench) => Editor} EditorClass */
 
@@ -286,3 +283,46 @@ export class Workbench {
 
 /** @param {EditorClass} TaskEditor */
 export const workbenchFor = (TaskEditor) => mount((component) => new Workbench(component, TaskEditor));
+
+const TYPING = "input, textarea, select, [contenteditable], [role=dialog], [role=dialog] *";
+const PRESSABLE = "button, a, summary";
+// Holding one of these down repeats it. Holding any other must not label example after example.
+const REPEATING = /^(Arrow|Page|Tab$|Ctrl\+[zy]$|[[\]{},.]$)/;
+
+/** @param {KeyboardEvent} event */
+export const isHeld = (key, event) => event.repeat && !REPEATING.test(key);
+
+// "a", "Ctrl+z", "ArrowLeft". Letters go by their place on keyboards that have no Latin ones.
+/** @param {KeyboardEvent} event */
+function nameOf(event) {
+  const foreign = /^\p{L}$/u.test(event.key) && !/^[a-z]$/i.test(event.key) && event.code.startsWith("Key");
+  const key = foreign ? event.code.slice(3) : event.key;
+  // Windows reports AltGr, which many keyboards need for brackets, as Ctrl and Alt.
+  const command = (event.ctrlKey && !event.altKey) || event.metaKey;
+  // Alt with a letter belongs to the browser's menus.
+  const menu = event.altKey && /^[a-z]$/i.test(key);
+  return (command ? "Ctrl+" : menu ? "Alt+" : "") + (key.length === 1 ? key.toLowerCase() : key);
+}
+
+// A field gets its own keys through its `onkey`. An embedded editor hears keys only while it has the focus.
+/** @param {Workbench} bench */
+export function listenForKeys(bench, signal) {
+  const route = (event) => {
+    const target = innerTarget(event);
+    const inside = event.composedPath().includes(bench.element);
+    if (!event.key || isComposing(event) || (!inside && bench.data.only)) return;
+    const key = nameOf(event);
+    const typing = target.matches(TYPING);
+    const pressing = target.matches(PRESSABLE) && (key === "Enter" || key === " ");
+    if (!inside && (typing || pressing)) return;
+    bench.state.tick();
+    let handled = false;
+    if (typing && !key.startsWith("Page")) handled = target.onkey?.(key, event);
+    else if (!pressing) handled = bench.key(key, event);
+    if (handled) event.preventDefault();
+    // A dialog around the editor still needs Tab and Escape.
+    if (handled || (inside && key !== "Tab" && key !== "Escape")) event.stopPropagation();
+  };
+  window.addEventListener("keydown", route, { capture: true, signal });
+  bench.element.addEventListener("pointerdown", () => bench.state.tick());
+}

@@ -4,8 +4,6 @@ import { h, redraw } from "../shared/dom.js";
 import { ORIGINS } from "./card.js";
 import { capital, namedButton } from "./controls.js";
 
-/** @import { ReviewState } from "./review_state.js" */
-
 const STATES = { pending: "○", accepted: "✓", edited: "✎", rejected: "✕", stale: "!" };
 
 export class Filters {

@@ -2,10 +2,7 @@
 
 import { h, redraw } from "../../shared/dom.js";
 import { workbenchFor } from "../workbench.js";
-import { Palette } from "./palette.js";
-import { plainText, renamedName, sheet } from "./parts.js";
-
-/** @import { Workbench } from "../workbench.js" */
+import { Palette, plainText, renamedName, sheet } from "./parts.js";
 
 class ClassEditor {
   legend = [

@@ -6,8 +6,6 @@ import { SpanEditor } from "../spans/span_editor.js";
 import { workbenchFor } from "../workbench.js";
 import { renamedName } from "./parts.js";
 
-/** @import { Workbench } from "../workbench.js" */
-
 class EntityEditor extends SpanEditor {
   none = "No entities";
 

@@ -4,10 +4,7 @@ import { button, h } from "../../shared/dom.js";
 import { over } from "../spans/marks.js";
 import { SpanEditor } from "../spans/span_editor.js";
 import { workbenchFor } from "../workbench.js";
-import { Palette } from "./palette.js";
-import { renamedName } from "./parts.js";
-
-/** @import { Workbench } from "../workbench.js" */
+import { Palette, renamedName } from "./parts.js";
 
 class EventEditor extends SpanEditor {
   none = "No events";

@@ -5,8 +5,6 @@ import { workbenchFor } from "../workbench.js";
 import { CLOSERS, parseForm } from "./form_parser.js";
 import { plainText, renamedName, sheet } from "./parts.js";
 
-/** @import { Workbench } from "../workbench.js" */
-
 const MOST_COMPLETIONS = 8;
 
 class FormEditor {

@@ -1,6 +1,6 @@
-// The small parts that every editor is built from.
+// The parts that the editors are built from: the text, its context, and the palette of label names.
 
-import { h } from "../../shared/dom.js";
+import { button, h, keycap, redraw } from "../../shared/dom.js";
 
 // Hues a golden angle apart, so that neighbours differ however many there are.
 /** @param {number} index */
@@ -27,3 +27,134 @@ export const renamedName = (name, renames = {}) => (Object.hasOwn(renames, name)
 
 // An editor's scrolling area.
 export const sheet = () => h("div.sheet", { tabindex: 0, role: "group", "aria-label": "Text to label" });
+
+const HOTKEYS = [..."1234567890qwertyuiop"];
+
+export class Palette {
+  #bench;
+  #vocabulary;
+  #choose;
+  #options;
+  #last;
+
+  // `keyed` prints and obeys hotkeys; `defined` shows each name's definition on its chip.
+  /** @param {Workbench} bench */
+  constructor(bench, vocabulary, choose, options = { keyed: true }) {
+    this.#bench = bench;
+    this.#vocabulary = vocabulary;
+    this.#choose = choose;
+    this.#options = options;
+    this.title = bench.data.titles[vocabulary];
+    this.field = h("input", {
+      "aria-label": `${this.title}: ${bench.data.reviews ? "find or add" : "find"}`,
+      maxlength: 100,
+      oninput: () => this.draw(this.lit),
+      onkey: (key, event) => this.#fieldKey(key, event),
+    });
+    this.adder = button("Add", () => this.#add());
+    this.chips = h("div.chips");
+    const finder = h("span.finder", {}, this.field, this.adder);
+    this.element = h("div.palette", { role: "group", "aria-label": this.title }, this.chips, finder);
+  }
+
+  get names() {
+    return this.#bench.terms(this.#vocabulary).map((term) => term.name);
+  }
+
+  // More names than keys, so typing is the quicker way.
+  get crowded() {
+    return this.names.length > HOTKEYS.length;
+  }
+
+  // The name used last, or else the first.
+  get active() {
+    return this.names.includes(this.#last) ? this.#last : this.names[0];
+  }
+
+  colourOf(name) {
+    return colour(this.names.indexOf(name));
+  }
+
+  choose(name) {
+    this.#last = name;
+    this.#leave();
+    this.#choose(name);
+  }
+
+  key(key) {
+    const name = this.#hotkeys.includes(key) && this.names[HOTKEYS.indexOf(key)];
+    if (name) this.choose(name);
+    else if (key === "/") this.field.focus();
+    return Boolean(name) || key === "/";
+  }
+
+  draw(lit) {
+    this.lit = lit;
+    const [names, terms, typed] = [this.names, this.#bench.terms(this.#vocabulary), this.#typed];
+    const { reviews } = this.#bench.data;
+    if (reviews) this.field.placeholder = names.length ? "Find or add" : `${this.title}: type the first name`;
+    else this.field.placeholder = names.length ? "Find" : "Ask a reviewer to add names";
+    this.element.classList.toggle("bare", !names.length);
+    this.element.classList.toggle("crowded", this.crowded);
+    this.adder.hidden = !reviews || !typed || names.some((name) => name.toLowerCase() === typed.toLowerCase());
+    redraw(this.chips, [terms, typed, lit], () =>
+      this.#matches.map((name, rank) => {
+        const index = names.indexOf(name);
+        const { definition } = terms[index];
+        const onclick = () => this.choose(name);
+        return h(
+          "button.chip",
+          { type: "button", style: colour(index), title: definition, "aria-pressed": `${name === lit}`, onclick },
+          keycap(typed ? !rank && "Enter" : this.#hotkeys[index]?.toUpperCase()),
+          h("span", { dir: "auto" }, name),
+          this.#options.defined && !this.crowded && definition && h("small", { "aria-hidden": "true" }, definition),
+        );
+      }),
+    );
+  }
+
+  get #hotkeys() {
+    return this.#options.keyed ? HOTKEYS.slice(0, this.crowded ? 10 : undefined) : [];
+  }
+
+  get #typed() {
+    return this.field.value.trim().replace(/\s+/g, " ");
+  }
+
+  // The exact name first, then those that begin with what was typed, then those that hold it.
+  get #matches() {
+    const typed = this.#typed.toLowerCase();
+    const rank = (name) => (name.toLowerCase() === typed ? 0 : name.toLowerCase().startsWith(typed) ? 1 : 2);
+    return this.names.filter((name) => name.toLowerCase().includes(typed)).sort((a, b) => rank(a) - rank(b));
+  }
+
+  /** @param {KeyboardEvent} event */
+  #fieldKey(key, event) {
+    if (key === "Escape") this.#leave();
+    else if (!this.#typed) {
+      const hotkey = /^\d$/.test(key) && !this.names.some((name) => /^\d/.test(name));
+      return (hotkey || key === "Enter" || key.startsWith("Ctrl+z")) && this.#bench.key(key, event);
+    } else if (key !== "Enter") return false;
+    else if (this.#matches.length) this.choose(this.#matches[0]);
+    // A slip of the finger must not become a label, so adding to a list takes a second Enter.
+    else if (this.names.length) this.adder.focus();
+    else this.#add();
+    return true;
+  }
+
+  #add() {
+    if (!this.#bench.data.reviews) return;
+    this.#last = this.#typed;
+    this.#leave();
+    this.#bench.outbox.add({ kind: "name", vocabulary: this.#vocabulary, name: this.#last });
+    const { total, waiting } = this.#bench.queue;
+    if (total > waiting)
+      this.#bench.say("The examples labelled before this name existed are flagged for another look.");
+  }
+
+  #leave() {
+    if (this.element.matches(":focus-within")) this.#bench.element.focus({ preventScroll: true });
+    this.field.value = "";
+    this.draw(this.lit);
+  }
+}

@@ -1,7 +1,5 @@
 // Comparing and changing marks. A mark is an entity, or an argument of an event.
 
-/** @import { Passage } from "./passage.js" */
-
 /** @param {Mark} mark */
 export const idOf = (mark) => JSON.stringify([mark.group, mark.name, mark.fragments]);
 

@@ -2,16 +2,11 @@
 // A subclass fills in the abstract members, which say how its label and a list of marks turn into each other.
 
 import { button, h, redraw } from "../../shared/dom.js";
-import { Palette } from "../editors/palette.js";
-import { contextOf, isLong, sheet } from "../editors/parts.js";
+import { contextOf, isLong, Palette, sheet } from "../editors/parts.js";
 import { byPlace, idOf, nudged, overlaps, repeatsOf } from "./marks.js";
-import { Passage } from "./passage.js";
-import { startDrag } from "./pointer.js";
-import { TouchTools } from "./touch_tools.js";
+import { Passage, WordCursor } from "./passage.js";
+import { startDrag, TouchTools } from "./pointer.js";
 import { drawUnderlines } from "./underlines.js";
-import { WordCursor } from "./word_cursor.js";
-
-/** @import { Workbench } from "../workbench.js" */
 
 // The edge that each key moves, and which way.
 /** @type {Record<string, [number, number]>} */

@@ -3,8 +3,6 @@
 import { h } from "../../shared/dom.js";
 import { overlaps } from "./marks.js";
 
-/** @import { Passage } from "./passage.js" */
-
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 
 // Each mark is { id, caption, fragments, style, state }. Short marks lie nearest the text.
