@@ -25,7 +25,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import list_notes
 

@@ -8,7 +8,7 @@ from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from verbicl_core.workflow.teamwork.sharing import HOW_TO_SHARE, LOOPBACK, public_url
+from verbicl_core.workflow.accounts import HOW_TO_SHARE, LOOPBACK, public_url
 
 _PROXY_HEADERS = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 _RESPONSE_HEADERS = {

@@ -2,26 +2,26 @@
 
 import json
 from functools import partial
+from html import escape
 from urllib.parse import parse_qs
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 from streamlit.proto.AuthRedirect_pb2 import AuthRedirect
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
+from pages import frontend
 from pages.auth import oidc
-from pages.auth.login_page import login_page
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.records import digest, to_json
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.accounts import JOIN_PATH, Token, public_url
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.teamwork import signing_in
-from verbicl_core.workflow.teamwork.sharing import public_url
-from verbicl_core.workflow.teamwork.signing_in import JOIN_PATH, Token
 
 SIGN_OUT_PATH = "/sign-out"
 # config.toml maps this into st.user, so that Streamlit never resumes one person's session for another.
@@ -71,12 +71,12 @@ class _Cookie:
     async def person(self) -> Person | None:
         if not self._secret:
             return None
-        return await run_in_threadpool(signing_in.signed_in_as, paths.home(), self._secret)
+        return await run_in_threadpool(accounts.signed_in_as, paths.home(), self._secret)
 
     async def replaced_by(self, token: Token | None) -> Response:
         """Ends this browser's sign-in, and goes to the first page."""
         if self._secret:
-            await run_in_threadpool(signing_in.sign_out, paths.home(), self._secret)
+            await run_in_threadpool(accounts.sign_out, paths.home(), self._secret)
         response = RedirectResponse("/", 303, {"cache-control": "no-store"})
         secret, expires = (token.secret, token.expires) if token else ("", 0)
         response.set_cookie(
@@ -111,7 +111,7 @@ async def _join(request: Request, cookie: _Cookie, person: Person | None) -> Res
             return login_page(413, "That is too long to be an invite link.")
     [link, *_] = parse_qs(body.decode(errors="replace")).get("link", [""])
     try:
-        token = await run_in_threadpool(signing_in.sign_in_by_link, paths.home(), link)
+        token = await run_in_threadpool(accounts.sign_in_by_link, paths.home(), link)
     except UserError as error:
         return login_page(403, str(error), person)
     return await cookie.replaced_by(token)
@@ -124,8 +124,38 @@ async def _admit(cookie: _Cookie, person: Person | None, claims: oidc.Claims | N
         return login_page(401, "The sign-in with your organisation did not go through. Please try again.")
     try:
         token = await run_in_threadpool(
-            signing_in.sign_in_by_email, paths.home(), claims.email, verified=claims.verified
+            accounts.sign_in_by_email, paths.home(), claims.email, verified=claims.verified
         )
     except UserError as error:
         return login_page(403, str(error))
     return await cookie.replaced_by(token)
+
+
+def login_page(status: int = 200, problem: str = "", person: Person | None = None) -> HTMLResponse:
+    """`person` is signed in already, and has opened a link all the same."""
+    alert = f'<p role="alert">{escape(problem)}</p>' if problem else ""
+    if person:
+        other_way = f'<a class="button" href="/">Carry on as {escape(person.name)}</a>'
+    elif oidc.is_set_up():
+        other_way = f'<a class="button" href="{oidc.START_PATH}">Sign in with your organisation</a>'
+    else:
+        other_way = ""
+    page = f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Sign in · Verb-ICL</title>
+<link rel="icon" href="data:,">
+<style>{frontend.read("auth/login.css")}</style>
+<main>
+  <h1>Verb-ICL</h1>
+  {alert}{other_way}
+  <form method="post" action="{JOIN_PATH}">
+    <label>Paste your invite link <input name="link" required autocomplete="off" spellcheck="false"></label>
+    <button class="button">Sign in with the link</button>
+  </form>
+  <small>A link works once, and signs in the browser that uses it. An owner can make you another.</small>
+</main>
+<script type="module">{frontend.read("auth/login.js")}</script>
+</html>"""
+    return HTMLResponse(page, status, {"cache-control": "no-store"})

@@ -6,6 +6,7 @@ from pages.shared import layout, safe
 from pages.shared.batches import (
     PURPOSES,
     batch_name,
+    corrections_notice,
     gold_menu,
     onward_button,
     watch_for_work,
@@ -14,17 +15,16 @@ from pages.shared.batches import (
 from pages.shared.job_panel import job_panel
 from pages.shared.label_editor import queue_editor
 from pages.shared.session import current_project
-from pages.shared.team_notices import corrections_notice
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label.entries import Queue
-from verbicl_core.workflow.label.label_queue import (
+from verbicl_core.workflow.label.annotations import queued_in, without_gold
+from verbicl_core.workflow.label.queue import (
     DEMONSTRATIONS,
     REFERENCE,
     Batch,
+    Queue,
     batches_of_runs,
     read_queue,
 )
-from verbicl_core.workflow.label.labelling import queued_in, without_gold
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.selecting import select_reference
 from verbicl_core.workflow.wording import counted, short_name

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import streamlit as st
 
 from pages.shared import layout, safe
+from pages.shared.batches import withheld
 from pages.shared.job_panel import job_panel
 from pages.shared.runs import forecast_metrics
-from pages.shared.team_notices import withheld
 from verbicl_core.records import Answer, Demonstration
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task

@@ -6,11 +6,11 @@ from pages.shared import safe
 from pages.shared.components import Component
 from verbicl_core.records import digest
 from verbicl_core.reporting import markup
-from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.label.assignment import hidden_from
+from verbicl_core.workflow.label.outbox import Action
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.teamwork.blinding import hidden_from
 
 _COMPONENT = Component("own_note", "notes/own_note.js", ("notes/review.css",))
 _KEY = "own-note"

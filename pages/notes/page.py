@@ -7,9 +7,9 @@ from pages.notes.feedback import feedback_view
 from pages.notes.own_note import own_note_button
 from pages.notes.review import relabel_request, review_notes
 from pages.shared import layout, safe
+from pages.shared.batches import withheld
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
-from pages.shared.team_notices import withheld
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.wording import counted

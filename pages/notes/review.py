@@ -12,7 +12,7 @@ from verbicl_core.records import Answer, Json, digest, from_json
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.label.outbox import Action
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.notes.noting import writer_of
 from verbicl_core.workflow.notes.rechecking import can_check

@@ -13,6 +13,7 @@ from verbicl_core import paths
 from verbicl_core.records import Progress, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS, task_for
+from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.data.imports import Upload, kind_of_upload
 from verbicl_core.workflow.projects.datasets import (
     Sample,
@@ -22,7 +23,6 @@ from verbicl_core.workflow.projects.datasets import (
     samples,
 )
 from verbicl_core.workflow.projects.home import building, name_from
-from verbicl_core.workflow.teamwork.sharing import public_url
 
 
 def sample_cards() -> None:

@@ -15,7 +15,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.projects.home import DELETED, Home, standing_of
-from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.team.inbox import own_work
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2

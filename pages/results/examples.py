@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import streamlit as st
 
 from pages.shared import layout, safe
-from pages.shared.team_notices import withheld
+from pages.shared.batches import withheld
 from verbicl_core.metrics.breakdown import Group
 from verbicl_core.records import Demonstration, Fragment, digest
 from verbicl_core.reporting import markup

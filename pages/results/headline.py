@@ -11,7 +11,7 @@ from pages.shared import layout, safe
 from pages.shared.batches import open_batch
 from verbicl_core.reporting.report import CARD_CSS, card_html
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label.label_queue import REFERENCE
+from verbicl_core.workflow.label.queue import REFERENCE
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project

@@ -4,9 +4,9 @@ import streamlit as st
 
 from pages.results.examples import demonstration_html
 from pages.shared import safe
+from pages.shared.batches import withheld
 from pages.shared.job_panel import job_panel
 from pages.shared.runs import answer_html
-from pages.shared.team_notices import withheld
 from verbicl_core.records import from_json
 from verbicl_core.reporting import markup
 from verbicl_core.reporting.markup import Mark

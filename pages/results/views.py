@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.results.examples import Explorer, Listing, listed
 from pages.shared import layout, safe
-from pages.shared.team_notices import withheld
+from pages.shared.batches import withheld
 from verbicl_core.errors import UserError
 from verbicl_core.metrics import breakdown
 from verbicl_core.metrics.breakdown import READABLE_CLASSES, Group

@@ -9,16 +9,15 @@ from typing import NoReturn
 import streamlit as st
 
 from pages.shared import layout, safe
-from pages.shared.session import can_see, go_to, head_for
-from verbicl_core.workflow.label.entries import Queue
-from verbicl_core.workflow.label.label_queue import Batch
-from verbicl_core.workflow.label.revealing import gold_in, hide_gold, reveal
+from pages.shared.session import can_see, current_project, go_to, head_for
+from verbicl_core.workflow.accounts import public_url
+from verbicl_core.workflow.label.assignment import has_hidden_picks, take_over, waiting_for, work_on
+from verbicl_core.workflow.label.gold import gold_in, hide_gold, reveal
+from verbicl_core.workflow.label.queue import Batch, Queue
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.teamwork.adjudicating import to_settle
-from verbicl_core.workflow.teamwork.assigning import take_over, waiting_for, work_on
-from verbicl_core.workflow.teamwork.sharing import public_url
-from verbicl_core.workflow.teamwork.waiting import OwnWork, own_work
+from verbicl_core.workflow.team.adjudication import awaiting_a_ruling, to_settle
+from verbicl_core.workflow.team.inbox import OwnWork, own_work
 from verbicl_core.workflow.wording import counted
 
 _WATCH_SECONDS = 20
@@ -145,3 +144,22 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
                 if gold.latest != gold.revealed:
                     offer(f"Hide the last {len(gold.latest):,}", hide_gold, gold.latest)
                 offer(f"Hide {counted(len(gold.revealed), 'revealed label')}", hide_gold, gold.revealed)
+
+
+def withheld(what: str) -> bool:
+    """Whether `what` could give away an answer that this person has to give blind. If so, it says that."""
+    hidden = has_hidden_picks(current_project())
+    if hidden:
+        safe.info(f"{what} are hidden until you have labelled the examples that you share with other people.")
+    return hidden
+
+
+def corrections_notice(project: Project, queue: Queue) -> None:
+    """Tells someone whose new answer is saved, but is not the label, what happens to it."""
+    ids = set(awaiting_a_ruling(project, queue.batch))
+    if numbers := [str(entry.number) for entry in queue.entries if entry.example.id in ids]:
+        which = f"examples {', '.join(numbers)}" if numbers[1:] else f"example {numbers[0]}"
+        safe.warning(
+            f"A reviewer had already settled {which}. Your change is saved and sent to the reviewers, "
+            "but their label stands until they have looked at it."
+        )

@@ -14,7 +14,7 @@ import streamlit as st
 
 from pages import frontend
 from verbicl_core.records import Json, digest, to_json
-from verbicl_core.workflow.label.receipts import Action, Receipts, settle
+from verbicl_core.workflow.label.outbox import Action, Receipts, settle
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import first_file_name
 

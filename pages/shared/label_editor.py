@@ -7,13 +7,12 @@ import streamlit as st
 from pages import frontend
 from pages.shared.components import Component
 from verbicl_core.records import Json
-from verbicl_core.workflow.label import flagging, labelling, name_changes, skipping, undoing
-from verbicl_core.workflow.label.entries import FILTERS, Entry, Queue
-from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, Batch, whole_queue
-from verbicl_core.workflow.label.labelling import Save
-from verbicl_core.workflow.label.receipts import Action
+from verbicl_core.workflow.accounts import public_url
+from verbicl_core.workflow.label import annotations, flags, gold
+from verbicl_core.workflow.label.annotations import Save
+from verbicl_core.workflow.label.outbox import Action
+from verbicl_core.workflow.label.queue import DEMONSTRATIONS, FILTERS, Batch, Entry, Queue, whole_queue
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.teamwork.sharing import public_url
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ def queue_editor(project: Project, queue: Queue) -> None:
     data = _data(project, queue, queue.around(view.get("at"))) | {
         "view": view,
         "purpose": queue.batch.purpose,
-        "toRead": flagging.to_read(project.person, (entry.flag for entry in queue.entries)),
-        "automatic": sum(flagging.is_automatic(entry.flag) for entry in queue.entries),
+        "toRead": flags.to_read(project.person, (entry.flag for entry in queue.entries)),
+        "automatic": sum(flags.is_automatic(entry.flag) for entry in queue.entries),
         "inATeam": public_url() is not None,
         "beyond": queue.beyond,
         "counts": {name: queue.count(name) for name in FILTERS},
@@ -76,7 +75,7 @@ def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, obj
     task = queue.task
     data: dict[str, object] = {"spec": task.spec, "titles": dict(task.vocabularies), "entries": entries}
     data |= {"me": project.author, "reviews": project.person.can("review")}
-    data["renames"] = name_changes.renames(project)
+    data["renames"] = annotations.renames(project)
     if EDITORS[task.spec.kind].typed:
         data |= {"symbols": queue.symbols(), "similar": queue.most_similar(entries)}
     return data
@@ -89,23 +88,23 @@ def _apply(project: Project, batch: Batch, action: Action) -> bool:
         case "save":
             fields = (action.get(name) for name in ("label", "replaces", "seconds", "suggestion"))
             save = Save(action["key"], example_id, *fields)
-            save = name_changes.in_todays_names(project, save, action.get("names"))
-            return labelling.save_label(project, save, batch, adjudicate=action.get("adjudicate", False))
+            save = annotations.in_todays_names(project, save, action.get("names"))
+            return annotations.save_label(project, save, batch, adjudicate=action.get("adjudicate", False))
         case "take back":
-            undoing.take_back(project, example_id, action["saveKey"], action["names"], batch)
+            annotations.take_back(project, example_id, action["saveKey"], action["names"], batch)
         case "skip":
-            skipping.skip(project, example_id, batch)
+            annotations.skip(project, example_id, batch)
         case "put back":
-            skipping.put_back(project, example_id, batch)
+            annotations.put_back(project, example_id, batch)
         case "flag":
             thread, seen = action.get("thread"), action.get("seen")
-            flagging.set_flag(
+            flags.set_flag(
                 project, action["key"], example_id, action["comment"], batch, thread=thread, seen=seen
             )
         case "clear automatic":
-            flagging.clear_automatic_flags(project, batch)
+            flags.clear_automatic_flags(project, batch)
         case "reveal":
-            labelling.reveal(project, [example_id], batch)
+            gold.reveal(project, [example_id], batch)
         case "name":
-            labelling.add_name(project, action["vocabulary"], action["name"])
+            annotations.add_name(project, action["vocabulary"], action["name"])
     return False

@@ -11,11 +11,11 @@ import streamlit as st
 
 from verbicl_core import paths
 from verbicl_core.records import from_json
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home, identity
 from verbicl_core.workflow.roles import Ability, Person
-from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.sharing import public_url
 
 # Each page after Projects, with what it takes to open it.
 STEPS: dict[str, Ability] = {
@@ -34,7 +34,7 @@ _MADE = "made_projects"
 def current_person() -> Person:
     """In a shared app the gate says who, and starts the tab again if their role changes."""
     if public_url() is None:
-        return team.alone()
+        return accounts.alone()
     return from_json(Person, json.loads(str(st.user["person"])))
 
 

@@ -19,15 +19,15 @@ from verbicl_core.models.servers import server_url
 from verbicl_core.models.trust import is_trusted
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.data.task_edits import has_unsaved_changes
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.predict.connecting import confirm_server
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.sharing import public_url
-from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.team.inbox import own_work
 from verbicl_core.workflow.wording import counted
 
 # Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
@@ -167,11 +167,11 @@ def _account(person: Person) -> None:
 
 def _own_name(person: Person) -> None:
     with st.form("own_name", border=False):
-        name = st.text_input("Your name", person.name, max_chars=team.LONGEST_NAME)
+        name = st.text_input("Your name", person.name, max_chars=accounts.LONGEST_NAME)
         safe.caption("It is recorded with your labels and reviews from now on.")
         if st.form_submit_button("Use this name"):
             with safe.showing_mistakes():
-                team.set_own_name(name)
+                accounts.set_own_name(name)
                 st.rerun()
 
 

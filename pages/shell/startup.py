@@ -11,7 +11,7 @@ import streamlit as st
 from pages.auth import oidc
 from verbicl_core import paths
 from verbicl_core.errors import UserError
-from verbicl_core.workflow.teamwork.sharing import prepare_to_serve, public_url
+from verbicl_core.workflow.accounts import prepare_to_serve, public_url
 
 
 def refuse_if_unsafe() -> None:

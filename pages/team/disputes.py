@@ -10,15 +10,9 @@ from verbicl_core.records import Label, digest
 from verbicl_core.reporting import markup
 from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.label.label_queue import Batch
+from verbicl_core.workflow.label.queue import Batch
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.teamwork.adjudicating import (
-    Dispute,
-    LabelRow,
-    disputes_in,
-    reconsider,
-    take_answer,
-)
+from verbicl_core.workflow.team.adjudication import Dispute, LabelRow, disputes_in, reconsider, take_answer
 from verbicl_core.workflow.wording import counted
 
 _ACROSS = 3

@@ -11,8 +11,8 @@ from pages.shared.session import current_home, open_project
 from pages.team.disputes import disputes
 from pages.team.people import colleagues, people
 from pages.team.progress import agreement, progress
-from verbicl_core.workflow.label.label_queue import DEMONSTRATIONS, batches_with_work
-from verbicl_core.workflow.teamwork.adjudicating import to_settle
+from verbicl_core.workflow.label.queue import DEMONSTRATIONS, batches_with_work
+from verbicl_core.workflow.team.adjudication import to_settle
 
 home, project = current_home(), open_project()
 header = st.container(horizontal=True, vertical_alignment="center")

@@ -7,12 +7,11 @@ import streamlit as st
 
 from pages.auth import oidc
 from pages.shared import layout, safe
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.accounts import Member, public_url
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import Person, Role
-from verbicl_core.workflow.teamwork import signing_in, team
-from verbicl_core.workflow.teamwork.sharing import public_url
-from verbicl_core.workflow.teamwork.team import Member
 
 _ROLES: dict[Role, str] = {
     "annotator": "Annotator: labels",
@@ -41,7 +40,7 @@ def people(home: Home) -> None:
         st.session_state.pop("new_link", None)
         _add(home, url)
     with st.container(gap=None, key="people"):
-        for member in team.members(home.folder, home.person):
+        for member in accounts.members(home.folder, home.person):
             person = member.person
             *cells, action = st.columns(_COLUMNS, vertical_alignment="center")
             email = f"<span>{escape(member.email)}</span>" if member.email else ""
@@ -55,7 +54,7 @@ def people(home: Home) -> None:
 
 
 def colleagues(home: Home, project: Project) -> None:
-    everyone = team.people_on(project.path, home.person) if public_url() else [home.person]
+    everyone = accounts.people_on(project.path, home.person) if public_url() else [home.person]
     safe.rows((str(n), escape(each.name), each.role.capitalize()) for n, each in enumerate(everyone, 1))
 
 
@@ -66,14 +65,14 @@ def _add(home: Home, url: str) -> None:
         if st.button("Done", type="primary"):
             st.rerun()
         return
-    name = st.text_input("Name", max_chars=team.LONGEST_NAME, placeholder="Recorded with their work")
+    name = st.text_input("Name", max_chars=accounts.LONGEST_NAME, placeholder="Recorded with their work")
     role, projects, email = _rights(home, Person("", "annotator"), None)
     if st.button("Add" if email else "Add and make a link", type="primary"):
         with safe.showing_mistakes():
-            name = team.add_person(home.folder, home.person, name, role, projects, email).name
+            name = accounts.add_person(home.folder, home.person, name, role, projects, email).name
             if email:
                 st.rerun()
-            st.session_state["new_link"] = name, signing_in.make_link(home.folder, home.person, name, url)
+            st.session_state["new_link"] = name, accounts.make_link(home.folder, home.person, name, url)
             st.rerun(scope="fragment")
 
 
@@ -97,13 +96,13 @@ def _manage(home: Home, url: str, member: Member) -> None:
             remove = st.button("Remove from the team")
     with safe.showing_mistakes():
         if link:
-            _show_link(name, signing_in.make_link(home.folder, home.person, name, url))
+            _show_link(name, accounts.make_link(home.folder, home.person, name, url))
         if save:
-            team.change_person(home.folder, home.person, name, role, projects, email)
+            accounts.change_person(home.folder, home.person, name, role, projects, email)
         if revoke:
-            signing_in.revoke(home.folder, home.person, name)
+            accounts.revoke(home.folder, home.person, name)
         if remove:
-            team.remove_person(home.folder, home.person, name)
+            accounts.remove_person(home.folder, home.person, name)
         if save or revoke or remove:
             st.rerun()
 
@@ -127,7 +126,7 @@ def _rights(home: Home, person: Person, email: str | None) -> tuple[Role, list[s
 
 def _show_link(name: str, link: str) -> None:
     safe.success(
-        f"Send this link to {name} alone. It works once, within {signing_in.LINK_DAYS} days, and is not shown again."
+        f"Send this link to {name} alone. It works once, within {accounts.LINK_DAYS} days, and is not shown again."
     )
     with st.container(key="link"):
         st.code(link, language=None, wrap_lines=True)

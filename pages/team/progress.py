@@ -5,11 +5,11 @@ from html import escape
 import streamlit as st
 
 from pages.shared import layout, safe
-from verbicl_core.workflow.label.label_queue import Batch
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.label.assignment import Division, split_batch, work_on
+from verbicl_core.workflow.label.queue import Batch
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.adjudicating import agreement_on
-from verbicl_core.workflow.teamwork.assigning import Division, split_batch, work_on
+from verbicl_core.workflow.team.adjudication import agreement_on
 from verbicl_core.workflow.wording import duration
 
 _USUAL_OVERLAP = 0.2
@@ -17,7 +17,7 @@ _USUAL_OVERLAP = 0.2
 
 def progress(project: Project, batch: Batch) -> None:
     work = work_on(project, batch)
-    if (labellers := team.labellers_on(project.path)) and len(labellers) > 1:
+    if (labellers := accounts.labellers_on(project.path)) and len(labellers) > 1:
         with st.container(border=True):
             safe.caption(work.summary)
             _split_form(project, batch, labellers, work.division)
@@ -52,7 +52,7 @@ def progress(project: Project, batch: Batch) -> None:
 
 def _split_form(project: Project, batch: Batch, labellers: list[str], division: Division | None) -> None:
     annotators = [
-        each.name for each in team.people_on(project.path, project.person) if not each.can("review")
+        each.name for each in accounts.people_on(project.path, project.person) if not each.can("review")
     ]
     usual = division or Division(tuple(annotators), _USUAL_OVERLAP * (len(annotators) > 1), 2)
     with (

@@ -11,8 +11,8 @@ from tests.support.browser import OWNER, App
 from tests.support.projects import with_labels, with_picks
 from tests.support.visiting import OPEN_TO, PAGES, Visitor, check_page, run, signed_in
 from verbicl_core.paths import APP_ROOT
+from verbicl_core.workflow import accounts
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.teamwork import signing_in, team
 
 PUBLIC = "https://label.test"  # only ever a header's value
 
@@ -92,10 +92,10 @@ def test_an_open_tab_does_nothing_more_once_its_person_is_changed(shared_app, ch
     with visitor.tab() as tab:
         [reveal] = [each for each in run(tab, "label", project).of_kind("button") if "Reveal" in each.label]
         {
-            "demoted": lambda: team.change_person(home, OWNER, change, "viewer", None, None),
-            "limited": lambda: team.change_person(home, OWNER, change, "reviewer", [], None),
-            "revoked": lambda: signing_in.revoke(home, OWNER, change),
-            "removed": lambda: team.remove_person(home, OWNER, change),
+            "demoted": lambda: accounts.change_person(home, OWNER, change, "viewer", None, None),
+            "limited": lambda: accounts.change_person(home, OWNER, change, "reviewer", [], None),
+            "revoked": lambda: accounts.revoke(home, OWNER, change),
+            "removed": lambda: accounts.remove_person(home, OWNER, change),
         }[change]()
         assert run(tab, "label", project, press=reveal).redirect == ""
     assert overview(project).labelled == 0

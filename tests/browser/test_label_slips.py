@@ -6,7 +6,7 @@ from tests.support.labelling import Annotator, history, swap, to_label
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.labels import LabelRow
-from verbicl_core.workflow.label.label_queue import read_queue
+from verbicl_core.workflow.label.queue import read_queue
 
 
 def test_a_double_click_or_a_held_key_labels_one_text_and_quick_keys_label_each(app, page):

@@ -8,8 +8,8 @@ from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, add_name, save_label
+from verbicl_core.workflow.label.annotations import Save, add_name, save_label
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggesting import suggest
 from verbicl_core.workflow.project import Project
 

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from tests.support.browser import OWNER, App
 from tests.support.projects import with_picks
 from tests.support.visiting import Visitor
-from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow import accounts
 
 USERS = {"listed": True, "unverified": False, "stranger": True, "once": True}
 
@@ -75,7 +75,7 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
 
 def test_a_provider_signs_in_only_a_listed_and_verified_address(browser, shared_app):
     for name in ("listed", "unverified"):
-        team.add_person(shared_app.home, OWNER, name, "viewer", email=f"{name}@label.test")
+        accounts.add_person(shared_app.home, OWNER, name, "viewer", email=f"{name}@label.test")
     with browser.new_context() as context:
         # The provider's own page asks for a style sheet elsewhere.
         context.route(lambda url: not url.startswith("http://127.0.0.1:"), lambda route: route.abort())
@@ -107,7 +107,7 @@ def test_a_provider_signs_in_only_a_listed_and_verified_address(browser, shared_
 
 
 def test_a_providers_answer_works_once_and_only_in_the_browser_that_asked(shared_app):
-    team.add_person(shared_app.home, OWNER, "once", "viewer", email="once@label.test")
+    accounts.add_person(shared_app.home, OWNER, "once", "viewer", email="once@label.test")
     with httpx2.Client(trust_env=False) as asker, httpx2.Client(trust_env=False) as another:
 
         def ask(**choice):

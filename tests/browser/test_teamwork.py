@@ -9,8 +9,8 @@ from verbicl_core.records import Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow.data.imports import import_rows
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.queue import read_queue
 
 
 def test_a_batch_is_split_labelled_blind_and_settled(tmp_path, page):

@@ -11,7 +11,7 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.models.trust import HOSTS_VARIABLE, trusted_servers
 from verbicl_core.records import ModelSettings
-from verbicl_core.workflow.teamwork import team
+from verbicl_core.workflow import accounts
 
 
 def verbicl(*arguments):
@@ -73,5 +73,5 @@ def test_settings_confirms_an_address_that_is_typed_and_not_one_that_is_left(sen
 
 
 def test_commands_and_notebooks_record_the_name_that_was_set_in_the_app(sent):
-    team.set_own_name(" my  name ")
+    accounts.set_own_name(" my  name ")
     assert Project(sent[0].path).author == "my name"

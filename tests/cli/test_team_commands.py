@@ -5,7 +5,7 @@ import pytest
 from tests.support.labelling import history, to_label
 from tests.support.projects import with_picks
 from tests.support.team import with_team
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.project import Project
 
 

@@ -8,7 +8,7 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction
 from verbicl_core.store import audits, batches, examples, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.predict.running import get_run, open_run
 
 CLASSES = ["cat", "dog", "eel"]

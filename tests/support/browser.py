@@ -7,9 +7,9 @@ import time
 from urllib.parse import quote
 from urllib.request import urlopen
 
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.accounts import make_link
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.signing_in import make_link
 
 OWNER = Person("first owner", "owner")
 VERBICL = [sys.executable, "-c", "from verbicl_core.cli.main import main; main()"]
@@ -26,13 +26,13 @@ class App:
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
         self.origin = shared if isinstance(shared, str) else f"http://127.0.0.1:{self.port}"
-        if shared and not team.find_member(home, OWNER, OWNER.name):
-            team.add_person(home, OWNER, OWNER.name, "owner")
+        if shared and not accounts.find_member(home, OWNER, OWNER.name):
+            accounts.add_person(home, OWNER, OWNER.name, "owner")
 
     def link_for(self, name, role="annotator", projects=None):
         """An invite link. A person who is not in the team yet is added."""
-        if not team.find_member(self.home, OWNER, name):
-            team.add_person(self.home, OWNER, name, role, projects)
+        if not accounts.find_member(self.home, OWNER, name):
+            accounts.add_person(self.home, OWNER, name, role, projects)
         return make_link(self.home, OWNER, name, self.origin)
 
     def sign_in(self, page, name, role="annotator", projects=None):

@@ -13,7 +13,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.jobs import get_job
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.project import Project
 

@@ -17,10 +17,10 @@ from verbicl_core.models.asking import is_cached
 from verbicl_core.records import Row
 from verbicl_core.store import jobs, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import own_jobs, worker
+from verbicl_core.workflow import worker
 from verbicl_core.workflow.data.imports import import_file, import_rows
-from verbicl_core.workflow.jobs import get_job
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.jobs import get_job, mark_as_local
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.predict.predicting import ready_labeller
 from verbicl_core.workflow.predict.running import list_runs, predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
@@ -127,7 +127,7 @@ def forked_worker(project):
 def queue_prediction(project, **arguments):
     """As `submit`, but starts no worker."""
     with project.write() as db:
-        return own_jobs.claim(project.path, jobs.add(db, "predict", "long", arguments, project.author))
+        return mark_as_local(project.path, jobs.add(db, "predict", "long", arguments, project.author))
 
 
 class _Rationed:

@@ -12,7 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.paths import DATA
 from verbicl_core.workflow.data.imports import import_file
 from verbicl_core.workflow.export.exports import export_to
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
 from verbicl_core.workflow.results.reporting import write_report

@@ -9,7 +9,7 @@ from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import batches, examples
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
 from verbicl_core.workflow.projects.home import new_path
 

@@ -8,7 +8,7 @@ from verbicl_core.paths import DATA
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.projects.datasets import sample_named
 
 

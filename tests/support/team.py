@@ -1,9 +1,9 @@
 """A project as each of several people has it."""
 
 from tests.support.browser import OWNER
+from verbicl_core.workflow import accounts
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.teamwork import team
 
 
 def as_role(project, role, name=None):
@@ -13,5 +13,5 @@ def as_role(project, role, name=None):
 def with_team(project, *annotators):
     """Puts an owner and these annotators in the project's folder. Returns the project as each annotator has it."""
     home = project.path.parent
-    team.add_person(home, OWNER, OWNER.name, "owner")
-    return [Project(project.path, team.add_person(home, OWNER, name, "annotator")) for name in annotators]
+    accounts.add_person(home, OWNER, OWNER.name, "owner")
+    return [Project(project.path, accounts.add_person(home, OWNER, name, "annotator")) for name in annotators]

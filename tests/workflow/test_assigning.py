@@ -18,13 +18,14 @@ from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.records import Row, Term, to_json
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
-from verbicl_core.workflow import jobs
+from verbicl_core.workflow import accounts, jobs
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.flagging import clear_automatic_flags, set_flag
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, reveal, save_label
-from verbicl_core.workflow.label.skipping import put_back, skip
+from verbicl_core.workflow.label.annotations import Save, put_back, save_label, skip
+from verbicl_core.workflow.label.assignment import split_batch, take_over, waiting_for, work_on
+from verbicl_core.workflow.label.flags import clear_automatic_flags, set_flag
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.judging import judge, truth_of_test_set
@@ -33,10 +34,8 @@ from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.select.selecting import select_reference
-from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in, take_answer, to_settle
-from verbicl_core.workflow.teamwork.assigning import split_batch, take_over, waiting_for, work_on
-from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.team.adjudication import agreement_on, disputes_in, take_answer, to_settle
+from verbicl_core.workflow.team.inbox import own_work
 
 
 def classes(folder, count, spares=0):
@@ -112,7 +111,7 @@ def test_a_split_has_its_overlap_and_keeps_it_as_things_change(tmp_path):
     with project.write() as db:
         batches.append(db, DEMONSTRATIONS, map(str, range(31, 41)), "random")
     assert copies() == {1: 32, 2: 8}
-    team.remove_person(tmp_path, OWNER, people.pop(2).author)
+    accounts.remove_person(tmp_path, OWNER, people.pop(2).author)
     assert copies() == {1: 32, 2: 8}
     split_batch(project, ["ada", "bo", "di"], 0.1, 3)
     assert copies() == {1: 36, 3: 4} and waiting(di)
@@ -234,7 +233,7 @@ def test_a_shared_test_text_is_kept_from_a_reviewer_who_has_yet_to_answer_it(tmp
     import_rows(project, [Row("held out", "t")], "test")
     select_reference(project, 1)
     [ada] = with_team(project, "ada")
-    rae = as_role(project, "reviewer", team.add_person(tmp_path, OWNER, "rae", "reviewer").name)
+    rae = as_role(project, "reviewer", accounts.add_person(tmp_path, OWNER, "rae", "reviewer").name)
     split_batch(project, ["ada", "rae"], 1, batch=REFERENCE)
     save(ada, "t", batch=REFERENCE), set_flag(ada, "a", "t", "I said pos", REFERENCE)
 
@@ -250,7 +249,7 @@ def test_a_shared_test_text_is_kept_from_a_reviewer_who_has_yet_to_answer_it(tmp
 def test_a_reviewer_can_read_a_flag_on_an_unlabelled_example_without_being_dealt_it(tmp_path):
     project = classes(tmp_path, 2)
     [ada] = with_team(project, "ada")
-    rae = as_role(project, "reviewer", team.add_person(tmp_path, OWNER, "rae", "reviewer").name)
+    rae = as_role(project, "reviewer", accounts.add_person(tmp_path, OWNER, "rae", "reviewer").name)
     split_batch(project, ["ada"])
     set_flag(ada, "a", "1", "Which?")
     queue = read_queue(rae)
@@ -307,7 +306,7 @@ def test_a_disputed_pick_does_not_hide_the_audits_label_from_an_export(tmp_path)
 def test_a_reviewer_with_a_seat_answers_blind_too(tmp_path):
     project = classes(tmp_path, 1)
     ada, bo = with_team(project, "ada", "bo")
-    reviewer = as_role(project, "reviewer", team.add_person(tmp_path, OWNER, "rae", "reviewer").name)
+    reviewer = as_role(project, "reviewer", accounts.add_person(tmp_path, OWNER, "rae", "reviewer").name)
     split_batch(reviewer, ["ada", "bo", "rae"], 1, 3)
     save(ada, "0"), save(bo, "0", "neg")
     assert (
@@ -346,7 +345,7 @@ def test_a_person_is_told_what_waits_for_them_without_taking_it(tmp_path):
 def test_a_reviewer_takes_over_what_others_hold_and_finds_the_disputes_of_any_batch(tmp_path):
     project, _ = with_pool_run(tmp_path, 60)
     ada, _ = with_team(project, "ada", "rae")
-    team.change_person(tmp_path, OWNER, "rae", "reviewer", None, None)
+    accounts.change_person(tmp_path, OWNER, "rae", "reviewer", None, None)
     rae, batch = Project(project.path, Person("rae", "reviewer")), draw_audit(project, size=1).audit.sample
     [text] = waiting(ada, batch)
     assert waiting(rae, batch) == []

@@ -15,10 +15,9 @@ from verbicl_core.store import runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export.exports import export
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.revealing import hide_gold
-from verbicl_core.workflow.label.skipping import skip
-from verbicl_core.workflow.label.undoing import take_back
+from verbicl_core.workflow.label.annotations import skip, take_back
+from verbicl_core.workflow.label.gold import hide_gold
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.labellers import build_labeller

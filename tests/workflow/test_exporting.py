@@ -18,8 +18,9 @@ from verbicl_core.store import batches
 from verbicl_core.workflow.data.imports import import_file, import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export.exports import export, export_to, formats_for
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, reveal, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.reviewing import add_note
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict

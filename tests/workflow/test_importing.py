@@ -14,7 +14,7 @@ from verbicl_core.workflow.data.imports import import_file, import_rows, numbere
 from verbicl_core.workflow.data.removal import remove_import
 from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.export.exports import export_to
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import adopt, building, new_path, project_files, staged, standing_of

@@ -10,7 +10,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview, spent
 from verbicl_core.workflow.predict import running
 

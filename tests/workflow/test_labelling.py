@@ -18,11 +18,11 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.imports import import_rows
-from verbicl_core.workflow.label.flagging import set_flag
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, add_name, reveal, save_label
-from verbicl_core.workflow.label.receipts import Receipts, settle
-from verbicl_core.workflow.label.skipping import put_back, skip
+from verbicl_core.workflow.label.annotations import Save, add_name, put_back, save_label, skip
+from verbicl_core.workflow.label.flags import set_flag
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.outbox import Receipts, settle
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggesting import suggest, suggestions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.selecting import picked

@@ -14,7 +14,7 @@ from verbicl_core.records import ModelSettings, Row
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.summary import data_summary
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict import running, targets
 from verbicl_core.workflow.predict.predicting import predict

@@ -12,27 +12,28 @@ from tests.support.labelling import stored, to_label
 from tests.support.projects import with_picks
 from verbicl_core.errors import UserError
 from verbicl_core.store import database
-from verbicl_core.workflow.label.labelling import Save, reveal, save_label
-from verbicl_core.workflow.label.receipts import Receipts, settle
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.outbox import Receipts, settle
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home, ProjectGone, first_file_name
 from verbicl_core.workflow.roles import Forbidden
-from verbicl_core.workflow.teamwork import team
 
 
 @pytest.fixture
 def home(tmp_path):
-    return Home(tmp_path, team.add_person(tmp_path, OWNER, OWNER.name, "owner"))
+    return Home(tmp_path, accounts.add_person(tmp_path, OWNER, OWNER.name, "owner"))
 
 
 def theirs(home, name):
-    return Home(home.folder, team.member_named(home.folder, OWNER, name).person)
+    return Home(home.folder, accounts.member_named(home.folder, OWNER, name).person)
 
 
 def test_people_tabs_and_links_follow_a_renamed_project(home):
     path, other = with_picks(home.folder, "reviews").path, with_picks(home.folder).path
     for name, only in (("ada", path), ("bo", other)):
-        team.add_person(home.folder, OWNER, name, "annotator", [only.name])
+        accounts.add_person(home.folder, OWNER, name, "annotator", [only.name])
     tab = home.open(path)
     for name, refusal in (("repairs", "already a project"), (" /. ", "Give the project a name")):
         with pytest.raises(UserError, match=refusal):
@@ -52,7 +53,7 @@ def test_people_tabs_and_links_follow_a_renamed_project(home):
 
 def test_a_restored_project_has_its_people_and_takes_the_saves_that_waited(home):
     path = with_picks(home.folder, "reviews").path
-    team.add_person(home.folder, OWNER, "ada", "annotator", [path.name])
+    accounts.add_person(home.folder, OWNER, "ada", "annotator", [path.name])
     tab = home.open(path)
 
     def send():

@@ -8,7 +8,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.rechecking import Checked, check_all, check_note
 from verbicl_core.workflow.notes.reviewing import Review, get_note, list_notes, review, standing_mistake

@@ -7,7 +7,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.overview import spent

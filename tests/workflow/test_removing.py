@@ -16,9 +16,10 @@ from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.removal import remove_import
 from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.flagging import set_flag
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, reveal, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.flags import set_flag
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.noting import last_run, make_notes
 from verbicl_core.workflow.notes.reviewing import add_note, list_notes
 from verbicl_core.workflow.overview import overview

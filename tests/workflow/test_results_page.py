@@ -19,8 +19,8 @@ from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.imports import import_rows
-from verbicl_core.workflow.label.labelling import Save, save_label
-from verbicl_core.workflow.label.revealing import reveal
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import list_notes

@@ -21,8 +21,9 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import jobs
-from verbicl_core.workflow.label.labelling import Save, reveal
+from verbicl_core.workflow import accounts, jobs
+from verbicl_core.workflow.label.annotations import Save
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
@@ -31,8 +32,7 @@ from verbicl_core.workflow.results.judging import judge
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
-from verbicl_core.workflow.teamwork import team
-from verbicl_core.workflow.teamwork.adjudicating import Dispute
+from verbicl_core.workflow.team.adjudication import Dispute
 
 APP = Path(__file__).parents[2] / "app.py"
 ROLES = ("annotator", "viewer", "reviewer")
@@ -203,7 +203,7 @@ def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_abil
 
 def controls(project, role, page, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(project.path.parent))
-    monkeypatch.setattr(team, "alone", lambda: Person(role, role))
+    monkeypatch.setattr(accounts, "alone", lambda: Person(role, role))
     app = AppTest.from_file(str(APP), default_timeout=120)
     app.query_params["project"] = project.path.name
     app.run().switch_page(f"pages/{page}/page.py").run()

@@ -15,9 +15,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, EncoderSettings, Prediction
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import reveal
-from verbicl_core.workflow.label.skipping import skip
+from verbicl_core.workflow.label.annotations import skip
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.thresholding import set_threshold

@@ -11,8 +11,8 @@ from verbicl_core.selection import SelectionJob, selectors
 from verbicl_core.store import pool
 from verbicl_core.store.examples import example_from
 from verbicl_core.workflow.data.imports import import_rows
-from verbicl_core.workflow.label.labelling import Save, reveal, save_label
-from verbicl_core.workflow.label.skipping import skip
+from verbicl_core.workflow.label.annotations import Save, save_label, skip
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample

@@ -13,24 +13,23 @@ from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role, with_team
 from verbicl_core.records import Term
+from verbicl_core.workflow import accounts
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.label_queue import read_queue, whole_queue
-from verbicl_core.workflow.label.labelling import Save, save_label
-from verbicl_core.workflow.label.revealing import gold_in, hide_gold, reveal
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.assignment import has_hidden_picks, split_batch, work_on
+from verbicl_core.workflow.label.gold import gold_in, hide_gold, reveal
+from verbicl_core.workflow.label.queue import read_queue, whole_queue
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.teamwork import signing_in, team
-from verbicl_core.workflow.teamwork.adjudicating import (
+from verbicl_core.workflow.team.adjudication import (
     agreement_on,
     awaiting_a_ruling,
     disputes_in,
     reconsider,
     take_answer,
 )
-from verbicl_core.workflow.teamwork.assigning import split_batch, work_on
-from verbicl_core.workflow.teamwork.blinding import has_hidden_picks
-from verbicl_core.workflow.teamwork.waiting import own_work
+from verbicl_core.workflow.team.inbox import own_work
 
 BERN, GRAZ = ({"start": start, "end": start + 4, "type": "City"} for start in (0, 8))
 TRIP, STAY = (
@@ -93,7 +92,7 @@ def test_a_correction_after_a_ruling_tells_its_author_and_the_reviewers(tmp_path
     assert (awaiting_a_ruling(ada), awaiting_a_ruling(bo), own_work(project).to_settle) == (["0"], [], 1)
     assert stored(project) == {"0": "trip(a)"}
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
-    monkeypatch.setattr(team, "alone", lambda: ada.person)
+    monkeypatch.setattr(accounts, "alone", lambda: ada.person)
     assert any("already settled example 1" in each.proto.body for each in open_page(ada, "label").get("html"))
 
     [dispute] = disputes_in(project)
@@ -128,7 +127,7 @@ def test_undoing_a_reveal_gives_the_work_back_and_keeps_what_people_did(tmp_path
 def test_gold_is_offered_only_where_it_can_be_revealed(tmp_path):
     project = with_picks(tmp_path, "reviews", 2)
     [ada] = with_team(project, "ada")
-    rae = Project(project.path, team.add_person(tmp_path, OWNER, "rae", "reviewer"))
+    rae = Project(project.path, accounts.add_person(tmp_path, OWNER, "rae", "reviewer"))
     split_batch(project, ["ada", "rae"], 1)
     answer(ada, "p001", "neutral")
     offered = [entry.example.id for entry in read_queue(rae).entries if entry.has_gold]
@@ -139,14 +138,14 @@ def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_
     with ScriptedServer(teachable("reviews")) as server:
         project, _ = with_notes_run(tmp_path, server, "reviews", limit=12)
     [ada] = with_team(project, "ada")
-    rae = Project(project.path, team.add_person(tmp_path, OWNER, "rae", "reviewer"))
+    rae = Project(project.path, accounts.add_person(tmp_path, OWNER, "rae", "reviewer"))
     shared = reviewing.list_notes(project)[0].example
     label = stored(project)[shared.id]
     hide_gold(project, [shared.id])
     split_batch(project, ["ada", "rae"], 1)
     answer(ada, shared.id, label)
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
-    monkeypatch.setattr(team, "alone", lambda: rae.person)
+    monkeypatch.setattr(accounts, "alone", lambda: rae.person)
 
     def places():
         notes, results = open_page(rae, "notes"), open_page(rae, "results")
@@ -172,11 +171,11 @@ def test_a_revoked_persons_share_goes_to_the_others_until_they_are_back(tmp_path
     project = to_label(tmp_path, "classify", [f"text {n}" for n in range(6)], ["pos"])
     with_team(project, "ada", "bo")
     split_batch(project, ["ada", "bo"])
-    signing_in.revoke(tmp_path, OWNER, "bo")
+    accounts.revoke(tmp_path, OWNER, "bo")
     assert (waiting(project), work_on(project).division.people) == ({"ada": 6}, ("ada",))
-    signing_in.make_link(tmp_path, OWNER, "bo", "https://label.test")
+    accounts.make_link(tmp_path, OWNER, "bo", "https://label.test")
     split_batch(project, ["ada", "bo"])
     assert waiting(project) == {"ada": 3, "bo": 3}
     for name in ("ada", "bo"):
-        signing_in.revoke(tmp_path, OWNER, name)
+        accounts.revoke(tmp_path, OWNER, name)
     assert (waiting(project), work_on(project).division) == ({}, None)

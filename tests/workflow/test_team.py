@@ -12,17 +12,17 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
-from verbicl_core.workflow import own_jobs
-from verbicl_core.workflow.projects.home import Home, standing_of
-from verbicl_core.workflow.roles import Forbidden, Person
-from verbicl_core.workflow.teamwork import signing_in, team
-from verbicl_core.workflow.teamwork.sharing import checked_url, prepare_to_serve
-from verbicl_core.workflow.teamwork.signing_in import (
+from verbicl_core.workflow import accounts, jobs
+from verbicl_core.workflow.accounts import (
+    checked_url,
     make_link,
+    prepare_to_serve,
     sign_in_by_email,
     sign_in_by_link,
     signed_in_as,
 )
+from verbicl_core.workflow.projects.home import Home, standing_of
+from verbicl_core.workflow.roles import Forbidden, Person
 
 URL = "https://label.test"
 OWNER = Person("one", "owner")
@@ -30,8 +30,8 @@ OWNER = Person("one", "owner")
 
 @pytest.fixture
 def home(tmp_path):
-    team.add_person(tmp_path, OWNER, "one", "owner")
-    team.add_person(tmp_path, OWNER, "two", "annotator", email="Kept@label.test")
+    accounts.add_person(tmp_path, OWNER, "one", "owner")
+    accounts.add_person(tmp_path, OWNER, "two", "annotator", email="Kept@label.test")
     return tmp_path
 
 
@@ -54,7 +54,7 @@ def test_a_link_ends_when_it_expires_or_is_replaced_or_revoked(home):
         sign_in_by_link(home, expired)
     replaced, revoked = (make_link(home, OWNER, name, URL) for name in ("one", "two"))
     make_link(home, OWNER, "one", URL)
-    signing_in.revoke(home, OWNER, "two")
+    accounts.revoke(home, OWNER, "two")
     for link in (replaced, revoked, "", "\ud800"):
         with pytest.raises(UserError, match="Ask for a new one"):
             sign_in_by_link(home, link)
@@ -76,22 +76,22 @@ def test_a_link_used_many_times_at_once_signs_in_one(home):
 
 def test_the_last_owner_stays(home):
     with pytest.raises(UserError, match="only owner"):
-        team.change_person(home, OWNER, "one", "viewer", None, None)
-    team.change_person(home, OWNER, "two", "owner", None, None)
-    assert at_once(lambda name: team.remove_person(home, OWNER, name), ["one", "two"]) == 1
+        accounts.change_person(home, OWNER, "one", "viewer", None, None)
+    accounts.change_person(home, OWNER, "two", "owner", None, None)
+    assert at_once(lambda name: accounts.remove_person(home, OWNER, name), ["one", "two"]) == 1
 
 
 def test_a_removed_persons_sign_in_does_not_return_with_their_name(home):
     session = sign_in_by_link(home, make_link(home, OWNER, "two", URL)).secret
-    team.remove_person(home, OWNER, "two")
-    team.add_person(home, OWNER, "two", "owner")
+    accounts.remove_person(home, OWNER, "two")
+    accounts.add_person(home, OWNER, "two", "owner")
     assert signed_in_as(home, session) is None
 
 
 @pytest.mark.parametrize("name", ["Two", " two ", "ｔｗｏ", "", "tw\u200bo", "t\x00", "x" * 61])
 def test_a_name_is_visible_and_nobody_elses(home, name):
     with pytest.raises(UserError, match="name"):
-        team.add_person(home, OWNER, name, "viewer")
+        accounts.add_person(home, OWNER, name, "viewer")
 
 
 def test_only_a_listed_and_verified_address_signs_in(home):
@@ -101,8 +101,8 @@ def test_only_a_listed_and_verified_address_signs_in(home):
         with pytest.raises(UserError):
             sign_in_by_email(home, email, verified=verified)
     with pytest.raises(UserError, match='address of "two"'):
-        team.add_person(home, OWNER, "three", "viewer", email="kept@LABEL.test")
-    team.change_person(home, OWNER, "two", "annotator", None, "other@label.test")
+        accounts.add_person(home, OWNER, "three", "viewer", email="kept@LABEL.test")
+    accounts.change_person(home, OWNER, "two", "annotator", None, "other@label.test")
     assert signed_in_as(home, session) is None
 
 
@@ -111,12 +111,12 @@ def test_only_an_owner_manages_people_and_projects(home, role):
     by, path = Person("two", role), with_picks(home).path
     theirs = Home(home, by)
     for action in (
-        lambda: team.members(home, by),
-        lambda: team.add_person(home, by, "three", "viewer"),
-        lambda: team.change_person(home, by, "two", "owner", None, None),
-        lambda: team.remove_person(home, by, "two"),
+        lambda: accounts.members(home, by),
+        lambda: accounts.add_person(home, by, "three", "viewer"),
+        lambda: accounts.change_person(home, by, "two", "owner", None, None),
+        lambda: accounts.remove_person(home, by, "two"),
         lambda: make_link(home, by, "one", URL),
-        lambda: signing_in.revoke(home, by, "one"),
+        lambda: accounts.revoke(home, by, "one"),
         lambda: theirs.new_path("mine"),
         lambda: theirs.upload("mine.verbicl", path.read_bytes()),
         lambda: theirs.download(path),
@@ -129,16 +129,16 @@ def test_only_an_owner_manages_people_and_projects(home, role):
 
 def test_a_deleted_project_is_kept_and_its_name_opens_nothing_later(home):
     project, other, owners = with_labels(home), with_picks(home, "reviews"), Home(home, OWNER)
-    limited = Home(home, team.change_person(home, OWNER, "two", "viewer", [project.path.name], None))
+    limited = Home(home, accounts.change_person(home, OWNER, "two", "viewer", [project.path.name], None))
     assert limited.files() == [project.path]
     with pytest.raises(Forbidden):
         limited.open(other.path)
     assert standing_of(owners.delete(project.path)).labelled == 8
     assert with_picks(home).path == project.path
-    assert Home(home, team.member_named(home, OWNER, "two").person).files() == []
+    assert Home(home, accounts.member_named(home, OWNER, "two").person).files() == []
 
     with other.write() as db:
-        own_jobs.claim(other.path, jobs.add(db, "predict", "long", {}, "one"))
+        mark_as_local(other.path, jobs.add(db, "predict", "long", {}, "one"))
     with pytest.raises(UserError, match="job is running"):
         owners.delete(other.path)
 
@@ -154,7 +154,7 @@ def test_a_newer_versions_list_of_people_is_refused(home):
     with people.writing(home) as db:
         db.execute("pragma user_version = 2")
     with pytest.raises(UserError, match="newer Verb-ICL"):
-        team.members(home, OWNER)
+        accounts.members(home, OWNER)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", None, "192.0.2.1"])

@@ -9,12 +9,10 @@ from verbicl_core.errors import ConflictError
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Term
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.label_queue import read_queue
-from verbicl_core.workflow.label.labelling import Save, add_name, save_label
-from verbicl_core.workflow.label.name_changes import in_todays_names
-from verbicl_core.workflow.label.revealing import reveal
+from verbicl_core.workflow.label.annotations import Save, add_name, in_todays_names, save_label, take_back
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggesting import suggest
-from verbicl_core.workflow.label.undoing import take_back
 from verbicl_core.workflow.project import Project
 
 

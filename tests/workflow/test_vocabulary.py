@@ -13,7 +13,7 @@ from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.reviewing import add_note, list_notes
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict

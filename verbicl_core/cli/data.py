@@ -18,7 +18,6 @@ from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_data_set, data_sets
 
-
 _OPTIONS = (
     click.option("--skip-bad-rows", is_flag=True, help="Take the rest of a file that has bad rows."),
     click.option(

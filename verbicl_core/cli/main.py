@@ -24,7 +24,7 @@ _MODULES = (
     "export",
     "data",
     "audit",
-    "serving",
+    "app",
     "team",
     "experiments",
 )

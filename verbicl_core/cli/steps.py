@@ -15,7 +15,7 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.records import Json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.job import Columns
-from verbicl_core.workflow.label import revealing
+from verbicl_core.workflow.label import gold
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select import picks, rounds, selecting
 from verbicl_core.workflow.wording import counted, duration
@@ -70,8 +70,8 @@ def next_round(project: Project, count: int, run_id: int | None, seed: int, as_j
 def reveal(project: Project, ids: tuple[str, ...], undo: bool, as_json: bool) -> None:
     """Turn the picks' hidden gold into labels: all of them, or those with these ids."""
     if undo:
-        count = revealing.hide_gold(project, ids or None)
+        count = gold.hide_gold(project, ids or None)
         emit(as_json, {"hidden": count}, f"Took back {counted(count, 'revealed label')}.")
     else:
-        count = revealing.reveal(project, ids or None)
+        count = gold.reveal(project, ids or None)
         emit(as_json, {"revealed": count}, f"Revealed {counted(count, 'label')}.")

@@ -12,15 +12,15 @@ from verbicl_core.models import trust as servers
 from verbicl_core.models.presets import ADDRESSES
 from verbicl_core.models.servers import OPENAI_URL
 from verbicl_core.records import ModelSettings, to_json
-from verbicl_core.workflow.label.label_queue import Batch, batches_with_work
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow.accounts import URL_VARIABLE, url_for_links
+from verbicl_core.workflow.label.assignment import split_batch, work_on
+from verbicl_core.workflow.label.queue import Batch, batches_with_work
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import ABILITIES, Person, Role
-from verbicl_core.workflow.teamwork import signing_in, team
-from verbicl_core.workflow.teamwork.adjudicating import agreement_on, disputes_in
-from verbicl_core.workflow.teamwork.assigning import split_batch, work_on
-from verbicl_core.workflow.teamwork.collecting import collect_answers
-from verbicl_core.workflow.teamwork.sharing import URL_VARIABLE, url_for_links
+from verbicl_core.workflow.team.adjudication import agreement_on, disputes_in
+from verbicl_core.workflow.team.answers import collect_answers
 
 _ROLE = click.Choice(list(ABILITIES), case_sensitive=False)
 _projects_option = click.option(
@@ -45,7 +45,7 @@ _run_option = click.option(
 @click.option(
     "--days",
     type=click.IntRange(1, 90),
-    default=signing_in.LINK_DAYS,
+    default=accounts.LINK_DAYS,
     help="How long the link lasts. Default: 7.",
 )
 @home_option
@@ -63,21 +63,21 @@ def invite(
     """Add a person and print their link, or print a new link for someone in the team."""
     here = _home(home)
     url = None if email else url_for_links(here.folder, url)
-    if known := team.find_member(here.folder, here.person, name):
+    if known := accounts.find_member(here.folder, here.person, name):
         if role not in (None, known.person.role) or projects or email:
             raise UserError(
                 f'"{known.person.name}" is in the team already. Change them with `verbicl person`.'
             )
         person = known.person
     else:
-        role = role or ("annotator" if team.members(here.folder, here.person) else "owner")
-        person = team.add_person(
+        role = role or ("annotator" if accounts.members(here.folder, here.person) else "owner")
+        person = accounts.add_person(
             here.folder, here.person, name, role, here.files_named(projects) or None, email
         )
     if url is None:
         emit(as_json, to_json(person) | {"link": None}, f"{_line(person)}. They can sign in as {email}.")
         return
-    link = signing_in.make_link(here.folder, here.person, name, url, days)
+    link = accounts.make_link(here.folder, here.person, name, url, days)
     emit(
         as_json,
         to_json(person) | {"link": link},
@@ -92,7 +92,7 @@ def invite(
 def people(home: Path | None, as_json: bool) -> None:
     """List the team."""
     here = _home(home)
-    found = team.members(here.folder, here.person)
+    found = accounts.members(here.folder, here.person)
     lines = [
         f"{_line(each.person)}. {each.standing}{f' ({each.email})' if each.email else ''}." for each in found
     ]
@@ -120,10 +120,10 @@ def change(
     if all_projects and projects:
         raise click.UsageError("Give --project or --all-projects, not both.")
     here = _home(home)
-    now = team.member_named(here.folder, here.person, name)
+    now = accounts.member_named(here.folder, here.person, name)
     limit = here.files_named(projects) or (None if all_projects or role == "owner" else now.person.projects)
     email = now.email if email is None else email
-    person = team.change_person(here.folder, here.person, name, role or now.person.role, limit, email)
+    person = accounts.change_person(here.folder, here.person, name, role or now.person.role, limit, email)
     emit(as_json, person, f"{_line(person)}.")
 
 
@@ -135,7 +135,7 @@ def change(
 def revoke(name: str, keep: bool, home: Path | None, as_json: bool) -> None:
     """Remove a person from the team. Their work stays."""
     here = _home(home)
-    (signing_in.revoke if keep else team.remove_person)(here.folder, here.person, name)
+    (accounts.revoke if keep else accounts.remove_person)(here.folder, here.person, name)
     text = f"{name} is signed out everywhere, and has no link." if keep else f"{name} was removed."
     text += " Examples that they had yet to label go to the others."
     emit(as_json, {"name": name, "removed": not keep}, text)
@@ -229,7 +229,7 @@ def _batch(project: Project, which: str, run_id: int | None) -> Batch:
 
 
 def _home(folder: Path | None) -> Home:
-    return Home((folder or paths.home()).expanduser(), team.alone())
+    return Home((folder or paths.home()).expanduser(), accounts.alone())
 
 
 def _line(person: Person) -> str:

@@ -17,8 +17,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import reporting_unwritable
 from verbicl_core.paths import SIDE_FILES
 from verbicl_core.records import to_json
-from verbicl_core.store.foreign import has_rules_of_its_own
-from verbicl_core.store.schema import APPLICATION_ID, NAMES, migrations
+from verbicl_core.store.schema import APPLICATION_ID, NAMES, has_rules_of_its_own, migrations
 
 _PATIENCE_SECONDS = 30
 _MOVE_SECONDS = 5

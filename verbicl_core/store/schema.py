@@ -3,6 +3,7 @@
 Structured values are stored as JSON text.
 """
 
+from functools import cache
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
@@ -28,3 +29,18 @@ NAMES = frozenset(_SCRIPTS)
 
 for _name, _script in _SCRIPTS.items():
     _register(_name, _script)
+
+
+def has_rules_of_its_own(db: Database) -> bool:
+    """Whether it has a trigger, a virtual table, or a view that stands in for one of our tables."""
+    computed = db.execute(
+        "select lower(type), lower(name) from sqlite_master where type != 'index' and sql not like 'create table %'"
+    )
+    return any(kind != "view" or name in _our_names() for kind, name in computed)
+
+
+@cache
+def _our_names() -> set[str]:
+    db = Database(memory=True)
+    migrations.apply(db)
+    return {name for (name,) in db.execute("select lower(name) from sqlite_master")}

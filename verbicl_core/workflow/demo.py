@@ -6,7 +6,7 @@ from pathlib import Path
 from verbicl_core.models import check_settings
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import ModelSettings, Progress, silent
-from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.note_counts import NoteCount, count_notes
 from verbicl_core.workflow.notes.noting import NotesWritten, make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all

@@ -7,14 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from sqlite_utils import Database
 
+from verbicl_core import paths
+from verbicl_core.errors import UserError
 from verbicl_core.models.spending import check_cap
-from verbicl_core.records import Json, to_json
-from verbicl_core.store import jobs
+from verbicl_core.records import Json, ModelSettings, digest, from_json, to_json
+from verbicl_core.store import database, jobs, runs
 from verbicl_core.store.jobs import Job as Job
-from verbicl_core.workflow import own_jobs
-from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.resuming import saved_models, with_saved_models
+from verbicl_core.workflow.predict.keys import keyed
+from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.roles import Ability
 
 # Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
@@ -59,7 +61,7 @@ def submit(project: Project, kind: str, **arguments: object) -> Job:
     encoded: dict[str, Json] = to_json(arguments)
     with project.write(ability_for(kind)) as db:
         job = jobs.add(db, kind, JOBS[kind][0], encoded, project.author, saved_models(db))
-        own_jobs.claim(project.path, job)
+        mark_as_local(project.path, job)
     _ensure_worker(project, job.lane)
     return job
 
@@ -74,7 +76,7 @@ def again(project: Project, job: Job, cap: float | None = None) -> Job:
     with project.write(ability_for(job.kind) if cap is None else "manage") as db:
         cap = job.cap if cap is None else cap
         added = jobs.add_again(db, with_saved_models(db, job), cap, project.author, saved_models(db))
-        own_jobs.claim(project.path, added)
+        mark_as_local(project.path, added)
     _ensure_worker(project, added.lane)
     return added
 
@@ -91,7 +93,7 @@ def cancel(project: Project, job_id: int) -> None:
         jobs.cancel(db, job_id)
         job = jobs.get(db, job_id)
     if not job.active:
-        own_jobs.release(project.path, job)
+        unmark(project.path, job)
 
 
 def get_job(project: Project, job_id: int) -> Job:
@@ -138,3 +140,72 @@ def _ensure_worker(project: Project, lane: str) -> None:
     # -P keeps the working folder, which may hold anything, off the module path.
     command = [sys.executable, "-P", "-m", "verbicl_core.workflow.worker", str(project.path), lane]
     _started[project.path, lane] = subprocess.Popen(command, stdin=subprocess.DEVNULL), time.monotonic()
+
+
+def saved_models(db: Database) -> list[ModelSettings]:
+    """The model that labels, and the one that writes notes."""
+    settings = read_settings(db)
+    return [settings.model, settings.writer or settings.model]
+
+
+def with_saved_models(db: Database, job: Job) -> Job:
+    """The job with today's models in place of those that were saved when it was queued."""
+    if not job.models or job.kind == "connection":
+        return job
+    then, now = from_json(list[ModelSettings], job.models), saved_models(db)
+    changes = dict(zip(("model", "writer"), zip(then, now, strict=True), strict=True))
+    run = runs.get(db, job.arguments["run_id"]) if job.kind == "resume" else None
+    if run and keyed(run.model) == keyed(then[0]) != keyed(now[0]):
+        # A run never changes its model, so the same texts get a new run.
+        arguments = {"split": run.split, "limit": run.size, "model": to_json(now[0]), "recipe": run.recipe}
+        return replace(job, kind="predict", arguments=arguments)
+    return replace(job, arguments=_changed(job.arguments, changes))
+
+
+def _changed(value: Json, changes: dict[str, tuple[ModelSettings, ModelSettings]], name: str = "") -> Json:
+    if name in changes and value:
+        old, new = changes[name]
+        return to_json(new) if keyed(value) == keyed(old) != keyed(new) else value
+    if isinstance(value, dict):
+        return {key: _changed(each, changes, key) for key, each in value.items()}
+    return [_changed(each, changes) for each in value] if isinstance(value, list) else value
+
+
+def mark_as_local(path: Path, job: Job) -> Job:
+    """Call it in the transaction that queues the job, so that nobody sees the job without its mark."""
+    mark = _mark(path, job)
+    try:
+        mark.parent.mkdir(parents=True, exist_ok=True)
+        mark.touch()
+    except OSError as error:
+        raise UserError(
+            f"Nothing can be written in {mark.parent} ({error.strerror}). Set VERBICL_CACHE to another folder."
+        ) from error
+    return job
+
+
+def unmark(path: Path, job: Job) -> None:
+    """Call it after the transaction that ends the job."""
+    _mark(path, job).unlink(missing_ok=True)
+
+
+def cancel_foreign_jobs(path: Path) -> None:
+    """Each can still be resumed by hand."""
+
+    def others(active: list[Job]) -> list[Job]:
+        return [job for job in active if not _mark(path, job).exists()]
+
+    project = Project(path)
+    with project.read() as db:
+        if not others(jobs.active(db)):
+            return
+    with project.write() as db:
+        for job in others(jobs.active(db)):
+            jobs.end(db, job.id, "cancelled")
+        if others(jobs.active(db)):
+            raise database.altered(path)
+
+
+def _mark(path: Path, job: Job) -> Path:
+    asked = [str(path.resolve()), job.id, job.at, job.kind, job.arguments, job.cap]
+    return paths.cache() / "jobs" / digest(asked)

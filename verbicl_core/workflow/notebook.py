@@ -6,7 +6,7 @@ from verbicl_core.models.trust import trust
 from verbicl_core.workflow import overview, project
 from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.export import exports
-from verbicl_core.workflow.label import labelling
+from verbicl_core.workflow.label import gold
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.predict import predicting, recipe_check, running, trying
 from verbicl_core.workflow.results import comparing, reporting, scoring
@@ -19,7 +19,7 @@ class Project(project.Project):
     select = selecting.select
     propose_round = rounds.propose_round
     picked = selecting.picked
-    reveal = labelling.reveal
+    reveal = gold.reveal
     make_notes = noting.make_notes
     notes = reviewing.list_notes
     accept_all = reviewing.accept_all

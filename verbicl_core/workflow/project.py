@@ -18,9 +18,9 @@ from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, digest, from_json
 from verbicl_core.store import database, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
+from verbicl_core.workflow.accounts import alone
 from verbicl_core.workflow.roles import Ability, Person
 from verbicl_core.workflow.stored_replies import StoredReplies
-from verbicl_core.workflow.teamwork.team import alone
 
 
 @dataclass(frozen=True)

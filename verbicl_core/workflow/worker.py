@@ -16,9 +16,8 @@ from verbicl_core.models import CapReached
 from verbicl_core.records import from_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job, JobState
-from verbicl_core.workflow import own_jobs
 from verbicl_core.workflow.interrupts import interrupting_once
-from verbicl_core.workflow.jobs import JOBS, NextStep, worker_lock
+from verbicl_core.workflow.jobs import JOBS, NextStep, cancel_foreign_jobs, mark_as_local, unmark, worker_lock
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import left_to_do
 
@@ -96,10 +95,10 @@ def run_job(path: Path, job: Job) -> None:
     with project.write() as db:
         if isinstance(result, NextStep):
             jobs.hand_on(db, job.id, result.kind, result.arguments)
-            own_jobs.claim(path, jobs.get(db, job.id))
+            mark_as_local(path, jobs.get(db, job.id))
         else:
             jobs.end(db, job.id, state, message, result)
-    own_jobs.release(path, job)
+    unmark(path, job)
 
 
 def serve(path: Path, lane: str) -> None:
@@ -111,7 +110,7 @@ def serve(path: Path, lane: str) -> None:
         with project.read() as db:
             waiting = any(job.lane == lane for job in jobs.active(db))
         if waiting:
-            own_jobs.cancel_others(path)
+            cancel_foreign_jobs(path)
             with project.write() as db:
                 job = jobs.take(db, lane)
             if job:

@@ -10,8 +10,8 @@ from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.running import list_experiments, results_of, run_experiment
-from verbicl_core.workflow.label.flagging import set_flag
-from verbicl_core.workflow.label.labelling import Save, save_label
+from verbicl_core.workflow.label.annotations import Save, save_label
+from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import Review, list_notes, review
 from verbicl_core.workflow.predict.labellers import labeller_of_run

@@ -19,7 +19,7 @@ from verbicl_core.store import database, jobs, moves, people
 from verbicl_core.store.database import fold_in_log, is_project
 from verbicl_core.store.moves import Past
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow import own_jobs
+from verbicl_core.workflow.jobs import cancel_foreign_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Ability, Forbidden, Person
@@ -51,7 +51,7 @@ class Home:
     def open(self, path: Path) -> Project:
         self._check_is_theirs(path)
         with _reporting_damage(path):
-            own_jobs.cancel_others(path)
+            cancel_foreign_jobs(path)
         return FollowedProject(path, self.person)
 
     def new_path(self, name: str) -> Path:
@@ -183,7 +183,7 @@ def adopt(home: Path, name: str, data: bytes) -> Path:
     """Adds an uploaded project file to the home folder, beside any of the same name."""
     with staged(home, name, data) as upload:
         with _reporting_damage(upload):
-            own_jobs.cancel_others(upload)
+            cancel_foreign_jobs(upload)
         standing_of(upload)
         path = new_path(home, name_from(name))
         _move_in(upload, path)

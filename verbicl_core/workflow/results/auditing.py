@@ -10,7 +10,7 @@ from verbicl_core.records import Label
 from verbicl_core.store import assignments, audits, batches, labels, large_runs
 from verbicl_core.store.audits import Audit
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.label.labelling import reveal
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import last_result
 from verbicl_core.workflow.wording import counted

@@ -12,6 +12,7 @@ from verbicl_core.reporting.report import report_html
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import Source
+from verbicl_core.workflow.label.assignment import has_hidden_picks
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparing import answers_html, like_with_like, note_uses
 from verbicl_core.workflow.results.judging import JudgedRun
@@ -25,8 +26,7 @@ from verbicl_core.workflow.results.summary import (
     summarise,
 )
 from verbicl_core.workflow.results.thresholding import review_of
-from verbicl_core.workflow.teamwork.adjudicating import agreement_on
-from verbicl_core.workflow.teamwork.blinding import has_hidden_picks
+from verbicl_core.workflow.team.adjudication import agreement_on
 from verbicl_core.workflow.wording import counted, short_name
 
 _MISTAKES, _CHANGES, _NOTES = 8, 4, 15

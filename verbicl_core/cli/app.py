@@ -21,9 +21,9 @@ from verbicl_core.cli.options import (
 from verbicl_core.cli.results import score_text
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.records import ModelSettings
+from verbicl_core.workflow.accounts import LOOPBACK, URL_VARIABLE, checked_url, prepare_to_serve
 from verbicl_core.workflow.demo import BUDGET, run_demo
 from verbicl_core.workflow.projects.datasets import DEFAULT_SAMPLE
-from verbicl_core.workflow.teamwork.sharing import LOOPBACK, URL_VARIABLE, checked_url, prepare_to_serve
 
 _USUAL_PORT = 8501
 

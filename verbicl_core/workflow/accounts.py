@@ -1,20 +1,25 @@
 """The people who share a home folder. `by` is who asks; a command asks as `alone()`."""
 
 import getpass
+import hashlib
+import os
 import re
+import secrets
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NoReturn
 
+from pydantic import HttpUrl, ValidationError
 from sqlite_utils import Database
 
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.records import from_json
-from verbicl_core.store import people
-from verbicl_core.store.people import PersonRow
+from verbicl_core.store import people, settings
+from verbicl_core.store.people import PersonRow, TokenKind
 from verbicl_core.workflow.roles import ABILITIES, Person, Role
 
 LONGEST_NAME = 60
@@ -196,3 +201,130 @@ def _checked_email(email: str | None) -> str | None:
 
 def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
+
+
+JOIN_PATH = "/join"
+LINK_DAYS = 7
+# A provider is asked again soon, since that is where an organisation closes an account.
+_SESSION_DAYS, _PROVIDER_SESSION_DAYS = 90, 1
+
+
+@dataclass(frozen=True)
+class Token:
+    secret: str
+    expires: datetime
+
+
+def make_link(home: Path, by: Person, name: str, url: str, days: float = LINK_DAYS) -> str:
+    """A link that signs this person in once. It replaces their unused one."""
+    by.require("manage")
+    with people.writing(home) as db:
+        key = row_named(db, name).key
+        people.drop_tokens(db, "link", key)
+        # A browser never sends what follows "#", so no log and no chat app's preview gets the token.
+        return f"{url}{JOIN_PATH}#{_issue(db, 'link', key, days).secret}"
+
+
+def sign_in_by_link(home: Path, link: str) -> Token:
+    hashed = _hash(link.strip().rpartition("#")[2])
+    with people.writing(home) as db:
+        row = people.with_token(db, "link", hashed)
+        if row is None:
+            raise UserError("This link was used, revoked or cut short, or has expired. Ask for a new one.")
+        people.drop_token(db, hashed)
+        return _issue(db, "session", row.key, _SESSION_DAYS)
+
+
+def sign_in_by_email(home: Path, email: str, *, verified: bool) -> Token:
+    """For an address that the identity provider has just given."""
+    if not (email and verified):
+        raise UserError("Your provider gave no verified email address. Verify it there, or ask for a link.")
+    with people.writing(home) as db:
+        # Lower-casing turns a few other letters into ASCII ones.
+        row = people.with_email(db, email.lower()) if email.isascii() else None
+        if row is None:
+            raise UserError(f"{email} is not in this team. Ask an owner to add it.")
+        return _issue(db, "session", row.key, _PROVIDER_SESSION_DAYS)
+
+
+def signed_in_as(home: Path, secret: str) -> Person | None:
+    with people.reading(home) as db:
+        row = people.with_token(db, "session", _hash(secret))
+    return person_of(row) if row else None
+
+
+def sign_out(home: Path, secret: str) -> None:
+    with people.writing(home) as db:
+        people.drop_token(db, _hash(secret))
+
+
+def revoke(home: Path, by: Person, name: str) -> None:
+    """Ends the person's link and all their sign-ins. They keep their role, and their unfinished work goes to others."""
+    by.require("manage")
+    with people.writing(home) as db:
+        key = row_named(db, name).key
+        people.drop_tokens(db, "link", key)
+        people.drop_tokens(db, "session", key)
+        people.set_revoked(db, key, True)
+
+
+def _issue(db: Database, kind: TokenKind, key: str, days: float) -> Token:
+    token = Token(secrets.token_urlsafe(32), datetime.now(UTC) + timedelta(days=days))
+    people.add_token(db, kind, _hash(token.secret), key, token.expires.isoformat(timespec="milliseconds"))
+    people.set_revoked(db, key, False)
+    return token
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+URL_VARIABLE = "VERBICL_URL"
+HOW_TO_SHARE = "`verbicl app --url https://PUBLIC_ADDRESS`"
+
+
+def public_url() -> str | None:
+    """The address at which the team opens this app, or None when it has no sign-in."""
+    given = os.environ.get(URL_VARIABLE)
+    return checked_url(given) if given else None
+
+
+def checked_url(url: str) -> str:
+    """As a browser writes it in an Origin header."""
+    refusal = UserError("The app's address must be a URL with no path, such as https://label.example.org.")
+    try:
+        parsed = HttpUrl(url)
+    except ValidationError:
+        raise refusal from None
+    if parsed.path != "/" or any(sign in url for sign in "@?#"):
+        raise refusal
+    return str(parsed).removesuffix("/")
+
+
+def prepare_to_serve(home: Path, host: str | None, url: str | None) -> None:
+    """Refuses to let others reach an app that has no sign-in, or that nobody could sign in to."""
+    if url is None:
+        if host not in LOOPBACK:
+            raise UserError(
+                f"Without sign-in, the app listens on this machine only. To share it, run {HOW_TO_SHARE}."
+            )
+        return
+    with people.writing(home) as db:
+        if not any(row.role == "owner" for row in people.listed(db)):
+            raise UserError(
+                f"Nobody could sign in yet. Make the first owner's link with `verbicl invite YOUR_NAME --url {url}`"
+                ", and with the same --home if you gave one."
+            )
+        settings.put(db, "url", url)
+
+
+def url_for_links(home: Path, given: str | None = None) -> str:
+    """The address given, or else the one at which this home folder was last shared."""
+    with people.writing(home) as db:
+        if given:
+            settings.put(db, "url", checked_url(given))
+        url: str | None = settings.get(db, "url")
+    if url is None:
+        raise UserError("A link needs the address at which people will open the app. Give it with --url.")
+    return url

@@ -9,7 +9,7 @@ from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.store import assignments, batches, flags
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.flags import AUTOMATIC, Flag
-from verbicl_core.workflow.label.labelling import example_in
+from verbicl_core.workflow.label.annotations import example_in
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from verbicl_core.store import batches
 from verbicl_core.store.batches import Batch
-from verbicl_core.workflow.label.flagging import flags_seen_by, to_read
+from verbicl_core.workflow.label.assignment import waiting_for
+from verbicl_core.workflow.label.flags import flags_seen_by, to_read
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.teamwork.adjudicating import to_settle
-from verbicl_core.workflow.teamwork.assigning import waiting_for
+from verbicl_core.workflow.team.adjudication import to_settle
 
 
 class OwnWork(NamedTuple):

@@ -16,9 +16,9 @@ from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow as LabelRow
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.renames import project_spellings, renamed
-from verbicl_core.workflow.label.labelling import example_in
+from verbicl_core.workflow.label.annotations import example_in
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.teamwork.collecting import collected_from
+from verbicl_core.workflow.team.answers import collected_from
 from verbicl_core.workflow.wording import counted
 
 

@@ -1,0 +1,227 @@
+"""Label: saving what people mark."""
+
+from dataclasses import dataclass, replace
+
+from sqlite_utils import Database
+
+from verbicl_core.errors import ConflictError, UserError
+from verbicl_core.records import Example, Json, Term
+from verbicl_core.selection import SELECTORS
+from verbicl_core.store import assignments, audits, batches, examples, labels, pool, vocabulary
+from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, Batch, Pick
+from verbicl_core.store.labels import LabelRow, Source
+from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.data.renames import project_spellings, renamed
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
+from verbicl_core.workflow.label.assignment import check_is_theirs
+from verbicl_core.workflow.project import Project, read_settings
+
+
+@dataclass(frozen=True)
+class Save:
+    """One answer from an editor. `replaces` is the key of the label that the editor was showing."""
+
+    key: str
+    example_id: str
+    label: Json
+    replaces: str | None = None
+    seconds: float | None = None
+    suggestion: Json = None
+
+
+def save_label(
+    project: Project, save: Save, batch: Batch = DEMONSTRATIONS, *, adjudicate: bool = False
+) -> bool:
+    """Returns False for a key that is already saved. A save that has not seen the latest label overwrites nothing."""
+    reviews = project.person.can("review")
+    with project.write("review" if adjudicate else "label") as db:
+        if labels.has(db, save.key):
+            return False
+        example = example_in(db, batch, save.example_id)
+        if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
+            raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
+        if not reviews:
+            check_is_theirs(db, batch, example.id, project.author)
+        task = task_for(read_settings(db).spec)
+        label = task.validate(example.text, save.label)
+        # A draft, or a save that was waiting in a browser, may be older than a renaming.
+        label = renamed(task, example.text, label, project_spellings(db, task, [label]))
+        task.check_names(label)
+        standing = labels.standing(db, batch, example.id).get(example.id, [])
+        standing = standing if reviews else labels.typed_by(standing, project.author)
+        replaced = next((row for row in standing if row.key == save.replaces), None)
+        # An annotator's label may have been corrected since, out of their sight.
+        earlier = standing if reviews else labels.history(db, batch, example.id)
+        outdated = not replaced and (save.replaces or any(row.author == project.author for row in earlier))
+        rulings = [row for row in standing if row.source == "adjudicated"]
+        if outdated or (adjudicate and rulings and replaced != rulings[-1]):
+            raise ConflictError(
+                "This example was changed elsewhere after you opened it, so yours was not saved."
+            )
+        source: Source = (
+            "adjudicated" if adjudicate or (replaced and replaced.source == "adjudicated") else "typed"
+        )
+        # A ruling stands above other people's answers, which stay theirs.
+        overrules = (
+            adjudicate and replaced and replaced.source == "typed" and replaced.author != project.author
+        )
+        replaces = None if overrules else save.replaces
+        row = LabelRow(
+            example.id, label, source, project.author, replaces, save.seconds, save.suggestion, save.key
+        )
+        labels.add(db, batch, [row])
+        batches.put_back(db, batch, example.id)
+        batches.append(db, batch, [example.id], "manual")
+        if batch.purpose == "review":
+            _update_its_pick(db, task, batch, example)
+    return True
+
+
+def _update_its_pick(db: Database, task: Task, review: Batch, example: Example) -> None:
+    """A pick that brought its label from a review follows it, until someone labels the pick itself."""
+    pick, now = (labels.current(db, each, example.id).get(example.id) for each in (DEMONSTRATIONS, review))
+    if pick and now and pick.source == "reviewed" and not task.same(example.text, pick.label, now.label):
+        labels.add(db, DEMONSTRATIONS, [LabelRow(example.id, now.label, "reviewed", now.author, pick.key)])
+
+
+def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
+    """Adding a name that is already there does nothing."""
+    project = project.granted("review")
+    if name not in project.task.allowed(vocabulary):
+        apply_edit(project, Edit(added={vocabulary: (Term(name),)}))
+
+
+def without_gold(project: Project) -> int:
+    """How many test texts would need a person's label before a run could be scored on them."""
+    with project.read("label") as db:
+        size = examples.size(db, "test")
+    return size.examples - size.with_gold
+
+
+def queued_in(project: Project, batch: Batch) -> int:
+    """Whoever has them, and with the skipped ones."""
+    with project.read("label") as db:
+        return batches.size(db, batch)
+
+
+def example_in(db: Database, batch: Batch, example_id: str) -> Example:
+    example = examples.with_ids(db, batch.split, [example_id]).get(example_id)
+    if example is None:
+        raise UserError(f'The {batch.split} has no example "{example_id}".')
+    return example
+
+
+def renames_in(db: Database) -> list[Renames]:
+    """Every renaming so far, oldest first. A browser says how many of them it has seen."""
+    return [each for each in vocabulary.renames_by_change(db) if any(each.values())]
+
+
+def renames(project: Project) -> list[Renames]:
+    with project.read("label") as db:
+        return renames_in(db)
+
+
+def in_todays_names(project: Project, save: Save, renames_seen: int | None) -> Save:
+    """Applies the renamings that the save's page had not seen. A swap cannot be told from the names alone."""
+    if renames_seen is None:
+        return save
+    with project.read("label") as db:
+        task, missed = task_for(read_settings(db).spec), renames_in(db)[renames_seen:]
+    for each in missed:
+        suggestion = save.suggestion and task.rename(save.suggestion, each)
+        save = replace(save, label=task.rename(save.label, each), suggestion=suggestion)
+    return save
+
+
+def take_back(
+    project: Project, example_id: str, key: str | None, renames_seen: int, batch: Batch = DEMONSTRATIONS
+) -> None:
+    """Removes the label that this person saved under `key` or, with no key, the gold that they revealed.
+
+    Whatever it replaced stands again, with its own author and source. A save that never arrived, or is already
+    taken back, is no error. Raises ConflictError if anything has been built on the label since.
+    """
+    with project.write("label") as db:
+        rows = labels.history(db, batch, example_id)
+        mine = [row for row in rows if row.author == project.author]
+        row = next((row for row in mine if (row.key == key if key else row.source == "revealed")), None)
+        if row is None:
+            return
+        # An older row keeps the names of its time, so it cannot stand again after a renaming.
+        if not labels.is_latest(db, row.key) or (len(rows) > 1 and len(renames_in(db)) != renames_seen):
+            raise ConflictError("Your save was not undone, since the label or its names have changed since.")
+        # A reviewer is shown the other answers once they give theirs, so a new first answer would not be blind.
+        if project.person.can("review") and row.source == "typed" and not row.replaces and len(rows) > 1:
+            raise ConflictError(
+                "Your save was not undone, since others have answered too. Correct it instead."
+            )
+        labels.remove(db, [row.key])
+        if row.source == "revealed":
+            audits.add_hidden_again(db, batch, [example_id])
+
+
+def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
+    """With no spare left, a job selects up to the same budget. A reference batch just gets smaller.
+
+    An example that others share is skipped for this person alone.
+    """
+    with project.write("label") as db:
+        queue = batches.queue(db, batch)
+        picks = [pick for pick in queue if pick.state == "picked"]
+        if all(pick.example.id != example_id for pick in picks):
+            return
+        if _pass_on(db, batch, example_id, project):
+            return
+        if labels.standing(db, batch, example_id):
+            raise UserError("This example was labelled elsewhere, so it was not skipped.")
+        pool.drop_audited_spares(db)
+        replaced = batches.skip(db, batch, example_id)
+        more = pool.has_more_distinct_than(db, len({pick.example.fingerprint for pick in queue}))
+    if batch == DEMONSTRATIONS and more and not replaced:
+        _select_again(project, [pick for pick in picks if pick.method != IMPORTED])
+
+
+def put_back(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
+    with project.write("label") as db:
+        if not project.person.can("review"):
+            check_is_theirs(db, batch, example_id, project.author)
+        states = {each.person: each.state for each in assignments.listed(db, batch, example_id)}
+        if states.get(project.author) == "passed":
+            assignments.put(db, batch, [(example_id, project.author)], "held")
+        batches.put_back(db, batch, example_id)
+
+
+def _pass_on(db: Database, batch: Batch, example_id: str, project: Project) -> bool:
+    """Gives up this person's seat, if others have one too. Returns whether that is the end of it."""
+    me, states = (
+        project.author,
+        {each.person: each.state for each in assignments.listed(db, batch, example_id)},
+    )
+    if not project.person.can("review"):
+        check_is_theirs(db, batch, example_id, me)
+    mine, authors = states.pop(me, None), {row.author for row in labels.history(db, batch, example_id)}
+    if mine is None or me in authors or not (authors or "held" in states.values()):
+        return False
+    if mine == "released":
+        raise ConflictError("This example went to someone else, so it was not skipped.")
+    assignments.put(db, batch, [(example_id, me)], "passed")
+    return True
+
+
+def _select_again(project: Project, picks: list[Pick]) -> None:
+    """Whoever may skip may have the owner's selection topped up, unless that would ask a model."""
+    may_spend, project = project.person.can("spend"), project.granted("label")
+    last = jobs.latest_job(project, "select")
+    method = next((pick.method for pick in reversed(picks) if pick.method in SELECTORS), "coverage")
+    arguments = {"method": method, "budget": len(picks)}
+    running = last.arguments.get("method", "") if last and last.active else method
+    if not may_spend and any(SELECTORS[each].needs_model for each in {method, running} & set(SELECTORS)):
+        return
+    if last and last.active:
+        # It may have counted the picks before this skip, and its budget covers the earlier skips.
+        jobs.cancel(project, last.id)
+        arguments = last.arguments
+    elif last:
+        arguments = last.arguments | arguments | {"afresh": False, "minutes": None}
+    jobs.submit(project, "select", **arguments)
