@@ -23,7 +23,7 @@ from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.running import list_experiments, run_experiment
 from verbicl_core.workflow.experiments.tables import findings
-from verbicl_core.workflow.label import gold
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.predict import predicting
 from verbicl_core.workflow.predict.running import predictions_of
@@ -65,7 +65,7 @@ def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, w
     with ScriptedServer(misses_everything) as server:
         by_hand, simulated = (fresh(tmp_path / name, server, recipe=RECOMMENDED) for name in "ab")
         selecting.select(by_hand, 24, "random")
-        gold.reveal(by_hand)
+        reveal(by_hand)
         noting.make_notes(by_hand)
         reviewing.accept_all(by_hand)
         made = predicting.predict(by_hand, limit=12)
@@ -103,8 +103,8 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, word_vectors, 
                 db.execute("delete from gold where row between 31 and 150")
                 db.execute("delete from examples where row between 31 and 150")
         while selecting.select(by_hand, 6, selector, seed=1).waiting:
-            gold.reveal(by_hand)
-        gold.reveal(by_hand)
+            reveal(by_hand)
+        reveal(by_hand)
         noting.make_notes(by_hand, zero_shot=kind.zero_shot, label_free=kind.label_free)
         reviewing.accept_all(by_hand)
         predicting.predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))

@@ -17,7 +17,7 @@ from verbicl_core.store import labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.export.exports import export
-from verbicl_core.workflow.label import gold
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.overview import spent
@@ -152,7 +152,7 @@ def test_a_selectors_calls_are_in_the_cost_once(tmp_path, server, monkeypatch):
         db.execute("delete from gold where row between 31 and 150")
         db.execute("delete from examples where row between 31 and 150")
     while selecting.select(project, 12, "vote-k").waiting:
-        gold.reveal(project)
+        reveal(project)
     bought = spent(project)["scripted"].calls
     predict(project, limit=3)
     assert summarise(project).costs["Selecting"].calls == bought > 3

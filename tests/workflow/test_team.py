@@ -12,7 +12,7 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.paths import APP_ROOT
 from verbicl_core.store import jobs, people
-from verbicl_core.workflow import accounts, jobs
+from verbicl_core.workflow import accounts
 from verbicl_core.workflow.accounts import (
     checked_url,
     make_link,
@@ -21,6 +21,7 @@ from verbicl_core.workflow.accounts import (
     sign_in_by_link,
     signed_in_as,
 )
+from verbicl_core.workflow.jobs import mark_as_local
 from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Forbidden, Person
 
