@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.readings import mentions, pairs
-from verbicl_core.formats.literals import parsed
+from verbicl_core.formats.json_values import parsed
 
 FRAME = pd.DataFrame({"text": ["Rain in Oslo today", "Dry all week long"], "label": ["wet", "dry"]})
 ROWS = [("Rain in Oslo today", "wet"), ("Dry all week long", "dry")]

@@ -5,7 +5,7 @@ import pytest
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits, read
-from verbicl_core.formats.flat import zipped
+from verbicl_core.formats.archives import zipped
 from verbicl_core.records import TaskSpec
 
 

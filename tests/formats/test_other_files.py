@@ -8,7 +8,7 @@ import pytest
 from tests.support.readings import pairs, remarked
 from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, read
-from verbicl_core.formats.flat import zipped
+from verbicl_core.formats.archives import zipped
 from verbicl_core.records import TaskSpec
 from verbicl_core.workflow.data.imports import Upload, kind_of_upload, read_upload
 

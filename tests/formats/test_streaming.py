@@ -48,7 +48,7 @@ def test_memory_does_not_grow_with_the_file(tmp_path, monkeypatch, suffix):
     text, path = "word " * 2000, tmp_path / f"a.{suffix}"
     line = {"jsonl": json.dumps({"text": text}), "csv": f"{text},x", "txt": text}[suffix]
     monkeypatch.setattr(source, "SAMPLE", 8)
-    monkeypatch.setattr("verbicl_core.formats.grid._SAMPLE", 8)
+    monkeypatch.setattr("verbicl_core.formats.tables._HEADER_SAMPLE", 8)
     monkeypatch.setattr("verbicl_core.formats.columns._SAMPLE", 8)
     path.write_text("text,label\n" * (suffix == "csv") + f"{line}\n" * 400)
     read(path, TaskSpec("classify"))  # loads the libraries

@@ -9,7 +9,7 @@ import pytest
 from tests.support.readings import mentions, pairs, remarked
 from verbicl_core.errors import UserError
 from verbicl_core.formats import read, write, write_table
-from verbicl_core.formats.flat import zipped
+from verbicl_core.formats.archives import zipped
 from verbicl_core.records import Row, TaskSpec
 
 RAIN = "🌧 Rain in Oslo today"

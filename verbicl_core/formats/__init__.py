@@ -1,9 +1,9 @@
 """Files in and out. Each format's module turns a file into flat records, and `reading` checks them."""
 
 from verbicl_core.formats.base import Format, Problem, Reading, ReadOptions, Written
-from verbicl_core.formats.reading import guess_kind, read
+from verbicl_core.formats.reader import guess_kind, read
 from verbicl_core.formats.registry import FORMATS
-from verbicl_core.formats.writing import TABLE_FORMATS, write, write_table
+from verbicl_core.formats.writer import TABLE_FORMATS, write, write_table
 
 __all__ = [
     "FORMATS",

@@ -1,5 +1,6 @@
 """What goes into and comes out of every format."""
 
+import json
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -178,3 +179,16 @@ class Format:
     read: Callable[[Source, Draft], None]
     writes: Collection[str] = ()
     write: Callable[[Sequence[Row], TaskSpec, Remarks], bytes] | None = None
+
+
+def agreed(answers: Mapping[str, list[Json]], draft: Draft) -> list[Json] | None:
+    """The chosen annotator's answer, or else the one that all of them gave."""
+    if (chosen := draft.options.annotator) is not None:
+        draft.remarks.tally(f'Rows that annotator "{chosen}" did not label', chosen not in answers)
+        return answers.get(chosen)
+    if len({frozenset(map(json.dumps, answer)) for answer in answers.values()}) > 1:
+        raise LabelError(
+            f"Annotators {', '.join(answers)} disagree. Choose one annotator, or settle it first."
+        )
+    draft.remarks.tally("Rows on which several annotators agree, read once", len(answers) > 1)
+    return next(iter(answers.values()), None)

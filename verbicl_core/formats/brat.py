@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import file_kinds, flat, type_names, unpacking
+from verbicl_core.formats import archives, jsonl
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
-from verbicl_core.formats.spans import Offsets, same_words
+from verbicl_core.formats.spans import Offsets, respaced, same_words, unspaced
 from verbicl_core.records import Fragment, Row, TaskSpec
 
 # brat has no place for a row's own id and columns, so they go in this file, which it ignores.
@@ -45,7 +45,7 @@ def _stems(source: Source) -> dict[str, str]:
     annotated = {name[:-4]: f"{name[:-4]}.txt" for name in source.members if name.endswith(".ann")}
     texts = (name for name in source.members if name.lower().endswith(".txt"))
     return annotated | {
-        name[:-4]: name for name in texts if name[:-4] in annotated or unpacking.holds_texts(name)
+        name[:-4]: name for name in texts if name[:-4] in annotated or archives.holds_texts(name)
     }
 
 
@@ -70,15 +70,15 @@ def read(source: Source, draft: Draft) -> None:
         with draft.checking(number, f"{name}: "):
             draft.add(number, columns.get(name, {"id": name}) | _document(source, files[stem], draft))
     used = {*files.values(), *(f"{stem}.ann" for stem in stems)}
-    unread = sorted(name for name in source.members if name not in used and not unpacking.is_tool_file(name))
+    unread = sorted(name for name in source.members if name not in used and not archives.is_tool_file(name))
     # Beside annotated texts, a PDF or a table is about the corpus, and no part of it.
     is_corpus = any(name.endswith(".ann") for name in source.members)
-    lost = {name for name in unread if not is_corpus and unpacking.holds_texts(name)}
+    lost = {name for name in unread if not is_corpus and archives.holds_texts(name)}
     for number, name in enumerate(sorted(lost), len(stems) + 1):
-        cause = f"Only .txt files are read from a folder or a zip of texts. {file_kinds.way_on(name)}"
+        cause = f"Only .txt files are read from a folder or a zip of texts. {archives.way_on(name)}"
         draft.reject(number, f"{name.removeprefix(folder)}: {cause}")
     if others := [name for name in unread if name not in lost]:
-        draft.remarks.say(f"Other files, which were not read: {file_kinds.listed(others)}.")
+        draft.remarks.say(f"Other files, which were not read: {archives.listed(others)}.")
 
 
 def _document(source: Source, text_name: str, draft: Draft) -> Fields:
@@ -96,7 +96,7 @@ def _document(source: Source, text_name: str, draft: Draft) -> Fields:
     # brat is defined as UTF-8, and its offsets count a byte order mark.
     text_file, lines = (source.member(name, "utf-8") for name in (text_name, f"{stem}.ann"))
     text = "\ufeff" * text_file.data.startswith("\ufeff".encode()) + text_file.text
-    offsets, names = Offsets(text), type_names.respaced(draft.spec)
+    offsets, names = Offsets(text), respaced(draft.spec)
     spans: dict[str, _Span] = {}
     events = []
     for number, line in lines.lines():
@@ -183,21 +183,21 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
                 _line(n, span, remarks) for n, span in enumerate(row.label, 1)
             ).encode()
             types |= dict.fromkeys(span["type"] for span in row.label)
-        about = {key: value for key, value in flat.identity(row).items() if key != "text"}
-        columns.append(flat.beside({"file": name} | about, row.extra, remarks, flat.NATIVE))
-    names = "".join(f"{type_names.unspaced(name, remarks)}\n" for name in types)
+        about = {key: value for key, value in jsonl.identity(row).items() if key != "text"}
+        columns.append(jsonl.beside({"file": name} | about, row.extra, remarks, jsonl.NATIVE))
+    names = "".join(f"{unspaced(name, remarks)}\n" for name in types)
     overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
     files["annotation.conf"] = (
         f"[entities]\n{names}\n[relations]\n{overlap}\n\n[events]\n\n[attributes]\n".encode()
     )
-    return flat.zipped(files | {_COLUMNS: flat.json_lines(columns)})
+    return archives.zipped(files | {_COLUMNS: jsonl.json_lines(columns)})
 
 
 def _line(number: int, span: Fields, remarks: Remarks) -> str:
     pieces = list(_LINE_PIECE.finditer(span["text"]))
     offsets = ";".join(f"{span['start'] + piece.start()} {span['start'] + piece.end()}" for piece in pieces)
     text = " ".join(piece[0] for piece in pieces)
-    return f"T{number}\t{type_names.unspaced(span['type'], remarks)} {offsets}\t{text}\n"
+    return f"T{number}\t{unspaced(span['type'], remarks)} {offsets}\t{text}\n"
 
 
 BRAT = Format("brat, or a folder of texts", ".zip", ALL_KINDS, recognise, read, ("entities",), write)

@@ -6,11 +6,9 @@ from contextlib import closing
 from dataclasses import replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import column_names as names
-from verbicl_core.formats import limits
+from verbicl_core.formats import column_hints, limits
 from verbicl_core.formats.base import Draft, Fields, ReadOptions
-from verbicl_core.formats.cells import Column, whole_number
-from verbicl_core.formats.column_names import plain
+from verbicl_core.formats.column_hints import Column, plain, whole_number
 from verbicl_core.formats.spool import FirstLines
 from verbicl_core.tasks import quoted
 
@@ -48,7 +46,7 @@ def choose(draft: Draft) -> list[str]:
     # What the user chose comes first, then the usual names, then what the columns hold.
     chosen = (options.text_column, options.label_column, options.id_column, *(options.context_columns or ()))
     text, label, id_, *context = (free.take(wanted and _find(wanted, found)) for wanted in chosen)
-    unnamed = [name for name in found if name in free and names.UNNAMED.fullmatch(name)]
+    unnamed = [name for name in found if name in free and column_hints.UNNAMED.fullmatch(name)]
     index = [free.take(name) for name in unnamed if every[name].shape == "number"]
     first, partner = _pair(free, text) if guesses_context else (None, None)
     text = text or free.take(first or _named_text(free, len(sample)))
@@ -57,7 +55,7 @@ def choose(draft: Draft) -> list[str]:
     if label is None:
         label = free.take(free.named("label") if is_ours else _named_label(free, draft))
     text = text or free.take(_likely_text(list(free.values()), draft))
-    is_unnamed = options.header is False or all(map(names.PLACEHOLDER.fullmatch, free))
+    is_unnamed = options.header is False or all(map(column_hints.PLACEHOLDER.fullmatch, free))
     if id_ is None and options.header is False and found[0] in free and len(free) > (label is None):
         id_ = free.take(found[0] if free[found[0]].words == 1 and _is_unique(free[found[0]], draft) else None)
     unsure: list[str] = []
@@ -135,7 +133,7 @@ def _names(draft: Draft) -> list[str]:
 
 def _pair(free: _Unclaimed, text: str | None) -> tuple[str | None, str | None]:
     """The columns of two texts that are judged together, such as a premise and a hypothesis."""
-    for first, second in names.PAIRS:
+    for first, second in column_hints.PAIRS:
         opens = plain(text) == plain(first) if text else free.named(first) and not free.named("text")
         if opens and free.named(second):
             return free.named(first), free.named(second)
@@ -144,7 +142,9 @@ def _pair(free: _Unclaimed, text: str | None) -> tuple[str | None, str | None]:
 
 def _named_text(free: _Unclaimed, rows: int) -> str | None:
     # A "comment" column that is mostly empty holds remarks on the texts.
-    full = [free[name] for name in map(free.named, names.TEXT) if name and len(free[name].cells) > rows / 2]
+    full = [
+        free[name] for name in map(free.named, column_hints.TEXT) if name and len(free[name].cells) > rows / 2
+    ]
     texts = [each for each in full if each.shape != "number"]
     return free.named("text", *(each.name for each in texts if not _is_question(each, list(free.values()))))
 
@@ -153,7 +153,7 @@ def _is_question(column: Column, columns: list[Column]) -> bool:
     """Whether a column repeats a few values while another holds varied prose, as a survey's answers do."""
     return column.distinct <= min(_QUESTIONS, len(column.cells) / 2) and any(
         other.is_prose
-        and (other.words >= 2 or (column.distinct == 1 and names.suggests_text(other.name)))
+        and (other.words >= 2 or (column.distinct == 1 and column_hints.suggests_text(other.name)))
         and other.distinct >= 2 * column.distinct
         for other in columns
     )
@@ -161,14 +161,17 @@ def _is_question(column: Column, columns: list[Column]) -> bool:
 
 def _likely_id(free: _Unclaimed, found: list[str], draft: Draft) -> str | None:
     """The first column that is named like an id and never repeats a value."""
-    first = next((name for name in found if not names.UNNAMED.fullmatch(name)), None)
-    named = [*map(free.named, names.ID), *(name for name in free if names.suggests_id(name, name == first))]
+    first = next((name for name in found if not column_hints.UNNAMED.fullmatch(name)), None)
+    named = [
+        *map(free.named, column_hints.ID),
+        *(name for name in free if column_hints.suggests_id(name, name == first)),
+    ]
     likely = (free[name] for name in dict.fromkeys(named) if name)
     return next((each.name for each in likely if 0 < each.words <= 2 and _is_unique(each, draft)), None)
 
 
 def _named_label(free: _Unclaimed, draft: Draft) -> str | None:
-    name = free.named(*names.LABEL.get(draft.spec.kind, names.ANY_LABEL))
+    name = free.named(*column_hints.LABEL.get(draft.spec.kind, column_hints.ANY_LABEL))
     # In stance data "target" is what the text is about, so only its values make it the label.
     if name and plain(name) == "target" and draft.spec.kind == "classify":
         is_classes = free[name].shape == "number" or free[name].holds(term.name for term in draft.spec.labels)
@@ -184,7 +187,7 @@ def _own_context(free: _Unclaimed, draft: Draft) -> list[str]:
 
 
 def _likely_context(free: _Unclaimed, partner: str | None, draft: Draft) -> list[str | None]:
-    likely = [partner, *map(free.named, names.CONTEXT)]
+    likely = [partner, *map(free.named, column_hints.CONTEXT)]
     if draft.options.header is False:
         likely += [name for name, column in free.items() if column.is_prose and column.words > 3]
     return [name for name in likely if name and name in free and free[name].shape != "number"]
@@ -213,7 +216,9 @@ def _likely_text(columns: list[Column], draft: Draft) -> str:
     prose = [column for column in columns if column.is_prose and not _is_question(column, columns)]
     if draft.options.header is not False:  # a few single words are no text
         prose = [
-            each for each in prose if each.words >= 2 or each.is_unique or names.suggests_text(each.name)
+            each
+            for each in prose
+            if each.words >= 2 or each.is_unique or column_hints.suggests_text(each.name)
         ]
     if not prose:
         raise UserError("No column seems to hold text. Choose the text column.")
@@ -221,12 +226,16 @@ def _likely_text(columns: list[Column], draft: Draft) -> str:
     wordy = [column for column in prose if column.words > 0.4 * most and column.words > min(most - 0.01, 2)]
     if draft.options.header is False:
         return wordy[0].name
-    hinted = [column for column in wordy if names.suggests_text(column.name)]
+    hinted = [column for column in wordy if column_hints.suggests_text(column.name)]
     return max(hinted or wordy, key=lambda column: column.words * len(column.cells)).name
 
 
 def _could_be_label(column: Column) -> bool:
-    return bool(column.cells) and not names.PREDICTED.search(column.name) and not column.name.startswith("_")
+    return (
+        bool(column.cells)
+        and not column_hints.PREDICTED.search(column.name)
+        and not column.name.startswith("_")
+    )
 
 
 def _likely_labels(columns: list[Column], is_unnamed: bool, draft: Draft) -> list[str]:

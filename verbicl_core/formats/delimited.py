@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import flat, grid, header, limits
+from verbicl_core.formats import limits, tables
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import batched
@@ -30,9 +30,9 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
     if declared := _DECLARED.match(next(source.ended_lines(), "")):
         return declared[1]
     lines = source.first_lines
-    for line in lines[: header.WITHIN]:
+    for line in lines[: tables.WITHIN]:
         names = {
-            each: header.known_names(line.split(each), draft.options) for each in _DELIMITERS if each in line
+            each: tables.known_names(line.split(each), draft.options) for each in _DELIMITERS if each in line
         }
         if max(names.values(), default=0) > 1:
             return max(names, key=names.__getitem__)
@@ -44,7 +44,7 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
             [line.split(each) for line in lines] if each == "\t" else list(csv.reader(lines, delimiter=each))
         )
         for width, count in Counter(map(len, rows)).most_common(1):
-            is_headed = len(rows[0]) == width and header.known_names(rows[0], draft.options)
+            is_headed = len(rows[0]) == width and tables.known_names(rows[0], draft.options)
             is_regular = len(rows[0]) == width and len(rows) > 4 and _is_spaced_table(lines, each)
             is_prose = each != "\t" and all(cell.startswith(" ") for row in rows for cell in row[1:])
             if width > 1 and (is_headed or is_regular or not is_prose):
@@ -127,7 +127,7 @@ def _without_na(lines: Iterable[str], delimiter: str, draft: Draft) -> Iterator[
 
 def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
     first = next(_lines(source)).rstrip("\r\n").split(delimiter)
-    is_spaced = header.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
+    is_spaced = tables.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
     is_spaced |= (
         delimiter != "\t" and len(source.first_lines) > 4 and _is_spaced_table(source.first_lines, delimiter)
     )
@@ -161,7 +161,7 @@ def read(source: Source, draft: Draft) -> None:
     draft.resolve(delimiter=delimiter)
     # Blank rows and titles are not counted against the limit, as long as there are no more of them than it.
     rows = source.counted(_rows(source, delimiter, draft), spare=limits.ROWS)
-    grid.add_rows(_unguarded(rows, draft) if _is_ours(source, delimiter) else rows, draft)
+    tables.add_rows(_unguarded(rows, draft) if _is_ours(source, delimiter) else rows, draft)
 
 
 def _is_ours(source: Source, delimiter: str) -> bool:
@@ -194,7 +194,7 @@ def pieces(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: s
         return cell
 
     yield codecs.BOM_UTF8  # Excel needs the mark to see UTF-8
-    for rows in batched(flat.cells(records)):
+    for rows in batched(tables.cell_rows(records)):
         text = io.StringIO()
         csv.writer(text, delimiter=delimiter).writerows(map(guarded, row) for row in rows)
         yield text.getvalue().encode(errors="backslashreplace")
@@ -205,7 +205,7 @@ def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
 
 
 def _write_csv(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    return table(flat.table_records(rows, remarks), remarks)
+    return table(tables.table_records(rows, remarks), remarks)
 
 
 def _is_tsv(source: Source, draft: Draft) -> bool:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel, ValidationError
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import annotators, delimited, flat, spans, unpacking
+from verbicl_core.formats import archives, base, delimited, jsonl, spans
 from verbicl_core.formats.base import Draft, Fields, Format, ReadOptions, Remarks, as_object
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
@@ -18,7 +18,7 @@ _SPAN_KEYS = ("entities", "label", "labels")
 # Our exports state the unit where it matters, and doccano passes the field through.
 _UNIT = "offset_unit"
 # doccano's importer would take these for its own.
-_RESERVED = (*flat.NATIVE, _UNIT, "filename", "upload_name", "example_uuid")
+_RESERVED = (*jsonl.NATIVE, _UNIT, "filename", "upload_name", "example_uuid")
 
 
 class _OldAnnotation(BaseModel):
@@ -44,7 +44,7 @@ def recognise(source: Source, draft: Draft) -> bool:
 
 
 def _member_files(source: Source) -> list[str]:
-    names = sorted(filter(unpacking.holds_texts, source.members))
+    names = sorted(filter(archives.holds_texts, source.members))
     return names if names[1:] and all(name.endswith((".jsonl", ".json", ".csv")) for name in names) else []
 
 
@@ -66,7 +66,7 @@ def _is_by_member(source: Source, draft: Draft) -> bool:
 
 
 def _example(fields: Fields) -> str:
-    return flat.dumps([fields.get(name) for name in ("id", "text", "data")])
+    return jsonl.dumps([fields.get(name) for name in ("id", "text", "data")])
 
 
 def _read_members(source: Source, draft: Draft) -> None:
@@ -99,7 +99,7 @@ def _merged(by_member: dict[str, Fields], draft: Draft) -> Fields:
                 "Rows with spans from some annotators and none from others", [] in answers.values()
             )
         answers = {member: answer for member, answer in answers.items() if answer}
-    return fields | {key: annotators.agreed(answers, draft)}
+    return fields | {key: base.agreed(answers, draft)}
 
 
 def _answer(label: Json) -> list[Json]:
@@ -135,7 +135,7 @@ def _flatten(fields: Fields, draft: Draft) -> Fields:
             answer = [each.start_offset, each.end_offset, each.label] if is_span else each.label
             answers.setdefault(str(each.user), []).append(answer)
         del fields["annotations"]
-        fields["label"] = annotators.agreed(answers, draft)
+        fields["label"] = base.agreed(answers, draft)
         if not draft.options.label_names:
             draft.remarks.say("This old export numbers its labels and does not name them. Give their names.")
     if draft.spec.kind == "entities" and any(fields.get(key) == [] for key in _SPAN_KEYS):
@@ -166,7 +166,7 @@ def _guess_unit(draft: Draft) -> None:
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     records = []
     for row in rows:
-        fields = flat.identity(row) | {"label": None}
+        fields = jsonl.identity(row) | {"label": None}
         if row.label is not None and spec.kind == "entities":
             offsets = spans.Offsets(row.text)
             fields["label"] = [
@@ -177,11 +177,11 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
                 remarks.tally("Rows with emoji, whose offsets count UTF-16 as doccano's editor does")
         elif row.label is not None:
             fields["label"] = [row.label]
-        records.append(flat.beside(fields, row.extra, remarks, _RESERVED))
+        records.append(jsonl.beside(fields, row.extra, remarks, _RESERVED))
     # doccano reads the rows into a data frame, where a missing or null value becomes a NaN that it cannot store.
     blanks: Fields = {"context": {}, "label": None, _UNIT: "utf16"}
     names = dict.fromkeys(name for record in records for name in record)
-    return flat.json_lines(
+    return jsonl.json_lines(
         {name: blanks.get(name, "") if record.get(name) is None else record[name] for name in names}
         for record in records
     )

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import flat, grid, header, limits
+from verbicl_core.formats import limits, tables
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
@@ -47,19 +47,19 @@ def read(source: Source, draft: Draft) -> None:
     if others := [name for name in sheets if name != chosen]:
         draft.remarks.say(f'The sheet "{chosen}" was read, and not {quoted(others)}.')
     draft.has_nulls = False
-    grid.add_rows(sheets[chosen], draft)
+    tables.add_rows(sheets[chosen], draft)
 
 
-def _has_names(rows: grid.Grid, draft: Draft) -> int:
-    return min(2, max(header.known_names(cells, draft.options) for _, cells in rows[: header.WITHIN]))
+def _has_names(rows: tables.Grid, draft: Draft) -> int:
+    return min(2, max(tables.known_names(cells, draft.options) for _, cells in rows[: tables.WITHIN]))
 
 
-def _sheets(data: bytes) -> dict[str, grid.Grid]:
+def _sheets(data: bytes) -> dict[str, tables.Grid]:
     import openpyxl
 
     book = openpyxl.load_workbook(io.BytesIO(data), read_only=True)
     results = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-    sheets: dict[str, grid.Grid] = {}
+    sheets: dict[str, tables.Grid] = {}
     size = 0
     for sheet in sorted(book.worksheets, key=lambda sheet: sheet.sheet_state != "visible"):
         rows, with_results = [], _rows(results[sheet.title])
@@ -73,7 +73,7 @@ def _sheets(data: bytes) -> dict[str, grid.Grid]:
             limits.check_whole(size := size + sum(map(len, texts)) + 8 * len(texts))
             while texts and not texts[-1]:
                 texts.pop()
-            if header.filled(texts):
+            if tables.filled(texts):
                 rows.append((number, texts))
         if rows:
             width = max(len(texts) for _, texts in rows)
@@ -118,7 +118,7 @@ def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
 
     if len(records) >= _SHEET_ROWS:
         raise UserError(f"Excel holds at most {_SHEET_ROWS - 1:,} rows below a header. Use JSONL or CSV.")
-    rows = Spool(list(map(_storable, row)) for row in flat.cells(records))
+    rows = Spool(list(map(_storable, row)) for row in tables.cell_rows(records))
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Data")
     sheet.freeze_panes = "A2"
@@ -145,7 +145,7 @@ def _storable(value: Json) -> Json:
 
 
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    return table(flat.table_records(rows, remarks), remarks)
+    return table(tables.table_records(rows, remarks), remarks)
 
 
 EXCEL = Format("Excel", ".xlsx", ALL_KINDS, recognise, read, ALL_KINDS, write)

@@ -7,9 +7,9 @@ from itertools import islice
 from pydantic import BaseModel
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import flat, literals, parquet, tags
+from verbicl_core.formats import json_values, jsonl, parquet, spans
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
-from verbicl_core.formats.column_names import plain
+from verbicl_core.formats.column_hints import plain
 from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.records import Json, Row, TaskSpec
 
@@ -73,7 +73,7 @@ def convert_table(draft: Draft) -> None:
 
 
 def _list_in(cell: Json) -> Json:
-    return cell if not isinstance(cell, str) else literals.parsed(cell) if cell.strip() else None
+    return cell if not isinstance(cell, str) else json_values.parsed(cell) if cell.strip() else None
 
 
 def _convert(values: Iterable[tuple[int, Json]], token_column: str, tag_column: str, draft: Draft) -> None:
@@ -101,20 +101,20 @@ def _convert(values: Iterable[tuple[int, Json]], token_column: str, tag_column: 
         named = (
             None if sentence.tags is None or is_withheld or chosen == "" else list(map(name, sentence.tags))
         )
-        found = tags.to_fields(sentence.tokens, named, sentence.text)
+        found = spans.to_fields(sentence.tokens, named, sentence.text)
         label_column = tag_column if tag_column == chosen else "label"
-        return flat.beside({"text": found["text"], label_column: found.get("label")}, fields, draft.remarks)
+        return jsonl.beside({"text": found["text"], label_column: found.get("label")}, fields, draft.remarks)
 
     draft.convert(values, flatten)
 
 
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    tokenised, records = tags.are_tokenised(rows), []
+    tokenised, records = spans.are_tokenised(rows), []
     for row in rows:
-        tokens, row_tags = tags.from_row(row, tokenised, remarks)
+        tokens, row_tags = spans.from_row(row, tokenised, remarks)
         fields = {"tokens": tokens, "ner_tags": None if row.label is None else row_tags}
-        records.append(flat.beside(flat.identity(row) | fields, row.extra, remarks, flat.NATIVE))
-    return flat.json_lines(records)
+        records.append(jsonl.beside(jsonl.identity(row) | fields, row.extra, remarks, jsonl.NATIVE))
+    return jsonl.json_lines(records)
 
 
 HUGGING_FACE = Format(

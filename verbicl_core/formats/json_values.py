@@ -1,12 +1,14 @@
 """JSON, JSON Lines and Parquet as values, each with its line."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import column_names, limits
+from verbicl_core.formats import column_hints, json_values, limits
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json
 
@@ -124,7 +126,7 @@ def _is_index(keys: Collection[str]) -> bool:
 
 
 def _has_names(keys: Iterable[str]) -> bool:
-    return any(column_names.plain(key) in column_names.KNOWN for key in keys)
+    return any(column_hints.plain(key) in column_hints.KNOWN for key in keys)
 
 
 def _keyed(key: str, row: dict[str, Json]) -> dict[str, Json]:
@@ -157,3 +159,57 @@ def from_parquet(data: BinaryIO, any_size: bool) -> Iterator[tuple[int, Json]]:
 
 def _plain(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
+
+
+_LITERAL_TOKEN = re.compile(
+    r"""(?P<dtype>,\s*dtype=(?:'[^']*'|[\w.<]+))
+    |(?P<call>(?:array|list|c|np\.\w+)\()
+    |(?P<value>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]+)
+    |\S""",
+    re.VERBOSE,
+)
+
+
+def parsed(cell: str) -> Json:
+    """The list or object that a cell spells out, or else the cell itself.
+
+    Raises LabelError for a list that numpy shortened when it printed it.
+    """
+    if not cell.lstrip().startswith(("[", "{", "(", 'c("')):
+        return cell
+    try:
+        return json_values.loads(cell)
+    except LabelError:
+        limits.check_text(cell)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.literal_eval(_as_python(cell))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return cell
+    return _as_json(value) if isinstance(value, list | tuple | set | dict) else cell
+
+
+def _as_python(cell: str) -> str:
+    """numpy leaves out commas, without which Python would join neighbouring strings into one."""
+    pieces, after_value = [], False
+    for token in _LITERAL_TOKEN.finditer(cell):
+        if token["dtype"]:
+            continue
+        piece = "(" if token["call"] else "None" if token[0] == "nan" else token[0]
+        if after_value and (token["value"] or piece in "[({"):
+            pieces.append(",")
+        pieces.append(piece)
+        after_value = bool(token["value"]) or piece in "])}"
+    return "".join(pieces)
+
+
+def _as_json(value: object) -> Json:
+    if value is Ellipsis:
+        raise LabelError(
+            'A list was cut short with "..." when it was saved. Save the table as JSON or Parquet.'
+        )
+    if isinstance(value, dict):
+        return {str(key): _as_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | set):
+        return list(map(_as_json, sorted(value, key=str) if isinstance(value, set) else value))
+    return value if value is None or isinstance(value, str | int | float) else str(value)

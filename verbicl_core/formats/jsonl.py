@@ -1,11 +1,11 @@
 """The native record, and any other flat JSON objects, one a line or in an array."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from verbicl_core.formats import flat
-from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
+from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
-from verbicl_core.records import Row, TaskSpec
+from verbicl_core.records import Json, Row, TaskSpec
 
 
 def read(source: Source, draft: Draft) -> None:
@@ -23,10 +23,45 @@ def read(source: Source, draft: Draft) -> None:
 def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     # A prediction with no answer says so with a null.
     labels = [{"label": row.label} if row.label is not None or "status" in row.extra else {} for row in rows]
-    return flat.json_lines(
-        flat.beside(flat.identity(row) | label, row.extra, remarks, flat.NATIVE)
+    return json_lines(
+        beside(identity(row) | label, row.extra, remarks, NATIVE)
         for row, label in zip(rows, labels, strict=True)
     )
 
 
 JSONL = Format("JSONL or JSON", ".jsonl", ALL_KINDS, lambda source, _: source.is_json, read, ALL_KINDS, write)
+
+
+NATIVE = ("id", "text", "context", "label")
+
+
+def beside(
+    fields: Fields, extra: Mapping[str, Json], remarks: Remarks, reserved: Collection[str] = ()
+) -> Fields:
+    """The fields and then the extra columns, renaming any whose name the format needs for itself."""
+    record = dict(fields)
+    for name, value in extra.items():
+        free = name
+        while free in record or free in reserved or (free != name and free in extra):
+            free = f"original_{free}"
+        if free != name:
+            remarks.say(f'The column "{name}" was renamed "{free}", because its name is taken.')
+        record[free] = value
+    return record
+
+
+def identity(row: Row) -> Fields:
+    """A row's id, text and context, as far as it has them."""
+    fields: Fields = {"text": row.text} if row.id is None else {"id": row.id, "text": row.text}
+    return fields | ({"context": dict(row.context)} if row.context else {})
+
+
+def dumps(value: Json) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def json_lines(records: Iterable[Mapping[str, Json]]) -> bytes:
+    # Some readers break lines at these characters too. A lone surrogate becomes its JSON escape.
+    breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+    text = "".join(dumps(dict(record)) + "\n" for record in records)
+    return text.translate(breaks).encode(errors="backslashreplace")

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from pydantic import AliasChoices, BaseModel, Field
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import annotators, columns, flat, literals
+from verbicl_core.formats import archives, base, columns, json_values, jsonl
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
@@ -98,7 +98,7 @@ def _flatten(task: _Task, file_is_annotated: bool, draft: Draft) -> Fields:
     draft.remarks.tally("A model's predictions, skipped", len(task.predictions))
     if not file_is_annotated or draft.options.label_column == "":
         return data
-    return flat.beside({"label": _label(task, draft)}, data, draft.remarks)
+    return jsonl.beside({"label": _label(task, draft)}, data, draft.remarks)
 
 
 def _join_annotations(draft: Draft) -> None:
@@ -115,7 +115,7 @@ def _join_annotations(draft: Draft) -> None:
                     row.get(control), draft
                 )
             data = _own_data({k: v for k, v in rows[0].items() if k not in _BOOKKEEPING}, bool(answers))
-            draft.add(lines[0], data | ({control: annotators.agreed(answers, draft)} if control else {}))
+            draft.add(lines[0], data | ({control: base.agreed(answers, draft)} if control else {}))
 
 
 def _is_annotation(row: Fields) -> bool:
@@ -125,7 +125,7 @@ def _is_annotation(row: Fields) -> bool:
 def _flat_answer(value: Json, draft: Draft) -> list[Json]:
     """An annotation that marks nothing has no value at all."""
     if isinstance(value, str) and value.startswith(('[{"', '{"')):
-        value = literals.parsed(value)
+        value = json_values.parsed(value)
     match value:
         case None | "":
             return []
@@ -189,7 +189,7 @@ def _label(task: _Task, draft: Draft) -> list[Json] | None:
             draft.resolve(text_column=target)
         name = annotation.annotator
         answers[f"{name} ({number})" if name in answers else name] = [a for r in results for a in _answers(r)]
-    return annotators.agreed(answers, draft)
+    return base.agreed(answers, draft)
 
 
 def _answers(result: _Result) -> list[Json]:
@@ -206,8 +206,8 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     for number, row in enumerate(rows, 1):
         # Label Studio refuses a task that lacks a field which the config shows.
         shown = {"context": {name: row.context.get(name, "") for name in context}} if context else {}
-        data = flat.identity(row) | shown | ({} if row.id is None else {_OUR_ID: row.id})
-        task: Fields = {"data": flat.beside(data, row.extra, remarks, (*flat.NATIVE, _OUR_ID))}
+        data = jsonl.identity(row) | shown | ({} if row.id is None else {_OUR_ID: row.id})
+        task: Fields = {"data": jsonl.beside(data, row.extra, remarks, (*jsonl.NATIVE, _OUR_ID))}
         if row.label is not None:
             results = [
                 {
@@ -226,8 +226,8 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
             else:
                 task["annotations"] = [{"result": results}]
         tasks.append(task)
-    files = {"tasks.json": flat.dumps(tasks).encode(), "labelling_config.xml": _config(rows, spec, context)}
-    return flat.zipped(files)
+    files = {"tasks.json": jsonl.dumps(tasks).encode(), "labelling_config.xml": _config(rows, spec, context)}
+    return archives.zipped(files)
 
 
 def _values(type_: str, label: Json) -> list[Fields]:

@@ -1,13 +1,14 @@
 """A cell or a JSON value as a label in its native shape, and one spelling for each name."""
 
+import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import classes, limits, literals
-from verbicl_core.formats.base import Draft
-from verbicl_core.formats.cells import whole_number
+from verbicl_core.formats import json_values, limits
+from verbicl_core.formats.base import Draft, Fields
+from verbicl_core.formats.column_hints import shape_of, whole_number
 from verbicl_core.formats.spans import name_key, named, native_spans
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Label, Row
@@ -18,7 +19,7 @@ NameCounts = dict[Vocabulary, Counter[str]]
 
 
 def _listed(value: Json) -> list[Json]:
-    value = literals.parsed(value) if isinstance(value, str) else value
+    value = json_values.parsed(value) if isinstance(value, str) else value
     match value:
         case list():
             return value
@@ -34,7 +35,7 @@ def _listed(value: Json) -> list[Json]:
 def _single(text: str, value: Json, draft: Draft) -> Json:
     if isinstance(value, list):
         if len(value) > 1 and all(isinstance(each, str | int) for each in value):
-            raise classes.several(value)
+            raise several(value)
         if not value:
             return None
         value = value[0] if len(value) == 1 else value
@@ -47,14 +48,14 @@ def _single(text: str, value: Json, draft: Draft) -> Json:
 
 def _class(text: str, value: Json, draft: Draft) -> Json:
     if isinstance(value, str) and not any(term.name == value.strip() for term in draft.spec.labels):
-        value = literals.parsed(value)
+        value = json_values.parsed(value)
     value = _single(text, value, draft)
     return None if value is None else named(value, draft)
 
 
 def _as_saved(text: str, value: Json, draft: Draft) -> Json:
     """A table's cell holds a list or an object as text."""
-    return literals.parsed(value) if isinstance(value, str) else value
+    return json_values.parsed(value) if isinstance(value, str) else value
 
 
 # The shapes in which other tools save a kind's labels. Any other kind is read in its own.
@@ -106,3 +107,109 @@ def with_one_spelling(rows: Sequence[Row], counts: NameCounts, task: Task, draft
         else replace(row, label=task.validate(row.text, task.rename(row.label, renames)))
         for row in rows
     )
+
+
+# What spreadsheets, pandas and databases write where a value is missing.
+_MISSING = re.compile(r"#(N/A|NV|VALUE!|REF!|NAME\?|DIV/0!|NUM!|NULL!)|nan|NaN|<NA>|NULL|null|\\N")
+# These are missing values in some files, and classes in others.
+_MAYBE_MISSING = ("-1", "na", "n/a", "none", "?", "-", ".")
+_JOINERS = ("|", ";", "\n", "#", ",")
+_WEAK_JOINERS = ("+", "/", "&", " ")  # common inside a single name
+_CATCH_ALLS = {"other", "general", "misc", "miscellaneous", "none"}
+_DECIMAL_COMMA = re.compile(r"-?\d+,5")
+
+
+def several(names: Collection[Json], value: str | None = None) -> LabelError:
+    as_one = f' If "{value[:80]}" is one class, add it to the task first.' if value else ""
+    return LabelError(
+        f"The row has {len(names)} labels ({quoted(str(name)[:40] for name in list(names)[:5])}), and this "
+        f"task takes one. Keep one in each row, or import the texts with no label column.{as_one}"
+    )
+
+
+class LabelColumn:
+    """Judges each value of the label column in the light of all the others."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._known = {name_key(term.name) for term in draft.spec.labels}
+        self._known.update(map(name_key, (draft.options.label_names or {}).values()))
+        self._missing = {"na"} if draft.spec.kind == "parse" and not draft.has_nulls else set()
+        self._joiner: str | None = None
+        if draft.spec.kind == "classify" and draft.options.label_column:
+            self._survey(fields for _, fields in draft.records)
+        elif draft.spec.kind != "parse":
+            self._missing = set(_MAYBE_MISSING)
+
+    def value(self, fields: Fields) -> Json:
+        """A record's label, or None if it has none. Raises LabelError if it has several."""
+        value = fields.get(self._draft.options.label_column or "")
+        if not self._draft.options.label_column or not isinstance(value, str | int | float):
+            return value if self._draft.options.label_column else None
+        name = named(value, self._draft)
+        if (key := name_key(name)) in self._known:
+            return value
+        if key in self._missing or _MISSING.fullmatch(name):
+            self._draft.remarks.tally(f'Rows whose label is "{name}", read as unlabelled')
+            return None
+        if self._joiner and len(parts := _parts(name, self._joiner)) > 1:
+            raise several(parts, name)
+        return value
+
+    def _survey(self, records: Iterable[Fields]) -> None:
+        values, exported = set(), set()
+        for fields in records:
+            if isinstance(value := fields.get(self._draft.options.label_column or ""), str | int | float):
+                values.add(value)
+                if fields.get("label_check") not in (None, "", "NA"):
+                    exported.add(value)
+        names = {named(value, self._draft) for value in values} - {""}
+        names = {name for name in names if not _MISSING.fullmatch(name)}
+        others = {name for name in names if name_key(name) not in _MAYBE_MISSING}
+        doubtful = {name_key(name) for name in names - others} - {name_key(str(each)) for each in exported}
+        self._missing = {key for key in doubtful if self._means_missing(key, others)}
+        keys = set(map(name_key, others))
+        self._joiner = _joiner(keys - self._known, keys | self._known)
+        compound = [name for name in others if re.search(r"\w[#|;]\w", name)]
+        if not self._joiner and (new := [name for name in compound if name_key(name) not in self._known]):
+            self._draft.remarks.say(f'Names such as "{min(new)[:80]}" were read as one class each.')
+
+    def _means_missing(self, key: str, others: Collection[str]) -> bool:
+        are_known = len(self._known) > 1 and all(name_key(name) in self._known for name in others)
+        is_unknown = are_known and key in ("-1", "na", "n/a")
+        if key == "-1":  # Hugging Face withholds test labels with it, but -1, 0 and 1 are a common scale
+            return is_unknown or not others
+        are_numbers = all(shape_of(name) == "number" or name.lower() in ("true", "false") for name in others)
+        # R writes NA for a missing value. Beside EU and APAC it is more likely a place.
+        is_from_r = key == "na" and not self._draft.has_nulls and not all(map(_is_abbreviation, others))
+        return is_unknown or is_from_r or (are_numbers and (bool(others) or not self._draft.has_nulls))
+
+
+def _is_abbreviation(name: str) -> bool:
+    return name.isupper() and len(name) <= 5
+
+
+def _parts(name: str, joiner: str) -> list[str]:
+    return list(filter(None, (part.strip(" \r'\"[]{}") for part in name.split(joiner))))
+
+
+def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
+    """The character that joins several labels in these names, if one does.
+
+    A label can stand alone or come first. The second half of a name such as food#quality does neither.
+    """
+    names = [name for name in names if not _DECIMAL_COMMA.fullmatch(name)]
+    for joiner in (*_JOINERS, *_WEAK_JOINERS):
+        joined = [parts for name in names if len(parts := _parts(name, joiner)) > 1]
+        firsts = {parts[0] for parts in joined} - _CATCH_ALLS
+        laters = {part for parts in joined for part in parts[1:]} - _CATCH_ALLS
+        of_classes = sum(all(part in alone for part in parts) for parts in joined)
+        if joiner in _WEAK_JOINERS:
+            is_joiner = of_classes >= 3
+        else:
+            free = sum(part in alone or part in firsts for part in laters)
+            is_list_mark = joiner in "|;\n" and (free > 0 or any(part in alone for part in firsts))
+            is_joiner = is_list_mark or of_classes > len(joined) / 2 or free >= max(1, len(laters) / 2)
+        if is_joiner:
+            return joiner
+    return None

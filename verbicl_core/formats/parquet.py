@@ -5,7 +5,7 @@ from itertools import islice
 from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import flat, json_values
+from verbicl_core.formats import json_values, jsonl, tables
 from verbicl_core.formats.base import ALL_KINDS, Draft, Format
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import batched
@@ -51,7 +51,7 @@ def write_to(file: BinaryIO, records: Sequence[Mapping[str, Json]]) -> None:
     import pyarrow
     import pyarrow.parquet
 
-    cells = flat.cells(records)
+    cells = tables.cell_rows(records)
     header = next(cells)
     kinds: list[set[type]] = [set() for _ in header]
     for row in cells:
@@ -62,14 +62,14 @@ def write_to(file: BinaryIO, records: Sequence[Mapping[str, Json]]) -> None:
     kept = [types.get(*seen) if len(seen) == 1 else None for seen in kinds]
     schema = pyarrow.schema(zip(header, (each or pyarrow.string() for each in kept), strict=True))
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        for rows in batched(islice(flat.cells(records), 1, None), _GROUP_ROWS):
+        for rows in batched(islice(tables.cell_rows(records), 1, None), _GROUP_ROWS):
             columns = zip(zip(*rows, strict=True), kept, strict=True)
             values = [list(column if type_ else map(_as_text, column)) for column, type_ in columns]
             writer.write_table(pyarrow.table(values, schema=schema))
 
 
 def _as_text(value: Json) -> str | None:
-    return value if value is None or isinstance(value, str) else flat.dumps(value)
+    return value if value is None or isinstance(value, str) else jsonl.dumps(value)
 
 
 PARQUET = Format("Parquet", ".parquet", ALL_KINDS, lambda source, _: source.is_parquet, read)

@@ -2,7 +2,7 @@
 
 from verbicl_core.errors import LabelError
 from verbicl_core.formats.base import Draft, Fields, Format
-from verbicl_core.formats.cells import whole_number
+from verbicl_core.formats.column_hints import whole_number
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json
 

@@ -4,7 +4,6 @@ from verbicl_core.errors import UserError
 from verbicl_core.formats import (
     brat,
     conll,
-    conllu,
     delimited,
     doccano,
     excel,
@@ -32,7 +31,7 @@ FORMATS: dict[str, Format] = {
     "parquet": parquet.PARQUET,
     "jsonl": jsonl.JSONL,
     "pubtator": pubtator.PUBTATOR,
-    "conllu": conllu.CONLLU,
+    "conllu": conll.CONLLU,
     "conll": conll.CONLL,
     "tsv": delimited.TSV,
     "csv": delimited.CSV,

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import json_values, limits, unpacking
+from verbicl_core.formats import archives, json_values, limits
 from verbicl_core.formats.spool import Spool, reported
 from verbicl_core.records import Json, Progress, T, silent
 
@@ -25,7 +25,7 @@ class Source:
     """One file's contents. `members` holds the files of a folder or a zip, by name."""
 
     name: str
-    opener: unpacking.Opener
+    opener: archives.Opener
     chosen_encoding: str | None = None
     members: dict[str, bytes] = field(default_factory=dict)
     any_size: bool = False
@@ -35,7 +35,7 @@ class Source:
     def open(
         cls, path: Path, encoding: str | None = None, any_size: bool = False, progress: Progress = silent
     ) -> "Source":
-        name, opener, members = unpacking.unpack(path, any_size)
+        name, opener, members = archives.unpack(path, any_size)
         return cls(name, opener, encoding, members, any_size, progress)
 
     def member(self, name: str, usual_encoding: str | None = None) -> "Source":
@@ -48,7 +48,7 @@ class Source:
     @property
     def left_out(self) -> list[str]:
         """The other files of a folder or a zip whose one data file this is."""
-        others = [name for name in self.members if name != self.name and not unpacking.is_tool_file(name)]
+        others = [name for name in self.members if name != self.name and not archives.is_tool_file(name)]
         return others if self.start and self.name in self.members else []
 
     @cached_property
@@ -72,7 +72,7 @@ class Source:
 
     @property
     def is_text(self) -> bool:
-        return bool(self.start) and not self.is_parquet and not self.start.startswith(unpacking.ZIP)
+        return bool(self.start) and not self.is_parquet and not self.start.startswith(archives.ZIP)
 
     @cached_property
     def encoding(self) -> str:

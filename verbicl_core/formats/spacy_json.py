@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from verbicl_core.formats import flat, tags
+from verbicl_core.formats import jsonl
 from verbicl_core.formats.base import Draft, Fields, Format, Remarks
 from verbicl_core.formats.source import Source
+from verbicl_core.formats.spans import tokenise, without_overlap
 from verbicl_core.records import Fragment, Json, Row, TaskSpec
 
 _KINDS = ("entities", "classify")
@@ -45,7 +46,7 @@ def read(source: Source, draft: Draft) -> None:
         document = _Document.model_validate(fields)
         label = _spans(document, draft) if draft.spec.kind == "entities" else _classes(document, draft)
         rest = {name: value for name, value in fields.items() if name not in _OWN_KEYS}
-        return flat.beside({"label": label}, rest, draft.remarks)
+        return jsonl.beside({"label": label}, rest, draft.remarks)
 
     draft.convert(((line, _as_object(value)) for line, value in source.values), flatten)
 
@@ -71,10 +72,10 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
     classes = [] if is_entities else list(dict.fromkeys([*(term.name for term in spec.labels), *labels]))
     records = []
     for row in rows:
-        fields, spans = flat.identity(row), (row.label or []) if is_entities else []
+        fields, spans = jsonl.identity(row), (row.label or []) if is_entities else []
         if row.label is not None and is_entities:
             every = [{"start": span["start"], "end": span["end"], "label": span["type"]} for span in spans]
-            fields["ents"] = tags.without_overlap(every, Remarks())
+            fields["ents"] = without_overlap(every, Remarks())
             if len(fields["ents"]) < len(every):
                 fields["spans"] = {_SPAN_GROUP: [span | {"kb_id": ""} for span in every]}
                 remarks.tally(f'Rows with overlapping spans, which are all in the span group "{_SPAN_GROUP}"')
@@ -82,14 +83,14 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
             fields["cats"] = {name: float(name == row.label) for name in classes}
         tokens = _tokens(row.text, spans)
         fields["tokens"] = [{"id": n, "start": start, "end": end} for n, (start, end) in enumerate(tokens)]
-        records.append(flat.beside(fields, row.extra, remarks, (*flat.NATIVE, *_OWN_KEYS)))
-    return flat.json_lines(records)
+        records.append(jsonl.beside(fields, row.extra, remarks, (*jsonl.NATIVE, *_OWN_KEYS)))
+    return jsonl.json_lines(records)
 
 
 def _tokens(text: str, spans: list[Fields]) -> list[Fragment]:
     """To spaCy, any white space but one space after a word is a token too."""
     tokens, last = [], 0
-    for start, end in [*tags.tokenise(text, spans, by_spaces=False), (len(text), len(text))]:
+    for start, end in [*tokenise(text, spans, by_spaces=False), (len(text), len(text))]:
         gap = last + (last > 0 and text.startswith(" ", last))
         tokens += [(gap, start), (start, end)]
         last = end

@@ -18,8 +18,7 @@ from verbicl_core.records import (
     TaskSpec,
     Term,
 )
-from verbicl_core.tasks.conventions import Conventions
-from verbicl_core.tasks.grounding import folded
+from verbicl_core.tasks.grounding import Conventions, folded
 from verbicl_core.tasks.structure import Structure
 
 Vocabulary = Literal["labels", "roles"]

@@ -15,12 +15,17 @@ from verbicl_core.tasks.base import (
     quoted,
     record_schema,
 )
-from verbicl_core.tasks.conventions import unmarked_repeats
-from verbicl_core.tasks.copying import json_substring, literal, one_of
-from verbicl_core.tasks.grounding import ground
-from verbicl_core.tasks.merging import merged_items, merged_strays, moved
-from verbicl_core.tasks.replies import json_value, listed
-from verbicl_core.tasks.spans import SpanTask, checked_fragments, name_in, objects
+from verbicl_core.tasks.grounding import ground, unmarked_repeats
+from verbicl_core.tasks.replies import json_substring, json_value, listed, literal, one_of
+from verbicl_core.tasks.spans import (
+    SpanTask,
+    checked_fragments,
+    merged_items,
+    merged_strays,
+    moved,
+    name_in,
+    objects,
+)
 
 FIELD = "named entities"
 

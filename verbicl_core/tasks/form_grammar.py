@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from verbicl_core.tasks.copying import literal, one_of
+from verbicl_core.tasks.replies import literal, one_of
 from verbicl_core.tasks.structure import ROOT, Place, Structure
 from verbicl_core.tasks.values import PIECES, Copy
 

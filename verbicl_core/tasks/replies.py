@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterable
+from itertools import pairwise
 
 import json_repair
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Json
+from verbicl_core.tasks.grounding import Affixes, word_edges
 
 _THINKING = r"(?:(?:\w+:)?think|thinking|thought|reasoning|THINK)"
 # Some chat templates open the reasoning themselves, so a reply may hold only its closing tag.
@@ -79,3 +82,19 @@ def listed(value: Json, field: str) -> list[dict[str, Json]]:
     if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
         raise LabelError(f'The reply has no list of objects under "{field}".')
     return [{key.lower(): inner for key, inner in each.items()} for each in value]
+
+
+def literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def one_of(texts: Iterable[str]) -> str:
+    return f"({' | '.join(map(literal, texts))})"
+
+
+def json_substring(text: str, affixes: Affixes) -> str:
+    """The terminal WORDS: a run of the text's words or stems, as it is spelt inside a JSON string."""
+    line = " ".join(text.split())
+    chunks = [literal(line[start:end])[1:-1] for start, end in pairwise(word_edges(line, affixes))]
+    runs = json.dumps({"substring_chunks": chunks}, ensure_ascii=False)
+    return f"RUN: %regex {runs}\nWORDS: RUN & /[^ ](.*[^ ])?/"

@@ -13,10 +13,10 @@ from pathlib import Path
 from verbicl_core import hub
 from verbicl_core.errors import UserError
 from verbicl_core.files import check_target, writing_whole
-from verbicl_core.formats import ReadOptions, flat
+from verbicl_core.formats import ReadOptions, jsonl
 from verbicl_core.formats.base import Remarks
 from verbicl_core.formats.spool import Spool, reported
-from verbicl_core.formats.streaming import writer_for
+from verbicl_core.formats.writer import writer_for
 from verbicl_core.models import identified, price
 from verbicl_core.models.trust import require_trusted
 from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
@@ -162,5 +162,5 @@ def _answered(
         if prediction.status == "failed" and statuses["failed"] == 1:
             remarks.say(f"The first failure: {prediction.remark}")
         found = attributed(labeller, Example("", row.text, row.context), prediction)
-        extra = flat.beside(predicted_columns(found, remarks), row.extra, remarks)
+        extra = jsonl.beside(predicted_columns(found, remarks), row.extra, remarks)
         yield replace(row, label=prediction.answer.label if prediction.answer else None, extra=extra)

@@ -18,7 +18,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats.base import Draft, ReadOptions, Remarks
 from verbicl_core.formats.labels import native_label
-from verbicl_core.formats.tags import without_overlap
+from verbicl_core.formats.spans import without_overlap
 from verbicl_core.records import Example, Json, Label, Row, Split, digest
 from verbicl_core.store import examples, runs, settings, vocabulary
 from verbicl_core.store.staging import CHECK as CHECK

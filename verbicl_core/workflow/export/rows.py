@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import flat
+from verbicl_core.formats import jsonl
 from verbicl_core.formats.base import Remarks
 from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Json, Label, Row, Split, from_json
@@ -179,7 +179,7 @@ def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool 
                 columns[CHECK] = (
                     None if answered.label is None else label_check(answered.label, columns["labelled_by"])
                 )
-            every = flat.beside(columns, extra, remarks)
+            every = jsonl.beside(columns, extra, remarks)
             rows.append(Row(example.text, example.id, answered.label, example.context, every))
     blank = dict.fromkeys(name for row in rows for name in row.extra)
     return [

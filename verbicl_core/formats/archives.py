@@ -6,18 +6,21 @@ import itertools
 import re
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits
+from verbicl_core.tasks import quoted
 
 # Each call opens the same bytes afresh.
 Opener = Callable[[], BinaryIO]
 
 ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
+SAVE_AS_TEXT = "Save its text as a .txt file."
+_FILES_NAMED = 10
 _DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
 _DATA_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".conll", ".conllu", ".xlsx", ".parquet"}
 _DOCUMENT_SUFFIXES = {
@@ -146,3 +149,23 @@ def _read_files(paths: list[Path], folder: Path) -> dict[str, bytes]:
     limits.check_count(len(paths), limits.FILES, "files")
     limits.check_whole(sum(each.stat().st_size for each in paths))
     return {each.relative_to(folder).as_posix(): each.read_bytes() for each in paths}
+
+
+def zipped(files: Mapping[str, bytes]) -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)  # undated, so that the same rows give the same bytes
+            entry.external_attr = 0o644 << 16
+            archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def way_on(name: str) -> str:
+    """What to do with a file in a folder that is not a .txt file."""
+    return "Import it on its own." if is_data(name) else SAVE_AS_TEXT
+
+
+def listed(names: Collection[str]) -> str:
+    more = len(names) - _FILES_NAMED
+    return quoted(sorted(names)[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")

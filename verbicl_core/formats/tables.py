@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
-from verbicl_core.formats import column_names, limits
-from verbicl_core.formats.base import Draft, ReadOptions
-from verbicl_core.formats.cells import Column, shape_of, word_count
-from verbicl_core.formats.column_names import plain
+from verbicl_core.errors import UserError
+from verbicl_core.formats import column_hints, jsonl, limits
+from verbicl_core.formats.base import Draft, Fields, ReadOptions, Remarks
+from verbicl_core.formats.column_hints import Column, plain, shape_of, word_count
+from verbicl_core.formats.columns import CONTEXT_PREFIX
+from verbicl_core.formats.spool import Spool
+from verbicl_core.records import Json, Row
 
 WITHIN = 30
 _ROWS_WEIGHED, _COLUMNS_WEIGHED = 4, 30
@@ -31,7 +35,7 @@ def known_names(cells: list[str], options: ReadOptions) -> int:
         plain(name) for name in (options.text_column, options.label_column) if name and not name.isdigit()
     }
     names = {plain(cell) for cell in cells[: limits.COLUMNS] if len(cell) < 300}
-    return len(names & column_names.KNOWN | names & given)
+    return len(names & column_hints.KNOWN | names & given)
 
 
 def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | None:
@@ -95,7 +99,7 @@ def _is_plainly_header(cells: list[str], below: list[list[str]], draft: Draft) -
 
 def _evidence(cells: list[str], below: list[list[str]], draft: Draft) -> int:
     """Positive where the row looks like a header, and negative where it looks like an example."""
-    names = [cell.strip() for cell in cells if cell.strip() and not column_names.UNNAMED.fullmatch(cell)]
+    names = [cell.strip() for cell in cells if cell.strip() and not column_hints.UNNAMED.fullmatch(cell)]
     if names == [str(number) for number in range(len(names))]:  # pandas numbers columns that have no names
         return 2 * _STRONG
     columns = [
@@ -133,7 +137,7 @@ def _cell_evidence(column: Column, draft: Draft) -> int:
     is_name = length <= _NAME_WORDS and not name.endswith((".", "!", "。", "！"))
     is_prompt = name.endswith(("?", ":")) and is_rare(lambda cell: cell.endswith(("?", ":")))
     weight = 0
-    if known_names([name], draft.options) and is_rare(lambda cell: plain(cell[:50]) in column_names.KNOWN):
+    if known_names([name], draft.options) and is_rare(lambda cell: plain(cell[:50]) in column_hints.KNOWN):
         weight += _STRONG
     elif is_name and length > 1 and _ends_like_a_name(name) and is_rare(_ends_like_a_name):
         weight += _ENOUGH
@@ -155,7 +159,7 @@ def _cell_evidence(column: Column, draft: Draft) -> int:
 
 def _ends_like_a_name(cell: str) -> bool:
     """Whether the last word is a usual column name, as in "Customer feedback" or "Ticket ID"."""
-    return any(word in column_names.KNOWN for word in column_names.words(cell[-50:])[-1:])
+    return any(word in column_hints.KNOWN for word in column_hints.words(cell[-50:])[-1:])
 
 
 def _pattern(cell: str) -> str:
@@ -164,3 +168,99 @@ def _pattern(cell: str) -> str:
     if shape == "code":
         return "".join(sorted({each for each in cell if not each.isalnum()} & set("-/:@")))
     return "words" if shape == "form" and _NAME_WITH_UNIT.match(cell) else shape
+
+
+Grid = Sequence[tuple[int, list[str]]]
+_HEADER_SAMPLE = 500
+
+
+def add_rows(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> None:
+    grid: Spool[tuple[int, list[str]]] = Spool()
+    for row in rows:
+        if filled(row[1]):
+            limits.check_count(len(row[1]), limits.COLUMNS, "columns")
+            grid.append(row)
+    if not grid:
+        return
+    # Below its header, Qualtrics writes the questions and then its own ids for them.
+    is_qualtrics = len(grid) > 2 and all(cell.startswith('{"ImportId":') for cell in grid[2][1])
+    start = (
+        0 if is_qualtrics and draft.options.header is not False else find_header(grid[:_HEADER_SAMPLE], draft)
+    )
+    draft.resolve(header=start is not None)
+    if start is None:
+        header, body_from = [""] * _usual(Counter(len(cells) for _, cells in grid)), _titles(grid, draft)
+    else:
+        header, body_from = grid[start][1], start + (3 if is_qualtrics else 1)
+        draft.remarks.tally("Rows above the header, skipped", start)
+        draft.remarks.tally("Qualtrics' further header rows, skipped", 2 * is_qualtrics)
+    names = _names(header) if start is not None else [str(number + 1) for number in range(len(header))]
+    # A separator at the end of each line makes a column with no name and nothing in it.
+    unnamed = [i for i, cell in enumerate(header) if not cell.strip()]
+    held, widths = set[int](), Counter[int]()
+    for _, cells in islice(grid, body_from, None):
+        widths[len(cells)] += 1
+        held.update(i for i in unnamed if i < len(cells) and cells[i].strip())
+    used = [i for i, cell in enumerate(header) if cell.strip() or i in held]
+    needed = max((i + 1 for i in used if start is None or header[i].strip()), default=0)
+    widest = max(len(header), _usual(widths))
+    for line, cells in islice(grid, body_from, None):
+        if start is not None and cells == header:
+            draft.remarks.tally("Repeats of the header, skipped")
+        elif not needed <= len(cells) <= widest or filled(cells[len(names) :]):
+            draft.reject(
+                line,
+                f"The table has {needed} columns, and this row has {len(cells)}. Put a cell that holds the "
+                "separator or a line break in double quotes, and leave no cell out.",
+            )
+        else:
+            draft.add(line, {names[i]: cells[i] for i in used if i < len(cells)})
+
+
+def _usual(widths: Counter[int]) -> int:
+    return max(widths, key=lambda width: (widths[width], -width), default=0)
+
+
+def _titles(grid: Grid, draft: Draft) -> int:
+    """How many rows to leave out. With no header, a lone cell above full rows may be a title or a text."""
+    start = next((index for index, (_, cells) in enumerate(grid) if filled(cells) > 1), 0)
+    if start > len(grid) / 2 or any(filled(cells) == 1 for _, cells in islice(grid, start, None)):
+        return 0
+    for line, _ in islice(grid, start):
+        draft.reject(line, "The row has one cell filled, and looks like a title. Remove it, or add a header.")
+    return start
+
+
+def _names(header: list[str]) -> list[str]:
+    """A blank name is filled in as pandas does it."""
+    names = [cell.strip() for cell in header]
+    for index in (index for index, name in enumerate(names) if not name):
+        names[index] = f"Unnamed: {index}" + ".0" * (f"Unnamed: {index}" in names)
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise UserError(f'Two columns are called "{name}". Rename one of them.')
+    return names
+
+
+def table_records(rows: Sequence[Row], remarks: Remarks) -> Sequence[Fields]:
+    """Records with a column for each context field."""
+    context = dict.fromkeys(name for row in rows for name in row.context)
+    return Spool(
+        jsonl.beside(
+            {"id": row.id, "text": row.text}
+            | {CONTEXT_PREFIX + name: row.context.get(name) for name in context}
+            | {"label": row.label},
+            row.extra,
+            remarks,
+            jsonl.NATIVE,
+        )
+        for row in rows
+    )
+
+
+def cell_rows(records: Sequence[Mapping[str, Json]]) -> Iterator[list[Json]]:
+    """A header and a row for each record, with lists and objects as JSON."""
+    header = list(dict.fromkeys(name for record in records for name in record))
+    yield header
+    for record in records:
+        yield [jsonl.dumps(v) if isinstance(v, dict | list | tuple) else v for v in map(record.get, header)]

@@ -1,5 +1,6 @@
 """A file as checked rows: recognise the format, take its records, choose the columns, check each row."""
 
+import codecs
 import json
 import re
 from collections import Counter
@@ -9,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import columns, file_kinds, flat, labels, limits, literals
+from verbicl_core.formats import archives, columns, json_values, jsonl, labels, limits
+from verbicl_core.formats.archives import SAVE_AS_TEXT
 from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Reading, ReadOptions, printable
-from verbicl_core.formats.cells import Column
-from verbicl_core.formats.classes import LabelColumn
+from verbicl_core.formats.column_hints import Column
+from verbicl_core.formats.labels import LabelColumn
 from verbicl_core.formats.registry import FORMATS, IN_TABLES, format_named
 from verbicl_core.formats.source import SAMPLE, Source
 from verbicl_core.formats.spool import FirstLines, Spool, reported
@@ -50,7 +52,7 @@ def read(
 def guess_kind(path: Path) -> str | None:
     """The task kind that a file's labels suit, or None. Raises UserError for a file that no task could read."""
     source = Source.open(path)
-    file_kinds.check_readable(source, is_format_chosen=True)
+    check_readable(source, is_format_chosen=True)
     fair = None
     for kind in ALL_KINDS:
         try:
@@ -71,7 +73,7 @@ def guess_kind(path: Path) -> str | None:
 
 def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
     draft = Draft(spec, options, source.any_size)
-    file_kinds.check_readable(source, is_format_chosen=bool(options.format))
+    check_readable(source, is_format_chosen=bool(options.format))
     name = options.format or ("lines" if options.labels_file else _recognise(source, draft))
     format_ = format_named(name)
     if spec.kind not in format_.reads and options.label_column != "":
@@ -87,7 +89,7 @@ def _draft(source: Source, spec: TaskSpec, options: ReadOptions) -> Draft:
         for convert in IN_TABLES:
             convert(draft)
     if source.left_out:
-        draft.remarks.say(f"Other files, which were not read: {file_kinds.listed(source.left_out)}.")
+        draft.remarks.say(f"Other files, which were not read: {archives.listed(source.left_out)}.")
     if not draft.records and not draft.problems:
         raise UserError(f'"{source.name}" has no rows. Choose a file with at least one text.')
     if source.is_text:
@@ -105,7 +107,7 @@ def _recognise(source: Source, draft: Draft) -> str:
             return name
     if source.members:
         raise UserError(
-            f'"{source.name}" holds {file_kinds.listed(source.members)}. A folder or a zip must hold .txt files '
+            f'"{source.name}" holds {archives.listed(source.members)}. A folder or a zip must hold .txt files '
             "or one data file. Import data files one by one, and save documents as .txt."
         )
     raise UserError(f'"{source.name}" is empty. Choose a file with at least one text.')
@@ -156,7 +158,7 @@ def _row(fields: Fields, label: Json, task: Task, draft: Draft) -> Row:
     for name in options.context_columns or ():
         value = fields.get(name)
         if name == "context" and isinstance(value, str) and value.startswith("{"):  # from another tool's CSV
-            value = literals.parsed(value)
+            value = json_values.parsed(value)
         inner = value if isinstance(value, dict) else {name.removeprefix(columns.CONTEXT_PREFIX): value}
         context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
     taken = {options.text_column, options.label_column or None, options.id_column or None}
@@ -176,7 +178,7 @@ def _row(fields: Fields, label: Json, task: Task, draft: Draft) -> Row:
 def _as_text(value: Json) -> str:
     if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 in a column with gaps
         return str(int(value))
-    return value if isinstance(value, str) else flat.dumps(value)
+    return value if isinstance(value, str) else jsonl.dumps(value)
 
 
 def _check_storable(value: Json) -> None:
@@ -189,3 +191,72 @@ def _check_storable(value: Json) -> None:
         raise LabelError("The row holds a number that is too large. Put it in double quotes.") from None
     if "\\u0000" in written and _NUL.search(written):
         raise LabelError("The row holds a NUL character. Remove it, or check the file's encoding.")
+
+
+_AS_TABLE = "Save the table as .xlsx or CSV."
+_FROM_CODE = "Load it in the program that made it, and save it as CSV, JSONL or Parquet."
+
+# A pattern for the first bytes, what the file is, and what to do.
+_MARKS = (
+    (rb"%PDF-", "a PDF document", SAVE_AS_TEXT),
+    (rb"\{\\rtf", "a rich text document", SAVE_AS_TEXT),
+    (
+        rb"\xd0\xcf\x11\xe0",
+        "an Office file in an old format, or one with a password",
+        "Save a table as .xlsx with no password, or a document as .txt.",
+    ),
+    (
+        rb"SQLite format 3\0",
+        "a project file or another SQLite database",
+        "Open a project on the Projects page. To bring its texts into this one, export them and import that file.",
+    ),
+    (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*", "a picture", "Import a file that holds its text."),
+    (rb"\x80[\x02-\x05]", "a Python pickle", _FROM_CODE),
+    (rb"ARROW1|\xff\xff\xff\xff", "an Arrow or Feather table", _FROM_CODE),
+    (rb"RD[XA]\d\n|X\n\0\0\0", "an R data file", _FROM_CODE),
+    (rb"\$FL[23]@|<stata_dta>", "an SPSS or Stata data file", _FROM_CODE),
+    (
+        rb"7z\xbc\xaf|Rar!\x1a|BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|.{257}ustar(\0|  \0)",
+        "an archive that is not a zip",
+        "Unpack it, and import the file or the folder.",
+    ),
+)
+# Plain lines could start like these, so they are read if the user names a format.
+_TEXT_MARKS = (
+    (rb"(?i)\s*<(!doctype html|html)", "a web page", "Save a table as .xlsx or CSV, or a document as .txt."),
+    (rb"\s*<\?xml", "an XML file", "Convert it to CSV, JSONL, CoNLL or brat."),
+    (rb"#FORMAT=WebAnno", "a WebAnno TSV file", "Export the project as CoNLL 2002."),
+)
+# By a file that the zip holds.
+_PACKAGES = {
+    "word/document.xml": ("a Word document", SAVE_AS_TEXT),
+    "ppt/presentation.xml": ("a PowerPoint presentation", SAVE_AS_TEXT),
+    "content.xml": ("an OpenDocument file", "Save a table as .xlsx or CSV, or a document as .txt."),
+    "Index/Document.iwa": (
+        "a Numbers or Pages file",
+        "Export a table as .xlsx or CSV, or a document as .txt.",
+    ),
+    "xl/workbook.bin": ("a binary Excel workbook", _AS_TABLE),
+}
+_SPACY = (
+    "a spaCy DocBin",
+    "Write each of its documents as a line of JSON with Doc.to_json(), and import that file.",
+)
+
+
+def _kind(source: Source, is_format_chosen: bool) -> tuple[str, str] | None:
+    if source.suffix == ".spacy":
+        return _SPACY
+    for name in _PACKAGES.keys() & source.members:
+        return _PACKAGES[name]
+    start = source.start.removeprefix(codecs.BOM_UTF8)
+    for mark, what, advice in _MARKS if is_format_chosen else (*_MARKS, *_TEXT_MARKS):
+        if re.match(mark, start, re.DOTALL):
+            return what, advice
+    return None
+
+
+def check_readable(source: Source, is_format_chosen: bool) -> None:
+    """Raises UserError for a kind of file that no format reads."""
+    if kind := _kind(source, is_format_chosen):
+        raise UserError(f'"{source.name}" is {kind[0]}, which cannot be imported. {kind[1]}')

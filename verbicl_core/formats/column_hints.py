@@ -1,6 +1,12 @@
 """What people call their columns, best first."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
+from statistics import fmean
+from typing import Literal
+
+from verbicl_core.records import Json
 
 TEXT = (
     *("text", "sentence", "utterance", "question", "query", "tweet", "review", "comment", "message"),
@@ -83,3 +89,75 @@ KNOWN = {
     ),
     *(plain(name) + ending for name in (*TEXT, *MAYBE_TEXT) for ending in ("", "s")),
 }
+
+
+Shape = Literal["number", "code", "list", "form", "words"]
+
+_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+_WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0+)?")
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\s\u0e00-\u0e7f\u3040-\u9fff]+")
+_FORM = re.compile(r"[(\[].*[)\]]|[\w.:$-]+ ?\(.*\)\.?|(?i:select) .* (?i:from) .*", re.DOTALL)
+_LIST = re.compile(r"""\{["']|\[\s*([\[{\]"']|\(\d|[-\d][-\d\s,]*\]|(array|list|np\.\w+)\()""")
+_DATE_WORD = (
+    "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
+    "|st|nd|rd|th|at|[ap]m|t|z|utc|gmt|[a-z]{1,2}[sde]t"
+)
+# A date or a time, an address, or one word with a digit in it, such as T-1042.
+_CODE = re.compile(
+    rf"(?=.*\d)(?:(?:[\d\s/.,:+-]|(?<![a-z])(?:{_DATE_WORD})(?![a-z]))++|[!-~]+)|https?://\S+|[\w.+-]+@\S+",
+    re.IGNORECASE,
+)
+
+
+def word_count(text: str) -> int:
+    return len(_WORD.findall(text[:2000]))
+
+
+def is_form(text: str) -> bool:
+    return bool(_FORM.fullmatch(text.strip())) if len(text) < 5000 else text.rstrip().endswith((")", "]"))
+
+
+def shape_of(cell: str) -> Shape:
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    if _LIST.match(cell):
+        return "list"
+    if is_form(cell):
+        return "form"
+    return "code" if len(cell) < 200 and _CODE.fullmatch(cell) else "words"
+
+
+def whole_number(cell: str) -> str | None:
+    """The cell without the ".0" that pandas adds in a column with gaps, or None if it is no whole number."""
+    match = _WHOLE_NUMBER.fullmatch(cell)
+    return match[1] if match else None
+
+
+class Column:
+    """A sample of a column's values. `shape` is the one that most of them have."""
+
+    def __init__(self, name: str, values: Iterable[Json]) -> None:
+        self.name = name
+        self.cells = [cell for value in values if value is not None and (cell := str(value).strip())]
+        self.counts = Counter(cell.casefold() for cell in self.cells)
+        shapes = Counter(map(shape_of, self.cells))
+        self.shape: Shape = next((each for each, n in shapes.items() if n > len(self.cells) / 2), "words")
+        self.words = fmean(map(word_count, self.cells)) if self.cells else 0.0
+
+    @property
+    def distinct(self) -> int:
+        return len(self.counts)
+
+    @property
+    def is_unique(self) -> bool:
+        return self.distinct == len(self.cells)
+
+    @property
+    def is_prose(self) -> bool:
+        return bool(self.cells) and self.shape == "words"
+
+    def holds(self, allowed: Iterable[str]) -> bool:
+        """Whether most cells are among these names."""
+        folded = {name.casefold() for name in allowed}
+        held = sum(n for cell, n in self.counts.items() if cell in folded or whole_number(cell) in folded)
+        return held > len(self.cells) / 2
