@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.public_data import MINILM, Encoded, arguments, examples_of, training_rows
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.matrix import all_columns, by_text, coverage_matrix, sampled_columns
-from verbicl_core.coverage.sentences import sentence_vectors
+from verbicl_core.coverage.tokens import sentence_vectors
 from verbicl_core.coverage.words import word_tokens
 from verbicl_core.selection import Effort, SelectionJob, select
 from verbicl_core.selection.pool import encoder_for

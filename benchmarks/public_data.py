@@ -5,7 +5,7 @@ import random
 import time
 from pathlib import Path
 
-from verbicl_core.coverage.language import ENGLISH
+from verbicl_core.coverage.encoder import ENGLISH
 from verbicl_core.records import EncoderSettings, Example
 from verbicl_core.workflow.projects.datasets import data_set_named, rows_of
 

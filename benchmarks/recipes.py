@@ -20,7 +20,7 @@ from verbicl_core.reranking import reranker_for
 from verbicl_core.store import batches
 from verbicl_core.workflow.predict.recipe_check import in_points
 from verbicl_core.workflow.projects.datasets import create_from_data_set
-from verbicl_core.workflow.results.judging import judge
+from verbicl_core.workflow.results.evaluation import judge
 
 PICKS = json.loads(Path(__file__).with_name("recipe_picks.json").read_text())
 # These two are read from their files, and so have no definitions of their labels. They also get notes.

@@ -26,7 +26,7 @@ from verbicl_core.workflow.label.queue import (
     read_queue,
 )
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select.selecting import select_reference
+from verbicl_core.workflow.select.picks import select_reference
 from verbicl_core.workflow.wording import counted, short_name
 
 FIRST_REFERENCE_SIZE = 100

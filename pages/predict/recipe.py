@@ -25,6 +25,7 @@ from verbicl_core.records import from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.predict.estimating import forecast_sentence
 from verbicl_core.workflow.predict.recipe_check import (
     RecipeCheck,
     basis_of,
@@ -33,7 +34,6 @@ from verbicl_core.workflow.predict.recipe_check import (
     recipes_to_try,
 )
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import forecast_sentence
 
 Key = TypeVar("Key")
 

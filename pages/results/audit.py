@@ -7,15 +7,9 @@ from pages.shared.batches import gold_menu, open_batch
 from pages.shared.export import export_menu
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import (
-    LARGEST_SIZE,
-    Sample,
-    draw_audit,
-    sample_of,
-    usual_size,
-)
-from verbicl_core.workflow.results.summary import Summary, halving_sentence
-from verbicl_core.workflow.results.thresholding import Review, review_of, set_threshold
+from verbicl_core.workflow.results.audits import LARGEST_SIZE, Sample, draw_audit, sample_of, usual_size
+from verbicl_core.workflow.results.report import Summary, halving_sentence
+from verbicl_core.workflow.results.thresholds import Review, review_of, set_threshold
 from verbicl_core.workflow.wording import counted
 
 _USUAL_PERCENT = 10.0

@@ -15,9 +15,9 @@ from verbicl_core.records import Demonstration, Fragment, digest
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.trying import Exchange, exchanges
-from verbicl_core.workflow.results.comparing import answers_html
-from verbicl_core.workflow.results.judging import JudgedRun
-from verbicl_core.workflow.results.summary import CHANGED
+from verbicl_core.workflow.results.comparisons import answers_html
+from verbicl_core.workflow.results.evaluation import JudgedRun
+from verbicl_core.workflow.results.report import CHANGED
 from verbicl_core.workflow.wording import dropped_sentence
 
 if TYPE_CHECKING:

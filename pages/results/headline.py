@@ -15,12 +15,11 @@ from verbicl_core.workflow.label.queue import REFERENCE
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparing import leading_run
-from verbicl_core.workflow.results.reporting import report
+from verbicl_core.workflow.results.comparisons import leading_run
+from verbicl_core.workflow.results.report import Summary, report
 from verbicl_core.workflow.results.run_costs import priced
-from verbicl_core.workflow.results.summary import Summary
-from verbicl_core.workflow.results.thresholding import review_of
-from verbicl_core.workflow.select.selecting import select_reference
+from verbicl_core.workflow.results.thresholds import review_of
+from verbicl_core.workflow.select.picks import select_reference
 from verbicl_core.workflow.wording import counted, money, run_title
 
 _USUAL_REFERENCE = 100

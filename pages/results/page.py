@@ -14,8 +14,8 @@ from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.results.default_runs import results
-from verbicl_core.workflow.results.judging import AllSeen, HalfDone, NoGold
-from verbicl_core.workflow.results.summary import summarise
+from verbicl_core.workflow.results.evaluation import AllSeen, HalfDone, NoGold
+from verbicl_core.workflow.results.report import summarise
 
 project = current_project()
 runs = results(project)

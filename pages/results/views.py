@@ -18,15 +18,15 @@ from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import card_html
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparing import compared, like_with_like, note_uses
-from verbicl_core.workflow.results.judging import JudgedRun, judge
-from verbicl_core.workflow.results.reporting import facts
-from verbicl_core.workflow.results.summary import (
+from verbicl_core.workflow.results.comparisons import compared, like_with_like, note_uses
+from verbicl_core.workflow.results.evaluation import JudgedRun, judge
+from verbicl_core.workflow.results.report import (
     CURVE_GUIDE,
     NOTES_GUIDE,
     Summary,
     comparison_card,
     confidence_card,
+    facts,
 )
 from verbicl_core.workflow.wording import run_title
 

@@ -10,8 +10,15 @@ from pages.shared.session import current_project
 from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.select import rounds, selecting
-from verbicl_core.workflow.select.picks import coverage_record, effort_of, minutes_for, pace_source
+from verbicl_core.workflow.results import rounds
+from verbicl_core.workflow.select.picks import (
+    coverage_record,
+    effort_of,
+    imported_count,
+    minutes_for,
+    pace_source,
+    picked,
+)
 from verbicl_core.workflow.wording import counted, duration
 
 project = current_project()
@@ -22,7 +29,7 @@ if not now.pool.examples:
         "Nothing to pick from yet", "The picks come from your pool of texts.", "data", "Add data"
     )
 
-picks, effort = selecting.picked(project), effort_of(project)
+picks, effort = picked(project), effort_of(project)
 minutes = minutes_for(picks, effort)
 busy = any(job.kind in ("select", "next_round") for job in jobs.active_jobs(project))
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -34,7 +41,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
         else:
             layout.next_step("notes", "Go to Notes")
 safe.caption(f"Method: {SELECTORS[method].title}. {SELECTORS[method].summary}")
-if imported := selecting.imported_count(project):
+if imported := imported_count(project):
     safe.caption(
         f"A selection adds to the {counted(imported, 'text')} that you imported with labels, "
         "and counts them among the picks for coverage."

@@ -12,9 +12,8 @@ from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select.picks import CoverageRecord
-from verbicl_core.workflow.select.rounds import USUAL_ROUND
-from verbicl_core.workflow.select.selecting import MOST_MINUTES
+from verbicl_core.workflow.results.rounds import USUAL_ROUND
+from verbicl_core.workflow.select.picks import MOST_MINUTES, CoverageRecord
 from verbicl_core.workflow.wording import counted
 
 _FIRST_BUDGET, _USUAL_MINUTES = 32, 15

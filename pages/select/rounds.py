@@ -10,7 +10,7 @@ from pages.shared import safe
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select import rounds
+from verbicl_core.workflow.results import rounds
 from verbicl_core.workflow.wording import counted, short_name
 
 _SERIES = {"test": ("Test set", OURS), "pool": ("Audit", OTHER)}

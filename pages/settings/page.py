@@ -17,14 +17,13 @@ from verbicl_core.models import price
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.overview import possibly_billed, possibly_billed_sentence, spent
 from verbicl_core.workflow.predict.connecting import (
     models_on_server,
     refusal_remarks,
     save_settings,
     start_connection_test,
 )
-from verbicl_core.workflow.results.lost_calls import possibly_billed, possibly_billed_sentence
 from verbicl_core.workflow.wording import counted, money
 
 project = current_project()

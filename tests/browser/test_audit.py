@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from tests.support.audits import stored_run
 from tests.support.labelling import stored, to_label
 from verbicl_core.records import Answer, Prediction
-from verbicl_core.workflow.results.auditing import sample_of
+from verbicl_core.workflow.results.audits import sample_of
 
 RAIN = [{"start": 0, "end": 4, "type": "WEATHER", "text": "Rain"}]
 

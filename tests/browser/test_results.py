@@ -4,8 +4,7 @@ from playwright.sync_api import expect
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.metrics.breakdown import confusion
-from verbicl_core.workflow.results.judging import judge
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import judge, score
 
 
 def click_bar(page, number):

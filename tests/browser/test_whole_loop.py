@@ -7,7 +7,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import DATA
 from verbicl_core.workflow.notes.reviewing import list_notes
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import score
 
 
 def test_from_an_empty_home_through_all_six_steps(page, tmp_path):

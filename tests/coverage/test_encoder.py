@@ -9,8 +9,7 @@ import pytest
 from tests.support.word_encoder import WordEncoder, made_up_texts
 from verbicl_core import hub
 from verbicl_core.coverage import Encoder
-from verbicl_core.coverage.cache import VectorCache
-from verbicl_core.coverage.language import ENGLISH
+from verbicl_core.coverage.encoder import ENGLISH, VectorCache
 from verbicl_core.errors import UserError
 from verbicl_core.records import EncoderSettings
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from verbicl_core.coverage import choose_encoder
-from verbicl_core.coverage.language import ENGLISH, MULTILINGUAL
+from verbicl_core.coverage.encoder import ENGLISH, MULTILINGUAL
 from verbicl_core.coverage.words import words
 
 QUERIES = ["rivers in ohio", "pizza near me", "flights boston denver", "iphone 13 pro 256gb", "San Jose CA"]

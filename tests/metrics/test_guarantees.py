@@ -7,10 +7,9 @@ from sklearn.metrics import roc_auc_score
 
 from tests.support.simulated_runs import auroc_trials, score_trials, simulated_run, threshold_trials
 from verbicl_core.metrics import scores
-from verbicl_core.metrics.confidence import UNUSABLE, separation
-from verbicl_core.metrics.sampling import audit_order
-from verbicl_core.metrics.thresholds import candidates, loosest_safe, size_that_might_do
+from verbicl_core.metrics.confidence import UNUSABLE, candidates, loosest_safe, separation, size_that_might_do
 from verbicl_core.records import Answer, Prediction
+from verbicl_core.workflow.results.audits import audit_order
 
 
 def most_misses(trials):

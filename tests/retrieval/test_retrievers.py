@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from tests.support.word_encoder import WordEncoder, made_up_texts
 from verbicl_core.coverage import Encoder
-from verbicl_core.coverage.language import ENGLISH
+from verbicl_core.coverage.encoder import ENGLISH
 from verbicl_core.errors import UserError
 from verbicl_core.records import EncoderSettings
 from verbicl_core.retrieval import RETRIEVERS, base, bertscore, build_retriever, covering

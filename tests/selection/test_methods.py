@@ -5,9 +5,8 @@ import pytest
 
 from tests.support.word_encoder import WordEncoder, made_up_texts
 from verbicl_core.coverage import Encoder
-from verbicl_core.coverage.language import ENGLISH
-from verbicl_core.coverage.sentences import sentence_vectors
-from verbicl_core.coverage.tokens import unit
+from verbicl_core.coverage.encoder import ENGLISH
+from verbicl_core.coverage.tokens import sentence_vectors, unit
 from verbicl_core.errors import UserError
 from verbicl_core.records import EncoderSettings, Example
 from verbicl_core.selection import SelectionJob, explain, select, token_coverage

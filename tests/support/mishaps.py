@@ -15,7 +15,7 @@ from verbicl_core.workflow.export.exports import export_to
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
-from verbicl_core.workflow.results.reporting import write_report
+from verbicl_core.workflow.results.report import write_report
 
 RELEASED = Path(__file__).parents[1] / "durability" / "formats" / "format-1.verbicl"
 NAME, NOBODY = "project.verbicl", 65534

@@ -7,12 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from tests.support.outcomes import classify_task, entity_task
-from verbicl_core.metrics import thresholds
+from verbicl_core.metrics import confidence
 from verbicl_core.metrics.confidence import separation, sureness
-from verbicl_core.metrics.missing_labels import widened
-from verbicl_core.metrics.sampling import audit_order
-from verbicl_core.metrics.scores import estimate, value_of
+from verbicl_core.metrics.scores import estimate, value_of, widened
 from verbicl_core.records import CORRECT, Answer, Example, Prediction
+from verbicl_core.workflow.results.audits import audit_order
 
 POPULATION = 10_000
 # Each kind's metric, and how common each of its classes is. Spans have none.
@@ -118,9 +117,9 @@ def threshold_trials(run, size, rates, trials):
     broken, kept = np.zeros((trials, len(rates)), bool), np.zeros((trials, len(rates)))
     for seed in range(trials):
         sample = run.sample(size, seed)
-        cuts = thresholds.candidates(run.sureness, [(run.sureness[i], run.rights[i]) for i in sample])
+        cuts = confidence.candidates(run.sureness, [(run.sureness[i], run.rights[i]) for i in sample])
         for at, rate in enumerate(rates):
-            if cut := thresholds.loosest_safe(cuts, rate, size / len(run.outcomes)):
+            if cut := confidence.loosest_safe(cuts, rate, size / len(run.outcomes)):
                 broken[seed, at] = run.error_above(cut.confidence) > rate
                 kept[seed, at] = cut.kept / len(run.outcomes)
     return broken, kept

@@ -18,7 +18,7 @@ from verbicl_core.records import CORRECT, Answer, Example, Item, ModelSettings, 
 from verbicl_core.tasks import TASKS, Task, task_for
 from verbicl_core.tasks.replies import json_value
 from verbicl_core.workflow.projects.datasets import samples
-from verbicl_core.workflow.results.reporting import report
+from verbicl_core.workflow.results.report import report
 
 
 class Measure(Task):

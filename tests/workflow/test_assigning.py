@@ -7,6 +7,10 @@ from itertools import combinations
 from uuid import uuid4
 
 import pytest
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.evaluation import judge, truth_of_test_set
+from verbicl_core.workflow.results.report import facts, summarise
+from verbicl_core.workflow.results.thresholds import set_threshold
 
 from tests.support.audits import with_pool_run
 from tests.support.browser import OWNER
@@ -27,13 +31,8 @@ from verbicl_core.workflow.label.flags import clear_automatic_flags, set_flag
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.results.judging import judge, truth_of_test_set
-from verbicl_core.workflow.results.reporting import facts
-from verbicl_core.workflow.results.summary import summarise
-from verbicl_core.workflow.results.thresholding import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
-from verbicl_core.workflow.select.selecting import select_reference
+from verbicl_core.workflow.select.picks import select_reference
 from verbicl_core.workflow.team.adjudication import agreement_on, disputes_in, take_answer, to_settle
 from verbicl_core.workflow.team.inbox import own_work
 

@@ -23,12 +23,11 @@ from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.results.comparing import compare, make_baseline
-from verbicl_core.workflow.results.judging import NoGold
-from verbicl_core.workflow.results.reporting import report
-from verbicl_core.workflow.results.scoring import score
-from verbicl_core.workflow.results.thresholding import review_of, set_threshold
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.comparisons import compare, make_baseline
+from verbicl_core.workflow.results.evaluation import NoGold, score
+from verbicl_core.workflow.results.report import report
+from verbicl_core.workflow.results.thresholds import review_of, set_threshold
 
 
 @pytest.fixture

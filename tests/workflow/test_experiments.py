@@ -4,36 +4,48 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from statistics import fmean, stdev
-
+from statistics import fmean
+from statistics import stdev
 import pytest
 from click.testing import CliRunner
-
-from tests.support.projects import fallible, query_of, with_labels
-from tests.support.scripted_server import Completion, Fault, ScriptedServer
+from tests.support.projects import fallible
+from tests.support.projects import query_of
+from tests.support.projects import with_labels
+from tests.support.scripted_server import Completion
+from tests.support.scripted_server import Fault
+from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.recipe import RECOMMENDED, Feedback, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings, Usage, to_json
-from verbicl_core.store import examples, experiments
+from verbicl_core.predictors.icl.recipe import RECOMMENDED
+from verbicl_core.predictors.icl.recipe import Feedback
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.records import EncoderSettings
+from verbicl_core.records import ModelSettings
+from verbicl_core.records import Usage
+from verbicl_core.records import to_json
+from verbicl_core.store import examples
+from verbicl_core.store import experiments
 from verbicl_core.workflow.experiments.benchmark import cell_key
 from verbicl_core.workflow.experiments.designs import DESIGNS
-from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
+from verbicl_core.workflow.experiments.exporting import as_csv
+from verbicl_core.workflow.experiments.exporting import as_markdown
 from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import list_experiments, run_experiment
+from verbicl_core.workflow.experiments.running import list_experiments
+from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.notes import noting
+from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.predict import predicting
 from verbicl_core.workflow.predict.running import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.predict.trying import try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
-from verbicl_core.workflow.results import scoring
-from verbicl_core.workflow.results.summary import summarise
-from verbicl_core.workflow.select import selecting
+from verbicl_core.workflow.results import evaluation
+from verbicl_core.workflow.results.report import summarise
+from verbicl_core.workflow.select import picks
 
 SMALL = {"selectors": ("random",), "budgets": (8,), "seeds": (0,), "limit": 6}
 
@@ -64,7 +76,7 @@ def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, w
 
     with ScriptedServer(misses_everything) as server:
         by_hand, simulated = (fresh(tmp_path / name, server, recipe=RECOMMENDED) for name in "ab")
-        selecting.select(by_hand, 24, "random")
+        picks.select(by_hand, 24, "random")
         reveal(by_hand)
         noting.make_notes(by_hand)
         reviewing.accept_all(by_hand)
@@ -102,13 +114,13 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, word_vectors, 
             with project.write() as db:
                 db.execute("delete from gold where row between 31 and 150")
                 db.execute("delete from examples where row between 31 and 150")
-        while selecting.select(by_hand, 6, selector, seed=1).waiting:
+        while picks.select(by_hand, 6, selector, seed=1).waiting:
             reveal(by_hand)
         reveal(by_hand)
         noting.make_notes(by_hand, zero_shot=kind.zero_shot, label_free=kind.label_free)
         reviewing.accept_all(by_hand)
         predicting.predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))
-        score = scoring.score(by_hand, predicting.predict(by_hand, limit=6).id)
+        score = evaluation.score(by_hand, predicting.predict(by_hand, limit=6).id)
         ordinary = bodies(server)
 
         choices = {"selectors": (selector,), "budgets": (6,), "designs": (design,), "seeds": (1,)}

@@ -25,7 +25,7 @@ from verbicl_core.workflow.notes.reviewing import add_note
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import score
 
 OSLO = [{"start": 8, "end": 12, "type": "LOC", "text": "Oslo"}]
 REPLIES = {

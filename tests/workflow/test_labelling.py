@@ -25,7 +25,7 @@ from verbicl_core.workflow.label.outbox import Receipts, settle
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggesting import suggest, suggestions
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select.selecting import picked
+from verbicl_core.workflow.select.picks import picked
 
 APP = Path(__file__).parents[2] / "app.py"
 

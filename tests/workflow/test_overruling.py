@@ -8,7 +8,7 @@ import pytest
 from tests.support.projects import query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.coverage import Encoder
-from verbicl_core.coverage.language import ENGLISH
+from verbicl_core.coverage.encoder import ENGLISH
 from verbicl_core.models import MemoryReplies
 from verbicl_core.predictors.icl import fitting
 from verbicl_core.predictors.icl.labeller import Labeller
@@ -29,7 +29,7 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.running import predictions_of
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import score
 
 ENCODER = Encoder(EncoderSettings(ENGLISH))
 

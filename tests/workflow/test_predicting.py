@@ -16,8 +16,8 @@ from verbicl_core.workflow.predict.estimating import forecast_prediction
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.targets import targets_of
-from verbicl_core.workflow.results.comparing import make_baseline
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.comparisons import make_baseline
+from verbicl_core.workflow.results.evaluation import score
 
 
 @pytest.fixture

@@ -24,8 +24,8 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.running import complete_run, list_runs, open_run, predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
-from verbicl_core.workflow.results.scoring import score
-from verbicl_core.workflow.results.summary import summarise
+from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.report import summarise
 
 
 @pytest.fixture(autouse=True)

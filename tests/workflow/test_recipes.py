@@ -22,8 +22,8 @@ from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.recipe_check import basis_of, check_recipes, forecast_check
 from verbicl_core.workflow.predict.running import predictions_of
-from verbicl_core.workflow.results.reporting import report
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.report import report
 
 ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
 SAMPLES = ["repairs", "commands", "incidents", "reviews"]

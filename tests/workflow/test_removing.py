@@ -25,9 +25,8 @@ from verbicl_core.workflow.notes.reviewing import add_note, list_notes
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.scoring import score
-from verbicl_core.workflow.select.picks import coverage_record
-from verbicl_core.workflow.select.selecting import select
+from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.select.picks import coverage_record, select
 
 WRONG = [Row("wrong one", "w1", "spam"), Row("wrong two", "w2", "ham"), Row("text b", "b", "ham")]
 

@@ -37,18 +37,20 @@ from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.export.exports import export
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.noting import forecast_notes
-from verbicl_core.workflow.predict.estimating import Forecast, forecast_priors, forecast_trial
+from verbicl_core.workflow.predict.estimating import (
+    Forecast,
+    forecast_priors,
+    forecast_sentence,
+    forecast_trial,
+)
 from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.results.comparing import answers_html, compare, leading_run, note_uses
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
+from verbicl_core.workflow.results.comparisons import answers_html, compare, leading_run, note_uses
 from verbicl_core.workflow.results.default_runs import last_result
-from verbicl_core.workflow.results.judging import judge
-from verbicl_core.workflow.results.reporting import report
-from verbicl_core.workflow.results.scoring import score
-from verbicl_core.workflow.results.summary import summarise
-from verbicl_core.workflow.results.thresholding import set_threshold
-from verbicl_core.workflow.select.rounds import scores_by_round
-from verbicl_core.workflow.wording import forecast_sentence
+from verbicl_core.workflow.results.evaluation import judge, score
+from verbicl_core.workflow.results.report import report, summarise
+from verbicl_core.workflow.results.rounds import scores_by_round
+from verbicl_core.workflow.results.thresholds import set_threshold
 
 PETS = ["cat", "dog"] * 5
 SHOWN = (Demonstration(Example("d", "a labelled text"), "cat"),)

@@ -1,13 +1,15 @@
 import json
 import re
 from dataclasses import replace
-
 import pytest
 from click.testing import CliRunner
-
-from tests.support.projects import query_of, with_labels
-from tests.support.results import gold_rows, teachable, with_notes_run
-from tests.support.scripted_server import Fault, ScriptedServer
+from tests.support.projects import query_of
+from tests.support.projects import with_labels
+from tests.support.results import gold_rows
+from tests.support.results import teachable
+from tests.support.results import with_notes_run
+from tests.support.scripted_server import Fault
+from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
@@ -24,19 +26,18 @@ from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict import trying
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparing import (
-    baseline_of,
-    compare,
-    leading_run,
-    make_baseline,
-    note_uses,
-)
-from verbicl_core.workflow.results.judging import judge
-from verbicl_core.workflow.results.reporting import report, write_report
 from verbicl_core.workflow.results.run_costs import costs_of
-from verbicl_core.workflow.results.scoring import score
-from verbicl_core.workflow.results.summary import summarise
-from verbicl_core.workflow.select import selecting
+from verbicl_core.workflow.results.comparisons import baseline_of
+from verbicl_core.workflow.results.comparisons import compare
+from verbicl_core.workflow.results.comparisons import leading_run
+from verbicl_core.workflow.results.comparisons import make_baseline
+from verbicl_core.workflow.results.comparisons import note_uses
+from verbicl_core.workflow.results.evaluation import judge
+from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.report import report
+from verbicl_core.workflow.results.report import summarise
+from verbicl_core.workflow.results.report import write_report
+from verbicl_core.workflow.select import picks
 
 TEXTS = {row["id"]: row["text"] for row in gold_rows("reviews")}
 
@@ -151,7 +152,7 @@ def test_a_selectors_calls_are_in_the_cost_once(tmp_path, server, monkeypatch):
     with project.write() as db:
         db.execute("delete from gold where row between 31 and 150")
         db.execute("delete from examples where row between 31 and 150")
-    while selecting.select(project, 12, "vote-k").waiting:
+    while picks.select(project, 12, "vote-k").waiting:
         reveal(project)
     bought = spent(project)["scripted"].calls
     predict(project, limit=3)

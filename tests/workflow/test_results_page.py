@@ -26,7 +26,7 @@ from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import list_notes
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.results.comparing import make_baseline
+from verbicl_core.workflow.results.comparisons import make_baseline
 
 
 @pytest.fixture(autouse=True)

@@ -27,10 +27,10 @@ from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit
-from verbicl_core.workflow.results.judging import judge
-from verbicl_core.workflow.results.summary import summarise
-from verbicl_core.workflow.results.thresholding import set_threshold
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
+from verbicl_core.workflow.results.evaluation import judge
+from verbicl_core.workflow.results.report import summarise
+from verbicl_core.workflow.results.thresholds import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.team.adjudication import Dispute
 

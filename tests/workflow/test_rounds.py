@@ -10,7 +10,7 @@ from tests.support.labelling import stored, to_label
 from tests.support.pages import open_page
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.cli.steps import next_round
+from verbicl_core.cli.select import next_round
 from verbicl_core.errors import UserError
 from verbicl_core.records import Answer, EncoderSettings, Prediction
 from verbicl_core.store import batches
@@ -19,11 +19,10 @@ from verbicl_core.workflow.label.annotations import skip
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.results.thresholding import set_threshold
-from verbicl_core.workflow.select.picks import coverage_record, effort_of, minutes_for
-from verbicl_core.workflow.select.rounds import propose_round, scores_by_round
-from verbicl_core.workflow.select.selecting import picked, select
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.rounds import propose_round, scores_by_round
+from verbicl_core.workflow.results.thresholds import set_threshold
+from verbicl_core.workflow.select.picks import coverage_record, effort_of, minutes_for, picked, select
 
 pytestmark = pytest.mark.usefixtures("word_vectors")
 

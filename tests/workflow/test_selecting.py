@@ -16,8 +16,7 @@ from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
-from verbicl_core.workflow.select.picks import coverage_record
-from verbicl_core.workflow.select.selecting import picked, select
+from verbicl_core.workflow.select.picks import coverage_record, picked, select
 
 
 @pytest.fixture
@@ -123,7 +122,7 @@ def test_a_large_pool_is_drawn_from_the_file_as_from_a_list(tmp_path, monkeypatc
     for split, part in (("pool", rows[:900]), ("test", rows[:50]), ("pool", rows[900:])):
         import_rows(project, part, split)
     monkeypatch.setattr(selectors, "MAX_CANDIDATES", 50)
-    monkeypatch.setattr(sys.modules["verbicl_core.selection.explain"], "_TEXTS", 20)
+    monkeypatch.setattr(sys.modules["verbicl_core.selection.explanation"], "_TEXTS", 20)
     monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
     monkeypatch.setattr(pool, "example_from", lambda columns: read.add(columns[0]) or example_from(columns))
     done = select(project, 6, method)

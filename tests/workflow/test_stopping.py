@@ -21,10 +21,9 @@ from verbicl_core.records import ModelSettings, Price
 from verbicl_core.store.jobs import take
 from verbicl_core.workflow import jobs, worker
 from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.overview import spent
+from verbicl_core.workflow.overview import possibly_billed, spent
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.running import list_runs
-from verbicl_core.workflow.results.lost_calls import possibly_billed
 
 GRID = {"selectors": ("random",), "budgets": (4,), "seeds": (0,), "limit": 6}
 

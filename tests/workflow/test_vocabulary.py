@@ -19,7 +19,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import last_result
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.wording import run_title
 
 

@@ -31,11 +31,11 @@ from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.predict import predicting
 from verbicl_core.workflow.predict.connecting import refusal_remarks
-from verbicl_core.workflow.predict.estimating import forecast_prediction
+from verbicl_core.workflow.predict.estimating import forecast_prediction, forecast_sentence
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import first_failure
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import forecast_sentence, tally
+from verbicl_core.workflow.wording import tally
 
 
 @project_command()

@@ -21,19 +21,21 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.running import get_run, list_runs
 from verbicl_core.workflow.predict.trying import Trial, try_sentence
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import comparing, judging, scoring
+from verbicl_core.workflow.results import comparisons, evaluation
 from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
+from verbicl_core.workflow.results.audits import USUAL_SIZE, draw_audit, reveal_audit
 from verbicl_core.workflow.results.default_runs import newer_trial_remarks
-from verbicl_core.workflow.results.reporting import write_report
-from verbicl_core.workflow.results.scoring import Score
-from verbicl_core.workflow.results.summary import (
+from verbicl_core.workflow.results.evaluation import Score
+from verbicl_core.workflow.results.report import (
     comparison_card,
     confidence_card,
     halving_sentence,
     model_alone_lines,
     weakest_class_lines,
+    write_report,
 )
-from verbicl_core.workflow.wording import dropped_sentence, label_in_words, run_title, tally
+from verbicl_core.workflow.results.thresholds import set_threshold
+from verbicl_core.workflow.wording import counted, dropped_sentence, label_in_words, run_title, tally
 
 _IDS_LISTED = 20
 
@@ -53,7 +55,7 @@ _leading_run_option = click.option(
 @_scoring_option
 def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> None:
     """Score a run against the test set's gold, or a pool run against its audit."""
-    result = scoring.score(project, run_id, mode)
+    result = evaluation.score(project, run_id, mode)
     emit(
         as_json, result, score_text(result), [*_on_the_default(project, run_id, result.run), *result.remarks]
     )
@@ -81,11 +83,11 @@ def compare(
 ) -> None:
     """Compare two runs on the examples that they share."""
     if make_baseline:
-        run = judging.judge(project, run_id or comparing.leading_run(project).id, mode).run
+        run = evaluation.judge(project, run_id or comparisons.leading_run(project).id, mode).run
         if against:
             raise UserError("Give --make-baseline or --against, not both.")
-        run_id, against = run.id, comparing.make_baseline(project, run.id, ProgressLine()).id
-    result = comparing.compare(project, run_id, against, mode)
+        run_id, against = run.id, comparisons.make_baseline(project, run.id, ProgressLine()).id
+    result = comparisons.compare(project, run_id, against, mode)
     lists = [
         f"{title}: {', '.join(ids[:_IDS_LISTED])}{', …' * (len(ids) > _IDS_LISTED)}"
         for title, ids in (("Fixed", result.fixed), ("Broken", result.broken))
@@ -172,3 +174,48 @@ def score_text(result: Score) -> str:
             *([halving_sentence(result.audit)] if result.audit else []),
         ]
     )
+
+
+_pool_run_option = click.option(
+    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs over the pool."
+)
+
+
+@project_command()
+@_pool_run_option
+@click.option(
+    "--size",
+    type=POSITIVE,
+    help=f"In all, so a larger one extends it. Default: {USUAL_SIZE}, or half the run.",
+)
+@click.option("--seed", type=int, help="For the first draw. Default: 0.")
+@click.option(
+    "--reveal", is_flag=True, help="For a simulation: label the sample with the pool's hidden gold."
+)
+def audit(
+    project: Project, run_id: int | None, size: int | None, seed: int | None, reveal: bool, as_json: bool
+) -> None:
+    """Draw a random sample of a pool run to label blind, and score the run on it."""
+    sample = draw_audit(project, run_id, size, seed)
+    run_id = sample.audit.run
+    if reveal:
+        sample = reveal_audit(project, run_id)
+    score = evaluation.score(project, run_id) if sample.truth else None
+    lines = [f"Run {run_id}: {counted(len(sample.ids), 'text')} drawn, {len(sample.truth):,} labelled."]
+    if sample.waiting:
+        lines.append(f'Label them on the Label page, under "Audit of run {run_id}".')
+    value = {"run": run_id, "ids": sample.ids, "labelled": len(sample.truth), "waiting": sample.waiting}
+    text = "\n".join([*lines, score_text(score)] if score else lines)
+    emit(as_json, value | {"score": score}, text, (score or sample).remarks)
+
+
+@project_command()
+@_pool_run_option
+@click.option("--error-rate", type=float, required=True, help="The share that may be wrong, such as 0.05.")
+def threshold(project: Project, run_id: int | None, error_rate: float, as_json: bool) -> None:
+    """Find the confidence above which an audited run meets an error rate, and queue the rest for review."""
+    review = set_threshold(project, error_rate, run_id)
+    found, left = review.threshold, review.queued - review.reviewed
+    where = f' on the Label page, under "Review of run {found.run}"' * bool(left)
+    value = to_json(found) | {"threshold": found.cut.confidence if found.cut else None, "to_review": left}
+    emit(as_json, value, "\n".join([*found.lines, f"{counted(left, 'prediction')} to review{where}."]))

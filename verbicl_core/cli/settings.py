@@ -20,10 +20,9 @@ from verbicl_core.models import repriced
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
 from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
-from verbicl_core.workflow.overview import overview, spent
+from verbicl_core.workflow.overview import overview, possibly_billed, possibly_billed_sentence, spent
 from verbicl_core.workflow.predict.connecting import models_on_server, try_connection
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.lost_calls import possibly_billed, possibly_billed_sentence
 from verbicl_core.workflow.wording import counted, money, price_line
 
 

@@ -9,8 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from verbicl_core.coverage import Encoder, Tokens
-from verbicl_core.coverage.sentences import best_first, sentence_vectors
-from verbicl_core.coverage.tokens import Floats, Ints, batches
+from verbicl_core.coverage.tokens import Floats, Ints, batches, best_first, sentence_vectors
 
 _QUERY_CHARACTERS_A_BATCH = 8192
 

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from verbicl_core.coverage.sentences import clusters, sentence_vectors
-from verbicl_core.coverage.tokens import Ints
+from verbicl_core.coverage.tokens import Ints, clusters, sentence_vectors
 from verbicl_core.coverage.words import content_words
 from verbicl_core.records import digest
 from verbicl_core.retrieval.base import Hit, Ranking, Retriever, by_score

@@ -2,14 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from verbicl_core.coverage import Tokens
+from verbicl_core.coverage import Encoder, Tokens
 from verbicl_core.coverage.matrix import UNCOVERED, all_columns, by_text, coverage_matrix
-from verbicl_core.coverage.sentences import best_first, sentence_vectors
-from verbicl_core.coverage.tokens import Floats, Ints, batches
+from verbicl_core.coverage.tokens import Floats, Ints, batches, best_first, sentence_vectors
+from verbicl_core.coverage.words import word_tokens
+from verbicl_core.records import Fragment
 from verbicl_core.retrieval.base import Hit, Ranking, Retriever, by_score
 
 MMR_LAMBDA = 0.5
@@ -101,3 +103,36 @@ def marginal_relevance(relevance: Floats, vectors: Floats, allowed: Ints) -> Ite
         index = left.pop(int(scores.argmax()))
         np.maximum(redundancy, vectors @ vectors[index], out=redundancy)
         yield Hit(index, float(relevance[index]))
+
+
+@dataclass(frozen=True, slots=True)
+class WordCover:
+    """A word of the query, the text that covers it best, the mean cosine, and the word there that matched."""
+
+    start: int
+    end: int
+    index: int
+    score: float
+    matched: Fragment
+
+
+def covering(query: str, texts: Sequence[str], encoder: Encoder) -> list[WordCover]:
+    """In the query's order. Ties go to the earliest text, then to its earliest word."""
+    asked, *candidates = encoder.encode([query, *texts])
+    words = [word_tokens(text, tokens) for text, tokens in zip(texts, candidates, strict=True)]
+    usable = [index for index, found in enumerate(words) if found]
+    if not usable:
+        return []
+    cover = coverage_matrix([candidates[index] for index in usable], asked.vectors)
+    covers = []
+    for (start, end), run in word_tokens(query, asked):
+        scores = cover[:, run].mean(axis=1)
+        index = usable[int(scores.argmax())]
+        matched = _closest_word(asked.vectors[run], candidates[index], words[index])
+        covers.append(WordCover(start, end, index, min(1.0, float(scores.max())), matched))
+    return covers
+
+
+def _closest_word(vectors: Floats, tokens: Tokens, words: list[tuple[Fragment, slice]]) -> Fragment:
+    cosines = np.matmul(vectors, tokens.vectors.T, dtype=np.float32)
+    return max(words, key=lambda word: cosines[:, word[1]].max(axis=1).sum())[0]

@@ -1,8 +1,8 @@
 """Which examples to label."""
 
 from verbicl_core.selection.effort import Effort, estimate_effort
-from verbicl_core.selection.explain import Explanation, explain
-from verbicl_core.selection.job import ConfidenceRequest, Selection, SelectionJob
+from verbicl_core.selection.explanation import Explanation, explain
+from verbicl_core.selection.pool import ConfidenceRequest, Selection, SelectionJob
 from verbicl_core.selection.selectors import SELECTORS, Selector, select
 
 __all__ = [

@@ -3,16 +3,32 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.tokens import Ints
 from verbicl_core.errors import UserError
 from verbicl_core.records import Progress, silent
-from verbicl_core.selection import graph, sentence, simple, token_coverage
-from verbicl_core.selection.job import ConfidenceRequest, Selection, SelectionJob
-from verbicl_core.selection.pool import MAX_CANDIDATES, Pool
+from verbicl_core.selection import baselines, token_coverage
+from verbicl_core.selection.pool import MAX_CANDIDATES, ConfidenceRequest, Draw, Pool, Selection, SelectionJob
 
 # Each candidate of a two-phase selector costs a model call.
 MAX_SCORED = 3_000
+
+
+def shuffled(job: SelectionJob) -> Ints:
+    return Draw.CANDIDATES.rng(job.seed).permutation(len(job.examples))
+
+
+def longest_first(job: SelectionJob) -> Ints:
+    """By words, then by characters, which is what decides in scripts with no spaces."""
+    sizes = np.fromiter(((-len(each.text), -len(each.text.split())) for each in job.examples), (int, 2))
+    return np.lexsort(sizes.T)
+
+
+def as_they_come(pool: Pool) -> list[int]:
+    free = set(pool.free)
+    return [row for index in pool.arrival if (row := pool.row_of[index]) in free]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +51,7 @@ class Selector:
     summary: str
     order: Callable[[Pool], Iterable[int]]
     second_phase: SecondPhase | None = None
-    candidates: Callable[[SelectionJob], Ints] = simple.shuffled
+    candidates: Callable[[SelectionJob], Ints] = shuffled
     needs_count: bool = False
 
     @property
@@ -53,33 +69,35 @@ SELECTORS = {
         "Texts that together hold a close match for as many of the pool's words as possible.",
         token_coverage.coverage,
     ),
-    "random": Selector("Random", "A random sample: the baseline to beat.", simple.as_they_come),
+    "random": Selector("Random", "A random sample: the baseline to beat.", as_they_come),
     "kmeans": Selector(
-        "K-Means", "The most typical text of each group of similar texts.", sentence.kmeans, needs_count=True
+        "K-Means", "The most typical text of each group of similar texts.", baselines.kmeans, needs_count=True
     ),
-    "idds": Selector("IDDS", "Texts like the rest of the pool and unlike those picked.", sentence.idds),
+    "idds": Selector("IDDS", "Texts like the rest of the pool and unlike those picked.", baselines.idds),
     "fast-vote-k": Selector(
-        "Fast vote-k", "Texts with many close neighbours that no pick is near yet.", graph.fast_vote_k
+        "Fast vote-k", "Texts with many close neighbours that no pick is near yet.", baselines.fast_vote_k
     ),
     "vote-k": Selector(
         "Vote-k",
         "Label a few, then take well-connected texts at every level of the model's confidence.",
-        graph.fast_vote_k,
-        SecondPhase(lambda budget: max(1, round(budget / 10)), 10, graph.vote_k),
+        baselines.fast_vote_k,
+        SecondPhase(lambda budget: max(1, round(budget / 10)), 10, baselines.vote_k),
         needs_count=True,
     ),
-    "ideal": Selector("IDEAL", "Texts whose influence spreads furthest through similar texts.", graph.ideal),
+    "ideal": Selector(
+        "IDEAL", "Texts whose influence spreads furthest through similar texts.", baselines.ideal
+    ),
     "covericl": Selector(
         "CoverICL",
         "Label a few, then cover the regions where the model is least sure.",
-        lambda pool: sentence.cluster_centres(pool, _covericl_start(pool.job.budget)),
-        SecondPhase(_covericl_start, 5, graph.covericl),
+        lambda pool: baselines.cluster_centres(pool, _covericl_start(pool.job.budget)),
+        SecondPhase(_covericl_start, 5, baselines.covericl),
         needs_count=True,
     ),
     "ldcal": Selector(
         "LDCAL (certainty gain only)",
         "Texts that bring their neighbours much closer to a labelled example.",
-        sentence.ldcal,
+        baselines.ldcal,
         needs_count=True,
     ),
     "bow": Selector(
@@ -87,9 +105,7 @@ SELECTORS = {
         "Texts that together contain the most of the pool's words, spelt the same.",
         token_coverage.bag_of_words,
     ),
-    "longest": Selector(
-        "Longest", "The texts with the most words.", simple.as_they_come, candidates=simple.longest_first
-    ),
+    "longest": Selector("Longest", "The texts with the most words.", as_they_come, candidates=longest_first),
 }
 
 
@@ -150,7 +166,7 @@ def _remarks(selector: Selector, pool: Pool) -> list[str]:
         total = pool.spent + len(pool.free)
         return [f"The budget is {pool.job.budget:,}, but the pool has only {total:,} distinct texts to pick."]
     # An order's head is the same whether or not its tail was read.
-    if pool.is_sample and selector.order is not simple.as_they_come:
+    if pool.is_sample and selector.order is not as_they_come:
         return [
             f"The pool is large, so the picks come from a random sample of {len(pool):,} "
             f"of its {len(pool.job.examples):,} texts."

@@ -13,8 +13,7 @@ from verbicl_core.coverage.matrix import (
     sampled_columns,
     stratified_columns,
 )
-from verbicl_core.coverage.sentences import best_first
-from verbicl_core.coverage.tokens import Floats, Tokens, batches
+from verbicl_core.coverage.tokens import Floats, Tokens, batches, best_first
 from verbicl_core.coverage.words import words
 from verbicl_core.errors import UserError
 from verbicl_core.selection.pool import Draw, Pool

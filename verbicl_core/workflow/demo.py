@@ -13,8 +13,8 @@ from verbicl_core.workflow.notes.reviewing import accept_all
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
-from verbicl_core.workflow.results.scoring import Score, score
-from verbicl_core.workflow.select.selecting import select
+from verbicl_core.workflow.results.evaluation import Score, score
+from verbicl_core.workflow.select.picks import select
 
 # Small enough for the built-in model to finish in a few minutes on a laptop's CPU.
 BUDGET, TEST_EXAMPLES = 12, 20

@@ -22,7 +22,7 @@ from verbicl_core.workflow.roles import Ability
 # Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
 # A lane has its own worker, so that a quick question never waits behind a long run.
 JOBS = {
-    "select": ("long", "select.selecting:select"),
+    "select": ("long", "select.picks:select"),
     "notes": ("long", "notes.noting:make_notes"),
     "priors": ("long", "notes.subpools:make_priors"),
     "check": ("quick", "notes.rechecking:check_note"),
@@ -30,9 +30,9 @@ JOBS = {
     "rewrite": ("quick", "notes.rewriting:rewrite_note"),
     "predict": ("long", "predict.predicting:open_prediction"),
     "resume": ("long", "predict.running:complete_run"),
-    "baseline": ("long", "results.comparing:make_baseline"),
+    "baseline": ("long", "results.comparisons:make_baseline"),
     "suggestions": ("long", "label.suggesting:suggest"),
-    "next_round": ("long", "select.rounds:propose_round"),
+    "next_round": ("long", "results.rounds:propose_round"),
     "recipes": ("long", "predict.recipe_check:check_recipes"),
     "experiment": ("long", "experiments.running:run_experiment"),
     "try": ("quick", "predict.trying:try_sentence"),

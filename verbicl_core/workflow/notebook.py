@@ -1,24 +1,31 @@
 """The Project that notebooks import: the same workflow functions, as methods."""
 
 from typing import Any
-
 from verbicl_core.models.trust import trust
-from verbicl_core.workflow import overview, project
+from verbicl_core.workflow import overview
+from verbicl_core.workflow import project
 from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.export import exports
 from verbicl_core.workflow.label import gold
-from verbicl_core.workflow.notes import noting, reviewing
-from verbicl_core.workflow.predict import predicting, recipe_check, running, trying
-from verbicl_core.workflow.results import comparing, reporting, scoring
-from verbicl_core.workflow.select import rounds, selecting
+from verbicl_core.workflow.notes import noting
+from verbicl_core.workflow.notes import reviewing
+from verbicl_core.workflow.predict import predicting
+from verbicl_core.workflow.predict import recipe_check
+from verbicl_core.workflow.predict import running
+from verbicl_core.workflow.predict import trying
+from verbicl_core.workflow.results import comparisons
+from verbicl_core.workflow.results import evaluation
+from verbicl_core.workflow.results import report
+from verbicl_core.workflow.results import rounds
+from verbicl_core.workflow.select import picks
 
 
 class Project(project.Project):
     import_file = imports.import_file
     import_rows = imports.import_rows
-    select = selecting.select
+    select = picks.select
     propose_round = rounds.propose_round
-    picked = selecting.picked
+    picked = picks.picked
     reveal = gold.reveal
     make_notes = noting.make_notes
     notes = reviewing.list_notes
@@ -27,9 +34,9 @@ class Project(project.Project):
     predict = predicting.predict
     check_recipes = recipe_check.check_recipes
     predictions = running.predictions_of
-    score = scoring.score
-    compare = comparing.compare
-    write_report = reporting.write_report
+    score = evaluation.score
+    compare = comparisons.compare
+    write_report = report.write_report
     try_sentence = trying.try_sentence
     export = exports.export_to
     status = overview.overview

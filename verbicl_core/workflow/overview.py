@@ -1,6 +1,6 @@
 """Where a project stands."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from verbicl_core.models.prices import with_cost
@@ -8,8 +8,9 @@ from verbicl_core.records import Split, Usage
 from verbicl_core.store import batches, examples, labels, notes, replies, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
+from verbicl_core.workflow.cache import until_the_data_changes
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.remembering import until_the_data_changes
+from verbicl_core.workflow.wording import counted, money
 
 
 @dataclass(frozen=True)
@@ -63,3 +64,18 @@ def spent(project: Project) -> dict[str, Usage]:
             usage = with_cost(usage, model)
         totals[name] = totals.get(name, Usage()) + usage
     return totals
+
+
+def possibly_billed(project: Project) -> dict[str, Usage]:
+    """Returns the worst case of those calls, by the model's name."""
+    totals: dict[str, Usage] = defaultdict(Usage)
+    with project.read("spend") as db:
+        saved = {model.name: model for model in read_settings(db).models}
+        for name, usage in replies.lost(db):
+            totals[name] += with_cost(usage, saved[name]) if name in saved else usage
+    return dict(totals)
+
+
+def possibly_billed_sentence(name: str, usage: Usage) -> str:
+    most = f" Worst case: {money(usage.cost)}." if usage.cost else ""
+    return f"{counted(usage.calls, 'call')} to {name} got no reply, and may have been billed.{most}"

@@ -12,7 +12,6 @@ from verbicl_core.records import Item, Label, ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.predict.estimating import Forecast
 
 STATUS_WORDS = {
     "ok": "answered",
@@ -111,13 +110,3 @@ def run_title(run: Run) -> str:
     scope = ("" if run.finished else f"{run.done:,} of ") + counted(run.size, f"{run.split} text")
     scope += ", stale label names" * run.stale
     return f"Run {run.id} ({scope}): {', '.join(part for part, shown in parts.items() if shown)}"
-
-
-def forecast_sentence(expected: Forecast) -> str:
-    if not expected.calls:
-        return "There is nothing to ask the model, so this costs nothing."
-    guess = "" if expected.measured else " (a rough guess)"
-    return (
-        f"Up to {counted(expected.calls, 'call')}, about {expected.input_tokens + expected.output_tokens:,} tokens. "
-        f"Cost: {money(expected.cost)}. Time: about {duration(expected.seconds)}{guess}."
-    )

@@ -24,7 +24,7 @@ from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.predicting import ready_labeller
 from verbicl_core.workflow.predict.running import complete_run, list_runs, open_run
 from verbicl_core.workflow.predict.targets import targets_of
-from verbicl_core.workflow.results.auditing import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 
 RECIPE = replace(RECOMMENDED, retriever="bm25")
 

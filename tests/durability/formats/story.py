@@ -17,7 +17,7 @@ from verbicl_core.workflow.notes.reviewing import Review, list_notes, review
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.running import list_runs, predictions_of
-from verbicl_core.workflow.results.scoring import score
+from verbicl_core.workflow.results.evaluation import score
 
 FINISHED = {"split": "test", "limit": 6}
 UNFINISHED = {"split": "pool", "limit": 5, "concurrency": 1}

@@ -11,9 +11,9 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
 from verbicl_core.store.imports import Import as Import
 from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.cache import until_the_data_changes
 from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.remembering import until_the_data_changes
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
 _SPREADSHEETS = {".xlsx": "xlsx", ".csv": "csv", ".tsv": "csv"}

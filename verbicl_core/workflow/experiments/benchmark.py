@@ -15,7 +15,7 @@ from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.predict.targets import StoredExamples, rows_of, targets_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.judging import truth_of_test_set
+from verbicl_core.workflow.results.evaluation import truth_of_test_set
 
 
 @dataclass(frozen=True)

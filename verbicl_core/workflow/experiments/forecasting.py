@@ -11,16 +11,22 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Demonstration, Hint, digest, to_json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.selectors import MAX_SCORED
+from verbicl_core.workflow.cache import until_the_data_changes
 from verbicl_core.workflow.experiments.benchmark import Benchmark, load_benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
 from verbicl_core.workflow.experiments.running import list_experiments, results_of
 from verbicl_core.workflow.notes.noting import critic_labeller
-from verbicl_core.workflow.predict.estimating import Forecast, forecast, forecast_trial, forecast_writing
+from verbicl_core.workflow.predict.estimating import (
+    Forecast,
+    forecast,
+    forecast_sentence,
+    forecast_trial,
+    forecast_writing,
+)
 from verbicl_core.workflow.predict.targets import drawn
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.remembering import until_the_data_changes
-from verbicl_core.workflow.wording import counted, forecast_sentence
+from verbicl_core.workflow.wording import counted
 
 # Every example is assumed to be mistaken, and to get one note of this length.
 _NOTE = "word " * 30

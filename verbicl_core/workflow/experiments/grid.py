@@ -7,7 +7,7 @@ from itertools import product
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe, with_preset
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.selection import SELECTORS
-from verbicl_core.selection.job import Columns
+from verbicl_core.selection.pool import Columns
 from verbicl_core.workflow.experiments.designs import DESIGNS
 
 # These two read the gold of the whole pool, so they exist only in simulation.

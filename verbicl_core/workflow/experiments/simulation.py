@@ -31,7 +31,7 @@ from verbicl_core.workflow.notes.noting import cases_for, critic_labeller
 from verbicl_core.workflow.predict.fit import fit
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.confidence import measure_confidence
-from verbicl_core.workflow.select.selecting import SPARES
+from verbicl_core.workflow.select.picks import SPARES
 
 
 @dataclass(frozen=True)

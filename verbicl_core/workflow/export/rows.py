@@ -19,7 +19,7 @@ from verbicl_core.workflow.data.reimport import CHECK, label_check
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
 from verbicl_core.workflow.results.default_runs import newer_trial_remarks
-from verbicl_core.workflow.results.thresholding import in_force
+from verbicl_core.workflow.results.thresholds import in_force
 
 SPLITS: tuple[Split, ...] = ("pool", "test")
 # Nobody here made revealed gold, and its file seldom says who did.

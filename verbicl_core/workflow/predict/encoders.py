@@ -3,8 +3,8 @@
 from verbicl_core.coverage import choose_encoder
 from verbicl_core.records import EncoderSettings
 from verbicl_core.store import examples
+from verbicl_core.workflow.cache import until_the_data_changes
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.remembering import until_the_data_changes
 
 _TEXTS_TO_JUDGE_LANGUAGE = 5_000
 

@@ -16,6 +16,7 @@ from verbicl_core.records import Call, Example, ModelSettings, Prediction, Split
 from verbicl_core.store import replies
 from verbicl_core.workflow.predict.targets import drawn, targets_of
 from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.wording import counted, duration, money
 
 _PROMPTS_SAMPLED, _TEXTS_SAMPLED, _LABELS_SAMPLED = 30, 1_000, 200
 _REPLY_TOKENS_UNSEEN = 40
@@ -120,4 +121,14 @@ def forecast_calls(
     cost = None if each_cost is None else each_cost * calls
     return Forecast(
         calls, round(calls * each_in), round(calls * each_out), cost, rounds * each_seconds, bool(expected)
+    )
+
+
+def forecast_sentence(expected: Forecast) -> str:
+    if not expected.calls:
+        return "There is nothing to ask the model, so this costs nothing."
+    guess = "" if expected.measured else " (a rough guess)"
+    return (
+        f"Up to {counted(expected.calls, 'call')}, about {expected.input_tokens + expected.output_tokens:,} tokens. "
+        f"Cost: {money(expected.cost)}. Time: about {duration(expected.seconds)}{guess}."
     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.metrics.scores import Estimate, difference, estimate
+from verbicl_core.metrics.scores import Estimate, difference, estimate, metric_title
 from verbicl_core.predictors.icl.fitting import FEWEST_LABELS, leave_one_out
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Outcome, Progress, digest, silent, to_json
@@ -11,7 +11,6 @@ from verbicl_core.workflow.predict.estimating import Forecast, forecast_priors, 
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import quick_labeller
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.scoring import metric_title
 
 NO_NOTES, NEITHER = "No notes", "Neither"
 NOTES, FEEDBACK, BOTH = "Notes", "Prediction feedback", "Both"

@@ -12,8 +12,8 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Split
 from verbicl_core.store import labels, rows
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow.cache import until_the_data_changes
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.remembering import until_the_data_changes
 
 PAGE = 1_000
 _SAMPLE_SEED = 0

@@ -11,7 +11,7 @@ from verbicl_core.store import notes, replies, runs
 from verbicl_core.workflow.notes.subpools import prior_predictions
 from verbicl_core.workflow.predict.running import get_run, list_runs, predictions_of
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.results.judging import REMEMBERED, JudgedRun
+from verbicl_core.workflow.results.evaluation import REMEMBERED, JudgedRun
 
 # Each model's calls. A writer is known by its name alone.
 _Calls = dict[ModelSettings | str, Usage]

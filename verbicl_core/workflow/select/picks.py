@@ -1,18 +1,27 @@
 """The picks so far: what they cover, and how long they take to label."""
 
+import random
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from sqlite_utils import Database
 
 from verbicl_core import selection
 from verbicl_core.coverage import Encoder
-from verbicl_core.records import Example, Fragment, from_json
-from verbicl_core.selection import Effort
-from verbicl_core.store import batches, labels, pool, settings
-from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.errors import UserError
+from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.records import Example, Fragment, ModelSettings, Prediction, Progress, from_json, silent
+from verbicl_core.selection import ConfidenceRequest, Effort, SelectionJob
+from verbicl_core.selection.pool import Columns, cost
+from verbicl_core.store import batches, examples, labels, pool, settings
+from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.labels import LabelRow
+from verbicl_core.workflow.predict.encoders import encoder_of
+from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.running import run_to_end
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.select.confidence import measure_confidence
 from verbicl_core.workflow.wording import counted, duration
 
 MILLISECONDS_A_MINUTE = 60_000
@@ -111,3 +120,161 @@ def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
             if each not in labelled
         ]
         labels.add(db, DEMONSTRATIONS, rows)
+
+
+SPARES = 24
+MOST_MINUTES = 6_000
+
+
+@dataclass(frozen=True)
+class Selected:
+    """`ids` are in pick order, and take about `minutes` to label.
+
+    `waiting` means that the selector needs them labelled before it can go on.
+    """
+
+    ids: list[str]
+    added: int
+    waiting: bool = False
+    coverage: float | None = None
+    random_coverage: float | None = None
+    remarks: list[str] = field(default_factory=list)
+    minutes: float = 0.0
+
+
+def select(
+    project: Project,
+    budget: int | None = None,
+    method: str = "coverage",
+    seed: int = 0,
+    columns: Columns = "sampled",
+    top_k: int = 10,
+    afresh: bool = False,
+    model: ModelSettings | None = None,
+    progress: Progress = silent,
+    minutes: float | None = None,
+) -> Selected:
+    """`budget` is the total of picks, or else `minutes` is the total time to label them.
+
+    Imported labels cover what they cover, and use none of either. `afresh` lets go of the picks that have no label
+    yet. A text that awaits its audit label is passed over, as a suggestion for it would spoil a blind label.
+    """
+    total, pace = _total(budget, minutes), effort_of(project)
+    effort = pace if minutes else None
+    with project.read() as db:
+        texts = pool.whole(db)
+        if not texts:
+            raise UserError("The pool is empty. Import some texts first.")
+        picks, labelled = batches.picks(db, DEMONSTRATIONS), labels.standing(db, DEMONSTRATIONS)
+        kept = [pick for pick in picks if pick.example.id in labelled or not afresh]
+        own = [pick.example for pick in kept if pick.method != IMPORTED]
+        spent = [0, *accumulate(cost(each.text, effort) for each in own)]
+        if total <= spent[-1] and len(kept) == len(picks):
+            within = [each for each, used in zip(own, spent[1:], strict=True) if used <= total]
+            remark = f"{len(own)} are picked already. A larger budget adds more."
+            return Selected(
+                [each.id for each in within], 0, remarks=[remark], minutes=minutes_for(within, pace)
+            )
+
+        known = [pick.example.id for pick in kept]
+        audited = set(pool.awaiting_audit(db)).difference(known)
+        barred = [*audited, *(pick.example.id for pick in batches.picks(db, DEMONSTRATIONS, "skipped"))]
+        total += sum(cost(pick.example.text, effort) for pick in kept if pick.method == IMPORTED)
+        job = SelectionJob(
+            texts,
+            total,
+            texts.indices(known),
+            texts.indices(barred),
+            seed,
+            columns,
+            top_k,
+            SPARES,
+            effort=effort,
+        )
+        encoder = Encoder(encoder_of(project), progress)
+        result = selection.select(method, job, encoder, progress)
+        if result.wants and not result.picks and labelled.keys() >= set(known):
+            job = replace(job, confidence=_measured(project, texts, result.wants, model, progress))
+            result = selection.select(method, job, encoder, progress)
+        new = [texts[index] for index in result.picks]
+        ids, spares = [each.id for each in new], [texts[index].id for index in result.spares]
+        if not known and not new:
+            raise UserError(
+                "The time is too short for even one text. Give more minutes."
+                if spares
+                else "Every text is skipped or awaits its audit label. Put some back, or import more."
+            )
+        # Picks that were made by time are short, and would look poor beside as many random ones.
+        before = None if afresh else coverage_record(project)
+        record = explained(
+            texts, known + ids, spares, encoder, seed, pace if before and before.minutes else effort
+        )
+    with project.write() as db:
+        if afresh:
+            batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
+        add_picks(db, ids, spares, method, record)
+    remarks = {
+        "This method goes on once these picks are labelled. Label them, then select again.": result.wants,
+        f"Passed over: {counted(len(audited), 'text')} that an audit has yet to label.": audited
+        and not spares,
+        "The time that is left is too short for the next text.": minutes and spares and not new,
+    }
+    return Selected(
+        ids=[each.id for each in own] + ids,
+        added=len(new),
+        waiting=result.wants is not None,
+        coverage=record.curve[-1],
+        random_coverage=record.random_curve[-1],
+        remarks=[*result.remarks, *(said for said, applies in remarks.items() if applies)],
+        minutes=minutes_for(own + new, pace),
+    )
+
+
+def _total(budget: int | None, minutes: float | None) -> int:
+    """In the units of a SelectionJob."""
+    if minutes is None and budget is not None:
+        if budget < 1:
+            raise UserError("The budget must be at least 1.")
+        return budget
+    if minutes is None or budget is not None:
+        raise UserError("Give the budget either in examples (--budget) or in minutes (--minutes).")
+    if not 0 < minutes <= MOST_MINUTES:
+        raise UserError(f"The minutes must be above 0, and at most {MOST_MINUTES:,}.")
+    return max(1, round(minutes * MILLISECONDS_A_MINUTE))
+
+
+def _measured(
+    project: Project,
+    texts: Sequence[Example],
+    wants: ConfidenceRequest,
+    model: ModelSettings | None,
+    progress: Progress,
+) -> dict[int, float]:
+    def ask(judge: Labeller, wanted: Sequence[Example]) -> dict[str, Prediction]:
+        return run_to_end(project, judge, wanted, "confidence", None, progress)[1]
+
+    return measure_confidence(build_labeller(project, model), texts, wants, ask)
+
+
+def picked(project: Project) -> list[Example]:
+    """What selectors have picked, in order."""
+    with project.read() as db:
+        return [pick.example for pick in batches.picks(db, DEMONSTRATIONS) if pick.method != IMPORTED]
+
+
+def imported_count(project: Project) -> int:
+    """Returns how many examples came with finished labels, and so were never picked."""
+    with project.read() as db:
+        return batches.imported_count(db, DEMONSTRATIONS)
+
+
+def select_reference(project: Project, size: int, seed: int = 0) -> list[str]:
+    """Queues a random `size` of the test examples that lack gold, for people to label. Runs are scored on them."""
+    with project.write() as db:
+        with_gold = examples.gold(db, "test")
+        ids = [each for each in examples.fingerprints(db, "test") if each not in with_gold]
+        if not ids:
+            raise UserError("No test example lacks gold. Import unlabelled texts as the test set first.")
+        random.Random(seed).shuffle(ids)
+        batches.append(db, REFERENCE, ids[:size], "random")
+    return ids[:size]

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.metrics.sampling import audit_order
 from verbicl_core.records import Label
 from verbicl_core.store import assignments, audits, batches, labels, large_runs
 from verbicl_core.store.audits import Audit
@@ -137,3 +137,12 @@ def read_sample(db: Database, audit: Audit) -> Sample:
         len(seen),
         len(half_done),
     )
+
+
+def audit_order(size: int, run_id: int, seed: int) -> list[int]:
+    """Every start of it is a uniform sample, so a larger audit keeps the smaller one.
+
+    Each run has its own order, since a later run may have been tuned on an earlier one's audit.
+    """
+    order: list[int] = np.random.default_rng([run_id, seed]).permutation(size).tolist()
+    return order

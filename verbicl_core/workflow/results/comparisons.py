@@ -9,7 +9,7 @@ from typing import Literal
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.metrics.scores import Estimate, difference, value_of
+from verbicl_core.metrics.scores import Estimate, difference, metric_title, value_of
 from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Example, Json, ModelSettings, Progress, silent
 from verbicl_core.reporting import markup
@@ -19,10 +19,9 @@ from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import sample_of
+from verbicl_core.workflow.results.audits import sample_of
 from verbicl_core.workflow.results.default_runs import ranked, results
-from verbicl_core.workflow.results.judging import REMEMBERED, JudgedExample, JudgedRun, judge
-from verbicl_core.workflow.results.scoring import metric_title, seen_remark
+from verbicl_core.workflow.results.evaluation import REMEMBERED, JudgedExample, JudgedRun, judge, seen_remark
 from verbicl_core.workflow.wording import counted
 
 Verdict = Literal["better", "worse", "too close to tell"]

@@ -12,8 +12,7 @@ from verbicl_core.coverage.tokens import Floats, batches
 from verbicl_core.coverage.words import is_content, word_tokens
 from verbicl_core.records import Example, Fragment
 from verbicl_core.selection.effort import Effort
-from verbicl_core.selection.job import cost
-from verbicl_core.selection.pool import Draw, distinct, encoder_for, text_bytes
+from verbicl_core.selection.pool import Draw, cost, distinct, encoder_for, text_bytes
 
 RANDOM_ORDERS = 5
 NEW_WORDS = 5

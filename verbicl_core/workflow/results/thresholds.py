@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.metrics.confidence import sureness
-from verbicl_core.metrics.thresholds import RISK, Cut, candidates, loosest_safe, size_that_might_do
+from verbicl_core.metrics.confidence import RISK, Cut, candidates, loosest_safe, size_that_might_do, sureness
 from verbicl_core.records import Prediction, digest, from_json
 from verbicl_core.store import audits, batches, labels, large_runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.auditing import LARGEST_SIZE, Sample
+from verbicl_core.workflow.results.audits import LARGEST_SIZE, Sample
 from verbicl_core.workflow.results.default_runs import last_result
-from verbicl_core.workflow.results.judging import JudgedRun, judge
+from verbicl_core.workflow.results.evaluation import JudgedRun, judge
 from verbicl_core.workflow.wording import counted
 
 

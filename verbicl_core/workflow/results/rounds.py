@@ -12,10 +12,9 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import judging, scoring
+from verbicl_core.workflow.results import evaluation
 from verbicl_core.workflow.results.default_runs import last_result, ranked, results
-from verbicl_core.workflow.select.picks import add_picks, coverage_record, effort_of, explained
-from verbicl_core.workflow.select.selecting import SPARES
+from verbicl_core.workflow.select.picks import SPARES, add_picks, coverage_record, effort_of, explained
 from verbicl_core.workflow.wording import counted
 
 USUAL_ROUND = 16
@@ -37,7 +36,7 @@ class Round:
 @dataclass(frozen=True)
 class RoundScore:
     run: Run
-    score: scoring.Score
+    score: evaluation.Score
 
 
 def propose_round(
@@ -124,10 +123,10 @@ def scores_by_round(project: Project) -> list[RoundScore]:
         comparable = (run.model.name, run.recipe) == (leading.model.name, leading.recipe)
         if run.finished and comparable and (run.label_count, run.split) not in found:
             try:
-                found[run.label_count, run.split] = RoundScore(run, scoring.score(project, run.id))
+                found[run.label_count, run.split] = RoundScore(run, evaluation.score(project, run.id))
             except UserError:
                 continue
         # More would push each other out of memory, and all be scored again for every click.
-        if len(found) == judging.REMEMBERED:
+        if len(found) == evaluation.REMEMBERED:
             break
     return [found[key] for key in sorted(found)]

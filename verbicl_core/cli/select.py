@@ -4,20 +4,15 @@ from typing import get_args
 
 import click
 
-from verbicl_core.cli.options import (
-    POSITIVE,
-    capped,
-    chosen_model,
-    model_options,
-    project_command,
-)
+from verbicl_core.cli.options import POSITIVE, capped, chosen_model, model_options, project_command
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.records import Json
 from verbicl_core.selection import SELECTORS
-from verbicl_core.selection.job import Columns
+from verbicl_core.selection.pool import Columns
 from verbicl_core.workflow.label import gold
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.select import picks, rounds, selecting
+from verbicl_core.workflow.results import rounds
+from verbicl_core.workflow.select import picks
 from verbicl_core.workflow.wording import counted, duration
 
 
@@ -40,7 +35,7 @@ def select(
 ) -> None:
     """Pick the examples to label. Only vote-k and covericl use a model."""
     chosen = chosen_model(project.settings.model, model, base_url)
-    done = selecting.select(project, **settings, model=chosen, progress=ProgressLine())
+    done = picks.select(project, **settings, model=chosen, progress=ProgressLine())
     text = f"{len(done.ids):,} picked, {done.added:,} of them new."
     if done.coverage is not None:
         text += f" Coverage is {done.coverage:.3f}, against {done.random_coverage:.3f} for random picks."
