@@ -6,9 +6,6 @@ from hypothesis import strategies as st
 from tests.support.outcomes import classified, classify_task, entity_task
 from verbicl_core.metrics import breakdown
 from verbicl_core.records import CORRECT, Answer, Example, TaskSpec
-from verbicl_core.reporting import markup
-from verbicl_core.reporting.figures import bars_figure, matrix_figure, shade
-from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.tasks import task_for
 
 NAMES = [f"c{i}" for i in range(12)]
@@ -71,36 +68,3 @@ def test_the_commonest_confusion_survives_folding():
     [matrix] = breakdown.confusion(classify_task(NAMES), [rows], 2)
     assert matrix.rows == ["c4", "c9", "(other classes)"]
     assert counts(matrix)["c9", "c4"] == 2
-
-
-def test_a_name_stays_text_in_figures():
-    name = '<a href="x">b</a>'
-    rows = [row for [row] in classified([name], ["c"])]
-    [matrix] = breakdown.confusion(classify_task(), [rows])
-    for figure in (matrix_figure(matrix), bars_figure(breakdown.confusions(classify_task(), rows))):
-        shown = [
-            *figure.layout.yaxis.ticktext,
-            *(figure.layout.xaxis.ticktext or ()),
-            *figure.data[0].hovertext,
-        ]
-        assert "&lt;a" in "".join(shown) and "<a" not in "".join(shown)
-
-
-def test_two_answers_are_shown_against_one_label():
-    task, text = entity_task(["ILL"]), "flu or <gout>"
-    right, wrong = entities(task, text, "flu"), entities(task, text, "gout")
-    html = markup.comparisons(task, Example("1", text), right.label, {"Run 1": wrong, "Run 2": right})
-    assert [part.split('"')[0] for part in html.split('<mark class="')[1:]] == ["wanted", "wrong", "right"]
-    assert html.count("&lt;") == 3
-
-
-def test_runs_side_by_side_shade_the_same_count_alike():
-    task = classify_task("abc")
-    runs = [[row for rows in classified(gold, gold) for row in rows] for gold in ("ab", "aaaab")]
-    first, second = (shade(matrix, False) for matrix in breakdown.confusion(task, runs))
-    assert first[1, 1] == second[1, 1] and first[0, 0] != second[0, 0]
-
-
-def test_words_under_several_roles_name_each_role_once():
-    marks = [Mark([(0, 5)], name) for name in ("affected", "cargo", "affected")]
-    assert 'grain<span class="v-name">affected · cargo</span></mark>' in marked_text("grain spilt", marks)

@@ -1,8 +1,12 @@
+import json
 import re
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.outcomes import entity_task
+from verbicl_core.records import Example
+from verbicl_core.reporting import markup
 from verbicl_core.reporting.markup import Mark, marked_text
 
 TEXT = "abcdefghijkl"
@@ -40,3 +44,19 @@ def test_a_marks_place_is_read_only_once_however_many_marks_there_are():
 
     html = marked_text("ab " * 500, [Mark(Counted([(3 * n, 3 * n + 2)])) for n in range(500)])
     assert html.count("<mark") == Counted.reads == 500
+
+
+def test_two_answers_are_shown_against_one_label():
+    task, text = entity_task(["ILL"]), "flu or <gout>"
+    right, wrong = (
+        task.parse(text, json.dumps({"named entities": [{"name": name, "type": "ILL"}]}))
+        for name in ("flu", "gout")
+    )
+    html = markup.comparisons(task, Example("1", text), right.label, {"Run 1": wrong, "Run 2": right})
+    assert [part.split('"')[0] for part in html.split('<mark class="')[1:]] == ["wanted", "wrong", "right"]
+    assert html.count("&lt;") == 3
+
+
+def test_words_under_several_roles_name_each_role_once():
+    marks = [Mark([(0, 5)], name) for name in ("affected", "cargo", "affected")]
+    assert 'grain<span class="v-name">affected · cargo</span></mark>' in marked_text("grain spilt", marks)

@@ -10,7 +10,15 @@ from verbicl_core.errors import UserError
 from verbicl_core.metrics.breakdown import ClassScore, by_class
 from verbicl_core.metrics.confidence import Separation, separation
 from verbicl_core.metrics.leakage import seen_in_labels
-from verbicl_core.metrics.scores import METRICS, Estimate, estimate, more_to_halve, value_of, widened
+from verbicl_core.metrics.scores import (
+    METRICS,
+    Estimate,
+    estimate,
+    metric_title,
+    more_to_halve,
+    value_of,
+    widened,
+)
 from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest, from_json
 from verbicl_core.store import assignments, audits, examples, labels, large_runs, runs
