@@ -7,10 +7,6 @@ from itertools import combinations
 from uuid import uuid4
 
 import pytest
-from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.results.evaluation import judge, truth_of_test_set
-from verbicl_core.workflow.results.report import facts, summarise
-from verbicl_core.workflow.results.thresholds import set_threshold
 
 from tests.support.audits import with_pool_run
 from tests.support.browser import OWNER
@@ -31,6 +27,10 @@ from verbicl_core.workflow.label.flags import clear_automatic_flags, set_flag
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
+from verbicl_core.workflow.results.evaluation import judge, truth_of_test_set
+from verbicl_core.workflow.results.report import facts, summarise
+from verbicl_core.workflow.results.thresholds import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.select.picks import select_reference
 from verbicl_core.workflow.team.adjudication import agreement_on, disputes_in, take_answer, to_settle

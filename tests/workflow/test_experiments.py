@@ -4,39 +4,27 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from statistics import fmean
-from statistics import stdev
+from statistics import fmean, stdev
+
 import pytest
 from click.testing import CliRunner
-from tests.support.projects import fallible
-from tests.support.projects import query_of
-from tests.support.projects import with_labels
-from tests.support.scripted_server import Completion
-from tests.support.scripted_server import Fault
-from tests.support.scripted_server import ScriptedServer
+
+from tests.support.projects import fallible, query_of, with_labels
+from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.recipe import RECOMMENDED
-from verbicl_core.predictors.icl.recipe import Feedback
-from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.records import EncoderSettings
-from verbicl_core.records import ModelSettings
-from verbicl_core.records import Usage
-from verbicl_core.records import to_json
-from verbicl_core.store import examples
-from verbicl_core.store import experiments
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Feedback, Recipe
+from verbicl_core.records import EncoderSettings, ModelSettings, Usage, to_json
+from verbicl_core.store import examples, experiments
 from verbicl_core.workflow.experiments.benchmark import cell_key
 from verbicl_core.workflow.experiments.designs import DESIGNS
-from verbicl_core.workflow.experiments.exporting import as_csv
-from verbicl_core.workflow.experiments.exporting import as_markdown
+from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
 from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import list_experiments
-from verbicl_core.workflow.experiments.running import run_experiment
+from verbicl_core.workflow.experiments.running import list_experiments, run_experiment
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.notes import noting
-from verbicl_core.workflow.notes import reviewing
+from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.predict import predicting
 from verbicl_core.workflow.predict.running import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of

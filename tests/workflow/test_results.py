@@ -1,15 +1,13 @@
 import json
 import re
 from dataclasses import replace
+
 import pytest
 from click.testing import CliRunner
-from tests.support.projects import query_of
-from tests.support.projects import with_labels
-from tests.support.results import gold_rows
-from tests.support.results import teachable
-from tests.support.results import with_notes_run
-from tests.support.scripted_server import Fault
-from tests.support.scripted_server import ScriptedServer
+
+from tests.support.projects import query_of, with_labels
+from tests.support.results import gold_rows, teachable, with_notes_run
+from tests.support.scripted_server import Fault, ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
@@ -26,17 +24,16 @@ from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict import trying
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.comparisons import (
+    baseline_of,
+    compare,
+    leading_run,
+    make_baseline,
+    note_uses,
+)
+from verbicl_core.workflow.results.evaluation import judge, score
+from verbicl_core.workflow.results.report import report, summarise, write_report
 from verbicl_core.workflow.results.run_costs import costs_of
-from verbicl_core.workflow.results.comparisons import baseline_of
-from verbicl_core.workflow.results.comparisons import compare
-from verbicl_core.workflow.results.comparisons import leading_run
-from verbicl_core.workflow.results.comparisons import make_baseline
-from verbicl_core.workflow.results.comparisons import note_uses
-from verbicl_core.workflow.results.evaluation import judge
-from verbicl_core.workflow.results.evaluation import score
-from verbicl_core.workflow.results.report import report
-from verbicl_core.workflow.results.report import summarise
-from verbicl_core.workflow.results.report import write_report
 from verbicl_core.workflow.select import picks
 
 TEXTS = {row["id"]: row["text"] for row in gold_rows("reviews")}

@@ -3,9 +3,10 @@
 import importlib
 import sys
 from collections.abc import Iterator
+
 import click
-from verbicl_core.cli.terminal import ProgressLine
-from verbicl_core.cli.terminal import say
+
+from verbicl_core.cli.terminal import ProgressLine, say
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
 from verbicl_core.workflow.interrupts import interrupting_once

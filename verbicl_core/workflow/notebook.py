@@ -1,22 +1,15 @@
 """The Project that notebooks import: the same workflow functions, as methods."""
 
 from typing import Any
+
 from verbicl_core.models.trust import trust
-from verbicl_core.workflow import overview
-from verbicl_core.workflow import project
+from verbicl_core.workflow import overview, project
 from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.export import exports
 from verbicl_core.workflow.label import gold
-from verbicl_core.workflow.notes import noting
-from verbicl_core.workflow.notes import reviewing
-from verbicl_core.workflow.predict import predicting
-from verbicl_core.workflow.predict import recipe_check
-from verbicl_core.workflow.predict import running
-from verbicl_core.workflow.predict import trying
-from verbicl_core.workflow.results import comparisons
-from verbicl_core.workflow.results import evaluation
-from verbicl_core.workflow.results import report
-from verbicl_core.workflow.results import rounds
+from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.predict import predicting, recipe_check, running, trying
+from verbicl_core.workflow.results import comparisons, evaluation, report, rounds
 from verbicl_core.workflow.select import picks
 
 
