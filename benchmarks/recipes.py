@@ -12,7 +12,7 @@ from pathlib import Path
 
 from verbicl_core import Project
 from verbicl_core.coverage import Encoder
-from verbicl_core.metrics.confidence import separation
+from verbicl_core.metrics.confidence import discrimination
 from verbicl_core.metrics.scores import difference, estimate
 from verbicl_core.predictors.icl.recipe import PRESETS
 from verbicl_core.records import Answer
@@ -20,7 +20,7 @@ from verbicl_core.reranking import reranker_for
 from verbicl_core.store import batches
 from verbicl_core.workflow.predict.recipe_check import in_points
 from verbicl_core.workflow.projects.datasets import create_from_data_set
-from verbicl_core.workflow.results.evaluation import judge
+from verbicl_core.workflow.results.evaluation import evaluate
 
 PICKS = json.loads(Path(__file__).with_name("recipe_picks.json").read_text())
 # These two are read from their files, and so have no definitions of their labels. They also get notes.
@@ -51,7 +51,7 @@ def labelled(name, datasets, folder):
 
 
 def measure(project, items, with_paper):
-    ours = judge(project, project.predict(limit=items, recipe=PRESETS["recommended"]).id)
+    ours = evaluate(project, project.predict(limit=items, recipe=PRESETS["recommended"]).id)
     task, labeller, judged = ours.task, ours.labeller, ours.examples
     # The ablations reread the same replies, and keep the weights that were fitted with every part in.
     learners = reranker_for(task, labeller.pieces_without(()), Encoder(labeller.encoder))
@@ -69,7 +69,7 @@ def measure(project, items, with_paper):
         "The learners alone": [task.compare(e.example, e.truth, by_learners(e.example)) for e in judged],
     }
     if with_paper:
-        paper = judge(project, project.predict(limit=items, recipe=PRESETS["paper"]).id)
+        paper = evaluate(project, project.predict(limit=items, recipe=PRESETS["paper"]).id)
         others["The paper's recipe"] = [each.outcomes for each in paper.examples]
     metric, names = task.metrics[0], task.allowed()
     found = {"The default": in_points(estimate(metric, default, names))}
@@ -78,7 +78,7 @@ def measure(project, items, with_paper):
         found[f"The default's lead over {name.lower()}"] = in_points(
             difference(metric, default, rows, names), "+"
         )
-    auroc = separation([each.prediction for each in judged], [each.right for each in judged]).auroc
+    auroc = discrimination([each.prediction for each in judged], [each.right for each in judged]).auroc
     return found | {
         "The learners earned a say": "yes" if labeller.weights else "no",
         "Notes in use": str(labeller.note_count),

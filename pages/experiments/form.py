@@ -17,7 +17,7 @@ from verbicl_core.workflow.experiments.grid import BERT, SELECTOR_TITLES, Grid
 from verbicl_core.workflow.experiments.planning import default_grid, objection, plan, presets_for
 from verbicl_core.workflow.experiments.presets import PRESETS, title_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import short_name, whereabouts
+from verbicl_core.workflow.wording import model_location, short_name
 
 _OWN = "own"
 
@@ -50,7 +50,7 @@ def experiment_form(project: Project) -> None:
             experiment = plan(project, preset, limit, **{name: v for name, v in choices.items() if v})
             outlook = forecast_experiment(project, experiment)
             used = dict.fromkeys(m for cell in experiment.cells for m in (cell.model, cell.writer) if m)
-            models = "; ".join(f"{short_name(model)}, {whereabouts(model)}" for model in used)
+            models = "; ".join(f"{short_name(model)}, {model_location(model)}" for model in used)
             # The button keeps clear of the right edge, where Cancel appears, so that a double click never hits both.
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 start = st.button("Run experiment", type="primary", icon=":material/play_arrow:")

@@ -16,7 +16,7 @@ from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.notes.reviewing import Note
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import counted, short_name, whereabouts
+from verbicl_core.workflow.wording import counted, model_location, short_name
 
 _TABLES = {"notes": reviewing.note_records, "history": reviewing.note_history_records}
 
@@ -26,9 +26,9 @@ def write_form(project: Project, primary: bool = True) -> None:
     model, writer = project.settings.model, noting.writer_of(project)
     for each in {model.name: model, writer.name: writer}.values():
         layout.trial_model_notice(each)
-    who = "It also" if writer == model else f"{short_name(writer)}, {whereabouts(writer)},"
+    who = "It also" if writer == model else f"{short_name(writer)}, {model_location(writer)},"
     safe.caption(
-        f"{short_name(model)}, {whereabouts(model)}, predicts each labelled example from the others. "
+        f"{short_name(model)}, {model_location(model)}, predicts each labelled example from the others. "
         f"{who} writes a note on each mistake."
     )
     figures = st.container()

@@ -14,7 +14,7 @@ from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.notes import subpools
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import short_name, whereabouts
+from verbicl_core.workflow.wording import model_location, short_name
 
 _A_PAGE = 20
 
@@ -33,7 +33,9 @@ def feedback_view(project: Project) -> None:
     if pools is None:
         layout.trial_model_notice(model)
         with st.container(border=True):
-            safe.caption(f"{short_name(model)}, {whereabouts(model)}, predicts each labelled example once.")
+            safe.caption(
+                f"{short_name(model)}, {model_location(model)}, predicts each labelled example once."
+            )
             forecast_metrics(project, subpools.forecast_sub_pools(project))
             if st.button("Make prior predictions", type="primary"):
                 jobs.submit(project, "priors")

@@ -19,8 +19,8 @@ from verbicl_core.workflow.predict import running
 from verbicl_core.workflow.predict.estimating import forecast_prediction
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.default_runs import results
-from verbicl_core.workflow.wording import counted, run_title, short_name, whereabouts
+from verbicl_core.workflow.results.default_runs import result_runs
+from verbicl_core.workflow.wording import counted, model_location, run_title, short_name
 
 RUN_JOBS = ("predict", "resume", "baseline")
 # What to do before any run, by the splits that have texts to predict.
@@ -37,7 +37,7 @@ def what_is_asked(project: Project, labeller: Labeller, now: Overview, latest: j
     notes = count_notes(project, recipe=labeller.recipe)
     labels = counted(len(labeller.demonstrations), "labelled example")
     sentences = [
-        f"Asks {short_name(model)}, {whereabouts(model)}, with {labels} and {counted(notes.used, 'note')}.",
+        f"Asks {short_name(model)}, {model_location(model)}, with {labels} and {counted(notes.used, 'note')}.",
         notes.reason,
     ]
     if now.notes_to_review:
@@ -119,7 +119,7 @@ if not runs and (job is None or job.state == "done"):
         layout.placeholder("Predictions will appear here", FIRST_STEPS[tuple(splits)])
 elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        own = (run.id for run in results(project, with_baselines=False) if run.done)
+        own = (run.id for run in result_runs(project, with_baselines=False) if run.done)
         just_done = job and job.state == "done" and job.kind != "baseline"
         stopped = job.arguments.get("run_id") if job and job.state != "done" else None
         last = job.result["id"] if job and just_done else max(own, default=max(runs))
@@ -150,6 +150,6 @@ elif runs and not (job and job.active):
         and (run.model.name, run.model.base_url) != (settings.model.name, settings.model.base_url)
     ):
         safe.info(
-            f"Finishing it asks the run's own model, {short_name(run.model)}, {whereabouts(run.model)}."
+            f"Finishing it asks the run's own model, {short_name(run.model)}, {model_location(run.model)}."
         )
     prediction_list(project, run)

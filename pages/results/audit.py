@@ -7,9 +7,15 @@ from pages.shared.batches import gold_menu, open_batch
 from pages.shared.export import export_menu
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.audits import LARGEST_SIZE, Sample, draw_audit, sample_of, usual_size
+from verbicl_core.workflow.results.audits import (
+    MAX_AUDIT_SIZE,
+    AuditSample,
+    default_audit_size,
+    draw_audit,
+    sample_of,
+)
 from verbicl_core.workflow.results.report import Summary, halving_sentence
-from verbicl_core.workflow.results.thresholds import Review, review_of, set_threshold
+from verbicl_core.workflow.results.thresholds import ReviewQueue, review_of, set_threshold
 from verbicl_core.workflow.wording import counted
 
 _USUAL_PERCENT = 10.0
@@ -53,20 +59,20 @@ def _export(project: Project, run: Run) -> None:
     export_menu(project, run.id)
 
 
-def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary | None) -> None:
+def _sample(project: Project, run: Run, sample: AuditSample | None, summary: Summary | None) -> None:
     if sample is None:
         safe.caption(
             f"Label a few of this run’s {counted(run.size, 'text')} without seeing its answers, and it gets a "
             "score." + " With 200, accuracy is good to about 7 points either way." * (run.size >= 200)
         )
-        draw_control(project, run, 0, usual_size(run))
+        draw_control(project, run, 0, default_audit_size(run))
         return
     drawn = len(sample.ids)
     st.progress((drawn - sample.waiting) / drawn, f"{len(sample.truth):,} of {drawn:,} labelled")
     label_control(project, sample)
     if not sample.waiting and summary and summary.score.audit:
         safe.caption(halving_sentence(summary.score.audit))
-    if not sample.waiting and drawn < min(run.size, LARGEST_SIZE):
+    if not sample.waiting and drawn < min(run.size, MAX_AUDIT_SIZE):
         draw_control(project, run, drawn, drawn)
     if sample.remarks and not summary:
         safe.warning("\n".join(sample.remarks))
@@ -75,7 +81,7 @@ def _sample(project: Project, run: Run, sample: Sample | None, summary: Summary 
 def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
     if not project.person.can("review"):
         return
-    most = min(run.size, LARGEST_SIZE) - drawn
+    most = min(run.size, MAX_AUDIT_SIZE) - drawn
     with st.container(horizontal=True, vertical_alignment="bottom"):
         more = st.number_input(
             "More texts" if drawn else "Texts",
@@ -97,7 +103,7 @@ def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
             st.rerun()
 
 
-def label_control(project: Project, sample: Sample) -> None:
+def label_control(project: Project, sample: AuditSample) -> None:
     if not project.person.can("review"):
         return
     with st.container(horizontal=True):
@@ -106,7 +112,7 @@ def label_control(project: Project, sample: Sample) -> None:
         gold_menu(project, sample.audit.sample, "Reveal gold")
 
 
-def _threshold(project: Project, run: Run, review: Review | None, ready: bool) -> None:
+def _threshold(project: Project, run: Run, review: ReviewQueue | None, ready: bool) -> None:
     if review:
         first, *others = review.threshold.lines
         (safe.success if review.threshold.cut else safe.info)(first)
@@ -123,7 +129,7 @@ def _threshold(project: Project, run: Run, review: Review | None, ready: bool) -
         threshold_control(project, run, review)
 
 
-def threshold_control(project: Project, run: Run, review: Review | None) -> None:
+def threshold_control(project: Project, run: Run, review: ReviewQueue | None) -> None:
     if not project.person.can("review"):
         return
     usual = 100 * review.threshold.error_rate if review else _USUAL_PERCENT
@@ -145,7 +151,7 @@ def threshold_control(project: Project, run: Run, review: Review | None) -> None
             st.rerun()
 
 
-def _review(project: Project, sample: Sample | None, review: Review | None) -> None:
+def _review(project: Project, sample: AuditSample | None, review: ReviewQueue | None) -> None:
     if sample is None or review is None:
         safe.caption("The answers below the threshold wait here, least sure first, to be checked.")
     elif not review.queued:
@@ -158,6 +164,6 @@ def _review(project: Project, sample: Sample | None, review: Review | None) -> N
         review_control(project, sample, leading=review.reviewed < review.queued and not sample.waiting)
 
 
-def review_control(project: Project, sample: Sample, leading: bool) -> None:
+def review_control(project: Project, sample: AuditSample, leading: bool) -> None:
     if project.person.can("label") and st.button("Review", type="primary" if leading else "secondary"):
         open_batch(project.path, sample.audit.review)

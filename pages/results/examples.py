@@ -16,7 +16,7 @@ from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.trying import Exchange, exchanges
 from verbicl_core.workflow.results.comparisons import answers_html
-from verbicl_core.workflow.results.evaluation import JudgedRun
+from verbicl_core.workflow.results.evaluation import EvaluatedRun
 from verbicl_core.workflow.results.report import CHANGED
 from verbicl_core.workflow.wording import dropped_sentence
 
@@ -31,8 +31,8 @@ class Listing:
     """A group of a run's examples. With `beside`, that run's answers are shown too."""
 
     group: Group
-    judged: JudgedRun
-    beside: JudgedRun | None = None
+    evaluated: EvaluatedRun
+    beside: EvaluatedRun | None = None
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,15 @@ class Explorer:
                 st.html(_compared(listing, example_id))
                 st.button(
                     "Details",
-                    key=f"{self.key}_details_{digest([listing.judged.run.id, example_id])}",
+                    key=f"{self.key}_details_{digest([listing.evaluated.run.id, example_id])}",
                     type="tertiary",
                     on_click=_details,
                     args=(listing, example_id),
                 )
 
 
-def listed(groups: Sequence[Group], judged: JudgedRun, prefix: str = "") -> dict[str, Listing]:
-    return {prefix + group.title: Listing(group, judged) for group in groups}
+def listed(groups: Sequence[Group], evaluated: EvaluatedRun, prefix: str = "") -> dict[str, Listing]:
+    return {prefix + group.title: Listing(group, evaluated) for group in groups}
 
 
 def demonstration_html(task: Task, shown: Demonstration) -> str:
@@ -113,30 +113,30 @@ def _prior_html(task: Task, shown: Demonstration) -> str:
 
 
 def _compared(listing: Listing, example_id: str, with_own: bool = False) -> str:
-    named = {"Model": listing.judged}
+    named = {"Model": listing.evaluated}
     if listing.beside:
-        named = {f"Run {each.run.id}": each for each in (listing.beside, listing.judged)}
+        named = {f"Run {each.run.id}": each for each in (listing.beside, listing.evaluated)}
     return answers_html(example_id, named, with_own=with_own)
 
 
 @st.dialog("How this answer was made", width=760, position="right")
 def _details(listing: Listing, example_id: str) -> None:
     st.html(_compared(listing, example_id, with_own=True))
-    judged = listing.judged
+    evaluated = listing.evaluated
     if listing.beside:
-        runs = {each.run.id: each for each in (judged, listing.beside)}
+        runs = {each.run.id: each for each in (evaluated, listing.beside)}
         chosen = st.segmented_control(
             "Run",
             runs,
-            default=judged.run.id,
+            default=evaluated.run.id,
             required=True,
             format_func="Run {}".format,
             label_visibility="collapsed",
         )
-        judged = runs[chosen]
-    each = judged.by_id[example_id]
+        evaluated = runs[chosen]
+    each = evaluated.by_id[example_id]
     sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
-    safe.caption(f"Example {example_id} in run {judged.run.id}.{sure}")
+    safe.caption(f"Example {example_id} in run {evaluated.run.id}.{sure}")
     if each.changed:
         safe.info(CHANGED)
     if each.dropped:
@@ -146,7 +146,7 @@ def _details(listing: Listing, example_id: str) -> None:
     if withheld("Prompts and their examples"):
         return
     place = _choose_call([call.window for call in each.prediction.calls], len(each.example.text))
-    _exchange(judged.task, exchanges(judged.labeller, each.example, each.prediction)[place])
+    _exchange(evaluated.task, exchanges(evaluated.labeller, each.example, each.prediction)[place])
 
 
 def _choose_call(windows: Sequence[Fragment], length: int) -> int:

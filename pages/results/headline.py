@@ -15,7 +15,7 @@ from verbicl_core.workflow.label.queue import REFERENCE
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparisons import leading_run
+from verbicl_core.workflow.results.comparisons import headline_run
 from verbicl_core.workflow.results.report import Summary, report
 from verbicl_core.workflow.results.run_costs import priced
 from verbicl_core.workflow.results.thresholds import review_of
@@ -31,7 +31,7 @@ def style() -> None:
 
 def choose_run(project: Project, runs: Sequence[Run]) -> Run:
     """A newer result takes the place of what was chosen before it, unless the address names a run."""
-    by_id, leading = {run.id: run for run in runs}, leading_run(project).id
+    by_id, leading = {run.id: run for run in runs}, headline_run(project).id
     leading = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), leading)
     key = f"results_run_{leading}"
     chosen = st.selectbox(
@@ -88,14 +88,17 @@ def cards(project: Project, summary: Summary) -> None:
         safe.success(review.threshold.in_brief)
     if summary.remarks:
         safe.warning("\n".join(summary.remarks))
-    task = summary.judged.task
+    task = summary.evaluated.task
     if task.scoring != "strict":
         safe.caption(f"{task.scorings[task.scoring]}.")
 
 
 def _offer_baseline(project: Project, summary: Summary) -> None:
-    run, usage = summary.judged.run, summary.score.usage if summary.score.audit else summary.judged.usage
-    label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.aid}"
+    run, usage = (
+        summary.evaluated.run,
+        summary.score.usage if summary.score.audit else summary.evaluated.usage,
+    )
+    label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.ablation}"
     if st.button(label, type="secondary" if summary.score.audit else "primary"):
         jobs.submit(project, "baseline", run_id=run.id)
         st.rerun()

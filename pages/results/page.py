@@ -13,12 +13,12 @@ from pages.shared import layout
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
 from verbicl_core.workflow.predict.running import list_runs
-from verbicl_core.workflow.results.default_runs import results
-from verbicl_core.workflow.results.evaluation import AllSeen, HalfDone, NoGold
+from verbicl_core.workflow.results.default_runs import result_runs
+from verbicl_core.workflow.results.evaluation import AllLeaked, AwaitingAnswers, NoGold
 from verbicl_core.workflow.results.report import summarise
 
 project = current_project()
-runs = results(project)
+runs = result_runs(project)
 headline.style()
 
 run, summary, reason = None, None, ""
@@ -34,7 +34,7 @@ with st.container(horizontal=True, vertical_alignment="center"):
             summary = summarise(project, run.id, headline.choose_scoring(project))
             headline.download(project, summary)
         except NoGold as lack:
-            reason = str(lack) if isinstance(lack, HalfDone | AllSeen) else ""
+            reason = str(lack) if isinstance(lack, AwaitingAnswers | AllLeaked) else ""
 
 spends = project.person.can("spend")
 if (run is None or summary is None) and not spends:

@@ -16,7 +16,7 @@ from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.predict.trying import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
-from verbicl_core.workflow.wording import short_name, whereabouts
+from verbicl_core.workflow.wording import model_location, short_name
 
 _COLOURS = 8
 
@@ -36,7 +36,7 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
             }
             asked = st.form_submit_button("Predict")
         source = f"run {run.id}’s" if run else "today’s"
-        safe.caption(f"Asks {short_name(model)} {whereabouts(model)}, with {source} labels and notes.")
+        safe.caption(f"Asks {short_name(model)} {model_location(model)}, with {source} labels and notes.")
     if asked and text.strip():
         st.session_state["results_trial"] = jobs.submit(
             project, "try", text=text, context=context, run_id=run_id

@@ -13,20 +13,20 @@ from pages.shared.batches import withheld
 from verbicl_core.errors import UserError
 from verbicl_core.metrics import breakdown
 from verbicl_core.metrics.breakdown import READABLE_CLASSES, Group
-from verbicl_core.metrics.confidence import sureness
+from verbicl_core.metrics.confidence import ranking_confidence
 from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import card_html
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparisons import compared, like_with_like, note_uses
-from verbicl_core.workflow.results.evaluation import JudgedRun, judge
+from verbicl_core.workflow.results.comparisons import comparable_runs, compare_runs, note_uses
+from verbicl_core.workflow.results.evaluation import EvaluatedRun, evaluate
 from verbicl_core.workflow.results.report import (
     CURVE_GUIDE,
     NOTES_GUIDE,
     Summary,
     comparison_card,
     confidence_card,
-    facts,
+    method_facts,
 )
 from verbicl_core.workflow.wording import run_title
 
@@ -35,8 +35,8 @@ _NOTHING_MARKED = "Nothing to show", "Nothing is marked in the labels or the ans
 
 
 def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None:
-    runs, task = [summary.judged], summary.judged.task
-    if not summary.judged.rows:
+    runs, task = [summary.evaluated], summary.evaluated.task
+    if not summary.evaluated.rows:
         layout.placeholder(*_NOTHING_MARKED)
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -80,31 +80,31 @@ def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None
 
 
 def errors(summary: Summary) -> None:
-    judged = summary.judged
+    evaluated = summary.evaluated
     charts = {
-        "Mistakes by kind": breakdown.by_kind(judged.task, judged.rows),
-        "Structural mistakes by cause": breakdown.by_cause(judged.rows),
-        "The commonest confusions (label → prediction)": breakdown.confusions(judged.task, judged.rows)[
+        "Mistakes by kind": breakdown.by_kind(evaluated.task, evaluated.rows),
+        "Structural mistakes by cause": breakdown.by_cause(evaluated.rows),
+        "The commonest confusions (label → prediction)": breakdown.confusions(evaluated.task, evaluated.rows)[
             :_COMMONEST
         ],
     }
-    groups = [breakdown.all_mistakes(judged.rows), *(group for each in charts.values() for group in each)]
-    explorer = Explorer("results_error", listed(groups, judged))
+    groups = [breakdown.all_mistakes(evaluated.rows), *(group for each in charts.values() for group in each)]
+    explorer = Explorer("results_error", listed(groups, evaluated))
     left, right = st.columns(2, gap="medium")
     with left, st.container(gap="xsmall"):
         for number, (title, bars) in enumerate(charts.items()):
             if bars:
                 safe.caption(title)
                 explorer.chart(f"bars_{number}", partial(figures.bars_figure, bars), title)
-        if guide := breakdown.kinds_guide(judged.task):
+        if guide := breakdown.kinds_guide(evaluated.task):
             safe.caption(guide)
     with right:
         explorer.examples()
 
 
 def classes(summary: Summary) -> None:
-    judged = summary.judged
-    scores = breakdown.by_class(judged.task, judged.rows)
+    evaluated = summary.evaluated
+    scores = breakdown.by_class(evaluated.task, evaluated.rows)
     share = partial(st.column_config.NumberColumn, format="%.1f%%")
     table = [
         {"Class": each.name, "Labels": each.gold, "Predicted": each.predicted}
@@ -114,19 +114,19 @@ def classes(summary: Summary) -> None:
         }
         for each in scores
     ]
-    mistakes = breakdown.mistakes_by_class(judged.rows)
+    mistakes = breakdown.mistakes_by_class(evaluated.rows)
     groups = [Group.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
     guide = "Precision is the share of answers that are right. Recall is the share of labels that were found."
     config = {title: share() for title in ("Precision", "Recall", "F1")}
-    _table("results_class", table, groups, judged, guide, column_config=config)
+    _table("results_class", table, groups, evaluated, guide, column_config=config)
 
 
 def confidence(summary: Summary) -> None:
-    judged, found = summary.judged, summary.score.confidence
+    evaluated, found = summary.evaluated, summary.score.confidence
     if not found.curve:
         layout.placeholder("There is no confidence to judge", found.undefined)
         return
-    ranked = sorted(judged.examples, key=lambda each: sureness(each.prediction))
+    ranked = sorted(evaluated.examples, key=lambda each: ranking_confidence(each.prediction))
     lists = {
         "Wrong, surest first": [each.example.id for each in reversed(ranked) if not each.right],
         "Right, least sure first": [each.example.id for each in ranked if each.right],
@@ -139,7 +139,7 @@ def confidence(summary: Summary) -> None:
         st.plotly_chart(figures.risk_figure(found.curve), config={"displayModeBar": False}, alt=alt)
         safe.caption(CURVE_GUIDE)
     with right:
-        Explorer("results_sure", listed(groups, judged)).examples()
+        Explorer("results_sure", listed(groups, evaluated)).examples()
 
 
 def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
@@ -149,7 +149,7 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
             "A second run on the same texts, with another model or more labels, will be compared here.",
         )
         return
-    ours, baseline = summary.judged, summary.effect.against if summary.effect else None
+    ours, baseline = summary.evaluated, summary.effect.against if summary.effect else None
     left, right = st.columns([2, 3], gap="medium")
     with left:
         first = next((i for i, run in enumerate(others) if run.id == baseline), 0)
@@ -157,11 +157,11 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
     if theirs is None:
         return
     try:
-        comparison = compared(ours, theirs)
+        comparison = compare_runs(ours, theirs)
     except UserError as nothing_shared:
         right.html(safe.caption_html(str(nothing_shared)))
         return
-    ours, theirs = like_with_like(ours, theirs)
+    ours, theirs = comparable_runs(ours, theirs)
     groups = [
         Group(f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)),
         Group(f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)),
@@ -181,7 +181,7 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
 def notes(summary: Summary) -> None:
     if withheld("Notes"):
         return
-    uses = note_uses(summary.judged, summary.effect)
+    uses = note_uses(summary.evaluated, summary.effect)
     if not uses:
         layout.placeholder(
             "This run used no notes",
@@ -198,27 +198,32 @@ def notes(summary: Summary) -> None:
         for i, use in enumerate(uses, 1)
     ]
     config = {"Note": st.column_config.TextColumn(width=300)}
-    _table("results_note", table, groups, summary.judged, NOTES_GUIDE, row_height=66, column_config=config)
+    _table("results_note", table, groups, summary.evaluated, NOTES_GUIDE, row_height=66, column_config=config)
 
 
 def method(project: Project, summary: Summary) -> None:
     terms = (
         f"<dt>{escape(term)}</dt><dd>{escape(meaning)}</dd>"
-        for term, meaning in facts(project, summary).items()
+        for term, meaning in method_facts(project, summary).items()
         if meaning
     )
     st.html(f'<dl class="v-method">{"".join(terms)}</dl>')
 
 
 def _table(
-    key: str, table: Sequence[object], groups: Sequence[Group], judged: JudgedRun, guide: str, **options: Any
+    key: str,
+    table: Sequence[object],
+    groups: Sequence[Group],
+    evaluated: EvaluatedRun,
+    guide: str,
+    **options: Any,
 ) -> None:
     """A table whose rows each list a group's examples."""
     if not groups:
         layout.placeholder(*_NOTHING_MARKED)
         return
-    explorer = Explorer(key, listed(groups, judged))
-    table_key = f"{key}_table_{judged.run.id}_{judged.task.scoring}"
+    explorer = Explorer(key, listed(groups, evaluated))
+    table_key = f"{key}_table_{evaluated.run.id}_{evaluated.task.scoring}"
 
     def clicked() -> None:
         for row, _ in st.session_state[table_key]["selection"]["cells"]:
@@ -236,11 +241,11 @@ def _table(
 
 def _choose_other(
     project: Project, summary: Summary, others: Sequence[Run], label: str, index: int | None
-) -> JudgedRun | None:
+) -> EvaluatedRun | None:
     titles = {run.id: run_title(run) for run in others}
     chosen = st.selectbox(
         label, titles, index, titles.__getitem__, placeholder=label, label_visibility="collapsed", width=400
     )
     with safe.showing_mistakes():
-        return None if chosen is None else judge(project, chosen, summary.score.scoring, summary.score.run)
+        return None if chosen is None else evaluate(project, chosen, summary.score.scoring, summary.score.run)
     return None

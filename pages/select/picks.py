@@ -12,8 +12,8 @@ from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.rounds import USUAL_ROUND
-from verbicl_core.workflow.select.picks import MOST_MINUTES, CoverageRecord
+from verbicl_core.workflow.results.rounds import DEFAULT_ROUND_SIZE
+from verbicl_core.workflow.select.picks import MAX_MINUTES, CoverageRecord
 from verbicl_core.workflow.wording import counted
 
 _FIRST_BUDGET, _USUAL_MINUTES = 32, 15
@@ -50,13 +50,13 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
     adding = bool(picked) and not afresh
     so_far = (minutes if by_time else picked) if adding else 0
     if by_time:
-        label, most, step = "More minutes" if adding else "Minutes of labelling", MOST_MINUTES, 5
+        label, most, step = "More minutes" if adding else "Minutes of labelling", MAX_MINUTES, 5
         suggested = _USUAL_MINUTES
     else:
         label, most, step = "More examples" if adding else "Examples to label", None, 8
         # A cancelled selection, or a method that waits for labels, has some of its budget left.
         left = (asked.get("budget") or 0) - so_far
-        suggested = ceil(left) if left > 0 else USUAL_ROUND if adding else min(_FIRST_BUDGET, distinct)
+        suggested = ceil(left) if left > 0 else DEFAULT_ROUND_SIZE if adding else min(_FIRST_BUDGET, distinct)
     amount = amount_place.number_input(label, 1, most, suggested, step, width=170)
     exhausted = adding and picked >= distinct
     if button_place.button(
@@ -66,7 +66,7 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
         disabled=busy or exhausted,
         help="Every text in the pool is picked." if exhausted else None,
     ):
-        total = {"minutes": min(so_far + amount, MOST_MINUTES)} if by_time else {"budget": so_far + amount}
+        total = {"minutes": min(so_far + amount, MAX_MINUTES)} if by_time else {"budget": so_far + amount}
         jobs.submit(project, "select", **total, method=method, **options, afresh=afresh)
         st.rerun()
     return method

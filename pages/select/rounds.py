@@ -29,7 +29,7 @@ def round_offer(project: Project, run: Run | None, busy: bool) -> None:
         else f"Label next the texts that run {run.id} was least sure of, and that are least like your labels."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        count = st.number_input("Texts to add", 1, None, rounds.USUAL_ROUND, step=8, width=150)
+        count = st.number_input("Texts to add", 1, None, rounds.DEFAULT_ROUND_SIZE, step=8, width=150)
         if st.button(
             "Add to this round" if made else "Pick the next round", key=f"round_{made}", disabled=busy
         ):

@@ -11,7 +11,7 @@ from verbicl_core.workflow.export.exports import NOTHING_YET, SUBJECTS, export, 
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.default_runs import last_result, results
+from verbicl_core.workflow.results.default_runs import resolve_run, result_runs
 from verbicl_core.workflow.wording import run_title
 
 # Until the page has been drawn again, the button holds the file of the choices before.
@@ -20,7 +20,7 @@ _STYLE = '<style>[data-stale="true"].st-key-export_download { pointer-events: no
 
 def export_menu(project: Project, run_id: int | None = None) -> None:
     """With a run, offers only what comes from that run. The file is made each time, so draw this on demand."""
-    runs = [get_run(project, run_id)] if run_id else [run for run in results(project) if run.done]
+    runs = [get_run(project, run_id)] if run_id else [run for run in result_runs(project) if run.done]
     suited = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
     subjects = [
         name
@@ -45,7 +45,7 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
         titles |= {0: "The project as it is now"} if subject == "labeller" else {}
         usual = 0
         with suppress(UserError):  # none has finished
-            usual = list(titles).index(last_result(project, of_pool=subject == "pool").id)
+            usual = list(titles).index(resolve_run(project, of_pool=subject == "pool").id)
         run_id = st.selectbox("From", list(titles), usual, titles.__getitem__, key=f"export_run_{subject}")
     now = overview(project)
     has_gold = bool(now.pool.with_gold or now.test.with_gold) and not SUBJECTS[subject].formats

@@ -10,7 +10,7 @@ from verbicl_core.models.spending import exact_money
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import duration, progress_line, short_name, whereabouts
+from verbicl_core.workflow.wording import duration, model_location, progress_line, short_name
 
 _POLL_SECONDS = 0.7
 
@@ -39,7 +39,9 @@ def _stopped(project: Project, job: Job) -> None:
             safe.info("Cancelled. What was finished is kept.")
         resumes = st.button("Resume", type="primary", icon=":material/replay:", key=f"resume_{job.id}")
     if jobs.has_outdated_model(project, job):
-        models = dict.fromkeys(f"{short_name(each)}, {whereabouts(each)}" for each in project.settings.models)
+        models = dict.fromkeys(
+            f"{short_name(each)}, {model_location(each)}" for each in project.settings.models
+        )
         safe.caption(
             f"The model has changed in Settings, so Resume starts again with {' and '.join(models)}."
         )

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.metrics.breakdown import confusion
-from verbicl_core.workflow.results.evaluation import judge, score
+from verbicl_core.workflow.results.evaluation import evaluate, score
 
 
 def click_bar(page, number):
@@ -28,7 +28,7 @@ def server():
 
 def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(app, page, server):
     project, _ = with_notes_run(app.home, server)
-    judged = judge(project)
+    judged = evaluate(project)
     [matrix] = confusion(judged.task, [judged.rows])
     number, cell = next((i, cell) for i, cell in enumerate(matrix.cells.values()) if not cell.right)
     page.goto(app.url("results", project))

@@ -12,7 +12,7 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.encoder import ENGLISH
 from verbicl_core.errors import UserError
 from verbicl_core.records import EncoderSettings
-from verbicl_core.retrieval import RETRIEVERS, base, bertscore, build_retriever, covering
+from verbicl_core.retrieval import RETRIEVERS, base, bertscore, build_retriever, word_covers
 from verbicl_core.retrieval.bertscore import recall, set_cover
 
 TEXTS = made_up_texts(30)
@@ -148,7 +148,7 @@ def test_fixed_examples_change_with_the_seed_alone():
 def test_covering_names_whole_words_by_meaning():
     query = "ibuprofen for doctors in Paris"
     texts = ["", "a weekend in Paris", "physicians prescribe ibuprofen"]
-    covers = covering(query, texts, Encoder(EncoderSettings(ENGLISH)))
+    covers = word_covers(query, texts, Encoder(EncoderSettings(ENGLISH)))
     found = {query[c.start : c.end]: (c.index, texts[c.index][slice(*c.matched)]) for c in covers}
     assert list(found) == query.split()
     assert found["ibuprofen"] == (2, "ibuprofen")
@@ -159,13 +159,13 @@ def test_covering_names_whole_words_by_meaning():
 
 @pytest.mark.parametrize(("query", "texts"), [("", ["a"]), ("a", []), ("a", [""])])
 def test_covering_with_nothing_to_match(query, texts):
-    assert covering(query, texts, WordEncoder()) == []
+    assert word_covers(query, texts, WordEncoder()) == []
 
 
 @pytest.mark.parametrize("name", ["set-bsr", "bsr", "mmr"])
 def test_among_very_many_candidates_only_the_nearest_are_matched_token_by_token(name, monkeypatch):
     whole = order(name, TEXTS, TEXTS[7], barred={3})
-    monkeypatch.setattr(bertscore, "MOST_CANDIDATES", 20)
+    monkeypatch.setattr(bertscore, "MAX_CANDIDATES", 20)
     monkeypatch.setattr(bertscore, "SHORTLIST", 10)
     shortlisted, nearest = (order(each, TEXTS, TEXTS[7], barred={3}) for each in (name, "sentence"))
     assert shortlisted[0] == whole[0] == 7

@@ -8,8 +8,8 @@ import numpy as np
 
 from tests.support.outcomes import classify_task, entity_task
 from verbicl_core.metrics import confidence
-from verbicl_core.metrics.confidence import separation, sureness
-from verbicl_core.metrics.scores import estimate, value_of, widened
+from verbicl_core.metrics.confidence import discrimination, ranking_confidence
+from verbicl_core.metrics.scores import allow_for_missing_labels, estimate, value_of
 from verbicl_core.records import CORRECT, Answer, Example, Prediction
 from verbicl_core.workflow.results.audits import audit_order
 
@@ -42,22 +42,22 @@ class SimulatedRun:
         return np.array([all(row.kind == CORRECT for row in rows) for rows in self.outcomes])
 
     @cached_property
-    def sureness(self):
-        return np.array([sureness(each) for each in self.predictions])
+    def confidences(self):
+        return np.array([ranking_confidence(each) for each in self.predictions])
 
     @cached_property
     def auroc(self):
-        return separation(self.predictions, self.rights.tolist()).auroc.value
+        return discrimination(self.predictions, self.rights.tolist()).auroc.value
 
     def sample(self, size, seed):
         return audit_order(len(self.outcomes), 1, seed)[:size]
 
     def error_above(self, confidence):
-        return np.mean(~self.rights[self.sureness >= confidence])
+        return np.mean(~self.rights[self.confidences >= confidence])
 
     def best_share(self, rate):
         """What a threshold could keep if every label were known."""
-        curve = separation(self.predictions, self.rights.tolist()).curve
+        curve = discrimination(self.predictions, self.rights.tolist()).curve
         return max((point.coverage for point in curve if point.risk <= rate), default=0)
 
 
@@ -107,7 +107,7 @@ def score_trials(run, size, trials, skips=0.0, interval=None):
         else:
             measured = estimate(run.metric, judged, run.task.allowed())
             doubtful = [run.predictions[i].answer for i in skipped]
-            ends.append(widened(measured, run.metric, run.task, judged, doubtful).interval)
+            ends.append(allow_for_missing_labels(measured, run.metric, run.task, judged, doubtful).interval)
     low, high = np.transpose(ends)
     return np.mean((low <= run.score) & (run.score <= high)), np.mean(high - low)
 
@@ -117,9 +117,11 @@ def threshold_trials(run, size, rates, trials):
     broken, kept = np.zeros((trials, len(rates)), bool), np.zeros((trials, len(rates)))
     for seed in range(trials):
         sample = run.sample(size, seed)
-        cuts = confidence.candidates(run.sureness, [(run.sureness[i], run.rights[i]) for i in sample])
+        cuts = confidence.candidate_cutoffs(
+            run.confidences, [(run.confidences[i], run.rights[i]) for i in sample]
+        )
         for at, rate in enumerate(rates):
-            if cut := confidence.loosest_safe(cuts, rate, size / len(run.outcomes)):
+            if cut := confidence.lowest_safe_cutoff(cuts, rate, size / len(run.outcomes)):
                 broken[seed, at] = run.error_above(cut.confidence) > rate
                 kept[seed, at] = cut.kept / len(run.outcomes)
     return broken, kept
@@ -128,5 +130,5 @@ def threshold_trials(run, size, rates, trials):
 def auroc_trials(run, size, trials):
     """How often the interval holds the run's AUROC, among the audits for which there is one."""
     samples = (run.sample(size, seed) for seed in range(trials))
-    found = (separation([run.predictions[i] for i in s], run.rights[s].tolist()).auroc for s in samples)
+    found = (discrimination([run.predictions[i] for i in s], run.rights[s].tolist()).auroc for s in samples)
     return np.mean([each.interval[0] <= run.auroc <= each.interval[1] for each in found if each])

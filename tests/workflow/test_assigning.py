@@ -28,8 +28,8 @@ from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
-from verbicl_core.workflow.results.evaluation import judge, truth_of_test_set
-from verbicl_core.workflow.results.report import facts, summarise
+from verbicl_core.workflow.results.evaluation import evaluate, gold_of_test_set
+from verbicl_core.workflow.results.report import method_facts, summarise
 from verbicl_core.workflow.results.thresholds import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.select.picks import select_reference
@@ -238,7 +238,7 @@ def test_a_shared_test_text_is_kept_from_a_reviewer_who_has_yet_to_answer_it(tmp
 
     def shown():
         with project.read() as db:
-            return truth_of_test_set(db), bool(read_queue(rae, REFERENCE).find("t").flag)
+            return gold_of_test_set(db), bool(read_queue(rae, REFERENCE).find("t").flag)
 
     assert shown() == ({}, False)
     save(rae, "t", batch=REFERENCE)
@@ -265,12 +265,12 @@ def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_pa
     split_batch(project, ["ada", "bo"], 1, batch=batch)
     assert first not in waiting(bo, batch)
     save(ada, second, "cat", batch=batch)
-    assert list(judge(project).by_id) == [first] and sample_of(project, run.id).half_done == 1
+    assert list(evaluate(project).by_id) == [first] and sample_of(project, run.id).half_done == 1
     split_batch(project, ["ada", "bo"], 1, batch=batch)
     assert second in waiting(bo, batch) and first not in waiting(bo, batch)
     save(bo, second, "cat", batch=batch)
-    assert set(judge(project).by_id) == {first, second}
-    told = facts(as_role(project, "viewer"), summarise(project))["The agreement"]
+    assert set(evaluate(project).by_id) == {first, second}
+    told = method_facts(as_role(project, "viewer"), summarise(project))["The agreement"]
     assert "between 2 people. Of 1 shared example, 1 (100%)" in told and "ada" not in told
 
 

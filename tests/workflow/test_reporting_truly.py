@@ -45,9 +45,9 @@ from verbicl_core.workflow.predict.estimating import (
 )
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
-from verbicl_core.workflow.results.comparisons import answers_html, compare, leading_run, note_uses
-from verbicl_core.workflow.results.default_runs import last_result
-from verbicl_core.workflow.results.evaluation import judge, score
+from verbicl_core.workflow.results.comparisons import answers_html, compare, headline_run, note_uses
+from verbicl_core.workflow.results.default_runs import resolve_run
+from verbicl_core.workflow.results.evaluation import evaluate, score
 from verbicl_core.workflow.results.report import report, summarise
 from verbicl_core.workflow.results.rounds import scores_by_round
 from verbicl_core.workflow.results.thresholds import set_threshold
@@ -77,7 +77,7 @@ def test_an_answer_that_the_learners_changed_says_so_everywhere(tmp_path):
         assert [row["labelled_by"] for row in rows] == [*["model"] * 9, None]
         assert (score(project).changed_by_learners, score(project).model_alone) == (2, pytest.approx(5 / 14))
         rename(project, cat="dog", dog="cat")
-    named = {"Model": judge(project, run.id)}
+    named = {"Model": evaluate(project, run.id)}
     assert "learners" not in answers_html("t0", named, with_own=True)
     changed = answers_html("t1", named, with_own=True)
     assert changed.index("Model alone") < changed.index(">cat<") < changed.index("Model + learners")
@@ -134,7 +134,7 @@ def test_the_notes_are_credited_only_with_what_they_changed(tmp_path, weights):
     for found in (summary.effect, compare(project), compare(project, after.id, before.id)):
         assert (found.fixed, found.broken, found.own_answers) == (["t1"], [], True)
     assert "for the model alone" in summary.cards[1].lines[0]
-    assert [(use.fixed, use.broken) for use in note_uses(summary.judged, summary.effect)] == [(1, 0)]
+    assert [(use.fixed, use.broken) for use in note_uses(summary.evaluated, summary.effect)] == [(1, 0)]
     assert "learners" not in report(project).partition("What the notes changed")[2]
 
 
@@ -217,7 +217,7 @@ def test_a_trial_never_displaces_a_full_run(tmp_path, trial_split):
         rows, remarks = exported(project, subject)
         assert [row["label"] for row in rows] == PETS and f"Run {trial.id} is newer" in remarks[0]
     assert export(project, "labeller").data == export(project, "labeller", run_id=pooled.id).data
-    assert score(project).run == leading_run(project).id == summarise(project).score.run == tested.id
+    assert score(project).run == headline_run(project).id == summarise(project).score.run == tested.id
     assert [each.run.id for each in scores_by_round(project)] == [tested.id]
     assert f"Run {trial.id} is newer" in CliRunner().invoke(cli, ["score", str(project.path)]).stderr
     assert draw_audit(project).audit.run == pooled.id
@@ -228,7 +228,7 @@ def test_a_full_run_displaces_an_earlier_one_though_labelling_has_shrunk_the_poo
     laid_down(project, PETS, split="pool")
     save_label(project, Save("key", "9", "dog"))
     later = laid_down(project, PETS[:9], split="pool")
-    assert last_result(project) == last_result(project, of_pool=True) == later
+    assert resolve_run(project) == resolve_run(project, of_pool=True) == later
     assert not any("newer" in remark for remark in exported(project, "pool")[1])
 
 

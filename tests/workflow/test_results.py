@@ -27,11 +27,11 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import (
     baseline_of,
     compare,
-    leading_run,
+    headline_run,
     make_baseline,
     note_uses,
 )
-from verbicl_core.workflow.results.evaluation import judge, score
+from verbicl_core.workflow.results.evaluation import evaluate, score
 from verbicl_core.workflow.results.report import report, summarise, write_report
 from verbicl_core.workflow.results.run_costs import costs_of
 from verbicl_core.workflow.select import picks
@@ -82,7 +82,7 @@ def test_only_the_same_labeller_without_notes_on_the_same_examples_is_the_baseli
     baseline = make_baseline(project, sample.id)
     assert baseline_of(project, sample) == baseline
     assert baseline_of(project, run) is None
-    assert leading_run(project) == run
+    assert headline_run(project) == run
 
 
 def test_notes_that_help_are_said_to_help(project, run):
@@ -170,10 +170,10 @@ def test_calls_that_got_no_reply_do_not_make_the_notes_look_good(project, server
     answered = sum(text not in lost for text in TEXTS.values())
     assert (summary.effect.n, summary.effect.fixed, summary.effect.provisional) == (answered, [], True)
     assert summary.cards[1].answer == "Too close to tell" and summary.lacks_baseline
-    before = judge(project, summary.effect.against)
+    before = evaluate(project, summary.effect.against)
     server.answer = with_notes
     make_baseline(project, run.id)
-    assert judge(project, before.run.id) is not before
+    assert evaluate(project, before.run.id) is not before
     assert summarise(project, run.id).effect.n == 40
 
 
@@ -184,8 +184,8 @@ def test_runs_are_paired_on_the_examples_that_they_share(project, run):
 
 
 def test_a_judged_run_is_kept_until_its_truth_changes(project):
-    judged = judge(project)
-    assert judge(project) is judged
+    judged = evaluate(project)
+    assert evaluate(project) is judged
     wrong, before = next(each for each in judged.examples if not each.right), score(project)
     with project.write() as db:
         labels.add(db, REFERENCE, [LabelRow(wrong.example.id, wrong.prediction.answer.label, "typed", "a")])
@@ -196,7 +196,7 @@ def test_a_judged_run_is_kept_until_its_truth_changes(project):
 @pytest.mark.parametrize("placement", ["inline", "all"])
 def test_a_note_counts_as_shown_where_the_prompt_sent_held_it(project, server, placement):
     server.calls.clear()
-    judged = judge(
+    judged = evaluate(
         project, predict(project, recipe=replace(project.settings.recipe, shots=2, notes=placement)).id
     )
     sent = {
@@ -232,7 +232,7 @@ def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     assert summary.costs["Writing notes"].calls == bought.calls
     assert summary.costs["Writing notes"].cost == pytest.approx(bought.cost) and bought.cost > 0
     project.configure(writer=None)
-    assert costs_of(project, summary.judged)["Writing notes"] == summary.costs["Writing notes"]
+    assert costs_of(project, summary.evaluated)["Writing notes"] == summary.costs["Writing notes"]
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(project, run, tmp_path):
@@ -265,7 +265,7 @@ def test_the_commands_score_list_and_compare(project, run):
 
 
 def test_trying_a_sentence_shows_what_covers_each_word(project, server, word_encoder):
-    source = judge(project).labeller.demonstrations[3].example.text
+    source = evaluate(project).labeller.demonstrations[3].example.text
     trial = trying.try_sentence(project, source, {"aspect": "food"})
     assert trial.exchanges[0].prompt == server.prompts[-1]
     assert trial.exchanges[0].prompt.endswith("Aspect: food\nOutput:")

@@ -28,7 +28,7 @@ from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
-from verbicl_core.workflow.results.evaluation import judge
+from verbicl_core.workflow.results.evaluation import evaluate
 from verbicl_core.workflow.results.report import summarise
 from verbicl_core.workflow.results.thresholds import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
@@ -44,11 +44,14 @@ OPEN_TO = {
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
         renames in_todays_names take_back
         take_hand waiting_for queued_in batches_with_work awaiting_a_ruling""",
-    ("viewer", "reviewer"): """results last_result sample_of baseline_of leading_run compare labeller_of_run
+    (
+        "viewer",
+        "reviewer",
+    ): """result_runs resolve_run sample_of baseline_of headline_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
-        picked_after scores_by_round costs_of priced get_run list_runs predictions_of judge score
+        picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
         note_export imported_count usual_format
-        picked summarise rows_of review_of context_fields facts attributed_trial""",
+        picked summarise rows_of review_of context_fields method_facts attributed_trial""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
@@ -104,7 +107,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "job": job,
         "run": get_run(owner, 1),
         "summary": summarise(owner, 1),
-        "judged": judge(owner, 1),
+        "evaluated": evaluate(owner, 1),
         "save": Save("a", "1", "cat"),
         "labeller": build_labeller(owner),
         "model": owner.settings.model,
@@ -121,11 +124,11 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "split": "pool",
         "error_rate": 0.5,
         "size": 5,
-        "trial": judge(owner, 1).examples[0],
+        "trial": evaluate(owner, 1).examples[0],
         "reviews": [],
         "batch": DEMONSTRATIONS,
         "purpose": "predict",
-        "targets": [each.example for each in judge(owner, 1).examples],
+        "targets": [each.example for each in evaluate(owner, 1).examples],
         "limit": 5,
         "count": 5,
         "budget": 5,

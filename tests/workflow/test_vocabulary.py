@@ -18,7 +18,7 @@ from verbicl_core.workflow.notes.reviewing import add_note, list_notes
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.default_runs import last_result
+from verbicl_core.workflow.results.default_runs import resolve_run
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.wording import run_title
 
@@ -134,15 +134,15 @@ def test_an_earlier_run_is_stale_and_scores_the_same(tmp_path, sample, vocabular
         project = with_labels(tmp_path, sample, server=server)
         predict(project, limit=12)
     before = score(project)
-    assert 0 < before.value < 1 and "stale" not in run_title(last_result(project))
+    assert 0 < before.value < 1 and "stale" not in run_title(resolve_run(project))
     for names in ({one: "new"}, {"new": other, other: "new"}):
         assert rename(project, vocabulary, **names).stale_runs == 1
         after = score(project)
         assert (after.value, after.errors) == (pytest.approx(before.value), before.errors)
-        assert "stale" in run_title(last_result(project)) and "Stale" in after.remarks[0]
+        assert "stale" in run_title(resolve_run(project)) and "Stale" in after.remarks[0]
     assert f'"{one}"' not in json.dumps(exported(project, "predictions"))
     rename(project, vocabulary, **{other: one, "new": other})
-    assert not last_result(project).stale
+    assert not resolve_run(project).stale
 
 
 def test_a_merge_forgives_confusing_the_two(tmp_path):

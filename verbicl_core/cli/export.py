@@ -27,7 +27,7 @@ from verbicl_core.records import Json, Price
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.export import exports
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import money, short_name, tally, whereabouts
+from verbicl_core.workflow.wording import model_location, money, short_name, tally
 
 _BINARY = (".xlsx", ".zip")
 
@@ -102,7 +102,7 @@ def apply(
         raise UserError("The output would replace the labeller. Choose another name.")
     model = replace(labeller.model, price=price or labeller.model.price)
     check_settings(model)
-    say(f"Asking {short_name(model)}, {'from the workers' if scheduler else whereabouts(model)}.")
+    say(f"Asking {short_name(model)}, {'from the workers' if scheduler else model_location(model)}.")
     done = label_file(
         replace(labeller, model=model),
         file,

@@ -10,7 +10,7 @@ from verbicl_core.cli.terminal import ProgressLine, say
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
 from verbicl_core.workflow.interrupts import interrupting_once
-from verbicl_core.workflow.wording import left_to_do
+from verbicl_core.workflow.wording import remaining_line
 
 _MISTAKE, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
 # Those that import least come first.
@@ -79,7 +79,8 @@ def main() -> None:
         say(
             "\n".join(
                 filter(
-                    None, ["\n" * sys.stderr.isatty() + str(stop), left_to_do(*ProgressLine.latest), advice]
+                    None,
+                    ["\n" * sys.stderr.isatty() + str(stop), remaining_line(*ProgressLine.latest), advice],
                 )
             )
         )

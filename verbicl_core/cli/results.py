@@ -23,8 +23,8 @@ from verbicl_core.workflow.predict.trying import Trial, try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import comparisons, evaluation
 from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
-from verbicl_core.workflow.results.audits import USUAL_SIZE, draw_audit, reveal_audit
-from verbicl_core.workflow.results.default_runs import newer_trial_remarks
+from verbicl_core.workflow.results.audits import DEFAULT_AUDIT_SIZE, draw_audit, reveal_audit
+from verbicl_core.workflow.results.default_runs import newer_run_remarks
 from verbicl_core.workflow.results.evaluation import Score
 from verbicl_core.workflow.results.report import (
     comparison_card,
@@ -83,7 +83,7 @@ def compare(
 ) -> None:
     """Compare two runs on the examples that they share."""
     if make_baseline:
-        run = evaluation.judge(project, run_id or comparisons.leading_run(project).id, mode).run
+        run = evaluation.evaluate(project, run_id or comparisons.headline_run(project).id, mode).run
         if against:
             raise UserError("Give --make-baseline or --against, not both.")
         run_id, against = run.id, comparisons.make_baseline(project, run.id, ProgressLine()).id
@@ -142,7 +142,7 @@ def try_(
 
 def _on_the_default(project: Project, named: int | None, used: int) -> list[str]:
     with project.read() as db:
-        return [] if named else newer_trial_remarks(db, get_run(project, used))
+        return [] if named else newer_run_remarks(db, get_run(project, used))
 
 
 def _trial_text(trial: Trial, found: Attributed) -> str:
@@ -186,7 +186,7 @@ _pool_run_option = click.option(
 @click.option(
     "--size",
     type=POSITIVE,
-    help=f"In all, so a larger one extends it. Default: {USUAL_SIZE}, or half the run.",
+    help=f"In all, so a larger one extends it. Default: {DEFAULT_AUDIT_SIZE}, or half the run.",
 )
 @click.option("--seed", type=int, help="For the first draw. Default: 0.")
 @click.option(

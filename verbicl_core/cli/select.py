@@ -46,7 +46,11 @@ def select(
 
 @project_command("next-round")
 @click.option(
-    "--count", type=POSITIVE, default=rounds.USUAL_ROUND, show_default=True, help="The total for the run."
+    "--count",
+    type=POSITIVE,
+    default=rounds.DEFAULT_ROUND_SIZE,
+    show_default=True,
+    help="The total for the run.",
 )
 @click.option("--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest pool runs.")
 @click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True)

@@ -20,7 +20,7 @@ _MOST_POINTS = 100
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """The answers at least this sure: their number, their share of all, and the share of them that is wrong.
 
     The last point's `confidence` is None if it takes in unusable replies.
@@ -33,7 +33,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Separation:
+class Discrimination:
     """`auroc` is the chance that a right answer is surer than a wrong one, a tie counting half.
 
     Where it is None, `undefined` says why. `curve` runs from the surest answers to all of them.
@@ -43,32 +43,34 @@ class Separation:
     undefined: str
     right: int
     wrong: int
-    curve: list[Point]
+    curve: list[CurvePoint]
 
 
-def sureness(prediction: Prediction) -> float:
+def ranking_confidence(prediction: Prediction) -> float:
     """What predictions are ranked by."""
     return (prediction.confidence or 0.0) if prediction.status == "ok" else UNUSABLE
 
 
-def separation(predictions: Sequence[Prediction], rights: Sequence[bool]) -> Separation:
+def discrimination(predictions: Sequence[Prediction], rights: Sequence[bool]) -> Discrimination:
     right, wrong = sum(rights), len(rights) - sum(rights)
     if all(each.confidence is None for each in predictions if each.status == "ok"):
-        return Separation(None, "None of these answers has a confidence.", right, wrong, [])
-    counts = Counter(zip(map(sureness, predictions), rights, strict=True))
+        return Discrimination(None, "None of these answers has a confidence.", right, wrong, [])
+    counts = Counter(zip(map(ranking_confidence, predictions), rights, strict=True))
     curve, wins, kept, errors = [], 0.0, 0, 0
     for level in sorted({level for level, _ in counts}, reverse=True):
         good, bad = counts[level, True], counts[level, False]
         wins += bad * (kept - errors + good / 2)
         kept, errors = kept + good + bad, errors + bad
-        curve.append(Point(None if level == UNUSABLE else level, kept, kept / len(rights), errors / kept))
+        curve.append(
+            CurvePoint(None if level == UNUSABLE else level, kept, kept / len(rights), errors / kept)
+        )
     curve = list({math.ceil(point.coverage * _MOST_POINTS): point for point in curve}.values())
     if not right or not wrong:
         why = f"Every answer is {'right' if right else 'wrong'}, so there is nothing to tell apart."
-        return Separation(None, why, right, wrong, curve)
+        return Discrimination(None, why, right, wrong, curve)
     area = wins / (right * wrong)
     interval = (_lower_end(area, right, wrong), 1 - _lower_end(1 - area, right, wrong))
-    return Separation(Estimate(area, interval), "", right, wrong, curve)
+    return Discrimination(Estimate(area, interval), "", right, wrong, curve)
 
 
 def _lower_end(area: float, right: int, wrong: int) -> float:
@@ -93,7 +95,7 @@ Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cutoff:
     """`kept` of the run's predictions are at least this sure. `audited` of them were, and `errors` were wrong."""
 
     confidence: float
@@ -102,29 +104,31 @@ class Cut:
     errors: int
 
 
-def candidates(sureness: Sequence[float], audited: Sequence[tuple[float, bool]]) -> list[Cut]:
+def candidate_cutoffs(
+    ranking_confidence: Sequence[float], audited: Sequence[tuple[float, bool]]
+) -> list[Cutoff]:
     """The strictest first, in even steps through the run. Ties stay together.
 
-    `sureness` is of every prediction in the run, and `audited` pairs each sampled one's with whether it is right.
+    `ranking_confidence` is of every prediction, and `audited` pairs each sampled one's with whether it is right.
     """
-    ranked = np.sort(np.asarray(sureness))
+    ranked = np.sort(np.asarray(ranking_confidence))
     ranked = ranked[ranked > UNUSABLE]
     steps = np.arange(_CANDIDATES) * len(ranked) // _CANDIDATES
     levels = np.unique(ranked[steps])[::-1] if len(ranked) else ranked
     sampled = np.sort([sure for sure, _ in audited])
     wrong = np.sort([sure for sure, right in audited if not right])
     counts = ((len(each) - np.searchsorted(each, levels)).tolist() for each in (ranked, sampled, wrong))
-    return [Cut(*fields) for fields in zip(levels.tolist(), *counts, strict=True)]
+    return [Cutoff(*fields) for fields in zip(levels.tolist(), *counts, strict=True)]
 
 
-def loosest_safe(cuts: Sequence[Cut], error_rate: float, sampled_share: float) -> Cut | None:
+def lowest_safe_cutoff(cuts: Sequence[Cutoff], error_rate: float, sampled_share: float) -> Cutoff | None:
     """The candidate that keeps the most, of those shown to meet the rate. The audit is that share of the run."""
     kept, audited, errors = _counts(cuts)
     passed = _passed(kept, audited, errors, error_rate, sampled_share)
     return cuts[passed[-1]] if passed else None
 
 
-def size_that_might_do(cuts: Sequence[Cut], error_rate: float, size: int, population: int) -> int | None:
+def suggested_audit_size(cuts: Sequence[Cutoff], error_rate: float, size: int, population: int) -> int | None:
     """A size to extend the audit to, at which some candidate is more likely than not to pass, if there is one."""
     from scipy.stats import beta
 
@@ -142,7 +146,7 @@ def size_that_might_do(cuts: Sequence[Cut], error_rate: float, size: int, popula
     return None
 
 
-def _counts(cuts: Sequence[Cut]) -> Floats:
+def _counts(cuts: Sequence[Cutoff]) -> Floats:
     """Three rows: how many each candidate keeps, how many of those were audited, and how many were wrong."""
     return np.array([(cut.kept, cut.audited, cut.errors) for cut in cuts]).reshape(-1, 3).T
 

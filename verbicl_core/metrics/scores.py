@@ -16,7 +16,7 @@ from verbicl_core.tasks import Task
 # Totals have the shape [..., class, (right, predicted, gold)].
 Counts = NDArray[np.float64]
 # The outcome rows of each example. An example with nothing to find, and nothing found, has none.
-Judged = Sequence[Sequence[Outcome]]
+OutcomesByExample = Sequence[Sequence[Outcome]]
 
 RESAMPLES = 2_000
 _AT_ONCE = 200
@@ -88,12 +88,12 @@ def positive_class(labels: Sequence[str]) -> str:
     )
 
 
-def value_of(metric: str, judged: Judged, labels: Sequence[str] = ()) -> float:
+def value_of(metric: str, judged: OutcomesByExample, labels: Sequence[str] = ()) -> float:
     """The score alone, with no resampling."""
     return float(_Tally(METRICS[metric], [judged], labels, 0).scores[0])
 
 
-def estimate(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
+def estimate(metric: str, judged: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
     """The score with its 95% interval. `labels` are the task's: every class that could have turned up."""
     tally = _Tally(METRICS[metric], [judged], labels, seed)
     low, high = tally.interval()
@@ -104,7 +104,7 @@ def estimate(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int 
     return _estimate(tally.scores[0], low, high, lowest=0)
 
 
-def more_to_halve(metric: str, judged: Judged, labels: Sequence[str] = (), seed: int = 0) -> int:
+def more_to_halve(metric: str, judged: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> int:
     """About how many more examples would halve the interval, if they turned out like these."""
     tally = _Tally(METRICS[metric], [judged], labels, seed)
 
@@ -118,7 +118,7 @@ def more_to_halve(metric: str, judged: Judged, labels: Sequence[str] = (), seed:
 
 
 def difference(
-    metric: str, ours: Judged, theirs: Judged, labels: Sequence[str] = (), seed: int = 0
+    metric: str, ours: OutcomesByExample, theirs: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0
 ) -> Estimate:
     """Our score minus theirs on the same examples in the same order, resampled in pairs.
 
@@ -159,7 +159,9 @@ class _Tally:
     Examples with equal counts are interchangeable, so the work depends on how many patterns there are.
     """
 
-    def __init__(self, metric: Metric, runs: Sequence[Judged], labels: Sequence[str], seed: int) -> None:
+    def __init__(
+        self, metric: Metric, runs: Sequence[OutcomesByExample], labels: Sequence[str], seed: int
+    ) -> None:
         from scipy.sparse import csr_array
 
         positive = positive_class(labels) if metric.classes == "positive" else None
@@ -256,8 +258,8 @@ def _counted(rows: Sequence[Outcome], metric: Metric, positive: str | None) -> I
 _WRONG = "wrong"
 
 
-def widened(
-    measured: Estimate, metric: str, task: Task, certain: Judged, doubtful: Sequence[Answer | None]
+def allow_for_missing_labels(
+    measured: Estimate, metric: str, task: Task, certain: OutcomesByExample, doubtful: Sequence[Answer | None]
 ) -> Estimate:
     """From the lower end with every doubtful answer wholly wrong, to the upper end with every one right."""
     if not doubtful:
@@ -274,7 +276,7 @@ def widened(
     return Estimate(measured.value, (min(low, measured.interval[0]), max(high, measured.interval[1])))
 
 
-def _costliest_labels(metric: str, task: Task, certain: Judged) -> Iterator[list[Item]]:
+def _costliest_labels(metric: str, task: Task, certain: OutcomesByExample) -> Iterator[list[Item]]:
     """Without end, the label that would lower the score most if it were missed, given those before it."""
     rows = [row for each in certain for row in each]
     right = Counter(row.gold.type for row in rows if row.gold and row.kind == CORRECT)

@@ -5,7 +5,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from verbicl_core.metrics.breakdown import Cell, Group, Matrix
-from verbicl_core.metrics.confidence import Point
+from verbicl_core.metrics.confidence import CurvePoint
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -86,7 +86,7 @@ def bars_figure(groups: Sequence[Group], chosen: str | None = None, right: Seque
     return figure
 
 
-def risk_figure(curve: Sequence[Point]) -> "Figure":
+def risk_figure(curve: Sequence[CurvePoint]) -> "Figure":
     """The dotted line is what a confidence that says nothing would give."""
     from plotly import graph_objects
 

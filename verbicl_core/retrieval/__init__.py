@@ -7,9 +7,9 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.retrieval.base import Hit, Retriever
 from verbicl_core.retrieval.baselines import Bm25, Fixed, KMeans, Random, Sentence
-from verbicl_core.retrieval.bertscore import Bsr, Mmr, SetBsr, WordCover, covering
+from verbicl_core.retrieval.bertscore import Bsr, Mmr, SetBsr, WordCover, word_covers
 
-__all__ = ["RETRIEVERS", "Hit", "Retriever", "WordCover", "build_retriever", "covering"]
+__all__ = ["RETRIEVERS", "Hit", "Retriever", "WordCover", "build_retriever", "word_covers"]
 
 
 @dataclass(frozen=True, slots=True)

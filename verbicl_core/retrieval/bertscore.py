@@ -16,7 +16,7 @@ from verbicl_core.retrieval.base import Hit, Ranking, Retriever, by_score
 
 MMR_LAMBDA = 0.5
 # Past this many candidates, a query is matched only with a shortlist of the nearest by sentence vector.
-MOST_CANDIDATES, SHORTLIST = 512, 128
+MAX_CANDIDATES, SHORTLIST = 512, 128
 _NO_GAIN = 1e-6
 _COLUMNS_A_BLOCK = 4096
 
@@ -26,7 +26,7 @@ class _ByTokens(Retriever):
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         asked = self._encoder.encode(queries)
-        if len(self._texts) <= MOST_CANDIDATES:
+        if len(self._texts) <= MAX_CANDIDATES:
             yield from self._among(self._tokens, asked)
             return
         for tokens, closeness in zip(asked, sentence_vectors(asked) @ self._vectors.T, strict=True):
@@ -116,7 +116,7 @@ class WordCover:
     matched: Fragment
 
 
-def covering(query: str, texts: Sequence[str], encoder: Encoder) -> list[WordCover]:
+def word_covers(query: str, texts: Sequence[str], encoder: Encoder) -> list[WordCover]:
     """In the query's order. Ties go to the earliest text, then to its earliest word."""
     asked, *candidates = encoder.encode([query, *texts])
     words = [word_tokens(text, tokens) for text, tokens in zip(texts, candidates, strict=True)]

@@ -6,7 +6,7 @@ import numpy as np
 
 from verbicl_core.coverage.greedy import SetCover, lazy_greedy
 from verbicl_core.coverage.tokens import Floats, Ints, best_first, clusters, unit
-from verbicl_core.selection.pool import Draw, Pool
+from verbicl_core.selection.pool import Pool, RandomStream
 
 IDDS_LAMBDA = 0.67
 _COLUMNS_A_BLOCK = 256
@@ -157,7 +157,7 @@ def ideal(pool: Pool) -> Iterator[int]:
     nearest = neighbours(vectors, IDEAL_NEIGHBOURS)
     cosines = np.maximum(np.einsum("rd,rnd->rn", vectors, vectors[nearest]), 0)
     chances = cosines / np.maximum(cosines.sum(axis=1, keepdims=True), 1e-12)
-    rng = Draw.CASCADES.rng(pool.job.seed)
+    rng = RandomStream.CASCADES.rng(pool.job.seed)
     reached: list[list[int]] = [[] for _ in nearest]
     for cascade in range(IDEAL_CASCADES):
         live = rng.random(chances.shape) < chances

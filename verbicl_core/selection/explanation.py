@@ -12,7 +12,7 @@ from verbicl_core.coverage.tokens import Floats, batches
 from verbicl_core.coverage.words import is_content, word_tokens
 from verbicl_core.records import Example, Fragment
 from verbicl_core.selection.effort import Effort
-from verbicl_core.selection.pool import Draw, cost, distinct, encoder_for, text_bytes
+from verbicl_core.selection.pool import RandomStream, cost, distinct, encoder_for, text_bytes
 
 RANDOM_ORDERS = 5
 NEW_WORDS = 5
@@ -55,12 +55,12 @@ def explain(
         return encoder.encode([examples[index].text for index in indices])
 
     # Drawn apart from the columns that the selector optimised, which would flatter it.
-    shuffled = distinct(examples, Draw.CURVE_TEXTS.rng(seed).permutation(len(examples)))
+    shuffled = distinct(examples, RandomStream.CURVE_TEXTS.rng(seed).permutation(len(examples)))
     sample = next(batches(islice(shuffled, _TEXTS), lambda index: text_bytes(examples[index]), _TEXT_BYTES))
-    columns = sampled_columns(encode(sample), _COLUMNS, Draw.CURVE_COLUMNS.rng(seed))
+    columns = sampled_columns(encode(sample), _COLUMNS, RandomStream.CURVE_COLUMNS.rng(seed))
 
     spent = list(accumulate(map(price, picks)))
-    rng = Draw.RANDOM_ORDERS.rng(seed)
+    rng = RandomStream.RANDOM_ORDERS.rng(seed)
     random_curves = []
     for _ in range(RANDOM_ORDERS):
         order, reached = [], [0]

@@ -81,7 +81,7 @@ class Selection:
     remarks: list[str] = field(default_factory=list)
 
 
-class Draw(IntEnum):
+class RandomStream(IntEnum):
     """Each use of a seed has its own stream, so that no draw echoes another."""
 
     CANDIDATES = 0

@@ -10,14 +10,21 @@ from verbicl_core.coverage.tokens import Ints
 from verbicl_core.errors import UserError
 from verbicl_core.records import Progress, silent
 from verbicl_core.selection import baselines, token_coverage
-from verbicl_core.selection.pool import MAX_CANDIDATES, ConfidenceRequest, Draw, Pool, Selection, SelectionJob
+from verbicl_core.selection.pool import (
+    MAX_CANDIDATES,
+    ConfidenceRequest,
+    Pool,
+    RandomStream,
+    Selection,
+    SelectionJob,
+)
 
 # Each candidate of a two-phase selector costs a model call.
 MAX_SCORED = 3_000
 
 
 def shuffled(job: SelectionJob) -> Ints:
-    return Draw.CANDIDATES.rng(job.seed).permutation(len(job.examples))
+    return RandomStream.CANDIDATES.rng(job.seed).permutation(len(job.examples))
 
 
 def longest_first(job: SelectionJob) -> Ints:

@@ -16,7 +16,7 @@ from verbicl_core.coverage.matrix import (
 from verbicl_core.coverage.tokens import Floats, Tokens, batches, best_first
 from verbicl_core.coverage.words import words
 from verbicl_core.errors import UserError
-from verbicl_core.selection.pool import Draw, Pool
+from verbicl_core.selection.pool import Pool, RandomStream
 
 SAMPLED_COLUMNS = 8192
 # Past this many tokens the matrix is slow, and a smaller draw that is spread evenly does about as well.
@@ -39,7 +39,7 @@ def coverage(pool: Pool) -> Iterator[int]:
 
 
 def drawn_columns(tokens: Sequence[Tokens], texts: Sequence[str], seed: int) -> Floats:
-    rng = Draw.COLUMNS.rng(seed)
+    rng = RandomStream.COLUMNS.rng(seed)
     if sum(map(len, tokens)) > STRATIFIED_FROM:
         return stratified_columns(tokens, texts, STRATIFIED_COLUMNS, rng)
     return sampled_columns(tokens, SAMPLED_COLUMNS, rng)

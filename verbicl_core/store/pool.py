@@ -42,7 +42,7 @@ def _rows_of(db: Database, ids: Iterable[str]) -> Iterator[int]:
     return (db.execute(f"select {ROW}", ["pool", each]).fetchone()[0] for each in ids)
 
 
-def whole(db: Database) -> PoolRows:
+def all_rows(db: Database) -> PoolRows:
     return PoolRows(db, (row for (row,) in db.execute("select row from examples where split = 'pool'")))
 
 
@@ -51,7 +51,7 @@ def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> PoolRows:
     return PoolRows(db, {*rows, *_rows_of(db, ids)})
 
 
-def least_sure_first(db: Database, run_id: int) -> list[int]:
+def least_confident_rows(db: Database, run_id: int) -> list[int]:
     """The row of each distinct text that the run has answered, unless a copy is picked, skipped or in an audit.
 
     Unusable replies come first, and answers with no confidence last. Fingerprints shuffle the ties.

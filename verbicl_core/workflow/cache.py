@@ -14,7 +14,7 @@ Arguments = ParamSpec("Arguments")
 _KEPT = 32
 
 
-def until_the_data_changes(
+def cached_until_data_changes(
     function: Callable[Concatenate[Project, Arguments], T],
 ) -> Callable[Concatenate[Project, Arguments], T]:
     """For a function of a project's examples and gold alone. Callers share its result, and must not change it."""

@@ -8,7 +8,7 @@ from verbicl_core.records import Split, Usage
 from verbicl_core.store import batches, examples, labels, notes, replies, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
-from verbicl_core.workflow.cache import until_the_data_changes
+from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.wording import counted, money
 
@@ -48,7 +48,7 @@ def overview(project: Project) -> Overview:
         )
 
 
-@until_the_data_changes
+@cached_until_data_changes
 def sizes(project: Project) -> dict[Split, SplitSize]:
     with project.read() as db:
         return {"pool": examples.size(db, "pool"), "test": examples.size(db, "test")}

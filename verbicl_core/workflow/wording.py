@@ -80,7 +80,7 @@ def progress_line(stage: str, done: int, total: int) -> str:
     return f"{stage}: {done / total:.0%}" if total > 2_000_000 else f"{stage}: {done:,} of {total:,}"
 
 
-def left_to_do(stage: str, done: int, total: int) -> str:
+def remaining_line(stage: str, done: int, total: int) -> str:
     """From the last progress that some stopped work reported."""
     return f"{stage}: {done:,} of {total:,} done, {total - done:,} left." if done < total else ""
 
@@ -89,7 +89,7 @@ def short_name(model: ModelSettings) -> str:
     return model.name.rstrip("/").rpartition("/")[2]
 
 
-def whereabouts(model: ModelSettings) -> str:
+def model_location(model: ModelSettings) -> str:
     """Where texts go when this model is asked."""
     return "on this machine" if model.is_local else f"at {urlsplit(server_url(model)).netloc}"
 

@@ -19,7 +19,7 @@ from verbicl_core.store.jobs import Job, JobState
 from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.jobs import JOBS, NextStep, cancel_foreign_jobs, mark_as_local, unmark, worker_lock
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import left_to_do
+from verbicl_core.workflow.wording import remaining_line
 
 _IDLE_SECONDS = 300
 _POLL_SECONDS = 0.15
@@ -84,7 +84,7 @@ def run_job(path: Path, job: Job) -> None:
     except Cancelled:
         state = "cancelled"
     except CapReached as stop:
-        message = f"{stop} {left_to_do(*progress.latest)}".strip()
+        message = f"{stop} {remaining_line(*progress.latest)}".strip()
         with project.write() as db:
             jobs.note_cap_reached(db, job.id, stop.dollars)
     except UserError as error:

@@ -11,7 +11,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
 from verbicl_core.store.imports import Import as Import
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.cache import until_the_data_changes
+from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
@@ -83,7 +83,7 @@ def import_line(entry: Import) -> str:
     return f"{entry.source or 'Rows from Python'}: {what}. Imported by {entry.author} on {entry.at[:10]}."
 
 
-@until_the_data_changes
+@cached_until_data_changes
 def _splits(project: Project) -> tuple[dict[Split, SplitSummary], int]:
     summaries = {}
     with project.read() as db:
@@ -93,7 +93,7 @@ def _splits(project: Project) -> tuple[dict[Split, SplitSummary], int]:
         return summaries, examples.in_both_splits(db)
 
 
-@until_the_data_changes
+@cached_until_data_changes
 def _tally_of_gold(project: Project, kind: str) -> Counter[str | bool]:
     with project.read() as db:
         return _tally(task_for(TaskSpec(kind)), rows.gold_labels(db, "pool"))

@@ -15,7 +15,7 @@ from verbicl_core.workflow.overview import sizes
 from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.predict.targets import StoredExamples, rows_of, targets_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.evaluation import truth_of_test_set
+from verbicl_core.workflow.results.evaluation import gold_of_test_set
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def load_benchmark(project: Project, limit: int | None, scoring: str) -> Benchma
     if reason := lack_of_gold(project):
         raise UserError(reason)
     with project.read() as db:
-        truth = truth_of_test_set(db)
+        truth = gold_of_test_set(db)
     test = [each for each in targets_of(project, "test", limit) if each.id in truth]
     if not test:
         raise UserError("No example in this test sample has a label. Raise the limit.")

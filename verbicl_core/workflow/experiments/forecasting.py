@@ -11,7 +11,7 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Demonstration, Hint, digest, to_json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.selectors import MAX_SCORED
-from verbicl_core.workflow.cache import until_the_data_changes
+from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.experiments.benchmark import Benchmark, load_benchmark
 from verbicl_core.workflow.experiments.designs import DESIGNS
 from verbicl_core.workflow.experiments.grid import Cell, Experiment
@@ -75,7 +75,7 @@ def forecast_experiment(project: Project, experiment: Experiment, concurrency: i
     return Outlook(len(experiment.cells), len(left), len(data.test), sum(distinct.values(), Forecast()))
 
 
-@until_the_data_changes
+@cached_until_data_changes
 def _fingerprint(project: Project, limit: int | None, scoring: str, besides: str) -> str:
     """`besides` stands for what else it depends on: the task, and the test labels that people gave."""
     return load_benchmark(project, limit, scoring).fingerprint

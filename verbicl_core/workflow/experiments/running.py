@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.leakage import seen_in_labels
-from verbicl_core.metrics.scores import Estimate, Judged, difference, estimate
+from verbicl_core.metrics.scores import Estimate, OutcomesByExample, difference, estimate
 from verbicl_core.models import CapReached, identified
 from verbicl_core.records import Answer, Progress, Usage, digest, from_json, silent, to_json
 from verbicl_core.store import experiments
@@ -163,7 +163,7 @@ def _against_twin(
     return replace(result, gain=gain)
 
 
-def _judge(data: Benchmark, answers: Mapping[str, Answer | None]) -> Judged:
+def _judge(data: Benchmark, answers: Mapping[str, Answer | None]) -> OutcomesByExample:
     return [
         data.task.compare(each, data.truth[each.id], answers[each.id])
         for each in data.test

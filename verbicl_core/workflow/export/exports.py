@@ -20,7 +20,7 @@ from verbicl_core.workflow.notes.reviewing import list_notes, note_history_recor
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
 from verbicl_core.workflow.predict.running import list_runs
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.default_runs import last_result
+from verbicl_core.workflow.results.default_runs import resolve_run
 from verbicl_core.workflow.wording import counted, markdown_text
 
 
@@ -80,7 +80,7 @@ def export(
     with_gold: bool = False,
     current: bool = False,
 ) -> Written:
-    """The default run is `last_result`. `current` asks for a labeller of the project as it is now."""
+    """The default run is `resolve_run`. `current` asks for a labeller of the project as it is now."""
     project.person.require("manage")
     offered = formats_for(project, subject)
     format = format or next(iter(offered))
@@ -135,7 +135,7 @@ def _spare_sources(project: Project, path: Path) -> None:
 def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:
     remarks, spec = Remarks(), project.settings.spec
     wants_pool = subject == "pool" and run_id is None
-    run = last_result(project, run_id, of_pool=wants_pool) if SUBJECTS[subject].from_run else None
+    run = resolve_run(project, run_id, of_pool=wants_pool) if SUBJECTS[subject].from_run else None
     with project.read() as db:
         if run and subject == "pool":
             answers = of_pool(db, run, remarks)
@@ -179,7 +179,7 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
                 "This gives the model's answers unweighed. For better ones, predict, and export that run's."
             ]
     else:
-        run = last_result(project, run_id)
+        run = resolve_run(project, run_id)
         labeller = labeller_of_run(project, run.id)
         remarks = [
             f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."

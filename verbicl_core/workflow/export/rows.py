@@ -18,8 +18,8 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.reimport import CHECK, label_check
 from verbicl_core.workflow.project import read_settings
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
-from verbicl_core.workflow.results.default_runs import newer_trial_remarks
-from verbicl_core.workflow.results.thresholds import in_force
+from verbicl_core.workflow.results.default_runs import newer_run_remarks
+from verbicl_core.workflow.results.thresholds import current_threshold
 
 SPLITS: tuple[Split, ...] = ("pool", "test")
 # Nobody here made revealed gold, and its file seldom says who did.
@@ -104,10 +104,10 @@ def _overlaid(predicted: Answers, people: Answers) -> Answers:
 
 
 def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
-    threshold = in_force(db, run)
+    threshold = current_threshold(db, run)
     if threshold:
         remarks.say(threshold.in_brief)
-    for remark in newer_trial_remarks(db, run):
+    for remark in newer_run_remarks(db, run):
         remarks.say(remark)
     _, predicted = attributed_run(db, run.id, from_json(Labeller, runs.labeller(db, run.id)))
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))

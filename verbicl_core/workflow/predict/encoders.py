@@ -3,7 +3,7 @@
 from verbicl_core.coverage import choose_encoder
 from verbicl_core.records import EncoderSettings
 from verbicl_core.store import examples
-from verbicl_core.workflow.cache import until_the_data_changes
+from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.project import Project
 
 _TEXTS_TO_JUDGE_LANGUAGE = 5_000
@@ -14,7 +14,7 @@ def encoder_of(project: Project) -> EncoderSettings:
     return project.settings.encoder or _by_language(project)
 
 
-@until_the_data_changes
+@cached_until_data_changes
 def _by_language(project: Project) -> EncoderSettings:
     with project.read() as db:
         return choose_encoder(

@@ -12,7 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Split
 from verbicl_core.store import labels, rows
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.cache import until_the_data_changes
+from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.project import Project
 
 PAGE = 1_000
@@ -70,7 +70,7 @@ def targets_of(project: Project, split: Split, limit: int | None = None) -> Stor
     return targets if limit is None else targets.at(_shuffled(len(targets))[:limit])
 
 
-@until_the_data_changes
+@cached_until_data_changes
 def rows_of(project: Project, split: Split, with_gold: bool = False) -> "array[int]":
     with project.read() as db:
         return rows.of_split(db, split, with_gold)

@@ -7,7 +7,7 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Demonstration, Example, ModelSettings, Prediction, Progress, TaskSpec, silent
-from verbicl_core.retrieval import WordCover, covering
+from verbicl_core.retrieval import WordCover, word_covers
 from verbicl_core.store import examples
 from verbicl_core.workflow.predict.fit import stored_fit
 from verbicl_core.workflow.predict.labellers import labeller_of_run
@@ -84,7 +84,7 @@ def try_sentence(
     calls = exchanges(labeller, example, prediction)
     shown = list({each.example.id: each for call in calls for each in call.demonstrations}.values())
     texts = [each.example.text for each in shown]
-    covers = covering(text, texts, Encoder(labeller.encoder, progress)) if texts else []
+    covers = word_covers(text, texts, Encoder(labeller.encoder, progress)) if texts else []
     words = [cover for cover in covers if any(map(str.isalnum, text[cover.start : cover.end]))]
     return Trial(labeller.spec, example, prediction, calls, shown, words)
 

@@ -12,15 +12,15 @@ from verbicl_core.store.audits import Audit
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.default_runs import last_result
+from verbicl_core.workflow.results.default_runs import resolve_run
 from verbicl_core.workflow.wording import counted
 
-USUAL_SIZE = 200
-LARGEST_SIZE = 10_000
+DEFAULT_AUDIT_SIZE = 200
+MAX_AUDIT_SIZE = 10_000
 
 
 @dataclass(frozen=True)
-class Sample:
+class AuditSample:
     """`ids` are in the order drawn, and `truth` has the labels so far.
 
     The `doubtful` texts could have turned out either way, for all that the labels show. Each has its reason.
@@ -57,19 +57,19 @@ def half_done_remark(count: int) -> str:
     return f"Waiting for a second person: {texts}. To go without, end the split on the Team page."
 
 
-def usual_size(run: Run) -> int:
-    return min(USUAL_SIZE, (run.size + 1) // 2)
+def default_audit_size(run: Run) -> int:
+    return min(DEFAULT_AUDIT_SIZE, (run.size + 1) // 2)
 
 
 def draw_audit(
     project: Project, run_id: int | None = None, size: int | None = None, seed: int | None = None
-) -> Sample:
+) -> AuditSample:
     """`size` is the total, so a larger one extends the sample. With none, an audit stays as it is."""
-    run = last_result(project, run_id, of_pool=True)
+    run = resolve_run(project, run_id, of_pool=True)
     if run.purpose != "predict" or run.done < run.size:
         raise UserError(f"Run {run.id} is not a finished prediction of the pool. Finish one, and audit that.")
-    if size is not None and not 1 <= min(size, run.size) <= LARGEST_SIZE:
-        raise UserError(f"An audit holds from 1 to {LARGEST_SIZE:,} texts. Choose a size in that range.")
+    if size is not None and not 1 <= min(size, run.size) <= MAX_AUDIT_SIZE:
+        raise UserError(f"An audit holds from 1 to {MAX_AUDIT_SIZE:,} texts. Choose a size in that range.")
     if seed is not None and not 0 <= seed < 2**63:
         raise UserError("A seed is a whole number from 0 up, of at most 18 digits.")
     with project.write("review") as db:
@@ -83,14 +83,14 @@ def draw_audit(
         if size is not None and size < drawn:
             raise UserError(f"This audit has {drawn:,} texts, and can only grow. Give a larger size.")
         ids = large_runs.ids(db, run.id)
-        order = audit_order(len(ids), run.id, audit.seed)[drawn : size or drawn or usual_size(run)]
+        order = audit_order(len(ids), run.id, audit.seed)[drawn : size or drawn or default_audit_size(run)]
         new = [ids[index] for index in order]
         batches.append(db, audit.sample, new, "random")
         batches.drop_untouched(db, audit.review, new)
         return read_sample(db, audit)
 
 
-def reveal_audit(project: Project, run_id: int | None = None) -> Sample:
+def reveal_audit(project: Project, run_id: int | None = None) -> AuditSample:
     """For a simulation: labels the sample with the gold that came with the pool."""
     audit = draw_audit(project, run_id).audit
     reveal(project, batch=audit.sample)
@@ -98,13 +98,13 @@ def reveal_audit(project: Project, run_id: int | None = None) -> Sample:
         return read_sample(db, audit)
 
 
-def sample_of(project: Project, run_id: int) -> Sample | None:
+def sample_of(project: Project, run_id: int) -> AuditSample | None:
     with project.read() as db:
         audit = audits.get(db, run_id)
         return read_sample(db, audit) if audit else None
 
 
-def read_sample(db: Database, audit: Audit) -> Sample:
+def read_sample(db: Database, audit: Audit) -> AuditSample:
     """The texts after the last label are still a random few. One passed over before it is not."""
     picks, standing = batches.queue(db, audit.sample), labels.standing(db, audit.sample)
     # Results would show the prediction, and the first answer, to someone who has yet to give theirs.
@@ -128,7 +128,7 @@ def read_sample(db: Database, audit: Audit) -> Sample:
             waiting.append(each)
             doubtful |= {each: "passed over"} if at < reached else {}
     seen = audits.seen_in_review(db, audit).intersection(waiting)
-    return Sample(
+    return AuditSample(
         audit,
         ids,
         truth,

@@ -20,8 +20,14 @@ from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import sample_of
-from verbicl_core.workflow.results.default_runs import ranked, results
-from verbicl_core.workflow.results.evaluation import REMEMBERED, JudgedExample, JudgedRun, judge, seen_remark
+from verbicl_core.workflow.results.default_runs import rank_runs, result_runs
+from verbicl_core.workflow.results.evaluation import (
+    CACHE_SIZE,
+    EvaluatedExample,
+    EvaluatedRun,
+    evaluate,
+    seen_remark,
+)
 from verbicl_core.workflow.wording import counted
 
 Verdict = Literal["better", "worse", "too close to tell"]
@@ -34,7 +40,7 @@ class Comparison:
     """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other.
 
     `scores` are the two runs' on those examples, and `changed` names the settings in which the two differ.
-    With `own_answers`, all of this is about the model's own answers: see `like_with_like`. The texts
+    With `own_answers`, all of this is about the model's own answers: see `comparable_runs`. The texts
     `seen_in_labels` by either run are left out of `n`.
     """
 
@@ -70,7 +76,7 @@ class NoteUse:
     broken: int | None
 
 
-def aid_of(run: Run) -> str | None:
+def ablation_of(run: Run) -> str | None:
     """What the run's baseline goes without: its notes or, where it has none, its prediction feedback."""
     return "notes" if run.note_count else "feedback" if run.recipe["feedback"] else None
 
@@ -85,7 +91,7 @@ def baseline_of(project: Project, run: Run) -> Run | None:
         and _same_model(other.model, run.model)
         and (other.size == run.size or run.split == "pool")
     ]
-    if not aid_of(run) or not alike:
+    if not ablation_of(run) or not alike:
         return None
     bare = _without_weights(_unaided(labeller_of_run(project, run.id)))
     with project.read() as db:
@@ -103,7 +109,7 @@ def make_baseline(project: Project, run_id: int, progress: Progress = silent) ->
     """Or finishes the one there is. For a pool run, only its audit's texts are predicted."""
     project.person.require("manage")
     run = get_run(project, run_id)
-    if not aid_of(run):
+    if not ablation_of(run):
         raise UserError(f"Run {run.id} used no notes or prediction feedback, so it needs no baseline.")
     with project.read() as db:
         targets = _scored_on(db, run)
@@ -138,17 +144,17 @@ def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
 
 
 def _without_weights(labeller: Labeller) -> Json:
-    """All that decides a Labeller's replies. A baseline may have weights of its own: see `like_with_like`."""
+    """All that decides a Labeller's replies. A baseline may have weights of its own: see `comparable_runs`."""
     return keyed(replace(labeller, weights=None))
 
 
-def leading_run(project: Project) -> Run:
+def headline_run(project: Project) -> Run:
     """The run to show first: the best ranked, test runs first, or the one that it is the baseline of."""
-    every = results(project)
+    every = result_runs(project)
     if not every:
         raise UserError("There is no run yet. Predict first.")
     with project.read() as db:
-        first, *others = ranked(db, every, to_score=True, test_first=True)
+        first, *others = rank_runs(db, every, to_score=True, test_first=True)
     if first.recipe["notes"] != "none":
         return first
     return next((run for run in others if baseline_of(project, run) == first), first)
@@ -158,22 +164,24 @@ def compare(
     project: Project, run_id: int | None = None, against: int | None = None, scoring: str = "strict"
 ) -> Comparison:
     """By default, the leading run against its baseline."""
-    run = leading_run(project) if run_id is None else get_run(project, run_id)
+    run = headline_run(project) if run_id is None else get_run(project, run_id)
     other = baseline_of(project, run) if against is None else get_run(project, against)
     if other is None:
         raise UserError(
             f"Run {run.id} has no baseline. Name a run with --against"
-            + (", or make the baseline with --make-baseline." if aid_of(run) else ".")
+            + (", or make the baseline with --make-baseline." if ablation_of(run) else ".")
         )
     if run.split != other.split:
         raise UserError(
             f"Runs {run.id} and {other.id} share no examples. Name two test runs or two pool runs."
         )
     audited = next((each.id for each in (run, other) if sample_of(project, each.id)), None)
-    return compared(judge(project, run.id, scoring, audited), judge(project, other.id, scoring, audited))
+    return compare_runs(
+        evaluate(project, run.id, scoring, audited), evaluate(project, other.id, scoring, audited)
+    )
 
 
-def like_with_like(ours: JudgedRun, theirs: JudgedRun) -> tuple[JudgedRun, JudgedRun]:
+def comparable_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> tuple[EvaluatedRun, EvaluatedRun]:
     """Returns the two runs as they are compared.
 
     Each run fits its own weights. Between runs that differ only in their notes or feedback, the weights' work
@@ -185,11 +193,11 @@ def like_with_like(ours: JudgedRun, theirs: JudgedRun) -> tuple[JudgedRun, Judge
     return ours, theirs
 
 
-@lru_cache(REMEMBERED)
-def compared(ours: JudgedRun, theirs: JudgedRun) -> Comparison:
+@lru_cache(CACHE_SIZE)
+def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
     """A call that got no reply says nothing of either run, so its example is left out."""
     whole = ours, theirs
-    ours, theirs = like_with_like(*whole)
+    ours, theirs = comparable_runs(*whole)
     shared = [(each, theirs.by_id[i]) for i, each in ours.by_id.items() if i in theirs.by_id]
     pairs = [pair for pair in shared if all(each.prediction.status != "failed" for each in pair)]
     if not pairs:
@@ -254,7 +262,7 @@ def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
     return changed if _same_model(ours.model, theirs.model) else ["model", *changed]
 
 
-def answers_html(example_id: str, named: Mapping[str, JudgedRun], *, with_own: bool = False) -> str:
+def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own: bool = False) -> str:
     """An example's label against each named run's answer, with the differences highlighted.
 
     An answer that the learners changed says so. `with_own` puts the model's own answer before it.
@@ -268,14 +276,14 @@ def answers_html(example_id: str, named: Mapping[str, JudgedRun], *, with_own: b
     return markup.comparisons(run.task, each.example, each.truth, answers)
 
 
-def note_uses(judged: JudgedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:
+def note_uses(evaluated: EvaluatedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:
     """Every note of the run, the most retrieved first."""
-    labeller = judged.labeller
+    labeller = evaluated.labeller
     notes = {
         hint.note_id: (hint.text, each.example) for each in labeller.demonstrations for hint in each.hints
     }
-    seen: dict[int, list[JudgedExample]] = defaultdict(list)
-    for each in judged.examples:
+    seen: dict[int, list[EvaluatedExample]] = defaultdict(list)
+    for each in evaluated.examples:
         shown = (labeller.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
         retrieved = {hint.note_id for piece in shown for hint in piece.hints}
         for note_id in notes if labeller.recipe.notes == "all" else retrieved:

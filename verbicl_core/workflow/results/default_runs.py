@@ -12,7 +12,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
 
-def results(project: Project, *, with_baselines: bool = True) -> list[Run]:
+def result_runs(project: Project, *, with_baselines: bool = True) -> list[Run]:
     """Newest first. An audit's baseline answers only a sample, and is never among them."""
     with project.read() as db:
         baselines = audits.baselines(db)
@@ -23,7 +23,7 @@ def results(project: Project, *, with_baselines: bool = True) -> list[Run]:
     ]
 
 
-def last_result(
+def resolve_run(
     project: Project, run_id: int | None = None, *, of_pool: bool = False, to_score: bool = False
 ) -> Run:
     """Returns the run with this id, or else the best ranked of those that are finished and are not baselines.
@@ -35,17 +35,17 @@ def last_result(
         if of_pool and run.split != "pool":
             raise UserError(f"Run {run.id} labelled the test set. Name a run over the pool with --run.")
         return run
-    own = results(project, with_baselines=False)
+    own = result_runs(project, with_baselines=False)
     finished = [run for run in own if run.finished and (run.split == "pool" or not of_pool)]
     if not finished and of_pool:
         raise UserError("No run over the pool has finished yet. Predict the rest of the pool first.")
     if not finished:
         raise UserError("No run has finished yet. Predict first.")
     with project.read() as db:
-        return ranked(db, finished, to_score=to_score)[0]
+        return rank_runs(db, finished, to_score=to_score)[0]
 
 
-def ranked(
+def rank_runs(
     db: Database, among: Sequence[Run], *, to_score: bool = False, test_first: bool = False
 ) -> list[Run]:
     """Sorts finished runs first, then the fullest, then the newest, so that a trial never displaces a full run.
@@ -69,7 +69,7 @@ def ranked(
     return sorted(among, key=rank, reverse=True)
 
 
-def newer_trial_remarks(db: Database, run: Run) -> list[str]:
+def newer_run_remarks(db: Database, run: Run) -> list[str]:
     """Says so if a smaller run finished after this one, since someone may have expected that one."""
     baselines = audits.baselines(db)
     later = [

@@ -8,16 +8,16 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.breakdown import ClassScore, by_class
-from verbicl_core.metrics.confidence import Separation, separation
+from verbicl_core.metrics.confidence import Discrimination, discrimination
 from verbicl_core.metrics.leakage import seen_in_labels
 from verbicl_core.metrics.scores import (
     METRICS,
     Estimate,
+    allow_for_missing_labels,
     estimate,
     metric_title,
     more_to_halve,
     value_of,
-    widened,
 )
 from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest, from_json
@@ -28,28 +28,28 @@ from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Task, quoted, task_for
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
-from verbicl_core.workflow.results.audits import Sample, half_done_remark, read_sample
-from verbicl_core.workflow.results.default_runs import last_result
+from verbicl_core.workflow.results.audits import AuditSample, half_done_remark, read_sample
+from verbicl_core.workflow.results.default_runs import resolve_run
 from verbicl_core.workflow.wording import counted
 
 # How many judged runs, and results drawn from them, stay in memory.
-REMEMBERED = 6
+CACHE_SIZE = 6
 
 
 class NoGold(UserError):
     """None of a run's predictions has a label to be scored against."""
 
 
-class HalfDone(NoGold):
+class AwaitingAnswers(NoGold):
     """Every labelled text is shared, and still lacks somebody's answer."""
 
 
-class AllSeen(NoGold):
+class AllLeaked(NoGold):
     """Every text that has a label to be scored against is also a labelled example."""
 
 
 @dataclass(frozen=True)
-class JudgedExample(Attributed):
+class EvaluatedExample(Attributed):
     truth: Label
     outcomes: list[Outcome]
 
@@ -59,8 +59,8 @@ class JudgedExample(Attributed):
 
 
 @dataclass(frozen=True, eq=False)
-class JudgedRun:
-    """Equal only to itself. `judge` returns the same one for as long as nothing that it rests on changes.
+class EvaluatedRun:
+    """Equal only to itself. `evaluate` returns the same one for as long as nothing that it rests on changes.
 
     A pool run is judged by an audit's `sample`, and `in_doubt` holds its predictions for the doubtful texts.
     The `seen` texts are also labelled examples, so no score counts them.
@@ -69,16 +69,16 @@ class JudgedRun:
     run: Run
     labeller: Labeller
     task: Task
-    examples: list[JudgedExample]
-    seen: list[JudgedExample]
+    examples: list[EvaluatedExample]
+    seen: list[EvaluatedExample]
     usage: Usage
-    sample: Sample | None
+    sample: AuditSample | None
     in_doubt: list[Prediction]
     gold_by_a_model: int
     half_done: int
 
     @cached_property
-    def by_id(self) -> dict[str, JudgedExample]:
+    def by_id(self) -> dict[str, EvaluatedExample]:
         return {each.example.id: each for each in self.examples}
 
     @cached_property
@@ -87,7 +87,7 @@ class JudgedRun:
         return sum(each.changed for each in self.examples)
 
     @cached_property
-    def model_alone(self) -> "JudgedRun":
+    def model_alone(self) -> "EvaluatedRun":
         """The same run, judged on the model's own answers."""
         if not self.labeller.weights:
             return self
@@ -95,8 +95,8 @@ class JudgedRun:
             Attributed(e.example, replace(e.prediction, answer=e.own), e.own, "llm" if e.own else None)
             for e in self.examples
         )
-        judged = [_against(self.task, each, self.by_id[each.example.id].truth) for each in own]
-        return replace(self, labeller=replace(self.labeller, weights=None), examples=judged)
+        evaluated = [_against(self.task, each, self.by_id[each.example.id].truth) for each in own]
+        return replace(self, labeller=replace(self.labeller, weights=None), examples=evaluated)
 
     @cached_property
     def rows(self) -> list[Outcome]:
@@ -114,11 +114,11 @@ class _Sources:
     run: Run = field(compare=False)
     labeller: Json = field(compare=False)
     truth: dict[str, Label] = field(compare=False)
-    sample: Sample | None = field(compare=False)
+    sample: AuditSample | None = field(compare=False)
     half_done: int = field(compare=False)
 
 
-def truth_of_test_set(db: Database) -> dict[str, Label]:
+def gold_of_test_set(db: Database) -> dict[str, Label]:
     """A label that was made here takes the place of the gold, once all who share its text have answered."""
     made, half_done = labels.current(db, REFERENCE), assignments.half_done(db, REFERENCE)
     return examples.gold(db, "test") | {
@@ -126,17 +126,17 @@ def truth_of_test_set(db: Database) -> dict[str, Label]:
     }
 
 
-def judge(
+def evaluate(
     project: Project, run_id: int | None = None, scoring: str = "strict", audited: int | None = None
-) -> JudgedRun:
+) -> EvaluatedRun:
     """Each prediction that has gold, a reference label or an audit's label, with its outcome rows.
 
     A pool run is judged by its own audit or, for a comparison, by that of the `audited` run.
     """
-    run = last_result(project, run_id, to_score=True)
+    run = resolve_run(project, run_id, to_score=True)
     with project.read() as db:
         if run.split == "test":
-            sample, truth = None, truth_of_test_set(db)
+            sample, truth = None, gold_of_test_set(db)
         elif audit := audits.get(db, audited or run.id):
             sample = read_sample(db, audit)
             truth = sample.truth
@@ -152,8 +152,8 @@ def judge(
     return _judged(_Sources(stamp, project, run, labeller, truth, sample, half_done), scoring)
 
 
-@lru_cache(REMEMBERED)
-def _judged(sources: _Sources, scoring: str) -> JudgedRun:
+@lru_cache(CACHE_SIZE)
+def _judged(sources: _Sources, scoring: str) -> EvaluatedRun:
     run, truth, labeller = sources.run, sources.truth, from_json(Labeller, sources.labeller)
     sample = sources.sample
     with sources.project.read() as db:
@@ -171,29 +171,29 @@ def _judged(sources: _Sources, scoring: str) -> JudgedRun:
         _against(task, each, truth[each.example.id]) for each in predicted if each.example.id in truth
     ]
     if not scorable and sources.half_done:
-        raise HalfDone(half_done_remark(sources.half_done))
+        raise AwaitingAnswers(half_done_remark(sources.half_done))
     if not scorable:
         raise NoGold(
             f"None of run {run.id}'s texts has an audit label yet. Label the audit on the Label page."
             if sample
             else "The test set has no labels to score against. Import its gold, or label some as a reference."
         )
-    judged = [each for each in scorable if each.example.id in unseen]
-    if not judged:
-        raise AllSeen(
+    evaluated = [each for each in scorable if each.example.id in unseen]
+    if not evaluated:
+        raise AllLeaked(
             f"Run {run.id} has no score, because every text that could be scored is also a labelled example. "
             + ("Label more of the audit." if sample else "Import other texts as the test set.")
         )
     seen = [each for each in scorable if each.example.id in leaked]
     in_doubt = [prediction for each, prediction in unseen.items() if sample and each in sample.doubtful]
-    return JudgedRun(
-        run, labeller, task, judged, seen, usage, sample, in_doubt, by_a_model, sources.half_done
+    return EvaluatedRun(
+        run, labeller, task, evaluated, seen, usage, sample, in_doubt, by_a_model, sources.half_done
     )
 
 
-def _against(task: Task, found: Attributed, truth: Label) -> JudgedExample:
+def _against(task: Task, found: Attributed, truth: Label) -> EvaluatedExample:
     outcomes = task.compare(found.example, truth, found.prediction.answer)
-    return JudgedExample(found.example, found.prediction, found.own, found.answered_by, truth, outcomes)
+    return EvaluatedExample(found.example, found.prediction, found.own, found.answered_by, truth, outcomes)
 
 
 def _gold_by_a_model(db: Database, ids: list[str], truth: dict[str, Label]) -> int:
@@ -234,7 +234,7 @@ class Score:
     provisional: bool
     seen_in_labels: int
     usage: Usage
-    confidence: Separation
+    confidence: Discrimination
     audit: AuditSize | None
     weighed: bool
     model_alone: float | None
@@ -244,22 +244,22 @@ class Score:
 
 
 def score(project: Project, run_id: int | None = None, scoring: str = "strict") -> Score:
-    return score_of(judge(project, run_id, scoring))
+    return score_of(evaluate(project, run_id, scoring))
 
 
-@lru_cache(REMEMBERED)
-def score_of(judged: JudgedRun) -> Score:
-    run, task, sample = judged.run, judged.task, judged.sample
-    rows = [each.outcomes for each in judged.examples]
-    metrics = {name: _estimated(judged, name) for name in task.metrics}
+@lru_cache(CACHE_SIZE)
+def score_of(evaluated: EvaluatedRun) -> Score:
+    run, task, sample = evaluated.run, evaluated.task, evaluated.sample
+    rows = [each.outcomes for each in evaluated.examples]
+    metrics = {name: _estimated(evaluated, name) for name in task.metrics}
     headline = task.metrics[0]
     kinds = Counter(row.kind for outcomes in rows for row in outcomes)
-    statuses: Counter[str] = Counter(each.prediction.status for each in judged.examples)
-    seen = len(judged.seen)
+    statuses: Counter[str] = Counter(each.prediction.status for each in evaluated.examples)
+    seen = len(evaluated.seen)
     unlabelled = 0 if sample else run.done - len(rows) - seen
-    unknown = sorted({name for each in judged.examples for name in task.unknown_names(each.truth)})
+    unknown = sorted({name for each in evaluated.examples for name in task.unknown_names(each.truth)})
     warned = Counter(
-        e.prediction.remark for e in judged.examples if e.prediction.answer and e.prediction.remark
+        e.prediction.remark for e in evaluated.examples if e.prediction.answer and e.prediction.remark
     )
     remarks = {
         f"Provisional: only {run.done:,} of {run.size:,} examples are predicted.": run.done < run.size,
@@ -267,9 +267,9 @@ def score_of(judged: JudgedRun) -> Score:
         "to retry.": statuses["failed"],
         "Stale: the label names changed after this run. Its answers are scored in the new ones.": run.stale,
         seen_remark(seen): seen,
-        f"A model made {judged.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
-        "agreement with that model, which may be wrong.": judged.gold_by_a_model,
-        half_done_remark(judged.half_done): judged.half_done and not sample,
+        f"A model made {evaluated.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
+        "agreement with that model, which may be wrong.": evaluated.gold_by_a_model,
+        half_done_remark(evaluated.half_done): evaluated.half_done and not sample,
         f"The score leaves out {counted(unlabelled, 'prediction')} with no settled label.": unlabelled,
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o
@@ -290,15 +290,17 @@ def score_of(judged: JudgedRun) -> Score:
         statuses=dict(statuses),
         provisional=run.done < run.size
         or statuses["failed"] > 0
-        or bool(sample.waiting if sample else judged.half_done),
+        or bool(sample.waiting if sample else evaluated.half_done),
         seen_in_labels=seen,
-        usage=sum((each.prediction.usage for each in judged.examples), Usage()),
-        confidence=separation([e.prediction for e in judged.examples], [e.right for e in judged.examples]),
-        audit=_audit_size(judged, sample) if sample else None,
-        weighed=bool(judged.labeller.weights),
-        model_alone=_model_alone(judged),
-        changed_by_learners=judged.changed,
-        weakest_class=_weakest_class(judged),
+        usage=sum((each.prediction.usage for each in evaluated.examples), Usage()),
+        confidence=discrimination(
+            [e.prediction for e in evaluated.examples], [e.right for e in evaluated.examples]
+        ),
+        audit=_audit_size(evaluated, sample) if sample else None,
+        weighed=bool(evaluated.labeller.weights),
+        model_alone=_model_alone(evaluated),
+        changed_by_learners=evaluated.changed,
+        weakest_class=_weakest_class(evaluated),
         remarks=[
             *(sample.remarks if sample else []),
             *(said for said, applies in remarks.items() if applies),
@@ -311,29 +313,31 @@ def seen_remark(count: int) -> str:
     return f"Not scored: {texts} that the labelled examples also hold, since the model could copy the answer."
 
 
-def _estimated(judged: JudgedRun, metric: str) -> Estimate:
-    task, doubted = judged.task, {each.example_id for each in judged.in_doubt}
-    measured = estimate(metric, [each.outcomes for each in judged.examples], task.allowed())
-    certain = [each.outcomes for each in judged.examples if each.example.id not in doubted]
-    return widened(measured, metric, task, certain, [each.answer for each in judged.in_doubt])
+def _estimated(evaluated: EvaluatedRun, metric: str) -> Estimate:
+    task, doubted = evaluated.task, {each.example_id for each in evaluated.in_doubt}
+    measured = estimate(metric, [each.outcomes for each in evaluated.examples], task.allowed())
+    certain = [each.outcomes for each in evaluated.examples if each.example.id not in doubted]
+    return allow_for_missing_labels(
+        measured, metric, task, certain, [each.answer for each in evaluated.in_doubt]
+    )
 
 
-def _model_alone(judged: JudgedRun) -> float | None:
-    if not judged.labeller.weights:
+def _model_alone(evaluated: EvaluatedRun) -> float | None:
+    if not evaluated.labeller.weights:
         return None
-    rows = [each.outcomes for each in judged.model_alone.examples]
-    return value_of(judged.task.metrics[0], rows, judged.task.allowed())
+    rows = [each.outcomes for each in evaluated.model_alone.examples]
+    return value_of(evaluated.task.metrics[0], rows, evaluated.task.allowed())
 
 
-def _weakest_class(judged: JudgedRun) -> ClassScore | None:
+def _weakest_class(evaluated: EvaluatedRun) -> ClassScore | None:
     """A mean over many classes can hide one that is never found."""
-    if METRICS[judged.task.metrics[0]].classes != "each":
+    if METRICS[evaluated.task.metrics[0]].classes != "each":
         return None
-    labelled = [each for each in by_class(judged.task, judged.rows) if each.gold]
+    labelled = [each for each in by_class(evaluated.task, evaluated.rows) if each.gold]
     return min(labelled, key=lambda each: (each.f1, -each.gold, each.name), default=None)
 
 
-def _audit_size(judged: JudgedRun, sample: Sample) -> AuditSize:
-    task = judged.task
-    more = more_to_halve(task.metrics[0], [each.outcomes for each in judged.examples], task.allowed())
-    return AuditSize(judged.run.size, len(sample.ids), sample.waiting, len(sample.doubtful), more)
+def _audit_size(evaluated: EvaluatedRun, sample: AuditSample) -> AuditSize:
+    task = evaluated.task
+    more = more_to_halve(task.metrics[0], [each.outcomes for each in evaluated.examples], task.allowed())
+    return AuditSize(evaluated.run.size, len(sample.ids), sample.waiting, len(sample.doubtful), more)

@@ -10,7 +10,7 @@ from pathlib import Path
 from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.metrics import breakdown
-from verbicl_core.metrics.confidence import Separation
+from verbicl_core.metrics.confidence import Discrimination
 from verbicl_core.metrics.scores import METRICS
 from verbicl_core.records import Usage
 from verbicl_core.reporting.report import Card, report_html
@@ -21,15 +21,15 @@ from verbicl_core.workflow.label.assignment import has_hidden_picks
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import (
     Comparison,
-    aid_of,
+    ablation_of,
     answers_html,
     baseline_of,
-    compared,
-    leading_run,
-    like_with_like,
+    comparable_runs,
+    compare_runs,
+    headline_run,
     note_uses,
 )
-from verbicl_core.workflow.results.evaluation import AuditSize, JudgedRun, Score, judge, score_of
+from verbicl_core.workflow.results.evaluation import AuditSize, EvaluatedRun, Score, evaluate, score_of
 from verbicl_core.workflow.results.run_costs import costs_of
 from verbicl_core.workflow.results.thresholds import review_of
 from verbicl_core.workflow.team.adjudication import agreement_on
@@ -53,15 +53,15 @@ _PRONOUNS = {"notes": "They", "feedback": "It"}
 class Summary:
     """`effect` compares the run with its baseline, once there is one. `costs` are by step."""
 
-    judged: JudgedRun
+    evaluated: EvaluatedRun
     score: Score
-    baseline: JudgedRun | None
+    baseline: EvaluatedRun | None
     effect: Comparison | None
     costs: dict[str, Usage]
 
     @property
-    def aid(self) -> str | None:
-        return aid_of(self.judged.run)
+    def ablation(self) -> str | None:
+        return ablation_of(self.evaluated.run)
 
     @property
     def cards(self) -> list[Card]:
@@ -72,7 +72,11 @@ class Summary:
         of_effect = self.effect.remarks if self.effect else []
         return [
             *self.score.remarks,
-            *(f"Against the run without {self.aid}. {r}" for r in of_effect if r not in self.score.remarks),
+            *(
+                f"Against the run without {self.ablation}. {r}"
+                for r in of_effect
+                if r not in self.score.remarks
+            ),
         ]
 
     @property
@@ -80,17 +84,17 @@ class Summary:
         bare = self.baseline
         answered = bare is not None and all(each.prediction.status != "failed" for each in bare.examples)
         whole = bare is not None and answered and bare.run.done == bare.run.size
-        return self.aid is not None and not whole
+        return self.ablation is not None and not whole
 
 
 def summarise(project: Project, run_id: int | None = None, scoring: str = "strict") -> Summary:
-    judged = judge(project, leading_run(project).id if run_id is None else run_id, scoring)
+    evaluated = evaluate(project, headline_run(project).id if run_id is None else run_id, scoring)
     baseline, effect = None, None
-    if bare := baseline_of(project, judged.run):
+    if bare := baseline_of(project, evaluated.run):
         with suppress(UserError):  # the baseline has no scored prediction yet
-            baseline = judge(project, bare.id, scoring, judged.run.id)
-            effect = compared(judged, baseline)
-    return Summary(judged, score_of(judged), baseline, effect, costs_of(project, judged))
+            baseline = evaluate(project, bare.id, scoring, evaluated.run.id)
+            effect = compare_runs(evaluated, baseline)
+    return Summary(evaluated, score_of(evaluated), baseline, effect, costs_of(project, evaluated))
 
 
 def comparison_card(comparison: Comparison) -> Card:
@@ -130,7 +134,7 @@ def weakest_class_lines(score: Score) -> list[str]:
     ]
 
 
-def confidence_card(found: Separation) -> Card:
+def confidence_card(found: Discrimination) -> Card:
     question = "Does confidence tell right from wrong?"
     if found.auroc is None:
         return Card(question, "Not known", "", [found.undefined])
@@ -164,15 +168,15 @@ def _quality(score: Score) -> Card:
 
 
 def _effect(summary: Summary) -> Card:
-    aid, effect = summary.aid, summary.effect
-    question = f"Did the {aid or 'notes'} help?"
-    if aid is None:
+    ablation, effect = summary.ablation, summary.effect
+    question = f"Did the {ablation or 'notes'} help?"
+    if ablation is None:
         return Card(question, "No notes", "", ["This run’s prompts held no notes."])
     if effect is None:
         return Card(
-            question, "Not measured", "", [f"There is no run without the {aid} to compare it with yet."]
+            question, "Not measured", "", [f"There is no run without the {ablation} to compare it with yet."]
         )
-    answers = {"better": f"{_PRONOUNS[aid]} helped", "worse": f"{_PRONOUNS[aid]} hurt"}
+    answers = {"better": f"{_PRONOUNS[ablation]} helped", "worse": f"{_PRONOUNS[ablation]} hurt"}
     return _difference(
         question, answers.get(effect.verdict, "Too close to tell"), effect, ("with", "without")
     )
@@ -199,7 +203,7 @@ def _points(share: float) -> str:
 
 
 def _cost(summary: Summary) -> Card:
-    run, total = summary.judged.run, sum(summary.costs.values(), Usage())
+    run, total = summary.evaluated.run, sum(summary.costs.values(), Usage())
     lines = [_spending(step, usage) for step, usage in summary.costs.items()]
     tokens = total.input_tokens + total.output_tokens
     lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
@@ -253,21 +257,21 @@ def write_report(
 
 
 def _report(project: Project, summary: Summary) -> str:
-    judged, effect, aid = summary.judged, summary.effect, summary.aid
-    task, run, rows = judged.task, judged.run, judged.rows
+    evaluated, effect, ablation = summary.evaluated, summary.effect, summary.ablation
+    task, run, rows = evaluated.task, evaluated.run, evaluated.rows
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
-    uses = [] if has_hidden_picks(project) else note_uses(judged, effect)
+    uses = [] if has_hidden_picks(project) else note_uses(evaluated, effect)
     both = {}
     if summary.baseline:
-        both[f"No {aid}"], both[f"With {aid}"] = like_with_like(summary.baseline, judged)
-    helped = ", together with small learners fitted on the labels" * bool(judged.labeller.weights)
+        both[f"No {ablation}"], both[f"With {ablation}"] = comparable_runs(summary.baseline, evaluated)
+    helped = ", together with small learners fitted on the labels" * bool(evaluated.labeller.weights)
     return report_html(
         name=project.name,
         introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well the language model "
         f"{short_name(run.model)} does it{helped}. Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
         cards=summary.cards,
         remarks=summary.remarks,
-        facts=facts(project, summary),
+        facts=method_facts(project, summary),
         confidence=confidence_card(summary.score.confidence),
         curve=summary.score.confidence.curve,
         curve_guide=CURVE_GUIDE,
@@ -275,31 +279,31 @@ def _report(project: Project, summary: Summary) -> str:
         kinds_guide=breakdown.kinds_guide(task),
         causes=breakdown.by_cause(rows),
         matrix=matrix,
-        guide=breakdown.reading_guide(task, matrix, judged.changed),
+        guide=breakdown.reading_guide(task, matrix, evaluated.changed),
         classes=breakdown.by_class(task, rows),
-        mistakes=_drawn(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": judged}),
+        mistakes=_drawn(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": evaluated}),
         notes=uses[:_NOTES],
         note_count=len(uses),
         notes_guide=NOTES_GUIDE,
-        aid=aid,
+        aid=ablation,
         fixed=_drawn(effect.fixed if effect else [], _CHANGES, both),
         broken=_drawn(effect.broken if effect else [], _CHANGES, both),
     )
 
 
 def _drawn(
-    ids: Sequence[str], most: int, runs: Mapping[str, JudgedRun], seed: int = 0
+    ids: Sequence[str], most: int, runs: Mapping[str, EvaluatedRun], seed: int = 0
 ) -> tuple[list[str], int]:
     """A random few of the examples as HTML, and how many there are in all."""
     return [answers_html(i, runs) for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
 
 
-def facts(project: Project, summary: Summary) -> dict[str, str]:
+def method_facts(project: Project, summary: Summary) -> dict[str, str]:
     """What was measured and how, in plain words. One that does not apply is empty."""
     project.person.require("see_results")
-    judged = summary.judged
-    run, task = judged.run, judged.task
-    shots = min(judged.labeller.recipe.shots, run.label_count)
+    evaluated = summary.evaluated
+    run, task = evaluated.run, evaluated.task
+    shots = min(evaluated.labeller.recipe.shots, run.label_count)
     given = (
         f"{shots} of the {counted(run.label_count, 'labelled example')}"
         if shots
@@ -316,17 +320,17 @@ def facts(project: Project, summary: Summary) -> dict[str, str]:
         + notes * bool(run.note_count)
         + feedback * bool(run.recipe["feedback"])
         + f" {WEIGHED} How far to trust each was learnt by first trying the model on the labels."
-        * bool(judged.labeller.weights),
+        * bool(evaluated.labeller.weights),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
         **_audit_facts(project, summary),
         "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
         "is the range in which the score on all such texts is likely to lie.",
-        "The comparison": f"The same model answered the same examples without the {summary.aid}. The verdict is "
+        "The comparison": f"The same model answered the same examples without the {summary.ablation}. The verdict is "
         "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
-        f"wholly right only with {summary.aid}, and broken if only without.{own}" * bool(summary.effect),
-        "The labels": _provenance(project, judged),
-        "The agreement": _agreement(project, judged),
+        f"wholly right only with {summary.ablation}, and broken if only without.{own}" * bool(summary.effect),
+        "The labels": _provenance(project, evaluated),
+        "The agreement": _agreement(project, evaluated),
         "The guidelines": task.spec.guidelines.strip(),
     }
 
@@ -335,32 +339,36 @@ def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
     size = summary.score.audit
     if size is None:
         return {}
-    facts = {
+    method_facts = {
         "The audit": f"Of the run’s {counted(size.predictions, 'text')}, {size.drawn:,} were drawn at random, to "
         f"be labelled without sight of the model’s answers. {halving_sentence(size)}"
     }
     if review := review_of(project, summary.score.run):
         changed = " The audit has changed since." * review.outdated
-        facts["The threshold"] = " ".join([*review.threshold.lines, _WHOLLY]) + changed
-        facts["The review"] = (
+        method_facts["The threshold"] = " ".join([*review.threshold.lines, _WHOLLY]) + changed
+        method_facts["The review"] = (
             f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
             f"{review.corrected:,} of those corrected. The score is from before any correction."
         )
-    return facts
+    return method_facts
 
 
-def _scored_on(judged: JudgedRun) -> tuple[str, Batch]:
-    return ("Audited texts", judged.sample.audit.sample) if judged.sample else ("Test examples", REFERENCE)
+def _scored_on(evaluated: EvaluatedRun) -> tuple[str, Batch]:
+    return (
+        ("Audited texts", evaluated.sample.audit.sample) if evaluated.sample else ("Test examples", REFERENCE)
+    )
 
 
-def _provenance(project: Project, judged: JudgedRun) -> str:
-    scored_title, scored_batch = _scored_on(judged)
+def _provenance(project: Project, evaluated: EvaluatedRun) -> str:
+    scored_title, scored_batch = _scored_on(evaluated)
     with project.read() as db:
         shown = labels.current(db, DEMONSTRATIONS)
         reference = labels.current(db, scored_batch)
-    ids = (each.example.id for each in judged.labeller.demonstrations)
+    ids = (each.example.id for each in evaluated.labeller.demonstrations)
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
-    of_test = Counter(_SOURCES[reference[i].source if i in reference else "revealed"] for i in judged.by_id)
+    of_test = Counter(
+        _SOURCES[reference[i].source if i in reference else "revealed"] for i in evaluated.by_id
+    )
     source = project.granted("see_results").settings.provenance.strip()
     from_files = {_SOURCES["revealed"], _SOURCES["imported"]} & {*of_shown, *of_test}
     unknown = ["The project does not record who made the labels that came in files."] if from_files else []
@@ -371,10 +379,10 @@ def _provenance(project: Project, judged: JudgedRun) -> str:
     return "\n".join(lines)
 
 
-def _agreement(project: Project, judged: JudgedRun) -> str:
+def _agreement(project: Project, evaluated: EvaluatedRun) -> str:
     """Without names. People who disagree with each other put a ceiling on any score."""
     lines, guide = [], ""
-    for title, batch in (("Labelled examples", DEMONSTRATIONS), _scored_on(judged)):
+    for title, batch in (("Labelled examples", DEMONSTRATIONS), _scored_on(evaluated)):
         found = agreement_on(project.granted("see_results"), batch)
         if people := {name for pair in found.pairs for name in pair.people}:
             overall, guide = found.overall, found.overall.guide

@@ -13,11 +13,11 @@ from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import evaluation
-from verbicl_core.workflow.results.default_runs import last_result, ranked, results
-from verbicl_core.workflow.select.picks import SPARES, add_picks, coverage_record, effort_of, explained
+from verbicl_core.workflow.results.default_runs import rank_runs, resolve_run, result_runs
+from verbicl_core.workflow.select.picks import SPARES, add_picks, coverage_record, effort_of, measure_coverage
 from verbicl_core.workflow.wording import counted
 
-USUAL_ROUND = 16
+DEFAULT_ROUND_SIZE = 16
 LEAST_SURE_SHARE = 0.25
 # In a small run, coverage still needs some texts to choose among.
 _CANDIDATES_A_PICK = 2
@@ -41,7 +41,7 @@ class RoundScore:
 
 def propose_round(
     project: Project,
-    count: int = USUAL_ROUND,
+    count: int = DEFAULT_ROUND_SIZE,
     run_id: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -52,7 +52,7 @@ def propose_round(
     """
     if count < 1:
         raise UserError("A round must have at least 1 text.")
-    run = last_result(project, run_id, of_pool=True)
+    run = resolve_run(project, run_id, of_pool=True)
     if run.purpose != "predict" or not run.finished:
         raise UserError(f"Run {run.id} is not a finished prediction of the pool. Finish one first.")
     earlier = picked_after(project, run.id)
@@ -64,7 +64,7 @@ def propose_round(
     wanted, encoder = count - len(earlier), Encoder(encoder_of(project), progress)
     before = coverage_record(project)
     with project.read() as db:
-        doubted = pool.least_sure_first(db, run.id)
+        doubted = pool.least_confident_rows(db, run.id)
         if not doubted:
             raise UserError(
                 f"Every text that run {run.id} answered is picked, skipped or in an audit. Predict more of the pool."
@@ -78,7 +78,7 @@ def propose_round(
         result = selection.select("coverage", job, encoder, progress)
         new, spares = ([texts[index].id for index in part] for part in (result.picks, result.spares))
         effort = effort_of(project) if before and before.minutes else None
-        record = explained(pool.whole(db), [*known, *new], spares, encoder, seed, effort)
+        record = measure_coverage(pool.all_rows(db), [*known, *new], spares, encoder, seed, effort)
         remarks = {
             f"Run {run.id} has only {counted(len(new), 'text')} left that no one has picked, skipped or "
             "drawn for an audit.": len(new) < wanted,
@@ -105,7 +105,7 @@ def _method(run_id: int) -> str:
 
 def latest_pool_run(project: Project) -> Run | None:
     try:
-        return last_result(project, of_pool=True)
+        return resolve_run(project, of_pool=True)
     except UserError:
         return None
 
@@ -117,7 +117,7 @@ def scores_by_round(project: Project) -> list[RoundScore]:
     """
     found: dict[tuple[int, str], RoundScore] = {}
     with project.read() as db:
-        best_first = ranked(db, results(project, with_baselines=False))
+        best_first = rank_runs(db, result_runs(project, with_baselines=False))
     for run in best_first:
         leading = next(iter(found.values())).run if found else run
         comparable = (run.model.name, run.recipe) == (leading.model.name, leading.recipe)
@@ -127,6 +127,6 @@ def scores_by_round(project: Project) -> list[RoundScore]:
             except UserError:
                 continue
         # More would push each other out of memory, and all be scored again for every click.
-        if len(found) == evaluation.REMEMBERED:
+        if len(found) == evaluation.CACHE_SIZE:
             break
     return [found[key] for key in sorted(found)]

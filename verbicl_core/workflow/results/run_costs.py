@@ -11,13 +11,13 @@ from verbicl_core.store import notes, replies, runs
 from verbicl_core.workflow.notes.subpools import prior_predictions
 from verbicl_core.workflow.predict.running import get_run, list_runs, predictions_of
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.results.evaluation import REMEMBERED, JudgedRun
+from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedRun
 
 # Each model's calls. A writer is known by its name alone.
 _Calls = dict[ModelSettings | str, Usage]
 
 
-def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:
+def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
     """Predicting comes first. An earlier step that made no call is left out.
 
     Calls that were made without a price count at the one that is saved now.
@@ -25,7 +25,7 @@ def costs_of(project: Project, judged: JudgedRun) -> dict[str, Usage]:
     saved = _saved_models(project)
     costs = {
         step: sum((_priced(saved, model, usage) for model, usage in calls.items()), Usage())
-        for step, calls in _calls_by_step(project.path, judged).items()
+        for step, calls in _calls_by_step(project.path, evaluated).items()
     }
     return {step: usage for step, usage in costs.items() if usage.calls or step == "Predicting"}
 
@@ -46,16 +46,16 @@ def _priced(saved: tuple[ModelSettings, ...], model: ModelSettings | str, usage:
     return with_cost(usage, repriced(model, saved))
 
 
-@lru_cache(REMEMBERED)
-def _calls_by_step(path: Path, judged: JudgedRun) -> dict[str, _Calls]:
-    project, labeller = Project(path), judged.labeller
+@lru_cache(CACHE_SIZE)
+def _calls_by_step(path: Path, evaluated: EvaluatedRun) -> dict[str, _Calls]:
+    project, labeller = Project(path), evaluated.labeller
     priors = sum((each.usage for each in prior_predictions(project, labeller)), Usage())
     return {
-        "Predicting": {labeller.model: judged.usage},
+        "Predicting": {labeller.model: evaluated.usage},
         "Writing notes": _of_notes(project, labeller),
         "Prior predictions": {labeller.model: priors},
         "Trying it on the labels": {labeller.model: labeller.trial or Usage()},
-        "Selecting": _of_selecting(project, judged.run.id),
+        "Selecting": _of_selecting(project, evaluated.run.id),
     }
 
 

@@ -6,15 +6,22 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.metrics.confidence import RISK, Cut, candidates, loosest_safe, size_that_might_do, sureness
+from verbicl_core.metrics.confidence import (
+    RISK,
+    Cutoff,
+    candidate_cutoffs,
+    lowest_safe_cutoff,
+    ranking_confidence,
+    suggested_audit_size,
+)
 from verbicl_core.records import Prediction, digest, from_json
 from verbicl_core.store import audits, batches, labels, large_runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.audits import LARGEST_SIZE, Sample
-from verbicl_core.workflow.results.default_runs import last_result
-from verbicl_core.workflow.results.evaluation import JudgedRun, judge
+from verbicl_core.workflow.results.audits import MAX_AUDIT_SIZE, AuditSample
+from verbicl_core.workflow.results.default_runs import resolve_run
+from verbicl_core.workflow.results.evaluation import EvaluatedRun, evaluate
 from verbicl_core.workflow.wording import counted
 
 
@@ -28,7 +35,7 @@ class Threshold:
 
     run: int
     error_rate: float
-    cut: Cut | None
+    cut: Cutoff | None
     more_labels: int | None
     predictions: int
     usable: int
@@ -36,7 +43,7 @@ class Threshold:
     tries: int
 
     def keeps(self, prediction: Prediction) -> bool:
-        return self.cut is not None and sureness(prediction) >= self.cut.confidence
+        return self.cut is not None and ranking_confidence(prediction) >= self.cut.confidence
 
     @property
     def lines(self) -> list[str]:
@@ -74,7 +81,7 @@ class Threshold:
 
 
 @dataclass(frozen=True)
-class Review:
+class ReviewQueue:
     """The threshold in force, and how far its queue has come. It is `outdated` if the audit has changed since."""
 
     threshold: Threshold
@@ -84,26 +91,26 @@ class Review:
     corrected: int
 
 
-def set_threshold(project: Project, error_rate: float, run_id: int | None = None) -> Review:
+def set_threshold(project: Project, error_rate: float, run_id: int | None = None) -> ReviewQueue:
     """Puts the threshold for this error rate in force, and queues what falls below it, the least sure first."""
     if not 0 < error_rate < 1:
         raise UserError("An error rate lies between 0 and 1. For one in twenty, give 0.05.")
-    judged = judge(project, last_result(project, run_id, of_pool=True).id)
-    run, sample = judged.run, judged.sample
+    evaluated = evaluate(project, resolve_run(project, run_id, of_pool=True).id)
+    run, sample = evaluated.run, evaluated.sample
     assert sample
     if sample.waiting:
         # Stopping when the count looks good would void the guarantee.
         raise UserError(f"The audit still has {counted(sample.waiting, 'text')} to label. Finish it first.")
     with project.read() as db:
         ranks = {
-            each: sureness(Prediction(each, status, confidence=confidence))
+            each: ranking_confidence(Prediction(each, status, confidence=confidence))
             for each, status, confidence in large_runs.confidences(db, run.id)
         }
-    verdicts = _verdicts(judged, sample)
-    cuts = candidates(list(ranks.values()), [(ranks[each], right) for each, right in verdicts.items()])
-    cut = loosest_safe(cuts, error_rate, len(verdicts) / run.size)
-    wanted = None if cut else size_that_might_do(cuts, error_rate, len(verdicts), run.size)
-    more = wanted - len(verdicts) if wanted and wanted <= LARGEST_SIZE else None
+    verdicts = _verdicts(evaluated, sample)
+    cuts = candidate_cutoffs(list(ranks.values()), [(ranks[each], right) for each, right in verdicts.items()])
+    cut = lowest_safe_cutoff(cuts, error_rate, len(verdicts) / run.size)
+    wanted = None if cut else suggested_audit_size(cuts, error_rate, len(verdicts), run.size)
+    more = wanted - len(verdicts) if wanted and wanted <= MAX_AUDIT_SIZE else None
     below = sorted((each for each in ranks if not cut or ranks[each] < cut.confidence), key=ranks.__getitem__)
     with project.write("review") as db:
         evidence, usable = digest(verdicts), run.statuses.get("ok", 0)
@@ -113,17 +120,17 @@ def set_threshold(project: Project, error_rate: float, run_id: int | None = None
         # The sample's own texts have a person's label, or are waiting for a blind one.
         blind = {pick.example.id for pick in batches.picks(db, sample.audit.sample)}
         audits.fill_review(db, sample.audit, [each for each in below if each not in blind])
-        return _review(db, judged, sample, threshold)
+        return _review(db, evaluated, sample, threshold)
 
 
-def review_of(project: Project, run_id: int) -> Review | None:
-    judged = judge(project, run_id)
+def review_of(project: Project, run_id: int) -> ReviewQueue | None:
+    evaluated = evaluate(project, run_id)
     with project.read() as db:
-        threshold = in_force(db, judged.run)
-        return _review(db, judged, judged.sample, threshold) if threshold and judged.sample else None
+        threshold = current_threshold(db, evaluated.run)
+        return _review(db, evaluated, evaluated.sample, threshold) if threshold and evaluated.sample else None
 
 
-def in_force(db: Database, run: Run) -> Threshold | None:
+def current_threshold(db: Database, run: Run) -> Threshold | None:
     """The last one asked for. It lapses if retried calls bring answers that it never covered."""
     return next((each for each in _asked(db, run)[-1:] if each.usable == run.statuses.get("ok", 0)), None)
 
@@ -138,26 +145,26 @@ def _asked(db: Database, run: Run) -> list[Threshold]:
     return [from_json(Threshold, each) for each in audits.thresholds(db, run.id)]
 
 
-def _verdicts(judged: JudgedRun, sample: Sample) -> dict[str, bool]:
+def _verdicts(evaluated: EvaluatedRun, sample: AuditSample) -> dict[str, bool]:
     """Whether each sampled prediction is known to be wholly right, strictly scored.
 
     The promise is about the run's own rows, so those that repeat a labelled example count here.
     """
-    right = {each.example.id for each in (*judged.examples, *judged.seen) if each.right}
+    right = {each.example.id for each in (*evaluated.examples, *evaluated.seen) if each.right}
     return {each: each in right and each not in sample.doubtful for each in sample.ids}
 
 
-def _review(db: Database, judged: JudgedRun, sample: Sample, threshold: Threshold) -> Review:
+def _review(db: Database, evaluated: EvaluatedRun, sample: AuditSample, threshold: Threshold) -> ReviewQueue:
     batch = sample.audit.review
     done = labels.current(db, batch)
-    _, predicted = in_current_names(db, judged.run.id, judged.labeller.spec, done)
-    return Review(
+    _, predicted = in_current_names(db, evaluated.run.id, evaluated.labeller.spec, done)
+    return ReviewQueue(
         threshold,
-        outdated=threshold.evidence != digest(_verdicts(judged, sample)),
+        outdated=threshold.evidence != digest(_verdicts(evaluated, sample)),
         queued=batches.size(db, batch),
         reviewed=len(done),
         corrected=sum(
-            not (p.answer and judged.task.same(e.text, p.answer.label, done[e.id].label))
+            not (p.answer and evaluated.task.same(e.text, p.answer.label, done[e.id].label))
             for e, p in predicted
         ),
     )

@@ -78,7 +78,7 @@ def pace_source(effort: Effort) -> str:
     )
 
 
-def explained(
+def measure_coverage(
     texts: pool.PoolRows,
     ids: Sequence[str],
     spares: Sequence[str],
@@ -123,7 +123,7 @@ def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
 
 
 SPARES = 24
-MOST_MINUTES = 6_000
+MAX_MINUTES = 6_000
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def select(
     total, pace = _total(budget, minutes), effort_of(project)
     effort = pace if minutes else None
     with project.read() as db:
-        texts = pool.whole(db)
+        texts = pool.all_rows(db)
         if not texts:
             raise UserError("The pool is empty. Import some texts first.")
         picks, labelled = batches.picks(db, DEMONSTRATIONS), labels.standing(db, DEMONSTRATIONS)
@@ -206,7 +206,7 @@ def select(
             )
         # Picks that were made by time are short, and would look poor beside as many random ones.
         before = None if afresh else coverage_record(project)
-        record = explained(
+        record = measure_coverage(
             texts, known + ids, spares, encoder, seed, pace if before and before.minutes else effort
         )
     with project.write() as db:
@@ -238,8 +238,8 @@ def _total(budget: int | None, minutes: float | None) -> int:
         return budget
     if minutes is None or budget is not None:
         raise UserError("Give the budget either in examples (--budget) or in minutes (--minutes).")
-    if not 0 < minutes <= MOST_MINUTES:
-        raise UserError(f"The minutes must be above 0, and at most {MOST_MINUTES:,}.")
+    if not 0 < minutes <= MAX_MINUTES:
+        raise UserError(f"The minutes must be above 0, and at most {MAX_MINUTES:,}.")
     return max(1, round(minutes * MILLISECONDS_A_MINUTE))
 
 
