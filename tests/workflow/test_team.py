@@ -153,7 +153,7 @@ def test_a_damaged_project_can_be_deleted_and_is_kept_as_it_was(home):
 
 def test_a_newer_versions_list_of_people_is_refused(home):
     with people.writing(home) as db:
-        db.execute("pragma user_version = 2")
+        db.execute(f"pragma user_version = {len(people.MIGRATIONS) + 1}")
     with pytest.raises(UserError, match="newer Verb-ICL"):
         accounts.members(home, OWNER)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlite_utils import Database
 
 from verbicl_core.records import Json
-from verbicl_core.store import batches, settings
+from verbicl_core.store import batches
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
@@ -85,12 +85,14 @@ def seen_in_review(db: Database, audit: Audit) -> set[str]:
 def add_hidden_again(db: Database, batch: Batch, ids: Iterable[str]) -> None:
     """Records the texts of an audit whose revealed gold was taken back. It does nothing for another batch."""
     if batch.purpose == "audit":
-        settings.put(db, f"hidden_again_{batch.id}", sorted(hidden_again(db, batch).union(ids)))
+        query = f"insert or ignore into undone_reveals values (?, {ROW})"
+        db.conn.executemany(query, ((batch.id, batch.split, each) for each in ids))
 
 
 def hidden_again(db: Database, sample: Batch) -> set[str]:
     """Returns the texts whose gold was on show beside the predictions, until the reveal was undone."""
-    return set(settings.get(db, f"hidden_again_{sample.id}", []))
+    query = "select e.id from undone_reveals join examples e using (row) where batch = ?"
+    return {each for (each,) in db.execute(query, [sample.id])}
 
 
 def not_blind(db: Database, audit: Audit) -> set[str]:

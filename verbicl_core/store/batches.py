@@ -7,7 +7,8 @@ from typing import Literal
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Example, Split
+from verbicl_core.records import Example, Json, Split, to_json
+from verbicl_core.store.database import dumps
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
 
 Purpose = Literal["demonstration", "reference", "audit", "review"]
@@ -22,6 +23,7 @@ TOUCHED = f"""(picks.state = 'skipped' or not {_UNLABELLED}
     or exists (select 1 from flags where batch = picks.batch and row = picks.row))"""
 # A review queue may hold a whole pool, so it is read only this far past the work done.
 REVIEW_AHEAD = 200
+_COVERAGE_JSON = ("curve", "random_curve", "minutes", "new_words")
 
 
 @dataclass(frozen=True)
@@ -163,4 +165,19 @@ def put_back(db: Database, batch: Batch, example_id: str) -> None:
         f"""update picks set state = 'spare', stands_in_for = null
         where stands_in_for = {ROW} and batch = ? and state = 'picked' and {_UNLABELLED}""",
         named,
+    )
+
+
+def coverage(db: Database, batch: Batch) -> Json:
+    """Returns what the latest selection recorded of the batch's coverage, or None."""
+    query = "select encoder, curve, random_curve, minutes, new_words from coverage where batch = ?"
+    row = next(db.query(query, [batch.id]), None)
+    return row and row | {name: json.loads(row[name]) for name in _COVERAGE_JSON}
+
+
+def set_coverage(db: Database, batch: Batch, record: object) -> None:
+    fields = to_json(record)
+    db.execute(
+        "insert or replace into coverage values (?, ?, ?, ?, ?, ?)",
+        [batch.id, fields["encoder"], *(dumps(fields[name]) for name in _COVERAGE_JSON)],
     )

@@ -10,14 +10,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
+from typing import TypeVar
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.files import reporting_unwritable
 from verbicl_core.paths import SIDE_FILES
-from verbicl_core.records import to_json
+from verbicl_core.records import Json, from_json, to_json
 from verbicl_core.store.schema import APPLICATION_ID, NAMES, has_rules_of_its_own, migrations
+
+T = TypeVar("T")
 
 _PATIENCE_SECONDS = 30
 _MOVE_SECONDS = 5
@@ -193,6 +196,11 @@ def fold_in_log(path: Path) -> None:
 
 def dumps(value: object) -> str:
     return json.dumps(to_json(value), ensure_ascii=False)
+
+
+def record(kind: type[T], row: dict[str, Json], *json_columns: str) -> T:
+    """Builds a record from a row whose columns are named after its fields."""
+    return from_json(kind, row | {name: json.loads(row[name]) for name in json_columns})
 
 
 def now() -> str:

@@ -18,6 +18,7 @@ _DOOMED = "key in (select key from doomed)"
 # In any other table that refers to examples, every row is.
 _WORK = {
     **dict.fromkeys(("gold", "earlier_gold", "picks", "seats", "assignments", "writer_calls"), "false"),
+    "undone_reveals": "false",
     "labels": f"not {_DOOMED}",
     "flags": "thread is not :automatic",
     "notes": "id in (select note from note_events where not bulk and action != 'check')",
@@ -101,7 +102,7 @@ class Removal:
         picked = f"from picks where {_ADDED} and method != :imported"
         [picks] = self._db.execute(f"select count(*) {picked} and state = 'picked'", self._values).fetchone()
         if self._finds(f"select 1 {picked}"):
-            self._run("delete from settings where name = 'coverage'")
+            self._run("delete from coverage")
         self._run(f"delete from gold where {_GIVEN_GOLD}")
         self._run(
             """update examples set extra = earlier.extra from earlier_gold earlier

@@ -11,13 +11,16 @@ from verbicl_core.store.examples import COLUMNS, example_from
 
 
 def version(db: Database) -> Hashable:
-    """Changes with the examples or their gold, which only an import, its removal or a change of label names touches."""
+    """Returns a value that changes whenever the examples or their gold do.
+
+    Only an import, its removal or a change of label names touches them.
+    """
     return tuple(
         db.execute(
             """select (select max(row) from examples), (select max(row) from gold),
             (select json_extract(value, '$.uid') from settings where name = 'project'),
-            (select value from settings where name = 'imports'), (select value from settings where name = 'removal'),
-            (select value from settings where name = 'name_changes')"""
+            (select seq from sqlite_sequence where name = 'imports'), (select group_concat(at) from imports),
+            (select group_concat(new_names || names) from name_changes)"""
         ).fetchone()
     )
 

@@ -1,38 +1,40 @@
-"""The history of a project's label names, by which an earlier run can be read in today's."""
+"""The history of a project's label names, and each person's unsaved draft of a change to the task."""
 
+import json
 from dataclasses import dataclass
 
 from sqlite_utils import Database
 
-from verbicl_core.records import from_json
-from verbicl_core.store import settings
+from verbicl_core.records import Json, to_json
+from verbicl_core.store import database
+from verbicl_core.store.database import dumps
 from verbicl_core.tasks import Renames, Vocabulary
 
-_HISTORY = "name_changes"
+# It maps each name that there was to its new one, or to None if it was removed.
+NewNames = dict[Vocabulary, dict[str, str | None]]
 
 
 @dataclass(frozen=True)
 class NameChange:
-    """`fates` gives each name there was its new one, or None if it was removed. `last_run` came before it."""
+    """One change of label names. `names` are all those that there were after it."""
 
-    fates: dict[Vocabulary, dict[str, str | None]]
+    new_names: NewNames
     names: dict[Vocabulary, list[str]]
-    last_run: int
 
 
-def record(
-    db: Database, fates: dict[Vocabulary, dict[str, str | None]], names: dict[Vocabulary, list[str]]
-) -> None:
-    last_run = db.execute("select coalesce(max(id), 0) from runs").fetchone()[0]
-    settings.put(db, _HISTORY, [*_changes_since(db, 0), NameChange(fates, names, last_run)])
+def record(db: Database, new_names: NewNames, names: dict[Vocabulary, list[str]]) -> None:
+    db.execute(
+        "insert into name_changes (new_names, names, last_run) select ?, ?, coalesce(max(id), 0) from runs",
+        [dumps(new_names), dumps(names)],
+    )
 
 
 def renames_since(db: Database, run_id: int = 0) -> Renames:
     """What each name of that time is called now. With no run, since the project began."""
     renames: dict[Vocabulary, dict[str, str]] = {}
     for change in _changes_since(db, run_id):
-        for vocabulary, fates in change.fates.items():
-            step = {old: new or old for old, new in fates.items()}
+        for vocabulary, new_names in change.new_names.items():
+            step = {old: new or old for old, new in new_names.items()}
             earlier = renames.get(vocabulary, {})
             renames[vocabulary] = step | {old: step.get(new, new) for old, new in earlier.items()}
     return {each: {old: new for old, new in names.items() if old != new} for each, names in renames.items()}
@@ -42,8 +44,8 @@ def renames_by_change(db: Database) -> list[Renames]:
     """What each change renamed, oldest first. The list only ever grows."""
     return [
         {
-            each: {old: new for old, new in fates.items() if new and new != old}
-            for each, fates in change.fates.items()
+            each: {old: new for old, new in new_names.items() if new and new != old}
+            for each, new_names in change.new_names.items()
         }
         for change in _changes_since(db, 0)
     ]
@@ -56,11 +58,28 @@ def is_stale(db: Database, run_id: int) -> bool:
         return False
     renames = renames_since(db, run_id)
     return any(
-        set(fates) != set(changes[-1].names[each]) or fates.keys() & renames[each].keys()
-        for each, fates in changes[0].fates.items()
+        set(new_names) != set(changes[-1].names[each]) or new_names.keys() & renames[each].keys()
+        for each, new_names in changes[0].new_names.items()
     )
 
 
 def _changes_since(db: Database, run_id: int) -> list[NameChange]:
-    changes = (from_json(NameChange, each) for each in settings.get(db, _HISTORY, []))
-    return [change for change in changes if change.last_run >= run_id]
+    rows = db.query("select new_names, names from name_changes where last_run >= ? order by id", [run_id])
+    return [database.record(NameChange, row, "new_names", "names") for row in rows]
+
+
+def draft(db: Database, author: str) -> tuple[Json, dict[str, str]]:
+    """Returns this person's unsaved edit, and the saved wording of each part when they began to change it."""
+    query = "select changed, added, guidelines, base from task_drafts where author = ?"
+    changed, added, guidelines, base = db.execute(query, [author]).fetchone() or ("{}", "{}", None, "{}")
+    return {"changed": json.loads(changed), "added": json.loads(added), "guidelines": guidelines}, json.loads(
+        base
+    )
+
+
+def set_draft(db: Database, author: str, edit: object, base: dict[str, str]) -> None:
+    parts = to_json(edit)
+    db.execute(
+        "insert or replace into task_drafts values (?, ?, ?, ?, ?)",
+        [author, dumps(parts["changed"]), dumps(parts["added"]), parts["guidelines"], dumps(base)],
+    )

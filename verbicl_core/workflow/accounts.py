@@ -18,7 +18,7 @@ from sqlite_utils import Database
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.records import from_json
-from verbicl_core.store import people, settings
+from verbicl_core.store import people
 from verbicl_core.store.people import PersonRow, TokenKind
 from verbicl_core.workflow.roles import ABILITIES, Person, Role
 
@@ -62,9 +62,8 @@ def members(home: Path, by: Person) -> list[Member]:
     by.require("manage")
     with people.reading(home) as db:
         links, sessions = people.expiries(db, "link"), people.expiries(db, "session")
-        revoked = people.revoked(db)
         return [
-            Member(person_of(row), row.email, row.key in sessions, links.get(row.key), row.key in revoked)
+            Member(person_of(row), row.email, row.key in sessions, links.get(row.key), row.revoked)
             for row in people.listed(db)
         ]
 
@@ -84,8 +83,8 @@ def labellers_on(project: Path) -> list[str] | None:
     if not (project.parent / people.FILE_NAME).exists():
         return None
     with people.reading(project.parent) as db:
-        everyone, revoked = people.listed(db), people.revoked(db)
-    active = [person_of(row) for row in everyone if row.key not in revoked]
+        everyone = people.listed(db)
+    active = [person_of(row) for row in everyone if not row.revoked]
     return (
         [each.name for each in active if each.can("label") and each.can_open(project)] if everyone else None
     )
@@ -219,10 +218,10 @@ def make_link(home: Path, by: Person, name: str, url: str, days: float = LINK_DA
     """A link that signs this person in once. It replaces their unused one."""
     by.require("manage")
     with people.writing(home) as db:
-        key = row_named(db, name).key
-        people.drop_tokens(db, "link", key)
+        row = row_named(db, name)
+        people.drop_tokens(db, "link", row.key)
         # A browser never sends what follows "#", so no log and no chat app's preview gets the token.
-        return f"{url}{JOIN_PATH}#{_issue(db, 'link', key, days).secret}"
+        return f"{url}{JOIN_PATH}#{_issue(db, 'link', row, days).secret}"
 
 
 def sign_in_by_link(home: Path, link: str) -> Token:
@@ -232,7 +231,7 @@ def sign_in_by_link(home: Path, link: str) -> Token:
         if row is None:
             raise UserError("This link was used, revoked or cut short, or has expired. Ask for a new one.")
         people.drop_token(db, hashed)
-        return _issue(db, "session", row.key, _SESSION_DAYS)
+        return _issue(db, "session", row, _SESSION_DAYS)
 
 
 def sign_in_by_email(home: Path, email: str, *, verified: bool) -> Token:
@@ -244,7 +243,7 @@ def sign_in_by_email(home: Path, email: str, *, verified: bool) -> Token:
         row = people.with_email(db, email.lower()) if email.isascii() else None
         if row is None:
             raise UserError(f"{email} is not in this team. Ask an owner to add it.")
-        return _issue(db, "session", row.key, _PROVIDER_SESSION_DAYS)
+        return _issue(db, "session", row, _PROVIDER_SESSION_DAYS)
 
 
 def signed_in_as(home: Path, secret: str) -> Person | None:
@@ -262,16 +261,16 @@ def revoke(home: Path, by: Person, name: str) -> None:
     """Ends the person's link and all their sign-ins. They keep their role, and their unfinished work goes to others."""
     by.require("manage")
     with people.writing(home) as db:
-        key = row_named(db, name).key
-        people.drop_tokens(db, "link", key)
-        people.drop_tokens(db, "session", key)
-        people.set_revoked(db, key, True)
+        row = row_named(db, name)
+        people.drop_tokens(db, "link", row.key)
+        people.drop_tokens(db, "session", row.key)
+        people.put(db, replace(row, revoked=True))
 
 
-def _issue(db: Database, kind: TokenKind, key: str, days: float) -> Token:
+def _issue(db: Database, kind: TokenKind, row: PersonRow, days: float) -> Token:
     token = Token(secrets.token_urlsafe(32), datetime.now(UTC) + timedelta(days=days))
-    people.add_token(db, kind, _hash(token.secret), key, token.expires.isoformat(timespec="milliseconds"))
-    people.set_revoked(db, key, False)
+    people.add_token(db, kind, _hash(token.secret), row.key, token.expires.isoformat(timespec="milliseconds"))
+    people.put(db, replace(row, revoked=False))
     return token
 
 
@@ -316,15 +315,15 @@ def prepare_to_serve(home: Path, host: str | None, url: str | None) -> None:
                 f"Nobody could sign in yet. Make the first owner's link with `verbicl invite YOUR_NAME --url {url}`"
                 ", and with the same --home if you gave one."
             )
-        settings.put(db, "url", url)
+        people.set_url(db, url)
 
 
 def url_for_links(home: Path, given: str | None = None) -> str:
     """The address given, or else the one at which this home folder was last shared."""
     with people.writing(home) as db:
         if given:
-            settings.put(db, "url", checked_url(given))
-        url: str | None = settings.get(db, "url")
+            people.set_url(db, checked_url(given))
+        url = people.url(db)
     if url is None:
         raise UserError("A link needs the address at which people will open the app. Give it with --url.")
     return url

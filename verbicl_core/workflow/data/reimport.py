@@ -20,7 +20,7 @@ from verbicl_core.formats.base import Draft, ReadOptions, Remarks
 from verbicl_core.formats.labels import native_label
 from verbicl_core.formats.spans import without_overlap
 from verbicl_core.records import Example, Json, Label, Row, Split, digest
-from verbicl_core.store import examples, runs, settings, vocabulary
+from verbicl_core.store import examples, imports, runs, vocabulary
 from verbicl_core.store.staging import CHECK as CHECK
 from verbicl_core.tasks import Renames, Task, task_for
 from verbicl_core.workflow.data.renames import renamed
@@ -197,17 +197,14 @@ class Classes:
         return exported if exported and (exported, cell) in self._rewritten else self.meant.get(cell, cell)
 
 
-_EXPORTED = "runs_exported_as_conll"
-
-
 def note_export(project: Project, run_id: int) -> None:
     """Other tools' readers would trip over a mark in the file, so the project remembers the run instead."""
     with project.read() as db:
-        if run_id in settings.get(db, _EXPORTED, []):
+        if run_id in imports.conll_exports(db):
             return
     # An export must still work from a project that cannot be written.
     with suppress(UserError), project.write() as db:
-        settings.put(db, _EXPORTED, sorted({*settings.get(db, _EXPORTED, []), run_id}))
+        imports.add_conll_export(db, run_id)
 
 
 class Tokenised:
@@ -223,7 +220,7 @@ class Tokenised:
     @cached_property
     def _exported(self) -> set[str]:
         keys = set()
-        for run_id in settings.get(self._db, _EXPORTED, []):
+        for run_id in imports.conll_exports(self._db):
             renames = vocabulary.renames_since(self._db, run_id)
             for example, prediction in runs.predictions(self._db, run_id):
                 if prediction.answer:

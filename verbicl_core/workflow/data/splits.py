@@ -8,10 +8,9 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Row, Split, digest
-from verbicl_core.store import examples, settings
+from verbicl_core.store import examples, imports
 from verbicl_core.workflow.wording import counted
 
-_SET_ASIDE = "set_aside"
 _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("pool", "train", "training", "dev", "val", "valid", "validation"), "pool"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -49,7 +48,7 @@ class Division:
             )
         self.remarks: list[str] = []
         self._rows, self._split, self._share, self._is_stated = rows, split, share, states_splits(rows)
-        self._aside: set[str] = set() if split == "test" else set(settings.get(db, _SET_ASIDE, []))
+        self._aside: set[str] = set() if split == "test" else imports.held_out(db)
         if share:
             self._set_aside(db, seed)
 
@@ -59,7 +58,7 @@ class Division:
 
     def save(self, db: Database) -> None:
         if self._share:
-            settings.put(db, _SET_ASIDE, sorted(self._aside))
+            imports.set_held_out(db, self._aside)
 
     def _as_stated(self) -> Iterator[tuple[Split, Row]]:
         column, to_test = _split_column(self._rows[0]) or "", 0
@@ -118,5 +117,5 @@ def _without(row: Row, column: str) -> Row:
 
 def forget_removed(db: Database) -> None:
     """A text that has left the test set may come back on either side."""
-    if aside := set(settings.get(db, _SET_ASIDE, [])):
-        settings.put(db, _SET_ASIDE, sorted(aside.intersection(map(digest, examples.texts(db, "test")))))
+    if aside := imports.held_out(db):
+        imports.set_held_out(db, aside.intersection(map(digest, examples.texts(db, "test"))))

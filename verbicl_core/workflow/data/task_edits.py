@@ -9,7 +9,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import TaskSpec, Term, from_json
-from verbicl_core.store import batches, examples, flags, imports, labels, notes, runs, settings
+from verbicl_core.store import batches, examples, flags, imports, labels, notes, runs
 from verbicl_core.store import vocabulary as history
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
@@ -90,7 +90,7 @@ def _step(old: str, new: str | None, merges: bool) -> str:
 def draft_of(project: Project) -> Edit:
     """The edit that this person has begun and not applied, less whatever no longer fits the project."""
     with project.read("manage") as db:
-        draft = from_json(Edit, settings.get(db, f"task_draft:{project.author}", {}))
+        draft = from_json(Edit, history.draft(db, project.author)[0])
         task = task_for(read_settings(db).spec)
     changed = {
         each: {old: term for old, term in terms.items() if old in task.allowed(each)}
@@ -112,19 +112,18 @@ def keep_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) -> 
             for each, terms in draft.changed.items()
         }
         guidelines = None if draft.guidelines == task.spec.guidelines else draft.guidelines
-        draft, key = Edit(changed, draft.added, guidelines), f"task_draft_began:{project.author}"
-        settings.put(db, f"task_draft:{project.author}", draft)
-        began = _wording_under(draft, shown or task.spec)
-        settings.put(
-            db, key, began | {part: text for part, text in settings.get(db, key, {}).items() if part in began}
-        )
+        draft, (_, earlier) = Edit(changed, draft.added, guidelines), history.draft(db, project.author)
+        base = {
+            part: earlier.get(part, text) for part, text in _wording_under(draft, shown or task.spec).items()
+        }
+        history.set_draft(db, project.author, draft, base)
 
 
 def overwritten(project: Project) -> dict[str, str]:
     """The wording that someone has saved since this person began to change the same part, by the part's name."""
     draft = draft_of(project)
     with project.read("manage") as db:
-        began, now = settings.get(db, f"task_draft_began:{project.author}", {}), read_settings(db).spec
+        began, now = history.draft(db, project.author)[1], read_settings(db).spec
     return {part: text for part, text in _wording_under(draft, now).items() if began.get(part, text) != text}
 
 

@@ -15,9 +15,9 @@ from sqlite_utils import Database
 from verbicl_core.errors import UserError
 from verbicl_core.paths import SIDE_FILES, SUFFIX
 from verbicl_core.records import TaskSpec
-from verbicl_core.store import database, jobs, moves, people
+from verbicl_core.store import database, jobs, people
 from verbicl_core.store.database import fold_in_log, is_project
-from verbicl_core.store.moves import Past
+from verbicl_core.store.people import MoveHistory
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.jobs import cancel_foreign_jobs
 from verbicl_core.workflow.overview import Overview, overview
@@ -281,29 +281,29 @@ def move(home: Path, old: Path, new: Path) -> None:
     """
     here, there = (path.relative_to(home).as_posix() for path in (old, new))
     with people.writing(home) as db:
-        past, everyone = moves.listed(db).get(here, Past()), people.listed(db)
+        past, everyone = people.moves(db).get(here, MoveHistory()), people.listed(db)
         if old.parent == home:
             limited = tuple(row.key for row in everyone if old.name in (row.projects or ()))
-            past = Past((*past.names, old.name), limited)
+            past = MoveHistory((*past.names, old.name), limited)
         for row in everyone:
             if row.projects is not None:
                 names = {*row.projects} - {here, there}
                 if new.parent == home and row.key in past.people:
                     names.add(new.name)
                 people.put(db, replace(row, projects=tuple(sorted(names))))
-        moves.record(db, here, there, past)
+        people.add_move(db, here, there, past)
         database.move(old, new)
 
 
-def pasts(home: Path) -> dict[Path, Past]:
+def pasts(home: Path) -> dict[Path, MoveHistory]:
     """The earlier names of each file that has been moved, the latest move last."""
     if not (home / people.FILE_NAME).exists():
         return {}
     with people.reading(home) as db:
-        return {home / place: past for place, past in moves.listed(db).items()}
+        return {home / place: past for place, past in people.moves(db).items()}
 
 
 def first_file_name(project: Project) -> str:
     """It names what a browser keeps for the project, so that a renaming strands no unsent work."""
-    past = pasts(project.path.parent).get(project.path, Past())
+    past = pasts(project.path.parent).get(project.path, MoveHistory())
     return past.names[0] if past.names else project.path.name

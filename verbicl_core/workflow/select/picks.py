@@ -14,7 +14,7 @@ from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Example, Fragment, ModelSettings, Prediction, Progress, from_json, silent
 from verbicl_core.selection import ConfidenceRequest, Effort, SelectionJob
 from verbicl_core.selection.pool import Columns, cost
-from verbicl_core.store import batches, examples, labels, pool, settings
+from verbicl_core.store import batches, examples, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.predict.encoders import encoder_of
@@ -56,7 +56,7 @@ class CoverageRecord:
 
 def coverage_record(project: Project) -> CoverageRecord | None:
     with project.read() as db:
-        stored = settings.get(db, "coverage")
+        stored = batches.coverage(db, DEMONSTRATIONS)
     return from_json(CoverageRecord, stored) if stored else None
 
 
@@ -102,7 +102,7 @@ def add_picks(
     batches.drop_unlabelled(db, DEMONSTRATIONS, "spare")
     batches.append(db, DEMONSTRATIONS, ids, method)
     batches.append(db, DEMONSTRATIONS, spares, method, "spare")
-    settings.put(db, "coverage", record)
+    batches.set_coverage(db, DEMONSTRATIONS, record)
     _bring_reviewed_labels(db, set(ids))
 
 

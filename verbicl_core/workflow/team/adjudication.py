@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from verbicl_core.errors import ConflictError
 from verbicl_core.metrics.agreement import Agreement, agreement
 from verbicl_core.records import Example, Label
-from verbicl_core.store import assignments, batches, examples, flags, labels
+from verbicl_core.store import assignments, batches, examples, flags, imports, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow as LabelRow
@@ -18,7 +18,6 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.renames import project_spellings, renamed
 from verbicl_core.workflow.label.annotations import example_in
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.team.answers import collected_from
 from verbicl_core.workflow.wording import counted
 
 
@@ -56,7 +55,7 @@ def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreeme
     """On each person's own last answer, whatever a reviewer has made of it since."""
     task = project.task
     with project.read("review") as db:
-        answers = _own_answers(labels.history(db, batch), collected_from(db))
+        answers = _own_answers(labels.history(db, batch), imports.collected_annotators(db))
         shared = {each: by for each, by in answers.items() if len(by) > 1}
         texts = examples.with_ids(db, batch.split, shared)
         # A renaming leaves the answers that had been replaced as they were.
@@ -139,7 +138,7 @@ def take_answer(project: Project, dispute: Dispute, answer: LabelRow, batch: Bat
         labels.add(db, batch, [LabelRow(example_id, answer.label, "adjudicated", project.author, replaces)])
 
 
-def _own_answers(history: Sequence[LabelRow], collected: Sequence[str]) -> dict[str, dict[str, Label]]:
+def _own_answers(history: Sequence[LabelRow], collected: set[str]) -> dict[str, dict[str, Label]]:
     """By example and person. Editing someone else's label is not answering for oneself."""
     answers: dict[str, dict[str, Label]] = defaultdict(dict)
     author_of: dict[str | None, str] = {}

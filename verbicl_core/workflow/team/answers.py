@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
 
-from sqlite_utils import Database
-
 from verbicl_core.errors import UserError
 from verbicl_core.formats import Reading, ReadOptions
 from verbicl_core.records import TaskSpec
-from verbicl_core.store import settings
+from verbicl_core.store import imports
 from verbicl_core.tasks import quoted
 from verbicl_core.workflow.data.import_labels import OtherLabels
 from verbicl_core.workflow.data.imports import bad_rows, import_reading, read_file
 from verbicl_core.workflow.project import Project
-
-_KEY = "collected_from"
 
 
 def collect_answers(
@@ -50,14 +46,9 @@ def collect_answers(
             before = f"The answers of {quoted(counts)} were imported. " if counts else ""
             raise UserError(f'{before}For "{name}": {refusal}') from None
         with project.write() as db:
-            settings.put(db, _KEY, sorted({*collected_from(db), name}))
+            imports.add_collected_annotator(db, name)
         counts[name] = done.labelled
     return counts
-
-
-def collected_from(db: Database) -> list[str]:
-    """The people whose imported labels are all of their answers."""
-    return list(settings.get(db, _KEY, []))
 
 
 def _answers_by(name: str, path: Path, spec: TaskSpec) -> Reading | None:
