@@ -29,7 +29,7 @@ if not notes and not overview(project).labelled:
         "label",
         "Label examples",
     )
-if project.task.choices:
+if project.task.takes_feedback:
     view = st.segmented_control("View", VIEWS, default=VIEWS[0], required=True, label_visibility="collapsed")
     if view != VIEWS[0]:
         with header:

@@ -122,7 +122,5 @@ def _event(task: Task, event: NoteEvent) -> dict[str, Json]:
 
 
 def _in_words(task: Task, answer: Answer) -> str:
-    if not task.marks_text:
-        return task.render(answer.label)
-    items = [*task.items(answer.label), *answer.strays]
-    return "; ".join(f"{item.type}: {item.text}" for item in items) or "(nothing marked)"
+    parts = [task.one_line(answer.label), *(f"{item.type}: {item.text}" for item in answer.strays)]
+    return "; ".join(filter(None, parts)) or "(nothing marked)"

@@ -77,7 +77,7 @@ def recipe_form(task: Task, saved: Recipe) -> Recipe:
         "Only notes that passed a check", saved.verified_notes_only, disabled=notes == "none"
     )
     explanation = "Each example also shows what the model predicted for it, and whether that was right."
-    wanted = bool(task.choices) and st.toggle(
+    wanted = task.takes_feedback and st.toggle(
         "Prediction feedback", saved.feedback is not None, help=explanation
     )
     feedback = _feedback_form(saved.feedback or Feedback()) if wanted else None
@@ -118,7 +118,7 @@ def recipe_check(project: Project, recipe: Recipe) -> None:
     latest = jobs.latest_job(project, "recipes")
     title = (
         "Do notes or prediction feedback help this model?"
-        if project.task.choices
+        if project.task.takes_feedback
         else "Do notes help this model?"
     )
     # Changing `expanded` would reset the panel, and shut it just as the verdict arrives.

@@ -12,7 +12,7 @@ _ALPHA, _F1, _EXACT = "Krippendorff’s alpha", "Pairwise F1", "Exact match"
 _GUIDES = {
     _ALPHA: "1 is full agreement, and 0 is what chance would give.",
     _F1: "The share of one person’s marks that the other also made, with the same words and name.",
-    _EXACT: "The share of pairs of answers that are the same form.",
+    _EXACT: "The share of pairs of answers that are the same.",
 }
 
 
@@ -45,12 +45,12 @@ def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) ->
         for example, given in shared
         for one, other in combinations(given, 2)
     )
-    if task.marks_text:
+    if task.agreement_measure == "f1":
         measure, reason = _F1, "Nobody marked anything in the shared examples."
         rows = [row for pair in compared for row in pair]
         marked = sum((row.gold is not None) + (row.predicted is not None) for row in rows)
         value = 2 * sum(row.kind == CORRECT for row in rows) / marked if marked else None
-    elif task.choices:
+    elif task.agreement_measure == "alpha":
         measure = _ALPHA
         reason = "Every answer is the same class, so agreement cannot be told from chance."
         value = nominal_alpha([task.render(label) for label in given] for _, given in shared)

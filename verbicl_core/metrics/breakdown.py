@@ -8,10 +8,6 @@ from verbicl_core.records import CORRECT, Outcome
 from verbicl_core.tasks import Task
 
 SPURIOUS = "(spurious)"
-MISSED = "(missed)"
-BOUNDARY = "(wrong boundary)"
-INSIDE = "(wrong further in)"
-INVALID = "(no valid reply)"
 OTHERS = "(other classes)"
 MIXED_UP = "(mixed up among them)"
 # As many classes as a matrix can show with a number in each cell.
@@ -76,10 +72,11 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = 
     folded = len(classes) - len(shown)
     placed = [_grouped(run, lambda row: _place(task, row, kept)) for run in runs]
     used = {name for cells in placed for place in cells for name in place}
-    rows = [*shown, *[OTHERS] * bool(folded), *[SPURIOUS] * task.marks_text]
-    ends = [BOUNDARY, MISSED] if task.marks_text else [*[INSIDE] * (INSIDE in used), INVALID]
-    columns = [*shown, *[OTHERS] * bool(folded), *[MIXED_UP] * (MIXED_UP in used), *ends]
-    row_at, column_at = ({name: i for i, name in enumerate(axis)} for axis in (rows, columns))
+    axis = [*shown, OTHERS] if folded else shown
+    rows = [*axis, SPURIOUS] if task.many_items else axis
+    occasional = sorted(used - {*axis, SPURIOUS, *task.error_columns})
+    columns = [*axis, *occasional, *task.error_columns]
+    row_at, column_at = ({name: i for i, name in enumerate(names)} for names in (rows, columns))
     # The folded classes' counts would leave every other cell pale.
     largest = max((len(own) for cells in placed for at, own in cells.items() if at[0] != OTHERS), default=1)
     matrices = []
@@ -98,15 +95,16 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = 
 
 
 def reading_guide(task: Task, matrix: Matrix, changed: int = 0) -> str:
-    """How to read a matrix, for someone who has never seen one. The learners `changed` so many of its answers."""
-    sentences = {
-        "Rows are what the label says, and columns what was predicted. Green is right.": True,
-        f"Small learners changed {changed:,} of the model’s answers.": changed,
-        "Spurious: marked in the answer alone. Missed: marked in the label alone.": task.marks_text,
-        "Wrong further in: the form starts as the label does, and then differs.": INSIDE in matrix.columns,
-        f"The {matrix.folded:,} least confused classes share a row and a column.": matrix.folded,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+    """Returns how to read a matrix, for someone who has never seen one. The learners `changed` so many answers."""
+    sentences = ["Rows are what the label says, and columns what was predicted. Green is right."]
+    if changed:
+        sentences.append(f"Small learners changed {changed:,} of the model’s answers.")
+    if SPURIOUS in matrix.rows:
+        sentences.append("Spurious: marked in the answer alone. Missed: marked in the label alone.")
+    sentences += [meaning for column, meaning in task.column_meanings.items() if column in matrix.columns]
+    if matrix.folded:
+        sentences.append(f"The {matrix.folded:,} least confused classes share a row and a column.")
+    return " ".join(sentences)
 
 
 def kinds_guide(task: Task) -> str:
@@ -186,16 +184,11 @@ def _most_confused(rows: Iterable[Outcome], classes: Sequence[str], most: int) -
 
 def _place(task: Task, row: Outcome, kept: set[str]) -> tuple[str, str]:
     gold = SPURIOUS if row.gold is None else row.gold.type if row.gold.type in kept else OTHERS
-    if row.predicted is None:
-        return gold, MISSED if task.marks_text else INVALID
-    if row.gold and row.kind != CORRECT:
-        if row.gold.fragments != row.predicted.fragments:
-            return gold, BOUNDARY
-        if row.gold.type == row.predicted.type:
-            return gold, INSIDE
-        if gold == OTHERS and row.predicted.type not in kept:
-            return gold, MIXED_UP
-    return gold, row.predicted.type if row.predicted.type in kept else OTHERS
+    if row.kind != CORRECT and (column := task.error_column(row)):
+        return gold, column
+    if row.predicted and row.predicted.type in kept:
+        return gold, row.predicted.type
+    return gold, MIXED_UP if gold == OTHERS and row.kind != CORRECT else OTHERS
 
 
 def _grouped(

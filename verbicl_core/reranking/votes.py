@@ -23,7 +23,7 @@ def item_shares(task: Task, votes: Votes) -> dict[Item, float]:
 def tally(task: Task, text: str, votes: Votes) -> Answer:
     """The answer with the most support. Where none has half of it, marked spans are voted on one by one."""
     (first, share), total = votes[0], sum(share for _, share in votes)
-    if not task.marks_text or 2 * share >= total:
+    if not task.many_items or 2 * share >= total:
         return first
     items = [item for item, share in item_shares(task, votes).items() if 2 * share > total]
     return Answer(task.with_items(text, items, [answer.label for answer, _ in votes]))

@@ -35,8 +35,7 @@ class Effort:
 def estimate_effort(task: Task, times: Sequence[tuple[str, float]]) -> Effort:
     """From each labelled text and the seconds that it took."""
     if len(times) < ENOUGH_TIMES:
-        # Guesses: choosing a class is reading, marking is careful reading, and a form has to be written out.
-        return Effort(0.3 if task.choices else 0.6 if task.marks_text else 2.5)
+        return Effort(task.seconds_a_word)
     lengths = np.array([len(words(text)) for text, _ in times], float)
     seconds = np.array([spent for _, spent in times], float)
 

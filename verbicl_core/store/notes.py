@@ -10,7 +10,7 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.records import Example, Json, Label, Outcome, Prediction, digest, from_json
+from verbicl_core.records import Example, Item, Json, Label, Outcome, Prediction, digest, from_json
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.database import dumps, now
@@ -200,7 +200,7 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
         )
         label_now = current[example.id].label if example.id in current else None
         note = replace(note, current_label=label_now, events=tuple(events[note_id]))
-        if label_now is not None and not task.marks_text:
+        if label_now is not None:
             note = _in_current_spelling(db, task, note)
         note = _reviewed(note)
         # A person's note whose writing was undone is out of sight too.
@@ -221,7 +221,8 @@ def _in_current_spelling(db: Database, task: Task, note: Note) -> Note:
     note = replace(note, events=tuple(events))
     if digest(note.label) not in same:
         return note
-    mistake = replace(note.mistake, gold=task.items(label)[0]) if note.mistake else None
+    respelt = dict[Item | None, Item](zip(task.items(note.label), task.items(label), strict=True))
+    mistake = note.mistake and replace(note.mistake, gold=respelt.get(note.mistake.gold, note.mistake.gold))
     return replace(note, label=label, mistake=mistake)
 
 

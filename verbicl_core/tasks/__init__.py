@@ -2,13 +2,13 @@
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import TaskSpec
-from verbicl_core.tasks.base import Renames, Task, Vocabulary, quoted
+from verbicl_core.tasks.base import LabelShape, Renames, Task, Vocabulary, quoted
 from verbicl_core.tasks.classify import Classify
 from verbicl_core.tasks.entities import Entities
 from verbicl_core.tasks.events import Events
 from verbicl_core.tasks.parse import Parse
 
-__all__ = ["TASKS", "Renames", "Task", "Vocabulary", "quoted", "task_for"]
+__all__ = ["TASKS", "LabelShape", "Renames", "Task", "Vocabulary", "quoted", "task_for"]
 
 TASKS: dict[str, type[Task]] = {"entities": Entities, "events": Events, "parse": Parse, "classify": Classify}
 

@@ -1,6 +1,11 @@
-"""What every task kind can do. A task builds text and reads replies, and never calls a model."""
+"""The interface of a task kind, which holds all that differs by kind.
+
+A task builds text and reads replies, and never calls a model. The defaults suit a kind whose label is one JSON
+value that is right or wrong as a whole, so such a kind writes only the abstract methods.
+"""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Literal, Self
@@ -18,154 +23,236 @@ from verbicl_core.records import (
     TaskSpec,
     Term,
 )
-from verbicl_core.tasks.grounding import Conventions, folded
+from verbicl_core.tasks.grounding import Conventions
 from verbicl_core.tasks.structure import Structure
 
 Vocabulary = Literal["labels", "roles"]
-# Old name to new name, for each of a task's vocabularies.
+# This maps old names to new names, for each of a task's vocabularies.
 Renames = Mapping[Vocabulary, Mapping[str, str]]
+# Other tools' formats have a place for the first four shapes. Any other label is "json".
+LabelShape = Literal["class", "form", "spans", "events", "json"]
+
+# These are the columns of a confusion matrix that any kind may have beside its classes.
+MISSED, INVALID, INSIDE = "(missed)", "(no valid reply)", "(wrong further in)"
 
 
 @dataclass(frozen=True)
 class Task(ABC):
+    """A task kind, set up with one project's names and a way of scoring."""
+
     spec: TaskSpec
     scoring: str = "strict"
     conventions: Conventions = field(default_factory=Conventions)
 
+    # Configuration. Each mapping gives the title that a page shows for a key.
+
     title: ClassVar[str]
     summary: ClassVar[str]
-    # The lists of names that the owner defines, each with what a page calls it.
     vocabularies: ClassVar[Mapping[Vocabulary, str]]
-    # Each error kind, with what a page calls it.
-    error_kinds: ClassVar[Mapping[str, str]]
-    # What an error kind means, where its title does not say.
-    error_meanings: ClassVar[Mapping[str, str]] = {}
-    # Whether a label points into the text, and so may hold any number of items.
-    marks_text: ClassVar[bool] = False
     # Whether a label may use only the names that the vocabularies list.
     limits_names: ClassVar[bool] = True
-    # A text with more characters than this is answered in windows.
-    window: ClassVar[int | None] = None
-    # The small learners that suit these labels. With none, the model's answers always stand.
-    reranker: ClassVar[Literal["classes", "forms", "spans"] | None] = None
-    # The ways that `compare` can judge, each with what a page says of it.
-    scorings: ClassVar[Mapping[str, str]] = {"strict": "Strict"}
-
-    @abstractmethod
-    def validate(self, text: str, label: Json) -> Label:
-        """The label in canonical form, or LabelError. Its names are not checked: see `check_names`."""
-
-    @abstractmethod
-    def items(self, label: Label) -> list[Item]:
-        """The scored units of a valid label."""
-
-    @abstractmethod
-    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
-        """The names that a valid label uses, with repeats."""
-
-    @abstractmethod
-    def rename(self, label: Label, renames: Renames) -> Label:
-        """The label with its names replaced."""
-
-    @abstractmethod
-    def instruction(self) -> str:
-        """The top of a prompt: the job, the answer's shape and the names, without the guidelines."""
-
-    @abstractmethod
-    def render(self, label: Label) -> str:
-        """The label on one line, as the model should answer it."""
-
-    @abstractmethod
-    def parse(self, text: str, reply: str) -> Answer:
-        """The answer in a reply, or LabelError."""
-
-    @abstractmethod
-    def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
-        """One row for each gold or predicted item. With no answer, all of the gold is missed."""
-
-    @abstractmethod
-    def describe(self, mistake: Outcome) -> str:
-        """What went wrong, in a sentence."""
-
-    @abstractmethod
-    def rule_note(self, example: Example, mistake: Outcome) -> str:
-        """A plain note on a mistake, made without a model."""
-
-    @property
-    @abstractmethod
-    def metrics(self) -> tuple[str, ...]:
-        """The names of the scores to report, the headline first."""
-
-    @property
-    def choices(self) -> tuple[str, ...]:
-        """Every possible rendered answer, where they can be listed."""
-        return ()
-
-    @property
-    def schema(self) -> Json:
-        """The strict JSON Schema of a reply, or None where a reply is not JSON."""
-        return None
-
-    def following(self, seen: Sequence[Demonstration]) -> Self:
-        """This task, reading replies by the conventions that these labels show."""
-        return self
-
-    def grammar(self, text: str) -> str:
-        """Lark rules for every valid reply about this text, or "" where the labels must show what is valid."""
-        return ""
-
-    def structure(self, seen: Sequence[Demonstration]) -> Structure | None:
-        """What these labels show of their language, where a label is written in one."""
-        return None
-
-    def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
-        """A label of just these items. What items do not say is taken from the first label `like` it that does."""
-        raise NotImplementedError("a task that marks text says how its items make a label")
-
-    def same(self, text: str, one: Label, other: Label) -> bool:
-        """Whether two valid labels say the same, however each was spelt."""
-        return bool(one == other)
-
-    def outline(self, label: Label) -> list[str]:
-        """The label as indented lines, for a person to read or to compare line by line."""
-        return [f"{item.type}: {item.text}" for item in self.items(label)]
-
-    def symbols(self, label: Label) -> list[str]:
-        """What the label is built from, with repeats, for counting and completion."""
-        return [name for names in self.names(label).values() for name in names]
-
-    def with_causes(self, outcomes: list[Outcome], seen: Sequence[Label]) -> list[Outcome]:
-        """The rows with each error's cause filled in, given the labels that the model could have seen."""
-        return outcomes
-
-    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
-        """One answer from those for the windows of a long text, which are in order and may overlap."""
-        raise NotImplementedError("a task that sets a window says how to merge")
-
-    def clip(self, text: str, label: Label, start: int, end: int) -> Label:
-        """The part of a label that lies in a window, with offsets into that window."""
-        return label
-
-    def mistake_terms(self, mistake: Outcome) -> str:
-        """The words that set a mistake apart. A note that uses none of them is about something else."""
-        return " ".join(f"{item.type} {item.text}" for item in (mistake.gold, mistake.predicted) if item)
+    # Whether a label holds any number of items, each right or wrong on its own, and not exactly one.
+    many_items: ClassVar[bool] = False
 
     def terms(self, vocabulary: Vocabulary) -> tuple[Term, ...]:
+        """Returns a vocabulary's names with their definitions."""
         return self.spec.labels if vocabulary == "labels" else self.spec.roles
 
     def with_terms(self, vocabulary: Vocabulary, terms: tuple[Term, ...]) -> TaskSpec:
+        """Returns the spec with one vocabulary replaced."""
         return replace(self.spec, labels=terms) if vocabulary == "labels" else replace(self.spec, roles=terms)
 
     def allowed(self, vocabulary: Vocabulary = "labels") -> list[str]:
+        """Returns a vocabulary's names."""
         return [term.name for term in self.terms(vocabulary)]
+
+    # Labels. Every method but `validate` takes a valid one.
+
+    @abstractmethod
+    def validate(self, text: str, label: Json) -> Label:
+        """Returns the label in canonical form, or raises LabelError. `check_names` checks its names."""
+
+    @abstractmethod
+    def items(self, label: Label) -> list[Item]:
+        """Returns the units of a label that are scored."""
+
+    @abstractmethod
+    def names(self, label: Label) -> dict[Vocabulary, list[str]]:
+        """Returns the names that a label takes from each vocabulary, with repeats."""
+
+    @abstractmethod
+    def rename(self, label: Label, renames: Renames) -> Label:
+        """Returns the label with its names replaced."""
+
+    def same(self, text: str, one: Label, other: Label) -> bool:
+        """Returns whether two labels mean the same, however each is spelt."""
+        return bool(one == other)
+
+    def symbols(self, label: Label) -> list[str]:
+        """Returns every name in a label, listed in a vocabulary or not, with repeats."""
+        return [name for names in self.names(label).values() for name in names]
 
     def unknown_names(self, label: Label) -> list[str]:
         used = self.names(label)
         return sorted({name for each in used for name in used[each] if name not in self.allowed(each)})
 
     def check_names(self, label: Label) -> None:
+        """Raises LabelError if the label uses a name that the task does not have."""
         if unknown := self.unknown_names(label):
             raise LabelError(f"{quoted(unknown)} is not among this task's labels. Add it on the Data page.")
+
+    # People.
+
+    # Whether a label is shown as highlights on its text, and not as an outline beside it.
+    marks_text: ClassVar[bool] = False
+    # A guess at how long labelling takes, until a project has times of its own. This one is for typing a label.
+    seconds_a_word: ClassVar[float] = 2.5
+
+    def outline(self, label: Label) -> list[str]:
+        """Returns the label as indented lines, for a person to read or to compare line by line."""
+        return [f"{item.type}: {item.text}" for item in self.items(label)]
+
+    def one_line(self, label: Label) -> str:
+        """Returns the label as one line for a person to read, which is empty if it has no items."""
+        return "; ".join(map(str.strip, self.outline(label))) if self.many_items else self.render(label)
+
+    # Files.
+
+    # The shape decides which formats can carry the labels. JSONL and tables carry any.
+    shape: ClassVar[LabelShape] = "json"
+    # What files call a column of these labels, best first, apart from names such as "label" and "gold".
+    label_columns: ClassVar[tuple[str, ...]] = ()
+    # Whether an import looks for columns of context, such as an aspect or the second sentence of a pair.
+    expects_context: ClassVar[bool] = False
+    # Whether a person can read and edit a label in a spreadsheet's cell.
+    fits_cell: ClassVar[bool] = True
+
+    def to_cell(self, label: Label) -> Json:
+        """Returns what a table holds for a label. A list or an object is then written as JSON."""
+        return label
+
+    def from_cell(self, value: Json) -> Json:
+        """Undoes `to_cell` for `validate`. JSON files hold the label itself, which must pass unchanged."""
+        return value
+
+    # Prompts and replies.
+
+    # A text with more characters than this is answered in windows.
+    window: ClassVar[int | None] = None
+    # Whether the grammar may leave out valid replies, because it is learnt from the labels.
+    partial_grammar: ClassVar[bool] = False
+    # Whether a demonstration may show what the model once predicted for it.
+    takes_feedback: ClassVar[bool] = False
+    # The small learners that suit these labels. With none, the model's answers always stand.
+    reranker: ClassVar[Literal["classes", "forms", "spans"] | None] = None
+    # The head with which an encoder can be fine-tuned on these labels, as a baseline.
+    encoder_head: ClassVar[Literal["sequence", "token"] | None] = None
+
+    @abstractmethod
+    def instruction(self) -> str:
+        """Returns the top of a prompt: the job, the answer's shape and the names, without the guidelines."""
+
+    @abstractmethod
+    def render(self, label: Label) -> str:
+        """Returns the label on one line, as the model should answer it."""
+
+    @abstractmethod
+    def parse(self, text: str, reply: str) -> Answer:
+        """Returns the answer in a reply about this text, or raises LabelError."""
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        """Returns every possible rendered answer, or nothing if they cannot be listed."""
+        return ()
+
+    @property
+    def schema(self) -> Json:
+        """Returns the strict JSON Schema of a reply, or None to leave a hosted model's reply free."""
+        return None
+
+    def grammar(self, text: str, seen: Sequence[Demonstration] = ()) -> str:
+        """Returns Lark rules for a reply about this text, given the labels `seen`, or "" to leave it free."""
+        return ""
+
+    def structure(self, seen: Sequence[Demonstration]) -> Structure | None:
+        """Returns what these labels show of their language, if they are written in one."""
+        return None
+
+    def following(self, seen: Sequence[Demonstration]) -> Self:
+        """Returns this task, set to read replies by the conventions that these labels show."""
+        return self
+
+    def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
+        """Builds a label of just these items, taking whatever items do not say from the labels `like` it.
+
+        A kind that does not override this cannot be voted on item by item, and keeps the first of those labels.
+        """
+        return like[0]
+
+    def clip(self, text: str, label: Label, start: int, end: int) -> Label:
+        """Returns the part of a label that lies in a window, with offsets into that window."""
+        return label
+
+    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
+        """Joins the answers for a long text's windows, which are in order and may overlap.
+
+        By default the commonest answer wins, and the earliest breaks a tie.
+        """
+        counts = Counter(self.render(answer.label) for _, answer in pieces)
+        return max((answer for _, answer in pieces), key=lambda answer: counts[self.render(answer.label)])
+
+    # Scores and mistakes.
+
+    # The ways in which `compare` can judge.
+    scorings: ClassVar[Mapping[str, str]] = {"strict": "Strict"}
+    error_kinds: ClassVar[Mapping[str, str]]
+    # What an error kind means, where its title does not say.
+    error_meanings: ClassVar[Mapping[str, str]] = {}
+    # A sentence on each column that `error_column` gives, where its title does not say enough.
+    column_meanings: ClassVar[Mapping[str, str]] = {
+        INSIDE: "Wrong further in: the answer has the label’s class, and differs in the rest."
+    }
+
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """Returns the names of the scores to report, with the headline first."""
+        return ("f1", "precision", "recall") if self.many_items else ("exact_match",)
+
+    @property
+    def agreement_measure(self) -> Literal["alpha", "f1", "exact_match"]:
+        """Returns the name of the measure of agreement between people."""
+        return "f1" if self.many_items else "exact_match"
+
+    @property
+    def error_columns(self) -> tuple[str, ...]:
+        """Returns the columns that every confusion matrix ends with, even if they are empty."""
+        return (MISSED if self.many_items else INVALID,)
+
+    def error_column(self, mistake: Outcome) -> str | None:
+        """Returns a mistake's column in a confusion matrix, or None if that is the predicted class."""
+        if mistake.predicted is None:
+            return MISSED if self.many_items else INVALID
+        return INSIDE if mistake.gold and mistake.gold.type == mistake.predicted.type else None
+
+    @abstractmethod
+    def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
+        """Returns one row for each gold or predicted item. With no answer, all of the gold is missed."""
+
+    def with_causes(self, outcomes: list[Outcome], seen: Sequence[Label]) -> list[Outcome]:
+        """Returns the rows with each error's cause filled in, given the labels that the model could have seen."""
+        return outcomes
+
+    @abstractmethod
+    def describe(self, mistake: Outcome) -> str:
+        """Returns a sentence on what went wrong."""
+
+    @abstractmethod
+    def rule_note(self, example: Example, mistake: Outcome) -> str:
+        """Returns a plain note on a mistake, made without a model."""
+
+    def mistake_terms(self, mistake: Outcome) -> str:
+        """Returns the words that set a mistake apart. A note that uses none of them is about something else."""
+        return " ".join(f"{item.type} {item.text}" for item in (mistake.gold, mistake.predicted) if item)
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -173,39 +260,16 @@ def quoted(names: Iterable[str]) -> str:
 
 
 def definitions(terms: Sequence[Term]) -> list[str]:
-    """A prompt line for each term that has a definition."""
+    """Returns a prompt line for each term that has a definition."""
     return [
         f"- {term.name}: {' '.join(term.definition.split())}" for term in terms if term.definition.strip()
     ]
 
 
 def known_name(name: str, allowed: Sequence[str]) -> str | None:
-    """The allowed name that this one spells, ignoring outer spaces and, where that is unambiguous, case."""
+    """Returns the allowed name that this one spells, ignoring outer spaces and, if that is unambiguous, case."""
     name = name.strip()
     if name in allowed:
         return name
     alike = [each for each in allowed if each.casefold() == name.casefold()]
     return alike[0] if len(alike) == 1 else None
-
-
-def name_key(name: str) -> str:
-    """Equal for the ways in which a model may spell one name, such as `Not toxic` and `not_toxic`."""
-    return folded(name.replace("_", " "))
-
-
-def name_meant(name: str, allowed: Sequence[str]) -> str | None:
-    """The allowed name that a reply spells, if only one fits."""
-    if known := known_name(name, allowed):
-        return known
-    key = name_key(name)
-    alike = [each for each in allowed if name_key(each) == key]
-    return alike[0] if len(alike) == 1 else None
-
-
-def record_schema(fields: Mapping[str, Json]) -> Json:
-    """An object as strict response formats want it: every field required, and no others."""
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-def name_schema(names: Sequence[str]) -> Json:
-    return {"type": "string", "enum": list(names)}

@@ -1,25 +1,14 @@
 """Classification: one label for each text."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import CORRECT, Answer, Example, Fragment, Item, Json, Label, Outcome
-from verbicl_core.tasks.base import (
-    Renames,
-    Task,
-    Vocabulary,
-    definitions,
-    name_key,
-    name_meant,
-    name_schema,
-    quoted,
-    record_schema,
-)
+from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
+from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions, quoted
 from verbicl_core.tasks.grounding import occurrences
-from verbicl_core.tasks.replies import bare, json_value
+from verbicl_core.tasks.replies import bare, fold_name, json_value, match_name, name_schema, record_schema
 
 _QUOTED_WORDS = 12
 _WRAPPING = " \t\r\"'“”‘’*`_[].!"
@@ -41,8 +30,18 @@ class Classify(Task):
     summary = "Give each text one label: sentiment, emotion, stance, topic and the like."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Classes"}
     error_kinds: ClassVar[Mapping[str, str]] = {"wrong_label": "Wrong class", "invalid": "No valid reply"}
+    seconds_a_word = 0.3  # Choosing a class takes little more than reading.
+    shape = "class"
+    label_columns = (
+        *("label_text", "label_name", "class", "sentiment", "polarity", "stance", "emotion", "intent"),
+        *("category", "topic", "cats", "tag", "output", "label_id", "target"),
+    )
+    expects_context = True
     window = 8_000
+    takes_feedback = True
     reranker = "classes"
+    encoder_head = "sequence"
+    agreement_measure = "alpha"
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -123,10 +122,6 @@ class Classify(Task):
         [given] = self.items(answer.label)
         return [Outcome(example.id, expected, given, CORRECT if given == expected else "wrong_label")]
 
-    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
-        """The commonest answer; of equals, the earliest."""
-        return Answer(Counter(answer.label for _, answer in pieces).most_common(1)[0][0])
-
     def describe(self, mistake: Outcome) -> str:
         assert mistake.gold
         given = f'Answered "{mistake.predicted.type}"' if mistake.predicted else "Gave none of the labels"
@@ -145,9 +140,9 @@ def _class_in(said: str, allowed: Sequence[str]) -> str | None:
     """The class that these words are. Marks come off a few at a time, since `C#` and `A*` end in one."""
     unwrapped = said.lstrip(_WRAPPING + "#").rstrip(_WRAPPING)
     spellings = (said, said.rstrip(" .!"), unwrapped, unwrapped.rstrip(_WRAPPING + "#"))
-    return next(filter(None, (name_meant(each, allowed) for each in spellings)), None)
+    return next(filter(None, (match_name(each, allowed) for each in spellings)), None)
 
 
 def _mentioned(said: str, allowed: Sequence[str]) -> list[str]:
-    key = name_key(said)
-    return [each for each in allowed if occurrences(key, name_key(each))]
+    key = fold_name(said)
+    return [each for each in allowed if occurrences(key, fold_name(each))]

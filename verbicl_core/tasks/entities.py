@@ -5,18 +5,19 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import Answer, Fragment, Item, Json, Label
-from verbicl_core.tasks.base import (
-    Renames,
-    Vocabulary,
-    definitions,
-    name_meant,
+from verbicl_core.records import Answer, Demonstration, Fragment, Item, Json, Label
+from verbicl_core.tasks.base import Renames, Vocabulary, definitions, quoted
+from verbicl_core.tasks.grounding import ground, unmarked_repeats
+from verbicl_core.tasks.replies import (
+    json_substring,
+    json_value,
+    listed,
+    literal,
+    match_name,
     name_schema,
-    quoted,
+    one_of,
     record_schema,
 )
-from verbicl_core.tasks.grounding import ground, unmarked_repeats
-from verbicl_core.tasks.replies import json_substring, json_value, listed, literal, one_of
 from verbicl_core.tasks.spans import (
     SpanTask,
     checked_fragments,
@@ -34,6 +35,9 @@ class Entities(SpanTask):
     title = "Entities"
     summary = "Mark names and terms in each text, and give each a type."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Entity types"}
+    shape = "spans"
+    label_columns = ("entities", "spans", "ents", "annotations")
+    encoder_head = "token"
     scorings: ClassVar[Mapping[str, str]] = {
         "strict": "Strict",
         "lenient": "Lenient, as published: invented strings are ignored, and repeats are filled in",
@@ -82,7 +86,7 @@ class Entities(SpanTask):
     def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
         return self.validate(text, [_span(text, *item.fragments[0], item.type) for item in items])
 
-    def grammar(self, text: str) -> str:
+    def grammar(self, text: str, seen: Sequence[Demonstration] = ()) -> str:
         opening, closing = map(literal, (f'{{"{FIELD}": [', "]}"))
         name, between = map(literal, ('{"name": "', '", "type": '))
         types = one_of(literal(kind) + "}" for kind in self.allowed())
@@ -102,7 +106,7 @@ class Entities(SpanTask):
         places = ground(text, names, self.conventions.affixes)
         items, strays = [], []
         for name, entity, place in zip(names, entities, places, strict=True):
-            kind = name_meant(str(entity["type"]), self.allowed())
+            kind = match_name(str(entity["type"]), self.allowed())
             if place and kind:
                 items.append(Item(kind, text[slice(*place)], (place,)))
             else:

@@ -8,18 +8,19 @@ from itertools import product
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import Answer, Fragment, Item, Json, Label
-from verbicl_core.tasks.base import (
-    Renames,
-    Vocabulary,
-    definitions,
-    name_meant,
+from verbicl_core.records import Answer, Demonstration, Fragment, Item, Json, Label
+from verbicl_core.tasks.base import Renames, Vocabulary, definitions, quoted
+from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
+from verbicl_core.tasks.replies import (
+    json_substring,
+    json_value,
+    listed,
+    literal,
+    match_name,
     name_schema,
-    quoted,
+    one_of,
     record_schema,
 )
-from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
-from verbicl_core.tasks.replies import json_substring, json_value, listed, literal, one_of
 from verbicl_core.tasks.spans import (
     SpanTask,
     checked_fragments,
@@ -54,6 +55,8 @@ class Events(SpanTask):
     summary = "Find what happened in each text, and mark the words that fill each role."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Event types", "roles": "Roles"}
     error_kinds: ClassVar[Mapping[str, str]] = {**SpanTask.error_kinds, "type_error": "Wrong role"}
+    shape = "events"
+    label_columns = ("events",)
     scorings: ClassVar[Mapping[str, str]] = {
         "strict": "Strict",
         "lenient": "Lenient, as published: invented strings are ignored",
@@ -143,7 +146,7 @@ class Events(SpanTask):
         event = record_schema({"type": name_schema(self.allowed()), "arguments": record_schema(roles)})
         return record_schema({FIELD: {"type": "array", "items": event}})
 
-    def grammar(self, text: str) -> str:
+    def grammar(self, text: str, seen: Sequence[Demonstration] = ()) -> str:
         opening, kind, arguments = map(literal, (f'{{"{FIELD}": [', '{"type": ', ', "arguments": {'))
         types, roles = (one_of(map(literal, self.allowed(each))) for each in self.vocabularies)
         return "\n".join(
@@ -174,10 +177,10 @@ class Events(SpanTask):
     def parse(self, text: str, reply: str) -> Answer:
         events, strays, affixes = [], [], self.conventions.affixes
         for event in listed(json_value(reply), FIELD):
-            kind = name_meant(name_in(event, "type"), self.allowed())
+            kind = match_name(name_in(event, "type"), self.allowed())
             arguments = []
             for given, names in _by_role(event.get("arguments")).items():
-                role = name_meant(given, self.allowed("roles"))
+                role = match_name(given, self.allowed("roles"))
                 for name, place in zip(names, ground(text, names, affixes), strict=True):
                     fragments = (place,) if place else ground_pieces(text, _GAPS.split(name), affixes)
                     if fragments and kind and role:

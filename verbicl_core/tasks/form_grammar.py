@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from itertools import zip_longest
 
 from verbicl_core.tasks.replies import literal, one_of
-from verbicl_core.tasks.structure import ROOT, Place, Structure
-from verbicl_core.tasks.values import PIECES, Copy
+from verbicl_core.tasks.structure import PIECES, ROOT, Copy, Place, Structure
 
 # Each piece of the text nests the grammar one level deeper, and llguidance limits the depth.
 MOST_PIECES = 100

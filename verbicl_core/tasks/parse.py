@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Item, Json, Label, Outcome
-from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions
+from verbicl_core.tasks.base import INSIDE, Renames, Task, Vocabulary, definitions
+from verbicl_core.tasks.form_grammar import form_grammar
 from verbicl_core.tasks.forms import Node, content, identity, parse_form, skeleton
 from verbicl_core.tasks.replies import bare
 from verbicl_core.tasks.structure import Structure
@@ -25,12 +27,14 @@ class Parse(Task):
         "structural": "the form has other parts than the label, or cannot be read",
         "value": "the form has the label’s parts, but another name or number in them",
     }
+    column_meanings: ClassVar[Mapping[str, str]] = {
+        INSIDE: "Wrong further in: the form starts as the label does, and then differs."
+    }
     limits_names = False
+    shape = "form"
+    label_columns = ("form", "logical_form", "parse", "lf", "funql", "sql", "program", "output", "target")
+    partial_grammar = True
     reranker = "forms"
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return ("exact_match",)
 
     def validate(self, text: str, label: Json) -> Label:
         if not isinstance(label, str):
@@ -49,7 +53,10 @@ class Parse(Task):
         return _symbols(parse_form(label))
 
     def structure(self, seen: Sequence[Demonstration]) -> Structure:
-        return Structure([(each.example.text, self.render(each.label)) for each in seen])
+        return _structure(tuple((each.example.text, self.render(each.label)) for each in seen))
+
+    def grammar(self, text: str, seen: Sequence[Demonstration] = ()) -> str:
+        return form_grammar(self.structure(seen), text)
 
     def rename(self, label: Label, renames: Renames) -> Label:
         new = renames.get("labels", {})
@@ -108,6 +115,12 @@ class Parse(Task):
 
     def mistake_terms(self, mistake: Outcome) -> str:
         return " ".join(_difference(mistake))
+
+
+@lru_cache(2)
+def _structure(seen: tuple[tuple[str, str], ...]) -> Structure:
+    """Learns from the labelled forms once, and not again for each text of a run."""
+    return Structure(seen)
 
 
 def _symbols(tree: Node) -> list[str]:

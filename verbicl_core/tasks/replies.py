@@ -2,14 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 import json_repair
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Json
-from verbicl_core.tasks.grounding import Affixes, word_edges
+from verbicl_core.tasks.base import known_name
+from verbicl_core.tasks.grounding import Affixes, folded, word_edges
 
 _THINKING = r"(?:(?:\w+:)?think|thinking|thought|reasoning|THINK)"
 # Some chat templates open the reasoning themselves, so a reply may hold only its closing tag.
@@ -84,6 +85,20 @@ def listed(value: Json, field: str) -> list[dict[str, Json]]:
     return [{key.lower(): inner for key, inner in each.items()} for each in value]
 
 
+def fold_name(name: str) -> str:
+    """Returns a key that is equal for a model's spellings of one name, such as `Not toxic` and `not_toxic`."""
+    return folded(name.replace("_", " "))
+
+
+def match_name(name: str, allowed: Sequence[str]) -> str | None:
+    """Returns the allowed name that a reply spells, if only one fits."""
+    if known := known_name(name, allowed):
+        return known
+    key = fold_name(name)
+    alike = [each for each in allowed if fold_name(each) == key]
+    return alike[0] if len(alike) == 1 else None
+
+
 def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
@@ -98,3 +113,12 @@ def json_substring(text: str, affixes: Affixes) -> str:
     chunks = [literal(line[start:end])[1:-1] for start, end in pairwise(word_edges(line, affixes))]
     runs = json.dumps({"substring_chunks": chunks}, ensure_ascii=False)
     return f"RUN: %regex {runs}\nWORDS: RUN & /[^ ](.*[^ ])?/"
+
+
+def record_schema(fields: Mapping[str, Json]) -> Json:
+    """Returns an object's schema as strict response formats want it, with every field required and no others."""
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def name_schema(names: Sequence[str]) -> Json:
+    return {"type": "string", "enum": list(names)}

@@ -7,8 +7,10 @@ from typing import ClassVar, Self
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Fragment, Item, Json, Label, Outcome
-from verbicl_core.tasks.base import Task
+from verbicl_core.tasks.base import MISSED, Task
 from verbicl_core.tasks.grounding import conventions_of, folded, overlap
+
+BOUNDARY = "(wrong boundary)"
 
 
 def checked_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fragment]:
@@ -54,7 +56,9 @@ def name_in(record: Mapping[str, Json], field: str) -> str:
 
 
 class SpanTask(Task):
-    marks_text = True
+    many_items = marks_text = True
+    seconds_a_word = 0.6  # Marking is careful reading.
+    fits_cell = False
     window = 1_000
     reranker = "spans"
     error_kinds: ClassVar[Mapping[str, str]] = {
@@ -69,10 +73,7 @@ class SpanTask(Task):
         "false_positive": "marked in the answer alone",
         "false_negative": "marked in the label alone",
     }
-
-    @property
-    def metrics(self) -> tuple[str, ...]:
-        return ("f1", "precision", "recall")
+    error_columns = (BOUNDARY, MISSED)
 
     def following(self, seen: Sequence[Demonstration]) -> Self:
         marked = ((each.example.text, self.items(each.label)) for each in seen)
@@ -100,6 +101,9 @@ class SpanTask(Task):
         strays = answer.strays if answer and self.scoring != "lenient" else ()
         rows += [Outcome(example.id, None, item, "false_positive") for item in (*spurious.values(), *strays)]
         return sorted(rows, key=_position)
+
+    def error_column(self, mistake: Outcome) -> str | None:
+        return BOUNDARY if mistake.kind == "boundary_mismatch" else super().error_column(mistake)
 
     def describe(self, mistake: Outcome) -> str:
         match mistake.gold, mistake.predicted:

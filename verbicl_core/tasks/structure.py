@@ -1,5 +1,6 @@
 """What the labelled forms show of their language: its symbols, what each one takes, and what is copied."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -8,15 +9,43 @@ from functools import cached_property
 from itertools import combinations, pairwise
 
 from verbicl_core.errors import LabelError
-from verbicl_core.records import Item
+from verbicl_core.records import Fragment, Item
 from verbicl_core.tasks.forms import Node, identity, parse_form
 from verbicl_core.tasks.grounding import overlap
-from verbicl_core.tasks.values import Copy, Leaf, leaves
 
 # A name and one of its argument places. An intent's slots come in any order, so all have the place 0.
 Place = tuple[str, int]
 ROOT: Place = ("", -1)
 _MOST_TEMPLATES = 64
+# Forms often part what the text joins, as in "5 pm" for "5pm".
+PIECES = re.compile(r"[^\W\d_]+|\d+|[^\w\s]")
+_WRAPPED = re.compile(r"(['\"]?)(.*?)(\1(?:\s*:\s*[^\W\d]\w*)?)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Copy:
+    """How a value is written around words from the text, as in `'new york'` or `new_york:ci`."""
+
+    before: str
+    after: str
+    joiner: str
+    lower: bool
+
+    def write(self, words: str) -> str:
+        core = self.joiner.join(re.sub(r"(?<=\d)(?=[^\W\d_])", " ", words).split())
+        return self.before + (core.lower() if self.lower else core) + self.after
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """A value as written. If the text holds it, `source` is where, and `copy` is how it was taken."""
+
+    node: Node
+    parent: Node
+    position: int
+    written: str
+    source: Fragment | None = None
+    copy: Copy | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,3 +218,31 @@ def _merged(groups: list[set[str]]) -> list[set[str]]:
         touching = [each for each in merged if each & group]
         merged = [each for each in merged if not each & group] + [group.union(*touching)]
     return merged
+
+
+def leaves(text: str, form: str, tree: Node) -> Iterator[Leaf]:
+    """In the form's order. Each value is looked for after the one before it, and then anywhere."""
+    values = [
+        (child, node, position)
+        for node in tree.branches()
+        for position, child in enumerate(node.children)
+        if not child.bracket
+    ]
+    pieces = list(PIECES.finditer(text))
+    spelt = [piece[0].lower() for piece in pieces]
+    cursor = 0
+    for child, node, position in sorted(values, key=lambda value: value[0].start):
+        written = form[child.start : child.end].strip()
+        wrapped = None if node.bracket == "[" else _WRAPPED.fullmatch(written)
+        before, core, after = wrapped.groups() if wrapped else ("", written, "")
+        wanted = [] if child.variable else [piece.lower() for piece in PIECES.findall(core)]
+        starts = (*range(cursor, len(spelt)), *range(cursor))
+        first = next((at for at in starts if wanted and spelt[at : at + len(wanted)] == wanted), None)
+        if first is None:
+            yield Leaf(child, node, position, written)
+            continue
+        cursor = first + len(wanted)
+        start, end = pieces[first].start(), pieces[cursor - 1].end()
+        joiner = " " if node.bracket == "[" or before or " " in core else "_"
+        copy = Copy(before, after, joiner, lower=core.islower() and not text[start:end].islower())
+        yield Leaf(child, node, position, written, (start, end), copy)

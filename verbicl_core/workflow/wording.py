@@ -57,7 +57,7 @@ def tally(statuses: Mapping[str, int]) -> str:
 
 
 def label_in_words(task: Task, label: Label) -> str:
-    return (_named(task.items(label)) or "nothing to mark") if task.marks_text else task.render(label)
+    return task.one_line(label) or "nothing to mark"
 
 
 def dropped_sentence(items: Iterable[Item]) -> str:

@@ -71,7 +71,7 @@ def usual_format(project: Project) -> str | None:
     """Returns "xlsx" or "csv" if the pool began as a spreadsheet and its labels fit in a cell, and else None."""
     with project.read() as db:
         first = next((each.source for each in imports.listed(db) if each.split == "pool"), "")
-    return None if project.task.marks_text else _SPREADSHEETS.get(PurePath(first).suffix.lower())
+    return _SPREADSHEETS.get(PurePath(first).suffix.lower()) if project.task.fits_cell else None
 
 
 def import_line(entry: Import) -> str:

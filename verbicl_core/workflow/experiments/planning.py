@@ -59,12 +59,11 @@ def plan(
 def objection(task: Task, selectors: Iterable[str] = (), designs: Iterable[str] = ()) -> str | None:
     """Why this task cannot use one of these selectors or designs."""
     chosen = [DESIGNS[name] for name in designs]
-    if not task.choices and any(design.feedback for design in chosen):
+    if not task.takes_feedback and any(design.feedback for design in chosen):
         return "Prediction feedback is for classification. Use notes for this task."
     if not task.choices and BALANCED in selectors:
         return "A label-balanced pool is for classification. Choose another selector."
-    tags_spans = task.marks_text and "roles" not in task.vocabularies
-    if not (task.choices or tags_spans) and any(design.fine_tunes for design in chosen):
+    if not task.encoder_head and any(design.fine_tunes for design in chosen):
         return "An encoder can be fine-tuned only for classes or entities. Choose another design."
     return None
 

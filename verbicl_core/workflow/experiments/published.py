@@ -87,7 +87,7 @@ def beside_published(project: Project, found: Findings) -> list[Beside]:
     provenance = project.settings.provenance
     own = {name for name, each in data_sets().items() if each.provenance == provenance}
     named = {name for name, ours in published().catalogue.items() if own.intersection(ours)}
-    paper = "FICL" if project.task.choices else "Verb-ICL"
+    paper = "FICL" if project.task.takes_feedback else "Verb-ICL"
     tables = [
         table
         for table in published().tables

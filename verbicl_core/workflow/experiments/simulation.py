@@ -17,6 +17,7 @@ from verbicl_core.records import (
     Demonstration,
     Example,
     Hint,
+    Item,
     Label,
     ModelSettings,
     Prediction,
@@ -79,7 +80,7 @@ class Simulation:
 
         task, test, shown = self.data.task, self.data.test, self.picks(cell.picking).shown
         tuning = fine_tuning.Tuning(cell.model.bare_name, cell.picking.seed)
-        if task.choices:
+        if task.encoder_head == "sequence":
             pairs = [(_with_context(each.example), each.label) for each in shown]
             labels: list[Label] = fine_tuning.classify(
                 tuning, pairs, [*map(_with_context, test)], self.progress
@@ -90,7 +91,9 @@ class Simulation:
             ]
             found = fine_tuning.tag(tuning, marked, [each.text for each in test], self.progress)
             labels = [
-                task.validate(each.text, [{"start": a, "end": b, "type": kind} for a, b, kind in spans])
+                task.with_items(
+                    each.text, [Item(kind, each.text[a:b], ((a, b),)) for a, b, kind in spans], ()
+                )
                 for each, spans in zip(test, found, strict=True)
             ]
         return {e.id: Prediction(e.id, "ok", Answer(label)) for e, label in zip(test, labels, strict=True)}

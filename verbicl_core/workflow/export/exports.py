@@ -211,12 +211,11 @@ def guide(project: Project) -> str:
         blocks.append("## Notes from examples")
     for notes in by_example.values():
         example, label = notes[0].example, notes[0].current_label
-        answer = "; ".join(map(str.strip, task.outline(label))) if task.marks_text else task.render(label)
         blocks += [
             f"### Example {_line(example.id)}",
             f"> {_line(example.text)}",
             *(f"{_line(name)}: {_line(value)}" for name, value in example.context.items()),
-            f"**Label:** {_line(answer) or 'nothing to mark'}",
+            f"**Label:** {_line(task.one_line(label)) or 'nothing to mark'}",
             "\n".join(f"- {_line(note.text)}" for note in notes),
         ]
     return "\n\n".join(blocks) + "\n"

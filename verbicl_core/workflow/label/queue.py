@@ -159,9 +159,7 @@ def _few(entries: Iterator[Entry], most: int) -> Iterator[Entry]:
 
 
 def in_brief(task: Task, label: Label) -> str:
-    if not task.marks_text:
-        return task.render(label)
-    return "; ".join(line.strip() for line in task.outline(label)) or "(none)"
+    return task.one_line(label) or "(none)"
 
 
 def _shortened(cell: str) -> str:

@@ -28,6 +28,6 @@ def _renamed_note(task: Task, note: Note, renames: Renames) -> Note:
         items = [renamed_item(item, renames) if item else None for item in (mistake.gold, mistake.predicted)]
         now = mistakes_in(task, note.example, renamed(task, text, note.label, renames), prediction)
         # A whole answer has one mistake at most. One that a merge has done away with keeps its old names.
-        same = (row for row in now if not task.marks_text or [row.gold, row.predicted] == items)
+        same = (row for row in now if not task.many_items or [row.gold, row.predicted] == items)
         mistake = next(same, mistake)
     return replace(note, prediction=prediction, mistake=mistake, asked_in_old_names=True)

@@ -66,7 +66,7 @@ def quick_labeller(
     labeller = build_labeller(project, model, recipe)
     if not (feedback := labeller.recipe.feedback) or not labeller.demonstrations:
         return labeller
-    if not labeller.task.choices:
+    if not labeller.task.takes_feedback:
         raise UserError("Prediction feedback is for classification. Use notes for this task.")
     shown = [each.example for each in labeller.demonstrations]
     run, predicted = run_to_end(

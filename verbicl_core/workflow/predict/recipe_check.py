@@ -86,9 +86,9 @@ def recipes_to_try(
     labeller = build_labeller(project, model, noted)
     if len(labeller.demonstrations) < FEWEST_LABELS or not recipe.shots:
         return {}
-    without = NEITHER if labeller.task.choices else NO_NOTES
+    without = NEITHER if labeller.task.takes_feedback else NO_NOTES
     recipes = {without: plain} | ({NOTES: noted} if labeller.note_count else {})
-    if labeller.task.choices:
+    if labeller.task.takes_feedback:
         feedback = recipe.feedback or Feedback()
         recipes[FEEDBACK] = replace(plain, feedback=feedback)
         recipes |= {BOTH: replace(noted, feedback=feedback)} if labeller.note_count else {}
