@@ -44,8 +44,8 @@ def test_resuming_gives_the_tail(cover, stop):
 
 
 def test_the_matrix_is_exact_however_it_is_cut_up(monkeypatch):
-    monkeypatch.setattr(matrix, "_TOKENS_A_BLOCK", 16)
-    monkeypatch.setattr(matrix, "_COSINES_A_PRODUCT", 100)
+    monkeypatch.setattr(matrix, "_TOKENS_PER_BLOCK", 16)
+    monkeypatch.setattr(matrix, "_COSINES_PER_PRODUCT", 100)
     texts = WordEncoder().encode([*made_up_texts(30), ""])
     columns = all_columns(texts)
     expected = [(text.vectors.astype(float) @ columns.T).max(axis=0, initial=-1) for text in texts]
@@ -53,10 +53,14 @@ def test_the_matrix_is_exact_however_it_is_cut_up(monkeypatch):
 
 
 def test_the_torch_kernel_equals_the_numpy_one():
+    import torch
+
     columns = all_columns(WordEncoder().encode(made_up_texts(20)))
-    block, part = columns[:12], slice(5, 50)
-    with_torch, with_numpy = matrix._with_torch(columns, "cpu"), matrix._with_numpy(columns)
-    assert np.array_equal(with_torch(block, {2: 3, 6: 1}, part), with_numpy(block, {2: 3, 6: 1}, part))
+    with_torch, with_numpy = (
+        matrix._best_cosines(columns[:12], {2: 3, 6: 1}, each[5:50])
+        for each in (torch.tensor(columns), columns)
+    )
+    assert np.array_equal(with_torch, with_numpy)
 
 
 def test_columns_are_drawn_by_token_and_without_repeats():

@@ -20,8 +20,8 @@ QUERIES = [*made_up_texts(8, seed=1), "", "?!"]
 every_retriever = pytest.mark.parametrize("name", RETRIEVERS)
 
 
-def hits(name, texts, query, encoder=None, barred=(), seed=0):
-    (ranking,) = build_retriever(name, texts, encoder or WordEncoder(), seed).rank([query], [barred])
+def hits(name, texts, query, encoder=None, excluded=(), seed=0):
+    (ranking,) = build_retriever(name, texts, encoder or WordEncoder(), seed).rank([query], [excluded])
     return list(ranking)
 
 
@@ -33,20 +33,20 @@ def order(*args, **options):
 @pytest.mark.parametrize("texts", [TEXTS, [], ["one"], ["", "!"], ["same", "same", "", "other"]])
 @pytest.mark.parametrize("query", [QUERIES[0], ""])
 def test_every_unbarred_candidate_comes_once(name, texts, query):
-    for barred in (set(), set(range(0, len(texts), 3)), set(range(len(texts)))):
-        found = hits(name, texts, query, barred=barred)
-        assert sorted(hit.index for hit in found) == sorted(set(range(len(texts))) - barred)
+    for excluded in (set(), set(range(0, len(texts), 3)), set(range(len(texts)))):
+        found = hits(name, texts, query, excluded=excluded)
+        assert sorted(hit.index for hit in found) == sorted(set(range(len(texts))) - excluded)
         assert all(type(hit.index) is int and type(hit.relevance) is float for hit in found)
         assert all(math.isfinite(hit.relevance) for hit in found)
 
 
 @every_retriever
 def test_a_ranking_does_not_depend_on_other_queries(name, monkeypatch):
-    monkeypatch.setattr(base, "_QUERY_CHARACTERS_A_BATCH", 100)
-    barred = [{number} for number in range(len(QUERIES))]
-    rankings = list(build_retriever(name, TEXTS, WordEncoder(), 0).rank(QUERIES, barred))
-    for ranking, query, indices in reversed(list(zip(rankings, QUERIES, barred, strict=True))):
-        assert list(ranking) == hits(name, TEXTS, query, barred=indices)
+    monkeypatch.setattr(base, "_QUERY_CHARACTERS_PER_BATCH", 100)
+    excluded = [{number} for number in range(len(QUERIES))]
+    rankings = list(build_retriever(name, TEXTS, WordEncoder(), 0).rank(QUERIES, excluded))
+    for ranking, query, indices in reversed(list(zip(rankings, QUERIES, excluded, strict=True))):
+        assert list(ranking) == hits(name, TEXTS, query, excluded=indices)
 
 
 @pytest.mark.parametrize("name", ["bsr", "sentence", "bm25", "kmeans", "random"])
@@ -164,9 +164,9 @@ def test_covering_with_nothing_to_match(query, texts):
 
 @pytest.mark.parametrize("name", ["set-bsr", "bsr", "mmr"])
 def test_among_very_many_candidates_only_the_nearest_are_matched_token_by_token(name, monkeypatch):
-    whole = order(name, TEXTS, TEXTS[7], barred={3})
+    whole = order(name, TEXTS, TEXTS[7], excluded={3})
     monkeypatch.setattr(bertscore, "MAX_CANDIDATES", 20)
     monkeypatch.setattr(bertscore, "SHORTLIST", 10)
-    shortlisted, nearest = (order(each, TEXTS, TEXTS[7], barred={3}) for each in (name, "sentence"))
+    shortlisted, nearest = (order(each, TEXTS, TEXTS[7], excluded={3}) for each in (name, "sentence"))
     assert shortlisted[0] == whole[0] == 7
     assert set(shortlisted[:10]) == set(nearest[:10]) and shortlisted[10:] == nearest[10:]

@@ -26,12 +26,12 @@ def run(method, examples, budget, encoder=None, **options):
     """Selects as the workflow does, meeting a request for confidence."""
     job = SelectionJob(examples, budget, **options)
     first = select(method, job, encoder or WordEncoder())
-    if not first.wants:
+    if not first.request:
         return first
-    confidence = {index: index * 37 % 101 / 101 for index in first.wants.indices}
+    confidence = {index: index * 37 % 101 / 101 for index in first.request.indices}
     job = replace(job, chosen=[*job.chosen, *first.picks], confidence=confidence)
     second = select(method, job, encoder or WordEncoder())
-    assert second.wants is None
+    assert second.request is None
     return replace(second, picks=first.picks + second.picks)
 
 
@@ -47,7 +47,7 @@ def test_the_budget_is_met_and_the_result_repeats(method):
 @every_method
 def test_chosen_and_barred_texts_and_their_duplicates_stay_out(method):
     examples = examples_of(made_up_texts(20) * 3)
-    selection = run(method, examples, 10, chosen=[21, 2], barred={43, 4}, spare=99)
+    selection = run(method, examples, 10, chosen=[21, 2], excluded={43, 4}, spare=99)
     assert len(selection.picks) == 8
     assert sorted(selection.picks + selection.spares) == [0, *range(5, 20)]
 
@@ -70,7 +70,7 @@ def test_a_budget_above_the_pool_takes_all_with_a_remark(method, texts):
 def test_a_spent_budget_picks_and_encodes_nothing(method):
     encoder = WordEncoder()
     selection = select(method, SelectionJob(EXAMPLES, 2, chosen=[1, 2, 3]), encoder)
-    assert (selection.picks, selection.wants, encoder.seen) == ([], None, set())
+    assert (selection.picks, selection.request, encoder.seen) == ([], None, set())
 
 
 @every_method
@@ -112,11 +112,11 @@ def test_extending_equals_picking_at_once(method, limit, monkeypatch):
 @pytest.mark.parametrize(("method", "first", "shots"), [("vote-k", 4, 4), ("covericl", 10, 5)])
 def test_two_phase_methods_ask_for_confidence(method, first, shots):
     assert [name for name, selector in SELECTORS.items() if selector.needs_model] == TWO_PHASE
-    opening = select(method, SelectionJob(EXAMPLES, 40, barred=[7]), WordEncoder())
-    assert (len(opening.picks), opening.wants.shots) == (first, shots)
-    assert sorted([7, *opening.picks, *opening.wants.indices]) == list(range(120))
-    again = select(method, SelectionJob(EXAMPLES, 40, opening.picks, barred=[7]), WordEncoder())
-    assert (again.picks, again.wants) == ([], opening.wants)
+    opening = select(method, SelectionJob(EXAMPLES, 40, excluded=[7]), WordEncoder())
+    assert (len(opening.picks), opening.request.shots) == (first, shots)
+    assert sorted([7, *opening.picks, *opening.request.indices]) == list(range(120))
+    again = select(method, SelectionJob(EXAMPLES, 40, opening.picks, excluded=[7]), WordEncoder())
+    assert (again.picks, again.request) == ([], opening.request)
 
 
 @pytest.mark.parametrize("method", TWO_PHASE)

@@ -50,8 +50,8 @@ def test_coverage_skips_what_is_already_covered(method):
 
 def test_a_skipped_text_covers_nothing():
     texts = ["a b c", "a b c d", "a b", "x y"]
-    assert picks("coverage", texts, 1, barred=[1]) == [0]
-    assert picks("coverage", texts, 1, chosen=[1], barred=[1]) == [0]
+    assert picks("coverage", texts, 1, excluded=[1]) == [0]
+    assert picks("coverage", texts, 1, chosen=[1], excluded=[1]) == [0]
 
 
 def test_bag_of_words_counts_occurrences_whatever_their_case():
@@ -60,7 +60,7 @@ def test_bag_of_words_counts_occurrences_whatever_their_case():
 
 @pytest.mark.parametrize(("columns", "kept"), [("sampled", 99), ("all", 99), ("top-k", 2)])
 def test_coverage_follows_the_paper(columns, kept, monkeypatch):
-    monkeypatch.setattr(token_coverage, "_COLUMNS_A_BLOCK", 50)
+    monkeypatch.setattr(token_coverage, "_COLUMNS_PER_BLOCK", 50)
     vectors = [tokens.vectors.astype(float) for tokens in WordEncoder().encode(TEXTS)]
     blocks = [np.array([(text @ row.T).max(axis=1) for row in vectors]) for text in vectors]
     matrix = np.hstack([block[:, np.argsort(-block.sum(axis=0), kind="stable")[:kept]] for block in blocks])

@@ -1,4 +1,4 @@
-"""Texts to token vectors, from the cache where possible."""
+"""The encoder that turns texts into token vectors, its cache on disk, and the default model for a language."""
 
 import hashlib
 import random
@@ -18,6 +18,8 @@ from verbicl_core.records import EncoderSettings, Progress, digest, silent
 if TYPE_CHECKING:
     from verbicl_core.coverage.network import Network
 
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The layers that BERTScore's authors found to agree best with people.
 BEST_LAYERS = {
     "bert-base-multilingual-cased": 9,
@@ -33,13 +35,28 @@ BEST_LAYERS = {
 }
 # Raise it whenever the same text and model would give other vectors.
 _CACHE_VERSION = 1
-_CHARACTERS_A_STEP = 30_000
+_CHARACTERS_PER_STEP = 30_000
+
+MAX_CACHE_BYTES = 2 * 2**30
+
+_SCHEMA = "CREATE TABLE IF NOT EXISTS tokens (key BLOB UNIQUE, width INTEGER, vectors BLOB, offsets BLOB)"
+_BYTES_USED = """
+    SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
+"""
+_DROP_OLDEST = "DELETE FROM tokens WHERE rowid IN (SELECT rowid FROM tokens ORDER BY rowid LIMIT 16)"
+
+_LANGUAGE_SAMPLE = 400
+_CHARACTERS_READ = 500
+_FOREIGN_SHARE = 0.05
+# Terse English often looks a little more like some other language, but seldom this many times more.
+_CLEAR_ODDS = 50
 
 _networks: dict[str, "Network"] = {}
 
 
 class Encoder:
-    """Cheap to make: the model loads when a text is first missing from the cache, and then stays."""
+    """Encodes texts, from the cache where it can. The model loads at the first cache miss, and stays loaded."""
 
     def __init__(
         self, settings: EncoderSettings, progress: Progress = silent, *, quick: bool = False
@@ -49,18 +66,19 @@ class Encoder:
         self._progress = progress
         self._quick = quick
         self._id = digest([_CACHE_VERSION, settings.name, self.layer, _file_stamps(settings.name)])
-        self._id += " quick" * quick
+        if quick:
+            self._id += " quick"
         self._cache = VectorCache(paths.cache() / "vectors" / "tokens.sqlite", self._id)
 
     def quick(self) -> "Encoder":
-        """The same model in 8-bit integers, where the CPU can. Its vectors differ a little, so are cached apart."""
+        """Returns the same model in 8-bit integers where the CPU allows. Its vectors differ, so are cached apart."""
         return Encoder(self.settings, self._progress, quick=True)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         distinct = dict.fromkeys(texts)
         known = self._cache.read(distinct)
         missing = sorted((text for text in distinct if text not in known), key=len)
-        for step in batches(missing, len, _CHARACTERS_A_STEP):
+        for step in batches(missing, len, _CHARACTERS_PER_STEP):
             network = self._network()
             self._progress("Encoding texts", len(known), len(distinct))
             fresh = dict(zip(step, network.encode(step), strict=True))
@@ -78,25 +96,18 @@ class Encoder:
 
 
 def _file_stamps(name: str) -> list[tuple[str, int]]:
-    """Nothing for a hub name. A folder's model may be trained again, which must not meet old vectors."""
+    """Returns a local model's file times, so that a retrained model misses the cache. A hub name has none."""
     files = Path(name).expanduser().glob("*")
     return sorted((str(file.resolve()), file.stat().st_mtime_ns) for file in files if file.is_file())
 
 
-MAX_BYTES = 2 * 2**30
-
-_SCHEMA = "CREATE TABLE IF NOT EXISTS tokens (key BLOB UNIQUE, width INTEGER, vectors BLOB, offsets BLOB)"
-_BYTES_USED = """
-    SELECT (page_count - freelist_count) * page_size
-    FROM pragma_page_count, pragma_freelist_count, pragma_page_size
-"""
-_DROP_OLDEST = "DELETE FROM tokens WHERE rowid IN (SELECT rowid FROM tokens ORDER BY rowid LIMIT 16)"
-
-
 class VectorCache:
-    """One encoder's view of a SQLite file that all encoders and processes share. The oldest go first."""
+    """Stores one encoder's vectors in a SQLite file that all encoders and processes share.
 
-    def __init__(self, path: Path, encoder_id: str, max_bytes: int = MAX_BYTES) -> None:
+    The oldest vectors are evicted first. Errors are ignored, because a miss only means encoding the text again.
+    """
+
+    def __init__(self, path: Path, encoder_id: str, max_bytes: int = MAX_CACHE_BYTES) -> None:
         self._path = path
         self._encoder_id = encoder_id
         self._max_bytes = max_bytes
@@ -141,19 +152,9 @@ class VectorCache:
             raise
 
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
-_SAMPLE = 400
-_CHARACTERS_READ = 500
-_FOREIGN_SHARE = 0.05
-# Terse English often looks a little more like some other language, but seldom this many times more.
-_CLEAR_ODDS = 50
-
-
 def choose_encoder(texts: Sequence[str]) -> EncoderSettings:
-    """The multilingual encoder when one in twenty of a fixed sample is clearly not English."""
-    sample = random.Random(0).sample(range(len(texts)), min(_SAMPLE, len(texts)))
+    """Returns the multilingual encoder if one in twenty of a fixed sample is clearly not English."""
+    sample = random.Random(0).sample(range(len(texts)), min(_LANGUAGE_SAMPLE, len(texts)))
     foreign = sum(_is_foreign(texts[index][:_CHARACTERS_READ]) for index in sample)
     return EncoderSettings(MULTILINGUAL if foreign and foreign >= _FOREIGN_SHARE * len(sample) else ENGLISH)
 

@@ -1,4 +1,4 @@
-"""Lazy greedy, and the objectives with diminishing returns that the selectors maximise."""
+"""Lazy greedy maximisation, and the submodular objectives that the selectors use."""
 
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,13 +12,13 @@ from verbicl_core.coverage.tokens import Floats, Ints
 
 class Objective(Protocol):
     def gain(self, row: int) -> float:
-        """What adding the row is worth now. Adding other rows must never raise it."""
+        """Returns the row's marginal gain. Adding other rows must never raise it."""
 
     def add(self, row: int) -> None: ...
 
 
 class FacilityLocation:
-    """The sum, over columns, of the best value among the added rows, or `floor` if that is more."""
+    """Sums, over the columns, the best value among the added rows, or `floor` if that is more."""
 
     def __init__(self, matrix: Floats, floor: float = UNCOVERED) -> None:
         self._matrix = matrix
@@ -32,7 +32,7 @@ class FacilityLocation:
 
 
 class SetCover:
-    """Each row is a set of weighted elements. Covering an element multiplies its weight by `discount`."""
+    """Treats each row as a set of weighted elements. Covering an element multiplies its weight by `discount`."""
 
     def __init__(self, sets: Sequence[Ints], weights: Floats, discount: float = 0.0) -> None:
         self._sets = sets
@@ -46,34 +46,27 @@ class SetCover:
         self._weights[self._sets[row]] *= self._discount
 
 
-class PerCost:
-    """Another objective's gain, for each unit of what a row costs."""
+def lazy_greedy(
+    objective: Objective, candidates: Iterable[int], chosen: Iterable[int] = (), costs: Sequence[float] = ()
+) -> Iterator[int]:
+    """Yields every candidate, each the best addition to `chosen` and those before it. Ties go to the earliest.
 
-    def __init__(self, objective: Objective, costs: Sequence[float]) -> None:
-        self._objective = objective
-        self._costs = costs
-
-    def gain(self, row: int) -> float:
-        return self._objective.gain(row) / self._costs[row]
-
-    def add(self, row: int) -> None:
-        self._objective.add(row)
-
-
-def lazy_greedy(objective: Objective, candidates: Iterable[int], chosen: Iterable[int] = ()) -> Iterator[int]:
-    """Every candidate, each the best addition to `chosen` and those before it. Ties go to the earliest.
-
-    An old gain is an upper bound, so only rows that reach the top of the heap are scored again.
+    With `costs`, rows are ranked by gain per unit of cost. An old gain is an upper bound, so only rows that reach
+    the top of the heap are scored again.
     """
+
+    def priority(row: int) -> float:
+        return -objective.gain(row) / (costs[row] if costs else 1)
+
     for row in chosen:
         objective.add(row)
     step = 0
-    heap = [(-objective.gain(row), place, row, step) for place, row in enumerate(candidates)]
+    heap = [(priority(row), place, row, step) for place, row in enumerate(candidates)]
     heapq.heapify(heap)
     while heap:
         _, place, row, scored_at = heap[0]
         if scored_at < step:
-            heapq.heapreplace(heap, (-objective.gain(row), place, row, step))
+            heapq.heapreplace(heap, (priority(row), place, row, step))
             continue
         heapq.heappop(heap)
         objective.add(row)

@@ -1,8 +1,8 @@
 """The coverage matrix: for each text and each token, the best cosine between it and the text's tokens."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,61 +12,52 @@ from verbicl_core.coverage.tokens import Floats, Ints, Tokens, batches
 from verbicl_core.records import Progress, silent
 
 Scalar = TypeVar("Scalar", bound=np.generic)
-# From a block of tokens, how many texts of each length it holds, and some columns, to those texts' rows.
-_Kernel: TypeAlias = Callable[[Floats, Mapping[int, int], slice], Floats]
 
 # The lowest cosine: how well a text with no tokens, or no text at all, covers a token.
 UNCOVERED = -1.0
 
-_TOKENS_A_BLOCK = 2048
-_COSINES_A_PRODUCT = 2**22
+_TOKENS_PER_BLOCK = 2048
+_COSINES_PER_PRODUCT = 2**22
 # Below this many cosines, a CPU is done before torch has loaded.
-_WORTH_A_GPU = 2**28
+_MIN_GPU_COSINES = 2**28
 
 
 def coverage_matrix(rows: Sequence[Tokens], columns: Floats, progress: Progress = silent) -> Floats:
-    """[len(rows), len(columns)] in float32, where `columns` holds one token vector a row."""
+    """Returns a float32 matrix of [len(rows), len(columns)]. Each row of `columns` is one token's vector."""
     matrix = np.full((len(rows), len(columns)), UNCOVERED, np.float32)
-    columns = columns.astype(np.float32, copy=False)
+    resident: Any = columns.astype(np.float32, copy=False)
     lengths = [len(text) for text in rows]
-    device = str(hub.device()) if sum(lengths) * len(columns) > _WORTH_A_GPU else "cpu"
-    best_cosines = _with_numpy(columns) if device == "cpu" else _with_torch(columns, device)
+    if sum(lengths) * len(columns) > _MIN_GPU_COSINES and str(hub.device()) != "cpu":
+        import torch
+
+        resident = torch.tensor(resident, device=hub.device())
     # In order of length, a block is a few runs of equally long texts, and needs no padding.
     ordered = sorted(filter(lengths.__getitem__, range(len(rows))), key=lengths.__getitem__)
     done = 0
-    for batch in batches(ordered, lengths.__getitem__, _TOKENS_A_BLOCK):
+    for batch in batches(ordered, lengths.__getitem__, _TOKENS_PER_BLOCK):
         progress("Measuring coverage", done, len(rows))
         block = np.concatenate([rows[row].vectors for row in batch], dtype=np.float32)
         runs = Counter(lengths[row] for row in batch)
-        step = max(1, _COSINES_A_PRODUCT // len(block))
+        step = max(1, _COSINES_PER_PRODUCT // len(block))
         for start in range(0, len(columns), step):
             part = slice(start, start + step)
-            matrix[batch, part] = best_cosines(block, runs, part)
+            matrix[batch, part] = _best_cosines(block, runs, resident[part])
         done += len(batch)
     return matrix
 
 
-def _with_numpy(columns: Floats) -> _Kernel:
-    def best_cosines(block: Floats, runs: Mapping[int, int], part: slice) -> Floats:
-        return np.concatenate([run.max(axis=1) for run in _by_run(block @ columns[part].T, runs)])
-
-    return best_cosines
-
-
-def _with_torch(columns: Floats, device: str) -> _Kernel:
+def _best_cosines(block: Floats, runs: Mapping[int, int], columns: Any) -> Floats:
+    """Returns the matrix rows of a block of texts. `runs` counts its texts by length, and `columns` may be a tensor."""
+    if isinstance(columns, np.ndarray):
+        return np.concatenate([run.max(axis=1) for run in _by_run(block @ columns.T, runs)])
     import torch
 
-    resident = torch.tensor(columns, device=device)
-
-    def best_cosines(block: Floats, runs: Mapping[int, int], part: slice) -> Floats:
-        cosines = torch.from_numpy(block).to(device) @ resident[part].T
-        return torch.cat([run.amax(dim=1) for run in _by_run(cosines, runs)]).cpu().numpy()
-
-    return best_cosines
+    cosines = torch.from_numpy(block).to(columns.device) @ columns.T
+    return torch.cat([run.amax(dim=1) for run in _by_run(cosines, runs)]).cpu().numpy()
 
 
 def _by_run(cosines: Any, runs: Mapping[int, int]) -> Iterator[Any]:
-    """An array's or a tensor's rows as [texts, length, columns], for each run of equally long texts."""
+    """Yields the rows of an array or a tensor as [texts, length, columns], for each run of equally long texts."""
     start = 0
     for length, texts in runs.items():
         yield cosines[start : start + texts * length].reshape(texts, length, -1)
@@ -78,7 +69,7 @@ def all_columns(texts: Sequence[Tokens]) -> Floats:
 
 
 def sampled_columns(texts: Sequence[Tokens], count: int, rng: np.random.Generator) -> Floats:
-    """Up to `count` of the texts' tokens, each as likely as any other."""
+    """Returns a uniform sample of up to `count` of the texts' token vectors."""
     total = sum(map(len, texts))
     return _columns_at(texts, rng.choice(total, min(count, total), replace=False))
 
@@ -86,7 +77,7 @@ def sampled_columns(texts: Sequence[Tokens], count: int, rng: np.random.Generato
 def stratified_columns(
     texts: Sequence[Tokens], strings: Sequence[str], count: int, rng: np.random.Generator
 ) -> Floats:
-    """As `sampled_columns`, but each spelling gets its share to within one, so that fewer say as much."""
+    """Samples token vectors so that each spelling gets its share to within one, which needs fewer columns."""
     numbers: dict[str, int] = {}
     spellings = [
         numbers.setdefault(string[start:end].lower(), len(numbers))
@@ -106,5 +97,5 @@ def _columns_at(texts: Sequence[Tokens], positions: Ints) -> Floats:
 
 
 def by_text(values: NDArray[Scalar], texts: Sequence[Tokens]) -> list[NDArray[Scalar]]:
-    """Splits a last axis that runs over all the texts' tokens into one part a text."""
+    """Splits a last axis that runs over all the texts' tokens into one part for each text."""
     return np.split(values, np.cumsum([len(text) for text in texts])[:-1], axis=-1)

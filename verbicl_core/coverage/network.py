@@ -1,5 +1,6 @@
 """A transformers encoder, run over whole texts in windows. Importing this module imports torch."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,13 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from verbicl_core import hub, int8
-from verbicl_core.coverage.tokens import Floats, Ints, Tokens, equal_length_batches, unit
+from verbicl_core.coverage.tokens import Floats, Ints, Tokens, batches, unit
 from verbicl_core.errors import UserError
 
 WINDOW = 256
 # A CPU is fastest while a batch's activations fit its cache.
-_TOKENS_A_BATCH = 512
-_TOKENS_A_GPU_BATCH = 8192
+_TOKENS_PER_BATCH = 512
+_TOKENS_PER_GPU_BATCH = 8192
 
 
 class Network:
@@ -24,7 +25,7 @@ class Network:
         with hub.loading(lambda reason: f"{name} does not load as a text encoder: {reason} {advice}"):
             config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
             if layer is not None:
-                _stop_at(layer, config, name)
+                _truncate_layers(layer, config, name)
             model = AutoModel.from_pretrained(
                 folder, config=config, dtype=torch.float32, trust_remote_code=False
             )
@@ -38,7 +39,7 @@ class Network:
         on_cpu = self._model.device.type == "cpu"
         if quick and on_cpu and int8.suits(self._model):
             int8.quantise(self._model)
-        self._batch = _TOKENS_A_BATCH if on_cpu else _TOKENS_A_GPU_BATCH
+        self._batch = _TOKENS_PER_BATCH if on_cpu else _TOKENS_PER_GPU_BATCH
         self._width: int = config.hidden_size
         # RoBERTa and its kin reserve two positions.
         positions = getattr(config, "max_position_embeddings", WINDOW + 2) - 2
@@ -59,34 +60,39 @@ class Network:
             parts.append([])
             if not len(real):
                 continue
-            opening, closing = ids[: real[0]], ids[real[-1] + 1 :]
-            room = self._window - len(opening) - len(closing)
+            prefix, suffix = ids[: real[0]], ids[real[-1] + 1 :]
+            room = self._window - len(prefix) - len(suffix)
             for run in np.array_split(real, -(-len(real) // room)):
-                parts[-1].append((len(windows), slice(len(opening), len(opening) + len(run))))
-                windows.append(opening + ids[run[0] : run[-1] + 1] + closing)
+                parts[-1].append((len(windows), slice(len(prefix), len(prefix) + len(run))))
+                windows.append(prefix + ids[run[0] : run[-1] + 1] + suffix)
         states = self._states(windows)
-        nothing = np.empty((0, self._width), np.float16)
-        vectors = (np.concatenate([nothing, *(states[at][body] for at, body in part)]) for part in parts)
-        return list(map(_visible, texts, vectors, offsets))
+        empty = np.empty((0, self._width), np.float16)
+        vectors = (np.concatenate([empty, *(states[at][body] for at, body in part)]) for part in parts)
+        return list(map(_without_whitespace, texts, vectors, offsets))
 
     def _states(self, windows: list[list[int]]) -> dict[int, Floats]:
+        """Returns each window's unit hidden states. Windows of one length go together, so none is padded."""
+        by_length = defaultdict(list)
+        for index, window in enumerate(windows):
+            by_length[len(window)].append(index)
         states: dict[int, Floats] = {}
-        for batch in equal_length_batches(map(len, windows), self._batch):
-            ids = torch.tensor([windows[at] for at in batch], device=self._model.device)
-            with torch.inference_mode():
-                hidden = self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
-            states.update(zip(batch, unit(hidden.cpu().numpy()).astype(np.float16), strict=True))
+        for group in by_length.values():
+            for batch in batches(group, lambda index: len(windows[index]), self._batch):
+                ids = torch.tensor([windows[index] for index in batch], device=self._model.device)
+                with torch.inference_mode():
+                    hidden = self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
+                states.update(zip(batch, unit(hidden.cpu().numpy()).astype(np.float16), strict=True))
         return states
 
 
-def _stop_at(layer: int, config: Any, name: str) -> None:
+def _truncate_layers(layer: int, config: Any, name: str) -> None:
     if not 1 <= layer <= config.num_hidden_layers:
         raise UserError(f"{name} has no layer {layer}. Choose one from 1 to {config.num_hidden_layers}.")
     config.num_hidden_layers = layer
 
 
-def _visible(text: str, vectors: Floats, offsets: Ints) -> Tokens:
-    """Some tokenizers count the space before a word as part of it, or make tokens of spaces alone."""
+def _without_whitespace(text: str, vectors: Floats, offsets: Ints) -> Tokens:
+    """Trims the leading space that some tokenizers count as part of a word, and drops tokens of spaces alone."""
     for row, (start, end) in enumerate(offsets.tolist()):
         offsets[row, 0] = end - len(text[start:end].lstrip())
     kept = offsets[:, 0] < offsets[:, 1]

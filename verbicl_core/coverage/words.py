@@ -15,7 +15,7 @@ _WORD = regex.compile(
 
 
 def words(text: str) -> list[Fragment]:
-    """Where each word is. A punctuation mark or an emoji is a word of its own."""
+    """Returns the offsets of each word. A punctuation mark or an emoji is a word of its own."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
@@ -24,12 +24,12 @@ def is_content(word: str) -> bool:
 
 
 def content_words(text: str) -> list[str]:
-    """The words in order and in one case, without punctuation."""
+    """Returns the words in order, case-folded and without punctuation."""
     return [text[start:end].casefold() for start, end in words(text) if is_content(text[start:end])]
 
 
 def word_tokens(text: str, tokens: Tokens) -> list[tuple[Fragment, slice]]:
-    """Each word that has tokens, with the run of tokens that overlap it."""
+    """Returns each word that has tokens, with the slice of the tokens that overlap it."""
     spans = words(text)
     firsts = np.searchsorted(tokens.offsets[:, 1], [start for start, _ in spans], side="right").tolist()
     stops = np.searchsorted(tokens.offsets[:, 0], [end for _, end in spans], side="left").tolist()

@@ -1,4 +1,9 @@
-"""How well a run's confidence tells its right answers from its wrong ones."""
+"""How well confidence tells right answers from wrong, and the threshold above which they meet an error rate.
+
+The candidate thresholds, their order and their shares of the risk follow from the run's confidences and the audit's
+size, and never from its labels. Each gets an exact test, and one that passes hands its share on to the next
+(Wiens's fallback procedure). So the chance that any candidate passes wrongly is at most RISK.
+"""
 
 import math
 from bisect import bisect_left
@@ -12,19 +17,23 @@ from numpy.typing import NDArray
 from verbicl_core.metrics.scores import Estimate
 from verbicl_core.records import Prediction
 
-# Ranks below every confidence, so that no threshold lets an unusable reply through.
+# This ranks below every confidence, so that no threshold lets an unusable reply through.
 UNUSABLE = -1.0
 _Z = 1.959964
 _STEPS = 10_000
-_MOST_POINTS = 100
+_MAX_POINTS = 100
+RISK = 0.05
+_CANDIDATES = 50
+_STARTS = 3
+# Each audit size that is tried is this many times the last. Finer steps find sizes that pass only by luck.
+_GROWTH = 1.15
+
+Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """The answers at least this sure: their number, their share of all, and the share of them that is wrong.
-
-    The last point's `confidence` is None if it takes in unusable replies.
-    """
+    """Holds a point of the risk-coverage curve. The last one's `confidence` is None if it takes in unusable replies."""
 
     confidence: float | None
     count: int
@@ -34,10 +43,7 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class Discrimination:
-    """`auroc` is the chance that a right answer is surer than a wrong one, a tie counting half.
-
-    Where it is None, `undefined` says why. `curve` runs from the surest answers to all of them.
-    """
+    """Holds the AUROC, or else why it is `undefined`, and a `curve` from the most confident answers to all of them."""
 
     auroc: Estimate | None
     undefined: str
@@ -47,11 +53,12 @@ class Discrimination:
 
 
 def ranking_confidence(prediction: Prediction) -> float:
-    """What predictions are ranked by."""
+    """Returns the value that predictions are ranked by: their confidence, or UNUSABLE if there is no answer."""
     return (prediction.confidence or 0.0) if prediction.status == "ok" else UNUSABLE
 
 
 def discrimination(predictions: Sequence[Prediction], rights: Sequence[bool]) -> Discrimination:
+    """Measures the chance that a right answer is more confident than a wrong one, with a tie counting half."""
     right, wrong = sum(rights), len(rights) - sum(rights)
     if all(each.confidence is None for each in predictions if each.status == "ok"):
         return Discrimination(None, "None of these answers has a confidence.", right, wrong, [])
@@ -64,7 +71,7 @@ def discrimination(predictions: Sequence[Prediction], rights: Sequence[bool]) ->
         curve.append(
             CurvePoint(None if level == UNUSABLE else level, kept, kept / len(rights), errors / kept)
         )
-    curve = list({math.ceil(point.coverage * _MOST_POINTS): point for point in curve}.values())
+    curve = list({math.ceil(point.coverage * _MAX_POINTS): point for point in curve}.values())
     if not right or not wrong:
         why = f"Every answer is {'right' if right else 'wrong'}, so there is nothing to tell apart."
         return Discrimination(None, why, right, wrong, curve)
@@ -74,7 +81,7 @@ def discrimination(predictions: Sequence[Prediction], rights: Sequence[bool]) ->
 
 
 def _lower_end(area: float, right: int, wrong: int) -> float:
-    """Newcombe's score interval. It takes the variance at the end that it tests, so it holds near 0 and 1."""
+    """Returns the lower end of Newcombe's score interval. It takes the variance there, so holds near 0 and 1."""
     others = (right + wrong) / 2 - 1
 
     def plausible(step: int) -> bool:
@@ -85,18 +92,9 @@ def _lower_end(area: float, right: int, wrong: int) -> float:
     return min(area, bisect_left(range(_STEPS), True, key=plausible) / _STEPS)
 
 
-RISK = 0.05
-_CANDIDATES = 50
-_STARTS = 3
-# From each audit size that is considered to the next. Finer steps find sizes that pass only by luck.
-_GROWTH = 1.15
-
-Floats = NDArray[np.float64]
-
-
 @dataclass(frozen=True)
 class Cutoff:
-    """`kept` of the run's predictions are at least this sure. `audited` of them were, and `errors` were wrong."""
+    """Counts the predictions at or above a confidence: `kept` in the run, `audited` of those, and `errors` of those."""
 
     confidence: float
     kept: int
@@ -104,32 +102,30 @@ class Cutoff:
     errors: int
 
 
-def candidate_cutoffs(
-    ranking_confidence: Sequence[float], audited: Sequence[tuple[float, bool]]
-) -> list[Cutoff]:
-    """The strictest first, in even steps through the run. Ties stay together.
+def candidate_cutoffs(confidences: Sequence[float], audited: Sequence[tuple[float, bool]]) -> list[Cutoff]:
+    """Returns cutoffs in even steps through the run, the strictest first. Ties stay together.
 
-    `ranking_confidence` is of every prediction, and `audited` pairs each sampled one's with whether it is right.
+    `confidences` are of every prediction, and `audited` pairs each sampled one's with whether it is right.
     """
-    ranked = np.sort(np.asarray(ranking_confidence))
+    ranked = np.sort(np.asarray(confidences))
     ranked = ranked[ranked > UNUSABLE]
     steps = np.arange(_CANDIDATES) * len(ranked) // _CANDIDATES
     levels = np.unique(ranked[steps])[::-1] if len(ranked) else ranked
-    sampled = np.sort([sure for sure, _ in audited])
-    wrong = np.sort([sure for sure, right in audited if not right])
+    sampled = np.sort([confidence for confidence, _ in audited])
+    wrong = np.sort([confidence for confidence, right in audited if not right])
     counts = ((len(each) - np.searchsorted(each, levels)).tolist() for each in (ranked, sampled, wrong))
     return [Cutoff(*fields) for fields in zip(levels.tolist(), *counts, strict=True)]
 
 
 def lowest_safe_cutoff(cuts: Sequence[Cutoff], error_rate: float, sampled_share: float) -> Cutoff | None:
-    """The candidate that keeps the most, of those shown to meet the rate. The audit is that share of the run."""
+    """Returns the cutoff that keeps most, of those shown to meet the rate by an audit of `sampled_share` of the run."""
     kept, audited, errors = _counts(cuts)
     passed = _passed(kept, audited, errors, error_rate, sampled_share)
     return cuts[passed[-1]] if passed else None
 
 
 def suggested_audit_size(cuts: Sequence[Cutoff], error_rate: float, size: int, population: int) -> int | None:
-    """A size to extend the audit to, at which some candidate is more likely than not to pass, if there is one."""
+    """Returns a larger audit size at which some cutoff is more likely than not to pass, if there is one."""
     from scipy.stats import beta
 
     kept, audited, errors = _counts(cuts)
@@ -147,42 +143,43 @@ def suggested_audit_size(cuts: Sequence[Cutoff], error_rate: float, size: int, p
 
 
 def _counts(cuts: Sequence[Cutoff]) -> Floats:
-    """Three rows: how many each candidate keeps, how many of those were audited, and how many were wrong."""
+    """Returns three rows: how many each cutoff keeps, how many of those were audited, and how many were wrong."""
     return np.array([(cut.kept, cut.audited, cut.errors) for cut in cuts]).reshape(-1, 3).T
 
 
 def _passed(kept: Floats, audited: Floats, errors: Floats, rate: float, sampled_share: float) -> list[int]:
+    """Returns the indices of the cutoffs that pass the fallback procedure."""
     passed, level = [], 0.0
-    shares = _shares(kept, rate, sampled_share)
-    for index, chance in enumerate(_chances(kept, audited, errors, rate)):
+    shares = _risk_shares(kept, rate, sampled_share)
+    for index, p_value in enumerate(_p_values(kept, audited, errors, rate)):
         level += shares[index]
-        if level and chance <= level:
+        if level and p_value <= level:
             passed.append(index)
         else:
             level = 0
     return passed
 
 
-def _shares(kept: Floats, rate: float, sampled_share: float) -> Floats:
-    """The risk is split among a few starting points, since one early error would end a single sequence.
+def _risk_shares(kept: Floats, rate: float, sampled_share: float) -> Floats:
+    """Splits the risk among a few starting points, since one early error would end a single sequence.
 
-    They are spread from the first candidate that a faultless audit could be expected to pass, to the last.
+    They are spread from the first cutoff that an audit with no errors could be expected to pass, to the last.
     """
     shares = np.zeros(len(kept))
-    faultless = _chances(kept, np.floor(kept * sampled_share), np.zeros(len(kept)), rate)
-    hopeful = np.flatnonzero(faultless <= RISK / _STARTS)
-    if len(hopeful):
-        wanted = np.geomspace(kept[hopeful[0]], kept[-1], 2 * _STARTS)[1::2]
+    error_free = _p_values(kept, np.floor(kept * sampled_share), np.zeros(len(kept)), rate)
+    attainable = np.flatnonzero(error_free <= RISK / _STARTS)
+    if len(attainable):
+        wanted = np.geomspace(kept[attainable[0]], kept[-1], 2 * _STARTS)[1::2]
         np.add.at(shares, np.abs(kept - wanted[:, None]).argmin(1), RISK / _STARTS)
     else:
         shares[-1:] = RISK
     return shares
 
 
-def _chances(kept: Floats, audited: Floats, errors: Floats, rate: float) -> Floats:
-    """Of so few errors in the audit, if the kept predictions held just one more than the rate allows."""
+def _p_values(kept: Floats, audited: Floats, errors: Floats, rate: float) -> Floats:
+    """Returns the chance of so few audited errors, if the kept predictions held one more than the rate allows."""
     from scipy.stats import hypergeom
 
     too_many = np.floor(kept * rate + 1e-9) + 1
-    chances: Floats = hypergeom.cdf(errors, kept, too_many, audited)
-    return np.where(audited > 0, chances, 1)
+    p_values: Floats = hypergeom.cdf(errors, kept, too_many, audited)
+    return np.where(audited > 0, p_values, 1)

@@ -1,4 +1,4 @@
-"""Finding the texts that a score must leave out, because their labels could be shown to the model."""
+"""Test-set leakage: the texts that a score must leave out, because their labels could be shown to the model."""
 
 import unicodedata
 from collections.abc import Iterable

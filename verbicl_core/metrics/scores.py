@@ -1,4 +1,4 @@
-"""Scores from outcome rows, with intervals. Whole examples are reweighted, since their rows go together."""
+"""Scores from outcome rows, with bootstrap intervals. Whole examples are resampled, since their rows go together."""
 
 import math
 import re
@@ -19,11 +19,12 @@ Counts = NDArray[np.float64]
 OutcomesByExample = Sequence[Sequence[Outcome]]
 
 RESAMPLES = 2_000
-_AT_ONCE = 200
+_DRAWS_PER_BATCH = 200
 _RIGHT, _PREDICTED, _GOLD = range(3)
+_WRONG = "wrong"
 _TAIL = 0.025
-# The sizes, as multiples of the sample's, among which one is sought that halves its interval.
-_GROWTHS = np.arange(1.25, 6.1, 0.25)
+# The multiples of a sample's size that are tried, to find one that halves its interval.
+_SAMPLE_MULTIPLES = np.arange(1.25, 6.1, 0.25)
 _NEGATIVE = re.compile(
     r"(?<![^\W_])(no|non|not|none|neg|negative|against|false|ham|other)(?![^\W_])|^(-1|(.*[ _])?0)(\.0)?$"
 )
@@ -32,7 +33,7 @@ _NEGATING = ("non", "not", "un", "in", "im", "ir", "il", "dis")
 
 @dataclass(frozen=True)
 class Metric:
-    """Right items over the mean of the `over` totals: of all classes pooled, of one, or averaged over each."""
+    """Divides the right items by the mean of the `over` totals, for `classes` pooled, the positive one, or each."""
 
     title: str
     over: tuple[int, ...]
@@ -43,7 +44,7 @@ class Metric:
         return sizes
 
     def __call__(self, totals: Counts) -> Counts:
-        """The average is over the classes that occur in gold or in the predictions."""
+        """Returns the score, averaged over the classes that occur in the gold or in the predictions."""
         sizes = self.sizes(totals)
         each = np.divide(totals[..., _RIGHT], sizes, out=np.zeros_like(sizes), where=sizes > 0)
         mean: Counts = each.sum(-1) / np.maximum(1, (sizes > 0).sum(-1))
@@ -72,7 +73,7 @@ def metric_title(task: Task) -> str:
 
 
 def positive_class(labels: Sequence[str]) -> str:
-    """Of two classes, the one not named like a negative (non-irony, no, 0); failing that, the last by alphabet.
+    """Returns the class of two that is not named like a negative (non-irony, no, 0), or else the last by alphabet.
 
     The order of the labels plays no part, since it may come from the order of a file's rows.
     """
@@ -88,59 +89,100 @@ def positive_class(labels: Sequence[str]) -> str:
     )
 
 
-def value_of(metric: str, judged: OutcomesByExample, labels: Sequence[str] = ()) -> float:
-    """The score alone, with no resampling."""
-    return float(_Tally(METRICS[metric], [judged], labels, 0).scores[0])
+def value_of(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = ()) -> float:
+    """Returns the score alone, with no resampling."""
+    return float(_Bootstrap(METRICS[metric], [outcomes], labels, 0).scores[0])
 
 
-def estimate(metric: str, judged: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
-    """The score with its 95% interval. `labels` are the task's: every class that could have turned up."""
-    tally = _Tally(METRICS[metric], [judged], labels, seed)
-    low, high = tally.interval()
+def estimate(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
+    """Returns the score with its 95% interval. `labels` are all the classes that the task allows."""
+    bootstrap = _Bootstrap(METRICS[metric], [outcomes], labels, seed)
+    low, high = bootstrap.interval()
     if METRICS[metric].classes == "each":
         # A class that the sample lacks could score anything.
-        seen, every = len(tally.names), len({*labels, *tally.names})
+        seen, every = len(bootstrap.names), len({*labels, *bootstrap.names})
         low, high = low * seen / every, 1 - (1 - high) * seen / every
-    return _estimate(tally.scores[0], low, high, lowest=0)
+    return _clamped(bootstrap.scores[0], low, high, lowest=0)
 
 
-def more_to_halve(metric: str, judged: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> int:
-    """About how many more examples would halve the interval, if they turned out like these."""
-    tally = _Tally(METRICS[metric], [judged], labels, seed)
+def more_to_halve(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> int:
+    """Returns about how many more examples would halve the interval, if they turned out like these."""
+    bootstrap = _Bootstrap(METRICS[metric], [outcomes], labels, seed)
 
     def width(growth: float) -> float:
-        low, high = tally.interval(growth)
+        low, high = bootstrap.interval(growth)
         return high - low
 
     half = width(1) / 2
-    at = bisect_left(_GROWTHS, True, hi=len(_GROWTHS) - 1, key=lambda growth: width(growth) <= half)
-    return math.ceil(len(judged) * (float(_GROWTHS[at]) - 1))
+    at = bisect_left(
+        _SAMPLE_MULTIPLES, True, hi=len(_SAMPLE_MULTIPLES) - 1, key=lambda growth: width(growth) <= half
+    )
+    return math.ceil(len(outcomes) * (float(_SAMPLE_MULTIPLES[at]) - 1))
 
 
 def difference(
     metric: str, ours: OutcomesByExample, theirs: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0
 ) -> Estimate:
-    """Our score minus theirs on the same examples in the same order, resampled in pairs.
+    """Returns our score minus theirs on the same examples in the same order, with a paired bootstrap interval.
 
     The interval leaves out zero only where a paired permutation test agrees.
     """
-    tally = _Tally(METRICS[metric], [ours, theirs], labels, seed)
-    value = tally.scores[0] - tally.scores[1]
-    low, high = _middle(tally.resampled() @ [1, -1])
+    bootstrap = _Bootstrap(METRICS[metric], [ours, theirs], labels, seed)
+    value = bootstrap.scores[0] - bootstrap.scores[1]
+    low, high = _central_95(bootstrap.resampled() @ [1, -1])
     # The share of items that could differ without one of them turning up in a sample of this size.
-    unseen = 1 - _TAIL ** (1 / max(1, tally.items))
+    unseen = 1 - _TAIL ** (1 / max(1, bootstrap.items))
     low, high = min(low, value - unseen), max(high, value + unseen)
-    by_chance = np.mean(np.abs(tally.swapped() @ [1, -1]) >= abs(value) - 1e-12)
-    if max(by_chance, 0.5 ** (tally.discordant - 1)) >= 0.05:
+    p_value = np.mean(np.abs(bootstrap.swapped() @ [1, -1]) >= abs(value) - 1e-12)
+    if max(p_value, 0.5 ** (bootstrap.discordant - 1)) >= 0.05:
         low, high = min(low, 0), max(high, 0)
-    return _estimate(value, low, high, lowest=-1)
+    return _clamped(value, low, high, lowest=-1)
 
 
-def _estimate(value: float, low: float, high: float, lowest: int) -> Estimate:
+def allow_for_missing_labels(
+    measured: Estimate,
+    metric: str,
+    task: Task,
+    certain: OutcomesByExample,
+    unlabelled: Sequence[Answer | None],
+) -> Estimate:
+    """Widens an interval to allow for answers whose labels are missing or cannot be trusted.
+
+    Such texts are seldom a random few. So the lower end takes each as wholly wrong, and the upper end as right.
+    """
+    if not unlabelled:
+        return measured
+    best, worst = [*certain], [*certain]
+    for answer, missed in zip(unlabelled, _costliest_labels(metric, task, certain), strict=False):
+        given = task.items(answer.label) if answer else []
+        best.append([Outcome("", item, item, CORRECT) for item in given])
+        spurious = [Outcome("", None, item, _WRONG) for item in (*given, *(answer.strays if answer else ()))]
+        worst.append([*spurious, *(Outcome("", item, None, _WRONG) for item in missed)])
+    low, high = (
+        estimate(metric, rows, task.allowed()).interval[end] for end, rows in enumerate((worst, best))
+    )
+    return Estimate(measured.value, (min(low, measured.interval[0]), max(high, measured.interval[1])))
+
+
+def _costliest_labels(metric: str, task: Task, certain: OutcomesByExample) -> Iterator[list[Item]]:
+    """Yields, without end, the label that would lower the score most if it were missed, given those before it."""
+    rows = [row for each in certain for row in each]
+    right = Counter(row.gold.type for row in rows if row.gold and row.kind == CORRECT)
+    sizes = Counter(item.type for row in rows for item in (row.gold, row.predicted) if item)
+    fullest = max([1, *(sum(row.gold is not None for row in each) for each in certain)])
+    binary = METRICS[metric].classes == "positive"
+    names = [positive_class(task.allowed())] if binary else sorted(sizes) or [""]
+    while True:
+        name = max(names, key=lambda name: right[name] / max(1, sizes[name] * (sizes[name] + 1)))
+        sizes[name] += 1
+        yield [Item(name, "")] * fullest
+
+
+def _clamped(value: float, low: float, high: float, lowest: int) -> Estimate:
     return Estimate(float(value), (float(max(lowest, min(low, value))), float(min(1, max(high, value)))))
 
 
-def _middle(values: Counts) -> tuple[float, float]:
+def _central_95(values: Counts) -> tuple[float, float]:
     low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
     return float(low), float(high)
 
@@ -153,8 +195,8 @@ def _clopper_pearson(right: float, size: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
-class _Tally:
-    """Runs' counts on the same examples.
+class _Bootstrap:
+    """Resamples the counts of one or two runs on the same examples.
 
     Examples with equal counts are interchangeable, so the work depends on how many patterns there are.
     """
@@ -190,16 +232,16 @@ class _Tally:
         self.discordant = sum(size for pattern, size in patterns if pattern[0] != pattern[-1])
 
     def interval(self, growth: float = 1) -> tuple[float, float]:
-        """Clopper and Pearson's interval, carried over to ratios and to examples with several items.
+        """Returns Clopper and Pearson's interval, carried over to ratios and to examples with several items.
 
-        Theirs is a Bayesian bootstrap with one example more: a wrong one for the lower end, and a right one for
-        the upper. Here that example has as many items as the average item's own. `growth` multiplies the sample.
+        Theirs is a Bayesian bootstrap with one example more: a wrong one for the lower end, and a right one for the
+        upper. Here that example has as many items as the average item's own. `growth` multiplies the sample.
         """
         metric, classes = self._metric, len(self.names)
         typical = 1.0
         if metric.classes == "pooled":
-            held = self._counts.toarray()[:, list(metric.over)].max(1)
-            typical = max(1, self._sizes @ held**2 / max(1, self._sizes @ held))
+            items = self._counts.toarray()[:, list(metric.over)].max(1)
+            typical = max(1, self._sizes @ items**2 / max(1, self._sizes @ items))
         if len(metric.over) == 1 and typical == 1:
             return _clopper_pearson(self._right * growth, self.items * growth)
         # A wrong answer adds half an item to each of two classes.
@@ -207,9 +249,12 @@ class _Tally:
         # Not every class is unlucky at once, so each of many gets only a part of the added example.
         part = min(1, 2 / math.sqrt(classes))
         draws = []
-        for _ in range(RESAMPLES // _AT_ONCE):
-            weights = self._rng.standard_gamma(self._sizes * growth, (_AT_ONCE, len(self._sizes)))
-            totals, added = self._totals(weights)[:, 0], self._rng.standard_gamma(part, (_AT_ONCE, classes))
+        for _ in range(RESAMPLES // _DRAWS_PER_BATCH):
+            weights = self._rng.standard_gamma(self._sizes * growth, (_DRAWS_PER_BATCH, len(self._sizes)))
+            totals, added = (
+                self._totals(weights)[:, 0],
+                self._rng.standard_gamma(part, (_DRAWS_PER_BATCH, classes)),
+            )
             right, size = totals[..., _RIGHT], metric.sizes(totals)
             worse, better = (
                 right / (size + added * wrong),
@@ -219,28 +264,30 @@ class _Tally:
         lows, plain, highs = np.concatenate(draws, axis=1)
         # Reweighting lowers the scores of rare classes.
         shift = self.scores[0] - plain.mean() if metric.classes == "each" else 0
-        return _middle(lows + shift)[0], _middle(highs + shift)[1]
+        return _central_95(lows + shift)[0], _central_95(highs + shift)[1]
 
     def resampled(self) -> Counts:
-        """Each run's score on every resample."""
+        """Returns each run's score on every resample."""
         n = self._sizes.sum()
-        scores = self._repeat(lambda: self._totals(self._rng.multinomial(n, self._sizes / n, _AT_ONCE)))
+        scores = self._repeat(
+            lambda: self._totals(self._rng.multinomial(n, self._sizes / n, _DRAWS_PER_BATCH))
+        )
         if self._metric.classes == "each":
             # Resamples lose the rare classes' right answers, and so score lower than the sample does.
             scores += self.scores - scores.mean(0)
         return scores
 
     def swapped(self) -> Counts:
-        """Two runs' scores when a coin decides, for each example, which run gave which answer."""
+        """Returns two runs' scores on every permutation, in which each example's answers are swapped at random."""
 
         def draw() -> Counts:
-            swaps = self._rng.binomial(self._sizes, 0.5, (_AT_ONCE, len(self._sizes)))
+            swaps = self._rng.binomial(self._sizes, 0.5, (_DRAWS_PER_BATCH, len(self._sizes)))
             return self._totals(self._sizes - swaps) + self._totals(swaps)[:, ::-1]
 
         return self._repeat(draw)
 
     def _repeat(self, draw: Callable[[], Counts]) -> Counts:
-        return np.concatenate([self._metric(draw()) for _ in range(RESAMPLES // _AT_ONCE)])
+        return np.concatenate([self._metric(draw()) for _ in range(RESAMPLES // _DRAWS_PER_BATCH)])
 
     def _totals(self, weights: NDArray[np.int64] | Counts) -> Counts:
         totals: Counts = (weights @ self._counts).reshape(-1, *self._shape)
@@ -248,43 +295,8 @@ class _Tally:
 
 
 def _counted(rows: Sequence[Outcome], metric: Metric, positive: str | None) -> Iterator[tuple[str, int]]:
-    """The class and the place in the totals of each item that the metric counts."""
+    """Yields the class, and the place in the totals, of each item that the metric counts."""
     for row in rows:
         for place, item in enumerate([row.gold if row.kind == CORRECT else None, row.predicted, row.gold]):
             if item and positive in (None, item.type):
                 yield item.type if metric.classes == "each" else "", place
-
-
-_WRONG = "wrong"
-
-
-def allow_for_missing_labels(
-    measured: Estimate, metric: str, task: Task, certain: OutcomesByExample, doubtful: Sequence[Answer | None]
-) -> Estimate:
-    """From the lower end with every doubtful answer wholly wrong, to the upper end with every one right."""
-    if not doubtful:
-        return measured
-    best, worst = [*certain], [*certain]
-    for answer, missed in zip(doubtful, _costliest_labels(metric, task, certain), strict=False):
-        given = task.items(answer.label) if answer else []
-        best.append([Outcome("", item, item, CORRECT) for item in given])
-        spurious = [Outcome("", None, item, _WRONG) for item in (*given, *(answer.strays if answer else ()))]
-        worst.append([*spurious, *(Outcome("", item, None, _WRONG) for item in missed)])
-    low, high = (
-        estimate(metric, rows, task.allowed()).interval[end] for end, rows in enumerate((worst, best))
-    )
-    return Estimate(measured.value, (min(low, measured.interval[0]), max(high, measured.interval[1])))
-
-
-def _costliest_labels(metric: str, task: Task, certain: OutcomesByExample) -> Iterator[list[Item]]:
-    """Without end, the label that would lower the score most if it were missed, given those before it."""
-    rows = [row for each in certain for row in each]
-    right = Counter(row.gold.type for row in rows if row.gold and row.kind == CORRECT)
-    sizes = Counter(item.type for row in rows for item in (row.gold, row.predicted) if item)
-    fullest = max([1, *(sum(row.gold is not None for row in each) for each in certain)])
-    binary = METRICS[metric].classes == "positive"
-    names = [positive_class(task.allowed())] if binary else sorted(sizes) or [""]
-    while True:
-        name = max(names, key=lambda name: right[name] / max(1, sizes[name] * (sizes[name] + 1)))
-        sizes[name] += 1
-        yield [Item(name, "")] * fullest

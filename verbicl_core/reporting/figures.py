@@ -18,7 +18,7 @@ _CHOSEN = "#818cf8"
 
 
 def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
-    """Each cell's colour: green or red, and translucent, so that it suits light and dark pages."""
+    """Returns each cell's green or red, which is translucent so that it suits light and dark pages."""
 
     def size(cell: Cell) -> float:
         return cell.share if normalised else cell.group.count / matrix.largest
@@ -30,7 +30,7 @@ def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
 
 
 def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None = None) -> "Figure":
-    """The cells are bars, since Plotly cannot select the cells of a heat map."""
+    """Draws a confusion matrix. The cells are bars, since Plotly cannot select the cells of a heat map."""
     cells = matrix.cells.values()
     numbered = len(matrix.columns) <= _NUMBERED_COLUMNS
     numbers = [f"{cell.share:.0%}" if normalised else f"{cell.group.count:,}" for cell in cells]
@@ -53,10 +53,9 @@ def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None =
     columns = matrix.columns if slanted else [_on_two_lines(name) for name in matrix.columns]
     row_height = max(22, min(56, 220 // len(matrix.rows))) if numbered else 13
     angle = (-40 if numbered else -90) if slanted else 0
+    heading_height = max(lengths) * (4 if numbered else 5) if slanted else 25
     figure.update_layout(
-        height=row_height * len(matrix.rows)
-        + 50
-        + (max(lengths) * (4 if numbered else 5) if slanted else 25),
+        height=row_height * len(matrix.rows) + 50 + heading_height,
         margin_r=70 if slanted and numbered else 4,
         xaxis=_axis(columns, "Predicted", numbered) | {"side": "top", "tickangle": angle},
         yaxis=_axis(matrix.rows, "Labelled", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
@@ -65,7 +64,7 @@ def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None =
 
 
 def bars_figure(groups: Sequence[Group], chosen: str | None = None, right: Sequence[Group] = ()) -> "Figure":
-    """Red bars, but for the `right` ones."""
+    """Draws a bar for each group: green for the `right` ones, and red for the others."""
     counts = [group.count for group in groups]
     trace = {
         "x": counts,
@@ -87,10 +86,10 @@ def bars_figure(groups: Sequence[Group], chosen: str | None = None, right: Seque
 
 
 def risk_figure(curve: Sequence[CurvePoint]) -> "Figure":
-    """The dotted line is what a confidence that says nothing would give."""
+    """Draws the risk-coverage curve, with a dotted line for a confidence that says nothing."""
     from plotly import graph_objects
 
-    reach = ("All" if p.confidence is None else f"Confidence {p.confidence:.3g} or more" for p in curve)
+    titles = ("All" if p.confidence is None else f"Confidence {p.confidence:.3g} or more" for p in curve)
     line = graph_objects.Scatter(
         x=[point.coverage for point in curve],
         y=[point.risk for point in curve],
@@ -98,7 +97,7 @@ def risk_figure(curve: Sequence[CurvePoint]) -> "Figure":
         line={"color": _CHOSEN},
         marker={"size": 5},
         hovertext=[
-            f"{who}<br>{p.count:,} kept, {p.risk:.1%} wrong" for who, p in zip(reach, curve, strict=True)
+            f"{title}<br>{p.count:,} kept, {p.risk:.1%} wrong" for title, p in zip(titles, curve, strict=True)
         ],
         hoverinfo="text",
         cliponaxis=False,
@@ -127,7 +126,7 @@ def _figure(
 ) -> "Figure":
     from plotly import graph_objects
 
-    outline = {"color": _CHOSEN, "width": [3 * (group.title == chosen) for group in groups]}
+    outline = {"color": _CHOSEN, "width": [3 if group.title == chosen else 0 for group in groups]}
     bars = graph_objects.Bar(
         **trace,
         customdata=[[group.title] for group in groups],
@@ -141,12 +140,12 @@ def _figure(
     return graph_objects.Figure(bars, {"barmode": "overlay", "margin": margin, "showlegend": False})
 
 
-def _axis(names: Sequence[str], title: str, roomy: bool) -> dict[str, object]:
+def _axis(names: Sequence[str], title: str, numbered: bool) -> dict[str, object]:
     return {
         "title": {"text": title, "font": {"size": 12}, "standoff": 14},
         "tickvals": list(range(len(names))),
         "ticktext": ["<br>".join(map(_tick, name.split("\n"))) for name in names],
-        "tickfont": {"size": 12 if roomy else 9},
+        "tickfont": {"size": 12 if numbered else 9},
         "range": [-0.5, len(names) - 0.5],
         "minor": {"tickvals": [i - 0.5 for i in range(len(names) + 1)], "showgrid": True, "gridcolor": _GRID},
         "showgrid": False,
@@ -162,6 +161,6 @@ def _on_two_lines(name: str) -> str:
 
 
 def _tick(name: str, longest: int = _LONGEST_TICK) -> str:
-    """Shortened in the middle, since long names often share their start. Plotly reads a label as HTML."""
+    """Shortens a name in the middle, since long ones often share their start, and escapes it for Plotly."""
     half = longest // 2
     return escape(name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}", quote=False)

@@ -24,7 +24,7 @@ CARD_CSS = """
 
 @dataclass(frozen=True)
 class Card:
-    """A question, its answer in a word or a figure, and the sentences behind it."""
+    """Holds a question, its answer in a word or a figure, and the sentences behind it."""
 
     question: str
     answer: str
@@ -41,7 +41,7 @@ def card_html(card: Card) -> str:
 
 
 def report_html(**contents: object) -> str:
-    """`contents` are the names that report.html uses."""
+    """Renders the report. `contents` are the variables that report.html uses."""
     return _templates().get_template("report.html").render(css=markup.CSS + CARD_CSS, **contents)
 
 

@@ -1,7 +1,6 @@
 """Which demonstrations a query sees. To add a retriever, write a Retriever and list it here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
@@ -12,31 +11,20 @@ from verbicl_core.retrieval.bertscore import Bsr, Mmr, SetBsr, WordCover, word_c
 __all__ = ["RETRIEVERS", "Hit", "Retriever", "WordCover", "build_retriever", "word_covers"]
 
 
-@dataclass(frozen=True, slots=True)
-class RetrievalMethod:
-    title: str
-    summary: str
-    kind: type[Retriever]
-
-
-RETRIEVERS = {
-    "set-bsr": RetrievalMethod("SET-BSR", "Examples that together match every word of the text.", SetBsr),
-    "bsr": RetrievalMethod("BSR", "Examples that each match the text's words best on their own.", Bsr),
-    "sentence": RetrievalMethod("Sentence embedding", "Examples closest in overall meaning.", Sentence),
-    "bm25": RetrievalMethod("BM25", "Examples that share rare words with the text. Needs no encoder.", Bm25),
-    "mmr": RetrievalMethod("MMR", "Examples like the text and unlike each other.", Mmr),
-    "kmeans": RetrievalMethod(
-        "K-Means", "Random examples from four groups of similar ones, in turn.", KMeans
-    ),
-    "random": RetrievalMethod("Random", "A fresh random draw for each text. Needs no encoder.", Random),
-    "fixed": RetrievalMethod(
-        "Fixed", "One random draw for all texts. The fastest with a local model.", Fixed
-    ),
+RETRIEVERS: dict[str, type[Retriever]] = {
+    "set-bsr": SetBsr,
+    "bsr": Bsr,
+    "sentence": Sentence,
+    "bm25": Bm25,
+    "mmr": Mmr,
+    "kmeans": KMeans,
+    "random": Random,
+    "fixed": Fixed,
 }
 
 
 def build_retriever(name: str, texts: Sequence[str], encoder: Encoder, seed: int) -> Retriever:
-    """Nothing is encoded until the first query."""
+    """Builds the named retriever over these candidates. Nothing is encoded until the first query."""
     if name not in RETRIEVERS:
         raise UserError(f"There is no retriever {name!r}. Choose one of: {', '.join(RETRIEVERS)}.")
-    return RETRIEVERS[name].kind(texts, encoder, seed)
+    return RETRIEVERS[name](texts, encoder, seed)

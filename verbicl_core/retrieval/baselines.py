@@ -16,12 +16,20 @@ CLUSTERS = 4
 
 
 class Sentence(Retriever):
+    """Ranks by the cosine between sentence vectors."""
+
+    title = "Sentence embedding"
+
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         for cosines in sentence_vectors(self._encoder.encode(queries)) @ self._vectors.T:
             yield partial(by_score, cosines)
 
 
 class Bm25(Retriever):
+    """Ranks by the rare words shared with the query, and needs no encoder."""
+
+    title = "BM25"
+
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         for query in queries:
             terms = content_words(query)
@@ -30,7 +38,7 @@ class Bm25(Retriever):
 
     @cached_property
     def _index(self) -> Any:
-        """None when no candidate has a word, which bm25s cannot index."""
+        """Returns the index, or None when no candidate has a word, which bm25s cannot index."""
         import bm25s
 
         corpus = [content_words(text) for text in self._texts]
@@ -42,7 +50,9 @@ class Bm25(Retriever):
 
 
 class Random(Retriever):
-    """Draws from each group in turn. The query's text only seeds the shuffle."""
+    """Draws from each group of candidates in turn. The query only seeds the shuffle."""
+
+    title = "Random"
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         return (partial(self._shuffle, query) for query in queries)
@@ -60,13 +70,19 @@ class Random(Retriever):
 
 
 class Fixed(Random):
-    """One draw for every text. A local model then reads the demonstrations once, and a server can cache them."""
+    """Uses one draw for all queries, so a local model reads the demonstrations once and a server can cache them."""
+
+    title = "Fixed"
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         return (partial(self._shuffle, "") for _ in queries)
 
 
 class KMeans(Random):
+    """Draws at random from each cluster of similar candidates in turn."""
+
+    title = "K-Means"
+
     @cached_property
     def _groups(self) -> list[Ints]:
         return clusters(self._vectors, CLUSTERS, self._seed)

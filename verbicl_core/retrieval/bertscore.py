@@ -1,4 +1,4 @@
-"""Retrievers that match the query token by token: BSR, SET-BSR and MMR."""
+"""Retrievers that match the query token by token (BSR, SET-BSR and MMR), and which text covers which word."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -18,67 +18,79 @@ MMR_LAMBDA = 0.5
 # Past this many candidates, a query is matched only with a shortlist of the nearest by sentence vector.
 MAX_CANDIDATES, SHORTLIST = 512, 128
 _NO_GAIN = 1e-6
-_COLUMNS_A_BLOCK = 4096
+_COLUMNS_PER_BLOCK = 4096
 
 
-class _ByTokens(Retriever):
-    """Compares every token with every other. Among very many candidates, it does so only for the nearest."""
+class _TokenRetriever(Retriever):
+    """Compares every query token with every candidate token, on a shortlist if there are very many candidates."""
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
-        asked = self._encoder.encode(queries)
+        encoded = self._encoder.encode(queries)
         if len(self._texts) <= MAX_CANDIDATES:
-            yield from self._among(self._tokens, asked)
+            yield from self._rank_candidates(self._tokens, encoded)
             return
-        for tokens, closeness in zip(asked, sentence_vectors(asked) @ self._vectors.T, strict=True):
-            yield partial(self._shortlisted, tokens, closeness)
+        for tokens, cosines in zip(encoded, sentence_vectors(encoded) @ self._vectors.T, strict=True):
+            yield partial(self._shortlisted, tokens, cosines)
 
     @abstractmethod
-    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]: ...
+    def _rank_candidates(
+        self, candidates: Sequence[Tokens], encoded: Sequence[Tokens]
+    ) -> Iterator[Ranking]: ...
 
-    def _shortlisted(self, query: Tokens, closeness: Floats, allowed: Ints) -> Iterator[Hit]:
-        nearest = allowed[best_first(closeness[allowed])].tolist()
+    def _shortlisted(self, query: Tokens, cosines: Floats, allowed: Ints) -> Iterator[Hit]:
+        nearest = allowed[best_first(cosines[allowed])].tolist()
         shortlist = sorted(nearest[:SHORTLIST])
-        [ranking] = self._among([self._tokens[index] for index in shortlist], [query])
+        [ranking] = self._rank_candidates([self._tokens[index] for index in shortlist], [query])
         yield from (Hit(shortlist[hit.index], hit.relevance) for hit in ranking(np.arange(len(shortlist))))
         yield from (Hit(index, UNCOVERED) for index in nearest[SHORTLIST:])
 
 
-class Bsr(_ByTokens):
-    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]:
-        for cover in _covers(candidates, asked):
+class Bsr(_TokenRetriever):
+    """Ranks each candidate on its own, by BERTScore recall."""
+
+    title = "BSR"
+
+    def _rank_candidates(self, candidates: Sequence[Tokens], encoded: Sequence[Tokens]) -> Iterator[Ranking]:
+        for cover in _covers(candidates, encoded):
             yield partial(by_score, recall(cover))
 
 
-class SetBsr(_ByTokens):
-    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]:
-        for cover in _covers(candidates, asked):
+class SetBsr(_TokenRetriever):
+    """Picks candidates that together cover every token of the query."""
+
+    title = "SET-BSR"
+
+    def _rank_candidates(self, candidates: Sequence[Tokens], encoded: Sequence[Tokens]) -> Iterator[Ranking]:
+        for cover in _covers(candidates, encoded):
             yield partial(set_cover, cover)
 
 
-class Mmr(_ByTokens):
-    """Relevance is BERTScore F1, and redundancy the cosine between sentence vectors."""
+class Mmr(_TokenRetriever):
+    """Trades relevance, which is BERTScore F1, against redundancy, which is the cosine between sentence vectors."""
 
-    def _among(self, candidates: Sequence[Tokens], asked: Sequence[Tokens]) -> Iterator[Ranking]:
-        recalls = np.stack([recall(cover) for cover in _covers(candidates, asked)]).clip(0)
-        precisions = np.stack([recall(cover) for cover in _covers(asked, candidates)]).clip(0).T
+    title = "MMR"
+
+    def _rank_candidates(self, candidates: Sequence[Tokens], encoded: Sequence[Tokens]) -> Iterator[Ranking]:
+        recalls = np.stack([recall(cover) for cover in _covers(candidates, encoded)]).clip(0)
+        precisions = np.stack([recall(cover) for cover in _covers(encoded, candidates)]).clip(0).T
         vectors = sentence_vectors(candidates)
         for f1 in 2 * precisions * recalls / np.maximum(precisions + recalls, 1e-12):
             yield partial(marginal_relevance, f1, vectors)
 
 
 def _covers(candidates: Sequence[Tokens], queries: Sequence[Tokens]) -> Iterator[Floats]:
-    """For each query, [candidates, its tokens]: how well each candidate covers each token."""
-    for batch in batches(queries, len, _COLUMNS_A_BLOCK):
+    """Yields a [candidates, tokens] matrix for each query: how well each candidate covers each of its tokens."""
+    for batch in batches(queries, len, _COLUMNS_PER_BLOCK):
         yield from by_text(coverage_matrix(candidates, all_columns(batch)), batch)
 
 
 def recall(cover: Floats) -> Floats:
-    """BERTScore recall: each row's mean, or 0 when the query has no tokens."""
+    """Returns BERTScore recall, which is each row's mean, or 0 when the query has no tokens."""
     return np.asarray(cover.sum(axis=1, dtype=np.float64) / max(1, cover.shape[1]))
 
 
 def set_cover(cover: Floats, allowed: Ints) -> Iterator[Hit]:
-    """Each pick adds the most to those before it. When nothing adds anything, a new cover begins."""
+    """Yields the candidate that adds most to those before it. When none adds anything, a new cover begins."""
     # Sums of these cosines are exact in float64, so a product with ones, which is quicker, gives the same.
     rows, ones, tokens = cover[allowed].astype(np.float64), np.ones(cover.shape[1]), max(1, cover.shape[1])
     alone = rows @ ones
@@ -107,7 +119,7 @@ def marginal_relevance(relevance: Floats, vectors: Floats, allowed: Ints) -> Ite
 
 @dataclass(frozen=True, slots=True)
 class WordCover:
-    """A word of the query, the text that covers it best, the mean cosine, and the word there that matched."""
+    """Holds a query word, the text that covers it best, their mean cosine, and the word there that matched."""
 
     start: int
     end: int
@@ -117,18 +129,18 @@ class WordCover:
 
 
 def word_covers(query: str, texts: Sequence[str], encoder: Encoder) -> list[WordCover]:
-    """In the query's order. Ties go to the earliest text, then to its earliest word."""
-    asked, *candidates = encoder.encode([query, *texts])
+    """Returns each query word's best cover, in order. Ties go to the earliest text, then its earliest word."""
+    encoded, *candidates = encoder.encode([query, *texts])
     words = [word_tokens(text, tokens) for text, tokens in zip(texts, candidates, strict=True)]
     usable = [index for index, found in enumerate(words) if found]
     if not usable:
         return []
-    cover = coverage_matrix([candidates[index] for index in usable], asked.vectors)
+    cover = coverage_matrix([candidates[index] for index in usable], encoded.vectors)
     covers = []
-    for (start, end), run in word_tokens(query, asked):
+    for (start, end), run in word_tokens(query, encoded):
         scores = cover[:, run].mean(axis=1)
         index = usable[int(scores.argmax())]
-        matched = _closest_word(asked.vectors[run], candidates[index], words[index])
+        matched = _closest_word(encoded.vectors[run], candidates[index], words[index])
         covers.append(WordCover(start, end, index, min(1.0, float(scores.max())), matched))
     return covers
 

@@ -1,4 +1,4 @@
-"""Selectors that compare whole texts by cosine: K-Means, IDDS and LDCAL."""
+"""Published selectors that compare sentence vectors: K-Means, IDDS, LDCAL, vote-k, IDEAL and CoverICL."""
 
 from collections.abc import Iterator
 
@@ -9,7 +9,13 @@ from verbicl_core.coverage.tokens import Floats, Ints, best_first, clusters, uni
 from verbicl_core.selection.pool import Pool, RandomStream
 
 IDDS_LAMBDA = 0.67
-_COLUMNS_A_BLOCK = 256
+VOTES = 150
+VOTE_DISCOUNT = 0.1
+IDEAL_NEIGHBOURS = 10
+IDEAL_CASCADES = 10
+COVERICL_NEIGHBOURS = 5
+_ROWS_PER_BLOCK = 512
+_COLUMNS_PER_BLOCK = 256
 
 
 def kmeans(pool: Pool) -> list[int]:
@@ -17,7 +23,7 @@ def kmeans(pool: Pool) -> list[int]:
 
 
 def cluster_centres(pool: Pool, count: int) -> list[int]:
-    """The centre of each cluster with nothing chosen, largest first; then each next most central text."""
+    """Returns the centre of each cluster with nothing chosen, largest first, and then the next most central texts."""
     chosen, free = set(pool.chosen), set(pool.free)
     turns: dict[int, int] = {}
     for cluster in clusters(pool.vectors, count, pool.job.seed):
@@ -28,7 +34,7 @@ def cluster_centres(pool: Pool, count: int) -> list[int]:
 
 
 def idds(pool: Pool) -> Iterator[int]:
-    """Like the unlabelled texts on average, and unlike the labelled ones."""
+    """Yields the text that is most like the unlabelled ones on average, and least like the labelled ones."""
     vectors = pool.vectors.astype(np.float64)
     to_others = vectors @ vectors.sum(axis=0) - (vectors**2).sum(axis=1)
     to_labelled = vectors @ vectors[pool.chosen].sum(axis=0)
@@ -42,7 +48,7 @@ def idds(pool: Pool) -> Iterator[int]:
 
 
 def ldcal(pool: Pool) -> Iterator[int]:
-    """The highest mean certainty gain, among texts that make enough others more certain."""
+    """Yields the text with the highest mean certainty gain, among those that make enough others more certain."""
     enough = max(2, len(pool) // (2 * pool.job.budget))
     certainty = _Certainty(pool.vectors)
     for row in pool.chosen:
@@ -58,10 +64,10 @@ def ldcal(pool: Pool) -> Iterator[int]:
 
 
 class _Certainty:
-    """A text's certainty is its best cosine to a labelled one.
+    """Tracks each text's certainty, which is its best cosine to a labelled one.
 
-    For each text, `gains` is the certainty that labelling it would add to the others and `helped` is how many
-    would gain. A new label changes few certainties, so only those are counted again.
+    For each text, `gains` is the certainty that labelling it would add to the others and `helped` is how many would
+    gain. A new label changes few certainties, so only those are counted again.
     """
 
     def __init__(self, vectors: Floats) -> None:
@@ -80,28 +86,20 @@ class _Certainty:
         self._count(raised, +1)
 
     def _count(self, texts: Ints, sign: int) -> None:
-        for start in range(0, len(texts), _COLUMNS_A_BLOCK):
-            block = texts[start : start + _COLUMNS_A_BLOCK]
+        for start in range(0, len(texts), _COLUMNS_PER_BLOCK):
+            block = texts[start : start + _COLUMNS_PER_BLOCK]
             gains = np.maximum(self._vectors[block] @ self._vectors.T - self._certainty[block, None], 0)
             gains[np.arange(len(block)), block] = 0
             self.gains += sign * gains.sum(axis=0, dtype=np.float64)
             self.helped += sign * np.count_nonzero(gains, axis=0)
 
 
-VOTES = 150
-VOTE_DISCOUNT = 0.1
-IDEAL_NEIGHBOURS = 10
-IDEAL_CASCADES = 10
-COVERICL_NEIGHBOURS = 5
-_ROWS_A_BLOCK = 512
-
-
 def neighbours(vectors: Floats, count: int) -> Ints:
-    """For each row, the `count` nearest other rows, nearest first. Ties go to the earliest."""
+    """Returns each row's `count` nearest other rows, nearest first. Ties go to the earliest."""
     count = min(count, len(vectors) - 1)
     nearest = np.empty((len(vectors), count), int)
-    for start in range(0, len(vectors), _ROWS_A_BLOCK):
-        for row, cosines in enumerate(vectors[start : start + _ROWS_A_BLOCK] @ vectors.T, start):
+    for start in range(0, len(vectors), _ROWS_PER_BLOCK):
+        for row, cosines in enumerate(vectors[start : start + _ROWS_PER_BLOCK] @ vectors.T, start):
             cosines[row] = -np.inf
             close = np.flatnonzero(cosines >= np.partition(cosines, -count)[-count])
             nearest[row] = close[best_first(cosines[close])[:count]]
@@ -109,7 +107,7 @@ def neighbours(vectors: Floats, count: int) -> Ints:
 
 
 def voters(nearest: Ints) -> list[Ints]:
-    """For each row, the rows that have it as a neighbour."""
+    """Returns, for each row, the rows that have it as a neighbour."""
     votes = nearest.ravel()
     ends = np.cumsum(np.bincount(votes, minlength=len(nearest)))
     return np.split(np.argsort(votes, kind="stable") // max(1, nearest.shape[1]), ends[:-1])
@@ -120,7 +118,7 @@ def _centred(pool: Pool) -> Floats:
 
 
 class _Votes(SetCover):
-    """A vote is worth a tenth as much for each pick that its voter also voted for. Picks do not vote."""
+    """Discounts a vote to a tenth for each pick that its voter also voted for. Picks do not vote."""
 
     def __init__(self, pool: Pool) -> None:
         nearest = neighbours(_centred(pool), min(VOTES, max(1, len(pool) // 10)))
@@ -135,16 +133,16 @@ def fast_vote_k(pool: Pool) -> Iterator[int]:
     return lazy_greedy(_Votes(pool), pool.free, pool.chosen)
 
 
-def vote_k(pool: Pool, doubted: list[int]) -> Iterator[int]:
-    """The best-voted text of each band of confidence, leaving out the surest tenth."""
+def vote_k(pool: Pool, by_confidence: list[int]) -> Iterator[int]:
+    """Yields the best-voted text of each band of confidence, leaving out the most confident tenth."""
     votes = _Votes(pool)
     for row in pool.chosen:
         votes.add(row)
-    bands = min(pool.wanted, len(doubted))
-    width = max(1, 9 * len(doubted) // (10 * max(1, bands)))
+    bands = min(pool.wanted, len(by_confidence))
+    width = max(1, 9 * len(by_confidence) // (10 * max(1, bands)))
     left = dict.fromkeys(pool.free)
     for band in range(bands):
-        row = max(doubted[band * width : (band + 1) * width], key=votes.gain)
+        row = max(by_confidence[band * width : (band + 1) * width], key=votes.gain)
         votes.add(row)
         del left[row]
         yield row
@@ -152,15 +150,15 @@ def vote_k(pool: Pool, doubted: list[int]) -> Iterator[int]:
 
 
 def ideal(pool: Pool) -> Iterator[int]:
-    """The texts whose influence spreads furthest, when it follows an edge with a chance set by its cosine."""
+    """Yields the texts whose influence spreads furthest, when an edge's cosine sets the chance of crossing it."""
     vectors = _centred(pool)
     nearest = neighbours(vectors, IDEAL_NEIGHBOURS)
     cosines = np.maximum(np.einsum("rd,rnd->rn", vectors, vectors[nearest]), 0)
-    chances = cosines / np.maximum(cosines.sum(axis=1, keepdims=True), 1e-12)
+    probabilities = cosines / np.maximum(cosines.sum(axis=1, keepdims=True), 1e-12)
     rng = RandomStream.CASCADES.rng(pool.job.seed)
     reached: list[list[int]] = [[] for _ in nearest]
     for cascade in range(IDEAL_CASCADES):
-        live = rng.random(chances.shape) < chances
+        live = rng.random(probabilities.shape) < probabilities
         edges = [targets[kept].tolist() for targets, kept in zip(nearest, live, strict=True)]
         for row, elements in enumerate(reached):
             elements.extend(cascade * len(pool) + target for target in _reachable(row, edges))
@@ -178,9 +176,9 @@ def _reachable(start: int, edges: list[list[int]]) -> set[int]:
     return seen
 
 
-def covericl(pool: Pool, doubted: list[int]) -> Iterator[int]:
-    """Among the less confident half, the texts within two steps of the most others not yet covered."""
-    hard = doubted[: (len(doubted) + 1) // 2]
+def covericl(pool: Pool, by_confidence: list[int]) -> Iterator[int]:
+    """Yields, from the less confident half, the texts within two steps of the most others not yet covered."""
+    hard = by_confidence[: (len(by_confidence) + 1) // 2]
     is_hard = np.zeros(len(pool), bool)
     is_hard[hard] = True
     near = [rows[is_hard[rows]] for rows in voters(neighbours(pool.vectors, COVERICL_NEIGHBOURS))]
@@ -189,4 +187,4 @@ def covericl(pool: Pool, doubted: list[int]) -> Iterator[int]:
         for row, rows in enumerate(near)
     ]
     yield from lazy_greedy(SetCover(regions, np.ones(len(pool))), hard)
-    yield from (row for row in dict.fromkeys(doubted + pool.free) if not is_hard[row])
+    yield from (row for row in dict.fromkeys(by_confidence + pool.free) if not is_hard[row])

@@ -19,14 +19,14 @@ NEW_WORDS = 5
 _COLUMNS = 4096
 _TEXTS = 1000
 _TEXT_BYTES = 300_000
-_TOKENS_A_PRODUCT = 1024
+_TOKENS_PER_PRODUCT = 1024
 
 
 @dataclass(frozen=True, slots=True)
 class Explanation:
-    """One entry a pick. The curves are the mean best cosine of pool tokens, once `spent` of a budget is used.
+    """Holds one entry for each pick. A curve is the pool tokens' mean best cosine once `spent` of the budget is used.
 
-    Words come best first, and the spares' follow the picks'.
+    Each pick's new words come best first, and the spares' entries follow the picks'.
     """
 
     curve: list[float]
@@ -43,30 +43,30 @@ def explain(
     spares: Sequence[int] = (),
     effort: Effort | None = None,
 ) -> Explanation:
-    """With an `effort`, the picks are set against random ones that take as long to label."""
+    """Compares the picks with as many random ones or, with an `effort`, with those that take as long to label."""
     if not picks:
         return Explanation([], [], [], [])
     encoder = encoder_for(examples, encoder)
 
-    def price(index: int) -> int:
+    def cost_of(index: int) -> int:
         return cost(examples[index].text, effort)
 
     def encode(indices: Sequence[int]) -> list[Tokens]:
         return encoder.encode([examples[index].text for index in indices])
 
-    # Drawn apart from the columns that the selector optimised, which would flatter it.
+    # These columns are drawn afresh, since those that the selector optimised would flatter it.
     shuffled = distinct(examples, RandomStream.CURVE_TEXTS.rng(seed).permutation(len(examples)))
     sample = next(batches(islice(shuffled, _TEXTS), lambda index: text_bytes(examples[index]), _TEXT_BYTES))
     columns = sampled_columns(encode(sample), _COLUMNS, RandomStream.CURVE_COLUMNS.rng(seed))
 
-    spent = list(accumulate(map(price, picks)))
+    spent = list(accumulate(map(cost_of, picks)))
     rng = RandomStream.RANDOM_ORDERS.rng(seed)
     random_curves = []
     for _ in range(RANDOM_ORDERS):
         order, reached = [], [0]
         for index in distinct(examples, rng.permutation(len(examples))):
             order.append(index)
-            reached.append(reached[-1] + price(index))
+            reached.append(reached[-1] + cost_of(index))
             if reached[-1] >= spent[-1]:
                 break
         random_curves.append(np.interp(spent, reached, [0, *_curve(_covered(encode(order), columns))]))
@@ -83,9 +83,9 @@ def explain(
 
 
 def _covered(picks: Sequence[Tokens], columns: Floats) -> Floats:
-    """Row i is each column's best cosine after i picks, and never below 0."""
-    nothing = np.zeros((1, len(columns)), np.float32)
-    return np.maximum.accumulate(np.concatenate([nothing, coverage_matrix(picks, columns)]))
+    """Returns a matrix whose row i is each column's best cosine after i picks, and never below 0."""
+    zeros = np.zeros((1, len(columns)), np.float32)
+    return np.maximum.accumulate(np.concatenate([zeros, coverage_matrix(picks, columns)]))
 
 
 def _curve(covered: Floats) -> Floats:
@@ -94,13 +94,13 @@ def _curve(covered: Floats) -> Floats:
 
 
 def _new_words(text: str, tokens: Tokens, columns: Floats, before: Floats, after: Floats) -> list[Fragment]:
-    """Each column's gain goes to the token that covers it, and so to a word."""
+    """Returns the words that raise coverage most. Each column's gain goes to the token that covers it."""
     raised = np.flatnonzero(after > before)
     credit = np.zeros(len(tokens))
     vectors = tokens.vectors.astype(np.float32)
-    for start in range(0, len(raised), _TOKENS_A_PRODUCT):
-        part = raised[start : start + _TOKENS_A_PRODUCT]
-        # Squared, so that a few close matches count for more than many faint ones.
+    for start in range(0, len(raised), _TOKENS_PER_PRODUCT):
+        part = raised[start : start + _TOKENS_PER_PRODUCT]
+        # Gains are squared, so that a few close matches count for more than many faint ones.
         np.add.at(credit, (columns[part] @ vectors.T).argmax(axis=1), after[part] ** 2 - before[part] ** 2)
     gains = {span: credit[run].sum() for span, run in word_tokens(text, tokens) if credit[run].any()}
     content = [span for span in gains if is_content(text[slice(*span)])]

@@ -1,4 +1,4 @@
-"""The distinct examples that a method chooses among, bounded however large the project is."""
+"""What a selector is asked and what it answers, and the bounded pool of distinct examples that it chooses among."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,31 +17,32 @@ from verbicl_core.selection.effort import Effort
 MAX_CANDIDATES = 10_000
 # Vectors take about 170 times the bytes of their text.
 MAX_TEXT_BYTES = 3_000_000
-# About ten seconds of encoding. Below it, full precision is worth the wait.
+# This is about ten seconds of encoding. Below it, full precision is worth the wait.
 QUICK_FROM_BYTES = 100_000
-_TEXTS_TO_JUDGE_SIZE = 200
+_SIZE_SAMPLE = 200
 
 
 Columns = Literal["sampled", "top-k", "all"]
 
 
 def cost(text: str, effort: Effort | None) -> int:
-    """How much of a budget a text uses."""
+    """Returns how much of a budget a text uses."""
     return effort.milliseconds(text) if effort else 1
 
 
 @dataclass(frozen=True, slots=True)
 class SelectionJob:
-    """`budget` is the total, `chosen` included. It counts examples or, with an `effort`, milliseconds.
+    """Describes a selection. Indices are positions in `examples`.
 
-    A `barred` example was skipped by the annotator. It is never picked, covers nothing and uses no budget,
-    even if it is also in `chosen`. `columns` and `top_k` are for the coverage selector.
+    `budget` is the total, `chosen` included. It counts examples or, with an `effort`, milliseconds. An `excluded`
+    example is never picked, covers nothing and uses no budget, even if it is also in `chosen`. `columns` and
+    `top_k` are for the coverage selector.
     """
 
     examples: Sequence[Example]
     budget: int
     chosen: Sequence[int] = ()
-    barred: Collection[int] = ()
+    excluded: Collection[int] = ()
     seed: int = 0
     columns: Columns = "sampled"
     top_k: int = 10
@@ -62,7 +63,7 @@ class SelectionJob:
 
 @dataclass(frozen=True, slots=True)
 class ConfidenceRequest:
-    """Score these examples from 0 to 1 with the model, showing it `shots` labelled ones each time."""
+    """Asks for the model's confidence on these examples, from 0 to 1, with `shots` demonstrations in each prompt."""
 
     indices: list[int]
     shots: int
@@ -70,19 +71,19 @@ class ConfidenceRequest:
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """New picks in order, and the next best to replace skipped ones.
+    """Holds the new picks in order, and the spares that replace skipped ones.
 
-    With `wants`, the budget is not yet spent: label the picks, meet the request and select again.
+    With a `request`, the budget is not yet spent: label the picks, answer the request and select again.
     """
 
     picks: list[int]
     spares: list[int] = field(default_factory=list)
-    wants: ConfidenceRequest | None = None
+    request: ConfidenceRequest | None = None
     remarks: list[str] = field(default_factory=list)
 
 
 class RandomStream(IntEnum):
-    """Each use of a seed has its own stream, so that no draw echoes another."""
+    """Gives each use of a seed its own stream, so that the draws are independent."""
 
     CANDIDATES = 0
     COLUMNS = 1
@@ -96,7 +97,7 @@ class RandomStream(IntEnum):
 
 
 def distinct(examples: Sequence[Example], order: Iterable[int]) -> Iterator[int]:
-    """The indices of `order` without repeats of an example. Lazy, so a sample reads few examples."""
+    """Yields the indices of `order` without duplicate examples. It is lazy, so a sample reads few of them."""
     seen = set()
     for index in map(int, order):
         fingerprint = examples[index].fingerprint
@@ -110,18 +111,18 @@ def text_bytes(example: Example) -> int:
 
 
 def encoder_for(examples: Sequence[Example], encoder: Encoder) -> Encoder:
-    """The quick encoder if the pool is large, judged from evenly spaced texts."""
-    sample = examples[:: max(1, len(examples) // _TEXTS_TO_JUDGE_SIZE)]
+    """Returns the 8-bit encoder if the pool is large, going by evenly spaced texts, and else the one given."""
+    sample = examples[:: max(1, len(examples) // _SIZE_SAMPLE)]
     is_large = sum(map(text_bytes, sample)) * len(examples) > QUICK_FROM_BYTES * len(sample)
     return encoder.quick() if is_large else encoder
 
 
 class Pool:
-    """Methods speak of rows: positions in `indices`, which runs in import order.
+    """Holds the candidates of a selection. A row is a position in `indices`, which is in import order.
 
-    The rows are the first `limit` distinct examples of `order` and the chosen ones. They do not depend on
-    the budget unless it needs more, so a selection can be extended later with the same result.
-    `spent`, `wanted` and `costs` are in the budget's units.
+    The rows are the first `limit` distinct examples of `order`, and the chosen ones. They do not depend on the
+    budget unless it needs more, so a selection can be extended later with the same result. `free` lists the rows
+    that can be picked. `spent`, `wanted` and `costs` are in the budget's units.
     """
 
     def __init__(
@@ -130,14 +131,14 @@ class Pool:
         self.job = job
         self.progress = progress
         self._encoder = encoder
-        barred = set(job.barred)
-        chosen = [index for index in dict.fromkeys(job.chosen) if index not in barred]
+        excluded = set(job.excluded)
+        chosen = [index for index in dict.fromkeys(job.chosen) if index not in excluded]
         self.spent = sum(cost(job.examples[index].text, job.effort) for index in chosen)
         self.wanted = max(0, job.budget - self.spent)
 
-        taken = {job.examples[index].fingerprint for index in (*chosen, *barred)}
-        members, self.is_sample = _members(job, order, limit, taken, self.wanted)
-        self.arrival = list(members.values())
+        taken = {job.examples[index].fingerprint for index in (*chosen, *excluded)}
+        members, self.is_sample = _sample_members(job, order, limit, taken, self.wanted)
+        self.candidate_order = list(members.values())
         for index in chosen:
             members.setdefault(job.examples[index].fingerprint, index)
         self.indices = sorted(members.values())
@@ -164,10 +165,10 @@ class Pool:
         return sentence_vectors(self.tokens)
 
 
-def _members(
+def _sample_members(
     job: SelectionJob, order: Iterable[int], limit: int, taken: set[str], wanted: int
 ) -> tuple[dict[str, int], bool]:
-    """The earliest index met for each fingerprint, and whether any distinct example was left out."""
+    """Returns the lowest index seen for each fingerprint, and whether any distinct example was left out."""
     members: dict[str, int] = {}
     size = free = 0
     for index in map(int, order):

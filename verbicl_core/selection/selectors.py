@@ -1,4 +1,4 @@
-"""The selectors, and the rules that hold for all of them."""
+"""The selectors by name, and the handling of budgets, duplicates and spares that they share."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -28,19 +28,19 @@ def shuffled(job: SelectionJob) -> Ints:
 
 
 def longest_first(job: SelectionJob) -> Ints:
-    """By words, then by characters, which is what decides in scripts with no spaces."""
+    """Orders by words and then by characters, which decide in scripts with no spaces."""
     sizes = np.fromiter(((-len(each.text), -len(each.text.split())) for each in job.examples), (int, 2))
     return np.lexsort(sizes.T)
 
 
-def as_they_come(pool: Pool) -> list[int]:
+def in_candidate_order(pool: Pool) -> list[int]:
     free = set(pool.free)
-    return [row for index in pool.arrival if (row := pool.row_of[index]) in free]
+    return [row for index in pool.candidate_order if (row := pool.row_of[index]) in free]
 
 
 @dataclass(frozen=True, slots=True)
 class SecondPhase:
-    """Once `after(budget)` picks are labelled, `order` goes on from the rows, least confident first."""
+    """Takes over once `after(budget)` picks are labelled. `order` is given the rows, least confident first."""
 
     after: Callable[[int], int]
     shots: int
@@ -49,7 +49,7 @@ class SecondPhase:
 
 @dataclass(frozen=True, slots=True)
 class Selector:
-    """`order` gives all of a pool's free rows, best first. The pool is the head of `candidates`.
+    """Describes a method. The pool is the start of `candidates`, and `order` yields its free rows, best first.
 
     An order that `needs_count` depends on how many picks there will be, which a budget in minutes does not say.
     """
@@ -76,7 +76,7 @@ SELECTORS = {
         "Texts that together hold a close match for as many of the pool's words as possible.",
         token_coverage.coverage,
     ),
-    "random": Selector("Random", "A random sample: the baseline to beat.", as_they_come),
+    "random": Selector("Random", "A random sample: the baseline to beat.", in_candidate_order),
     "kmeans": Selector(
         "K-Means", "The most typical text of each group of similar texts.", baselines.kmeans, needs_count=True
     ),
@@ -112,11 +112,14 @@ SELECTORS = {
         "Texts that together contain the most of the pool's words, spelt the same.",
         token_coverage.bag_of_words,
     ),
-    "longest": Selector("Longest", "The texts with the most words.", as_they_come, candidates=longest_first),
+    "longest": Selector(
+        "Longest", "The texts with the most words.", in_candidate_order, candidates=longest_first
+    ),
 }
 
 
 def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress = silent) -> Selection:
+    """Picks with the named method until the job's budget is spent, or the method needs the model's confidence."""
     if method not in SELECTORS:
         raise UserError(f"There is no selection method {method!r}. Choose one of: {', '.join(SELECTORS)}.")
     selector = SELECTORS[method]
@@ -142,17 +145,17 @@ def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress 
     scores = {
         row: job.confidence[pool.indices[row]] for row in pool.free if pool.indices[row] in job.confidence
     }
-    doubted = sorted(scores, key=scores.__getitem__)
-    if len(doubted) < count:
+    by_confidence = sorted(scores, key=scores.__getitem__)
+    if len(by_confidence) < count:
         remarks.append(
-            f"The model scored only {len(doubted):,} texts, so the other picks do not depend on it."
+            f"The model scored only {len(by_confidence):,} texts, so the other picks do not depend on it."
         )
-    picks, spares = _take(pool, lambda pool: phase.order(pool, doubted), count)
+    picks, spares = _take(pool, lambda pool: phase.order(pool, by_confidence), count)
     return Selection(picks, spares, remarks=remarks)
 
 
 def _take(pool: Pool, order: Callable[[Pool], Iterable[int]], room: int) -> tuple[list[int], list[int]]:
-    """The indices of the order for as long as they fit this much of the budget, and the spares after them."""
+    """Returns the indices that `order` gives until `room` of the budget is used, and the spares after them."""
     picks: list[int] = []
     spares: list[int] = []
     # With a budget in minutes, the number of picks is known only at the end.
@@ -172,8 +175,8 @@ def _remarks(selector: Selector, pool: Pool) -> list[str]:
             return ["The time is more than enough for every text that is left, so all are picked."]
         total = pool.spent + len(pool.free)
         return [f"The budget is {pool.job.budget:,}, but the pool has only {total:,} distinct texts to pick."]
-    # An order's head is the same whether or not its tail was read.
-    if pool.is_sample and selector.order is not as_they_come:
+    # A selector that takes the candidates in order picks the same whether or not the pool was cut short.
+    if pool.is_sample and selector.order is not in_candidate_order:
         return [
             f"The pool is large, so the picks come from a random sample of {len(pool):,} "
             f"of its {len(pool.job.examples):,} texts."

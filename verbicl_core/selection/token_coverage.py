@@ -1,11 +1,11 @@
-"""Verb-ICL's selector: the texts that together best cover the pool's tokens. Also its bag-of-words twin."""
+"""Verb-ICL's selector, which picks the texts that together best cover the pool's tokens, and a bag-of-words version."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from verbicl_core.coverage.greedy import FacilityLocation, PerCost, SetCover, lazy_greedy
+from verbicl_core.coverage.greedy import FacilityLocation, SetCover, lazy_greedy
 from verbicl_core.coverage.matrix import (
     all_columns,
     by_text,
@@ -25,7 +25,7 @@ STRATIFIED_COLUMNS = 4608
 # Any text is a faint match for every token. Counting that for each second would reward shortness alone.
 CLOSE_MATCH = 0.5
 MAX_MATRIX_BYTES = 4 * 10**9
-_COLUMNS_A_BLOCK = 4096
+_COLUMNS_PER_BLOCK = 4096
 
 
 def coverage(pool: Pool) -> Iterator[int]:
@@ -35,7 +35,7 @@ def coverage(pool: Pool) -> Iterator[int]:
     else:
         matrix = _paper_matrix(pool)
     covered = FacilityLocation(matrix, CLOSE_MATCH) if pool.job.effort else FacilityLocation(matrix)
-    return lazy_greedy(PerCost(covered, pool.costs), pool.free, pool.chosen)
+    return lazy_greedy(covered, pool.free, pool.chosen, pool.costs)
 
 
 def drawn_columns(tokens: Sequence[Tokens], texts: Sequence[str], seed: int) -> Floats:
@@ -46,12 +46,12 @@ def drawn_columns(tokens: Sequence[Tokens], texts: Sequence[str], seed: int) -> 
 
 
 def _paper_matrix(pool: Pool) -> Floats:
-    """Every token as a column, or from each text the K that the whole pool covers best."""
+    """Builds the matrix with every token as a column, or with the K of each text that the pool covers best."""
     # A word is about one token or more, so counting words refuses most pools before any is encoded.
     _width(pool, (len(words(text)) for text in pool.texts))
     matrix = np.empty((len(pool), _width(pool, map(len, pool.tokens))), np.float32)
     done = 0
-    for texts in batches(pool.tokens, len, _COLUMNS_A_BLOCK):
+    for texts in batches(pool.tokens, len, _COLUMNS_PER_BLOCK):
         pool.progress("Measuring coverage", done, matrix.shape[1])
         for block in by_text(coverage_matrix(pool.tokens, all_columns(texts)), texts):
             if pool.job.columns == "top-k":
@@ -62,7 +62,7 @@ def _paper_matrix(pool: Pool) -> Floats:
 
 
 def _width(pool: Pool, lengths: Iterable[int]) -> int:
-    """How many columns texts of these lengths give, if the matrix fits the limit."""
+    """Returns how many columns texts of these lengths give, and raises UserError if the matrix would be too large."""
     job = pool.job
     width = sum(min(length, job.top_k) if job.columns == "top-k" else length for length in lengths)
     size = 4 * len(pool) * width
@@ -75,10 +75,10 @@ def _width(pool: Pool, lengths: Iterable[int]) -> int:
 
 
 def bag_of_words(pool: Pool) -> Iterator[int]:
-    """A text covers a word only by containing it, and every occurrence in the pool counts."""
+    """Covers a word only with a text that contains it, and weighs each word by its count in the pool."""
     bags = [[text[start:end].casefold() for start, end in words(text)] for text in pool.texts]
     counts = Counter(word for bag in bags for word in bag)
     numbers = {word: number for number, word in enumerate(counts)}
     sets = [np.unique(np.array([numbers[word] for word in bag], int)) for bag in bags]
     covered = SetCover(sets, np.array(list(counts.values()), float))
-    return lazy_greedy(PerCost(covered, pool.costs), pool.free, pool.chosen)
+    return lazy_greedy(covered, pool.free, pool.chosen, pool.costs)

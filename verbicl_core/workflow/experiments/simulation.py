@@ -163,11 +163,11 @@ class Simulation:
             result = selection.select(picking.selector, job, encoder, self.progress)
             job = replace(job, chosen=[*job.chosen, *result.picks])
             shown = self._reveal([pool[index] for index in job.chosen])
-            if result.wants is None or picking.model is None:
+            if result.request is None or picking.model is None:
                 return Picks(shown, tuple(result.remarks), usage_of(asked))
             if not result.picks:
                 labeller = Labeller(self.data.task.spec, shown, picking.encoder, picking.model)
-                job = replace(job, confidence=measure_confidence(labeller, pool, result.wants, ask))
+                job = replace(job, confidence=measure_confidence(labeller, pool, result.request, ask))
 
     def _with_notes(self, labeller: Labeller, design: Design, writer: ModelSettings) -> Labeller:
         critic = critic_labeller(labeller, design.zero_shot)

@@ -178,13 +178,13 @@ def select(
 
         known = [pick.example.id for pick in kept]
         audited = set(pool.awaiting_audit(db)).difference(known)
-        barred = [*audited, *(pick.example.id for pick in batches.picks(db, DEMONSTRATIONS, "skipped"))]
+        excluded = [*audited, *(pick.example.id for pick in batches.picks(db, DEMONSTRATIONS, "skipped"))]
         total += sum(cost(pick.example.text, effort) for pick in kept if pick.method == IMPORTED)
         job = SelectionJob(
             texts,
             total,
             texts.indices(known),
-            texts.indices(barred),
+            texts.indices(excluded),
             seed,
             columns,
             top_k,
@@ -193,8 +193,8 @@ def select(
         )
         encoder = Encoder(encoder_of(project), progress)
         result = selection.select(method, job, encoder, progress)
-        if result.wants and not result.picks and labelled.keys() >= set(known):
-            job = replace(job, confidence=_measured(project, texts, result.wants, model, progress))
+        if result.request and not result.picks and labelled.keys() >= set(known):
+            job = replace(job, confidence=_measured(project, texts, result.request, model, progress))
             result = selection.select(method, job, encoder, progress)
         new = [texts[index] for index in result.picks]
         ids, spares = [each.id for each in new], [texts[index].id for index in result.spares]
@@ -214,7 +214,7 @@ def select(
             batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
         add_picks(db, ids, spares, method, record)
     remarks = {
-        "This method goes on once these picks are labelled. Label them, then select again.": result.wants,
+        "This method goes on once these picks are labelled. Label them, then select again.": result.request,
         f"Passed over: {counted(len(audited), 'text')} that an audit has yet to label.": audited
         and not spares,
         "The time that is left is too short for the next text.": minutes and spares and not new,
@@ -222,7 +222,7 @@ def select(
     return Selected(
         ids=[each.id for each in own] + ids,
         added=len(new),
-        waiting=result.wants is not None,
+        waiting=result.request is not None,
         coverage=record.curve[-1],
         random_coverage=record.random_curve[-1],
         remarks=[*result.remarks, *(said for said, applies in remarks.items() if applies)],
@@ -246,14 +246,14 @@ def _total(budget: int | None, minutes: float | None) -> int:
 def _measured(
     project: Project,
     texts: Sequence[Example],
-    wants: ConfidenceRequest,
+    request: ConfidenceRequest,
     model: ModelSettings | None,
     progress: Progress,
 ) -> dict[int, float]:
     def ask(judge: Labeller, wanted: Sequence[Example]) -> dict[str, Prediction]:
         return run_to_end(project, judge, wanted, "confidence", None, progress)[1]
 
-    return measure_confidence(build_labeller(project, model), texts, wants, ask)
+    return measure_confidence(build_labeller(project, model), texts, request, ask)
 
 
 def picked(project: Project) -> list[Example]:
