@@ -10,7 +10,7 @@ import streamlit as st
 
 from pages.shared import layout, safe
 from pages.shared.batches import withheld
-from verbicl_core.metrics.breakdown import Group
+from verbicl_core.metrics.breakdown import OutcomeGroup
 from verbicl_core.records import Demonstration, Fragment, digest
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
@@ -30,7 +30,7 @@ _PAGE_SIZE = 6
 class Listing:
     """A group of a run's examples. With `beside`, that run's answers are shown too."""
 
-    group: Group
+    group: OutcomeGroup
     evaluated: EvaluatedRun
     beside: EvaluatedRun | None = None
 
@@ -92,7 +92,7 @@ class Explorer:
                 )
 
 
-def listed(groups: Sequence[Group], evaluated: EvaluatedRun, prefix: str = "") -> dict[str, Listing]:
+def listed(groups: Sequence[OutcomeGroup], evaluated: EvaluatedRun, prefix: str = "") -> dict[str, Listing]:
     return {prefix + group.title: Listing(group, evaluated) for group in groups}
 
 

@@ -12,7 +12,7 @@ from pages.shared import layout, safe
 from pages.shared.batches import withheld
 from verbicl_core.errors import UserError
 from verbicl_core.metrics import breakdown
-from verbicl_core.metrics.breakdown import READABLE_CLASSES, Group
+from verbicl_core.metrics.breakdown import READABLE_CLASSES, OutcomeGroup
 from verbicl_core.metrics.confidence import ranking_confidence
 from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import card_html
@@ -115,7 +115,7 @@ def classes(summary: Summary) -> None:
         for each in scores
     ]
     mistakes = breakdown.mistakes_by_class(evaluated.rows)
-    groups = [Group.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
+    groups = [OutcomeGroup.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
     guide = "Precision is the share of answers that are right. Recall is the share of labels that were found."
     config = {title: share() for title in ("Precision", "Recall", "F1")}
     _table("results_class", table, groups, evaluated, guide, column_config=config)
@@ -131,7 +131,7 @@ def confidence(summary: Summary) -> None:
         "Wrong, surest first": [each.example.id for each in reversed(ranked) if not each.right],
         "Right, least sure first": [each.example.id for each in ranked if each.right],
     }
-    groups = [Group(title, len(ids), tuple(ids)) for title, ids in lists.items()]
+    groups = [OutcomeGroup(title, len(ids), tuple(ids)) for title, ids in lists.items()]
     left, right = st.columns(2, gap="medium")
     with left, st.container(gap="xsmall"):
         st.html(card_html(confidence_card(found)))
@@ -163,8 +163,12 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
         return
     ours, theirs = comparable_runs(ours, theirs)
     groups = [
-        Group(f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)),
-        Group(f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)),
+        OutcomeGroup(
+            f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)
+        ),
+        OutcomeGroup(
+            f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)
+        ),
     ]
     fullest = sorted(groups, key=lambda group: not group.count)
     explorer = Explorer("results_change", {group.title: Listing(group, ours, theirs) for group in fullest})
@@ -194,7 +198,7 @@ def notes(summary: Summary) -> None:
         for number, use in enumerate(uses, 1)
     ]
     groups = [
-        Group(f"Examples that saw note {i}", len(use.example_ids), use.example_ids)
+        OutcomeGroup(f"Examples that saw note {i}", len(use.example_ids), use.example_ids)
         for i, use in enumerate(uses, 1)
     ]
     config = {"Note": st.column_config.TextColumn(width=300)}
@@ -213,7 +217,7 @@ def method(project: Project, summary: Summary) -> None:
 def _table(
     key: str,
     table: Sequence[object],
-    groups: Sequence[Group],
+    groups: Sequence[OutcomeGroup],
     evaluated: EvaluatedRun,
     guide: str,
     **options: Any,

@@ -1,4 +1,4 @@
-"""How far people agree, by the measure that suits the task."""
+"""Inter-annotator agreement, by the measure that suits the task."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -18,7 +18,7 @@ _GUIDES = {
 
 @dataclass(frozen=True)
 class Agreement:
-    """Of the `shared` examples, `identical` got one answer from everyone. With no `value`, `undefined` says why."""
+    """Holds the `value`, or why it is `undefined`. Of the `shared` examples, everyone labelled `identical` alike."""
 
     measure: str
     value: float | None
@@ -38,7 +38,7 @@ class Agreement:
 
 
 def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) -> Agreement:
-    """Each example comes with one label from each person who answered it."""
+    """Measures agreement on examples that each come with one label from every person who answered."""
     shared = [(example, given) for example, given in answers if len(given) > 1]
     compared = (
         task.compare(example, one, Answer(other))
@@ -64,7 +64,7 @@ def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) ->
 
 
 def nominal_alpha(units: Iterable[Sequence[Hashable]]) -> float | None:
-    """One less the ratio of the disagreement found to that expected by chance, or None if none is expected."""
+    """Returns Krippendorff's alpha for nominal values, or None if no disagreement is expected by chance."""
     totals: Counter[Hashable] = Counter()
     found = 0.0
     for values in units:

@@ -1,52 +1,52 @@
-"""Outcome rows sorted into what a reader can click: matrix cells, kinds of error, and classes."""
+"""Error analysis: outcome rows grouped by cell of the confusion matrix, by kind of error, and by class."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from verbicl_core.records import CORRECT, Outcome
+from verbicl_core.records import CORRECT, Outcome, T
 from verbicl_core.tasks import Task
 
 SPURIOUS = "(spurious)"
 OTHERS = "(other classes)"
 MIXED_UP = "(mixed up among them)"
-# As many classes as a matrix can show with a number in each cell.
+# A matrix can show this many classes with a number in each cell.
 READABLE_CLASSES = 10
 
 
 @dataclass(frozen=True)
-class Group:
-    """`count` is of outcome rows, and an example may hold several."""
+class OutcomeGroup:
+    """Counts some outcome rows and lists their examples. An example may hold several of the rows."""
 
     title: str
     count: int
     example_ids: tuple[str, ...]
 
     @classmethod
-    def of(cls, title: str, rows: Sequence[Outcome]) -> "Group":
+    def of(cls, title: str, rows: Sequence[Outcome]) -> "OutcomeGroup":
         return cls(title, len(rows), tuple(dict.fromkeys(row.example_id for row in rows)))
 
 
 @dataclass(frozen=True)
-class Cell:
-    """`share` is of the cell's row."""
+class MatrixCell:
+    """Holds a cell's outcomes, and their `share` of the cell's row."""
 
-    group: Group
+    group: OutcomeGroup
     share: float
     right: bool
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """Rows are the label's classes and columns the predicted ones. Only right answers lie on the diagonal.
+    """Has a row for each labelled class and a column for each predicted one, with only right answers on the diagonal.
 
-    `cells` holds those that are not empty, by position. `folded` classes share one row and column.
-    `largest` is the count to shade fully. It is the same for runs that stand side by side.
+    `cells` holds those that are not empty, by position. `folded` classes share one row and column. `largest` is the
+    count to shade fully. It is the same for runs that stand side by side.
     """
 
     rows: list[str]
     columns: list[str]
-    cells: dict[tuple[int, int], Cell]
+    cells: dict[tuple[int, int], MatrixCell]
     folded: int
     largest: int
 
@@ -63,11 +63,15 @@ class ClassScore:
     f1: float
 
 
-def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = None) -> list[Matrix]:
-    """A matrix for each run, all with the same axes. Past `most` classes, the least confused are folded."""
+def confusion(task: Task, runs: Sequence[Sequence[Outcome]], max_classes: int | None = None) -> list[Matrix]:
+    """Builds a matrix for each run, all with the same axes. Past `max_classes`, the least confused are folded."""
     everything = [row for run in runs for row in run]
     classes = _classes(task, everything)
-    kept = _most_confused(everything, classes, most) if most and len(classes) > most + 1 else set(classes)
+    kept = (
+        _most_confused(everything, classes, max_classes)
+        if max_classes and len(classes) > max_classes + 1
+        else set(classes)
+    )
     shown = [name for name in classes if name in kept]
     folded = len(classes) - len(shown)
     placed = [_grouped(run, lambda row: _place(task, row, kept)) for run in runs]
@@ -85,10 +89,12 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], most: int | None = 
         for (gold, _), found in cells.items():
             totals[gold] += len(found)
         filled = {
-            (row_at[gold], column_at[given]): Cell(
-                Group.of(f"{gold} → {given}", found), len(found) / totals[gold], found[0].kind == CORRECT
+            (row_at[gold], column_at[predicted]): MatrixCell(
+                OutcomeGroup.of(f"{gold} → {predicted}", found),
+                len(found) / totals[gold],
+                found[0].kind == CORRECT,
             )
-            for (gold, given), found in cells.items()
+            for (gold, predicted), found in cells.items()
         }
         matrices.append(Matrix(rows, columns, dict(sorted(filled.items())), folded, largest))
     return matrices
@@ -108,38 +114,38 @@ def reading_guide(task: Task, matrix: Matrix, changed: int = 0) -> str:
 
 
 def kinds_guide(task: Task) -> str:
-    """What the kinds of error mean, where their titles do not say."""
+    """Explains the kinds of error whose titles do not say what they mean."""
     return " ".join(f"{task.error_kinds[kind]}: {meaning}." for kind, meaning in task.error_meanings.items())
 
 
-def by_kind(task: Task, rows: Iterable[Outcome]) -> list[Group]:
-    """Every kind of error that the task has, also those that never happened."""
-    found = _grouped(rows, lambda row: (row.kind,))
-    return [Group.of(title, found.get((kind,), [])) for kind, title in task.error_kinds.items()]
+def by_kind(task: Task, rows: Iterable[Outcome]) -> list[OutcomeGroup]:
+    """Returns a group for every kind of error that the task has, even one that never happened."""
+    found = _grouped(rows, lambda row: row.kind)
+    return [OutcomeGroup.of(title, found.get(kind, [])) for kind, title in task.error_kinds.items()]
 
 
-def by_cause(rows: Iterable[Outcome]) -> list[Group]:
-    """The commonest first."""
-    found = _grouped((row for row in rows if row.cause), lambda row: (row.cause,))
-    return commonest(Group.of(cause.capitalize(), own) for (cause,), own in found.items())
+def by_cause(rows: Iterable[Outcome]) -> list[OutcomeGroup]:
+    """Returns a group for each cause of error, the commonest first."""
+    found = _grouped((row for row in rows if row.cause), lambda row: row.cause)
+    return _commonest_first(OutcomeGroup.of(cause.capitalize(), own) for cause, own in found.items())
 
 
-def commonest(groups: Iterable[Group]) -> list[Group]:
+def _commonest_first(groups: Iterable[OutcomeGroup]) -> list[OutcomeGroup]:
     return sorted(groups, key=lambda group: (-group.count, group.title))
 
 
-def confusions(task: Task, rows: Sequence[Outcome]) -> list[Group]:
-    """The full matrix's wrong cells, the commonest first."""
+def confusions(task: Task, rows: Sequence[Outcome]) -> list[OutcomeGroup]:
+    """Returns the full matrix's wrong cells, the commonest first."""
     [matrix] = confusion(task, [rows])
-    return commonest(cell.group for cell in matrix.cells.values() if not cell.right)
+    return _commonest_first(cell.group for cell in matrix.cells.values() if not cell.right)
 
 
-def all_mistakes(rows: Iterable[Outcome]) -> Group:
-    return Group.of("All mistakes", [row for row in rows if row.kind != CORRECT])
+def all_mistakes(rows: Iterable[Outcome]) -> OutcomeGroup:
+    return OutcomeGroup.of("All mistakes", [row for row in rows if row.kind != CORRECT])
 
 
 def mistakes_by_class(rows: Iterable[Outcome]) -> dict[str, list[Outcome]]:
-    """A mistake belongs to the label's class and to the model's."""
+    """Lists each mistake under both the labelled class and the predicted one."""
     found = defaultdict(list)
     for row in rows:
         for name in _types(row) if row.kind != CORRECT else ():
@@ -149,16 +155,16 @@ def mistakes_by_class(rows: Iterable[Outcome]) -> dict[str, list[Outcome]]:
 
 def by_class(task: Task, rows: Sequence[Outcome]) -> list[ClassScore]:
     gold = Counter(row.gold.type for row in rows if row.gold)
-    given = Counter(row.predicted.type for row in rows if row.predicted)
+    predicted = Counter(row.predicted.type for row in rows if row.predicted)
     right = Counter(row.gold.type for row in rows if row.gold and row.kind == CORRECT)
     return [
         ClassScore(
             name,
             gold[name],
-            given[name],
-            precision=right[name] / given[name] if given[name] else None,
+            predicted[name],
+            precision=right[name] / predicted[name] if predicted[name] else None,
             recall=right[name] / gold[name] if gold[name] else None,
-            f1=2 * right[name] / (gold[name] + given[name]),
+            f1=2 * right[name] / (gold[name] + predicted[name]),
         )
         for name in _classes(task, rows)
     ]
@@ -169,20 +175,21 @@ def _types(row: Outcome) -> set[str]:
 
 
 def _classes(task: Task, rows: Iterable[Outcome]) -> list[str]:
-    """Those that occur: in the owner's order, and then the commonest first."""
+    """Returns the classes that occur: in the task's order, and then the commonest first."""
     seen = Counter(name for row in rows for name in _types(row))
     order = {name: i for i, name in enumerate([*task.allowed("roles"), *task.allowed()])}
     return sorted(seen, key=lambda name: (order.get(name, len(order)), -seen[name], name))
 
 
-def _most_confused(rows: Iterable[Outcome], classes: Sequence[str], most: int) -> set[str]:
-    """Classes are taken a mistake at a time, so that both ends of a common confusion stay in sight."""
+def _most_confused(rows: Iterable[Outcome], classes: Sequence[str], max_classes: int) -> set[str]:
+    """Takes classes a mistake at a time, so that both ends of a common confusion stay in sight."""
     mistakes = Counter(tuple(sorted(_types(row))) for row in rows if row.kind != CORRECT)
     ranked = (name for pair in sorted(mistakes, key=lambda pair: (-mistakes[pair], pair)) for name in pair)
-    return set(list(dict.fromkeys([*ranked, *classes]))[:most])
+    return set(list(dict.fromkeys([*ranked, *classes]))[:max_classes])
 
 
 def _place(task: Task, row: Outcome, kept: set[str]) -> tuple[str, str]:
+    """Returns the names of an outcome's row and column."""
     gold = SPURIOUS if row.gold is None else row.gold.type if row.gold.type in kept else OTHERS
     if row.kind != CORRECT and (column := task.error_column(row)):
         return gold, column
@@ -191,9 +198,7 @@ def _place(task: Task, row: Outcome, kept: set[str]) -> tuple[str, str]:
     return gold, MIXED_UP if gold == OTHERS and row.kind != CORRECT else OTHERS
 
 
-def _grouped(
-    rows: Iterable[Outcome], key: Callable[[Outcome], tuple[str, ...]]
-) -> dict[tuple[str, ...], list[Outcome]]:
+def _grouped(rows: Iterable[Outcome], key: Callable[[Outcome], T]) -> dict[T, list[Outcome]]:
     groups = defaultdict(list)
     for row in rows:
         groups[key(row)].append(row)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
-from verbicl_core.metrics.breakdown import Cell, Group, Matrix
+from verbicl_core.metrics.breakdown import Matrix, MatrixCell, OutcomeGroup
 from verbicl_core.metrics.confidence import CurvePoint
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _CHOSEN = "#818cf8"
 def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
     """Returns each cell's green or red, which is translucent so that it suits light and dark pages."""
 
-    def size(cell: Cell) -> float:
+    def size(cell: MatrixCell) -> float:
         return cell.share if normalised else cell.group.count / matrix.largest
 
     return {
@@ -63,7 +63,9 @@ def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None =
     return figure
 
 
-def bars_figure(groups: Sequence[Group], chosen: str | None = None, right: Sequence[Group] = ()) -> "Figure":
+def bars_figure(
+    groups: Sequence[OutcomeGroup], chosen: str | None = None, right: Sequence[OutcomeGroup] = ()
+) -> "Figure":
     """Draws a bar for each group: green for the `right` ones, and red for the others."""
     counts = [group.count for group in groups]
     trace = {
@@ -122,7 +124,7 @@ def _colour(right: bool, opacity: float) -> str:
 
 
 def _figure(
-    trace: dict[str, object], groups: Sequence[Group], colours: Sequence[str], chosen: str | None
+    trace: dict[str, object], groups: Sequence[OutcomeGroup], colours: Sequence[str], chosen: str | None
 ) -> "Figure":
     from plotly import graph_objects
 

@@ -13,7 +13,7 @@ from verbicl_core.tasks import Task
 
 _NO_ANSWER = "(no valid answer)"
 COLOUR_KEY = "Blue is what the label has and the answer lacks. Red is what the answer got wrong."
-# Translucent, so that one palette serves light and dark pages.
+# The colours are translucent, so that one palette serves light and dark pages.
 CSS = """
 .v-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8; }
 .v-text mark { color: inherit; background: #6366f126; border-bottom: 2px solid #6366f1; padding: 1px 0; }
@@ -38,7 +38,7 @@ CSS = """
 
 @dataclass(frozen=True)
 class Mark:
-    """`tone` is "right", "wanted", "wrong" or empty. A `hue` is in degrees."""
+    """Describes a highlight. `tone` is "right", "wanted", "wrong" or empty, and `hue` is in degrees."""
 
     fragments: Sequence[Fragment]
     name: str = ""
@@ -47,7 +47,7 @@ class Mark:
 
 
 def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
-    """The text with each mark highlighted and named at its end. `after` is HTML to add."""
+    """Renders the text with each mark highlighted and named at its end, followed by the HTML in `after`."""
     opening: dict[int, list[tuple[int, int]]] = defaultdict(list)
     # Roles that share the words, or one role in several events, are named together and once.
     closing: dict[int, dict[str, None]] = defaultdict(dict)
@@ -56,20 +56,20 @@ def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
             opening[start].append((index, end))
             closing[end][mark.name] = None
     # Two heaps hold the marks that are open, the first listed on top: all of them, and those that are not right.
-    over: list[tuple[int, int]] = []
-    notable: list[tuple[int, int]] = []
+    open_marks: list[tuple[int, int]] = []
+    open_errors: list[tuple[int, int]] = []
     parts = []
     for start, end in pairwise(sorted({0, len(text), *opening, *closing})):
         for entry in opening.get(start, ()):
-            heapq.heappush(over, entry)
+            heapq.heappush(open_marks, entry)
             if marks[entry[0]].tone != "right":
-                heapq.heappush(notable, entry)
-        for heap in (over, notable):
+                heapq.heappush(open_errors, entry)
+        for heap in (open_marks, open_errors):
             while heap and heap[0][1] <= start:
                 heapq.heappop(heap)
         piece = escape(text[start:end])
-        if over:
-            hue, tone = marks[over[0][0]].hue, marks[notable[0][0]].tone if notable else "right"
+        if open_marks:
+            hue, tone = marks[open_marks[0][0]].hue, marks[open_errors[0][0]].tone if open_errors else "right"
             style = "" if hue is None else f' style="--hue: {hue:g}"'
             names = " · ".join(filter(None, closing.get(end, ())))
             piece = f'<mark class="{tone}"{style}>{piece}{_name(names) if names else ""}</mark>'
@@ -78,7 +78,7 @@ def marked_text(text: str, marks: Sequence[Mark] = (), after: str = "") -> str:
 
 
 def labelled(task: Task, example: Example, label: Label) -> str:
-    """An example with its label, or alone when the label is None."""
+    """Renders an example with its label, or alone when the label is None."""
     if label is None or task.marks_text:
         hues, items = _hues(task), task.items(label) if label else []
         marks = [Mark(item.fragments, item.type, hue=hues.get(item.type)) for item in items]
@@ -87,19 +87,19 @@ def labelled(task: Task, example: Example, label: Label) -> str:
 
 
 def comparison(task: Task, example: Example, label: Label, answer: Answer | None) -> str:
-    """The person's label against the model's answer, with the differences highlighted."""
+    """Renders the person's label against the model's answer, with the differences highlighted."""
     return comparisons(task, example, label, {"Model": answer})
 
 
 def comparisons(task: Task, example: Example, label: Label, answers: Mapping[str, Answer | None]) -> str:
-    """The label against several named answers. It is highlighted where any of them differs."""
+    """Renders the label against several named answers, highlighted wherever any of them differs."""
     if task.marks_text:
         return _spans_compared(task, example, label, answers) + _context(example)
     wanted = task.outline(label)
     left, trees = [("", line) for line in wanted], {}
-    for who, answer in answers.items():
+    for title, answer in answers.items():
         given = task.outline(answer.label) if answer else [_NO_ANSWER]
-        trees[who] = right = [("", line) for line in given]
+        trees[title] = right = [("", line) for line in given]
         if any(row.kind != CORRECT for row in task.compare(example, label, answer)):
             # Depth is ignored where it can be, or one missing wrapper would mark everything under it.
             flat = [[line.strip() for line in side] for side in (wanted, given)]
@@ -109,15 +109,15 @@ def comparisons(task: Task, example: Example, label: Label, answers: Mapping[str
                     left[a:b] = [("wanted", line) for line in wanted[a:b]]
                     right[c:d] = [("wrong", line) for line in given[c:d]]
     sides = "".join(
-        f"<div>{_who(who)}{_tree(lines)}</div>" for who, lines in [("Label", left), *trees.items()]
+        f"<div>{_title(title)}{_tree(lines)}</div>" for title, lines in [("Label", left), *trees.items()]
     )
     return f'{marked_text(example.text)}{_context(example)}<div class="v-trees">{sides}</div>'
 
 
 def _spans_compared(task: Task, example: Example, label: Label, answers: Mapping[str, Answer | None]) -> str:
     wanted, lines = dict.fromkeys(task.items(label), "right"), []
-    for who, answer in answers.items():
-        given, invented = [], []
+    for title, answer in answers.items():
+        given, unaligned = [], []
         for row in task.compare(example, label, answer):
             if row.gold and row.kind != CORRECT:
                 wanted[row.gold] = "wanted"
@@ -126,15 +126,17 @@ def _spans_compared(task: Task, example: Example, label: Label, answers: Mapping
                 given.append(Mark(row.predicted.fragments, row.predicted.type, tone))
             elif row.predicted:
                 name = _name(f"{row.predicted.type}, not in the text")
-                invented.append(f' + <mark class="wrong">{escape(row.predicted.text)}{name}</mark>')
-        said = marked_text(example.text, given, "".join(invented)) if answer else marked_text(_NO_ANSWER)
-        lines.append(_who(who) + said)
+                unaligned.append(f' + <mark class="wrong">{escape(row.predicted.text)}{name}</mark>')
+        answer_html = (
+            marked_text(example.text, given, "".join(unaligned)) if answer else marked_text(_NO_ANSWER)
+        )
+        lines.append(_title(title) + answer_html)
     gold = marked_text(example.text, [Mark(item.fragments, item.type, tone) for item, tone in wanted.items()])
-    return f'<div class="v-pair">{_who("Label")}{gold}{"".join(lines)}</div>'
+    return f'<div class="v-pair">{_title("Label")}{gold}{"".join(lines)}</div>'
 
 
 def _hues(task: Task) -> dict[str, float]:
-    """As in the editors, so that a name has one colour everywhere."""
+    """Returns the hues that the editors use, so that a name has one colour everywhere."""
     *_, marked_with = task.vocabularies
     return {name: (270 + 137.5 * index) % 360 for index, name in enumerate(task.allowed(marked_with))}
 
@@ -143,8 +145,8 @@ def _name(name: str) -> str:
     return f'<span class="v-name">{escape(name)}</span>'
 
 
-def _who(who: str) -> str:
-    return f'<div class="v-who">{escape(who)}</div>'
+def _title(title: str) -> str:
+    return f'<div class="v-who">{escape(title)}</div>'
 
 
 def _context(example: Example) -> str:

@@ -39,7 +39,7 @@ def set_baseline(db: Database, run_id: int, is_one: bool) -> None:
 
 
 def baselines(db: Database) -> set[int]:
-    """The runs that were made only to be compared with another."""
+    """Returns the ids of the runs that were made only to be compared with another."""
     return {run_id for (run_id,) in db.execute("select run from audit_baselines")}
 
 
@@ -51,13 +51,13 @@ def add_threshold(db: Database, run_id: int, threshold: object, author: str) -> 
 
 
 def thresholds(db: Database, run_id: int) -> list[Json]:
-    """Every one that was asked for, oldest first."""
+    """Returns every threshold that was asked for, oldest first."""
     found = db.execute("select threshold from thresholds where run = ? order by id", [run_id])
     return [json.loads(threshold) for (threshold,) in found]
 
 
 def fill_review(db: Database, audit: Audit, ids: Sequence[str]) -> None:
-    """What people have dealt with stays at the front of the queue, and these follow it."""
+    """Queues these texts for review, after those that people have already dealt with."""
     review = audit.review.id
     db.execute(f"delete from picks where batch = ? and not {batches.TOUCHED}", [review])
     kept = db.execute("select row from picks where batch = ? order by position", [review]).fetchall()
@@ -72,7 +72,7 @@ def fill_review(db: Database, audit: Audit, ids: Sequence[str]) -> None:
 
 
 def seen_in_review(db: Database, audit: Audit) -> set[str]:
-    """The sample's texts that anyone has dealt with in a review queue, and so seen with a prediction."""
+    """Returns the sample's texts that anyone has dealt with in a review queue, and so seen with a prediction."""
     found = db.execute(
         f"""select e.id from picks drawn join examples e using (row) where drawn.batch = ? and exists (
             select 1 from batches join picks on picks.batch = batches.id and picks.row = drawn.row
@@ -96,10 +96,10 @@ def hidden_again(db: Database, sample: Batch) -> set[str]:
 
 
 def not_blind(db: Database, audit: Audit) -> set[str]:
-    """The sample's texts whose label was typed, or ruled on, by someone who could have seen a prediction for them.
+    """Returns the sample's texts that were labelled or adjudicated by someone who could have seen the prediction.
 
-    That is a person who had met the text in a review queue, or who came back to it after labelling others, when
-    the results may have shown it. A renaming's rows have no seconds, and an undo follows its own first label.
+    That is a person who had the text in a review queue, or who came back to it after labelling others, when the
+    results may have shown it. A renaming's rows have no seconds, and an undo follows its own first label.
     """
     found = db.execute(
         """with typed as (

@@ -1,4 +1,4 @@
-"""The pool as a selector reads it: a few of its texts, however many there are."""
+"""The pool as a selector reads it: lazily, so that only the texts that it samples are loaded."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import overload
@@ -14,7 +14,7 @@ _AUDITS = "(select id from batches where purpose = 'audit')"
 
 
 class PoolRows(Sequence[Example]):
-    """Some rows of the open file, in import order. Only their numbers are held; a text is read when asked for."""
+    """Holds the numbers of some rows of the open file, in import order, and reads a text when it is asked for."""
 
     def __init__(self, db: Database, rows: Iterable[int]) -> None:
         self._db = db
@@ -34,7 +34,7 @@ class PoolRows(Sequence[Example]):
         return example_from(self._db.conn.execute(query, [int(self._rows[index])]).fetchone())
 
     def indices(self, ids: Iterable[str]) -> list[int]:
-        """Where these examples, which must be among the rows, lie."""
+        """Returns the positions of these examples, which must be among the rows."""
         return [int(np.searchsorted(self._rows, row)) for row in _rows_of(self._db, ids)]
 
 
@@ -47,12 +47,12 @@ def all_rows(db: Database) -> PoolRows:
 
 
 def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> PoolRows:
-    """These rows, and the examples with these ids."""
+    """Returns these rows together with the examples that have these ids."""
     return PoolRows(db, {*rows, *_rows_of(db, ids)})
 
 
 def least_confident_rows(db: Database, run_id: int) -> list[int]:
-    """The row of each distinct text that the run has answered, unless a copy is picked, skipped or in an audit.
+    """Returns a row for each distinct text that the run has answered, unless a copy is picked, skipped or audited.
 
     Unusable replies come first, and answers with no confidence last. Fingerprints shuffle the ties.
     """
@@ -73,7 +73,7 @@ def has_confidence(db: Database, run_id: int) -> bool:
 
 
 def awaiting_audit(db: Database) -> list[str]:
-    """The texts that an audit has drawn, and has no label for yet."""
+    """Returns the ids of the texts that an audit has drawn, and has no label for yet."""
     found = db.execute(
         f"""select distinct e.id from picks join examples e using (row) where batch in {_AUDITS}
         and not exists (select 1 from labels where batch = picks.batch and row = picks.row)"""
@@ -95,7 +95,7 @@ def has_more_distinct_than(db: Database, count: int) -> bool:
 
 
 def labelling_times(db: Database, limit: int) -> list[tuple[str, float]]:
-    """The newest texts labelled from nothing, with the seconds that each took. A review only checks a label."""
+    """Returns the newest texts labelled from scratch, with the seconds that each took. Reviews do not count."""
     found = db.execute(
         """select text, seconds from labels join examples using (row)
         where batch in (select id from batches where purpose != 'review')

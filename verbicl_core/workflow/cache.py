@@ -1,4 +1,4 @@
-"""Facts that take a pass over every example, and that a page asks for at every click."""
+"""A cache for what takes a pass over every example, and is asked for by a page at every click."""
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, wraps
@@ -11,22 +11,20 @@ from verbicl_core.workflow.project import Project
 
 Arguments = ParamSpec("Arguments")
 
-_KEPT = 32
-
 
 def cached_until_data_changes(
     function: Callable[Concatenate[Project, Arguments], T],
 ) -> Callable[Concatenate[Project, Arguments], T]:
-    """For a function of a project's examples and gold alone. Callers share its result, and must not change it."""
+    """Caches a function of a project's examples and gold alone. Callers share its result, and must not change it."""
 
-    @lru_cache(_KEPT)
+    @lru_cache(32)
     def of_version(path: Path, version: Hashable, *arguments: Any, **named: Any) -> T:
         return function(Project(path), *arguments, **named)
 
     @wraps(function)
-    def remembered(project: Project, /, *arguments: Any, **named: Any) -> T:
+    def cached(project: Project, /, *arguments: Any, **named: Any) -> T:
         with project.read() as db:
             version = rows.version(db)
         return of_version(project.path, version, *arguments, **named)
 
-    return remembered
+    return cached

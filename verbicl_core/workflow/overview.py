@@ -1,10 +1,11 @@
-"""Where a project stands."""
+"""Where a project stands: its counts, and what it has spent."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from verbicl_core.models.prices import with_cost
-from verbicl_core.records import Split, Usage
+from verbicl_core.records import ModelSettings, Split, Usage
 from verbicl_core.store import batches, examples, labels, notes, replies, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
@@ -15,7 +16,7 @@ from verbicl_core.workflow.wording import counted, money
 
 @dataclass(frozen=True)
 class Overview:
-    """`picked` includes imported labels. `notes` counts by state, and `runs` those that have finished."""
+    """Counts a project's work. `picked` includes imported labels, `notes` is by state, and `runs` are the finished."""
 
     task: str
     pool: SplitSize
@@ -32,7 +33,8 @@ class Overview:
 
 
 def overview(project: Project) -> Overview:
-    project = project.granted("open")  # it gives only counts
+    """Returns the counts of examples, picks, labels, notes and runs."""
+    project = project.granted("open")  # Anyone may see these counts.
     size = sizes(project)
     with project.read() as db:
         resolved = list(labels.resolved(db, DEMONSTRATIONS, labels.standing(db, DEMONSTRATIONS)).values())
@@ -55,24 +57,23 @@ def sizes(project: Project) -> dict[Split, SplitSize]:
 
 
 def spent(project: Project) -> dict[str, Usage]:
-    """Everything that the project has bought, by model. A price entered later counts for the calls that had none."""
+    """Returns everything that the project has bought, by the model's name."""
     with project.read("spend") as db:
-        bought, settings = replies.spent(db), read_settings(db)
-    totals: dict[str, Usage] = {}
-    for name, usage in bought:
-        if model := next((each for each in settings.models if each.name == name), None):
-            usage = with_cost(usage, model)
-        totals[name] = totals.get(name, Usage()) + usage
-    return totals
+        return _totals_by_model(replies.spent(db), read_settings(db).models)
 
 
 def possibly_billed(project: Project) -> dict[str, Usage]:
-    """Returns the worst case of those calls, by the model's name."""
-    totals: dict[str, Usage] = defaultdict(Usage)
+    """Returns the worst case of the calls that were sent and got no reply, by the model's name."""
     with project.read("spend") as db:
-        saved = {model.name: model for model in read_settings(db).models}
-        for name, usage in replies.lost(db):
-            totals[name] += with_cost(usage, saved[name]) if name in saved else usage
+        return _totals_by_model(replies.lost(db), read_settings(db).models)
+
+
+def _totals_by_model(calls: Iterable[tuple[str, Usage]], models: Sequence[ModelSettings]) -> dict[str, Usage]:
+    """Adds up each model's calls. A price that was entered later counts for those that had none."""
+    totals: dict[str, Usage] = defaultdict(Usage)
+    for name, usage in calls:
+        model = next((each for each in models if each.name == name), None)
+        totals[name] += with_cost(usage, model) if model else usage
     return dict(totals)
 
 
