@@ -27,6 +27,7 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, ModelSettings, Prediction, Row, Usage
 from verbicl_core.store import batches, examples, runs
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.predict.running import open_run
 from verbicl_core.workflow.predict.targets import PAGE, targets_of
 from verbicl_core.workflow.projects.datasets import create_from_sample
@@ -127,7 +128,7 @@ def measure(home, texts, visits):
             # The first project's first visits load the libraries, and the second's are first looks at its data.
             small, idle = visit(sample), visit(large)
             server.answer = lambda prompt: Completion(answer(prompt), delay=0.5)
-            job = jobs.submit(large, "predict", split="pool", model=replace(model, seed=os.getpid()))
+            job = jobs.submit(large, PredictJob(split="pool", model=replace(model, seed=os.getpid())))
             busy = visit(large)
             assert jobs.get_job(large, job.id).active, "the job ended before the visits did"
             jobs.cancel(large, job.id)

@@ -21,6 +21,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import ConnectionJob
 from verbicl_core.workflow.predict.predicting import predict
 
 MAIN = "from verbicl_core.cli.main import main; main()"
@@ -58,7 +59,7 @@ def worker(project, model):
     print("\n| Job | Seconds (worker's CPU) |\n|---|---|")
     used = 0.0
     for title in ("First: starts a worker and loads the model", "Second: the same worker"):
-        start, job = time.perf_counter(), jobs.submit(project, "connection", model=model)
+        start, job = time.perf_counter(), jobs.submit(project, ConnectionJob(model=model))
         while (job := jobs.get_job(project, job.id)).active:
             time.sleep(0.05)
         assert job.state == "done", job.message

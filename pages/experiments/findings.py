@@ -14,6 +14,7 @@ from verbicl_core.workflow.experiments.presets import title_of
 from verbicl_core.workflow.experiments.published import Beside, beside_published
 from verbicl_core.workflow.experiments.running import Started, list_experiments
 from verbicl_core.workflow.experiments.tables import GUIDE, Findings, Table, findings
+from verbicl_core.workflow.job_kinds import ExperimentJob
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -45,7 +46,7 @@ def earlier_experiments(project: Project, listed: Sequence[Started], offer_resum
         left = len(started.experiment.cells) - sum(each.final for each in found.results.values())
         resumable = left and (offer_resume or index)
         if resumable and st.button(f"Finish {counted(left, 'cell')}", icon=":material/replay:"):
-            jobs.submit(project, "experiment", experiment=started.experiment)
+            jobs.submit(project, ExperimentJob(experiment=started.experiment))
             st.rerun()
         for label, name, data in (
             ("CSV", "experiment.csv", lambda: as_csv(found)),

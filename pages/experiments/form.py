@@ -16,6 +16,7 @@ from verbicl_core.workflow.experiments.forecasting import forecast_experiment
 from verbicl_core.workflow.experiments.grid import BERT, SELECTOR_TITLES, Grid
 from verbicl_core.workflow.experiments.planning import default_grid, objection, plan, presets_for
 from verbicl_core.workflow.experiments.presets import PRESETS, title_of
+from verbicl_core.workflow.job_kinds import ExperimentJob
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import model_location, short_name
 
@@ -56,7 +57,7 @@ def experiment_form(project: Project) -> None:
                 start = st.button("Run experiment", type="primary", icon=":material/play_arrow:")
                 safe.caption(f"{outlook.sentence} With {models}.")
             if start:
-                jobs.submit(project, "experiment", experiment=experiment)
+                jobs.submit(project, ExperimentJob(experiment=experiment))
                 st.rerun()
 
 

@@ -16,6 +16,7 @@ from pages.shared.job_panel import job_panel
 from pages.shared.label_editor import queue_editor
 from pages.shared.session import current_project
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import SuggestionsJob
 from verbicl_core.workflow.label.annotations import queued_in, without_gold
 from verbicl_core.workflow.label.queue import (
     DEMONSTRATIONS,
@@ -73,7 +74,7 @@ def options(project: Project, queue: Queue) -> None:
         if settings.suggestions:
             safe.caption(f"This asks {short_name(settings.model)} about {counted(waiting, 'text')}.")
             if st.button("Make suggestions"):
-                jobs.submit(project, "suggestions")
+                jobs.submit(project, SuggestionsJob())
 
 
 def reference_size(project: Project, queued: int, most: int) -> None:

@@ -11,6 +11,7 @@ from pages.shared.runs import forecast_metrics
 from verbicl_core.formats import TABLE_FORMATS, write_table
 from verbicl_core.records import Json
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import CheckAllNotesJob, NotesJob
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.notes.reviewing import Note
@@ -49,7 +50,7 @@ def write_form(project: Project, primary: bool = True) -> None:
     with figures:
         forecast_metrics(project, noting.forecast_notes(project, zero_shot))
     if start:
-        jobs.submit(project, "notes", model=model, writer=writer, zero_shot=zero_shot, label_free=label_free)
+        jobs.submit(project, NotesJob(model=model, writer=writer, zero_shot=zero_shot, label_free=label_free))
         st.rerun()
 
 
@@ -100,7 +101,7 @@ def summary(project: Project, run: Run | None, notes: Sequence[Note]) -> str:
 def more_menu(project: Project) -> None:
     with st.popover("More", key="more_on_notes", width="content"):
         if st.button("Check all notes", icon=":material/fact_check:"):
-            jobs.submit(project, "check_all")
+            jobs.submit(project, CheckAllNotesJob())
             st.rerun()
         st.caption(
             "Asks the model about each mistake again, with its note: a call a note.  \n"

@@ -12,6 +12,7 @@ from verbicl_core.records import Answer, Demonstration
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import PriorsJob
 from verbicl_core.workflow.notes import subpools
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import model_location, short_name
@@ -38,7 +39,7 @@ def feedback_view(project: Project) -> None:
             )
             forecast_metrics(project, subpools.forecast_sub_pools(project))
             if st.button("Make prior predictions", type="primary"):
-                jobs.submit(project, "priors")
+                jobs.submit(project, PriorsJob())
                 st.rerun()
         return
     left, right = st.columns(2, border=True)

@@ -12,6 +12,7 @@ from verbicl_core.records import Answer, Json, digest, from_json
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import CheckNoteJob, RewriteNoteJob
 from verbicl_core.workflow.label.outbox import Action
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.notes.noting import writer_of
@@ -63,10 +64,13 @@ def _apply(project: Project, action: Action) -> None:
             reviewing.add_note(project, example, text, beside=note_id, seen_label=label, key=key)
         case "rewrite":
             jobs.submit(
-                project, "rewrite", note_id=note_id, revision=action["revision"], wish=action["text"], key=key
+                project,
+                RewriteNoteJob(
+                    note_id=action["note"], revision=action["revision"], wish=action["text"], key=key
+                ),
             )
         case "check":
-            jobs.submit(project, "check", note_id=note_id)
+            jobs.submit(project, CheckNoteJob(action["note"]))
 
 
 def cards(task: Task, notes: Sequence[Note]) -> dict[str, Json]:

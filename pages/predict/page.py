@@ -13,6 +13,7 @@ from verbicl_core.predictors.icl.fitting import needs_fitting
 from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.predict import running
@@ -110,7 +111,7 @@ if splits and not (latest and latest.active):
     recipe_check(project, recipe)
     if start:
         project.configure(recipe=recipe)
-        jobs.submit(project, "predict", split=split, limit=limit, model=settings.model, recipe=recipe)
+        jobs.submit(project, PredictJob(split=split, limit=limit, model=settings.model, recipe=recipe))
         st.rerun()
 
 job = job_panel(project, *RUN_JOBS, live=lambda: latest_answers(project))
@@ -130,7 +131,7 @@ elif runs and not (job and job.active):
         ]
         left = run.left
         if left and run.id != stopped and st.button(f"Finish the last {left:,}", icon=":material/replay:"):
-            jobs.submit(project, "resume", run_id=run.id)
+            jobs.submit(project, ResumeRunJob(run_id=run.id))
             st.rerun()
         ready = run.split == "pool" and not left
         whole = ready and run.size >= sizes["pool"]

@@ -25,6 +25,7 @@ from verbicl_core.records import from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import CompareRecipesJob
 from verbicl_core.workflow.predict.estimating import forecast_sentence
 from verbicl_core.workflow.predict.recipe_check import (
     RecipeCheck,
@@ -141,7 +142,7 @@ def recipe_check(project: Project, recipe: Recipe) -> None:
                 + forecast_sentence(forecast_check(project, recipe=recipe))
             )
             if st.button("Compare recipes", icon=":material/balance:"):
-                jobs.submit(project, "recipes", recipe=recipe)
+                jobs.submit(project, CompareRecipesJob(recipe=recipe))
                 st.rerun()
 
 

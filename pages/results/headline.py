@@ -11,6 +11,7 @@ from pages.shared import layout, safe
 from pages.shared.batches import open_batch
 from verbicl_core.reporting.report import CARD_CSS, card_html
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import BaselineJob
 from verbicl_core.workflow.label.queue import REFERENCE
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.running import Run
@@ -100,7 +101,7 @@ def _offer_baseline(project: Project, summary: Summary) -> None:
     )
     label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.ablation}"
     if st.button(label, type="secondary" if summary.score.audit else "primary"):
-        jobs.submit(project, "baseline", run_id=run.id)
+        jobs.submit(project, BaselineJob(run_id=run.id))
         st.rerun()
     if not summary.effect and run.done == run.size:
         usage = priced(project, run.model, usage)

@@ -12,6 +12,7 @@ from verbicl_core.reporting import markup
 from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import TrySentenceJob
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.predict.trying import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.project import Project
@@ -39,7 +40,7 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
         safe.caption(f"Asks {short_name(model)} {model_location(model)}, with {source} labels and notes.")
     if asked and text.strip():
         st.session_state["results_trial"] = jobs.submit(
-            project, "try", text=text, context=context, run_id=run_id
+            project, TrySentenceJob(text=text, context=context, run_id=run_id)
         ).id
     if "results_trial" not in st.session_state:
         return

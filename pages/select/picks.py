@@ -11,6 +11,7 @@ from verbicl_core.records import Example, Json
 from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import SelectJob
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.rounds import DEFAULT_ROUND_SIZE
 from verbicl_core.workflow.select.picks import MAX_MINUTES, CoverageRecord
@@ -66,8 +67,10 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
         disabled=busy or exhausted,
         help="Every text in the pool is picked." if exhausted else None,
     ):
-        total = {"minutes": min(so_far + amount, MAX_MINUTES)} if by_time else {"budget": so_far + amount}
-        jobs.submit(project, "select", **total, method=method, **options, afresh=afresh)
+        total: Json = (
+            {"minutes": min(so_far + amount, MAX_MINUTES)} if by_time else {"budget": so_far + amount}
+        )
+        jobs.submit(project, SelectJob(**total, method=method, **options, afresh=afresh))
         st.rerun()
     return method
 

@@ -8,6 +8,7 @@ import streamlit as st
 from pages.select.picks import OTHER, OURS, show_shares
 from pages.shared import safe
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import NextRoundJob
 from verbicl_core.workflow.predict.running import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import rounds
@@ -33,7 +34,7 @@ def round_offer(project: Project, run: Run | None, busy: bool) -> None:
         if st.button(
             "Add to this round" if made else "Pick the next round", key=f"round_{made}", disabled=busy
         ):
-            jobs.submit(project, "next_round", count=made + count, run_id=run.id)
+            jobs.submit(project, NextRoundJob(count=made + count, run_id=run.id))
             st.rerun()
 
 

@@ -22,6 +22,7 @@ from verbicl_core.tasks import TASKS
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.data.task_edits import has_unsaved_changes
+from verbicl_core.workflow.job_kinds import JOB_KINDS, JobKind
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.predict.connecting import confirm_server
@@ -44,14 +45,6 @@ _ICONS = {
     "Settings": "settings",
 }
 _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
-_PAGE_OF_JOB = {
-    "resume": "predict",
-    "recipes": "predict",
-    "next_round": "select",
-    "baseline": "results",
-    "check_all": "notes",
-    "priors": "notes",
-}
 
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
@@ -103,7 +96,7 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
 
 
 def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
-    now, busy = overview(project), {_PAGE_OF_JOB.get(job.kind, job.kind) for job in active_jobs(project)}
+    now, busy = overview(project), {JOB_KINDS.get(job.kind, JobKind).page for job in active_jobs(project)}
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
     standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)

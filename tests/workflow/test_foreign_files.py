@@ -16,6 +16,7 @@ from verbicl_core.models.trust import HOSTS_VARIABLE, is_trusted, require_truste
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import jobs
 from verbicl_core.workflow import worker
+from verbicl_core.workflow.job_kinds import CheckNoteJob, PredictJob
 from verbicl_core.workflow.jobs import again, cancel, get_job, submit
 from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Person
@@ -52,7 +53,7 @@ def queue(project, kind="predict", **arguments):
 
 def test_a_copied_file_starts_no_job_but_this_machines_own_jobs_carry_on(home, no_worker):
     own = with_labels(home.folder)
-    job = submit(own, "predict")
+    job = submit(own, PredictJob())
     assert get_job(home.open(own.path), job.id).state == "queued"
     own.backup(home.folder / "copied.verbicl")
     copied = home.open(home.folder / "copied.verbicl")
@@ -64,7 +65,7 @@ def test_a_copied_file_starts_no_job_but_this_machines_own_jobs_carry_on(home, n
 @pytest.mark.parametrize("ending", ["cancelled", "ran"])
 def test_a_backup_put_in_the_projects_place_starts_no_job_that_had_ended(home, no_worker, ending):
     project = with_labels(home.folder)
-    job = submit(project, "check", note_id=1)
+    job = submit(project, CheckNoteJob(note_id=1))
     backup = project.backup_bytes()
     cancel(project, job.id) if ending == "cancelled" else run_job(project.path, job)
     project.path.write_bytes(backup)

@@ -10,6 +10,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview, spent
 from verbicl_core.workflow.predict import running
@@ -49,7 +50,7 @@ def held(tmp_path):
 
 def test_a_killed_worker_is_replaced_and_buys_no_stored_reply_again(held):
     project, server, gate = held
-    job = jobs.submit(project, "predict", limit=8, concurrency=1)
+    job = jobs.submit(project, PredictJob(limit=8, concurrency=1))
     until(lambda: len(server.calls) == 4)
     save_label(project, Save("during the job", "p100", []), adjudicate=True)
     [worker] = workers_of(project)
@@ -63,7 +64,7 @@ def test_a_killed_worker_is_replaced_and_buys_no_stored_reply_again(held):
 
 def test_a_cancelled_job_keeps_its_work_and_resumes(held):
     project, server, gate = held
-    job = jobs.submit(project, "predict", concurrency=1)
+    job = jobs.submit(project, PredictJob(concurrency=1))
     until(lambda: len(server.calls) == 4)
     jobs.cancel(project, job.id)
     time.sleep(0.4)  # the worker looks for a cancellation a few times a second
@@ -80,7 +81,7 @@ def test_a_job_stops_at_its_cap_which_counts_across_a_crash_and_a_resume(held):
     project.configure(
         model=ModelSettings("scripted", server.url, max_tokens=1000, price=Price(0, 1000)), cap=2.2
     )
-    job = jobs.submit(project, "predict", concurrency=1)
+    job = jobs.submit(project, PredictJob(concurrency=1))
     until(lambda: len(server.calls) == 4)
     [worker] = workers_of(project)
     worker.kill()
@@ -102,7 +103,7 @@ def test_a_job_stops_at_its_cap_which_counts_across_a_crash_and_a_resume(held):
 def test_a_bad_key_ends_the_job_with_one_message(held):
     project, server, _ = held
     server.answer = lambda prompt: Fault(401, "Incorrect API key")
-    done = ended(project, jobs.submit(project, "predict"))
+    done = ended(project, jobs.submit(project, PredictJob()))
     assert done.state == "failed" and "key" in done.message and "Traceback" not in done.message
 
 

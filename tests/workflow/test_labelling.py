@@ -18,6 +18,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.job_kinds import SelectJob
 from verbicl_core.workflow.label.annotations import Save, add_name, put_back, save_label, skip
 from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.label.gold import reveal
@@ -130,7 +131,7 @@ def test_with_no_spare_left_a_job_selects_up_to_the_same_budget(project, no_work
     assert jobs.active_jobs(project) == []
     for each in "23":
         skip(project, each)
-    assert [job.arguments for job in jobs.active_jobs(project)] == [{"method": "random", "budget": 3}]
+    assert [job.arguments for job in jobs.active_jobs(project)] == [to_json(SelectJob(3, method="random"))]
 
 
 def test_flags_keep_their_history(project):

@@ -19,6 +19,7 @@ from verbicl_core.store import batches
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.imports import import_rows
+from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.note_counts import count_notes
@@ -145,11 +146,11 @@ def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypat
     cancelled = laid_down(project, ["cat", "cat"], ["cat", "dog"], weights=WEIGHTS)
     with project.write() as db:
         db.execute("update runs set size = 3, finished = null")
-    new = jobs.submit(project, "predict")
+    new = jobs.submit(project, PredictJob())
     page = open_page(project, "predict")
     assert "test text" not in shown(page)
     jobs.cancel(project, new.id)
-    resumed = jobs.submit(project, "resume", run_id=cancelled.id)
+    resumed = jobs.submit(project, ResumeRunJob(run_id=cancelled.id))
     assert "So far: 2 answered" in shown(page.run())
     assert shown(page).count("Changed by the small learners. The model said: cat") == 1
     project.configure(model=ModelSettings("scripted", price=Price(1, 1)), cap=0.5)

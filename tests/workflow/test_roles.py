@@ -4,6 +4,7 @@ import importlib
 import inspect
 import pkgutil
 import shutil
+from dataclasses import fields
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -22,6 +23,7 @@ from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import accounts, jobs
+from verbicl_core.workflow.job_kinds import JOB_KINDS, TrySentenceJob
 from verbicl_core.workflow.label.annotations import Save
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.predict.labellers import build_labeller
@@ -95,7 +97,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
     owner = Project(shutil.copy(audited.path, tmp_path))
     reveal(owner, ["1", "3"])
     owner.configure(model=ModelSettings("never asked", "https://unconfirmed.test/v1"), recipe=Recipe("bm25"))
-    job = jobs.submit(owner, "try", text="text")
+    job = jobs.submit(owner, TrySentenceJob(text="text"))
     given = {
         "run_id": 1,
         "job_id": job.id,
@@ -174,11 +176,12 @@ def test_the_project_itself_refuses(audited, role, tmp_path):
 
 def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_ability(tmp_path):
     owner = with_labels(tmp_path)
-    for kind in jobs.JOBS:
-        job = jobs.submit(owner, kind, model="secret")
+    for kind, record in JOB_KINDS.items():
+        request = record(*["secret"] * len(fields(record)))
+        job = jobs.submit(owner, request)
         for role in ROLES:
             project = as_role(owner, role)
-            steps = [(jobs.submit, kind), (jobs.again, job), (jobs.cancel, job.id)]
+            steps = [(jobs.submit, request), (jobs.again, job), (jobs.cancel, job.id)]
             allowed = role == "reviewer" and kind in [
                 "notes",
                 "priors",
@@ -193,7 +196,7 @@ def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_abil
                 jobs.latest_job(project, kind),
                 jobs.active_jobs(project)[-1],
             ]
-            assert [bool(each.arguments) for each in seen] == [allowed] * 3
+            assert [bool(each.arguments) for each in seen] == [allowed and bool(fields(record))] * 3
             for step, argument in steps:
                 if allowed:
                     step(project, argument)

@@ -21,6 +21,7 @@ from verbicl_core.records import ModelSettings, Price
 from verbicl_core.store.jobs import take
 from verbicl_core.workflow import jobs, worker
 from verbicl_core.workflow.experiments.planning import plan
+from verbicl_core.workflow.job_kinds import JOB_KINDS, ConnectionJob, ExperimentJob, PredictJob
 from verbicl_core.workflow.overview import possibly_billed, spent
 from verbicl_core.workflow.predict.predicting import predict
 from verbicl_core.workflow.predict.running import list_runs
@@ -60,7 +61,9 @@ def test_cancel_ends_a_job_whose_server_hangs_and_sends_nothing_more(
     project.configure(cap=cap)
     if pause:
         server.answer = lambda prompt: Fault(429, retry_after=pause)
-    job = jobs.submit(project, kind, **{"experiment": plan(project, **GRID)} if kind == "experiment" else {})
+    job = jobs.submit(
+        project, ExperimentJob(plan(project, **GRID)) if kind == "experiment" else JOB_KINDS[kind]()
+    )
     sent = 1 if cap else 2
     with ThreadPoolExecutor(1) as pool:
         working = pool.submit(work_through, project)
@@ -73,7 +76,7 @@ def test_cancel_ends_a_job_whose_server_hangs_and_sends_nothing_more(
 
 def test_cancel_ends_a_test_of_the_connection(hanging, no_worker):
     project, server, _ = hanging
-    job = jobs.submit(project, "connection", model=project.settings.model)
+    job = jobs.submit(project, ConnectionJob(model=project.settings.model))
     with ThreadPoolExecutor(1) as pool:
         pool.submit(work_through, project, "quick")
         until(lambda: server.calls)
@@ -108,7 +111,7 @@ def test_ctrl_c_ends_a_command_whose_server_hangs_however_often_it_is_pressed(ha
 
 def test_ctrl_c_on_the_app_stores_the_replies_in_flight(hanging, no_worker, tmp_path):
     project, server, gate = hanging
-    jobs.submit(project, "predict", limit=6)
+    jobs.submit(project, PredictJob(limit=6))
     with child(
         as_a_program, dict(os.environ), tmp_path / "errors", worker.main, project.path, "long"
     ) as process:
@@ -173,7 +176,7 @@ def test_resume_asks_the_server_that_is_saved_now(hanging, no_worker, word_vecto
             "notes": {"model": wrong, "writer": wrong},
             "experiment": {"experiment": plan(project, **GRID)},
         }
-        job = jobs.submit(project, kind, **arguments[kind])
+        job = jobs.submit(project, JOB_KINDS[kind](**arguments[kind]))
         work_through(project)
         job = jobs.get_job(project, job.id)
         assert job.state == "failed" and not jobs.has_outdated_model(project, job)

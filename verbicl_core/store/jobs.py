@@ -115,11 +115,11 @@ def end(db: Database, job_id: int, state: JobState, message: str = "", result: o
     )
 
 
-def note_cap_reached(db: Database, job_id: int, dollars: float) -> None:
+def set_cap_reached(db: Database, job_id: int, dollars: float) -> None:
     db.execute("update jobs set cap_reached = ? where id = ?", [dollars, job_id])
 
 
-def hand_on(db: Database, job_id: int, kind: str, arguments: dict[str, Json]) -> None:
+def continue_as(db: Database, job_id: int, kind: str, arguments: dict[str, Json]) -> None:
     db.execute(
         """update jobs set kind = ?, arguments = ?, state = iif(state = 'cancelling', 'cancelled', 'queued')
         where id = ?""",

@@ -1,9 +1,13 @@
-"""Slow work for the app: queued in the project file, and done by a worker process."""
+"""Slow work for the app, which is queued in the project file and done by a worker process.
+
+Only a job that was asked for on this machine may start. Each has a marker file in the cache until it ends, so a
+copy of the project, even one that is put in its place, brings no markers.
+"""
 
 import subprocess
 import sys
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,79 +16,49 @@ from sqlite_utils import Database
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.models.spending import check_cap
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Json, ModelSettings, digest, from_json, to_json
 from verbicl_core.store import database, jobs, runs
 from verbicl_core.store.jobs import Job as Job
-from verbicl_core.workflow.predict.keys import keyed
+from verbicl_core.workflow.job_kinds import JOB_KINDS, JobKind, JobRequest, PredictJob
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.roles import Ability
-
-# Each kind of job: its lane, and the workflow function that takes (project, **arguments, progress).
-# A lane has its own worker, so that a quick question never waits behind a long run.
-JOBS = {
-    "select": ("long", "select.picks:select"),
-    "notes": ("long", "notes.noting:make_notes"),
-    "priors": ("long", "notes.subpools:make_priors"),
-    "check": ("quick", "notes.rechecking:check_note"),
-    "check_all": ("long", "notes.rechecking:check_all"),
-    "rewrite": ("quick", "notes.rewriting:rewrite_note"),
-    "predict": ("long", "predict.predicting:open_prediction"),
-    "resume": ("long", "predict.running:complete_run"),
-    "baseline": ("long", "results.comparisons:make_baseline"),
-    "suggestions": ("long", "label.suggesting:suggest"),
-    "next_round": ("long", "results.rounds:propose_round"),
-    "recipes": ("long", "predict.recipe_check:check_recipes"),
-    "experiment": ("long", "experiments.running:run_experiment"),
-    "try": ("quick", "predict.trying:try_sentence"),
-    "connection": ("quick", "predict.connecting:try_connection"),
-}
-# A job runs with an owner's powers. Only an owner can start, resume or cancel a kind that is not named here.
-_REVIEWERS_KINDS = ("notes", "priors", "check", "check_all", "rewrite", "baseline", "try")
 
 _STARTING_SECONDS = 5
 _started: dict[tuple[Path, str], tuple[subprocess.Popen[bytes], float]] = {}
 
 
-@dataclass(frozen=True)
-class NextStep:
-    """What a job's function returns to have the same job carry on as another kind."""
-
-    kind: str
-    arguments: dict[str, Json]
-
-
 def ability_for(kind: str) -> Ability:
-    return "spend" if kind in _REVIEWERS_KINDS else "manage"
+    return JOB_KINDS.get(kind, JobKind).ability
 
 
-def submit(project: Project, kind: str, **arguments: object) -> Job:
-    encoded: dict[str, Json] = to_json(arguments)
-    with project.write(ability_for(kind)) as db:
-        job = jobs.add(db, kind, JOBS[kind][0], encoded, project.author, saved_models(db))
+def submit(project: Project, request: JobRequest) -> Job:
+    with project.write(request.ability) as db:
+        job = jobs.add(db, request.kind, request.lane, to_json(request), project.author, _saved_models(db))
         mark_as_local(project.path, job)
     _ensure_worker(project, job.lane)
     return job
 
 
 def again(project: Project, job: Job, cap: float | None = None) -> Job:
-    """Every job picks up where it stopped, and what it has spent still counts against its cap or this new one.
+    """Queues a stopped job to go on where it stopped, with the models that are saved now.
 
-    Where the project's model has been changed since, the job asks the new one.
+    What it has spent still counts against its cap, or against the new `cap`.
     """
     if cap is not None:
         check_cap(cap)
     with project.write(ability_for(job.kind) if cap is None else "manage") as db:
         cap = job.cap if cap is None else cap
-        added = jobs.add_again(db, with_saved_models(db, job), cap, project.author, saved_models(db))
+        added = jobs.add_again(db, _with_saved_models(db, job), cap, project.author, _saved_models(db))
         mark_as_local(project.path, added)
     _ensure_worker(project, added.lane)
     return added
 
 
 def has_outdated_model(project: Project, job: Job) -> bool:
-    """Whether resuming this job would ask another model than it did."""
+    """Returns whether resuming this job would ask another model than it did."""
     with project.read("spend") as db:
-        return with_saved_models(db, job) != job
+        return _with_saved_models(db, job) != job
 
 
 def cancel(project: Project, job_id: int) -> None:
@@ -98,34 +72,34 @@ def cancel(project: Project, job_id: int) -> None:
 
 def get_job(project: Project, job_id: int) -> Job:
     with project.read("open") as db:
-        return _as_seen(project, jobs.get(db, job_id))
+        return _redacted(project, jobs.get(db, job_id))
 
 
 def latest_job(project: Project, *kinds: str) -> Job | None:
     with project.read("open") as db:
-        latest = [_as_seen(project, job) for kind in kinds for job in jobs.latest(db, kind)]
+        latest = [_redacted(project, job) for kind in kinds for job in jobs.latest(db, kind)]
     return max(latest, key=lambda job: job.id, default=None)
 
 
 def active_jobs(project: Project) -> list[Job]:
-    """Also starts a worker for any job that has lost its own, which is how work resumes after a crash."""
+    """Returns the unfinished jobs, and starts a worker for any that has none. So work resumes after a crash."""
     with project.read("open") as db:
-        active = [_as_seen(project, job) for job in jobs.active(db)]
+        active = [_redacted(project, job) for job in jobs.active(db)]
     for lane in {job.lane for job in active}:
         _ensure_worker(project, lane)
     return active
 
 
-def worker_lock(path: Path, lane: str) -> FileLock:
-    """Held by the lane's worker for as long as it lives. The system releases it however the process ends."""
-    return FileLock(path.with_name(f".{path.name}.{lane}.lock"))
-
-
-def _as_seen(project: Project, job: Job) -> Job:
-    """Someone who could not have started a job sees only how far it has come."""
+def _redacted(project: Project, job: Job) -> Job:
+    """Hides all but the progress from someone who could not have started the job."""
     if project.person.can(ability_for(job.kind)):
         return job
     return replace(job, arguments={}, message="", result=None, cap=None, cap_reached=None, models=[])
+
+
+def worker_lock(path: Path, lane: str) -> FileLock:
+    """Returns the lock that the lane's worker holds. The system releases it however the process ends."""
+    return FileLock(path.with_name(f".{path.name}.{lane}.lock"))
 
 
 def _ensure_worker(project: Project, lane: str) -> None:
@@ -142,70 +116,79 @@ def _ensure_worker(project: Project, lane: str) -> None:
     _started[project.path, lane] = subprocess.Popen(command, stdin=subprocess.DEVNULL), time.monotonic()
 
 
-def saved_models(db: Database) -> list[ModelSettings]:
-    """The model that labels, and the one that writes notes."""
+def _saved_models(db: Database) -> list[ModelSettings]:
+    """Returns the model that labels, and the one that writes notes."""
     settings = read_settings(db)
     return [settings.model, settings.writer or settings.model]
 
 
-def with_saved_models(db: Database, job: Job) -> Job:
-    """The job with today's models in place of those that were saved when it was queued."""
+def _with_saved_models(db: Database, job: Job) -> Job:
+    """Returns the job with today's models in place of those that were saved when it was queued."""
     if not job.models or job.kind == "connection":
         return job
-    then, now = from_json(list[ModelSettings], job.models), saved_models(db)
-    changes = dict(zip(("model", "writer"), zip(then, now, strict=True), strict=True))
-    run = runs.get(db, job.arguments["run_id"]) if job.kind == "resume" else None
-    if run and keyed(run.model) == keyed(then[0]) != keyed(now[0]):
-        # A run never changes its model, so the same texts get a new run.
-        arguments = {"split": run.split, "limit": run.size, "model": to_json(now[0]), "recipe": run.recipe}
-        return replace(job, kind="predict", arguments=arguments)
-    return replace(job, arguments=_changed(job.arguments, changes))
+    then, now = from_json(list[ModelSettings], job.models), _saved_models(db)
+    fields = zip(("model", "writer"), then, now, strict=True)
+    changes = {name: (old, new) for name, old, new in fields if not _same_model(old, new)}
+    if job.kind == "resume" and "model" in changes:
+        run = runs.get(db, job.arguments["run_id"])
+        if run and _same_model(run.model, then[0]):
+            # A run never changes its model, so the same texts get a new run.
+            request = PredictJob(run.split, run.size, now[0], from_json(Recipe, run.recipe))
+            return replace(job, kind=request.kind, arguments=to_json(request))
+    return replace(job, arguments=_replace_models(job.arguments, changes))
 
 
-def _changed(value: Json, changes: dict[str, tuple[ModelSettings, ModelSettings]], name: str = "") -> Json:
-    if name in changes and value:
+def _replace_models(
+    value: Json, changes: dict[str, tuple[ModelSettings, ModelSettings]], name: str = ""
+) -> Json:
+    """Replaces old models with new ones at any depth, since each cell of an experiment names its own."""
+    if name in changes and isinstance(value, dict):
         old, new = changes[name]
-        return to_json(new) if keyed(value) == keyed(old) != keyed(new) else value
+        return to_json(new) if _same_model(from_json(ModelSettings, value), old) else value
     if isinstance(value, dict):
-        return {key: _changed(each, changes, key) for key, each in value.items()}
-    return [_changed(each, changes) for each in value] if isinstance(value, list) else value
+        return {key: _replace_models(each, changes, key) for key, each in value.items()}
+    return [_replace_models(each, changes) for each in value] if isinstance(value, list) else value
+
+
+def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
+    return replace(one, price=other.price, revision=other.revision) == other
 
 
 def mark_as_local(path: Path, job: Job) -> Job:
-    """Call it in the transaction that queues the job, so that nobody sees the job without its mark."""
-    mark = _mark(path, job)
+    """Writes the job's marker. Call it in the transaction that queues the job, so that nobody sees it unmarked."""
+    marker = _marker(path, job)
     try:
-        mark.parent.mkdir(parents=True, exist_ok=True)
-        mark.touch()
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
     except OSError as error:
         raise UserError(
-            f"Nothing can be written in {mark.parent} ({error.strerror}). Set VERBICL_CACHE to another folder."
+            f"Nothing can be written in {marker.parent} ({error.strerror}). Set VERBICL_CACHE to another folder."
         ) from error
     return job
 
 
 def unmark(path: Path, job: Job) -> None:
-    """Call it after the transaction that ends the job."""
-    _mark(path, job).unlink(missing_ok=True)
+    """Deletes the job's marker. Call it after the transaction that ends the job."""
+    _marker(path, job).unlink(missing_ok=True)
 
 
 def cancel_foreign_jobs(path: Path) -> None:
-    """Each can still be resumed by hand."""
+    """Cancels the active jobs that came with the file. Each can still be resumed by hand."""
 
-    def others(active: list[Job]) -> list[Job]:
-        return [job for job in active if not _mark(path, job).exists()]
+    def foreign(db: Database) -> list[Job]:
+        return [job for job in jobs.active(db) if not _marker(path, job).exists()]
 
     project = Project(path)
     with project.read() as db:
-        if not others(jobs.active(db)):
+        if not foreign(db):
             return
     with project.write() as db:
-        for job in others(jobs.active(db)):
+        for job in foreign(db):
             jobs.end(db, job.id, "cancelled")
-        if others(jobs.active(db)):
+        if foreign(db):
             raise database.altered(path)
 
 
-def _mark(path: Path, job: Job) -> Path:
-    asked = [str(path.resolve()), job.id, job.at, job.kind, job.arguments, job.cap]
-    return paths.cache() / "jobs" / digest(asked)
+def _marker(path: Path, job: Job) -> Path:
+    identity = [str(path.resolve()), job.id, job.at, job.kind, job.arguments, job.cap]
+    return paths.cache() / "jobs" / digest(identity)

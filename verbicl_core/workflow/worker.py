@@ -1,24 +1,38 @@
 """The worker process. It does one project's jobs in order, and stays a while to keep its models loaded."""
 
-import inspect
 import logging
 import os
-import pkgutil
 import sys
 import time
 from pathlib import Path
-from typing import get_type_hints
+from typing import assert_never
 
 from filelock import Timeout
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
-from verbicl_core.records import from_json
+from verbicl_core.records import Progress, from_json, to_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job, JobState
+from verbicl_core.workflow import job_kinds
+from verbicl_core.workflow.experiments.grid import Experiment
+from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.interrupts import interrupting_once
-from verbicl_core.workflow.jobs import JOBS, NextStep, cancel_foreign_jobs, mark_as_local, unmark, worker_lock
+from verbicl_core.workflow.jobs import cancel_foreign_jobs, mark_as_local, unmark, worker_lock
+from verbicl_core.workflow.label.suggesting import suggest
+from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.rechecking import check_all, check_note
+from verbicl_core.workflow.notes.rewriting import rewrite_note
+from verbicl_core.workflow.notes.subpools import make_priors
+from verbicl_core.workflow.predict.connecting import try_connection
+from verbicl_core.workflow.predict.predicting import open_prediction
+from verbicl_core.workflow.predict.recipe_check import check_recipes
+from verbicl_core.workflow.predict.running import complete_run
+from verbicl_core.workflow.predict.trying import try_sentence
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.comparisons import make_baseline
+from verbicl_core.workflow.results.rounds import propose_round
+from verbicl_core.workflow.select.picks import select
 from verbicl_core.workflow.wording import remaining_line
 
 _IDLE_SECONDS = 300
@@ -28,11 +42,11 @@ _CHECK_SECONDS = 0.05
 
 
 class Cancelled(BaseException):
-    """Not an Exception, so that no library's error handling swallows it."""
+    """Stops a cancelled job. It is not an Exception, so that no library's error handling swallows it."""
 
 
 class Reporter:
-    """A job's progress callback: writes to the project file now and then, and notices a cancellation."""
+    """A job's progress callback, which writes to the project file now and then, and notices a cancellation."""
 
     def __init__(self, project: Project, job: Job) -> None:
         self._project, self._job = project, job
@@ -68,33 +82,74 @@ class Reporter:
                     raise Cancelled
 
 
+def _perform(project: Project, job: job_kinds.JobRequest, progress: Progress) -> object:
+    """Calls the job's function. One that returns another request carries on as that kind of job."""
+    match job:
+        case job_kinds.SelectJob():
+            options = job.budget, job.method, job.seed, job.columns, job.top_k
+            return select(project, *options, afresh=job.afresh, minutes=job.minutes, progress=progress)
+        case job_kinds.NextRoundJob():
+            return propose_round(project, count=job.count, run_id=job.run_id, progress=progress)
+        case job_kinds.SuggestionsJob():
+            return suggest(project, progress)
+        case job_kinds.NotesJob():
+            return make_notes(
+                project, job.model, job.writer, job.zero_shot, job.label_free, progress=progress
+            )
+        case job_kinds.PriorsJob():
+            make_priors(project, progress)
+        case job_kinds.CheckNoteJob():
+            return check_note(project, job.note_id, progress)
+        case job_kinds.CheckAllNotesJob():
+            return check_all(project, progress)
+        case job_kinds.RewriteNoteJob():
+            rewrite_note(project, job.note_id, job.revision, job.wish, job.key, progress)
+        case job_kinds.PredictJob():
+            return open_prediction(
+                project, job.split, job.limit, job.model, job.recipe, job.concurrency, progress
+            )
+        case job_kinds.ResumeRunJob():
+            return complete_run(project, job.run_id, job.concurrency, progress)
+        case job_kinds.CompareRecipesJob():
+            return check_recipes(project, recipe=job.recipe, progress=progress)
+        case job_kinds.BaselineJob():
+            return make_baseline(project, job.run_id, progress)
+        case job_kinds.TrySentenceJob():
+            return try_sentence(project, job.text, job.context, job.run_id, progress=progress)
+        case job_kinds.ExperimentJob():
+            return run_experiment(project, from_json(Experiment, job.experiment), progress=progress)
+        case job_kinds.ConnectionJob():
+            return try_connection(project, job.model, progress)
+        case _:
+            assert_never(job)
+    return None
+
+
 def run_job(path: Path, job: Job) -> None:
     project = Project(path, job.author)
     progress = Reporter(project, job)
     state: JobState = "failed"
     message, result = "", None
     try:
-        step = pkgutil.resolve_name(f"verbicl_core.workflow.{JOBS[job.kind][1]}")
-        types = get_type_hints(inspect.unwrap(step))
-        arguments = {name: from_json(types[name], value) for name, value in job.arguments.items()}
+        request = job_kinds.parse_request(job.kind, job.arguments)
         # The same job may carry on as another kind, so its spending stays on the books.
         with project.capped(job.cap, f"job {job.resumes or job.id}", ends=False) as capped:
-            result = step(capped.cancellable(progress.check_cancelled), **arguments, progress=progress)
+            result = _perform(capped.cancellable(progress.check_cancelled), request, progress)
         state = "done"
     except Cancelled:
         state = "cancelled"
     except CapReached as stop:
         message = f"{stop} {remaining_line(*progress.latest)}".strip()
         with project.write() as db:
-            jobs.note_cap_reached(db, job.id, stop.dollars)
+            jobs.set_cap_reached(db, job.id, stop.dollars)
     except UserError as error:
         message = str(error)
     except Exception as error:
         logging.exception("Job %s failed", job.id)
         message = f"The job met an unexpected {type(error).__name__}. The app's terminal has the details."
     with project.write() as db:
-        if isinstance(result, NextStep):
-            jobs.hand_on(db, job.id, result.kind, result.arguments)
+        if isinstance(result, job_kinds.JobKind):
+            jobs.continue_as(db, job.id, result.kind, to_json(result))
             mark_as_local(path, jobs.get(db, job.id))
         else:
             jobs.end(db, job.id, state, message, result)

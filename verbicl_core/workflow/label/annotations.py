@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.records import Example, Json, Term
+from verbicl_core.records import Example, Json, Term, from_json
 from verbicl_core.selection import SELECTORS
 from verbicl_core.store import assignments, audits, batches, examples, labels, pool, vocabulary
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, Batch, Pick
@@ -14,6 +14,7 @@ from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.renames import project_spellings, renamed
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
+from verbicl_core.workflow.job_kinds import SelectJob
 from verbicl_core.workflow.label.assignment import check_is_theirs
 from verbicl_core.workflow.project import Project, read_settings
 
@@ -210,18 +211,18 @@ def _pass_on(db: Database, batch: Batch, example_id: str, project: Project) -> b
 
 
 def _select_again(project: Project, picks: list[Pick]) -> None:
-    """Whoever may skip may have the owner's selection topped up, unless that would ask a model."""
+    """Tops up the owner's selection, unless that would ask a model and this person may not."""
     may_spend, project = project.person.can("spend"), project.granted("label")
-    last = jobs.latest_job(project, "select")
+    last = jobs.latest_job(project, SelectJob.kind)
+    request = from_json(SelectJob, last.arguments) if last else SelectJob()
     method = next((pick.method for pick in reversed(picks) if pick.method in SELECTORS), "coverage")
-    arguments = {"method": method, "budget": len(picks)}
-    running = last.arguments.get("method", "") if last and last.active else method
-    if not may_spend and any(SELECTORS[each].needs_model for each in {method, running} & set(SELECTORS)):
+    # An active job may have counted the picks before this skip, so it starts again. Its budget covers earlier skips.
+    if not (last and last.active):
+        request = replace(request, method=method, budget=len(picks), minutes=None, afresh=False)
+    if not may_spend and any(
+        SELECTORS[each].needs_model for each in {method, request.method} & set(SELECTORS)
+    ):
         return
     if last and last.active:
-        # It may have counted the picks before this skip, and its budget covers the earlier skips.
         jobs.cancel(project, last.id)
-        arguments = last.arguments
-    elif last:
-        arguments = last.arguments | arguments | {"afresh": False, "minutes": None}
-    jobs.submit(project, "select", **arguments)
+    jobs.submit(project, request)

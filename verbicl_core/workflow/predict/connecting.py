@@ -10,6 +10,7 @@ from verbicl_core.models.identity import server_record
 from verbicl_core.models.trust import trust
 from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import ConnectionJob
 from verbicl_core.workflow.project import Project
 
 _EFFECTS = {
@@ -32,7 +33,7 @@ def save_settings(project: Project, changes: Mapping[str, Any], shown: Sequence[
 
 def start_connection_test(project: Project, model: ModelSettings, shown: Sequence[ModelSettings]) -> None:
     _confirm_typed(project, shown, model)
-    jobs.submit(project, "connection", model=model)
+    jobs.submit(project, ConnectionJob(model=model))
 
 
 def models_on_server(project: Project, model: ModelSettings, shown: Sequence[ModelSettings]) -> list[str]:

@@ -6,7 +6,7 @@ from verbicl_core.predictors.icl.priors import prior_labeller, with_priors
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Progress, Split, silent
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.jobs import NextStep
+from verbicl_core.workflow.job_kinds import ResumeRunJob
 from verbicl_core.workflow.predict.fit import fit
 from verbicl_core.workflow.predict.labellers import build_labeller
 from verbicl_core.workflow.predict.running import complete_run, open_run, run_to_end
@@ -25,7 +25,7 @@ def predict(
 ) -> Run:
     """Asked again with nothing changed, it resumes or returns the same run."""
     opened = open_prediction(project, split, limit, model, recipe, concurrency, progress)
-    return complete_run(project, opened.arguments["run_id"], concurrency, progress)
+    return complete_run(project, opened.run_id, concurrency, progress)
 
 
 def open_prediction(
@@ -36,12 +36,12 @@ def open_prediction(
     recipe: Recipe | None = None,
     concurrency: int | None = None,
     progress: Progress = silent,
-) -> NextStep:
+) -> ResumeRunJob:
     """Freezes the run. From here a job resumes that run, however the labels change while it waits."""
     project.person.require("manage")
     targets = targets_of(project, split, limit)
     run = open_run(project, ready_labeller(project, model, recipe, concurrency, progress), targets, "predict")
-    return NextStep("resume", {"run_id": run.id, "concurrency": concurrency})
+    return ResumeRunJob(run.id, concurrency)
 
 
 def ready_labeller(

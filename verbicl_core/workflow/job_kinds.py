@@ -1,0 +1,163 @@
+"""The kinds of job, each with the record that is stored as its arguments. `worker.py` maps each to its function.
+
+A kind's name and its field names are part of the file format, so changing one takes a migration. A new field
+needs a default that keeps the meaning of the jobs that were stored without it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal, get_args
+
+from verbicl_core.errors import UserError
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.records import Json, ModelSettings, Split, from_json
+from verbicl_core.selection.pool import Columns
+from verbicl_core.workflow.roles import Ability
+
+
+class JobKind:
+    """The base of every kind of job.
+
+    Each `lane` has its own worker, so that a quick question never waits behind a long run. A job runs with an
+    owner's powers, and starting, resuming or cancelling it takes its `ability`. Its progress shows on its `page`.
+    """
+
+    kind: ClassVar[str]
+    page: ClassVar[str | None] = None
+    lane: ClassVar[Literal["long", "quick"]] = "long"
+    ability: ClassVar[Ability] = "manage"
+
+
+@dataclass(frozen=True)
+class SelectJob(JobKind):
+    kind, page = "select", "select"
+    budget: int | None = None
+    minutes: float | None = None
+    method: str = "coverage"
+    seed: int = 0
+    columns: Columns = "sampled"
+    top_k: int = 10
+    afresh: bool = False
+
+
+@dataclass(frozen=True)
+class NextRoundJob(JobKind):
+    kind, page = "next_round", "select"
+    count: int
+    run_id: int | None = None
+
+
+@dataclass(frozen=True)
+class SuggestionsJob(JobKind):
+    kind = "suggestions"
+
+
+@dataclass(frozen=True)
+class NotesJob(JobKind):
+    kind, page, ability = "notes", "notes", "spend"
+    model: ModelSettings | None = None
+    writer: ModelSettings | None = None
+    zero_shot: bool = False
+    label_free: bool = False
+
+
+@dataclass(frozen=True)
+class PriorsJob(JobKind):
+    kind, page, ability = "priors", "notes", "spend"
+
+
+@dataclass(frozen=True)
+class CheckNoteJob(JobKind):
+    kind, lane, ability = "check", "quick", "spend"
+    note_id: int
+
+
+@dataclass(frozen=True)
+class CheckAllNotesJob(JobKind):
+    kind, page, ability = "check_all", "notes", "spend"
+
+
+@dataclass(frozen=True)
+class RewriteNoteJob(JobKind):
+    kind, lane, ability = "rewrite", "quick", "spend"
+    note_id: int
+    revision: str
+    wish: str = ""
+    key: str = ""
+
+
+@dataclass(frozen=True)
+class PredictJob(JobKind):
+    kind, page = "predict", "predict"
+    split: Split = "test"
+    limit: int | None = None
+    model: ModelSettings | None = None
+    recipe: Recipe | None = None
+    concurrency: int | None = None
+
+
+@dataclass(frozen=True)
+class ResumeRunJob(JobKind):
+    kind, page = "resume", "predict"
+    run_id: int
+    concurrency: int | None = None
+
+
+@dataclass(frozen=True)
+class CompareRecipesJob(JobKind):
+    kind, page = "recipes", "predict"
+    recipe: Recipe | None = None
+
+
+@dataclass(frozen=True)
+class BaselineJob(JobKind):
+    kind, page, ability = "baseline", "results", "spend"
+    run_id: int
+
+
+@dataclass(frozen=True)
+class TrySentenceJob(JobKind):
+    kind, lane, ability = "try", "quick", "spend"
+    text: str
+    context: Mapping[str, str] | None = None
+    run_id: int | None = None
+
+
+@dataclass(frozen=True)
+class ExperimentJob(JobKind):
+    kind, page = "experiment", "experiments"
+    experiment: Json  # The worker parses it, since `Experiment` belongs to a higher layer.
+
+
+@dataclass(frozen=True)
+class ConnectionJob(JobKind):
+    kind, lane = "connection", "quick"
+    model: ModelSettings
+
+
+JobRequest = (
+    SelectJob
+    | NextRoundJob
+    | SuggestionsJob
+    | NotesJob
+    | PriorsJob
+    | CheckNoteJob
+    | CheckAllNotesJob
+    | RewriteNoteJob
+    | PredictJob
+    | ResumeRunJob
+    | CompareRecipesJob
+    | BaselineJob
+    | TrySentenceJob
+    | ExperimentJob
+    | ConnectionJob
+)
+JOB_KINDS: dict[str, type[JobRequest]] = {each.kind: each for each in get_args(JobRequest)}
+
+
+def parse_request(kind: str, arguments: dict[str, Json]) -> JobRequest:
+    """Builds the record of a stored job. An unknown field is refused, since ignoring it could change the job."""
+    record = JOB_KINDS.get(kind)
+    if record is None or arguments.keys() - {each.name for each in fields(record)}:
+        raise UserError("This version of Verb-ICL cannot read this job. Upgrade, or start the work again.")
+    return from_json(record, arguments)
