@@ -3,6 +3,11 @@
 // biome-ignore lint/suspicious/noExplicitAny: What Python sends differs by component and by task.
 type Json = any;
 
+type Workbench = import("./label/workbench.js").Workbench;
+type SpanEditor = import("./label/spans/span_editor.js").SpanEditor;
+type Passage = import("./label/spans/passage.js").Passage;
+type ReviewState = import("./notes/review_state.js").ReviewState;
+
 /** What Streamlit passes to a component on each update. components.py adds `scope` and `receipts`. */
 interface Component {
   data: { scope: string; receipts: Receipts } & Record<string, Json>;
@@ -53,7 +58,30 @@ interface Editor {
 /** The new name for each old one, by vocabulary. */
 type Renames = Record<string, Record<string, string>>;
 
-/** A stretch of a text, as [start, end) in code points. */
+/** A label name with its meaning. */
+type Term = { name: string; definition?: string };
+
+/** An example in a batch, as `Entry` in Python describes it. */
+interface Entry {
+  example: Example;
+  number: number;
+  skipped: boolean;
+  elsewhere: boolean;
+  saved: { key: string; label: Json; source: string } | null;
+  rivals: { author: string; label: Json; summary: string }[];
+  flag: { threads: Thread[] } | null;
+  suggestion: Json;
+  confidence: number | null;
+  has_gold: boolean;
+}
+
+/** One person's flag on an example, with the replies to it. */
+type Thread = { asker: string; comments: { key: string; author: string; text: string }[] };
+
+type EntityLabel = { start: number; end: number; type: string }[];
+type EventLabel = { type: string; arguments: { role: string; fragments: Span[] }[] }[];
+
+/** A range of a text, as [start, end) in code points. */
 type Span = number[];
 
 /** An entity, or an argument of the event numbered `group`. */
@@ -62,6 +90,9 @@ interface Mark {
   fragments: Span[];
   group: number;
 }
+
+/** A mark as it is drawn. */
+type Underline = { id: string; caption: string; fragments: Span[]; style: string; state: string };
 
 /** A part of a line of a passage, in pixels from its corner. */
 interface Box {
@@ -129,6 +160,18 @@ type Note = StoredNote &
     grading: NoteEvent | null;
     check?: { fixes: boolean; answer: string };
   };
+
+/** Words that a reviewer has typed and not saved. `base` is the note's text when the typing began. */
+type NoteDraft = { note: number; mode: "edit" | "own" | "rewrite"; text: string; base: string };
+type NoteFilter = { state: string; kind: string; origin: string; search: string };
+
+/** What `h` sets on an element. */
+interface Attributes extends Record<string, unknown> {
+  oninput?(event: { target: HTMLInputElement }): unknown;
+  onchange?(event: { target: HTMLSelectElement }): unknown;
+  onkeydown?(event: KeyboardEvent): unknown;
+  onkey?: HTMLElement["onkey"];
+}
 
 interface HTMLElement {
   /** A field of the workbench handles its own keys here, and returns whether it did. */

@@ -1,4 +1,4 @@
-// A text area hands in its text only when it is left, or on Ctrl+Enter. This presses that at each pause in typing.
+// A text area sends its text only when it is left, or on Ctrl+Enter. This presses that at each pause in typing.
 
 const PAUSE_MS = 800;
 let timer = 0;

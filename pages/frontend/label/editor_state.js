@@ -8,16 +8,21 @@ const LONGEST_PAUSE_MS = 60_000;
 const TYPING_BURST_MS = 700;
 
 export class EditorState {
+  /** @type {Entry | null} */
   entry = null;
+  /** @type {Json} */
   label = null;
+  /** @type {Json} */
   suggestion = null;
   #bench;
   #drafts;
   #histories = new Map();
-  #replaces;
+  /** @type {string | null} The key of the label that a save would replace. */
+  #replaces = null;
+  /** @type {Json} The label before any edit. */
   #start;
-  #spent;
-  #activeAt;
+  #spent = 0;
+  #activeAt = 0;
   #typedAt = 0;
 
   /** @param {Workbench} bench */
@@ -39,20 +44,22 @@ export class EditorState {
     return this.suggestion != null;
   }
 
-  // Each example's id with its draft. The open one is listed even where the browser's storage fails.
+  /** Returns each example's id with its draft. The open one is listed even if the browser's storage fails.
+   * @returns {[string, { number: number }][]} */
   get drafts() {
     const others = this.#drafts.entries().filter(([id]) => id !== this.id);
-    return this.entry && this.edited ? [...others, [this.id, this.entry]] : others;
+    return this.entry && this.edited ? [...others, [this.entry.example.id, this.entry]] : others;
   }
 
+  /** @param {Entry} entry */
   open(entry) {
     this.entry = entry;
-    this.#follow();
-    const draft = this.#drafts.get(this.id);
+    this.#resetToSaved();
+    const draft = this.#drafts.get(entry.example.id);
     if (draft) {
-      this.#adopt(draft);
+      this.#load(draft);
       this.#replaces = draft.replaces;
-      if (!this.edited) this.#settle();
+      if (!this.edited) this.#dropDraft();
       else if (!this.history.undo.length) this.history.undo.push(this.#start);
     }
     [this.#spent, this.#activeAt, this.#typedAt] = [draft?.spent ?? 0, performance.now(), 0];
@@ -64,19 +71,21 @@ export class EditorState {
     this.#histories.clear();
   }
 
-  // News of the open example. An edit keeps the label that it began from, so the server can spot a conflict.
+  // Takes the server's update. An edit keeps the label that it began from, so the server can spot a conflict.
+  /** @param {Entry} entry */
   refresh(entry) {
     this.entry = entry;
-    if (!this.edited) this.#follow();
+    if (!this.edited) this.#resetToSaved();
   }
 
+  /** @param {Json} label */
   change(label, { typing = false } = {}) {
     const continuing = typing && performance.now() - this.#typedAt < TYPING_BURST_MS;
     this.#typedAt = typing ? performance.now() : 0;
     if (same(label, this.label)) return;
     if (!continuing) this.history.undo.push(this.label);
     this.history.redo.length = 0;
-    this.#keep(label);
+    this.#setLabel(label);
   }
 
   // Drops the draft, as an edit that can be undone.
@@ -95,12 +104,12 @@ export class EditorState {
     return undo;
   }
 
-  // `from` is "undo" or "redo".
+  /** @param {"undo" | "redo"} from */
   stepHistory(from) {
     if (!this.history[from].length) return;
     this.history[from === "undo" ? "redo" : "undo"].push(this.label);
     this.#typedAt = 0;
-    this.#keep(this.history[from].pop());
+    this.#setLabel(this.history[from].pop());
   }
 
   tick() {
@@ -109,70 +118,79 @@ export class EditorState {
     this.#activeAt = now;
   }
 
-  // The action that saves a label for the open example.
-  saving(label) {
+  /** Returns the action that saves a label for the open example. @param {Json} label */
+  saveAction(label) {
     this.tick();
     const timed = { seconds: Math.round(this.#spent) / 1000, suggestion: this.suggestion };
     const action = { kind: "save", label, replaces: this.#replaces, ...timed };
-    return this.entry.rivals.length ? { ...action, adjudicate: true } : action;
+    return this.#bench.entry.rivals.length ? { ...action, adjudicate: true } : action;
   }
 
-  // The draft ends here. The outbox or the steps of undo keep its label from now on.
+  // Drops the draft, whose label the outbox or the undo stack now holds.
   release() {
-    this.#settle();
+    this.#dropDraft();
     this.#spent = 0;
   }
 
+  /** @param {string} id */
   forget(id) {
     this.#drafts.remove(id);
   }
 
   // Brings back a save that was refused or taken back, now as an edit of whatever is stored.
   // `edits` led up to it, and redo leads on to the label `undone`.
+  /** @param {Json} save @param {Json[]} [edits] @param {Json} [undone] */
   resume(save, edits, undone) {
-    this.#follow();
-    this.#adopt(save);
+    this.#resetToSaved();
+    this.#load(save);
     this.#spent = 1000 * (save.seconds ?? 0);
     const next = this.#bench.withCurrentNames(undone ?? null, save.names);
     const redo = next === null || same(next, this.label) ? [] : [next];
     this.#histories.set(this.id, { undo: edits ?? (this.edited ? [this.#start] : []), redo });
-    this.#keep(this.label);
+    this.#setLabel(this.label);
   }
 
-  #adopt({ label, suggestion, names }) {
+  /** @param {Json} draft */
+  #load({ label, suggestion, names }) {
     [this.label, this.suggestion] = [label, suggestion].map((each) =>
       this.#bench.withCurrentNames(each ?? null, names),
     );
   }
 
-  #follow() {
-    const { saved, suggestion } = this.entry;
+  #resetToSaved() {
+    const { saved, suggestion } = this.#bench.entry;
     this.#replaces = saved?.key ?? null;
     this.suggestion = saved ? null : suggestion;
     this.label = this.#start = saved ? saved.label : suggestion;
   }
 
-  #settle() {
-    this.forget(this.id);
-    this.#follow();
+  #dropDraft() {
+    this.forget(this.#bench.entry.example.id);
+    this.#resetToSaved();
   }
 
-  #keep(label) {
+  /** @param {Json} label */
+  #setLabel(label) {
     this.label = label;
-    const about = { number: this.entry.number, names: this.#bench.names, spent: this.#spent };
+    const { example, number } = this.#bench.entry;
+    const about = { number, names: this.#bench.renameCount, spent: this.#spent };
     if (this.edited)
-      this.#drafts.put(this.id, { label, replaces: this.#replaces, suggestion: this.suggestion, ...about });
-    else this.forget(this.id);
+      this.#drafts.put(example.id, { label, replaces: this.#replaces, suggestion: this.suggestion, ...about });
+    else this.forget(example.id);
   }
 }
 
 const MOST_STEPS = 30;
-// The action that takes back each kind of step. Passing over a label stored nothing.
+// The action that takes back each kind of step. An unchanged label stored nothing.
+/** @type {Record<string, string>} */
 const OPPOSITES = { save: "take back", reveal: "take back", skip: "put back" };
 
+// Undoes the open example's edits, latest first, and then what was submitted, which the server takes back too.
+// A step is the submitted action, with how the example stood `before` and the `draft` that the editor held.
 export class UndoStack {
   #bench;
   #store;
+  /** @type {Json[]} */
   #steps;
   // The edits that led up to each step, which can be undone again once it is taken back.
   #histories = new WeakMap();
@@ -191,20 +209,21 @@ export class UndoStack {
     return this.#hasEdits || this.#steps.length > 0;
   }
 
-  // Call it while the editor still holds the example as it was.
+  /** Records a step. Call it while the editor still holds the example as it was. @param {object} action */
   record(action) {
-    const { state, data, names } = this.#bench;
+    const { state, data, entry, renameCount: names } = this.#bench;
     if (data.only) return;
-    const { saved, rivals, skipped, suggestion, has_gold } = state.entry;
+    const { saved, rivals, skipped, suggestion, has_gold } = entry;
     const before = { saved, rivals, skipped, suggestion, has_gold };
     const step = { suggestion: state.suggestion, ...action, names, draft: state.label, before };
     this.#histories.set(step, state.takeHistory());
     // An audit's older labels may have been set beside the predictions since, so a new one would not be blind.
-    this.#keep([...this.#steps, step].slice(data.purpose === "audit" ? -1 : -MOST_STEPS));
+    this.#setSteps([...this.#steps, step].slice(data.purpose === "audit" ? -1 : -MOST_STEPS));
     this.justStepped = true;
   }
 
   // A held key or a double click stops where the edits end, short of anything that is stored.
+  /** @param {boolean} repeated */
   undo(repeated) {
     const bench = this.#bench;
     if (this.#hasEdits && !this.justStepped) bench.stepHistory("undo");
@@ -216,10 +235,11 @@ export class UndoStack {
     return Boolean(state.entry) && !table.open && state.history.undo.length > 0;
   }
 
+  /** @param {Json} step */
   #takeBack(step) {
     const bench = this.#bench;
     const { kind, id, number, key, names, before } = step;
-    this.#keep(this.#steps.slice(0, -1));
+    this.#setSteps(this.#steps.slice(0, -1));
     if (kind in OPPOSITES) {
       bench.outbox.dismiss(key);
       // With its label, a refused undo can still be opened as an edit.
@@ -227,14 +247,15 @@ export class UndoStack {
       bench.outbox.add({ kind: OPPOSITES[kind], id, number, names, before, ...save });
     }
     bench.goTo(id, () => {
-      const history = names === bench.names ? this.#histories.get(step) : undefined;
+      const history = names === bench.renameCount ? this.#histories.get(step) : undefined;
       bench.state.resume({ ...step, label: step.draft }, history, step.label);
       if (kind in OPPOSITES)
-        bench.say(`Undid the ${kind}.${bench.state.edited ? " Your changes are now a draft." : ""}`);
+        bench.showHint(`Undid the ${kind}.${bench.state.edited ? " Your changes are now a draft." : ""}`);
     });
   }
 
-  #keep(steps) {
+  /** @param {Json[]} steps */
+  #setSteps(steps) {
     this.#steps = steps;
     this.#store.put("steps", steps);
   }

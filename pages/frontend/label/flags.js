@@ -1,43 +1,51 @@
-// An example's flags: each person's thread, and the box for a question or a reply.
+// Draws each person's flag on an example as a thread, with the box for a question or a reply.
 
-import { button, h } from "../shared/dom.js";
+import { button, defined, h } from "../shared/dom.js";
 import { BrowserStore } from "../shared/storage.js";
 
 // The thread of the flags that a change of label names raises.
 export const AUTOMATIC = "";
 
+/** @param {Entry} entry @param {string} asker */
 const threadOf = (entry, asker) => entry.flag?.threads.find((thread) => thread.asker === asker);
 
-// The thread that F writes in: the first question that waits for a reviewer, or else the person's own.
-export function usualThread({ state, data }) {
-  const waiting = state.entry.flag?.threads.find(({ asker, comments }) => comments.at(-1).author === asker);
+// Returns the thread that F writes in: the first question that waits for a reviewer, or else the person's own.
+/** @param {Workbench} bench */
+export function usualThread({ entry, data }) {
+  const waiting = entry.flag?.threads.find(({ asker, comments }) => comments.at(-1)?.author === asker);
   return waiting?.asker ?? data.me;
 }
 
 /** @param {Workbench} bench */
 export function flagNotices(bench) {
   const { draft } = bench.composer;
-  const threads = bench.state.entry.flag?.threads ?? [];
+  const threads = bench.entry.flag?.threads ?? [];
   return [
-    threads.map((thread) => [threadNotice(bench, thread), draft?.thread === thread.asker && flagForm(bench, draft)]),
-    draft && !threadOf(bench.state.entry, draft.thread) && flagForm(bench, draft),
+    threads.map((thread) => [
+      threadNotice(bench, thread),
+      draft?.thread === thread.asker && flagForm(bench, draft.thread),
+    ]),
+    draft && !threadOf(bench.entry, draft.thread) && flagForm(bench, draft.thread),
   ];
 }
 
-/** @param {Workbench} bench */
+/** @param {Workbench} bench @param {Thread} thread */
 function threadNotice(bench, { asker, comments }) {
   const { composer, data } = bench;
+  /** @param {string} author @param {number} index */
   const lead = (author, index) =>
     asker === AUTOMATIC
       ? []
       : [h("b", {}, author === asker ? (index ? "Then" : "Flagged") : "Reply"), ` ${index ? "from" : "by"} ${author}`];
-  const line = ({ author, text }, index) => h("div", { dir: "auto" }, lead(author, index), text && asker && ": ", text);
-  const unread = ![AUTOMATIC, data.me, comments.at(-1).author].includes(asker);
+  const lines = comments.map(({ author, text }, index) =>
+    h("div", { dir: "auto" }, lead(author, index), text && asker && ": ", text),
+  );
+  const unread = ![AUTOMATIC, data.me, comments.at(-1)?.author].includes(asker);
   const write = () => composer.open(asker);
   return h(
     "div.notice.thread",
     {},
-    h("div", {}, comments.map(line), unread && h("div.quiet", {}, `Leave it up for ${asker} to read and clear.`)),
+    h("div", {}, lines, unread && h("div.quiet", {}, `Leave it up for ${asker} to read and clear.`)),
     !composer.draft && [
       asker !== AUTOMATIC &&
         button(asker === data.me ? "Add to it" : "Reply", write, { key: asker === usualThread(bench) ? "F" : "" }),
@@ -46,7 +54,8 @@ function threadNotice(bench, { asker, comments }) {
   );
 }
 
-function flagForm({ composer, data }, { thread }) {
+/** @param {Workbench} bench @param {string} thread */
+function flagForm({ composer, data }, thread) {
   const [hint, action] =
     thread === data.me ? ["What needs another look?", "Add flag"] : [`Your reply to ${thread}`, "Send reply"];
   const { field } = composer;
@@ -60,11 +69,12 @@ function flagForm({ composer, data }, { thread }) {
   );
 }
 
-// Writing in a thread. The draft, `{ thread, seen, text }`, is kept in the browser's storage for each example.
+// Holds what is being written in a thread. Each example's draft is kept in the browser's storage.
 export class FlagComposer {
+  /** @type {{ thread: string, seen?: string, text: string } | null} `seen` is the key of the last comment. */
   draft = null;
   #store;
-  // One field for good. If news from the server rebuilt it, the next letters typed would be taken as commands.
+  // The field is never rebuilt. If an update from the server rebuilt it, the next letters would be commands.
   field = h("textarea.comment", {
     rows: 1,
     maxlength: 2000,
@@ -84,46 +94,48 @@ export class FlagComposer {
   }
 
   restore() {
-    this.draft = this.#store.get(this.bench.at);
+    this.draft = this.#store.get(this.bench.entry.example.id);
     this.field.value = this.draft?.text ?? "";
   }
 
   open(thread = usualThread(this.bench)) {
-    this.draft ??= { ...this.#about(thread), text: "" };
+    this.draft ??= { ...this.#threadState(thread), text: "" };
     this.bench.draw();
     this.field.focus();
   }
 
+  /** @param {string} id */
   forget(id) {
     this.#store.remove(id);
   }
 
   close() {
-    this.forget(this.bench.at);
+    this.forget(this.bench.entry.example.id);
     this.restore();
     this.bench.draw();
     this.bench.focus();
   }
 
   send() {
-    const { text, thread, seen } = this.draft;
+    const { text, thread, seen } = defined(this.draft);
     // A bare flag says something, but an empty reply or follow-up does not.
     if (text.trim() || !seen) this.bench.send({ kind: "flag", comment: text.trim(), thread, seen });
     this.close();
   }
 
+  /** @param {string} thread */
   clear(thread) {
-    if (threadOf(this.bench.state.entry, thread))
-      this.bench.send({ kind: "flag", comment: null, ...this.#about(thread) });
+    if (threadOf(this.bench.entry, thread))
+      this.bench.send({ kind: "flag", comment: null, ...this.#threadState(thread) });
   }
 
   #typed() {
-    Object.assign(this.draft, { text: this.field.value, number: this.bench.state.entry.number });
-    this.#store.put(this.bench.at, this.draft);
+    Object.assign(defined(this.draft), { text: this.field.value, number: this.bench.entry.number });
+    this.#store.put(this.bench.entry.example.id, this.draft);
     this.bench.draw();
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   #key(key, event) {
     if (key === "Escape") this.close();
     else if (key === "Enter" && !event.shiftKey) this.send();
@@ -131,7 +143,8 @@ export class FlagComposer {
     return true;
   }
 
-  #about(thread) {
-    return { thread, seen: threadOf(this.bench.state.entry, thread)?.comments.at(-1).key };
+  /** @param {string} thread */
+  #threadState(thread) {
+    return { thread, seen: threadOf(this.bench.entry, thread)?.comments.at(-1)?.key };
   }
 }

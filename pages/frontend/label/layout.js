@@ -1,8 +1,22 @@
 // The workbench's elements around the editor. Each `draw` function fills one of them from the workbench's state.
 
-import { button, h, redraw, same } from "../shared/dom.js";
+import { arrowButton, button, counted, formatted, h, redraw, same } from "../shared/dom.js";
 import { colour } from "./editors/parts.js";
 import { flagNotices, usualThread } from "./flags.js";
+
+const MOST_DRAFTS_LISTED = 8;
+/** @type {Record<string, string>} */
+const SOURCES = {
+  typed: "Labelled",
+  revealed: "Revealed gold",
+  imported: "Imported",
+  adjudicated: "Adjudicated",
+  reviewed: "From a review",
+};
+const COMMON_KEYS = [
+  [", .", "previous, next"],
+  ["Ctrl Z Y", "undo, redo"],
+];
 
 export class Layout {
   /** @param {Workbench} bench */
@@ -33,7 +47,8 @@ export class Layout {
     this.element = h(data.only ? "div.bench.single" : "div.bench", { tabindex: -1, "data-focus-fallback": "" }, body);
   }
 
-  // `opened` says that the example is a new one.
+  // Shows the editor, the table or the end of the queue. `opened` says that the example is a new one.
+  /** @param {boolean} opened */
   draw(opened) {
     const { bench, parts } = this;
     const { state, table } = bench;
@@ -67,68 +82,52 @@ export class Layout {
   }
 }
 
-const SOURCES = {
-  typed: "Labelled",
-  revealed: "Revealed gold",
-  imported: "Imported",
-  adjudicated: "Adjudicated",
-  reviewed: "From a review",
-};
-const COMMON_KEYS = [
-  [", .", "previous, next"],
-  ["Ctrl Z Y", "undo, redo"],
-];
+/** @param {Workbench["state"]} state */
+function statusOf({ entry, edited }) {
+  if (edited) return "Draft";
+  if (entry?.skipped) return "Skipped";
+  return entry?.rivals.length ? "Disputed" : entry?.saved && SOURCES[entry.saved.source];
+}
 
+/** @param {number} seconds */
 function timeLeft(seconds) {
   if (seconds < 60) return "under a minute left";
   return seconds < 5400 ? `about ${Math.round(seconds / 60)} min left` : `about ${(seconds / 3600).toFixed(1)} h left`;
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawPlace(element, bench) {
+function drawPlace(element, bench) {
   const { entry, edited } = bench.state;
   const number = bench.table.open ? null : entry?.number;
-  const standing = edited
-    ? "Draft"
-    : entry?.skipped
-      ? "Skipped"
-      : entry?.rivals.length
-        ? "Disputed"
-        : SOURCES[entry?.saved?.source];
-  const arrow = (text, name, step, disabled) =>
-    button(text, () => bench.turn(step), {
-      "aria-label": name,
-      title: name,
-      class: "arrow",
-      "data-repeats": "",
-      disabled,
-    });
+  const status = statusOf(bench.state);
+  /** @param {number} step */
+  const move = (step) => bench.move(step);
   const id = entry?.example.id;
-  redraw(element, [number, id, standing, bench.queue.size, bench.table.open], () => [
-    !bench.table.open && arrow("‹", "Previous example", -1, number === 1),
-    number && [arrow("›", "Next example", 1, number === bench.queue.size), h("b", {}, `Example ${number}`)],
+  redraw(element, [number, id, status, bench.queue.size, bench.table.open], () => [
+    !bench.table.open && arrowButton(-1, "example", move, number === 1),
+    number && [arrowButton(1, "example", move, number === bench.queue.size), h("b", {}, `Example ${number}`)],
     number &&
       h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", {}, id)),
-    number && standing && h("span.badge", {}, standing),
+    number && status && h("span.badge", {}, status),
     number && edited && button("Discard draft", () => bench.revert(), { class: "plain discard" }),
     bench.table.open && h("b", {}, "All labels"),
   ]);
 }
 
-/** @param {HTMLElement} element */
-export function drawProgress(element, { queue, data }) {
+/** @param {HTMLElement} element @param {Workbench} bench */
+function drawProgress(element, { queue, data }) {
   const { total, waiting, disputed } = queue;
   const done = total - waiting - disputed;
-  const toSettle = disputed ? `, ${disputed.toLocaleString("en")} to settle` : "";
+  const toSettle = disputed ? `, ${formatted(disputed)} to settle` : "";
   const time = waiting && data.secondsEach ? `, ${timeLeft(waiting * data.secondsEach)}` : "";
   redraw(element, [total, done, toSettle, time], () => [
     h("progress", { value: done, max: total || 1, "aria-label": "Progress" }),
-    `${done.toLocaleString("en")} of ${total.toLocaleString("en")} ${data.purpose === "review" ? "reviewed" : "labelled"}${toSettle}${time}`,
+    `${formatted(done)} of ${formatted(total)} ${data.purpose === "review" ? "reviewed" : "labelled"}${toSettle}${time}`,
   ]);
 }
 
-/** @param {HTMLElement} element */
-export function drawToRead(element, { data, table }) {
+/** @param {HTMLElement} element @param {Workbench} bench */
+function drawToRead(element, { data, table }) {
   const [one, many] = data.reviews ? ["flag", "flags"] : ["reply", "replies"];
   element.hidden = !data.toRead;
   redraw(element, data.toRead, () =>
@@ -139,8 +138,9 @@ export function drawToRead(element, { data, table }) {
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawAlerts(element, bench) {
+function drawAlerts(element, bench) {
   const { refused, fault } = bench.outbox;
+  /** @param {...unknown} parts */
   const alert = (...parts) => h("div.notice.error", { role: "alert" }, parts);
   redraw(element, [refused, fault], () => [
     fault && alert(h("span", {}, `${fault} Your work is kept in this browser, and will be sent again.`)),
@@ -154,13 +154,13 @@ export function drawAlerts(element, bench) {
   ]);
 }
 
-// What a person should know before labelling this example, as a lead and the rest.
+// Returns what a person should know before labelling this example, as a bold lead and the rest.
 /** @param {Workbench} bench */
-function originOf(bench) {
+function introductionOf(bench) {
   const { data, state } = bench;
-  const { saved, skipped, suggestion, confidence, elsewhere } = state.entry;
+  const { saved, skipped, suggestion, confidence, elsewhere } = bench.entry;
   if (elsewhere && !saved)
-    return [data.reviews ? "This one is with someone else." : bench.closed, " It is here for its flag."];
+    return [data.reviews ? "This one is with someone else." : bench.lockedReason, " It is here for its flag."];
   if (data.purpose === "audit" && skipped)
     return ["Skipped.", " It widens the interval, and counts as a mistake for a threshold."];
   if (data.purpose !== "review") return state.suggested && ["Started from a suggestion.", " Check it before you save."];
@@ -171,33 +171,35 @@ function originOf(bench) {
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawNotices(element, bench) {
-  const { entry } = bench.state;
-  const origin = originOf(bench);
+function drawNotices(element, bench) {
+  const { entry } = bench;
+  const introduction = introductionOf(bench);
   const { flag, rivals } = entry;
+  /** @param {...unknown} parts */
   const words = (...parts) => h("span", { dir: "auto" }, parts);
   const loaded = rivals.map(({ label }) => same(label, bench.label));
-  const load = (label, index) =>
-    button(loaded[index] ? "In the editor" : "Start from this", () => bench.change(label), { disabled: loaded[index] });
-  redraw(element, [entry.example.id, flag, rivals, loaded, origin, bench.composer.draft?.thread], () => [
-    origin && h("div.notice.model", {}, words(h("b", {}, origin[0]), origin[1])),
+  /** @param {Json} label @param {boolean} isLoaded */
+  const load = (label, isLoaded) =>
+    button(isLoaded ? "In the editor" : "Start from this", () => bench.change(label), { disabled: isLoaded });
+  redraw(element, [entry.example.id, flag, rivals, loaded, introduction, bench.composer.draft?.thread], () => [
+    introduction && h("div.notice.model", {}, words(h("b", {}, introduction[0]), introduction[1])),
     rivals.length > 0 &&
       h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
     rivals.map(({ author, label, summary }, index) =>
-      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), load(label, index)),
+      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), load(label, loaded[index])),
     ),
     flagNotices(bench),
   ]);
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawActions(element, bench) {
+function drawActions(element, bench) {
   const { editor, state, data } = bench;
-  const { saved, skipped, has_gold: hasGold } = state.entry;
+  const { saved, skipped, elsewhere, has_gold: hasGold } = bench.entry;
   const [canUndo, canRedo] = [bench.undoStack.possible, state.history.redo.length > 0];
   redraw(
     element,
-    [Boolean(saved), skipped, state.entry.elsewhere, usualThread(bench), hasGold, canUndo, canRedo, bench.accepting],
+    [Boolean(saved), skipped, elsewhere, usualThread(bench), hasGold, canUndo, canRedo, bench.accepting],
     () => [
       button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated), {
         class: "plain",
@@ -211,9 +213,9 @@ export function drawActions(element, bench) {
       }),
       hasGold && button("Reveal gold", () => bench.reveal(), { class: "plain" }),
       h("span.spacer"),
-      !saved && !state.entry.elsewhere && button(skipped ? "Put back" : "Skip", () => bench.skip(), { key: "S" }),
-      !bench.closed && editor.none && button(editor.none, () => bench.saveAs([]), { key: "N" }),
-      !bench.closed &&
+      !saved && !elsewhere && button(skipped ? "Put back" : "Skip", () => bench.skip(), { key: "S" }),
+      !bench.lockedReason && editor.none && button(editor.none, () => bench.saveAs([]), { key: "N" }),
+      !bench.lockedReason &&
         button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", () => bench.save(), {
           key: "Enter",
           class: "primary",
@@ -223,9 +225,10 @@ export function drawActions(element, bench) {
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawGuide(element, bench) {
+function drawGuide(element, bench) {
   const { guidelines } = bench.data.spec;
   const lists = Object.keys(bench.data.titles).map((vocabulary) => bench.terms(vocabulary));
+  /** @type {(term: Term, style: string | false) => unknown} */
   const line = ({ name, definition }, style) =>
     definition && h("p", { dir: "auto", style }, h("span.name", {}, name), " ", definition);
   redraw(element, [guidelines, lists], () => [
@@ -238,45 +241,45 @@ export function drawGuide(element, bench) {
   ]);
 }
 
-export const legendOf = ({ editor, data }) =>
+/** @param {Workbench} bench */
+const legendOf = ({ editor, data }) =>
   [...editor.legend, ...COMMON_KEYS.slice(data.only ? 1 : 0)].map(([keys, meaning]) =>
     h("span", {}, h("kbd", {}, keys), meaning),
   );
 
-function endingTitle({ disputed, total }, inATeam) {
-  if (inATeam) return disputed ? "Only disputes wait for you" : "Nothing more for you to label";
+/** @param {Workbench} bench */
+function endingTitle({ queue: { disputed, total }, data }) {
+  if (data.inATeam) return disputed ? "Only disputes wait for you" : "Nothing more for you to label";
   if (disputed) return "Only disputes are left";
   if (!total) return "Every example is skipped";
-  return total === 1 ? "The one example is labelled" : `All ${total.toLocaleString("en")} examples are labelled`;
+  return total === 1 ? "The one example is labelled" : `All ${formatted(total)} examples are labelled`;
 }
 
-// The end of the queue, with whatever still needs another look.
+// Draws the end of the queue, with whatever still needs another look.
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawEnding(element, bench) {
-  const { queue, outbox, at, data } = bench;
-  const loading = Boolean(at || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
-  const all = endingTitle(queue, data.inATeam);
-  const loose = ["Flagged", "Disputed", "Skipped"]
+function drawEnding(element, bench) {
+  const { queue, outbox, currentId, data } = bench;
+  const loading = Boolean(currentId || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
+  const all = endingTitle(bench);
+  const unfinished = ["Flagged", "Disputed", "Skipped"]
     .map((only) => ({ only, count: data.counts?.[only] }))
     .filter(({ count }) => count);
-  const offer = ({ only, count }) =>
-    button(`See ${count.toLocaleString("en")} ${only.toLowerCase()}`, () => bench.table.show(only));
   const canUndo = bench.undoStack.possible;
-  redraw(element, [loading, all, loose, canUndo], () =>
+  redraw(element, [loading, all, unfinished, canUndo], () =>
     loading
       ? h("p.quiet", {}, "Fetching the next example…")
       : [
           h("b", {}, all),
           h("p.quiet", {}, "Open any of them again from All labels."),
-          loose.map(offer),
+          unfinished.map(({ only, count }) =>
+            button(`See ${formatted(count)} ${only.toLowerCase()}`, () => bench.table.show(only)),
+          ),
           canUndo && button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated)),
         ],
   );
 }
 
-const MOST_LISTED = 8;
-
-// One `{ id, number }` for each example with a draft of a label or of a flag.
+/** Returns the id and number of each example with a draft of a label or of a flag. @param {Workbench} bench */
 function draftsOf({ state, composer, queue }) {
   const kept = [...composer.drafts, ...state.drafts];
   const numbered = kept.map(([id, { number }]) => ({ id, number: queue.withId(id)?.number ?? number }));
@@ -286,21 +289,20 @@ function draftsOf({ state, composer, queue }) {
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawSaving(element, bench) {
+function drawSaving(element, bench) {
   const { pending, refused } = bench.outbox;
   const [unsaved, drafts] = [pending.length + refused.length, draftsOf(bench).length];
-  const words = [unsaved && `${unsaved} unsaved`, drafts && `${drafts} draft${drafts === 1 ? "" : "s"}`].filter(
-    Boolean,
-  );
+  const words = [unsaved && `${unsaved} unsaved`, drafts && counted(drafts, "draft")].filter(Boolean);
   element.classList.toggle("unsaved", words.length > 0);
   redraw(element, words, () => words.join(", ") || "All saved");
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
-export function drawDrafts(element, bench) {
-  const others = draftsOf(bench).filter(({ id }) => bench.table.open || id !== bench.at);
-  const gone = others.filter(({ id }) => bench.gone.has(id));
-  const listed = others.filter(({ id }) => !bench.gone.has(id));
+function drawDrafts(element, bench) {
+  const others = draftsOf(bench).filter(({ id }) => bench.table.open || id !== bench.currentId);
+  const gone = others.filter(({ id }) => bench.missing.has(id));
+  const listed = others.filter(({ id }) => !bench.missing.has(id));
+  /** @param {{ id: string, number?: number }} draft */
   const name = ({ id, number }) => `Example ${number ?? id}`;
   redraw(element, [listed, gone], () => [
     listed.length > 0 &&
@@ -308,8 +310,8 @@ export function drawDrafts(element, bench) {
         "div.notice.drafts",
         { role: "group", "aria-label": "Drafts" },
         h("span", {}, "Changed, but not saved:"),
-        listed.slice(0, MOST_LISTED).map((draft) => button(name(draft), () => bench.goTo(draft.id))),
-        listed.length > MOST_LISTED && `and ${listed.length - MOST_LISTED} more`,
+        listed.slice(0, MOST_DRAFTS_LISTED).map((draft) => button(name(draft), () => bench.goTo(draft.id))),
+        listed.length > MOST_DRAFTS_LISTED && `and ${listed.length - MOST_DRAFTS_LISTED} more`,
       ),
     gone.map((draft) =>
       h(

@@ -3,6 +3,7 @@
 import { same } from "../shared/dom.js";
 import { AFTER_PAINT_MS, backOff, newKey } from "../shared/outbox.js";
 
+/** @type {Record<string, (action: Action, entry: Entry, bench: Workbench) => Partial<Entry>>} */
 const EFFECTS = {
   save: ({ key, label, names }, _, bench) => {
     const saved = { key, label: bench.withCurrentNames(label, names), source: "typed" };
@@ -14,6 +15,7 @@ const EFFECTS = {
   flag: ({ key, comment, thread }, { flag }, { data: { me } }) => {
     const [asker, before] = [thread ?? me, flag?.threads ?? []];
     const begun = before.some((each) => each.asker === asker) ? before : [...before, { asker, comments: [] }];
+    /** @type {(thread: Thread) => Thread | []} */
     const changed = ({ comments }) =>
       comment === null ? [] : { asker, comments: [...comments, { key, author: me, text: comment }] };
     const threads = begun.flatMap((each) => (each.asker === asker ? changed(each) : each));
@@ -21,35 +23,42 @@ const EFFECTS = {
   },
 };
 
+/** @param {Entry} entry */
 export const isWaiting = (entry) => !entry.saved && !entry.skipped && !entry.elsewhere;
 
+// Holds the examples that the server has sent, as they will stand once the outbox is empty.
 export class Queue {
   /** @param {Workbench} bench */
   constructor(bench) {
     const { data, outbox } = bench;
-    const byId = new Map(data.entries.map((entry) => [entry.example.id, entry]));
+    /** @type {Entry[]} */
+    const sent = data.entries;
+    const byId = new Map(sent.map((entry) => [entry.example.id, entry]));
     for (const action of outbox.pending) {
       const entry = byId.get(action.id);
       if (entry) byId.set(action.id, { ...entry, ...EFFECTS[action.kind]?.(action, entry, bench) });
     }
     this.entries = [...byId.values()];
+    /** @type {(name: string, passes: (entry: Entry) => unknown) => number} */
     const count = (name, passes) =>
-      (data.counts?.[name] ?? 0) + this.entries.filter(passes).length - data.entries.filter(passes).length;
+      (data.counts?.[name] ?? 0) + this.entries.filter(passes).length - sent.filter(passes).length;
     this.size = data.counts?.All ?? 1;
     this.waiting = count("Unlabelled", isWaiting);
     this.disputed = count("Disputed", (entry) => entry.rivals.length);
     this.total = this.size - count("Skipped", (entry) => entry.skipped) - (data.elsewhere ?? 0);
   }
 
+  /** @param {string | null | undefined} id */
   withId(id) {
     return this.entries.find((entry) => entry.example.id === id);
   }
 
+  /** @param {number} number */
   numbered(number) {
     return this.entries.find((entry) => entry.number === number);
   }
 
-  // The next example to label after this number, going round to the first.
+  // Returns the next example to label after this number, going round to the first.
   nextWaiting(number = 0) {
     const waiting = this.entries.filter(isWaiting);
     return waiting.find((entry) => entry.number > number) ?? waiting[0];
@@ -59,9 +68,11 @@ export class Queue {
 // The server sends ten neighbours each way, so a move this short needs no new ones.
 const NEAR = 3;
 
+// Tells the server which part of the batch to send, and asks again until it answers.
 export class ViewSync {
-  #asked;
-  #timer;
+  /** @type {object | null} */
+  #asked = null;
+  #timer = 0;
 
   /** @param {Workbench} bench */
   constructor(bench) {
@@ -79,15 +90,17 @@ export class ViewSync {
     clearTimeout(this.#timer);
   }
 
-  // Null when what the server last sent will do.
+  // Returns null when what the server last sent will do.
   get #wanted() {
-    const { at, data, queue, table } = this.bench;
+    const { currentId: at, data, queue, table } = this.bench;
     if (data.only) return null;
     const wanted = { at, table: table.open ? table.query : null };
-    const near = Math.abs(queue.withId(at)?.number - queue.withId(data.view.at)?.number) <= NEAR;
+    const [here, there] = [queue.withId(at), queue.withId(data.view.at)];
+    const near = here && there && Math.abs(here.number - there.number) <= NEAR;
     return same(wanted.table, data.view.table) && (near || same(at, data.view.at)) ? null : wanted;
   }
 
+  /** @param {number} delay */
   #askIn(delay) {
     this.close();
     if (!this.#asked) return;

@@ -1,13 +1,13 @@
 // The searchable table of a batch. The server searches, and sends one page at a time.
 
-import { button, h, redraw, same } from "../shared/dom.js";
+import { arrowButton, button, formatted, h, redraw, same } from "../shared/dom.js";
 
 const COLUMNS = { id: "ID", text: "Text", label: "Label", source: "Source", who: "Who", flag: "Flag" };
 
 export class LabelTable {
   open = false;
   query = { search: "", only: "All", page: 0 };
-  // Enter came before the server's answer to the search.
+  // Whether Enter came before the server's answer to the search.
   #openFirst = false;
 
   /** @param {Workbench} bench */
@@ -16,7 +16,7 @@ export class LabelTable {
     this.search = h("input", {
       type: "search",
       "aria-label": "Search the labels",
-      oninput: () => this.#ask({ search: this.search.value }),
+      oninput: ({ target }) => this.#ask({ search: target.value }),
       onkey: (key, event) => this.key(key, event),
     });
     this.filters = h("div.filters", { role: "group", "aria-label": "Show" });
@@ -26,13 +26,14 @@ export class LabelTable {
     this.element = h("div.table", {}, h("div.tools", {}, this.search, this.filters, this.bulk, this.pager), this.rows);
   }
 
+  /** @param {string} only */
   show(only) {
     this.search.value = "";
     this.query = { search: "", only, page: 0 };
     this.bench.showTable(true);
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   key(key, event) {
     this.#openFirst = false;
     const links = [...this.rows.querySelectorAll("button")];
@@ -52,7 +53,7 @@ export class LabelTable {
     const { counts, table, beyond } = this.bench.data;
     redraw(this.filters, [counts, this.query.only], () =>
       Object.entries(counts).map(([only, count]) =>
-        button([only, h("span.quiet", {}, ` ${count.toLocaleString("en")}`)], () => this.#ask({ only }), {
+        button([only, h("span.quiet", {}, ` ${formatted(count)}`)], () => this.#ask({ only }), {
           "aria-pressed": `${only === this.query.only}`,
         }),
       ),
@@ -65,43 +66,31 @@ export class LabelTable {
     redraw(this.rows, table, () => {
       if (!table?.total) return h("p.quiet.nothing", {}, table ? "Nothing matches." : "Fetching the labels…");
       const head = ["No.", ...Object.values(COLUMNS)].map((title) => h("th", { scope: "col" }, title));
-      return h(
-        "table",
-        {},
-        h("thead", {}, h("tr", {}, head)),
-        h(
-          "tbody",
-          {},
-          table.rows.map((row) => this.#row(row)),
-        ),
-      );
+      const body = h("tbody", {}, table.rows.map(this.#row, this));
+      return h("table", {}, h("thead", {}, h("tr", {}, head)), body);
     });
     if (this.#openFirst && same(this.bench.data.view.table, this.query)) {
       this.#openFirst = false;
       queueMicrotask(() => this.rows.querySelector("button")?.click());
     }
-    const unlisted = `Search the first ${(counts.All - beyond).toLocaleString("en")} in the queue`;
+    const unlisted = `Search the first ${formatted(counts.All - beyond)} in the queue`;
     this.search.placeholder = beyond ? unlisted : "Search IDs, texts, labels, people and flags";
     const { start, total, page, rows = [] } = table ?? {};
-    const turn = (text, name, step, disabled) =>
-      button(text, () => this.#ask({ page: page + step }), {
-        "aria-label": name,
-        class: "arrow",
-        "data-repeats": "",
-        disabled,
-      });
+    /** @param {number} step */
+    const move = (step) => this.#ask({ page: page + step });
     redraw(
       this.pager,
       [start, total],
       () =>
         rows.length < total && [
-          `${start + 1}–${start + rows.length} of ${total.toLocaleString("en")}`,
-          turn("‹", "Previous page", -1, !start),
-          turn("›", "Next page", 1, start + rows.length === total),
+          `${start + 1}–${start + rows.length} of ${formatted(total)}`,
+          arrowButton(-1, "page", move, !start),
+          arrowButton(1, "page", move, start + rows.length === total),
         ],
     );
   }
 
+  /** @param {Json} row */
   #row(row) {
     return h(
       "tr",
@@ -111,6 +100,7 @@ export class LabelTable {
     );
   }
 
+  /** @param {object} changes */
   #ask(changes) {
     this.query = { ...this.query, page: 0, ...changes };
     this.#openFirst = false;

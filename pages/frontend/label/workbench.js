@@ -1,7 +1,7 @@
-// The work around an editor: moving through a batch, and saving, skipping and flagging through the outbox.
+// The workbench holds a task's editor. It moves through a batch, and saves, skips and flags through the outbox.
 // `Editor` in types.d.ts says what each task's editor provides.
 
-import { innerTarget, same } from "../shared/dom.js";
+import { defined, innerTarget, same } from "../shared/dom.js";
 import { measureTop, mount } from "../shared/mount.js";
 import { Outbox } from "../shared/outbox.js";
 import { isComposing, RepeatGuard } from "../shared/repeat_guard.js";
@@ -12,14 +12,19 @@ import { Layout } from "./layout.js";
 import { isWaiting, Queue, ViewSync } from "./queue.js";
 import { LabelTable } from "./table.js";
 
+const TYPING = "input, textarea, select, [contenteditable], [role=dialog], [role=dialog] *";
+const PRESSABLE = "button, a, summary";
+// Holding one of these down repeats it. Holding any other must not label example after example.
+const REPEATING = /^(Arrow|Page|Tab$|Ctrl\+[zy]$|[[\]{},.]$)/;
+
 /** @typedef {new (bench: Workbench) => Editor} EditorClass */
 
 export class Workbench {
   // The examples that were asked for, and that the server does not have in this person's queue.
-  gone = new Set();
+  missing = new Set();
   #closing = new AbortController();
   #fromTable = false;
-  // What to do once the example that was last gone to is open.
+  /** @type {(() => void) | null | undefined} What to do once the example that was asked for is open. */
   #onArrival;
   // While set, the outbox draws nothing, since the next example is about to be drawn.
   #leaving = false;
@@ -29,13 +34,15 @@ export class Workbench {
     this.component = component;
     this.data = component.data;
     this.store = new BrowserStore(this.data.scope);
-    this.at = this.store.get("at");
+    /** @type {string | null} */
+    this.currentId = this.store.get("at");
     this.outbox = new Outbox(component, () => this.#leaving || this.draw());
     this.state = new EditorState(this);
     this.composer = new FlagComposer(this);
     this.undoStack = new UndoStack(this);
     /** @type {Editor} */
     this.editor = new TaskEditor(this);
+    this.queue = new Queue(this);
     this.table = new LabelTable(this);
     this.viewSync = new ViewSync(this);
     this.layout = new Layout(this);
@@ -48,7 +55,7 @@ export class Workbench {
 
   /** @param {Component} component */
   receive(component) {
-    if (component.data.renames.length !== this.names) this.state.close();
+    if (component.data.renames.length !== this.renameCount) this.state.close();
     this.component = component;
     this.data = component.data;
     this.outbox.receive(component);
@@ -56,35 +63,36 @@ export class Workbench {
   }
 
   close() {
-    for (const part of [this.outbox, this.viewSync]) part.close();
+    this.outbox.close();
+    this.viewSync.close();
     this.#closing.abort();
   }
 
   draw() {
     this.queue = new Queue(this);
-    this.layout.draw(this.#settle());
+    this.layout.draw(this.#openCurrent());
     this.viewSync.sync();
   }
 
-  // Opens the example that `at` names. Returns whether it is a new one.
-  #settle() {
+  // Opens the example that `currentId` names. Returns whether it is a new one.
+  #openCurrent() {
     const { state, queue, data } = this;
-    if (!data.only && data.view.at === this.at && !queue.withId(this.at)) {
-      this.gone.add(this.at);
-      this.at = this.#onArrival = null;
+    if (!data.only && data.view.at === this.currentId && !queue.withId(this.currentId)) {
+      this.missing.add(this.currentId);
+      this.currentId = this.#onArrival = null;
     }
-    this.at = data.only ?? this.at ?? queue.nextWaiting()?.example.id ?? null;
-    const entry = queue.withId(this.at);
-    const opened = entry && state.id !== this.at;
+    this.currentId = data.only ?? this.currentId ?? queue.nextWaiting()?.example.id ?? null;
+    const entry = queue.withId(this.currentId);
+    const opened = entry !== undefined && state.id !== this.currentId;
     if (opened) {
       state.open(entry);
       this.editor.open(entry.example);
       this.composer.restore();
-      this.say("");
+      this.showHint("");
     } else if (entry) state.refresh(entry);
-    else if (state.id !== this.at) state.entry = null;
+    else if (state.id !== this.currentId) state.entry = null;
     if (entry) {
-      this.gone.delete(this.at);
+      this.missing.delete(this.currentId);
       const arrived = this.#onArrival;
       this.#onArrival = null;
       arrived?.();
@@ -96,52 +104,63 @@ export class Workbench {
     (this.editor.firstField || this.element).focus({ preventScroll: true });
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   key(key, event) {
     if (isHeld(key, event)) return true;
     if (key === "l" && !this.data.only) this.showTable(!this.table.open);
     else if (this.table.open) return this.table.key(key, event);
-    else if (key === "," || key === "PageUp") this.turn(-1);
-    else if (key === "." || key === "PageDown") this.turn(1);
+    else if (key === "," || key === "PageUp") this.move(-1);
+    else if (key === "." || key === "PageDown") this.move(1);
     else if (key === "Ctrl+z" && !event.shiftKey) this.undoStack.undo(event.repeat);
     else if (!this.state.entry) return false;
     else if (key === "Ctrl+z" || key === "Ctrl+y") this.stepHistory("redo");
     else if (key === "Enter") this.save();
     else if (key === "n" && this.editor.none) this.saveAs([]);
-    else if (key === "s" && !this.state.entry.saved && !this.state.entry.elsewhere) this.skip();
+    else if (key === "s" && !this.entry.saved && !this.entry.elsewhere) this.skip();
     else if (key === "f") this.composer.open();
     else return this.editor.key(key, event);
     return true;
+  }
+
+  // Returns the open example. Use it only while one is open.
+  get entry() {
+    return defined(this.state.entry);
   }
 
   get label() {
     return this.state.label;
   }
 
-  // A vocabulary, with the names that are still on their way to the server.
+  // Returns a vocabulary, with the names that are still on their way to the server.
+  /** @param {string} vocabulary @returns {Term[]} */
   terms(vocabulary) {
+    /** @type {Term[]} */
     const known = this.data.spec[vocabulary];
-    const added = this.outbox.pending.filter((action) => action.vocabulary === vocabulary);
-    return [
-      ...known,
-      ...added.filter(({ name }) => !known.some((term) => term.name === name)).map(({ name }) => ({ name })),
-    ];
+    const added = this.outbox.pending
+      .filter((action) => action.vocabulary === vocabulary)
+      .map(({ name }) => ({ name }));
+    return [...known, ...added.filter(({ name }) => !known.some((term) => term.name === name))];
   }
 
-  // How many renamings this page knows of. Whatever is kept or sent carries it, so that it can follow later ones.
-  get names() {
+  // Counts the renames so far. Drafts and actions carry it as `names`, so that later renames can be applied to them.
+  get renameCount() {
     return this.data.renames.length;
   }
 
-  withCurrentNames(label, names = this.names) {
-    return label && this.data.renames.slice(names).reduce((each, renames) => this.editor.renamed(each, renames), label);
+  /** @param {Json} label */
+  withCurrentNames(label, names = this.renameCount) {
+    /** @type {Renames[]} */
+    const later = this.data.renames.slice(names);
+    return label && later.reduce((each, renames) => this.editor.renamed(each, renames), label);
   }
 
+  /** @param {Json} label @param {{ typing?: boolean }} [options] */
   change(label, options) {
     this.state.change(label, options);
     this.#edited();
   }
 
+  /** @param {"undo" | "redo"} from */
   stepHistory(from) {
     this.state.stepHistory(from);
     this.#edited();
@@ -154,26 +173,29 @@ export class Workbench {
 
   #edited() {
     this.undoStack.justStepped = false;
-    this.say("");
+    this.showHint("");
     this.draw();
   }
 
+  /** @param {string} id */
   forget(id) {
     for (const part of [this.state, this.composer]) part.forget(id);
     this.draw();
   }
 
-  say(hint) {
+  /** @param {string} hint */
+  showHint(hint) {
     this.layout.parts.hint.textContent = hint;
   }
 
+  /** @param {string} words */
   announce(words) {
     this.layout.parts.spoken.textContent = words;
   }
 
   save() {
     const problem = !this.#isSaved(this.label) && !this.accepting && this.editor.problem;
-    if (problem) this.say(problem);
+    if (problem) this.showHint(problem);
     else this.saveAs(this.label);
   }
 
@@ -182,31 +204,31 @@ export class Workbench {
     return this.data.purpose === "review" && this.state.suggested && !this.state.edited;
   }
 
-  // Why the open example cannot be saved by this person, if so.
-  get closed() {
+  // Returns why this person cannot save the open example, or false.
+  get lockedReason() {
     return (
-      this.state.entry.elsewhere &&
-      !this.data.reviews &&
-      "A reviewer has settled this one, or it has gone to someone else."
+      this.entry.elsewhere && !this.data.reviews && "A reviewer has settled this one, or it has gone to someone else."
     );
   }
 
-  // Passing over a label stores nothing, or gold and other people's work would become this person's typing.
+  // Saving an unchanged label stores nothing, or gold and other people's work would become this person's typing.
+  /** @param {Json} label */
   saveAs(label) {
-    if (this.closed) return this.say(this.closed);
-    // This was the other look that it asked for.
+    if (this.lockedReason) return this.showHint(this.lockedReason);
+    // Saving is the second look that an automatic flag asks for.
     this.composer.clear(AUTOMATIC);
-    const passing = this.#isSaved(label) && !this.state.entry.rivals.length && !this.data.only;
-    this.#leave(passing ? null : this.state.saving(label));
+    const unchanged = this.#isSaved(label) && !this.entry.rivals.length && !this.data.only;
+    this.#leave(unchanged ? null : this.state.saveAction(label));
   }
 
+  /** @param {Json} label */
   #isSaved(label) {
-    const { saved } = this.state.entry;
-    return Boolean(saved) && same(saved.label, label);
+    const { saved } = this.entry;
+    return saved !== null && same(saved.label, label);
   }
 
   skip() {
-    if (this.state.entry.skipped) this.send({ kind: "put back" });
+    if (this.entry.skipped) this.send({ kind: "put back" });
     else this.#leave({ kind: "skip" });
   }
 
@@ -215,19 +237,22 @@ export class Workbench {
     this.draw();
   }
 
+  /** @param {Action} refused */
   recover(refused) {
     this.goTo(refused.id, () => {
       this.state.resume(refused);
       this.outbox.dismiss(refused.key);
-      this.say("This is your version. Save it to replace the other, or undo to see the other.");
+      this.showHint("This is your version. Save it to replace the other, or undo to see the other.");
     });
   }
 
-  turn(step) {
+  /** @param {number} step */
+  move(step) {
     const entry = this.queue.numbered((this.state.entry?.number ?? this.queue.size + 1) + step);
     if (entry) this.goTo(entry.example.id);
   }
 
+  /** @param {boolean} open */
   showTable(open) {
     this.table.open = open;
     this.draw();
@@ -235,29 +260,33 @@ export class Workbench {
     else this.focus();
   }
 
+  /** @param {string} id */
   openRow(id) {
     this.goTo(id);
     this.#fromTable = true;
   }
 
+  /** @param {Json} action */
   send(action) {
-    return this.outbox.add({ id: this.at, number: this.state.entry.number, names: this.names, ...action });
+    return this.outbox.add({ id: this.currentId, number: this.entry.number, names: this.renameCount, ...action });
   }
 
   // Ends the work on the open example with an action, or with none, as a step that can be undone.
+  /** @param {Json} action */
   #submit(action) {
     const { state } = this;
     this.#leaving = true;
-    this.undoStack.record(action ? this.send(action) : { id: this.at });
+    this.undoStack.record(action ? this.send(action) : { id: this.currentId });
     this.#leaving = false;
     state.release();
     this.queue = new Queue(this);
-    state.refresh(this.queue.withId(this.at));
+    state.refresh(defined(this.queue.withId(this.currentId)));
   }
 
   // A correction made from the table returns there. Otherwise the next unlabelled example follows.
+  /** @param {Json} action */
   #leave(action) {
-    const { entry } = this.state;
+    const { entry } = this;
     const [backToTable, reviewing] = [this.#fromTable && !isWaiting(entry), !this.queue.waiting];
     this.#submit(action);
     if (this.data.only) return this.draw();
@@ -266,13 +295,15 @@ export class Workbench {
     this.#show(next?.example.id ?? null);
   }
 
+  /** @param {string} id @param {() => void} [onArrival] */
   goTo(id, onArrival) {
     this.undoStack.justStepped = false;
     this.#show(id, onArrival);
   }
 
+  /** @param {string | null} id @param {() => void} [onArrival] */
   #show(id, onArrival) {
-    [this.at, this.#onArrival] = [id, onArrival];
+    [this.currentId, this.#onArrival] = [id, onArrival];
     this.store.put("at", id);
     const wasTable = this.table.open;
     this.table.open = this.#fromTable = false;
@@ -284,17 +315,12 @@ export class Workbench {
 /** @param {EditorClass} TaskEditor */
 export const workbenchFor = (TaskEditor) => mount((component) => new Workbench(component, TaskEditor));
 
-const TYPING = "input, textarea, select, [contenteditable], [role=dialog], [role=dialog] *";
-const PRESSABLE = "button, a, summary";
-// Holding one of these down repeats it. Holding any other must not label example after example.
-const REPEATING = /^(Arrow|Page|Tab$|Ctrl\+[zy]$|[[\]{},.]$)/;
+/** @param {string} key @param {KeyboardEvent} event */
+const isHeld = (key, event) => event.repeat && !REPEATING.test(key);
 
+// Returns a name such as "a" or "Ctrl+z". Letters go by their place on keyboards that have no Latin ones.
 /** @param {KeyboardEvent} event */
-export const isHeld = (key, event) => event.repeat && !REPEATING.test(key);
-
-// "a", "Ctrl+z", "ArrowLeft". Letters go by their place on keyboards that have no Latin ones.
-/** @param {KeyboardEvent} event */
-function nameOf(event) {
+function keyName(event) {
   const foreign = /^\p{L}$/u.test(event.key) && !/^[a-z]$/i.test(event.key) && event.code.startsWith("Key");
   const key = foreign ? event.code.slice(3) : event.key;
   // Windows reports AltGr, which many keyboards need for brackets, as Ctrl and Alt.
@@ -304,20 +330,22 @@ function nameOf(event) {
   return (command ? "Ctrl+" : menu ? "Alt+" : "") + (key.length === 1 ? key.toLowerCase() : key);
 }
 
-// A field gets its own keys through its `onkey`. An embedded editor hears keys only while it has the focus.
-/** @param {Workbench} bench */
-export function listenForKeys(bench, signal) {
+// Routes keys ahead of Streamlit's shortcuts. A field gets its own through its `onkey`.
+// An embedded editor hears keys only while it has the focus.
+/** @param {Workbench} bench @param {AbortSignal} signal */
+function listenForKeys(bench, signal) {
+  /** @param {KeyboardEvent} event */
   const route = (event) => {
     const target = innerTarget(event);
     const inside = event.composedPath().includes(bench.element);
     if (!event.key || isComposing(event) || (!inside && bench.data.only)) return;
-    const key = nameOf(event);
+    const key = keyName(event);
     const typing = target.matches(TYPING);
     const pressing = target.matches(PRESSABLE) && (key === "Enter" || key === " ");
     if (!inside && (typing || pressing)) return;
     bench.state.tick();
     let handled = false;
-    if (typing && !key.startsWith("Page")) handled = target.onkey?.(key, event);
+    if (typing && !key.startsWith("Page")) handled = target.onkey?.(key, event) ?? false;
     else if (!pressing) handled = bench.key(key, event);
     if (handled) event.preventDefault();
     // A dialog around the editor still needs Tab and Escape.

@@ -1,20 +1,29 @@
-// The card of the note at hand: its mistake, its wording, what can be done with it, and its history.
+// The card of the current note: its mistake, its wording, what can be done with it, and its history.
 
-import { h, redraw } from "../shared/dom.js";
-import { capital, counted, focusEnd, namedButton } from "./controls.js";
+import { overlaps } from "../label/spans/marks.js";
+import { counted, h, redraw } from "../shared/dom.js";
+import { capital, focusEnd, namedButton } from "./controls.js";
 import { awaitsVerdict } from "./replay.js";
 
+/** @type {Record<string, string>} */
 export const ORIGINS = { model: "Written by a model", rule: "Made by rule", person: "Written by a person" };
 
 const FORMS = {
-  edit: { title: "Note", submit: "Save and accept" },
-  own: { title: "Your own note", submit: "Add my note", hint: "A rule that would also get similar texts right" },
+  edit: { name: "Note", title: "Note", submit: "Save and accept", hint: null },
+  own: {
+    name: "Yours",
+    title: "Your own note",
+    submit: "Add my note",
+    hint: "A rule that would also get similar texts right",
+  },
   rewrite: {
+    name: "Wish",
     title: "Your wish for the rewrite (optional)",
     submit: "Ask for a rewrite",
     hint: "Shorter, more general…",
   },
 };
+/** @type {Record<string, string>} */
 const PAST_TENSE = {
   accept: "accepted",
   edit: "edited",
@@ -27,12 +36,8 @@ export class Card {
   /** @param {ReviewState} review */
   constructor(review) {
     this.review = review;
-    this.parts = Object.fromEntries(
-      ["head", "stale", "scene", "wording", "form", "result", "history", "actions"].map((name) => [
-        name,
-        h(`div.${name}`),
-      ]),
-    );
+    const names = ["head", "stale", "scene", "wording", "form", "result", "history", "actions"];
+    this.parts = Object.fromEntries(names.map((name) => [name, h(`div.${name}`)]));
     const { head, actions, ...middle } = this.parts;
     this.body = h("div.body", {}, Object.values(middle));
     this.node = h("section.card", { "aria-label": "The note at hand" }, head, this.body, actions);
@@ -69,7 +74,7 @@ export class Card {
   }
 }
 
-/** @param {Note} note */
+/** @param {Note} note @param {number} place @param {number} count */
 const head = (note, place, count) => [
   h("span.tag", {}, note.kind),
   h("h2", { dir: "auto" }, note.what || "A note on this example as a whole"),
@@ -91,7 +96,7 @@ function whyStale(note) {
   );
 }
 
-/** @param {ReviewState} review @param {Note} note */
+/** @param {ReviewState} review @param {Note} note @param {NoteDraft} [draft] */
 function wording(review, note, draft) {
   const editing = draft?.mode === "edit";
   const onclick = () =>
@@ -118,52 +123,42 @@ function byRule(review, note) {
   );
 }
 
-/** @param {ReviewState} review */
+/** @param {ReviewState} review @param {NoteDraft} draft */
 function form(review, draft) {
-  const { title, hint } = FORMS[draft.mode];
-  const oninput = (event) => review.type(event.target.value);
-  const attributes = { "aria-label": title, placeholder: hint, maxlength: review.data.longest, dir: "auto", oninput };
-  return row({ edit: "Note", own: "Yours", rewrite: "Wish" }[draft.mode], h("textarea", attributes, draft.text));
+  const { name, title, hint } = FORMS[draft.mode];
+  const attributes = { "aria-label": title, placeholder: hint, maxlength: review.data.longest, dir: "auto" };
+  return row(name, h("textarea", { ...attributes, oninput: ({ target }) => review.type(target.value) }, draft.text));
 }
 
-/** @param {ReviewState} review @param {Note} note */
-function result(review, note, working, failure) {
-  const doing = {
-    check: "Asking the model again, with this note…",
-    rewrite: `${review.data.writer} is rewriting this note…`,
-  };
-  if (working) return row("", h("div.muted.working", { role: "status" }, doing[working]));
-  const { check } = note;
-  return [
-    failure && row("", h("div.notice.error", { role: "alert" }, failure)),
-    check &&
-      row(
-        "Check",
-        h(
-          `div.notice.${check.fixes ? "success" : "warning"}`,
-          { role: "status" },
-          h(
-            "div",
-            {},
-            h("b", {}, check.fixes ? "Fixed. " : "Not fixed. "),
-            "With the note: ",
-            h("bdi", {}, check.answer),
-          ),
-          h(
-            "div.muted",
-            {},
-            "A note that quotes the answer passes trivially, and one that fails may still help on other texts.",
-          ),
-        ),
-      ),
-  ];
+/** @param {ReviewState} review @param {Note} note @param {string | null} working @param {string} failure */
+function result(review, { check }, working, failure) {
+  if (working) {
+    const rewriting = `${review.data.writer} is rewriting this note…`;
+    const doing = working === "check" ? "Asking the model again, with this note…" : rewriting;
+    return row("", h("div.muted.working", { role: "status" }, doing));
+  }
+  return [failure && row("", h("div.notice.error", { role: "alert" }, failure)), check && row("Check", checked(check))];
 }
 
-/** @param {Note} note */
+/** @param {{ fixes: boolean, answer: string }} check */
+const checked = ({ fixes, answer }) =>
+  h(
+    `div.notice.${fixes ? "success" : "warning"}`,
+    { role: "status" },
+    h("div", {}, h("b", {}, fixes ? "Fixed. " : "Not fixed. "), "With the note: ", h("bdi", {}, answer)),
+    h(
+      "div.muted",
+      {},
+      "A note that quotes the answer passes trivially, and one that fails may still help on other texts.",
+    ),
+  );
+
+/** @param {Note} note @param {boolean | undefined} open */
 function history(note, open) {
   const written = note.events.some(({ action }) => action === "write");
-  /** @type {Partial<NoteEvent>[]} */
-  const events = [...(written ? [] : [{ action: "write", author: note.writer, at: note.at }]), ...note.events];
+  const first = { key: "", action: "write", value: null, author: note.writer, at: note.at, label: "", number: 0 };
+  /** @type {NoteEvent[]} */
+  const events = written ? note.events : [first, ...note.events];
   const steps = events.map((event) => {
     const [verb, words] = describeEvent(note, event);
     const when = new Date(event.at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
@@ -175,7 +170,7 @@ function history(note, open) {
   return row("", h("details", { open: Boolean(open) }, h("summary", {}, summary), h("ol", {}, steps)));
 }
 
-/** @param {Note} note @param {Partial<NoteEvent>} event */
+/** @param {Note} note @param {NoteEvent} event */
 function describeEvent(note, { action, value }) {
   if (action === "grade") return [value ? `graded it ${value}` : "took its grade off"];
   if (action === "check") return [`checked it: ${value.fixes ? "fixed" : "not fixed"}`];
@@ -187,7 +182,7 @@ function describeEvent(note, { action, value }) {
   return [PAST_TENSE[action], value];
 }
 
-/** @param {ReviewState} review @param {Note} note */
+/** @param {ReviewState} review @param {Note} note @param {string | null} working */
 function actions(review, note, working) {
   const grades = Object.entries(review.data.grades).map(([grade, title], index) =>
     namedButton(capital(grade), () => review.grade(grade), {
@@ -200,6 +195,8 @@ function actions(review, note, working) {
   const aboutChecking = note.oldNames
     ? "Labels were renamed after this prediction, so a check cannot repeat it"
     : "Ask the model again, with this note";
+  const canRewrite = note.canRewrite && !working;
+  /** @type {(label: string, key: string, onclick: () => void, able: boolean, title: string) => unknown} */
   const quiet = (label, key, onclick, able, title) =>
     namedButton(label, onclick, { key, class: "quiet", disabled: !able, title });
   return [
@@ -215,20 +212,14 @@ function actions(review, note, working) {
       "div.bar.extras",
       {},
       quiet("Check this note", "C", () => review.check(), note.canCheck && !working, aboutChecking),
-      quiet(
-        "Rewrite",
-        "W",
-        () => review.begin("rewrite"),
-        note.canRewrite && !working,
-        "Ask the writer for a better note",
-      ),
+      quiet("Rewrite", "W", () => review.begin("rewrite"), canRewrite, "Ask the writer for a better note"),
       quiet("Write my own", "N", () => review.begin("own"), !note.disputed, "Add a note of your own beside this one"),
       quiet("The label is wrong", "L", () => review.fixLabel(), true, "The label is wrong, not the model: fix it here"),
     ),
   ];
 }
 
-/** @param {ReviewState} review */
+/** @param {ReviewState} review @param {NoteDraft} draft */
 const formActions = (review, draft) =>
   h(
     "div.bar",
@@ -237,10 +228,13 @@ const formActions = (review, draft) =>
     namedButton("Cancel", () => review.discard(), { key: "Escape" }),
   );
 
+/** @param {string} name @param {unknown} content */
 const row = (name, content) => h("div.row", {}, h("div.v-who", {}, name), content);
 
-// `html` was escaped in Python. A bare carriage return would be dropped in parsing, and shift the offsets.
-export function picture(html, focus) {
+// Builds an example's picture, with one mistake singled out. `html` was escaped in Python.
+// A bare carriage return would be dropped in parsing, and shift the offsets.
+/** @param {string} html @param {Json} focus */
+function picture(html, focus) {
   const node = h("div.picture");
   node.innerHTML = html.replaceAll("\r", "&#13;");
   const [label, model] = node.querySelectorAll(".v-pair .v-text");
@@ -252,24 +246,26 @@ export function picture(html, focus) {
   return node;
 }
 
+/** @param {Element} row @param {{ fragments: Span[], text: string, type: string } | null} item */
 function highlightItem(row, item) {
+  if (!item) return;
   let start = 0;
-  for (const piece of item ? row.childNodes : []) {
-    const text = piece.nodeName === "MARK" ? piece.firstChild.textContent : piece.textContent;
+  for (const piece of row.childNodes) {
+    const text = (piece.nodeName === "MARK" ? piece.firstChild : piece)?.textContent ?? "";
     const end = start + [...text].length;
     // A string that the model invented has no place in the text, and is shown after it.
-    const invented = !item.fragments.length && piece.textContent.startsWith(`${item.text}${item.type},`);
-    if (invented || item.fragments.some(([from, to]) => from < end && start < to)) piece.classList?.add("this");
+    const invented = !item.fragments.length && piece.textContent?.startsWith(`${item.text}${item.type},`);
+    if (piece instanceof Element && (invented || overlaps(item, [start, end]))) piece.classList.add("this");
     start = end;
   }
 }
 
-// A long text scrolls within its row.
-export function scrollToMistake(node) {
-  for (const row of node.querySelectorAll(".v-text")) {
+/** A long text scrolls within its row. @param {HTMLElement} node */
+function scrollToMistake(node) {
+  for (const row of /** @type {NodeListOf<HTMLElement>} */ (node.querySelectorAll(".v-text"))) {
     if (row.scrollHeight <= row.clientHeight) continue;
     row.tabIndex = 0;
     const mark = row.querySelector(".this") ?? node.querySelector(".this");
-    if (mark) row.scrollTop = mark.offsetTop - row.clientHeight / 2;
+    if (mark instanceof HTMLElement) row.scrollTop = mark.offsetTop - row.clientHeight / 2;
   }
 }

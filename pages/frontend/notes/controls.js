@@ -8,12 +8,12 @@ export function focusEnd(field) {
   field?.setSelectionRange(field.value.length, field.value.length);
 }
 
-// A button that says its shortcut to a screen reader, and that `redraw` finds again by its name.
+// Builds a button that says its shortcut to a screen reader, and that `redraw` finds again by its name.
 /** @type {typeof button} */
 export const namedButton = (label, onclick, attributes = {}) =>
   button(label, onclick, { "data-name": label, "aria-keyshortcuts": attributes.key, ...attributes });
 
-// What could not be saved, with the reviewer's own words.
+// Builds a notice of what could not be saved, with the reviewer's own words.
 /** @param {unknown} message @param {string} [words] @param {() => unknown} [dismiss] */
 export const refusal = (message, words, dismiss) =>
   h(
@@ -23,7 +23,15 @@ export const refusal = (message, words, dismiss) =>
     dismiss && namedButton("Dismiss", dismiss),
   );
 
+// Builds the notices of an outbox's fault and of the actions that were refused.
+/** @param {import("../shared/outbox.js").Outbox} outbox */
+export const outboxNotices = (outbox) => [
+  outbox.fault && refusal(`${outbox.fault} Your work waits in this browser.`),
+  outbox.refused.map(({ key, refusal: why, text, reviews }) => {
+    const edit = reviews?.find((/** @type {Json} */ review) => review.action === "edit");
+    return refusal(why, text ?? edit?.value, () => outbox.dismiss(key));
+  }),
+];
+
 /** @param {string} word */
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
-/** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

@@ -1,9 +1,10 @@
-// Around the card: the filters with their counts, the list of notes, bulk actions and the grades so far.
+// The parts around the card: the filters with their counts, the list of notes, bulk actions and the grades so far.
 
 import { h, redraw } from "../shared/dom.js";
 import { ORIGINS } from "./card.js";
 import { capital, namedButton } from "./controls.js";
 
+/** @type {Record<string, string>} */
 const STATES = { pending: "○", accepted: "✓", edited: "✎", rejected: "✕", stale: "!" };
 
 export class Filters {
@@ -12,14 +13,15 @@ export class Filters {
     this.review = review;
     this.states = h("div.bar", { role: "group", "aria-label": "State" });
     this.choices = h("div.bar");
-    const oninput = (event) => review.setFilter({ search: event.target.value });
-    this.search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search the notes", oninput });
+    const attributes = { type: "search", placeholder: "Search", "aria-label": "Search the notes" };
+    this.search = h("input", { ...attributes, oninput: ({ target }) => review.setFilter({ search: target.value }) });
     this.node = h("div.bar.filters", {}, this.states, this.choices, this.search);
   }
 
   draw() {
     const { review } = this;
     const { filter, notes } = review;
+    /** @param {Partial<NoteFilter>} change */
     const count = (change) => notes.filter((note) => review.passes(note, { ...filter, ...change })).length;
     /** @type {[string, number][]} */
     const states = ["", ...Object.keys(STATES)].map((state) => [state, count({ state })]);
@@ -31,12 +33,13 @@ export class Filters {
         return (state !== "stale" || total > 0 || filter.state === state) && chip;
       }),
     );
+    /** @param {"kind" | "origin"} field @param {Record<string, string>} names */
     const options = (field, names = {}) =>
       [...new Set([...notes.map((note) => note[field]), filter[field]])]
         .filter(Boolean)
         .sort()
         .map((value) => [value, `${names[value] ?? value} (${count({ [field]: value })})`]);
-    /** @type {[field: string, title: string, options: string[][]][]} */
+    /** @type {[field: "kind" | "origin", title: string, options: string[][]][]} */
     const selects = [
       ["kind", "Kind of error", [["", "Any error"], ...options("kind")]],
       ["origin", "Origin", [["", "Any origin"], ...options("origin", ORIGINS)]],
@@ -71,15 +74,12 @@ export class List {
   }
 
   draw() {
-    const { shown, at, open } = this.review;
-    const rows = shown.map((note) => this.#row(note, open.has(note.id)));
-    const rebuilt = redraw(
-      this.rows,
-      shown.map(({ id }) => id),
-      () => rows,
-    );
+    const { shown, currentId, drafts } = this.review;
+    const rows = shown.map((note) => this.#row(note, drafts.has(note.id)));
+    const ids = shown.map(({ id }) => id);
+    const rebuilt = redraw(this.rows, ids, () => rows);
     this.rows.hidden = !rows.length;
-    const row = this.#rows.get(at);
+    const row = this.#rows.get(currentId);
     if (rebuilt || row !== this.current) {
       this.current?.setAttribute("aria-selected", "false");
       this.current = row;
@@ -91,22 +91,23 @@ export class List {
     this.#drawGrades();
   }
 
+  /** @param {Note} note @param {boolean} drafted */
   #row({ id, state, kind, text, origin }, drafted) {
     if (!this.#rows.has(id)) {
-      const attributes = {
-        role: "option",
-        id: `note-${id}`,
-        "aria-selected": "false",
-        onclick: () => this.review.go(id),
-      };
-      this.#rows.set(id, h("div", attributes));
+      const onclick = () => this.review.go(id);
+      this.#rows.set(id, h("div", { role: "option", id: `note-${id}`, "aria-selected": "false", onclick }));
     }
     const row = this.#rows.get(id);
-    const facts = [kind, origin === "rule" && "by rule", origin === "person" && "by a person", drafted && "draft open"];
-    redraw(row, [state, text, facts], () => [
+    const details = [
+      kind,
+      origin === "rule" && "by rule",
+      origin === "person" && "by a person",
+      drafted && "draft open",
+    ];
+    redraw(row, [state, text, details], () => [
       h(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]),
       h("span.line", { dir: "auto" }, text.slice(0, 120)),
-      h("span.muted", {}, facts.filter(Boolean).join(" · ")),
+      h("span.muted", {}, details.filter(Boolean).join(" · ")),
     ]);
     return row;
   }
@@ -116,11 +117,7 @@ export class List {
     /** @type {[action: string, label: string, targets: () => Note[]][]} */
     const offers = review.filtered
       ? [
-          [
-            "accept",
-            "Accept shown",
-            () => review.shown.filter(({ state }) => state !== "accepted" && state !== "edited"),
-          ],
+          ["accept", "Accept shown", () => review.shown.filter(({ state }) => !["accepted", "edited"].includes(state))],
           ["reject", "Reject shown", () => review.shown.filter(({ state }) => state !== "rejected")],
         ]
       : [["accept", "Accept all", () => review.notes.filter(({ state }) => state === "pending")]];

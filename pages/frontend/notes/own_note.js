@@ -1,11 +1,11 @@
 // The box for a note on any labelled example. Its draft outlives the dialog, and brings its example back.
 
-import { h, redraw } from "../shared/dom.js";
+import { h, oneLine, redraw } from "../shared/dom.js";
 import { mount } from "../shared/mount.js";
 import { Outbox } from "../shared/outbox.js";
 import { isComposing, RepeatGuard } from "../shared/repeat_guard.js";
 import { BrowserStore } from "../shared/storage.js";
-import { namedButton, refusal } from "./controls.js";
+import { namedButton, outboxNotices } from "./controls.js";
 
 const LATE = "Your note waits in this browser. If this lasts, reload the page and open this dialog again.";
 
@@ -14,6 +14,7 @@ class OwnNote {
 
   /** @param {Component} component */
   constructor(component) {
+    this.data = component.data;
     this.store = new BrowserStore(component.data.scope);
     this.outbox = new Outbox(component, () => this.draw());
     const draft = this.store.get("draft");
@@ -24,7 +25,7 @@ class OwnNote {
         placeholder: "A rule that would also get similar texts right",
         maxlength: component.data.longest,
         dir: "auto",
-        oninput: () => this.keep(),
+        oninput: () => this.storeDraft(),
         onkeydown: (event) => this.key(event),
       },
       draft?.text,
@@ -44,7 +45,7 @@ class OwnNote {
     // The draft follows a change of example only once its own has been shown, or is known to be gone.
     if (this.data.asked === this.awaited) this.awaited = undefined;
     this.outbox.receive(component);
-    this.keep();
+    this.storeDraft();
   }
 
   close() {
@@ -52,13 +53,14 @@ class OwnNote {
     this.outbox.close();
   }
 
-  keep() {
+  storeDraft() {
     const text = this.box.value;
     if (text.trim()) this.store.put("draft", { example: this.awaited ?? this.data.example, text });
     else this.store.remove("draft");
     this.draw();
   }
 
+  /** @param {KeyboardEvent} event */
   key(event) {
     if (event.key === "Escape" || event.key === "Tab") return;
     // Streamlit has keys of its own, and cannot tell that a field in a shadow root is being typed in.
@@ -70,9 +72,9 @@ class OwnNote {
 
   submit() {
     const { example, label } = this.data;
-    this.outbox.add({ example, label, text: this.box.value.trim().replace(/\s+/g, " ") });
+    this.outbox.add({ example, label, text: oneLine(this.box.value) });
     this.box.value = "";
-    this.keep();
+    this.storeDraft();
   }
 
   draw() {
@@ -83,8 +85,7 @@ class OwnNote {
     redraw(this.notices, [refused.map(({ key }) => key), fault, pending.length], () => [
       // A server that has restarted ignores the events of a dialog that was open before.
       !fault && pending.length > 0 && h("div.notice.warning.late", {}, LATE),
-      fault && refusal(`${fault} Your work waits in this browser.`),
-      refused.map((action) => refusal(action.refusal, action.text, () => this.outbox.dismiss(action.key))),
+      outboxNotices(this.outbox),
     ]);
   }
 }

@@ -1,4 +1,4 @@
-// A note as it stands, from its stored events and those still in the outbox. It mirrors store/notes.py.
+// Works out a note's state from its stored events and those still in the outbox. It mirrors store/notes.py.
 
 /** @type {Record<string, string>} */
 const REVISIONS = { write: "accepted", accept: "accepted", edit: "edited", reject: "rejected", rewrite: "pending" };
@@ -54,7 +54,7 @@ function replayNote(card, events) {
   return note;
 }
 
-// What undo would take back: this reviewer's latest step that still stands, on every note that it touched.
+// Returns what undo would take back: this reviewer's latest standing step, on every note that it touched.
 /** @param {Note[]} notes @param {string} me */
 export function lastStep(notes, me) {
   const steps = notes.flatMap((note) =>

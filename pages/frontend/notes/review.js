@@ -1,10 +1,10 @@
-// The review of notes: puts the filters, the list and the card together, and listens to the keyboard.
+// Puts the filters, the list and the card of the notes' review together, and listens to the keyboard.
 
-import { focusedBeside, h, innerTarget, redraw } from "../shared/dom.js";
+import { activeElementOf, counted, defined, h, innerTarget, redraw } from "../shared/dom.js";
 import { measureTop, mount } from "../shared/mount.js";
 import { isComposing, RepeatGuard } from "../shared/repeat_guard.js";
 import { Card } from "./card.js";
-import { counted, focusEnd, namedButton, refusal } from "./controls.js";
+import { focusEnd, namedButton, outboxNotices, refusal } from "./controls.js";
 import { Filters, List } from "./list.js";
 import { ReviewState } from "./review_state.js";
 
@@ -57,7 +57,7 @@ class ReviewView {
 
   draw() {
     const { review } = this;
-    const wasTyping = focusedBeside(this.element)?.matches(".card textarea");
+    const wasTyping = activeElementOf(this.element)?.matches(".card textarea");
     for (const part of [this.filters, this.list, this.card]) part.draw();
     this.nothing.hidden = Boolean(review.note);
     this.undo.disabled = !review.undoable.length && !review.cancelled;
@@ -66,60 +66,52 @@ class ReviewView {
   }
 
   get saving() {
-    const { outbox, written } = this.review;
+    const { outbox, unsavedDrafts } = this.review;
     const { pending, refused } = outbox;
     const parts = [
       pending.length && `Saving ${pending.length}…`,
       refused.length && `${refused.length} not saved`,
-      written.length && counted(written.length, "draft"),
+      unsavedDrafts.length && counted(unsavedDrafts.length, "draft"),
     ];
     return parts.filter(Boolean).join(", ") || "All saved";
   }
 
   // Whatever is not saved is shown with the reviewer's own words, until they save or dismiss it.
+  /** @param {boolean | undefined} wasTyping */
   drawNotices(wasTyping) {
     const { review } = this;
     const { refused, fault } = review.outbox;
-    const others = review.written.filter(({ note }) => note !== review.at);
+    const others = review.unsavedDrafts.filter(({ note }) => note !== review.currentId);
     const orphans = others.filter((draft) => !review.notes.some(({ id }) => id === draft.note));
     const waiting = others.filter((draft) => !orphans.includes(draft)).map(({ note }) => note);
-    const rebuilt = redraw(
-      this.notices,
-      [refused.map(({ key }) => key), fault, orphans.map(({ note }) => note), waiting],
-      () => [
-        fault && refusal(`${fault} Your work waits in this browser.`),
-        ...refused.map(({ key, refusal: why, text, reviews }) =>
-          refusal(why, text ?? reviews?.find(({ action }) => action === "edit")?.value, () =>
-            review.outbox.dismiss(key),
-          ),
+    const inputs = [refused.map(({ key }) => key), fault, orphans.map(({ note }) => note), waiting];
+    const rebuilt = redraw(this.notices, inputs, () => [
+      outboxNotices(review.outbox),
+      orphans.map((draft) => this.orphan(draft)),
+      waiting.length > 0 &&
+        h(
+          "div.notice.warning.bar",
+          { role: "group", "aria-label": "Drafts" },
+          "Typed, but not saved:",
+          waiting.map((id) => namedButton(`Note ${id}`, () => review.resume(defined(review.drafts.get(id))))),
         ),
-        ...orphans.map((draft) => this.orphan(draft)),
-        waiting.length > 0 &&
-          h(
-            "div.notice.warning.bar",
-            { role: "group", "aria-label": "Drafts" },
-            "Typed, but not saved:",
-            waiting.map((id) => namedButton(`Note ${id}`, () => review.resume(review.open.get(id)))),
-          ),
-      ],
-    );
+    ]);
     // The typing goes on in the notice. With no field to take them, its letters would be verdicts on other notes.
     if (rebuilt && wasTyping && orphans.length && !review.draft)
       focusEnd([...this.notices.querySelectorAll("textarea")].at(-1));
   }
 
+  /** Builds the notice of a draft whose note is gone. @param {NoteDraft} draft */
   orphan({ note, text }) {
-    const oninput = (event) => this.review.type(event.target.value, note);
-    const field = h(
-      "textarea.orphan",
-      { "aria-label": `Your words on note ${note}`, "data-name": `orphan ${note}`, dir: "auto", oninput },
-      text,
-    );
+    const attributes = { "aria-label": `Your words on note ${note}`, "data-name": `orphan ${note}`, dir: "auto" };
+    const field = h("textarea.orphan", attributes, text);
+    field.oninput = () => this.review.type(field.value, note);
     return refusal([`Note ${note} was replaced while you were typing. You had written:`, field], "", () =>
       this.review.discard(note),
     );
   }
 
+  /** @param {KeyboardEvent} event */
   onKey = (event) => {
     if (!event.key || isComposing(event) || document.querySelector('[role="dialog"]')) return;
     const target = innerTarget(event);
@@ -134,6 +126,7 @@ class ReviewView {
     command();
   };
 
+  /** Returns what a key does in a field, or null. @param {KeyboardEvent} event @param {HTMLElement} target */
   whileTyping({ key, shiftKey, altKey }, target) {
     if ((key !== "Enter" && key !== "Escape") || target.matches("select, .orphan")) return null;
     if (target.matches("input")) return () => target.blur();
@@ -141,6 +134,7 @@ class ReviewView {
     return shiftKey || altKey ? null : () => this.review.submit();
   }
 
+  /** Returns what a key does outside any field, if anything. @param {KeyboardEvent} event @param {boolean} inside */
   command(event, inside) {
     const { review } = this;
     // On a keyboard with no Latin letters, a letter goes by its place.
@@ -151,6 +145,7 @@ class ReviewView {
     // A capital is the start of a sentence, typed in the belief that a field still has the focus.
     if (event.shiftKey && /^[a-z]$/.test(key)) return () => {};
     const scrolls = innerTarget(event).matches?.(".v-text") || !(inside || event.target === document.body);
+    /** @type {Record<string, number>} */
     const moves = { j: 1, k: -1, ...(scrolls ? {} : { arrowdown: 1, arrowup: -1 }) };
     if (key in moves) return () => review.move(moves[key]);
     const grades = Object.keys(review.data.grades).map((grade, index) => [index + 1, () => review.grade(grade)]);

@@ -1,9 +1,9 @@
-// Working on while the server is away.
+// Lets a person go on working while the server is away.
 //
 // Streamlit's "Connection error" box takes the focus in the middle of a word, and the next letters would be lost
 // or taken as commands. Our components keep their work in the browser, so they close it and say so themselves.
 
-// `onChange` is called with true when the box appears, and with false when the server is back.
+// Calls `onChange` with true when the box appears, and with false when the server is back.
 /** @param {ShadowRoot} root @param {(disconnected: boolean) => void} onChange @param {AbortSignal} signal */
 export function watchConnection(root, onChange, signal) {
   const app = /** @type {HTMLElement} */ (document.querySelector('[data-testid="stApp"]'));

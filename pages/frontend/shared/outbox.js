@@ -5,7 +5,7 @@
 // as an item of its own, so a reload keeps them and two tabs never overwrite each other's.
 //
 //   new Outbox(component, onChange)          `onChange` is called when `pending` or `refused` changes
-//   outbox.receive(component)                takes the server's news, before each drawing
+//   outbox.receive(component)                takes the server's receipts, before each drawing
 //   outbox.add({ kind: "accept", note: 7 })  queues an action, and returns it with its `key`
 //   outbox.pending                           unconfirmed actions, oldest first: draw them on top of `data`
 //   outbox.refused                           refused actions, each with its `refusal`, until `dismiss(key)`
@@ -116,7 +116,7 @@ export class Outbox {
     event.stopPropagation();
   }
 
-  // The page stays if it has bad news to show.
+  // Follows the link that was held, unless there is an error to show.
   #followLink() {
     const link = [...document.links].find(({ href }) => href === this.#heldLink);
     this.#heldLink = null;

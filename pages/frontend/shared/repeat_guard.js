@@ -1,15 +1,15 @@
-// One gesture is one action. The first click of a double click, or the first beat of a held key, often
+// Makes one gesture one action. The first click of a double click, or the first beat of a held key, often
 // changes what is on the screen, and the rest must not act on something that nobody has seen.
 //
 // Separate key presses are never dropped, however fast they come. A button with `data-repeats` takes every click.
 
-import { focusedBeside, innerTarget } from "./dom.js";
+import { activeElementOf, innerTarget } from "./dom.js";
 
 const DOUBLE_TAP_MS = 400;
 const DOUBLE_TAP_PIXELS = 24;
 const FIELD = "input, textarea, select";
 // These keys move the focus or the place, and are meant to go on doing so while they are held.
-const TRAVELLING = /^(Tab|Arrow|Page)/;
+const NAVIGATION_KEYS = /^(Tab|Arrow|Page)/;
 
 export class RepeatGuard {
   // Whether the pointer's latest press is the second, or a later one, of a double click or double tap.
@@ -49,7 +49,7 @@ export class RepeatGuard {
   /** @param {MouseEvent} event */
   #mouseDown(event) {
     this.repeated ||= event.detail > 1;
-    const activeElement = focusedBeside(this.#element);
+    const activeElement = activeElementOf(this.#element);
     const onButton = innerTarget(event).closest("button");
     // The first press may have opened a field, which must keep the focus.
     if (this.repeated && activeElement?.matches(FIELD) && !innerTarget(event).matches(FIELD)) event.preventDefault();
@@ -71,7 +71,7 @@ export class RepeatGuard {
   #keyDown(event) {
     const target = innerTarget(event);
     if (!event.repeat) this.#keyTarget = target;
-    else if (this.#element.contains(target) && !TRAVELLING.test(event.key)) {
+    else if (this.#element.contains(target) && !NAVIGATION_KEYS.test(event.key)) {
       const pressing = target.matches("button, summary") && (event.key === "Enter" || event.key === " ");
       if (pressing || target !== this.#keyTarget) swallow(event);
     }

@@ -1,4 +1,4 @@
-// JSON values in the browser's storage, under a prefix. Where storage is full or forbidden, work goes on without it.
+// Keeps JSON values in the browser's storage, under a prefix. If it is full or forbidden, work goes on without it.
 
 /** @type {<T>(work: () => T) => T | undefined} */
 function attempt(work) {
@@ -10,10 +10,7 @@ function attempt(work) {
 }
 
 export class BrowserStore {
-  /**
-   * @param {string} prefix
-   * @param {"localStorage" | "sessionStorage"} storage
-   */
+  /** @param {string} prefix @param {"localStorage" | "sessionStorage"} storage */
   constructor(prefix, storage = "localStorage") {
     this.prefix = `verbicl:${prefix}:`;
     this.storage = storage;

@@ -1,4 +1,4 @@
-// What every page does, whatever it shows. Streamlit may run this again, so it sets itself up only once.
+// Runs on every page. Streamlit may run this again, so it sets itself up only once.
 if (!window.verbiclShell) {
   window.verbiclShell = true;
 

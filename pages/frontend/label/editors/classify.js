@@ -18,6 +18,7 @@ class ClassEditor {
     this.main = h("div.editor.classes", {}, this.sheet, this.palette.element);
   }
 
+  /** @param {Example} example */
   open(example) {
     redraw(this.sheet, example, () => plainText(example));
   }
@@ -39,6 +40,7 @@ class ClassEditor {
     return this.bench.label ? "" : "Choose a class first.";
   }
 
+  /** @param {string} key */
   key(key) {
     return this.palette.key(key);
   }

@@ -15,13 +15,12 @@ class EntityEditor extends SpanEditor {
   }
 
   get marks() {
-    return (this.bench.label ?? []).map(({ start, end, type }) => ({
-      name: type,
-      fragments: [[start, end]],
-      group: 0,
-    }));
+    /** @type {EntityLabel} */
+    const spans = this.bench.label ?? [];
+    return spans.map(({ start, end, type }) => ({ name: type, fragments: [[start, end]], group: 0 }));
   }
 
+  /** @param {Mark[]} marks */
   labelFrom(marks) {
     return marks.map((mark) => {
       const [[start, end]] = mark.fragments;
@@ -29,12 +28,12 @@ class EntityEditor extends SpanEditor {
     });
   }
 
-  /** @param {Json} label @param {Renames} renames */
+  /** @param {EntityLabel} label @param {Renames} renames */
   renamed(label, { labels }) {
     return label.map((span) => ({ ...span, type: renamedName(span.type, labels) }));
   }
 
-  // Marking the very same words again changes their type.
+  /** Marking the very same words again changes their type. @param {Mark} mark @param {Mark} other */
   displaces(mark, other) {
     return same(mark.fragments, other.fragments);
   }
@@ -44,6 +43,7 @@ class EntityEditor extends SpanEditor {
     return this.marks.toSorted(byPlace).reverse();
   }
 
+  /** @param {Mark} mark */
   captionOf(mark) {
     return mark.name;
   }

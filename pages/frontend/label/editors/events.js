@@ -1,7 +1,7 @@
 // The editor for events: choose a role, then drag. Marks go to the current event, which its first mark creates.
 
 import { button, h } from "../../shared/dom.js";
-import { over } from "../spans/marks.js";
+import { withRanges } from "../spans/marks.js";
 import { SpanEditor } from "../spans/span_editor.js";
 import { workbenchFor } from "../workbench.js";
 import { Palette, renamedName } from "./parts.js";
@@ -20,11 +20,7 @@ class EventEditor extends SpanEditor {
     this.main.prepend(this.types.element);
   }
 
-  open(example) {
-    super.open(example);
-    this.group = 0;
-  }
-
+  /** @returns {EventLabel} */
   get events() {
     return this.bench.label ?? [];
   }
@@ -39,9 +35,9 @@ class EventEditor extends SpanEditor {
     );
   }
 
-  // An event goes when its last argument does.
+  /** An event goes when its last argument does. @param {Mark[]} marks */
   labelFrom(marks) {
-    return [...this.events, { type: this.newType }].flatMap((event, group) => {
+    return [...this.events, { type: this.newType, arguments: null }].flatMap((event, group) => {
       const filled = marks
         .filter((mark) => mark.group === group)
         .map((mark) => ({ role: mark.name, fragments: mark.fragments, text: this.textOf(mark) }));
@@ -49,7 +45,7 @@ class EventEditor extends SpanEditor {
     });
   }
 
-  /** @param {Json} label @param {Renames} renames */
+  /** @param {EventLabel} label @param {Renames} renames */
   renamed(label, { labels, roles }) {
     return label.map((event) => ({
       type: renamedName(event.type, labels),
@@ -70,13 +66,15 @@ class EventEditor extends SpanEditor {
     return this.events.length ? "" : super.problem;
   }
 
+  /** @param {Mark} mark */
   captionOf(mark) {
     return this.events.length > 1 ? `${mark.group + 1}· ${mark.name}` : mark.name;
   }
 
+  /** @param {Span} range */
   join(range) {
     this.tools.joining = false;
-    if (this.latest) this.replace(this.latest, over(this.latest, [...this.latest.fragments, range]));
+    if (this.latest) this.replace(this.latest, withRanges(this.latest, [...this.latest.fragments, range]));
     else this.add(range);
   }
 
@@ -86,11 +84,11 @@ class EventEditor extends SpanEditor {
     super.draw();
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   key(key, event) {
     const types = this.types.names;
-    if (key === "v") this.#turnTo(this.events.length);
-    else if (key === "k") this.#turnTo(this.group + 1 < this.events.length ? this.group + 1 : 0);
+    if (key === "v") this.#selectEvent(this.events.length);
+    else if (key === "k") this.#selectEvent(this.group + 1 < this.events.length ? this.group + 1 : 0);
     else if (key === "b" && types.length) this.types.choose(types[(types.indexOf(this.#type) + 1) % types.length]);
     else if (key === "j" && this.cursor.range) this.join(this.cursor.range);
     else return super.key(key, event);
@@ -100,13 +98,14 @@ class EventEditor extends SpanEditor {
   list() {
     const cards = this.events.map((event, group) => this.#card(event.type, group));
     if (this.group === this.events.length) return [cards, this.#card(this.newType, this.group)];
-    return [cards, button("New event", () => this.#turnTo(this.events.length), { key: "V" })];
+    return [cards, button("New event", () => this.#selectEvent(this.events.length), { key: "V" })];
   }
 
   get #type() {
     return this.events[this.group]?.type ?? this.newType;
   }
 
+  /** @param {string} type @param {number} group */
   #card(type, group) {
     const exists = group < this.events.length;
     const title = [h("span.quiet", {}, `Event ${group + 1}`), " ", h("b", { dir: "auto" }, type)];
@@ -117,7 +116,7 @@ class EventEditor extends SpanEditor {
       h(
         "div.row",
         {},
-        button(title, () => this.#turnTo(group)),
+        button(title, () => this.#selectEvent(group)),
         exists && button("×", remove, { "aria-label": `Remove event ${group + 1}` }),
       ),
       this.rows(this.marks.filter((mark) => mark.group === group)),
@@ -125,12 +124,14 @@ class EventEditor extends SpanEditor {
     );
   }
 
-  #turnTo(group) {
+  /** @param {number} group */
+  #selectEvent(group) {
     this.group = group;
     this.select(null);
-    this.side.querySelector(".current").scrollIntoView({ block: "nearest" });
+    this.side.querySelector(".current")?.scrollIntoView({ block: "nearest" });
   }
 
+  /** @param {string} type */
   #retype(type) {
     const event = this.events[this.group];
     if (event) this.bench.change(this.events.with(this.group, { ...event, type }));

@@ -1,4 +1,4 @@
-// verbicl_core/tasks/forms.py again, so that a form is checked as it is typed. A test holds the two together.
+// Mirrors verbicl_core/tasks/forms.py, so that a form is checked as it is typed. A test checks that the two agree.
 
 const MAX_DEPTH = 100;
 const MAX_LENGTH = 20000;

@@ -36,19 +36,14 @@ class FormEditor {
     this.completions = h("div.completions");
     this.similar = h("div.similar");
     this.text = h("div");
-    this.sheet.append(
-      this.text,
-      h("div.form", {}, this.mirror, this.box),
-      this.verdict,
-      this.completions,
-      this.similar,
-    );
+    const form = h("div.form", {}, this.mirror, this.box);
+    this.sheet.append(this.text, form, this.verdict, this.completions, this.similar);
     this.main = h("div.editor", {}, this.sheet);
     this.side = h("section.found.tree", { tabindex: 0, "aria-label": "Tree" });
   }
 
+  /** @param {Example} example */
   open(example) {
-    this.example = example;
     redraw(this.text, example, () => plainText(example));
   }
 
@@ -63,6 +58,7 @@ class FormEditor {
     return form.replace(name, (word) => renamedName(word, labels));
   }
 
+  /** @param {string} key */
   key(key) {
     if (key === "e") this.box.focus();
     return key === "e";
@@ -72,14 +68,14 @@ class FormEditor {
     const form = this.bench.label ?? "";
     if (this.box.value !== form.replace(/\r\n?/g, "\n")) this.box.value = form;
     const parsed = parseForm(this.box.value);
-    const [error, closable] = [form.trim() && parsed.error, Boolean(this.#closed)];
+    const [error, closed] = [form.trim() && parsed.error, this.#closed];
     this.box.setAttribute("aria-invalid", String(Boolean(error)));
     this.#drawMirror(parsed);
-    redraw(this.verdict, [error, closable, !form.trim()], () => [
+    redraw(this.verdict, [error, closed, !form.trim()], () => [
       error ? h("span.wrong", {}, error) : form.trim() && h("span.right", {}, "Well formed"),
-      closable && button("Close brackets", () => this.#set(this.#closed), { key: "Ctrl ]", tabindex: -1 }),
+      closed && button("Close brackets", () => this.#set(closed), { key: "Ctrl ]", tabindex: -1 }),
     ]);
-    const { names, stem } = this.#offer;
+    const { names, stem } = this.#suggestions;
     redraw(this.completions, [names, stem, this.#choice], () =>
       names.map((name, index) =>
         button(name, () => this.#complete(name), { key: stem && index === this.#choice && "Tab", tabindex: -1 }),
@@ -103,36 +99,34 @@ class FormEditor {
   }
 
   get #similar() {
-    return this.bench.data.similar[this.example.id];
+    return this.bench.data.similar[this.bench.entry.example.id];
   }
 
-  // The form with its open brackets closed, where that is all that it lacks.
+  // Returns the form with its open brackets closed, where that is all that it lacks.
   get #closed() {
     const { open, error } = parseForm(this.box.value);
     const gap = this.box.value.trimStart()[0] === "[" ? " " : "";
-    const closed =
-      this.box.value.trimEnd() +
-      open
-        .map((node) => gap + CLOSERS.get(node.bracket))
-        .reverse()
-        .join("");
+    const closers = open.map((node) => gap + CLOSERS.get(node.bracket));
+    const closed = this.box.value.trimEnd() + closers.reverse().join("");
     return error && !parseForm(closed).error && closed;
   }
 
-  // The symbols that fit the word before the caret; with no word, the commonest.
-  get #offer() {
+  // Returns the symbols that fit the word before the caret, or with no word, the commonest.
+  get #suggestions() {
     const before = this.box.value.slice(0, this.box.selectionStart);
-    const stem = before.split(/[\s()[\]{},]/).at(-1);
+    const stem = before.split(/[\s()[\]{},]/).at(-1) ?? "";
     const lowered = stem.toLowerCase();
-    const names = this.bench.data.symbols
+    /** @type {string[]} */
+    const symbols = this.bench.data.symbols;
+    const names = symbols
       .filter((name) => name.toLowerCase().includes(lowered))
-      .sort((a, b) => b.toLowerCase().startsWith(lowered) - a.toLowerCase().startsWith(lowered));
+      .sort((a, b) => Number(b.toLowerCase().startsWith(lowered)) - Number(a.toLowerCase().startsWith(lowered)));
     return { stem, names: names.slice(0, MOST_COMPLETIONS) };
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   #boxKey(key, event) {
-    const { stem, names } = this.#offer;
+    const { stem, names } = this.#suggestions;
     const choosing = stem && names.length && !event.shiftKey;
     if (key === "Tab" && choosing) this.#complete(names[this.#choice] ?? names[0]);
     else if ((key === "ArrowDown" || key === "ArrowUp") && choosing) {
@@ -150,20 +144,23 @@ class FormEditor {
     this.bench.change(this.box.value, { typing: true });
   }
 
+  /** @param {string} form */
   #set(form) {
     this.bench.change(form);
     this.box.focus();
   }
 
+  /** @param {string} name */
   #complete(name) {
     const { selectionStart: caret, value } = this.box;
     const after = CLOSERS.has(value.trimStart()[0]) ? " " : "(";
     const end = value[caret] === after ? caret + 1 : caret;
-    this.box.setRangeText(name + after, caret - this.#offer.stem.length, end, "end");
+    this.box.setRangeText(name + after, caret - this.#suggestions.stem.length, end, "end");
     this.box.focus();
     this.#typed();
   }
 
+  /** @param {{ pairs: number[][], at: number }} parsed */
   #drawMirror({ pairs, at }) {
     const { selectionStart: caret, value } = this.box;
     const pair = pairs.find((ends) => ends.includes(caret - 1)) ?? pairs.find((ends) => ends.includes(caret)) ?? [];
@@ -176,6 +173,7 @@ class FormEditor {
   }
 
   // Leading constants stay on their predicate's line, which keeps a tree short.
+  /** @param {FormNode} node @param {FormNode[]} open @returns {HTMLElement} */
   #branch(node, open) {
     const firstBranch = node.children.findIndex((child) => child.bracket);
     const leading = firstBranch < 0 ? node.children.length : firstBranch;

@@ -1,9 +1,10 @@
 // The parts that the editors are built from: the text, its context, and the palette of label names.
 
-import { button, h, keycap, redraw } from "../../shared/dom.js";
+import { button, h, keycap, oneLine, redraw } from "../../shared/dom.js";
 
-// Hues a golden angle apart, so that neighbours differ however many there are.
-/** @param {number} index */
+const HOTKEYS = [..."1234567890qwertyuiop"];
+
+/** Hues are a golden angle apart, so that neighbours differ however many there are. @param {number} index */
 export const colour = (index) => `--hue:${(270 + Math.max(index, 0) * 137.5) % 360};`;
 
 /** @param {Example} example */
@@ -12,8 +13,7 @@ export const contextOf = (example) =>
     h("div.context", {}, h("span.quiet", { dir: "auto" }, name), h("b", { dir: "auto" }, value)),
   );
 
-// A long text is set smaller, so that more of it is in view.
-/** @param {string} text */
+/** A long text is set smaller, so that more of it is in view. @param {string} text */
 export const isLong = (text) => text.length >= 400;
 
 /** @param {Example} example */
@@ -25,20 +25,22 @@ export const plainText = (example) => [
 /** @param {string} name @param {Record<string, string>} renames */
 export const renamedName = (name, renames = {}) => (Object.hasOwn(renames, name) ? renames[name] : name);
 
-// An editor's scrolling area.
+// Builds an editor's scrolling area.
 export const sheet = () => h("div.sheet", { tabindex: 0, role: "group", "aria-label": "Text to label" });
 
-const HOTKEYS = [..."1234567890qwertyuiop"];
-
+// Shows a vocabulary as a row of chips, each with its key, and a field to find a name or add one.
 export class Palette {
   #bench;
   #vocabulary;
   #choose;
   #options;
-  #last;
+  #last = "";
+  /** @type {string | undefined} The name that is shown as pressed. */
+  #pressed;
 
   // `keyed` prints and obeys hotkeys; `defined` shows each name's definition on its chip.
-  /** @param {Workbench} bench */
+  /** @param {Workbench} bench @param {string} vocabulary @param {(name: string) => unknown} choose
+   * @param {{ keyed: boolean, defined?: boolean }} options */
   constructor(bench, vocabulary, choose, options = { keyed: true }) {
     this.#bench = bench;
     this.#vocabulary = vocabulary;
@@ -48,7 +50,7 @@ export class Palette {
     this.field = h("input", {
       "aria-label": `${this.title}: ${bench.data.reviews ? "find or add" : "find"}`,
       maxlength: 100,
-      oninput: () => this.draw(this.lit),
+      oninput: () => this.draw(this.#pressed),
       onkey: (key, event) => this.#fieldKey(key, event),
     });
     this.adder = button("Add", () => this.#add());
@@ -61,26 +63,29 @@ export class Palette {
     return this.#bench.terms(this.#vocabulary).map((term) => term.name);
   }
 
-  // More names than keys, so typing is the quicker way.
+  // With more names than keys, typing is the quicker way.
   get crowded() {
     return this.names.length > HOTKEYS.length;
   }
 
-  // The name used last, or else the first.
+  // Returns the name used last, or else the first.
   get active() {
     return this.names.includes(this.#last) ? this.#last : this.names[0];
   }
 
+  /** @param {string} name */
   colourOf(name) {
     return colour(this.names.indexOf(name));
   }
 
+  /** @param {string} name */
   choose(name) {
     this.#last = name;
-    this.#leave();
+    this.#clearField();
     this.#choose(name);
   }
 
+  /** @param {string} key */
   key(key) {
     const name = this.#hotkeys.includes(key) && this.names[HOTKEYS.indexOf(key)];
     if (name) this.choose(name);
@@ -88,8 +93,9 @@ export class Palette {
     return Boolean(name) || key === "/";
   }
 
-  draw(lit) {
-    this.lit = lit;
+  /** @param {string | undefined} pressed */
+  draw(pressed) {
+    this.#pressed = pressed;
     const [names, terms, typed] = [this.names, this.#bench.terms(this.#vocabulary), this.#typed];
     const { reviews } = this.#bench.data;
     if (reviews) this.field.placeholder = names.length ? "Find or add" : `${this.title}: type the first name`;
@@ -97,14 +103,14 @@ export class Palette {
     this.element.classList.toggle("bare", !names.length);
     this.element.classList.toggle("crowded", this.crowded);
     this.adder.hidden = !reviews || !typed || names.some((name) => name.toLowerCase() === typed.toLowerCase());
-    redraw(this.chips, [terms, typed, lit], () =>
+    redraw(this.chips, [terms, typed, pressed], () =>
       this.#matches.map((name, rank) => {
         const index = names.indexOf(name);
         const { definition } = terms[index];
         const onclick = () => this.choose(name);
         return h(
           "button.chip",
-          { type: "button", style: colour(index), title: definition, "aria-pressed": `${name === lit}`, onclick },
+          { type: "button", style: colour(index), title: definition, "aria-pressed": `${name === pressed}`, onclick },
           keycap(typed ? !rank && "Enter" : this.#hotkeys[index]?.toUpperCase()),
           h("span", { dir: "auto" }, name),
           this.#options.defined && !this.crowded && definition && h("small", { "aria-hidden": "true" }, definition),
@@ -118,19 +124,20 @@ export class Palette {
   }
 
   get #typed() {
-    return this.field.value.trim().replace(/\s+/g, " ");
+    return oneLine(this.field.value);
   }
 
-  // The exact name first, then those that begin with what was typed, then those that hold it.
+  // Returns the exact name first, then those that begin with what was typed, then those that hold it.
   get #matches() {
     const typed = this.#typed.toLowerCase();
+    /** @param {string} name */
     const rank = (name) => (name.toLowerCase() === typed ? 0 : name.toLowerCase().startsWith(typed) ? 1 : 2);
     return this.names.filter((name) => name.toLowerCase().includes(typed)).sort((a, b) => rank(a) - rank(b));
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   #fieldKey(key, event) {
-    if (key === "Escape") this.#leave();
+    if (key === "Escape") this.#clearField();
     else if (!this.#typed) {
       const hotkey = /^\d$/.test(key) && !this.names.some((name) => /^\d/.test(name));
       return (hotkey || key === "Enter" || key.startsWith("Ctrl+z")) && this.#bench.key(key, event);
@@ -145,16 +152,16 @@ export class Palette {
   #add() {
     if (!this.#bench.data.reviews) return;
     this.#last = this.#typed;
-    this.#leave();
+    this.#clearField();
     this.#bench.outbox.add({ kind: "name", vocabulary: this.#vocabulary, name: this.#last });
     const { total, waiting } = this.#bench.queue;
     if (total > waiting)
-      this.#bench.say("The examples labelled before this name existed are flagged for another look.");
+      this.#bench.showHint("The examples labelled before this name existed are flagged for another look.");
   }
 
-  #leave() {
+  #clearField() {
     if (this.element.matches(":focus-within")) this.#bench.element.focus({ preventScroll: true });
     this.field.value = "";
-    this.draw(this.lit);
+    this.draw(this.#pressed);
   }
 }

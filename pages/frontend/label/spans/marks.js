@@ -1,4 +1,4 @@
-// Comparing and changing marks. A mark is an entity, or an argument of an event.
+// Compares and changes marks. A mark is an entity, or an argument of an event.
 
 /** @param {Mark} mark */
 export const idOf = (mark) => JSON.stringify([mark.group, mark.name, mark.fragments]);
@@ -12,9 +12,9 @@ const endOf = ({ fragments }) => fragments[fragments.length - 1][1];
 /** @param {Mark} one @param {Mark} other */
 export const byPlace = (one, other) => one.fragments[0][0] - other.fragments[0][0] || endOf(other) - endOf(one);
 
-// The mark over these ranges, in order, with those that touch made one.
+// Returns the mark over these ranges, in order, with those that touch merged.
 /** @param {Mark} mark @param {Span[]} ranges @returns {Mark} */
-export function over(mark, ranges) {
+export function withRanges(mark, ranges) {
   /** @type {Span[]} */
   const fragments = [];
   for (const [start, end] of ranges.toSorted((one, other) => one[0] - other[0])) {
@@ -25,14 +25,14 @@ export function over(mark, ranges) {
   return { ...mark, fragments };
 }
 
-// The mark with one fragment's start (edge 0) or end (1) at that of a unit, unless that leaves nothing.
+// Returns the mark with a fragment's start (edge 0) or end (1) at that of a unit, or null if that leaves nothing.
 /** @param {Mark} mark @param {number} piece @param {number} edge @param {Span | undefined} unit */
 export function withEdge(mark, piece, edge, unit) {
   const moved = unit && mark.fragments[piece].with(edge, unit[edge]);
-  return moved && moved[0] < moved[1] ? over(mark, mark.fragments.with(piece, moved)) : null;
+  return moved && moved[0] < moved[1] ? withRanges(mark, mark.fragments.with(piece, moved)) : null;
 }
 
-// The mark with its start or end one word further on (step 1) or back (-1).
+// Returns the mark with its start or end one word further on (step 1) or back (-1).
 /** @param {Passage} passage @param {Mark} mark @param {number} edge @param {number} step */
 export function nudged(passage, mark, edge, step) {
   const piece = edge ? mark.fragments.length - 1 : 0;
@@ -42,7 +42,7 @@ export function nudged(passage, mark, edge, step) {
   return withEdge(mark, piece, edge, word);
 }
 
-// New marks on the other occurrences of a mark's words, in any letter case. "cell" is not found in "cellar".
+// Returns marks on the other occurrences of a mark's words, in any letter case. "cell" is not found in "cellar".
 /** @param {Passage} passage @param {Mark[]} marks @param {Mark} mark */
 export function repeatsOf(passage, marks, mark) {
   const [start, end] = mark.fragments[0];
@@ -57,7 +57,7 @@ export function repeatsOf(passage, marks, mark) {
   for (const [from] of mark.fragments.length === 1 ? units : []) {
     const range = [from, from + end - start];
     if (!ends.has(range[1]) || passage.slice(range).toLowerCase() !== wanted) continue;
-    if (![...alike, ...found.slice(-1)].some((each) => overlaps(each, range))) found.push(over(mark, [range]));
+    if (![...alike, ...found.slice(-1)].some((each) => overlaps(each, range))) found.push(withRanges(mark, [range]));
   }
   return found;
 }

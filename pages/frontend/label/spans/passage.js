@@ -3,14 +3,14 @@
 // The text stays one untouched node, and marks are drawn on layers around it. So marking cannot shift
 // an offset, break a ligature or reorder right-to-left words.
 
-import { h } from "../../shared/dom.js";
+import { defined, h } from "../../shared/dom.js";
 import { isLong } from "../editors/parts.js";
 
 /** @typedef {{ clientX: number, clientY: number }} Pointer */
 
 const LANE_HEIGHT = 14;
 
-// The index of the first item that passes a test which, once passed, stays passed.
+// Returns the index of the first item that passes a test which, once passed, stays passed.
 /** @template T @param {T[]} items @param {(item: T) => boolean} passes */
 function firstPassing(items, passes) {
   let [low, high] = [0, items.length];
@@ -44,8 +44,7 @@ export class Passage {
     this.element.classList.toggle("long", isLong(text));
   }
 
-  // Room under each line for this many underlines.
-  /** @param {number} count */
+  /** Keeps room under each line for this many underlines. @param {number} count */
   set lanes(count) {
     this.lineHeight = this.textHeight + count * LANE_HEIGHT;
     this.element.style.cssText = `line-height:${this.lineHeight}px;--text-height:${this.textHeight}px;--slack:${(count * LANE_HEIGHT) / 2}px`;
@@ -60,7 +59,7 @@ export class Passage {
     return this.text.slice(this.#utf16[start], this.#utf16[end]);
   }
 
-  // The words and punctuation marks or, when `fine`, the characters as a reader counts them. Never spaces.
+  // Returns the words and punctuation marks or, when `fine`, the graphemes. Spaces are left out.
   /** @param {boolean} fine */
   units(fine) {
     const granularity = fine ? "grapheme" : "word";
@@ -72,7 +71,7 @@ export class Passage {
     return this.#units[granularity];
   }
 
-  // The boxes that a range covers, in pixels from the passage's corner.
+  // Returns the boxes that a range covers, in pixels from the passage's corner.
   /** @param {Span} range @returns {Box[]} */
   boxes([start, end]) {
     const [range, node] = [new Range(), /** @type {Text} */ (this.words.firstChild)];
@@ -86,7 +85,7 @@ export class Passage {
     }));
   }
 
-  // CSS that puts an element over a box's text or, given a lane, under it.
+  // Returns CSS that puts an element over a box's text or, given a lane, under it.
   /** @param {Box} box @param {number} [lane] */
   place({ left, right, line }, lane) {
     const top = line * this.lineHeight + (lane === undefined ? 1 : this.textHeight - 1 + lane * LANE_HEIGHT);
@@ -99,7 +98,7 @@ export class Passage {
     return this.at(clientX - origin.left, Math.floor((clientY - origin.top) / this.lineHeight), fine);
   }
 
-  // Whether a pointer is over a range's own stretch of its line, give or take `slack` pixels.
+  // Returns whether a pointer is over a range's text, give or take `slack` pixels.
   /** @param {Span} range @param {Pointer} pointer @param {number} slack */
   touches(range, { clientX, clientY }, slack) {
     const origin = this.element.getBoundingClientRect();
@@ -107,7 +106,7 @@ export class Passage {
     return this.boxes(range).some((box) => box.line === line && box.left - slack <= x && x <= box.right + slack);
   }
 
-  // The unit at a point. Between two units it is a reversed range, so that `spanning` takes in neither.
+  // Returns the unit at a point. Between two units it is a reversed range, so that `spanning` takes in neither.
   /** @param {number} x @param {number} wantedLine @param {boolean} fine @returns {Span} */
   at(x, wantedLine, fine) {
     const units = this.units(fine);
@@ -136,15 +135,15 @@ export class Passage {
     return this.slice([gap[1], gap[0]]).trim() ? (left.gap < right.gap ? left : right).unit : gap;
   }
 
-  // The unit after a range or, with a step of -1, before it.
+  // Returns the unit after a range or, with a step of -1, before it.
   /** @param {Span} range @param {number} step @param {boolean} fine */
-  beside([start, end], step, fine) {
+  neighbour([start, end], step, fine) {
     const units = this.units(fine);
     return step > 0 ? units.find((unit) => unit[1] > end) : units.findLast((unit) => unit[0] < start);
   }
 }
 
-// From one range to another, or null when that holds nothing.
+// Returns the span from one range to another, or null when that holds nothing.
 /** @param {Span} one @param {Span} other */
 export function spanning(one, other) {
   const range = [Math.min(one[0], other[0]), Math.max(one[1], other[1])];
@@ -153,8 +152,10 @@ export function spanning(one, other) {
 
 // The word cursor, for marking by keyboard. It appears with the first arrow key.
 export class WordCursor {
-  #anchor;
-  #head;
+  /** @type {Span} */
+  #anchor = [];
+  /** @type {Span | null} */
+  #head = null;
 
   /** @param {Passage} passage */
   constructor(passage) {
@@ -170,35 +171,37 @@ export class WordCursor {
   }
 
   // Shift extends the selection, and Alt steps by characters. Returns whether the key was a move.
+  /** @param {string} key @param {KeyboardEvent} event */
   move(key, { shiftKey, altKey }) {
     const units = this.passage.units(altKey);
     if (!/^(Arrow|Home$|End$)/.test(key) || !units.length) return false;
     const forwards = key === (this.passage.rightToLeft ? "ArrowLeft" : "ArrowRight");
-    const range = this.range;
+    const { range } = this;
     const inside = range && altKey ? units.filter(([start, end]) => range[0] <= start && end <= range[1]) : [];
-    const enteringWord = inside.length > 1 && this.#head[1] - this.#head[0] > inside.at(-1)[1] - inside.at(-1)[0];
-    if (enteringWord) [this.#anchor, this.#head] = [inside[0], inside.at(-1)];
+    const last = inside[inside.length - 1];
+    const enteringWord = this.#head && inside.length > 1 && this.#head[1] - this.#head[0] > last[1] - last[0];
+    if (enteringWord) [this.#anchor, this.#head] = [inside[0], last];
 
-    if (key === "Home" || key === "End") this.#head = units.at(key === "End" ? -1 : 0);
-    else if (!range) this.#head = forwards || key === "ArrowDown" ? units[0] : units.at(-1);
+    let head = this.#head;
+    if (key === "Home" || key === "End") head = units[key === "End" ? units.length - 1 : 0];
+    else if (!range || !head) head = units[forwards || key === "ArrowDown" ? 0 : units.length - 1];
     else if (key === "ArrowUp" || key === "ArrowDown")
-      this.#head = this.#onNextLine(key === "ArrowUp" ? -1 : 1, altKey);
-    else if (enteringWord && !shiftKey) this.#head = inside.at(forwards ? 0 : -1);
-    else this.#head = this.passage.beside(shiftKey ? this.#head : range, forwards ? 1 : -1, altKey) ?? this.#head;
-    if (!shiftKey || !range) this.#anchor = this.#head;
+      head = this.#onNextLine(head, key === "ArrowUp" ? -1 : 1, altKey);
+    else if (enteringWord && !shiftKey) head = forwards ? inside[0] : last;
+    else head = this.passage.neighbour(shiftKey ? head : range, forwards ? 1 : -1, altKey) ?? head;
+    this.#head = head;
+    if (!shiftKey || !range) this.#anchor = head;
     return true;
   }
 
-  #onNextLine(step, fine) {
-    const [box] = this.passage.boxes(this.#head);
-    const found = this.passage.at((box.left + box.right) / 2, box.line + step, fine);
-    const unit = found[0] < found[1] ? found : this.passage.beside(found, 1, fine);
+  /** @param {Span} head @param {number} step @param {boolean} fine */
+  #onNextLine(head, step, fine) {
+    const { passage } = this;
+    const [box] = passage.boxes(head);
+    const found = passage.at((box.left + box.right) / 2, box.line + step, fine);
+    const unit = found[0] < found[1] ? found : defined(passage.neighbour(found, 1, fine));
+    if (step > 0 || passage.boxes(unit)[0].line !== box.line) return unit;
     // Going up over a blank line finds this line again.
-    return step < 0 && this.passage.boxes(unit)[0].line === box.line ? this.#onLineAbove(box.line, fine) : unit;
-  }
-
-  #onLineAbove(line, fine) {
-    const before = this.passage.units(fine).filter((unit) => unit[0] < this.#head[0]);
-    return before.findLast((unit) => this.passage.boxes(unit)[0].line < line) ?? this.#head;
+    return passage.units(fine).findLast((each) => each[0] < head[0] && passage.boxes(each)[0].line < box.line) ?? head;
   }
 }

@@ -1,6 +1,6 @@
-// The pointer over a passage: drag or click to mark, click a mark to select it, drag a handle to move an edge.
+// Marking by mouse and by touch. A drag or a click marks, a click on a mark selects it, and a handle moves an edge.
 
-import { button, h, redraw } from "../../shared/dom.js";
+import { button, defined, h, redraw } from "../../shared/dom.js";
 import { overlaps, withEdge } from "./marks.js";
 import { spanning } from "./passage.js";
 
@@ -29,8 +29,10 @@ export function startDrag(editor, down) {
   const { piece, edge } = !finger || target.closest(".selected") ? target.dataset : {};
   const stopsScrolling = finger && down.timeStamp - editor.scrolledAt < SCROLLING_MS;
 
+  /** @param {PointerEvent} event */
   const moved = (event) =>
     Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > (finger ? FINGER_SLACK : SLACK);
+  /** @param {PointerEvent} event @param {PointerEvent} towards @param {PointerEvent} now */
   const unitAt = (event, towards, now) => {
     const fine = editor.tools.characters || now.altKey || now.ctrlKey || now.metaKey;
     const apart = towards.clientX - event.clientX;
@@ -40,13 +42,17 @@ export function startDrag(editor, down) {
     return passage.underPointer({ clientX: event.clientX + inwards, clientY: event.clientY + scrolled }, fine);
   };
   const { top } = passage.element.getBoundingClientRect();
+  /** @param {PointerEvent} event */
   const range = (event) => spanning(unitAt(down, event, event), unitAt(event, down, event));
-  const resized = (event) => withEdge(mark, +piece, +edge, unitAt(event, event, event));
+  /** @param {PointerEvent} event */
+  const resized = (event) => mark && withEdge(mark, Number(piece), Number(edge), unitAt(event, event, event));
+  /** @param {PointerEvent} up */
   const joins = (up) => editor.canJoin && (up.shiftKey || editor.tools.joining);
 
+  /** @param {PointerEvent} up */
   const dragged = (up) => {
     const words = range(up);
-    if (edge) editor.replace(mark, resized(up));
+    if (mark && edge) editor.replace(mark, resized(up));
     else if (!words) editor.select(null);
     else if (joins(up)) editor.join(words);
     // A double click that goes on into a drag means one mark, which its first click began.
@@ -54,6 +60,7 @@ export function startDrag(editor, down) {
       editor.add(words, editor.latest);
     else editor.add(words);
   };
+  /** @param {PointerEvent} up */
   const clicked = (up) => {
     const nearest = range(down);
     // A click in the margin, or after the end of a line, is on no word.
@@ -67,7 +74,8 @@ export function startDrag(editor, down) {
   editor.cursor.hide();
   passage.element.setPointerCapture(down.pointerId);
   passage.element.onpointercancel = stop;
-  passage.element.onpointermove = (event) => editor.highlight(edge ? resized(event)?.fragments[piece] : range(event));
+  passage.element.onpointermove = (event) =>
+    editor.highlight(edge ? resized(event)?.fragments[Number(piece)] : range(event));
   passage.element.onpointerup = (up) => {
     stop();
     if (moved(up)) dragged(up);
@@ -75,7 +83,7 @@ export function startDrag(editor, down) {
   };
 }
 
-// Buttons for what a keyboard does with Alt, Shift and A. They show only where there is a touch screen.
+// Offers buttons for what a keyboard does with Alt, Shift and A. They show only where there is a touch screen.
 export class TouchTools {
   element = h("div.touch", { role: "group", "aria-label": "Marking by touch" });
   characters = false;
@@ -93,6 +101,7 @@ export class TouchTools {
   draw() {
     const { editor } = this;
     const disabled = !editor.latest;
+    /** @param {string} text @param {"characters" | "joining"} name */
     const toggle = (text, name) => {
       const flip = () => {
         this[name] = !this[name];
@@ -103,8 +112,8 @@ export class TouchTools {
     redraw(this.element, [this.characters, this.joining, disabled], () => [
       toggle("Part of a word", "characters"),
       editor.canJoin && toggle("Join a piece", "joining"),
-      button("Mark all repeats", () => editor.markRepeats(editor.latest), { disabled }),
-      button("Remove mark", () => editor.remove(editor.latest), { disabled }),
+      button("Mark all repeats", () => editor.markRepeats(defined(editor.latest)), { disabled }),
+      button("Remove mark", () => editor.remove(defined(editor.latest)), { disabled }),
     ]);
   }
 }

@@ -1,7 +1,7 @@
-// What the editors for entities and events share: marking stretches of a text by pointer and by key.
+// The base of the editors for entities and events, which marks spans of a text by pointer and by key.
 // A subclass fills in the abstract members, which say how its label and a list of marks turn into each other.
 
-import { button, h, redraw } from "../../shared/dom.js";
+import { button, defined, h, redraw } from "../../shared/dom.js";
 import { contextOf, isLong, Palette, sheet } from "../editors/parts.js";
 import { byPlace, idOf, nudged, overlaps, repeatsOf } from "./marks.js";
 import { Passage, WordCursor } from "./passage.js";
@@ -36,20 +36,24 @@ export class SpanEditor {
   group = 0;
   // Room is kept for this many underlines, so that lines do not jump as a short text is marked.
   lanes = 2;
-  // The mark last made or touched. Only one that is also `selected` is renamed by a label's key.
-  #latest;
+  passage = new Passage("");
+  cursor = new WordCursor(this.passage);
+  leastLanes = 0;
+  scrolledAt = -Infinity;
+  // The id of the mark last made or touched. A label's key renames it only if it is also selected.
+  #latest = "";
   #selected = false;
 
-  /** @param {Workbench} bench */
+  /** @param {Workbench} bench @param {string} vocabulary */
   constructor(bench, vocabulary) {
     this.bench = bench;
-    this.palette = new Palette(bench, vocabulary, (name) => this.#name(name));
+    this.palette = new Palette(bench, vocabulary, (name) => this.#applyName(name));
     this.sheet = sheet();
     this.sheet.onscroll = (event) => (this.scrolledAt = event.timeStamp);
     this.tools = new TouchTools(this);
     this.main = h("div.editor", {}, this.palette.element, this.sheet, this.tools.element);
     this.side = h("section.found", { tabindex: 0, "aria-label": "Marks" });
-    new ResizeObserver(() => this.passage && this.#drawText()).observe(this.sheet);
+    new ResizeObserver(() => this.passage.element.isConnected && this.#drawText()).observe(this.sheet);
   }
 
   /** @returns {Mark[]} */
@@ -57,7 +61,7 @@ export class SpanEditor {
     return abstract();
   }
 
-  /** The marks that a click on their words selects. @returns {Mark[]} */
+  /** Returns the marks that a click on their words selects. @returns {Mark[]} */
   get clickable() {
     return abstract();
   }
@@ -72,7 +76,7 @@ export class SpanEditor {
     return abstract();
   }
 
-  /** The contents of the side panel. @returns {unknown} */
+  /** Builds the contents of the side panel. @returns {unknown} */
   list() {
     return abstract();
   }
@@ -82,22 +86,23 @@ export class SpanEditor {
     abstract();
   }
 
-  /** Whether a new mark takes the place of another. @param {Mark} _mark @param {Mark} _other */
+  /** Returns whether a new mark takes the place of another. @param {Mark} _mark @param {Mark} _other */
   displaces(_mark, _other) {
     return false;
   }
 
-  /** The type that the next event would get, which the side panel shows. @returns {string | undefined} */
+  /** Returns the type that the next event would get, which the side panel shows. @returns {string | undefined} */
   get newType() {
     return undefined;
   }
 
+  /** @param {Example} example */
   open(example) {
     this.passage = new Passage(example.text);
     this.passage.lanes = this.leastLanes = isLong(example.text) ? 1 : this.lanes;
     this.passage.element.onpointerdown = (event) => startDrag(this, event);
     this.cursor = new WordCursor(this.passage);
-    [this.#latest, this.#selected] = [null, false];
+    [this.#latest, this.#selected, this.group] = ["", false, 0];
     this.sheet.replaceChildren(this.passage.element, ...contextOf(example));
     this.tools.reset();
   }
@@ -114,23 +119,29 @@ export class SpanEditor {
     this.palette.draw(this.palette.active);
     this.tools.draw();
     this.#drawText();
-    const facts = [this.passage.text, this.bench.label, this.#selected && this.#latest, this.group, this.palette.names];
-    redraw(this.side, [facts, this.newType], () => this.list());
+    const inputs = [
+      this.passage.text,
+      this.bench.label,
+      this.#selected && this.#latest,
+      this.group,
+      this.palette.names,
+    ];
+    redraw(this.side, [inputs, this.newType], () => this.list());
   }
 
-  /** @param {KeyboardEvent} event */
+  /** @param {string} key @param {KeyboardEvent} event */
   key(key, event) {
     const [range, target] = [this.cursor.range, this.#target];
     if (this.cursor.move(key, event)) {
       this.select(null);
       this.passage.cursor.lastElementChild?.scrollIntoView({ block: "nearest" });
-      this.bench.announce(this.passage.slice(this.cursor.range));
+      this.bench.announce(this.passage.slice(defined(this.cursor.range)));
     } else if (key === " " && range) this.add(range);
     else if (key === "m" && this.marks.length) this.#selectNext(event.shiftKey ? -1 : 1);
     else if (["x", "Delete", "Backspace"].includes(key) && target) this.remove(target);
     else if (key === "a" && target) this.markRepeats(target);
     else if (key in NUDGES && target) this.replace(target, nudged(this.passage, target, ...NUDGES[key]));
-    else if (key === "Ctrl+c" && document.getSelection().isCollapsed) {
+    else if (key === "Ctrl+c" && document.getSelection()?.isCollapsed) {
       navigator.clipboard?.writeText(range ? this.passage.slice(range) : this.passage.text);
     } else if (key === "Escape" && (range || this.#selected)) {
       this.cursor.hide();
@@ -139,6 +150,7 @@ export class SpanEditor {
     return true;
   }
 
+  /** @param {string | null | undefined} id */
   withId(id) {
     return this.marks.find((mark) => idOf(mark) === id);
   }
@@ -147,51 +159,58 @@ export class SpanEditor {
     return this.withId(this.#latest);
   }
 
+  /** @param {Span} range @param {Mark} [insteadOf] */
   add(range, insteadOf) {
     if (this.firstField) {
-      this.bench.say("Type a name to mark it with first.");
+      this.bench.showHint("Type a name to mark it with first.");
       return this.firstField.focus();
     }
     const mark = { name: this.palette.active, fragments: [range], group: this.group };
-    const stays = (each) => !this.displaces(mark, each) && !(insteadOf && idOf(each) === idOf(insteadOf));
-    this.#put([...this.marks.filter(stays), mark], mark);
+    const others = this.marks.filter((each) => !insteadOf || idOf(each) !== idOf(insteadOf));
+    this.#setMarks([...others.filter((each) => !this.displaces(mark, each)), mark], mark);
   }
 
+  /** @param {Mark} mark @param {Mark | null | undefined} changed */
   replace(mark, changed) {
-    if (changed)
-      this.#put(
-        this.marks.map((each) => (idOf(each) === idOf(mark) ? changed : each)),
-        changed,
-      );
+    if (!changed) return;
+    const marks = this.marks.map((each) => (idOf(each) === idOf(mark) ? changed : each));
+    this.#setMarks(marks, changed);
   }
 
+  /** @param {Mark} mark */
   remove(mark) {
-    this.#put(this.marks.filter((each) => idOf(each) !== idOf(mark)));
+    this.#setMarks(this.marks.filter((each) => idOf(each) !== idOf(mark)));
   }
 
+  /** @param {Mark} mark */
   markRepeats(mark) {
     const repeats = repeatsOf(this.passage, this.marks, mark);
-    this.#put([...this.marks, ...repeats], mark);
-    this.bench.say(repeats.length ? `Marked ${repeats.length} more.` : "No other occurrence to mark.");
+    this.#setMarks([...this.marks, ...repeats], mark);
+    this.bench.showHint(repeats.length ? `Marked ${repeats.length} more.` : "No other occurrence to mark.");
   }
 
+  /** @param {Mark | null | undefined} mark */
   select(mark) {
     this.#selected = Boolean(mark);
     if (mark) [this.#latest, this.group] = [idOf(mark), mark.group];
     this.draw();
   }
 
+  /** @param {Span | null | undefined} range */
   highlight(range) {
-    const style = (box) => this.passage.place(box) + this.palette.colourOf(this.palette.active);
+    const colour = this.palette.colourOf(this.palette.active);
     const boxes = range ? this.passage.boxes(range) : [];
-    this.passage.cursor.replaceChildren(...boxes.map((box) => h("div.cursor", { style: style(box) })));
+    this.passage.cursor.replaceChildren(
+      ...boxes.map((box) => h("div.cursor", { style: this.passage.place(box) + colour })),
+    );
   }
 
+  /** @param {Mark} mark */
   textOf(mark, gap = " ") {
     return mark.fragments.map((range) => this.passage.slice(range)).join(gap);
   }
 
-  // The marks as "name: words" lines, for the side of the page.
+  /** Builds the marks as "name: words" lines, for the side of the page. @param {Mark[]} marks */
   rows(marks) {
     return marks.toSorted(byPlace).map((mark) => {
       const [words, pressed] = [this.textOf(mark, " … "), this.#isSelected(mark)];
@@ -205,35 +224,39 @@ export class SpanEditor {
     });
   }
 
-  // The mark that a key acts on: the selected one, else one under the word cursor, else the latest.
+  // Returns the mark that a key acts on: the selected one, else one under the word cursor, else the latest.
   get #target() {
     const range = this.cursor.range;
     if (this.#selected || !range || (this.latest && overlaps(this.latest, range))) return this.latest;
     return this.marks.toSorted(byPlace).findLast((mark) => overlaps(mark, range));
   }
 
+  /** @param {Mark} mark */
   #isSelected(mark) {
     return this.#selected && idOf(mark) === this.#latest;
   }
 
-  #name(name) {
+  /** @param {string} name */
+  #applyName(name) {
     if (this.#selected && this.latest) this.replace(this.latest, { ...this.latest, name });
     else if (this.cursor.range) this.add(this.cursor.range);
     else this.draw();
   }
 
+  /** @param {number} step */
   #selectNext(step) {
     const marks = this.marks.toSorted(byPlace);
     const at = marks.findIndex((mark) => this.#isSelected(mark));
-    const mark = marks.at(at < 0 ? Math.min(step, 0) : (at + step) % marks.length);
+    const mark = defined(marks.at(at < 0 ? Math.min(step, 0) : (at + step) % marks.length));
     this.cursor.hide();
     this.select(mark);
     this.sheet.querySelector(".selected .tint")?.scrollIntoView({ block: "nearest" });
     this.bench.announce(`${mark.name}: ${this.textOf(mark)}`);
   }
 
-  #put(marks, latest) {
-    [this.#latest, this.#selected] = [latest && idOf(latest), false];
+  /** @param {Mark[]} marks @param {Mark} [latest] */
+  #setMarks(marks, latest) {
+    [this.#latest, this.#selected] = [latest ? idOf(latest) : "", false];
     this.bench.change(this.labelFrom([...new Map(marks.map((mark) => [idOf(mark), mark])).values()]));
     this.bench.announce(latest ? `${latest.name}: ${this.textOf(latest)}` : "Removed");
   }
@@ -246,9 +269,9 @@ export class SpanEditor {
       style: this.palette.colourOf(mark.name),
       state: this.#isSelected(mark) ? "selected" : mark.group === this.group ? "current" : "other",
     }));
-    const facts = JSON.stringify([shown, this.passage.element.clientWidth]);
-    if (facts !== this.passage.drawn) drawUnderlines(this.passage, shown, this.leastLanes);
-    this.passage.drawn = facts;
+    const inputs = JSON.stringify([shown, this.passage.element.clientWidth]);
+    if (inputs !== this.passage.drawn) drawUnderlines(this.passage, shown, this.leastLanes);
+    this.passage.drawn = inputs;
     if (!this.passage.element.onpointermove) this.highlight(this.cursor.range);
   }
 }
