@@ -165,11 +165,19 @@ type Note = StoredNote &
 type NoteDraft = { note: number; mode: "edit" | "own" | "rewrite"; text: string; base: string };
 type NoteFilter = { state: string; kind: string; origin: string; search: string };
 
+/** The element that `h` builds for a selector such as "div.card". */
+type ElementOf<Selector> = Selector extends `${infer Tag}.${string}`
+  ? ElementOf<Tag>
+  : Selector extends keyof HTMLElementTagNameMap
+    ? HTMLElementTagNameMap[Selector]
+    : HTMLElement;
+
+/** What `h` puts in an element. Empty values are left out. */
+type Child = Node | string | number | false | null | undefined | unknown[];
+
 /** What `h` sets on an element. */
 interface Attributes extends Record<string, unknown> {
   oninput?(event: { target: HTMLInputElement }): unknown;
-  onchange?(event: { target: HTMLSelectElement }): unknown;
-  onkeydown?(event: KeyboardEvent): unknown;
   onkey?: HTMLElement["onkey"];
 }
 

@@ -20,12 +20,10 @@ export function usualThread({ entry, data }) {
 export function flagNotices(bench) {
   const { draft } = bench.composer;
   const threads = bench.entry.flag?.threads ?? [];
+  const form = draft && flagForm(bench, draft.thread);
   return [
-    threads.map((thread) => [
-      threadNotice(bench, thread),
-      draft?.thread === thread.asker && flagForm(bench, draft.thread),
-    ]),
-    draft && !threadOf(bench.entry, draft.thread) && flagForm(bench, draft.thread),
+    threads.map((thread) => [threadNotice(bench, thread), draft?.thread === thread.asker && form]),
+    draft && !threadOf(bench.entry, draft.thread) && form,
   ];
 }
 
@@ -36,7 +34,7 @@ function threadNotice(bench, { asker, comments }) {
   const lead = (author, index) =>
     asker === AUTOMATIC
       ? []
-      : [h("b", {}, author === asker ? (index ? "Then" : "Flagged") : "Reply"), ` ${index ? "from" : "by"} ${author}`];
+      : [h("b", author === asker ? (index ? "Then" : "Flagged") : "Reply"), ` ${index ? "from" : "by"} ${author}`];
   const lines = comments.map(({ author, text }, index) =>
     h("div", { dir: "auto" }, lead(author, index), text && asker && ": ", text),
   );
@@ -44,8 +42,7 @@ function threadNotice(bench, { asker, comments }) {
   const write = () => composer.open(asker);
   return h(
     "div.notice.thread",
-    {},
-    h("div", {}, lines, unread && h("div.quiet", {}, `Leave it up for ${asker} to read and clear.`)),
+    h("div", lines, unread && h("div.quiet", `Leave it up for ${asker} to read and clear.`)),
     !composer.draft && [
       asker !== AUTOMATIC &&
         button(asker === data.me ? "Add to it" : "Reply", write, { key: asker === usualThread(bench) ? "F" : "" }),
@@ -60,13 +57,9 @@ function flagForm({ composer, data }, thread) {
     thread === data.me ? ["What needs another look?", "Add flag"] : [`Your reply to ${thread}`, "Send reply"];
   const { field } = composer;
   field.placeholder = field.ariaLabel = hint;
-  return h(
-    "div.notice",
-    {},
-    field,
-    button(action, () => composer.send(), { key: "Enter" }),
-    button("Cancel", () => composer.close(), { key: "Esc" }),
-  );
+  const send = button(action, () => composer.send(), { key: "Enter" });
+  const cancel = button("Cancel", () => composer.close(), { key: "Esc" });
+  return h("div.notice", field, send, cancel);
 }
 
 // Holds what is being written in a thread. Each example's draft is kept in the browser's storage.

@@ -38,11 +38,11 @@ export class Layout {
       ending: h("div.ending"),
       toggle: button("All labels", () => bench.showTable(!table.open), { key: "L" }),
     };
-    const card = h("div.card", {}, parts.notices, editor.main, parts.hint, parts.actions);
-    const legend = h("div.legend.quiet", {}, legendOf(bench));
-    const stage = h("div.stage", {}, card, h("div.aside", {}, editor.side, parts.guide, legend));
+    const card = h("div.card", parts.notices, editor.main, parts.hint, parts.actions);
+    const legend = h("div.legend.quiet", legendOf(bench));
+    const stage = h("div.stage", card, h("div.aside", editor.side, parts.guide, legend));
     this.parts = { ...parts, stage };
-    const bar = h("div.bar", {}, parts.place, parts.toRead, parts.progress, parts.saving, parts.toggle);
+    const bar = h("div.bar", parts.place, parts.toRead, parts.progress, parts.saving, parts.toggle);
     const body = [bar, parts.alerts, parts.drafts, stage, parts.ending, table.element, parts.spoken];
     this.element = h(data.only ? "div.bench.single" : "div.bench", { tabindex: -1, "data-focus-fallback": "" }, body);
   }
@@ -105,12 +105,12 @@ function drawPlace(element, bench) {
   const id = entry?.example.id;
   redraw(element, [number, id, status, bench.queue.size, bench.table.open], () => [
     !bench.table.open && arrowButton(-1, "example", move, number === 1),
-    number && [arrowButton(1, "example", move, number === bench.queue.size), h("b", {}, `Example ${number}`)],
+    number && [arrowButton(1, "example", move, number === bench.queue.size), h("b", `Example ${number}`)],
     number &&
-      h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", {}, id)),
-    number && status && h("span.badge", {}, status),
+      h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", id)),
+    number && status && h("span.badge", status),
     number && edited && button("Discard draft", () => bench.revert(), { class: "plain discard" }),
-    bench.table.open && h("b", {}, "All labels"),
+    bench.table.open && h("b", "All labels"),
   ]);
 }
 
@@ -130,11 +130,8 @@ function drawProgress(element, { queue, data }) {
 function drawToRead(element, { data, table }) {
   const [one, many] = data.reviews ? ["flag", "flags"] : ["reply", "replies"];
   element.hidden = !data.toRead;
-  redraw(element, data.toRead, () =>
-    button(`${data.toRead} ${data.toRead === 1 ? one : many} to read`, () => table.show("Flagged"), {
-      class: "to-read",
-    }),
-  );
+  const title = `${data.toRead} ${data.toRead === 1 ? one : many} to read`;
+  redraw(element, title, () => button(title, () => table.show("Flagged"), { class: "to-read" }));
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
@@ -143,10 +140,10 @@ function drawAlerts(element, bench) {
   /** @param {...unknown} parts */
   const alert = (...parts) => h("div.notice.error", { role: "alert" }, parts);
   redraw(element, [refused, fault], () => [
-    fault && alert(h("span", {}, `${fault} Your work is kept in this browser, and will be sent again.`)),
+    fault && alert(h("span", `${fault} Your work is kept in this browser, and will be sent again.`)),
     refused.map((action) =>
       alert(
-        h("span", {}, action.number && h("b", {}, `Example ${action.number}: `), action.refusal),
+        h("span", action.number && h("b", `Example ${action.number}: `), action.refusal),
         action.label && button("Open my version", () => bench.recover(action)),
         button(action.kind === "save" ? "Discard it" : "Dismiss", () => bench.outbox.dismiss(action.key)),
       ),
@@ -182,11 +179,10 @@ function drawNotices(element, bench) {
   const load = (label, isLoaded) =>
     button(isLoaded ? "In the editor" : "Start from this", () => bench.change(label), { disabled: isLoaded });
   redraw(element, [entry.example.id, flag, rivals, loaded, introduction, bench.composer.draft?.thread], () => [
-    introduction && h("div.notice.model", {}, words(h("b", {}, introduction[0]), introduction[1])),
-    rivals.length > 0 &&
-      h("div.notice", {}, words(h("b", {}, "People disagree."), " The label that you save settles it.")),
+    introduction && h("div.notice.model", words(h("b", introduction[0]), introduction[1])),
+    rivals.length > 0 && h("div.notice", words(h("b", "People disagree."), " The label that you save settles it.")),
     rivals.map(({ author, label, summary }, index) =>
-      h("div.notice", {}, words(h("b", {}, `${author}: `), summary), load(label, loaded[index])),
+      h("div.notice", words(h("b", `${author}: `), summary), load(label, loaded[index])),
     ),
     flagNotices(bench),
   ]);
@@ -197,31 +193,19 @@ function drawActions(element, bench) {
   const { editor, state, data } = bench;
   const { saved, skipped, elsewhere, has_gold: hasGold } = bench.entry;
   const [canUndo, canRedo] = [bench.undoStack.possible, state.history.redo.length > 0];
-  redraw(
-    element,
-    [Boolean(saved), skipped, elsewhere, usualThread(bench), hasGold, canUndo, canRedo, bench.accepting],
-    () => [
-      button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated), {
-        class: "plain",
-        "data-repeats": "",
-        disabled: !canUndo,
-      }),
-      button("Redo", () => bench.stepHistory("redo"), { class: "plain", "data-repeats": "", disabled: !canRedo }),
-      button("Flag", () => bench.composer.open(data.me), {
-        key: usualThread(bench) === data.me ? "F" : "",
-        class: "plain",
-      }),
-      hasGold && button("Reveal gold", () => bench.reveal(), { class: "plain" }),
-      h("span.spacer"),
-      !saved && !elsewhere && button(skipped ? "Put back" : "Skip", () => bench.skip(), { key: "S" }),
-      !bench.lockedReason && editor.none && button(editor.none, () => bench.saveAs([]), { key: "N" }),
-      !bench.lockedReason &&
-        button(data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next", () => bench.save(), {
-          key: "Enter",
-          class: "primary",
-        }),
-    ],
-  );
+  const repeating = { class: "plain", "data-repeats": "" };
+  const flagKey = usualThread(bench) === data.me ? "F" : "";
+  const saveTitle = data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next";
+  redraw(element, [Boolean(saved), skipped, elsewhere, flagKey, hasGold, canUndo, canRedo, saveTitle], () => [
+    button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated), { ...repeating, disabled: !canUndo }),
+    button("Redo", () => bench.stepHistory("redo"), { ...repeating, disabled: !canRedo }),
+    button("Flag", () => bench.composer.open(data.me), { key: flagKey, class: "plain" }),
+    hasGold && button("Reveal gold", () => bench.reveal(), { class: "plain" }),
+    h("span.spacer"),
+    !saved && !elsewhere && button(skipped ? "Put back" : "Skip", () => bench.skip(), { key: "S" }),
+    !bench.lockedReason && editor.none && button(editor.none, () => bench.saveAs([]), { key: "N" }),
+    !bench.lockedReason && button(saveTitle, () => bench.save(), { key: "Enter", class: "primary" }),
+  ]);
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
@@ -230,12 +214,10 @@ function drawGuide(element, bench) {
   const lists = Object.keys(bench.data.titles).map((vocabulary) => bench.terms(vocabulary));
   /** @type {(term: Term, style: string | false) => unknown} */
   const line = ({ name, definition }, style) =>
-    definition && h("p", { dir: "auto", style }, h("span.name", {}, name), " ", definition);
+    definition && h("p", { dir: "auto", style }, h("span.name", name), " ", definition);
   redraw(element, [guidelines, lists], () => [
-    h("h2", {}, "Guidelines"),
-    guidelines
-      ? h("p", { dir: "auto" }, guidelines)
-      : h("p.quiet", {}, "None yet. An owner writes them on the Data page."),
+    h("h2", "Guidelines"),
+    guidelines ? h("p", { dir: "auto" }, guidelines) : h("p.quiet", "None yet. An owner writes them on the Data page."),
     // The last vocabulary is the one whose names have colours.
     lists.map((terms) => terms.map((term, index) => line(term, terms === lists.at(-1) && colour(index)))),
   ]);
@@ -244,7 +226,7 @@ function drawGuide(element, bench) {
 /** @param {Workbench} bench */
 const legendOf = ({ editor, data }) =>
   [...editor.legend, ...COMMON_KEYS.slice(data.only ? 1 : 0)].map(([keys, meaning]) =>
-    h("span", {}, h("kbd", {}, keys), meaning),
+    h("span", h("kbd", keys), meaning),
   );
 
 /** @param {Workbench} bench */
@@ -261,31 +243,25 @@ function drawEnding(element, bench) {
   const { queue, outbox, currentId, data } = bench;
   const loading = Boolean(currentId || queue.waiting || outbox.pending.some((action) => action.kind === "skip"));
   const all = endingTitle(bench);
-  const unfinished = ["Flagged", "Disputed", "Skipped"]
-    .map((only) => ({ only, count: data.counts?.[only] }))
-    .filter(({ count }) => count);
+  const unfinished = ["Flagged", "Disputed", "Skipped"].filter((only) => data.counts?.[only]);
+  const titles = unfinished.map((only) => `See ${formatted(data.counts[only])} ${only.toLowerCase()}`);
   const canUndo = bench.undoStack.possible;
-  redraw(element, [loading, all, unfinished, canUndo], () =>
-    loading
-      ? h("p.quiet", {}, "Fetching the next example…")
-      : [
-          h("b", {}, all),
-          h("p.quiet", {}, "Open any of them again from All labels."),
-          unfinished.map(({ only, count }) =>
-            button(`See ${formatted(count)} ${only.toLowerCase()}`, () => bench.table.show(only)),
-          ),
-          canUndo && button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated)),
-        ],
-  );
+  redraw(element, [loading, all, titles, canUndo], () => {
+    if (loading) return h("p.quiet", "Fetching the next example…");
+    return [
+      h("b", all),
+      h("p.quiet", "Open any of them again from All labels."),
+      unfinished.map((only, index) => button(titles[index], () => bench.table.show(only))),
+      canUndo && button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated)),
+    ];
+  });
 }
 
 /** Returns the id and number of each example with a draft of a label or of a flag. @param {Workbench} bench */
 function draftsOf({ state, composer, queue }) {
-  const kept = [...composer.drafts, ...state.drafts];
-  const numbered = kept.map(([id, { number }]) => ({ id, number: queue.withId(id)?.number ?? number }));
-  return [...new Map(numbered.map((draft) => [draft.id, draft])).values()].sort(
-    (one, other) => one.number - other.number,
-  );
+  const numbers = new Map([...composer.drafts, ...state.drafts].map(([id, { number }]) => [id, number]));
+  const drafts = [...numbers].map(([id, number]) => ({ id, number: queue.withId(id)?.number ?? number }));
+  return drafts.sort((one, other) => one.number - other.number);
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
@@ -309,15 +285,14 @@ function drawDrafts(element, bench) {
       h(
         "div.notice.drafts",
         { role: "group", "aria-label": "Drafts" },
-        h("span", {}, "Changed, but not saved:"),
+        h("span", "Changed, but not saved:"),
         listed.slice(0, MOST_DRAFTS_LISTED).map((draft) => button(name(draft), () => bench.goTo(draft.id))),
         listed.length > MOST_DRAFTS_LISTED && `and ${listed.length - MOST_DRAFTS_LISTED} more`,
       ),
     gone.map((draft) =>
       h(
         "div.notice",
-        {},
-        h("span", {}, `${name(draft)} is no longer in your queue, so its draft cannot be saved.`),
+        h("span", `${name(draft)} is no longer in your queue, so its draft cannot be saved.`),
         button("Discard the draft", () => bench.forget(draft.id)),
       ),
     ),

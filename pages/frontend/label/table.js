@@ -23,7 +23,7 @@ export class LabelTable {
     this.rows = h("div.rows", { tabindex: 0, role: "group", "aria-label": "Labels" });
     this.bulk = h("div");
     this.pager = h("div.pager");
-    this.element = h("div.table", {}, h("div.tools", {}, this.search, this.filters, this.bulk, this.pager), this.rows);
+    this.element = h("div.table", h("div.tools", this.search, this.filters, this.bulk, this.pager), this.rows);
   }
 
   /** @param {string} only */
@@ -53,7 +53,7 @@ export class LabelTable {
     const { counts, table, beyond } = this.bench.data;
     redraw(this.filters, [counts, this.query.only], () =>
       Object.entries(counts).map(([only, count]) =>
-        button([only, h("span.quiet", {}, ` ${formatted(count)}`)], () => this.#ask({ only }), {
+        button([only, h("span.quiet", ` ${formatted(count)}`)], () => this.#ask({ only }), {
           "aria-pressed": `${only === this.query.only}`,
         }),
       ),
@@ -64,10 +64,10 @@ export class LabelTable {
       button(`Clear ${automatic} from name changes`, () => this.bench.outbox.add({ kind: "clear automatic" })),
     );
     redraw(this.rows, table, () => {
-      if (!table?.total) return h("p.quiet.nothing", {}, table ? "Nothing matches." : "Fetching the labels…");
+      if (!table?.total) return h("p.quiet.nothing", table ? "Nothing matches." : "Fetching the labels…");
       const head = ["No.", ...Object.values(COLUMNS)].map((title) => h("th", { scope: "col" }, title));
-      const body = h("tbody", {}, table.rows.map(this.#row, this));
-      return h("table", {}, h("thead", {}, h("tr", {}, head)), body);
+      const body = h("tbody", table.rows.map(this.#row, this));
+      return h("table", h("thead", h("tr", head)), body);
     });
     if (this.#openFirst && same(this.bench.data.view.table, this.query)) {
       this.#openFirst = false;
@@ -78,16 +78,15 @@ export class LabelTable {
     const { start, total, page, rows = [] } = table ?? {};
     /** @param {number} step */
     const move = (step) => this.#ask({ page: page + step });
-    redraw(
-      this.pager,
-      [start, total],
-      () =>
-        rows.length < total && [
-          `${start + 1}–${start + rows.length} of ${formatted(total)}`,
-          arrowButton(-1, "page", move, !start),
-          arrowButton(1, "page", move, start + rows.length === total),
-        ],
-    );
+    redraw(this.pager, [start, total], () => {
+      if (!table || rows.length >= total) return null;
+      const range = `${start + 1}–${start + rows.length} of ${formatted(total)}`;
+      return [
+        range,
+        arrowButton(-1, "page", move, !start),
+        arrowButton(1, "page", move, start + rows.length === total),
+      ];
+    });
   }
 
   /** @param {Json} row */
@@ -95,7 +94,7 @@ export class LabelTable {
     return h(
       "tr",
       { onclick: () => this.bench.openRow(row.id) },
-      h("td", {}, button(`${row.number}`, null, { class: "plain", "aria-label": `Open example ${row.number}` })),
+      h("td", button(`${row.number}`, null, { class: "plain", "aria-label": `Open example ${row.number}` })),
       Object.keys(COLUMNS).map((name) => h(`td.${name}-cell`, { dir: "auto" }, row[name])),
     );
   }

@@ -136,10 +136,9 @@ export class Workbench {
   terms(vocabulary) {
     /** @type {Term[]} */
     const known = this.data.spec[vocabulary];
-    const added = this.outbox.pending
-      .filter((action) => action.vocabulary === vocabulary)
-      .map(({ name }) => ({ name }));
-    return [...known, ...added.filter(({ name }) => !known.some((term) => term.name === name))];
+    const added = this.outbox.pending.filter((action) => action.vocabulary === vocabulary);
+    const unknown = added.filter(({ name }) => !known.some((term) => term.name === name));
+    return [...known, ...unknown.map(({ name }) => ({ name }))];
   }
 
   // Counts the renames so far. Drafts and actions carry it as `names`, so that later renames can be applied to them.
@@ -206,9 +205,8 @@ export class Workbench {
 
   // Returns why this person cannot save the open example, or false.
   get lockedReason() {
-    return (
-      this.entry.elsewhere && !this.data.reviews && "A reviewer has settled this one, or it has gone to someone else."
-    );
+    const locked = this.entry.elsewhere && !this.data.reviews;
+    return locked && "A reviewer has settled this one, or it has gone to someone else.";
   }
 
   // Saving an unchanged label stores nothing, or gold and other people's work would become this person's typing.

@@ -39,7 +39,7 @@ export class Card {
     const names = ["head", "stale", "scene", "wording", "form", "result", "history", "actions"];
     this.parts = Object.fromEntries(names.map((name) => [name, h(`div.${name}`)]));
     const { head, actions, ...middle } = this.parts;
-    this.body = h("div.body", {}, Object.values(middle));
+    this.body = h("div.body", Object.values(middle));
     this.node = h("section.card", { "aria-label": "The note at hand" }, head, this.body, actions);
   }
 
@@ -76,10 +76,10 @@ export class Card {
 
 /** @param {Note} note @param {number} place @param {number} count */
 const head = (note, place, count) => [
-  h("span.tag", {}, note.kind),
+  h("span.tag", note.kind),
   h("h2", { dir: "auto" }, note.what || "A note on this example as a whole"),
-  h(`span.state.${note.state}`, {}, capital(note.state)),
-  place > 0 && h("span.muted.place", {}, `${place} of ${count}`),
+  h(`span.state.${note.state}`, capital(note.state)),
+  place > 0 && h("span.muted.place", `${place} of ${count}`),
 ];
 
 /** @param {Note} note */
@@ -90,9 +90,8 @@ function whyStale(note) {
     : `${change}, so this note is out of the prompts until it gets a new verdict.`;
   return h(
     "div.notice.warning",
-    {},
-    h("div", {}, why, note.gone && !note.disputed && " The mistake above was found against the earlier one."),
-    note.earlierLabel && h("div", {}, h("b", {}, "When it was written: "), h("bdi", {}, note.earlierLabel)),
+    h("div", why, note.gone && !note.disputed && " The mistake above was found against the earlier one."),
+    note.earlierLabel && h("div", h("b", "When it was written: "), h("bdi", note.earlierLabel)),
   );
 }
 
@@ -106,18 +105,17 @@ function wording(review, note, draft) {
     !editing && row("Note", h("div.note", { dir: "auto", onclick, title: "Click to edit" }, note.text)),
     editing && draft.base !== note.text && row("Now reads", h("div.notice.warning", { dir: "auto" }, note.text)),
     !editing && note.origin === "rule" && row("", byRule(review, note)),
-    !editing && note.origin === "person" && row("", h("span.muted", {}, `Written by ${note.writer}`)),
+    !editing && note.origin === "person" && row("", h("span.muted", `Written by ${note.writer}`)),
   ];
 }
 
 /** @param {ReviewState} review @param {Note} note */
 function byRule(review, note) {
-  const tag = h("span.tag.rule", {}, ORIGINS.rule);
-  if (!note.set_aside) return h("div", {}, tag, h("span.muted", {}, " The writer gave no usable note."));
+  const tag = h("span.tag.rule", ORIGINS.rule);
+  if (!note.set_aside) return h("div", tag, h("span.muted", " The writer gave no usable note."));
   return h(
     "details",
-    {},
-    h("summary", {}, tag, " See the writer's wording, which was set aside"),
+    h("summary", tag, " See the writer's wording, which was set aside"),
     h("blockquote", { dir: "auto" }, note.set_aside),
     namedButton("Start from this wording", () => review.draft || review.begin("edit", note.set_aside)),
   );
@@ -145,12 +143,8 @@ const checked = ({ fixes, answer }) =>
   h(
     `div.notice.${fixes ? "success" : "warning"}`,
     { role: "status" },
-    h("div", {}, h("b", {}, fixes ? "Fixed. " : "Not fixed. "), "With the note: ", h("bdi", {}, answer)),
-    h(
-      "div.muted",
-      {},
-      "A note that quotes the answer passes trivially, and one that fails may still help on other texts.",
-    ),
+    h("div", h("b", fixes ? "Fixed. " : "Not fixed. "), "With the note: ", h("bdi", answer)),
+    h("div.muted", "A note that quotes the answer passes trivially, and one that fails may still help on other texts."),
   );
 
 /** @param {Note} note @param {boolean | undefined} open */
@@ -163,11 +157,11 @@ function history(note, open) {
     const [verb, words] = describeEvent(note, event);
     const when = new Date(event.at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
     const ending = `${event.bulk ? ", in bulk" : ""}${note.undone.has(event.key) ? " (undone)" : ""}`;
-    const line = [h("span.muted", {}, when), " ", h("b", {}, event.author), ` ${verb}${ending}`];
-    return h("li", {}, line, words && h("blockquote", { dir: "auto" }, words));
+    const line = [h("span.muted", when), " ", h("b", event.author), ` ${verb}${ending}`];
+    return h("li", line, words && h("blockquote", { dir: "auto" }, words));
   });
   const summary = `History of note ${note.id}, on example ${note.example}: ${counted(steps.length, "step")}`;
-  return row("", h("details", { open: Boolean(open) }, h("summary", {}, summary), h("ol", {}, steps)));
+  return row("", h("details", { open: Boolean(open) }, h("summary", summary), h("ol", steps)));
 }
 
 /** @param {Note} note @param {NoteEvent} event */
@@ -196,13 +190,12 @@ function actions(review, note, working) {
     ? "Labels were renamed after this prediction, so a check cannot repeat it"
     : "Ask the model again, with this note";
   const canRewrite = note.canRewrite && !working;
-  /** @type {(label: string, key: string, onclick: () => void, able: boolean, title: string) => unknown} */
+  /** @type {(label: string, key: string, onclick: () => void, able: boolean, title: string) => HTMLElement} */
   const quiet = (label, key, onclick, able, title) =>
     namedButton(label, onclick, { key, class: "quiet", disabled: !able, title });
   return [
     h(
       "div.bar",
-      {},
       namedButton("Accept", () => review.verdict("accept"), { key: "A", class: awaitsVerdict(note) && "primary" }),
       namedButton("Edit", () => review.begin("edit"), { key: "E" }),
       namedButton("Reject", () => review.verdict("reject"), { key: "R" }),
@@ -210,7 +203,6 @@ function actions(review, note, working) {
     ),
     h(
       "div.bar.extras",
-      {},
       quiet("Check this note", "C", () => review.check(), note.canCheck && !working, aboutChecking),
       quiet("Rewrite", "W", () => review.begin("rewrite"), canRewrite, "Ask the writer for a better note"),
       quiet("Write my own", "N", () => review.begin("own"), !note.disputed, "Add a note of your own beside this one"),
@@ -223,13 +215,12 @@ function actions(review, note, working) {
 const formActions = (review, draft) =>
   h(
     "div.bar",
-    {},
     namedButton(FORMS[draft.mode].submit, () => review.submit(), { key: "Enter", class: "primary" }),
     namedButton("Cancel", () => review.discard(), { key: "Escape" }),
   );
 
 /** @param {string} name @param {unknown} content */
-const row = (name, content) => h("div.row", {}, h("div.v-who", {}, name), content);
+const row = (name, content) => h("div.row", h("div.v-who", name), content);
 
 // Builds an example's picture, with one mistake singled out. `html` was escaped in Python.
 // A bare carriage return would be dropped in parsing, and shift the offsets.

@@ -14,12 +14,12 @@ export const namedButton = (label, onclick, attributes = {}) =>
   button(label, onclick, { "data-name": label, "aria-keyshortcuts": attributes.key, ...attributes });
 
 // Builds a notice of what could not be saved, with the reviewer's own words.
-/** @param {unknown} message @param {string} [words] @param {() => unknown} [dismiss] */
+/** @param {Child} message @param {string} [words] @param {() => unknown} [dismiss] */
 export const refusal = (message, words, dismiss) =>
   h(
     "div.notice.error.bar",
     { role: "alert" },
-    h("div", {}, message, words && h("blockquote", { dir: "auto" }, words)),
+    h("div", message, words && h("blockquote", { dir: "auto" }, words)),
     dismiss && namedButton("Dismiss", dismiss),
   );
 

@@ -15,7 +15,7 @@ export class Filters {
     this.choices = h("div.bar");
     const attributes = { type: "search", placeholder: "Search", "aria-label": "Search the notes" };
     this.search = h("input", { ...attributes, oninput: ({ target }) => review.setFilter({ search: target.value }) });
-    this.node = h("div.bar.filters", {}, this.states, this.choices, this.search);
+    this.node = h("div.bar.filters", this.states, this.choices, this.search);
   }
 
   draw() {
@@ -29,7 +29,7 @@ export class Filters {
       states.map(([state, total]) => {
         const pressed = { class: "chip", "aria-pressed": String(filter.state === state) };
         const chip = namedButton(capital(state || "all"), () => review.setFilter({ state }), pressed);
-        chip.append(" ", h("b", {}, String(total)));
+        chip.append(" ", h("b", String(total)));
         return (state !== "stale" || total > 0 || filter.state === state) && chip;
       }),
     );
@@ -45,17 +45,12 @@ export class Filters {
       ["origin", "Origin", [["", "Any origin"], ...options("origin", ORIGINS)]],
     ];
     redraw(this.choices, [selects, filter.kind, filter.origin], () =>
-      selects.map(([field, title, listed]) =>
-        h(
-          "select",
-          {
-            "aria-label": title,
-            "data-name": field,
-            onchange: (event) => review.setFilter({ [field]: event.target.value }),
-          },
-          listed.map(([value, text]) => h("option", { value, selected: value === filter[field] }, text)),
-        ),
-      ),
+      selects.map(([field, title, listed]) => {
+        const items = listed.map(([value, text]) => h("option", { value, selected: value === filter[field] }, text));
+        const select = h("select", { "aria-label": title, "data-name": field }, items);
+        select.onchange = () => review.setFilter({ [field]: select.value });
+        return select;
+      }),
     );
     if (this.search.value !== filter.search) this.search.value = filter.search;
   }
@@ -70,7 +65,7 @@ export class List {
     this.rows = h("div.rows", { role: "listbox", "aria-label": "Notes", tabindex: 0 });
     this.bulk = h("div.bar.bulk");
     this.grades = h("div.tally", { role: "group", "aria-label": "Grades so far" });
-    this.node = h("div.list", {}, this.bulk, this.rows, this.grades);
+    this.node = h("div.list", this.bulk, this.rows, this.grades);
   }
 
   draw() {
@@ -107,7 +102,7 @@ export class List {
     redraw(row, [state, text, details], () => [
       h(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]),
       h("span.line", { dir: "auto" }, text.slice(0, 120)),
-      h("span.muted", {}, details.filter(Boolean).join(" · ")),
+      h("span.muted", details.filter(Boolean).join(" · ")),
     ]);
     return row;
   }
@@ -129,10 +124,10 @@ export class List {
     redraw(this.bulk, [counts, stale], () => [
       ...offers.map(([action, label, targets], index) => {
         const offer = namedButton(label, () => review.bulk(action, targets()), { disabled: !counts[index] });
-        if (review.filtered) offer.append(" ", h("b", {}, String(counts[index])));
+        if (review.filtered) offer.append(" ", h("b", String(counts[index])));
         return offer;
       }),
-      !review.filtered && h("span.muted", {}, counts[0] ? `${counts[0]} pending` : noneLeft),
+      !review.filtered && h("span.muted", counts[0] ? `${counts[0]} pending` : noneLeft),
     ]);
   }
 
@@ -145,8 +140,8 @@ export class List {
     redraw(this.grades, counts, () =>
       counts.flatMap(([name, count]) => {
         const share = `${Math.round((100 * count) / (total || 1))}%`;
-        const bar = h("span.meter", {}, h("span", { style: `width: ${share}` }));
-        return [h("span", {}, capital(name)), bar, h("span", {}, `${count} (${share})`)];
+        const bar = h("span.meter", h("span", { style: `width: ${share}` }));
+        return [h("span", capital(name)), bar, h("span", `${count} (${share})`)];
       }),
     );
   }

@@ -18,22 +18,15 @@ class OwnNote {
     this.store = new BrowserStore(component.data.scope);
     this.outbox = new Outbox(component, () => this.draw());
     const draft = this.store.get("draft");
-    this.box = h(
-      "textarea",
-      {
-        "aria-label": "Your note",
-        placeholder: "A rule that would also get similar texts right",
-        maxlength: component.data.longest,
-        dir: "auto",
-        oninput: () => this.storeDraft(),
-        onkeydown: (event) => this.key(event),
-      },
-      draft?.text,
-    );
+    const placeholder = "A rule that would also get similar texts right";
+    const attributes = { "aria-label": "Your note", placeholder, maxlength: component.data.longest, dir: "auto" };
+    this.box = h("textarea", attributes, draft?.text);
+    this.box.oninput = () => this.storeDraft();
+    this.box.onkeydown = (event) => this.key(event);
     this.add = namedButton("Add my note", () => this.submit(), { key: "Enter", class: "primary" });
     this.status = h("span.muted.status", { role: "status" });
     this.notices = h("div.notices");
-    this.element = h("div.review.alone", {}, this.box, this.notices, h("div.bar", {}, this.add, this.status));
+    this.element = h("div.review.alone", this.box, this.notices, h("div.bar", this.add, this.status));
     new RepeatGuard(this.element, this.#closing.signal);
     this.awaited = draft?.example;
     if (draft) component.setStateValue("view", { example: draft.example });
@@ -84,7 +77,7 @@ class OwnNote {
     this.status.textContent = pending.length ? "Saving…" : typed ? "Draft kept in this browser" : "";
     redraw(this.notices, [refused.map(({ key }) => key), fault, pending.length], () => [
       // A server that has restarted ignores the events of a dialog that was open before.
-      !fault && pending.length > 0 && h("div.notice.warning.late", {}, LATE),
+      !fault && pending.length > 0 && h("div.notice.warning.late", LATE),
       outboxNotices(this.outbox),
     ]);
   }

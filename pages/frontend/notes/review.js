@@ -19,25 +19,16 @@ class ReviewView {
     this.list = new List(review);
     this.card = new Card(review);
     this.notices = h("div.notices");
-    this.nothing = h("div.card.nothing.muted", {}, "No note matches these filters.");
+    this.nothing = h("div.card.nothing.muted", "No note matches these filters.");
     this.status = h("span.muted.status", { role: "status" });
     this.undo = namedButton("Undo", () => review.undo(), { key: "U", class: "quiet" });
-    this.element = h(
-      "div.review",
-      { tabindex: -1 },
-      h("style", {}, component.data.markupStyles),
-      this.notices,
-      this.filters.node,
-      h("div.panes", {}, this.list.node, this.card.node, this.nothing),
-      h(
-        "div.bar",
-        {},
-        namedButton("Previous", () => review.move(-1), { key: "K", class: "quiet", "data-repeats": "" }),
-        namedButton("Next", () => review.move(1), { key: "J", class: "quiet", "data-repeats": "" }),
-        this.undo,
-        this.status,
-      ),
-    );
+    const repeating = { class: "quiet", "data-repeats": "" };
+    const previous = namedButton("Previous", () => review.move(-1), { key: "K", ...repeating });
+    const next = namedButton("Next", () => review.move(1), { key: "J", ...repeating });
+    const styles = h("style", component.data.markupStyles);
+    const panes = h("div.panes", this.list.node, this.card.node, this.nothing);
+    const footer = h("div.bar", previous, next, this.undo, this.status);
+    this.element = h("div.review", { tabindex: -1 }, styles, this.notices, this.filters.node, panes, footer);
     const { signal } = this.#closing;
     new RepeatGuard(this.element, signal, "textarea");
     document.addEventListener("keydown", this.onKey, { capture: true, signal });

@@ -1,35 +1,31 @@
 // Helpers for building elements and their text. Text becomes text nodes, so nothing that anyone wrote is markup.
 
 /**
- * @template {string} Selector
- * @typedef {Selector extends `${infer Tag}.${string}` ? Tag : Selector} TagOf
- */
-
-/**
  * Builds an element, as in `h("div.card.wide", { title: "…", onclick }, ...children)`.
- * Empty attributes and children are left out.
+ * The attributes are optional. Empty attributes and children are left out.
  * @template {string} Selector
  * @param {Selector} selector
- * @param {Attributes} attributes
+ * @param {Attributes | Child} first
  * @param {unknown[]} children
- * @returns {TagOf<Selector> extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[TagOf<Selector>] : HTMLElement}
+ * @returns {ElementOf<Selector>}
  */
-export function h(selector, attributes = {}, ...children) {
+export function h(selector, first = {}, ...children) {
+  const hasAttributes = first?.constructor === Object;
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   element.className = classes.join(" ");
-  for (const [name, value] of Object.entries(attributes)) {
+  for (const [name, value] of Object.entries(hasAttributes ? first : {})) {
     if (name.startsWith("on")) Object.assign(element, { [name]: value });
     else if (value !== false && value != null) element.setAttribute(name, String(value));
   }
-  element.append(...present(children));
+  element.append(...present(hasAttributes ? children : [first, children]));
   return /** @type {never} */ (element);
 }
 
 /** @param {unknown[]} children */
 const present = (children) => /** @type {(Node | string)[]} */ (children.flat(Infinity).filter(Boolean));
 
-/** @param {unknown} key */
+/** @param {Json} key */
 export const keycap = (key) => key && h("kbd", { "aria-hidden": "true" }, key);
 
 /**

@@ -15,7 +15,7 @@ class ClassEditor {
     this.bench = bench;
     this.palette = new Palette(bench, "labels", (name) => bench.saveAs(name), { keyed: true, defined: true });
     this.sheet = sheet();
-    this.main = h("div.editor.classes", {}, this.sheet, this.palette.element);
+    this.main = h("div.editor.classes", this.sheet, this.palette.element);
   }
 
   /** @param {Example} example */

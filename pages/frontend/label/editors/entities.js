@@ -50,7 +50,7 @@ class EntityEditor extends SpanEditor {
 
   list() {
     const rows = this.rows(this.marks);
-    return [h("h2", {}, "Marked"), rows.length ? rows : h("p.quiet", {}, "Choose a type, then drag over the words.")];
+    return [h("h2", "Marked"), rows.length ? rows : h("p.quiet", "Choose a type, then drag over the words.")];
   }
 }
 

@@ -108,19 +108,14 @@ class EventEditor extends SpanEditor {
   /** @param {string} type @param {number} group */
   #card(type, group) {
     const exists = group < this.events.length;
-    const title = [h("span.quiet", {}, `Event ${group + 1}`), " ", h("b", { dir: "auto" }, type)];
+    const title = [h("span.quiet", `Event ${group + 1}`), " ", h("b", { dir: "auto" }, type)];
     const remove = () => this.bench.change(this.events.toSpliced(group, 1));
+    const choose = button(title, () => this.#selectEvent(group));
     return h(
       group === this.group ? "div.event.current" : "div.event",
-      {},
-      h(
-        "div.row",
-        {},
-        button(title, () => this.#selectEvent(group)),
-        exists && button("×", remove, { "aria-label": `Remove event ${group + 1}` }),
-      ),
+      h("div.row", choose, exists && button("×", remove, { "aria-label": `Remove event ${group + 1}` })),
       this.rows(this.marks.filter((mark) => mark.group === group)),
-      !exists && h("p.quiet", {}, "Choose a role, then drag over its words."),
+      !exists && h("p.quiet", "Choose a role, then drag over its words."),
     );
   }
 

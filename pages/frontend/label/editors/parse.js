@@ -36,9 +36,9 @@ class FormEditor {
     this.completions = h("div.completions");
     this.similar = h("div.similar");
     this.text = h("div");
-    const form = h("div.form", {}, this.mirror, this.box);
+    const form = h("div.form", this.mirror, this.box);
     this.sheet.append(this.text, form, this.verdict, this.completions, this.similar);
-    this.main = h("div.editor", {}, this.sheet);
+    this.main = h("div.editor", this.sheet);
     this.side = h("section.found.tree", { tabindex: 0, "aria-label": "Tree" });
   }
 
@@ -72,7 +72,7 @@ class FormEditor {
     this.box.setAttribute("aria-invalid", String(Boolean(error)));
     this.#drawMirror(parsed);
     redraw(this.verdict, [error, closed, !form.trim()], () => [
-      error ? h("span.wrong", {}, error) : form.trim() && h("span.right", {}, "Well formed"),
+      error ? h("span.wrong", error) : form.trim() && h("span.right", "Well formed"),
       closed && button("Close brackets", () => this.#set(closed), { key: "Ctrl ]", tabindex: -1 }),
     ]);
     const { names, stem } = this.#suggestions;
@@ -82,19 +82,15 @@ class FormEditor {
       ),
     );
     const similar = this.#similar;
-    redraw(
-      this.similar,
-      [similar, !form],
-      () =>
-        similar && [
-          button("Start from the most similar labelled example", () => this.#set(similar.label), { key: !form && "↑" }),
-          h("div", { dir: "auto" }, similar.text),
-          h("code", {}, similar.label),
-        ],
-    );
+    redraw(this.similar, [similar, !form], () => {
+      if (!similar) return null;
+      const title = "Start from the most similar labelled example";
+      const start = button(title, () => this.#set(similar.label), { key: !form && "↑" });
+      return [start, h("div", { dir: "auto" }, similar.text), h("code", similar.label)];
+    });
     redraw(this.side, form, () => [
-      h("h2", {}, "Tree"),
-      form.trim() ? this.#branch(parsed.tree, parsed.open) : h("p.quiet", {}, "It grows as you type."),
+      h("h2", "Tree"),
+      form.trim() ? this.#branch(parsed.tree, parsed.open) : h("p.quiet", "It grows as you type."),
     ]);
   }
 
@@ -167,7 +163,7 @@ class FormEditor {
     const spots = [...pair, at].filter((spot) => spot >= 0).sort((a, b) => a - b);
     const pieces = spots.flatMap((spot, index) => [
       value.slice(index ? spots[index - 1] + 1 : 0, spot),
-      h(spot === at ? "mark.fault" : "mark.pair", {}, value[spot]),
+      h(spot === at ? "mark.fault" : "mark.pair", value[spot]),
     ]);
     this.mirror.replaceChildren(...pieces, value.slice((spots.at(-1) ?? -1) + 1), "\n");
   }
@@ -178,13 +174,9 @@ class FormEditor {
     const firstBranch = node.children.findIndex((child) => child.bracket);
     const leading = firstBranch < 0 ? node.children.length : firstBranch;
     const constants = node.children.slice(0, leading).map((child) => ` ${child.name}`);
-    return h(
-      "div.node",
-      {},
-      node.bracket ? h(open.includes(node) ? "b.wrong" : "b", {}, node.name || "( )") : node.name,
-      constants,
-      node.children.slice(leading).map((child) => this.#branch(child, open)),
-    );
+    const name = node.bracket ? h(open.includes(node) ? "b.wrong" : "b", node.name || "( )") : node.name;
+    const branches = node.children.slice(leading).map((child) => this.#branch(child, open));
+    return h("div.node", name, constants, branches);
   }
 }
 

@@ -10,7 +10,7 @@ export const colour = (index) => `--hue:${(270 + Math.max(index, 0) * 137.5) % 3
 /** @param {Example} example */
 export const contextOf = (example) =>
   Object.entries(example.context).map(([name, value]) =>
-    h("div.context", {}, h("span.quiet", { dir: "auto" }, name), h("b", { dir: "auto" }, value)),
+    h("div.context", h("span.quiet", { dir: "auto" }, name), h("b", { dir: "auto" }, value)),
   );
 
 /** A long text is set smaller, so that more of it is in view. @param {string} text */
@@ -55,7 +55,7 @@ export class Palette {
     });
     this.adder = button("Add", () => this.#add());
     this.chips = h("div.chips");
-    const finder = h("span.finder", {}, this.field, this.adder);
+    const finder = h("span.finder", this.field, this.adder);
     this.element = h("div.palette", { role: "group", "aria-label": this.title }, this.chips, finder);
   }
 

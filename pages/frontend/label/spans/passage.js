@@ -35,7 +35,7 @@ export class Passage {
     this.text = text;
     this.textHeight = isLong(text) ? 22 : 30;
     for (const character of text) this.#utf16.push(this.#utf16[this.#utf16.length - 1] + character.length);
-    this.words = h("div.words", {}, text);
+    this.words = h("div.words", text);
     // With a direction of their own, the names on a layer have no say in the passage's.
     const layer = () => h("div.layer", { "aria-hidden": "true", dir: "ltr" });
     this.underlines = layer();

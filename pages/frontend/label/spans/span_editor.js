@@ -51,7 +51,7 @@ export class SpanEditor {
     this.sheet = sheet();
     this.sheet.onscroll = (event) => (this.scrolledAt = event.timeStamp);
     this.tools = new TouchTools(this);
-    this.main = h("div.editor", {}, this.palette.element, this.sheet, this.tools.element);
+    this.main = h("div.editor", this.palette.element, this.sheet, this.tools.element);
     this.side = h("section.found", { tabindex: 0, "aria-label": "Marks" });
     new ResizeObserver(() => this.passage.element.isConnected && this.#drawText()).observe(this.sheet);
   }
