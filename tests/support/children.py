@@ -16,7 +16,7 @@ forks.set_forkserver_preload(
             "bm25s",
             "httpcore2",
             "verbicl_core.models.hosted",
-            "verbicl_core.workflow.export.exports",
+            "verbicl_core.workflow.export",
         ),
         *("tests.support.killing", "tests.support.mishaps"),
     ]

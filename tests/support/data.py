@@ -3,7 +3,7 @@
 import json
 
 from verbicl_core.store import examples
-from verbicl_core.workflow.export.exports import export
+from verbicl_core.workflow.export import export
 
 
 def file_of(folder, content, name="rows.csv"):

@@ -11,7 +11,7 @@ from tests.support.children import sound_rows
 from verbicl_core.errors import UserError
 from verbicl_core.paths import DATA
 from verbicl_core.workflow.data.imports import import_file
-from verbicl_core.workflow.export.exports import export_to
+from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample

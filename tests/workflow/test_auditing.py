@@ -14,7 +14,7 @@ from verbicl_core.records import Answer, Prediction, Term, to_json
 from verbicl_core.store import runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.export.exports import export
+from verbicl_core.workflow.export import export
 from verbicl_core.workflow.label.annotations import skip, take_back
 from verbicl_core.workflow.label.gold import hide_gold
 from verbicl_core.workflow.label.queue import read_queue

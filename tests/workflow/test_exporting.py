@@ -17,7 +17,7 @@ from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
 from verbicl_core.workflow.data.imports import import_file, import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.export.exports import export, export_to, formats_for
+from verbicl_core.workflow.export import export, export_to, formats_for
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue

@@ -13,7 +13,7 @@ from verbicl_core.store import jobs
 from verbicl_core.workflow.data.imports import import_file, import_rows, numbered_names
 from verbicl_core.workflow.data.removal import remove_import
 from verbicl_core.workflow.data.summary import data_summary
-from verbicl_core.workflow.export.exports import export_to
+from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project

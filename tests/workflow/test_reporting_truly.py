@@ -34,7 +34,7 @@ from verbicl_core.workflow.experiments.planning import plan
 from verbicl_core.workflow.experiments.published import beside_published
 from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.experiments.tables import findings
-from verbicl_core.workflow.export.exports import export
+from verbicl_core.workflow.export import export
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.noting import forecast_notes
 from verbicl_core.workflow.predict.estimating import (

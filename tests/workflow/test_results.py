@@ -16,7 +16,7 @@ from verbicl_core.records import ModelSettings
 from verbicl_core.store import labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
-from verbicl_core.workflow.export.exports import export
+from verbicl_core.workflow.export import export
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.noting import make_notes
 from verbicl_core.workflow.notes.reviewing import accept_all

@@ -25,15 +25,15 @@ from verbicl_core.models import check_settings
 from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Json, Price
 from verbicl_core.workflow.applying import label_file
-from verbicl_core.workflow.export import exports
+from verbicl_core.workflow.export import SUBJECTS, export, export_to
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import model_location, money, short_name, tally
 
 _BINARY = (".xlsx", ".zip")
 
 
-@project_command()
-@click.argument("subject", type=click.Choice(list(exports.SUBJECTS)))
+@project_command("export")
+@click.argument("subject", type=click.Choice(list(SUBJECTS)))
 @click.option(
     "--format", "format_", help="Such as jsonl, csv, xlsx or conll. Default: by -o's suffix, else jsonl."
 )
@@ -43,7 +43,7 @@ _BINARY = (".xlsx", ".zip")
 )
 @click.option("--current", is_flag=True, help="The labeller of the project as it is now, instead of a run's.")
 @click.option("-o", "--output", type=FILE, help="The file to write. Default: standard output.")
-def export(
+def export_(
     project: Project,
     subject: str,
     format_: str | None,
@@ -55,12 +55,10 @@ def export(
 ) -> None:
     """Write labels, predictions, the labelled pool, examples, notes, a guide or the labeller."""
     if output and output != Path("-"):
-        written = exports.export_to(
-            project, subject, output, format_, run_id, with_gold=with_gold, current=current
-        )
+        written = export_to(project, subject, output, format_, run_id, with_gold=with_gold, current=current)
         emit(as_json, {"file": output, "remarks": written.remarks}, f"Wrote {output}.", written.remarks)
         return
-    written = exports.export(project, subject, format_, run_id, with_gold=with_gold, current=current)
+    written = export(project, subject, format_, run_id, with_gold=with_gold, current=current)
     if not as_json and not sys.stdout.isatty():
         for remark in written.remarks:
             say(remark)

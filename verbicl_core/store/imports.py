@@ -1,13 +1,17 @@
 """Where a project's examples came from, and what later imports must know of earlier imports and exports."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from uuid import uuid4
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Split
+from verbicl_core.records import Label, Split
+from verbicl_core.store import imports
+from verbicl_core.store.batches import IMPORTED
 from verbicl_core.store.database import dumps, now, record
+from verbicl_core.store.flags import AUTOMATIC
 from verbicl_core.tasks import Vocabulary
 
 _LABEL_KEY = "import-"
@@ -102,3 +106,132 @@ def collected_annotators(db: Database) -> set[str]:
 
 def add_collected_annotator(db: Database, name: str) -> None:
     db.execute("insert or ignore into collected_annotators values (?)", [name])
+
+
+_ADDED = "row between :first and :last"
+_GIVEN_GOLD = "row in (select row from earlier_gold where import = :number)"
+_DOOMED = "key in (select key from doomed)"
+# The tables whose rows go with their example, each with the condition under which a row is people's work.
+# In any other table that refers to examples, every row is.
+_WORK = {
+    **dict.fromkeys(("gold", "earlier_gold", "picks", "seats", "assignments", "writer_calls"), "false"),
+    "undone_reveals": "false",
+    "labels": f"not {_DOOMED}",
+    "flags": "thread is not :automatic",
+    "notes": "id in (select note from note_events where not bulk and action != 'check')",
+    "predictions": "run in (select id from runs where purpose = 'predict')",
+}
+
+
+def skip_slow_checks(db: Database) -> None:
+    """Inside a write that has changed nothing yet. SQLite would search every table for each example deleted."""
+    db.conn.commit()
+    db.conn.executescript("pragma foreign_keys = off; begin immediate")
+
+
+class Removal:
+    """One import's removal. `doomed` holds the labels that it brought, and those revealed from its gold."""
+
+    def __init__(self, db: Database, entry: Import) -> None:
+        first, last = imports.added_rows(db, entry)
+        self._db, self._entry = db, entry
+        self._values = {"first": first, "last": last, "number": entry.number, "at": entry.at}
+        self._values |= {"prefix": entry.label_prefix, "automatic": AUTOMATIC, "imported": IMPORTED}
+        db.execute("create temp table doomed (key text primary key, batch, row, replaces)")
+        self._run(
+            f"""insert into doomed select key, batch, row, replaces from labels where key glob :prefix || '*'
+            or ({_ADDED} and source in ('imported', 'revealed') and not key glob 'import-*')
+            or ({_GIVEN_GOLD} and source = 'revealed' and at >= :at)"""
+        )
+
+    def _run(self, query: str) -> int:
+        return self._db.execute(query, self._values).rowcount
+
+    def _finds(self, query: str, **more: object) -> bool:
+        return self._db.execute(query, self._values | more).fetchone() is not None
+
+    @property
+    def is_empty(self) -> bool:
+        changed = "select 1 from doomed union all select 1 from earlier_gold where import = :number"
+        return not (self._entry.added or self._finds(changed))
+
+    def is_changed_by(self, later: Import) -> bool:
+        """Whether a later import has labelled these texts, or replaced these labels or this gold."""
+        return self._finds(
+            f"""select 1 from labels where key glob :theirs || '*'
+            and ({_ADDED} or replaces in (select key from doomed))
+            union all select 1 from earlier_gold where import = :later and {_GIVEN_GOLD}""",
+            theirs=later.label_prefix,
+            later=later.number,
+        )
+
+    def work_done(self) -> str | None:
+        """Returns the name of a table that holds work on these texts or labels, if any does."""
+        if self._finds(f"select 1 from labels where replaces in (select key from doomed) and not {_DOOMED}"):
+            return "labels"
+        keys = (
+            key for table in self._db.tables for key in table.foreign_keys if key.other_table == "examples"
+        )
+        for key in keys:
+            work = _WORK.get(key.table, "true")
+            if self._finds(
+                f'select 1 from "{key.table}" where "{key.column}" between :first and :last and {work}'
+            ):
+                return str(key.table)
+        return None
+
+    def replaced_labels(self) -> set[str]:
+        """Returns the keys of the labels that will stand again."""
+        query = "select replaces from doomed where replaces not in (select key from doomed)"
+        return {key for (key,) in self._db.execute(query) if key}
+
+    def earlier_gold(self) -> Iterator[tuple[str, str, Label]]:
+        """Yields the id, text and former gold of each example whose gold it replaced."""
+        found = self._db.execute(
+            "select id, text, label from earlier_gold join examples using (row) where import = ? and label not null",
+            [self._entry.number],
+        )
+        return ((each, text, json.loads(label)) for each, text, label in found)
+
+    def carry_out(self) -> int:
+        """Returns how many picks went, apart from the import's own. The caller puts the `earlier_gold` back."""
+        self._drop_labels()
+        picked = f"from picks where {_ADDED} and method != :imported"
+        [picks] = self._db.execute(f"select count(*) {picked} and state = 'picked'", self._values).fetchone()
+        if self._finds(f"select 1 {picked}"):
+            self._run("delete from coverage")
+        self._run(f"delete from gold where {_GIVEN_GOLD}")
+        self._run(
+            """update examples set extra = earlier.extra from earlier_gold earlier
+            where earlier.row = examples.row and import = :number"""
+        )
+        self._run("delete from earlier_gold where import = :number")
+        self._run("update picks set stands_in_for = null where stands_in_for between :first and :last")
+        self._run(f"delete from note_events where note in (select id from notes where {_ADDED})")
+        self._withdraw_runs()
+        for table in (*_WORK, "examples"):
+            self._run(f"delete from {table} where {_ADDED}")
+        return int(picks)
+
+    def _drop_labels(self) -> None:
+        """A text that was picked only to hold such a label leaves the queue."""
+        self._run(f"delete from labels where {_DOOMED}")
+        self._run(
+            """create temp table unpicked as select batch, row from doomed intersect
+            select batch, row from picks where method = :imported except select batch, row from labels
+            except select batch, row from flags where thread is not :automatic"""
+        )
+        for table in ("flags", "seats", "assignments", "picks"):
+            self._run(f"delete from {table} where (batch, row) in (select batch, row from unpicked)")
+
+    def _withdraw_runs(self) -> None:
+        """A run that served notes, suggestions or selection is never used again once it has lost texts."""
+        self._run(
+            f"""update runs set purpose = 'withdrawn', key = 'withdrawn-' || id
+            where id in (select run from predictions where {_ADDED})"""
+        )
+
+
+def gave_gold(db: Database) -> set[int]:
+    """Returns the numbers of the imports that gave gold to texts that were here before them."""
+    return {number for (number,) in db.execute("select distinct import from earlier_gold")}

@@ -5,7 +5,7 @@ from typing import Any
 from verbicl_core.models.trust import trust
 from verbicl_core.workflow import overview, project
 from verbicl_core.workflow.data import imports
-from verbicl_core.workflow.export import exports
+from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.label import gold
 from verbicl_core.workflow.notes import noting, reviewing
 from verbicl_core.workflow.predict import predicting, recipe_check, running, trying
@@ -31,7 +31,7 @@ class Project(project.Project):
     compare = comparisons.compare
     write_report = report.write_report
     try_sentence = trying.try_sentence
-    export = exports.export_to
+    export = export_to
     status = overview.overview
 
     def configure(self, **changes: Any) -> None:

@@ -19,7 +19,7 @@ from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import Price, to_json
 from verbicl_core.reranking.spans import SpanReranker
 from verbicl_core.store.schema import NAMES
-from verbicl_core.workflow.export.exports import export_to
+from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.predict.labellers import labeller_of_run
 from verbicl_core.workflow.predict.predicting import ready_labeller
 from verbicl_core.workflow.predict.running import complete_run, list_runs, open_run

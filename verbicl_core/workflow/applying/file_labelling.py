@@ -24,7 +24,7 @@ from verbicl_core.records import Example, Progress, Row, Usage, digest, silent
 from verbicl_core.workflow.applying.checkpoint import Checkpoint
 from verbicl_core.workflow.applying.partitions import label_here, partitions
 from verbicl_core.workflow.data.imports import bad_rows, read_file
-from verbicl_core.workflow.export.rows import predicted_columns
+from verbicl_core.workflow.export import predicted_columns
 from verbicl_core.workflow.predict.keys import keyed
 from verbicl_core.workflow.results.attribution import attributed
 

@@ -8,10 +8,9 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Label, Term
-from verbicl_core.store import batches, examples, imports, jobs, labels, removal, vocabulary
-from verbicl_core.store.imports import Import
+from verbicl_core.store import batches, examples, imports, jobs, labels, vocabulary
+from verbicl_core.store.imports import Import, Removal
 from verbicl_core.store.labels import LabelRow
-from verbicl_core.store.removal import Removal
 from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
 from verbicl_core.workflow.data.renames import names_in, renamed
 from verbicl_core.workflow.data.splits import forget_removed
@@ -45,13 +44,13 @@ def remove_import(project: Project, entry: Import) -> Removed:
     Raises UserError, and changes nothing, if someone's work or a result rests on any of it.
     """
     with project.write() as db:
-        removal.skip_slow_checks(db)
+        imports.skip_slow_checks(db)
         listed = imports.listed(db)
         if entry not in listed:
             raise UserError("That import has been removed already.")
         removing, task = Removal(db, entry), task_for(read_settings(db).spec)
         _refuse_if_needed(db, removing, listed[listed.index(entry) + 1 :])
-        used_before, gave_gold = _names_in_use(db, task), removal.gave_gold(db)
+        used_before, gave_gold = _names_in_use(db, task), imports.gave_gold(db)
         since = vocabulary.renames_by_change(db)[entry.name_changes :]
         gold = {each: _renamed(task, text, label, since) for each, text, label in removing.earlier_gold()}
         replaced = removing.replaced_labels()
@@ -59,7 +58,7 @@ def remove_import(project: Project, entry: Import) -> Removed:
         examples.set_gold(db, entry.split, gold)
         _rename_labels(db, task, replaced, since)
         # A later file that only gave gold to these texts has nothing left in the project.
-        emptied = gave_gold - removal.gave_gold(db)
+        emptied = gave_gold - imports.gave_gold(db)
         for each in listed:
             if each == entry or (each.number in emptied and not each.added):
                 imports.forget(db, each)

@@ -1,1 +1,0 @@
-"""A project's work as files for other tools."""
