@@ -1,4 +1,4 @@
-"""The task kinds. To add one, write a Task and list it here and in the table of editors."""
+"""The task kinds. To add one, write a Task, list it in TASKS, and give it an editor."""
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import TaskSpec
@@ -14,6 +14,7 @@ TASKS: dict[str, type[Task]] = {"entities": Entities, "events": Events, "parse":
 
 
 def task_for(spec: TaskSpec, scoring: str = "strict") -> Task:
+    """Builds the task that a spec describes. Raises UserError for an unknown kind or scoring."""
     if spec.kind not in TASKS:
         raise UserError(f'There is no task kind "{spec.kind}". Choose from {", ".join(TASKS)}.')
     kind = TASKS[spec.kind]

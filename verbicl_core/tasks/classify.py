@@ -1,4 +1,4 @@
-"""Classification: one label for each text."""
+"""The task kind for classification, which gives each text one class."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -8,11 +8,18 @@ from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions, quoted
 from verbicl_core.tasks.grounding import occurrences
-from verbicl_core.tasks.replies import bare, fold_name, json_value, match_name, name_schema, record_schema
+from verbicl_core.tasks.replies import (
+    fold_name,
+    json_value,
+    match_name,
+    name_schema,
+    record_schema,
+    strip_wrapping,
+)
 
 _QUOTED_WORDS = 12
 _WRAPPING = " \t\r\"'“”‘’*`_[].!"
-# Where a sentence may set its verdict apart, as in "Sentiment: positive" or "The label is toxic, because".
+# These set an answer apart in a sentence, as in "Sentiment: positive" or "The label is toxic, because".
 _CLAUSE_BREAK = re.compile(
     r"[:;!()]|(?<!\d)[.,]|[.,](?!\d)|(?:^|\s)[-–—>]+\s|\b(?:is|as|because)\b", re.IGNORECASE
 )
@@ -83,37 +90,19 @@ class Classify(Task):
         return str(label)
 
     def parse(self, text: str, reply: str) -> Answer:
-        said = bare(reply)
-        if said.startswith("{"):
-            value = json_value(said)
+        answer = strip_wrapping(reply)
+        if answer.startswith("{"):
+            value = json_value(answer)
             if not isinstance(value, dict) or not ("label" in value or len(value) == 1):
                 raise LabelError('The reply\'s JSON has no "label".')
-            said = self.validate(text, value.get("label", next(iter(value.values()))))
-        lines = [line[:_LONGEST_LINE] for line in said.splitlines()[:_LINES_READ]]
-        named = list(dict.fromkeys(name for line in lines for name in self._verdicts(line)))
+            answer = self.validate(text, value.get("label", next(iter(value.values()))))
+        lines = [line[:_LONGEST_LINE] for line in answer.splitlines()[:_LINES_READ]]
+        named = list(dict.fromkeys(name for line in lines for name in _classes_in_line(line, self.allowed())))
         if len(named) > 1:
             raise LabelError(f"The reply names more than one label: {quoted(named)}.")
         if not named:
             raise LabelError(f'"{"".join(lines[:1])[:60]}" is not one of the labels.')
         return Answer(named[0])
-
-    def _verdicts(self, line: str) -> list[str]:
-        """The class that a line gives as its answer, with any other that the line mentions beside it."""
-        allowed, value = self.allowed(), line.rpartition(":")[2]
-        if name := _class_in(line, allowed) or _class_in(value, allowed):
-            return [name]
-        if _DENIED.search(line):
-            return []
-        clauses = _CLAUSE_BREAK.split(line)
-        for at, clause in enumerate(clauses):
-            if name := _class_in(clause, allowed):
-                rest = ", ".join([*clauses[:at], *clauses[at + 1 :]])
-                # A name such as "Yes, but late" runs over several clauses.
-                longer = [each for each in _mentioned(line, allowed) if not _mentioned(clause, [each])]
-                return [name, *_mentioned(rest, allowed), *longer]
-            if _NEGATION.search(clause):
-                break
-        return []
 
     def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
         [expected] = self.items(gold)
@@ -136,13 +125,34 @@ class Classify(Task):
         return f'Wording like "{opening}"{context} is "{mistake.gold.type}"{contrast}.'
 
 
-def _class_in(said: str, allowed: Sequence[str]) -> str | None:
-    """The class that these words are. Marks come off a few at a time, since `C#` and `A*` end in one."""
-    unwrapped = said.lstrip(_WRAPPING + "#").rstrip(_WRAPPING)
-    spellings = (said, said.rstrip(" .!"), unwrapped, unwrapped.rstrip(_WRAPPING + "#"))
+def _classes_in_line(line: str, allowed: Sequence[str]) -> list[str]:
+    """Returns the class that a line answers with, followed by any others that make the answer ambiguous."""
+    if name := _match_class(line, allowed) or _match_class(line.rpartition(":")[2], allowed):
+        return [name]
+    return [] if _DENIED.search(line) else _classes_in_sentence(line, allowed)
+
+
+def _classes_in_sentence(sentence: str, allowed: Sequence[str]) -> list[str]:
+    """Returns the first class that fills a clause before any negation, and those that the rest mentions."""
+    clauses = _CLAUSE_BREAK.split(sentence)
+    for at, clause in enumerate(clauses):
+        if name := _match_class(clause, allowed):
+            rest = ", ".join([*clauses[:at], *clauses[at + 1 :]])
+            # A name such as "Yes, but late" runs over several clauses.
+            longer = [each for each in _mentioned(sentence, allowed) if not _mentioned(clause, [each])]
+            return [name, *_mentioned(rest, allowed), *longer]
+        if _NEGATION.search(clause):
+            break
+    return []
+
+
+def _match_class(words: str, allowed: Sequence[str]) -> str | None:
+    """Returns the class that these words spell. Marks come off a few at a time, since `C#` and `A*` end in one."""
+    unwrapped = words.lstrip(_WRAPPING + "#").rstrip(_WRAPPING)
+    spellings = (words, words.rstrip(" .!"), unwrapped, unwrapped.rstrip(_WRAPPING + "#"))
     return next(filter(None, (match_name(each, allowed) for each in spellings)), None)
 
 
-def _mentioned(said: str, allowed: Sequence[str]) -> list[str]:
-    key = fold_name(said)
+def _mentioned(words: str, allowed: Sequence[str]) -> list[str]:
+    key = fold_name(words)
     return [each for each in allowed if occurrences(key, fold_name(each))]

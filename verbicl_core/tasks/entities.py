@@ -1,4 +1,4 @@
-"""Named entities: typed spans, which may overlap."""
+"""The task kind for named entities, which are typed spans that may overlap."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,21 +11,21 @@ from verbicl_core.tasks.grounding import ground, unmarked_repeats
 from verbicl_core.tasks.replies import (
     json_substring,
     json_value,
-    listed,
     literal,
     match_name,
     name_schema,
+    objects_under,
     one_of,
     record_schema,
 )
 from verbicl_core.tasks.spans import (
     SpanTask,
-    checked_fragments,
-    merged_items,
-    merged_strays,
-    moved,
+    merge_items,
+    merge_unaligned,
     name_in,
     objects,
+    shift_item,
+    validate_fragments,
 )
 
 FIELD = "named entities"
@@ -46,7 +46,9 @@ class Entities(SpanTask):
     def validate(self, text: str, label: Json) -> Label:
         spans = set()
         for span in objects(label, 'spans, each with "start", "end" and "type"'):
-            [(start, end)] = checked_fragments(text, [[span.get("start"), span.get("end")]], span.get("text"))
+            [(start, end)] = validate_fragments(
+                text, [[span.get("start"), span.get("end")]], span.get("text")
+            )
             spans.add((start, end, name_in(span, "type")))
         return [_span(text, *span) for span in sorted(spans)]
 
@@ -99,42 +101,41 @@ class Entities(SpanTask):
         )
 
     def parse(self, text: str, reply: str) -> Answer:
-        entities = listed(json_value(reply), FIELD)
+        entities = objects_under(json_value(reply), FIELD)
         if not all(type(each.get("name")) in (str, int) and "type" in each for each in entities):
             raise LabelError('An entity in the reply lacks its "name" or "type".')
         names = [str(each["name"]).strip() for each in entities]
         places = ground(text, names, self.conventions.affixes)
-        items, strays = [], []
+        items, unaligned = [], []
         for name, entity, place in zip(names, entities, places, strict=True):
             kind = match_name(str(entity["type"]), self.allowed())
             if place and kind:
                 items.append(Item(kind, text[slice(*place)], (place,)))
             else:
-                strays.append(Item(kind or str(entity["type"]), name, (place,) if place else ()))
-        return Answer(self._label_with_repeats(text, items), tuple(dict.fromkeys(strays)))
+                unaligned.append(Item(kind or str(entity["type"]), name, (place,) if place else ()))
+        return Answer(self._label_with_repeats(text, items), tuple(dict.fromkeys(unaligned)))
 
     def predicted_items(self, text: str, answer: Answer) -> list[Item]:
         items = self.items(answer.label)
         return [*items, *unmarked_repeats(text, items)] if self.scoring == "lenient" else items
 
     def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
-        seen = [
-            (window, moved(item, window[0])) for window, answer in pieces for item in self.items(answer.label)
+        found = [
+            (window, shift_item(item, window[0]))
+            for window, answer in pieces
+            for item in self.items(answer.label)
         ]
-        items = merged_items(seen, len(text))
-        return Answer(self._label_with_repeats(text, items), merged_strays(pieces, items))
+        items = merge_items(found, len(text))
+        return Answer(self._label_with_repeats(text, items), merge_unaligned(pieces, items))
 
     def _label_with_repeats(self, text: str, items: list[Item]) -> Label:
         repeats = unmarked_repeats(text, items) if self.conventions.marks_repeats else []
         return self.with_items(text, [*items, *repeats], ())
 
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
-        return [_moved(span, -start) for span in label if start <= span["start"] and span["end"] <= end]
+        inside = (span for span in label if start <= span["start"] and span["end"] <= end)
+        return [span | {"start": span["start"] - start, "end": span["end"] - start} for span in inside]
 
 
 def _span(text: str, start: int, end: int, kind: str) -> dict[str, Json]:
     return {"start": start, "end": end, "type": kind, "text": text[start:end]}
-
-
-def _moved(span: dict[str, Json], by: int) -> dict[str, Json]:
-    return span | {"start": span["start"] + by, "end": span["end"] + by}

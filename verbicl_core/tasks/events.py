@@ -1,4 +1,4 @@
-"""Events: each has a type and role arguments, which may nest, coincide or be discontinuous."""
+"""The task kind for events. Each has a type, and arguments that may nest, coincide or be discontinuous."""
 
 import json
 import re
@@ -14,22 +14,23 @@ from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
 from verbicl_core.tasks.replies import (
     json_substring,
     json_value,
-    listed,
     literal,
     match_name,
     name_schema,
+    objects_under,
     one_of,
     record_schema,
 )
 from verbicl_core.tasks.spans import (
     SpanTask,
-    checked_fragments,
-    covered,
-    merged_items,
-    merged_strays,
-    moved,
+    WindowItem,
+    merge_items,
+    merge_unaligned,
     name_in,
     objects,
+    shift_item,
+    text_at,
+    validate_fragments,
 )
 
 FIELD = "events"
@@ -38,14 +39,14 @@ _GAPS = re.compile(r"\.\.\.|…")
 
 
 @dataclass(frozen=True)
-class _Seen:
-    """An event of a long text. Each argument comes with the window that gave it."""
+class _WindowEvent:
+    """An event of a long text, in which each argument comes with the window that gave it."""
 
     type: str
-    arguments: list[tuple[Fragment, Item]]
+    arguments: list[WindowItem]
 
-    def shared_with(self, other: "_Seen") -> int:
-        """How many arguments of the two events mark the same words in the same role."""
+    def shared_with(self, other: "_WindowEvent") -> int:
+        """Counts the arguments of the two events that mark the same words in the same role."""
         pairs = product(self.arguments, other.arguments) if self.type == other.type else ()
         return sum(a.type == b.type and overlap(a.fragments, b.fragments) > 0 for (_, a), (_, b) in pairs)
 
@@ -68,7 +69,7 @@ class Events(SpanTask):
         for event in objects(label, 'events, each with "type" and "arguments"'):
             arguments = {
                 (
-                    tuple(checked_fragments(text, each.get("fragments"), each.get("text"))),
+                    tuple(validate_fragments(text, each.get("fragments"), each.get("text"))),
                     name_in(each, "role"),
                 )
                 for each in objects(event.get("arguments"), 'arguments, each with "role" and "fragments"')
@@ -80,7 +81,7 @@ class Events(SpanTask):
         ]
 
     def items(self, label: Label) -> list[Item]:
-        """An argument that two events share counts once."""
+        """Returns the arguments. One that two events share counts once."""
         items = (
             Item(
                 f"{event['type']}.{each['role']}" if self.scoring == "typed" else each["role"],
@@ -136,7 +137,7 @@ class Events(SpanTask):
         for event in label:
             roles: dict[str, list[str]] = {}
             for each in event["arguments"]:
-                roles.setdefault(each["role"], []).append(GAP.join(_pieces(each)))
+                roles.setdefault(each["role"], []).append(GAP.join(_fragment_texts(each)))
             events.append({"type": event["type"], "arguments": roles})
         return json.dumps({FIELD: events}, ensure_ascii=False)
 
@@ -160,7 +161,7 @@ class Events(SpanTask):
         )
 
     def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:
-        """An argument stays in the events that hold it, and otherwise joins the fullest. An event with none stays."""
+        """Keeps each argument in the events that hold it, or else puts it in the fullest. Empty events are kept."""
         if not items:
             return [event for label in like[:1] for event in label if not event["arguments"]]
         known = next(label for label in like if label)
@@ -175,8 +176,8 @@ class Events(SpanTask):
         return self.validate(text, [*events, *(event for event in like[0] if not event["arguments"])])
 
     def parse(self, text: str, reply: str) -> Answer:
-        events, strays, affixes = [], [], self.conventions.affixes
-        for event in listed(json_value(reply), FIELD):
+        events, unaligned, affixes = [], [], self.conventions.affixes
+        for event in objects_under(json_value(reply), FIELD):
             kind = match_name(name_in(event, "type"), self.allowed())
             arguments = []
             for given, names in _by_role(event.get("arguments")).items():
@@ -186,18 +187,20 @@ class Events(SpanTask):
                     if fragments and kind and role:
                         arguments.append(_argument(text, role, fragments))
                     else:
-                        strays.append(Item(role or given, name, fragments or ()))
+                        unaligned.append(Item(role or given, name, fragments or ()))
             if kind:
                 events.append({"type": kind, "arguments": arguments})
-        return Answer(self.validate(text, events), tuple(dict.fromkeys(strays)))
+        return Answer(self.validate(text, events), tuple(dict.fromkeys(unaligned)))
 
     def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
-        """Events of one type in neighbouring windows are one event where they mark the same words."""
-        found: list[_Seen] = []
-        previous: list[_Seen] = []
+        """Joins events of one type in neighbouring windows where they mark the same words."""
+        found: list[_WindowEvent] = []
+        previous: list[_WindowEvent] = []
         for window, answer in pieces:
             current = [
-                _Seen(event["type"], [(window, moved(item, window[0])) for item in self.items([event])])
+                _WindowEvent(
+                    event["type"], [(window, shift_item(item, window[0])) for item in self.items([event])]
+                )
                 for event in answer.label
             ]
             shared = sorted(
@@ -219,13 +222,13 @@ class Events(SpanTask):
                 "type": each.type,
                 "arguments": [
                     _argument(text, item.type, item.fragments)
-                    for item in merged_items(each.arguments, len(text))
+                    for item in merge_items(each.arguments, len(text))
                 ],
             }
             for each in found
         ]
         label = self.validate(text, events)
-        return Answer(label, merged_strays(pieces, self.items(label)))
+        return Answer(label, merge_unaligned(pieces, self.items(label)))
 
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
         def inside(each: Json) -> bool:
@@ -234,19 +237,19 @@ class Events(SpanTask):
         return [
             event | {"arguments": arguments}
             for event in label
-            if (arguments := [_moved(each, -start) for each in event["arguments"] if inside(each)])
+            if (arguments := [_shift_argument(each, -start) for each in event["arguments"] if inside(each)])
         ]
 
 
 def _argument(text: str, role: str, fragments: Sequence[Fragment]) -> dict[str, Json]:
-    return {"role": role, "fragments": [list(each) for each in fragments], "text": covered(text, fragments)}
+    return {"role": role, "fragments": [list(each) for each in fragments], "text": text_at(text, fragments)}
 
 
-def _moved(argument: dict[str, Json], by: int) -> dict[str, Json]:
+def _shift_argument(argument: dict[str, Json], by: int) -> dict[str, Json]:
     return argument | {"fragments": [[start + by, end + by] for start, end in argument["fragments"]]}
 
 
-def _pieces(argument: Mapping[str, Json]) -> Iterator[str]:
+def _fragment_texts(argument: Mapping[str, Json]) -> Iterator[str]:
     at = 0
     for start, end in argument["fragments"]:
         yield argument["text"][at : at + end - start]
@@ -254,7 +257,7 @@ def _pieces(argument: Mapping[str, Json]) -> Iterator[str]:
 
 
 def _by_role(arguments: Json) -> dict[str, list[str]]:
-    """A reply's arguments, given as {role: texts} or as a list of {"role", "text"}."""
+    """Returns a reply's arguments by role. They may be given as {role: texts} or as a list of {"role", "text"}."""
     if isinstance(arguments, dict):
         pairs = list(arguments.items())
     else:

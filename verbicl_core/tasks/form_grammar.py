@@ -15,7 +15,7 @@ MOST_PIECES = 100
 
 
 def form_grammar(structure: Structure, text: str) -> str:
-    """The forms that the known symbols can build about this text, or "" if no grammar can be given."""
+    """Returns a grammar of the forms that the known symbols can build about this text, or "" if there is none."""
     pieces = list(PIECES.finditer(text))
     if not structure.spellings or not 0 < len(pieces) <= MOST_PIECES:
         return ""
@@ -36,7 +36,7 @@ def form_grammar(structure: Structure, text: str) -> str:
 
 
 def _node(structure: Structure, name: str, copies: dict[tuple[Copy, str], str]) -> str:
-    """The rule for one name. It adds to `copies` the terminals that it needs."""
+    """Returns the rule for one name, and adds the terminals that it needs to `copies`."""
     spelling, alike = structure.spellings[name], sorted(structure.alike(name))
     arities = {arity for each in alike for arity in structure.arities[each]}
 
@@ -67,7 +67,7 @@ def _kin_rules(structure: Structure, places: list[Place]) -> list[str]:
 
 
 def _runs(terminal: str, pieces: list[re.Match[str]], joiner: str, lower: bool) -> list[str]:
-    """Terminals for any run of the pieces."""
+    """Returns terminals that match any run of the pieces."""
     lines = [f"{terminal}: {' | '.join(f'{terminal}_{i}' for i in range(len(pieces)))}"]
     for i, (piece, following) in enumerate(zip_longest(pieces, pieces[1:])):
         word = one_of(dict.fromkeys([piece[0], piece[0].lower()] if lower else [piece[0]]))

@@ -55,7 +55,7 @@ class Node:
 
 
 def parse_form(form: str) -> Node:
-    """The form's tree, with variables renamed in order of appearance; or a LabelError saying where it breaks."""
+    """Returns the form's tree, with variables renamed in order of appearance. Raises LabelError where it breaks."""
     if len(form) > MAX_LENGTH:
         raise LabelError(f"The form is longer than {MAX_LENGTH:,} characters.")
     opening = form.lstrip()[:1]
@@ -118,12 +118,13 @@ def _finished(root: Node, innermost: Node) -> Node:
 
 
 def _family(node: Node) -> str | None:
+    """Returns the style in which a leaf is spelt like a variable, such as `$0`, `x1` or `A`, or None."""
     match = None if node.bracket else _VARIABLE.fullmatch(node.name)
     return match.lastgroup if match else None
 
 
 def _bound(node: Node) -> Node | None:
-    """The variable that a node introduces: its first argument, when that recurs deeper inside."""
+    """Returns the variable that a node binds, which is its first argument if that recurs deeper inside."""
     first, *rest = node.children or [node]
     deeper = (leaf for child in rest for leaf in child.walk() if leaf is not child)
     return first if _family(first) and any(leaf.name == first.name for leaf in deeper) else None
@@ -155,7 +156,7 @@ def _could_be_constant(name: str) -> bool:
 
 
 def content(node: Node) -> tuple[object, ...]:
-    """Equal for forms that differ only in spacing and variable names."""
+    """Returns a value that is equal for forms that differ only in spacing and variable names."""
     return (
         node.bracket,
         node.variable,
@@ -166,12 +167,12 @@ def content(node: Node) -> tuple[object, ...]:
 
 @lru_cache(_REMEMBERED_FORMS)
 def identity(form: str) -> str:
-    """A form's `content` as a key."""
+    """Returns a form's `content` as a string, for use as a key."""
     return repr(content(parse_form(form)))
 
 
 def skeleton(node: Node, free_text: bool = False) -> tuple[object, ...]:
-    """The tree with its constants blanked. A constant written `name:type` keeps its type."""
+    """Returns the tree with its constants blanked. A constant written `name:type` keeps its type."""
     if node.bracket or node.variable:
         children = [skeleton(child, node.bracket == "[") for child in node.children]
         return node.bracket, _PIECES.findall(node.name), children

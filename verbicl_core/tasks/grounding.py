@@ -1,4 +1,4 @@
-"""Finding the strings that a model names in the text that it read."""
+"""Grounding: finding the strings that a model names in the text that it read."""
 
 import html
 import unicodedata
@@ -23,18 +23,20 @@ _EXACT_UNITS = regex.compile(r"(?P<gap>\s+)|.", regex.DOTALL)
 _LOOSE_UNITS = regex.compile(
     rf"(?P<gap>(?<={_LETTER}{_MARK}*)[\s\u200b\p{{Pd}}]+(?={_LETTER}))|&#?\w{{2,8}};|.\p{{M}}*", regex.DOTALL
 )
-_UNSEEN = regex.compile(r"[\s\p{Cf}\p{Variation_Selector}\u0300-\u036f]")
+_INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Variation_Selector}\u0300-\u036f]")
 _LOOK_ALIKES = {
     regex.compile(r"[\p{Pd}−]"): "-",
     regex.compile(r"[\p{Quotation_Mark}`´ʼʻ′″]"): "'",
 }
-_GRAM = 4
+_NGRAM = 4
+# Real labels miss the odd repeat, so one miss in this many does not break the convention.
+_REPEATS_PER_MISS = 10
 _OUTER_MARKS = " \"'“”‘’«».,"
 
 
 @dataclass(frozen=True, slots=True)
 class Affixes:
-    """What a project's labels leave unmarked at the start or the end of a word, as the `s` of `Bremens`.
+    """The starts and ends of words that a project's labels leave unmarked, such as the `s` of `Bremens`.
 
     One affix allows just that one. Several show that the project marks stems, and allow any.
     """
@@ -43,16 +45,27 @@ class Affixes:
     suffixes: frozenset[str] = frozenset()
 
     def allow_start(self, text: str, at: int) -> bool:
-        return _is_among(prefix_at(text, at), self.prefixes)
+        return _allows(prefix_at(text, at), self.prefixes)
 
     def allow_end(self, text: str, at: int) -> bool:
-        return _is_among(suffix_at(text, at), self.suffixes)
+        return _allows(suffix_at(text, at), self.suffixes)
 
 
 WHOLE_WORDS = Affixes()
 
 
-def _is_among(affix: str, seen: frozenset[str]) -> bool:
+@dataclass(frozen=True, slots=True)
+class Conventions:
+    """What a project's labels show about marking spans, where a reply cannot say it.
+
+    `marks_repeats` means that a name which is marked once in a text is marked wherever it recurs there.
+    """
+
+    affixes: Affixes = WHOLE_WORDS
+    marks_repeats: bool = False
+
+
+def _allows(affix: str, seen: frozenset[str]) -> bool:
     return not affix or len(seen) > 1 or affix in seen
 
 
@@ -61,7 +74,7 @@ def inside_word(text: str, at: int) -> bool:
 
 
 def prefix_at(text: str, at: int) -> str:
-    """The part of a word that lies before this offset, in lower case."""
+    """Returns the part of a word that lies before this offset, in lower case."""
     start = at
     while inside_word(text, start):
         start -= 1
@@ -69,7 +82,7 @@ def prefix_at(text: str, at: int) -> str:
 
 
 def suffix_at(text: str, at: int) -> str:
-    """The part of a word that lies after this offset, in lower case."""
+    """Returns the part of a word that lies after this offset, in lower case."""
     end = at
     while inside_word(text, end):
         end += 1
@@ -77,7 +90,7 @@ def suffix_at(text: str, at: int) -> str:
 
 
 def word_edges(text: str, affixes: Affixes = WHOLE_WORDS) -> list[int]:
-    """Every offset at which a word starts or ends, or at which one of the very affixes joins it."""
+    """Returns every offset at which a word starts or ends, or at which one of the listed affixes joins it."""
     return [
         at
         for at in range(len(text) + 1)
@@ -87,22 +100,23 @@ def word_edges(text: str, affixes: Affixes = WHOLE_WORDS) -> list[int]:
     ]
 
 
-def folded(name: str) -> str:
-    """Equal for spellings that differ only in case, accents, spacing or the style of quotes and dashes."""
+def fold(name: str) -> str:
+    """Returns a key that is equal for spellings that differ only in case, accents, spacing, quotes or dashes."""
     return "".join(key for key, _ in _units(name.strip(), loose=True))
 
 
 def occurrences(text: str, name: str) -> list[Fragment]:
-    """Where the name stands as whole words. Case must match; any run of spaces matches any other."""
+    """Returns where the name stands as whole words. Case must match, and any run of spaces matches any other."""
     return [span for span in _matches(text, name, loose=False) if _is_whole(text, span)]
 
 
 def overlap(one: Sequence[Fragment], other: Sequence[Fragment]) -> int:
+    """Counts the characters that two lists of fragments share."""
     return sum(max(0, min(end, b) - max(start, a)) for start, end in one for a, b in other)
 
 
 def ground(text: str, names: Sequence[str], affixes: Affixes = WHOLE_WORDS) -> list[Fragment | None]:
-    """A place for each name, or None. Names are expected in reading order, and repeats move along."""
+    """Returns a span or None for each name. Names are expected in reading order, and a repeat takes the next span."""
     found = {name: _candidates(text, name, affixes) for name in dict.fromkeys(names)}
     nested = _nested(span for tiers in found.values() for span in next(iter(tiers), ()))
     # The closest spelling comes first, and within it the places that are not part of a longer name.
@@ -115,7 +129,7 @@ def ground(text: str, names: Sequence[str], affixes: Affixes = WHOLE_WORDS) -> l
     latest: dict[str, Fragment] = {}
     cursor = 0
     for name in names:
-        if place := _take(free[name], taken, cursor):
+        if place := _take_next(free[name], taken, cursor):
             taken.add(place)
             latest[name] = place
             cursor = max(cursor, place[1])
@@ -127,7 +141,7 @@ def ground(text: str, names: Sequence[str], affixes: Affixes = WHOLE_WORDS) -> l
 def ground_pieces(
     text: str, pieces: Sequence[str], affixes: Affixes = WHOLE_WORDS
 ) -> tuple[Fragment, ...] | None:
-    """The tightest stretch of the text that holds the pieces in order, as one fragment each."""
+    """Returns one fragment for each piece, in order and as close together as the text allows, or None."""
     first, *rest = (next(iter(_candidates(text, piece, affixes)), []) for piece in pieces)
     chains = []
     for start in first:
@@ -139,8 +153,37 @@ def ground_pieces(
     return min(chains, key=lambda chain: chain[-1][1] - chain[0][0], default=None)
 
 
+def learn_conventions(labelled: Iterable[tuple[str, Sequence[Item]]]) -> Conventions:
+    """Learns the conventions from each text with its marked items."""
+    prefixes, suffixes = set(), set()
+    marked = left = 0
+    for text, items in labelled:
+        for start, end in (fragment for item in items for fragment in item.fragments):
+            prefixes.add(prefix_at(text, start))
+            suffixes.add(suffix_at(text, end))
+        marked += len(items) - len({(item.text, item.type) for item in items})
+        left += len(unmarked_repeats(text, items))
+    affixes = Affixes(frozenset(prefixes - {""}), frozenset(suffixes - {""}))
+    return Conventions(affixes, marks_repeats=marked > 0 and _REPEATS_PER_MISS * left <= marked + left)
+
+
+def unmarked_repeats(text: str, items: Sequence[Item]) -> list[Item]:
+    """Returns each name's unmarked occurrences with its commonest type, the longest name first."""
+    covered = {at for item in items for start, end in item.fragments for at in range(start, end)}
+    types: dict[str, str] = {}
+    for (name, kind), _ in Counter((item.text, item.type) for item in items).most_common():
+        types.setdefault(name, kind)
+    repeats = []
+    for name in sorted(types, key=lambda name: (-len(name), name)):
+        for start, end in occurrences(text, name):
+            if covered.isdisjoint(range(start, end)):
+                covered.update(range(start, end))
+                repeats.append(Item(types[name], text[start:end], ((start, end),)))
+    return repeats
+
+
 def _candidates(text: str, name: str, affixes: Affixes) -> list[list[Fragment]]:
-    """The name's places by how closely they match: exactly, once folded, and as a stem. No tier is empty."""
+    """Returns the name's spans in tiers: exact matches, folded ones, then stems. Empty tiers are left out."""
     exact = dict.fromkeys(_matches(text, name, loose=False))
     loose = [span for span in _matches(text, name, loose=True) if span not in exact]
     stems = [
@@ -161,8 +204,8 @@ def _is_whole(text: str, span: Fragment) -> bool:
     return not (inside_word(text, span[0]) or inside_word(text, span[1]))
 
 
-def _take(groups: list[list[Fragment]], taken: set[Fragment], cursor: int) -> Fragment | None:
-    """Removes the next free place from the first group that has one, going back to its start if need be."""
+def _take_next(groups: list[list[Fragment]], taken: set[Fragment], cursor: int) -> Fragment | None:
+    """Removes and returns the next free span of the first group that has one, wrapping round to its start."""
     for spans in groups:
         while spans:
             place = spans.pop(bisect_left(spans, (cursor, 0)) % len(spans))
@@ -172,7 +215,7 @@ def _take(groups: list[list[Fragment]], taken: set[Fragment], cursor: int) -> Fr
 
 
 def _nested(spans: Iterable[Fragment]) -> set[Fragment]:
-    """The spans that lie inside a longer one."""
+    """Returns the spans that lie inside a longer one."""
     inner, reach = set(), 0
     for span in sorted(set(spans), key=lambda span: (span[0], -span[1])):
         if span[1] <= reach:
@@ -182,24 +225,24 @@ def _nested(spans: Iterable[Fragment]) -> set[Fragment]:
 
 
 def _matches(text: str, name: str, loose: bool) -> Iterator[Fragment]:
-    wanted = folded(name) if loose else " ".join(name.split())
+    wanted = fold(name) if loose else " ".join(name.split())
     spelling, starts, ends = _index(text, loose)
-    for at in _finds(spelling, wanted) if wanted else ():
+    for at in _find_all(spelling, wanted) if wanted else ():
         if at in starts and at + len(wanted) in ends:
             yield starts[at], ends[at + len(wanted)]
 
 
-def _finds(spelling: str, wanted: str) -> list[int]:
-    """Every offset of a string. Only the places of its rarest few characters are tried, since a text may be long."""
-    size = min(len(wanted), _GRAM)
-    places = _grams(spelling, size)
+def _find_all(spelling: str, wanted: str) -> list[int]:
+    """Returns every offset of a string. A text may be long, so only the offsets of its rarest n-gram are tried."""
+    size = min(len(wanted), _NGRAM)
+    places = _ngram_index(spelling, size)
     rarest = min(range(len(wanted) - size + 1), key=lambda at: len(places.get(wanted[at : at + size], ())))
     tried = (at - rarest for at in places.get(wanted[rarest : rarest + size], ()))
     return [at for at in tried if at >= 0 and spelling.startswith(wanted, at)]
 
 
-@lru_cache(2 * _GRAM)
-def _grams(spelling: str, size: int) -> dict[str, list[int]]:
+@lru_cache(2 * _NGRAM)
+def _ngram_index(spelling: str, size: int) -> dict[str, list[int]]:
     places = defaultdict(list)
     for at in range(len(spelling) - size + 1):
         places[spelling[at : at + size]].append(at)
@@ -208,7 +251,7 @@ def _grams(spelling: str, size: int) -> dict[str, list[int]]:
 
 @lru_cache(2)
 def _index(text: str, loose: bool) -> tuple[str, dict[int, int], dict[int, int]]:
-    """The text as it is searched, and the offsets in the text at which each of its units starts and ends."""
+    """Returns the text as it is searched, and maps from its offsets to the original's starts and ends."""
     keys, starts, ends, at = [], {}, {}, 0
     for key, (start, end) in _units(text, loose):
         keys.append(key)
@@ -218,55 +261,15 @@ def _index(text: str, loose: bool) -> tuple[str, dict[int, int], dict[int, int]]
 
 
 def _units(text: str, loose: bool) -> Iterator[tuple[str, Fragment]]:
+    """Yields each character or run of spaces as it is searched, with its span in the text."""
     for unit in (_LOOSE_UNITS if loose else _EXACT_UNITS).finditer(text):
-        if key := " " if unit.lastgroup else _fold(unit[0]) if loose else unit[0]:
+        if key := " " if unit.lastgroup else _fold_unit(unit[0]) if loose else unit[0]:
             yield key, unit.span()
 
 
 @lru_cache(4_096)
-def _fold(unit: str) -> str:
+def _fold_unit(unit: str) -> str:
     unit = html.unescape(unit)
     for pattern, plain in _LOOK_ALIKES.items():
         unit = pattern.sub(plain, unit)
-    return str(_UNSEEN.sub("", unicodedata.normalize("NFKD", unit).casefold())).replace("ı", "i")
-
-
-# Real labels miss the odd repeat, so one that is left in this many does not break the convention.
-_REPEATS_FOR_A_SLIP = 10
-
-
-@dataclass(frozen=True, slots=True)
-class Conventions:
-    """`marks_repeats` says that a name which is marked once in a text is marked wherever it recurs there."""
-
-    affixes: Affixes = WHOLE_WORDS
-    marks_repeats: bool = False
-
-
-def conventions_of(labelled: Iterable[tuple[str, Sequence[Item]]]) -> Conventions:
-    """Learns from each text with its marked items."""
-    prefixes, suffixes = set(), set()
-    marked = left = 0
-    for text, items in labelled:
-        for start, end in (fragment for item in items for fragment in item.fragments):
-            prefixes.add(prefix_at(text, start))
-            suffixes.add(suffix_at(text, end))
-        marked += len(items) - len({(item.text, item.type) for item in items})
-        left += len(unmarked_repeats(text, items))
-    affixes = Affixes(frozenset(prefixes - {""}), frozenset(suffixes - {""}))
-    return Conventions(affixes, marks_repeats=marked > 0 and _REPEATS_FOR_A_SLIP * left <= marked + left)
-
-
-def unmarked_repeats(text: str, items: Sequence[Item]) -> list[Item]:
-    """Each name's other free occurrences, longest name first, with its commonest type."""
-    covered = {at for item in items for start, end in item.fragments for at in range(start, end)}
-    types: dict[str, str] = {}
-    for (name, kind), _ in Counter((item.text, item.type) for item in items).most_common():
-        types.setdefault(name, kind)
-    repeats = []
-    for name in sorted(types, key=lambda name: (-len(name), name)):
-        for start, end in occurrences(text, name):
-            if covered.isdisjoint(range(start, end)):
-                covered.update(range(start, end))
-                repeats.append(Item(types[name], text[start:end], ((start, end),)))
-    return repeats
+    return str(_INVISIBLE.sub("", unicodedata.normalize("NFKD", unit).casefold())).replace("ı", "i")

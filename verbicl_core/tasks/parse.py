@@ -1,4 +1,4 @@
-"""Semantic parsing: one logical form for each text."""
+"""The task kind for semantic parsing, which gives each text one logical form."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Item, 
 from verbicl_core.tasks.base import INSIDE, Renames, Task, Vocabulary, definitions
 from verbicl_core.tasks.form_grammar import form_grammar
 from verbicl_core.tasks.forms import Node, content, identity, parse_form, skeleton
-from verbicl_core.tasks.replies import bare
+from verbicl_core.tasks.replies import strip_wrapping
 from verbicl_core.tasks.structure import Structure
 
 _LONGEST_QUOTE = 70
@@ -43,10 +43,10 @@ class Parse(Task):
         return label.strip()
 
     def items(self, label: Label) -> list[Item]:
-        return [Item(_top(parse_form(label)), label)]
+        return [Item(_item_type(parse_form(label)), label)]
 
     def names(self, label: Label) -> dict[Vocabulary, list[str]]:
-        """None: a form may use any predicate, listed or not."""
+        """Returns no names, because a form may use any predicate, listed or not."""
         return {}
 
     def symbols(self, label: Label) -> list[str]:
@@ -70,7 +70,7 @@ class Parse(Task):
         return bool(one == other or identity(one) == identity(other))
 
     def outline(self, label: Label) -> list[str]:
-        return list(_lines(label, parse_form(label), 0))
+        return list(_outline(label, parse_form(label), 0))
 
     def instruction(self) -> str:
         ask = "Translate the input into its logical form, in the notation of the examples."
@@ -80,13 +80,13 @@ class Parse(Task):
         return " ".join(label.split())
 
     def parse(self, text: str, reply: str) -> Answer:
-        said = bare(reply)
-        first, _, rest = said.partition("\n")
+        form = strip_wrapping(reply)
+        first, _, rest = form.partition("\n")
         # A whole form on the first line may be followed by an explanation.
         with suppress(LabelError):
             if rest.lstrip()[:1].isupper() and parse_form(first).bracket:
-                said = first
-        return Answer(self.validate(text, said))
+                form = first
+        return Answer(self.validate(text, form))
 
     def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
         [expected] = self.items(gold)
@@ -95,7 +95,7 @@ class Parse(Task):
         want, got = parse_form(gold), parse_form(answer.label)
         same_shape = skeleton(want) == skeleton(got)
         kind = CORRECT if content(want) == content(got) else "value" if same_shape else "structural"
-        return [Outcome(example.id, expected, Item(_top(got), answer.label), kind)]
+        return [Outcome(example.id, expected, Item(_item_type(got), answer.label), kind)]
 
     def with_causes(self, outcomes: list[Outcome], seen: Sequence[Label]) -> list[Outcome]:
         known = _usage([parse_form(form) for form in seen])
@@ -127,30 +127,30 @@ def _symbols(tree: Node) -> list[str]:
     return [node.name for node in tree.branches() if node.name]
 
 
-def _top(tree: Node) -> str:
-    """The root and, unless the root is an intent, the predicate under it: roots like `answer` say little."""
+def _item_type(tree: Node) -> str:
+    """Returns the root's name and, unless it is an intent, the predicate under it. Roots like `answer` say little."""
     if not tree.bracket:
         return "constant"
     if tree.bracket == "[":
         return tree.name
     below = next((child for child in tree.children if child.bracket and child.name), None)
     if below and tree.children[0].variable and below.children and below.children[0].bracket:
-        below = below.children[0]  # past the "and" under a lambda
+        below = below.children[0]  # This skips the "and" under a lambda.
     return f"{tree.name} › {below.name}" if below and tree.name else tree.name or "sequence"
 
 
-def _lines(form: str, node: Node, depth: int) -> Iterator[str]:
-    """Leading constants stay on their predicate's line, which keeps a tree short."""
+def _outline(form: str, node: Node, depth: int) -> Iterator[str]:
+    """Yields a tree's lines. Leading constants stay on their predicate's line, which keeps the tree short."""
     leading = next((i for i, child in enumerate(node.children) if child.bracket), len(node.children))
     words = [form[leaf.start : leaf.end].strip() for leaf in node.children[:leading]]
     name = node.name or "()" if node.bracket else form[node.start : node.end].strip()
     yield "  " * depth + " ".join([name, *words])
     for child in node.children[leading:]:
-        yield from _lines(form, child, depth + 1)
+        yield from _outline(form, child, depth + 1)
 
 
 def _difference(mistake: Outcome) -> tuple[str, str]:
-    """The smallest parts of the two forms that hold everything in which they differ."""
+    """Returns the smallest parts of the gold and the predicted form that hold all of their differences."""
     assert mistake.gold
     gold = mistake.gold.text
     want = parse_form(gold)
@@ -166,7 +166,7 @@ def _difference(mistake: Outcome) -> tuple[str, str]:
 
 
 def _quote(form: str, node: Node, other: Node | None = None) -> str:
-    """A node's text. In a long one, the branches that `other` also has become an ellipsis."""
+    """Returns a node's text. In a long one, the branches that `other` also has become an ellipsis."""
     text = form[node.start : node.end]
     if other and len(text) > _LONGEST_QUOTE:
         shared = [content(each) for each in other.branches()]
@@ -184,7 +184,7 @@ def _outermost(node: Node, wanted: list[tuple[object, ...]]) -> Iterator[Node]:
 
 
 def _usage(trees: Sequence[Node]) -> set[tuple[object, ...]]:
-    """Each name alone, with each number of arguments that it takes, and with each slot that it holds."""
+    """Returns the names in these trees, the numbers of arguments that each takes, and the slots that each holds."""
     facts: set[tuple[object, ...]] = set()
     for node in (node for tree in trees for node in tree.branches()):
         facts.add(("name", node.name))

@@ -1,4 +1,7 @@
-"""Taking a model's answer out of whatever surrounds it."""
+"""A model's replies: reading the answer out of one, and building the grammars and schemas that constrain one.
+
+Grammars are in llguidance's Lark notation.
+"""
 
 import json
 import re
@@ -10,7 +13,7 @@ import json_repair
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Json
 from verbicl_core.tasks.base import known_name
-from verbicl_core.tasks.grounding import Affixes, folded, word_edges
+from verbicl_core.tasks.grounding import Affixes, fold, word_edges
 
 _THINKING = r"(?:(?:\w+:)?think|thinking|thought|reasoning|THINK)"
 # Some chat templates open the reasoning themselves, so a reply may hold only its closing tag.
@@ -31,8 +34,8 @@ _NEXT_EXAMPLE = re.compile(r"\n[ \t]*Input:")
 _LONGEST_REPAIR = 8_000
 
 
-def bare(reply: str) -> str:
-    """The reply without visible reasoning, a code fence, an echoed field name or a further example."""
+def strip_wrapping(reply: str) -> str:
+    """Returns the reply without visible reasoning, a code fence, an echoed field name or a further example."""
     reply = _FINAL_ANSWER.sub("", _REASONING.sub("", reply))
     if fenced := _FENCED.search(reply):
         reply = fenced[1]
@@ -41,10 +44,13 @@ def bare(reply: str) -> str:
 
 
 def json_value(reply: str) -> Json:
-    """The JSON object or list in a reply. Slips such as single quotes are mended; a cut-off value is not."""
-    for text in (reply, _REASONING.sub("", reply), bare(reply)):
+    """Returns the JSON object or list in a reply, or raises LabelError.
+
+    Slips such as single quotes are repaired, but a value that was cut off is not.
+    """
+    for text in (reply, _REASONING.sub("", reply), strip_wrapping(reply)):
         try:
-            return _storable(json.loads(text))
+            return _check_encodable(json.loads(text))
         except (ValueError, RecursionError):
             continue
     opener, closer = "[]" if text.startswith("[") or "{" not in text else "{}"
@@ -52,29 +58,29 @@ def json_value(reply: str) -> Json:
     if not 0 <= start < end:
         raise LabelError("The reply holds no JSON.")
     try:
-        return _storable(json.JSONDecoder().raw_decode(text, start)[0])
+        return _check_encodable(json.JSONDecoder().raw_decode(text, start)[0])
     except (ValueError, RecursionError):
-        return _repaired(text[start : end + 1])
+        return _repair_json(text[start : end + 1])
 
 
-def _repaired(text: str) -> Json:
+def _repair_json(text: str) -> Json:
     balanced = text.count("{") == text.count("}") and text.count("[") == text.count("]")
     try:
         if balanced and len(text) <= _LONGEST_REPAIR and (value := json_repair.loads(text)):
-            return _storable(value)
+            return _check_encodable(value)
     except (ValueError, RecursionError):
         pass
     raise LabelError("The reply's JSON is broken.")
 
 
-def _storable(value: Json) -> Json:
+def _check_encodable(value: Json) -> Json:
     # JSON can spell a lone surrogate, which no file can hold: encoding raises a ValueError.
     json.dumps(value, ensure_ascii=False).encode()
     return value
 
 
-def listed(value: Json, field: str) -> list[dict[str, Json]]:
-    """The objects under a reply's one field, which may be spelt loosely or left out."""
+def objects_under(value: Json, field: str) -> list[dict[str, Json]]:
+    """Returns the objects under a reply's one field, whose name may be spelt loosely or left out."""
     if isinstance(value, dict) and field in value:
         value = value[field]
     elif isinstance(value, dict) and len(value) == 1:
@@ -87,7 +93,7 @@ def listed(value: Json, field: str) -> list[dict[str, Json]]:
 
 def fold_name(name: str) -> str:
     """Returns a key that is equal for a model's spellings of one name, such as `Not toxic` and `not_toxic`."""
-    return folded(name.replace("_", " "))
+    return fold(name.replace("_", " "))
 
 
 def match_name(name: str, allowed: Sequence[str]) -> str | None:
@@ -108,7 +114,7 @@ def one_of(texts: Iterable[str]) -> str:
 
 
 def json_substring(text: str, affixes: Affixes) -> str:
-    """The terminal WORDS: a run of the text's words or stems, as it is spelt inside a JSON string."""
+    """Returns rules for the terminal WORDS: a run of the text's words or stems, as a JSON string spells it."""
     line = " ".join(text.split())
     chunks = [literal(line[start:end])[1:-1] for start, end in pairwise(word_edges(line, affixes))]
     runs = json.dumps({"substring_chunks": chunks}, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""What entities and event arguments share: checking offsets, and comparing marked stretches of text."""
+"""What the kinds that mark spans share: validating offsets, comparing items, and merging windows."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,13 +8,17 @@ from typing import ClassVar, Self
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Fragment, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import MISSED, Task
-from verbicl_core.tasks.grounding import conventions_of, folded, overlap
+from verbicl_core.tasks.grounding import fold, learn_conventions, overlap
 
 BOUNDARY = "(wrong boundary)"
+# This is a window of a long text and an item that was found in it, with offsets into the whole text.
+WindowItem = tuple[Fragment, Item]
 
 
-def checked_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fragment]:
-    """Offsets that fit the text and agree with what the label quotes, in order and trimmed of spaces."""
+def validate_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fragment]:
+    """Returns the offsets in order and trimmed of spaces. Raises LabelError if they do not fit the text or the
+    quote.
+    """
     if not isinstance(fragments, list | tuple) or not fragments:
         raise LabelError("A span needs offsets, such as [[0, 4]].")
     for pair in fragments:
@@ -23,9 +27,9 @@ def checked_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fra
         if not 0 <= pair[0] < pair[1] <= len(text):
             raise LabelError(f"The span {pair[0]}–{pair[1]} does not fit a text of {len(text)} characters.")
     trimmed = sorted({_trimmed(text, start, end) for start, end in fragments})
-    if quoted_text is not None and quoted_text not in (covered(text, fragments), covered(text, trimmed)):
+    if quoted_text is not None and quoted_text not in (text_at(text, fragments), text_at(text, trimmed)):
         raise LabelError(
-            f'The span says "{quoted_text}", but its offsets hold "{covered(text, fragments)}". '
+            f'The span says "{quoted_text}", but its offsets hold "{text_at(text, fragments)}". '
             "Offsets count code points, and the end is exclusive."
         )
     return trimmed
@@ -38,11 +42,14 @@ def _trimmed(text: str, start: int, end: int) -> Fragment:
     return end - len(piece.lstrip()), start + len(piece.rstrip())
 
 
-def covered(text: str, fragments: Sequence[Sequence[int]]) -> str:
+def text_at(text: str, fragments: Sequence[Sequence[int]]) -> str:
     return " ".join(text[start:end] for start, end in fragments)
 
 
 def objects(value: Json, what: str) -> list[dict[str, Json]]:
+    """Returns the value if it is a list of objects, and otherwise raises a LabelError that says `what` was
+    expected.
+    """
     if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
         raise LabelError(f"Expected a list of {what}, not {str(value)[:60]!r}.")
     return value
@@ -56,6 +63,8 @@ def name_in(record: Mapping[str, Json], field: str) -> str:
 
 
 class SpanTask(Task):
+    """A kind whose items are typed spans of the text."""
+
     many_items = marks_text = True
     seconds_a_word = 0.6  # Marking is careful reading.
     fits_cell = False
@@ -77,17 +86,18 @@ class SpanTask(Task):
 
     def following(self, seen: Sequence[Demonstration]) -> Self:
         marked = ((each.example.text, self.items(each.label)) for each in seen)
-        return replace(self, conventions=conventions_of(marked))
+        return replace(self, conventions=learn_conventions(marked))
 
     def predicted_items(self, text: str, answer: Answer) -> list[Item]:
         return self.items(answer.label)
 
     def compare(self, example: Example, gold: Label, answer: Answer | None) -> list[Outcome]:
+        """Pairs overlapping items one to one, the closest matches first."""
         golds = self.items(gold)
         predictions = self.predicted_items(example.text, answer) if answer else []
         touching = sorted(
             (one != other, one.fragments != other.fragments, -shared, one.type != other.type, i, j)
-            for i, j in _near(golds, predictions)
+            for i, j in _overlapping_pairs(golds, predictions)
             for one, other in [(golds[i], predictions[j])]
             if (shared := overlap(one.fragments, other.fragments))
         )
@@ -98,46 +108,53 @@ class SpanTask(Task):
                 kind = "boundary_mismatch" if moved else "type_error" if differs else CORRECT
                 rows.append(Outcome(example.id, missed.pop(i), spurious.pop(j), kind))
         rows += [Outcome(example.id, item, None, "false_negative") for item in missed.values()]
-        strays = answer.strays if answer and self.scoring != "lenient" else ()
-        rows += [Outcome(example.id, None, item, "false_positive") for item in (*spurious.values(), *strays)]
+        unaligned = answer.strays if answer and self.scoring != "lenient" else ()
+        rows += [
+            Outcome(example.id, None, item, "false_positive") for item in (*spurious.values(), *unaligned)
+        ]
         return sorted(rows, key=_position)
 
     def error_column(self, mistake: Outcome) -> str | None:
         return BOUNDARY if mistake.kind == "boundary_mismatch" else super().error_column(mistake)
 
     def describe(self, mistake: Outcome) -> str:
-        match mistake.gold, mistake.predicted:
-            case Item() as gold, None:
-                return f'Missed the {gold.type} "{gold.text}".'
-            case None, Item(fragments=()) as stray:
-                return f'Gave "{stray.text}" as {stray.type}, but those words are not in the text.'
-            case None, Item() as extra:
-                return f'Marked "{extra.text}" as {extra.type}, which the label does not.'
-            case Item() as gold, Item() as given if gold.fragments == given.fragments:
-                return f'Called "{gold.text}" {given.type}, but it is {gold.type}.'
-            case Item() as gold, Item() as given:
-                return f'Marked "{given.text}" as {given.type}, but the {gold.type} is "{gold.text}".'
-        raise ValueError("a mistake has a gold or a predicted item")
+        return _explain(mistake)[0]
 
     def rule_note(self, example: Example, mistake: Outcome) -> str:
-        match mistake.gold, mistake.predicted:
-            case Item() as gold, None:
-                return f'Mark "{gold.text}" as {gold.type}.'
-            case None, Item(fragments=()) as stray:
-                return f'Copy words exactly as the input has them; "{stray.text}" is not there.'
-            case None, Item() as extra:
-                return f'Do not mark "{extra.text}" as {extra.type} here.'
-            case Item() as gold, Item() as given if gold.fragments == given.fragments:
-                return f'"{gold.text}" is {gold.type}, not {given.type}.'
-            case Item() as gold, Item() as given:
-                return f'Mark exactly "{gold.text}" as {gold.type}, not "{given.text}".'
-        raise ValueError("a mistake has a gold or a predicted item")
+        return _explain(mistake)[1]
 
 
-def _near(ones: Sequence[Item], others: Sequence[Item]) -> Iterator[tuple[int, int]]:
-    """The positions of each pair whose extents overlap, found in one sweep along the text."""
+def _explain(mistake: Outcome) -> tuple[str, str]:
+    """Returns a sentence on what went wrong, and a note on what to do instead."""
+    gold, given = mistake.gold, mistake.predicted
+    if given is None:
+        assert gold
+        return f'Missed the {gold.type} "{gold.text}".', f'Mark "{gold.text}" as {gold.type}.'
+    if not given.fragments:
+        return (
+            f'Gave "{given.text}" as {given.type}, but those words are not in the text.',
+            f'Copy words exactly as the input has them; "{given.text}" is not there.',
+        )
+    if gold is None:
+        return (
+            f'Marked "{given.text}" as {given.type}, which the label does not.',
+            f'Do not mark "{given.text}" as {given.type} here.',
+        )
+    if gold.fragments == given.fragments:
+        return (
+            f'Called "{gold.text}" {given.type}, but it is {gold.type}.',
+            f'"{gold.text}" is {gold.type}, not {given.type}.',
+        )
+    return (
+        f'Marked "{given.text}" as {given.type}, but the {gold.type} is "{gold.text}".',
+        f'Mark exactly "{gold.text}" as {gold.type}, not "{given.text}".',
+    )
+
+
+def _overlapping_pairs(ones: Sequence[Item], others: Sequence[Item]) -> Iterator[tuple[int, int]]:
+    """Yields the indexes of each pair of items whose extents overlap, in one sweep along the text."""
     extents = sorted(
-        (item.fragments[0][0], max(end for _, end in item.fragments), side, at)
+        (*_extent(item), side, at)
         for side, items in enumerate((ones, others))
         for at, item in enumerate(items)
     )
@@ -156,54 +173,44 @@ def _position(row: Outcome) -> tuple[bool, tuple[Fragment, ...]]:
     return not fragments, fragments
 
 
-# An item, with offsets into the whole text, and the window that gave it.
-Sighting = tuple[Fragment, Item]
-
-
-def moved(item: Item, by: int) -> Item:
+def shift_item(item: Item, by: int) -> Item:
     return replace(item, fragments=tuple((start + by, end + by) for start, end in item.fragments))
 
 
-def merged_items(seen: Sequence[Sighting], length: int) -> list[Item]:
-    """Where two windows mark the same stretch, the one that saw more of the text around it is believed."""
+def merge_items(found: Sequence[WindowItem], length: int) -> list[Item]:
+    """Joins the items of overlapping windows. Where two mark the same words, the one with more context wins."""
     kept = []
-    for (start, end), group in _overlapping(seen):
+    for (start, end), group in _overlapping_groups(found):
         margins = {
             (low, high): min(start - low if low else inf, high - end if high < length else inf)
             for (low, high), _ in group
         }
         best = max(margins, key=margins.__getitem__)
-        # What lies wholly outside the best window's sight has only the other's word for it.
-        kept += [item for window, item in group if window == best or not _touches(item, best)]
+        # An item that lies wholly outside the best window is kept, since that window could not see it.
+        kept += [item for window, item in group if window == best or not overlap([_extent(item)], [best])]
     return kept
 
 
-def merged_strays(pieces: Sequence[tuple[Fragment, Answer]], kept: Sequence[Item]) -> tuple[Item, ...]:
-    """A name that one window could not place is no stray if another has placed it."""
-    placed = {(folded(item.text), item.type) for item in kept}
-    strays = (moved(stray, window[0]) for window, answer in pieces for stray in answer.strays)
-    return tuple(dict.fromkeys(each for each in strays if (folded(each.text), each.type) not in placed))
+def _overlapping_groups(found: Sequence[WindowItem]) -> list[tuple[Fragment, list[WindowItem]]]:
+    """Returns each run of items that overlap one another, with the offsets that it covers."""
+    groups: list[tuple[Fragment, list[WindowItem]]] = []
+    for window, item in sorted(found, key=lambda each: each[1].fragments):
+        start, end = _extent(item)
+        group: list[WindowItem] = []
+        if groups and start < groups[-1][0][1]:
+            (start, reach), group = groups.pop()
+            end = max(end, reach)
+        group.append((window, item))
+        groups.append(((start, end), group))
+    return groups
 
 
-def _overlapping(seen: Sequence[Sighting]) -> Iterator[tuple[Fragment, list[Sighting]]]:
-    """Each run of items that overlap one another, with the stretch that it covers."""
-    group: list[Sighting] = []
-    start = end = 0
-    for sighting in sorted(seen, key=lambda each: each[1].fragments):
-        low, high = _extent(sighting[1])
-        if group and low >= end:
-            yield (start, end), group
-            group = []
-        start, end = (start, max(end, high)) if group else (low, high)
-        group.append(sighting)
-    if group:
-        yield (start, end), group
+def merge_unaligned(pieces: Sequence[tuple[Fragment, Answer]], kept: Sequence[Item]) -> tuple[Item, ...]:
+    """Returns the items that a window could not align with the text, except those that another window aligned."""
+    placed = {(fold(item.text), item.type) for item in kept}
+    items = (shift_item(item, window[0]) for window, answer in pieces for item in answer.strays)
+    return tuple(dict.fromkeys(each for each in items if (fold(each.text), each.type) not in placed))
 
 
 def _extent(item: Item) -> Fragment:
     return item.fragments[0][0], max(end for _, end in item.fragments)
-
-
-def _touches(item: Item, window: Fragment) -> bool:
-    start, end = _extent(item)
-    return start < window[1] and window[0] < end

@@ -1,4 +1,6 @@
-"""What the labelled forms show of their language: its symbols, what each one takes, and what is copied."""
+"""The structure of a language of logical forms, learnt from labels: its symbols, their arguments, and what is
+copied.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -24,7 +26,7 @@ _WRAPPED = re.compile(r"(['\"]?)(.*?)(\1(?:\s*:\s*[^\W\d]\w*)?)", re.DOTALL)
 
 @dataclass(frozen=True, slots=True, order=True)
 class Copy:
-    """How a value is written around words from the text, as in `'new york'` or `new_york:ci`."""
+    """The way in which a value is written around words from the text, as in `'new york'` or `new_york:ci`."""
 
     before: str
     after: str
@@ -38,7 +40,7 @@ class Copy:
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
-    """A value as written. If the text holds it, `source` is where, and `copy` is how it was taken."""
+    """A value as a form writes it. If the text holds it, `source` says where, and `copy` how it was copied."""
 
     node: Node
     parent: Node
@@ -50,6 +52,8 @@ class Leaf:
 
 @dataclass(frozen=True, slots=True)
 class Spelling:
+    """The text that comes before and after a symbol's arguments."""
+
     bracket: str
     opening: str
     closing: str
@@ -57,11 +61,11 @@ class Spelling:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """A form against its text and the structure.
+    """A form, checked against its text and the structure.
 
-    `values` are what it copies, each typed by the name that holds it, and `symbols` are its names and constants.
-    A new link puts something where no label has. A stray value should be copied and is not, or copies
-    words that another has taken.
+    `values` are what it copies, each typed by the name that holds it, and `symbols` are its names and
+    constants. A new link puts something where no label has. A stray value should be copied and is not, or
+    copies words that another has taken.
     """
 
     identity: str
@@ -74,7 +78,7 @@ class Reading:
 
 class Structure:
     def __init__(self, seen: Sequence[tuple[str, str]]) -> None:
-        """`seen` holds each labelled text with its form on one line."""
+        """Learns from pairs of a text and its form on one line."""
         self.spellings: dict[str, Spelling] = {}
         self.arities: dict[str, set[int]] = defaultdict(set)
         self._separators: Counter[str] = Counter()
@@ -86,11 +90,11 @@ class Structure:
             if tree.bracket and all(node.name for node in tree.branches()):
                 self._learn(text, form, tree)
         # Names that have stood in the same place are kin, and any of them may stand for another.
-        self.kin = _merged([self._names[place] for place in sorted(self._names)])
+        self.kin = _join_groups([self._names[place] for place in sorted(self._names)])
         self.separator = max(self._separators, key=self._separators.__getitem__, default=" ")
 
     def alike(self, name: str) -> set[str]:
-        """Intents take much the same slots, and slots the same values, so each learns from all of its kin."""
+        """Returns the names whose arguments this one may take. Intents share slots, and slots share values."""
         free_text = self.spellings[name].bracket == "["
         return next(kin for kin in self.kin if name in kin) if free_text else {name}
 
@@ -98,7 +102,10 @@ class Structure:
         return {name for place in places for name in self._names.get(place, ())}
 
     def values_at(self, places: Iterable[Place]) -> list[Copy | str]:
-        """The ways of copying, and the constants, seen in these places. `all` may be in a text by chance."""
+        """Returns the ways of copying and the constants seen in these places.
+
+        A constant such as `all` may be in a text by chance, so a place copies only if most of its values do.
+        """
         found = [leaf for place in places for leaf in self._leaves.get(place, ())]
         copying = _mostly_copied(found)
         return list(dict.fromkeys(leaf.copy if leaf.copy and copying else leaf.written for leaf in found))
@@ -119,30 +126,32 @@ class Structure:
             root=tree.name,
             symbols=[*(node.name for node in tree.branches()), *constants],
             values=values,
-            new_links=sum(not self._has_held(_place(node, at), child) for node, at, child in nested),
+            new_links=sum(not self._was_seen_at(_place(node, at), child) for node, at, child in nested),
             stray_values=len(copied)
             - len(values)
             + sum(overlap(one.fragments, other.fragments) > 0 for one, other in combinations(values, 2)),
         )
 
     def filled(self, root: str, values: Sequence[Item]) -> Iterator[str]:
-        """Forms with this root that hold just these values: an intent with them as slots, or a labelled form."""
+        """Yields forms with this root and just these values: an intent with them as slots, or a labelled form
+        refilled.
+        """
         spelling = self.spellings.get(root)
         if spelling and spelling.bracket == "[":
-            slots = [self._holding(value) for value in values]
+            slots = [self._slot_with(value) for value in values]
             closing = spelling.closing if slots else spelling.closing.lstrip()
             yield from _well_formed(spelling.opening + self.separator.join(slots) + closing)
             return
         for form, holes in self._templates.get((root, len(values)), ()):
-            yield from _well_formed(_refilled(form, holes, [value.text for value in values]))
+            yield from _well_formed(_fill_template(form, holes, [value.text for value in values]))
 
     @cached_property
     def _templates(self) -> dict[tuple[str, int], list[tuple[str, list[tuple[Leaf, Copy]]]]]:
-        """The commonest forms for each root and number of values, counting alike those that differ only in values."""
+        """Returns the commonest forms for each root and number of values, ignoring what the values are."""
         alike: dict[tuple[str, int], dict[str, list[tuple[str, list[tuple[Leaf, Copy]]]]]] = defaultdict(dict)
         for form, tree, found in self._forms:
             holes = [(leaf, leaf.copy) for leaf in found if leaf.copy and self._copies(leaf)]
-            blank = _refilled(form, holes, ["X"] * len(holes))
+            blank = _fill_template(form, holes, ["X"] * len(holes))
             alike[tree.name, len(holes)].setdefault(blank, []).append((form, holes))
         return {
             key: [same[0] for same in sorted(groups.values(), key=len, reverse=True)[:_MOST_TEMPLATES]]
@@ -168,28 +177,28 @@ class Structure:
             self._leaves[_place(leaf.parent, leaf.position)].append(leaf)
 
     def _copies(self, leaf: Leaf) -> bool:
-        """Whether a value in this leaf's place is expected to come from the text."""
+        """Returns whether a value in this leaf's place is expected to come from the text."""
         place = _place(leaf.parent, leaf.position)
         return not leaf.node.variable and self._copying.get(place, leaf.parent.bracket == "[")
 
-    def _has_held(self, place: Place, child: Node) -> bool:
+    def _was_seen_at(self, place: Place, child: Node) -> bool:
         return child.name in self._names.get(place, ()) if child.bracket else place in self._leaves
 
-    def _holding(self, value: Item) -> str:
+    def _slot_with(self, value: Item) -> str:
         spelling = self.spellings.get(value.type, Spelling("[", f"[{value.type} ", "]"))
         copies = Counter(leaf.copy for leaf in self._leaves.get((value.type, 0), ()) if leaf.copy)
         copy = max(copies, key=copies.__getitem__, default=Copy("", "", " ", lower=False))
         return spelling.opening + copy.write(value.text) + spelling.closing
 
 
-def _refilled(form: str, holes: Sequence[tuple[Leaf, Copy]], values: Sequence[str]) -> str:
+def _fill_template(form: str, holes: Sequence[tuple[Leaf, Copy]], values: Sequence[str]) -> str:
     for (leaf, copy), value in reversed(list(zip(holes, values, strict=True))):
         form = form[: leaf.node.start] + copy.write(value) + form[leaf.node.end :]
     return form
 
 
 def _well_formed(form: str) -> Iterator[str]:
-    """Copied words may hold a bracket or a quote."""
+    """Yields the form if it parses. Copied words may hold a bracket or a quote."""
     with suppress(LabelError):
         parse_form(form)
         yield form
@@ -211,7 +220,7 @@ def _spelling(form: str, node: Node) -> Spelling:
     return Spelling(node.bracket, opening, form[node.start + len(opening.rstrip()) : node.end])
 
 
-def _merged(groups: list[set[str]]) -> list[set[str]]:
+def _join_groups(groups: list[set[str]]) -> list[set[str]]:
     """Joins the groups that share a member."""
     merged: list[set[str]] = []
     for group in groups:
@@ -221,7 +230,7 @@ def _merged(groups: list[set[str]]) -> list[set[str]]:
 
 
 def leaves(text: str, form: str, tree: Node) -> Iterator[Leaf]:
-    """In the form's order. Each value is looked for after the one before it, and then anywhere."""
+    """Yields a form's values in order. Each is looked for in the text after the one before it, and then anywhere."""
     values = [
         (child, node, position)
         for node in tree.branches()
