@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.shared import safe
 from pages.shared.layout import autosaving, section
-from pages.shared.session import head_for
+from pages.shared.session import request_page
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
@@ -78,7 +78,7 @@ def unsaved_task_notice(project: Project) -> None:
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         safe.warning("Your changes to the labels and guidelines are not saved yet, so nothing uses them.")
-        st.button("Show them", key="show_task_draft", on_click=head_for, args=("data",))
+        st.button("Show them", key="show_task_draft", on_click=request_page, args=("data",))
         # A change of names rewrites labels, so it is saved only where its steps are shown.
         if only_rewords(project):
             st.button(

@@ -6,7 +6,7 @@ from pages.shared import safe
 from pages.shared.components import Component
 from verbicl_core.records import digest
 from verbicl_core.reporting import markup
-from verbicl_core.workflow.label.assignment import hidden_from
+from verbicl_core.workflow.label.assignment import blinded_texts
 from verbicl_core.workflow.label.outbox import Action
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.predict.labellers import build_labeller
@@ -30,7 +30,7 @@ def _dialog(project: Project) -> None:
 
     if st.session_state.pop("own_note_added", False):
         st.rerun()
-    hidden, labelled = hidden_from(project), build_labeller(project).demonstrations
+    hidden, labelled = blinded_texts(project), build_labeller(project).demonstrations
     shown = {each.example.id: each for each in labelled if each.example.fingerprint not in hidden}
     if not shown:
         safe.info("Label the examples that you share with other people first.")

@@ -8,7 +8,7 @@ import streamlit as st
 from pages.shared import safe
 from pages.shared.importer import ACCEPTED, finished_import, importer, progress_bar, start_import
 from pages.shared.layout import card
-from pages.shared.session import current_home, current_person, go_to, made_once
+from pages.shared.session import create_once, current_home, current_person, go_to
 from verbicl_core import paths
 from verbicl_core.records import Progress, TaskSpec
 from verbicl_core.reporting import markup
@@ -35,7 +35,7 @@ def sample_cards() -> None:
                     f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.glimpse)}</div>'
                 )
             if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
-                go_to("select", made_once(sample.name, partial(_from_sample, sample)))
+                go_to("select", create_once(sample.name, partial(_from_sample, sample)))
 
 
 def _from_sample(sample: Sample) -> Path:
@@ -98,7 +98,9 @@ def from_project_file() -> None:
         safe.caption("Everyone who has all projects will see it, and be offered its unlabelled examples.")
     if file and st.button("Open this project", type="primary"):
         with safe.showing_mistakes():
-            go_to("data", made_once(file.file_id, partial(current_home().upload, file.name, file.getvalue())))
+            go_to(
+                "data", create_once(file.file_id, partial(current_home().upload, file.name, file.getvalue()))
+            )
 
 
 def from_catalogue() -> None:
@@ -128,4 +130,4 @@ def from_catalogue() -> None:
                 author=current_person().name,
                 progress=progress,
             )
-            go_to("select", made_once(data.name, lambda: create(current_home().new_path(data.title)).path))
+            go_to("select", create_once(data.name, lambda: create(current_home().new_path(data.title)).path))

@@ -7,7 +7,7 @@ from pages.projects.project_list import deleted_list, just_deleted, project_list
 from pages.shared import layout
 from pages.shared.batches import open_own_work
 from pages.shared.layout import add_styles, section
-from pages.shared.session import current_home, forget_made
+from pages.shared.session import current_home, forget_created
 
 home = current_home()
 files = home.files()
@@ -54,4 +54,4 @@ with project_file:
 for tab in for_deleted:
     with tab:
         deleted_list(home, deleted)
-forget_made()
+forget_created()

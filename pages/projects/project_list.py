@@ -10,12 +10,12 @@ import streamlit as st
 from pages.shared import layout, safe
 from pages.shared.batches import open_own_work
 from pages.shared.layout import card
-from pages.shared.session import asked_for, can_see, close_project, go_to
+from pages.shared.session import can_see, close_project, go_to, requested_project
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.projects.home import DELETED, Home, standing_of
-from verbicl_core.workflow.team.inbox import own_work
+from verbicl_core.workflow.team.inbox import read_inbox
 from verbicl_core.workflow.wording import counted
 
 _SHOWN, _ACROSS = 4, 2
@@ -39,7 +39,7 @@ def _project(home: Home, path: Path) -> None:
     key = path.name.encode().hex()
     try:
         project = home.open(path)
-        now, (waiting, disputed, unread, _) = standing_of(path), own_work(project)
+        now, (waiting, disputed, unread, _) = standing_of(path), read_inbox(project)
     except UserError as error:
         card(path.stem, str(error))
         _more(home, path, key, readable=False)
@@ -87,7 +87,7 @@ def _more(home: Home, path: Path, key: str, readable: bool) -> None:
 
 def _delete(home: Home, path: Path) -> None:
     kept = home.delete(path)
-    if asked_for() == path.name:
+    if requested_project() == path.name:
         close_project()
     st.session_state["deleted"] = kept
 

@@ -86,7 +86,7 @@ def cards(project: Project, summary: Summary) -> None:
     # Those who set it see it in the audit's steps, which come first for them.
     review = None if project.person.can("review") else review_of(project, summary.score.run)
     if review and review.threshold.cut and not review.outdated:
-        safe.success(review.threshold.in_brief)
+        safe.success(review.threshold.label_summary)
     if summary.remarks:
         safe.warning("\n".join(summary.remarks))
     task = summary.evaluated.task

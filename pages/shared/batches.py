@@ -9,15 +9,15 @@ from typing import NoReturn
 import streamlit as st
 
 from pages.shared import layout, safe
-from pages.shared.session import can_see, current_project, go_to, head_for
+from pages.shared.session import can_see, current_project, go_to, request_page
 from verbicl_core.workflow.accounts import public_url
-from verbicl_core.workflow.label.assignment import has_hidden_picks, take_over, waiting_for, work_on
+from verbicl_core.workflow.label.assignment import batch_progress, has_hidden_picks, take_over, waiting_counts
 from verbicl_core.workflow.label.gold import gold_in, hide_gold, reveal
 from verbicl_core.workflow.label.queue import Batch, Queue
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.team.adjudication import awaiting_a_ruling, to_settle
-from verbicl_core.workflow.team.inbox import OwnWork, own_work
+from verbicl_core.workflow.team.adjudication import awaiting_adjudication, dispute_counts
+from verbicl_core.workflow.team.inbox import Inbox, read_inbox
 from verbicl_core.workflow.wording import counted
 
 _WATCH_SECONDS = 20
@@ -50,7 +50,7 @@ def open_batch(path: Path, batch: Batch) -> NoReturn:
 
 def open_own_work(home: Home, path: Path) -> NoReturn:
     """The first batch in which something waits for this person, or else their first page."""
-    if batch := own_work(home.open(path)).batch:
+    if batch := read_inbox(home.open(path)).batch:
         open_batch(path, batch)
     go_to("label", path)
 
@@ -58,12 +58,12 @@ def open_own_work(home: Home, path: Path) -> NoReturn:
 def onward_button(project: Project, queue: Queue) -> None:
     """To this batch's disputes, else to the next step. Someone who has no next step goes to their other work."""
     batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
-    if finished and project.person.can("review") and (disputed := to_settle(project).get(batch)):
-        to_disputes = partial(head_for, "team", of=batch_name(batch), view="Disputes")
+    if finished and project.person.can("review") and (disputed := dispute_counts(project).get(batch)):
+        to_disputes = partial(request_page, "team", of=batch_name(batch), view="Disputes")
         layout.onward(f"Settle {counted(disputed, 'dispute')}", on_click=to_disputes)
     elif can_see(step) and queue.entries:
         layout.next_step(step, f"Go to {step.capitalize()}", primary=finished, run=batch.run)
-    elif finished and (waiting := waiting_for(project)):
+    elif finished and (waiting := waiting_counts(project)):
         other, count = next(iter(waiting.items()))
         # While the page's switch is drawn, the address can be changed only through it.
         turn_to = partial(st.session_state.update, batch=batch_name(other))
@@ -72,7 +72,7 @@ def onward_button(project: Project, queue: Queue) -> None:
 
 def with_other_people(project: Project, batch: Batch) -> None:
     """For someone who has finished their part, and can see the whole batch."""
-    work = work_on(project, batch)
+    work = batch_progress(project, batch)
     if not (holders := [f"{each.name} has {each.waiting:,}" for each in work.people if each.waiting]):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
@@ -85,12 +85,12 @@ def with_other_people(project: Project, batch: Batch) -> None:
 def watch_for_work(project: Project) -> None:
     """It waits for a click, since drawing the page would deal examples to someone who may have gone."""
 
-    before: OwnWork | None = None
+    before: Inbox | None = None
 
     @st.fragment(run_every=_WATCH_SECONDS)
     def watch() -> None:
         nonlocal before
-        now = own_work(project)
+        now = read_inbox(project)
         before = before or now
         if now.to_label > before.to_label or now.to_read > before.to_read:
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -156,7 +156,7 @@ def withheld(what: str) -> bool:
 
 def corrections_notice(project: Project, queue: Queue) -> None:
     """Tells someone whose new answer is saved, but is not the label, what happens to it."""
-    ids = set(awaiting_a_ruling(project, queue.batch))
+    ids = set(awaiting_adjudication(project, queue.batch))
     if numbers := [str(entry.number) for entry in queue.entries if entry.example.id in ids]:
         which = f"examples {', '.join(numbers)}" if numbers[1:] else f"example {numbers[0]}"
         safe.warning(

@@ -14,7 +14,7 @@ import streamlit as st
 
 from pages import frontend
 from verbicl_core.records import Json, digest, to_json
-from verbicl_core.workflow.label.outbox import Action, Receipts, settle
+from verbicl_core.workflow.label.outbox import Action, Receipts, apply_actions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import first_file_name
 
@@ -41,7 +41,7 @@ class Component:
 
         def deliver() -> None:
             if sent := st.session_state[state].get("outbox"):
-                st.session_state[f"{state}-receipts"] = settle(sent["actions"], apply, receipts())
+                st.session_state[f"{state}-receipts"] = apply_actions(sent["actions"], apply, receipts())
 
         mount = st.components.v2.component(
             self.name, js=frontend.loader(self.module), css=frontend.read(*self.styles)

@@ -46,7 +46,7 @@ def _stopped(project: Project, job: Job) -> None:
             f"The model has changed in Settings, so Resume starts again with {' and '.join(models)}."
         )
     if resumes and not mistakes:
-        jobs.again(project, job, cap)
+        jobs.resume(project, job, cap)
         st.rerun()
 
 

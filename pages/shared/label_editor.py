@@ -40,7 +40,7 @@ def queue_editor(project: Project, queue: Queue) -> None:
     data = _data(project, queue, queue.around(view.get("at"))) | {
         "view": view,
         "purpose": queue.batch.purpose,
-        "toRead": flags.to_read(project.person, (entry.flag for entry in queue.entries)),
+        "toRead": flags.unread_count(project.person, (entry.flag for entry in queue.entries)),
         "automatic": sum(flags.is_automatic(entry.flag) for entry in queue.entries),
         "inATeam": public_url() is not None,
         "beyond": queue.beyond,
@@ -88,14 +88,14 @@ def _apply(project: Project, batch: Batch, action: Action) -> bool:
         case "save":
             fields = (action.get(name) for name in ("label", "replaces", "seconds", "suggestion"))
             save = Save(action["key"], example_id, *fields)
-            save = annotations.in_todays_names(project, save, action.get("names"))
+            save = annotations.apply_missed_renames(project, save, action.get("names"))
             return annotations.save_label(project, save, batch, adjudicate=action.get("adjudicate", False))
         case "take back":
-            annotations.take_back(project, example_id, action["saveKey"], action["names"], batch)
+            annotations.undo_save(project, example_id, action["saveKey"], action["names"], batch)
         case "skip":
             annotations.skip(project, example_id, batch)
         case "put back":
-            annotations.put_back(project, example_id, batch)
+            annotations.unskip(project, example_id, batch)
         case "flag":
             thread, seen = action.get("thread"), action.get("seen")
             flags.set_flag(

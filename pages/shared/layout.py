@@ -10,7 +10,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from pages import frontend
 from pages.shared import safe
-from pages.shared.session import can_see, head_for
+from pages.shared.session import can_see, request_page
 from verbicl_core.errors import UserError
 from verbicl_core.models.spending import parse_dollars
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
@@ -28,7 +28,11 @@ def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
 def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None) -> None:
     if can_see(step):
         onward(
-            label, primary=primary, on_click=head_for, args=(step,), kwargs={"run": str(run)} if run else None
+            label,
+            primary=primary,
+            on_click=request_page,
+            args=(step,),
+            kwargs={"run": str(run)} if run else None,
         )
 
 

@@ -34,7 +34,7 @@ _MADE = "made_projects"
 def current_person() -> Person:
     """In a shared app the gate says who, and starts the tab again if their role changes."""
     if public_url() is None:
-        return accounts.alone()
+        return accounts.local_user()
     return from_json(Person, json.loads(str(st.user["person"])))
 
 
@@ -46,14 +46,14 @@ def can_see(page: str) -> bool:
     return current_person().can((STEPS | MORE)[page])
 
 
-def asked_for() -> str | None:
+def requested_project() -> str | None:
     """The file name of the project that this tab means to have open."""
     return st.query_params.get("project") or st.session_state.get("project_file")
 
 
 def open_project() -> Project | None:
     """Only a file that the home folder lists for this person can be named. A renamed one is followed."""
-    home, name, state = current_home(), asked_for(), st.session_state
+    home, name, state = current_home(), requested_project(), st.session_state
     if name is None:
         return None
     files, before = home.files(), state.get("project_identity")
@@ -94,7 +94,7 @@ def go_to(page: str, path: Path | None = None, **place: str) -> NoReturn:
     st.switch_page(f"pages/{page}/page.py", query_params={"project": name, **place})
 
 
-def made_once(what: str, make: Callable[[], Path]) -> Path:
+def create_once(what: str, make: Callable[[], Path]) -> Path:
     """Makes a project. A second click cuts the first run short but not its work, so it gets that same project."""
     lock, made = st.session_state.setdefault(_MADE, {}).setdefault(what, (Lock(), []))
     with lock:
@@ -103,17 +103,17 @@ def made_once(what: str, make: Callable[[], Path]) -> Path:
         return Path(made[-1])
 
 
-def forget_made() -> None:
+def forget_created() -> None:
     """For a page that was drawn to its end with no click, after which a click asks for a new project."""
     st.session_state[_MADE] = {}
 
 
-def head_for(page: str, **place: str) -> None:
+def request_page(page: str, **place: str) -> None:
     """A button's callback. An editor's event can cut a script short, so the wish stands until the page is reached."""
     st.session_state["heading_for"] = page, place
 
 
-def keep_heading(current: str) -> None:
+def follow_page_request(current: str) -> None:
     page, place = st.session_state.get("heading_for", (current, {}))
     if page != current and can_see(page):
         go_to(page, None, **place)

@@ -11,7 +11,14 @@ from pages.auth.sign_in import SIGN_OUT_PATH
 from pages.data.task_editor import unsaved_task_notice
 from pages.shared import layout, safe
 from pages.shared.batches import batch_name
-from pages.shared.session import asked_for, can_see, close_project, current_person, keep_heading, open_project
+from pages.shared.session import (
+    can_see,
+    close_project,
+    current_person,
+    follow_page_request,
+    open_project,
+    requested_project,
+)
 from pages.shell import recovery
 from verbicl_core.errors import UserError
 from verbicl_core.models import key_source
@@ -28,7 +35,7 @@ from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.predict.connecting import confirm_server
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
-from verbicl_core.workflow.team.inbox import own_work
+from verbicl_core.workflow.team.inbox import read_inbox
 from verbicl_core.workflow.wording import counted
 
 # Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
@@ -48,7 +55,7 @@ _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
 
 
 def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
-    keep_heading(page.url_path)
+    follow_page_request(page.url_path)
     icon = str(frontend.FOLDER / "shell/logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
     st.html(f"<style>{frontend.read('shell/shell.css')}{markup.CSS}</style>")
@@ -69,7 +76,7 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
         safe.error(str(error))
         if page != home:
             return
-    if project is None and (name := asked_for()):
+    if project is None and (name := requested_project()):
         if page != home and "project" in st.query_params:
             recovery.missing_project(name)
             return
@@ -100,7 +107,7 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
     standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)
-    waiting, disputed, unread, batch = own_work(project)
+    waiting, disputed, unread, batch = read_inbox(project)
     with st.container(gap="xsmall", key="steps"):
         for step, standing in zip(steps, standings, strict=True):
             place = {}

@@ -12,7 +12,13 @@ from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.label.queue import Batch
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.team.adjudication import Dispute, LabelRow, disputes_in, reconsider, take_answer
+from verbicl_core.workflow.team.adjudication import (
+    Dispute,
+    LabelRow,
+    adjudicate_with,
+    disputes_in,
+    settled_dispute,
+)
 from verbicl_core.workflow.wording import counted
 
 _ACROSS = 3
@@ -25,7 +31,7 @@ def disputes(project: Project, batch: Batch) -> None:
         _last_ruling(batch)
     if again := state.get(f"reconsidering_{batch.id}"):
         safe.caption(f"Example {again} is settled. Keep its label, or take another answer.")
-        _side_by_side(project, task, batch, reconsider(project, again, batch))
+        _side_by_side(project, task, batch, settled_dispute(project, again, batch))
         return
     if not found:
         with st.container(border=True):
@@ -76,13 +82,13 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
 
     def take(answer: LabelRow) -> None:
         st.session_state.pop(f"reconsidering_{batch.id}", None)
-        take_answer(project, dispute, answer, batch)
+        adjudicate_with(project, dispute, answer, batch)
         how = "keeps its label" if answer in rulings else f"is settled. The answer taken: {_whose(answer)}"
         st.session_state[f"settled_{batch.id}"] = dispute.example.id, f"Example {dispute.example.id} {how}."
 
     if dispute.flag:
         for thread in dispute.flag.threads:
-            safe.warning("Flagged by " * bool(thread.asker) + thread.signed)
+            safe.warning("Flagged by " * bool(thread.asker) + thread.transcript)
     if not task.marks_text:
         st.html(markup.labelled(task, dispute.example, None))
     for number, answer in enumerate(answers):

@@ -12,7 +12,7 @@ from pages.team.disputes import disputes
 from pages.team.people import colleagues, people
 from pages.team.progress import agreement, progress
 from verbicl_core.workflow.label.queue import DEMONSTRATIONS, batches_with_work
-from verbicl_core.workflow.team.adjudication import to_settle
+from verbicl_core.workflow.team.adjudication import dispute_counts
 
 home, project = current_home(), open_project()
 header = st.container(horizontal=True, vertical_alignment="center")
@@ -22,7 +22,7 @@ with header:
 tabs: dict[str, Callable[[], None]] = {"People": partial(people, home)} if home.person.can("manage") else {}
 if project:
     named = {batch_name(batch): batch for batch in batches_with_work(project)}
-    chosen = batch_name(next(iter(to_settle(project)), DEMONSTRATIONS))
+    chosen = batch_name(next(iter(dispute_counts(project)), DEMONSTRATIONS))
     if len(named) > 1:
         chosen = header.selectbox(
             "Batch",

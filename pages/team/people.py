@@ -46,7 +46,7 @@ def people(home: Home) -> None:
             email = f"<span>{escape(member.email)}</span>" if member.email else ""
             cells[0].html(f'<div class="v-person"><b>{escape(person.name)}</b>{email}</div>')
             for cell, text in zip(
-                cells[1:], (person.role.capitalize(), person.scope, member.standing), strict=True
+                cells[1:], (person.role.capitalize(), person.scope, member.status), strict=True
             ):
                 cell.html(safe.caption_html(text))
             if action.button("Manage", key=f"manage_{person.name.encode().hex()}", width="stretch"):
@@ -79,7 +79,7 @@ def _add(home: Home, url: str) -> None:
 @st.dialog("Manage a person", on_dismiss="rerun")
 def _manage(home: Home, url: str, member: Member) -> None:
     name, is_self = member.person.name, member.person.name == home.person.name
-    st.html(f'<div class="v-person"><b>{escape(name)}</b><span>{member.standing}</span></div>')
+    st.html(f'<div class="v-person"><b>{escape(name)}</b><span>{member.status}</span></div>')
     role, projects, email = _rights(home, member.person, member.email)
     with st.container(horizontal=True, gap="xsmall"):
         save = st.button("Save", type="primary")

@@ -6,7 +6,7 @@ import streamlit as st
 
 from pages.shared import layout, safe
 from verbicl_core.workflow import accounts
-from verbicl_core.workflow.label.assignment import Division, split_batch, work_on
+from verbicl_core.workflow.label.assignment import AssignmentPlan, batch_progress, split_batch
 from verbicl_core.workflow.label.queue import Batch
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.team.adjudication import agreement_on
@@ -16,8 +16,8 @@ _USUAL_OVERLAP = 0.2
 
 
 def progress(project: Project, batch: Batch) -> None:
-    work = work_on(project, batch)
-    if (labellers := accounts.labellers_on(project.path)) and len(labellers) > 1:
+    work = batch_progress(project, batch)
+    if (labellers := accounts.active_annotators(project.path)) and len(labellers) > 1:
         with st.container(border=True):
             safe.caption(work.summary)
             _split_form(project, batch, labellers, work.division)
@@ -50,11 +50,13 @@ def progress(project: Project, batch: Batch) -> None:
     st.dataframe(rows, hide_index=True, column_config=formats, placeholder="")
 
 
-def _split_form(project: Project, batch: Batch, labellers: list[str], division: Division | None) -> None:
+def _split_form(
+    project: Project, batch: Batch, labellers: list[str], division: AssignmentPlan | None
+) -> None:
     annotators = [
         each.name for each in accounts.people_on(project.path, project.person) if not each.can("review")
     ]
-    usual = division or Division(tuple(annotators), _USUAL_OVERLAP * (len(annotators) > 1), 2)
+    usual = division or AssignmentPlan(tuple(annotators), _USUAL_OVERLAP * (len(annotators) > 1), 2)
     with (
         st.form(f"split_{batch.id}", border=False, enter_to_submit=False),
         st.container(horizontal=True, vertical_alignment="bottom"),

@@ -79,7 +79,7 @@ def test_every_kind_resumes_as_a_released_version_queued_it(tmp_path, server, mo
     project, results = Project(path, "owner"), {}
     project.configure(suggestions=True)
     for number, kind in enumerate(queued, 1):
-        job = jobs.again(project, jobs.get_job(project, number))
+        job = jobs.resume(project, jobs.get_job(project, number))
         while (job := jobs.get_job(project, job.id)).active:
             with project.write() as db:
                 taken = take(db, "long")

@@ -21,8 +21,8 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.workflow import accounts, jobs
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.annotations import Save, put_back, save_label, skip
-from verbicl_core.workflow.label.assignment import split_batch, take_over, waiting_for, work_on
+from verbicl_core.workflow.label.annotations import Save, save_label, skip, unskip
+from verbicl_core.workflow.label.assignment import batch_progress, split_batch, take_over, waiting_counts
 from verbicl_core.workflow.label.flags import clear_automatic_flags, set_flag
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
@@ -33,8 +33,8 @@ from verbicl_core.workflow.results.report import method_facts, summarise
 from verbicl_core.workflow.results.thresholds import set_threshold
 from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.select.picks import select_reference
-from verbicl_core.workflow.team.adjudication import agreement_on, disputes_in, take_answer, to_settle
-from verbicl_core.workflow.team.inbox import own_work
+from verbicl_core.workflow.team.adjudication import adjudicate_with, agreement_on, dispute_counts, disputes_in
+from verbicl_core.workflow.team.inbox import read_inbox
 
 
 def classes(folder, count, spares=0):
@@ -126,7 +126,7 @@ def test_a_split_counts_only_what_people_are_to_label(tmp_path):
     reveal(project, waiting(project)[:3])
     assert split_batch(project, ["ada", "bo"]).summary.startswith("5 examples")
     save(ada, waiting(ada)[0], "positive")
-    assert work_on(project).examples == 5
+    assert batch_progress(project).examples == 5
 
 
 def test_a_shared_example_is_skipped_only_when_everyone_has_skipped_it(tmp_path):
@@ -135,7 +135,7 @@ def test_a_shared_example_is_skipped_only_when_everyone_has_skipped_it(tmp_path)
     split_batch(project, ["ada", "bo"], 1)
     skip(ada, "0")
     assert (waiting(ada), waiting(bo)) == ([], ["0"])
-    put_back(ada, "0")
+    unskip(ada, "0")
     assert waiting(ada) == ["0"]
     skip(ada, "0")
     skip(bo, "0")
@@ -203,7 +203,7 @@ def test_a_reply_reaches_only_the_person_who_asked_and_passes_over_nothing(tmp_p
 
     def seen_by(person):
         flag = read_queue(person).find("0").flag
-        return flag and flag.comment, own_work(person).to_read
+        return flag and flag.comment, read_inbox(person).to_read
 
     set_flag(ada, "a", "0", "Sarcasm?"), set_flag(bo, "b", "0", "Odd")
     assert list(map(seen_by, (project, ada, bo))) == [("Sarcasm?\nOdd", 1), ("Sarcasm?", 0), ("Odd", 0)]
@@ -253,7 +253,7 @@ def test_a_reviewer_can_read_a_flag_on_an_unlabelled_example_without_being_dealt
     set_flag(ada, "a", "1", "Which?")
     queue = read_queue(rae)
     assert [entry.flag.comment for entry in queue.entries] == ["Which?"]
-    assert (waiting(rae), own_work(rae).to_read) == ([], 1)
+    assert (waiting(rae), read_inbox(rae).to_read) == ([], 1)
 
 
 def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_path):
@@ -265,7 +265,7 @@ def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_pa
     split_batch(project, ["ada", "bo"], 1, batch=batch)
     assert first not in waiting(bo, batch)
     save(ada, second, "cat", batch=batch)
-    assert list(evaluate(project).by_id) == [first] and sample_of(project, run.id).half_done == 1
+    assert list(evaluate(project).by_id) == [first] and sample_of(project, run.id).partly_labelled == 1
     split_batch(project, ["ada", "bo"], 1, batch=batch)
     assert second in waiting(bo, batch) and first not in waiting(bo, batch)
     save(bo, second, "cat", batch=batch)
@@ -333,12 +333,12 @@ def test_an_audit_stays_blind_and_a_review_shows_each_their_own_predictions(tmp_
 def test_a_person_is_told_what_waits_for_them_without_taking_it(tmp_path):
     project, _ = with_pool_run(tmp_path, 60)
     ada, bo = with_team(project, "ada", "bo")
-    assert waiting_for(ada) == {}
+    assert waiting_counts(ada) == {}
     batch = draw_audit(project, size=30).audit.sample
-    assert waiting_for(ada) == waiting_for(bo) == {batch: 30}
+    assert waiting_counts(ada) == waiting_counts(bo) == {batch: 30}
     split_batch(project, ["ada"], batch=batch)
     save_label(ada, Save("a", waiting(ada, batch)[0], "cat"), batch)
-    assert (waiting_for(ada), waiting_for(bo)) == ({batch: 29}, {})
+    assert (waiting_counts(ada), waiting_counts(bo)) == ({batch: 29}, {})
 
 
 def test_a_reviewer_takes_over_what_others_hold_and_finds_the_disputes_of_any_batch(tmp_path):
@@ -349,11 +349,11 @@ def test_a_reviewer_takes_over_what_others_hold_and_finds_the_disputes_of_any_ba
     [text] = waiting(ada, batch)
     assert waiting(rae, batch) == []
     take_over(rae, batch)
-    assert (waiting(rae, batch), waiting(ada, batch), to_settle(rae)) == ([text], [], {})
+    assert (waiting(rae, batch), waiting(ada, batch), dispute_counts(rae)) == ([text], [], {})
     save_label(rae, Save("r", text, "cat"), batch)
     save_label(ada, Save("a", text, "dog"), batch)
-    assert to_settle(rae) == {batch: 1}
-    assert (own_work(rae), own_work(ada)) == ((0, 1, 0, None), (0, 0, 0, None))
+    assert dispute_counts(rae) == {batch: 1}
+    assert (read_inbox(rae), read_inbox(ada)) == ((0, 1, 0, None), (0, 0, 0, None))
 
 
 def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(tmp_path):
@@ -366,13 +366,13 @@ def test_settling_gives_a_label_and_leaves_agreement_and_progress_as_they_were(t
     first, stale = disputes_in(project)
     save(bo, "2", "neg", last)
     with pytest.raises(ConflictError):
-        take_answer(project, stale, stale.answers[1])
+        adjudicate_with(project, stale, stale.answers[1])
     before = agreement_on(project)
     assert (before.overall.value, before.overall.shared) == (pytest.approx(4 / 9), 3)
-    take_answer(project, first, first.answers[0])
+    adjudicate_with(project, first, first.answers[0])
     save(project, "0", "neg", read_queue(project).find("0").saved.key, adjudicate=True)
     assert stored(project) == dict.fromkeys("012", "neg") and not disputes_in(project)
     apply_edit(project, Edit({"labels": {"pos": Term("good")}}))
     assert agreement_on(project) == before
-    people = work_on(project).people
+    people = batch_progress(project).people
     assert [(each.labelled, each.waiting, each.seconds_each) for each in people] == [(3, 1, 3)] * 2

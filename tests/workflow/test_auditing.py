@@ -15,7 +15,7 @@ from verbicl_core.store import runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export import export
-from verbicl_core.workflow.label.annotations import skip, take_back
+from verbicl_core.workflow.label.annotations import skip, undo_save
 from verbicl_core.workflow.label.gold import hide_gold
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.noting import make_notes
@@ -178,7 +178,7 @@ def test_a_reviewed_text_stays_in_a_larger_audit_but_its_reviewer_is_not_blind(p
 def test_a_label_typed_after_an_undone_reveal_is_not_blind(project):
     sample = audited(project, 4)
     batch, (first, second, *rest) = sample.audit.sample, sample.ids
-    take_back(project, first, None, 0, batch)
+    undo_save(project, first, None, 0, batch)
     assert hide_gold(project, batch=batch) == 3 and not sample_of(project, 1).doubtful
     never_shown = draw_audit(project, size=5).ids[-1]
     for each in (first, second, never_shown):

@@ -17,7 +17,7 @@ from verbicl_core.records import ModelSettings
 from verbicl_core.store import jobs
 from verbicl_core.workflow import worker
 from verbicl_core.workflow.job_kinds import CheckNoteJob, PredictJob
-from verbicl_core.workflow.jobs import again, cancel, get_job, submit
+from verbicl_core.workflow.jobs import cancel, get_job, resume, submit
 from verbicl_core.workflow.projects.home import Home, standing_of
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.worker import run_job
@@ -58,7 +58,7 @@ def test_a_copied_file_starts_no_job_but_this_machines_own_jobs_carry_on(home, n
     own.backup(home.folder / "copied.verbicl")
     copied = home.open(home.folder / "copied.verbicl")
     assert get_job(copied, job.id).state == "cancelled"
-    resumed = again(copied, job)
+    resumed = resume(copied, job)
     assert get_job(home.open(copied.path), resumed.id).state == "queued"
 
 

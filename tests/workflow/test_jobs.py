@@ -71,7 +71,9 @@ def test_a_cancelled_job_keeps_its_work_and_resumes(held):
     gate.set()
     assert ended(project, job).state == "cancelled"
     assert 3 <= running.list_runs(project)[0].done < 40
-    assert ended(project, jobs.again(project, jobs.get_job(project, job.id))).result["statuses"] == {"ok": 40}
+    assert ended(project, jobs.resume(project, jobs.get_job(project, job.id))).result["statuses"] == {
+        "ok": 40
+    }
     assert len(server.calls) == 40
 
 
@@ -94,9 +96,9 @@ def test_a_job_stops_at_its_cap_which_counts_across_a_crash_and_a_resume(held):
     )
 
     calls = len(server.calls)
-    stopped = ended(project, jobs.again(project, stopped))
+    stopped = ended(project, jobs.resume(project, stopped))
     assert stopped.cap_reached == 2.2 and len(server.calls) == calls
-    assert ended(project, jobs.again(project, stopped, 9)).result["statuses"] == {"ok": 40}
+    assert ended(project, jobs.resume(project, stopped, 9)).result["statuses"] == {"ok": 40}
     assert len(server.calls) == 41
 
 

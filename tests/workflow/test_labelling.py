@@ -19,10 +19,10 @@ from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.job_kinds import SelectJob
-from verbicl_core.workflow.label.annotations import Save, add_name, put_back, save_label, skip
+from verbicl_core.workflow.label.annotations import Save, add_name, save_label, skip, unskip
 from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.label.outbox import Receipts, settle
+from verbicl_core.workflow.label.outbox import Receipts, apply_actions
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggesting import suggest, suggestions
 from verbicl_core.workflow.project import Project
@@ -103,10 +103,10 @@ def test_a_refusal_is_reported_and_a_storage_fault_is_tried_again(project):
                 db.execute("insert into replies values ('big', zeroblob(1000000))")
         save_label(project, action["save"])
 
-    first = settle(actions, on_a_full_disk, Receipts())
+    first = apply_actions(actions, on_a_full_disk, Receipts())
     assert (first.confirmed, list(first.refused)) == (["a"], ["b"])
     assert "disk is full" in first.fault
-    second = settle(actions, lambda action: save_label(project, action["save"]), first)
+    second = apply_actions(actions, lambda action: save_label(project, action["save"]), first)
     assert second == Receipts(["a", "c", "d"], first.refused)
     assert stored(project) == {"0": "pos", "1": "neg", "2": "neg"}
 
@@ -115,11 +115,11 @@ def test_a_skip_promotes_the_first_spare_and_can_be_undone(project):
     skip(project, "1")
     skip(project, "1")
     assert picks(project) == "023"
-    put_back(project, "1")
+    unskip(project, "1")
     assert picks(project) == "012"
     skip(project, "0")
     save_label(project, Save("a", "3", "pos"))
-    put_back(project, "0")
+    unskip(project, "0")
     assert picks(project) == "0123"
     with pytest.raises(UserError, match="labelled elsewhere"):
         skip(project, "3")

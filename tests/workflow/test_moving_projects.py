@@ -15,7 +15,7 @@ from verbicl_core.store import database
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.label.outbox import Receipts, settle
+from verbicl_core.workflow.label.outbox import Receipts, apply_actions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home, ProjectGone, first_file_name
 from verbicl_core.workflow.roles import Forbidden
@@ -57,7 +57,9 @@ def test_a_restored_project_has_its_people_and_takes_the_saves_that_waited(home)
     tab = home.open(path)
 
     def send():
-        return settle([{"key": "k"}], lambda _: save_label(tab, Save("k", "p001", "neutral")), Receipts())
+        return apply_actions(
+            [{"key": "k"}], lambda _: save_label(tab, Save("k", "p001", "neutral")), Receipts()
+        )
 
     first = home.delete(path)
     with pytest.raises(ProjectGone):

@@ -155,7 +155,7 @@ def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypat
     assert shown(page).count("Changed by the small learners. The model said: cat") == 1
     project.configure(model=ModelSettings("scripted", price=Price(1, 1)), cap=0.5)
     jobs.cancel(project, resumed.id)
-    jobs.cancel(project, jobs.again(project, resumed, cap=5).id)
+    jobs.cancel(project, jobs.resume(project, resumed, cap=5).id)
     assert "stops at $0.50, the cap in Settings. The cap of $5.00 was for the last job only." in shown(
         page.run()
     )

@@ -41,11 +41,11 @@ ROLES = ("annotator", "viewer", "reviewer")
 # A function that is in no row must refuse everyone but an owner.
 OPEN_TO = {
     # The last finds no run for someone who may see none.
-    ROLES: """overview own_work get_job latest_job active_jobs latest_pool_run
-        hidden_from has_hidden_picks first_file_name""",
-    ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip put_back
-        renames in_todays_names take_back
-        take_hand waiting_for queued_in batches_with_work awaiting_a_ruling""",
+    ROLES: """overview read_inbox get_job latest_job active_jobs latest_pool_run
+        blinded_texts has_hidden_picks first_file_name""",
+    ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip unskip
+        renames apply_missed_renames undo_save
+        claim_examples waiting_counts queued_in batches_with_work awaiting_adjudication""",
     (
         "viewer",
         "reviewer",
@@ -57,9 +57,9 @@ OPEN_TO = {
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
-        gold_in hide_gold reconsider
-        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit again
-        cancel whole_queue split_batch work_on agreement_on disputes_in take_answer to_settle take_over
+        gold_in hide_gold settled_dispute
+        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit resume
+        cancel whole_queue split_batch batch_progress agreement_on disputes_in adjudicate_with dispute_counts take_over
         clear_automatic_flags possibly_billed has_outdated_model refusal_remarks
         encoder_of targets_of
         forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
@@ -181,7 +181,7 @@ def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_abil
         job = jobs.submit(owner, request)
         for role in ROLES:
             project = as_role(owner, role)
-            steps = [(jobs.submit, request), (jobs.again, job), (jobs.cancel, job.id)]
+            steps = [(jobs.submit, request), (jobs.resume, job), (jobs.cancel, job.id)]
             allowed = role == "reviewer" and kind in [
                 "notes",
                 "priors",
@@ -204,7 +204,7 @@ def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_abil
                     with pytest.raises(Forbidden):
                         step(project, argument)
             with pytest.raises(Forbidden):
-                jobs.again(project, job, cap=100)
+                jobs.resume(project, job, cap=100)
 
 
 def controls(project, role, page, monkeypatch):

@@ -16,20 +16,20 @@ from verbicl_core.records import Term
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.label.assignment import has_hidden_picks, split_batch, work_on
+from verbicl_core.workflow.label.assignment import batch_progress, has_hidden_picks, split_batch
 from verbicl_core.workflow.label.gold import gold_in, hide_gold, reveal
 from verbicl_core.workflow.label.queue import read_queue, whole_queue
 from verbicl_core.workflow.notes import reviewing
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.team.adjudication import (
+    adjudicate_with,
     agreement_on,
-    awaiting_a_ruling,
+    awaiting_adjudication,
     disputes_in,
-    reconsider,
-    take_answer,
+    settled_dispute,
 )
-from verbicl_core.workflow.team.inbox import own_work
+from verbicl_core.workflow.team.inbox import read_inbox
 
 BERN, GRAZ = ({"start": start, "end": start + 4, "type": "City"} for start in (0, 8))
 TRIP, STAY = (
@@ -50,7 +50,7 @@ def shared_by_two(folder, kind, texts=("Bern to Graz",)):
 
 
 def waiting(project):
-    return {each.name: each.waiting for each in work_on(project).people}
+    return {each.name: each.waiting for each in batch_progress(project).people}
 
 
 @pytest.mark.parametrize(
@@ -83,13 +83,17 @@ def test_a_correction_after_a_ruling_tells_its_author_and_the_reviewers(tmp_path
     answer(ada, "0", "trip(a)")
     answer(bo, "0", "trip(b)")
     [dispute] = disputes_in(project)
-    take_answer(project, dispute, dispute.answers[0])
+    adjudicate_with(project, dispute, dispute.answers[0])
     answer(bo, "0", "trip( a )")
-    assert (disputes_in(project), awaiting_a_ruling(bo)) == ([], [])
+    assert (disputes_in(project), awaiting_adjudication(bo)) == ([], [])
 
     answer(ada, "0", "trip(c)")
     apply_edit(project, Edit(changed={"labels": {"City": Term("Town")}}))
-    assert (awaiting_a_ruling(ada), awaiting_a_ruling(bo), own_work(project).to_settle) == (["0"], [], 1)
+    assert (awaiting_adjudication(ada), awaiting_adjudication(bo), read_inbox(project).to_settle) == (
+        ["0"],
+        [],
+        1,
+    )
     assert stored(project) == {"0": "trip(a)"}
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     monkeypatch.setattr(accounts, "alone", lambda: ada.person)
@@ -97,9 +101,9 @@ def test_a_correction_after_a_ruling_tells_its_author_and_the_reviewers(tmp_path
 
     [dispute] = disputes_in(project)
     assert dispute.reopened
-    take_answer(project, dispute, dispute.answers[-1])
-    assert (stored(project), disputes_in(project), awaiting_a_ruling(ada)) == ({"0": "trip(c)"}, [], [])
-    assert [row.source for row in reconsider(project, "0").answers] == ["typed", "typed", "adjudicated"]
+    adjudicate_with(project, dispute, dispute.answers[-1])
+    assert (stored(project), disputes_in(project), awaiting_adjudication(ada)) == ({"0": "trip(c)"}, [], [])
+    assert [row.source for row in settled_dispute(project, "0").answers] == ["typed", "typed", "adjudicated"]
 
 
 def test_undoing_a_reveal_gives_the_work_back_and_keeps_what_people_did(tmp_path):
@@ -172,10 +176,10 @@ def test_a_revoked_persons_share_goes_to_the_others_until_they_are_back(tmp_path
     with_team(project, "ada", "bo")
     split_batch(project, ["ada", "bo"])
     accounts.revoke(tmp_path, OWNER, "bo")
-    assert (waiting(project), work_on(project).division.people) == ({"ada": 6}, ("ada",))
+    assert (waiting(project), batch_progress(project).division.people) == ({"ada": 6}, ("ada",))
     accounts.make_link(tmp_path, OWNER, "bo", "https://label.test")
     split_batch(project, ["ada", "bo"])
     assert waiting(project) == {"ada": 3, "bo": 3}
     for name in ("ada", "bo"):
         accounts.revoke(tmp_path, OWNER, name)
-    assert (waiting(project), work_on(project).division) == ({}, None)
+    assert (waiting(project), batch_progress(project).division) == ({}, None)

@@ -185,7 +185,7 @@ def test_resume_asks_the_server_that_is_saved_now(hanging, no_worker, word_vecto
             monkeypatch.setenv("VERBICL_HOME", str(project.path.parent))
             shown = " ".join(each.proto.body for each in open_page(project, "predict").get("html"))
             assert "Resume starts again with scripted" in shown and "The cap is now $5.00" in shown
-        resumed = jobs.again(project, job)
+        resumed = jobs.resume(project, job)
         work_through(project)
     assert jobs.get_job(project, resumed.id).state == "done" and server.calls and not old.calls
     assert kind != "predict" or list_runs(project)[0].statuses == {"ok": 3}

@@ -9,7 +9,13 @@ from verbicl_core.errors import ConflictError
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Term
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.label.annotations import Save, add_name, in_todays_names, save_label, take_back
+from verbicl_core.workflow.label.annotations import (
+    Save,
+    add_name,
+    apply_missed_renames,
+    save_label,
+    undo_save,
+)
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggesting import suggest
@@ -25,9 +31,9 @@ def test_saves_are_taken_back_latest_first_and_twice_is_harmless(project):
     save_label(project, Save("a", "0", "pos"))
     save_label(project, Save("b", "0", "neg", replaces="a"))
     with pytest.raises(ConflictError):
-        take_back(project, "0", "a", 0)
+        undo_save(project, "0", "a", 0)
     for key, left in (("b", {"0": "pos"}), ("b", {"0": "pos"}), ("never sent", {"0": "pos"}), ("a", {})):
-        take_back(project, "0", key, 0)
+        undo_save(project, "0", key, 0)
         assert stored(project) == left
     assert read_queue(project).count("Unlabelled") == 2
 
@@ -35,12 +41,12 @@ def test_saves_are_taken_back_latest_first_and_twice_is_harmless(project):
 def test_nobody_takes_back_anothers_label_or_an_answer_that_opened_theirs(project):
     other = Project(project.path, "other")
     save_label(other, Save("theirs", "0", "pos"))
-    take_back(project, "0", "theirs", 0)
+    undo_save(project, "0", "theirs", 0)
     save_label(project, Save("mine", "0", "neg"))
     with pytest.raises(ConflictError, match="others have answered"):
-        take_back(project, "0", "mine", 0)
+        undo_save(project, "0", "mine", 0)
     save_label(project, Save("ruling", "0", "neg", replaces="mine"), adjudicate=True)
-    take_back(project, "0", "ruling", 0)
+    undo_save(project, "0", "ruling", 0)
     assert [row.key for row in history(project)] == ["theirs", "mine"]
 
 
@@ -49,7 +55,7 @@ def test_undo_brings_back_no_name_that_has_changed_its_meaning(project):
     save_label(project, Save("b", "0", "mixed", replaces="a"))
     swap(project, "pos", "neg")
     with pytest.raises(ConflictError, match="names"):
-        take_back(project, "0", "b", 0)
+        undo_save(project, "0", "b", 0)
     assert stored(project) == {"0": "mixed"}
 
 
@@ -57,7 +63,7 @@ def test_revealed_gold_is_taken_back(tmp_path):
     project = with_picks(tmp_path, "reviews", 2)
     reveal(project)
     first, second = stored(project)
-    take_back(project, first, None, 0)
+    undo_save(project, first, None, 0)
     assert list(stored(project)) == [second]
 
 
@@ -66,7 +72,7 @@ def test_a_waiting_save_follows_just_the_renamings_that_its_page_missed(project)
     add_name(project, "labels", "other")
     swap(project, "neg", "mixed")
     save = Save("a", "0", "pos", suggestion="neg")
-    followed = [in_todays_names(project, save, seen) for seen in (0, 1, 2, None)]
+    followed = [apply_missed_renames(project, save, seen) for seen in (0, 1, 2, None)]
     assert [(each.label, each.suggestion) for each in followed] == [
         *(("mixed", "pos"), ("pos", "mixed")),
         *(("pos", "neg"), ("pos", "neg")),

@@ -51,7 +51,7 @@ def test_renaming_reaches_every_author_batch_and_gold_and_keeps_history(project)
     save_label(project, Save("2", "t", spans("LOC")), REFERENCE)
     applied = rename(project, LOC="PLACE")
     with project.read() as db:
-        standing = labels.standing(db, DEMONSTRATIONS)["a"]
+        standing = labels.active_rows(db, DEMONSTRATIONS)["a"]
         assert labels.history(db, DEMONSTRATIONS, "a")[0].label == spans("LOC")
         assert labels.current(db, REFERENCE)["t"].label == spans("PLACE")
     assert [(row.author, row.source, row.label) for row in standing] == [

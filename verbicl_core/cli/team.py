@@ -14,7 +14,7 @@ from verbicl_core.models.servers import OPENAI_URL
 from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.accounts import URL_VARIABLE, url_for_links
-from verbicl_core.workflow.label.assignment import split_batch, work_on
+from verbicl_core.workflow.label.assignment import batch_progress, split_batch
 from verbicl_core.workflow.label.queue import Batch, batches_with_work
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
@@ -94,7 +94,7 @@ def people(home: Path | None, as_json: bool) -> None:
     here = _home(home)
     found = accounts.members(here.folder, here.person)
     lines = [
-        f"{_line(each.person)}. {each.standing}{f' ({each.email})' if each.email else ''}." for each in found
+        f"{_line(each.person)}. {each.status}{f' ({each.email})' if each.email else ''}." for each in found
     ]
     emit(as_json, found, "\n".join(lines) or "Nobody yet. Start with `verbicl invite YOUR_NAME --url URL`.")
 
@@ -165,7 +165,7 @@ def assign(
     if names or end:
         work = split_batch(project, names, overlap or 0, 2 if each is None else each, batch)
     else:
-        work = work_on(project, batch)
+        work = batch_progress(project, batch)
     lines = [
         f"{one.name}: {one.labelled:,} labelled, {one.waiting:,} waiting"
         + (f", {one.seconds_each:.1f} s each" if one.seconds_each else "")
@@ -229,7 +229,7 @@ def _batch(project: Project, which: str, run_id: int | None) -> Batch:
 
 
 def _home(folder: Path | None) -> Home:
-    return Home((folder or paths.home()).expanduser(), accounts.alone())
+    return Home((folder or paths.home()).expanduser(), accounts.local_user())
 
 
 def _line(person: Person) -> str:

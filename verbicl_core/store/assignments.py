@@ -23,7 +23,7 @@ _AWAITED = """from assignments a join seats using (batch, row) join examples e u
 
 
 @dataclass(frozen=True)
-class Division:
+class AssignmentPlan:
     """A batch's split between `people`. A share of its examples, the `overlap`, go to `each` of them."""
 
     people: tuple[str, ...]
@@ -39,12 +39,12 @@ class Assignment:
     at: str
 
 
-def division(db: Database, batch: Batch) -> Division | None:
+def division(db: Database, batch: Batch) -> AssignmentPlan | None:
     found = db.execute("select division from divisions where batch = ?", [batch.id]).fetchone()
-    return from_json(Division, json.loads(found[0])) if found else None
+    return from_json(AssignmentPlan, json.loads(found[0])) if found else None
 
 
-def set_division(db: Database, batch: Batch, new: Division | None) -> None:
+def set_division(db: Database, batch: Batch, new: AssignmentPlan | None) -> None:
     """Forgets the seats that the last one laid out."""
     db.execute("delete from seats where batch = ?", [batch.id])
     db.execute("delete from divisions where batch = ?", [batch.id])
@@ -76,7 +76,7 @@ def listed(db: Database, batch: Batch, example_id: str | None = None) -> list[As
     return [Assignment(*each) for each in found]
 
 
-def awaiting_an_answer(db: Database, batch: Batch, person: str | None = None) -> set[str]:
+def awaiting_labels(db: Database, batch: Batch, person: str | None = None) -> set[str]:
     """The shared examples that this person, or else anyone, holds and has yet to label."""
     found = db.execute(f"select e.id {_AWAITED} and batch = ?", [person, batch.id])
     return {each for (each,) in found}
@@ -90,10 +90,10 @@ def blind_texts(db: Database, person: str) -> set[str]:
     return {each for (each,) in db.execute(f"select e.fingerprint {_AWAITED}", [person])}
 
 
-def half_done(db: Database, batch: Batch) -> set[str]:
+def partly_labelled(db: Database, batch: Batch) -> set[str]:
     """The shared examples that have one person's answer, and lack another's."""
-    awaiting = awaiting_an_answer(db, batch)
-    return awaiting & labels.standing(db, batch).keys() if awaiting else awaiting
+    awaiting = awaiting_labels(db, batch)
+    return awaiting & labels.active_rows(db, batch).keys() if awaiting else awaiting
 
 
 def put(db: Database, batch: Batch, pairs: Iterable[tuple[str, str]], state: State) -> None:

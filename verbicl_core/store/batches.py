@@ -155,7 +155,7 @@ def skip(db: Database, batch: Batch, example_id: str) -> bool:
     return promoted.rowcount == 1
 
 
-def put_back(db: Database, batch: Batch, example_id: str) -> None:
+def unskip(db: Database, batch: Batch, example_id: str) -> None:
     """Undoes `skip`. The stand-in becomes a spare again, unless it has been labelled."""
     named = [batch.split, example_id, batch.id]
     db.execute(

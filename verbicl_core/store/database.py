@@ -18,7 +18,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import reporting_unwritable
 from verbicl_core.paths import SIDE_FILES
 from verbicl_core.records import Json, from_json, to_json
-from verbicl_core.store.schema import APPLICATION_ID, NAMES, has_rules_of_its_own, migrations
+from verbicl_core.store.schema import APPLICATION_ID, NAMES, has_foreign_logic, migrations
 
 T = TypeVar("T")
 
@@ -135,7 +135,7 @@ def _format(db: Database, path: Path) -> int:
     """How many migrations the file has had."""
     if db.conn.execute("pragma application_id").fetchone()[0] != APPLICATION_ID:
         raise UserError(f"{path.name} is not a Verb-ICL project.")
-    if has_rules_of_its_own(db):
+    if has_foreign_logic(db):
         raise altered(path)
     applied = {each.name for each in migrations.applied(db)}
     if not applied <= NAMES:
@@ -188,7 +188,7 @@ def move(path: Path, target: Path) -> None:
                     Path(f"{path}{side}").rename(f"{target}{side}")
 
 
-def fold_in_log(path: Path) -> None:
+def checkpoint_wal(path: Path) -> None:
     """For a file that is about to be moved. On a full disk, closing it leaves its latest writes in its log."""
     with _connected(path) as db:
         db.conn.execute("pragma wal_checkpoint(truncate)").fetchone()

@@ -32,7 +32,7 @@ class Thread:
     comments: tuple[Comment, ...]
 
     @property
-    def signed(self) -> str:
+    def transcript(self) -> str:
         return "\n".join(
             ": ".join(filter(None, (self.asker and each.author, each.text))) for each in self.comments
         )
@@ -52,8 +52,8 @@ class Flag:
         return "\n".join(each.text for thread in self.threads for each in thread.comments if each.text)
 
     @property
-    def signed(self) -> str:
-        return "\n".join(thread.signed for thread in self.threads)
+    def transcript(self) -> str:
+        return "\n".join(thread.transcript for thread in self.threads)
 
 
 def add(
@@ -70,9 +70,7 @@ def has(db: Database, key: str) -> bool:
     return db.execute("select 1 from flags where key = ?", [key]).fetchone() is not None
 
 
-def flag_for_another_look(
-    db: Database, batch: Batch, example_ids: Iterable[str], text: str, author: str
-) -> None:
+def add_automatic(db: Database, batch: Batch, example_ids: Iterable[str], text: str, author: str) -> None:
     before = raised(db, batch)
     for each in example_ids:
         if each not in before or text not in before[each].comment:

@@ -78,7 +78,7 @@ def authorship(db: Database, batch: Batch) -> list[tuple[str, str, Source, bool,
     return db.execute(query, [batch.id]).fetchall()
 
 
-def standing(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, list[LabelRow]]:
+def active_rows(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, list[LabelRow]]:
     """For each labelled example, the rows that nothing has replaced, oldest first."""
     rows = history(db, batch, example_id)
     replaced = {row.replaces for row in rows}
@@ -133,7 +133,7 @@ def task_of(db: Database) -> Task:
 
 def current(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, LabelRow]:
     """The current label of each example that has one."""
-    return {each: row for each, row in resolved(db, batch, standing(db, batch, example_id)).items() if row}
+    return {each: row for each, row in resolved(db, batch, active_rows(db, batch, example_id)).items() if row}
 
 
 def is_latest(db: Database, key: str) -> bool:

@@ -88,24 +88,24 @@ class Note:
         return self.state in ("accepted", "edited")
 
     @property
-    def standing_events(self) -> list[NoteEvent]:
+    def active_events(self) -> list[NoteEvent]:
         undone = {event.value for event in self.events if event.action == "undo"}
         return [event for event in self.events if event.action != "undo" and event.key not in undone]
 
     @property
     def touched(self) -> bool:
         """Whether a person has put work into it."""
-        return any(event.action != "check" for event in self.standing_events)
+        return any(event.action != "check" for event in self.active_events)
 
     @property
     def read(self) -> bool:
         """Whether a person has acted on it alone, and not only through "Accept all"."""
-        return any(event.action != "check" and not event.bulk for event in self.standing_events)
+        return any(event.action != "check" and not event.bulk for event in self.active_events)
 
     @property
     def revision(self) -> str:
         """The key of the last event that settled its wording or its state."""
-        return next((event.key for event in reversed(self.standing_events) if event.action in _REVISIONS), "")
+        return next((event.key for event in reversed(self.active_events) if event.action in _REVISIONS), "")
 
     def event(self, action: Action, value: Json, author: str, key: str = "", bulk: bool = False) -> NoteEvent:
         """A new event about this note, and about its label as it is now."""
@@ -230,7 +230,7 @@ def _reviewed(note: Note) -> Note:
     """The review component replays events in the same way, so that a key press shows at once."""
     seen_label, label_now, edited = digest(note.label), digest(note.current_label), False
     checks = {}
-    for event in note.standing_events:
+    for event in note.active_events:
         if event.action == "edit":
             note, edited = replace(note, text=event.value), True
         elif event.action == "rewrite":

@@ -31,7 +31,7 @@ for _name, _script in _SCRIPTS.items():
     _register(_name, _script)
 
 
-def has_rules_of_its_own(db: Database) -> bool:
+def has_foreign_logic(db: Database) -> bool:
     """Whether it has a trigger, a virtual table, or a view that stands in for one of our tables."""
     computed = db.execute(
         "select lower(type), lower(name) from sqlite_master where type != 'index' and sql not like 'create table %'"

@@ -1,4 +1,4 @@
-"""The people who share a home folder. `by` is who asks; a command asks as `alone()`."""
+"""The people who share a home folder. `by` is who asks; a command asks as `local_user()`."""
 
 import getpass
 import hashlib
@@ -37,7 +37,7 @@ class Member:
     revoked: bool = False
 
     @property
-    def standing(self) -> str:
+    def status(self) -> str:
         if self.revoked:
             return "Revoked until they sign in again" if self.email else "Revoked; needs a new link"
         if self.link_until:
@@ -45,7 +45,7 @@ class Member:
         return "Signed in" if self.signed_in else "Signed out" if self.email else "Needs a new link"
 
 
-def alone() -> Person:
+def local_user() -> Person:
     """Whoever is at this machine's own terminal, or uses the app without sign-in."""
     chosen = paths.config() / "name.txt"
     name = chosen.read_text(encoding="utf-8").strip() if chosen.is_file() else ""
@@ -75,7 +75,7 @@ def people_on(project: Path, by: Person) -> list[Person]:
         return [person for person in map(person_of, people.listed(db)) if person.can_open(project)]
 
 
-def labellers_on(project: Path) -> list[str] | None:
+def active_annotators(project: Path) -> list[str] | None:
     """The names of those who can label in this project, or None if its folder has no team.
 
     Someone whose access is revoked is not among them, so what they had left goes to the others.
@@ -90,10 +90,10 @@ def labellers_on(project: Path) -> list[str] | None:
     )
 
 
-def labellers_named(project: Path, by: Person, names: Sequence[str]) -> list[str]:
+def annotators_named(project: Path, by: Person, names: Sequence[str]) -> list[str]:
     """As the team spells them."""
     by.require("review")
-    known = {_key(name): name for name in labellers_on(project) or ()}
+    known = {_key(name): name for name in active_annotators(project) or ()}
     for name in names:
         if _key(name) not in known:
             raise UserError(

@@ -271,7 +271,7 @@ def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answe
     found: dict[tuple[Split, str], tuple[Batch, LabelRow | None]] = {}
     task, clashes = task_for(read_settings(db).spec), 0
     for batch in among:
-        for each, row in labels.resolved(db, batch, labels.standing(db, batch)).items():
+        for each, row in labels.resolved(db, batch, labels.active_rows(db, batch)).items():
             _, first = found.setdefault((batch.split, each), (batch, row))
             if not first:
                 found[batch.split, each] = batch, row
@@ -320,7 +320,7 @@ def _overlaid(predicted: Answers, people: Answers) -> Answers:
 def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
     threshold = current_threshold(db, run)
     if threshold:
-        remarks.say(threshold.in_brief)
+        remarks.say(threshold.label_summary)
     for remark in newer_run_remarks(db, run):
         remarks.say(remark)
     _, predicted = attributed_run(db, run.id, from_json(Labeller, runs.labeller(db, run.id)))

@@ -40,7 +40,7 @@ def submit(project: Project, request: JobRequest) -> Job:
     return job
 
 
-def again(project: Project, job: Job, cap: float | None = None) -> Job:
+def resume(project: Project, job: Job, cap: float | None = None) -> Job:
     """Queues a stopped job to go on where it stopped, with the models that are saved now.
 
     What it has spent still counts against its cap, or against the new `cap`.

@@ -37,7 +37,7 @@ def overview(project: Project) -> Overview:
     project = project.granted("open")  # Anyone may see these counts.
     size = sizes(project)
     with project.read() as db:
-        resolved = list(labels.resolved(db, DEMONSTRATIONS, labels.standing(db, DEMONSTRATIONS)).values())
+        resolved = list(labels.resolved(db, DEMONSTRATIONS, labels.active_rows(db, DEMONSTRATIONS)).values())
         return Overview(
             task=read_settings(db).spec.kind,
             pool=size["pool"],

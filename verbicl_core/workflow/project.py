@@ -18,7 +18,7 @@ from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, digest, from_json
 from verbicl_core.store import database, settings, spending
 from verbicl_core.tasks import Task, Vocabulary, task_for
-from verbicl_core.workflow.accounts import alone
+from verbicl_core.workflow.accounts import local_user
 from verbicl_core.workflow.roles import Ability, Person
 from verbicl_core.workflow.stored_replies import StoredReplies
 
@@ -61,7 +61,7 @@ class Project:
     def __init__(self, path: str | Path, author: str | Person | None = None) -> None:
         """An author who is given by name, or not at all, is an owner."""
         self.path = Path(path).expanduser().absolute()
-        self.person = author if isinstance(author, Person) else Person(author or alone().name, "owner")
+        self.person = author if isinstance(author, Person) else Person(author or local_user().name, "owner")
         if not self.path.is_file():
             raise UserError(
                 f"There is no project at {path}. Give the whole file name, or make one with `verbicl init`."

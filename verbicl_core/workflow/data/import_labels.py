@@ -86,7 +86,7 @@ def add_labels(db: Database, task: Task, entry: Import, replace_labels: bool | N
 
     With `alone`, the labels are one person's answers, and are compared only with that person's earlier ones.
     """
-    standing = labels.standing(db, DEMONSTRATIONS)
+    standing = labels.active_rows(db, DEMONSTRATIONS)
     if alone:
         standing = {
             each: [row for row in rows if row.author == entry.author and row.source != "adjudicated"]
@@ -126,7 +126,7 @@ def add_labels(db: Database, task: Task, entry: Import, replace_labels: bool | N
 def _audited(db: Database) -> dict[str, list[LabelRow]]:
     """Returns the labels of audits and reviews. An export gives the oldest batch's, and so does this."""
     checks = [batch for batch in batches.listed(db) if batch.run]
-    return {each: rows for batch in reversed(checks) for each, rows in labels.standing(db, batch).items()}
+    return {each: rows for batch in reversed(checks) for each, rows in labels.active_rows(db, batch).items()}
 
 
 def _in_force(rows: list[LabelRow]) -> list[LabelRow]:

@@ -115,7 +115,7 @@ def _rename_labels(db: Database, task: Task, keys: set[str], changes: Sequence[R
 
 
 def _names_in_use(db: Database, task: Task) -> dict[Vocabulary, set[str]]:
-    standing = (rows for batch in batches.listed(db) for rows in labels.standing(db, batch).values())
+    standing = (rows for batch in batches.listed(db) for rows in labels.active_rows(db, batch).values())
     return names_in(
         task, chain(examples.distinct_gold(db, "pool"), (r.label for rows in standing for r in rows))
     )

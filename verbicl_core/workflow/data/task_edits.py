@@ -230,7 +230,7 @@ def _refuse_removal_in_use(db: Database, task: Task, planned: Plan) -> None:
         return
     given = [*examples.gold(db, "pool").values(), *examples.gold(db, "test").values()]
     for batch in batches.listed(db):
-        given += [row.label for rows in labels.standing(db, batch).values() for row in rows]
+        given += [row.label for rows in labels.active_rows(db, batch).values() for row in rows]
     if in_use := sorted(
         name for each, used in names_in(task, given).items() for name in used & removed[each]
     ):
@@ -243,7 +243,7 @@ def _relabel(db: Database, task: Task, planned: Plan, author: str) -> tuple[int,
     """Replaces the standing labels that change. Returns how many did, and how many examples were flagged."""
     rewritten, flagged, renames = 0, 0, planned.renames
     for batch in batches.listed(db):
-        standing = labels.standing(db, batch)
+        standing = labels.active_rows(db, batch)
         doubtful = []
         for example in examples.with_ids(db, batch.split, standing).values():
             rows = standing[example.id]
@@ -262,7 +262,7 @@ def _relabel(db: Database, task: Task, planned: Plan, author: str) -> tuple[int,
             if (planned.added and task.limits_names) or used & planned.merged:
                 doubtful.append(example.id)
         comment = f"The label names changed after this was labelled: {' '.join(planned.steps)}"
-        flags.flag_for_another_look(db, batch, doubtful, comment, author)
+        flags.add_automatic(db, batch, doubtful, comment, author)
         flagged += len(doubtful)
     return rewritten, flagged
 

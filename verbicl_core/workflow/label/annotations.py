@@ -15,7 +15,7 @@ from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.renames import project_spellings, renamed
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.job_kinds import SelectJob
-from verbicl_core.workflow.label.assignment import check_is_theirs
+from verbicl_core.workflow.label.assignment import check_assigned
 from verbicl_core.workflow.project import Project, read_settings
 
 
@@ -43,13 +43,13 @@ def save_label(
         if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
             raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
         if not reviews:
-            check_is_theirs(db, batch, example.id, project.author)
+            check_assigned(db, batch, example.id, project.author)
         task = task_for(read_settings(db).spec)
         label = task.validate(example.text, save.label)
         # A draft, or a save that was waiting in a browser, may be older than a renaming.
         label = renamed(task, example.text, label, project_spellings(db, task, [label]))
         task.check_names(label)
-        standing = labels.standing(db, batch, example.id).get(example.id, [])
+        standing = labels.active_rows(db, batch, example.id).get(example.id, [])
         standing = standing if reviews else labels.typed_by(standing, project.author)
         replaced = next((row for row in standing if row.key == save.replaces), None)
         # An annotator's label may have been corrected since, out of their sight.
@@ -72,7 +72,7 @@ def save_label(
             example.id, label, source, project.author, replaces, save.seconds, save.suggestion, save.key
         )
         labels.add(db, batch, [row])
-        batches.put_back(db, batch, example.id)
+        batches.unskip(db, batch, example.id)
         batches.append(db, batch, [example.id], "manual")
         if batch.purpose == "review":
             _update_its_pick(db, task, batch, example)
@@ -123,7 +123,7 @@ def renames(project: Project) -> list[Renames]:
         return renames_in(db)
 
 
-def in_todays_names(project: Project, save: Save, renames_seen: int | None) -> Save:
+def apply_missed_renames(project: Project, save: Save, renames_seen: int | None) -> Save:
     """Applies the renamings that the save's page had not seen. A swap cannot be told from the names alone."""
     if renames_seen is None:
         return save
@@ -135,7 +135,7 @@ def in_todays_names(project: Project, save: Save, renames_seen: int | None) -> S
     return save
 
 
-def take_back(
+def undo_save(
     project: Project, example_id: str, key: str | None, renames_seen: int, batch: Batch = DEMONSTRATIONS
 ) -> None:
     """Removes the label that this person saved under `key` or, with no key, the gold that they revealed.
@@ -174,7 +174,7 @@ def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> No
             return
         if _pass_on(db, batch, example_id, project):
             return
-        if labels.standing(db, batch, example_id):
+        if labels.active_rows(db, batch, example_id):
             raise UserError("This example was labelled elsewhere, so it was not skipped.")
         pool.drop_audited_spares(db)
         replaced = batches.skip(db, batch, example_id)
@@ -183,14 +183,14 @@ def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> No
         _select_again(project, [pick for pick in picks if pick.method != IMPORTED])
 
 
-def put_back(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
+def unskip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
     with project.write("label") as db:
         if not project.person.can("review"):
-            check_is_theirs(db, batch, example_id, project.author)
+            check_assigned(db, batch, example_id, project.author)
         states = {each.person: each.state for each in assignments.listed(db, batch, example_id)}
         if states.get(project.author) == "passed":
             assignments.put(db, batch, [(example_id, project.author)], "held")
-        batches.put_back(db, batch, example_id)
+        batches.unskip(db, batch, example_id)
 
 
 def _pass_on(db: Database, batch: Batch, example_id: str, project: Project) -> bool:
@@ -200,7 +200,7 @@ def _pass_on(db: Database, batch: Batch, example_id: str, project: Project) -> b
         {each.person: each.state for each in assignments.listed(db, batch, example_id)},
     )
     if not project.person.can("review"):
-        check_is_theirs(db, batch, example_id, me)
+        check_assigned(db, batch, example_id, me)
     mine, authors = states.pop(me, None), {row.author for row in labels.history(db, batch, example_id)}
     if mine is None or me in authors or not (authors or "held" in states.values()):
         return False

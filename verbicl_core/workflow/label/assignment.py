@@ -12,7 +12,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError, UserError
 from verbicl_core.store import assignments, batches, examples, labels, runs
-from verbicl_core.store.assignments import Division as Division
+from verbicl_core.store.assignments import AssignmentPlan as AssignmentPlan
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.accounts import public_url
@@ -202,7 +202,7 @@ class Worker:
 class Work:
     """Of the `examples` that are for people to label, the division gives `shared` to several people."""
 
-    division: Division | None
+    division: AssignmentPlan | None
     examples: int
     shared: int
     people: list[Worker]
@@ -224,7 +224,7 @@ def split_batch(
     batch: Batch = DEMONSTRATIONS,
 ) -> Work:
     """Shares out what is left to do, and whatever is added later. With no people, ends the split."""
-    names = tuple(sorted(set(accounts.labellers_named(project.path, project.person, people))))
+    names = tuple(sorted(set(accounts.annotators_named(project.path, project.person, people))))
     if not 0 <= overlap <= 1:
         raise UserError("The overlap is a share from 0 to 1. For one example in five, give 0.2.")
     if overlap and not 2 <= each <= len(names):
@@ -232,18 +232,18 @@ def split_batch(
             "A shared example goes to at least 2 people, and to no more than the split has. "
             "Name more people, or lower the overlap to 0."
         )
-    present = accounts.labellers_on(project.path)
+    present = accounts.active_annotators(project.path)
     with project.write("review") as db:
-        withheld = assignments.awaiting_an_answer(db, batch)
-        assignments.set_division(db, batch, Division(names, overlap, each) if names else None)
+        withheld = assignments.awaiting_labels(db, batch)
+        assignments.set_division(db, batch, AssignmentPlan(names, overlap, each) if names else None)
         table = Table(db, batch, withheld)
         table.gather_in(names or present or ())
         table.deal(present)
         table.store(db)
-    return work_on(project, batch)
+    return batch_progress(project, batch)
 
 
-def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
+def batch_progress(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
     with project.read("review") as db:
         firsts = defaultdict(list)
         for row in labels.history(db, batch):
@@ -251,7 +251,7 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
                 firsts[row.author].append(row)
     table = _dealt(project, batch, None)
     holding = {person for each in table.ids for person in table.holders[each]}
-    members, people = tuple(table.members(accounts.labellers_on(project.path))), []
+    members, people = tuple(table.members(accounts.active_annotators(project.path))), []
     for name in sorted({*firsts, *holding, *members}):
         times = [row.seconds for row in firsts[name] if row.seconds]
         last_at = max((row.at for row in firsts[name]), default=None)
@@ -264,7 +264,7 @@ def work_on(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
 
 def take_over(project: Project, batch: Batch = DEMONSTRATIONS) -> None:
     """Frees what other people hold, without waiting for it to lapse. What they have yet to send is still kept."""
-    present = accounts.labellers_on(project.path)
+    present = accounts.active_annotators(project.path)
     with project.write("review") as db:
         table = Table(db, batch)
         table.gather_in(())
@@ -272,19 +272,19 @@ def take_over(project: Project, batch: Batch = DEMONSTRATIONS) -> None:
         table.store(db)
 
 
-def take_hand(project: Project, batch: Batch = DEMONSTRATIONS) -> Hand | None:
+def claim_examples(project: Project, batch: Batch = DEMONSTRATIONS) -> Hand | None:
     """Tops up this person's hand. An owner who works alone gets None, and has the whole batch."""
     if project.person.role == "owner" and public_url() is None:
         return None
     me, table = project.author, _dealt(project, batch, project.author)
     held, passed = ({each for each in of if me in of[each]} for of in (table.holders, table.passed))
     with project.read("label") as db:
-        return Hand(held, passed, _to_come(db, table, me, accounts.labellers_on(project.path)))
+        return Hand(held, passed, _to_come(db, table, me, accounts.active_annotators(project.path)))
 
 
-def waiting_for(project: Project) -> dict[Batch, int]:
+def waiting_counts(project: Project) -> dict[Batch, int]:
     """About how many examples this person would be given in each batch that has any. It takes none."""
-    me, present, waiting = project.author, accounts.labellers_on(project.path), {}
+    me, present, waiting = project.author, accounts.active_annotators(project.path), {}
     with project.read("label") as db:
         for batch in batches.listed(db):
             table = Table(db, batch)
@@ -301,7 +301,7 @@ def _to_come(db: Database, table: Table, person: str, present: list[str] | None)
     return unread // len(members) if members else unread + len(table.free(person))
 
 
-def check_is_theirs(db: Database, batch: Batch, example_id: str, person: str) -> None:
+def check_assigned(db: Database, batch: Batch, example_id: str, person: str) -> None:
     """For an annotator. What was theirs once still is, so that work which waited in a browser is kept."""
     if not batches.holds(db, batch, example_id):
         raise ConflictError("This example is no longer in the batch, so nothing was changed.")
@@ -313,7 +313,7 @@ def check_is_theirs(db: Database, batch: Batch, example_id: str, person: str) ->
 
 def _dealt(project: Project, batch: Batch, asking: str | None) -> Table:
     """Most calls find nothing to change, and so take no lock."""
-    present = accounts.labellers_on(project.path)
+    present = accounts.active_annotators(project.path)
     with project.read("label") as db:
         table = Table(db, batch)
     table.deal(present, asking)
@@ -325,7 +325,7 @@ def _dealt(project: Project, batch: Batch, asking: str | None) -> Table:
     return table
 
 
-def hidden_from(project: Project) -> set[str]:
+def blinded_texts(project: Project) -> set[str]:
     """The fingerprints of the texts whose labels and notes this person may not see yet."""
     with project.read("open") as db:
         return assignments.blind_texts(db, project.author)
@@ -333,8 +333,8 @@ def hidden_from(project: Project) -> set[str]:
 
 def has_hidden_picks(project: Project) -> bool:
     """Whether one of those texts is a labelled pick, and so may be in a prompt or under a note."""
-    if not (hidden := hidden_from(project)):
+    if not (hidden := blinded_texts(project)):
         return False
     with project.read("open") as db:
-        labelled = examples.with_ids(db, "pool", labels.standing(db, DEMONSTRATIONS))
+        labelled = examples.with_ids(db, "pool", labels.active_rows(db, DEMONSTRATIONS))
     return any(example.fingerprint in hidden for example in labelled.values())

@@ -62,7 +62,7 @@ def is_automatic(flag: Flag | None) -> bool:
 def flags_seen_by(person: Person, db: Database, batch: Batch) -> dict[str, Flag]:
     """An annotator sees their own thread. So does a reviewer who has yet to answer a shared example."""
     raised, seen = flags.raised(db, batch), {}
-    blind = assignments.awaiting_an_answer(db, batch, person.name) if raised else set()
+    blind = assignments.awaiting_labels(db, batch, person.name) if raised else set()
     for each, flag in raised.items():
         sees_all = person.can("review") and each not in blind
         threads = tuple(thread for thread in flag.threads if sees_all or thread.asker == person.name)
@@ -71,6 +71,6 @@ def flags_seen_by(person: Person, db: Database, batch: Batch) -> dict[str, Flag]
     return seen
 
 
-def to_read(person: Person, seen: Iterable[Flag | None]) -> int:
+def unread_count(person: Person, seen: Iterable[Flag | None]) -> int:
     """How many of the flags that they see have a question for them, or a reply to one of theirs."""
     return sum(any(thread.waits_for(person.name) for thread in flag.threads) for flag in seen if flag)

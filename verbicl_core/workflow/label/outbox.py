@@ -20,7 +20,7 @@ class Receipts:
     fault: str = ""
 
 
-def settle(actions: Iterable[Action], apply: Callable[[Action], object], before: Receipts) -> Receipts:
+def apply_actions(actions: Iterable[Action], apply: Callable[[Action], object], before: Receipts) -> Receipts:
     """Applies, in order, the actions that `before` does not name. A fault of the project file stops it."""
     receipts = Receipts()
     for action in actions:

@@ -17,7 +17,7 @@ from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.data.renames import in_current_names
-from verbicl_core.workflow.label.assignment import Hand, take_hand
+from verbicl_core.workflow.label.assignment import Hand, claim_examples
 from verbicl_core.workflow.label.flags import flags_seen_by
 from verbicl_core.workflow.label.suggesting import suggestions
 from verbicl_core.workflow.project import Project, read_settings
@@ -137,14 +137,14 @@ class Queue:
 
     def _cells(self, entry: Entry) -> dict[str, str]:
         saved, rivals = entry.saved, entry.rivals
-        label = in_brief(self.task, saved.label) if saved else ""
+        label = label_summary(self.task, saved.label) if saved else ""
         return {
             "id": entry.example.id,
             "text": " · ".join([entry.example.text, *entry.example.context.values()]),
             "label": " / ".join(each.summary for each in rivals) or label,
             "source": "disputed" if rivals else saved.source if saved else "skipped" * entry.skipped,
             "who": ", ".join(each.author for each in rivals) or (saved.author if saved else ""),
-            "flag": entry.flag.signed if entry.flag else "",
+            "flag": entry.flag.transcript if entry.flag else "",
         }
 
 
@@ -158,7 +158,7 @@ def _few(entries: Iterator[Entry], most: int) -> Iterator[Entry]:
         yield entry
 
 
-def in_brief(task: Task, label: Label) -> str:
+def label_summary(task: Task, label: Label) -> str:
     return task.one_line(label) or "(none)"
 
 
@@ -193,7 +193,7 @@ def batches_with_work(project: Project) -> list[Batch]:
 
 def read_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
     """This person's part of the batch. An annotator gets only their own labels and flags, and nothing of the gold."""
-    return _queue(project, batch, take_hand(project, batch))
+    return _queue(project, batch, claim_examples(project, batch))
 
 
 def whole_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
@@ -206,7 +206,7 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
     reviews = project.person.can("review")
     with project.read("label") as db:
         task = task_for(read_settings(db).spec)
-        picks, standing = batches.queue(db, batch), labels.standing(db, batch)
+        picks, standing = batches.queue(db, batch), labels.active_rows(db, batch)
         answered, standing = set(standing), _kept_blind(db, project.author, picks, standing)
         beyond = hand.to_come if hand else batches.unread(db, batch)
         flagged, suggested = flags_seen_by(project.person, db, batch), suggestions(db, batch)
@@ -233,7 +233,7 @@ def _queue(project: Project, batch: Batch, hand: Hand | None) -> Queue:
                 skipped=name in theirs and (pick.state == "skipped" or bool(hand and name in hand.passed)),
                 elsewhere=name not in theirs,
                 saved=_to_edit(rows, project.author),
-                rivals=[Version(row.author, row.label, in_brief(task, row.label)) for row in disputed],
+                rivals=[Version(row.author, row.label, label_summary(task, row.label)) for row in disputed],
                 flag=flagged.get(name),
                 suggestion=None if rows else suggested.get(name),
                 confidence=predicted[name].confidence if name in predicted else None,

@@ -22,7 +22,7 @@ def suggest(project: Project, progress: Progress = silent) -> Run:
     if not settings.suggestions:
         raise UserError("Suggestions are off. Turn them on under Options on the Label page.")
     with project.read() as db:
-        labelled = labels.standing(db, DEMONSTRATIONS)
+        labelled = labels.active_rows(db, DEMONSTRATIONS)
         targets = [p.example for p in batches.picks(db, DEMONSTRATIONS) if p.example.id not in labelled]
     if not targets:
         raise UserError("Every pick is labelled, so there is nothing to suggest.")

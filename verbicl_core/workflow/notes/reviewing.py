@@ -141,7 +141,7 @@ def _checked_text(text: str) -> str:
 def _conflict(note: Note, each: Review) -> str:
     if each.action == "undo":
         # Undoing an earlier step would leave a later verdict standing on other wording.
-        grades = [event.key for event in note.standing_events if event.action == "grade"]
+        grades = [event.key for event in note.active_events if event.action == "grade"]
         possible = each.value and each.value in (note.revision, *grades[-1:])
         return "" if possible else f"Note {note.id} has changed since, so that step was not undone."
     if each.seen is None:

@@ -16,7 +16,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.paths import SIDE_FILES, SUFFIX
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import database, jobs, people
-from verbicl_core.store.database import fold_in_log, is_project
+from verbicl_core.store.database import checkpoint_wal, is_project
 from verbicl_core.store.people import MoveHistory
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.jobs import cancel_foreign_jobs
@@ -224,7 +224,7 @@ def _scratch(parent: Path) -> Iterator[Path]:
 
 
 def _move_in(finished: Path, path: Path) -> None:
-    fold_in_log(finished)
+    checkpoint_wal(finished)
     try:
         path.touch(exist_ok=False)
     except FileExistsError:

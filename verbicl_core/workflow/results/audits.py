@@ -24,7 +24,7 @@ class AuditSample:
     """`ids` are in the order drawn, and `truth` has the labels so far.
 
     The `doubtful` texts could have turned out either way, for all that the labels show. Each has its reason.
-    `seen` counts the waiting texts that someone has met in a review queue, and `half_done` the shared ones
+    `seen` counts the waiting texts that someone has met in a review queue, and `partly_labelled` the shared ones
     that lack somebody's answer.
     """
 
@@ -34,7 +34,7 @@ class AuditSample:
     doubtful: dict[str, str]
     waiting: int
     seen: int
-    half_done: int
+    partly_labelled: int
 
     @property
     def remarks(self) -> list[str]:
@@ -43,7 +43,7 @@ class AuditSample:
         said = {
             f"Provisional: the audit still has {counted(self.waiting, 'text')} to label.": self.waiting
             and self.truth,
-            half_done_remark(self.half_done): self.half_done,
+            half_done_remark(self.partly_labelled): self.partly_labelled,
             f"In doubt: {why}. The interval allows each to be right or wrong, and a threshold counts "
             "each as wrong.": reasons,
             f"The texts to label include {self.seen:,} already seen in review. Leave them to someone "
@@ -106,10 +106,10 @@ def sample_of(project: Project, run_id: int) -> AuditSample | None:
 
 def read_sample(db: Database, audit: Audit) -> AuditSample:
     """The texts after the last label are still a random few. One passed over before it is not."""
-    picks, standing = batches.queue(db, audit.sample), labels.standing(db, audit.sample)
+    picks, standing = batches.queue(db, audit.sample), labels.active_rows(db, audit.sample)
     # Results would show the prediction, and the first answer, to someone who has yet to give theirs.
-    half_done = assignments.half_done(db, audit.sample)
-    standing = {each: rows for each, rows in standing.items() if each not in half_done}
+    partly_labelled = assignments.partly_labelled(db, audit.sample)
+    standing = {each: rows for each, rows in standing.items() if each not in partly_labelled}
     ids = [pick.example.id for pick in picks]
     truth = {each: row.label for each, row in labels.resolved(db, audit.sample, standing).items() if row}
     reached = max((at for at, each in enumerate(ids) if each in standing), default=0)
@@ -135,7 +135,7 @@ def read_sample(db: Database, audit: Audit) -> AuditSample:
         doubtful,
         len(waiting),
         len(seen),
-        len(half_done),
+        len(partly_labelled),
     )
 
 

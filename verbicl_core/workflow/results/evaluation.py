@@ -75,7 +75,7 @@ class EvaluatedRun:
     sample: AuditSample | None
     in_doubt: list[Prediction]
     gold_by_a_model: int
-    half_done: int
+    partly_labelled: int
 
     @cached_property
     def by_id(self) -> dict[str, EvaluatedExample]:
@@ -115,14 +115,14 @@ class _Sources:
     labeller: Json = field(compare=False)
     truth: dict[str, Label] = field(compare=False)
     sample: AuditSample | None = field(compare=False)
-    half_done: int = field(compare=False)
+    partly_labelled: int = field(compare=False)
 
 
 def gold_of_test_set(db: Database) -> dict[str, Label]:
     """A label that was made here takes the place of the gold, once all who share its text have answered."""
-    made, half_done = labels.current(db, REFERENCE), assignments.half_done(db, REFERENCE)
+    made, partly_labelled = labels.current(db, REFERENCE), assignments.partly_labelled(db, REFERENCE)
     return examples.gold(db, "test") | {
-        each: row.label for each, row in made.items() if each not in half_done
+        each: row.label for each, row in made.items() if each not in partly_labelled
     }
 
 
@@ -145,11 +145,13 @@ def evaluate(
                 f"Run {run.id} labelled the pool, and has no audit to be scored against. Draw one with "
                 "`verbicl audit`, or name a test run with --run."
             )
-        half_done = sample.half_done if sample else len(assignments.half_done(db, REFERENCE))
+        partly_labelled = (
+            sample.partly_labelled if sample else len(assignments.partly_labelled(db, REFERENCE))
+        )
         labeller, renames = runs.labeller(db, run.id), renames_since(db, run.id)
     # Storing a prediction adds to its run's seconds, so the run's record stands for all of them.
-    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample), half_done])
-    return _judged(_Sources(stamp, project, run, labeller, truth, sample, half_done), scoring)
+    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample), partly_labelled])
+    return _judged(_Sources(stamp, project, run, labeller, truth, sample, partly_labelled), scoring)
 
 
 @lru_cache(CACHE_SIZE)
@@ -170,8 +172,8 @@ def _judged(sources: _Sources, scoring: str) -> EvaluatedRun:
     scorable = [
         _against(task, each, truth[each.example.id]) for each in predicted if each.example.id in truth
     ]
-    if not scorable and sources.half_done:
-        raise AwaitingAnswers(half_done_remark(sources.half_done))
+    if not scorable and sources.partly_labelled:
+        raise AwaitingAnswers(half_done_remark(sources.partly_labelled))
     if not scorable:
         raise NoGold(
             f"None of run {run.id}'s texts has an audit label yet. Label the audit on the Label page."
@@ -187,7 +189,7 @@ def _judged(sources: _Sources, scoring: str) -> EvaluatedRun:
     seen = [each for each in scorable if each.example.id in leaked]
     in_doubt = [prediction for each, prediction in unseen.items() if sample and each in sample.doubtful]
     return EvaluatedRun(
-        run, labeller, task, evaluated, seen, usage, sample, in_doubt, by_a_model, sources.half_done
+        run, labeller, task, evaluated, seen, usage, sample, in_doubt, by_a_model, sources.partly_labelled
     )
 
 
@@ -269,7 +271,7 @@ def score_of(evaluated: EvaluatedRun) -> Score:
         seen_remark(seen): seen,
         f"A model made {evaluated.gold_by_a_model:,} of the test labels, by their file's own account. The score shows "
         "agreement with that model, which may be wrong.": evaluated.gold_by_a_model,
-        half_done_remark(evaluated.half_done): evaluated.half_done and not sample,
+        half_done_remark(evaluated.partly_labelled): evaluated.partly_labelled and not sample,
         f"The score leaves out {counted(unlabelled, 'prediction')} with no settled label.": unlabelled,
         "The labels hold nothing to find, so the score says nothing.": not any(
             r.gold for o in rows for r in o
@@ -290,7 +292,7 @@ def score_of(evaluated: EvaluatedRun) -> Score:
         statuses=dict(statuses),
         provisional=run.done < run.size
         or statuses["failed"] > 0
-        or bool(sample.waiting if sample else evaluated.half_done),
+        or bool(sample.waiting if sample else evaluated.partly_labelled),
         seen_in_labels=seen,
         usage=sum((each.prediction.usage for each in evaluated.examples), Usage()),
         confidence=discrimination(

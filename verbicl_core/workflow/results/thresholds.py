@@ -74,7 +74,7 @@ class Threshold:
         return lines
 
     @property
-    def in_brief(self) -> str:
+    def label_summary(self) -> str:
         """The promise with its caveat, less the counts behind it."""
         promise, _, *caveats = self.lines
         return " ".join([promise, *caveats])

@@ -113,7 +113,7 @@ def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
         each: row for batch in reviews for each, row in labels.current(db, batch).items() if each in ids
     }
     if reviewed:
-        labelled = labels.standing(db, DEMONSTRATIONS)
+        labelled = labels.active_rows(db, DEMONSTRATIONS)
         rows = [
             LabelRow(each, row.label, "reviewed", row.author, suggestion=row.suggestion)
             for each, row in reviewed.items()
@@ -165,7 +165,7 @@ def select(
         texts = pool.all_rows(db)
         if not texts:
             raise UserError("The pool is empty. Import some texts first.")
-        picks, labelled = batches.picks(db, DEMONSTRATIONS), labels.standing(db, DEMONSTRATIONS)
+        picks, labelled = batches.picks(db, DEMONSTRATIONS), labels.active_rows(db, DEMONSTRATIONS)
         kept = [pick for pick in picks if pick.example.id in labelled or not afresh]
         own = [pick.example for pick in kept if pick.method != IMPORTED]
         spent = [0, *accumulate(cost(each.text, effort) for each in own)]

@@ -74,7 +74,7 @@ def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreeme
 def disputes_in(project: Project, batch: Batch = DEMONSTRATIONS) -> list[Dispute]:
     """In the batch's order, less any that this person has still to answer blind."""
     with project.read("review") as db:
-        standing, picks = labels.standing(db, batch), batches.queue(db, batch)
+        standing, picks = labels.active_rows(db, batch), batches.queue(db, batch)
         current, reopened = labels.resolved(db, batch, standing), _against_rulings(db, batch, standing)
         hidden, flagged = assignments.blind_texts(db, project.author), flags.raised(db, batch)
     return [
@@ -85,20 +85,20 @@ def disputes_in(project: Project, batch: Batch = DEMONSTRATIONS) -> list[Dispute
     ]
 
 
-def reconsider(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> Dispute:
+def settled_dispute(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> Dispute:
     """A dispute that has been settled, with its ruling among the answers, so that it can be settled anew."""
     with project.read("review") as db:
         example = example_in(db, batch, example_id)
-        answers = labels.standing(db, batch, example_id).get(example_id, [])
+        answers = labels.active_rows(db, batch, example_id).get(example_id, [])
         return Dispute(example, answers, flags.raised(db, batch, example_id).get(example_id))
 
 
-def awaiting_a_ruling(project: Project, batch: Batch = DEMONSTRATIONS) -> list[str]:
+def awaiting_adjudication(project: Project, batch: Batch = DEMONSTRATIONS) -> list[str]:
     """The ids of the settled examples on which this person has since given another answer than the ruling."""
     with project.read("label") as db:
         if not labels.has_rulings(db, batch):
             return []
-        against = _against_rulings(db, batch, labels.standing(db, batch))
+        against = _against_rulings(db, batch, labels.active_rows(db, batch))
     return [each for each, rows in against.items() if labels.typed_by(rows, project.author)]
 
 
@@ -119,7 +119,7 @@ def _against_rulings(
     return against
 
 
-def to_settle(project: Project) -> dict[Batch, int]:
+def dispute_counts(project: Project) -> dict[Batch, int]:
     """How many disputes each batch has, if any."""
     with project.read("review") as db:
         differing = labels.batches_with_differences(db)
@@ -127,11 +127,13 @@ def to_settle(project: Project) -> dict[Batch, int]:
     return {batch: len(found) for batch in possible if (found := disputes_in(project, batch))}
 
 
-def take_answer(project: Project, dispute: Dispute, answer: LabelRow, batch: Batch = DEMONSTRATIONS) -> None:
+def adjudicate_with(
+    project: Project, dispute: Dispute, answer: LabelRow, batch: Batch = DEMONSTRATIONS
+) -> None:
     """Settles the dispute as it was seen. Everyone's answer stays on record."""
     example_id = dispute.example.id
     with project.write("review") as db:
-        if labels.standing(db, batch, example_id).get(example_id) != dispute.answers:
+        if labels.active_rows(db, batch, example_id).get(example_id) != dispute.answers:
             raise ConflictError("That example’s answers changed after you opened it, so nothing was settled.")
         rulings = [row.key for row in dispute.answers if row.source == "adjudicated"]
         replaces = rulings[-1] if rulings else None

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 from verbicl_core.store import batches
 from verbicl_core.store.batches import Batch
-from verbicl_core.workflow.label.assignment import waiting_for
-from verbicl_core.workflow.label.flags import flags_seen_by, to_read
+from verbicl_core.workflow.label.assignment import waiting_counts
+from verbicl_core.workflow.label.flags import flags_seen_by, unread_count
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.team.adjudication import to_settle
+from verbicl_core.workflow.team.adjudication import dispute_counts
 
 
-class OwnWork(NamedTuple):
+class Inbox(NamedTuple):
     """`to_read` counts flags to answer, and replies. `batch` is the first with something to label, or else to read."""
 
     to_label: int
@@ -19,20 +19,22 @@ class OwnWork(NamedTuple):
     batch: Batch | None
 
 
-def own_work(project: Project) -> OwnWork:
+def read_inbox(project: Project) -> Inbox:
     """An owner has nothing to label here, since they follow the project's steps."""
     person = project.person
-    waiting = waiting_for(project) if person.can("label") and not person.can("manage") else {}
-    unread = _to_read(project) if person.can("label") else {}
-    return OwnWork(
+    waiting = waiting_counts(project) if person.can("label") and not person.can("manage") else {}
+    unread = _unread_counts(project) if person.can("label") else {}
+    return Inbox(
         sum(waiting.values()),
-        sum(to_settle(project).values()) if person.can("review") else 0,
+        sum(dispute_counts(project).values()) if person.can("review") else 0,
         sum(unread.values()),
         next(iter(waiting or unread), None),
     )
 
 
-def _to_read(project: Project) -> dict[Batch, int]:
+def _unread_counts(project: Project) -> dict[Batch, int]:
     with project.read("label") as db:
         seen = {batch: flags_seen_by(project.person, db, batch) for batch in batches.listed(db)}
-    return {batch: count for batch, up in seen.items() if (count := to_read(project.person, up.values()))}
+    return {
+        batch: count for batch, up in seen.items() if (count := unread_count(project.person, up.values()))
+    }
