@@ -12,7 +12,7 @@ from streamlit.runtime.uploaded_file_manager import UploadedFile
 from pages.shared import safe
 from verbicl_core import paths
 from verbicl_core.errors import UserError
-from verbicl_core.formats import FORMATS, Reading, ReadOptions
+from verbicl_core.formats import FORMATS, ReadOptions, ReadResult
 from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task, task_for
@@ -141,7 +141,7 @@ def _answers() -> tuple[bool, bool | None, bool]:
     )
 
 
-def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
+def _read(file: UploadedFile, spec: TaskSpec, key: str) -> ReadResult:
     """Reads the file again only when something that it depends on has changed."""
     options, labels = chosen_options(key)
     asked = (key, spec, options, labels)
@@ -152,14 +152,14 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> Reading:
                     paths.home(), Upload(file.name, file.getvalue()), spec, options, labels, progress
                 )
             except UserError as error:
-                outcome: Reading | str = str(error)
+                outcome: ReadResult | str = str(error)
             else:
                 # A pass over a large file's rows is too slow to repeat at every click.
                 outcome, labelled = reading, sum(row.label is not None for row in reading.rows)
                 for_pool = any(row.label is not None and stated_split(row) != "test" for row in reading.rows)
                 st.session_state["reading_facts"] = labelled, states_splits(reading.rows), for_pool
         st.session_state["reading"] = asked, outcome
-    kept: Reading | str = st.session_state["reading"][1]
+    kept: ReadResult | str = st.session_state["reading"][1]
     if isinstance(kept, str):
         raise UserError(kept)
     return kept
@@ -178,7 +178,7 @@ def _destination(has_splits: bool, key: str) -> tuple[Split | None, float]:
     return split, st.slider("Set aside for testing", 0, 50, 0, 5, "%d%%", key=f"{key}_share") / 100
 
 
-def _preview(task: Task, reading: Reading) -> None:
+def _preview(task: Task, reading: ReadResult) -> None:
     if reading.problems:
         fix = "Mend the file, or skip what is listed." if reading.rows else "Check the task and the format."
         listed, rest = reading.problems[:_PROBLEMS_SHOWN], len(reading.problems) - _PROBLEMS_SHOWN
@@ -225,7 +225,7 @@ def chosen_options(key: str) -> tuple[ReadOptions, Upload | None]:
     )
 
 
-def option_controls(key: str, reading: Reading | None) -> None:
+def option_controls(key: str, reading: ReadResult | None) -> None:
     state, found = st.session_state, reading.options if reading else ReadOptions()
     if reading:
         state[f"{key}_columns"] = reading.columns

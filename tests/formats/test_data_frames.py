@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.readings import mentions, pairs
-from verbicl_core.formats.json_values import parsed
+from verbicl_core.formats.json_values import parse_literal
 
 FRAME = pd.DataFrame({"text": ["Rain in Oslo today", "Dry all week long"], "label": ["wet", "dry"]})
 ROWS = [("Rain in Oslo today", "wet"), ("Dry all week long", "dry")]
@@ -77,4 +77,4 @@ def test_a_list_that_numpy_shortened_is_a_bad_row(load):
     st.lists(st.text("ab '\"\\\n,[](é", max_size=6) | st.sampled_from(["nan", "array(", "..."]), max_size=30)
 )
 def test_any_strings_come_back_from_their_printed_list(strings):
-    assert parsed(str(strings)) == parsed(str(np.array(strings, dtype=object))) == strings
+    assert parse_literal(str(strings)) == parse_literal(str(np.array(strings, dtype=object))) == strings

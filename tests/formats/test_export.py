@@ -13,7 +13,7 @@ from tests.support.readings import remarked
 from verbicl_core.errors import UserError
 from verbicl_core.formats import FORMATS, write, write_table
 from verbicl_core.records import Row, TaskSpec, Term
-from verbicl_core.tasks import task_for
+from verbicl_core.tasks import TASKS, task_for
 
 NAMES = ["LOC", "creative work", "B-é", "0", "=x"]
 AWKWARD = [*"ab ,;\t\n\r\"'=@-#\\é東🌧\u2028\x01\ufeff", "\r\n", "_x000D_", "NA", "text"]
@@ -55,7 +55,12 @@ def rows(draw, kind, overlap):
 
 @pytest.mark.parametrize(
     ("name", "kind"),
-    [(name, kind) for name, each in FORMATS.items() for kind in each.writes if name != "conll"],
+    [
+        (name, kind)
+        for name, each in FORMATS.items()
+        for kind in TASKS
+        if TASKS[kind].shape in each.writes and name != "conll"
+    ],
 )
 @settings(max_examples=15)
 @given(data=st.data())

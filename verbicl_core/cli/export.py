@@ -20,7 +20,7 @@ from verbicl_core.cli.options import (
 )
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
-from verbicl_core.formats import ReadOptions, Written
+from verbicl_core.formats import ReadOptions, WriteResult
 from verbicl_core.models import check_settings
 from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
 from verbicl_core.records import Json, Price
@@ -120,7 +120,7 @@ def apply(
     )
 
 
-def _as_one_value(written: Written) -> Json:
+def _as_one_value(written: WriteResult) -> Json:
     if written.suffix == ".jsonl":
         return [json.loads(line) for line in written.data.splitlines()]
     return (

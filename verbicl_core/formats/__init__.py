@@ -1,6 +1,6 @@
 """Files in and out. Each format's module turns a file into flat records, and `reading` checks them."""
 
-from verbicl_core.formats.base import Format, Problem, Reading, ReadOptions, Written
+from verbicl_core.formats.base import Format, Problem, ReadOptions, ReadResult, WriteResult
 from verbicl_core.formats.reader import guess_kind, read
 from verbicl_core.formats.registry import FORMATS
 from verbicl_core.formats.writer import TABLE_FORMATS, write, write_table
@@ -11,8 +11,8 @@ __all__ = [
     "Format",
     "Problem",
     "ReadOptions",
-    "Reading",
-    "Written",
+    "ReadResult",
+    "WriteResult",
     "guess_kind",
     "read",
     "write",

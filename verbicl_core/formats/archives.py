@@ -23,19 +23,8 @@ SAVE_AS_TEXT = "Save its text as a .txt file."
 _FILES_NAMED = 10
 _DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
 _DATA_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".conll", ".conllu", ".xlsx", ".parquet"}
-_DOCUMENT_SUFFIXES = {
-    ".doc",
-    ".docx",
-    ".odt",
-    ".pages",
-    ".pdf",
-    ".rtf",
-    ".htm",
-    ".html",
-    ".md",
-    ".eml",
-    ".msg",
-}
+_DOCUMENT_SUFFIXES = {".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf", ".htm", ".html", ".md"}
+_MAIL_SUFFIXES = {".eml", ".msg"}
 _ABOUT = re.compile(r"(readme|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 _TOOL_FILE = re.compile(r"\w+\.conf|columns\.jsonl|labelling_config\.xml|Thumbs\.db|desktop\.ini|~\$.*")
 
@@ -53,7 +42,7 @@ def holds_texts(name: str) -> bool:
     """Whether a file in a folder is data or a document, as opposed to a picture or a README."""
     path = PurePosixPath(name)
     is_beside = is_tool_file(name) or _ABOUT.fullmatch(path.name)
-    return path.suffix.lower() in _DATA_SUFFIXES | _DOCUMENT_SUFFIXES and not is_beside
+    return path.suffix.lower() in _DATA_SUFFIXES | _DOCUMENT_SUFFIXES | _MAIL_SUFFIXES and not is_beside
 
 
 def unpack(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]]:
@@ -90,9 +79,9 @@ def _contents(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]
     if not any_size:
         limits.check_size(path.stat().st_size)
     name, opener = path.name, _opener(path)
-    if _starts(opener, _GZIP):
+    if _starts_with(opener, _GZIP):
         name, opener = name.removesuffix(".gz"), _gunzipped(opener, any_size)
-    return name, opener, _unzipped(opener) if _starts(opener, ZIP) else {}
+    return name, opener, _unzipped(opener) if _starts_with(opener, ZIP) else {}
 
 
 def _opener(path: Path) -> Opener:
@@ -102,7 +91,7 @@ def _opener(path: Path) -> Opener:
         return partial(io.BytesIO, limits.read_whole(pipe))
 
 
-def _starts(opener: Opener, mark: bytes) -> bool:
+def _starts_with(opener: Opener, mark: bytes) -> bool:
     with opener() as file:
         return file.read(len(mark)) == mark
 
@@ -161,11 +150,11 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def way_on(name: str) -> str:
+def advice_for(name: str) -> str:
     """What to do with a file in a folder that is not a .txt file."""
     return "Import it on its own." if is_data(name) else SAVE_AS_TEXT
 
 
-def listed(names: Collection[str]) -> str:
+def list_files(names: Collection[str]) -> str:
     more = len(names) - _FILES_NAMED
     return quoted(sorted(names)[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")

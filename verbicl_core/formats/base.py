@@ -3,10 +3,10 @@
 import json
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import ValidationError
 
@@ -14,12 +14,12 @@ from verbicl_core.errors import LabelError
 from verbicl_core.formats import limits
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
-from verbicl_core.records import Json, Row, TaskSpec
-from verbicl_core.tasks import TASKS
+from verbicl_core.records import Json, Row
+from verbicl_core.tasks import LabelShape, Task
 
 OffsetUnit = Literal["code_points", "utf16"]
 Fields = dict[str, Json]
-ALL_KINDS = TASKS.keys()
+ANY_SHAPE: tuple[LabelShape, ...] = get_args(LabelShape)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadResult:
     """A file's good rows, its bad ones, the options as resolved, and remarks on whatever was left out.
 
     Most of a large file's `rows` wait in a temporary file, which lasts as long as they are in use.
@@ -72,7 +72,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Written:
+class WriteResult:
     """A file's bytes, its suffix with the dot, and remarks on what the format could not hold."""
 
     data: bytes
@@ -108,13 +108,13 @@ def as_object(value: Json) -> Fields:
 
 
 @dataclass
-class Draft:
+class ReadState:
     """A reading in progress. A format adds flat records, and the shared steps make rows of them.
 
     `has_nulls` is False for a table that cannot tell a missing value from the word NA.
     """
 
-    spec: TaskSpec
+    task: Task
     options: ReadOptions
     any_size: bool = False
     records: Spool[tuple[int, Fields]] = field(default_factory=Spool)
@@ -139,10 +139,17 @@ class Draft:
         taken, self.records = self.records, Spool()
         return taken
 
-    def keep_one_annotator(self, is_theirs: Callable[[Fields], bool]) -> None:
-        theirs = Spool((line, fields) for line, fields in self.records if is_theirs(fields))
-        self.remarks.tally("Rows of other annotators, skipped", len(self.records) - len(theirs))
-        self.records = theirs
+    def agreed_answer(self, answers: Mapping[str, list[Json]]) -> list[Json] | None:
+        """The chosen annotator's answer, or else the one that all of them gave."""
+        if (chosen := self.options.annotator) is not None:
+            self.remarks.tally(f'Rows that annotator "{chosen}" did not label', chosen not in answers)
+            return answers.get(chosen)
+        if len({frozenset(map(json.dumps, answer)) for answer in answers.values()}) > 1:
+            raise LabelError(
+                f"Annotators {', '.join(answers)} disagree. Choose one annotator, or settle it first."
+            )
+        self.remarks.tally("Rows on which several annotators agree, read once", len(answers) > 1)
+        return next(iter(answers.values()), None)
 
     def resolve(self, **guesses: Any) -> None:
         """Record guesses, leaving alone whatever is already chosen."""
@@ -150,7 +157,7 @@ class Draft:
         self.options = replace(self.options, **open_ones)
 
     @contextmanager
-    def checking(self, line: int, place: str = "") -> Iterator[None]:
+    def catching(self, line: int, place: str = "") -> Iterator[None]:
         """Turn a fault in one row into a problem, and carry on with the next row."""
         try:
             yield
@@ -164,7 +171,7 @@ class Draft:
     def convert(self, values: Iterable[tuple[int, Json]], flatten: Callable[[Fields], Fields]) -> None:
         """Add a record for each of the file's JSON objects."""
         for line, value in values:
-            with self.checking(line):
+            with self.catching(line):
                 self.add(line, flatten(dict(as_object(value))))
 
 
@@ -174,21 +181,8 @@ class Format:
 
     title: str
     suffix: str
-    reads: Collection[str]
-    recognise: Callable[[Source, Draft], bool]
-    read: Callable[[Source, Draft], None]
-    writes: Collection[str] = ()
-    write: Callable[[Sequence[Row], TaskSpec, Remarks], bytes] | None = None
-
-
-def agreed(answers: Mapping[str, list[Json]], draft: Draft) -> list[Json] | None:
-    """The chosen annotator's answer, or else the one that all of them gave."""
-    if (chosen := draft.options.annotator) is not None:
-        draft.remarks.tally(f'Rows that annotator "{chosen}" did not label', chosen not in answers)
-        return answers.get(chosen)
-    if len({frozenset(map(json.dumps, answer)) for answer in answers.values()}) > 1:
-        raise LabelError(
-            f"Annotators {', '.join(answers)} disagree. Choose one annotator, or settle it first."
-        )
-    draft.remarks.tally("Rows on which several annotators agree, read once", len(answers) > 1)
-    return next(iter(answers.values()), None)
+    reads: tuple[LabelShape, ...]
+    recognise: Callable[[Source, ReadState], bool]
+    read: Callable[[Source, ReadState], None]
+    writes: tuple[LabelShape, ...] = ()
+    write: Callable[[Sequence[Row], Task, Remarks], bytes] | None = None

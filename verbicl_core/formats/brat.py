@@ -1,5 +1,6 @@
 """brat: a .txt and an .ann file for each document, in a folder or a zip."""
 
+import codecs
 import itertools
 import re
 from collections.abc import Sequence
@@ -7,10 +8,11 @@ from dataclasses import dataclass
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import archives, jsonl
-from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
+from verbicl_core.formats.base import ANY_SHAPE, Fields, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
-from verbicl_core.formats.spans import Offsets, respaced, same_words, unspaced
-from verbicl_core.records import Fragment, Row, TaskSpec
+from verbicl_core.formats.spans import Offsets, names_by_spelling, same_words, without_spaces
+from verbicl_core.records import Fragment, Row
+from verbicl_core.tasks import Task
 
 # brat has no place for a row's own id and columns, so they go in this file, which it ignores.
 _COLUMNS = "columns.jsonl"
@@ -49,11 +51,11 @@ def _stems(source: Source) -> dict[str, str]:
     }
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     return not source.is_text and bool(_stems(source))
 
 
-def read(source: Source, draft: Draft) -> None:
+def read(source: Source, state: ReadState) -> None:
     files = _stems(source)
     stems = sorted(files)
     if not stems:
@@ -67,41 +69,41 @@ def read(source: Source, draft: Draft) -> None:
     stems.sort(key=lambda stem: order.get(stem.removeprefix(folder), len(order)))
     for number, stem in enumerate(stems, 1):
         name = stem.removeprefix(folder)
-        with draft.checking(number, f"{name}: "):
-            draft.add(number, columns.get(name, {"id": name}) | _document(source, files[stem], draft))
+        with state.catching(number, f"{name}: "):
+            state.add(number, columns.get(name, {"id": name}) | _document(source, files[stem], state))
     used = {*files.values(), *(f"{stem}.ann" for stem in stems)}
     unread = sorted(name for name in source.members if name not in used and not archives.is_tool_file(name))
     # Beside annotated texts, a PDF or a table is about the corpus, and no part of it.
     is_corpus = any(name.endswith(".ann") for name in source.members)
     lost = {name for name in unread if not is_corpus and archives.holds_texts(name)}
     for number, name in enumerate(sorted(lost), len(stems) + 1):
-        cause = f"Only .txt files are read from a folder or a zip of texts. {archives.way_on(name)}"
-        draft.reject(number, f"{name.removeprefix(folder)}: {cause}")
+        cause = f"Only .txt files are read from a folder or a zip of texts. {archives.advice_for(name)}"
+        state.reject(number, f"{name.removeprefix(folder)}: {cause}")
     if others := [name for name in unread if name not in lost]:
-        draft.remarks.say(f"Other files, which were not read: {archives.listed(others)}.")
+        state.remarks.say(f"Other files, which were not read: {archives.list_files(others)}.")
 
 
-def _document(source: Source, text_name: str, draft: Draft) -> Fields:
+def _document(source: Source, text_name: str, state: ReadState) -> Fields:
     stem = text_name[:-4]
     if text_name not in source.members:
         raise LabelError("There is an .ann file and no .txt file. Put the text beside it.")
     if not source.members[text_name].strip():
         raise LabelError("The file is empty. Remove it.")
-    if f"{stem}.ann" not in source.members or draft.options.label_column == "":
+    if f"{stem}.ann" not in source.members or state.options.label_column == "":
         return {"text": source.member(text_name).text}
-    if draft.spec.kind not in _LABELS:
+    if state.task.shape not in _LABELS:
         raise UserError(
-            f"brat files hold entities or events, and this task is {draft.spec.kind}. Choose another file."
+            f"brat files hold entities or events, and this task is {state.task.spec.kind}. Choose another file."
         )
     # brat is defined as UTF-8, and its offsets count a byte order mark.
     text_file, lines = (source.member(name, "utf-8") for name in (text_name, f"{stem}.ann"))
-    text = "\ufeff" * text_file.data.startswith("\ufeff".encode()) + text_file.text
-    offsets, names = Offsets(text), respaced(draft.spec)
+    text = f"\ufeff{text_file.text}" if text_file.data.startswith(codecs.BOM_UTF8) else text_file.text
+    offsets, names = Offsets(text), names_by_spelling(state.task)
     spans: dict[str, _Span] = {}
     events = []
     for number, line in lines.lines():
         if span := _SPAN.fullmatch(line):
-            spans[span[1]] = _Span(names.get(span[2], span[2]), _fragments(span[3], span[4], offsets, draft))
+            spans[span[1]] = _Span(names.get(span[2], span[2]), _fragments(span[3], span[4], offsets, state))
         elif event := _EVENT.fullmatch(line):
             # A repeated role is numbered, as in Theme2.
             pairs = [each.partition(":") for each in event[3].split()]
@@ -110,26 +112,26 @@ def _document(source: Source, text_name: str, draft: Draft) -> Fields:
             ]
             events.append(_Event(names.get(event[1], event[1]), event[2], roles))
         elif line[:1] in _OTHERS:
-            draft.remarks.tally(f"{_OTHERS[line[0]]}, skipped")
+            state.remarks.tally(f"{_OTHERS[line[0]]}, skipped")
         elif line.strip():
             raise LabelError(
                 f"Line {number} of the .ann file is not a brat annotation. Correct or remove it."
             )
-    draft.remarks.tally("Empty .ann files, read as having nothing to label", not spans)
-    return {"text": text, "label": _LABELS[draft.spec.kind](text, spans, events, draft)}
+    state.remarks.tally("Empty .ann files, read as having nothing to label", not spans)
+    return {"text": text, "label": _LABELS[state.task.shape](text, spans, events, state)}
 
 
-def _fragments(numbers: str, quoted: str | None, offsets: Offsets, draft: Draft) -> list[Fragment]:
+def _fragments(numbers: str, quoted: str | None, offsets: Offsets, state: ReadState) -> list[Fragment]:
     fragments = [(int(start), int(end)) for start, end in map(str.split, numbers.split(";"))]
     if quoted is not None and len(fragments) == 1:
-        return [offsets.locate(*fragments[0], quoted, draft)]
+        return [offsets.locate(*fragments[0], quoted, state)]
     if quoted is not None and not same_words(" ".join(offsets.text[a:b] for a, b in fragments), quoted):
         raise LabelError(f'The span "{quoted[:80]}" is not the text at its offsets. Correct them.')
     return sorted(fragments)
 
 
-def _entities(text: str, spans: dict[str, _Span], events: list[_Event], draft: Draft) -> list[Fields]:
-    draft.remarks.tally("Events and their triggers, skipped", len(events))
+def _entities(text: str, spans: dict[str, _Span], events: list[_Event], state: ReadState) -> list[Fields]:
+    state.remarks.tally("Events and their triggers, skipped", len(events))
     triggers, label = {event.trigger for event in events}, []
     for span in (span for id_, span in spans.items() if id_ not in triggers):
         # brat breaks a span at each line end. Any other gap cannot be held.
@@ -141,15 +143,15 @@ def _entities(text: str, spans: dict[str, _Span], events: list[_Event], draft: D
     return label
 
 
-def _events(text: str, spans: dict[str, _Span], events: list[_Event], draft: Draft) -> list[Fields]:
+def _events(text: str, spans: dict[str, _Span], events: list[_Event], state: ReadState) -> list[Fields]:
     used = {event.trigger for event in events} | {target for event in events for _, target in event.arguments}
     loose = [(span.type, id_) for id_, span in spans.items() if id_ not in used]
     if len(events) == 1 and not events[0].arguments and loose:
-        draft.remarks.tally("Documents with one event and no links, whose spans were read as its arguments")
+        state.remarks.tally("Documents with one event and no links, whose spans were read as its arguments")
         events = [_Event(events[0].type, events[0].trigger, loose)]
     else:
-        draft.remarks.tally("Spans that belong to no event, skipped", len(loose))
-    draft.remarks.tally("Triggers, skipped", len(events))
+        state.remarks.tally("Spans that belong to no event, skipped", len(loose))
+    state.remarks.tally("Triggers, skipped", len(events))
     label = []
     for event in events:
         if any(target not in spans and not target.startswith("E") for _, target in event.arguments):
@@ -159,20 +161,20 @@ def _events(text: str, spans: dict[str, _Span], events: list[_Event], draft: Dra
             for role, target in event.arguments
             if target in spans
         ]
-        draft.remarks.tally(
+        state.remarks.tally(
             "Arguments that are events themselves, skipped", len(event.arguments) - len(arguments)
         )
         label.append({"type": event.type, "arguments": arguments})
     return label
 
 
-_LABELS = {"entities": _entities, "events": _events}
+_LABELS = {"spans": _entities, "events": _events}
 
 
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
     files: dict[str, bytes] = {}
     columns = []
-    types = dict.fromkeys(term.name for term in spec.labels)
+    types = dict.fromkeys(task.allowed())
     for number, row in enumerate(rows, 1):
         # The number keeps the order, and keeps apart ids that differ only in case or punctuation.
         plain_id = re.sub(r"[^A-Za-z0-9_-]", "_", row.id or "")[:60]
@@ -183,9 +185,9 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
                 _line(n, span, remarks) for n, span in enumerate(row.label, 1)
             ).encode()
             types |= dict.fromkeys(span["type"] for span in row.label)
-        about = {key: value for key, value in jsonl.identity(row).items() if key != "text"}
-        columns.append(jsonl.beside({"file": name} | about, row.extra, remarks, jsonl.NATIVE))
-    names = "".join(f"{unspaced(name, remarks)}\n" for name in types)
+        about = {key: value for key, value in jsonl.base_fields(row).items() if key != "text"}
+        columns.append(jsonl.with_extra({"file": name} | about, row.extra, remarks, jsonl.NATIVE))
+    names = "".join(f"{without_spaces(name, remarks)}\n" for name in types)
     overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
     files["annotation.conf"] = (
         f"[entities]\n{names}\n[relations]\n{overlap}\n\n[events]\n\n[attributes]\n".encode()
@@ -197,7 +199,7 @@ def _line(number: int, span: Fields, remarks: Remarks) -> str:
     pieces = list(_LINE_PIECE.finditer(span["text"]))
     offsets = ";".join(f"{span['start'] + piece.start()} {span['start'] + piece.end()}" for piece in pieces)
     text = " ".join(piece[0] for piece in pieces)
-    return f"T{number}\t{unspaced(span['type'], remarks)} {offsets}\t{text}\n"
+    return f"T{number}\t{without_spaces(span['type'], remarks)} {offsets}\t{text}\n"
 
 
-BRAT = Format("brat, or a folder of texts", ".zip", ALL_KINDS, recognise, read, ("entities",), write)
+BRAT = Format("brat, or a folder of texts", ".zip", ANY_SHAPE, recognise, read, ("spans",), write)

@@ -3,10 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from statistics import fmean
 from typing import Literal
 
 from verbicl_core.records import Json
+from verbicl_core.tasks import TASKS
+from verbicl_core.tasks.classify import Classify
 
 TEXT = (
     *("text", "sentence", "utterance", "question", "query", "tweet", "review", "comment", "message"),
@@ -28,71 +31,18 @@ PAIRS = (
 ID = ("id", "idx", "uid", "uuid", "guid", "example_id", "doc_id", "text_id", "sentence_id", "tweet_id")
 CONTEXT = ("aspect", "aspect_term", "target", "context")
 ANY_LABEL = ("label", "labels", "gold", "gold_label", "true_label", "annotation")
-LABEL = {
-    "entities": (*ANY_LABEL, "entities", "spans", "ents", "annotations"),
-    "events": (*ANY_LABEL, "events"),
-    "parse": (
-        *ANY_LABEL,
-        "form",
-        "logical_form",
-        "parse",
-        "lf",
-        "funql",
-        "sql",
-        "program",
-        "output",
-        "target",
-    ),
-    "classify": (
-        *(*ANY_LABEL, "label_text", "label_name", "class", "sentiment", "polarity", "stance", "emotion"),
-        *("intent", "category", "topic", "cats", "tag", "output", "label_id", "target"),
-    ),
-}
 # A model's output, which is never gold.
 PREDICTED = re.compile(
     r"pred|model|guess|llm|gpt|score|confidence|prob|^answered_by$|^dropped$", re.IGNORECASE
 )
-# What pandas, pyarrow and readr call a column that has no name, and what `grid` does.
+# What pandas, pyarrow and readr call a column that has no name, and so do we.
 UNNAMED = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__|\.\.\.\d+")
 # What R, Excel and others call the columns of a table that had no header.
 PLACEHOLDER = re.compile(r"(v|x|col|column|field)?[ _]?\d+", re.IGNORECASE)
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "ref", "reference", "key", "#"}
-_NOT_OF_TEXTS = {"annotation", "annotator", "author", "user", "session", *LABEL["classify"]}
-
-
-def plain(name: str) -> str:
-    """A name without its case, spaces and punctuation, so that "Gold label" is "gold_label"."""
-    return re.sub(r"[\W_]+", "", name.casefold())
-
-
-def words(name: str) -> list[str]:
-    """The words of "Ticket ID", "ticket_id" or "ticketId", in lower case."""
-    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-
-
-def suggests_id(name: str, is_first: bool) -> bool:
-    """Whether the name could be that of the texts' ids. "Ticket number" could, but only as the first column."""
-    used = set(words(name))
-    return bool(used & _ID_WORDS or (is_first and used & _NUMBER_WORDS)) and not used & _NOT_OF_TEXTS
-
-
-def suggests_text(name: str) -> bool:
-    return any(word.removesuffix("s") in (*TEXT, *MAYBE_TEXT) for word in words(name))
-
-
-KNOWN = {
-    *(
-        plain(name)
-        for names in (ID, CONTEXT, ("tokens", "ner_tags"), *PAIRS, *LABEL.values())
-        for name in names
-    ),
-    *(plain(name) + ending for name in (*TEXT, *MAYBE_TEXT) for ending in ("", "s")),
-}
-
-
-Shape = Literal["number", "code", "list", "form", "words"]
-
+_NOT_OF_TEXTS = {"annotation", "annotator", "author", "user", "session", *ANY_LABEL, *Classify.label_columns}
+CellType = Literal["number", "code", "list", "form", "words"]
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)(?:[.,]0+)?")
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\s\u0e00-\u0e7f\u3040-\u9fff]+")
@@ -109,20 +59,45 @@ _CODE = re.compile(
 )
 
 
+def normalise(name: str) -> str:
+    """A name without its case, spaces and punctuation, so that "Gold label" is "gold_label"."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def words(name: str) -> list[str]:
+    """The words of "Ticket ID", "ticket_id" or "ticketId", in lower case."""
+    return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+_USUAL = chain(
+    ID, CONTEXT, ANY_LABEL, ("tokens", "ner_tags"), *PAIRS, *(k.label_columns for k in TASKS.values())
+)
+KNOWN = {
+    *map(normalise, _USUAL),
+    *(normalise(name) + ending for name in (*TEXT, *MAYBE_TEXT) for ending in ("", "s")),
+}
+
+
+def suggests_id(name: str, is_first: bool) -> bool:
+    """Whether the name could be that of the texts' ids. "Ticket number" could, but only as the first column."""
+    used = set(words(name))
+    return bool(used & _ID_WORDS or (is_first and used & _NUMBER_WORDS)) and not used & _NOT_OF_TEXTS
+
+
+def suggests_text(name: str) -> bool:
+    return any(word.removesuffix("s") in (*TEXT, *MAYBE_TEXT) for word in words(name))
+
+
 def word_count(text: str) -> int:
     return len(_WORD.findall(text[:2000]))
 
 
-def is_form(text: str) -> bool:
-    return bool(_FORM.fullmatch(text.strip())) if len(text) < 5000 else text.rstrip().endswith((")", "]"))
-
-
-def shape_of(cell: str) -> Shape:
+def cell_type(cell: str) -> CellType:
     if _NUMBER.fullmatch(cell):
         return "number"
     if _LIST.match(cell):
         return "list"
-    if is_form(cell):
+    if _FORM.fullmatch(cell) if len(cell) < 5000 else cell.endswith((")", "]")):
         return "form"
     return "code" if len(cell) < 200 and _CODE.fullmatch(cell) else "words"
 
@@ -140,8 +115,8 @@ class Column:
         self.name = name
         self.cells = [cell for value in values if value is not None and (cell := str(value).strip())]
         self.counts = Counter(cell.casefold() for cell in self.cells)
-        shapes = Counter(map(shape_of, self.cells))
-        self.shape: Shape = next((each for each, n in shapes.items() if n > len(self.cells) / 2), "words")
+        types = Counter(map(cell_type, self.cells))
+        self.type: CellType = next((each for each, n in types.items() if n > len(self.cells) / 2), "words")
         self.words = fmean(map(word_count, self.cells)) if self.cells else 0.0
 
     @property
@@ -154,7 +129,7 @@ class Column:
 
     @property
     def is_prose(self) -> bool:
-        return bool(self.cells) and self.shape == "words"
+        return bool(self.cells) and self.type == "words"
 
     def holds(self, allowed: Iterable[str]) -> bool:
         """Whether most cells are among these names."""

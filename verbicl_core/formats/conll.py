@@ -2,18 +2,30 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import conll, spans
-from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
-from verbicl_core.formats.column_hints import plain
+from verbicl_core.formats import spans
+from verbicl_core.formats.base import ANY_SHAPE, Fields, Format, ReadState, Remarks
+from verbicl_core.formats.column_hints import normalise
 from verbicl_core.formats.source import Source
-from verbicl_core.records import Row, TaskSpec
+from verbicl_core.records import Row
+from verbicl_core.tasks import Task
 
 _TOKEN_HEADINGS = ("token", "tokens", "word", "words")
 _LABEL_STUDIO_LINE = re.compile(r"(\S+ -X- _) (.+)")
 _SPACED_TYPE = re.compile(r"(\S.*) ([BIESLU]-.+)")
+_WORD_LINE = re.compile(
+    r"(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})|(?P<empty>\.\d+))?\t(?P<form>[^\t]+)(?:\t[^\t]*){7}\t(?P<misc>[^\t]*)"
+)
+_MISC_TAG = re.compile(r"(?:^|\|)(?:NER?|name|ent|entity|ner_tag)=(O|[BIESLU]-[^|]+)(?=\||$)", re.IGNORECASE)
+_COMMENT = re.compile(r"# *(sent_id|text) *= *(.*)")
+
+
+def _blocks(source: Source) -> Iterator[list[tuple[int, str]]]:
+    """Yields each run of numbered lines between blank ones."""
+    runs = itertools.groupby(source.lines(), key=lambda each: bool(each[1].strip()))
+    return (list(run) for is_filled, run in runs if is_filled)
 
 
 def _cells(line: str) -> list[str]:
@@ -37,7 +49,7 @@ def _is_comment(line: str) -> bool:
     return line.startswith("#") and not _is_tagged(_cells(line)) and not line.startswith("#\t")
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     lines = [_cells(line) for line in source.first_lines if not _is_comment(line)]
     tagged = [cells[-1] for cells in lines if _is_tagged(cells)]
     # Classes may be single letters too, but not O or B-something.
@@ -45,101 +57,86 @@ def recognise(source: Source, draft: Draft) -> bool:
     return is_tags or (source.is_text and source.suffix in (".conll", ".iob", ".bio"))
 
 
-def read(source: Source, draft: Draft) -> None:
-    names = spans.respaced(draft.spec)
-    for is_blank, group in itertools.groupby(source.lines(), key=lambda each: not each[1].strip()):
-        lines = [] if is_blank else [(n, line) for n, line in group if not line.startswith("-DOCSTART-")]
+def read(source: Source, state: ReadState) -> None:
+    names = spans.names_by_spelling(state.task)
+    for block in _blocks(source):
+        lines = [(n, line) for n, line in block if not line.startswith("-DOCSTART-")]
         sentence = list(itertools.dropwhile(lambda each: _is_comment(each[1]), lines))
-        draft.remarks.tally("Comment lines, skipped", len(lines) - len(sentence))
+        state.remarks.tally("Comment lines, skipped", len(lines) - len(sentence))
         rows = [(number, _cells(line)) for number, line in sentence]
-        if (
-            rows
-            and not draft.records
-            and plain(rows[0][1][0]) in _TOKEN_HEADINGS
-            and not _is_tagged(rows[0][1])
-        ):
-            draft.remarks.say("The first line was read as a header.")
+        first = rows[0][1] if rows and not state.records else None
+        if first and normalise(first[0]) in _TOKEN_HEADINGS and not _is_tagged(first):
+            state.remarks.say("The first line was read as a header.")
             del rows[0]
         if rows:
-            with draft.checking(next((n for n, cells in rows if not _is_tagged(cells)), rows[0][0])):
-                fields = _sentence([cells for _, cells in rows], draft)
+            with state.catching(next((n for n, cells in rows if not _is_tagged(cells)), rows[0][0])):
+                fields = _sentence([cells for _, cells in rows], state)
                 for span in fields["label"]:
                     span["type"] = names.get(span["type"], span["type"])
-                draft.add(rows[0][0], fields)
+                state.add(rows[0][0], fields)
 
 
-def _sentence(rows: list[list[str]], draft: Draft) -> Fields:
+def _sentence(rows: list[list[str]], state: ReadState) -> Fields:
     if any(len(cells) < 2 for cells in rows):
         raise LabelError("The line does not have both a token and a tag. Put a tab between them.")
     is_numbered = all(len(cells) > 2 and cells[0] == str(number) for number, cells in enumerate(rows, 1))
     # A lone "1" may as well be a word.
     column = int(is_numbered and (len(rows) > 1 or rows[0][1] not in ("CD", "NUM", "-X-")))
     if any(len(cells) > 2 + column for cells in rows):
-        draft.remarks.say("The columns between the token and the last one were skipped.")
-    names = draft.options.label_names or {}
-    return spans.to_fields(
+        state.remarks.say("The columns between the token and the last one were skipped.")
+    names = state.options.label_names or {}
+    return spans.from_tags(
         [cells[column] for cells in rows], [names.get(cells[-1], cells[-1]) for cells in rows]
     )
 
 
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
     labelled = [row for row in rows if row.label is not None]
     remarks.tally("Rows with no label, left out", len(rows) - len(labelled))
     if any(row.id is not None or row.context or row.extra for row in labelled):
         remarks.say("CoNLL has no room for ids, other columns or who labelled a row. JSONL keeps them.")
     tokenised, lines = spans.are_tokenised(labelled), []
     for row in labelled:
-        tokens, row_tags = spans.from_row(row, tokenised, remarks)
+        tokens, row_tags = spans.to_tags(row, tokenised, remarks)
         remarks.tally("Texts whose spacing changes as tokens", " ".join(tokens) != row.text)
         lines += [
-            f"{token}\t{spans.unspaced(tag, remarks)}\n" for token, tag in zip(tokens, row_tags, strict=True)
+            f"{token}\t{spans.without_spaces(tag, remarks)}\n"
+            for token, tag in zip(tokens, row_tags, strict=True)
         ]
         lines.append("\n")
     return "".join(lines).encode()
 
 
-CONLL = Format("CoNLL", ".conll", ("entities",), recognise, read, ("entities",), write)
-
-
-_WORD_LINE = re.compile(
-    r"(?P<first>\d{1,9})(?:-(?P<last>\d{1,9})|(?P<empty>\.\d+))?\t(?P<form>[^\t]+)(?:\t[^\t]*){7}\t(?P<misc>[^\t]*)"
-)
-_MISC_TAG = re.compile(r"(?:^|\|)(?:NER?|name|ent|entity|ner_tag)=(O|[BIESLU]-[^|]+)(?=\||$)", re.IGNORECASE)
-_COMMENT = re.compile(r"# *(sent_id|text) *= *(.*)")
-
-
-def _recognise_u(source: Source, draft: Draft) -> bool:
+def _is_conllu(source: Source, state: ReadState) -> bool:
     lines = [_WORD_LINE.fullmatch(line.rstrip()) for line in source.first_lines if not line.startswith("#")]
     words = [line["misc"] for line in lines if line and " " not in line["form"]]
     # With a bare tag in the last column it is CoNLL, and with neither "_" nor a field there, a table.
     fits = sum(misc == "_" or "=" in misc for misc in words) > 0.9 * len(lines)
-    return fits or (source.is_text and source.suffix == ".conllu" and not conll.recognise(source, draft))
+    return fits or (source.is_text and source.suffix == ".conllu" and not recognise(source, state))
 
 
-def _read_u(source: Source, draft: Draft) -> None:
-    is_tagged = draft.spec.kind == "entities" and any(
+def _read_conllu(source: Source, state: ReadState) -> None:
+    is_tagged = state.task.shape == "spans" and any(
         _MISC_TAG.search(line.rstrip().rpartition("\t")[2])
         for _, line in source.lines()
         if not line.startswith("#")
     )
-    if draft.spec.kind == "entities" and not is_tagged:
-        draft.remarks.say("No word has a tag such as NER=B-PER, so the sentences were read with no label.")
-    for is_blank, group in itertools.groupby(source.lines(), key=lambda each: not each[1].strip()):
-        lines = [] if is_blank else list(group)
+    if state.task.shape == "spans" and not is_tagged:
+        state.remarks.say("No word has a tag such as NER=B-PER, so the sentences were read with no label.")
+    for lines in _blocks(source):
         about = {match[1]: match[2] for _, line in lines if (match := _COMMENT.fullmatch(line.rstrip()))}
         words = {
             number: _WORD_LINE.fullmatch(line.rstrip()) for number, line in lines if not line.startswith("#")
         }
         if words:
-            with draft.checking(next((number for number, word in words.items() if not word), min(words))):
+            with state.catching(next((number for number, word in words.items() if not word), min(words))):
                 if not all(words.values()):
                     raise LabelError("The line does not have CoNLL-U's ten columns. Put a tab between them.")
-                draft.add(
-                    min(words), about | _sentence_u(list(filter(None, words.values())), about, is_tagged)
-                )
+                fields = _conllu_sentence(filter(None, words.values()), about, is_tagged)
+                state.add(min(words), about | fields)
 
 
-def _sentence_u(words: list[re.Match[str]], about: dict[str, str], is_tagged: bool) -> Fields:
+def _conllu_sentence(words: Iterable[re.Match[str]], about: dict[str, str], is_tagged: bool) -> Fields:
     """A contraction has a line of its own, such as "4-5 du", before the lines of its words."""
     tokens, token_tags, spaced = [], [], []
     remaining = (word for word in words if not word["empty"])
@@ -156,7 +153,8 @@ def _sentence_u(words: list[re.Match[str]], about: dict[str, str], is_tagged: bo
     text = "".join(spaced).rstrip()
     if "".join(about.get("text", "").split()) == "".join(text.split()):
         text = about["text"]
-    return spans.to_fields(tokens, token_tags if is_tagged else None, text)
+    return spans.from_tags(tokens, token_tags if is_tagged else None, text)
 
 
-CONLLU = Format("CoNLL-U", ".conllu", ALL_KINDS, _recognise_u, _read_u)
+CONLL = Format("CoNLL", ".conll", ("spans",), recognise, read, ("spans",), write)
+CONLLU = Format("CoNLL-U", ".conllu", ANY_SHAPE, _is_conllu, _read_conllu)

@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits, tables
-from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
+from verbicl_core.formats.base import ANY_SHAPE, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import batched
-from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.records import Json, Row
+from verbicl_core.tasks import Task
 
 _DELIMITERS = "\t,;|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -25,26 +26,26 @@ _LONGEST_QUOTE = 10 * limits.TEXT_LENGTH
 csv.field_size_limit(limits.WHOLE_BYTES)
 
 
-def _guess_delimiter(source: Source, draft: Draft) -> str | None:
+def _guess_delimiter(source: Source, state: ReadState) -> str | None:
     """The separator that sets known column names apart, or else the one that most lines have as many of."""
     if declared := _DECLARED.match(next(source.ended_lines(), "")):
         return declared[1]
     lines = source.first_lines
-    for line in lines[: tables.WITHIN]:
+    for line in lines[: tables.HEADER_WITHIN]:
         names = {
-            each: tables.known_names(line.split(each), draft.options) for each in _DELIMITERS if each in line
+            each: tables.known_names(line.split(each), state.options) for each in _DELIMITERS if each in line
         }
         if max(names.values(), default=0) > 1:
             return max(names, key=names.__getitem__)
     # Prose is full of commas, so they count only in a file that calls itself a table.
-    is_table = source.suffix in (".csv", ".tsv") or draft.options.format in ("csv", "tsv")
+    is_table = source.suffix in (".csv", ".tsv") or state.options.format in ("csv", "tsv")
     shares = {}
     for each in _DELIMITERS if is_table else "\t":
         rows = (
             [line.split(each) for line in lines] if each == "\t" else list(csv.reader(lines, delimiter=each))
         )
         for width, count in Counter(map(len, rows)).most_common(1):
-            is_headed = len(rows[0]) == width and tables.known_names(rows[0], draft.options)
+            is_headed = len(rows[0]) == width and tables.known_names(rows[0], state.options)
             is_regular = len(rows[0]) == width and len(rows) > 4 and _is_spaced_table(lines, each)
             is_prose = each != "\t" and all(cell.startswith(" ") for row in rows for cell in row[1:])
             if width > 1 and (is_headed or is_regular or not is_prose):
@@ -53,8 +54,8 @@ def _guess_delimiter(source: Source, draft: Draft) -> str | None:
     return best if best and shares[best] > (0.5 if is_table else 0.95) else None
 
 
-def _delimiter(source: Source, draft: Draft) -> str | None:
-    return draft.options.delimiter or _guess_delimiter(source, draft)
+def _delimiter(source: Source, state: ReadState) -> str | None:
+    return state.options.delimiter or _guess_delimiter(source, state)
 
 
 def _is_spaced_table(lines: list[str], delimiter: str) -> bool:
@@ -64,10 +65,10 @@ def _is_spaced_table(lines: list[str], delimiter: str) -> bool:
     return len(counts) == 1 and counts != {0}
 
 
-def _single_column_delimiter(source: Source, draft: Draft) -> str:
+def _single_column_delimiter(source: Source, state: ReadState) -> str:
     """A tab keeps lines whole. It is used unless a comma in the first line looks like a separator."""
-    first = _bare("".join(source.first_lines[:1]))
-    return "," if draft.options.format == "csv" and re.search(",(?! )", first) else "\t"
+    first = _outside_quotes("".join(source.first_lines[:1]))
+    return "," if state.options.format == "csv" and re.search(",(?! )", first) else "\t"
 
 
 def _lines(source: Source) -> Iterator[str]:
@@ -105,14 +106,16 @@ def _uses_quotes(source: Source) -> bool:
 def _quotes_all_text(source: Source) -> bool:
     """Whether only numbers, dates, truth values and NA are out of quotes, as R writes a table."""
     sample = "\n".join(source.first_lines)
-    return sample.startswith('"') and not re.search(r"[^\W\d]{2}", re.sub("NA|TRUE|FALSE", "", _bare(sample)))
+    return sample.startswith('"') and not re.search(
+        r"[^\W\d]{2}", re.sub("NA|TRUE|FALSE", "", _outside_quotes(sample))
+    )
 
 
-def _bare(text: str) -> str:
+def _outside_quotes(text: str) -> str:
     return "".join(text.split('"')[::2])
 
 
-def _without_na(lines: Iterable[str], delimiter: str, draft: Draft) -> Iterator[str]:
+def _without_na(lines: Iterable[str], delimiter: str, state: ReadState) -> Iterator[str]:
     """Empties each NA that is not in quotes, which is how R writes a missing value."""
     edge = rf"[^{re.escape(delimiter)}\r\n]"
     bare_na, is_open = re.compile(f"(?<!{edge})NA(?!{edge})"), False
@@ -120,20 +123,20 @@ def _without_na(lines: Iterable[str], delimiter: str, draft: Draft) -> Iterator[
         pieces = line.split('"')
         for index in range(is_open, len(pieces), 2):
             pieces[index], count = bare_na.subn("", pieces[index])
-            draft.remarks.tally("Cells with R's unquoted NA, read as empty", count)
+            state.remarks.tally("Cells with R's unquoted NA, read as empty", count)
         is_open ^= len(pieces) % 2 == 0
         yield '"'.join(pieces)
 
 
-def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, list[str]]]:
+def _rows(source: Source, delimiter: str, state: ReadState) -> Iterator[tuple[int, list[str]]]:
     first = next(_lines(source)).rstrip("\r\n").split(delimiter)
-    is_spaced = tables.known_names(first, draft.options) > 1 and all(cell[:1] == " " for cell in first[1:])
+    is_spaced = tables.known_names(first, state.options) > 1 and all(cell[:1] == " " for cell in first[1:])
     is_spaced |= (
         delimiter != "\t" and len(source.first_lines) > 4 and _is_spaced_table(source.first_lines, delimiter)
     )
-    draft.has_nulls = _quotes_all_text(source)
+    state.has_nulls = _quotes_all_text(source)
     reader = csv.reader(
-        _without_na(_lines(source), delimiter, draft) if draft.has_nulls else _lines(source),
+        _without_na(_lines(source), delimiter, state) if state.has_nulls else _lines(source),
         delimiter=delimiter,
         quoting=csv.QUOTE_NONE if delimiter == "\t" and not _uses_quotes(source) else csv.QUOTE_MINIMAL,
         skipinitialspace=is_spaced,
@@ -149,22 +152,22 @@ def _rows(source: Source, delimiter: str, draft: Draft) -> Iterator[tuple[int, l
             cause = 'A double quote is not closed at the end of its cell. Write a quote inside a cell as "".'
             if reader.line_num > line:  # the rows that it swallowed must not be skipped with it
                 raise UserError(f"Line {line}: {cause}") from None
-            draft.reject(line, cause)
+            state.reject(line, cause)
 
 
-def read(source: Source, draft: Draft) -> None:
-    delimiter = _delimiter(source, draft) or _single_column_delimiter(source, draft)
+def read(source: Source, state: ReadState) -> None:
+    delimiter = _delimiter(source, state) or _single_column_delimiter(source, state)
     if len(delimiter) != 1 or delimiter in '"\r\n':
         raise UserError(
             "The separator must be one character, and not a quote or a line break. Choose another."
         )
-    draft.resolve(delimiter=delimiter)
+    state.resolve(delimiter=delimiter)
     # Blank rows and titles are not counted against the limit, as long as there are no more of them than it.
-    rows = source.counted(_rows(source, delimiter, draft), spare=limits.ROWS)
-    tables.add_rows(_unguarded(rows, draft) if _is_ours(source, delimiter) else rows, draft)
+    rows = source.within_limit(_rows(source, delimiter, state), spare=limits.ROWS)
+    tables.add_rows(_unescape_formulas(rows, state) if _is_own_export(source, delimiter) else rows, state)
 
 
-def _is_ours(source: Source, delimiter: str) -> bool:
+def _is_own_export(source: Source, delimiter: str) -> bool:
     """Whether we wrote the table. Another program may since have dropped the mark, or added a column."""
     names = [name.strip('"') for name in "".join(source.first_lines[:1]).split(delimiter)]
     if "label_check" in names or {"id", "text", "labelled_by"} <= set(names):
@@ -176,15 +179,17 @@ def _is_ours(source: Source, delimiter: str) -> bool:
     return all(cell[0] == "'" for cells in rows for cell in cells if _FORMULA.match(cell))
 
 
-def _unguarded(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> Iterator[tuple[int, list[str]]]:
+def _unescape_formulas(
+    rows: Iterable[tuple[int, list[str]]], state: ReadState
+) -> Iterator[tuple[int, list[str]]]:
     for line, cells in rows:
         bare = [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
         removed = sum(map(str.__ne__, cells, bare))
-        draft.remarks.tally("Apostrophes that guarded cells from running as formulas, removed", removed)
+        state.remarks.tally("Apostrophes that guarded cells from running as formulas, removed", removed)
         yield line, bare
 
 
-def pieces(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: str = ",") -> Iterator[bytes]:
+def chunks(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: str = ",") -> Iterator[bytes]:
     """A table's bytes, a few rows at a time."""
 
     def guarded(cell: Json) -> Json:
@@ -201,20 +206,20 @@ def pieces(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: s
 
 
 def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
-    return b"".join(pieces(records, remarks))
+    return b"".join(chunks(records, remarks))
 
 
-def _write_csv(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    return table(tables.table_records(rows, remarks), remarks)
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
+    return table(tables.table_records(rows, task, remarks), remarks)
 
 
-def _is_tsv(source: Source, draft: Draft) -> bool:
-    return source.is_text and (_delimiter(source, draft) or (source.suffix == ".tsv" and "\t")) == "\t"
+def _is_tsv(source: Source, state: ReadState) -> bool:
+    return source.is_text and (_delimiter(source, state) or (source.suffix == ".tsv" and "\t")) == "\t"
 
 
-def _is_csv(source: Source, draft: Draft) -> bool:
-    return source.is_text and (source.suffix == ".csv" or _delimiter(source, draft) is not None)
+def _is_csv(source: Source, state: ReadState) -> bool:
+    return source.is_text and (source.suffix == ".csv" or _delimiter(source, state) is not None)
 
 
-CSV = Format("CSV", ".csv", ALL_KINDS, _is_csv, read, ALL_KINDS, _write_csv)
-TSV = Format("TSV", ".tsv", ALL_KINDS, _is_tsv, read)
+CSV = Format("CSV", ".csv", ANY_SHAPE, _is_csv, read, ANY_SHAPE, write)
+TSV = Format("TSV", ".tsv", ANY_SHAPE, _is_tsv, read)

@@ -9,11 +9,11 @@ from typing import Any
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits, tables
-from verbicl_core.formats.base import ALL_KINDS, Draft, Format, Remarks
+from verbicl_core.formats.base import ANY_SHAPE, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
-from verbicl_core.records import Json, Row, TaskSpec
-from verbicl_core.tasks import quoted
+from verbicl_core.records import Json, Row
+from verbicl_core.tasks import Task, quoted
 
 _CELL_LENGTH = 32_767
 _SHEET_ROWS = 2**20
@@ -23,13 +23,13 @@ _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     return source.start.startswith(b"PK") and (
         source.suffix == ".xlsx" or "xl/workbook.xml" in source.members
     )
 
 
-def read(source: Source, draft: Draft) -> None:
+def read(source: Source, state: ReadState) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which hold no data
             sheets = _sheets(source.data)
@@ -41,17 +41,17 @@ def read(source: Source, draft: Draft) -> None:
         ) from None
     if not sheets:
         return
-    draft.resolve(sheet=max(sheets, key=lambda name: _has_names(sheets[name], draft)))
-    if (chosen := draft.options.sheet) not in sheets:
+    state.resolve(sheet=max(sheets, key=lambda name: _has_names(sheets[name], state)))
+    if (chosen := state.options.sheet) not in sheets:
         raise UserError(f'The workbook has no sheet "{chosen}" with data. Choose one of {quoted(sheets)}.')
     if others := [name for name in sheets if name != chosen]:
-        draft.remarks.say(f'The sheet "{chosen}" was read, and not {quoted(others)}.')
-    draft.has_nulls = False
-    tables.add_rows(sheets[chosen], draft)
+        state.remarks.say(f'The sheet "{chosen}" was read, and not {quoted(others)}.')
+    state.has_nulls = False
+    tables.add_rows(sheets[chosen], state)
 
 
-def _has_names(rows: tables.Grid, draft: Draft) -> int:
-    return min(2, max(tables.known_names(cells, draft.options) for _, cells in rows[: tables.WITHIN]))
+def _has_names(rows: tables.Grid, state: ReadState) -> int:
+    return min(2, max(tables.known_names(cells, state.options) for _, cells in rows[: tables.HEADER_WITHIN]))
 
 
 def _sheets(data: bytes) -> dict[str, tables.Grid]:
@@ -73,7 +73,7 @@ def _sheets(data: bytes) -> dict[str, tables.Grid]:
             limits.check_whole(size := size + sum(map(len, texts)) + 8 * len(texts))
             while texts and not texts[-1]:
                 texts.pop()
-            if tables.filled(texts):
+            if tables.count_filled(texts):
                 rows.append((number, texts))
         if rows:
             width = max(len(texts) for _, texts in rows)
@@ -118,7 +118,7 @@ def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
 
     if len(records) >= _SHEET_ROWS:
         raise UserError(f"Excel holds at most {_SHEET_ROWS - 1:,} rows below a header. Use JSONL or CSV.")
-    rows = Spool(list(map(_storable, row)) for row in tables.cell_rows(records))
+    rows = Spool(list(map(_cell_value, row)) for row in tables.cell_rows(records))
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Data")
     sheet.freeze_panes = "A2"
@@ -133,7 +133,7 @@ def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
     return buffer.getvalue()
 
 
-def _storable(value: Json) -> Json:
+def _cell_value(value: Json) -> Json:
     if value is None or (isinstance(value, int | float) and abs(value) < _EXACT_BELOW):
         return value
     text = _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", str(value))
@@ -144,8 +144,8 @@ def _storable(value: Json) -> Json:
     return text
 
 
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    return table(tables.table_records(rows, remarks), remarks)
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
+    return table(tables.table_records(rows, task, remarks), remarks)
 
 
-EXCEL = Format("Excel", ".xlsx", ALL_KINDS, recognise, read, ALL_KINDS, write)
+EXCEL = Format("Excel", ".xlsx", ANY_SHAPE, recognise, read, ANY_SHAPE, write)

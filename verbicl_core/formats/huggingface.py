@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import json_values, jsonl, parquet, spans
-from verbicl_core.formats.base import Draft, Fields, Format, Remarks
-from verbicl_core.formats.column_hints import plain
+from verbicl_core.formats.base import Fields, Format, ReadState, Remarks
+from verbicl_core.formats.column_hints import normalise
 from verbicl_core.formats.source import SAMPLE, Source
-from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.records import Json, Row
+from verbicl_core.tasks import Task
 
 _TOKENS = ("tokens", "words")
 _MAYBE_TOKENS = ("token", "word", "sentence", "text")
@@ -27,61 +28,63 @@ class _Sentence(BaseModel):
 
 def _list_column(sample: list[Fields], names: Sequence[str], of: type | tuple[type, ...]) -> str | None:
     lists = {
-        plain(name): name
+        normalise(name): name
         for fields in sample
         for name, value in fields.items()
         if isinstance(value, list) and value and isinstance(value[0], of)
     }
-    return next((lists[plain(name)] for name in names if plain(name) in lists), None)
+    return next((lists[normalise(name)] for name in names if normalise(name) in lists), None)
 
 
-def _columns(sample: list[Fields], draft: Draft) -> tuple[str | None, str | None]:
+def _columns(sample: list[Fields], state: ReadState) -> tuple[str | None, str | None]:
     """The columns of tokens and of tags, as far as there are any."""
-    chosen = [draft.options.label_column] if draft.options.label_column else []
+    chosen = [state.options.label_column] if state.options.label_column else []
     tag_column = _list_column(sample, [*chosen, *_TAGS], (str, int))
     return _list_column(sample, _TOKENS + _MAYBE_TOKENS if tag_column else _TOKENS, str), tag_column
 
 
-def _fits(sample: list[Fields], draft: Draft) -> bool:
-    token_column, tag_column = _columns(sample, draft)
+def _fits(sample: list[Fields], state: ReadState) -> bool:
+    token_column, tag_column = _columns(sample, state)
     has_text = token_column != "text" and any("text" in each for each in sample)
-    if not token_column or (has_text and draft.spec.kind != "entities"):
+    if not token_column or (has_text and state.task.shape != "spans"):
         return False
     return not has_text or tag_column is not None or any("ner_tags" in each for each in sample)
 
 
-def recognise(source: Source, draft: Draft) -> bool:
-    return _fits(source.first_objects, draft)
+def recognise(source: Source, state: ReadState) -> bool:
+    return _fits(source.first_objects, state)
 
 
-def read(source: Source, draft: Draft) -> None:
-    token_column, tag_column = _columns(source.first_objects, draft)
-    draft.resolve(label_names=parquet.class_names(source, tag_column or "ner_tags"))
-    _convert(source.values, token_column or "tokens", tag_column or "ner_tags", draft)
+def read(source: Source, state: ReadState) -> None:
+    token_column, tag_column = _columns(source.first_objects, state)
+    state.resolve(label_names=parquet.class_names(source, tag_column or "ner_tags"))
+    _convert(source.values, token_column or "tokens", tag_column or "ner_tags", state)
 
 
-def convert_table(draft: Draft) -> None:
+def convert_table(state: ReadState) -> None:
     """Reads tokens and tags that are lists in a table's cells, if it has them."""
     sample: list[Fields] = []
-    for _, fields in islice(draft.records, SAMPLE):
+    for _, fields in islice(state.records, SAMPLE):
         with suppress(LabelError):  # it is reported when the row is converted
             cells = ((name, _list_in(cell)) for name, cell in fields.items())
             sample.append({name: value[:1] if isinstance(value, list) else None for name, value in cells})
-    token_column, tag_column = _columns(sample, draft)
-    if token_column and (tag_column or draft.spec.kind == "entities") and _fits(sample, draft):
-        _convert(draft.take_records(), token_column, tag_column or "ner_tags", draft)
+    token_column, tag_column = _columns(sample, state)
+    if token_column and (tag_column or state.task.shape == "spans") and _fits(sample, state):
+        _convert(state.take_records(), token_column, tag_column or "ner_tags", state)
 
 
 def _list_in(cell: Json) -> Json:
-    return cell if not isinstance(cell, str) else json_values.parsed(cell) if cell.strip() else None
+    return cell if not isinstance(cell, str) else json_values.parse_literal(cell) if cell.strip() else None
 
 
-def _convert(values: Iterable[tuple[int, Json]], token_column: str, tag_column: str, draft: Draft) -> None:
-    chosen, names = draft.options.label_column, draft.options.label_names or {}
+def _convert(
+    values: Iterable[tuple[int, Json]], token_column: str, tag_column: str, state: ReadState
+) -> None:
+    chosen, names = state.options.label_column, state.options.label_names or {}
 
     def name(tag: str | int) -> str:
         if tag == _IGNORED:
-            draft.remarks.tally("Tokens tagged -100, read as O")
+            state.remarks.tally("Tokens tagged -100, read as O")
             return "O"
         if str(tag).isdecimal() and str(tag) not in names:
             raise UserError(
@@ -97,26 +100,28 @@ def _convert(values: Iterable[tuple[int, Json]], token_column: str, tag_column: 
             text=fields.pop("text", None),
         )
         is_withheld = bool(sentence.tags) and set(sentence.tags or ()) == {_WITHHELD}
-        draft.remarks.tally("Rows whose tags are all -1, read as unlabelled", is_withheld)
+        state.remarks.tally("Rows whose tags are all -1, read as unlabelled", is_withheld)
         named = (
             None if sentence.tags is None or is_withheld or chosen == "" else list(map(name, sentence.tags))
         )
-        found = spans.to_fields(sentence.tokens, named, sentence.text)
+        found = spans.from_tags(sentence.tokens, named, sentence.text)
         label_column = tag_column if tag_column == chosen else "label"
-        return jsonl.beside({"text": found["text"], label_column: found.get("label")}, fields, draft.remarks)
+        return jsonl.with_extra(
+            {"text": found["text"], label_column: found.get("label")}, fields, state.remarks
+        )
 
-    draft.convert(values, flatten)
+    state.convert(values, flatten)
 
 
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
     tokenised, records = spans.are_tokenised(rows), []
     for row in rows:
-        tokens, row_tags = spans.from_row(row, tokenised, remarks)
+        tokens, row_tags = spans.to_tags(row, tokenised, remarks)
         fields = {"tokens": tokens, "ner_tags": None if row.label is None else row_tags}
-        records.append(jsonl.beside(jsonl.identity(row) | fields, row.extra, remarks, jsonl.NATIVE))
+        records.append(jsonl.with_extra(jsonl.base_fields(row) | fields, row.extra, remarks, jsonl.NATIVE))
     return jsonl.json_lines(records)
 
 
 HUGGING_FACE = Format(
-    "Hugging Face tokens and tags", ".jsonl", ("entities",), recognise, read, ("entities",), write
+    "Hugging Face tokens and tags", ".jsonl", ("spans",), recognise, read, ("spans",), write
 )

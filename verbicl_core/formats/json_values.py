@@ -19,9 +19,16 @@ _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 # An object whose first line ends in an opening bracket, or whose second line starts with a key.
 _SPREAD_OBJECT = re.compile(r'\s*+(?=\{)[^\r\n]*?([\[{][ \t]*+[\r\n]|[\r\n]\s*+")')
 _PAIR_ON_A_LINE = re.compile(r'\s*\[\s*".*\} ?\][ \t\r]*+(\n|$)')
+_LITERAL_TOKEN = re.compile(
+    r"""(?P<dtype>,\s*dtype=(?:'[^']*'|[\w.<]+))
+    |(?P<call>(?:array|list|c|np\.\w+)\()
+    |(?P<value>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]+)
+    |\S""",
+    re.VERBOSE,
+)
 
 
-def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+def _unique_keys(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         raise LabelError("An object has the same key twice. Remove one of them.")
@@ -30,7 +37,7 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
 
 # Python and pandas write NaN for a missing value.
 _DECODER = json.JSONDecoder(
-    object_pairs_hook=_without_repeats,
+    object_pairs_hook=_unique_keys,
     parse_constant=lambda name: None if name == "NaN" else name,
     strict=False,
 )
@@ -116,9 +123,9 @@ def _rows_of(whole: dict[str, Json]) -> Iterable[Json] | None:
     if parts and all(isinstance(part, dict) for part in parts):
         if _is_index(parts[0]) or not (_is_index(whole) or _has_names(parts[0])):
             index = dict.fromkeys(key for part in parts for key in part)
-            return (_keyed(key, {name: part.get(key) for name, part in whole.items()}) for key in index)
-        return (_keyed(key, row) for key, row in whole.items())
-    return (_keyed(key, {"text": text}) for key, text in whole.items()) if _is_index(whole) else None
+            return (_with_index(key, {name: part.get(key) for name, part in whole.items()}) for key in index)
+        return (_with_index(key, row) for key, row in whole.items())
+    return (_with_index(key, {"text": text}) for key, text in whole.items()) if _is_index(whole) else None
 
 
 def _is_index(keys: Collection[str]) -> bool:
@@ -126,10 +133,10 @@ def _is_index(keys: Collection[str]) -> bool:
 
 
 def _has_names(keys: Iterable[str]) -> bool:
-    return any(column_hints.plain(key) in column_hints.KNOWN for key in keys)
+    return any(column_hints.normalise(key) in column_hints.KNOWN for key in keys)
 
 
-def _keyed(key: str, row: dict[str, Json]) -> dict[str, Json]:
+def _with_index(key: str, row: dict[str, Json]) -> dict[str, Json]:
     """A row with its key in the index: as an unnamed column if that is a number, and otherwise as its id."""
     return {"Unnamed: 0" if key.isdecimal() else "id": key} | row
 
@@ -150,27 +157,20 @@ def from_parquet(data: BinaryIO, any_size: bool) -> Iterator[tuple[int, Json]]:
         for batch in file.iter_batches(batch_size=128, use_threads=False):
             if not any_size:
                 limits.check_size(size := size + batch.nbytes)
-            rows = json.loads(json.dumps(batch.to_pylist(), default=_plain), parse_constant=lambda _: None)
+            rows = json.loads(
+                json.dumps(batch.to_pylist(), default=_to_string), parse_constant=lambda _: None
+            )
             yield from enumerate(rows, count + 1)
             count += len(rows)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise UserError(f"The file cannot be read as Parquet ({error}). Save it again.") from None
 
 
-def _plain(value: object) -> str:
+def _to_string(value: object) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
 
-_LITERAL_TOKEN = re.compile(
-    r"""(?P<dtype>,\s*dtype=(?:'[^']*'|[\w.<]+))
-    |(?P<call>(?:array|list|c|np\.\w+)\()
-    |(?P<value>'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[\w.+-]+)
-    |\S""",
-    re.VERBOSE,
-)
-
-
-def parsed(cell: str) -> Json:
+def parse_literal(cell: str) -> Json:
     """The list or object that a cell spells out, or else the cell itself.
 
     Raises LabelError for a list that numpy shortened when it printed it.

@@ -3,39 +3,36 @@
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from verbicl_core.formats.base import ALL_KINDS, Draft, Fields, Format, Remarks
+from verbicl_core.formats.base import ANY_SHAPE, Fields, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
-from verbicl_core.records import Json, Row, TaskSpec
-
-
-def read(source: Source, draft: Draft) -> None:
-    if source.values and all(isinstance(value, str) for _, value in source.values):
-        for line, text in source.values:
-            draft.add(line, {"text": text})
-    elif source.values and all(isinstance(value, list) for _, value in source.values):
-        draft.resolve(header=False)
-        for line, cells in source.values:
-            draft.add(line, {str(number): cell for number, cell in enumerate(cells, 1)})
-    else:
-        draft.convert(source.values, dict)
-
-
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    # A prediction with no answer says so with a null.
-    labels = [{"label": row.label} if row.label is not None or "status" in row.extra else {} for row in rows]
-    return json_lines(
-        beside(identity(row) | label, row.extra, remarks, NATIVE)
-        for row, label in zip(rows, labels, strict=True)
-    )
-
-
-JSONL = Format("JSONL or JSON", ".jsonl", ALL_KINDS, lambda source, _: source.is_json, read, ALL_KINDS, write)
-
+from verbicl_core.records import Json, Row
+from verbicl_core.tasks import Task
 
 NATIVE = ("id", "text", "context", "label")
 
 
-def beside(
+def read(source: Source, state: ReadState) -> None:
+    if source.values and all(isinstance(value, str) for _, value in source.values):
+        for line, text in source.values:
+            state.add(line, {"text": text})
+    elif source.values and all(isinstance(value, list) for _, value in source.values):
+        state.resolve(header=False)
+        for line, cells in source.values:
+            state.add(line, {str(number): cell for number, cell in enumerate(cells, 1)})
+    else:
+        state.convert(source.values, dict)
+
+
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
+    # A prediction with no answer says so with a null.
+    labels = [{"label": row.label} if row.label is not None or "status" in row.extra else {} for row in rows]
+    return json_lines(
+        with_extra(base_fields(row) | label, row.extra, remarks, NATIVE)
+        for row, label in zip(rows, labels, strict=True)
+    )
+
+
+def with_extra(
     fields: Fields, extra: Mapping[str, Json], remarks: Remarks, reserved: Collection[str] = ()
 ) -> Fields:
     """The fields and then the extra columns, renaming any whose name the format needs for itself."""
@@ -50,7 +47,7 @@ def beside(
     return record
 
 
-def identity(row: Row) -> Fields:
+def base_fields(row: Row) -> Fields:
     """A row's id, text and context, as far as it has them."""
     fields: Fields = {"text": row.text} if row.id is None else {"id": row.id, "text": row.text}
     return fields | ({"context": dict(row.context)} if row.context else {})
@@ -65,3 +62,6 @@ def json_lines(records: Iterable[Mapping[str, Json]]) -> bytes:
     breaks = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
     text = "".join(dumps(dict(record)) + "\n" for record in records)
     return text.translate(breaks).encode(errors="backslashreplace")
+
+
+JSONL = Format("JSONL or JSON", ".jsonl", ANY_SHAPE, lambda source, _: source.is_json, read, ANY_SHAPE, write)

@@ -9,19 +9,19 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from pydantic import AliasChoices, BaseModel, Field
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats import archives, base, columns, json_values, jsonl
-from verbicl_core.formats.base import Draft, Fields, Format, Remarks
+from verbicl_core.formats import archives, columns, json_values, jsonl
+from verbicl_core.formats.base import Fields, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json, Row, TaskSpec
-from verbicl_core.tasks import task_for
+from verbicl_core.tasks import LabelShape, Task, task_for
 
-# For each task kind, the type of its results and the tag that makes them.
-_CONTROLS = {
-    "entities": ("labels", "Labels"),
-    "classify": ("choices", "Choices"),
-    "parse": ("textarea", "TextArea"),
+# This gives, for each shape of label, the type of its results and the tag that makes them.
+_CONTROLS: dict[LabelShape, tuple[str, str]] = {
+    "spans": ("labels", "Labels"),
+    "class": ("choices", "Choices"),
+    "form": ("textarea", "TextArea"),
 }
-_KINDS = tuple(_CONTROLS)
+_SHAPES = tuple(_CONTROLS)
 # What the flat exports add to each annotation's row.
 _BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
 # They also overwrite "id" with the task's number, so our exports carry each id under this name too.
@@ -62,29 +62,29 @@ def _is_flat(fields: Fields) -> bool:
     return "annotator" in fields and "annotation_id" in fields
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     return any(_is_full(each) or _is_flat(each) for each in source.first_objects)
 
 
-def read(source: Source, draft: Draft) -> None:
+def read(source: Source, state: ReadState) -> None:
     if any(map(_is_full, source.first_objects)):
         annotated = any(
             isinstance(task, dict) and (task.get("annotations") or task.get("completions"))
             for _, task in source.values
         )
-        draft.convert(source.values, lambda fields: _flatten(_Task.model_validate(fields), annotated, draft))
+        state.convert(source.values, lambda fields: _flatten(_Task.model_validate(fields), annotated, state))
     else:
-        draft.convert(source.values, dict)
-        _join_annotations(draft)
+        state.convert(source.values, dict)
+        _join_annotations(state)
 
 
-def convert_table(draft: Draft) -> None:
+def convert_table(state: ReadState) -> None:
     """Reads a table as Label Studio's CSV or TSV, if it is that."""
-    if _is_flat(fields := draft.records[0][1]) and {"id", "lead_time"} <= fields.keys():
-        _join_annotations(draft)
+    if _is_flat(fields := state.records[0][1]) and {"id", "lead_time"} <= fields.keys():
+        _join_annotations(state)
 
 
-def _own_data(data: Fields, is_annotated: bool) -> Fields:
+def _task_data(data: Fields, is_annotated: bool) -> Fields:
     data = dict(data)
     if (id_ := data.pop(_OUR_ID, None)) not in (None, ""):
         data["id"] = id_
@@ -93,39 +93,41 @@ def _own_data(data: Fields, is_annotated: bool) -> Fields:
     return data
 
 
-def _flatten(task: _Task, file_is_annotated: bool, draft: Draft) -> Fields:
-    data = _own_data(task.data if task.id is None else {"id": task.id} | task.data, bool(task.annotations))
-    draft.remarks.tally("A model's predictions, skipped", len(task.predictions))
-    if not file_is_annotated or draft.options.label_column == "":
+def _flatten(task: _Task, file_is_annotated: bool, state: ReadState) -> Fields:
+    data = _task_data(task.data if task.id is None else {"id": task.id} | task.data, bool(task.annotations))
+    state.remarks.tally("A model's predictions, skipped", len(task.predictions))
+    if not file_is_annotated or state.options.label_column == "":
         return data
-    return jsonl.beside({"label": _label(task, draft)}, data, draft.remarks)
+    return jsonl.with_extra({"label": _label(task, state)}, data, state.remarks)
 
 
-def _join_annotations(draft: Draft) -> None:
+def _join_annotations(state: ReadState) -> None:
     """Makes one record of each task in a flat export, which has a row for each annotation."""
-    control = _control(draft) if draft.records else ""
-    draft.resolve(label_column=control)
-    for _, group in itertools.groupby(draft.take_records(), lambda each: each[1].get("id", each[0])):
+    control = _control(state) if state.records else ""
+    state.resolve(label_column=control)
+    for _, group in itertools.groupby(state.take_records(), lambda each: each[1].get("id", each[0])):
         lines, rows = zip(*group, strict=True)
-        with draft.checking(lines[0]):
+        with state.catching(lines[0]):
             answers: dict[str, list[Json]] = {}
-            for number, row in enumerate(filter(_is_annotation, rows), 1):
-                name = str(row.get("annotator"))
-                answers[f"{name} ({number})" if name in answers else name] = _flat_answer(
-                    row.get(control), draft
-                )
-            data = _own_data({k: v for k, v in rows[0].items() if k not in _BOOKKEEPING}, bool(answers))
-            draft.add(lines[0], data | ({control: base.agreed(answers, draft)} if control else {}))
+            for row in filter(_is_annotation, rows):
+                _add_answer(answers, str(row.get("annotator")), _flat_answer(row.get(control), state))
+            data = _task_data({k: v for k, v in rows[0].items() if k not in _BOOKKEEPING}, bool(answers))
+            state.add(lines[0], data | ({control: state.agreed_answer(answers)} if control else {}))
+
+
+def _add_answer(answers: dict[str, list[Json]], annotator: str, answer: list[Json]) -> None:
+    """Adds an answer under its annotator's name, which is numbered if they annotated the task before."""
+    answers[f"{annotator} ({len(answers) + 1})" if annotator in answers else annotator] = answer
 
 
 def _is_annotation(row: Fields) -> bool:
     return row.get("annotation_id") not in (None, "")
 
 
-def _flat_answer(value: Json, draft: Draft) -> list[Json]:
+def _flat_answer(value: Json, state: ReadState) -> list[Json]:
     """An annotation that marks nothing has no value at all."""
     if isinstance(value, str) and value.startswith(('[{"', '{"')):
-        value = json_values.parsed(value)
+        value = json_values.parse_literal(value)
     match value:
         case None | "":
             return []
@@ -133,48 +135,48 @@ def _flat_answer(value: Json, draft: Draft) -> list[Json]:
             return values
         case list():
             return [{k: v for k, v in x.items() if k != "score"} if isinstance(x, dict) else x for x in value]
-    if draft.spec.kind == "entities":
+    if state.task.shape == "spans":
         raise LabelError(
             "The task is annotated with a class or a text, and not with spans. Check the task kind."
         )
     return [value]
 
 
-def _control(draft: Draft) -> str:
+def _control(state: ReadState) -> str:
     """The column that holds the answers, which a project names as it likes. Empty if there is none."""
-    if draft.options.label_column is not None:
-        return _label_column(draft, draft.spec)
+    if state.options.label_column is not None:
+        return _label_column(state, state.task)
     after_id: Fields = {}
-    for row in filter(_is_annotation, (fields for _, fields in draft.records)):
+    for row in filter(_is_annotation, (fields for _, fields in state.records)):
         for name, value in row.items():
-            if draft.spec.kind == "entities" and _REGIONS.match(str(value)):
+            if state.task.shape == "spans" and _REGIONS.match(str(value)):
                 return name
         # JSON-MIN lists the task's data, its id, the answers and then the annotator.
         names = list(itertools.takewhile(lambda name: name != "annotator", row))
         after_id |= dict.fromkeys(names[names.index("id") + 1 :] if "id" in names[1:] else [])
     if len(after_id) == 1:
         return next(iter(after_id))
-    if draft.spec.kind != "entities":
-        return _label_column(draft, draft.spec)
+    if state.task.shape != "spans":
+        return _label_column(state, state.task)
     # With no span in the file, its annotations either mark nothing or are for another kind of task.
-    is_annotated = any(_is_annotation(fields) for _, fields in draft.records)
-    return (_label_column(draft, TaskSpec("classify")) or "label") if is_annotated else ""
+    is_annotated = any(_is_annotation(fields) for _, fields in state.records)
+    return (_label_column(state, task_for(TaskSpec("classify"))) or "label") if is_annotated else ""
 
 
-def _label_column(draft: Draft, spec: TaskSpec) -> str:
-    guess = replace(draft, spec=spec, remarks=Remarks())
+def _label_column(state: ReadState, task: Task) -> str:
+    guess = replace(state, task=task, remarks=Remarks())
     columns.choose(guess)
     return guess.options.label_column or ""
 
 
-def _label(task: _Task, draft: Draft) -> list[Json] | None:
+def _label(task: _Task, state: ReadState) -> list[Json] | None:
     finished = [each for each in task.annotations if not each.was_cancelled and not each.skipped]
-    draft.remarks.tally("Cancelled annotations, skipped", len(task.annotations) - len(finished))
-    if draft.options.annotator is None:
+    state.remarks.tally("Cancelled annotations, skipped", len(task.annotations) - len(finished))
+    if state.options.annotator is None:
         finished = [each for each in finished if each.ground_truth] or finished
-    wanted, _ = _CONTROLS[draft.spec.kind]
+    wanted, _ = _CONTROLS[state.task.shape]
     answers: dict[str, list[Json]] = {}
-    for number, annotation in enumerate(finished, 1):
+    for annotation in finished:
         results = [result for result in annotation.result if result.type == wanted]
         others = [result.type for result in annotation.result if result.type != wanted]
         if not results and any(other == type_ for other in others for type_, _ in _CONTROLS.values()):
@@ -182,14 +184,13 @@ def _label(task: _Task, draft: Draft) -> list[Json] | None:
                 f'The task is annotated with "{others[0]}", and not with "{wanted}". Check the task kind.'
             )
         for other in others:
-            draft.remarks.tally(f'Results of the type "{other}", skipped')
+            state.remarks.tally(f'Results of the type "{other}", skipped')
         if len(targets := {result.to_name for result in results}) > 1 and wanted == "labels":
             raise LabelError("The spans lie in more than one text. Export each text on its own.")
         if targets and (target := min(targets)) in task.data and wanted == "labels":
-            draft.resolve(text_column=target)
-        name = annotation.annotator
-        answers[f"{name} ({number})" if name in answers else name] = [a for r in results for a in _answers(r)]
-    return base.agreed(answers, draft)
+            state.resolve(text_column=target)
+        _add_answer(answers, annotation.annotator, [each for result in results for each in _answers(result)])
+    return state.agreed_answer(answers)
 
 
 def _answers(result: _Result) -> list[Json]:
@@ -199,34 +200,29 @@ def _answers(result: _Result) -> list[Json]:
     return values if isinstance(values, list) else [values]
 
 
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    type_, _ = _CONTROLS[spec.kind]
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
+    type_, _ = _CONTROLS[task.shape]
+    control = {"from_name": "label", "to_name": "text", "type": type_}
     context = list(dict.fromkeys(name for row in rows for name in row.context))
     tasks = []
     for number, row in enumerate(rows, 1):
         # Label Studio refuses a task that lacks a field which the config shows.
         shown = {"context": {name: row.context.get(name, "") for name in context}} if context else {}
-        data = jsonl.identity(row) | shown | ({} if row.id is None else {_OUR_ID: row.id})
-        task: Fields = {"data": jsonl.beside(data, row.extra, remarks, (*jsonl.NATIVE, _OUR_ID))}
+        data = jsonl.base_fields(row) | shown | ({} if row.id is None else {_OUR_ID: row.id})
+        record: Fields = {"data": jsonl.with_extra(data, row.extra, remarks, (*jsonl.NATIVE, _OUR_ID))}
         if row.label is not None:
             results = [
-                {
-                    "id": f"r{number}-{index}",
-                    "from_name": "label",
-                    "to_name": "text",
-                    "type": type_,
-                    "value": value,
-                }
+                {"id": f"r{number}-{index}", **control, "value": value}
                 for index, value in enumerate(_values(type_, row.label), 1)
             ]
             if row.extra.get("labelled_by") == "model":
                 remarks.tally("Rows that the model labelled, written as predictions to review")
                 confidence = row.extra.get("confidence")
-                task["predictions"] = [{"result": results} | ({"score": confidence} if confidence else {})]
+                record["predictions"] = [{"result": results} | ({"score": confidence} if confidence else {})]
             else:
-                task["annotations"] = [{"result": results}]
-        tasks.append(task)
-    files = {"tasks.json": jsonl.dumps(tasks).encode(), "labelling_config.xml": _config(rows, spec, context)}
+                record["annotations"] = [{"result": results}]
+        tasks.append(record)
+    files = {"tasks.json": jsonl.dumps(tasks).encode(), "labelling_config.xml": _config(rows, task, context)}
     return archives.zipped(files)
 
 
@@ -238,15 +234,14 @@ def _values(type_: str, label: Json) -> list[Fields]:
     return [{"choices" if type_ == "choices" else "text": [label]}]
 
 
-def _config(rows: Sequence[Row], spec: TaskSpec, context: list[str]) -> bytes:
+def _config(rows: Sequence[Row], task: Task, context: list[str]) -> bytes:
     view = Element("View")
     SubElement(view, "Text", name="text", value="$text")
     for number, name in enumerate(context, 1):
         SubElement(view, "Text", name=f"context{number}", value=f"$context.{name}")
-    _, tag = _CONTROLS[spec.kind]
+    _, tag = _CONTROLS[task.shape]
     control = SubElement(view, tag, name="label", toName="text")
     if tag != "TextArea":
-        task = task_for(spec)
         used = [name for row in rows if row.label is not None for name in task.names(row.label)["labels"]]
         for name in dict.fromkeys([*task.allowed(), *used]):
             SubElement(control, tag.removesuffix("s"), value=name)
@@ -254,4 +249,4 @@ def _config(rows: Sequence[Row], spec: TaskSpec, context: list[str]) -> bytes:
     return (tostring(view, encoding="unicode") + "\n").encode()
 
 
-LABEL_STUDIO = Format("Label Studio", ".zip", _KINDS, recognise, read, _KINDS, write)
+LABEL_STUDIO = Format("Label Studio", ".zip", _SHAPES, recognise, read, _SHAPES, write)

@@ -2,24 +2,50 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from verbicl_core.errors import LabelError
 from verbicl_core.formats import json_values, limits
-from verbicl_core.formats.base import Draft, Fields
-from verbicl_core.formats.column_hints import shape_of, whole_number
-from verbicl_core.formats.spans import name_key, named, native_spans
+from verbicl_core.formats.base import Fields, ReadState
+from verbicl_core.formats.column_hints import cell_type, whole_number
+from verbicl_core.formats.spans import label_name, name_key, native_spans
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Label, Row
-from verbicl_core.tasks import Task, Vocabulary, quoted
+from verbicl_core.tasks import Vocabulary, quoted
 from verbicl_core.tasks.base import known_name
 
-NameCounts = dict[Vocabulary, Counter[str]]
+# What spreadsheets, pandas and databases write where a value is missing.
+_MISSING = re.compile(r"#(N/A|NV|VALUE!|REF!|NAME\?|DIV/0!|NUM!|NULL!)|nan|NaN|<NA>|NULL|null|\\N")
+# These are missing values in some files, and classes in others.
+_MAYBE_MISSING = ("-1", "na", "n/a", "none", "?", "-", ".")
+_JOINERS = ("|", ";", "\n", "#", ",")
+_WEAK_JOINERS = ("+", "/", "&", " ")  # common inside a single name
+_CATCH_ALLS = {"other", "general", "misc", "miscellaneous", "none"}
+_DECIMAL_COMMA = re.compile(r"-?\d+,5")
 
 
-def _listed(value: Json) -> list[Json]:
-    value = json_values.parsed(value) if isinstance(value, str) else value
+def native_label(text: str, value: Json, state: ReadState) -> Label:
+    """Returns a cell or a JSON value as a valid label, or None if it is empty. Raises LabelError."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        return None
+    match state.task.shape:
+        case "class":
+            value = _as_class(value, state)
+        case "form":
+            value = _as_single(value)
+        case "spans":
+            value = native_spans(text, _as_list(value), state)
+        case "events":
+            value = _as_list(value)
+        case _ if isinstance(value, str):
+            value = json_values.parse_literal(value)
+    limits.check_spans(value, text)
+    return None if value is None else state.task.validate(text, state.task.from_cell(value))
+
+
+def _as_list(value: Json) -> list[Json]:
+    value = json_values.parse_literal(value) if isinstance(value, str) else value
     match value:
         case list():
             return value
@@ -32,10 +58,10 @@ def _listed(value: Json) -> list[Json]:
     raise LabelError("The label is not a list, as this task needs. Check the task and the label column.")
 
 
-def _single(text: str, value: Json, draft: Draft) -> Json:
+def _as_single(value: Json) -> Json:
     if isinstance(value, list):
         if len(value) > 1 and all(isinstance(each, str | int) for each in value):
-            raise several(value)
+            raise _several_labels(value)
         if not value:
             return None
         value = value[0] if len(value) == 1 else value
@@ -46,80 +72,14 @@ def _single(text: str, value: Json, draft: Draft) -> Json:
     return value
 
 
-def _class(text: str, value: Json, draft: Draft) -> Json:
-    if isinstance(value, str) and not any(term.name == value.strip() for term in draft.spec.labels):
-        value = json_values.parsed(value)
-    value = _single(text, value, draft)
-    return None if value is None else named(value, draft)
+def _as_class(value: Json, state: ReadState) -> str | None:
+    if isinstance(value, str) and value.strip() not in state.task.allowed():
+        value = json_values.parse_literal(value)
+    value = _as_single(value)
+    return None if value is None else label_name(value, state)
 
 
-def _as_saved(text: str, value: Json, draft: Draft) -> Json:
-    """A table's cell holds a list or an object as text."""
-    return json_values.parsed(value) if isinstance(value, str) else value
-
-
-# The shapes in which other tools save a kind's labels. Any other kind is read in its own.
-_SHAPES: dict[str, Callable[[str, Json, Draft], Json]] = {
-    "entities": lambda text, value, draft: native_spans(text, _listed(value), draft),
-    "events": lambda text, value, draft: _listed(value),
-    "parse": _single,
-    "classify": _class,
-}
-
-
-def native_label(text: str, value: Json, task: Task, draft: Draft) -> Label:
-    """The validated label, or None for an empty cell."""
-    if value is None or (isinstance(value, str) and not value.strip()):
-        return None
-    shaped = _SHAPES.get(task.spec.kind, _as_saved)(text, value, draft)
-    limits.check_spans(shaped, text)
-    return None if shaped is None else task.validate(text, shaped)
-
-
-def count_names(label: Label, task: Task, counts: NameCounts) -> None:
-    for vocabulary, used in task.names(label).items():
-        if vocabulary in counts:
-            for name in used:
-                counts[vocabulary][name] += 1
-
-
-def with_one_spelling(rows: Sequence[Row], counts: NameCounts, task: Task, draft: Draft) -> Sequence[Row]:
-    """Spellings of one name take the task's, else the commonest, else the first."""
-    renames: dict[Vocabulary, dict[str, str]] = {}
-    for vocabulary, count in counts.items():
-        allowed = task.allowed(vocabulary)
-        spellings = {name_key(name): name.strip() for name, _ in reversed(count.most_common())}
-        if all(map(whole_number, spellings)):
-            spellings = {key: key for key in spellings}
-        spellings |= {key: name for name in allowed if whole_number(key := name_key(name))}
-        for name in count:
-            if (spelling := known_name(name, allowed) or spellings[name_key(name)]) != name:
-                renames.setdefault(vocabulary, {})[name] = spelling
-    if not renames:
-        return rows
-    for renamed in renames.values():
-        for spelling in dict.fromkeys(renamed.values()):
-            others = [name for name, each in renamed.items() if each == spelling]
-            draft.remarks.say(f'{quoted(others)} {"were" if others[1:] else "was"} read as "{spelling}".')
-    return Spool(
-        row
-        if row.label is None
-        else replace(row, label=task.validate(row.text, task.rename(row.label, renames)))
-        for row in rows
-    )
-
-
-# What spreadsheets, pandas and databases write where a value is missing.
-_MISSING = re.compile(r"#(N/A|NV|VALUE!|REF!|NAME\?|DIV/0!|NUM!|NULL!)|nan|NaN|<NA>|NULL|null|\\N")
-# These are missing values in some files, and classes in others.
-_MAYBE_MISSING = ("-1", "na", "n/a", "none", "?", "-", ".")
-_JOINERS = ("|", ";", "\n", "#", ",")
-_WEAK_JOINERS = ("+", "/", "&", " ")  # common inside a single name
-_CATCH_ALLS = {"other", "general", "misc", "miscellaneous", "none"}
-_DECIMAL_COMMA = re.compile(r"-?\d+,5")
-
-
-def several(names: Collection[Json], value: str | None = None) -> LabelError:
+def _several_labels(names: Collection[Json], value: str | None = None) -> LabelError:
     as_one = f' If "{value[:80]}" is one class, add it to the task first.' if value else ""
     return LabelError(
         f"The row has {len(names)} labels ({quoted(str(name)[:40] for name in list(names)[:5])}), and this "
@@ -130,40 +90,41 @@ def several(names: Collection[Json], value: str | None = None) -> LabelError:
 class LabelColumn:
     """Judges each value of the label column in the light of all the others."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft = draft
-        self._known = {name_key(term.name) for term in draft.spec.labels}
-        self._known.update(map(name_key, (draft.options.label_names or {}).values()))
-        self._missing = {"na"} if draft.spec.kind == "parse" and not draft.has_nulls else set()
+    def __init__(self, state: ReadState) -> None:
+        self._read_records = state
+        self._known = set(map(name_key, [*state.task.allowed(), *(state.options.label_names or {}).values()]))
+        self._missing = {"na"} if state.task.shape == "form" and not state.has_nulls else set()
         self._joiner: str | None = None
-        if draft.spec.kind == "classify" and draft.options.label_column:
-            self._survey(fields for _, fields in draft.records)
-        elif draft.spec.kind != "parse":
+        if state.task.shape == "class" and state.options.label_column:
+            self._scan_classes(fields for _, fields in state.records)
+        elif state.task.shape != "form":
             self._missing = set(_MAYBE_MISSING)
 
     def value(self, fields: Fields) -> Json:
         """A record's label, or None if it has none. Raises LabelError if it has several."""
-        value = fields.get(self._draft.options.label_column or "")
-        if not self._draft.options.label_column or not isinstance(value, str | int | float):
-            return value if self._draft.options.label_column else None
-        name = named(value, self._draft)
+        value = fields.get(column) if (column := self._read_records.options.label_column) else None
+        if not isinstance(value, str | int | float):
+            return value
+        name = label_name(value, self._read_records)
         if (key := name_key(name)) in self._known:
             return value
         if key in self._missing or _MISSING.fullmatch(name):
-            self._draft.remarks.tally(f'Rows whose label is "{name}", read as unlabelled')
+            self._read_records.remarks.tally(f'Rows whose label is "{name}", read as unlabelled')
             return None
         if self._joiner and len(parts := _parts(name, self._joiner)) > 1:
-            raise several(parts, name)
+            raise _several_labels(parts, name)
         return value
 
-    def _survey(self, records: Iterable[Fields]) -> None:
+    def _scan_classes(self, records: Iterable[Fields]) -> None:
         values, exported = set(), set()
         for fields in records:
-            if isinstance(value := fields.get(self._draft.options.label_column or ""), str | int | float):
+            if isinstance(
+                value := fields.get(self._read_records.options.label_column or ""), str | int | float
+            ):
                 values.add(value)
                 if fields.get("label_check") not in (None, "", "NA"):
                     exported.add(value)
-        names = {named(value, self._draft) for value in values} - {""}
+        names = {label_name(value, self._read_records) for value in values} - {""}
         names = {name for name in names if not _MISSING.fullmatch(name)}
         others = {name for name in names if name_key(name) not in _MAYBE_MISSING}
         doubtful = {name_key(name) for name in names - others} - {name_key(str(each)) for each in exported}
@@ -172,17 +133,19 @@ class LabelColumn:
         self._joiner = _joiner(keys - self._known, keys | self._known)
         compound = [name for name in others if re.search(r"\w[#|;]\w", name)]
         if not self._joiner and (new := [name for name in compound if name_key(name) not in self._known]):
-            self._draft.remarks.say(f'Names such as "{min(new)[:80]}" were read as one class each.')
+            self._read_records.remarks.say(f'Names such as "{min(new)[:80]}" were read as one class each.')
 
     def _means_missing(self, key: str, others: Collection[str]) -> bool:
         are_known = len(self._known) > 1 and all(name_key(name) in self._known for name in others)
         is_unknown = are_known and key in ("-1", "na", "n/a")
         if key == "-1":  # Hugging Face withholds test labels with it, but -1, 0 and 1 are a common scale
             return is_unknown or not others
-        are_numbers = all(shape_of(name) == "number" or name.lower() in ("true", "false") for name in others)
+        are_numbers = all(cell_type(name) == "number" or name.lower() in ("true", "false") for name in others)
         # R writes NA for a missing value. Beside EU and APAC it is more likely a place.
-        is_from_r = key == "na" and not self._draft.has_nulls and not all(map(_is_abbreviation, others))
-        return is_unknown or is_from_r or (are_numbers and (bool(others) or not self._draft.has_nulls))
+        is_from_r = (
+            key == "na" and not self._read_records.has_nulls and not all(map(_is_abbreviation, others))
+        )
+        return is_unknown or is_from_r or (are_numbers and (bool(others) or not self._read_records.has_nulls))
 
 
 def _is_abbreviation(name: str) -> bool:
@@ -213,3 +176,32 @@ def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
         if is_joiner:
             return joiner
     return None
+
+
+def unify_spellings(
+    rows: Sequence[Row], counts: Mapping[Vocabulary, Counter[str]], state: ReadState
+) -> Sequence[Row]:
+    """Spellings of one name take the task's, else the commonest, else the first."""
+    task = state.task
+    renames: dict[Vocabulary, dict[str, str]] = {}
+    for vocabulary, count in counts.items():
+        allowed = task.allowed(vocabulary)
+        spellings = {name_key(name): name.strip() for name, _ in reversed(count.most_common())}
+        if all(map(whole_number, spellings)):
+            spellings = {key: key for key in spellings}
+        spellings |= {key: name for name in allowed if whole_number(key := name_key(name))}
+        for name in count:
+            if (spelling := known_name(name, allowed) or spellings[name_key(name)]) != name:
+                renames.setdefault(vocabulary, {})[name] = spelling
+    if not renames:
+        return rows
+    for renamed in renames.values():
+        for spelling in dict.fromkeys(renamed.values()):
+            others = [name for name, each in renamed.items() if each == spelling]
+            state.remarks.say(f'{quoted(others)} {"were" if others[1:] else "was"} read as "{spelling}".')
+    return Spool(
+        row
+        if row.label is None
+        else replace(row, label=task.validate(row.text, task.rename(row.label, renames)))
+        for row in rows
+    )

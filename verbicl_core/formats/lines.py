@@ -6,7 +6,7 @@ from pathlib import Path
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits
-from verbicl_core.formats.base import ALL_KINDS, Draft, Format
+from verbicl_core.formats.base import ANY_SHAPE, Format, ReadState
 from verbicl_core.formats.source import Source
 
 _LABEL_FIRST = re.compile(r"(?:__label__)?(?P<label>\S+(?: __label__\S+)*+) (?P<text>.*)")
@@ -16,18 +16,18 @@ _TARGET = "$T$"
 _OPENER = re.compile(r"(an?|the|this|it|i|we|you|there|what|how|why|my)\b", re.IGNORECASE)
 
 
-def _read_plain(source: Source, draft: Draft) -> None:
-    if draft.options.labels_file is None:
-        if draft.spec.kind == "classify" and _first_words(source, draft):
-            draft.remarks.say(
+def _read_plain(source: Source, state: ReadState) -> None:
+    if state.options.labels_file is None:
+        if state.task.shape == "class" and _first_words(source, state):
+            state.remarks.say(
                 "Each line was read whole, with its first word. If that word is a class, choose the format "
                 '"label-text".'
             )
         for number, line in source.lines():
             if line.strip():
-                draft.add(number, {"text": line})
+                state.add(number, {"text": line})
         return
-    labels_file = Source.open(Path(draft.options.labels_file))
+    labels_file = Source.open(Path(state.options.labels_file))
     texts, labels = _last_filled(source), _last_filled(labels_file)
     if texts != labels:
         raise UserError(
@@ -36,55 +36,55 @@ def _read_plain(source: Source, draft: Draft) -> None:
         )
     for (number, text), (_, label) in zip(source.lines(), labels_file.lines(), strict=False):
         if text.strip() or label.strip():
-            draft.add(number, {"text": text, "label": label})
+            state.add(number, {"text": text, "label": label})
 
 
 def _last_filled(source: Source) -> int:
     return max((number for number, line in source.lines() if line.strip()), default=0)
 
 
-def _reader(layout: re.Pattern[str], shape: str) -> Callable[[Source, Draft], None]:
-    def read(source: Source, draft: Draft) -> None:
-        draft.remarks.say(f'Each line was read as {shape}. To keep lines whole, choose the format "lines".')
+def _reader(layout: re.Pattern[str], shape: str) -> Callable[[Source, ReadState], None]:
+    def read(source: Source, state: ReadState) -> None:
+        state.remarks.say(f'Each line was read as {shape}. To keep lines whole, choose the format "lines".')
         for number, line in source.lines():
             if match := layout.fullmatch(line):
                 labels = match["label"].split(" __label__")
-                draft.add(number, {"text": match["text"], "label": labels if labels[1:] else labels[0]})
+                state.add(number, {"text": match["text"], "label": labels if labels[1:] else labels[0]})
             elif line.strip():
-                draft.reject(number, f"The line is not {shape}. Correct it.")
+                state.reject(number, f"The line is not {shape}. Correct it.")
 
     return read
 
 
-def _are_classes(values: Sequence[str], lines: Sequence[str], draft: Draft) -> bool:
+def _are_classes(values: Sequence[str], lines: Sequence[str], state: ReadState) -> bool:
     """Whether nearly every line has one, and they are the task's classes or else few."""
     distinct = {value.strip().casefold() for value in values}
-    known = distinct <= {term.name.casefold() for term in draft.spec.labels}
+    known = distinct <= {name.casefold() for name in state.task.allowed()}
     return len(values) > 0.9 * len(lines) and (known or len(distinct) <= min(20, len(values) / 2))
 
 
-def _classes(draft: Draft) -> set[str]:
-    names = (*(term.name for term in draft.spec.labels), *(draft.options.label_names or ()))
+def _classes(state: ReadState) -> set[str]:
+    names = (*state.task.allowed(), *(state.options.label_names or ()))
     return {name.casefold() for name in names}
 
 
-def _first_words(source: Source, draft: Draft) -> list[str]:
+def _first_words(source: Source, state: ReadState) -> list[str]:
     """Each line's first word, if those could be classes."""
-    known = _classes(draft)
+    known = _classes(state)
     firsts = [line.split(" ", 1)[0].casefold() for line in source.first_lines if " " in line]
     labels = [first for first in firsts if re.fullmatch(r"-?\d{1,2}", first) or first in known]
-    return labels if _are_classes(labels, source.first_lines, draft) else []
+    return labels if _are_classes(labels, source.first_lines, state) else []
 
 
-def _has_label_first(source: Source, draft: Draft) -> bool:
+def _has_label_first(source: Source, state: ReadState) -> bool:
     """Whether the first words are classes, and not the start of a sentence such as "2 taps are leaking"."""
     lines = source.first_lines
     if any(line.startswith("__label__") for line in lines):
         return True
-    if not (firsts := _first_words(source, draft)):
+    if not (firsts := _first_words(source, state)):
         return False
     rests = [line.partition(" ")[2] for line in lines]
-    is_named = bool(draft.options.label_names) and set(firsts) <= _classes(draft)
+    is_named = bool(state.options.label_names) and set(firsts) <= _classes(state)
     if (
         is_named
         or set(firsts) == {"0", "1"}
@@ -92,11 +92,11 @@ def _has_label_first(source: Source, draft: Draft) -> bool:
     ):
         return True
     # Classes are often numbered from 0, and things are counted from 1.
-    if firsts.count("0") < len(firsts) / len(set(firsts)) / 3 and not set(firsts) <= _classes(draft):
+    if firsts.count("0") < len(firsts) / len(set(firsts)) / 3 and not set(firsts) <= _classes(state):
         return False
     if sum(each[:1].isupper() for each in rests) > len(lines) / 2:
         return True
-    if draft.spec.kind != "classify":
+    if state.task.shape != "class":
         return False
     raise UserError(
         f'Each line starts with what could be a class, as "{lines[0][:60]}" does. If that word is its label, '
@@ -104,44 +104,43 @@ def _has_label_first(source: Source, draft: Draft) -> bool:
     )
 
 
-def _has_label_last(source: Source, draft: Draft) -> bool:
+def _has_label_last(source: Source, state: ReadState) -> bool:
     matches = [match for line in source.first_lines if (match := _LABEL_LAST.fullmatch(line))]
     # A tweet that ends by naming someone has a space before the @.
     labels = [match["label"] for match in matches if not match["text"].endswith(" ")]
     return len(labels) > len(matches) / 2 and _are_classes(
-        [m["label"] for m in matches], source.first_lines, draft
+        [m["label"] for m in matches], source.first_lines, state
     )
 
 
-def _has_targets(source: Source, draft: Draft) -> bool:
+def _has_targets(source: Source, state: ReadState) -> bool:
     lines = source.first_lines
     return len(lines) > 2 and _TARGET in lines[0] and _TARGET not in lines[1] + lines[2]
 
 
-def _read_targets(source: Source, draft: Draft) -> None:
+def _read_targets(source: Source, state: ReadState) -> None:
     for group in source.groups(lambda line: _TARGET in line):
         number, lines = group[0][0], [line for _, line in group]
         if len(lines) != 3 or _TARGET not in lines[0]:
-            draft.reject(
+            state.reject(
                 number, f"An example needs three lines: a text with {_TARGET}, the target and the label."
             )
         elif lines[0].count(_TARGET) * len(lines[1]) > limits.TEXT_LENGTH:
-            draft.reject(number, "With its target filled in, the text is too long. Split it.")
+            state.reject(number, "With its target filled in, the text is too long. Split it.")
         else:
             text, target, label = lines[0], lines[1].strip(), lines[2]
-            draft.add(number, {"text": text.replace(_TARGET, target), "aspect": target, "label": label})
+            state.add(number, {"text": text.replace(_TARGET, target), "aspect": target, "label": label})
 
 
-_CLASSIFY = ("classify",)
-LINES = Format("Plain lines", ".txt", ALL_KINDS, lambda source, _: source.is_text, _read_plain)
+LINES = Format("Plain lines", ".txt", ANY_SHAPE, lambda source, _: source.is_text, _read_plain)
 LABEL_FIRST = Format(
     "Lines of label and text",
     ".txt",
-    _CLASSIFY,
+    ("class",),
     _has_label_first,
     _reader(_LABEL_FIRST, "a label, a space and a text"),
 )
 LABEL_LAST = Format(
-    "Lines of text@label", ".txt", _CLASSIFY, _has_label_last, _reader(_LABEL_LAST, "text@label")
+    "Lines of text@label", ".txt", ("class",), _has_label_last, _reader(_LABEL_LAST, "text@label")
 )
-TARGETS = Format("Three lines: text, target, label", ".raw", _CLASSIFY, _has_targets, _read_targets)
+TARGETS = Format("Three lines: text, target, label", ".raw", ("class",), _has_targets, _read_targets)

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import json_values, jsonl, tables
-from verbicl_core.formats.base import ALL_KINDS, Draft, Format
+from verbicl_core.formats.base import ANY_SHAPE, Format, ReadState
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import batched
 from verbicl_core.records import Json
@@ -39,11 +39,11 @@ def _at(value: Json, *keys: str) -> Json:
     return value
 
 
-def read(source: Source, draft: Draft) -> None:
+def read(source: Source, state: ReadState) -> None:
     if not source.is_parquet:
         raise UserError(f'"{source.name}" is not a Parquet file. Choose another format.')
-    draft.convert(source.values, dict)
-    draft.resolve(label_names=class_names(source, draft.options.label_column or "label"))
+    state.convert(source.values, dict)
+    state.resolve(label_names=class_names(source, state.options.label_column or "label"))
 
 
 def write_to(file: BinaryIO, records: Sequence[Mapping[str, Json]]) -> None:
@@ -72,4 +72,4 @@ def _as_text(value: Json) -> str | None:
     return value if value is None or isinstance(value, str) else jsonl.dumps(value)
 
 
-PARQUET = Format("Parquet", ".parquet", ALL_KINDS, lambda source, _: source.is_parquet, read)
+PARQUET = Format("Parquet", ".parquet", ANY_SHAPE, lambda source, _: source.is_parquet, read)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import BaseModel, ConfigDict
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats.base import Draft, Fields, Format
+from verbicl_core.formats.base import Fields, Format, ReadState
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spans import Offsets
 from verbicl_core.records import Json
@@ -38,14 +38,14 @@ class _Sentence(BaseModel):
     annotations: list[_Annotation]
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     return any(
         "context" in each and "text" not in each and "'events'" in str(each.get("annotations"))[:100]
         for each in source.first_objects
     )
 
 
-def read(source: Source, draft: Draft) -> None:
+def read(source: Source, state: ReadState) -> None:
     def flatten(fields: Fields) -> Fields:
         sentence = _Sentence.model_validate(fields)
         del fields["context"], fields["annotations"]
@@ -54,34 +54,34 @@ def read(source: Source, draft: Draft) -> None:
         offsets = Offsets(sentence.context)
         labels = [
             [
-                {"type": event.event_type.lower(), "arguments": list(_arguments("", event, offsets, draft))}
+                {"type": event.event_type.lower(), "arguments": list(_arguments("", event, offsets, state))}
                 for event in annotation.events
             ]
             for annotation in sentence.annotations
         ]
         return fields | {"text": sentence.context, "label": labels[0] if labels else None}
 
-    draft.convert(source.values, flatten)
+    state.convert(source.values, flatten)
 
 
-def _arguments(parent: str, node: _Node, offsets: Offsets, draft: Draft) -> Iterator[Json]:
+def _arguments(parent: str, node: _Node, offsets: Offsets, state: ReadState) -> Iterator[Json]:
     for name, value in (node.model_extra or {}).items():
         if name in _NOT_ARGUMENTS:
-            draft.remarks.tally("Triggers and cues of negation, speculation or severity, skipped")
+            state.remarks.tally("Triggers and cues of negation, speculation or severity, skipped")
         elif name[:1].isupper():
             for child in map(_Node.model_validate, value if isinstance(value, list) else [value]):
                 if list(map(len, child.text)) != list(map(len, child.start)):
                     raise LabelError(f'"{name}" needs one start for each of its texts.')
                 for texts, starts in zip(child.text, child.start, strict=True):
-                    fragments = [_place(*each, offsets, draft) for each in zip(texts, starts, strict=True)]
+                    fragments = [_place(*each, offsets, state) for each in zip(texts, starts, strict=True)]
                     yield {"role": _ROLES.get((parent, name), name.lower()), "fragments": sorted(fragments)}
-                yield from _arguments(name, child, offsets, draft)
+                yield from _arguments(name, child, offsets, state)
 
 
-def _place(text: str, start: int, offsets: Offsets, draft: Draft) -> list[int]:
+def _place(text: str, start: int, offsets: Offsets, state: ReadState) -> list[int]:
     if not offsets.text.startswith(text, start):  # a quoted text may have a doubled space
         text = " ".join(text.split())
-    return list(offsets.locate(start, start + len(text), text, draft))
+    return list(offsets.locate(start, start + len(text), text, state))
 
 
 PHEE = Format("PHEE", ".json", ("events",), recognise, read)

@@ -1,7 +1,7 @@
 """Prodigy's JSONL. Only an accepted answer is a label."""
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats.base import Draft, Fields, Format
+from verbicl_core.formats.base import Fields, Format, ReadState
 from verbicl_core.formats.column_hints import whole_number
 from verbicl_core.formats.source import Source
 from verbicl_core.records import Json
@@ -10,18 +10,20 @@ _VERDICTS = ("accept", "reject", "ignore")
 _BOOKKEEPING = ("tokens", "options", "config", "_input_hash", "_task_hash")
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     return any(
         _verdict(each.get("answer")) in _VERDICTS and each.keys() & {"_task_hash", "spans", "label", "accept"}
         for each in source.first_objects
     )
 
 
-def read(source: Source, draft: Draft) -> None:
-    draft.convert(source.values, lambda fields: _flatten(fields, draft))
-    if (chosen := draft.options.annotator) is not None:
-        keys = ("_annotator_id", "_session_id")
-        draft.keep_one_annotator(lambda fields: chosen in map(fields.get, keys))
+def read(source: Source, state: ReadState) -> None:
+    state.convert(source.values, lambda fields: _flatten(fields, state))
+    if (chosen := state.options.annotator) is not None:
+        for line, fields in (every := state.take_records()):
+            if chosen in (fields.get("_annotator_id"), fields.get("_session_id")):
+                state.add(line, fields)
+        state.remarks.tally("Rows of other annotators, skipped", len(every) - len(state.records))
 
 
 def _verdict(answer: object) -> str:
@@ -37,16 +39,16 @@ def _option_name(id_: Json, options: Json) -> Json:
     return id_
 
 
-def _flatten(fields: Fields, draft: Draft) -> Fields:
+def _flatten(fields: Fields, state: ReadState) -> Fields:
     verdict = _verdict(fields.pop("answer", None))
-    if isinstance(fields.get("accept"), list) and not draft.options.label_names:
+    if isinstance(fields.get("accept"), list) and not state.options.label_names:
         fields["accept"] = [_option_name(each, fields.get("options")) for each in fields["accept"]]
     fields = {name: value for name, value in fields.items() if name not in _BOOKKEEPING}
-    if draft.options.label_column == "":
+    if state.options.label_column == "":
         return {name: value for name, value in fields.items() if name not in ("label", "accept", "spans")}
     if isinstance(fields.get("relations"), list):
-        draft.remarks.tally("Relations, skipped", len(fields.pop("relations")))
-    if draft.spec.kind != "entities":
+        state.remarks.tally("Relations, skipped", len(fields.pop("relations")))
+    if state.task.shape != "spans":
         label = fields.pop("accept" if "accept" in fields else "label", None)
     elif not fields.get("spans") and ("label" in fields or "accept" in fields):
         raise LabelError("The row is annotated with a class, and not with spans. Check the task kind.")
@@ -55,12 +57,12 @@ def _flatten(fields: Fields, draft: Draft) -> Fields:
     if verdict and verdict not in _VERDICTS:
         raise LabelError('Its "answer" is none of Prodigy\'s. Write "accept", "reject" or "ignore".')
     if verdict != "accept":
-        draft.remarks.tally("Rejected or ignored answers, whose texts were read with no label")
+        state.remarks.tally("Rejected or ignored answers, whose texts were read with no label")
         return fields | {"label": None} | ({"rejected_label": label} if verdict == "reject" else {})
     if fields.get("_view_id") == "ner":
-        draft.remarks.tally("Verdicts on one span, which say nothing of the rest, read with no label")
+        state.remarks.tally("Verdicts on one span, which say nothing of the rest, read with no label")
         return fields | {"label": None, "accepted_spans": label}
     return fields | {"label": label}
 
 
-PRODIGY = Format("Prodigy", ".jsonl", ("entities", "classify"), recognise, read)
+PRODIGY = Format("Prodigy", ".jsonl", ("spans", "class"), recognise, read)

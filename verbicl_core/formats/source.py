@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import archives, json_values, limits
-from verbicl_core.formats.spool import Spool, reported
+from verbicl_core.formats.spool import Spool, with_progress
 from verbicl_core.records import Json, Progress, T, silent
 
 SAMPLE = 200
@@ -134,7 +134,7 @@ class Source:
         with self._decoding(), io.TextIOWrapper(self.opener(), self.encoding, newline="") as file:
             if first := file.readline().removeprefix("\ufeff"):
                 yield first
-            yield from reported(file, "Reading the file", total, self.progress)
+            yield from with_progress(file, "Reading the file", total, self.progress)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines, without their ends."""
@@ -153,7 +153,7 @@ class Source:
         if group:
             yield group
 
-    def counted(self, rows: Iterable[T], spare: int = 0) -> Iterator[T]:
+    def within_limit(self, rows: Iterable[T], spare: int = 0) -> Iterator[T]:
         """The rows, as far as the limit and `spare` more."""
         for count, row in enumerate(rows, 1 - spare):
             if not self.any_size:
@@ -178,8 +178,8 @@ class Source:
             with self.opener() as file:
                 return Spool(json_values.from_parquet(file, self.any_size))
         if json_values.is_by_line(self.first_lines):
-            return json_values.as_rows(Spool(self.counted(json_values.from_lines(self.lines()))))
-        return json_values.as_rows(Spool(self.counted(json_values.from_text(self.text))))
+            return json_values.as_rows(Spool(self.within_limit(json_values.from_lines(self.lines()))))
+        return json_values.as_rows(Spool(self.within_limit(json_values.from_text(self.text))))
 
     @cached_property
     def first_objects(self) -> list[dict[str, Json]]:

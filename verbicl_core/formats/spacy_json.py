@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from pydantic import AliasChoices, BaseModel, Field
 
 from verbicl_core.formats import jsonl
-from verbicl_core.formats.base import Draft, Fields, Format, Remarks
+from verbicl_core.formats.base import Fields, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spans import tokenise, without_overlap
-from verbicl_core.records import Fragment, Json, Row, TaskSpec
+from verbicl_core.records import Fragment, Json, Row
+from verbicl_core.tasks import LabelShape, Task
 
-_KINDS = ("entities", "classify")
+_SHAPES: tuple[LabelShape, ...] = ("spans", "class")
 _OWN_KEYS = ("ents", "entities", "spans", "cats", "tokens", "sents")
 _SPAN_GROUP = "sc"  # where spaCy's span categoriser looks
 
@@ -26,7 +27,7 @@ def _as_object(value: Json) -> Json:
     return value[1] | {"text": value[0]} if is_pair else value
 
 
-def recognise(source: Source, draft: Draft) -> bool:
+def recognise(source: Source, state: ReadState) -> bool:
     if source.is_json and any(_as_object(value) is not value for _, value in source.values[:1]):
         return True
     return any("label" not in each and _is_document(each) for each in source.first_objects)
@@ -41,39 +42,39 @@ def _is_document(fields: Fields) -> bool:
     return False
 
 
-def read(source: Source, draft: Draft) -> None:
+def read(source: Source, state: ReadState) -> None:
     def flatten(fields: Fields) -> Fields:
         document = _Document.model_validate(fields)
-        label = _spans(document, draft) if draft.spec.kind == "entities" else _classes(document, draft)
+        label = _spans(document, state) if state.task.shape == "spans" else _classes(document, state)
         rest = {name: value for name, value in fields.items() if name not in _OWN_KEYS}
-        return jsonl.beside({"label": label}, rest, draft.remarks)
+        return jsonl.with_extra({"label": label}, rest, state.remarks)
 
-    draft.convert(((line, _as_object(value)) for line, value in source.values), flatten)
+    state.convert(((line, _as_object(value)) for line, value in source.values), flatten)
 
 
-def _spans(document: _Document, draft: Draft) -> list[Json] | None:
+def _spans(document: _Document, state: ReadState) -> list[Json] | None:
     for name in sorted(document.spans.keys() - {_SPAN_GROUP}):
-        draft.remarks.tally(f'Spans in the group "{name}", skipped', len(document.spans[name]))
+        state.remarks.tally(f'Spans in the group "{name}", skipped', len(document.spans[name]))
     if document.ents is None and _SPAN_GROUP not in document.spans:
         return None
     return [*(document.ents or []), *document.spans.get(_SPAN_GROUP, [])]
 
 
-def _classes(document: _Document, draft: Draft) -> list[str]:
+def _classes(document: _Document, state: ReadState) -> list[str]:
     if any(score not in (0, 1) for score in document.cats.values()):
-        draft.remarks.tally("Rows whose classes are a model's scores, read with no label")
+        state.remarks.tally("Rows whose classes are a model's scores, read with no label")
         return []
     return [name for name, score in document.cats.items() if score]
 
 
-def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
-    is_entities = spec.kind == "entities"
+def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
+    has_spans = task.shape == "spans"
     labels = [row.label for row in rows if row.label is not None]
-    classes = [] if is_entities else list(dict.fromkeys([*(term.name for term in spec.labels), *labels]))
+    classes = [] if has_spans else list(dict.fromkeys([*task.allowed(), *labels]))
     records = []
     for row in rows:
-        fields, spans = jsonl.identity(row), (row.label or []) if is_entities else []
-        if row.label is not None and is_entities:
+        fields, spans = jsonl.base_fields(row), (row.label or []) if has_spans else []
+        if row.label is not None and has_spans:
             every = [{"start": span["start"], "end": span["end"], "label": span["type"]} for span in spans]
             fields["ents"] = without_overlap(every, Remarks())
             if len(fields["ents"]) < len(every):
@@ -83,7 +84,7 @@ def write(rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> bytes:
             fields["cats"] = {name: float(name == row.label) for name in classes}
         tokens = _tokens(row.text, spans)
         fields["tokens"] = [{"id": n, "start": start, "end": end} for n, (start, end) in enumerate(tokens)]
-        records.append(jsonl.beside(fields, row.extra, remarks, (*jsonl.NATIVE, *_OWN_KEYS)))
+        records.append(jsonl.with_extra(fields, row.extra, remarks, (*jsonl.NATIVE, *_OWN_KEYS)))
     return jsonl.json_lines(records)
 
 
@@ -97,4 +98,4 @@ def _tokens(text: str, spans: list[Fields]) -> list[Fragment]:
     return [(start, end) for start, end in tokens if start < end]
 
 
-SPACY = Format("spaCy JSON", ".jsonl", _KINDS, recognise, read, _KINDS, write)
+SPACY = Format("spaCy JSON", ".jsonl", _SHAPES, recognise, read, _SHAPES, write)

@@ -9,13 +9,19 @@ from functools import cached_property
 from pydantic import AliasChoices, BaseModel, Field
 
 from verbicl_core.errors import LabelError
-from verbicl_core.formats.base import Draft, Fields, OffsetUnit, Remarks
+from verbicl_core.formats.base import Fields, OffsetUnit, ReadState, Remarks
 from verbicl_core.formats.column_hints import whole_number
-from verbicl_core.records import Fragment, Json, Row, TaskSpec
+from verbicl_core.records import Fragment, Json, Row
+from verbicl_core.tasks import Task
 
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _LINE = re.compile("\n")
 _ASTRAL_OR_LINE = re.compile("[\U00010000-\U0010ffff\n]")
+TAG = re.compile(r"O|([BIESLU])(?:[-_](.+))?", re.IGNORECASE)
+UNTYPED = "entity"
+_PUNCTUATION = r"!-/:-@\[-^`{-~¡«»¿\u2010-\u2027\u3001-\u30ff\u4e00-\u9fff\uff01-\uff0f\uff1a-\uff1f"
+_UNSPACED = re.compile(r"\S+")
+_TOKEN = re.compile(rf"[^\s{_PUNCTUATION}]+(?:['’.-][^\s{_PUNCTUATION}]+)*|\S")
 
 
 class Span(BaseModel):
@@ -67,14 +73,14 @@ class Offsets:
     def from_utf16(self, offset: int) -> int:
         return offset - bisect_left(self._utf16, offset)
 
-    def locate(self, start: int, end: int, quoted: str, draft: Draft) -> Fragment:
+    def locate(self, start: int, end: int, quoted: str, state: ReadState) -> Fragment:
         """Where a span that quotes its text lies: in code points, or in UTF-16, or with other line ends."""
         if start >= 0 and same_words(self.text[start:end], quoted):
             return start, end
         for drifts, sign in self._other_counts:
             first, last = (offset + sign * bisect_left(drifts, offset) for offset in (start, end))
             if first >= 0 and same_words(self.text[first:last], quoted):
-                draft.remarks.tally("Spans counted in UTF-16 or with other line ends, converted")
+                state.remarks.tally("Spans counted in UTF-16 or with other line ends, converted")
                 return first, last
         raise LabelError(
             f'The span {start}-{end} says "{quoted[:80]}", but the text there is '
@@ -86,26 +92,26 @@ def same_words(one: str, other: str) -> bool:
     return one.split() == other.split()
 
 
-def native_spans(text: str, values: Iterable[Json], draft: Draft) -> list[Fields]:
+def native_spans(text: str, values: Iterable[Json], state: ReadState) -> list[Fields]:
     offsets, spans = Offsets(text), []
     for span in map(Span.of, values):
         start, end = span.start, span.end
         if span.text is not None:
-            start, end = offsets.locate(start, end, span.text, draft)
-        elif draft.options.offset_unit == "utf16":
+            start, end = offsets.locate(start, end, span.text, state)
+        elif state.options.offset_unit == "utf16":
             start, end = offsets.from_utf16(start), offsets.from_utf16(end)
         if not (types := span.type if isinstance(span.type, list) else [span.type]):
             raise LabelError(f"The span {start}-{end} has no type. Give it one.")
-        spans += [{"start": start, "end": end, "type": named(each, draft)} for each in types]
+        spans += [{"start": start, "end": end, "type": label_name(each, state)} for each in types]
     return spans
 
 
-def named(value: Json, draft: Draft) -> str:
+def label_name(value: Json, state: ReadState) -> str:
     """A class, a type or a tag as text, under its name if it is a number that has one."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     name = str(value).lower() if isinstance(value, bool) else str(value).strip()
-    names = draft.options.label_names or {}
+    names = state.options.label_names or {}
     if name in names or not names:
         return names.get(name, name)
     return next((each for number, each in names.items() if name_key(number) == name_key(name)), name)
@@ -125,11 +131,11 @@ def likely_unit(examples: Iterable[tuple[str, list[Span]]], usual: OffsetUnit) -
         for span in spans:
             converted = offsets.from_utf16(span.start), offsets.from_utf16(span.end)
             differs |= converted != (span.start, span.end)
-            lead += _tidiness(text, *converted) - _tidiness(text, span.start, span.end)
+            lead += _word_edge_score(text, *converted) - _word_edge_score(text, span.start, span.end)
     return None if not differs else usual if lead == 0 else "utf16" if lead > 0 else "code_points"
 
 
-def _tidiness(text: str, start: int, end: int) -> int:
+def _word_edge_score(text: str, start: int, end: int) -> int:
     if not 0 <= start < end <= len(text):
         return -10
     opens = text[start].isalnum() and not text[start - 1 : start].isalnum()
@@ -137,14 +143,7 @@ def _tidiness(text: str, start: int, end: int) -> int:
     return opens + closes
 
 
-TAG = re.compile(r"O|([BIESLU])(?:[-_](.+))?", re.IGNORECASE)
-UNTYPED = "entity"
-_PUNCTUATION = r"!-/:-@\[-^`{-~¡«»¿\u2010-\u2027\u3001-\u30ff\u4e00-\u9fff\uff01-\uff0f\uff1a-\uff1f"
-_UNSPACED = re.compile(r"\S+")
-_TOKEN = re.compile(rf"[^\s{_PUNCTUATION}]+(?:['’.-][^\s{_PUNCTUATION}]+)*|\S")
-
-
-def to_fields(tokens: Sequence[str], tags: Sequence[str] | None, text: str | None = None) -> Fields:
+def from_tags(tokens: Sequence[str], tags: Sequence[str] | None, text: str | None = None) -> Fields:
     """A text and its spans. Without the original text, the tokens are joined by single spaces."""
     text = " ".join(tokens) if text is None else text
     if tags is None:
@@ -185,7 +184,7 @@ def tokenise(text: str, spans: Sequence[Fields], by_spaces: bool) -> list[Fragme
     return [token.span() for piece in itertools.pairwise(edges) for token in pattern.finditer(text, *piece)]
 
 
-def from_row(row: Row, by_spaces: bool, remarks: Remarks) -> tuple[list[str], list[str]]:
+def to_tags(row: Row, by_spaces: bool, remarks: Remarks) -> tuple[list[str], list[str]]:
     """A row's tokens and their IOB2 tags."""
     spans = without_overlap(row.label or [], remarks)
     opening = {span["start"]: span for span in spans}
@@ -208,14 +207,14 @@ def without_overlap(spans: Sequence[Fields], remarks: Remarks) -> list[Fields]:
     return kept
 
 
-def unspaced(name: str, remarks: Remarks) -> str:
+def without_spaces(name: str, remarks: Remarks) -> str:
     written = re.sub(r"\s", "_", name)
     if written != name:
         remarks.say(f'"{name}" was written as "{written}", because the format allows no spaces in a type.')
     return written
 
 
-def respaced(spec: TaskSpec) -> dict[str, str]:
+def names_by_spelling(task: Task) -> dict[str, str]:
     """The task's own names, by how they are written."""
-    names = [term.name for term in (*spec.labels, *spec.roles)]
-    return {unspaced(name, Remarks()): name for name in names} | {name: name for name in names}
+    names = [name for each in task.vocabularies for name in task.allowed(each)]
+    return {without_spaces(name, Remarks()): name for name in names} | {name: name for name in names}

@@ -22,7 +22,7 @@ def batched(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
         yield batch
 
 
-def reported(items: Iterable[T], stage: str, total: int, progress: Progress) -> Iterator[T]:
+def with_progress(items: Iterable[T], stage: str, total: int, progress: Progress) -> Iterator[T]:
     """The items, with word of the progress now and then. A short pass says nothing."""
     done = 0
     for done, item in enumerate(items, 1):
@@ -79,7 +79,7 @@ class Spool(Sequence[T]):
         return isinstance(other, Spool | list) and list(self) == list(other)
 
     def __repr__(self) -> str:
-        return f"{self[:BATCH]}{' and more' * (len(self) > BATCH)}"
+        return f"{self[:BATCH]} and more" if len(self) > BATCH else repr(self[:])
 
     def _batch(self, number: int) -> list[T]:
         if number == len(self._ends) - 1:
@@ -96,7 +96,7 @@ class Spool(Sequence[T]):
         return file
 
 
-class FirstLines:
+class SeenIds:
     """The line on which each id was first seen. Close it after use."""
 
     def __init__(self) -> None:

@@ -7,13 +7,14 @@ from itertools import islice
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import column_hints, jsonl, limits
-from verbicl_core.formats.base import Draft, Fields, ReadOptions, Remarks
-from verbicl_core.formats.column_hints import Column, plain, shape_of, word_count
+from verbicl_core.formats.base import Fields, ReadOptions, ReadState, Remarks
+from verbicl_core.formats.column_hints import Column, cell_type, normalise, word_count
 from verbicl_core.formats.columns import CONTEXT_PREFIX
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row
+from verbicl_core.tasks import Task
 
-WITHIN = 30
+HEADER_WITHIN = 30
 _ROWS_WEIGHED, _COLUMNS_WEIGHED = 4, 30
 # Evidence for a header. One strong sign is enough, and so are two weak ones.
 _WEAK, _ENOUGH, _STRONG = 1, 2, 3
@@ -23,38 +24,113 @@ _NAME_WITH_UNIT = re.compile(r"[A-Z][a-z]+ \(")  # "Rating (1-5)" only looks lik
 _FORM_QUESTION = re.compile(
     r"(?!.*\b(I|me|my)\b)(please|tell|describe|share|explain|what|how|why|which)\b.*\byour?\b", re.IGNORECASE
 )
+Grid = Sequence[tuple[int, list[str]]]
+_HEADER_SAMPLE = 500
 
 
-def filled(cells: list[str]) -> int:
+def add_rows(rows: Iterable[tuple[int, list[str]]], state: ReadState) -> None:
+    grid: Spool[tuple[int, list[str]]] = Spool()
+    for row in rows:
+        if count_filled(row[1]):
+            limits.check_count(len(row[1]), limits.COLUMNS, "columns")
+            grid.append(row)
+    if not grid:
+        return
+    # Below its header, Qualtrics writes the questions and then its own ids for them.
+    is_qualtrics = len(grid) > 2 and all(cell.startswith('{"ImportId":') for cell in grid[2][1])
+    start = (
+        0 if is_qualtrics and state.options.header is not False else find_header(grid[:_HEADER_SAMPLE], state)
+    )
+    state.resolve(header=start is not None)
+    if start is None:
+        header, body_from = (
+            [""] * _commonest_width(Counter(len(cells) for _, cells in grid)),
+            _skip_titles(grid, state),
+        )
+    else:
+        header, body_from = grid[start][1], start + (3 if is_qualtrics else 1)
+        state.remarks.tally("Rows above the header, skipped", start)
+        state.remarks.tally("Qualtrics' further header rows, skipped", body_from - start - 1)
+    names = _names(header) if start is not None else [str(number + 1) for number in range(len(header))]
+    # A separator at the end of each line makes a column with no name and nothing in it.
+    unnamed = [i for i, cell in enumerate(header) if not cell.strip()]
+    held, widths = set[int](), Counter[int]()
+    for _, cells in islice(grid, body_from, None):
+        widths[len(cells)] += 1
+        held.update(i for i in unnamed if i < len(cells) and cells[i].strip())
+    used = [i for i, cell in enumerate(header) if cell.strip() or i in held]
+    needed = max((i + 1 for i in used if start is None or header[i].strip()), default=0)
+    widest = max(len(header), _commonest_width(widths))
+    for line, cells in islice(grid, body_from, None):
+        if start is not None and cells == header:
+            state.remarks.tally("Repeats of the header, skipped")
+        elif not needed <= len(cells) <= widest or count_filled(cells[len(names) :]):
+            state.reject(
+                line,
+                f"The table has {needed} columns, and this row has {len(cells)}. Put a cell that holds the "
+                "separator or a line break in double quotes, and leave no cell out.",
+            )
+        else:
+            state.add(line, {names[i]: cells[i] for i in used if i < len(cells)})
+
+
+def _commonest_width(widths: Counter[int]) -> int:
+    return max(widths, key=lambda width: (widths[width], -width), default=0)
+
+
+def _skip_titles(grid: Grid, state: ReadState) -> int:
+    """How many rows to leave out. With no header, a lone cell above full rows may be a title or a text."""
+    start = next((index for index, (_, cells) in enumerate(grid) if count_filled(cells) > 1), 0)
+    if start > len(grid) / 2 or any(count_filled(cells) == 1 for _, cells in islice(grid, start, None)):
+        return 0
+    for line, _ in islice(grid, start):
+        state.reject(line, "The row has one cell filled, and looks like a title. Remove it, or add a header.")
+    return start
+
+
+def _names(header: list[str]) -> list[str]:
+    """A blank name is filled in as pandas does it."""
+    names = [cell.strip() for cell in header]
+    for index in (index for index, name in enumerate(names) if not name):
+        names[index] = f"Unnamed: {index}.0" if f"Unnamed: {index}" in names else f"Unnamed: {index}"
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise UserError(f'Two columns are called "{name}". Rename one of them.')
+    return names
+
+
+def count_filled(cells: list[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
 def known_names(cells: list[str], options: ReadOptions) -> int:
     """How many of the cells are usual column names, or ones that the user gave."""
     given = {
-        plain(name) for name in (options.text_column, options.label_column) if name and not name.isdigit()
+        normalise(name) for name in (options.text_column, options.label_column) if name and not name.isdigit()
     }
-    names = {plain(cell) for cell in cells[: limits.COLUMNS] if len(cell) < 300}
+    names = {normalise(cell) for cell in cells[: limits.COLUMNS] if len(cell) < 300}
     return len(names & column_hints.KNOWN | names & given)
 
 
-def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | None:
+def find_header(sample: Sequence[tuple[int, list[str]]], state: ReadState) -> int | None:
     """The index of the header among a table's first rows, or None. Says so where that is a guess."""
-    if draft.options.header is False:
+    if state.options.header is False:
         return None
     rows = [cells for _, cells in sample]
-    for index, cells in enumerate(rows[:WITHIN]):
+    for index, cells in enumerate(rows[:HEADER_WITHIN]):
         below = rows[index + 1 :]
-        if _is_plainly_header(cells, below, draft) and (
-            index == 0 or _evidence(cells, below, draft) >= _ENOUGH
+        if _is_plainly_header(cells, below, state) and (
+            index == 0 or _header_score(cells, below, state) >= _ENOUGH
         ):
             return index
     # Titles have fewer cells than the table has. The cell above an index column may be blank.
-    usual = Counter(map(filled, reversed(rows))).most_common(1)[0][0]
-    full = [index for index, cells in enumerate(rows) if filled(cells) + (not cells[0].strip()) >= usual]
-    found = full[0] if draft.options.header else None
+    usual = Counter(map(count_filled, reversed(rows))).most_common(1)[0][0]
+    full = [
+        index for index, cells in enumerate(rows) if count_filled(cells) + (not cells[0].strip()) >= usual
+    ]
+    found = full[0] if state.options.header else None
     for index in full[:_ROWS_WEIGHED]:
-        weight = _evidence(rows[index], rows[index + 1 :], draft)
+        weight = _header_score(rows[index], rows[index + 1 :], state)
         # A row needs much more evidence to make titles of those above, unless they are plainly set apart.
         opens = all(row[0].startswith("# ") for row in rows[full[0] : index]) or _follows_blank(sample, index)
         if weight >= (_ENOUGH if opens else 2 * _STRONG) and (opens or found is None):
@@ -62,9 +138,9 @@ def find_header(sample: Sequence[tuple[int, list[str]]], draft: Draft) -> int | 
         if weight <= -_STRONG or (found == index and weight >= 2 * _STRONG):
             break
     if found is None:
-        draft.remarks.say("No header was found, so the first row was read as an example.")
+        state.remarks.say("No header was found, so the first row was read as an example.")
     else:
-        draft.remarks.say(f'Line {sample[found][0]} was read as the header: "{_shown(rows[found])}".')
+        state.remarks.say(f'Line {sample[found][0]} was read as the header: "{_preview(rows[found])}".')
     return found
 
 
@@ -78,15 +154,15 @@ def _follows_blank(sample: Sequence[tuple[int, list[str]]], index: int) -> bool:
     return has_gap(index - 1) and not has_gap(index)
 
 
-def _shown(cells: list[str]) -> str:
+def _preview(cells: list[str]) -> str:
     joined = ", ".join(filter(None, map(str.strip, cells)))
     return joined if len(joined) <= 80 else f"{joined[:80]}…"
 
 
-def _is_plainly_header(cells: list[str], below: list[list[str]], draft: Draft) -> bool:
+def _is_plainly_header(cells: list[str], below: list[list[str]], state: ReadState) -> bool:
     if [cell.strip().casefold() for cell in cells if cell.strip()] == ["text"]:
-        return all(filled(row) == 1 for row in below)
-    if known_names(cells, draft.options) < 2:
+        return all(count_filled(row) == 1 for row in below)
+    if known_names(cells, state.options) < 2:
         return False
     # Classes may be called "question" or "feedback", but then they turn up again below.
     names = [
@@ -94,10 +170,10 @@ def _is_plainly_header(cells: list[str], below: list[list[str]], draft: Draft) -
         for index, cell in enumerate(cells)
         if not any(row != cells and row[index : index + 1] == [cell] for row in below)
     ]
-    return known_names(names, draft.options) > 0
+    return known_names(names, state.options) > 0
 
 
-def _evidence(cells: list[str], below: list[list[str]], draft: Draft) -> int:
+def _header_score(cells: list[str], below: list[list[str]], state: ReadState) -> int:
     """Positive where the row looks like a header, and negative where it looks like an example."""
     names = [cell.strip() for cell in cells if cell.strip() and not column_hints.UNNAMED.fullmatch(cell)]
     if names == [str(number) for number in range(len(names))]:  # pandas numbers columns that have no names
@@ -107,7 +183,7 @@ def _evidence(cells: list[str], below: list[list[str]], draft: Draft) -> int:
         for i, cell in enumerate(cells[:_COLUMNS_WEIGHED])
         if cell.strip() or i == 0
     ]
-    return sum(_cell_evidence(column, draft) for column in columns) - _WEAK * _is_cased_as_below(columns)
+    return sum(_name_score(column, state) for column in columns) - _WEAK * _is_cased_as_below(columns)
 
 
 def _is_cased_as_below(columns: list[Column]) -> bool:
@@ -119,25 +195,27 @@ def _is_cased_as_below(columns: list[Column]) -> bool:
     )
 
 
-def _cell_evidence(column: Column, draft: Draft) -> int:
+def _name_score(column: Column, state: ReadState) -> int:
     """How unlike the cells below it the column's would-be name is."""
-    name, classes = column.name, [term.name for term in draft.spec.labels]
+    name, classes = column.name, state.task.allowed()
 
     def is_rare(feature: Callable[[str], bool]) -> bool:
         return sum(map(feature, column.cells)) <= len(column.cells) / 10
 
     if not name:  # pandas and R leave it blank above the row numbers
-        return _STRONG if column.shape == "number" and column.is_unique else 0
+        return _STRONG if column.type == "number" and column.is_unique else 0
     if name.casefold() in column.counts or Column("", [name]).holds(classes):
         return -_STRONG
-    if column.shape != "words":
-        alike = (cell for cell in column.cells if column.shape != "code" or len(cell) <= 2 * len(name))
+    if column.type != "words":
+        alike = (cell for cell in column.cells if column.type != "code" or len(cell) <= 2 * len(name))
         return -_STRONG if _pattern(name) in map(_pattern, alike) else _STRONG
     length = word_count(name)
     is_name = length <= _NAME_WORDS and not name.endswith((".", "!", "。", "！"))
     is_prompt = name.endswith(("?", ":")) and is_rare(lambda cell: cell.endswith(("?", ":")))
     weight = 0
-    if known_names([name], draft.options) and is_rare(lambda cell: plain(cell[:50]) in column_hints.KNOWN):
+    if known_names([name], state.options) and is_rare(
+        lambda cell: normalise(cell[:50]) in column_hints.KNOWN
+    ):
         weight += _STRONG
     elif is_name and length > 1 and _ends_like_a_name(name) and is_rare(_ends_like_a_name):
         weight += _ENOUGH
@@ -164,92 +242,20 @@ def _ends_like_a_name(cell: str) -> bool:
 
 def _pattern(cell: str) -> str:
     """What a cell shares with others of its column. "Q1" is a code, but not of the same kind as "T-1042"."""
-    shape = shape_of(cell)
-    if shape == "code":
+    type_ = cell_type(cell)
+    if type_ == "code":
         return "".join(sorted({each for each in cell if not each.isalnum()} & set("-/:@")))
-    return "words" if shape == "form" and _NAME_WITH_UNIT.match(cell) else shape
+    return "words" if type_ == "form" and _NAME_WITH_UNIT.match(cell) else type_
 
 
-Grid = Sequence[tuple[int, list[str]]]
-_HEADER_SAMPLE = 500
-
-
-def add_rows(rows: Iterable[tuple[int, list[str]]], draft: Draft) -> None:
-    grid: Spool[tuple[int, list[str]]] = Spool()
-    for row in rows:
-        if filled(row[1]):
-            limits.check_count(len(row[1]), limits.COLUMNS, "columns")
-            grid.append(row)
-    if not grid:
-        return
-    # Below its header, Qualtrics writes the questions and then its own ids for them.
-    is_qualtrics = len(grid) > 2 and all(cell.startswith('{"ImportId":') for cell in grid[2][1])
-    start = (
-        0 if is_qualtrics and draft.options.header is not False else find_header(grid[:_HEADER_SAMPLE], draft)
-    )
-    draft.resolve(header=start is not None)
-    if start is None:
-        header, body_from = [""] * _usual(Counter(len(cells) for _, cells in grid)), _titles(grid, draft)
-    else:
-        header, body_from = grid[start][1], start + (3 if is_qualtrics else 1)
-        draft.remarks.tally("Rows above the header, skipped", start)
-        draft.remarks.tally("Qualtrics' further header rows, skipped", 2 * is_qualtrics)
-    names = _names(header) if start is not None else [str(number + 1) for number in range(len(header))]
-    # A separator at the end of each line makes a column with no name and nothing in it.
-    unnamed = [i for i, cell in enumerate(header) if not cell.strip()]
-    held, widths = set[int](), Counter[int]()
-    for _, cells in islice(grid, body_from, None):
-        widths[len(cells)] += 1
-        held.update(i for i in unnamed if i < len(cells) and cells[i].strip())
-    used = [i for i, cell in enumerate(header) if cell.strip() or i in held]
-    needed = max((i + 1 for i in used if start is None or header[i].strip()), default=0)
-    widest = max(len(header), _usual(widths))
-    for line, cells in islice(grid, body_from, None):
-        if start is not None and cells == header:
-            draft.remarks.tally("Repeats of the header, skipped")
-        elif not needed <= len(cells) <= widest or filled(cells[len(names) :]):
-            draft.reject(
-                line,
-                f"The table has {needed} columns, and this row has {len(cells)}. Put a cell that holds the "
-                "separator or a line break in double quotes, and leave no cell out.",
-            )
-        else:
-            draft.add(line, {names[i]: cells[i] for i in used if i < len(cells)})
-
-
-def _usual(widths: Counter[int]) -> int:
-    return max(widths, key=lambda width: (widths[width], -width), default=0)
-
-
-def _titles(grid: Grid, draft: Draft) -> int:
-    """How many rows to leave out. With no header, a lone cell above full rows may be a title or a text."""
-    start = next((index for index, (_, cells) in enumerate(grid) if filled(cells) > 1), 0)
-    if start > len(grid) / 2 or any(filled(cells) == 1 for _, cells in islice(grid, start, None)):
-        return 0
-    for line, _ in islice(grid, start):
-        draft.reject(line, "The row has one cell filled, and looks like a title. Remove it, or add a header.")
-    return start
-
-
-def _names(header: list[str]) -> list[str]:
-    """A blank name is filled in as pandas does it."""
-    names = [cell.strip() for cell in header]
-    for index in (index for index, name in enumerate(names) if not name):
-        names[index] = f"Unnamed: {index}" + ".0" * (f"Unnamed: {index}" in names)
-    for name, count in Counter(names).items():
-        if count > 1:
-            raise UserError(f'Two columns are called "{name}". Rename one of them.')
-    return names
-
-
-def table_records(rows: Sequence[Row], remarks: Remarks) -> Sequence[Fields]:
+def table_records(rows: Sequence[Row], task: Task, remarks: Remarks) -> Sequence[Fields]:
     """Records with a column for each context field."""
     context = dict.fromkeys(name for row in rows for name in row.context)
     return Spool(
-        jsonl.beside(
+        jsonl.with_extra(
             {"id": row.id, "text": row.text}
             | {CONTEXT_PREFIX + name: row.context.get(name) for name in context}
-            | {"label": row.label},
+            | {"label": None if row.label is None else task.to_cell(row.label)},
             row.extra,
             remarks,
             jsonl.NATIVE,

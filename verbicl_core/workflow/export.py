@@ -10,7 +10,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
-from verbicl_core.formats import FORMATS, TABLE_FORMATS, Written, jsonl, write, write_table
+from verbicl_core.formats import FORMATS, TABLE_FORMATS, WriteResult, jsonl, write, write_table
 from verbicl_core.formats.base import Remarks
 from verbicl_core.predictors.icl.fitting import needs_fitting
 from verbicl_core.predictors.icl.labeller import Labeller
@@ -72,10 +72,10 @@ def formats_for(project: Project, subject: str) -> dict[str, str]:
     """Each format's title, the default first."""
     if subject not in SUBJECTS:
         raise UserError(f'There is no "{subject}" to export. Choose from {", ".join(SUBJECTS)}.')
-    kind = project.settings.spec.kind
+    shape = project.task.shape
     names = SUBJECTS[subject].formats or (
         *TABLE_FORMATS,
-        *(n for n, f in FORMATS.items() if kind in f.writes),
+        *(n for n, f in FORMATS.items() if shape in f.writes),
     )
     own_titles = {"markdown": "Markdown", "json": "JSON", "jsonl": "JSONL", "brat": "brat"}
     return {name: own_titles.get(name) or FORMATS[name].title for name in names}
@@ -89,7 +89,7 @@ def export(
     *,
     with_gold: bool = False,
     current: bool = False,
-) -> Written:
+) -> WriteResult:
     """The default run is `resolve_run`. `current` asks for a labeller of the project as it is now."""
     project.person.require("manage")
     offered = formats_for(project, subject)
@@ -104,7 +104,7 @@ def export(
         )
     match subject:
         case "guide":
-            return Written(guide(project).encode(), ".md", [])
+            return WriteResult(guide(project).encode(), ".md", [])
         case "labeller":
             return _labeller(project, run_id, current)
         case "notes" | "history":
@@ -123,7 +123,7 @@ def export_to(
     *,
     with_gold: bool = False,
     current: bool = False,
-) -> Written:
+) -> WriteResult:
     """With no format, the file's suffix names it."""
     format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
     written = export(project, subject, format, run_id, with_gold=with_gold, current=current)
@@ -142,7 +142,7 @@ def _spare_sources(project: Project, path: Path) -> None:
         )
 
 
-def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> Written:
+def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> WriteResult:
     remarks, spec = Remarks(), project.settings.spec
     wants_pool = subject == "pool" and run_id is None
     run = resolve_run(project, run_id, of_pool=wants_pool) if SUBJECTS[subject].from_run else None
@@ -177,7 +177,7 @@ def _rows(project: Project, subject: str, format: str, run_id: int | None, with_
     return replace(written, remarks=[*remarks.sentences(), *written.remarks])
 
 
-def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
+def _labeller(project: Project, run_id: int | None, current: bool) -> WriteResult:
     if current or (run_id is None and not any(run.finished for run in list_runs(project))):
         labeller, remarks = build_labeller(project), []
         if labeller.recipe.feedback:
@@ -194,7 +194,7 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> Written:
         remarks = [
             f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."
         ]
-    return Written(labeller_bytes(labeller), ".json", remarks)
+    return WriteResult(labeller_bytes(labeller), ".json", remarks)
 
 
 # What would open a list, or underline a heading, at the start of a line.
@@ -393,7 +393,7 @@ def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool 
                 columns[CHECK] = (
                     None if answered.label is None else label_check(answered.label, columns["labelled_by"])
                 )
-            every = jsonl.beside(columns, extra, remarks)
+            every = jsonl.with_extra(columns, extra, remarks)
             rows.append(Row(example.text, example.id, answered.label, example.context, every))
     blank = dict.fromkeys(name for row in rows for name in row.extra)
     return [

@@ -15,7 +15,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import check_target, writing_whole
 from verbicl_core.formats import ReadOptions, jsonl
 from verbicl_core.formats.base import Remarks
-from verbicl_core.formats.spool import Spool, reported
+from verbicl_core.formats.spool import Spool, with_progress
 from verbicl_core.formats.writer import writer_for
 from verbicl_core.models import identified, price
 from verbicl_core.models.trust import require_trusted
@@ -68,7 +68,9 @@ def label_file(
         answered = _answered(labeller, rows, keys, kept, statuses, remarks)
         # The name is fixed, so that the next run clears away what a killed one left.
         with writing_whole(target, f".{target.name}.part") as file:
-            write(file, Spool(reported(answered, "Writing", len(rows), progress)), labeller.spec, remarks)
+            write(
+                file, Spool(with_progress(answered, "Writing", len(rows), progress)), labeller.spec, remarks
+            )
         remarks.tally("Texts that got no reply, which the same command retries", statuses["failed"])
         done = Labelled(target, dict(statuses), [*said, *remarks.sentences()], kept.spent)
         if not statuses["failed"]:
@@ -162,5 +164,5 @@ def _answered(
         if prediction.status == "failed" and statuses["failed"] == 1:
             remarks.say(f"The first failure: {prediction.remark}")
         found = attributed(labeller, Example("", row.text, row.context), prediction)
-        extra = jsonl.beside(predicted_columns(found, remarks), row.extra, remarks)
+        extra = jsonl.with_extra(predicted_columns(found, remarks), row.extra, remarks)
         yield replace(row, label=prediction.answer.label if prediction.answer else None, extra=extra)

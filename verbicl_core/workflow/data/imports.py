@@ -10,8 +10,8 @@ from typing import Literal
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import Reading, ReadOptions, guess_kind, read
-from verbicl_core.formats.spool import reported
+from verbicl_core.formats import ReadOptions, ReadResult, guess_kind, read
+from verbicl_core.formats.spool import with_progress
 from verbicl_core.records import Progress, Row, Split, TaskSpec, silent
 from verbicl_core.store import examples, imports, staging, vocabulary
 from verbicl_core.store.imports import Import
@@ -97,7 +97,7 @@ def import_file(
 
 def import_reading(
     project: Project,
-    reading: Reading,
+    reading: ReadResult,
     source: str,
     split: Split | None = None,
     use: LabelUse | None = None,
@@ -133,7 +133,7 @@ def import_reading(
     return replace(imported, skipped=len(reading.problems), remarks=[*reading.remarks, *imported.remarks])
 
 
-def bad_rows(reading: Reading, source: str, fix: str) -> str:
+def bad_rows(reading: ReadResult, source: str, fix: str) -> str:
     named = [f"{reading.unit} {each.line}: {each.cause}" for each in reading.problems[:_PROBLEMS_NAMED]]
     return "\n".join([f"{source} has {counted(len(reading.problems), 'bad row')}. {fix}", *named])
 
@@ -176,7 +176,7 @@ def import_rows(
                 basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
                 returning = Returning(db, rows, as_labels=finished, is_conll=is_conll)
                 sifted = names.respelt(returning.sifted(division))
-                staging.stage(db, reported(sifted, "Importing", len(rows), progress))
+                staging.stage(db, with_progress(sifted, "Importing", len(rows), progress))
                 added, remarks = _place(db, [s for s in ("pool", "test") if names.rows[s]], keep_repeats)
             if _basis(db) != basis:
                 continue
@@ -284,7 +284,7 @@ class Upload:
 
 def read_file(
     path: Path, spec: TaskSpec, options: ReadOptions, progress: Progress = silent, any_size: bool = False
-) -> Reading:
+) -> ReadResult:
     """As `formats.read`, but a file that holds both splits may use an id once in each."""
     return read(
         path, spec, options, lambda row: stated_split(row) or "pool", any_size=any_size, progress=progress
@@ -298,7 +298,7 @@ def read_upload(
     options: ReadOptions,
     labels: Upload | None = None,
     progress: Progress = silent,
-) -> Reading:
+) -> ReadResult:
     """`labels` is a second file, with a label for each line of the first."""
     with ExitStack() as files:
         path = files.enter_context(staged(home, upload.name, upload.data))

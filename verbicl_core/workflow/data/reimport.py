@@ -16,7 +16,7 @@ from itertools import accumulate
 from sqlite_utils import Database
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats.base import Draft, ReadOptions, Remarks
+from verbicl_core.formats.base import ReadOptions, ReadState, Remarks
 from verbicl_core.formats.labels import native_label
 from verbicl_core.formats.spans import without_overlap
 from verbicl_core.records import Example, Json, Label, Row, Split, digest
@@ -154,7 +154,7 @@ class Texts:
             return None
         [ours] = examples.with_ids(self._db, side, [row.id if row.id and row.id in ids else ids[0]]).values()
         try:
-            label = native_label(ours.text, row.label, self._task, Draft(self._task.spec, ReadOptions()))
+            label = native_label(ours.text, row.label, ReadState(self._task, ReadOptions()))
         except LabelError as error:
             raise UserError(
                 f'Nothing was imported, because the text of "{ours.id}" was changed in the file, and its label '

@@ -5,7 +5,7 @@ from pathlib import Path
 from uuid import uuid4
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats import Reading, ReadOptions
+from verbicl_core.formats import ReadOptions, ReadResult
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import imports
 from verbicl_core.tasks import quoted
@@ -51,7 +51,7 @@ def collect_answers(
     return counts
 
 
-def _answers_by(name: str, path: Path, spec: TaskSpec) -> Reading | None:
+def _answers_by(name: str, path: Path, spec: TaskSpec) -> ReadResult | None:
     try:
         reading = read_file(path, spec, ReadOptions(annotator=name))
     except UserError:  # Prodigy has a row for each answer, and so none for someone who gave none
