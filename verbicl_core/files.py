@@ -1,14 +1,16 @@
-"""Writing a file so that it is whole or as it was, and so that nobody's work is lost under it."""
+"""Atomic file writes that never lose someone's work, safe file names, and temporary files."""
 
 import errno
 import hashlib
 import logging
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
 from typing import BinaryIO
 from uuid import uuid4
 
@@ -16,10 +18,12 @@ from verbicl_core.errors import UserError
 from verbicl_core.paths import SIDE_FILES, SUFFIX, cache
 
 _DATABASE_HEADER = b"SQLite format 3\0"
+_LONGEST_NAME_BYTES = 120
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
 def check_target(path: Path) -> None:
-    """For slow work to call first, so that it does not find out at the end."""
+    """Raises UserError if `path` must not or cannot be written. Slow work calls it before it starts."""
     target = path.expanduser().resolve()
     if target.name.endswith((SUFFIX, *SIDE_FILES)) or (target.is_file() and _is_database(target)):
         raise UserError(
@@ -33,7 +37,7 @@ def check_target(path: Path) -> None:
 
 @contextmanager
 def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
-    """Yields a file that takes the place of `path` once the block has finished. Never writes over a project.
+    """Yields a file that takes the place of `path` once the block has finished. It never replaces a project.
 
     Only our own untouched output is replaced. Any other file at `path` is first renamed, as `out.csv` is to
     `out.kept-1.csv`, and a logged warning says so.
@@ -55,7 +59,7 @@ def writing_whole(path: Path, unfinished_name: str = "") -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            _put_in_place(unfinished, target)
+            _replace_keeping_edits(unfinished, target)
         finally:
             unfinished.unlink(missing_ok=True)
 
@@ -65,7 +69,7 @@ def write_whole(path: Path, data: bytes) -> None:
         file.write(data)
 
 
-def _put_in_place(finished: Path, target: Path) -> None:
+def _replace_keeping_edits(finished: Path, target: Path) -> None:
     # The cache holds the checksum of what was last written to each path. Losing it only costs a spare copy.
     record = cache() / "written" / hashlib.sha256(os.fsencode(target)).hexdigest()
     checksum = _checksum(finished)
@@ -91,6 +95,7 @@ def _checksum(path: Path) -> bytes:
 
 @contextmanager
 def reporting_unwritable(path: Path) -> Iterator[None]:
+    """Turns an OSError into a UserError that names the path."""
     try:
         yield
     except OSError as error:
@@ -102,3 +107,30 @@ def reporting_unwritable(path: Path) -> Iterator[None]:
 def _is_database(path: Path) -> bool:
     with reporting_unwritable(path), path.open("rb") as file:
         return file.read(len(_DATABASE_HEADER)) == _DATABASE_HEADER
+
+
+def safe_name(name: str) -> str:
+    """Returns the name without whatever some file system would refuse. The result may be empty."""
+    plain = " ".join(re.sub(r'[\x00-\x1f<>:"/\\|?*]', " ", name).split())
+    short = plain.encode(errors="ignore")[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(". ")
+    return f"_{short}" if _WINDOWS_DEVICE.fullmatch(short) else short
+
+
+def temporary_folder(parent: Path) -> TemporaryDirectory[str]:
+    """Makes a hidden folder in `parent`, from which a file can be moved into place in one step."""
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        return TemporaryDirectory(dir=parent, prefix=".")
+    except OSError as error:
+        raise UserError(
+            f"Nothing can be written in {parent} ({error.strerror}). Choose another folder."
+        ) from error
+
+
+@contextmanager
+def temporary_file(parent: Path, name: str, data: bytes) -> Iterator[Path]:
+    """Yields an upload as a file below `parent`, with its suffix, until the block ends."""
+    with temporary_folder(parent) as folder:
+        path = Path(folder, safe_name(PureWindowsPath(name).name[-30:]) or "upload")
+        path.write_bytes(data)
+        yield path

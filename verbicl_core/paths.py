@@ -11,20 +11,20 @@ APP_ROOT = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.paren
 DATA = APP_ROOT / "data"
 
 SUFFIX = ".verbicl"
-# Never opened: closing one of SQLite's side files would drop the locks that this process holds on it.
+# SQLite's side files are never opened, since closing one would drop this process's locks on it.
 SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
 def home() -> Path:
-    """The folder of project files that the app lists."""
+    """Returns the folder of project files that the app lists."""
     return Path(os.environ.get("VERBICL_HOME") or platformdirs.user_data_dir("verbicl"))
 
 
 def cache() -> Path:
-    """Holds only what can be computed or downloaded again."""
+    """Returns the folder for what can be computed or downloaded again."""
     return Path(os.environ.get("VERBICL_CACHE") or platformdirs.user_cache_dir("verbicl"))
 
 
 def config() -> Path:
-    """What this user has chosen, outside any project: their name, and the servers that they have confirmed."""
+    """Returns the folder for this user's name and the servers that they have confirmed."""
     return Path(os.environ.get("VERBICL_CONFIG") or platformdirs.user_config_dir("verbicl"))

@@ -5,14 +5,14 @@ from functools import partial
 import streamlit as st
 
 from pages.data.summary import show_summary
-from pages.data.task_editor import has_unsaved_changes, saved_whole, task_editor
+from pages.data.task_editor import save_if_safe, task_editor
 from pages.shared import layout, safe
 from pages.shared.export import export_menu
 from pages.shared.importer import ACCEPTED, finished_import, importer, outcome_of, start_import
 from pages.shared.layout import add_styles
 from pages.shared.session import current_project, go_to
 from verbicl_core.workflow.data.summary import data_summary
-from verbicl_core.workflow.data.task_edits import lacks_names
+from verbicl_core.workflow.data.task_edits import has_unsaved_changes, lacks_names
 
 OVERVIEW, TASK, IMPORT, EXPORT = VIEWS = "Overview", "Labels and guidelines", "Add a file", "Export"
 
@@ -67,6 +67,6 @@ if "pool" in data.splits:
     with onward:
         label = "Save and select examples" if unsaved else "Select examples"
         if layout.onward(label, primary=not (unsaved or unnamed or (file and importing.open)), key="onward"):
-            if not unsaved or saved_whole(project):
+            if not unsaved or save_if_safe(project):
                 go_to("select")
             st.rerun()

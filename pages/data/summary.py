@@ -8,7 +8,7 @@ import streamlit as st
 from pages.shared import safe
 from pages.shared.layout import section
 from verbicl_core.errors import UserError
-from verbicl_core.workflow.data.removal import brought, remove_import
+from verbicl_core.workflow.data.removal import describe_contents, remove_import
 from verbicl_core.workflow.data.summary import DataSummary, Import, SplitSummary, import_line
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
@@ -43,13 +43,13 @@ def show_summary(project: Project, data: DataSummary) -> None:
         elif "pool" in data.splits:
             safe.caption("There is no test set yet. You need one only to score the model.")
         section("Where it came from")
-        _origins(project, data)
+        _sources(project, data)
     with names:
         section("Labels in the pool", f"in {counted(data.labelled, 'text')}" if data.labelled else "")
         _distribution(data)
 
 
-def _origins(project: Project, data: DataSummary) -> None:
+def _sources(project: Project, data: DataSummary) -> None:
     with st.container(gap="xsmall"):
         if data.provenance:
             safe.caption(data.provenance)
@@ -75,7 +75,7 @@ def _remove_button(project: Project, entry: Import) -> None:
             f"Takes out what {entry.source or 'this import'} added, with its names and picks, even if a later "
             "file had it too. Whatever it replaced is put back."
         )
-        st.button(f"Remove {brought(entry)}", key=key, on_click=remove)
+        st.button(f"Remove {describe_contents(entry)}", key=key, on_click=remove)
         if refusal := state.pop(f"{key}_refusal", None):
             safe.error(refusal)
 

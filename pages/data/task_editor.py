@@ -1,4 +1,4 @@
-"""Editing the label names, their definitions and the guidelines. A draft is kept in the project until it is saved."""
+"""The editor for label names, definitions and guidelines. Its draft is kept in the project until it is saved."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -16,14 +16,14 @@ from verbicl_core.tasks import Task, Vocabulary
 from verbicl_core.workflow.data.task_edits import (
     Edit,
     apply_edit,
-    draft_of,
-    keep_draft,
+    conflicting_edits,
+    has_unsaved_changes,
+    is_wording_only,
     lacks_names,
-    only_rewords,
-    overwritten,
+    load_draft,
     plan,
+    store_draft,
 )
-from verbicl_core.workflow.data.task_edits import has_unsaved_changes as has_unsaved_changes
 from verbicl_core.workflow.project import Project
 
 _ROWS_WITHOUT_SCROLLING = 7
@@ -50,14 +50,14 @@ def task_editor(project: Project) -> None:
     task, fields = project.task, _fields()
     with fields.lock:
         # Rows have come or gone, or another tab has changed the draft.
-        if (draft := draft_of(project)) != fields.draft:
+        if (draft := load_draft(project)) != fields.draft:
             fields.draft, fields.version = draft, fields.version + 1
     key = f"{fields.version}_{digest(to_json(task.spec))}"
     _save_bar(project, task, draft)
     names, guidelines = st.columns([3, 2], gap="large")
     with names:
         for vocabulary in task.vocabularies:
-            _terms(project, task, draft, vocabulary, f"{vocabulary}_{key}")
+            _term_rows(project, task, draft, vocabulary, f"{vocabulary}_{key}")
     with guidelines:
         section("Guidelines", "Annotators and the model both see them.")
         box = f"guidelines_{key}"
@@ -68,32 +68,34 @@ def task_editor(project: Project) -> None:
             key=box,
             placeholder="What to mark, what to leave, and how to settle the hard cases.",
             label_visibility="collapsed",
-            on_change=lambda: _typed(project, task, partial(replace, guidelines=st.session_state[box])),
+            on_change=lambda: _store_change(
+                project, task, partial(replace, guidelines=st.session_state[box])
+            ),
         )
 
 
 def unsaved_task_notice(project: Project) -> None:
-    """For every other page, since none of them uses the draft."""
+    """Warns of an unsaved draft. It is for every other page, since none of them uses the draft."""
     if not has_unsaved_changes(project):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         safe.warning("Your changes to the labels and guidelines are not saved yet, so nothing uses them.")
         st.button("Show them", key="show_task_draft", on_click=request_page, args=("data",))
         # A change of names rewrites labels, so it is saved only where its steps are shown.
-        if only_rewords(project):
+        if is_wording_only(project):
             st.button(
                 "Save them", key="save_task_draft", type="primary", on_click=_save_wording, args=(project,)
             )
 
 
 def _save_wording(project: Project) -> None:
-    if only_rewords(project):
-        apply_edit(project, draft_of(project))
-        _start_again(project, Edit())
+    if is_wording_only(project):
+        apply_edit(project, load_draft(project))
+        _reset_draft(project, Edit())
 
 
-def saved_whole(project: Project) -> bool:
-    """Saves the draft, unless it has a mistake, or a merge or a clash, which needs its own button."""
+def save_if_safe(project: Project) -> bool:
+    """Saves the draft and returns True, unless it has a mistake, or a merge or conflict that needs confirming."""
     _save(project, set(), {})
     if has_unsaved_changes(project):
         st.session_state.pop("data_view")
@@ -106,8 +108,8 @@ def saved_whole(project: Project) -> bool:
 
 
 def _save_bar(project: Project, task: Task, draft: Edit) -> None:
-    """Always drawn, so that the fields do not move under the pointer when one of them is left."""
-    unsaved, merged, theirs = has_unsaved_changes(project), set(), overwritten(project)
+    """Draws the status and the buttons. They always show, so that the fields do not move under the pointer."""
+    unsaved, merged, theirs = has_unsaved_changes(project), set(), conflicting_edits(project)
     with st.container(horizontal=True, vertical_alignment="center", key="save_bar"):
         with safe.showing_mistakes():
             planned = plan(task.spec, draft)
@@ -122,7 +124,7 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
             else:
                 safe.caption("Renaming updates every label. To merge two, give them the same name.")
         if not unsaved and (discarded := st.session_state.get("discarded_draft")):
-            st.button("Undo discard", on_click=_start_again, args=(project, discarded))
+            st.button("Undo discard", on_click=_reset_draft, args=(project, discarded))
         st.button("Discard", disabled=not unsaved, on_click=_discard, args=(project,))
         st.button(
             "Save over theirs" if theirs else "Save changes",
@@ -136,44 +138,47 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
 
 
 def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]) -> None:
-    """A merge or a clash that arose just before the click waits for a second one, after its warning."""
-    draft = draft_of(project)
+    """Saves the draft, unless it has a merge or a conflict that has not been shown yet."""
+    draft = load_draft(project)
     try:
-        if plan(project.settings.spec, draft).merged - merges_shown or overwritten(project) != theirs_shown:
+        if (
+            plan(project.settings.spec, draft).merged - merges_shown
+            or conflicting_edits(project) != theirs_shown
+        ):
             return
         applied = apply_edit(project, draft)
     except UserError as error:
         st.session_state["outcome"] = "error", str(error)
     else:
         st.session_state["outcome"] = "success", "\n".join(["Saved.", *applied.remarks])
-        _start_again(project, Edit())
+        _reset_draft(project, Edit())
 
 
 def _discard(project: Project) -> None:
     if has_unsaved_changes(project):
-        draft = draft_of(project)
-        _start_again(project, Edit())
+        draft = load_draft(project)
+        _reset_draft(project, Edit())
         st.session_state["discarded_draft"] = draft
 
 
-def _start_again(project: Project, draft: Edit) -> None:
-    keep_draft(project, draft)
+def _reset_draft(project: Project, draft: Edit) -> None:
+    store_draft(project, draft)
     st.session_state.pop("discarded_draft", None)
     _fields().draft = None
 
 
-def _typed(project: Project, task: Task, change: Callable[[Edit], Edit]) -> None:
+def _store_change(project: Project, task: Task, change: Callable[[Edit], Edit]) -> None:
     """Keeps a field's new value. The fields stay as they are, unless another tab has changed the draft too."""
     fields = _fields()
     with fields.lock:
-        before = draft_of(project)
-        keep_draft(project, change(before), task.spec)
+        before = load_draft(project)
+        store_draft(project, change(before), task.spec)
         if before == fields.draft:
-            fields.draft = draft_of(project)
+            fields.draft = load_draft(project)
 
 
-def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, key: str) -> None:
-    """A row is known by its present name, or by its place among the added ones."""
+def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, key: str) -> None:
+    """Draws a row for each term. A row is keyed by its present name, or by its place among the added ones."""
     changed = draft.changed.get(vocabulary, {})
     rows: dict[str | int, Term | None] = {t.name: changed.get(t.name, t) for t in task.terms(vocabulary)}
     rows |= enumerate(draft.added.get(vocabulary, ()))
@@ -188,15 +193,15 @@ def _terms(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, ke
 
     def edit(row: str | int, row_key: str) -> None:
         term = Term(st.session_state[f"name_{row_key}"], st.session_state[f"definition_{row_key}"])
-        _typed(project, task, partial(with_row, row, term))
+        _store_change(project, task, partial(with_row, row, term))
 
     def remove(row: str | int) -> None:
-        _start_again(project, with_row(row, None, draft_of(project)))
+        _reset_draft(project, with_row(row, None, load_draft(project)))
 
     def add() -> None:
-        now, typed = draft_of(project), st.session_state[f"add_{key}"].split(",")
+        now, typed = load_draft(project), st.session_state[f"add_{key}"].split(",")
         terms = (*now.added.get(vocabulary, ()), *(Term(name.strip()) for name in typed if name.strip()))
-        _start_again(project, replace(now, added={**now.added, vocabulary: terms}))
+        _reset_draft(project, replace(now, added={**now.added, vocabulary: terms}))
 
     section(task.vocabularies[vocabulary])
     tall = len(rows) > _ROWS_WITHOUT_SCROLLING

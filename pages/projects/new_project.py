@@ -22,7 +22,7 @@ from verbicl_core.workflow.projects.datasets import (
     data_sets,
     samples,
 )
-from verbicl_core.workflow.projects.home import building, name_from
+from verbicl_core.workflow.projects.home import build_project, name_from
 
 
 def sample_cards() -> None:
@@ -32,7 +32,7 @@ def sample_cards() -> None:
             card(sample.title, sample.summary, TASKS[sample.spec.kind].title)
             with st.container(height="stretch"):
                 st.html(
-                    f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.glimpse)}</div>'
+                    f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.preview)}</div>'
                 )
             if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
                 go_to("select", create_once(sample.name, partial(_from_sample, sample)))
@@ -76,14 +76,14 @@ def from_own_file() -> None:
 
         def create(progress: Progress) -> tuple[Path, str]:
             path = home.new_path(name)
-            with building(path, TaskSpec(kind), author=home.person.name) as project:
+            with build_project(path, TaskSpec(kind), author=home.person.name) as project:
                 return path, do_import(project, progress).report
 
         start_import(running, create)
 
 
 def _open_new(path: Path, report: str, keeping: str) -> None:
-    """Opening the project on arrival would clear the report. The work is kept, so that a late click finds it done."""
+    """Opens the new project with its report. The finished work is kept, so that a late click finds it done."""
     for key in set(st.session_state) - {keeping}:
         st.session_state.pop(key, None)
     st.session_state.update(project_file=path.name, outcome=("success", report))

@@ -37,14 +37,8 @@ with st.container():
         new_project.sample_cards()
 
 deleted = home.deleted()
-own_file, data_set, project_file, *for_deleted = st.tabs(
-    [
-        "Start from your own file",
-        "A published data set",
-        "A project file",
-        *["Deleted projects"] * bool(deleted),
-    ]
-)
+titles = ["Start from your own file", "A published data set", "A project file"]
+own_file, data_set, project_file, *for_deleted = st.tabs([*titles, "Deleted projects"] if deleted else titles)
 with own_file:
     new_project.from_own_file()
 with data_set:

@@ -1,4 +1,4 @@
-"""The projects in the home folder, each with where it stands."""
+"""The projects in the home folder, each with its progress."""
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from pages.shared.session import can_see, close_project, go_to, requested_projec
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.overview import Overview
-from verbicl_core.workflow.projects.home import DELETED, Home, standing_of
+from verbicl_core.workflow.projects.home import DELETED, Home, read_overview
 from verbicl_core.workflow.team.inbox import read_inbox
 from verbicl_core.workflow.wording import counted
 
@@ -32,37 +32,40 @@ def project_list(home: Home, files: Sequence[Path]) -> None:
                 column,
                 st.container(border=True, horizontal=True, vertical_alignment="center", height="stretch"),
             ):
-                _project(home, path)
+                _project_card(home, path)
 
 
-def _project(home: Home, path: Path) -> None:
+def _project_card(home: Home, path: Path) -> None:
     key = path.name.encode().hex()
     try:
         project = home.open(path)
-        now, (waiting, disputed, unread, _) = standing_of(path), read_inbox(project)
+        now, (waiting, disputed, unread, _) = read_overview(path), read_inbox(project)
     except UserError as error:
         card(path.stem, str(error))
-        _more(home, path, key, readable=False)
+        _more_menu(home, path, key, readable=False)
         return
-    step, standing = _next_step(now)
+    step, status = _next_step(now)
     if waiting:
-        standing = f"{waiting:,} waiting for you"
+        status = f"{waiting:,} waiting for you"
     elif not home.person.can("label"):
-        standing = f"{counted(now.runs, 'run')} finished" if now.runs else "no results yet"
+        status = f"{counted(now.runs, 'run')} finished" if now.runs else "no results yet"
     elif not can_see(step) or not home.person.can("see_results"):
         # A disputed text is not counted as labelled, so the count would tell an annotator whether others agree.
-        standing = "nothing to label"
-    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), standing]
-    facts += [f"{disputed:,} to settle"] * bool(disputed) + [f"{unread:,} to read"] * bool(unread)
+        status = "nothing to label"
+    facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), status]
+    if disputed:
+        facts.append(f"{disputed:,} to settle")
+    if unread:
+        facts.append(f"{unread:,} to read")
     card(path.stem, " · ".join(facts))
     if st.button("Open", key=f"open_{key}", type="primary" if waiting else "secondary"):
         if waiting:
             open_own_work(home, path)
         go_to(step, path)
-    _more(home, path, key, readable=True)
+    _more_menu(home, path, key, readable=True)
 
 
-def _more(home: Home, path: Path, key: str, readable: bool) -> None:
+def _more_menu(home: Home, path: Path, key: str, readable: bool) -> None:
     if not home.person.can("manage"):
         return
     with st.popover("More", type="tertiary", key=f"more_{key}"), st.container(width=320):
@@ -116,6 +119,7 @@ def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
 
 
 def _next_step(now: Overview) -> tuple[str, str]:
+    """Returns the page to open the project at, and its status in words."""
     if not now.pool.examples:
         return "data", "waiting for a file"
     if not now.picked:

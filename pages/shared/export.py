@@ -1,4 +1,4 @@
-"""Choosing what to export and how, with what the format cannot hold shown before the download."""
+"""The export menu, which shows what a format cannot hold before the download."""
 
 from contextlib import suppress
 
@@ -19,13 +19,13 @@ _STYLE = '<style>[data-stale="true"].st-key-export_download { pointer-events: no
 
 
 def export_menu(project: Project, run_id: int | None = None) -> None:
-    """With a run, offers only what comes from that run. The file is made each time, so draw this on demand."""
+    """Draws the menu, for one run if it is named. The file is made each time, so draw this only on demand."""
     runs = [get_run(project, run_id)] if run_id else [run for run in result_runs(project) if run.done]
-    suited = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
+    runs_for = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
     subjects = [
         name
         for name, each in SUBJECTS.items()
-        if (suited[name] if each.from_run else not run_id) or name == "labeller"
+        if (runs_for[name] if each.from_run else not run_id) or name == "labeller"
     ]
     with st.container(horizontal=True):
         subject = st.selectbox(
@@ -36,15 +36,15 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
             key="export_what",
         )
         formats = formats_for(project, subject)
-        came_as = usual_format(project)
-        first = list(formats).index(came_as) if came_as in formats else 0
+        preferred = usual_format(project)
+        first = list(formats).index(preferred) if preferred in formats else 0
         format_ = st.selectbox("Format", list(formats), first, formats.__getitem__, key="export_format")
     safe.caption(SUBJECTS[subject].summary)
-    if run_id is None and suited.get(subject):
-        titles = {run.id: run_title(run) for run in suited[subject]}
+    if run_id is None and runs_for.get(subject):
+        titles = {run.id: run_title(run) for run in runs_for[subject]}
         titles |= {0: "The project as it is now"} if subject == "labeller" else {}
         usual = 0
-        with suppress(UserError):  # none has finished
+        with suppress(UserError):  # No run has finished.
             usual = list(titles).index(resolve_run(project, of_pool=subject == "pool").id)
         run_id = st.selectbox("From", list(titles), usual, titles.__getitem__, key=f"export_run_{subject}")
     now = overview(project)

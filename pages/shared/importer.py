@@ -1,4 +1,4 @@
-"""An upload's preview, and the choices that go with importing it."""
+"""The importer: an upload's preview, the controls for how it is read, and the import's progress."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -16,9 +16,9 @@ from verbicl_core.formats import FORMATS, ReadOptions, ReadResult
 from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task, task_for
-from verbicl_core.workflow.data.import_labels import OtherGold, OtherLabels
+from verbicl_core.workflow.data.import_labels import GoldConflict, LabelConflict
 from verbicl_core.workflow.data.imports import (
-    Imported,
+    ImportResult,
     LabelUse,
     Upload,
     import_reading,
@@ -37,13 +37,33 @@ _USES: dict[LabelUse, tuple[str, str]] = {
     "labels": ("Finished labels", "Shown to the model, and exported."),
     "gold": ("Hidden gold", "For simulation: revealed in place of typing."),
 }
-_FATES = {False: "Keep the project's labels", True: "Take the file's labels"}
+_CONFLICT_CHOICES = {False: "Keep the project's labels", True: "Take the file's labels"}
+_DELIMITERS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
+_HEADERS = {True: "Names the columns", False: "Is an example"}
+_UNITS = {"code_points": "Code points", "utf16": "UTF-16 units"}
+_ENCODINGS = ("utf-8", "utf-16", "cp1252", "latin-1", "mac-roman", "cp1251", "shift_jis", "gb18030")
+_NO_COLUMN = {"": "(none)"}
+_COLUMNS = ("text_column", "label_column", "id_column", "context_columns")
+_LAYOUT = ("format", "header", "delimiter", "sheet", "encoding", "offset_unit", "annotator")
+_WITH_OFFSETS = (
+    "jsonl",
+    "csv",
+    "tsv",
+    "xlsx",
+    "parquet",
+    "doccano",
+    "label-studio",
+    "prodigy",
+    "spacy",
+    "brat",
+)
+_POLL_SECONDS = 0.2
 
 
 def importer(
     file: UploadedFile, spec: TaskSpec, action: str, has_texts: bool = False
-) -> Callable[[Project, Progress], Imported] | None:
-    """Once the button named `action` is pressed, returns the function that does the import."""
+) -> Callable[[Project, Progress], ImportResult] | None:
+    """Draws the preview and its choices. Once the `action` button is pressed, returns a function that imports."""
     state, key = st.session_state, f"read_{file.file_id}"
     preview, choices = st.columns([5, 2], gap="medium")
     with preview:
@@ -51,7 +71,7 @@ def importer(
         with safe.showing_mistakes():
             reading = _read(file, spec, key)
         with controls:
-            option_controls(key, reading)
+            _option_controls(key, reading)
         if reading is None:
             return None
         questions = st.container()
@@ -61,9 +81,9 @@ def importer(
         st.markdown(
             f"**{counted(len(reading.rows), 'text')}**, {f'{labelled:,}' if labelled else 'none'} with a label"
         )
-        split, share = _destination(has_splits, key)
+        split, share = _ask_split(has_splits, key)
         is_for_pool = labelled and (split == "pool" or (split is None and for_pool))
-        use = _use(key, has_texts and is_export(reading.rows)) if is_for_pool else "gold"
+        use = _ask_label_use(key, has_texts and is_export(reading.rows)) if is_for_pool else "gold"
         if labelled and (share or not is_for_pool):
             st.caption("Test labels are used for scoring alone.")
         repeats = bool(has_texts and reading.options.id_column) and st.checkbox(
@@ -73,9 +93,9 @@ def importer(
         skip = bool(bad) and st.checkbox(f"Skip {counted(bad, 'bad row')}", key=f"{key}_skip_{bad}")
         # An answer holds only for the import that raised the question.
         if state.get("import_choices") != (chosen := (key, reading.options, split, share, use, repeats)):
-            state.update(import_choices=chosen, other_gold=None, other_labels=None)
+            state.update(import_choices=chosen, gold_conflict=None, label_conflict=None)
         with questions:
-            replace_gold, replace_labels, is_answered = _answers()
+            replace_gold, replace_labels, is_answered = _ask_about_conflicts()
         ready = bool(reading.rows) and (skip or not bad) and use is not None and is_answered
         if not st.button(action, type="primary", disabled=not ready, width="stretch", key=f"{key}_go"):
             return None
@@ -86,7 +106,7 @@ def importer(
         file.name,
         split,
         use,
-        skip_bad_rows=skip,
+        skip,
         test_share=share,
         replace_gold=replace_gold,
         replace_labels=replace_labels,
@@ -95,55 +115,52 @@ def importer(
     )
 
 
-def outcome_of(finished: Future[Imported]) -> tuple[str, str] | None:
+def outcome_of(finished: Future[ImportResult]) -> tuple[str, str] | None:
     """Returns the tone and words to show, or None where the import stopped at a question for `importer` to ask."""
     try:
         return "success", finished.result().report
-    except OtherGold as stop:
-        st.session_state["other_gold"] = stop.count
-    except OtherLabels as stop:
-        st.session_state["other_labels"] = stop.count, stop.differences
+    except GoldConflict as stop:
+        st.session_state["gold_conflict"] = stop.count
+    except LabelConflict as stop:
+        st.session_state["label_conflict"] = stop.count, stop.differences
     except UserError as refusal:
         return "error", str(refusal)
     return None
 
 
-def _use(key: str, is_returning: bool) -> LabelUse | None:
-    """Only an export that comes back has a likely answer. Gold by default would hide finished work."""
+def _ask_label_use(key: str, is_reimport: bool) -> LabelUse | None:
+    """Asks what the labels are for. Only an export has a default, since gold would hide finished work."""
     return st.radio(
         "What are its labels for?",
         list(_USES),
-        0 if is_returning else None,
+        0 if is_reimport else None,
         lambda use: _USES[use][0],
         captions=[caption for _, caption in _USES.values()],
         key=f"{key}_use",
     )
 
 
-def _answers() -> tuple[bool, bool | None, bool]:
+def _ask_about_conflicts() -> tuple[bool, bool | None, bool]:
     """Asks what the last try stopped at. Returns whether to replace gold and labels, and whether all is answered."""
-    gold, labels = st.session_state["other_gold"], st.session_state["other_labels"]
+    gold, labels = st.session_state["gold_conflict"], st.session_state["label_conflict"]
     replace_gold, replace_labels = False, None
     if labels:
         count, differences = labels
         cause = f"Nothing was imported yet. The file differs from the labels of {counted(count, 'text')}"
         safe.warning("\n".join([f"{cause}, which may be newer.", *differences]))
         replace_labels = st.radio(
-            "Where they differ", list(_FATES), None, _FATES.__getitem__, horizontal=True
+            "Where they differ", list(_CONFLICT_CHOICES), None, _CONFLICT_CHOICES.__getitem__, horizontal=True
         )
     if gold:
         safe.warning(f"Nothing was imported yet, because {counted(gold, 'text')} would get other gold.")
         replace_gold = st.checkbox("Replace the gold")
-    return (
-        replace_gold,
-        replace_labels,
-        (replace_gold or not gold) and (replace_labels is not None or not labels),
-    )
+    is_answered = (replace_gold or not gold) and (replace_labels is not None or not labels)
+    return replace_gold, replace_labels, is_answered
 
 
 def _read(file: UploadedFile, spec: TaskSpec, key: str) -> ReadResult:
     """Reads the file again only when something that it depends on has changed."""
-    options, labels = chosen_options(key)
+    options, labels = _chosen_options(key)
     asked = (key, spec, options, labels)
     if st.session_state.get("reading", (None,))[0] != asked:
         with st.spinner("Reading the file…"), progress_bar() as progress:
@@ -165,7 +182,7 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> ReadResult:
     return kept
 
 
-def _destination(has_splits: bool, key: str) -> tuple[Split | None, float]:
+def _ask_split(has_splits: bool, key: str) -> tuple[Split | None, float]:
     places: dict[Split | None, str] = {
         "pool": "The pool, to select from",
         "test": "The test set, to score on",
@@ -185,33 +202,25 @@ def _preview(task: Task, reading: ReadResult) -> None:
         lines = [
             f"{counted(len(reading.problems), 'row')} cannot be read. {fix}",
             *(f"{reading.unit.capitalize()} {each.line:,}: {each.cause}" for each in listed),
-            *[f"and {rest:,} more"] * (rest > 0),
         ]
+        if rest > 0:
+            lines.append(f"and {rest:,} more")
         with st.container(height=150 if len(listed) > 3 else "content", border=False):
             safe.error("\n".join(lines))
     if reading.remarks:
         safe.caption(" ".join(reading.remarks))
-    safe.rows((str(n), _shown(task, row), "") for n, row in enumerate(reading.rows[:_ROWS_SHOWN], 1))
+    safe.rows((str(n), _row_html(task, row), "") for n, row in enumerate(reading.rows[:_ROWS_SHOWN], 1))
 
 
-def _shown(task: Task, row: Row) -> str:
+def _row_html(task: Task, row: Row) -> str:
     if len(row.text) > _CHARACTERS_SHOWN:
         label = row.label and task.clip(row.text, row.label, 0, _CHARACTERS_SHOWN)
         row = replace(row, text=f"{row.text[:_CHARACTERS_SHOWN]}…", label=label)
     return markup.labelled(task, Example("", row.text, row.context), row.label)
 
 
-_DELIMITERS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
-_HEADERS = {True: "Names the columns", False: "Is an example"}
-_UNITS = {"code_points": "Code points", "utf16": "UTF-16 units"}
-_ENCODINGS = ("utf-8", "utf-16", "cp1252", "latin-1", "mac-roman", "cp1251", "shift_jis", "gb18030")
-_NO_COLUMN = {"": "(none)"}
-_COLUMNS = ("text_column", "label_column", "id_column", "context_columns")
-_LAYOUT = ("format", "header", "delimiter", "sheet", "encoding", "offset_unit", "annotator")
-
-
-def chosen_options(key: str) -> tuple[ReadOptions, Upload | None]:
-    """What the controls hold, with the file of labels if there is one. The file is read before they are drawn."""
+def _chosen_options(key: str) -> tuple[ReadOptions, Upload | None]:
+    """Returns what the controls hold, and any file of labels. The upload is read before they are drawn."""
     state = st.session_state
     chosen: dict[str, Any] = {name: state.get(f"{key}_{name}") for name in (*_COLUMNS, *_LAYOUT)}
     chosen["context_columns"] = (
@@ -225,7 +234,8 @@ def chosen_options(key: str) -> tuple[ReadOptions, Upload | None]:
     )
 
 
-def option_controls(key: str, reading: ReadResult | None) -> None:
+def _option_controls(key: str, reading: ReadResult | None) -> None:
+    """Draws the controls that override how the upload is read. Each one that is left empty is recognised."""
     state, found = st.session_state, reading.options if reading else ReadOptions()
     if reading:
         state[f"{key}_columns"] = reading.columns
@@ -275,7 +285,9 @@ def option_controls(key: str, reading: ReadResult | None) -> None:
                 choose("Encoding", "encoding", {name: name for name in _ENCODINGS})
         with st.container(horizontal=True):
             st.text_input(
-                "Names for numbered labels", key=f"{key}_label_names", placeholder="0=negative, 1=positive"
+                "Names for numbered labels",
+                key=f"{key}_label_names",
+                placeholder="0=negative, 1=positive",
             )
             if applies("sheet", "xlsx"):
                 st.text_input("Sheet", key=f"{key}_sheet", placeholder=found.sheet, on_change=forget_columns)
@@ -284,19 +296,7 @@ def option_controls(key: str, reading: ReadResult | None) -> None:
                 st.text_input(
                     "Only this annotator", key=f"{key}_annotator", placeholder="All, where they agree"
                 )
-            if applies(
-                "offset_unit",
-                "jsonl",
-                "csv",
-                "tsv",
-                "xlsx",
-                "parquet",
-                "doccano",
-                "label-studio",
-                "prodigy",
-                "spacy",
-                "brat",
-            ):
+            if applies("offset_unit", *_WITH_OFFSETS):
                 choose("Span offsets count", "offset_unit", _UNITS)
         if applies("labels_file", "lines", "tsv", "csv"):
             st.file_uploader(
@@ -304,11 +304,8 @@ def option_controls(key: str, reading: ReadResult | None) -> None:
             )
 
 
-_POLL_SECONDS = 0.2
-
-
 @dataclass
-class _Running:
+class _RunningImport:
     future: Future[Any] = field(init=False)
     latest: tuple[str, int, int] = ("Importing", 0, 0)
 
@@ -317,9 +314,9 @@ class _Running:
 
 
 def start_import(key: str, work: Callable[[Progress], object]) -> None:
-    """Starts the work, which must not call Streamlit, and draws the page again."""
+    """Starts the work in a thread, since any click may cut the page's script short. It must not call Streamlit."""
     # Streamlit can stop a script at any use of its state, so nothing is started until the state holds it.
-    st.session_state[key] = running = _Running()
+    st.session_state[key] = running = _RunningImport()
     threads = ThreadPoolExecutor(1)
     running.future = threads.submit(work, running.report)
     threads.shutdown(wait=False)
@@ -329,7 +326,7 @@ def start_import(key: str, work: Callable[[Progress], object]) -> None:
 def finished_import(key: str) -> Future[Any] | None:
     """Shows the progress of any work under this key until it ends. The caller deletes the key once it is dealt with."""
     place = st.empty()  # It is always there, so that what follows does not move.
-    running: _Running | None = st.session_state.get(key)
+    running: _RunningImport | None = st.session_state.get(key)
     if running is None:
         return None
     while wait([running.future], _POLL_SECONDS).not_done:
@@ -341,7 +338,7 @@ def finished_import(key: str) -> Future[Any] | None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """Shows nothing until the work reports, which a small file never does."""
+    """Yields a function that draws progress. Nothing shows until it is called, which a small file never does."""
     place, shown = st.empty(), None
 
     def show(stage: str, done: int, total: int) -> None:

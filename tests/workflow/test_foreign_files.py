@@ -18,7 +18,7 @@ from verbicl_core.store import jobs
 from verbicl_core.workflow import worker
 from verbicl_core.workflow.job_kinds import CheckNoteJob, PredictJob
 from verbicl_core.workflow.jobs import cancel, get_job, resume, submit
-from verbicl_core.workflow.projects.home import Home, standing_of
+from verbicl_core.workflow.projects.home import Home, read_overview
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.worker import run_job
 
@@ -108,7 +108,7 @@ def test_a_view_that_someone_added_for_their_own_queries_is_left_alone(home):
     project = with_labels(home.folder)
     with project.write() as db:
         db.execute("create view mine as select * from labels")
-    assert standing_of(home.open(project.path).path).labelled == 8
+    assert read_overview(home.open(project.path).path).labelled == 8
 
 
 @pytest.mark.parametrize(("kind", "arguments"), [("os:getcwd", {}), ("predict", {"progress": "os.getcwd"})])

@@ -22,7 +22,7 @@ from verbicl_core.workflow.accounts import (
     signed_in_as,
 )
 from verbicl_core.workflow.jobs import mark_as_local
-from verbicl_core.workflow.projects.home import Home, standing_of
+from verbicl_core.workflow.projects.home import Home, read_overview
 from verbicl_core.workflow.roles import Forbidden, Person
 
 URL = "https://label.test"
@@ -134,7 +134,7 @@ def test_a_deleted_project_is_kept_and_its_name_opens_nothing_later(home):
     assert limited.files() == [project.path]
     with pytest.raises(Forbidden):
         limited.open(other.path)
-    assert standing_of(owners.delete(project.path)).labelled == 8
+    assert read_overview(owners.delete(project.path)).labelled == 8
     assert with_picks(home).path == project.path
     assert Home(home, accounts.member_named(home, OWNER, "two").person).files() == []
 

@@ -1,5 +1,6 @@
 """Commands that make a project and bring data in."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_data_set, data_sets
 
-_OPTIONS = (
+_TEXT_OPTIONS = (
     click.option("--skip-bad-rows", is_flag=True, help="Take the rest of a file that has bad rows."),
     click.option(
         "--format", type=click.Choice(list(FORMATS)), help="Default: recognised, as are the options below."
@@ -40,7 +41,8 @@ _OPTIONS = (
 
 
 def text_options(command: Function) -> Function:
-    for option in reversed(_OPTIONS):
+    """Adds the options that say how to find a file's texts. All but the first are fields of ReadOptions."""
+    for option in reversed(_TEXT_OPTIONS):
         command = option(command)
     return command
 
@@ -54,12 +56,6 @@ def init(path: Path, task: str, labels: str, as_json: bool) -> None:
     """Make a project file."""
     project = Project.create(path, task, labels.split(","))
     emit(as_json, {"project": project.path, "task": task, "labels": project.task.allowed()}, f"Made {path}.")
-
-
-def _label_names(
-    context: click.Context, parameter: click.Parameter, text: str | None
-) -> dict[str, str] | None:
-    return numbered_names(text or "")
 
 
 @project_command("import")
@@ -88,39 +84,18 @@ def _label_names(
 @click.option("--label-column", help='As --text-column. "" means none.')
 @click.option("--offset-unit", type=click.Choice(["code_points", "utf16"]), help="What spans count.")
 @click.option(
-    "--label-names", callback=_label_names, help="For numbered labels, as in 0=negative,1=positive."
+    "--label-names",
+    callback=lambda context, parameter, text: numbered_names(text or ""),
+    help="For numbered labels, as in 0=negative,1=positive.",
 )
 @click.option("--labels-file", help="A file with a label for each line of text.")
 @click.option("--annotator", help="Whose work to take from a file that holds several people's.")
 def import_(
-    project: Project,
-    file: Path,
-    split: Split | None,
-    use: LabelUse | None,
-    test_share: float,
-    seed: int,
-    replace_gold: bool,
-    replace_labels: bool | None,
-    keep_repeats: bool,
-    skip_bad_rows: bool,
-    as_json: bool,
-    **how: Any,
+    project: Project, file: Path, split: Split | None, use: LabelUse | None, as_json: bool, **choices: Any
 ) -> None:
     """Bring a file's texts in, with its labels as hidden gold or as finished labels."""
-    done = import_file(
-        project,
-        file,
-        split,
-        use,
-        ReadOptions(**how),
-        skip_bad_rows=skip_bad_rows,
-        test_share=test_share,
-        seed=seed,
-        replace_gold=replace_gold,
-        replace_labels=replace_labels,
-        keep_repeats=keep_repeats,
-        progress=ProgressLine(),
-    )
+    options = ReadOptions(**{each.name: choices.pop(each.name) for each in fields(ReadOptions)})
+    done = import_file(project, file, split, use, options, progress=ProgressLine(), **choices)
     emit(as_json, done, done.sentence, done.remarks)
 
 
@@ -165,18 +140,9 @@ def dataset(
     """Make a simulation project from a public data set."""
     project = create_from_data_set(path, name, folder, pool=pool, test=test, progress=ProgressLine())
     now, provenance = overview(project), project.settings.provenance
-    made = {
-        "project": project.path,
-        "pool": now.pool.examples,
-        "test": now.test.examples,
-        "provenance": provenance,
-    }
-    emit(
-        as_json,
-        made,
-        f"Made {path}, with {made['pool']:,} pool and {made['test']:,} test texts.",
-        [provenance],
-    )
+    pool_size, test_size = now.pool.examples, now.test.examples
+    made = {"project": project.path, "pool": pool_size, "test": test_size, "provenance": provenance}
+    emit(as_json, made, f"Made {path}, with {pool_size:,} pool and {test_size:,} test texts.", [provenance])
 
 
 @project_command()

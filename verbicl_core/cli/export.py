@@ -67,7 +67,7 @@ def export_(
         raise UserError(f"This format is not text. Name a file for it, as in -o {subject}{written.suffix}.")
     else:
         text = written.data.decode("utf-8-sig").replace("\r\n", "\n").rstrip("\n")
-        emit(as_json, _as_one_value(written), text, written.remarks)
+        emit(as_json, _as_json(written), text, written.remarks)
 
 
 @click.command()
@@ -92,7 +92,7 @@ def apply(
     scheduler: str | None,
     skip_bad_rows: bool,
     as_json: bool,
-    **how: Any,
+    **read_options: Any,
 ) -> None:
     """Label a file's texts with an exported labeller, without a project."""
     labeller = Labeller.load(path)
@@ -105,7 +105,7 @@ def apply(
         replace(labeller, model=model),
         file,
         output,
-        ReadOptions(**how),
+        ReadOptions(**read_options),
         skip_bad_rows=skip_bad_rows,
         cap=cap,
         concurrency=concurrency or CONCURRENCY,
@@ -120,7 +120,7 @@ def apply(
     )
 
 
-def _as_one_value(written: WriteResult) -> Json:
+def _as_json(written: WriteResult) -> Json:
     if written.suffix == ".jsonl":
         return [json.loads(line) for line in written.data.splitlines()]
     return (

@@ -48,7 +48,7 @@ def labels(
         {which: changed | dict.fromkeys(remove)}, {which: added}, guidelines.read() if guidelines else None
     )
     planned = plan(task.spec, edit)
-    kept = {old: new for old, new in planned.fates[which].items() if old not in dict(merge)}
+    kept = {old: new for old, new in planned.new_names[which].items() if old not in dict(merge)}
     for old, new in rename:
         if list(kept.values()).count(kept.get(old)) > 1:
             raise UserError(f'"{new}" is taken. Choose another name, or join the two with --merge.')

@@ -9,7 +9,8 @@ from sqlite_utils import Database
 from verbicl_core.records import Example, Json, Label, Split
 from verbicl_core.store.database import dumps
 
-# For other tables' queries: the columns that `example_from` reads, and the row of a (split, id).
+SPLITS: tuple[Split, ...] = ("pool", "test")
+# Other tables' queries use these for the columns that `example_from` reads, and the row of a (split, id).
 COLUMNS = "e.id, e.text, e.context, e.split"
 ROW = "(select row from examples where split = ? and id = ?)"
 _AMONG = "e.id in (select value from json_each(?))"
@@ -43,13 +44,13 @@ def with_ids(db: Database, split: Split, ids: Collection[str]) -> dict[str, Exam
 
 
 def everything(db: Database) -> Iterator[tuple[Example, dict[str, Json]]]:
-    """Both splits in import order, each example with its file's other columns."""
+    """Yields both splits in import order, each example with its file's other columns."""
     for columns in db.execute(f"select {COLUMNS}, extra from examples e order by row"):
         yield example_from(columns), json.loads(columns[4])
 
 
 def fingerprints(db: Database, split: Split) -> dict[str, str]:
-    """By id, in import order."""
+    """Returns each example's fingerprint by its id, in import order."""
     return dict(db.execute("select id, fingerprint from examples where split = ? order by row", [split]))
 
 
@@ -67,7 +68,7 @@ def size(db: Database, split: Split) -> SplitSize:
 
 
 def in_both_splits(db: Database) -> int:
-    """How many test examples have a duplicate in the pool."""
+    """Counts the test examples that have a duplicate in the pool."""
     query = """select count(*) from examples t where split = 'test'
         and exists (select 1 from examples where split = 'pool' and fingerprint = t.fingerprint)"""
     return int(db.execute(query).fetchone()[0])
@@ -95,12 +96,12 @@ def distinct_gold(db: Database, split: Split) -> Iterator[Label]:
 
 
 def lengths(db: Database, split: Split) -> list[int]:
-    """In characters, shortest first."""
+    """Returns the texts' lengths in characters, shortest first."""
     return [n for (n,) in db.execute("select length(text) from examples where split = ? order by 1", [split])]
 
 
 def with_a_models_label(db: Database, split: Split, ids: Collection[str]) -> int:
-    """How many of these came in a file that says a model labelled them."""
+    """Counts those of these examples whose file says that a model labelled them."""
     query = f"""select count(*) from examples e where split = ? and {_AMONG}
         and json_extract(extra, '$.labelled_by') = 'model'"""
     return int(db.execute(query, [split, json.dumps(list(ids))]).fetchone()[0])

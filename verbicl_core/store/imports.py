@@ -1,4 +1,4 @@
-"""Where a project's examples came from, and what later imports must know of earlier imports and exports."""
+"""The record of a project's imports, what later imports must know of earlier ones, and their removal."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,19 @@ from verbicl_core.store.flags import AUTOMATIC
 from verbicl_core.tasks import Vocabulary
 
 _LABEL_KEY = "import-"
+_ADDED = "row between :first and :last"
+_GIVEN_GOLD = "row in (select row from earlier_gold where import = :number)"
+_DROPPED = "key in (select key from dropped)"
+# The tables whose rows go with their example, each with the condition under which a row is people's work.
+# In any other table that refers to examples, every row is.
+_WORK = {
+    **dict.fromkeys(("gold", "earlier_gold", "undone_reveals"), "false"),
+    **dict.fromkeys(("picks", "seats", "assignments", "writer_calls"), "false"),
+    "labels": f"not {_DROPPED}",
+    "flags": "thread is not :automatic",
+    "notes": "id in (select note from note_events where not bulk and action != 'check')",
+    "predictions": "run in (select id from runs where purpose = 'predict')",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,7 @@ class Import:
 
     @property
     def label_prefix(self) -> str:
-        """The keys of its labels start with this."""
+        """Returns the prefix of its labels' keys."""
         return f"{_LABEL_KEY}{self.number}-"
 
 
@@ -72,8 +85,8 @@ def renamed_label_key(key: str) -> str:
     return (key[: key.rindex("-") + 1] if key.startswith(_LABEL_KEY) else "") + uuid4().hex
 
 
-def added_rows(db: Database, entry: Import) -> tuple[int | None, int | None]:
-    """Returns the first and the last. Examples are only ever added at the end, in the order of these entries."""
+def _added_rows(db: Database, entry: Import) -> tuple[int | None, int | None]:
+    """Returns the first and last row that it added. Examples are only ever appended, in the order of imports."""
     later = sum(each.added for each in listed(db) if each.number > entry.number)
     query = "select min(row), max(row) from (select row from examples order by row desc limit ? offset ?)"
     first, last = db.execute(query, [entry.added, later]).fetchone()
@@ -108,38 +121,23 @@ def add_collected_annotator(db: Database, name: str) -> None:
     db.execute("insert or ignore into collected_annotators values (?)", [name])
 
 
-_ADDED = "row between :first and :last"
-_GIVEN_GOLD = "row in (select row from earlier_gold where import = :number)"
-_DOOMED = "key in (select key from doomed)"
-# The tables whose rows go with their example, each with the condition under which a row is people's work.
-# In any other table that refers to examples, every row is.
-_WORK = {
-    **dict.fromkeys(("gold", "earlier_gold", "picks", "seats", "assignments", "writer_calls"), "false"),
-    "undone_reveals": "false",
-    "labels": f"not {_DOOMED}",
-    "flags": "thread is not :automatic",
-    "notes": "id in (select note from note_events where not bulk and action != 'check')",
-    "predictions": "run in (select id from runs where purpose = 'predict')",
-}
-
-
-def skip_slow_checks(db: Database) -> None:
-    """Inside a write that has changed nothing yet. SQLite would search every table for each example deleted."""
+def disable_foreign_keys(db: Database) -> None:
+    """Turns off foreign keys, whose checks scan every table for each example. Call it before any change."""
     db.conn.commit()
     db.conn.executescript("pragma foreign_keys = off; begin immediate")
 
 
 class Removal:
-    """One import's removal. `doomed` holds the labels that it brought, and those revealed from its gold."""
+    """One import's removal. `dropped` holds the labels that it brought, and those revealed from its gold."""
 
     def __init__(self, db: Database, entry: Import) -> None:
-        first, last = imports.added_rows(db, entry)
+        first, last = imports._added_rows(db, entry)
         self._db, self._entry = db, entry
         self._values = {"first": first, "last": last, "number": entry.number, "at": entry.at}
         self._values |= {"prefix": entry.label_prefix, "automatic": AUTOMATIC, "imported": IMPORTED}
-        db.execute("create temp table doomed (key text primary key, batch, row, replaces)")
+        db.execute("create temp table dropped (key text primary key, batch, row, replaces)")
         self._run(
-            f"""insert into doomed select key, batch, row, replaces from labels where key glob :prefix || '*'
+            f"""insert into dropped select key, batch, row, replaces from labels where key glob :prefix || '*'
             or ({_ADDED} and source in ('imported', 'revealed') and not key glob 'import-*')
             or ({_GIVEN_GOLD} and source = 'revealed' and at >= :at)"""
         )
@@ -147,19 +145,19 @@ class Removal:
     def _run(self, query: str) -> int:
         return self._db.execute(query, self._values).rowcount
 
-    def _finds(self, query: str, **more: object) -> bool:
+    def _exists(self, query: str, **more: object) -> bool:
         return self._db.execute(query, self._values | more).fetchone() is not None
 
     @property
     def is_empty(self) -> bool:
-        changed = "select 1 from doomed union all select 1 from earlier_gold where import = :number"
-        return not (self._entry.added or self._finds(changed))
+        changed = "select 1 from dropped union all select 1 from earlier_gold where import = :number"
+        return not (self._entry.added or self._exists(changed))
 
     def is_changed_by(self, later: Import) -> bool:
-        """Whether a later import has labelled these texts, or replaced these labels or this gold."""
-        return self._finds(
+        """Returns whether a later import has labelled these texts, or replaced these labels or this gold."""
+        return self._exists(
             f"""select 1 from labels where key glob :theirs || '*'
-            and ({_ADDED} or replaces in (select key from doomed))
+            and ({_ADDED} or replaces in (select key from dropped))
             union all select 1 from earlier_gold where import = :later and {_GIVEN_GOLD}""",
             theirs=later.label_prefix,
             later=later.number,
@@ -167,14 +165,16 @@ class Removal:
 
     def work_done(self) -> str | None:
         """Returns the name of a table that holds work on these texts or labels, if any does."""
-        if self._finds(f"select 1 from labels where replaces in (select key from doomed) and not {_DOOMED}"):
+        if self._exists(
+            f"select 1 from labels where replaces in (select key from dropped) and not {_DROPPED}"
+        ):
             return "labels"
         keys = (
             key for table in self._db.tables for key in table.foreign_keys if key.other_table == "examples"
         )
         for key in keys:
             work = _WORK.get(key.table, "true")
-            if self._finds(
+            if self._exists(
                 f'select 1 from "{key.table}" where "{key.column}" between :first and :last and {work}'
             ):
                 return str(key.table)
@@ -182,7 +182,7 @@ class Removal:
 
     def replaced_labels(self) -> set[str]:
         """Returns the keys of the labels that will stand again."""
-        query = "select replaces from doomed where replaces not in (select key from doomed)"
+        query = "select replaces from dropped where replaces not in (select key from dropped)"
         return {key for (key,) in self._db.execute(query) if key}
 
     def earlier_gold(self) -> Iterator[tuple[str, str, Label]]:
@@ -193,12 +193,12 @@ class Removal:
         )
         return ((each, text, json.loads(label)) for each, text, label in found)
 
-    def carry_out(self) -> int:
-        """Returns how many picks went, apart from the import's own. The caller puts the `earlier_gold` back."""
+    def delete(self) -> int:
+        """Deletes it all, and returns how many picks went besides its own. The caller restores `earlier_gold`."""
         self._drop_labels()
         picked = f"from picks where {_ADDED} and method != :imported"
         [picks] = self._db.execute(f"select count(*) {picked} and state = 'picked'", self._values).fetchone()
-        if self._finds(f"select 1 {picked}"):
+        if self._exists(f"select 1 {picked}"):
             self._run("delete from coverage")
         self._run(f"delete from gold where {_GIVEN_GOLD}")
         self._run(
@@ -214,10 +214,10 @@ class Removal:
         return int(picks)
 
     def _drop_labels(self) -> None:
-        """A text that was picked only to hold such a label leaves the queue."""
-        self._run(f"delete from labels where {_DOOMED}")
+        """Deletes the labels, and the picks that were made only to hold them."""
+        self._run(f"delete from labels where {_DROPPED}")
         self._run(
-            """create temp table unpicked as select batch, row from doomed intersect
+            """create temp table unpicked as select batch, row from dropped intersect
             select batch, row from picks where method = :imported except select batch, row from labels
             except select batch, row from flags where thread is not :automatic"""
         )
@@ -225,7 +225,7 @@ class Removal:
             self._run(f"delete from {table} where (batch, row) in (select batch, row from unpicked)")
 
     def _withdraw_runs(self) -> None:
-        """A run that served notes, suggestions or selection is never used again once it has lost texts."""
+        """Retires the runs for notes, suggestions or selection that lose texts, so that none is reused."""
         self._run(
             f"""update runs set purpose = 'withdrawn', key = 'withdrawn-' || id
             where id in (select run from predictions where {_ADDED})"""

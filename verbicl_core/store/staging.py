@@ -1,4 +1,4 @@
-"""An import's rows, set out in temporary tables so that the write lock is held only to copy them in.
+"""An import's rows, staged in temporary tables so that the write lock is held only to copy them in.
 
 `incoming` holds the rows as they came. `placed` gives each its id, and says whether the project has it.
 """
@@ -28,7 +28,7 @@ _LABELLED = """from placed p cross join incoming i using (n)
     cross join examples e on e.split = p.split and e.id = p.id"""
 
 
-class Labelled(NamedTuple):
+class StagedLabel(NamedTuple):
     """A staged row with a label. `check` is from the export that it came back from, if it did."""
 
     id: str
@@ -39,7 +39,7 @@ class Labelled(NamedTuple):
 
 @contextmanager
 def unlocked(db: Database) -> Iterator[None]:
-    """Inside a write that has changed nothing yet: gives the lock up for one view, and then takes it again."""
+    """Swaps the write lock for a read snapshot during the block. The write must have changed nothing yet."""
     db.conn.commit()
     db.conn.executescript(
         f"pragma temp_store = file; pragma cache_size = -{_CACHE_KILOBYTES}; {_TABLES} begin"
@@ -87,7 +87,7 @@ def match_by_id(db: Database, split: Split) -> int:
 
 
 def match_by_text(db: Database, split: Split, with_ids: bool) -> int:
-    """The first unplaced copy of a text is the project's first unclaimed copy, and so on.
+    """Pairs the unplaced copies of each text with the project's unclaimed copies, in order.
 
     Rows that have ids take part only `with_ids`. Returns how many of those were placed.
     """
@@ -114,7 +114,7 @@ def match_by_text(db: Database, split: Split, with_ids: bool) -> int:
 
 
 def place_by_id(db: Database, split: Split) -> list[str]:
-    """New rows keep their ids where those are free. Returns the others, which each row keeps as `original_id`."""
+    """Places new rows under their own ids. Returns the ids that were taken, which are kept as `original_id`."""
     db.execute(
         f"""insert into placed select n, split, id, true {_UNPLACED} and id not null
         and not exists (select 1 from examples where split = :split and id = incoming.id)""",
@@ -129,7 +129,7 @@ def place_by_id(db: Database, split: Split) -> list[str]:
 
 
 def place_by_number(db: Database, split: Split, first: int) -> None:
-    """The rest are new, and take the numbers from `first` that are not ids already."""
+    """Places the remaining rows as new ones, under the numbers from `first` that are not ids already."""
     taken = """select 1 from examples where split = :split and id = :id
         union all select 1 from placed where split = :split and id = :id"""
     free = (
@@ -161,7 +161,7 @@ def add_examples(db: Database, split: Split) -> None:
 
 
 def spell_as_gold(db: Database, split: Split, same: Callable[[str, Label, Label], bool]) -> None:
-    """A staged label that says the `same` as its text's gold is no change, however it is spelt."""
+    """Respells each staged label that means the `same` as its text's gold, so that it counts as no change."""
     differing = db.execute(
         f"""select n, i.text, i.label, g.label {_LABELLED} cross join gold g on g.row = e.row
         where p.split = ? and not is_new and i.label != g.label""",
@@ -174,7 +174,7 @@ def spell_as_gold(db: Database, split: Split, same: Callable[[str, Label, Label]
 
 
 def gold_changes(db: Database, split: Split) -> tuple[int, int]:
-    """How many of the project's examples would get their first gold, and how many would get other gold."""
+    """Counts the project's examples that would get their first gold, and those that would get other gold."""
     first, other = db.execute(
         f"""select total(g.label is null), total(i.label != g.label) {_LABELLED} left join gold g on g.row = e.row
         where p.split = ? and not is_new and i.label is not null""",
@@ -193,7 +193,7 @@ def keep_earlier_gold(db: Database, split: Split, number: int) -> None:
 
 
 def drop_models_credit(db: Database) -> None:
-    """From the test examples that are about to get other gold."""
+    """Removes `labelled_by: model` from the test examples that are about to get other gold."""
     db.execute(
         f"""update examples set extra = json_remove(extra, '$.labelled_by')
         where json_extract(extra, '$.labelled_by') = 'model' and row in (
@@ -210,9 +210,9 @@ def set_gold(db: Database, split: Split) -> None:
     )
 
 
-def labels(db: Database, split: Split) -> Iterator[Labelled]:
-    """In the file's order."""
+def labels(db: Database, split: Split) -> Iterator[StagedLabel]:
+    """Yields the staged rows that have a label, in the file's order."""
     query = """select p.id, text, label, label_check from placed p not indexed cross join incoming using (n)
         where p.split = ? and label is not null order by n"""
     found = db.execute(query, [split])
-    return (Labelled(each, text, json.loads(label), check) for each, text, label, check in found)
+    return (StagedLabel(each, text, json.loads(label), check) for each, text, label, check in found)

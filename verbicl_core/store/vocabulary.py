@@ -30,7 +30,7 @@ def record(db: Database, new_names: NewNames, names: dict[Vocabulary, list[str]]
 
 
 def renames_since(db: Database, run_id: int = 0) -> Renames:
-    """What each name of that time is called now. With no run, since the project began."""
+    """Maps each name that was renamed since the run, or since the project began, to its present name."""
     renames: dict[Vocabulary, dict[str, str]] = {}
     for change in _changes_since(db, run_id):
         for vocabulary, new_names in change.new_names.items():
@@ -41,7 +41,7 @@ def renames_since(db: Database, run_id: int = 0) -> Renames:
 
 
 def renames_by_change(db: Database) -> list[Renames]:
-    """What each change renamed, oldest first. The list only ever grows."""
+    """Returns what each change renamed, oldest first. The list only ever grows."""
     return [
         {
             each: {old: new for old, new in new_names.items() if new and new != old}
@@ -52,7 +52,7 @@ def renames_by_change(db: Database) -> list[Renames]:
 
 
 def is_stale(db: Database, run_id: int) -> bool:
-    """Whether the run's model was told other names than today's. A change that was taken back is none."""
+    """Returns whether the run used other names than today's. A change that was undone does not count."""
     changes = _changes_since(db, run_id)
     if not changes:
         return False
@@ -72,9 +72,8 @@ def draft(db: Database, author: str) -> tuple[Json, dict[str, str]]:
     """Returns this person's unsaved edit, and the saved wording of each part when they began to change it."""
     query = "select changed, added, guidelines, base from task_drafts where author = ?"
     changed, added, guidelines, base = db.execute(query, [author]).fetchone() or ("{}", "{}", None, "{}")
-    return {"changed": json.loads(changed), "added": json.loads(added), "guidelines": guidelines}, json.loads(
-        base
-    )
+    edit = {"changed": json.loads(changed), "added": json.loads(added), "guidelines": guidelines}
+    return edit, json.loads(base)
 
 
 def set_draft(db: Database, author: str, edit: object, base: dict[str, str]) -> None:

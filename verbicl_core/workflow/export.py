@@ -1,4 +1,4 @@
-"""What can be exported, and in which formats."""
+"""Exporting a project's labels, predictions, examples, notes, guide or labeller."""
 
 import re
 from collections import defaultdict
@@ -18,11 +18,12 @@ from verbicl_core.predictors.icl.labeller_file import labeller_bytes
 from verbicl_core.records import Json, Label, Row, Split, from_json
 from verbicl_core.store import audits, batches, examples, labels, runs
 from verbicl_core.store.batches import Batch
+from verbicl_core.store.examples import SPLITS
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import Note
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.data.reimport import CHECK, label_check, note_export
+from verbicl_core.workflow.data.reimport import CHECK, label_check, record_conll_export
 from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.notes.reviewing import list_notes, note_history_records, note_records
 from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
@@ -66,10 +67,18 @@ SUBJECTS = {
 NOTHING_YET = "There is nothing to export yet."
 
 _BY_SUFFIX = {".csv": "csv", ".xlsx": "xlsx", ".conll": "conll", ".tsv": "tsv", ".parquet": "parquet"}
+# Nobody here made revealed gold, and its file seldom says who did.
+_LABELLED_BY = dict.fromkeys(("typed", "adjudicated", "reviewed", "imported"), "person") | {
+    "revealed": "gold"
+}
+# These describe a predicted label, and say nothing of the one that has taken its place.
+_NOT_PREDICTED = {"answered_by": None, "status": "ok", "dropped": None}
+# What would open a list, or underline a heading, at the start of a line.
+_OPENING = re.compile(r"^(?:(\d+)(?=[.)])|(?=[-+=:]))")
 
 
 def formats_for(project: Project, subject: str) -> dict[str, str]:
-    """Each format's title, the default first."""
+    """Returns the title of each format that the subject can be written in, the default first."""
     if subject not in SUBJECTS:
         raise UserError(f'There is no "{subject}" to export. Choose from {", ".join(SUBJECTS)}.')
     shape = project.task.shape
@@ -90,7 +99,7 @@ def export(
     with_gold: bool = False,
     current: bool = False,
 ) -> WriteResult:
-    """The default run is `resolve_run`. `current` asks for a labeller of the project as it is now."""
+    """Returns the bytes of an export, with remarks on what it leaves out. `export_to` describes the arguments."""
     project.person.require("manage")
     offered = formats_for(project, subject)
     format = format or next(iter(offered))
@@ -104,14 +113,14 @@ def export(
         )
     match subject:
         case "guide":
-            return WriteResult(guide(project).encode(), ".md", [])
+            return WriteResult(_guide(project).encode(), ".md", [])
         case "labeller":
-            return _labeller(project, run_id, current)
+            return _export_labeller(project, run_id, current)
         case "notes" | "history":
             records = note_records(project) if subject == "notes" else note_history_records(project)
             written = write_table(format, records)
             return written if records else replace(written, remarks=[NOTHING_YET])
-    return _rows(project, subject, format, run_id, with_gold)
+    return _export_rows(project, subject, format, run_id, with_gold)
 
 
 def export_to(
@@ -124,10 +133,23 @@ def export_to(
     with_gold: bool = False,
     current: bool = False,
 ) -> WriteResult:
-    """With no format, the file's suffix names it."""
+    """Writes an export to a file, and returns its bytes with remarks on what it leaves out.
+
+        project.export("pool", "labelled.csv")
+
+    Args:
+        subject: One of `SUBJECTS`, such as "labels", "predictions" or "pool".
+        format: By default, the one that the suffix of `path` names, or else JSONL.
+        run_id: The run to export from. By default, the latest finished one.
+        with_gold: Whether to add the hidden gold.
+        current: Whether to export a labeller of the project as it is now, instead of a run's.
+
+    Raises:
+        UserError: The subject, format and run do not go together, or the file cannot be written.
+    """
     format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
     written = export(project, subject, format, run_id, with_gold=with_gold, current=current)
-    _spare_sources(project, Path(path).expanduser())
+    _refuse_source_file(project, Path(path).expanduser())
     write_whole(Path(path), written.data)
     if Path(path).suffix.lower() in ("", written.suffix):
         return written
@@ -135,27 +157,29 @@ def export_to(
     return replace(written, remarks=[*written.remarks, misnamed])
 
 
-def _spare_sources(project: Project, path: Path) -> None:
+def _refuse_source_file(project: Project, path: Path) -> None:
     if path.name in {each.source for each in list_imports(project)} and path.is_file():
         raise UserError(
             f"{path} has the name of a file that this project imported. Choose another name, or delete it first."
         )
 
 
-def _rows(project: Project, subject: str, format: str, run_id: int | None, with_gold: bool) -> WriteResult:
+def _export_rows(
+    project: Project, subject: str, format: str, run_id: int | None, with_gold: bool
+) -> WriteResult:
     remarks, spec = Remarks(), project.settings.spec
     wants_pool = subject == "pool" and run_id is None
     run = resolve_run(project, run_id, of_pool=wants_pool) if SUBJECTS[subject].from_run else None
     with project.read() as db:
         if run and subject == "pool":
-            answers = of_pool(db, run, remarks)
+            answers = _pool_labels(db, run, remarks)
         elif run:
-            answers = of_run(db, run, remarks)
+            answers = _reviewed_predictions(db, run, remarks)
         elif subject == "labels":
-            answers = of_people(db, remarks)
+            answers = _human_labels(db, batches.listed(db), remarks)
         else:
-            answers = of_examples(db, with_gold)
-        rows = as_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
+            answers = _examples(db, with_gold)
+        rows = _build_rows(db, answers, remarks, gold_column=with_gold and subject != "examples")
         hidden = sum(examples.size(db, each).with_gold for each in SPLITS) if not rows else 0
     if subject != "examples" and (unanswered := sum(row.label is None for row in rows)):
         if format in TABLE_FORMATS:
@@ -173,11 +197,11 @@ def _rows(project: Project, subject: str, format: str, run_id: int | None, with_
         )
     written = write(format, rows, spec)
     if run and format == "conll":
-        note_export(project, run.id)
+        record_conll_export(project, run.id)
     return replace(written, remarks=[*remarks.sentences(), *written.remarks])
 
 
-def _labeller(project: Project, run_id: int | None, current: bool) -> WriteResult:
+def _export_labeller(project: Project, run_id: int | None, current: bool) -> WriteResult:
     if current or (run_id is None and not any(run.finished for run in list_runs(project))):
         labeller, remarks = build_labeller(project), []
         if labeller.recipe.feedback:
@@ -197,11 +221,8 @@ def _labeller(project: Project, run_id: int | None, current: bool) -> WriteResul
     return WriteResult(labeller_bytes(labeller), ".json", remarks)
 
 
-# What would open a list, or underline a heading, at the start of a line.
-_OPENING = re.compile(r"^(?:(\d+)(?=[.)])|(?=[-+=:]))")
-
-
-def guide(project: Project) -> str:
+def _guide(project: Project) -> str:
+    """Returns the guidelines, definitions and accepted notes as Markdown."""
     task = project.task
     blocks = [f"# {_line(project.name)}: labelling guide", task.summary]
     if task.spec.guidelines:
@@ -235,39 +256,28 @@ def _line(text: str) -> str:
     return _OPENING.sub(r"\1\\", markdown_text(text))
 
 
-SPLITS: tuple[Split, ...] = ("pool", "test")
-# Nobody here made revealed gold, and its file seldom says who did.
-_MAKERS = dict.fromkeys(("typed", "adjudicated", "reviewed", "imported"), "person") | {"revealed": "gold"}
-# These describe a predicted label, and say nothing of the one that has taken its place.
-_OF_A_PERSON = {"answered_by": None, "status": "ok", "dropped": None}
-
-
 @dataclass(frozen=True)
-class Answered:
+class _Labelled:
     """A label or none, with the columns that say where it came from."""
 
     label: Label
     columns: dict[str, Json]
 
 
-Answers = dict[tuple[Split, str], Answered]
+_Labels = dict[tuple[Split, str], _Labelled]
 
 
-def of_examples(db: Database, with_gold: bool) -> Answers:
+def _examples(db: Database, with_gold: bool) -> _Labels:
     gold = {split: examples.gold(db, split) if with_gold else {} for split in SPLITS}
     return {
-        (split, each): Answered(gold[split].get(each), {"split": split})
+        (split, each): _Labelled(gold[split].get(each), {"split": split})
         for split in SPLITS
         for each in examples.fingerprints(db, split)
     }
 
 
-def of_people(db: Database, remarks: Remarks) -> Answers:
-    """Every batch's current labels. Of two for one example, the earlier batch's stands unless it is disputed."""
-    return _of_batches(db, batches.listed(db), remarks)
-
-
-def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answers:
+def _human_labels(db: Database, among: Iterable[Batch], remarks: Remarks) -> _Labels:
+    """Returns these batches' current labels. Of two for one example, the earlier batch's wins unless it is disputed."""
     found: dict[tuple[Split, str], tuple[Batch, LabelRow | None]] = {}
     task, clashes = task_for(read_settings(db).spec), 0
     for batch in among:
@@ -286,11 +296,11 @@ def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answe
         "Disputed labels, not used until they are settled", sum(not row for _, row in found.values())
     )
     return {
-        key: Answered(
+        key: _Labelled(
             row.label,
             {
                 "split": key[0],
-                "labelled_by": _MAKERS[row.source],
+                "labelled_by": _LABELLED_BY[row.source],
                 "label_source": row.source,
                 "label_author": row.author,
             }
@@ -301,23 +311,23 @@ def _of_batches(db: Database, among: Iterable[Batch], remarks: Remarks) -> Answe
     }
 
 
-def of_run(db: Database, run: Run, remarks: Remarks) -> Answers:
-    """A label from the run's audit or review takes the place of the model's."""
+def _reviewed_predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
+    """Returns a run's predictions, with the labels of its audit and review in place of the model's."""
     audit = audits.get(db, run.id)
-    checked = _of_batches(db, (audit.sample, audit.review) if audit else (), remarks)
+    checked = _human_labels(db, (audit.sample, audit.review) if audit else (), remarks)
     remarks.tally("Predictions that an audit or a review has confirmed or replaced", len(checked))
-    return _overlaid(_of_model(db, run, remarks), checked)
+    return _overlaid(_predictions(db, run, remarks), checked)
 
 
-def _overlaid(predicted: Answers, people: Answers) -> Answers:
-    """The confidence, and its side of the threshold, stay the model's."""
+def _overlaid(predicted: _Labels, people: _Labels) -> _Labels:
+    """Puts people's labels over predictions. The confidence and its side of the threshold stay the model's."""
     return predicted | {
-        key: Answered(each.label, predicted.get(key, each).columns | each.columns | _OF_A_PERSON)
+        key: _Labelled(each.label, predicted.get(key, each).columns | each.columns | _NOT_PREDICTED)
         for key, each in people.items()
     }
 
 
-def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
+def _predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
     threshold = current_threshold(db, run)
     if threshold:
         remarks.say(threshold.label_summary)
@@ -328,7 +338,7 @@ def _of_model(db: Database, run: Run, remarks: Remarks) -> Answers:
     if run.stale:
         remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")
     return {
-        (run.split, each.example.id): Answered(
+        (run.split, each.example.id): _Labelled(
             each.prediction.answer.label if each.prediction.answer else None,
             {"split": run.split}
             | predicted_columns(each, remarks)
@@ -356,15 +366,15 @@ def predicted_columns(found: Attributed, remarks: Remarks) -> dict[str, Json]:
     }
 
 
-def of_pool(db: Database, run: Run, remarks: Remarks) -> Answers:
-    """Every pool example: with a person's label if it has one, or else with the run's prediction."""
+def _pool_labels(db: Database, run: Run, remarks: Remarks) -> _Labels:
+    """Returns every pool example's label: a person's if it has one, or else the run's prediction."""
     if run.split != "pool":
         raise UserError(
             f"Run {run.id} labelled the test set. Predict the rest of the pool, or export the labels alone."
         )
-    answers = _overlaid(_of_model(db, run, remarks), of_people(db, remarks))
-    missing = Answered(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
-    whole: Answers = {
+    answers = _overlaid(_predictions(db, run, remarks), _human_labels(db, batches.listed(db), remarks))
+    missing = _Labelled(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
+    whole: _Labels = {
         ("pool", each): answers.get(("pool", each), missing) for each in examples.fingerprints(db, "pool")
     }
     if uncovered := sum(each is missing for each in whole.values()):
@@ -374,16 +384,16 @@ def of_pool(db: Database, run: Run, remarks: Remarks) -> Answers:
     return whole
 
 
-def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool = False) -> list[Row]:
-    """In import order, all with the same columns. A user's column whose name we need is kept under another."""
+def _build_rows(db: Database, answers: _Labels, remarks: Remarks, gold_column: bool = False) -> list[Row]:
+    """Builds rows in import order, all with the same columns. A user's column whose name we need is renamed."""
     gold = {split: examples.gold(db, split) if gold_column else {} for split in SPLITS}
-    ours = dict.fromkeys(name for answered in answers.values() for name in answered.columns)
+    ours = dict.fromkeys(name for labelled in answers.values() for name in labelled.columns)
     rows = []
     for example, extra in examples.everything(db):
-        if answered := answers.get((example.split, example.id)):
+        if labelled := answers.get((example.split, example.id)):
             columns = (
                 ours
-                | answered.columns
+                | labelled.columns
                 | ({"gold": gold[example.split].get(example.id)} if gold_column else {})
             )
             from_file = columns.get("label_source") in ("imported", "revealed")
@@ -391,10 +401,10 @@ def as_rows(db: Database, answers: Answers, remarks: Remarks, gold_column: bool 
                 columns["labelled_by"] = extra["labelled_by"]
             if "labelled_by" in columns:
                 columns[CHECK] = (
-                    None if answered.label is None else label_check(answered.label, columns["labelled_by"])
+                    None if labelled.label is None else label_check(labelled.label, columns["labelled_by"])
                 )
             every = jsonl.with_extra(columns, extra, remarks)
-            rows.append(Row(example.text, example.id, answered.label, example.context, every))
+            rows.append(Row(example.text, example.id, labelled.label, example.context, every))
     blank = dict.fromkeys(name for row in rows for name in row.extra)
     return [
         row if len(row.extra) == len(blank) else replace(row, extra={**blank, **row.extra}) for row in rows

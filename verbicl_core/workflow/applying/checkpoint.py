@@ -13,7 +13,7 @@ from verbicl_core.paths import SIDE_FILES
 from verbicl_core.records import Prediction, TaskSpec, Usage, from_json
 from verbicl_core.store import replies, settings
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.home import building
+from verbicl_core.workflow.projects.home import build_project
 
 _SUBJECTS = "applying"
 
@@ -35,7 +35,7 @@ class Checkpoint:
             raise UserError(f"Another command is writing {target}. Wait for it, or stop it.") from None
         try:
             if not path.exists():
-                with building(path, TaskSpec(kind)):
+                with build_project(path, TaskSpec(kind)):
                     pass
             with Project(path).capped(cap, "apply", ends=False) as project:
                 yield cls(project)

@@ -1,8 +1,8 @@
-"""What becomes of an import's labels: hidden gold, or finished labels."""
+"""An import's labels: the names that they use, and their storage as hidden gold or as finished labels."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from textwrap import shorten
 
 from sqlite_utils import Database
@@ -14,9 +14,9 @@ from verbicl_core.store import batches, examples, imports, labels, staging
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.imports import Import
 from verbicl_core.store.labels import LabelRow, Source
-from verbicl_core.store.staging import Labelled
+from verbicl_core.store.staging import StagedLabel
 from verbicl_core.tasks import Task, Vocabulary, quoted, task_for
-from verbicl_core.workflow.data.reimport import MAKERS, label_check
+from verbicl_core.workflow.data.reimport import LABELLED_BY, label_check
 from verbicl_core.workflow.data.renames import names_in, project_spellings, renamed, respell_test_gold
 from verbicl_core.workflow.project import read_settings, write_settings
 from verbicl_core.workflow.wording import counted
@@ -24,157 +24,8 @@ from verbicl_core.workflow.wording import counted
 _DIFFERENCES_NAMED, _CHARACTERS_SHOWN = 5, 80
 
 
-class OtherGold(UserError):
-    """Scores rest on gold, so replacing it takes `replace_gold`."""
-
-    def __init__(self, count: int) -> None:
-        super().__init__(
-            f"Nothing was imported, because the file would replace the gold of {counted(count, 'text')}. "
-            "If you mean to, add --replace-gold."
-        )
-        self.count = count
-
-
-class OtherLabels(UserError):
-    """The project's labels may be newer than the file's. `differences` describes the first few."""
-
-    def __init__(self, count: int, differences: list[str]) -> None:
-        cause = (
-            f"Nothing was imported, because the file differs from the labels of {counted(count, 'text')}, "
-            "which may be newer. Add --keep-labels to import only the rest, or --replace-labels to take the file's."
-        )
-        super().__init__("\n".join([cause, *differences]))
-        self.count, self.differences = count, differences
-
-
-@dataclass(frozen=True)
-class Taken:
-    """How many labels or gold labels of the project an import added or changed."""
-
-    count: int
-    remarks: list[str]
-
-
-def add_gold(db: Database, task: Task, entry: Import, replace_gold: bool) -> Taken:
-    side = entry.split
-    staging.spell_as_gold(db, side, task.same)
-    first, other = staging.gold_changes(db, side)
-    if other and not replace_gold:
-        raise OtherGold(other)
-    made_here = labels.current(db, REFERENCE) if side == "test" else {}
-    given = staging.labels(db, side) if made_here else ()
-    outranked = sum(
-        each.id in made_here and not task.same(each.text, made_here[each.id].label, each.label)
-        for each in given
-    )
-    if first or other:
-        staging.keep_earlier_gold(db, side, entry.number)
-    if other and side == "test":
-        staging.drop_models_credit(db)
-    staging.set_gold(db, side)
-    remarks = {
-        f"Test texts with another label made here, which still counts: {outranked:,}. Change it on the "
-        "Label page.": outranked,
-        f"Texts that were here already and now have gold: {first:,}.": first,
-        f"The gold of {counted(other, 'example')} was replaced by this file's.": other,
-    }
-    return Taken(first + other, [said for said, applies in remarks.items() if applies])
-
-
-def add_labels(db: Database, task: Task, entry: Import, replace_labels: bool | None, alone: bool) -> Taken:
-    """Adds the staged labels that are news. Where one differs from the project's, `replace_labels` decides.
-
-    With `alone`, the labels are one person's answers, and are compared only with that person's earlier ones.
-    """
-    standing = labels.active_rows(db, DEMONSTRATIONS)
-    if alone:
-        standing = {
-            each: [row for row in rows if row.author == entry.author and row.source != "adjudicated"]
-            for each, rows in standing.items()
-        }
-    audited = {} if alone else _audited(db)
-    taken, differing, differences = 0, 0, list[str]()
-    for chunk in batched(staging.labels(db, "pool")):
-        rows = []
-        for given in chunk:
-            picks = _in_force(standing.get(given.id, []))
-            earlier = picks or _in_force(audited.get(given.id, []))
-            if any(task.same(given.text, row.label, given.label) for row in earlier):
-                if picks:
-                    continue
-            elif earlier and not _corrects(db, given, earlier, picks, entry.author):
-                differing += 1
-                if differing <= _DIFFERENCES_NAMED:
-                    differences.append(_difference(task, given, earlier))
-                if not replace_labels:
-                    continue
-            rows.append(_successor(given, picks, entry))
-        labels.add(db, DEMONSTRATIONS, rows)
-        batches.append(db, DEMONSTRATIONS, (row.example_id for row in rows), IMPORTED)
-        taken += len(rows)
-    if differing and replace_labels is None:
-        raise OtherLabels(differing, differences)
-    remarks = [f"Finished labels taken: {taken:,}."]
-    if differing:
-        fate = (
-            "Yours are replaced; other people's become disputed" if replace_labels else "They were left out"
-        )
-        remarks.append(f"Labels that differ from the project's: {differing:,}. {fate}.")
-    return Taken(taken, remarks)
-
-
-def _audited(db: Database) -> dict[str, list[LabelRow]]:
-    """Returns the labels of audits and reviews. An export gives the oldest batch's, and so does this."""
-    checks = [batch for batch in batches.listed(db) if batch.run]
-    return {each: rows for batch in reversed(checks) for each, rows in labels.active_rows(db, batch).items()}
-
-
-def _in_force(rows: list[LabelRow]) -> list[LabelRow]:
-    """Returns the last ruling alone where there is one, and otherwise everyone's label."""
-    return [row for row in rows if row.source == "adjudicated"][-1:] or rows
-
-
-def _corrects(
-    db: Database, given: Labelled, earlier: list[LabelRow], picks: list[LabelRow], author: str
-) -> bool:
-    """Whether the row corrects an export of the very label that the text has now, and so starts no dispute."""
-    if not given.check:
-        return False
-    current = earlier[-1]
-    makers = MAKERS if current.source in ("imported", "revealed") else ("person",)
-    if given.check not in {label_check(current.label, maker) for maker in makers}:
-        return False
-    if current.source != "adjudicated" and any(row.author != author for row in picks):
-        return False
-    # A correction that was imported once, and then changed back, is an old file's.
-    history = {row.key: row for row in labels.history(db, DEMONSTRATIONS, given.id)}
-    return not any(
-        row.source != "typed" and (history[row.replaces].label, row.label) == (current.label, given.label)
-        for row in history.values()
-        if row.replaces
-    )
-
-
-def _successor(given: Labelled, picks: list[LabelRow], entry: Import) -> LabelRow:
-    """Returns a row that replaces the ruling, since no other would count, or else the importer's own label."""
-    rulings = [row for row in picks if row.source == "adjudicated"]
-    replaced = rulings or [row for row in picks if row.author == entry.author]
-    source: Source = "adjudicated" if rulings else "imported"
-    replaces = replaced[-1].key if replaced else None
-    return LabelRow(given.id, given.label, source, entry.author, replaces, key=imports.label_key(entry))
-
-
-def _difference(task: Task, given: Labelled, earlier: list[LabelRow]) -> str:
-    ours = earlier[-1]
-    here, there = (
-        shorten("; ".join(task.outline(label)), _CHARACTERS_SHOWN, placeholder="…") or "nothing marked"
-        for label in (ours.label, given.label)
-    )
-    return f'Id {given.id}: "{here}" by {ours.author}, and "{there}" in the file.'
-
-
-class Names:
-    """Puts rows into the project's spelling as they pass, and counts them by split."""
+class LabelNames:
+    """Gives rows the project's spelling of each name, learns new names, and counts the rows by split."""
 
     def __init__(self, db: Database) -> None:
         self.rows, self.labelled = Counter[Split](), Counter[Split]()
@@ -182,7 +33,7 @@ class Names:
         self._spellings: dict[Vocabulary, dict[str, str]] = {}
         self._seen: set[tuple[Split, Vocabulary, str]] = set()
         self.learnt: dict[Vocabulary, list[str]] = {}
-        self._in_pool: list[Label] = []  # enough of its labels to show every name
+        self._in_pool: list[Label] = []  # It keeps only enough labels to show every name.
 
     @property
     def remarks(self) -> list[str]:
@@ -201,12 +52,12 @@ class Names:
     def _label(self, side: Split, row: Row) -> Label:
         label = self._task.validate(row.text, row.label)
         used = {(side, each, name) for each, names in self._task.names(label).items() for name in names}
-        if shows_more := not used <= self._seen:
+        if has_new_names := not used <= self._seen:
             self._seen |= used
             for each, spellings in project_spellings(self._db, self._task, [label]).items():
                 self._spellings.setdefault(each, {}).update(spellings)
         label = renamed(self._task, row.text, label, self._spellings)
-        if shows_more and side == "pool":
+        if has_new_names and side == "pool":
             self._in_pool.append(label)
         return label
 
@@ -226,8 +77,8 @@ class Names:
         return task
 
 
-def settle_test_names(db: Database, task: Task) -> list[str]:
-    """Gives the test gold the project's spelling, and remarks on names that only it uses."""
+def check_test_names(db: Database, task: Task) -> list[str]:
+    """Gives the test gold the project's spelling. Returns a warning if it uses names that the project lacks."""
     if project_spellings(db, task, examples.distinct_gold(db, "test")):
         respell_test_gold(db, task)
     if not task.spec.labels:
@@ -243,3 +94,149 @@ def settle_test_names(db: Database, task: Task) -> list[str]:
         f"Only the test gold uses {quoted(unknown[:10])}. The model is not told of it, so it will be missed."
     )
     return [warning] if unknown else []
+
+
+class GoldConflict(UserError):
+    """The file's gold differs from the project's. Scores rest on gold, so it is replaced only on request."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(
+            f"Nothing was imported, because the file would replace the gold of {counted(count, 'text')}. "
+            "If you mean to, add --replace-gold."
+        )
+        self.count = count
+
+
+class LabelConflict(UserError):
+    """The file's labels differ from the project's, which may be newer. `differences` describes the first few."""
+
+    def __init__(self, count: int, differences: list[str]) -> None:
+        cause = (
+            f"Nothing was imported, because the file differs from the labels of {counted(count, 'text')}, "
+            "which may be newer. Add --keep-labels to import only the rest, or --replace-labels to take the file's."
+        )
+        super().__init__("\n".join([cause, *differences]))
+        self.count, self.differences = count, differences
+
+
+def add_gold(db: Database, task: Task, entry: Import, replace_gold: bool, remarks: list[str]) -> int:
+    """Stores the staged labels as gold, and adds to `remarks`. Returns how many known texts' gold changed."""
+    side = entry.split
+    staging.spell_as_gold(db, side, task.same)
+    first, other = staging.gold_changes(db, side)
+    if other and not replace_gold:
+        raise GoldConflict(other)
+    references = labels.current(db, REFERENCE) if side == "test" else {}
+    given = staging.labels(db, side) if references else ()
+    overridden = sum(
+        each.id in references and not task.same(each.text, references[each.id].label, each.label)
+        for each in given
+    )
+    if first or other:
+        staging.keep_earlier_gold(db, side, entry.number)
+    if other and side == "test":
+        staging.drop_models_credit(db)
+    staging.set_gold(db, side)
+    if overridden:
+        remarks.append(
+            f"Test texts with another label made here, which still counts: {overridden:,}. Change it on the Label page."
+        )
+    if first:
+        remarks.append(f"Texts that were here already and now have gold: {first:,}.")
+    if other:
+        remarks.append(f"The gold of {counted(other, 'example')} was replaced by this file's.")
+    return first + other
+
+
+def add_labels(
+    db: Database, task: Task, entry: Import, replace_labels: bool | None, alone: bool, remarks: list[str]
+) -> int:
+    """Stores the staged labels that the project lacks, and adds to `remarks`. Returns how many it stored.
+
+    With `alone`, the labels are one person's answers, and are compared only with that person's earlier ones.
+    """
+    standing = labels.active_rows(db, DEMONSTRATIONS)
+    if alone:
+        standing = {
+            each: [row for row in rows if row.author == entry.author and row.source != "adjudicated"]
+            for each, rows in standing.items()
+        }
+    audited = {} if alone else _audit_labels(db)
+    taken, differing, differences = 0, 0, list[str]()
+    for chunk in batched(staging.labels(db, "pool")):
+        rows = []
+        for given in chunk:
+            picks = _effective(standing.get(given.id, []))
+            earlier = picks or _effective(audited.get(given.id, []))
+            if any(task.same(given.text, row.label, given.label) for row in earlier):
+                if picks:
+                    continue
+            elif earlier and not _corrects(db, given, earlier, picks, entry.author):
+                differing += 1
+                if differing <= _DIFFERENCES_NAMED:
+                    differences.append(_describe_difference(task, given, earlier))
+                if not replace_labels:
+                    continue
+            rows.append(_label_row(given, picks, entry))
+        labels.add(db, DEMONSTRATIONS, rows)
+        batches.append(db, DEMONSTRATIONS, (row.example_id for row in rows), IMPORTED)
+        taken += len(rows)
+    if differing and replace_labels is None:
+        raise LabelConflict(differing, differences)
+    remarks.append(f"Finished labels taken: {taken:,}.")
+    if differing:
+        outcome = (
+            "Yours are replaced; other people's become disputed" if replace_labels else "They were left out"
+        )
+        remarks.append(f"Labels that differ from the project's: {differing:,}. {outcome}.")
+    return taken
+
+
+def _audit_labels(db: Database) -> dict[str, list[LabelRow]]:
+    """Returns the labels of audits and reviews. An export gives the oldest batch's, and so does this."""
+    checks = [batch for batch in batches.listed(db) if batch.run]
+    return {each: rows for batch in reversed(checks) for each, rows in labels.active_rows(db, batch).items()}
+
+
+def _effective(rows: list[LabelRow]) -> list[LabelRow]:
+    """Returns the last adjudicated label alone where there is one, and otherwise everyone's label."""
+    return [row for row in rows if row.source == "adjudicated"][-1:] or rows
+
+
+def _corrects(
+    db: Database, given: StagedLabel, earlier: list[LabelRow], picks: list[LabelRow], author: str
+) -> bool:
+    """Returns whether the row corrects an export of the very label that the text has now, and so starts no dispute."""
+    if not given.check:
+        return False
+    current = earlier[-1]
+    sources = LABELLED_BY if current.source in ("imported", "revealed") else ("person",)
+    if given.check not in {label_check(current.label, source) for source in sources}:
+        return False
+    if current.source != "adjudicated" and any(row.author != author for row in picks):
+        return False
+    # A correction that was imported once, and then changed back, is an old file's.
+    history = {row.key: row for row in labels.history(db, DEMONSTRATIONS, given.id)}
+    return not any(
+        row.source != "typed" and (history[row.replaces].label, row.label) == (current.label, given.label)
+        for row in history.values()
+        if row.replaces
+    )
+
+
+def _label_row(given: StagedLabel, picks: list[LabelRow], entry: Import) -> LabelRow:
+    """Returns a row that replaces the adjudicated label, since no other would count, or else the importer's."""
+    adjudicated = [row for row in picks if row.source == "adjudicated"]
+    replaced = adjudicated or [row for row in picks if row.author == entry.author]
+    source: Source = "adjudicated" if adjudicated else "imported"
+    replaces = replaced[-1].key if replaced else None
+    return LabelRow(given.id, given.label, source, entry.author, replaces, key=imports.label_key(entry))
+
+
+def _describe_difference(task: Task, given: StagedLabel, earlier: list[LabelRow]) -> str:
+    ours = earlier[-1]
+    here, there = (
+        shorten("; ".join(task.outline(label)), _CHARACTERS_SHOWN, placeholder="…") or "nothing marked"
+        for label in (ours.label, given.label)
+    )
+    return f'Id {given.id}: "{here}" by {ours.author}, and "{there}" in the file.'

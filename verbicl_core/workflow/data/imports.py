@@ -1,25 +1,27 @@
-"""Data: bringing a file's rows into a project, all or nothing."""
+"""Reading a file or an upload, and importing its rows into a project, all or nothing."""
 
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
+from verbicl_core.files import temporary_file
 from verbicl_core.formats import ReadOptions, ReadResult, guess_kind, read
+from verbicl_core.formats.base import Remarks
 from verbicl_core.formats.spool import with_progress
 from verbicl_core.records import Progress, Row, Split, TaskSpec, silent
 from verbicl_core.store import examples, imports, staging, vocabulary
+from verbicl_core.store.examples import SPLITS
 from verbicl_core.store.imports import Import
-from verbicl_core.workflow.data.import_labels import Names, Taken, add_gold, add_labels, settle_test_names
-from verbicl_core.workflow.data.reimport import Returning
-from verbicl_core.workflow.data.splits import Division, stated_split
+from verbicl_core.workflow.data.import_labels import LabelNames, add_gold, add_labels, check_test_names
+from verbicl_core.workflow.data.reimport import ConllReimport, Reimport
+from verbicl_core.workflow.data.splits import Splitter, stated_split
 from verbicl_core.workflow.project import Project, read_settings
-from verbicl_core.workflow.projects.home import staged
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
 # Unlike other finished labels, `answers` are one person's, and are kept even where someone else has given the same.
@@ -32,9 +34,25 @@ _KEPT_HIDDEN = (
 )
 
 
+class ImportChoices(TypedDict, total=False):
+    """The keyword arguments that `import_file` and `import_reading` pass on to `import_rows`."""
+
+    test_share: float
+    seed: int
+    replace_gold: bool
+    replace_labels: bool | None
+    keep_repeats: bool
+    progress: Progress
+
+
+class Upload(NamedTuple):
+    name: str
+    data: bytes
+
+
 @dataclass(frozen=True)
-class Imported:
-    """`added_to` is by split. `duplicates` and `in_both_splits` count over the project, after the import."""
+class ImportResult:
+    """What an import did. `duplicates` and `in_both_splits` count over the whole project after it."""
 
     added: int
     added_to: dict[Split, int]
@@ -61,6 +79,47 @@ class Imported:
         return "\n".join([self.sentence, *self.remarks])
 
 
+def read_file(
+    path: Path, spec: TaskSpec, options: ReadOptions, progress: Progress = silent, any_size: bool = False
+) -> ReadResult:
+    """Reads a file as `formats.read` does, but lets one that holds both splits use an id once in each."""
+    return read(
+        path, spec, options, lambda row: stated_split(row) or "pool", any_size=any_size, progress=progress
+    )
+
+
+def read_upload(
+    home: Path,
+    upload: Upload,
+    spec: TaskSpec,
+    options: ReadOptions,
+    labels: Upload | None = None,
+    progress: Progress = silent,
+) -> ReadResult:
+    """Reads an uploaded file. `labels` is a second one, with a label for each line of the first."""
+    with ExitStack() as files:
+        path = files.enter_context(temporary_file(home, *upload))
+        labels_file = str(files.enter_context(temporary_file(home, *labels))) if labels else None
+        return read_file(path, spec, replace(options, labels_file=labels_file), progress)
+
+
+def kind_of_upload(home: Path, upload: Upload) -> str | None:
+    """Guesses the task kind from an upload's labels."""
+    with temporary_file(home, *upload) as path:
+        return guess_kind(path)
+
+
+def numbered_names(text: str) -> dict[str, str] | None:
+    """Reads "0=negative, 1=positive", or just "negative, positive" for numbers that start at 0."""
+    entries = [entry.strip() for entry in re.split(r"[,\n]", text) if entry.strip()]
+    pairs = [entry.partition("=") for entry in entries]
+    if not any(sign for _, sign, _ in pairs):
+        return {str(number): name for number, name in enumerate(entries)} or None
+    if not all(value.strip() and name.strip() for value, _, name in pairs):
+        raise UserError('Write the names of numbered labels as "0=negative, 1=positive".')
+    return {value.strip(): name.strip() for value, _, name in pairs}
+
+
 def import_file(
     project: Project,
     path: str | Path,
@@ -69,30 +128,22 @@ def import_file(
     options: ReadOptions | None = None,
     *,
     skip_bad_rows: bool = False,
-    test_share: float = 0.0,
-    seed: int = 0,
-    replace_gold: bool = False,
-    replace_labels: bool | None = None,
-    keep_repeats: bool = False,
-    progress: Progress = silent,
-) -> Imported:
-    """Reads a file with these `options` and imports it, as `import_rows` does. Bad rows stop it unless skipped."""
+    **choices: Unpack[ImportChoices],
+) -> ImportResult:
+    """Reads a file and imports its rows, all or nothing.
+
+        project.import_file("pool.csv", use="labels", test_share=0.2)
+
+    Args:
+        options: How to read the file. Whatever is left unset is recognised.
+        skip_bad_rows: Whether to import the rest of a file that has rows which cannot be read.
+
+    The other arguments and the result are those of `import_rows`. Raises UserError for a file that cannot be read.
+    """
     project.person.require("manage")
+    progress = choices.get("progress", silent)
     reading = read_file(Path(path), project.settings.spec, options or ReadOptions(), progress)
-    return import_reading(
-        project,
-        reading,
-        Path(path).name,
-        split,
-        use,
-        skip_bad_rows=skip_bad_rows,
-        test_share=test_share,
-        seed=seed,
-        replace_gold=replace_gold,
-        replace_labels=replace_labels,
-        keep_repeats=keep_repeats,
-        progress=progress,
-    )
+    return import_reading(project, reading, Path(path).name, split, use, skip_bad_rows, **choices)
 
 
 def import_reading(
@@ -101,39 +152,23 @@ def import_reading(
     source: str,
     split: Split | None = None,
     use: LabelUse | None = None,
-    *,
     skip_bad_rows: bool = False,
-    test_share: float = 0.0,
-    seed: int = 0,
-    replace_gold: bool = False,
-    replace_labels: bool | None = None,
-    keep_repeats: bool = False,
-    progress: Progress = silent,
-) -> Imported:
+    **choices: Unpack[ImportChoices],
+) -> ImportResult:
+    """Imports a file that has been read already. `source` is its name."""
     project.person.require("manage")
     if reading.problems and not (skip_bad_rows and reading.rows):
         fix = "Mend the file, or import the rest with --skip-bad-rows." if reading.rows else "No row is good."
         # A wrong guess about the file is often the cause, so the guesses come with the refusal.
         cause = f"Nothing was imported, because {bad_rows(reading, source, fix)}"
         raise UserError("\n".join([cause, *reading.remarks]))
-    imported = import_rows(
-        project,
-        reading.rows,
-        split,
-        use,
-        test_share=test_share,
-        seed=seed,
-        replace_gold=replace_gold,
-        replace_labels=replace_labels,
-        keep_repeats=keep_repeats,
-        source=source,
-        is_conll=reading.options.format == "conll",
-        progress=progress,
-    )
-    return replace(imported, skipped=len(reading.problems), remarks=[*reading.remarks, *imported.remarks])
+    is_conll = reading.options.format == "conll"
+    result = import_rows(project, reading.rows, split, use, source=source, is_conll=is_conll, **choices)
+    return replace(result, skipped=len(reading.problems), remarks=[*reading.remarks, *result.remarks])
 
 
 def bad_rows(reading: ReadResult, source: str, fix: str) -> str:
+    """Returns a message that counts a file's bad rows, suggests the `fix`, and names the first few."""
     named = [f"{reading.unit} {each.line}: {each.cause}" for each in reading.problems[:_PROBLEMS_NAMED]]
     return "\n".join([f"{source} has {counted(len(reading.problems), 'bad row')}. {fix}", *named])
 
@@ -152,15 +187,20 @@ def import_rows(
     source: str = "",
     is_conll: bool = False,
     progress: Progress = silent,
-) -> Imported:
-    """Adds the rows, or raises UserError and adds nothing.
+) -> ImportResult:
+    """Adds the rows, and returns what was added. A text that the project has is not added, but its label is taken.
 
-    With no `split`, rows go where their `split` column says, or else to the pool. Their labels are hidden gold
-    unless `use` is "labels", and always in the test set. A text that the project has is not added again, but its
-    label is taken. With `keep_repeats`, it is added if it has another id. If `is_conll`, spacing does not count.
+    Args:
+        split: "pool" or "test". By default, rows go where their `split` column says, or else to the pool.
+        use: "labels" takes the pool's labels as finished work. Otherwise they are hidden gold, as test labels are.
+        test_share: The share of the new texts to hold out as a test set, drawn with `seed`.
+        replace_gold: Whether the rows may replace gold that differs.
+        replace_labels: Where finished labels differ, True takes the rows' and False keeps the project's.
+        keep_repeats: Whether to add a known text again if it has another id.
+        is_conll: Whether to match texts whatever their spacing.
 
-    Gold that differs from the project's stops the import unless `replace_gold`. So do finished labels, unless
-    `replace_labels` is True, which takes the file's, or False, which keeps the project's.
+    Raises:
+        UserError: Nothing was added, as when gold or labels differ and no argument says which to keep.
     """
     if not rows:
         raise UserError("There are no rows to import.")
@@ -173,42 +213,46 @@ def import_rows(
     while True:
         with project.write() as db:
             with staging.unlocked(db):
-                basis, names, division = _basis(db), Names(db), Division(db, rows, split, test_share, seed)
-                returning = Returning(db, rows, as_labels=finished, is_conll=is_conll)
-                sifted = names.respelt(returning.sifted(division))
-                staging.stage(db, with_progress(sifted, "Importing", len(rows), progress))
-                added, remarks = _place(db, [s for s in ("pool", "test") if names.rows[s]], keep_repeats)
-            if _basis(db) != basis:
+                before, names = _snapshot(db), LabelNames(db)
+                splitter = Splitter(db, rows, split, test_share, seed)
+                reimport = (ConllReimport if is_conll else Reimport)(db, rows, as_labels=finished)
+                prepared = names.respelt(reimport.filtered(splitter))
+                staging.stage(db, with_progress(prepared, "Importing", len(rows), progress))
+                added, remarks = _assign_ids(db, [s for s in SPLITS if names.rows[s]], keep_repeats)
+            if _snapshot(db) != before:
                 continue
-            division.save(db)
-            task = names.learn()
-            for side in added:
+            splitter.save(db)
+            task, name_changes = names.learn(), len(vocabulary.renames_by_change(db))
+            for side, count in added.items():
                 staging.add_examples(db, side)
-                entry = _entry(db, source, side, added[side], names, finished, project.author)
-                if entry.finished:
-                    taken = add_labels(db, task, entry, replace_labels, alone=use == "answers")
-                else:
-                    taken = add_gold(db, task, entry, replace_gold) if entry.labelled else Taken(0, [])
-                if entry.added or taken.count:
+                as_labels, learnt = (finished, names.learnt) if side == "pool" else (False, {})
+                labelled, number = names.labelled[side], imports.next_number(db)
+                entry = Import(
+                    source, side, count, labelled, as_labels, project.author, number, learnt, name_changes
+                )
+                changed = 0
+                if as_labels:
+                    changed = add_labels(db, task, entry, replace_labels, use == "answers", remarks)
+                elif labelled:
+                    changed = add_gold(db, task, entry, replace_gold, remarks)
+                if count or changed:
                     imports.add(db, entry)
-                remarks += taken.remarks
-            remarks += settle_test_names(db, task)
+            remarks += check_test_names(db, task)
             break
     if use is None and names.labelled["pool"]:
         remarks.append(_KEPT_HIDDEN)
-    return _summed_up(
-        project, names, added, [*remarks, *names.remarks, *division.remarks, *returning.remarks]
-    )
+    return _result(project, names, added, [*remarks, *names.remarks, *splitter.remarks, *reimport.remarks])
 
 
-def _basis(db: Database) -> object:
+def _snapshot(db: Database) -> object:
+    """Returns all that the staging of rows depends on."""
     return read_settings(db).spec, imports.listed(db)
 
 
-def _place(db: Database, sides: list[Split], keep_repeats: bool) -> tuple[dict[Split, int], list[str]]:
+def _assign_ids(db: Database, sides: list[Split], keep_repeats: bool) -> tuple[dict[Split, int], list[str]]:
     """Gives each row its id. Returns how many are new in each split, and remarks on ids that were not kept."""
     added: dict[Split, int] = {}
-    under_other_ids, renumbered = 0, 0
+    remarks = Remarks()
     for side in sides:
         if (repeated := staging.repeated_id(db, side)) is not None:
             raise _shared_id(side, repeated, "Give each row its own id, or import with no id column.")
@@ -224,12 +268,9 @@ def _place(db: Database, sides: list[Split], keep_repeats: bool) -> tuple[dict[S
             )
         staging.place_by_number(db, side, examples.count(db) + sum(added.values()) + 1)
         added[side] = staging.new_count(db, side)
-        under_other_ids, renumbered = under_other_ids + by_text, renumbered + len(taken)
-    remarks = {
-        f"Texts that were here already under another id, which they keep: {under_other_ids:,}.": under_other_ids,
-        f'New texts whose id was taken, and is kept as "original_id": {renumbered:,}.': renumbered,
-    }
-    return added, [said for said, applies in remarks.items() if applies]
+        remarks.tally("Texts that were here already under another id, which they keep", by_text)
+        remarks.tally('New texts whose id was taken, and is kept as "original_id"', len(taken))
+    return added, remarks.sentences()
 
 
 def _shared_id(side: Split, shared: str, fix: str) -> UserError:
@@ -238,23 +279,7 @@ def _shared_id(side: Split, shared: str, fix: str) -> UserError:
     )
 
 
-def _entry(
-    db: Database, source: str, side: Split, added: int, names: Names, finished: bool, author: str
-) -> Import:
-    return Import(
-        source,
-        side,
-        added,
-        names.labelled[side],
-        finished and side == "pool",
-        author,
-        imports.next_number(db),
-        names.learnt if side == "pool" else {},
-        len(vocabulary.renames_by_change(db)),
-    )
-
-
-def _summed_up(project: Project, names: Names, added: dict[Split, int], remarks: list[str]) -> Imported:
+def _result(project: Project, names: LabelNames, added: dict[Split, int], remarks: list[str]) -> ImportResult:
     with project.read() as db:
         sizes, overlap = {side: examples.size(db, side) for side in added}, examples.in_both_splits(db)
     repeats = {side: size.examples - size.distinct for side, size in sizes.items()}
@@ -263,60 +288,7 @@ def _summed_up(project: Project, names: Names, added: dict[Split, int], remarks:
     ]
     if overlap:
         remarks.append(f"Test texts that are also in the pool, which can lift a score: {overlap:,}.")
-    new = sum(added.values())
-    return Imported(
-        new,
-        added,
-        names.rows.total() - new,
-        names.labelled.total(),
-        sum(repeats.values()),
-        overlap,
-        0,
-        remarks,
+    new, labelled = sum(added.values()), names.labelled.total()
+    return ImportResult(
+        new, added, names.rows.total() - new, labelled, sum(repeats.values()), overlap, 0, remarks
     )
-
-
-@dataclass(frozen=True)
-class Upload:
-    name: str
-    data: bytes
-
-
-def read_file(
-    path: Path, spec: TaskSpec, options: ReadOptions, progress: Progress = silent, any_size: bool = False
-) -> ReadResult:
-    """As `formats.read`, but a file that holds both splits may use an id once in each."""
-    return read(
-        path, spec, options, lambda row: stated_split(row) or "pool", any_size=any_size, progress=progress
-    )
-
-
-def read_upload(
-    home: Path,
-    upload: Upload,
-    spec: TaskSpec,
-    options: ReadOptions,
-    labels: Upload | None = None,
-    progress: Progress = silent,
-) -> ReadResult:
-    """`labels` is a second file, with a label for each line of the first."""
-    with ExitStack() as files:
-        path = files.enter_context(staged(home, upload.name, upload.data))
-        labels_file = str(files.enter_context(staged(home, labels.name, labels.data))) if labels else None
-        return read_file(path, spec, replace(options, labels_file=labels_file), progress)
-
-
-def kind_of_upload(home: Path, upload: Upload) -> str | None:
-    with staged(home, upload.name, upload.data) as path:
-        return guess_kind(path)
-
-
-def numbered_names(text: str) -> dict[str, str] | None:
-    """Reads "0=negative, 1=positive", or just "negative, positive" for numbers that start at 0."""
-    entries = [entry.strip() for entry in re.split(r"[,\n]", text) if entry.strip()]
-    pairs = [entry.partition("=") for entry in entries]
-    if not any(sign for _, sign, _ in pairs):
-        return {str(number): name for number, name in enumerate(entries)} or None
-    if not all(value.strip() and name.strip() for value, _, name in pairs):
-        raise UserError('Write the names of numbered labels as "0=negative, 1=positive".')
-    return {value.strip(): name.strip() for value, _, name in pairs}

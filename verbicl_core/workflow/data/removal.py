@@ -1,18 +1,18 @@
-"""Taking an import back, with its names and picks, while nobody has worked on it."""
+"""Removing an import, with its names and picks, while nobody has worked on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
+from verbicl_core.formats.base import Remarks
 from verbicl_core.records import Label, Term
 from verbicl_core.store import batches, examples, imports, jobs, labels, vocabulary
 from verbicl_core.store.imports import Import, Removal
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
-from verbicl_core.workflow.data.renames import names_in, renamed
+from verbicl_core.workflow.data.renames import labels_in_use, names_in, renamed
 from verbicl_core.workflow.data.splits import forget_removed
 from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.wording import counted
@@ -27,7 +27,7 @@ _WORK = {
 
 
 @dataclass(frozen=True)
-class Removed:
+class RemovalResult:
     """`remarks` say what went with the import, and which names stay though nothing uses them."""
 
     sentence: str
@@ -38,23 +38,23 @@ class Removed:
         return f"{self.sentence}\n{' '.join(self.remarks)}".strip()
 
 
-def remove_import(project: Project, entry: Import) -> Removed:
+def remove_import(project: Project, entry: Import) -> RemovalResult:
     """Takes out the import's texts, labels, gold, names and picks, and puts back what it replaced.
 
     Raises UserError, and changes nothing, if someone's work or a result rests on any of it.
     """
     with project.write() as db:
-        imports.skip_slow_checks(db)
+        imports.disable_foreign_keys(db)
         listed = imports.listed(db)
         if entry not in listed:
             raise UserError("That import has been removed already.")
-        removing, task = Removal(db, entry), task_for(read_settings(db).spec)
-        _refuse_if_needed(db, removing, listed[listed.index(entry) + 1 :])
-        used_before, gave_gold = _names_in_use(db, task), imports.gave_gold(db)
+        removal, task = Removal(db, entry), task_for(read_settings(db).spec)
+        _check_removable(db, removal, listed[listed.index(entry) + 1 :])
+        used_before, gave_gold = names_in(task, labels_in_use(db)), imports.gave_gold(db)
         since = vocabulary.renames_by_change(db)[entry.name_changes :]
-        gold = {each: _renamed(task, text, label, since) for each, text, label in removing.earlier_gold()}
-        replaced = removing.replaced_labels()
-        picks = removing.carry_out()
+        gold = {each: _renamed(task, text, label, since) for each, text, label in removal.earlier_gold()}
+        replaced = removal.replaced_labels()
+        picks = removal.delete()
         examples.set_gold(db, entry.split, gold)
         _rename_labels(db, task, replaced, since)
         # A later file that only gave gold to these texts has nothing left in the project.
@@ -63,32 +63,33 @@ def remove_import(project: Project, entry: Import) -> Removed:
             if each == entry or (each.number in emptied and not each.added):
                 imports.forget(db, each)
         forget_removed(db)
-        dropped, unused = _settle_names(db, task, used_before, listed)
-    remarks = {
-        f"Picks removed: {picks:,}.": picks,
-        f"Earlier labels put back: {len(replaced):,}.": replaced,
-        f"Earlier gold put back: {len(gold):,}.": gold,
-        f"Names removed: {_some(dropped)}.": dropped,
-        f"Names that stay listed, though nothing uses them now: {_some(unused)}.": unused,
-    }
-    sentence = f"Removed {brought(entry)}{f' of {entry.source}' if entry.source else ''}."
-    return Removed(sentence, [said for said, applies in remarks.items() if applies])
+        dropped, unused = _drop_unused_names(db, task, used_before, listed)
+    remarks = Remarks()
+    remarks.tally("Picks removed", picks)
+    remarks.tally("Earlier labels put back", len(replaced))
+    remarks.tally("Earlier gold put back", len(gold))
+    if dropped:
+        remarks.say(f"Names removed: {_first_few(dropped)}.")
+    if unused:
+        remarks.say(f"Names that stay listed, though nothing uses them now: {_first_few(unused)}.")
+    sentence = f"Removed {describe_contents(entry)}{f' of {entry.source}' if entry.source else ''}."
+    return RemovalResult(sentence, remarks.sentences())
 
 
-def brought(entry: Import) -> str:
+def describe_contents(entry: Import) -> str:
     """Names what a removal takes out, as in "12 texts"."""
     return counted(entry.added, "text") if entry.added else "the labels" if entry.finished else "the gold"
 
 
-def _refuse_if_needed(db: Database, removing: Removal, later: list[Import]) -> None:
-    if removing.is_empty:
+def _check_removable(db: Database, removal: Removal, later: list[Import]) -> None:
+    if removal.is_empty:
         raise UserError("That import added no text, and is too old to have kept a record of its labels.")
     if jobs.active(db):
         raise UserError("A job is running in this project. Cancel it or wait for it, then remove the import.")
-    if other := next(filter(removing.is_changed_by, reversed(later)), None):
+    if other := next(filter(removal.is_changed_by, reversed(later)), None):
         name = f"{other.number}, {other.source}," if other.source else other.number
         raise UserError(f"Import {name} has labelled some of the same texts since. Remove that one first.")
-    if table := removing.work_done():
+    if table := removal.work_done():
         raise UserError(f"This import must stay, because {_WORK.get(table, 'someone has worked on it')}.")
 
 
@@ -99,7 +100,7 @@ def _renamed(task: Task, text: str, label: Label, changes: Sequence[Renames]) ->
 
 
 def _rename_labels(db: Database, task: Task, keys: set[str], changes: Sequence[Renames]) -> None:
-    """The labels that stand again have missed the changes of names that were made while they did not."""
+    """Applies to the restored labels the renames that were made while they were replaced."""
     if not (keys and changes):
         return
     rows = [row for row in labels.history(db, batches.DEMONSTRATIONS) if row.key in keys]
@@ -114,43 +115,36 @@ def _rename_labels(db: Database, task: Task, keys: set[str], changes: Sequence[R
     labels.add(db, batches.DEMONSTRATIONS, successors)
 
 
-def _names_in_use(db: Database, task: Task) -> dict[Vocabulary, set[str]]:
-    standing = (rows for batch in batches.listed(db) for rows in labels.active_rows(db, batch).values())
-    return names_in(
-        task, chain(examples.distinct_gold(db, "pool"), (r.label for rows in standing for r in rows))
-    )
-
-
-def _settle_names(
+def _drop_unused_names(
     db: Database, task: Task, used_before: dict[Vocabulary, set[str]], entries: list[Import]
 ) -> tuple[list[str], list[str]]:
-    """Drops the learnt names that have lost their last use. Returns those, and the ones that a person chose."""
-    current, used = read_settings(db), _names_in_use(db, task)
-    fates: dict[Vocabulary, dict[str, str | None]] = {}
+    """Drops the learnt names that have lost their last use. Returns them, and the unused ones that a person chose."""
+    current, used = read_settings(db), names_in(task, labels_in_use(db))
+    new_names: vocabulary.NewNames = {}
     dropped, unused = [], []
     for each in task.vocabularies:
         learnt = {name for entry in entries for name in entry.names.get(each, ())}
-        kept, fates[each] = [], {}
+        kept, new_names[each] = [], {}
         for term in task.terms(each):
-            is_idle = term.name in used_before[each] and term.name not in used[each]
+            is_unused = term.name in used_before[each] and term.name not in used[each]
             is_chosen = term.definition or (each in current.named and term.name not in learnt)
-            if is_idle and not is_chosen:
+            if is_unused and not is_chosen:
                 dropped.append(term.name)
-                fates[each][term.name] = None
+                new_names[each][term.name] = None
                 continue
             kept.append(term)
-            fates[each][term.name] = term.name
-            if is_idle:
+            new_names[each][term.name] = term.name
+            if is_unused:
                 unused.append(term.name)
         # A label that is put back may use a name that has been removed since.
         missing = sorted(used[each] - used_before[each] - {*task.allowed(each)})
         task = task_for(task.with_terms(each, (*kept, *map(Term, missing))))
     if task.spec != current.spec:
         write_settings(db, replace(current, spec=task.spec, named=tuple(filter(task.terms, current.named))))
-        vocabulary.record(db, fates, {each: task.allowed(each) for each in task.vocabularies})
+        vocabulary.record(db, new_names, {each: task.allowed(each) for each in task.vocabularies})
     return dropped, unused
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     rest = len(names) - _NAMES_SHOWN
     return quoted(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

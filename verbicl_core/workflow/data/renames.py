@@ -1,19 +1,19 @@
-"""Labels, gold and earlier runs under new names."""
+"""Applying renames of label names to labels, gold and earlier runs."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from sqlite_utils import Database
 
 from verbicl_core.records import Answer, Example, Item, Label, Prediction, Split, TaskSpec, Term
-from verbicl_core.store import examples, large_runs, runs, vocabulary
+from verbicl_core.store import batches, examples, labels, large_runs, runs, vocabulary
 from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.tasks.base import known_name
 from verbicl_core.workflow.data.spreadsheets import name_with_value
 
 
 def renamed(task: Task, text: str, label: Label, renames: Renames) -> Label:
-    """Validated again, since a merge can make two spans one."""
+    """Returns the label in the new names. It is validated again, since a merge can make two spans one."""
     if label is None or not any(renames.values()):
         return label
     return task.validate(text, task.rename(label, renames))
@@ -32,7 +32,7 @@ def renamed_prediction(task: Task, text: str, prediction: Prediction, renames: R
 
 
 def rename_gold(db: Database, task: Task, split: Split, renames: Renames) -> int:
-    """Returns how many examples' gold changed."""
+    """Rewrites a split's gold in the new names. Returns how many examples' gold changed."""
     if not any(renames.values()):
         return 0
     gold = examples.gold(db, split)
@@ -45,6 +45,7 @@ def rename_gold(db: Database, task: Task, split: Split, renames: Renames) -> int
 
 
 def names_in(task: Task, given: Iterable[Label]) -> dict[Vocabulary, set[str]]:
+    """Returns the names that these labels use, by vocabulary."""
     used: dict[Vocabulary, set[str]] = {each: set() for each in task.vocabularies}
     for label in given:
         for each, names in task.names(label).items():
@@ -52,32 +53,38 @@ def names_in(task: Task, given: Iterable[Label]) -> dict[Vocabulary, set[str]]:
     return used
 
 
+def labels_in_use(db: Database) -> Iterator[Label]:
+    """Yields the pool's distinct gold, and every batch's current labels."""
+    yield from examples.distinct_gold(db, "pool")
+    for batch in batches.listed(db):
+        yield from (row.label for rows in labels.active_rows(db, batch).values() for row in rows)
+
+
 def project_spellings(db: Database, task: Task, given: Iterable[Label]) -> Renames:
-    """The project's name for each that these labels spell in another case or number format, or by a former name."""
+    """Maps names in another letter case or number format, and former names, to the project's own."""
     earlier = vocabulary.renames_since(db)
     spellings: dict[Vocabulary, dict[str, str]] = {}
     for each, used in names_in(task, given).items():
         allowed, former = task.allowed(each), earlier.get(each, {})
         for name in sorted(used - {*allowed}):
             since = former.get(known_name(name, list(former)) or "", "")
-            if (
-                spelling := known_name(name, allowed)
-                or known_name(since, allowed)
-                or name_with_value(name, allowed)
-            ):
+            spelling = (
+                known_name(name, allowed) or known_name(since, allowed) or name_with_value(name, allowed)
+            )
+            if spelling:
                 spellings.setdefault(each, {})[name] = spelling
     return spellings
 
 
 def respell_test_gold(db: Database, task: Task) -> None:
-    """A test set may arrive before the names that it should use."""
+    """Gives the test gold the project's spelling, since a test set may arrive before the names do."""
     rename_gold(db, task, "test", project_spellings(db, task, examples.gold(db, "test").values()))
 
 
 def in_current_names(
     db: Database, run_id: int, spec: TaskSpec, among: Collection[str] | None = None
 ) -> tuple[TaskSpec, list[tuple[Example, Prediction]]]:
-    """A run's task and predictions, with every renaming and merge made since. What is stored stays as it was."""
+    """Returns a run's task and predictions with all later renames applied. What is stored is left as it is."""
     renames = vocabulary.renames_since(db, run_id)
     predicted = (
         runs.predictions(db, run_id) if among is None else large_runs.predictions_among(db, run_id, among)

@@ -1,4 +1,4 @@
-"""Which of a file's rows go to the pool, and which to the test set."""
+"""The division of a file's rows between the pool and the test set."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,19 +22,20 @@ def _split_column(row: Row) -> str | None:
 
 
 def stated_split(row: Row) -> Split | None:
+    """Returns the split that the row's own `split` column names, if any."""
     column = _split_column(row) if row.extra else None
     return _SPLITS.get(str(row.extra[column]).strip().casefold()) if column else None
 
 
 def states_splits(rows: Sequence[Row]) -> bool:
-    """Whether the file's `split` column gives a split for every row."""
+    """Returns whether the file's `split` column gives a split for every row."""
     return bool(rows) and all(map(stated_split, rows))
 
 
-class Division:
-    """Gives each row with its split. With no `split` and no share, the file's own `split` column decides.
+class Splitter:
+    """Yields each row with its split. With no `split` and no share, the file's own `split` column decides.
 
-    `remarks` is complete once every row has been given.
+    `remarks` is complete once every row has been yielded.
     """
 
     def __init__(
@@ -48,9 +49,9 @@ class Division:
             )
         self.remarks: list[str] = []
         self._rows, self._split, self._share, self._is_stated = rows, split, share, states_splits(rows)
-        self._aside: set[str] = set() if split == "test" else imports.held_out(db)
+        self._held_out: set[str] = set() if split == "test" else imports.held_out(db)
         if share:
-            self._set_aside(db, seed)
+            self._hold_out(db, seed)
 
     def __iter__(self) -> Iterator[tuple[Split, Row]]:
         is_followed = self._is_stated and not self._split and not self._share
@@ -58,7 +59,7 @@ class Division:
 
     def save(self, db: Database) -> None:
         if self._share:
-            imports.set_held_out(db, self._aside)
+            imports.set_held_out(db, self._held_out)
 
     def _as_stated(self) -> Iterator[tuple[Split, Row]]:
         column, to_test = _split_column(self._rows[0]) or "", 0
@@ -72,9 +73,9 @@ class Division:
     def _as_chosen(self) -> Iterator[tuple[Split, Row]]:
         column, kept, agrees = None, 0, self._is_stated
         for row in self._rows:
-            is_aside = bool(self._aside) and digest(row.text) in self._aside
-            side: Split = "test" if is_aside else self._split or "pool"
-            kept += is_aside
+            is_held_out = bool(self._held_out) and digest(row.text) in self._held_out
+            side: Split = "test" if is_held_out else self._split or "pool"
+            kept += is_held_out
             agrees = agrees and stated_split(row) == side
             if row.extra and not column:
                 column = _split_column(row)
@@ -86,8 +87,8 @@ class Division:
             why = "you chose the split" if self._is_stated else unstated
             self.remarks.append(f'The column "{column}" was not followed, because {why}.')
 
-    def _set_aside(self, db: Database, seed: int) -> None:
-        """Adds the digests of a share of the new texts to those that were set aside before.
+    def _hold_out(self, db: Database, seed: int) -> None:
+        """Adds the digests of a share of the new texts to those that were held out before.
 
         Copies of a text stay together, and a text never changes sides, so no later import can leak it.
         """
@@ -96,26 +97,26 @@ class Division:
             self.remarks.append(
                 f"Texts that were already in the pool, and so were not set aside: {staying:,}."
             )
-        self._aside.update(text for text in map(digest, examples.texts(db, "test")) if text in sizes)
+        self._held_out.update(text for text in map(digest, examples.texts(db, "test")) if text in sizes)
         new = sorted(
-            (text for text in sizes if text not in self._aside), key=lambda text: digest([seed, text])
+            (text for text in sizes if text not in self._held_out), key=lambda text: digest([seed, text])
         )
         wanted = max(1, round(self._share * sum(sizes[text] for text in new)))
-        for text in new[:-1]:  # the pool keeps at least one
+        for text in new[:-1]:  # The pool keeps at least one.
             if wanted <= 0:
                 break
-            self._aside.add(text)
+            self._held_out.add(text)
             wanted -= sizes[text]
 
 
 def _without(row: Row, column: str) -> Row:
-    """The project itself remembers "pool" and "test". Any other word is the user's, and is kept."""
+    """Drops the split column if it says "pool" or "test", which the project stores. Any other word is kept."""
     if row.extra.get(column) not in ("pool", "test"):
         return row
     return replace(row, extra={name: value for name, value in row.extra.items() if name != column})
 
 
 def forget_removed(db: Database) -> None:
-    """A text that has left the test set may come back on either side."""
-    if aside := imports.held_out(db):
-        imports.set_held_out(db, aside.intersection(map(digest, examples.texts(db, "test"))))
+    """Lets the texts that have left the test set come back on either side."""
+    if held := imports.held_out(db):
+        imports.set_held_out(db, held.intersection(map(digest, examples.texts(db, "test"))))

@@ -24,7 +24,7 @@ def name_with_value(cell: str, names: Sequence[str]) -> str | None:
 
 
 def may_become(name: str, cell: str) -> bool:
-    """Whether a spreadsheet could rewrite `name` as `cell`: `1-2` as a date, `10%` as `0.1`, `+x` as an error."""
+    """Returns whether a spreadsheet could rewrite `name` as `cell`, such as `1-2` as a date or `10%` as `0.1`."""
     if name.lower() in ("true", "false"):
         return cell.isupper()  # Each language has its own words for them.
     if cell.startswith(("#", "Err:")):

@@ -1,4 +1,4 @@
-"""What a project's data looks like. Test gold is counted, and never read."""
+"""Sizes, label counts and sources of a project's data. Test gold is counted, and never read."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ _SPREADSHEETS = {".xlsx": "xlsx", ".csv": "csv", ".tsv": "csv"}
 
 @dataclass(frozen=True)
 class SplitSummary:
-    """Lengths are in characters."""
+    """A split's size, and the lengths of its texts in characters."""
 
     size: SplitSize
     shortest: int
@@ -31,7 +31,7 @@ class SplitSummary:
 
 @dataclass(frozen=True)
 class DataSummary:
-    """`names` counts what the pool's gold and labels use, commonest first. `empty` ones have nothing marked."""
+    """`names` counts the names in the pool's gold and labels, commonest first. `empty` labels mark nothing."""
 
     splits: dict[Split, SplitSummary]
     in_both_splits: int
@@ -48,15 +48,17 @@ def data_summary(project: Project) -> DataSummary:
         given = labels.current(db, DEMONSTRATIONS)
         replaced = examples.gold(db, "pool", given)
     task, (splits, in_both) = task_for(settings.spec), _splits(project)
-    tally = _tally_of_gold(project, settings.spec.kind) + _tally(task, (row.label for row in given.values()))
-    tally -= _tally(task, replaced.values())
-    names = [(name, count) for name, count in tally.items() if isinstance(name, str)]
+    counts = _count_gold_names(project, settings.spec.kind) + _count_names(
+        task, (row.label for row in given.values())
+    )
+    counts -= _count_names(task, replaced.values())
+    names = [(name, count) for name, count in counts.items() if isinstance(name, str)]
     return DataSummary(
         splits,
         in_both,
         sorted(names, key=lambda entry: (-entry[1], entry[0])),
-        tally[True] + tally[False],
-        tally[False],
+        counts[True] + counts[False],
+        counts[False],
         settings.provenance,
         listed,
     )
@@ -75,6 +77,7 @@ def usual_format(project: Project) -> str | None:
 
 
 def import_line(entry: Import) -> str:
+    """Returns a line that says what an import brought, from whom and when."""
     kind, place = "finished labels" if entry.finished else "gold", SPLIT_WORDS[entry.split]
     if entry.added:
         what = f"{counted(entry.added, 'text')} to {place}{f', with {kind}' if entry.labelled else ''}"
@@ -94,15 +97,15 @@ def _splits(project: Project) -> tuple[dict[Split, SplitSummary], int]:
 
 
 @cached_until_data_changes
-def _tally_of_gold(project: Project, kind: str) -> Counter[str | bool]:
+def _count_gold_names(project: Project, kind: str) -> Counter[str | bool]:
     with project.read() as db:
-        return _tally(task_for(TaskSpec(kind)), rows.gold_labels(db, "pool"))
+        return _count_names(task_for(TaskSpec(kind)), rows.gold_labels(db, "pool"))
 
 
-def _tally(task: Task, found: Iterable[Label]) -> Counter[str | bool]:
+def _count_names(task: Task, found: Iterable[Label]) -> Counter[str | bool]:
     """Counts each name's uses, and under True and False the labels that do and do not mark something."""
-    tally = Counter[str | bool]()
+    counts = Counter[str | bool]()
     for label in found:
-        tally[bool(label)] += 1
-        tally.update(task.symbols(label))
-    return tally
+        counts[bool(label)] += 1
+        counts.update(task.symbols(label))
+    return counts

@@ -1,27 +1,35 @@
-"""An edit to the label names, definitions and guidelines: what it would do, and its draft."""
+"""Edits to a task's label names, definitions and guidelines: planning, drafting and applying them."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
+from verbicl_core.formats.base import Remarks
 from verbicl_core.records import TaskSpec, Term, from_json
 from verbicl_core.store import batches, examples, flags, imports, labels, notes, runs
 from verbicl_core.store import vocabulary as history
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
 from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
-from verbicl_core.workflow.data.renames import names_in, rename_gold, renamed, respell_test_gold
+from verbicl_core.workflow.data.renames import (
+    labels_in_use,
+    names_in,
+    rename_gold,
+    renamed,
+    respell_test_gold,
+)
 from verbicl_core.workflow.project import Project, checked_terms, read_settings, write_settings
 from verbicl_core.workflow.wording import counted
 
 
 @dataclass(frozen=True)
 class Edit:
-    """`changed` is by present name, and None removes one. Terms that end up with one name are merged."""
+    """`changed` maps a present name to its new term, or to None to remove it. Terms with one name are merged."""
 
     changed: Mapping[Vocabulary, Mapping[str, Term | None]] = field(default_factory=dict)
     added: Mapping[Vocabulary, tuple[Term, ...]] = field(default_factory=dict)
@@ -29,11 +37,11 @@ class Edit:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """What an edit would do. `fates` gives each present name its new one, or None. `merged` holds present names."""
+class EditPlan:
+    """What an edit would do. `merged` holds the present names that go into another, and `steps` says it in words."""
 
     spec: TaskSpec
-    fates: dict[Vocabulary, dict[str, str | None]]
+    new_names: history.NewNames
     merged: set[str]
     added: list[str]
     steps: list[str]
@@ -41,18 +49,19 @@ class Plan:
     @property
     def renames(self) -> Renames:
         return {
-            each: {old: new for old, new in fates.items() if new and new != old}
-            for each, fates in self.fates.items()
+            each: {old: new for old, new in new_names.items() if new and new != old}
+            for each, new_names in self.new_names.items()
         }
 
 
 def lacks_names(task: Task) -> bool:
-    """Whether nothing can be labelled until someone names the labels."""
+    """Returns whether nothing can be labelled until someone names the labels."""
     return task.limits_names and not all(map(task.terms, task.vocabularies))
 
 
-def plan(spec: TaskSpec, edit: Edit) -> Plan:
-    task, fates, merged, added, steps = task_for(spec), {}, set(), [], []
+def plan(spec: TaskSpec, edit: Edit) -> EditPlan:
+    """Works out what an edit would do, and changes nothing. Raises UserError if the edit is invalid."""
+    task, new_names, merged, added, steps = task_for(spec), {}, set(), [], []
     if other := {*edit.changed, *edit.added} - {*task.vocabularies}:
         raise UserError(f"This task has no {other.pop()}.")
     for each in task.vocabularies:
@@ -71,14 +80,14 @@ def plan(spec: TaskSpec, edit: Edit) -> Plan:
         new = checked_terms(edit.added.get(each, ()))
         task = task_for(task.with_terms(each, checked_terms([*terms.values(), *new])))
         sources = Counter(term.name for term in kept.values())
-        fates[each] = {old: kept[old].name if old in kept else None for old in after}
+        new_names[each] = {old: kept[old].name if old in kept else None for old in after}
         joined = {old for old, term in kept.items() if sources[term.name] > 1 and old != term.name}
         merged |= joined
         added += [term.name for term in new]
-        steps += [_step(old, to, old in joined) for old, to in fates[each].items() if old != to]
+        steps += [_step(old, to, old in joined) for old, to in new_names[each].items() if old != to]
     guidelines = spec.guidelines if edit.guidelines is None else edit.guidelines.strip()
     steps += [f"Add {quoted(added)}."] if added else []
-    return Plan(replace(task.spec, guidelines=guidelines), fates, merged, added, steps)
+    return EditPlan(replace(task.spec, guidelines=guidelines), new_names, merged, added, steps)
 
 
 def _step(old: str, new: str | None, merges: bool) -> str:
@@ -87,8 +96,8 @@ def _step(old: str, new: str | None, merges: bool) -> str:
     return f'Merge "{old}" into "{new}".' if merges else f'Rename "{old}" to "{new}".'
 
 
-def draft_of(project: Project) -> Edit:
-    """The edit that this person has begun and not applied, less whatever no longer fits the project."""
+def load_draft(project: Project) -> Edit:
+    """Returns the edit that this person has begun and not applied, less whatever no longer fits the project."""
     with project.read("manage") as db:
         draft = from_json(Edit, history.draft(db, project.author)[0])
         task = task_for(read_settings(db).spec)
@@ -99,10 +108,10 @@ def draft_of(project: Project) -> Edit:
     return replace(draft, changed=changed)
 
 
-def keep_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) -> None:
-    """Only what differs is kept, so that an old draft never takes back what someone else has saved since.
+def store_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) -> None:
+    """Stores what differs from the task, so that an old draft never undoes what someone else has saved since.
 
-    `shown` is the saved wording as this person had it before them, by default today's.
+    `shown` is the task as this person saw it, by default today's.
     """
     with project.write() as db:
         task = task_for(read_settings(db).spec)
@@ -114,21 +123,24 @@ def keep_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) -> 
         guidelines = None if draft.guidelines == task.spec.guidelines else draft.guidelines
         draft, (_, earlier) = Edit(changed, draft.added, guidelines), history.draft(db, project.author)
         base = {
-            part: earlier.get(part, text) for part, text in _wording_under(draft, shown or task.spec).items()
+            part: earlier.get(part, text)
+            for part, text in _replaced_wording(draft, shown or task.spec).items()
         }
         history.set_draft(db, project.author, draft, base)
 
 
-def overwritten(project: Project) -> dict[str, str]:
-    """The wording that someone has saved since this person began to change the same part, by the part's name."""
-    draft = draft_of(project)
+def conflicting_edits(project: Project) -> dict[str, str]:
+    """Returns, by part, the wording that someone has saved since this person began to change that part."""
+    draft = load_draft(project)
     with project.read("manage") as db:
-        began, now = history.draft(db, project.author)[1], read_settings(db).spec
-    return {part: text for part, text in _wording_under(draft, now).items() if began.get(part, text) != text}
+        base, now = history.draft(db, project.author)[1], read_settings(db).spec
+    return {
+        part: text for part, text in _replaced_wording(draft, now).items() if base.get(part, text) != text
+    }
 
 
-def _wording_under(draft: Edit, spec: TaskSpec) -> dict[str, str]:
-    """The saved guidelines and definitions that the draft would replace."""
+def _replaced_wording(draft: Edit, spec: TaskSpec) -> dict[str, str]:
+    """Returns the saved guidelines and definitions that the draft would replace."""
     wording = {
         f'the definition of the {each.removesuffix("s")} "{term.name}"': term.definition
         for each, changed in draft.changed.items()
@@ -139,7 +151,7 @@ def _wording_under(draft: Edit, spec: TaskSpec) -> dict[str, str]:
 
 
 def has_unsaved_changes(project: Project) -> bool:
-    draft, spec = draft_of(project), project.task.spec
+    draft, spec = load_draft(project), project.task.spec
     try:
         planned = plan(spec, draft)
     except UserError:
@@ -147,17 +159,17 @@ def has_unsaved_changes(project: Project) -> bool:
     return planned.spec != spec or bool(planned.steps)
 
 
-def only_rewords(project: Project) -> bool:
-    """Whether this person's draft leaves every name as it is, and replaces nothing that they have not seen."""
-    draft = draft_of(project)
+def is_wording_only(project: Project) -> bool:
+    """Returns whether this person's draft changes no name, and replaces nothing that they have not seen."""
+    draft = load_draft(project)
     try:
-        return not (plan(project.task.spec, draft).steps or overwritten(project))
+        return not (plan(project.task.spec, draft).steps or conflicting_edits(project))
     except UserError:
         return False
 
 
 @dataclass(frozen=True)
-class Applied:
+class EditResult:
     """How many labels and gold labels were rewritten, and what needs another look."""
 
     steps: list[str]
@@ -171,118 +183,124 @@ class Applied:
 
     @property
     def remarks(self) -> list[str]:
-        labels_, golds = counted(self.labels, "label"), counted(self.gold, "example")
-        said = {
-            f"Updated {labels_} and the gold of {golds}.": self.labels + self.gold,
-            f"Examples flagged for another look, on the Label page: {self.flagged:,}.": self.flagged,
-            f"Stale notes, left out of prompts until they are reviewed: {self.stale_notes:,}.": self.stale_notes,
-            f"Stale runs, which are scored in the new names: {self.stale_runs:,}.": self.stale_runs,
-            f"The guidelines or definitions still say {quoted(self.still_named)}.": self.still_named,
-            f"The test gold uses {quoted(self.only_in_test_gold[:10])}, which is not listed.": self.only_in_test_gold,
-        }
-        return [remark for remark, applies in said.items() if applies]
+        remarks = Remarks()
+        if self.labels or self.gold:
+            remarks.say(
+                f"Updated {counted(self.labels, 'label')} and the gold of {counted(self.gold, 'example')}."
+            )
+        remarks.tally("Examples flagged for another look, on the Label page", self.flagged)
+        remarks.tally("Stale notes, left out of prompts until they are reviewed", self.stale_notes)
+        remarks.tally("Stale runs, which are scored in the new names", self.stale_runs)
+        if self.still_named:
+            remarks.say(f"The guidelines or definitions still say {quoted(self.still_named)}.")
+        if self.only_in_test_gold:
+            remarks.say(f"The test gold uses {quoted(self.only_in_test_gold[:10])}, which is not listed.")
+        return remarks.sentences()
 
 
-def apply_edit(project: Project, edit: Edit) -> Applied:
-    """All or nothing."""
+def apply_edit(project: Project, edit: Edit) -> EditResult:
+    """Changes the task, and rewrites the labels, gold and notes that use its old names, all or nothing."""
     with project.write() as db:
         before = read_settings(db)
         planned = plan(before.spec, edit)
         task = task_for(planned.spec)
         # Names that a person has chosen are no longer learnt from files.
-        fixed = [each for each, fates in planned.fates.items() if [*fates] != task.allowed(each)]
+        fixed = [each for each, new_names in planned.new_names.items() if [*new_names] != task.allowed(each)]
         named = tuple(
             each for each in task.vocabularies if each in (*before.named, *fixed) and task.terms(each)
         )
         write_settings(db, replace(before, spec=planned.spec, named=named))
         if not planned.steps:
-            return Applied([])
+            return EditResult([])
         _refuse_removal_in_use(db, task, planned)
         stale_before = {note.id for note in notes.listed(db) if note.state == "stale"}
         rewritten, flagged = _relabel(db, task, planned, project.author)
         gold = rename_gold(db, task, "pool", planned.renames) + rename_gold(db, task, "test", planned.renames)
-        history.record(db, planned.fates, {each: task.allowed(each) for each in task.vocabularies})
+        history.record(db, planned.new_names, {each: task.allowed(each) for each in task.vocabularies})
         respell_test_gold(db, task)
-        gone = {old: new for fates in planned.fates.values() for old, new in fates.items() if old != new}
+        gone = {
+            old: new
+            for new_names in planned.new_names.values()
+            for old, new in new_names.items()
+            if old != new
+        }
         _reword_notes(db, gone, project.author)
-        told = " ".join(
-            [task.spec.guidelines, *(t.definition for t in (*task.spec.labels, *task.spec.roles))]
-        )
-        return Applied(
+        definitions = (term.definition for each in task.vocabularies for term in task.terms(each))
+        wording = " ".join([task.spec.guidelines, *definitions])
+        unlisted = {
+            name for label in examples.distinct_gold(db, "test") for name in task.unknown_names(label)
+        }
+        return EditResult(
             planned.steps,
             rewritten,
             gold,
             flagged,
             sum(note.state == "stale" and note.id not in stale_before for note in notes.listed(db)),
             sum(run.stale for run in runs.listed(db)),
-            [old for old in gone if _words([old]).search(told)],
-            sorted(
-                {name for gold in examples.gold(db, "test").values() for name in task.unknown_names(gold)}
-            ),
+            [old for old in gone if _whole_words([old]).search(wording)],
+            sorted(unlisted),
         )
 
 
-def _refuse_removal_in_use(db: Database, task: Task, planned: Plan) -> None:
+def _refuse_removal_in_use(db: Database, task: Task, planned: EditPlan) -> None:
     removed = {
-        each: {old for old, new in fates.items() if new is None} for each, fates in planned.fates.items()
+        each: {old for old, new in new_names.items() if new is None}
+        for each, new_names in planned.new_names.items()
     }
     if not any(removed.values()):
         return
-    given = [*examples.gold(db, "pool").values(), *examples.gold(db, "test").values()]
-    for batch in batches.listed(db):
-        given += [row.label for rows in labels.active_rows(db, batch).values() for row in rows]
-    if in_use := sorted(
-        name for each, used in names_in(task, given).items() for name in used & removed[each]
-    ):
+    used = names_in(task, chain(labels_in_use(db), examples.distinct_gold(db, "test")))
+    if in_use := sorted(name for each, names in used.items() for name in names & removed[each]):
         raise UserError(
             f"Nothing was changed, because {quoted(in_use)} is in use. Merge it into another name."
         )
 
 
-def _relabel(db: Database, task: Task, planned: Plan, author: str) -> tuple[int, int]:
+def _relabel(db: Database, task: Task, planned: EditPlan, author: str) -> tuple[int, int]:
     """Replaces the standing labels that change. Returns how many did, and how many examples were flagged."""
     rewritten, flagged, renames = 0, 0, planned.renames
     for batch in batches.listed(db):
         standing = labels.active_rows(db, batch)
-        doubtful = []
+        to_flag = []
         for example in examples.with_ids(db, batch.split, standing).values():
             rows = standing[example.id]
             new = [renamed(task, example.text, row.label, renames) for row in rows]
             if changes := sum(label != row.label for label, row in zip(new, rows, strict=True)):
                 rewritten += changes
-                # All of an example's rows, since their order decides between two adjudications.
-                successors = [
-                    LabelRow(example.id, label, row.source, row.author, row.key, None, suggestion, key)
-                    for label, row in zip(new, rows, strict=True)
-                    for suggestion in [renamed(task, example.text, row.suggestion, renames)]
-                    for key in [imports.renamed_label_key(row.key)]
-                ]
+                # All of an example's rows are replaced, since their order decides between two adjudications.
+                successors = []
+                for label, row in zip(new, rows, strict=True):
+                    suggestion = renamed(task, example.text, row.suggestion, renames)
+                    key = imports.renamed_label_key(row.key)
+                    successors.append(
+                        LabelRow(example.id, label, row.source, row.author, row.key, None, suggestion, key)
+                    )
                 labels.add(db, batch, successors)
             used = {name for row in rows for name in task.symbols(row.label)}
             if (planned.added and task.limits_names) or used & planned.merged:
-                doubtful.append(example.id)
+                to_flag.append(example.id)
         comment = f"The label names changed after this was labelled: {' '.join(planned.steps)}"
-        flags.add_automatic(db, batch, doubtful, comment, author)
-        flagged += len(doubtful)
+        flags.add_automatic(db, batch, to_flag, comment, author)
+        flagged += len(to_flag)
     return rewritten, flagged
 
 
 def _reword_notes(db: Database, gone: Mapping[str, str | None], author: str) -> None:
-    """A note that uses an old name gets the new one, in an edit that has seen no label and so is stale."""
+    """Gives notes the new names, in an edit that has seen no label and so makes them stale."""
     if not gone:
         return
-    words = _words([*gone])
+    words = _whole_words([*gone])
     events = []
     for note in notes.listed(db):
         if words.search(note.text):
             text = words.sub(lambda old: gone.get(old[0]) or old[0], note.text)
             events.append(NoteEvent(note.id, "edit", text, "", author, bulk=True))
-            if note.state == "rejected":  # it stays so, but may be accepted one day
+            if note.state == "rejected":  # It stays rejected, but may be accepted one day.
                 events.append(NoteEvent(note.id, "reject", None, "", author, bulk=True))
     notes.add_events(db, events)
 
 
-def _words(names: list[str]) -> re.Pattern[str]:
-    """Any of the names as a whole word, in any letter case."""
+def _whole_words(names: list[str]) -> re.Pattern[str]:
+    """Returns a pattern for any of the names as a whole word, in any letter case."""
     either = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     return re.compile(rf"(?<![a-z0-9_])(?:{either})(?![a-z0-9_])", re.IGNORECASE)

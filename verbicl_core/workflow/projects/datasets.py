@@ -1,4 +1,4 @@
-"""The papers' public data sets, opened as simulation projects."""
+"""The public data sets and the built-in samples, each of which opens as a simulation project."""
 
 import gzip
 import hashlib
@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import starmap
 from pathlib import Path
 from urllib.parse import quote
 
@@ -15,19 +16,20 @@ from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.formats import ReadOptions, limits, read
-from verbicl_core.paths import DATA
 from verbicl_core.records import Example, Label, Progress, Row, Split, TaskSpec, Term, from_json, silent
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.imports import import_file, import_rows
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.home import building
+from verbicl_core.workflow.projects.home import build_project
 
 HOST = "https://raw.githubusercontent.com"
+DEFAULT_SAMPLE = "repairs"
+_PREVIEW_LENGTH = 36
 
 
 @dataclass(frozen=True)
 class PinnedFile:
-    """`file` is its place in a local folder, and `path` its place in the repository. Only texts have `rows`."""
+    """A file with a known hash. `file` is its place in a local folder, and `path` its place in the repository."""
 
     file: str
     path: str
@@ -37,7 +39,7 @@ class PinnedFile:
 
 @dataclass(frozen=True)
 class DataSet:
-    """`files` is by part, such as `train`. `drop` is a class to leave out."""
+    """A public data set. `files` is keyed by part, such as `train`, and `drop` is a class to leave out."""
 
     name: str
     title: str
@@ -57,17 +59,22 @@ class DataSet:
 
     @property
     def spec(self) -> TaskSpec:
-        labels, roles = (tuple(Term(*term) for term in each.items()) for each in (self.labels, self.roles))
-        return TaskSpec(self.kind, labels, roles)
+        return _spec(self.kind, self.labels, self.roles)
 
     @property
     def parts(self) -> dict[str, int]:
-        """The rows of each part. The first is the usual pool."""
+        """Returns the number of rows in each part. The first is the usual pool."""
         return {part: pinned.rows for part, pinned in self.files.items() if pinned.rows}
 
     @property
     def provenance(self) -> str:
         return f"{self.title}. {self.credit}. Licence: {self.licence.rstrip('.')}. {self.remark}".strip()
+
+
+def _spec(kind: str, labels: Mapping[str, str], roles: Mapping[str, str], guidelines: str = "") -> TaskSpec:
+    return TaskSpec(
+        kind, tuple(starmap(Term, labels.items())), tuple(starmap(Term, roles.items())), guidelines
+    )
 
 
 @cache
@@ -92,7 +99,7 @@ def create_from_data_set(
     author: str | None = None,
     progress: Progress = silent,
 ) -> Project:
-    """From `folder`, or else from the pinned source. `pool` and `test` name parts other than the usual ones."""
+    """Makes a project from the files in `folder`, or downloads them. `pool` and `test` choose other parts."""
     data = data_set_named(name)
     parts: dict[Split, str] = {"pool": pool or next(iter(data.parts))}
     if test or not data.test_share:
@@ -101,7 +108,7 @@ def create_from_data_set(
         raise UserError(
             f"The pool and the test set must be different parts of {name}: {', '.join(data.parts)}."
         )
-    with building(path, data.spec, data.provenance, author) as project:
+    with build_project(path, data.spec, data.provenance, author) as project:
         for split, part in parts.items():
             rows, source = rows_of(data, part, folder, progress), Path(data.files[part].path).name
             import_rows(project, rows, split, test_share=data.test_share, source=source, progress=progress)
@@ -109,6 +116,8 @@ def create_from_data_set(
 
 
 def rows_of(data: DataSet, part: str, folder: Path | None = None, progress: Progress = silent) -> list[Row]:
+    """Reads one part of a data set, and checks its hash and its number of rows."""
+
     def located(name: str) -> Path:
         pinned = data.files[name]
         return _in_folder(folder.expanduser(), pinned) if folder else _downloaded(data, pinned, progress)
@@ -175,10 +184,6 @@ def _downloaded(data: DataSet, pinned: PinnedFile, progress: Progress) -> Path:
     return path
 
 
-DEFAULT_SAMPLE = "repairs"
-_GLIMPSE_LENGTH = 36
-
-
 @dataclass(frozen=True)
 class Sample:
     name: str
@@ -188,26 +193,22 @@ class Sample:
     spec: TaskSpec
 
     @property
-    def glimpse(self) -> tuple[Example, Label]:
-        """A short labelled example, to show what the task is like."""
-        lines = (DATA / "samples" / self.name / "pool.jsonl").read_text(encoding="utf-8").splitlines()
+    def preview(self) -> tuple[Example, Label]:
+        """Returns a short labelled example, to show what the task is like."""
+        lines = (paths.DATA / "samples" / self.name / "pool.jsonl").read_text(encoding="utf-8").splitlines()
         rows = (row for row in map(json.loads, lines) if row["label"] and row["text"].isascii())
-        row = min(rows, key=lambda row: abs(len(row["text"]) - _GLIMPSE_LENGTH))
+        row = min(rows, key=lambda row: abs(len(row["text"]) - _PREVIEW_LENGTH))
         example = Example("", row["text"], row.get("context", {}))
         return example, task_for(self.spec).validate(example.text, row["label"])
 
 
 def samples() -> dict[str, Sample]:
     found = {}
-    for file in sorted(DATA.glob("samples/*/task.toml")):
+    for file in sorted(paths.DATA.glob("samples/*/task.toml")):
         task = tomllib.loads(file.read_text(encoding="utf-8"))
-        labels, roles = (
-            tuple(Term(*term) for term in task.get(each, {}).items()) for each in ("labels", "roles")
-        )
-        spec = TaskSpec(task["kind"], labels, roles, task["guidelines"].strip())
-        found[file.parent.name] = Sample(
-            file.parent.name, task["title"], task["summary"], task["provenance"], spec
-        )
+        spec = _spec(task["kind"], task.get("labels", {}), task.get("roles", {}), task["guidelines"].strip())
+        name = file.parent.name
+        found[name] = Sample(name, task["title"], task["summary"], task["provenance"], spec)
     return found
 
 
@@ -219,9 +220,9 @@ def sample_named(name: str) -> Sample:
 
 
 def create_from_sample(path: Path, name: str, author: str | None = None) -> Project:
-    """A simulation project: the pool's gold is hidden until it is revealed."""
+    """Makes a simulation project, whose pool has gold that is hidden until it is revealed."""
     sample = sample_named(name)
-    with building(path, sample.spec, sample.provenance, author) as project:
-        import_file(project, DATA / "samples" / name / "pool.jsonl", "pool")
-        import_file(project, DATA / "samples" / name / "test.jsonl", "test")
+    with build_project(path, sample.spec, sample.provenance, author) as project:
+        import_file(project, paths.DATA / "samples" / name / "pool.jsonl", "pool")
+        import_file(project, paths.DATA / "samples" / name / "test.jsonl", "test")
     return Project(path, author)

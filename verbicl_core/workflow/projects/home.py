@@ -1,6 +1,5 @@
-"""The folder of projects that the app lists, and how a project or an upload gets into it."""
+"""The home folder: listing, creating, uploading, renaming, deleting and restoring its projects."""
 
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -8,11 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path, PureWindowsPath
 from sqlite3 import DatabaseError
-from tempfile import TemporaryDirectory
 
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
+from verbicl_core.files import safe_name, temporary_file, temporary_folder
 from verbicl_core.paths import SIDE_FILES, SUFFIX
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import database, jobs, people
@@ -24,8 +23,6 @@ from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Ability, Forbidden, Person
 
-_LONGEST_NAME_BYTES = 120
-_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 DELETED = "deleted"
 
 
@@ -40,7 +37,7 @@ class Home:
         return [path for path in project_files(self.folder) if self.person.can_open(path)]
 
     def files_named(self, names: Iterable[str]) -> list[str]:
-        """The file names of these projects, each given by its name, its file's name or its path."""
+        """Returns the file names of these projects, each given by its name, its file's name or its path."""
         files = self.files()
         known = {path.stem: path.name for path in files} | {path.name: path.name for path in files}
         try:
@@ -49,7 +46,7 @@ class Home:
             raise UserError(f"There is no project {missing} in {self.folder}. Check its name.") from None
 
     def open(self, path: Path) -> Project:
-        self._check_is_theirs(path)
+        self._check_access(path)
         with _reporting_damage(path):
             cancel_foreign_jobs(path)
         return FollowedProject(path, self.person)
@@ -59,15 +56,22 @@ class Home:
         return new_path(self.folder, name)
 
     def upload(self, name: str, data: bytes) -> Path:
+        """Adds an uploaded project file, beside any of the same name. Returns its path."""
         self.person.require("manage")
-        return adopt(self.folder, name, data)
+        with temporary_file(self.folder, name, data) as upload:
+            with _reporting_damage(upload):
+                cancel_foreign_jobs(upload)
+            read_overview(upload)
+            path = new_path(self.folder, name_from(name))
+            _publish(upload, path)
+        return path
 
     def download(self, path: Path) -> bytes:
         self.person.require("manage")
         return self.open(path).backup_bytes()
 
     def rename(self, path: Path, name: str) -> Path:
-        """Returns the project's new path. Its people keep it, and links to the old name lead to it."""
+        """Renames a project, and returns its new path. Its people keep it, and old links lead to it."""
         self._check_can_move(path, "rename")
         renamed = self.folder / f"{_stem(name)}{SUFFIX}"
         if renamed.name == path.name:
@@ -75,22 +79,24 @@ class Home:
         # Where file names ignore letter case, the project's own file answers to the new name.
         if renamed.exists() and not renamed.samefile(path):
             raise UserError(f'There is already a project called "{renamed.stem}". Choose another name.')
-        move(self.folder, path, renamed)
+        _move(self.folder, path, renamed)
         return renamed
 
     def delete(self, path: Path) -> Path:
         """Takes a project out of the list. Returns where it is kept, for `restore`."""
         self._check_can_move(path, "delete")
         kept = new_path(self.folder / DELETED, path.stem)
-        move(self.folder, path, kept)
+        _move(self.folder, path, kept)
         return kept
 
     def deleted(self) -> dict[Path, str]:
-        """Where each deleted project is kept, with the name that it had. The last to be deleted is first."""
+        """Returns each deleted project's path with the name that it had, the last to be deleted first."""
         self.person.require("manage")
         kept = project_files(self.folder / DELETED)
-        latest = reversed(pasts(self.folder).items())
-        named = {path: Path(past.names[-1]).stem for path, past in latest if path in kept and past.names}
+        latest = reversed(_move_histories(self.folder).items())
+        named = {
+            path: Path(history.names[-1]).stem for path, history in latest if path in kept and history.names
+        }
         return named | {path: path.stem for path in kept if path not in named}
 
     def restore(self, kept: Path) -> Path:
@@ -98,33 +104,33 @@ class Home:
         if (name := self.deleted().get(kept)) is None:
             raise UserError(f'"{kept.stem}" is no longer among the deleted projects.')
         path = new_path(self.folder, name)
-        move(self.folder, kept, path)
+        _move(self.folder, kept, path)
         return path
 
     def moved_to(self, file_name: str) -> Path | None:
-        """Where the project that last had this file name is now, if this person may know."""
+        """Returns where the project that last had this file name is now, if this person may know."""
         known = {*self.files(), *(self.deleted() if self.person.can("manage") else ())}
-        latest = reversed(pasts(self.folder).items())
-        return next((path for path, past in latest if file_name in past.names and path in known), None)
+        latest = reversed(_move_histories(self.folder).items())
+        return next((path for path, history in latest if file_name in history.names and path in known), None)
 
     def _check_can_move(self, path: Path, verb: str) -> None:
         self.person.require("manage")
-        self._check_is_theirs(path)
+        self._check_access(path)
         if not path.exists():
             raise ProjectGone(path)
         working = []
-        with suppress(UserError), self.open(path).read() as db:  # no job can run in a damaged file
+        with suppress(UserError), self.open(path).read() as db:  # No job can run in a damaged file.
             working = jobs.active(db)
         if working:
             raise UserError(f"A job is running in this project. Cancel it or wait for it, then {verb}.")
 
-    def _check_is_theirs(self, path: Path) -> None:
+    def _check_access(self, path: Path) -> None:
         if path.parent != self.folder or not self.person.can_open(path):
             raise Forbidden("This project is not open to you. Ask an owner.")
 
 
 def project_files(home: Path) -> list[Path]:
-    """Newest first. A project that was made in the terminal may have any file name."""
+    """Returns the projects, newest first. One that was made in the terminal may have any file name."""
     files = [
         path
         for path in home.glob("*")
@@ -136,58 +142,38 @@ def project_files(home: Path) -> list[Path]:
     return sorted(files, key=lambda path: (-path.stat().st_mtime, path.name))
 
 
-def standing_of(path: Path) -> Overview:
-    """Raises UserError however the file is damaged."""
+def read_overview(path: Path) -> Overview:
+    """Returns a project's overview. Raises UserError however the file is damaged."""
     with _reporting_damage(path):
         return overview(Project(path))
 
 
 def new_path(home: Path, name: str) -> Path:
-    """A free file name like this one, safe on any system."""
+    """Returns a free path with a name like this one that is safe on any system."""
     stem = _stem(name)
     paths = (home / f"{stem}{f' {number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
     return next(path for path in paths if not path.exists())
 
 
 def name_from(file_name: str) -> str:
-    """A project's name from that of its first file."""
-    return _safe(PureWindowsPath(file_name.removesuffix(".gz")).stem.replace("_", " ")) or "Project"
+    """Makes a project's name from that of its first file."""
+    return safe_name(PureWindowsPath(file_name.removesuffix(".gz")).stem.replace("_", " ")) or "Project"
 
 
 @contextmanager
-def building(
+def build_project(
     path: Path, spec: TaskSpec, provenance: str = "", author: str | None = None
 ) -> Iterator[Project]:
-    """A new project to fill. It appears at `path` only once it is whole."""
+    """Yields a new project to fill. It appears at `path` only once it is whole."""
     path = path.expanduser()
     if path.exists():
         raise UserError(f"{path} already exists. Choose another name.")
-    with _scratch(path.parent) as folder:
-        project, task = Project.create(folder / path.name, spec.kind, author=author), task_for(spec)
+    with temporary_folder(path.parent) as folder:
+        project, task = Project.create(Path(folder, path.name), spec.kind, author=author), task_for(spec)
         named = tuple(each for each in task.vocabularies if task.terms(each))
         project.configure(spec=spec, named=named, provenance=provenance)
         yield project
-        _move_in(project.path, path)
-
-
-@contextmanager
-def staged(home: Path, name: str, data: bytes) -> Iterator[Path]:
-    """An upload as a file inside the home folder, for as long as it is being read."""
-    with _scratch(home) as folder:
-        path = folder / (_safe(PureWindowsPath(name).name[-30:]) or "upload")
-        path.write_bytes(data)
-        yield path
-
-
-def adopt(home: Path, name: str, data: bytes) -> Path:
-    """Adds an uploaded project file to the home folder, beside any of the same name."""
-    with staged(home, name, data) as upload:
-        with _reporting_damage(upload):
-            cancel_foreign_jobs(upload)
-        standing_of(upload)
-        path = new_path(home, name_from(name))
-        _move_in(upload, path)
-    return path
+        _publish(project.path, path)
 
 
 @contextmanager
@@ -199,31 +185,13 @@ def _reporting_damage(path: Path) -> Iterator[None]:
 
 
 def _stem(name: str) -> str:
-    if not (stem := _safe(name.strip().removesuffix(SUFFIX))):
+    if not (stem := safe_name(name.strip().removesuffix(SUFFIX))):
         raise UserError("Give the project a name.")
     return stem
 
 
-def _safe(name: str) -> str:
-    plain = " ".join(re.sub(r'[\x00-\x1f<>:"/\\|?*]', " ", name).split())
-    short = plain.encode(errors="ignore")[:_LONGEST_NAME_BYTES].decode(errors="ignore").strip(". ")
-    return f"_{short}" if _WINDOWS_DEVICE.fullmatch(short) else short
-
-
-@contextmanager
-def _scratch(parent: Path) -> Iterator[Path]:
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        scratch = TemporaryDirectory(dir=parent, prefix=".")
-    except OSError as error:
-        raise UserError(
-            f"Nothing can be written in {parent} ({error.strerror}). Choose another folder."
-        ) from error
-    with scratch as folder:
-        yield Path(folder)
-
-
-def _move_in(finished: Path, path: Path) -> None:
+def _publish(finished: Path, path: Path) -> None:
+    """Moves a finished project to `path`, unless something has taken that name meanwhile."""
     checkpoint_wal(finished)
     try:
         path.touch(exist_ok=False)
@@ -267,43 +235,42 @@ class FollowedProject(Project):
 
 
 def identity(path: Path) -> int | None:
-    """What a file keeps when it is renamed, and what no other file in its folder has."""
+    """Returns the file's inode, which it keeps when it is renamed, or None if there is no file."""
     try:
         return path.stat().st_ino
     except FileNotFoundError:
         return None
 
 
-def move(home: Path, old: Path, new: Path) -> None:
-    """People who are limited to the project keep it under its new name. They lose it while it is deleted.
-
-    So a later project of the same name is never open to them by accident.
+def _move(home: Path, old: Path, new: Path) -> None:
+    """Moves a project's file. People who are limited to it keep it under its new name, and lose it while it is
+    deleted, so that a later project of the same name is never open to them by accident.
     """
     here, there = (path.relative_to(home).as_posix() for path in (old, new))
     with people.writing(home) as db:
-        past, everyone = people.moves(db).get(here, MoveHistory()), people.listed(db)
+        history, everyone = people.moves(db).get(here, MoveHistory()), people.listed(db)
         if old.parent == home:
             limited = tuple(row.key for row in everyone if old.name in (row.projects or ()))
-            past = MoveHistory((*past.names, old.name), limited)
+            history = MoveHistory((*history.names, old.name), limited)
         for row in everyone:
             if row.projects is not None:
                 names = {*row.projects} - {here, there}
-                if new.parent == home and row.key in past.people:
+                if new.parent == home and row.key in history.people:
                     names.add(new.name)
                 people.put(db, replace(row, projects=tuple(sorted(names))))
-        people.add_move(db, here, there, past)
+        people.add_move(db, here, there, history)
         database.move(old, new)
 
 
-def pasts(home: Path) -> dict[Path, MoveHistory]:
-    """The earlier names of each file that has been moved, the latest move last."""
+def _move_histories(home: Path) -> dict[Path, MoveHistory]:
+    """Returns the earlier names of each file that has been moved, the latest move last."""
     if not (home / people.FILE_NAME).exists():
         return {}
     with people.reading(home) as db:
-        return {home / place: past for place, past in people.moves(db).items()}
+        return {home / place: history for place, history in people.moves(db).items()}
 
 
 def first_file_name(project: Project) -> str:
-    """It names what a browser keeps for the project, so that a renaming strands no unsent work."""
-    past = pasts(project.path.parent).get(project.path, MoveHistory())
-    return past.names[0] if past.names else project.path.name
+    """Returns the file's original name. It keys the browser's storage, so a rename strands no unsent work."""
+    history = _move_histories(project.path.parent).get(project.path, MoveHistory())
+    return history.names[0] if history.names else project.path.name

@@ -9,7 +9,7 @@ from verbicl_core.formats import ReadOptions, ReadResult
 from verbicl_core.records import TaskSpec
 from verbicl_core.store import imports
 from verbicl_core.tasks import quoted
-from verbicl_core.workflow.data.import_labels import OtherLabels
+from verbicl_core.workflow.data.import_labels import LabelConflict
 from verbicl_core.workflow.data.imports import bad_rows, import_reading, read_file
 from verbicl_core.workflow.project import Project
 
@@ -42,7 +42,7 @@ def collect_answers(
             done = import_reading(
                 theirs, reading, path.name, "pool", "answers", replace_labels=replace_labels
             )
-        except OtherLabels as refusal:
+        except LabelConflict as refusal:
             before = f"The answers of {quoted(counts)} were imported. " if counts else ""
             raise UserError(f'{before}For "{name}": {refusal}') from None
         with project.write() as db:

@@ -81,3 +81,23 @@ def test_two_clicks_on_a_sample_make_one_project(app, page):
     trying.dblclick()
     expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
     assert len(set(app.home.glob("*.verbicl")) - before) == 1
+
+
+def test_a_second_click_that_arrives_after_the_project_has_opened_makes_no_other(app, page):
+    sent = []
+
+    def record(socket):
+        server = socket.connect_to_server()
+        socket.on_message(lambda message: (sent.append((server, message)), server.send(message)))
+
+    before = set(app.home.glob("*.verbicl"))
+    page.route_web_socket("**/_stcore/stream", record)
+    page.goto(app.url())
+    page.locator(".st-key-sample_commands").get_by_role("button", name="Try it").click()
+    expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
+    page.get_by_role("link", name="Data").click()
+    expect(page.get_by_role("heading", name="Data", exact=True)).to_be_visible()
+    server, click = next(each for each in sent if b"try_commands" in each[1])
+    server.send(click)
+    expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
+    assert len(set(app.home.glob("*.verbicl")) - before) == 1

@@ -14,7 +14,7 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import labels, staging
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.data.import_labels import OtherLabels
+from verbicl_core.workflow.data.import_labels import LabelConflict
 from verbicl_core.workflow.data.imports import import_file, import_rows
 from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
@@ -171,7 +171,7 @@ def test_finished_labels_that_differ_stop_the_import_until_it_is_told_which_to_t
     project = labelled(tmp_path)
     rows = [Row("text 0", label="bad"), Row("text 1", label="bad"), Row("new", "n", "good")]
     with pytest.raises(
-        OtherLabels, match=r'(?s)labels of 1 text.*Id 000: "good" by ann, and "bad" in the file'
+        LabelConflict, match=r'(?s)labels of 1 text.*Id 000: "good" by ann, and "bad" in the file'
     ):
         import_rows(project, rows, use="labels")
     assert (len(history(project)), len(texts(project, "pool"))) == (2, 6)
@@ -179,7 +179,7 @@ def test_finished_labels_that_differ_stop_the_import_until_it_is_told_which_to_t
     assert current(project) == {"000": "good", "001": "bad", "n": "good"}
     import_rows(project, rows, use="labels", replace_labels=True)
     assert current(project)["000"] == "bad"
-    with pytest.raises(OtherLabels):
+    with pytest.raises(LabelConflict):
         import_rows(project, [Row("text 0", label="good")], use="labels")
 
 
@@ -197,7 +197,7 @@ def test_a_corrected_export_does_not_replace_work_that_it_has_not_seen(tmp_path,
         if since == "typed back":
             import_file(project, file, use="labels")
         type_label(project, example_id, "bad" if since == "typed" else "good")
-    with pytest.raises(OtherLabels, match=f"Id {example_id}"):
+    with pytest.raises(LabelConflict, match=f"Id {example_id}"):
         import_file(project, file, use="labels")
 
 
@@ -298,3 +298,22 @@ def test_conll_from_elsewhere_may_agree_with_the_model(towns, tmp_path):
     export(towns, "pool", "conll")
     import_file(towns, theirs, use="gold")
     assert set(gold(towns, "pool")) == {"1"}
+
+
+@pytest.mark.parametrize("subject", ["pool", "predictions"])
+def test_an_uncorrected_conll_export_gives_no_gold_from_the_model(towns, tmp_path, subject):
+    export_to(towns, subject, tmp_path / "back.conll")
+    done = import_file(towns, tmp_path / "back.conll", use="gold")
+    assert set(gold(towns, "pool")) == ({"4"} if subject == "pool" else set())
+    assert "as they were exported, not taken: 3." in done.report
+
+
+def test_a_test_runs_conll_export_becomes_gold_only_once_corrected_and_with_a_warning(towns, tmp_path):
+    import_rows(towns, [Row("Oslo at dawn."), Row("Rex in Oslo")], "test")
+    with ScriptedServer(lambda _: '{"named entities": [{"name": "Oslo", "type": "BIG TOWN"}]}') as server:
+        run = predict(towns, "test", model=ModelSettings("scripted", server.url), recipe=Recipe("random"))
+    conll = export(towns, "predictions", "conll", run.id).data.decode()
+    import_file(towns, file_of(tmp_path, conll, "back.conll"), "test")
+    assert gold(towns, "test") == {}
+    done = import_file(towns, file_of(tmp_path, conll.replace("Rex\tO", "Rex\tB-DOG"), "fixed.conll"), "test")
+    assert len(gold(towns, "test")) == 2 and "exported as CoNLL: 1." in done.report

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.browser import OWNER
 from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import with_picks
 from verbicl_core.errors import UserError
+from verbicl_core.files import temporary_file
 from verbicl_core.formats import ReadOptions
 from verbicl_core.records import Row, TaskSpec, Term
 from verbicl_core.store import jobs
@@ -17,7 +19,7 @@ from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.projects.home import adopt, building, new_path, project_files, staged, standing_of
+from verbicl_core.workflow.projects.home import Home, build_project, new_path, project_files, read_overview
 
 REVIEWS = "id,text,label\n" + "".join(
     f"{n},review number {n % 17},{'good' if n % 17 % 2 else 'bad'}\n" for n in range(20)
@@ -172,7 +174,7 @@ def test_numbered_labels_are_named_in_order_or_by_value():
 )
 def test_an_upload_stays_inside_the_home_folder(tmp_path, name):
     home = tmp_path / "a" / "home"
-    with staged(home, name, b"x") as path:
+    with temporary_file(home, name, b"x") as path:
         assert path.resolve().parent.parent == home and path.read_bytes() == b"x"
     assert list(tmp_path.rglob("*.*")) == []
     new_path(home, f"{name}x").touch()
@@ -180,7 +182,7 @@ def test_an_upload_stays_inside_the_home_folder(tmp_path, name):
 
 
 def test_a_project_that_fails_to_build_leaves_nothing(tmp_path):
-    with pytest.raises(UserError), building(tmp_path / "p.verbicl", TaskSpec("classify")) as project:
+    with pytest.raises(UserError), build_project(tmp_path / "p.verbicl", TaskSpec("classify")) as project:
         import_rows(project, [])
     assert list(tmp_path.iterdir()) == []
 
@@ -189,13 +191,13 @@ def test_an_uploaded_project_replaces_none_and_starts_no_job(tmp_path):
     sent, home = with_picks(tmp_path), tmp_path / "home"
     with sent.write() as db:
         jobs.add(db, "predict", "long", {}, "someone")
-    first, second = (adopt(home, "../team.verbicl", sent.path.read_bytes()) for _ in range(2))
-    assert (first.name, second.name, standing_of(second).picked) == ("team.verbicl", "team 2.verbicl", 8)
+    first, second = (Home(home, OWNER).upload("../team.verbicl", sent.path.read_bytes()) for _ in range(2))
+    assert (first.name, second.name, read_overview(second).picked) == ("team.verbicl", "team 2.verbicl", 8)
     with Project(first).read() as db:
         assert jobs.active(db) == []
     for damaged in (b"not a project" * 50, sent.path.read_bytes()[:9000]):
         with pytest.raises(UserError, match="damaged"):
-            adopt(home, "bad.verbicl", damaged)
+            Home(home, OWNER).upload("bad.verbicl", damaged)
     assert sorted(home.iterdir()) == [second, first]
 
 

@@ -4,6 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.data import exported, gold
+from tests.support.labelling import to_label
+from tests.support.pages import open_page
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.labels import labels as labels_command
@@ -12,7 +14,7 @@ from verbicl_core.records import Row, Term
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.workflow.data.imports import import_rows
-from verbicl_core.workflow.data.task_edits import Edit, apply_edit
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit, has_unsaved_changes, store_draft
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.reviewing import add_note, list_notes
 from verbicl_core.workflow.predict.labellers import build_labeller
@@ -178,3 +180,25 @@ def test_the_command_merges_only_when_told_to(project):
     assert [tuple(term.values()) for term in done["labels"]] == [("LOC", ""), ("ORG", ""), ("DAY", "a date")]
     run("--rename", "LOC", "NAME", "--merge", "ORG", "NAME")
     assert project.task.allowed() == ["NAME", "DAY"]
+
+
+def test_a_draft_that_was_typed_back_does_not_undo_a_colleagues_change(tmp_path):
+    mine = to_label(tmp_path, "classify", ["one"], ["pos"])
+    spec = mine.task.spec
+    store_draft(mine, Edit({"labels": {"pos": spec.labels[0]}}, guidelines=spec.guidelines))
+    apply_edit(Project(mine.path, "colleague"), Edit(guidelines="Be brief."))
+    assert not has_unsaved_changes(mine)
+
+
+def test_the_fields_show_another_tabs_draft_and_a_colleagues_wording_is_shown_first(tmp_path, monkeypatch):
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    mine = to_label(tmp_path, "classify", ["one"], ["pos"])
+    page = open_page(mine, "data")
+    store_draft(mine, Edit(guidelines="Be kind."))
+    assert page.run().text_area[0].value == "Be kind."
+    apply_edit(Project(mine.path, "colleague"), Edit(guidelines="Be brief."))
+    page.button("save_task").click().run()
+    assert mine.task.spec.guidelines == "Be brief."
+    assert any("saved this as the guidelines:\nBe brief." in each.proto.body for each in page.get("html"))
+    page.button("save_task").click().run()
+    assert mine.task.spec.guidelines == "Be kind."
