@@ -18,7 +18,7 @@ def test_twenty_annotators_and_a_job_all_get_their_turn(tmp_path):
 
 def test_everyone_behind_an_endless_write_is_told_and_can_try_again(tmp_path, monkeypatch):
     project = classes(tmp_path / "busy.verbicl")
-    monkeypatch.setattr(database, "_PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(database, "_TIMEOUT_SECONDS", 0.1)
     with project.write(), ThreadPoolExecutor(3) as pool:
         for save in [pool.submit(save_number, project, 0) for _ in range(3)]:
             with pytest.raises(UserError, match="busy") as refusal:

@@ -105,6 +105,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "ids": [],
         "example_id": "2",
         "kind": "try",
+        "request": TrySentenceJob("text"),
         "key": "k",
         "job": job,
         "run": get_run(owner, 1),
@@ -209,7 +210,7 @@ def test_a_job_is_started_resumed_cancelled_and_read_only_by_those_with_its_abil
 
 def controls(project, role, page, monkeypatch):
     monkeypatch.setenv("VERBICL_HOME", str(project.path.parent))
-    monkeypatch.setattr(accounts, "alone", lambda: Person(role, role))
+    monkeypatch.setattr(accounts, "local_user", lambda: Person(role, role))
     app = AppTest.from_file(str(APP), default_timeout=120)
     app.query_params["project"] = project.path.name
     app.run().switch_page(f"pages/{page}/page.py").run()

@@ -96,7 +96,7 @@ def test_a_correction_after_a_ruling_tells_its_author_and_the_reviewers(tmp_path
     )
     assert stored(project) == {"0": "trip(a)"}
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
-    monkeypatch.setattr(accounts, "alone", lambda: ada.person)
+    monkeypatch.setattr(accounts, "local_user", lambda: ada.person)
     assert any("already settled example 1" in each.proto.body for each in open_page(ada, "label").get("html"))
 
     [dispute] = disputes_in(project)
@@ -149,7 +149,7 @@ def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_
     split_batch(project, ["ada", "rae"], 1)
     answer(ada, shared.id, label)
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
-    monkeypatch.setattr(accounts, "alone", lambda: rae.person)
+    monkeypatch.setattr(accounts, "local_user", lambda: rae.person)
 
     def places():
         notes, results = open_page(rae, "notes"), open_page(rae, "results")

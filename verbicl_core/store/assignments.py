@@ -1,7 +1,7 @@
-"""Who is to label which picks."""
+"""Who is to label which picks. The table `divisions` holds each batch's plan, and `seats` its slots."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +14,7 @@ from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import ROW
 
 # Someone has `passed` when they skipped an example that others share. A `released` one was taken back.
-State = Literal["held", "passed", "released"]
+AssignmentState = Literal["held", "passed", "released"]
 
 _AWAITED = """from assignments a join seats using (batch, row) join examples e using (row)
     where wanted > 1 and state = 'held' and person = coalesce(?, person)
@@ -35,30 +35,30 @@ class AssignmentPlan:
 class Assignment:
     example_id: str
     person: str
-    state: State
+    state: AssignmentState
     at: str
 
 
-def division(db: Database, batch: Batch) -> AssignmentPlan | None:
+def plan(db: Database, batch: Batch) -> AssignmentPlan | None:
     found = db.execute("select division from divisions where batch = ?", [batch.id]).fetchone()
     return from_json(AssignmentPlan, json.loads(found[0])) if found else None
 
 
-def set_division(db: Database, batch: Batch, new: AssignmentPlan | None) -> None:
-    """Forgets the seats that the last one laid out."""
+def set_plan(db: Database, batch: Batch, new: AssignmentPlan | None) -> None:
+    """Replaces the batch's plan, and forgets the slots that the last one made."""
     db.execute("delete from seats where batch = ?", [batch.id])
     db.execute("delete from divisions where batch = ?", [batch.id])
     if new:
         db.execute("insert into divisions values (?, ?)", [batch.id, dumps(new)])
 
 
-def seats(db: Database, batch: Batch) -> dict[str, int]:
-    """How many people each example is for."""
+def slots(db: Database, batch: Batch) -> dict[str, int]:
+    """Returns how many people are to label each example."""
     query = "select e.id, wanted from seats join examples e using (row) where batch = ?"
     return dict(db.execute(query, [batch.id]))
 
 
-def add_seats(db: Database, batch: Batch, wanted: Mapping[str, int]) -> None:
+def add_slots(db: Database, batch: Batch, wanted: Mapping[str, int]) -> None:
     db.conn.executemany(
         f"insert into seats values (?, {ROW}, ?)",
         ((batch.id, batch.split, each, count) for each, count in wanted.items()),
@@ -66,24 +66,24 @@ def add_seats(db: Database, batch: Batch, wanted: Mapping[str, int]) -> None:
 
 
 def listed(db: Database, batch: Batch, example_id: str | None = None) -> list[Assignment]:
-    """Those of the batch, or of one example, oldest first."""
-    narrowed, values = (f"and row = {ROW}", [batch.split, example_id]) if example_id is not None else ("", [])
+    """Returns the assignments of the batch, or of one example, oldest first."""
+    condition, values = batch.condition(example_id)
     found = db.execute(
         f"""select e.id, person, state, at from assignments join examples e using (row)
-        where batch = ? {narrowed} order by at, person""",
-        [batch.id, *values],
+        where {condition} order by at, person""",
+        values,
     )
     return [Assignment(*each) for each in found]
 
 
 def awaiting_labels(db: Database, batch: Batch, person: str | None = None) -> set[str]:
-    """The shared examples that this person, or else anyone, holds and has yet to label."""
+    """Returns the shared examples that this person, or else anyone, holds and has yet to label."""
     found = db.execute(f"select e.id {_AWAITED} and batch = ?", [person, batch.id])
     return {each for (each,) in found}
 
 
 def blind_texts(db: Database, person: str) -> set[str]:
-    """The fingerprints of the shared examples, in any batch, that this person has yet to label.
+    """Returns the fingerprints of the shared examples, in any batch, that this person has yet to label.
 
     They must see no answer to one of these texts, whichever copy or batch it was given in.
     """
@@ -91,15 +91,15 @@ def blind_texts(db: Database, person: str) -> set[str]:
 
 
 def partly_labelled(db: Database, batch: Batch) -> set[str]:
-    """The shared examples that have one person's answer, and lack another's."""
+    """Returns the shared examples that have one person's answer, and lack another's."""
     awaiting = awaiting_labels(db, batch)
     return awaiting & labels.active_rows(db, batch).keys() if awaiting else awaiting
 
 
-def put(db: Database, batch: Batch, pairs: Iterable[tuple[str, str]], state: State) -> None:
-    """Each pair is an example's id and a person."""
+def put(db: Database, batch: Batch, states: Mapping[tuple[str, str], AssignmentState]) -> None:
+    """Stores the state of each pair of an example's id and a person."""
     at = now()
     db.conn.executemany(
         f"insert or replace into assignments values (?, {ROW}, ?, ?, ?)",
-        ((batch.id, batch.split, each, person, state, at) for each, person in pairs),
+        ((batch.id, batch.split, each, person, state, at) for (each, person), state in states.items()),
     )

@@ -1,4 +1,4 @@
-"""Work comes in batches, each a queue of picked examples with a purpose."""
+"""Batches of work. Each is a queue of picked examples with a purpose."""
 
 import json
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ PickState = Literal["picked", "spare", "skipped"]
 IMPORTED = "imported"
 
 _UNLABELLED = "not exists (select 1 from labels where batch = picks.batch and row = picks.row)"
-# For queries of picks: someone has labelled, skipped or flagged it.
+# This holds for a pick that someone has labelled, skipped or flagged.
 TOUCHED = f"""(picks.state = 'skipped' or not {_UNLABELLED}
     or exists (select 1 from flags where batch = picks.batch and row = picks.row))"""
 # A review queue may hold a whole pool, so it is read only this far past the work done.
@@ -28,12 +28,18 @@ _COVERAGE_JSON = ("curve", "random_curve", "minutes", "new_words")
 
 @dataclass(frozen=True)
 class Batch:
-    """An audit or a review belongs to the `run` that it judges."""
+    """A queue of work. An audit or a review belongs to the `run` that it judges."""
 
     id: int
     purpose: Purpose
     split: Split
     run: int | None = None
+
+    def condition(self, example_id: str | None = None) -> tuple[str, list[object]]:
+        """Returns the SQL and the values that select the batch's rows, or those of one of its examples."""
+        if example_id is None:
+            return "batch = ?", [self.id]
+        return f"batch = ? and row = {ROW}", [self.id, self.split, example_id]
 
 
 @dataclass(frozen=True)
@@ -64,14 +70,14 @@ def imported_count(db: Database, batch: Batch) -> int:
 
 
 def size(db: Database, batch: Batch) -> int:
-    """With the skipped picks, and without the spares."""
+    """Counts the picks, with the skipped ones and without the spares."""
     query = "select count(*) from picks where batch = ? and state != 'spare'"
     return int(db.execute(query, [batch.id]).fetchone()[0])
 
 
 def holds(db: Database, batch: Batch, example_id: str) -> bool:
-    query = f"select 1 from picks where batch = ? and row = {ROW}"
-    return db.execute(query, [batch.id, batch.split, example_id]).fetchone() is not None
+    condition, values = batch.condition(example_id)
+    return db.execute(f"select 1 from picks where {condition}", values).fetchone() is not None
 
 
 def picks(db: Database, batch: Batch, state: PickState = "picked") -> list[Pick]:
@@ -79,19 +85,19 @@ def picks(db: Database, batch: Batch, state: PickState = "picked") -> list[Pick]
 
 
 def queue(db: Database, batch: Batch) -> list[Pick]:
-    """What an annotator pages through: the picks, with the skipped ones in their places."""
+    """Returns the picks that an annotator pages through, with the skipped ones in their places."""
     return _picks(db, batch, "state != ?", "spare", _limit(db, batch))
 
 
 def picked_ids(db: Database, batch: Batch) -> list[str]:
-    """Those of the `queue` that are not skipped."""
+    """Returns the ids of the picks in the `queue` that are not skipped."""
     query = """select e.id, state from picks join examples e using (row)
         where batch = ? and state != 'spare' order by position limit ?"""
     return [each for each, state in db.execute(query, [batch.id, _limit(db, batch)]) if state == "picked"]
 
 
 def unread(db: Database, batch: Batch) -> int:
-    """How many picks lie past the end of the `queue`."""
+    """Counts the picks that lie past the end of the `queue`."""
     limit = _limit(db, batch)
     return 0 if limit < 0 else max(0, size(db, batch) - limit)
 
@@ -101,7 +107,7 @@ def _limit(db: Database, batch: Batch) -> int:
 
 
 def _reached(db: Database, batch: Batch) -> int:
-    """How many picks there are up to the last that is labelled or skipped."""
+    """Counts the picks up to the last one that is labelled or skipped."""
     query = """select count(*) from picks where batch = :batch and position <= (select max(position) from (
         select position from labels cross join picks using (batch, row) where labels.batch = :batch
         union all select position from picks where batch = :batch and state = 'skipped'))"""
@@ -144,27 +150,27 @@ def drop_untouched(db: Database, batch: Batch, ids: list[str]) -> None:
 
 
 def skip(db: Database, batch: Batch, example_id: str) -> bool:
-    """Sets a pick aside, and picks the first spare in its stead. Returns whether there was one."""
-    named = [batch.split, example_id, batch.id]
-    db.execute(f"update picks set state = 'skipped' where row = {ROW} and batch = ?", named)
+    """Skips a pick, and puts the first spare in its place. Returns whether there was one."""
+    values = [batch.split, example_id, batch.id]
+    db.execute(f"update picks set state = 'skipped' where row = {ROW} and batch = ?", values)
     promoted = db.execute(
         f"""update picks set state = 'picked', stands_in_for = {ROW} where rowid =
         (select rowid from picks where batch = ? and state = 'spare' order by position limit 1)""",
-        named,
+        values,
     )
     return promoted.rowcount == 1
 
 
 def unskip(db: Database, batch: Batch, example_id: str) -> None:
     """Undoes `skip`. The stand-in becomes a spare again, unless it has been labelled."""
-    named = [batch.split, example_id, batch.id]
+    values = [batch.split, example_id, batch.id]
     db.execute(
-        f"update picks set state = 'picked' where row = {ROW} and batch = ? and state = 'skipped'", named
+        f"update picks set state = 'picked' where row = {ROW} and batch = ? and state = 'skipped'", values
     )
     db.execute(
         f"""update picks set state = 'spare', stands_in_for = null
         where stands_in_for = {ROW} and batch = ? and state = 'picked' and {_UNLABELLED}""",
-        named,
+        values,
     )
 
 

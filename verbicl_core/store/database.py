@@ -1,4 +1,4 @@
-"""Opening the file, and transactions. Each unit of work has its own connection."""
+"""Connections, transactions and whole-file operations. Each unit of work has its own connection."""
 
 import json
 import os
@@ -22,11 +22,11 @@ from verbicl_core.store.schema import APPLICATION_ID, NAMES, has_foreign_logic, 
 
 T = TypeVar("T")
 
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 _MOVE_SECONDS = 5
 _POLL_SECONDS = 0.0005
 _DAMAGED = "is damaged. Restore a backup."
-_FAULTS = {
+_MESSAGES = {
     sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space; what was saved is safe.",
     sqlite3.SQLITE_READONLY: "is read-only, or its folder is. Copy it to a folder that you can write to.",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it exists and that you can write to its folder.",
@@ -36,23 +36,25 @@ _FAULTS = {
     sqlite3.SQLITE_BUSY: "is busy with another long write. Try again in a moment.",
 }
 
-# For each file, held by the one thread of this process that is next to write.
+# Each file's lock is held by the one thread of this process that is next to write.
 _next_in_line: dict[Path, Lock] = {}
+
+
+def _open(path: Path, timeout: float) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=timeout))
 
 
 @contextmanager
 def _connected(path: Path) -> Iterator[Database]:
     try:
-        with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=_PATIENCE_SECONDS)
-        ) as connection:
+        with _open(path, _TIMEOUT_SECONDS) as connection:
             connection.execute("pragma foreign_keys = on")
             yield Database(connection, execute_plugins=False)
     except (sqlite3.Error, json.JSONDecodeError) as error:
         # SQLite checks the structure of a page, but not the text on it.
         garbled = isinstance(error, json.JSONDecodeError) or str(error).startswith("Could not decode")
-        if fault := _DAMAGED if garbled else _FAULTS.get(_code(error)):
-            raise UserError(f"{path.name} {fault}") from error
+        if message := _DAMAGED if garbled else _MESSAGES.get(_code(error)):
+            raise UserError(f"{path.name} {message}") from error
         raise
 
 
@@ -62,7 +64,7 @@ def _code(error: Exception) -> int:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Database]:
-    """One consistent view, however many queries it takes."""
+    """Opens a read transaction, which gives one consistent view however many queries it takes."""
     with _connected(path) as db:
         db.conn.execute("begin")
         yield db
@@ -70,10 +72,13 @@ def reading(path: Path) -> Iterator[Database]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Database]:
-    """All or nothing. The lock is taken at once, since a read that turns into a write fails without waiting."""
+    """Opens a write transaction, which is committed unless the block raises.
+
+    The lock is taken at once, since a read that turns into a write fails without waiting.
+    """
     with _connected(path) as db:
         db.conn.execute("pragma synchronous = full")
-        _take_turn(db.conn, path)
+        _begin_immediate(db.conn, path)
         if not path.exists():
             # It was moved while this waited, so the write would go to a log that nothing reads.
             raise UserError(f"{path.name} was renamed or deleted.") from sqlite3.OperationalError()
@@ -81,9 +86,9 @@ def writing(path: Path) -> Iterator[Database]:
         db.conn.commit()
 
 
-def _take_turn(connection: sqlite3.Connection, path: Path) -> None:
-    """SQLite's own waiting sleeps ever longer, so that whoever has waited longest is the least likely to be next."""
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+def _begin_immediate(connection: sqlite3.Connection, path: Path) -> None:
+    """Polls for the write lock. SQLite's own waiting sleeps ever longer, which starves whoever has waited longest."""
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     connection.execute("pragma busy_timeout = 0")
     with _next_in_line.setdefault(path, Lock()):
         while not connection.in_transaction:
@@ -93,11 +98,11 @@ def _take_turn(connection: sqlite3.Connection, path: Path) -> None:
                 if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                     raise
                 time.sleep(_POLL_SECONDS)
-    connection.execute(f"pragma busy_timeout = {_PATIENCE_SECONDS * 1000}")
+    connection.execute(f"pragma busy_timeout = {_TIMEOUT_SECONDS * 1000}")
 
 
 def create(path: Path) -> None:
-    """Leaves nothing if it fails."""
+    """Makes an empty project file, and leaves nothing if it fails."""
     with reporting_unwritable(path):
         path.touch(exist_ok=False)
     try:
@@ -132,7 +137,7 @@ def prepare(path: Path) -> None:
 
 
 def _format(db: Database, path: Path) -> int:
-    """How many migrations the file has had."""
+    """Returns how many migrations the file has had."""
     if db.conn.execute("pragma application_id").fetchone()[0] != APPLICATION_ID:
         raise UserError(f"{path.name} is not a Verb-ICL project.")
     if has_foreign_logic(db):
@@ -154,7 +159,7 @@ def newer(path: Path) -> UserError:
 
 
 def copy(path: Path, target: Path) -> None:
-    """A consistent copy, while others go on working. A damaged file is refused, lest its copy be trusted."""
+    """Makes a consistent copy while others go on working. A damaged file is refused, so that no bad copy is trusted."""
     with reading(path) as source:
         if source.conn.execute("pragma quick_check(1)").fetchone()[0] != "ok":
             raise UserError(f"{path.name} {_DAMAGED}")
@@ -170,18 +175,16 @@ def move(path: Path, target: Path) -> None:
     """Renames the file at a moment when nobody else has it open, so that no save is left behind in its log."""
     with reporting_unwritable(target):
         target.parent.mkdir(exist_ok=True)
-        with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=_MOVE_SECONDS)
-        ) as alone:
+        with _open(path, _MOVE_SECONDS) as connection:
             try:
-                alone.execute("pragma user_version").fetchone()
-                alone.execute("pragma locking_mode = exclusive")
-                alone.executescript("begin exclusive; commit; pragma wal_checkpoint(truncate)")
+                connection.execute("pragma user_version").fetchone()
+                connection.execute("pragma locking_mode = exclusive")
+                connection.executescript("begin exclusive; commit; pragma wal_checkpoint(truncate)")
             except sqlite3.DatabaseError as error:  # A damaged file can still be moved, with its log.
                 if _code(error) == sqlite3.SQLITE_BUSY:
                     raise UserError(f"{path.name} is in use just now. Try again in a moment.") from error
             if os.name == "nt":  # Windows itself refuses to rename a file that anyone has open.
-                alone.close()
+                connection.close()
             path.rename(target)
             for side in SIDE_FILES:
                 with suppress(FileNotFoundError):
@@ -189,7 +192,7 @@ def move(path: Path, target: Path) -> None:
 
 
 def checkpoint_wal(path: Path) -> None:
-    """For a file that is about to be moved. On a full disk, closing it leaves its latest writes in its log."""
+    """Moves the log's writes into the file before it is moved. On a full disk, closing the file does not."""
     with _connected(path) as db:
         db.conn.execute("pragma wal_checkpoint(truncate)").fetchone()
 

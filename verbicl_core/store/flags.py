@@ -38,7 +38,7 @@ class Thread:
         )
 
     def waits_for(self, person: str) -> bool:
-        """Whether its last word is someone's question, or an answer to this person's."""
+        """Returns whether the last comment is someone else's question, or an answer to this person's."""
         last = self.comments[-1].author
         return last != person and self.asker in (last, person)
 
@@ -59,7 +59,7 @@ class Flag:
 def add(
     db: Database, batch: Batch, example_id: str, thread: str, text: str | None, author: str, key: str
 ) -> None:
-    """A text of None clears the thread."""
+    """Adds a comment to a thread. A text of None clears the thread."""
     db.execute(
         f"insert into flags (key, batch, row, comment, author, at, thread) values (?, ?, {ROW}, ?, ?, ?, ?)",
         [key, batch.id, batch.split, example_id, text, author, now(), thread],
@@ -71,6 +71,7 @@ def has(db: Database, key: str) -> bool:
 
 
 def add_automatic(db: Database, batch: Batch, example_ids: Iterable[str], text: str, author: str) -> None:
+    """Flags the examples with this text, except those that are flagged with it already."""
     before = raised(db, batch)
     for each in example_ids:
         if each not in before or text not in before[each].comment:
@@ -78,22 +79,26 @@ def add_automatic(db: Database, batch: Batch, example_ids: Iterable[str], text: 
 
 
 def raised(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, Flag]:
-    """The flags that nobody has cleared, of the batch or of one example, by example id."""
-    narrowed, values = (f"and row = {ROW}", [batch.split, example_id]) if example_id is not None else ("", [])
+    """Returns the flags that nobody has cleared, of the batch or of one example, by example id."""
+    condition, values = batch.condition(example_id)
     found = db.execute(
         f"""select e.id, key, author, comment, thread, own from flags join examples e using (row)
-        where batch = ? {narrowed} order by flags.id""",
-        [batch.id, *values],
+        where {condition} order by flags.id""",
+        values,
     )
-    standing: dict[str, dict[str, tuple[Comment, ...]]] = defaultdict(dict)
+    by_example: dict[str, dict[str, tuple[Comment, ...]]] = defaultdict(dict)
     for each, key, author, text, thread, own in found:
+        threads, asker = by_example[each], author if thread is None else thread
         if thread is None:
-            standing[each] = {
-                asker: said for asker, said in standing[each].items() if own and asker != author
-            }
-        threads, asker = standing[each], author if thread is None else thread
+            threads.pop(asker, None)
+            if not own:
+                threads.clear()
         if text is None:
             threads.pop(asker, None)
         else:
             threads[asker] = (*threads.get(asker, ()), Comment(key, author, text))
-    return {each: Flag(tuple(Thread(*pair) for pair in up.items())) for each, up in standing.items() if up}
+    return {
+        each: Flag(tuple(Thread(*pair) for pair in threads.items()))
+        for each, threads in by_example.items()
+        if threads
+    }

@@ -18,11 +18,11 @@ _MOST_CRASHES = 3
 
 @dataclass(frozen=True)
 class Job:
-    """`message` says why a job failed; `result` is what a finished one returned.
+    """A stored job. `message` says why it failed, and `result` is what it returned.
 
     A job that `resumes` an earlier one shares its spending. `cap` takes the place of the project's, and
-    `cap_reached` is the cap that made the job fail, if one did. `models` are those that were saved when it
-    was queued.
+    `cap_reached` is the cap that made the job fail, if one did. `models` are those that were saved when it was
+    queued.
     """
 
     id: int
@@ -76,7 +76,7 @@ def add(
     author: str,
     models: Sequence[ModelSettings] = (),
 ) -> Job:
-    """A job that is already waiting or running is not added twice."""
+    """Queues a job, or returns the same one if it is waiting or running already."""
     encoded = dumps(arguments)
     if same := _jobs(db, "state in ('queued', 'running') and kind = ? and arguments = ?", kind, encoded):
         return same[0]
@@ -93,6 +93,7 @@ def add_again(db: Database, job: Job, cap: float | None, author: str, models: Se
 
 
 def take(db: Database, lane: str) -> Job | None:
+    """Marks the lane's oldest queued job as running, and returns it."""
     for job in _jobs(db, "state = 'queued' and lane = ? order by id limit 1", lane):
         db.execute("update jobs set state = 'running' where id = ?", [job.id])
         return job
@@ -135,7 +136,7 @@ def cancel(db: Database, job_id: int) -> None:
 
 
 def recover(db: Database, lane: str) -> None:
-    """For a new worker: what its predecessor left running is queued again, unless it keeps crashing."""
+    """Queues again what the lane's last worker left running, unless the job keeps crashing."""
     db.execute("update jobs set state = 'cancelled' where state = 'cancelling' and lane = ?", [lane])
     db.execute(
         "update jobs set state = 'queued', crashes = crashes + 1 where state = 'running' and lane = ?", [lane]

@@ -21,7 +21,7 @@ Source = Literal["typed", "revealed", "imported", "adjudicated", "reviewed"]
 
 @dataclass(frozen=True)
 class LabelRow:
-    """`key` makes saving twice harmless. `suggestion` is the model's answer, if one was shown."""
+    """A stored label. `key` makes saving twice harmless. `suggestion` is the model's answer, if one was shown."""
 
     example_id: str
     label: Label
@@ -58,12 +58,12 @@ def has_rulings(db: Database, batch: Batch) -> bool:
 
 
 def history(db: Database, batch: Batch, example_id: str | None = None) -> list[LabelRow]:
-    """Every row of the batch, or of one example, oldest first."""
-    narrowed, values = (f"and row = {ROW}", [batch.split, example_id]) if example_id is not None else ("", [])
+    """Returns every row of the batch, or of one example, oldest first."""
+    condition, values = batch.condition(example_id)
     found = db.execute(
         f"""select e.id, label, source, author, replaces, seconds, suggestion, key, at
-        from labels join examples e using (row) where batch = ? {narrowed} order by labels.id""",
-        [batch.id, *values],
+        from labels join examples e using (row) where {condition} order by labels.id""",
+        values,
     )
     return [
         LabelRow(each, json.loads(label), source, author, replaces, seconds, json.loads(suggestion), key, at)
@@ -72,14 +72,14 @@ def history(db: Database, batch: Batch, example_id: str | None = None) -> list[L
 
 
 def authorship(db: Database, batch: Batch) -> list[tuple[str, str, Source, bool, str]]:
-    """The history without its labels: each row's example, author and source, whether it is a first label, and when."""
+    """Returns each row's example, author and source, whether it is a first label, and its time."""
     query = """select e.id, author, source, replaces is null, at from labels join examples e using (row)
         where batch = ?"""
     return db.execute(query, [batch.id]).fetchall()
 
 
 def active_rows(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, list[LabelRow]]:
-    """For each labelled example, the rows that nothing has replaced, oldest first."""
+    """Returns each labelled example's rows that nothing has replaced, oldest first."""
     rows = history(db, batch, example_id)
     replaced = {row.replaces for row in rows}
     by_example = defaultdict(list)
@@ -90,27 +90,27 @@ def active_rows(db: Database, batch: Batch, example_id: str | None = None) -> di
 
 
 def batches_with_differences(db: Database) -> set[int]:
-    """Those in which some example has had two labels. No other can hold a dispute."""
+    """Returns the batches in which some example has had two labels. No other can hold a dispute."""
     query = "select batch from labels group by batch, row having count(distinct label) > 1"
     return {batch for (batch,) in db.execute(query)}
 
 
 def typed_by(rows: Sequence[LabelRow], author: str) -> list[LabelRow]:
-    """All that an annotator may see of an example's labels."""
+    """Returns the rows that this person typed, which are all that an annotator may see."""
     return [row for row in rows if (row.author, row.source) == (author, "typed")]
 
 
 def resolved(
-    db: Database, batch: Batch, standing: Mapping[str, Sequence[LabelRow]]
+    db: Database, batch: Batch, active: Mapping[str, Sequence[LabelRow]]
 ) -> dict[str, LabelRow | None]:
-    """Each example's current label: the adjudicated one, else the unanimous one. None means disputed.
+    """Returns each example's current label: the adjudicated one, else the unanimous one, else None for a dispute.
 
-    The task says which labels are the same. Of those, the first spelling counts, so that a second answer
-    that agrees changes no prompt and makes no note stale.
+    The task says which labels are the same. Of those, the first spelling counts, so that a second answer that
+    agrees changes no prompt and makes no note stale.
     """
     found: dict[str, LabelRow | None] = {}
     differing = []
-    for each, rows in standing.items():
+    for each, rows in active.items():
         if rulings := [row for row in rows if row.source == "adjudicated"]:
             found[each] = rulings[-1]
             continue
@@ -120,7 +120,7 @@ def resolved(
     if differing:
         task = task_of(db)
         for each, example in examples.with_ids(db, batch.split, differing).items():
-            first, *others = standing[each]
+            first, *others = active[each]
             if not all(task.same(example.text, first.label, row.label) for row in others):
                 found[each] = None
     return found
@@ -132,17 +132,17 @@ def task_of(db: Database) -> Task:
 
 
 def current(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, LabelRow]:
-    """The current label of each example that has one."""
+    """Returns the current label of each example that has one."""
     return {each: row for each, row in resolved(db, batch, active_rows(db, batch, example_id)).items() if row}
 
 
 def is_latest(db: Database, key: str) -> bool:
-    """Whether its example has had no label since, in any batch."""
+    """Returns whether this label's example has had no label since, in any batch."""
     query = """select max(id) = (select id from labels where key = :key) from labels
         where row = (select row from labels where key = :key)"""
     return bool(db.execute(query, {"key": key}).fetchone()[0])
 
 
 def remove(db: Database, keys: Sequence[str]) -> None:
-    """For an undo alone. The rows that they replaced stand again."""
+    """Deletes rows, which only an undo may do. The rows that they replaced become active again."""
     db.execute("delete from labels where key in (select value from json_each(?))", [json.dumps(list(keys))])

@@ -20,9 +20,9 @@ from verbicl_core.tasks import Task
 Action = Literal["write", "accept", "edit", "reject", "rewrite", "grade", "check", "undo"]
 State = Literal["pending", "accepted", "edited", "rejected", "stale"]
 
-# What a writer gives, and a rewrite replaces.
+# A writer gives these fields, and a rewrite replaces them.
 _WORDING = ("text", "origin", "diagnosis", "set_aside")
-# The actions that settle a note's wording or its state, with the state that each leaves.
+# These actions settle a note's wording or its state, and each leaves the state beside it.
 _REVISIONS: dict[Action, State] = {
     "write": "accepted",
     "accept": "accepted",
@@ -34,8 +34,9 @@ _REVISIONS: dict[Action, State] = {
 
 @dataclass(frozen=True)
 class NoteEvent:
-    """`value` is an edit's text, a grade, a check's result, a rewrite's draft, or the key of what is undone.
+    """Something that was done to a note.
 
+    `value` is an edit's text, a grade, a check's result, a rewrite's draft, or the key of what is undone.
     `label_digest` is of the example's label at the time. `number` is the order of storing.
     """
 
@@ -52,11 +53,12 @@ class NoteEvent:
 
 @dataclass(frozen=True)
 class Note:
-    """`label` is the one that the note was written about; `current_label` is None while that is disputed.
+    """A note, in the state that its events leave it in.
 
-    A self-critique, or a person's note on a whole example, has no `mistake`. `fixes` is the last check's result.
-    A person's note has no `prediction` if the model was never asked about its example. `first` is the wording
-    as it was written, before any edit or rewrite.
+    `label` is the one that the note was written about, and `current_label` is None while that is disputed. A
+    self-critique, or a person's note on a whole example, has no `mistake`. A person's note has no `prediction` if
+    the model was never asked about its example. `fixes` is the last check's result. `first` is the wording before
+    any edit or rewrite.
     """
 
     id: int
@@ -94,21 +96,21 @@ class Note:
 
     @property
     def touched(self) -> bool:
-        """Whether a person has put work into it."""
+        """Returns whether a person has put work into it."""
         return any(event.action != "check" for event in self.active_events)
 
     @property
     def read(self) -> bool:
-        """Whether a person has acted on it alone, and not only through "Accept all"."""
+        """Returns whether a person has acted on it alone, and not only through "Accept all"."""
         return any(event.action != "check" and not event.bulk for event in self.active_events)
 
     @property
     def revision(self) -> str:
-        """The key of the last event that settled its wording or its state."""
+        """Returns the key of the last event that settled its wording or its state."""
         return next((event.key for event in reversed(self.active_events) if event.action in _REVISIONS), "")
 
     def event(self, action: Action, value: Json, author: str, key: str = "", bulk: bool = False) -> NoteEvent:
-        """A new event about this note, and about its label as it is now."""
+        """Builds a new event about this note, and about its label as it is now."""
         return NoteEvent(self.id, action, value, digest(self.current_label), author, bulk, key or uuid4().hex)
 
 
@@ -121,7 +123,7 @@ def add(
     draft: Json,
     writer: str,
 ) -> int:
-    """`draft` holds the mistake, text, origin, diagnosis and set_aside."""
+    """Stores a note and returns its id. `draft` holds the mistake, text, origin, diagnosis and set_aside."""
     note_id = db.execute(
         f"""insert into notes (row, run, label, prediction, mistake, text, origin, diagnosis, set_aside, writer, at)
         values ({ROW}, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
@@ -140,7 +142,7 @@ def retire(db: Database, note_ids: Iterable[int]) -> None:
 
 
 def add_events(db: Database, events: Sequence[NoteEvent]) -> None:
-    """An event whose key is already there is ignored."""
+    """Stores the events, except any whose key is there already."""
     db.conn.executemany(
         """insert into note_events (key, note, action, value, label_digest, bulk, author, at)
         values (?, ?, ?, ?, ?, ?, ?, ?) on conflict (key) do nothing""",
@@ -156,7 +158,7 @@ def has_event(db: Database, key: str) -> bool:
 
 
 def get(db: Database, note_id: int) -> Note:
-    """Finds a retired note too."""
+    """Returns the note, even if it is retired."""
     query = "select e.id from notes n join examples e using (row) where n.id = ?"
     # An id too large for SQLite to hold names no note either.
     found = db.execute(query, [str(note_id)]).fetchone()
@@ -166,7 +168,7 @@ def get(db: Database, note_id: int) -> Note:
 
 
 def listed(db: Database, example_id: str | None = None, *, retired: bool = False) -> list[Note]:
-    """The notes of the project or of one example, in the order of the examples. `retired` includes those too."""
+    """Returns the notes of the project or of one example, in the order of the examples."""
     narrowed, values = (f"where row = {ROW}", ["pool", example_id]) if example_id is not None else ("", [])
     events = defaultdict(list)
     for note_id, action, value, label_digest, author, bulk, *rest in db.execute(
@@ -202,7 +204,7 @@ def listed(db: Database, example_id: str | None = None, *, retired: bool = False
         note = replace(note, current_label=label_now, events=tuple(events[note_id]))
         if label_now is not None:
             note = _in_current_spelling(db, task, note)
-        note = _reviewed(note)
+        note = _replay_events(note)
         # A person's note whose writing was undone is out of sight too.
         if retired or note.touched or not (is_retired or note.origin == "person"):
             notes.append(note)
@@ -226,8 +228,8 @@ def _in_current_spelling(db: Database, task: Task, note: Note) -> Note:
     return replace(note, label=label, mistake=mistake)
 
 
-def _reviewed(note: Note) -> Note:
-    """The review component replays events in the same way, so that a key press shows at once."""
+def _replay_events(note: Note) -> Note:
+    """Works out the note's state. The review component does the same, so that a key press shows at once."""
     seen_label, label_now, edited = digest(note.label), digest(note.current_label), False
     checks = {}
     for event in note.active_events:

@@ -26,8 +26,8 @@ def version(db: Database) -> Hashable:
 
 
 def of_split(db: Database, split: Split, with_gold: bool = False) -> "array[int]":
-    """In import order."""
-    query = f"select row from examples {'join gold using (row)' * with_gold} where split = ?"
+    """Returns the split's row numbers, in import order."""
+    query = f"select row from examples {'join gold using (row)' if with_gold else ''} where split = ?"
     return array("q", sorted(row for (row,) in db.execute(query, [split])))
 
 
@@ -37,7 +37,7 @@ def of_ids(db: Database, split: Split, ids: Collection[str]) -> list[int]:
 
 
 def examples(db: Database, rows: Sequence[int]) -> list[Example]:
-    """In the order of `rows`."""
+    """Returns the examples in the order of `rows`."""
     query = (
         f"select {COLUMNS} from json_each(?) wanted cross join examples e on row = value order by wanted.key"
     )
@@ -50,7 +50,7 @@ def gold_labels(db: Database, split: Split) -> Iterator[Label]:
 
 
 def golden(db: Database, split: Split) -> list[tuple[str, str, Label]]:
-    """The id, fingerprint and gold of each example that has gold, in import order."""
+    """Returns the id, fingerprint and gold of each example that has gold, in import order."""
     query = """select id, fingerprint, label from gold cross join examples using (row)
         where split = ? order by gold.row"""
     return [(each, fingerprint, json.loads(label)) for each, fingerprint, label in db.execute(query, [split])]

@@ -1,4 +1,7 @@
-"""The people who share a home folder. `by` is who asks; a command asks as `local_user()`."""
+"""The people who share a home folder, their sign-ins, and the address at which they open the app.
+
+`by` is who asks, and a command asks as `local_user()`. Only a token's hash is stored.
+"""
 
 import getpass
 import hashlib
@@ -24,11 +27,24 @@ from verbicl_core.workflow.roles import ABILITIES, Person, Role
 
 LONGEST_NAME = 60
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+URL_VARIABLE = "VERBICL_URL"
+HOW_TO_SHARE = "`verbicl app --url https://PUBLIC_ADDRESS`"
+JOIN_PATH = "/join"
+LINK_DAYS = 7
+# A provider is asked again soon, since that is where an organisation closes an account.
+_SESSION_DAYS, _PROVIDER_SESSION_DAYS = 90, 1
+
+
+@dataclass(frozen=True)
+class Token:
+    secret: str
+    expires: datetime
 
 
 @dataclass(frozen=True)
 class Member:
-    """A person as an owner sees them. `link_until` is when their unused link runs out."""
+    """A person as an owner sees them. `link_until` is when their unused link expires."""
 
     person: Person
     email: str | None
@@ -46,7 +62,7 @@ class Member:
 
 
 def local_user() -> Person:
-    """Whoever is at this machine's own terminal, or uses the app without sign-in."""
+    """Returns whoever is at this machine's own terminal, or uses the app without sign-in."""
     chosen = paths.config() / "name.txt"
     name = chosen.read_text(encoding="utf-8").strip() if chosen.is_file() else ""
     return Person(name or getpass.getuser(), "owner")
@@ -63,20 +79,20 @@ def members(home: Path, by: Person) -> list[Member]:
     with people.reading(home) as db:
         links, sessions = people.expiries(db, "link"), people.expiries(db, "session")
         return [
-            Member(person_of(row), row.email, row.key in sessions, links.get(row.key), row.revoked)
+            Member(_person(row), row.email, row.key in sessions, links.get(row.key), row.revoked)
             for row in people.listed(db)
         ]
 
 
 def people_on(project: Path, by: Person) -> list[Person]:
-    """Those who can open this project of the home folder."""
+    """Returns the people who can open this project."""
     by.require("review")
     with people.reading(project.parent) as db:
-        return [person for person in map(person_of, people.listed(db)) if person.can_open(project)]
+        return [person for person in map(_person, people.listed(db)) if person.can_open(project)]
 
 
 def active_annotators(project: Path) -> list[str] | None:
-    """The names of those who can label in this project, or None if its folder has no team.
+    """Returns the names of those who can label in this project, or None if its folder has no team.
 
     Someone whose access is revoked is not among them, so what they had left goes to the others.
     """
@@ -84,14 +100,14 @@ def active_annotators(project: Path) -> list[str] | None:
         return None
     with people.reading(project.parent) as db:
         everyone = people.listed(db)
-    active = [person_of(row) for row in everyone if not row.revoked]
+    active = [_person(row) for row in everyone if not row.revoked]
     return (
         [each.name for each in active if each.can("label") and each.can_open(project)] if everyone else None
     )
 
 
 def annotators_named(project: Path, by: Person, names: Sequence[str]) -> list[str]:
-    """As the team spells them."""
+    """Returns the names as the team spells them, and refuses anyone who cannot label in this project."""
     by.require("review")
     known = {_key(name): name for name in active_annotators(project) or ()}
     for name in names:
@@ -111,13 +127,13 @@ def add_person(
     projects: Sequence[str] | None = None,
     email: str | None = None,
 ) -> Person:
-    """With an `email`, they can sign in through the identity provider."""
+    """Adds a person to the team. With an `email`, they can sign in through the identity provider."""
     by.require("manage")
     name = _checked_name(name)
     with people.writing(home) as db:
         if same := people.with_key(db, _key(name)):
             raise UserError(f'"{same.name}" is in the team already. Give each person their own name.')
-        return _store(db, PersonRow(_key(name), name, role, None, None), role, projects, email)
+        return _save_person(db, PersonRow(_key(name), name, role), role, projects, email)
 
 
 def change_person(
@@ -125,19 +141,19 @@ def change_person(
 ) -> Person:
     by.require("manage")
     with people.writing(home) as db:
-        row = row_named(db, name)
+        row = _row_named(db, name)
         if role != "owner":
             _keep_an_owner(db, row)
         if row.email and row.email != _checked_email(email):
             people.drop_tokens(db, "session", row.key)
-        return _store(db, row, role, projects, email)
+        return _save_person(db, row, role, projects, email)
 
 
 def remove_person(home: Path, by: Person, name: str) -> None:
-    """Their work stays in the projects, under their name."""
+    """Removes a person. Their work stays in the projects, under their name."""
     by.require("manage")
     with people.writing(home) as db:
-        row = row_named(db, name)
+        row = _row_named(db, name)
         _keep_an_owner(db, row)
         people.remove(db, row.key)
 
@@ -147,18 +163,18 @@ def find_member(home: Path, by: Person, name: str) -> Member | None:
 
 
 def member_named(home: Path, by: Person, name: str) -> Member:
-    return find_member(home, by, name) or _nobody(name)
+    return find_member(home, by, name) or _refuse_unknown(name)
 
 
-def row_named(db: Database, name: str) -> PersonRow:
-    return people.with_key(db, _key(name)) or _nobody(name)
+def _row_named(db: Database, name: str) -> PersonRow:
+    return people.with_key(db, _key(name)) or _refuse_unknown(name)
 
 
-def person_of(row: PersonRow) -> Person:
+def _person(row: PersonRow) -> Person:
     return from_json(Person, {"name": row.name, "role": row.role, "projects": row.projects})
 
 
-def _store(
+def _save_person(
     db: Database, row: PersonRow, role: Role, projects: Sequence[str] | None, email: str | None
 ) -> Person:
     if role not in ABILITIES:
@@ -170,10 +186,10 @@ def _store(
         raise UserError(f'{email} is the address of "{holder.name}". Give each person their own.')
     limit = None if projects is None else tuple(sorted(set(projects)))
     people.put(db, row := replace(row, role=role, email=email, projects=limit))
-    return person_of(row)
+    return _person(row)
 
 
-def _nobody(name: str) -> NoReturn:
+def _refuse_unknown(name: str) -> NoReturn:
     raise UserError(f'Nobody in the team is called "{name}". `verbicl people` lists the names.')
 
 
@@ -202,26 +218,14 @@ def _key(name: str) -> str:
     return unicodedata.normalize("NFKC", " ".join(name.split())).casefold()
 
 
-JOIN_PATH = "/join"
-LINK_DAYS = 7
-# A provider is asked again soon, since that is where an organisation closes an account.
-_SESSION_DAYS, _PROVIDER_SESSION_DAYS = 90, 1
-
-
-@dataclass(frozen=True)
-class Token:
-    secret: str
-    expires: datetime
-
-
 def make_link(home: Path, by: Person, name: str, url: str, days: float = LINK_DAYS) -> str:
-    """A link that signs this person in once. It replaces their unused one."""
+    """Returns a link that signs this person in once. It replaces their unused one."""
     by.require("manage")
     with people.writing(home) as db:
-        row = row_named(db, name)
+        row = _row_named(db, name)
         people.drop_tokens(db, "link", row.key)
         # A browser never sends what follows "#", so no log and no chat app's preview gets the token.
-        return f"{url}{JOIN_PATH}#{_issue(db, 'link', row, days).secret}"
+        return f"{url}{JOIN_PATH}#{_issue_token(db, 'link', row, days).secret}"
 
 
 def sign_in_by_link(home: Path, link: str) -> Token:
@@ -231,11 +235,11 @@ def sign_in_by_link(home: Path, link: str) -> Token:
         if row is None:
             raise UserError("This link was used, revoked or cut short, or has expired. Ask for a new one.")
         people.drop_token(db, hashed)
-        return _issue(db, "session", row, _SESSION_DAYS)
+        return _issue_token(db, "session", row, _SESSION_DAYS)
 
 
 def sign_in_by_email(home: Path, email: str, *, verified: bool) -> Token:
-    """For an address that the identity provider has just given."""
+    """Starts a session for the address that the identity provider has just given."""
     if not (email and verified):
         raise UserError("Your provider gave no verified email address. Verify it there, or ask for a link.")
     with people.writing(home) as db:
@@ -243,13 +247,13 @@ def sign_in_by_email(home: Path, email: str, *, verified: bool) -> Token:
         row = people.with_email(db, email.lower()) if email.isascii() else None
         if row is None:
             raise UserError(f"{email} is not in this team. Ask an owner to add it.")
-        return _issue(db, "session", row, _PROVIDER_SESSION_DAYS)
+        return _issue_token(db, "session", row, _PROVIDER_SESSION_DAYS)
 
 
 def signed_in_as(home: Path, secret: str) -> Person | None:
     with people.reading(home) as db:
         row = people.with_token(db, "session", _hash(secret))
-    return person_of(row) if row else None
+    return _person(row) if row else None
 
 
 def sign_out(home: Path, secret: str) -> None:
@@ -261,13 +265,13 @@ def revoke(home: Path, by: Person, name: str) -> None:
     """Ends the person's link and all their sign-ins. They keep their role, and their unfinished work goes to others."""
     by.require("manage")
     with people.writing(home) as db:
-        row = row_named(db, name)
+        row = _row_named(db, name)
         people.drop_tokens(db, "link", row.key)
         people.drop_tokens(db, "session", row.key)
         people.put(db, replace(row, revoked=True))
 
 
-def _issue(db: Database, kind: TokenKind, row: PersonRow, days: float) -> Token:
+def _issue_token(db: Database, kind: TokenKind, row: PersonRow, days: float) -> Token:
     token = Token(secrets.token_urlsafe(32), datetime.now(UTC) + timedelta(days=days))
     people.add_token(db, kind, _hash(token.secret), row.key, token.expires.isoformat(timespec="milliseconds"))
     people.put(db, replace(row, revoked=False))
@@ -278,19 +282,14 @@ def _hash(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
-URL_VARIABLE = "VERBICL_URL"
-HOW_TO_SHARE = "`verbicl app --url https://PUBLIC_ADDRESS`"
-
-
 def public_url() -> str | None:
-    """The address at which the team opens this app, or None when it has no sign-in."""
+    """Returns the address at which the team opens this app, or None when it has no sign-in."""
     given = os.environ.get(URL_VARIABLE)
     return checked_url(given) if given else None
 
 
 def checked_url(url: str) -> str:
-    """As a browser writes it in an Origin header."""
+    """Returns the address as a browser writes it in an Origin header."""
     refusal = UserError("The app's address must be a URL with no path, such as https://label.example.org.")
     try:
         parsed = HttpUrl(url)
@@ -319,7 +318,7 @@ def prepare_to_serve(home: Path, host: str | None, url: str | None) -> None:
 
 
 def url_for_links(home: Path, given: str | None = None) -> str:
-    """The address given, or else the one at which this home folder was last shared."""
+    """Returns the given address, or else the one at which this home folder was last shared."""
     with people.writing(home) as db:
         if given:
             people.set_url(db, checked_url(given))

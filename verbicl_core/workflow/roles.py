@@ -1,4 +1,4 @@
-"""Who may do what."""
+"""Roles, and what each allows a person to do."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ ABILITIES: dict[Role, tuple[Ability, ...]] = {
     "annotator": ("open", "label"),
     "viewer": ("open", "see_results"),
 }
-_DOING: dict[Ability, str] = {
+_DESCRIPTIONS: dict[Ability, str] = {
     "open": "open a project",
     "label": "label examples",
     "review": "review notes or other people's labels",
@@ -31,7 +31,7 @@ class Forbidden(UserError):
 
 @dataclass(frozen=True)
 class Person:
-    """`name` is what a project records. `projects` names the only files open to them, or is None for all."""
+    """Someone who uses a project. `projects` names the only files that are open to them, or is None for all."""
 
     name: str
     role: Role
@@ -54,5 +54,5 @@ class Person:
     def require(self, ability: Ability) -> None:
         if not self.can(ability):
             raise Forbidden(
-                f"{self.role.capitalize()}s cannot {_DOING[ability]}. An owner can change your role."
+                f"{self.role.capitalize()}s cannot {_DESCRIPTIONS[ability]}. An owner can change your role."
             )

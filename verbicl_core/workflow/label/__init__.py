@@ -1,1 +1,1 @@
-"""Label: a person's queue, and what they save, skip and flag in it."""
+"""The Label step: each person's queue, and what they save, skip and flag in it."""

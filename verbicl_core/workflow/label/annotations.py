@@ -1,4 +1,4 @@
-"""Label: saving what people mark."""
+"""What a person does in the label editor: save a label, undo it, or skip an example."""
 
 from dataclasses import dataclass, replace
 
@@ -10,13 +10,13 @@ from verbicl_core.selection import SELECTORS
 from verbicl_core.store import assignments, audits, batches, examples, labels, pool, vocabulary
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, Batch, Pick
 from verbicl_core.store.labels import LabelRow, Source
-from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
+from verbicl_core.tasks import Renames, Task, Vocabulary
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.renames import project_spellings, renamed
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.job_kinds import SelectJob
 from verbicl_core.workflow.label.assignment import check_assigned
-from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.project import Project
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,10 @@ class Save:
 def save_label(
     project: Project, save: Save, batch: Batch = DEMONSTRATIONS, *, adjudicate: bool = False
 ) -> bool:
-    """Returns False for a key that is already saved. A save that has not seen the latest label overwrites nothing."""
+    """Saves a label, and returns False if its key is saved already.
+
+    Raises ConflictError if the save has not seen the latest label, so that it overwrites nothing.
+    """
     reviews = project.person.can("review")
     with project.write("review" if adjudicate else "label") as db:
         if labels.has(db, save.key):
@@ -44,25 +47,23 @@ def save_label(
             raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
         if not reviews:
             check_assigned(db, batch, example.id, project.author)
-        task = task_for(read_settings(db).spec)
+        task = labels.task_of(db)
         label = task.validate(example.text, save.label)
         # A draft, or a save that was waiting in a browser, may be older than a renaming.
         label = renamed(task, example.text, label, project_spellings(db, task, [label]))
         task.check_names(label)
-        standing = labels.active_rows(db, batch, example.id).get(example.id, [])
-        standing = standing if reviews else labels.typed_by(standing, project.author)
-        replaced = next((row for row in standing if row.key == save.replaces), None)
+        active = labels.active_rows(db, batch, example.id).get(example.id, [])
+        active = active if reviews else labels.typed_by(active, project.author)
+        replaced = next((row for row in active if row.key == save.replaces), None)
         # An annotator's label may have been corrected since, out of their sight.
-        earlier = standing if reviews else labels.history(db, batch, example.id)
+        earlier = active if reviews else labels.history(db, batch, example.id)
         outdated = not replaced and (save.replaces or any(row.author == project.author for row in earlier))
-        rulings = [row for row in standing if row.source == "adjudicated"]
+        rulings = [row for row in active if row.source == "adjudicated"]
         if outdated or (adjudicate and rulings and replaced != rulings[-1]):
             raise ConflictError(
                 "This example was changed elsewhere after you opened it, so yours was not saved."
             )
-        source: Source = (
-            "adjudicated" if adjudicate or (replaced and replaced.source == "adjudicated") else "typed"
-        )
+        source: Source = "adjudicated" if adjudicate or replaced in rulings else "typed"
         # A ruling stands above other people's answers, which stay theirs.
         overrules = (
             adjudicate and replaced and replaced.source == "typed" and replaced.author != project.author
@@ -75,33 +76,33 @@ def save_label(
         batches.unskip(db, batch, example.id)
         batches.append(db, batch, [example.id], "manual")
         if batch.purpose == "review":
-            _update_its_pick(db, task, batch, example)
+            _copy_review_to_pick(db, task, batch, example)
     return True
 
 
-def _update_its_pick(db: Database, task: Task, review: Batch, example: Example) -> None:
-    """A pick that brought its label from a review follows it, until someone labels the pick itself."""
+def _copy_review_to_pick(db: Database, task: Task, review: Batch, example: Example) -> None:
+    """Updates a pick whose label came from a review, unless someone has labelled the pick itself."""
     pick, now = (labels.current(db, each, example.id).get(example.id) for each in (DEMONSTRATIONS, review))
     if pick and now and pick.source == "reviewed" and not task.same(example.text, pick.label, now.label):
         labels.add(db, DEMONSTRATIONS, [LabelRow(example.id, now.label, "reviewed", now.author, pick.key)])
 
 
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
-    """Adding a name that is already there does nothing."""
+    """Adds a label name, unless it is there already."""
     project = project.granted("review")
     if name not in project.task.allowed(vocabulary):
         apply_edit(project, Edit(added={vocabulary: (Term(name),)}))
 
 
 def without_gold(project: Project) -> int:
-    """How many test texts would need a person's label before a run could be scored on them."""
+    """Counts the test texts that need a person's label before a run can be scored on them."""
     with project.read("label") as db:
         size = examples.size(db, "test")
     return size.examples - size.with_gold
 
 
 def queued_in(project: Project, batch: Batch) -> int:
-    """Whoever has them, and with the skipped ones."""
+    """Counts the batch's examples, whoever has them, with the skipped ones."""
     with project.read("label") as db:
         return batches.size(db, batch)
 
@@ -113,14 +114,14 @@ def example_in(db: Database, batch: Batch, example_id: str) -> Example:
     return example
 
 
-def renames_in(db: Database) -> list[Renames]:
-    """Every renaming so far, oldest first. A browser says how many of them it has seen."""
+def _renames(db: Database) -> list[Renames]:
     return [each for each in vocabulary.renames_by_change(db) if any(each.values())]
 
 
 def renames(project: Project) -> list[Renames]:
+    """Returns every renaming so far, oldest first. A browser says how many of them it has seen."""
     with project.read("label") as db:
-        return renames_in(db)
+        return _renames(db)
 
 
 def apply_missed_renames(project: Project, save: Save, renames_seen: int | None) -> Save:
@@ -128,7 +129,7 @@ def apply_missed_renames(project: Project, save: Save, renames_seen: int | None)
     if renames_seen is None:
         return save
     with project.read("label") as db:
-        task, missed = task_for(read_settings(db).spec), renames_in(db)[renames_seen:]
+        task, missed = labels.task_of(db), _renames(db)[renames_seen:]
     for each in missed:
         suggestion = save.suggestion and task.rename(save.suggestion, each)
         save = replace(save, label=task.rename(save.label, each), suggestion=suggestion)
@@ -140,8 +141,8 @@ def undo_save(
 ) -> None:
     """Removes the label that this person saved under `key` or, with no key, the gold that they revealed.
 
-    Whatever it replaced stands again, with its own author and source. A save that never arrived, or is already
-    taken back, is no error. Raises ConflictError if anything has been built on the label since.
+    Whatever it replaced becomes active again, with its own author and source. A save that never arrived, or is
+    undone already, is no error. Raises ConflictError if anything has been built on the label since.
     """
     with project.write("label") as db:
         rows = labels.history(db, batch, example_id)
@@ -149,8 +150,8 @@ def undo_save(
         row = next((row for row in mine if (row.key == key if key else row.source == "revealed")), None)
         if row is None:
             return
-        # An older row keeps the names of its time, so it cannot stand again after a renaming.
-        if not labels.is_latest(db, row.key) or (len(rows) > 1 and len(renames_in(db)) != renames_seen):
+        # An older row keeps the names of its time, so it cannot become active again after a renaming.
+        if not labels.is_latest(db, row.key) or (len(rows) > 1 and len(_renames(db)) != renames_seen):
             raise ConflictError("Your save was not undone, since the label or its names have changed since.")
         # A reviewer is shown the other answers once they give theirs, so a new first answer would not be blind.
         if project.person.can("review") and row.source == "typed" and not row.replaces and len(rows) > 1:
@@ -163,16 +164,17 @@ def undo_save(
 
 
 def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
-    """With no spare left, a job selects up to the same budget. A reference batch just gets smaller.
+    """Skips a pick, so that the next best example takes its place.
 
-    An example that others share is skipped for this person alone.
+    With no spare left, a job selects up to the same budget. A reference batch just gets smaller. An example that
+    others share is skipped for this person alone.
     """
     with project.write("label") as db:
         queue = batches.queue(db, batch)
         picks = [pick for pick in queue if pick.state == "picked"]
         if all(pick.example.id != example_id for pick in picks):
             return
-        if _pass_on(db, batch, example_id, project):
+        if _pass_shared(db, batch, example_id, project):
             return
         if labels.active_rows(db, batch, example_id):
             raise UserError("This example was labelled elsewhere, so it was not skipped.")
@@ -189,16 +191,14 @@ def unskip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> 
             check_assigned(db, batch, example_id, project.author)
         states = {each.person: each.state for each in assignments.listed(db, batch, example_id)}
         if states.get(project.author) == "passed":
-            assignments.put(db, batch, [(example_id, project.author)], "held")
+            assignments.put(db, batch, {(example_id, project.author): "held"})
         batches.unskip(db, batch, example_id)
 
 
-def _pass_on(db: Database, batch: Batch, example_id: str, project: Project) -> bool:
-    """Gives up this person's seat, if others have one too. Returns whether that is the end of it."""
-    me, states = (
-        project.author,
-        {each.person: each.state for each in assignments.listed(db, batch, example_id)},
-    )
+def _pass_shared(db: Database, batch: Batch, example_id: str, project: Project) -> bool:
+    """Gives up this person's slot if others have one too, and returns whether it did."""
+    me = project.author
+    states = {each.person: each.state for each in assignments.listed(db, batch, example_id)}
     if not project.person.can("review"):
         check_assigned(db, batch, example_id, me)
     mine, authors = states.pop(me, None), {row.author for row in labels.history(db, batch, example_id)}
@@ -206,7 +206,7 @@ def _pass_on(db: Database, batch: Batch, example_id: str, project: Project) -> b
         return False
     if mine == "released":
         raise ConflictError("This example went to someone else, so it was not skipped.")
-    assignments.put(db, batch, [(example_id, me)], "passed")
+    assignments.put(db, batch, {(example_id, me): "passed"})
     return True
 
 

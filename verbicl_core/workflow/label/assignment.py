@@ -1,4 +1,9 @@
-"""Which examples go to whom. Each example has seats, and a label or an assignment takes one."""
+"""Who labels which example, and how far each person has come.
+
+Each example has a slot for each person who is to label it, and a label or an assignment fills one. With a plan,
+every slot is assigned in advance. Without one, people claim a few examples at a time. Someone who shares an
+example sees nobody else's answer to it until they have given their own.
+"""
 
 import math
 from collections import Counter, defaultdict
@@ -15,172 +20,18 @@ from verbicl_core.store import assignments, batches, examples, labels, runs
 from verbicl_core.store.assignments import AssignmentPlan as AssignmentPlan
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.workflow import accounts
-from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
-HAND = 10
-AWAY = timedelta(hours=1)
+_MOST_CLAIMED = 10
+# Once someone has been idle for this long, others may claim what they hold.
+_LEASE = timedelta(hours=1)
 _RENEW_AFTER = timedelta(minutes=5)
 
 
-class Table:
-    """A batch's seats, as read from the file. Changes gather here until `store`."""
-
-    def __init__(self, db: Database, batch: Batch, withheld: Collection[str] = ()) -> None:
-        """`withheld` are the examples that an earlier split had kept out of Results."""
-        self._withheld = withheld
-        self.batch, self.ids = batch, batches.picked_ids(db, batch)
-        self.division, self.seats = assignments.division(db, batch), assignments.seats(db, batch)
-        self._is_scored = batch.purpose == "audit" or (batch.split == "test" and runs.any_on(db, "test"))
-        self._new_seats: dict[str, int] = {}
-        self._moves: dict[tuple[str, str], assignments.State] = {}
-        # Gold, an import or a ruling settles an example. A correction is nobody's independent answer.
-        self._settled: set[str] = set()
-        self._answered: dict[str, set[str]] = defaultdict(set)
-        self._authors: dict[str, set[str]] = defaultdict(set)
-        self._seen_at: dict[str, str] = defaultdict(str)
-        for each, author, source, is_first, at in labels.authorship(db, batch):
-            self._authors[each].add(author)
-            self._seen_at[author] = max(at, self._seen_at[author])
-            if source != "typed":
-                self._settled.add(each)
-            elif is_first:
-                self._answered[each].add(author)
-        self.holders: dict[str, list[str]] = defaultdict(list)
-        self.passed: dict[str, list[str]] = defaultdict(list)
-        for given in assignments.listed(db, batch):
-            if given.state != "released" and given.person not in self._authors[given.example_id]:
-                self._seen_at[given.person] = max(given.at, self._seen_at[given.person])
-                (self.holders if given.state == "held" else self.passed)[given.example_id].append(
-                    given.person
-                )
-
-    @property
-    def changed(self) -> bool:
-        return bool(self._new_seats or self._moves)
-
-    def store(self, db: Database) -> None:
-        assignments.add_seats(db, self.batch, self._new_seats)
-        for state in set(self._moves.values()):
-            assignments.put(db, self.batch, (pair for pair, to in self._moves.items() if to == state), state)
-
-    def hand(self, person: str) -> list[str]:
-        """What they hold and have yet to label."""
-        return [each for each in self.ids if person in self.holders[each]]
-
-    def free(self, person: str) -> list[str]:
-        return [each for each in self.ids if self._vacant(each) > 0 and self._may_sit(person, each)]
-
-    def is_for_people(self, each: str) -> bool:
-        """Not where revealed gold or an import has spared them it."""
-        return each not in self._settled or bool(self._answered[each])
-
-    def members(self, present: Collection[str] | None) -> list[str]:
-        """Those of the division who are still in the team. With none, people help themselves."""
-        people = self.division.people if self.division else ()
-        return [name for name in people if present is None or name in present]
-
-    def deal(self, present: Collection[str] | None, asking: str | None = None) -> None:
-        """`present` names those who can label, or is None where there is no team to say."""
-        for each in self.ids:
-            for person in reversed(self.holders[each][:]):
-                left = present is not None and person not in present and person != asking
-                if left or self._vacant(each) < 0:
-                    self._release(each, person)
-        if members := self.members(present):
-            self._lay_out_seats()
-            self._share_out(members)
-        elif asking:
-            self._top_up(asking, max(2, len(present or ())))
-
-    def gather_in(self, staying: Collection[str]) -> None:
-        """Takes every hand back. Those who stay keep their next example, which may be on their screen."""
-        keeping = set(staying)
-        for each in self.ids:
-            for person in self.holders[each][:]:
-                if person not in keeping:
-                    self._release(each, person)
-                keeping.discard(person)
-
-    def _lay_out_seats(self) -> None:
-        """Spreads the shared examples evenly among the new ones, to bring the batch up to its overlap."""
-        assert self.division
-        wanted = [each for each in self.ids if each not in self._settled or len(self._answered[each]) > 1]
-        new = [each for each in wanted if each not in self.seats]
-        single = [each for each in new if len(self._answered[each]) < 2]
-        shared = len(new) - len(single) + sum(self.seats.get(each, 1) > 1 for each in wanted)
-        # Results may have shown a labelled text with its prediction, so a second answer would not be blind.
-        on_show = {each for each in single if self._is_scored and self._answered[each]}.difference(
-            self._withheld
-        )
-        open_ = [each for each in single if each not in on_show]
-        count = min(len(open_), math.ceil(round(self.division.overlap * len(wanted), 6)) - shared)
-        alone = set(single) - {open_[step * len(open_) // count] for step in range(count)}
-        self._new_seats = {each: 1 if each in alone else self.division.each for each in new}
-        self.seats |= self._new_seats
-
-    def _share_out(self, members: Sequence[str]) -> None:
-        """Each seat goes to whoever has least to do and, of equals, has shared least with the others there."""
-        load = Counter(person for each in self.ids for person in self.holders[each])
-        met = Counter(
-            frozenset(pair)
-            for each in self.ids
-            for pair in combinations([*self.holders[each], *self._answered[each]], 2)
-        )
-        # Shared examples first, since they leave less choice.
-        for each in sorted(self.ids, key=lambda each: -self.seats.get(each, 1)):
-            for _ in range(self._vacant(each)):
-                there = [*self.holders[each], *self._answered[each]]
-                ranked = [
-                    (load[name], sum(met[frozenset((name, other))] for other in there), name)
-                    for name in members
-                    if self._may_sit(name, each)
-                ]
-                if ranked:
-                    *_, person = min(ranked)
-                    load[person] += 1
-                    met.update(frozenset((person, other)) for other in there)
-                    self._give(each, person)
-
-    def _top_up(self, person: str, people: int) -> None:
-        """A hand is never more than a fair part of what is left, so that the first to come cannot take it all."""
-        hand, free = self.hand(person), self.free(person)
-        if hand and self._idle(person, _RENEW_AFTER):
-            self._moves[hand[0], person] = "held"
-        if not hand and not free:
-            for each in self.ids:
-                for holder in self.holders[each][:]:
-                    if self._idle(holder, AWAY):
-                        self._release(each, holder)
-            free = self.free(person)
-        left = len(free) + sum(len(self.holders[each]) for each in self.ids)
-        for each in free[: max(0, min(HAND, math.ceil(left / people)) - len(hand))]:
-            self._give(each, person)
-
-    def _idle(self, person: str, longer_than: timedelta) -> bool:
-        return datetime.fromisoformat(self._seen_at[person]) < datetime.now(UTC) - longer_than
-
-    def _vacant(self, each: str) -> int:
-        taken = len(self._answered[each]) + len(self.passed[each])
-        wanted = 0 if each in self._settled else max(0, self.seats.get(each, 1) - taken)
-        return wanted - len(self.holders[each])
-
-    def _may_sit(self, person: str, each: str) -> bool:
-        return all(person not in taken[each] for taken in (self._authors, self.holders, self.passed))
-
-    def _give(self, each: str, person: str) -> None:
-        self.holders[each].append(person)
-        self._moves[each, person] = "held"
-
-    def _release(self, each: str, person: str) -> None:
-        self.holders[each].remove(person)
-        self._moves[each, person] = "released"
-
-
 @dataclass(frozen=True)
-class Hand:
-    """One person's part of a batch. About `to_come` more are theirs once these are done."""
+class Workload:
+    """One person's part of a batch. About `to_come` more examples are theirs once these are done."""
 
     held: set[str]
     passed: set[str]
@@ -188,7 +39,7 @@ class Hand:
 
 
 @dataclass(frozen=True)
-class Worker:
+class AnnotatorProgress:
     """`seconds_each` is the median time of their first labels, and `last_at` is when they last saved one."""
 
     name: str
@@ -199,13 +50,13 @@ class Worker:
 
 
 @dataclass(frozen=True)
-class Work:
-    """Of the `examples` that are for people to label, the division gives `shared` to several people."""
+class BatchProgress:
+    """Of the `examples` that are for people to label, the `division` gives `shared` to several people."""
 
     division: AssignmentPlan | None
     examples: int
     shared: int
-    people: list[Worker]
+    people: list[AnnotatorProgress]
 
     @property
     def summary(self) -> str:
@@ -222,8 +73,8 @@ def split_batch(
     overlap: float = 0.0,
     each: int = 2,
     batch: Batch = DEMONSTRATIONS,
-) -> Work:
-    """Shares out what is left to do, and whatever is added later. With no people, ends the split."""
+) -> BatchProgress:
+    """Assigns what is left to do, and whatever is added later, to these people. With none, it ends the split."""
     names = tuple(sorted(set(accounts.annotators_named(project.path, project.person, people))))
     if not 0 <= overlap <= 1:
         raise UserError("The overlap is a share from 0 to 1. For one example in five, give 0.2.")
@@ -232,109 +83,253 @@ def split_batch(
             "A shared example goes to at least 2 people, and to no more than the split has. "
             "Name more people, or lower the overlap to 0."
         )
-    present = accounts.active_annotators(project.path)
     with project.write("review") as db:
         withheld = assignments.awaiting_labels(db, batch)
-        assignments.set_division(db, batch, AssignmentPlan(names, overlap, each) if names else None)
-        table = Table(db, batch, withheld)
-        table.gather_in(names or present or ())
-        table.deal(present)
-        table.store(db)
+        assignments.set_plan(db, batch, AssignmentPlan(names, overlap, each) if names else None)
+        scheduler = _Scheduler(db, project, batch, withheld)
+        scheduler.release_all(names or scheduler.team or ())
+        scheduler.assign()
+        scheduler.save(db)
     return batch_progress(project, batch)
 
 
-def batch_progress(project: Project, batch: Batch = DEMONSTRATIONS) -> Work:
+def batch_progress(project: Project, batch: Batch = DEMONSTRATIONS) -> BatchProgress:
     with project.read("review") as db:
-        firsts = defaultdict(list)
+        first_labels = defaultdict(list)
         for row in labels.history(db, batch):
             if row.source == "typed" and not row.replaces:
-                firsts[row.author].append(row)
-    table = _dealt(project, batch, None)
-    holding = {person for each in table.ids for person in table.holders[each]}
-    members, people = tuple(table.members(accounts.active_annotators(project.path))), []
-    for name in sorted({*firsts, *holding, *members}):
-        times = [row.seconds for row in firsts[name] if row.seconds]
-        last_at = max((row.at for row in firsts[name]), default=None)
-        pace = median(times) if times else None
-        people.append(Worker(name, len(firsts[name]), len(table.hand(name)), pace, last_at))
-    shared = sum(table.seats.get(each, 1) > 1 for each in table.ids)
-    division = replace(table.division, people=members) if table.division and members else None
-    return Work(division, sum(map(table.is_for_people, table.ids)), shared, people)
+                first_labels[row.author].append(row)
+    scheduler, people = _assigned(project, batch), []
+    holders = {person for each in scheduler.ids for person in scheduler.holders[each]}
+    for name in sorted({*first_labels, *holders, *scheduler.members}):
+        rows = first_labels[name]
+        times = [row.seconds for row in rows if row.seconds]
+        pace, last_at = median(times) if times else None, max((row.at for row in rows), default=None)
+        people.append(AnnotatorProgress(name, len(rows), len(scheduler.held_by(name)), pace, last_at))
+    shared = sum(scheduler.slots.get(each, 1) > 1 for each in scheduler.ids)
+    plan = replace(scheduler.plan, people=scheduler.members) if scheduler.plan and scheduler.members else None
+    return BatchProgress(plan, sum(map(scheduler.is_for_people, scheduler.ids)), shared, people)
 
 
 def take_over(project: Project, batch: Batch = DEMONSTRATIONS) -> None:
     """Frees what other people hold, without waiting for it to lapse. What they have yet to send is still kept."""
-    present = accounts.active_annotators(project.path)
     with project.write("review") as db:
-        table = Table(db, batch)
-        table.gather_in(())
-        table.deal(present, project.author)
-        table.store(db)
+        scheduler = _Scheduler(db, project, batch)
+        scheduler.release_all(())
+        scheduler.assign(project.author)
+        scheduler.save(db)
 
 
-def claim_examples(project: Project, batch: Batch = DEMONSTRATIONS) -> Hand | None:
-    """Tops up this person's hand. An owner who works alone gets None, and has the whole batch."""
-    if project.person.role == "owner" and public_url() is None:
+def claim_examples(project: Project, batch: Batch = DEMONSTRATIONS) -> Workload | None:
+    """Tops up and returns this person's workload. An owner who works alone gets None, and has the whole batch."""
+    if project.person.role == "owner" and accounts.public_url() is None:
         return None
-    me, table = project.author, _dealt(project, batch, project.author)
-    held, passed = ({each for each in of if me in of[each]} for of in (table.holders, table.passed))
+    me, scheduler = project.author, _assigned(project, batch, project.author)
+    held = {each for each, people in scheduler.holders.items() if me in people}
+    passed = {each for each, people in scheduler.passed.items() if me in people}
     with project.read("label") as db:
-        return Hand(held, passed, _to_come(db, table, me, accounts.active_annotators(project.path)))
+        return Workload(held, passed, scheduler.to_come(db, me))
 
 
 def waiting_counts(project: Project) -> dict[Batch, int]:
-    """About how many examples this person would be given in each batch that has any. It takes none."""
-    me, present, waiting = project.author, accounts.active_annotators(project.path), {}
+    """Returns about how many examples this person would get in each batch that has any. It claims none."""
+    me, waiting = project.author, {}
     with project.read("label") as db:
         for batch in batches.listed(db):
-            table = Table(db, batch)
-            table.deal(present, me)
-            if hand := table.hand(me):
-                waiting[batch] = len(hand) + _to_come(db, table, me, present)
+            scheduler = _Scheduler(db, project, batch)
+            scheduler.assign(me)
+            if held := scheduler.held_by(me):
+                waiting[batch] = len(held) + scheduler.to_come(db, me)
     return waiting
 
 
-def _to_come(db: Database, table: Table, person: str, present: list[str] | None) -> int:
-    if not table.hand(person):
-        return 0
-    unread, members = batches.unread(db, table.batch), table.members(present)
-    return unread // len(members) if members else unread + len(table.free(person))
-
-
 def check_assigned(db: Database, batch: Batch, example_id: str, person: str) -> None:
-    """For an annotator. What was theirs once still is, so that work which waited in a browser is kept."""
+    """Refuses an annotator someone else's example.
+
+    What was theirs once still counts as theirs, so that work which waited in a browser is kept.
+    """
     if not batches.holds(db, batch, example_id):
         raise ConflictError("This example is no longer in the batch, so nothing was changed.")
-    others = {each.person for each in assignments.listed(db, batch, example_id)}
-    others |= {row.author for row in labels.history(db, batch, example_id)}
-    if others and person not in others:
+    people = {each.person for each in assignments.listed(db, batch, example_id)}
+    people |= {row.author for row in labels.history(db, batch, example_id)}
+    if people and person not in people:
         raise ConflictError("This example went to someone else, so nothing was changed.")
 
 
-def _dealt(project: Project, batch: Batch, asking: str | None) -> Table:
-    """Most calls find nothing to change, and so take no lock."""
-    present = accounts.active_annotators(project.path)
-    with project.read("label") as db:
-        table = Table(db, batch)
-    table.deal(present, asking)
-    if table.changed:
-        with project.write("label") as db:
-            table = Table(db, batch)
-            table.deal(present, asking)
-            table.store(db)
-    return table
-
-
 def blinded_texts(project: Project) -> set[str]:
-    """The fingerprints of the texts whose labels and notes this person may not see yet."""
+    """Returns the fingerprints of the texts whose labels and notes this person may not see yet."""
     with project.read("open") as db:
         return assignments.blind_texts(db, project.author)
 
 
 def has_hidden_picks(project: Project) -> bool:
-    """Whether one of those texts is a labelled pick, and so may be in a prompt or under a note."""
-    if not (hidden := blinded_texts(project)):
+    """Returns whether a blinded text is a labelled pick, and so may be in a prompt or under a note."""
+    if not (blinded := blinded_texts(project)):
         return False
     with project.read("open") as db:
         labelled = examples.with_ids(db, "pool", labels.active_rows(db, DEMONSTRATIONS))
-    return any(example.fingerprint in hidden for example in labelled.values())
+    return any(example.fingerprint in blinded for example in labelled.values())
+
+
+def _assigned(project: Project, batch: Batch, claimant: str | None = None) -> "_Scheduler":
+    """Brings the batch's assignments up to date. Most calls find nothing to change, and so take no lock."""
+    with project.read("label") as db:
+        scheduler = _Scheduler(db, project, batch)
+    scheduler.assign(claimant)
+    if scheduler.new_slots or scheduler.changes:
+        with project.write("label") as db:
+            scheduler = _Scheduler(db, project, batch)
+            scheduler.assign(claimant)
+            scheduler.save(db)
+    return scheduler
+
+
+class _Scheduler:
+    """A batch's slots and assignments, as read from the file. Changes stay in memory until `save`.
+
+    `withheld` are the examples that an earlier split had kept out of Results.
+    """
+
+    def __init__(self, db: Database, project: Project, batch: Batch, withheld: Collection[str] = ()) -> None:
+        self._batch, self._withheld = batch, withheld
+        self.ids, self.team = batches.picked_ids(db, batch), accounts.active_annotators(project.path)
+        self.plan, self.slots = assignments.plan(db, batch), assignments.slots(db, batch)
+        planned = self.plan.people if self.plan else ()
+        self.members = tuple(name for name in planned if self._is_in_team(name))
+        self._is_scored = batch.purpose == "audit" or (batch.split == "test" and runs.any_on(db, "test"))
+        self.new_slots: dict[str, int] = {}
+        self.changes: dict[tuple[str, str], assignments.AssignmentState] = {}
+        # Gold, an import or a ruling settles an example. A correction is nobody's independent answer.
+        self._settled: set[str] = set()
+        self._answered: dict[str, set[str]] = defaultdict(set)
+        self._authors: dict[str, set[str]] = defaultdict(set)
+        self._active_at: dict[str, str] = defaultdict(str)
+        for each, author, source, is_first, at in labels.authorship(db, batch):
+            self._authors[each].add(author)
+            self._active_at[author] = max(at, self._active_at[author])
+            if source != "typed":
+                self._settled.add(each)
+            elif is_first:
+                self._answered[each].add(author)
+        self.holders: dict[str, list[str]] = defaultdict(list)
+        self.passed: dict[str, list[str]] = defaultdict(list)
+        for row in assignments.listed(db, batch):
+            if row.state != "released" and row.person not in self._authors[row.example_id]:
+                self._active_at[row.person] = max(row.at, self._active_at[row.person])
+                (self.holders if row.state == "held" else self.passed)[row.example_id].append(row.person)
+
+    def save(self, db: Database) -> None:
+        assignments.add_slots(db, self._batch, self.new_slots)
+        assignments.put(db, self._batch, self.changes)
+
+    def held_by(self, person: str) -> list[str]:
+        return [each for each in self.ids if person in self.holders[each]]
+
+    def to_come(self, db: Database, person: str) -> int:
+        """Returns about how many more examples the person will get after those that they hold."""
+        if not self.held_by(person):
+            return 0
+        unread = batches.unread(db, self._batch)
+        return unread // len(self.members) if self.members else unread + len(self._free_for(person))
+
+    def is_for_people(self, example_id: str) -> bool:
+        """Returns False where revealed gold or an import gave the label before any person did."""
+        return example_id not in self._settled or bool(self._answered[example_id])
+
+    def assign(self, claimant: str | None = None) -> None:
+        """Frees the slots of those who have left, then fills slots by the plan, or else for the claimant."""
+        for each in self.ids:
+            for person in reversed(self.holders[each][:]):
+                if (person != claimant and not self._is_in_team(person)) or self._vacant(each) < 0:
+                    self._release(each, person)
+        if self.plan and self.members:
+            self._add_slots(self.plan)
+            self._fill_slots()
+        elif claimant:
+            self._top_up(claimant)
+
+    def release_all(self, staying: Collection[str]) -> None:
+        """Takes every assignment back. Those who stay keep their next example, which may be on their screen."""
+        keeping = set(staying)
+        for each in self.ids:
+            for person in self.holders[each][:]:
+                if person not in keeping:
+                    self._release(each, person)
+                keeping.discard(person)
+
+    def _add_slots(self, plan: AssignmentPlan) -> None:
+        """Spreads the shared examples evenly among the new ones, to bring the batch up to its overlap."""
+        wanted = [each for each in self.ids if each not in self._settled or len(self._answered[each]) > 1]
+        new = [each for each in wanted if each not in self.slots]
+        single = [each for each in new if len(self._answered[each]) < 2]
+        shared = len(new) - len(single) + sum(self.slots.get(each, 1) > 1 for each in wanted)
+        # Results may have shown a labelled text with its prediction, so a second answer would not be blind.
+        blind = [e for e in single if not (self._is_scored and self._answered[e]) or e in self._withheld]
+        count = min(len(blind), math.ceil(round(plan.overlap * len(wanted), 6)) - shared)
+        unshared = set(single) - {blind[step * len(blind) // count] for step in range(count)}
+        self.new_slots = {each: 1 if each in unshared else plan.each for each in new}
+        self.slots |= self.new_slots
+
+    def _fill_slots(self) -> None:
+        """Gives each slot to whoever has least to do and, of equals, has shared least with the others on it."""
+        load = Counter(person for each in self.ids for person in self.holders[each])
+        pairings = Counter(frozenset(pair) for each in self.ids for pair in combinations(self._on(each), 2))
+        # Shared examples go first, since they leave less choice.
+        for each in sorted(self.ids, key=lambda each: -self.slots.get(each, 1)):
+            for _ in range(self._vacant(each)):
+                others = self._on(each)
+                ranked = [
+                    (load[name], sum(pairings[frozenset((name, other))] for other in others), name)
+                    for name in self.members
+                    if self._is_new_to(each, name)
+                ]
+                if ranked:
+                    *_, person = min(ranked)
+                    load[person] += 1
+                    pairings.update(frozenset((person, other)) for other in others)
+                    self._give(each, person)
+
+    def _top_up(self, person: str) -> None:
+        """Gives the person at most a fair part of what is left, so that the first to come cannot take it all."""
+        held, free = self.held_by(person), self._free_for(person)
+        if held and self._is_idle(person, _RENEW_AFTER):
+            self.changes[held[0], person] = "held"
+        if not held and not free:
+            for each in self.ids:
+                for holder in self.holders[each][:]:
+                    if self._is_idle(holder, _LEASE):
+                        self._release(each, holder)
+            free = self._free_for(person)
+        left = len(free) + sum(len(self.holders[each]) for each in self.ids)
+        fair_part = math.ceil(left / max(2, len(self.team or ())))
+        for each in free[: max(0, min(_MOST_CLAIMED, fair_part) - len(held))]:
+            self._give(each, person)
+
+    def _is_in_team(self, person: str) -> bool:
+        return self.team is None or person in self.team
+
+    def _is_idle(self, person: str, longer_than: timedelta) -> bool:
+        return datetime.fromisoformat(self._active_at[person]) < datetime.now(UTC) - longer_than
+
+    def _on(self, example_id: str) -> list[str]:
+        return [*self.holders[example_id], *self._answered[example_id]]
+
+    def _free_for(self, person: str) -> list[str]:
+        return [each for each in self.ids if self._vacant(each) > 0 and self._is_new_to(each, person)]
+
+    def _vacant(self, example_id: str) -> int:
+        """Returns how many slots are free. It is negative where too many people hold the example."""
+        taken = len(self._answered[example_id]) + len(self.passed[example_id])
+        wanted = 0 if example_id in self._settled else max(0, self.slots.get(example_id, 1) - taken)
+        return wanted - len(self.holders[example_id])
+
+    def _is_new_to(self, example_id: str, person: str) -> bool:
+        return all(person not in people[example_id] for people in (self._authors, self.holders, self.passed))
+
+    def _give(self, example_id: str, person: str) -> None:
+        self.holders[example_id].append(person)
+        self.changes[example_id, person] = "held"
+
+    def _release(self, example_id: str, person: str) -> None:
+        self.holders[example_id].remove(person)
+        self.changes[example_id, person] = "released"

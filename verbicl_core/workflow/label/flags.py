@@ -1,4 +1,4 @@
-"""Flags: a question about an example, its replies, and who may see them."""
+"""Flags, which are questions about an example, with their replies and who may see them."""
 
 from collections.abc import Iterable
 from uuid import uuid4
@@ -42,8 +42,8 @@ def set_flag(
         if comment is None and last is None:
             return
         if (asker != me or (comment is None and seen)) and (last is None or last != seen):
-            undone = "so it was not cleared" if comment is None else f"so this reply was not sent: {comment}"
-            raise ConflictError(f"The flag changed after you opened it, {undone}")
+            outcome = "so it was not cleared" if comment is None else f"so this reply was not sent: {comment}"
+            raise ConflictError(f"The flag changed after you opened it, {outcome}")
         flags.add(db, batch, example_id, asker, comment, me, key)
 
 
@@ -55,12 +55,15 @@ def clear_automatic_flags(project: Project, batch: Batch = DEMONSTRATIONS) -> No
 
 
 def is_automatic(flag: Flag | None) -> bool:
-    """Whether a change of label names raised it, whoever else did."""
+    """Returns whether a change of label names raised the flag, whoever else did."""
     return flag is not None and any(thread.asker == AUTOMATIC for thread in flag.threads)
 
 
 def flags_seen_by(person: Person, db: Database, batch: Batch) -> dict[str, Flag]:
-    """An annotator sees their own thread. So does a reviewer who has yet to answer a shared example."""
+    """Returns the flags that this person may see, by example id.
+
+    An annotator sees only their own thread. So does a reviewer who has yet to answer a shared example.
+    """
     raised, seen = flags.raised(db, batch), {}
     blind = assignments.awaiting_labels(db, batch, person.name) if raised else set()
     for each, flag in raised.items():
@@ -72,5 +75,5 @@ def flags_seen_by(person: Person, db: Database, batch: Batch) -> dict[str, Flag]
 
 
 def unread_count(person: Person, seen: Iterable[Flag | None]) -> int:
-    """How many of the flags that they see have a question for them, or a reply to one of theirs."""
+    """Counts the flags that have a question for this person, or a reply to one of theirs."""
     return sum(any(thread.waits_for(person.name) for thread in flag.threads) for flag in seen if flag)

@@ -1,4 +1,4 @@
-"""For a simulation: turning the gold that came with the pool into labels, and taking that back."""
+"""Revealed gold. A simulation turns the gold that came with the pool into labels, and can take that back."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -28,7 +28,7 @@ class Gold:
 
 
 def gold_in(project: Project, batch: Batch = DEMONSTRATIONS) -> Gold:
-    """A test set has none to reveal, and a review is there to have people check the model."""
+    """Returns the batch's gold. A test set has none to reveal, and a review is there to have people check the model."""
     with project.read("review") as db:
         if batch.purpose not in ("demonstration", "audit"):
             return Gold([], 0, [], [])
@@ -81,7 +81,7 @@ def _unlabelled(db: Database, batch: Batch) -> list[str]:
 
 
 def _untouched(db: Database, batch: Batch) -> dict[str, list[LabelRow]]:
-    """Each example's revealed rows, oldest first, where nobody has built on them. A renaming adds one."""
+    """Returns each example's revealed rows, oldest first, where nobody has built on them. A renaming adds a row."""
     by_example = defaultdict(list)
     for row in labels.history(db, batch):
         by_example[row.example_id].append(row)

@@ -1,4 +1,4 @@
-"""Doing the actions that a browser has queued, and saying what became of each."""
+"""The server's side of a browser's outbox. It applies the queued actions, and says what became of each."""
 
 import logging
 import sqlite3
@@ -13,7 +13,7 @@ Action = dict[str, Json]
 
 @dataclass
 class Receipts:
-    """`refused` has a message for each key. An action that is in neither list will be sent again."""
+    """What became of the actions, by key. One that is neither `confirmed` nor `refused` will be sent again."""
 
     confirmed: list[str] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
@@ -21,7 +21,7 @@ class Receipts:
 
 
 def apply_actions(actions: Iterable[Action], apply: Callable[[Action], object], before: Receipts) -> Receipts:
-    """Applies, in order, the actions that `before` does not name. A fault of the project file stops it."""
+    """Applies, in order, the actions that `before` does not name. An error of the project file stops it."""
     receipts = Receipts()
     for action in actions:
         key = action["key"]

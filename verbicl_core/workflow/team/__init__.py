@@ -1,1 +1,1 @@
-"""People: signing in, sharing a batch, and settling their differences."""
+"""Work that several people share: their answers, their agreement, and what waits for each."""

@@ -1,4 +1,4 @@
-"""People's answers to the same examples: how far they agree, and settling those where they differ."""
+"""Agreement between people's answers to the same examples, and adjudication where they differ."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,15 +14,14 @@ from verbicl_core.store import assignments, batches, examples, flags, imports, l
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow as LabelRow
-from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.renames import project_spellings, renamed
 from verbicl_core.workflow.label.annotations import example_in
-from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
 
 @dataclass(frozen=True)
-class Pair:
+class PairAgreement:
     people: tuple[str, str]
     agreement: Agreement
 
@@ -30,7 +29,7 @@ class Pair:
 @dataclass(frozen=True)
 class TeamAgreement:
     overall: Agreement
-    pairs: list[Pair]
+    pairs: list[PairAgreement]
 
     @property
     def summary(self) -> str:
@@ -43,7 +42,7 @@ class TeamAgreement:
 
 @dataclass(frozen=True)
 class Dispute:
-    """A `reopened` one has a ruling, which is its label still, and a later answer that differs from it."""
+    """An example's differing answers. A `reopened` one has a ruling, which is its label still, and a later answer."""
 
     example: Example
     answers: list[LabelRow]
@@ -52,7 +51,7 @@ class Dispute:
 
 
 def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreement:
-    """On each person's own last answer, whatever a reviewer has made of it since."""
+    """Measures agreement on each person's own last answer, whatever a reviewer has made of it since."""
     task = project.task
     with project.read("review") as db:
         answers = _own_answers(labels.history(db, batch), imports.collected_annotators(db))
@@ -67,26 +66,26 @@ def agreement_on(project: Project, batch: Batch = DEMONSTRATIONS) -> TeamAgreeme
         everyone.append((texts[each], list(given.values())))
         for one, other in combinations(sorted(given), 2):
             by_pair[one, other].append((texts[each], [given[one], given[other]]))
-    pairs = [Pair(people, agreement(task, by_pair[people])) for people in sorted(by_pair)]
+    pairs = [PairAgreement(people, agreement(task, by_pair[people])) for people in sorted(by_pair)]
     return TeamAgreement(agreement(task, everyone), pairs)
 
 
 def disputes_in(project: Project, batch: Batch = DEMONSTRATIONS) -> list[Dispute]:
-    """In the batch's order, less any that this person has still to answer blind."""
+    """Returns the disputes in the batch's order, less any that this person has still to answer blind."""
     with project.read("review") as db:
-        standing, picks = labels.active_rows(db, batch), batches.queue(db, batch)
-        current, reopened = labels.resolved(db, batch, standing), _against_rulings(db, batch, standing)
+        active, picks = labels.active_rows(db, batch), batches.queue(db, batch)
+        current, reopened = labels.resolved(db, batch, active), _dissenting_rows(db, batch, active)
         hidden, flagged = assignments.blind_texts(db, project.author), flags.raised(db, batch)
     return [
-        Dispute(example, standing[example.id], flagged.get(example.id), example.id in reopened)
+        Dispute(example, active[example.id], flagged.get(example.id), example.id in reopened)
         for example in (pick.example for pick in picks)
-        if example.id in reopened or (example.id in standing and not current[example.id])
+        if example.id in reopened or (example.id in active and not current[example.id])
         if example.fingerprint not in hidden
     ]
 
 
 def settled_dispute(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> Dispute:
-    """A dispute that has been settled, with its ruling among the answers, so that it can be settled anew."""
+    """Returns a settled dispute, with its ruling among the answers, so that it can be settled anew."""
     with project.read("review") as db:
         example = example_in(db, batch, example_id)
         answers = labels.active_rows(db, batch, example_id).get(example_id, [])
@@ -94,33 +93,33 @@ def settled_dispute(project: Project, example_id: str, batch: Batch = DEMONSTRAT
 
 
 def awaiting_adjudication(project: Project, batch: Batch = DEMONSTRATIONS) -> list[str]:
-    """The ids of the settled examples on which this person has since given another answer than the ruling."""
+    """Returns the ids of the settled examples on which this person has since differed from the ruling."""
     with project.read("label") as db:
         if not labels.has_rulings(db, batch):
             return []
-        against = _against_rulings(db, batch, labels.active_rows(db, batch))
-    return [each for each, rows in against.items() if labels.typed_by(rows, project.author)]
+        dissenting = _dissenting_rows(db, batch, labels.active_rows(db, batch))
+    return [each for each, rows in dissenting.items() if labels.typed_by(rows, project.author)]
 
 
-def _against_rulings(
-    db: Database, batch: Batch, standing: Mapping[str, Sequence[LabelRow]]
+def _dissenting_rows(
+    db: Database, batch: Batch, active: Mapping[str, Sequence[LabelRow]]
 ) -> dict[str, list[LabelRow]]:
-    """By example, the answers that came after its last ruling and differ from it."""
+    """Returns, by example, the answers that came after its last ruling and differ from it."""
     since = {}
-    for each, rows in standing.items():
+    for each, rows in active.items():
         rulings = [at for at, row in enumerate(rows) if row.source == "adjudicated"]
         if rulings and rulings[-1] < len(rows) - 1:
             since[each] = rows[rulings[-1] :]
-    task, against = task_for(read_settings(db).spec), {}
+    task, dissenting = labels.task_of(db), {}
     for each, example in examples.with_ids(db, batch.split, since).items():
         ruling, *later = since[each]
         if differing := [row for row in later if not task.same(example.text, ruling.label, row.label)]:
-            against[each] = differing
-    return against
+            dissenting[each] = differing
+    return dissenting
 
 
 def dispute_counts(project: Project) -> dict[Batch, int]:
-    """How many disputes each batch has, if any."""
+    """Counts the disputes in each batch that has any."""
     with project.read("review") as db:
         differing = labels.batches_with_differences(db)
         possible = [batch for batch in batches.listed(db) if batch.id in differing]
@@ -130,7 +129,7 @@ def dispute_counts(project: Project) -> dict[Batch, int]:
 def adjudicate_with(
     project: Project, dispute: Dispute, answer: LabelRow, batch: Batch = DEMONSTRATIONS
 ) -> None:
-    """Settles the dispute as it was seen. Everyone's answer stays on record."""
+    """Settles the dispute with this answer, unless its answers have changed. Everyone's answer stays on record."""
     example_id = dispute.example.id
     with project.write("review") as db:
         if labels.active_rows(db, batch, example_id).get(example_id) != dispute.answers:
@@ -141,7 +140,7 @@ def adjudicate_with(
 
 
 def _own_answers(history: Sequence[LabelRow], collected: set[str]) -> dict[str, dict[str, Label]]:
-    """By example and person. Editing someone else's label is not answering for oneself."""
+    """Returns the answers by example and person. An edit of someone else's label is not one's own answer."""
     answers: dict[str, dict[str, Label]] = defaultdict(dict)
     author_of: dict[str | None, str] = {}
     for row in history:

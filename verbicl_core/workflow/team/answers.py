@@ -1,4 +1,4 @@
-"""Importing a file that holds several people's answers, each under their own name."""
+"""The import of a file that holds several people's answers, each under their own name."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,7 +17,7 @@ from verbicl_core.workflow.project import Project
 def collect_answers(
     project: Project, path: Path, annotators: Sequence[str], replace_labels: bool | None = None
 ) -> dict[str, int]:
-    """Returns how many answers each gave. Running it again adds only what is new.
+    """Imports each annotator's answers, and returns how many each gave. Running it again adds only what is new.
 
     An answer that differs from that person's earlier one stops it, unless `replace_labels` says which to take.
     """

@@ -11,7 +11,10 @@ from verbicl_core.workflow.team.adjudication import dispute_counts
 
 
 class Inbox(NamedTuple):
-    """`to_read` counts flags to answer, and replies. `batch` is the first with something to label, or else to read."""
+    """Counts of waiting work.
+
+    `to_read` counts flags to answer, and replies. `batch` is the first with something to label, or else to read.
+    """
 
     to_label: int
     to_settle: int
@@ -20,7 +23,7 @@ class Inbox(NamedTuple):
 
 
 def read_inbox(project: Project) -> Inbox:
-    """An owner has nothing to label here, since they follow the project's steps."""
+    """Returns what waits for this person. An owner has nothing to label here, since they follow the project's steps."""
     person = project.person
     waiting = waiting_counts(project) if person.can("label") and not person.can("manage") else {}
     unread = _unread_counts(project) if person.can("label") else {}
@@ -36,5 +39,7 @@ def _unread_counts(project: Project) -> dict[Batch, int]:
     with project.read("label") as db:
         seen = {batch: flags_seen_by(project.person, db, batch) for batch in batches.listed(db)}
     return {
-        batch: count for batch, up in seen.items() if (count := unread_count(project.person, up.values()))
+        batch: count
+        for batch, flags in seen.items()
+        if (count := unread_count(project.person, flags.values()))
     }
