@@ -1,4 +1,8 @@
-"""Files in and out. Each format's module turns a file into flat records, and `reading` checks them."""
+"""Reading and writing files of examples.
+
+`reader` opens a `Source`, has one of the formats in `registry` turn it into flat records, chooses their
+`columns`, and checks their `labels`. `writer` goes the other way. Each file format has a module of its own.
+"""
 
 from verbicl_core.formats.base import Format, Problem, ReadOptions, ReadResult, WriteResult
 from verbicl_core.formats.reader import guess_kind, read

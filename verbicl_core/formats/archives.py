@@ -1,4 +1,4 @@
-"""What a path holds: a plain or gzipped file, which streams, or a zip, a folder or a pipe, read whole."""
+"""What a path holds. A plain or gzipped file streams, and a zip, a folder or a pipe is read whole."""
 
 import gzip
 import io
@@ -30,7 +30,7 @@ _TOOL_FILE = re.compile(r"\w+\.conf|columns\.jsonl|labelling_config\.xml|Thumbs\
 
 
 def is_tool_file(name: str) -> bool:
-    """Whether a file is one that brat, our exports or a desktop put beside the data."""
+    """Returns whether a file is one that brat, our exports or a desktop put beside the data."""
     return bool(_TOOL_FILE.fullmatch(PurePosixPath(name).name))
 
 
@@ -39,14 +39,14 @@ def is_data(name: str) -> bool:
 
 
 def holds_texts(name: str) -> bool:
-    """Whether a file in a folder is data or a document, as opposed to a picture or a README."""
+    """Returns whether a file in a folder is data or a document, and not a picture or a README."""
     path = PurePosixPath(name)
     is_beside = is_tool_file(name) or _ABOUT.fullmatch(path.name)
     return path.suffix.lower() in _DATA_SUFFIXES | _DOCUMENT_SUFFIXES | _MAIL_SUFFIXES and not is_beside
 
 
 def unpack(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]]:
-    """The name and bytes of the one data file, and the files of a folder or a zip by name."""
+    """Returns the name and the opener of the one data file, and the files of a folder or a zip by name."""
     try:
         name, opener, members = _contents(path, any_size)
     except FileNotFoundError as error:
@@ -87,7 +87,7 @@ def _contents(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]
 def _opener(path: Path) -> Opener:
     if path.is_file():
         return lambda: path.open("rb")
-    with path.open("rb") as pipe:  # it can be read only once
+    with path.open("rb") as pipe:  # A pipe can be read only once.
         return partial(io.BytesIO, limits.read_whole(pipe))
 
 
@@ -97,7 +97,7 @@ def _starts_with(opener: Opener, mark: bytes) -> bool:
 
 
 class _Gzip(gzip.GzipFile):
-    """Closes the file that it reads, as `gzip.open` does only for a path."""
+    """A gzip reader that closes the file under it, which `gzip.open` does only for a path."""
 
     def __init__(self, opener: Opener) -> None:
         self._packed = opener()
@@ -109,7 +109,7 @@ class _Gzip(gzip.GzipFile):
 
 
 def _gunzipped(opener: Opener, any_size: bool) -> Opener:
-    """Reads it through once, so that damage shows here."""
+    """Returns an opener of the unpacked bytes, after reading them through once so that damage shows here."""
     with _Gzip(opener) as file:
         while file.read(limits.MEGABYTE):
             if not any_size:
@@ -144,14 +144,14 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in files.items():
-            entry = zipfile.ZipInfo(name)  # undated, so that the same rows give the same bytes
+            entry = zipfile.ZipInfo(name)  # It has no date, so the same rows give the same bytes.
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
 
 
 def advice_for(name: str) -> str:
-    """What to do with a file in a folder that is not a .txt file."""
+    """Returns what to do with a file in a folder that is not a .txt file."""
     return "Import it on its own." if is_data(name) else SAVE_AS_TEXT
 
 

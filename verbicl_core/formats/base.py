@@ -1,4 +1,4 @@
-"""What goes into and comes out of every format."""
+"""The values that go into and come out of every format, and the state that a format fills as it reads."""
 
 import json
 import sys
@@ -24,12 +24,14 @@ ANY_SHAPE: tuple[LabelShape, ...] = get_args(LabelShape)
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How to read a file. None means "recognise it".
+    """How to read a file. Every option is recognised from the file while it is None.
 
     A column is a header name or a number counted from 1. An empty `label_column` or `id_column` means none.
     `label_names` names numbered tags or classes, as in `{"0": "O", "1": "B-LOC"}`.
     `labels_file` is the path of a file that holds a label for each line of text.
     `annotator` says whose work to take from a file that holds several people's.
+
+        project.import_file("reviews.csv", options=ReadOptions(text_column="Review", delimiter=";"))
     """
 
     format: str | None = None
@@ -49,7 +51,7 @@ class ReadOptions:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """A bad row. `line` counts in the reading's `unit`."""
+    """A bad row. `line` counts in the result's `unit`."""
 
     line: int
     cause: str
@@ -84,10 +86,11 @@ class Remarks(Counter[str]):
     """Things to tell the user, each with the number of times that it happened."""
 
     def say(self, sentence: str) -> None:
+        """Adds a remark, once however often it is said."""
         self[sentence] = 1
 
     def tally(self, what: str, times: int = 1) -> None:
-        """Count towards a remark that reads "what: 3."."""
+        """Counts towards a remark that reads "what: 3."."""
         self[f"{what}:"] += times
 
     def sentences(self) -> list[str]:
@@ -95,11 +98,12 @@ class Remarks(Counter[str]):
 
 
 def printable(message: str) -> str:
+    """Escapes lone surrogates, which no terminal or page can show."""
     return message.encode(errors="backslashreplace").decode()
 
 
 def as_object(value: Json) -> Fields:
-    """A file's JSON value as a record. Raises LabelError for a line that did not parse, or is no object."""
+    """Returns a file's JSON value as a record. Raises LabelError if its line did not parse, or it is no object."""
     if isinstance(value, LabelError):
         raise LabelError(str(value))
     if not isinstance(value, dict):
@@ -109,7 +113,7 @@ def as_object(value: Json) -> Fields:
 
 @dataclass
 class ReadState:
-    """A reading in progress. A format adds flat records, and the shared steps make rows of them.
+    """A file that is being read. A format adds flat records with their lines, and `reader` makes rows of them.
 
     `has_nulls` is False for a table that cannot tell a missing value from the word NA.
     """
@@ -135,12 +139,12 @@ class ReadState:
         self.records = Spool((line, change(fields)) for line, fields in self.records)
 
     def take_records(self) -> Spool[tuple[int, Fields]]:
-        """Empty the draft, so that its records can be converted and added again."""
+        """Removes and returns the records, so that they can be converted and added again."""
         taken, self.records = self.records, Spool()
         return taken
 
     def agreed_answer(self, answers: Mapping[str, list[Json]]) -> list[Json] | None:
-        """The chosen annotator's answer, or else the one that all of them gave."""
+        """Returns the chosen annotator's answer, or else the one that all gave. Raises LabelError if they differ."""
         if (chosen := self.options.annotator) is not None:
             self.remarks.tally(f'Rows that annotator "{chosen}" did not label', chosen not in answers)
             return answers.get(chosen)
@@ -152,13 +156,13 @@ class ReadState:
         return next(iter(answers.values()), None)
 
     def resolve(self, **guesses: Any) -> None:
-        """Record guesses, leaving alone whatever is already chosen."""
+        """Fills in options with guesses, leaving alone whatever is already chosen."""
         open_ones = {name: guess for name, guess in guesses.items() if getattr(self.options, name) is None}
         self.options = replace(self.options, **open_ones)
 
     @contextmanager
     def catching(self, line: int, place: str = "") -> Iterator[None]:
-        """Turn a fault in one row into a problem, and carry on with the next row."""
+        """Records a fault in one row as a problem, so that reading carries on with the next row."""
         try:
             yield
         except LabelError as error:
@@ -169,7 +173,7 @@ class ReadState:
             self.reject(line, f'{place}"{name}" is not as this format has it. {first["msg"]}.')
 
     def convert(self, values: Iterable[tuple[int, Json]], flatten: Callable[[Fields], Fields]) -> None:
-        """Add a record for each of the file's JSON objects."""
+        """Adds a record for each of the file's JSON objects."""
         for line, value in values:
             with self.catching(line):
                 self.add(line, flatten(dict(as_object(value))))
@@ -177,7 +181,7 @@ class ReadState:
 
 @dataclass(frozen=True)
 class Format:
-    """A file format, with the task kinds that it reads and writes."""
+    """A file format, with the shapes of label that it reads and writes."""
 
     title: str
     suffix: str

@@ -43,7 +43,7 @@ class _Event:
 
 
 def _stems(source: Source) -> dict[str, str]:
-    """The name of each document's text file, by the name without its suffix."""
+    """Returns the name of each document's text file, keyed by that name without its suffix."""
     annotated = {name[:-4]: f"{name[:-4]}.txt" for name in source.members if name.endswith(".ann")}
     texts = (name for name in source.members if name.lower().endswith(".txt"))
     return annotated | {

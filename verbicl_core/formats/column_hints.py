@@ -1,4 +1,4 @@
-"""What people call their columns, best first."""
+"""Hints at a column's role: what people call their columns, best first, and what the cells look like."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ TEXT = (
     *("text", "sentence", "utterance", "question", "query", "tweet", "review", "comment", "message"),
     *("content", "body", "document", "abstract", "input", "source_text", "prompt", "verse", "headline"),
 )
-# Names that often mean the text, and as often something beside it.
+# These names often mean the text, and as often something beside it.
 MAYBE_TEXT = (
     *("feedback", "description", "answer", "response", "reply", "verbatim", "complaint", "narrative"),
     *("note", "remark", "summary", "title", "subject", "post", "transcript"),
@@ -31,13 +31,13 @@ PAIRS = (
 ID = ("id", "idx", "uid", "uuid", "guid", "example_id", "doc_id", "text_id", "sentence_id", "tweet_id")
 CONTEXT = ("aspect", "aspect_term", "target", "context")
 ANY_LABEL = ("label", "labels", "gold", "gold_label", "true_label", "annotation")
-# A model's output, which is never gold.
+# These names suggest a model's output, which is never gold.
 PREDICTED = re.compile(
     r"pred|model|guess|llm|gpt|score|confidence|prob|^answered_by$|^dropped$", re.IGNORECASE
 )
-# What pandas, pyarrow and readr call a column that has no name, and so do we.
+# pandas, pyarrow and readr give these names to a column that has none.
 UNNAMED = re.compile(r"Unnamed: [\d.]+|__index_level_\d+__|\.\.\.\d+")
-# What R, Excel and others call the columns of a table that had no header.
+# R, Excel and others give these names to the columns of a table that had no header.
 PLACEHOLDER = re.compile(r"(v|x|col|column|field)?[ _]?\d+", re.IGNORECASE)
 _ID_WORDS = {"id", "uid", "uuid", "guid"}
 _NUMBER_WORDS = {"no", "nr", "num", "number", "ref", "reference", "key", "#"}
@@ -52,7 +52,7 @@ _DATE_WORD = (
     "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}|(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}"
     "|st|nd|rd|th|at|[ap]m|t|z|utc|gmt|[a-z]{1,2}[sde]t"
 )
-# A date or a time, an address, or one word with a digit in it, such as T-1042.
+# A code is a date, a time, an address, or one word with a digit in it, such as T-1042.
 _CODE = re.compile(
     rf"(?=.*\d)(?:(?:[\d\s/.,:+-]|(?<![a-z])(?:{_DATE_WORD})(?![a-z]))++|[!-~]+)|https?://\S+|[\w.+-]+@\S+",
     re.IGNORECASE,
@@ -60,12 +60,12 @@ _CODE = re.compile(
 
 
 def normalise(name: str) -> str:
-    """A name without its case, spaces and punctuation, so that "Gold label" is "gold_label"."""
+    """Returns a name without its case, spaces and punctuation, so that "Gold label" equals "gold_label"."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
 def words(name: str) -> list[str]:
-    """The words of "Ticket ID", "ticket_id" or "ticketId", in lower case."""
+    """Returns the words of "Ticket ID", "ticket_id" or "ticketId", in lower case."""
     return re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
 
 
@@ -79,7 +79,7 @@ KNOWN = {
 
 
 def suggests_id(name: str, is_first: bool) -> bool:
-    """Whether the name could be that of the texts' ids. "Ticket number" could, but only as the first column."""
+    """Returns whether the column could hold the texts' ids. "Ticket number" could, but only if it is first."""
     used = set(words(name))
     return bool(used & _ID_WORDS or (is_first and used & _NUMBER_WORDS)) and not used & _NOT_OF_TEXTS
 
@@ -103,13 +103,13 @@ def cell_type(cell: str) -> CellType:
 
 
 def whole_number(cell: str) -> str | None:
-    """The cell without the ".0" that pandas adds in a column with gaps, or None if it is no whole number."""
+    """Returns the cell without the ".0" that pandas adds in a column with gaps, or None if it is no whole number."""
     match = _WHOLE_NUMBER.fullmatch(cell)
     return match[1] if match else None
 
 
 class Column:
-    """A sample of a column's values. `shape` is the one that most of them have."""
+    """A sample of a column's values. `type` is the one that most of them have."""
 
     def __init__(self, name: str, values: Iterable[Json]) -> None:
         self.name = name
@@ -132,7 +132,7 @@ class Column:
         return bool(self.cells) and self.type == "words"
 
     def holds(self, allowed: Iterable[str]) -> bool:
-        """Whether most cells are among these names."""
+        """Returns whether most cells are among these names."""
         folded = {name.casefold() for name in allowed}
         held = sum(n for cell, n in self.counts.items() if cell in folded or whole_number(cell) in folded)
         return held > len(self.cells) / 2

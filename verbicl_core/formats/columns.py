@@ -1,4 +1,4 @@
-"""Which column holds the text, the label, the id and the context: by name, or else by what it holds."""
+"""Choosing the columns of the text, the label, the id and the context, by name or else by what they hold."""
 
 import re
 from collections.abc import Sequence
@@ -14,17 +14,18 @@ from verbicl_core.tasks import quoted
 
 CONTEXT_PREFIX = "context."
 _SAMPLE = 1000
-_QUESTIONS = 50  # the most that a survey is taken to repeat down a column
+_QUESTIONS = 50  # A survey is taken to repeat at most this many questions down a column.
 
 
 class _FreeColumns(dict[str, Column]):
-    """The columns that have no part yet."""
+    """The columns that have no role yet."""
 
     def take(self, name: str | None) -> str | None:
         self.pop(name or "", None)
         return name
 
     def find(self, *wanted: str) -> str | None:
+        """Returns the name of the first wanted column that is free, however it is spelt."""
         alike = {normalise(name): name for name in reversed(self)}
         return next(
             (name if name in self else alike[normalise(name)] for name in wanted if normalise(name) in alike),
@@ -33,7 +34,7 @@ class _FreeColumns(dict[str, Column]):
 
 
 def choose(state: ReadState) -> list[str]:
-    """Resolve the draft's column options to names, say what was guessed, and return all columns' names."""
+    """Resolves the column options to names, remarks on what was guessed, and returns every column's name."""
     found = _names(state)
     sample = [fields for _, fields in state.records[:: max(1, len(state.records) // _SAMPLE)]]
     every = {name: Column(name, (fields.get(name) for fields in sample)) for name in found}
@@ -133,7 +134,7 @@ def _names(state: ReadState) -> list[str]:
 
 
 def _pair(free: _FreeColumns, text: str | None) -> tuple[str | None, str | None]:
-    """The columns of two texts that are judged together, such as a premise and a hypothesis."""
+    """Returns the columns of two texts that are judged together, such as a premise and a hypothesis."""
     for first, second in column_hints.PAIRS:
         opens = normalise(text) == normalise(first) if text else free.find(first) and not free.find("text")
         if opens and free.find(second):
@@ -151,7 +152,7 @@ def _named_text(free: _FreeColumns, rows: int) -> str | None:
 
 
 def _is_question(column: Column, columns: list[Column]) -> bool:
-    """Whether a column repeats a few values while another holds varied prose, as a survey's answers do."""
+    """Returns whether a column repeats a few values while another holds varied prose, as in a survey."""
     return column.distinct <= min(_QUESTIONS, len(column.cells) / 2) and any(
         other.is_prose
         and (other.words >= 2 or (column.distinct == 1 and column_hints.suggests_text(other.name)))
@@ -161,7 +162,7 @@ def _is_question(column: Column, columns: list[Column]) -> bool:
 
 
 def _likely_id(free: _FreeColumns, found: list[str], state: ReadState) -> str | None:
-    """The first column that is named like an id and never repeats a value."""
+    """Returns the first column that is named like an id and never repeats a value."""
     first = next((name for name in found if not column_hints.UNNAMED.fullmatch(name)), None)
     named = [
         *map(free.find, column_hints.ID),
@@ -181,7 +182,7 @@ def _named_label(free: _FreeColumns, state: ReadState) -> str | None:
 
 
 def _own_context(free: _FreeColumns, state: ReadState) -> list[str]:
-    """Context as the native record and our tables hold it."""
+    """Returns the columns that hold context as our own JSONL and tables write it."""
     values = (fields.get("context") for _, fields in state.records if "context" in fields)
     is_object = "context" in free and any(str(value).startswith(('{"', "{'", "{}")) for value in values)
     return [name for name in free if name.startswith(CONTEXT_PREFIX) or (name == "context" and is_object)]
@@ -205,7 +206,7 @@ def _find(wanted: str, found: Sequence[str]) -> str:
 
 
 def _is_unique(column: Column, state: ReadState) -> bool:
-    """Whether no value occurs twice in the whole file, of which `column` may be a sample."""
+    """Returns whether no value occurs twice in the whole file, of which `column` may be a sample."""
     if not column.is_unique:
         return False
     values = ((line, fields.get(column.name)) for line, fields in state.records)
@@ -215,7 +216,7 @@ def _is_unique(column: Column, state: ReadState) -> bool:
 
 def _likely_text(columns: list[Column], state: ReadState) -> str:
     prose = [column for column in columns if column.is_prose and not _is_question(column, columns)]
-    if state.options.header is not False:  # a few single words are no text
+    if state.options.header is not False:  # A few single words are no text.
         prose = [
             each
             for each in prose
@@ -240,7 +241,7 @@ def _could_be_label(column: Column) -> bool:
 
 
 def _likely_labels(columns: list[Column], is_unnamed: bool, state: ReadState) -> list[str]:
-    """The columns that hold this task's kind of label. Where columns have names, that takes more evidence."""
+    """Returns the columns that hold the task's shape of label. Where columns have names, that takes more evidence."""
     columns = list(filter(_could_be_label, columns))
     if state.task.shape == "form":
         likely = [column for column in columns if column.type == "form"] or (columns if is_unnamed else [])

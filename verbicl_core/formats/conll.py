@@ -1,4 +1,7 @@
-"""CoNLL: a token a line, its tag in the last column, and a blank line after each sentence."""
+"""CoNLL and CoNLL-U, which have a token on each line and a blank line after each sentence.
+
+CoNLL has the tag in its last column. CoNLL-U has ten columns, with a field such as NER=B-PER in the last.
+"""
 
 import itertools
 import re
@@ -29,7 +32,7 @@ def _blocks(source: Source) -> Iterator[list[tuple[int, str]]]:
 
 
 def _cells(line: str) -> list[str]:
-    """Between tabs a token may hold spaces. Without them, only the last cell's type may."""
+    """Splits a line into cells. Between tabs a token may hold spaces. Without tabs, only the tag's type may."""
     line = line.rstrip()
     if "\t" in line:
         cells = [cell.strip(" ") for cell in line.split("\t")]
@@ -137,7 +140,7 @@ def _read_conllu(source: Source, state: ReadState) -> None:
 
 
 def _conllu_sentence(words: Iterable[re.Match[str]], about: dict[str, str], is_tagged: bool) -> Fields:
-    """A contraction has a line of its own, such as "4-5 du", before the lines of its words."""
+    """Builds a record. A contraction has a line of its own, such as "4-5 du", before the lines of its words."""
     tokens, token_tags, spaced = [], [], []
     remaining = (word for word in words if not word["empty"])
     for word in remaining:

@@ -18,7 +18,7 @@ from verbicl_core.tasks import Task
 
 _DELIMITERS = "\t,;|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
-# What a spreadsheet would run, after any apostrophes that already guard it. A plain number is safe.
+# A spreadsheet would run this, after any apostrophes that already guard it. A plain number is safe.
 _FORMULA = re.compile(r"'*+(?![-+]\d+(\.\d+)?\Z)([\t\r]|\s*[=+\-@＝＋－＠])")
 _QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')
 _LONGEST_QUOTE = 10 * limits.TEXT_LENGTH
@@ -27,8 +27,8 @@ csv.field_size_limit(limits.WHOLE_BYTES)
 
 
 def _guess_delimiter(source: Source, state: ReadState) -> str | None:
-    """The separator that sets known column names apart, or else the one that most lines have as many of."""
-    if declared := _DECLARED.match(next(source.ended_lines(), "")):
+    """Returns the separator that sets known column names apart, or else the one that splits most lines alike."""
+    if declared := _DECLARED.match(next(source.raw_lines(), "")):
         return declared[1]
     lines = source.first_lines
     for line in lines[: tables.HEADER_WITHIN]:
@@ -59,28 +59,28 @@ def _delimiter(source: Source, state: ReadState) -> str | None:
 
 
 def _is_spaced_table(lines: list[str], delimiter: str) -> bool:
-    """Whether every line has as many separators as the others, and a space or a quote after each."""
+    """Returns whether every line has as many separators as the others, and a space or a quote after each."""
     bare = [re.sub('"[^"]*"', " ", line) for line in lines]
     counts = {line.count(mark) for line in bare for mark in (delimiter, f"{delimiter} ")}
     return len(counts) == 1 and counts != {0}
 
 
 def _single_column_delimiter(source: Source, state: ReadState) -> str:
-    """A tab keeps lines whole. It is used unless a comma in the first line looks like a separator."""
+    """Returns a tab, which keeps lines whole, unless a comma in the first line looks like a separator."""
     first = _outside_quotes("".join(source.first_lines[:1]))
     return "," if state.options.format == "csv" and re.search(",(?! )", first) else "\t"
 
 
 def _lines(source: Source) -> Iterator[str]:
-    """With their ends, and with Excel's "sep=;" made a blank line."""
-    lines = source.ended_lines()
+    """Returns the lines with their ends, and with Excel's "sep=;" made a blank line."""
+    lines = source.raw_lines()
     first = next(lines, "")
     declared = _DECLARED.match(first)
     return itertools.chain([first[declared.end() if declared else 0 :]], lines)
 
 
 def _uses_quotes(source: Source) -> bool:
-    """Whether a TSV's quotes were put there by a program. In most TSVs they are part of the text."""
+    """Returns whether a program put a TSV's quotes there. In most TSVs they are part of the text."""
     widths, needed, spans_lines = set(), False, False
     row, is_open = io.StringIO(), False
     for number, line in enumerate(_lines(source)):
@@ -104,7 +104,7 @@ def _uses_quotes(source: Source) -> bool:
 
 
 def _quotes_all_text(source: Source) -> bool:
-    """Whether only numbers, dates, truth values and NA are out of quotes, as R writes a table."""
+    """Returns whether only numbers, dates, truth values and NA are out of quotes, as R writes a table."""
     sample = "\n".join(source.first_lines)
     return sample.startswith('"') and not re.search(
         r"[^\W\d]{2}", re.sub("NA|TRUE|FALSE", "", _outside_quotes(sample))
@@ -150,7 +150,7 @@ def _rows(source: Source, delimiter: str, state: ReadState) -> Iterator[tuple[in
             return
         except csv.Error:
             cause = 'A double quote is not closed at the end of its cell. Write a quote inside a cell as "".'
-            if reader.line_num > line:  # the rows that it swallowed must not be skipped with it
+            if reader.line_num > line:  # The rows that it swallowed must not be skipped with it.
                 raise UserError(f"Line {line}: {cause}") from None
             state.reject(line, cause)
 
@@ -168,7 +168,7 @@ def read(source: Source, state: ReadState) -> None:
 
 
 def _is_own_export(source: Source, delimiter: str) -> bool:
-    """Whether we wrote the table. Another program may since have dropped the mark, or added a column."""
+    """Returns whether we wrote the table. Another program may since have dropped its BOM, or added a column."""
     names = [name.strip('"') for name in "".join(source.first_lines[:1]).split(delimiter)]
     if "label_check" in names or {"id", "text", "labelled_by"} <= set(names):
         return True
@@ -190,7 +190,7 @@ def _unescape_formulas(
 
 
 def chunks(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: str = ",") -> Iterator[bytes]:
-    """A table's bytes, a few rows at a time."""
+    """Yields a table's bytes, a few rows at a time, with no cell that a spreadsheet would run."""
 
     def guarded(cell: Json) -> Json:
         if isinstance(cell, str) and _FORMULA.match(cell):
@@ -198,7 +198,7 @@ def chunks(records: Sequence[Mapping[str, Json]], remarks: Remarks, delimiter: s
             return f"'{cell}"
         return cell
 
-    yield codecs.BOM_UTF8  # Excel needs the mark to see UTF-8
+    yield codecs.BOM_UTF8  # Excel needs this mark to see UTF-8.
     for rows in batched(tables.cell_rows(records)):
         text = io.StringIO()
         csv.writer(text, delimiter=delimiter).writerows(map(guarded, row) for row in rows)

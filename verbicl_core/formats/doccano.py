@@ -57,7 +57,7 @@ def _records(file: Source, state: ReadState) -> Sequence[tuple[int, Json]]:
 
 
 def _has_member_files(source: Source, state: ReadState) -> bool:
-    """Whether this is an export with a file for each member: all have "Comments", or start with one example."""
+    """Returns whether this is an export with a file for each member. All have "Comments", or start alike."""
     files = [_records(source.member(name), state) for name in _member_files(source)]
     firsts = [first for records in files for _, first in records[:1]]
     if not firsts or not all(isinstance(first, dict) and "id" in first for first in firsts):
@@ -72,7 +72,7 @@ def _example_key(fields: Fields) -> str:
 
 
 def _read_members(source: Source, state: ReadState) -> None:
-    """One record for each example, with the label that its annotators agree on."""
+    """Adds one record for each example, with the label that its annotators agree on."""
     files = {PurePosixPath(name).stem: source.member(name) for name in _member_files(source)}
     state.remarks.say(f"The files were read as the work of the annotators {quoted(files)}.")
     copies: dict[str, dict[str, Fields]] = {}
@@ -105,7 +105,7 @@ def _merge_members(by_member: dict[str, Fields], state: ReadState) -> Fields:
 
 
 def _answer(label: Json) -> list[Json]:
-    """A member's label as a list, without the ids that make each member's spans differ."""
+    """Returns a member's label as a list, without the ids that make each member's spans differ."""
     if not isinstance(label, list):
         return [label] if label else []
     return [
@@ -152,7 +152,7 @@ def _unquoted_spans(state: ReadState) -> Iterator[tuple[str, list[spans.Span]]]:
             (fields[key] for key in _SPAN_KEYS if isinstance(fields.get(key), list)), []
         )
         if isinstance(text, str):
-            with suppress(LabelError, ValidationError):  # reported when the row is checked
+            with suppress(LabelError, ValidationError):  # The row's check reports it.
                 yield text, [span for span in map(spans.Span.of, listed) if span.text is None]
 
 

@@ -31,11 +31,11 @@ def recognise(source: Source, state: ReadState) -> bool:
 
 def read(source: Source, state: ReadState) -> None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which hold no data
+        with warnings.catch_warnings(action="ignore"):  # They are about styles and extensions, not data.
             sheets = _sheets(source.data)
     except UserError:
         raise
-    except Exception as error:  # openpyxl has no one error for a damaged file
+    except Exception as error:  # openpyxl has no one error for a damaged file.
         raise UserError(
             f'"{source.name}" cannot be read as a workbook ({error}). Save it again as .xlsx.'
         ) from None
@@ -84,7 +84,7 @@ def _sheets(data: bytes) -> dict[str, tables.Grid]:
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, Sequence[Any]]]:
-    sheet.reset_dimensions()  # some programs declare too few rows
+    sheet.reset_dimensions()  # Some programs declare too few rows.
     for number, cells in enumerate(sheet.iter_rows(), 1):
         limits.check_count(number, limits.ROWS, "rows")
         yield number, cells
@@ -126,7 +126,7 @@ def table(records: Sequence[Mapping[str, Json]], remarks: Remarks) -> bytes:
         cells = [WriteOnlyCell(sheet, value) for value in row]
         for cell in cells:
             if isinstance(cell.value, str):
-                cell.data_type, cell.number_format = "s", "@"  # text now, and still text once edited
+                cell.data_type, cell.number_format = "s", "@"  # It then stays text once edited.
         sheet.append(cells)
     buffer = io.BytesIO()
     book.save(buffer)

@@ -37,7 +37,7 @@ def _list_column(sample: list[Fields], names: Sequence[str], of: type | tuple[ty
 
 
 def _columns(sample: list[Fields], state: ReadState) -> tuple[str | None, str | None]:
-    """The columns of tokens and of tags, as far as there are any."""
+    """Returns the columns of tokens and of tags, with None for one that is missing."""
     chosen = [state.options.label_column] if state.options.label_column else []
     tag_column = _list_column(sample, [*chosen, *_TAGS], (str, int))
     return _list_column(sample, _TOKENS + _MAYBE_TOKENS if tag_column else _TOKENS, str), tag_column
@@ -65,7 +65,7 @@ def convert_table(state: ReadState) -> None:
     """Reads tokens and tags that are lists in a table's cells, if it has them."""
     sample: list[Fields] = []
     for _, fields in islice(state.records, SAMPLE):
-        with suppress(LabelError):  # it is reported when the row is converted
+        with suppress(LabelError):  # Converting the row reports it.
             cells = ((name, _list_in(cell)) for name, cell in fields.items())
             sample.append({name: value[:1] if isinstance(value, list) else None for name, value in cells})
     token_column, tag_column = _columns(sample, state)

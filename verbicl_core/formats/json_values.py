@@ -1,4 +1,4 @@
-"""JSON, JSON Lines and Parquet as values, each with its line."""
+"""JSON values from JSON, JSON Lines and Parquet files, each with its line, and from the cells of a table."""
 
 import ast
 import json
@@ -16,7 +16,7 @@ from verbicl_core.records import Json
 Values = Sequence[tuple[int, Json]]
 
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
-# An object whose first line ends in an opening bracket, or whose second line starts with a key.
+# A spread object's first line ends in an opening bracket, or its second line starts with a key.
 _SPREAD_OBJECT = re.compile(r'\s*+(?=\{)[^\r\n]*?([\[{][ \t]*+[\r\n]|[\r\n]\s*+")')
 _PAIR_ON_A_LINE = re.compile(r'\s*\[\s*".*\} ?\][ \t\r]*+(\n|$)')
 _LITERAL_TOKEN = re.compile(
@@ -44,6 +44,7 @@ _DECODER = json.JSONDecoder(
 
 
 def loads(text: str) -> Json:
+    """Parses one JSON value, or raises a LabelError that says what is wrong with it."""
     try:
         value = _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
@@ -62,7 +63,7 @@ def _cause(error: Exception) -> str:
 
 
 def is_by_line(first_lines: list[str]) -> bool:
-    """Whether each line is a value of its own."""
+    """Returns whether each line is a value of its own."""
     start = "".join(f"{line}\n" for line in first_lines[:2])
     if start.lstrip().startswith("["):
         return bool(_PAIR_ON_A_LINE.match(start))
@@ -79,7 +80,7 @@ def from_lines(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Json]]:
 
 
 def from_text(text: str) -> Iterator[tuple[int, Json]]:
-    """Values that may run over several lines, so that there is no telling where a broken one ends."""
+    """Yields values that may run over several lines. A broken one raises UserError, since its end is unknown."""
     in_array = text.lstrip().startswith("[")
     position, line, counted = text.index("[") + 1 if in_array else 0, 1, 0
     while gap := _BETWEEN_VALUES.match(text, position):
@@ -98,8 +99,8 @@ def from_text(text: str) -> Iterator[tuple[int, Json]]:
 
 
 def as_rows(values: Values) -> Values:
-    """Values that share a line are told apart by number, and one object that holds a table gives its rows."""
-    if len(values) > 1 and values[0][0] == values[-1][0]:  # as Label Studio writes them
+    """Numbers the values that share a line, and unpacks one object that holds a whole table into its rows."""
+    if len(values) > 1 and values[0][0] == values[-1][0]:  # Label Studio writes them so.
         return Spool((number, value) for number, (_, value) in enumerate(values, 1))
     if len(values) == 1 and isinstance(whole := values[0][1], dict) and (rows := _rows_of(whole)) is not None:
         return Spool(enumerate(rows, 1))
@@ -107,10 +108,10 @@ def as_rows(values: Values) -> Values:
 
 
 def _rows_of(whole: dict[str, Json]) -> Iterable[Json] | None:
-    """The rows of a wrapped list, or of a table in any layout of pandas' `to_json` and `to_dict`."""
+    """Returns the rows of a wrapped list, or of a table in any layout of pandas' `to_json` and `to_dict`."""
     match whole:
         case {"text": str()} | {"tokens": [str(), *_]} | {"words": [str(), *_]} | {"data": dict()}:
-            return None  # a single example
+            return None  # This is a single example.
         case {"columns": list(names), "data": list(rows)}:
             names = list(map(str, names))
             return (dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows)
@@ -137,7 +138,7 @@ def _has_names(keys: Iterable[str]) -> bool:
 
 
 def _with_index(key: str, row: dict[str, Json]) -> dict[str, Json]:
-    """A row with its key in the index: as an unnamed column if that is a number, and otherwise as its id."""
+    """Returns a row with its index key, as an unnamed column if that is a number and otherwise as its id."""
     return {"Unnamed: 0" if key.isdecimal() else "id": key} | row
 
 
@@ -171,7 +172,7 @@ def _to_string(value: object) -> str:
 
 
 def parse_literal(cell: str) -> Json:
-    """The list or object that a cell spells out, or else the cell itself.
+    """Returns the list or object that a cell spells in JSON, Python, numpy or R, or else the cell itself.
 
     Raises LabelError for a list that numpy shortened when it printed it.
     """
@@ -190,7 +191,7 @@ def parse_literal(cell: str) -> Json:
 
 
 def _as_python(cell: str) -> str:
-    """numpy leaves out commas, without which Python would join neighbouring strings into one."""
+    """Rewrites a cell as Python. numpy leaves out commas, without which neighbouring strings would be joined."""
     pieces, after_value = [], False
     for token in _LITERAL_TOKEN.finditer(cell):
         if token["dtype"]:

@@ -1,4 +1,4 @@
-"""The native record, and any other flat JSON objects, one a line or in an array."""
+"""Our own JSONL record, on which other writers build, and any flat JSON objects, one a line or in an array."""
 
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -35,7 +35,7 @@ def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
 def with_extra(
     fields: Fields, extra: Mapping[str, Json], remarks: Remarks, reserved: Collection[str] = ()
 ) -> Fields:
-    """The fields and then the extra columns, renaming any whose name the format needs for itself."""
+    """Returns the fields and then the extra columns, renaming any whose name the format needs for itself."""
     record = dict(fields)
     for name, value in extra.items():
         free = name
@@ -48,7 +48,7 @@ def with_extra(
 
 
 def base_fields(row: Row) -> Fields:
-    """A row's id, text and context, as far as it has them."""
+    """Returns a row's text, with its id and context if it has them."""
     fields: Fields = {"text": row.text} if row.id is None else {"id": row.id, "text": row.text}
     return fields | ({"context": dict(row.context)} if row.context else {})
 

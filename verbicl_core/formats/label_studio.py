@@ -22,7 +22,7 @@ _CONTROLS: dict[LabelShape, tuple[str, str]] = {
     "form": ("textarea", "TextArea"),
 }
 _SHAPES = tuple(_CONTROLS)
-# What the flat exports add to each annotation's row.
+# The flat exports add these to each annotation's row.
 _BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
 # They also overwrite "id" with the task's number, so our exports carry each id under this name too.
 _OUR_ID = "verbicl_id"
@@ -88,7 +88,7 @@ def _task_data(data: Fields, is_annotated: bool) -> Fields:
     data = dict(data)
     if (id_ := data.pop(_OUR_ID, None)) not in (None, ""):
         data["id"] = id_
-    if data.get("labelled_by") == "model" and is_annotated:  # it went out as a prediction
+    if data.get("labelled_by") == "model" and is_annotated:  # It went out as a prediction.
         data["labelled_by"] = "person"
     return data
 
@@ -125,7 +125,7 @@ def _is_annotation(row: Fields) -> bool:
 
 
 def _flat_answer(value: Json, state: ReadState) -> list[Json]:
-    """An annotation that marks nothing has no value at all."""
+    """Returns a flat export's answer as a list. An annotation that marks nothing has no value at all."""
     if isinstance(value, str) and value.startswith(('[{"', '{"')):
         value = json_values.parse_literal(value)
     match value:
@@ -143,7 +143,7 @@ def _flat_answer(value: Json, state: ReadState) -> list[Json]:
 
 
 def _control(state: ReadState) -> str:
-    """The column that holds the answers, which a project names as it likes. Empty if there is none."""
+    """Returns the column that holds the answers, which a project names as it likes, or "" if there is none."""
     if state.options.label_column is not None:
         return _label_column(state, state.task)
     after_id: Fields = {}

@@ -1,4 +1,4 @@
-"""A cell or a JSON value as a label in its native shape, and one spelling for each name."""
+"""Labels as files hold them: other tools' shapes, missing values, joined classes and differing spellings."""
 
 import re
 from collections import Counter
@@ -15,12 +15,12 @@ from verbicl_core.records import Json, Label, Row
 from verbicl_core.tasks import Vocabulary, quoted
 from verbicl_core.tasks.base import known_name
 
-# What spreadsheets, pandas and databases write where a value is missing.
+# Spreadsheets, pandas and databases write these where a value is missing.
 _MISSING = re.compile(r"#(N/A|NV|VALUE!|REF!|NAME\?|DIV/0!|NUM!|NULL!)|nan|NaN|<NA>|NULL|null|\\N")
 # These are missing values in some files, and classes in others.
 _MAYBE_MISSING = ("-1", "na", "n/a", "none", "?", "-", ".")
 _JOINERS = ("|", ";", "\n", "#", ",")
-_WEAK_JOINERS = ("+", "/", "&", " ")  # common inside a single name
+_WEAK_JOINERS = ("+", "/", "&", " ")  # These are common inside a single name.
 _CATCH_ALLS = {"other", "general", "misc", "miscellaneous", "none"}
 _DECIMAL_COMMA = re.compile(r"-?\d+,5")
 
@@ -49,11 +49,11 @@ def _as_list(value: Json) -> list[Json]:
     match value:
         case list():
             return value
-        case {"entities": list(spans)}:  # spaCy's training data
+        case {"entities": list(spans)}:  # This is spaCy's training data.
             return spans
         case {"start": list(starts)} if all(
             isinstance(each, list) and len(each) == len(starts) for each in value.values()
-        ):  # Hugging Face keeps a list of objects as an object of lists
+        ):  # Hugging Face keeps a list of objects as an object of lists.
             return [dict(zip(value, span, strict=True)) for span in zip(*value.values(), strict=True)]
     raise LabelError("The label is not a list, as this task needs. Check the task and the label column.")
 
@@ -88,7 +88,7 @@ def _several_labels(names: Collection[Json], value: str | None = None) -> LabelE
 
 
 class LabelColumn:
-    """Judges each value of the label column in the light of all the others."""
+    """Tells which values of the label column mean no label or several, in the light of all the others."""
 
     def __init__(self, state: ReadState) -> None:
         self._read_records = state
@@ -101,7 +101,7 @@ class LabelColumn:
             self._missing = set(_MAYBE_MISSING)
 
     def value(self, fields: Fields) -> Json:
-        """A record's label, or None if it has none. Raises LabelError if it has several."""
+        """Returns a record's label, or None if it has none. Raises LabelError if it has several."""
         value = fields.get(column) if (column := self._read_records.options.label_column) else None
         if not isinstance(value, str | int | float):
             return value
@@ -138,7 +138,7 @@ class LabelColumn:
     def _means_missing(self, key: str, others: Collection[str]) -> bool:
         are_known = len(self._known) > 1 and all(name_key(name) in self._known for name in others)
         is_unknown = are_known and key in ("-1", "na", "n/a")
-        if key == "-1":  # Hugging Face withholds test labels with it, but -1, 0 and 1 are a common scale
+        if key == "-1":  # Hugging Face withholds test labels with it, but -1, 0 and 1 are a common scale.
             return is_unknown or not others
         are_numbers = all(cell_type(name) == "number" or name.lower() in ("true", "false") for name in others)
         # R writes NA for a missing value. Beside EU and APAC it is more likely a place.
@@ -157,7 +157,7 @@ def _parts(name: str, joiner: str) -> list[str]:
 
 
 def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
-    """The character that joins several labels in these names, if one does.
+    """Returns the character that joins several labels in these names, if one does.
 
     A label can stand alone or come first. The second half of a name such as food#quality does neither.
     """
@@ -181,7 +181,7 @@ def _joiner(names: Collection[str], alone: Collection[str]) -> str | None:
 def unify_spellings(
     rows: Sequence[Row], counts: Mapping[Vocabulary, Counter[str]], state: ReadState
 ) -> Sequence[Row]:
-    """Spellings of one name take the task's, else the commonest, else the first."""
+    """Gives each name one spelling in all the rows: the task's, or else the commonest, or else the first."""
     task = state.task
     renames: dict[Vocabulary, dict[str, str]] = {}
     for vocabulary, count in counts.items():

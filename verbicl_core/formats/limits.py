@@ -1,4 +1,4 @@
-"""How much one import may hold. docs/formats.md states the same figures."""
+"""The limits on what one import may hold. docs/formats.md states the same figures."""
 
 from typing import BinaryIO
 
@@ -6,14 +6,14 @@ from verbicl_core.errors import LabelError, UserError
 from verbicl_core.records import Json
 
 MEGABYTE = 2**20
-FILE_BYTES = 2_000 * MEGABYTE  # on disk, and again once unpacked
-WHOLE_BYTES = 200 * MEGABYTE  # of what cannot stream
+FILE_BYTES = 2_000 * MEGABYTE  # This holds on disk, and again once unpacked.
+WHOLE_BYTES = 200 * MEGABYTE  # This limits what cannot stream.
 ROWS = 2_000_000
 LINES = 50_000_000
 COLUMNS = 1_000
-FILES = 200_000  # in a folder or a zip
+FILES = 200_000  # This limits a folder or a zip.
 TEXT_LENGTH = 1_000_000
-NESTING = 50  # of JSON, and of spans over a text
+NESTING = 50  # This limits the depth of JSON, and of spans over a text.
 
 TOO_DEEP = f"The row is nested more than {NESTING} levels deep. Flatten it."
 
@@ -51,7 +51,7 @@ def check_text(text: str) -> None:
 
 
 def check_spans(label: Json, text: str) -> None:
-    """Every span will quote its text, so a small row of long spans could grow without bound."""
+    """Refuses spans that cover the text too often. Each will quote its text, so a row could grow without bound."""
     covered, waiting = 0, [] if isinstance(label, str) else [label]
     while waiting:
         match waiting.pop():

@@ -12,7 +12,7 @@ from verbicl_core.formats.source import Source
 _LABEL_FIRST = re.compile(r"(?:__label__)?(?P<label>\S+(?: __label__\S+)*+) (?P<text>.*)")
 _LABEL_LAST = re.compile(r"(?P<text>.*)@(?P<label>[\w -]{1,40})")
 _TARGET = "$T$"
-# Words that often open a sentence, and seldom follow a count or a noun.
+# These words often open a sentence, and seldom follow a count or a noun.
 _OPENER = re.compile(r"(an?|the|this|it|i|we|you|there|what|how|why|my)\b", re.IGNORECASE)
 
 
@@ -57,7 +57,7 @@ def _reader(layout: re.Pattern[str], shape: str) -> Callable[[Source, ReadState]
 
 
 def _are_classes(values: Sequence[str], lines: Sequence[str], state: ReadState) -> bool:
-    """Whether nearly every line has one, and they are the task's classes or else few."""
+    """Returns whether nearly every line has a value, and the values are the task's classes or else few."""
     distinct = {value.strip().casefold() for value in values}
     known = distinct <= {name.casefold() for name in state.task.allowed()}
     return len(values) > 0.9 * len(lines) and (known or len(distinct) <= min(20, len(values) / 2))
@@ -69,7 +69,7 @@ def _classes(state: ReadState) -> set[str]:
 
 
 def _first_words(source: Source, state: ReadState) -> list[str]:
-    """Each line's first word, if those could be classes."""
+    """Returns each line's first word, if those could be classes."""
     known = _classes(state)
     firsts = [line.split(" ", 1)[0].casefold() for line in source.first_lines if " " in line]
     labels = [first for first in firsts if re.fullmatch(r"-?\d{1,2}", first) or first in known]
@@ -77,7 +77,7 @@ def _first_words(source: Source, state: ReadState) -> list[str]:
 
 
 def _has_label_first(source: Source, state: ReadState) -> bool:
-    """Whether the first words are classes, and not the start of a sentence such as "2 taps are leaking"."""
+    """Returns whether the first words are classes, and not the start of a sentence such as "2 taps are leaking"."""
     lines = source.first_lines
     if any(line.startswith("__label__") for line in lines):
         return True

@@ -15,7 +15,7 @@ _GROUP_ROWS = 8192
 
 
 def class_names(source: Source, column: str) -> dict[str, str] | None:
-    """The names of a column's numbers, if the file is Parquet and holds them."""
+    """Returns the names of a column's numbers, if the file is Parquet and holds them."""
     if not source.is_parquet:
         return None
     import pyarrow.parquet
@@ -47,7 +47,7 @@ def read(source: Source, state: ReadState) -> None:
 
 
 def write_to(file: BinaryIO, records: Sequence[Mapping[str, Json]]) -> None:
-    """A column keeps its type where all its values have the same one, and is otherwise text."""
+    """Writes a table. A column keeps its type if all its values have the same one, and is otherwise text."""
     import pyarrow
     import pyarrow.parquet
 

@@ -79,7 +79,7 @@ def _arguments(parent: str, node: _Node, offsets: Offsets, state: ReadState) -> 
 
 
 def _place(text: str, start: int, offsets: Offsets, state: ReadState) -> list[int]:
-    if not offsets.text.startswith(text, start):  # a quoted text may have a doubled space
+    if not offsets.text.startswith(text, start):  # A quoted text may have a doubled space.
         text = " ".join(text.split())
     return list(offsets.locate(start, start + len(text), text, state))
 

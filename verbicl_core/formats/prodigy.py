@@ -31,7 +31,7 @@ def _verdict(answer: object) -> str:
 
 
 def _option_name(id_: Json, options: Json) -> Json:
-    """A choice's id, unless that is only a number. Then it is the text that the annotator saw."""
+    """Returns a choice's id or, if that is only a number, the text that the annotator saw."""
     if (number := whole_number(str(id_))) and isinstance(options, list):
         for option in options:
             if isinstance(option, dict) and whole_number(str(option.get("id"))) == number:

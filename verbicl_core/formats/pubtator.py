@@ -20,7 +20,7 @@ def read(source: Source, state: ReadState) -> None:
     for lines in source.groups(lambda line: bool((match := _PASSAGE.fullmatch(line)) and match[2] == "t")):
         if fields := _document(lines, state):
             seen[pmid := fields["id"]] += 1
-            if seen[pmid] > 1:  # the id names an article, which a corpus may hold twice
+            if seen[pmid] > 1:  # The id names an article, which a corpus may hold twice.
                 fields["id"] = f"{pmid}-{seen[pmid]}"
                 state.remarks.say(f'Article {pmid} is repeated, and the repeat has the id "{fields["id"]}".')
             state.add(lines[0][0], fields)

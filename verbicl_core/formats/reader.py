@@ -1,4 +1,4 @@
-"""A file as checked rows: recognise the format, take its records, choose the columns, check each row."""
+"""Reading a file into rows: recognise its format, take its records, choose the columns, and check each row."""
 
 import codecs
 import json
@@ -83,7 +83,7 @@ def read(
     any_size: bool = False,
     progress: Progress = silent,
 ) -> ReadResult:
-    """Bad rows go in `problems`. A file that cannot be read at all raises UserError.
+    """Reads a file's examples. Bad rows go in `problems`, and a file that cannot be read at all raises UserError.
 
     An id may be used once among the rows for which `id_scope` gives the same answer. `any_size` lifts the
     limits on the bytes, lines and rows of a file that streams.
@@ -94,7 +94,7 @@ def read(
 
 
 def guess_kind(path: Path) -> str | None:
-    """The task kind that a file's labels suit, or None. Raises UserError for a file that no task could read."""
+    """Returns the task kind that a file's labels suit, or None. Raises UserError if no task could read the file."""
     source = Source.open(path)
     _check_readable(source, is_format_chosen=True)
     fair = None
@@ -214,7 +214,9 @@ def _row(fields: Fields, label: Json, state: ReadState) -> Row:
     context: dict[str, str] = {}
     for name in options.context_columns or ():
         value = fields.get(name)
-        if name == "context" and isinstance(value, str) and value.startswith("{"):  # from another tool's CSV
+        if (
+            name == "context" and isinstance(value, str) and value.startswith("{")
+        ):  # Another tool's CSV has it so.
             value = json_values.parse_literal(value)
         inner = value if isinstance(value, dict) else {name.removeprefix(columns.CONTEXT_PREFIX): value}
         context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
@@ -233,7 +235,7 @@ def _row(fields: Fields, label: Json, state: ReadState) -> Row:
 
 
 def _as_text(value: Json) -> str:
-    if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 in a column with gaps
+    if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 in a column with gaps.
         return str(int(value))
     return value if isinstance(value, str) else jsonl.dumps(value)
 

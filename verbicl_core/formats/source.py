@@ -47,13 +47,13 @@ class Source:
 
     @property
     def left_out(self) -> list[str]:
-        """The other files of a folder or a zip whose one data file this is."""
+        """Returns the other files of a folder or a zip whose one data file this is."""
         others = [name for name in self.members if name != self.name and not archives.is_tool_file(name)]
         return others if self.start and self.name in self.members else []
 
     @cached_property
     def start(self) -> bytes:
-        """The first bytes, which is where a kind of file leaves its mark."""
+        """Returns the first bytes, by which most types of file can be told."""
         with self.opener() as file:
             return file.read(512)
 
@@ -113,7 +113,7 @@ class Source:
 
     @cached_property
     def _line_count(self) -> int:
-        """About how many. This quick pass refuses a file that is no text, or too long, before any slow one."""
+        """Counts the lines roughly. This quick pass refuses a file that is no text, or too long, before a slow one."""
         count = unbroken = 0
         with (
             self._decoding(),
@@ -128,8 +128,8 @@ class Source:
                     limits.check_count(count, limits.LINES, "lines")
         return count + 1
 
-    def ended_lines(self) -> Iterator[str]:
-        """Lines with their ends. Unlike `str.splitlines`, this breaks only at CR and LF."""
+    def raw_lines(self) -> Iterator[str]:
+        """Yields the lines with their ends. Unlike `str.splitlines`, this breaks only at CR and LF."""
         total = self._line_count
         with self._decoding(), io.TextIOWrapper(self.opener(), self.encoding, newline="") as file:
             if first := file.readline().removeprefix("\ufeff"):
@@ -137,12 +137,12 @@ class Source:
             yield from with_progress(file, "Reading the file", total, self.progress)
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Numbered lines, without their ends."""
-        for number, line in enumerate(self.ended_lines(), 1):
+        """Yields numbered lines, without their ends."""
+        for number, line in enumerate(self.raw_lines(), 1):
             yield number, line.rstrip("\r\n")
 
     def groups(self, opens: Callable[[str], bool]) -> Iterator[list[tuple[int, str]]]:
-        """Numbered lines that are not blank, in runs that each begin where a line `opens` one."""
+        """Yields the numbered lines that are not blank, in runs that each begin where a line `opens` one."""
         group: list[tuple[int, str]] = []
         for number, line in self.lines():
             if line.strip():
@@ -154,7 +154,7 @@ class Source:
             yield group
 
     def within_limit(self, rows: Iterable[T], spare: int = 0) -> Iterator[T]:
-        """The rows, as far as the limit and `spare` more."""
+        """Yields the rows, and raises UserError once there are `spare` more than the limit."""
         for count, row in enumerate(rows, 1 - spare):
             if not self.any_size:
                 limits.check_count(count, limits.ROWS, "rows")
@@ -162,7 +162,7 @@ class Source:
 
     @cached_property
     def first_lines(self) -> list[str]:
-        """Enough lines, none of them blank, to tell a format by."""
+        """Returns enough lines, none of them blank, to tell a format by."""
         filled = (line for _, line in self.lines() if line.strip())
         return list(itertools.islice(filled, SAMPLE)) if self.is_text else []
 
@@ -183,6 +183,6 @@ class Source:
 
     @cached_property
     def first_objects(self) -> list[dict[str, Json]]:
-        """Enough JSON objects to tell a format by."""
+        """Returns enough JSON objects to tell a format by."""
         values = self.values[:SAMPLE] if self.is_parquet or self.is_json else []
         return [value for _, value in values if isinstance(value, dict)]

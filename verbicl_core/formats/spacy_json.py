@@ -13,7 +13,7 @@ from verbicl_core.tasks import LabelShape, Task
 
 _SHAPES: tuple[LabelShape, ...] = ("spans", "class")
 _OWN_KEYS = ("ents", "entities", "spans", "cats", "tokens", "sents")
-_SPAN_GROUP = "sc"  # where spaCy's span categoriser looks
+_SPAN_GROUP = "sc"  # spaCy's span categoriser looks in this group.
 
 
 class _Document(BaseModel):
@@ -89,7 +89,7 @@ def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
 
 
 def _tokens(text: str, spans: list[Fields]) -> list[Fragment]:
-    """To spaCy, any white space but one space after a word is a token too."""
+    """Returns the tokens' offsets. To spaCy, any white space but one space after a word is a token too."""
     tokens, last = [], 0
     for start, end in [*tokenise(text, spans, by_spaces=False), (len(text), len(text))]:
         gap = last + (last > 0 and text.startswith(" ", last))

@@ -1,4 +1,7 @@
-"""Spans as other tools write them, and their offsets as code points."""
+"""Spans as other tools hold them: under other keys, with offsets in other units, or as tags on tokens.
+
+The tags may be IOB1, IOB2, BIOES or BILOU.
+"""
 
 import itertools
 import re
@@ -40,7 +43,7 @@ class Span(BaseModel):
 
 
 class Offsets:
-    """A text's offsets as counted by a program to which some characters are two long, or none."""
+    """Converts a text's offsets to and from those of programs that count some characters twice, or not at all."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -55,7 +58,7 @@ class Offsets:
 
     @cached_property
     def _other_counts(self) -> list[tuple[list[int], int]]:
-        """For each way of counting, where it drifts by one and which way that is put right."""
+        """Returns, for each way of counting, the offsets at which it drifts by one and the sign of the correction."""
         uncounted = [match.start() - n for n, match in enumerate(re.finditer("\r\n", self.text))]
         return [
             (self._utf16, -1),
@@ -74,7 +77,7 @@ class Offsets:
         return offset - bisect_left(self._utf16, offset)
 
     def locate(self, start: int, end: int, quoted: str, state: ReadState) -> Fragment:
-        """Where a span that quotes its text lies: in code points, or in UTF-16, or with other line ends."""
+        """Returns the code points of a span that quotes its text, trying UTF-16 and other line ends if need be."""
         if start >= 0 and same_words(self.text[start:end], quoted):
             return start, end
         for drifts, sign in self._other_counts:
@@ -107,7 +110,7 @@ def native_spans(text: str, values: Iterable[Json], state: ReadState) -> list[Fi
 
 
 def label_name(value: Json, state: ReadState) -> str:
-    """A class, a type or a tag as text, under its name if it is a number that has one."""
+    """Returns a class, a type or a tag as text. A number that `label_names` names becomes that name."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     name = str(value).lower() if isinstance(value, bool) else str(value).strip()
@@ -118,13 +121,15 @@ def label_name(value: Json, state: ReadState) -> str:
 
 
 def name_key(name: str) -> str:
-    """What two spellings of one name share. pandas and spreadsheets make 1.0 of 1, and TRUE of True."""
+    """Returns a key that is equal for a file's spellings of one name. pandas makes 1.0 of 1, and Excel TRUE of
+    True.
+    """
     name = name.strip().casefold()
     return whole_number(name) or name
 
 
 def likely_unit(examples: Iterable[tuple[str, list[Span]]], usual: OffsetUnit) -> OffsetUnit | None:
-    """The unit that puts more spans on whole words, or None where the unit makes no difference."""
+    """Returns the unit that puts more spans on whole words, or None if the unit makes no difference."""
     lead, differs = 0, False
     for text, spans in examples:
         offsets = Offsets(text)
@@ -144,7 +149,7 @@ def _word_edge_score(text: str, start: int, end: int) -> int:
 
 
 def from_tags(tokens: Sequence[str], tags: Sequence[str] | None, text: str | None = None) -> Fields:
-    """A text and its spans. Without the original text, the tokens are joined by single spaces."""
+    """Builds a record of a text and its spans. Without the original text, the tokens are joined by single spaces."""
     text = " ".join(tokens) if text is None else text
     if tags is None:
         return {"text": text}
@@ -168,7 +173,7 @@ def from_tags(tokens: Sequence[str], tags: Sequence[str] | None, text: str | Non
 
 
 def are_tokenised(rows: Sequence[Row]) -> bool:
-    """Whether spaces alone already set every span apart, as in texts that came from tokens."""
+    """Returns whether spaces alone already set every span apart, as in texts that came from tokens."""
     return all(
         not row.text[span["start"] - 1 : span["start"]].strip()
         and not row.text[span["end"] : span["end"] + 1].strip()
@@ -178,14 +183,14 @@ def are_tokenised(rows: Sequence[Row]) -> bool:
 
 
 def tokenise(text: str, spans: Sequence[Fields], by_spaces: bool) -> list[Fragment]:
-    """Tokens that no span's edge falls inside."""
+    """Returns the offsets of tokens that no span's edge falls inside."""
     edges = sorted({0, len(text), *(span[edge] for span in spans for edge in ("start", "end"))})
     pattern = _UNSPACED if by_spaces else _TOKEN
     return [token.span() for piece in itertools.pairwise(edges) for token in pattern.finditer(text, *piece)]
 
 
 def to_tags(row: Row, by_spaces: bool, remarks: Remarks) -> tuple[list[str], list[str]]:
-    """A row's tokens and their IOB2 tags."""
+    """Returns a row's tokens and their IOB2 tags."""
     spans = without_overlap(row.label or [], remarks)
     opening = {span["start"]: span for span in spans}
     tokens, tags, inside = [], [], None
@@ -197,7 +202,7 @@ def to_tags(row: Row, by_spaces: bool, remarks: Remarks) -> tuple[list[str], lis
 
 
 def without_overlap(spans: Sequence[Fields], remarks: Remarks) -> list[Fields]:
-    """Of spans that overlap, the one that starts first, and then the longest."""
+    """Drops overlapping spans, keeping the one that starts first, and then the longest."""
     kept: list[Fields] = []
     for span in sorted(spans, key=lambda span: (span["start"], -span["end"])):
         if kept and span["start"] < kept[-1]["end"]:
@@ -215,6 +220,6 @@ def without_spaces(name: str, remarks: Remarks) -> str:
 
 
 def names_by_spelling(task: Task) -> dict[str, str]:
-    """The task's own names, by how they are written."""
+    """Returns the task's names, keyed by how a format that allows no spaces writes them."""
     names = [name for each in task.vocabularies for name in task.allowed(each)]
     return {without_spaces(name, Remarks()): name for name in names} | {name: name for name in names}

@@ -23,7 +23,7 @@ def batched(items: Iterable[T], size: int = BATCH) -> Iterator[list[T]]:
 
 
 def with_progress(items: Iterable[T], stage: str, total: int, progress: Progress) -> Iterator[T]:
-    """The items, with word of the progress now and then. A short pass says nothing."""
+    """Yields the items, and reports progress now and then. A short pass reports nothing."""
     done = 0
     for done, item in enumerate(items, 1):
         if done % _REPORT_EVERY == 0 and done < total:
@@ -38,7 +38,7 @@ class Spool(Sequence[T]):
 
     def __init__(self, items: Iterable[T] = ()) -> None:
         self._newest: list[T] = []
-        self._ends = [0]  # where in the file each full batch ends
+        self._ends = [0]  # These are the offsets at which the file's full batches end.
         self._lock = threading.Lock()
         for item in items:
             self.append(item)
@@ -100,11 +100,11 @@ class SeenIds:
     """The line on which each id was first seen. Close it after use."""
 
     def __init__(self) -> None:
-        self._db = sqlite3.connect("")  # a private file, made only once the cache is full
+        self._db = sqlite3.connect("")  # This is a private file, made only once the cache is full.
         self._db.execute("create table seen (scope, id, line, primary key (scope, id)) without rowid")
 
     def earlier(self, scope: str, id_: str, line: int) -> int | None:
-        """The line that already has this id. Where none does, `line` becomes that line."""
+        """Returns the line that already has this id. If none does, records `line` and returns None."""
         if self._db.execute("insert or ignore into seen values (?, ?, ?)", (scope, id_, line)).rowcount:
             return None
         query = "select line from seen where scope = ? and id = ?"

@@ -1,4 +1,7 @@
-"""Finding a table's header: a row of usual column names, or else a row that is unlike the rows below it."""
+"""Rows of cells, from a text table or a sheet, to and from records.
+
+The header is a row of usual column names, or else a row that is unlike the rows below it.
+"""
 
 import re
 from collections import Counter
@@ -16,10 +19,10 @@ from verbicl_core.tasks import Task
 
 HEADER_WITHIN = 30
 _ROWS_WEIGHED, _COLUMNS_WEIGHED = 4, 30
-# Evidence for a header. One strong sign is enough, and so are two weak ones.
+# These weigh the evidence for a header. One strong sign is enough, and so are two weak ones.
 _WEAK, _ENOUGH, _STRONG = 1, 2, 3
 _NAME_WORDS = 4
-_NAME_WITH_UNIT = re.compile(r"[A-Z][a-z]+ \(")  # "Rating (1-5)" only looks like a logical form
+_NAME_WITH_UNIT = re.compile(r"[A-Z][a-z]+ \(")  # "Rating (1-5)" only looks like a logical form.
 # A form's question is its column's name. It speaks to "you", and never of "me".
 _FORM_QUESTION = re.compile(
     r"(?!.*\b(I|me|my)\b)(please|tell|describe|share|explain|what|how|why|which)\b.*\byour?\b", re.IGNORECASE
@@ -29,6 +32,7 @@ _HEADER_SAMPLE = 500
 
 
 def add_rows(rows: Iterable[tuple[int, list[str]]], state: ReadState) -> None:
+    """Finds the header, names the columns, and adds a record for each row that has the right width."""
     grid: Spool[tuple[int, list[str]]] = Spool()
     for row in rows:
         if count_filled(row[1]):
@@ -79,7 +83,7 @@ def _commonest_width(widths: Counter[int]) -> int:
 
 
 def _skip_titles(grid: Grid, state: ReadState) -> int:
-    """How many rows to leave out. With no header, a lone cell above full rows may be a title or a text."""
+    """Rejects and counts the lone cells above a table with no header, each of which may be a title or a text."""
     start = next((index for index, (_, cells) in enumerate(grid) if count_filled(cells) > 1), 0)
     if start > len(grid) / 2 or any(count_filled(cells) == 1 for _, cells in islice(grid, start, None)):
         return 0
@@ -89,7 +93,7 @@ def _skip_titles(grid: Grid, state: ReadState) -> int:
 
 
 def _names(header: list[str]) -> list[str]:
-    """A blank name is filled in as pandas does it."""
+    """Returns the columns' names, with a blank one filled in as pandas does it."""
     names = [cell.strip() for cell in header]
     for index in (index for index, name in enumerate(names) if not name):
         names[index] = f"Unnamed: {index}.0" if f"Unnamed: {index}" in names else f"Unnamed: {index}"
@@ -104,7 +108,7 @@ def count_filled(cells: list[str]) -> int:
 
 
 def known_names(cells: list[str], options: ReadOptions) -> int:
-    """How many of the cells are usual column names, or ones that the user gave."""
+    """Counts the cells that are usual column names, or ones that the user gave."""
     given = {
         normalise(name) for name in (options.text_column, options.label_column) if name and not name.isdigit()
     }
@@ -113,7 +117,7 @@ def known_names(cells: list[str], options: ReadOptions) -> int:
 
 
 def find_header(sample: Sequence[tuple[int, list[str]]], state: ReadState) -> int | None:
-    """The index of the header among a table's first rows, or None. Says so where that is a guess."""
+    """Returns the index of the header among a table's first rows, or None. A guess gets a remark."""
     if state.options.header is False:
         return None
     rows = [cells for _, cells in sample]
@@ -145,7 +149,7 @@ def find_header(sample: Sequence[tuple[int, list[str]]], state: ReadState) -> in
 
 
 def _follows_blank(sample: Sequence[tuple[int, list[str]]], index: int) -> bool:
-    """Whether a blank line is above this row, in a table that does not have one below every row."""
+    """Returns whether a blank line is above this row, in a table that does not have one below every row."""
 
     def has_gap(above: int) -> bool:
         line, cells = sample[above]
@@ -174,9 +178,9 @@ def _is_plainly_header(cells: list[str], below: list[list[str]], state: ReadStat
 
 
 def _header_score(cells: list[str], below: list[list[str]], state: ReadState) -> int:
-    """Positive where the row looks like a header, and negative where it looks like an example."""
+    """Scores a row above zero if it looks like a header, and below if it looks like an example."""
     names = [cell.strip() for cell in cells if cell.strip() and not column_hints.UNNAMED.fullmatch(cell)]
-    if names == [str(number) for number in range(len(names))]:  # pandas numbers columns that have no names
+    if names == [str(number) for number in range(len(names))]:  # pandas numbers unnamed columns.
         return 2 * _STRONG
     columns = [
         Column(cell.strip(), (row[i] for row in below if i < len(row) and row != cells))
@@ -187,7 +191,7 @@ def _header_score(cells: list[str], below: list[list[str]], state: ReadState) ->
 
 
 def _is_cased_as_below(columns: list[Column]) -> bool:
-    """A header's names are cased like one another. In "Not sure,neutral" each is cased like its column."""
+    """Returns whether each name is cased like its column, as in "Not sure,neutral", and not like the others."""
     cased = [each for each in columns if each.name[:1].lower() != each.name[:1].upper()]
     return len({each.name[0].isupper() for each in cased}) > 1 and all(
         sum(cell[0].isupper() == each.name[0].isupper() for cell in each.cells) > len(each.cells) / 2
@@ -196,13 +200,13 @@ def _is_cased_as_below(columns: list[Column]) -> bool:
 
 
 def _name_score(column: Column, state: ReadState) -> int:
-    """How unlike the cells below it the column's would-be name is."""
+    """Scores how unlike the cells below it the column's would-be name is."""
     name, classes = column.name, state.task.allowed()
 
     def is_rare(feature: Callable[[str], bool]) -> bool:
         return sum(map(feature, column.cells)) <= len(column.cells) / 10
 
-    if not name:  # pandas and R leave it blank above the row numbers
+    if not name:  # pandas and R leave it blank above the row numbers.
         return _STRONG if column.type == "number" and column.is_unique else 0
     if name.casefold() in column.counts or Column("", [name]).holds(classes):
         return -_STRONG
@@ -236,12 +240,12 @@ def _name_score(column: Column, state: ReadState) -> int:
 
 
 def _ends_like_a_name(cell: str) -> bool:
-    """Whether the last word is a usual column name, as in "Customer feedback" or "Ticket ID"."""
+    """Returns whether the last word is a usual column name, as in "Customer feedback" or "Ticket ID"."""
     return any(word in column_hints.KNOWN for word in column_hints.words(cell[-50:])[-1:])
 
 
 def _pattern(cell: str) -> str:
-    """What a cell shares with others of its column. "Q1" is a code, but not of the same kind as "T-1042"."""
+    """Returns what a cell shares with others of its column. "Q1" is a code, but unlike "T-1042"."""
     type_ = cell_type(cell)
     if type_ == "code":
         return "".join(sorted({each for each in cell if not each.isalnum()} & set("-/:@")))
@@ -249,7 +253,7 @@ def _pattern(cell: str) -> str:
 
 
 def table_records(rows: Sequence[Row], task: Task, remarks: Remarks) -> Sequence[Fields]:
-    """Records with a column for each context field."""
+    """Returns the rows as records, with a column for each context field."""
     context = dict.fromkeys(name for row in rows for name in row.context)
     return Spool(
         jsonl.with_extra(
@@ -265,7 +269,7 @@ def table_records(rows: Sequence[Row], task: Task, remarks: Remarks) -> Sequence
 
 
 def cell_rows(records: Sequence[Mapping[str, Json]]) -> Iterator[list[Json]]:
-    """A header and a row for each record, with lists and objects as JSON."""
+    """Yields a header and then a row for each record, with lists and objects as JSON."""
     header = list(dict.fromkeys(name for record in records for name in record))
     yield header
     for record in records:

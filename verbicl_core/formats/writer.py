@@ -1,4 +1,4 @@
-"""Rows and plain tables as files."""
+"""Writing rows of examples, and plain tables, as files."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import BinaryIO
@@ -29,7 +29,7 @@ def write(format: str, rows: Iterable[Row], spec: TaskSpec) -> WriteResult:
 
 
 def write_table(format: str, records: Iterable[Mapping[str, Json]]) -> WriteResult:
-    """Records that are not examples, such as notes or results."""
+    """Returns a file of records that are not examples, such as notes or results."""
     if format not in TABLE_FORMATS:
         raise UserError(f'A table cannot be written as "{format}". Choose one of {", ".join(TABLE_FORMATS)}.')
     remarks = Remarks()
