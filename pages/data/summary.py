@@ -14,7 +14,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
 _BARS = 12
-_SPLITS = {"pool": "Pool", "test": "Test set"}
+_SPLIT_TITLES = {"pool": "Pool", "test": "Test set"}
 _FACTS: dict[str, Callable[[SplitSummary], str]] = {
     "Texts": lambda split: f"{split.size.examples:,}",
     "With hidden gold": lambda split: f"{split.size.with_gold:,}",
@@ -28,7 +28,7 @@ def show_summary(project: Project, data: DataSummary) -> None:
     sizes, names = st.columns(2, gap="large")
     with sizes:
         section("Sizes")
-        head = "".join(f'<th scope="col">{_SPLITS[name]}</th>' for name in data.splits)
+        head = "".join(f'<th scope="col">{_SPLIT_TITLES[name]}</th>' for name in data.splits)
         body = "".join(
             f'<tr><th scope="row">{title}</th>{"".join(f"<td>{fact(s)}</td>" for s in data.splits.values())}</tr>'
             for title, fact in _FACTS.items()
@@ -66,7 +66,7 @@ def _remove_button(project: Project, entry: Import) -> None:
 
     def remove() -> None:
         try:
-            state["outcome"] = "success", remove_import(project, entry).report
+            state["outcome"] = "success", remove_import(project, entry)
         except UserError as refusal:
             state[f"{key}_refusal"] = str(refusal)
 

@@ -48,7 +48,7 @@ def contents(project):
 
 
 def remove_last(project):
-    return remove_import(project, list_imports(project)[-1]).report
+    return remove_import(project, list_imports(project)[-1])
 
 
 @pytest.mark.parametrize("use", ["gold", "labels"])

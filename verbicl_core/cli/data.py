@@ -109,7 +109,7 @@ def imports(project: Project, remove: int | None, as_json: bool) -> None:
     if remove:
         if not (entry := next((each for each in listed if each.number == remove), None)):
             raise UserError(f"There is no import {remove}. List them without --remove.")
-        say(remove_import(project, entry).report)
+        say(remove_import(project, entry))
         listed = list_imports(project)
     lines = (f"{each.number}. {import_line(each)}" for each in listed)
     emit(as_json, listed, "\n".join(lines) or "Nothing is imported.")

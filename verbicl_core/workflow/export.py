@@ -45,6 +45,7 @@ class Subject:
     from_run: bool = False
 
 
+_TABLES = tuple(TABLE_FORMATS)
 SUBJECTS = {
     "labels": Subject("Labels", "Every label that was typed, imported or revealed."),
     "predictions": Subject(
@@ -54,10 +55,8 @@ SUBJECTS = {
         "Labelled pool", "The whole pool: your labels, and the model's for the rest.", from_run=True
     ),
     "examples": Subject("Examples", "Every imported text, with its split."),
-    "notes": Subject("Notes", "Each note with its example and its state.", (*TABLE_FORMATS,)),
-    "history": Subject(
-        "Notes' history", "Every wording, edit and verdict, with who and when.", (*TABLE_FORMATS,)
-    ),
+    "notes": Subject("Notes", "Each note with its example and its state.", _TABLES),
+    "history": Subject("Notes' history", "Every wording, edit and verdict, with who and when.", _TABLES),
     "guide": Subject("Guide", "The guidelines, definitions and accepted notes, to read.", ("markdown",)),
     "labeller": Subject(
         "Labeller", "Everything needed to label new texts elsewhere.", ("json",), from_run=True
@@ -67,10 +66,6 @@ SUBJECTS = {
 NOTHING_YET = "There is nothing to export yet."
 
 _BY_SUFFIX = {".csv": "csv", ".xlsx": "xlsx", ".conll": "conll", ".tsv": "tsv", ".parquet": "parquet"}
-# Nobody here made revealed gold, and its file seldom says who did.
-_LABELLED_BY = dict.fromkeys(("typed", "adjudicated", "reviewed", "imported"), "person") | {
-    "revealed": "gold"
-}
 # These describe a predicted label, and say nothing of the one that has taken its place.
 _NOT_PREDICTED = {"answered_by": None, "status": "ok", "dropped": None}
 # What would open a list, or underline a heading, at the start of a line.
@@ -82,10 +77,8 @@ def formats_for(project: Project, subject: str) -> dict[str, str]:
     if subject not in SUBJECTS:
         raise UserError(f'There is no "{subject}" to export. Choose from {", ".join(SUBJECTS)}.')
     shape = project.task.shape
-    names = SUBJECTS[subject].formats or (
-        *TABLE_FORMATS,
-        *(n for n, f in FORMATS.items() if shape in f.writes),
-    )
+    for_task = [name for name, each in FORMATS.items() if shape in each.writes]
+    names = SUBJECTS[subject].formats or (*TABLE_FORMATS, *for_task)
     own_titles = {"markdown": "Markdown", "json": "JSON", "jsonl": "JSONL", "brat": "brat"}
     return {name: own_titles.get(name) or FORMATS[name].title for name in names}
 
@@ -295,20 +288,17 @@ def _human_labels(db: Database, among: Iterable[Batch], remarks: Remarks) -> _La
     remarks.tally(
         "Disputed labels, not used until they are settled", sum(not row for _, row in found.values())
     )
-    return {
-        key: _Labelled(
-            row.label,
-            {
-                "split": key[0],
-                "labelled_by": _LABELLED_BY[row.source],
-                "label_source": row.source,
-                "label_author": row.author,
-            }
-            | ({"checked_in": batch.purpose} if batch.run else {}),
-        )
-        for key, (batch, row) in found.items()
-        if row
+    return {key: _with_source(batch, row) for key, (batch, row) in found.items() if row}
+
+
+def _with_source(batch: Batch, row: LabelRow) -> _Labelled:
+    # Nobody here made revealed gold, and its file seldom says who did.
+    columns: dict[str, Json] = {
+        "split": batch.split,
+        "labelled_by": "gold" if row.source == "revealed" else "person",
     }
+    columns |= {"label_source": row.source, "label_author": row.author}
+    return _Labelled(row.label, columns | {"checked_in": batch.purpose} if batch.run else columns)
 
 
 def _reviewed_predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
@@ -337,15 +327,13 @@ def _predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:
         remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")
-    return {
-        (run.split, each.example.id): _Labelled(
-            each.prediction.answer.label if each.prediction.answer else None,
-            {"split": run.split}
-            | predicted_columns(each, remarks)
-            | ({"above_threshold": threshold.keeps(each.prediction)} if threshold else {}),
-        )
-        for each in predicted
-    }
+    found: _Labels = {}
+    for each in predicted:
+        answer, columns = each.prediction.answer, {"split": run.split} | predicted_columns(each, remarks)
+        if threshold:
+            columns["above_threshold"] = threshold.keeps(each.prediction)
+        found[run.split, each.example.id] = _Labelled(answer.label if answer else None, columns)
+    return found
 
 
 def predicted_columns(found: Attributed, remarks: Remarks) -> dict[str, Json]:
@@ -391,11 +379,9 @@ def _build_rows(db: Database, answers: _Labels, remarks: Remarks, gold_column: b
     rows = []
     for example, extra in examples.everything(db):
         if labelled := answers.get((example.split, example.id)):
-            columns = (
-                ours
-                | labelled.columns
-                | ({"gold": gold[example.split].get(example.id)} if gold_column else {})
-            )
+            columns = ours | labelled.columns
+            if gold_column:
+                columns["gold"] = gold[example.split].get(example.id)
             from_file = columns.get("label_source") in ("imported", "revealed")
             if from_file and extra.get("labelled_by") in ("person", "model", "gold"):
                 columns["labelled_by"] = extra["labelled_by"]

@@ -1,7 +1,7 @@
 """Removing an import, with its names and picks, while nobody has worked on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from sqlite_utils import Database
 
@@ -26,22 +26,10 @@ _WORK = {
 }
 
 
-@dataclass(frozen=True)
-class RemovalResult:
-    """`remarks` say what went with the import, and which names stay though nothing uses them."""
-
-    sentence: str
-    remarks: list[str]
-
-    @property
-    def report(self) -> str:
-        return f"{self.sentence}\n{' '.join(self.remarks)}".strip()
-
-
-def remove_import(project: Project, entry: Import) -> RemovalResult:
+def remove_import(project: Project, entry: Import) -> str:
     """Takes out the import's texts, labels, gold, names and picks, and puts back what it replaced.
 
-    Raises UserError, and changes nothing, if someone's work or a result rests on any of it.
+    Returns a report. Raises UserError, and changes nothing, if someone's work or a result rests on any of it.
     """
     with project.write() as db:
         imports.disable_foreign_keys(db)
@@ -73,7 +61,7 @@ def remove_import(project: Project, entry: Import) -> RemovalResult:
     if unused:
         remarks.say(f"Names that stay listed, though nothing uses them now: {_first_few(unused)}.")
     sentence = f"Removed {describe_contents(entry)}{f' of {entry.source}' if entry.source else ''}."
-    return RemovalResult(sentence, remarks.sentences())
+    return f"{sentence}\n{' '.join(remarks.sentences())}".strip()
 
 
 def describe_contents(entry: Import) -> str:

@@ -11,7 +11,7 @@ from verbicl_core.records import Row, Split, digest
 from verbicl_core.store import examples, imports
 from verbicl_core.workflow.wording import counted
 
-_SPLITS: dict[str, Split] = {
+_SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("pool", "train", "training", "dev", "val", "valid", "validation"), "pool"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
@@ -24,7 +24,7 @@ def _split_column(row: Row) -> str | None:
 def stated_split(row: Row) -> Split | None:
     """Returns the split that the row's own `split` column names, if any."""
     column = _split_column(row) if row.extra else None
-    return _SPLITS.get(str(row.extra[column]).strip().casefold()) if column else None
+    return _SPLIT_NAMES.get(str(row.extra[column]).strip().casefold()) if column else None
 
 
 def states_splits(rows: Sequence[Row]) -> bool:
