@@ -1,14 +1,13 @@
-"""The web app: its list of pages. Run it with `verbicl`."""
+"""The web app and its list of pages. Run it with `verbicl`."""
 
 import streamlit as st
-from streamlit.navigation.page import Page
 
 from pages import auth, frontend
 from pages.shared.session import MORE, STEPS
 from pages.shell import recovery, shell, startup
 
 
-def _page(name: str) -> Page:
+def _page(name: str) -> st.Page:
     return st.Page(
         f"pages/{name}/page.py", title=name.capitalize(), url_path=name, default=name == "projects"
     )
@@ -23,7 +22,7 @@ def main() -> None:
 app = st.App(
     main,
     routes=[frontend.route()],
-    lifespan=startup.announcing,
+    lifespan=startup.lifespan,
     middleware=auth.MIDDLEWARE,
     on_script_error=recovery.recover,
 )

@@ -1,4 +1,4 @@
-"""What a request passes before it reaches Streamlit: where it comes from, then who sends it."""
+"""The middleware that checks where a request comes from, and then who sends it, before Streamlit sees it."""
 
 from starlette.middleware import Middleware
 

@@ -37,10 +37,14 @@ class Claims:
 
 
 def is_set_up() -> bool:
-    return st.secrets.load_if_toml_exists() and "auth" in st.secrets
+    try:
+        return "auth" in st.secrets
+    except FileNotFoundError:
+        return False
 
 
 def check(url: str) -> None:
+    """Refuses an [auth] section that is incomplete, or that does not fit the app's address."""
     auth, place = st.secrets["auth"], "in the [auth] section of .streamlit/secrets.toml"
     if missing := [
         name for name in ("redirect_uri", "cookie_secret", *_CLIENT_SETTINGS) if not auth.get(name)
@@ -60,20 +64,20 @@ def flow(cookie_name: str, finish: Callable[[Claims | None], Awaitable[Response]
     """
     auth = st.secrets["auth"].to_dict()
 
-    async def answer(request: Request) -> Response:
+    async def respond(request: Request) -> Response:
         try:
             if request.scope["path"] == START_PATH:
                 return await _redirect_to_provider(request, auth)
-            said = (await _client(auth).authorize_access_token(request)).get("userinfo") or {}
+            info = (await _client(auth).authorize_access_token(request)).get("userinfo") or {}
         except _FAILURES as error:
             logging.getLogger(__name__).warning("A sign-in through the provider failed: %r", error)
             return await finish(None)
         return await finish(
-            Claims(str(said.get("email") or ""), said.get("email_verified") in (True, "true"))
+            Claims(str(info.get("email") or ""), info.get("email_verified") in (True, "true"))
         )
 
     return SessionMiddleware(
-        request_response(answer),
+        request_response(respond),
         secret_key=str(auth["cookie_secret"]),
         session_cookie=cookie_name,
         max_age=_SECONDS_TO_SIGN_IN,

@@ -1,4 +1,4 @@
-"""Keeps other sites out, whether or not the app has sign-in."""
+"""The Host and Origin checks that keep other sites out, whether or not the app has sign-in."""
 
 from urllib.parse import urlsplit
 
@@ -40,7 +40,7 @@ class OwnPagesOnly:
             await send(message)
 
         url = public_url()
-        if reason := _objection(HTTPConnection(scope), url):
+        if reason := _refusal_reason(HTTPConnection(scope), url):
             refusal = PlainTextResponse(reason, 403) if scope["type"] == "http" else WebSocketClose()
             return await refusal(scope, receive, send_guarded)
         if url:
@@ -49,7 +49,7 @@ class OwnPagesOnly:
         return await self._app(scope, receive, send_guarded)
 
 
-def _objection(request: HTTPConnection, url: str | None) -> str | None:
+def _refusal_reason(request: HTTPConnection, url: str | None) -> str | None:
     headers = request.headers
     if url is None:
         proxied = any(name.startswith(_PROXY_HEADERS) for name in headers)
@@ -62,9 +62,9 @@ def _objection(request: HTTPConnection, url: str | None) -> str | None:
     if _host_name(host) not in (*LOOPBACK, *([urlsplit(url).hostname] if url else [])):
         return f"This app does not answer to that name. To give it one, run {HOW_TO_SHARE}."
     own = url or f"{'https' if request.url.is_secure else 'http'}://{host}"
-    elsewhere = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    from_other_site = headers.get("sec-fetch-site") in ("cross-site", "same-site")
     following_a_link = request.scope.get("method") == "GET" and headers.get("sec-fetch-dest") == "document"
-    if headers.get("origin", own) != own or (elsewhere and not following_a_link):
+    if headers.get("origin", own) != own or (from_other_site and not following_a_link):
         return f"Only the app's own pages can use it. Open it at {own}."
     return None
 

@@ -1,4 +1,4 @@
-"""In a shared app, lets only signed-in people through, and tells the pages who they are."""
+"""Sign-in for a shared app. It lets only signed-in people through, and tells the pages who they are."""
 
 import json
 from functools import partial
@@ -11,8 +11,6 @@ from starlette.requests import HTTPConnection, Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
-from streamlit.proto.AuthRedirect_pb2 import AuthRedirect
-from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from pages import frontend
 from pages.auth import oidc
@@ -42,19 +40,17 @@ class SignedInOnly:
         if person:
             MutableHeaders(scope=scope)[_PERSON_HEADER] = json.dumps(to_json(person))
         if scope["type"] == "http":
-            answer = await _own_answer(Request(scope, receive), cookie, person)
-            return await (answer or self._app)(scope, receive, send)
+            response = await _own_response(Request(scope, receive), cookie, person)
+            return await (response or self._app)(scope, receive, send)
         if person is None:
             return await WebSocketClose()(scope, receive, send)
 
         async def receive_while_unchanged() -> Message:
-            """Checked here, since a callback or a fragment runs without the top of the script."""
+            """Checks each message, since a callback or a fragment runs without the top of the script."""
             message = await receive()
             if message["type"] != "websocket.receive" or await cookie.person() == person:
                 return message
-            # An empty address is the present one, so the tab comes back to its page or is told why it cannot.
-            start_again = ForwardMsg(auth_redirect=AuthRedirect(url=""))
-            await send({"type": "websocket.send", "bytes": start_again.SerializeToString()})
+            # The tab connects again as whoever the person now is, or gets a 401, on which shell.js reloads it.
             await send({"type": "websocket.close"})
             return {"type": "websocket.disconnect", "code": 1000}
 
@@ -73,8 +69,8 @@ class _Cookie:
             return None
         return await run_in_threadpool(accounts.signed_in_as, paths.home(), self._secret)
 
-    async def replaced_by(self, token: Token | None) -> Response:
-        """Ends this browser's sign-in, and goes to the first page."""
+    async def replace_session(self, token: Token | None) -> Response:
+        """Ends this browser's session, starts the token's if there is one, and redirects to the first page."""
         if self._secret:
             await run_in_threadpool(accounts.sign_out, paths.home(), self._secret)
         response = RedirectResponse("/", 303, {"cache-control": "no-store"})
@@ -85,19 +81,21 @@ class _Cookie:
         return response
 
 
-async def _own_answer(request: Request, cookie: _Cookie, person: Person | None) -> ASGIApp | None:
-    """None leaves the request to Streamlit."""
+async def _own_response(request: Request, cookie: _Cookie, person: Person | None) -> ASGIApp | None:
+    """Returns the response to a request that sign-in handles or refuses, or None to leave it to Streamlit."""
     path = request.scope["path"]
     if path == JOIN_PATH:
-        return await _join(request, cookie, person) if request.method == "POST" else login_page(person=person)
+        return (
+            await _join(request, cookie, person) if request.method == "POST" else _login_page(person=person)
+        )
     if path == SIGN_OUT_PATH and request.method == "POST":
-        return await cookie.replaced_by(None)
+        return await cookie.replace_session(None)
     if path in (oidc.START_PATH, oidc.CALLBACK_PATH) and oidc.is_set_up():
-        return oidc.flow(f"{cookie.name}-pending", partial(_admit, cookie, person))
+        return oidc.flow(f"{cookie.name}-pending", partial(_finish_oidc, cookie, person))
     if path == _HEALTH_PATH:
         return None
     if person is None:
-        return login_page(401)
+        return _login_page(401)
     if path.startswith("/_stcore/upload_file") and not person.can("manage"):
         return PlainTextResponse("Only an owner can upload files.", 403)
     return None
@@ -108,31 +106,31 @@ async def _join(request: Request, cookie: _Cookie, person: Person | None) -> Res
     async for chunk in request.stream():
         body += chunk
         if len(body) > _LONGEST_FORM:
-            return login_page(413, "That is too long to be an invite link.")
+            return _login_page(413, "That is too long to be an invite link.")
     [link, *_] = parse_qs(body.decode(errors="replace")).get("link", [""])
     try:
         token = await run_in_threadpool(accounts.sign_in_by_link, paths.home(), link)
     except UserError as error:
-        return login_page(403, str(error), person)
-    return await cookie.replaced_by(token)
+        return _login_page(403, str(error), person)
+    return await cookie.replace_session(token)
 
 
-async def _admit(cookie: _Cookie, person: Person | None, claims: oidc.Claims | None) -> Response:
+async def _finish_oidc(cookie: _Cookie, person: Person | None, claims: oidc.Claims | None) -> Response:
     if claims is None:
         if person:  # The Back button brings up the provider's answer again.
             return RedirectResponse("/", 303, {"cache-control": "no-store"})
-        return login_page(401, "The sign-in with your organisation did not go through. Please try again.")
+        return _login_page(401, "The sign-in with your organisation did not go through. Please try again.")
     try:
         token = await run_in_threadpool(
             accounts.sign_in_by_email, paths.home(), claims.email, verified=claims.verified
         )
     except UserError as error:
-        return login_page(403, str(error))
-    return await cookie.replaced_by(token)
+        return _login_page(403, str(error))
+    return await cookie.replace_session(token)
 
 
-def login_page(status: int = 200, problem: str = "", person: Person | None = None) -> HTMLResponse:
-    """`person` is signed in already, and has opened a link all the same."""
+def _login_page(status: int = 200, problem: str = "", person: Person | None = None) -> HTMLResponse:
+    """Builds the one page that a signed-out visitor sees. A `person` is signed in, and has opened a link anyway."""
     alert = f'<p role="alert">{escape(problem)}</p>' if problem else ""
     if person:
         other_way = f'<a class="button" href="/">Carry on as {escape(person.name)}</a>'

@@ -1,4 +1,6 @@
-"""Label: mark the picks, the test texts that have no gold, an audit's sample or a review queue."""
+"""The Label page, for the picks, the test texts that have no gold, an audit's sample or a review queue."""
+
+from typing import Any
 
 import streamlit as st
 
@@ -38,28 +40,11 @@ def choose_batch(offered: list[Batch]) -> Batch:
     named = {batch_name(batch): batch for batch in offered}
     if len(named) == 1:
         return offered[0]
+    common: dict[str, Any] = {"label_visibility": "collapsed", "key": "batch", "bind": "query-params"}
+    title, names = "What to label", list(named)
     if len(named) > MOST_IN_A_ROW:
-        return named[
-            st.selectbox(
-                "What to label",
-                list(named),
-                label_visibility="collapsed",
-                key="batch",
-                bind="query-params",
-                width=200,
-            )
-        ]
-    return named[
-        st.segmented_control(
-            "What to label",
-            list(named),
-            default=batch_name(offered[0]),
-            required=True,
-            label_visibility="collapsed",
-            key="batch",
-            bind="query-params",
-        )
-    ]
+        return named[st.selectbox(title, names, width=200, **common)]
+    return named[st.segmented_control(title, names, default=names[0], required=True, **common)]
 
 
 def options(project: Project, queue: Queue) -> None:
@@ -90,7 +75,8 @@ project = current_project()
 lacking_gold, manages = without_gold(project), project.person.can("manage")
 with st.container(horizontal=True, vertical_alignment="center", key="label_head"):
     title = st.container()
-    batch = choose_batch([DEMONSTRATIONS, *[REFERENCE] * bool(lacking_gold), *batches_of_runs(project)])
+    fixed_batches = [DEMONSTRATIONS, REFERENCE] if lacking_gold else [DEMONSTRATIONS]
+    batch = choose_batch([*fixed_batches, *batches_of_runs(project)])
     queue, for_scoring = read_queue(project, batch), batch == REFERENCE
     with title:
         layout.heading("Label", PURPOSES[batch.purpose].use)

@@ -1,4 +1,4 @@
-"""What the pages call each batch, the way to it, and the menu that reveals its gold."""
+"""What the pages call each batch, the way to it, its gold menu, and the notices about work that people share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,8 +24,8 @@ _WATCH_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class Wording:
-    """`step` is the page to go on to when the batch is done."""
+class BatchText:
+    """What the pages say of a batch. `step` is the page to go on to when it is done."""
 
     name: str
     use: str
@@ -33,10 +33,10 @@ class Wording:
 
 
 PURPOSES = {
-    "demonstration": Wording("Picks", "The model learns from these labels.", "notes"),
-    "reference": Wording("Test set", "Runs are scored against these labels.", "predict"),
-    "audit": Wording("Audit", "A blind sample for a score. Each skip makes it less certain.", "results"),
-    "review": Wording("Review", "The predictions, least sure first.", "results"),
+    "demonstration": BatchText("Picks", "The model learns from these labels.", "notes"),
+    "reference": BatchText("Test set", "Runs are scored against these labels.", "predict"),
+    "audit": BatchText("Audit", "A blind sample for a score. Each skip makes it less certain.", "results"),
+    "review": BatchText("Review", "The predictions, least sure first.", "results"),
 }
 
 
@@ -49,14 +49,14 @@ def open_batch(path: Path, batch: Batch) -> NoReturn:
 
 
 def open_own_work(home: Home, path: Path) -> NoReturn:
-    """The first batch in which something waits for this person, or else their first page."""
+    """Opens the first batch in which something waits for this person, or else their first page."""
     if batch := read_inbox(home.open(path)).batch:
         open_batch(path, batch)
     go_to("label", path)
 
 
 def onward_button(project: Project, queue: Queue) -> None:
-    """To this batch's disputes, else to the next step. Someone who has no next step goes to their other work."""
+    """Draws a button to this batch's disputes, else to the next step, else to this person's other work."""
     batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
     if finished and project.person.can("review") and (disputed := dispute_counts(project).get(batch)):
         to_disputes = partial(request_page, "team", of=batch_name(batch), view="Disputes")
@@ -71,19 +71,22 @@ def onward_button(project: Project, queue: Queue) -> None:
 
 
 def with_other_people(project: Project, batch: Batch) -> None:
-    """For someone who has finished their part, and can see the whole batch."""
+    """Tells a reviewer who has finished their part what others still hold."""
     work = batch_progress(project, batch)
     if not (holders := [f"{each.name} has {each.waiting:,}" for each in work.people if each.waiting]):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        how = " To move them, split the batch again on the Team page." * bool(work.division)
+        how = " To move them, split the batch again on the Team page." if work.division else ""
         safe.info(f"Others still have examples to label: {', '.join(holders)}.{how}")
         if not work.division:
             st.button("Take them over", on_click=take_over, args=(project, batch))
 
 
 def watch_for_work(project: Project) -> None:
-    """It waits for a click, since drawing the page would deal examples to someone who may have gone."""
+    """Announces new work.
+
+    It waits for a click, since drawing the page claims examples for someone who may have gone.
+    """
 
     before: Inbox | None = None
 
@@ -103,7 +106,7 @@ def watch_for_work(project: Project) -> None:
 
 
 def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") -> None:
-    """Draws nothing for someone who may not reveal, or where there is no gold to reveal or to take back."""
+    """Draws the menus that reveal gold and take it back, where this person may and there is any."""
     if not project.person.can("review"):
         return
     gold, key = gold_in(project, batch), f"gold_{batch.id}"
@@ -147,7 +150,7 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
 
 
 def withheld(what: str) -> bool:
-    """Whether `what` could give away an answer that this person has to give blind. If so, it says that."""
+    """Returns whether `what` could give away an answer that this person has to give blind, and if so says that."""
     hidden = has_hidden_picks(current_project())
     if hidden:
         safe.info(f"{what} are hidden until you have labelled the examples that you share with other people.")

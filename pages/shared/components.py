@@ -26,13 +26,16 @@ class Component:
     styles: Sequence[str]
 
     def view(self, project: Project, key: str) -> dict[str, Json]:
-        """What the script last asked to see, with `setStateValue("view", {...})`. A restart empties it."""
+        """Returns what the script last asked to see, with `setStateValue("view", {...})`. A restart empties it."""
         return st.session_state.get(_state_key(project, key), {}).get("view") or {}
 
     def show(
         self, project: Project, key: str, data: Mapping[str, object], apply: Callable[[Action], object]
     ) -> None:
-        """Call it outside any fragment: after a restart, the server ignores a fragment's events."""
+        """Mounts the component.
+
+        Call it outside any fragment: after a restart, the server ignores a fragment's events.
+        """
         state = _state_key(project, key)
 
         def receipts() -> Receipts:
@@ -55,5 +58,8 @@ class Component:
 
 
 def _state_key(project: Project, key: str) -> str:
-    """Also names the browser's storage. The file's first name tells a project from its backup."""
+    """Returns the key of the state and of the browser's storage.
+
+    The file's first name tells a project from its backup.
+    """
     return digest([project.uid, first_file_name(project), project.author, key])

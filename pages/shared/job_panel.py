@@ -29,10 +29,10 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
 
 
 def _stopped(project: Project, job: Job) -> None:
-    cap, mistakes = None, list[str]()
+    cap, errors = None, list[str]()
     with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
         if job.cap_reached is not None:
-            cap = _at_the_cap(project, job, job.cap_reached, mistakes)
+            cap = _at_the_cap(project, job, job.cap_reached, errors)
         elif job.state == "failed":
             safe.error(job.message)
         else:
@@ -45,12 +45,12 @@ def _stopped(project: Project, job: Job) -> None:
         safe.caption(
             f"The model has changed in Settings, so Resume starts again with {' and '.join(models)}."
         )
-    if resumes and not mistakes:
+    if resumes and not errors:
         jobs.resume(project, job, cap)
         st.rerun()
 
 
-def _at_the_cap(project: Project, job: Job, reached: float, mistakes: list[str]) -> float | None:
+def _at_the_cap(project: Project, job: Job, reached: float, errors: list[str]) -> float | None:
     """Returns the cap to resume with, or None to keep the job's own or else the project's."""
     saved = project.settings.cap
     if job.cap is None and (saved is None or saved > reached):
@@ -62,7 +62,7 @@ def _at_the_cap(project: Project, job: Job, reached: float, mistakes: list[str])
         return None
     safe.warning(job.message)
     higher = max(2 * reached, 0.01, saved or 0)
-    return dollars_input("New cap for this job, in dollars", higher, mistakes, f"cap_{job.id}", width=200)
+    return dollars_input("New cap for this job, in dollars", higher, errors, f"cap_{job.id}", width=200)
 
 
 @st.fragment(run_every=_POLL_SECONDS)
@@ -75,7 +75,7 @@ def _progress(project: Project, job_id: int, live: Callable[[], None] | None) ->
         with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
             with st.container(gap="xsmall"):
                 st.text(
-                    _standing(
+                    _status_line(
                         job, behind=any(other.id < job.id and other.lane == job.lane for other in active)
                     )
                 )
@@ -92,7 +92,7 @@ def _progress(project: Project, job_id: int, live: Callable[[], None] | None) ->
             live()
 
 
-def _standing(job: Job, behind: bool) -> str:
+def _status_line(job: Job, behind: bool) -> str:
     if job.state == "cancelling":
         return "Stopping…"
     if job.state == "queued" or not job.stage:

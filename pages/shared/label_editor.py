@@ -33,7 +33,7 @@ EDITORS = {
 
 
 def queue_editor(project: Project, queue: Queue) -> None:
-    """The whole of a batch: one example at a time, and the table of them all."""
+    """Draws a whole batch: one example at a time, and the table of them all."""
     st.html(frontend.FOLDER / "label/page.css")
     component, key = _component(queue.task.spec.kind), f"label-{queue.batch.id}"
     view = component.view(project, key)
@@ -53,7 +53,7 @@ def queue_editor(project: Project, queue: Queue) -> None:
 
 
 def single_editor(project: Project, example_id: str, key: str, batch: Batch = DEMONSTRATIONS) -> bool:
-    """The editor for one labelled example. Returns True once after each save."""
+    """Draws the editor for one labelled example, and returns True once after each save."""
 
     def apply(action: Action) -> None:
         if _apply(project, queue.batch, {"adjudicate": True} | action):
@@ -82,7 +82,7 @@ def _data(project: Project, queue: Queue, entries: list[Entry]) -> dict[str, obj
 
 
 def _apply(project: Project, batch: Batch, action: Action) -> bool:
-    """Returns whether a new label was saved."""
+    """Applies one action from the editor, and returns whether a new label was saved."""
     example_id: Json = action.get("id")
     match action["kind"]:
         case "save":

@@ -50,12 +50,12 @@ def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
 
 
 def page_start(count: int, size: int, key: str | None = None) -> int:
-    """Where the chosen page of a list begins. A list that fits on one page gets no control."""
+    """Draws a pager unless the list fits on one page, and returns where the chosen page begins."""
     return (st.pagination(ceil(count / size), key=key) - 1) * size if count > size else 0
 
 
 def stepper(count: int, key: str) -> int:
-    """A narrow control for going through a few things one by one. Returns the place, from 0."""
+    """Draws a narrow control for going through a few things one by one, and returns the index."""
     if count < 2:
         return 0
     place = st.pagination(count, max_visible_pages=1, key=key)
@@ -74,13 +74,13 @@ def trial_model_notice(model: ModelSettings) -> None:
 
 
 def emptiable(key: str, start: float | None) -> dict[str, Any]:
-    """Arguments for a number field that outlives its page. One that is given a `value` cannot be emptied."""
+    """Returns arguments for a number field that outlives its page. One that is given a `value` cannot be emptied."""
     st.session_state.setdefault(key, start)
     return {"key": key, "value": None, "persist_state": "session"}
 
 
 def callback(step: Callable[..., object], *arguments: object) -> Callable[[], None]:
-    """A widget's callback that takes this step. The shell shows any refusal."""
+    """Returns a widget's callback that takes this step. The shell shows any refusal."""
 
     def take() -> None:
         step(*arguments)
@@ -98,7 +98,7 @@ def card(title: str, text: str, above: str = "") -> None:
 
 
 def autosaving() -> DeltaGenerator:
-    """A place for a text area whose `on_change` is called while it is typed in, so that a reload loses nothing."""
+    """Returns a place for a text area whose `on_change` is called during typing, so that a reload loses nothing."""
     place = st.container(key="autosaving")
     st.components.v2.component("autosave", js=frontend.loader("data/autosave.js"))()
     return place
@@ -111,7 +111,7 @@ def add_styles() -> None:
 def dollars_input(
     label: str, start: float | None, mistakes: list[str], key: str, **options: Any
 ) -> float | None:
-    """The typed sum, or None if the field is empty. What cannot be read is added to `mistakes`, and gives `start`.
+    """Returns the typed sum, or None for an empty field. A bad one is added to `mistakes`, and gives `start`.
 
     It is a text field, because a number field drops a decimal comma and so makes 50 of 0,50.
     """

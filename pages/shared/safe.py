@@ -1,4 +1,4 @@
-"""Showing text that a user or a model wrote.
+"""Safe ways to show text that a user or a model wrote.
 
 Most Streamlit elements read their text as Markdown, and fetch any image that it names. Such text goes
 through these functions, `st.text`, `st.code`, a table or a select box's options, and nowhere else.
@@ -43,7 +43,7 @@ def caption_html(message: str) -> str:
 
 
 def rows(entries: Iterable[tuple[str, str, str]]) -> None:
-    """A list. Each entry is a short lead, HTML from `reporting.markup`, and a short tail."""
+    """Draws a list. Each entry is a short lead, HTML from `reporting.markup`, and a short tail."""
     lines = (
         f"<div><span>{escape(a)}</span><div>{html}</div><span>{escape(b)}</span></div>"
         for a, html, b in entries

@@ -17,7 +17,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home, identity
 from verbicl_core.workflow.roles import Ability, Person
 
-# Each page after Projects, with what it takes to open it.
+# These are the pages after Projects, each with the ability that opens it.
 STEPS: dict[str, Ability] = {
     "data": "manage",
     "select": "manage",
@@ -28,11 +28,11 @@ STEPS: dict[str, Ability] = {
 }
 MORE: dict[str, Ability] = {"experiments": "manage", "team": "review", "settings": "manage"}
 # This outlives the opening of a project, since a second click may arrive after that.
-_MADE = "made_projects"
+_CREATED = "made_projects"
 
 
 def current_person() -> Person:
-    """In a shared app the gate says who, and starts the tab again if their role changes."""
+    """Returns who is at this tab. In a shared app, sign-in says who, and restarts the session if their role changes."""
     if public_url() is None:
         return accounts.local_user()
     return from_json(Person, json.loads(str(st.user["person"])))
@@ -47,12 +47,12 @@ def can_see(page: str) -> bool:
 
 
 def requested_project() -> str | None:
-    """The file name of the project that this tab means to have open."""
+    """Returns the file name of the project that this tab means to have open."""
     return st.query_params.get("project") or st.session_state.get("project_file")
 
 
 def open_project() -> Project | None:
-    """Only a file that the home folder lists for this person can be named. A renamed one is followed."""
+    """Returns the tab's project, if the home folder lists it for this person. A renamed one is followed."""
     home, name, state = current_home(), requested_project(), st.session_state
     if name is None:
         return None
@@ -65,7 +65,7 @@ def open_project() -> Project | None:
     file = identity(path)
     if file != before if before else path.name != state.get("project_file"):
         # What the pages remember belongs to the project that was open before.
-        for key in set(state) - {_MADE}:
+        for key in set(state) - {_CREATED}:
             del state[key]
     state.update(project_file=path.name, project_identity=file)
     if st.query_params.get("project") != path.name:
@@ -80,7 +80,7 @@ def close_project() -> None:
 
 
 def current_project() -> Project:
-    """For a page that needs a project. Without one, the visitor is sent to choose."""
+    """Returns the tab's project, or else sends the visitor to choose one."""
     project = open_project()
     if project is None:
         st.switch_page("pages/projects/page.py")
@@ -96,7 +96,7 @@ def go_to(page: str, path: Path | None = None, **place: str) -> NoReturn:
 
 def create_once(what: str, make: Callable[[], Path]) -> Path:
     """Makes a project. A second click cuts the first run short but not its work, so it gets that same project."""
-    lock, made = st.session_state.setdefault(_MADE, {}).setdefault(what, (Lock(), []))
+    lock, made = st.session_state.setdefault(_CREATED, {}).setdefault(what, (Lock(), []))
     with lock:
         if not (made and made[-1].exists()):
             made.append(make())
@@ -104,17 +104,17 @@ def create_once(what: str, make: Callable[[], Path]) -> Path:
 
 
 def forget_created() -> None:
-    """For a page that was drawn to its end with no click, after which a click asks for a new project."""
-    st.session_state[_MADE] = {}
+    """Lets the next click make a new project. Call it when a page was drawn to its end with no click."""
+    st.session_state[_CREATED] = {}
 
 
 def request_page(page: str, **place: str) -> None:
-    """A button's callback. An editor's event can cut a script short, so the wish stands until the page is reached."""
-    st.session_state["heading_for"] = page, place
+    """Asks for a page, from a button's callback. An editor's event can cut a run short, so the request is kept."""
+    st.session_state["requested_page"] = page, place
 
 
 def follow_page_request(current: str) -> None:
-    page, place = st.session_state.get("heading_for", (current, {}))
+    page, place = st.session_state.get("requested_page", (current, {}))
     if page != current and can_see(page):
         go_to(page, None, **place)
-    st.session_state.pop("heading_for", None)
+    st.session_state.pop("requested_page", None)

@@ -10,23 +10,23 @@ from pages.shared.session import current_home
 from verbicl_core.errors import UserError
 from verbicl_core.workflow.projects.home import ProjectGone
 
-_KEY = "last_mistake"
+_KEY = "last_error"
 
 
 def recover(error: Exception) -> bool:
-    """Streamlit's hook for what a callback, a fragment or a dialog raises outside the shell's own handling."""
-    run = get_script_run_ctx()
-    if not (isinstance(error, UserError) and run and run.script_requests):
+    """Shows a UserError that a callback, a fragment or a dialog raises. It is Streamlit's `on_script_error` hook."""
+    context = get_script_run_ctx()
+    if not (isinstance(error, UserError) and context and context.script_requests):
         return False
     # A callback fails before anything is drawn, and a fragment cannot redraw the page around it.
-    if not run.has_script_started or (run.fragment_ids_this_run and isinstance(error, ProjectGone)):
+    if not context.has_script_started or (context.fragment_ids_this_run and isinstance(error, ProjectGone)):
         st.session_state[_KEY] = str(error)
-        # This is what st.rerun() asks for. The hook may not call that, since it raises.
-        run.script_requests.request_rerun(
+        # No public function does this: st.rerun() raises, which Streamlit treats as a failure of the hook.
+        context.script_requests.request_rerun(
             RerunData(
-                query_string=run.query_string,
-                page_script_hash=run.page_script_hash,
-                context_info=run.context_info,
+                query_string=context.query_string,
+                page_script_hash=context.page_script_hash,
+                context_info=context.context_info,
             )
         )
     else:
@@ -34,13 +34,13 @@ def recover(error: Exception) -> bool:
     return True
 
 
-def last_mistake() -> str:
-    """Why the action that led to this run was refused, if it was."""
+def last_error() -> str:
+    """Returns why the action that led to this run was refused, if it was."""
     return str(st.session_state.pop(_KEY, ""))
 
 
 def missing_project(file_name: str) -> None:
-    """Takes the place of the page, at its address, so that restoring the project brings the page back."""
+    """Draws a notice in place of the page, at its address, so that restoring the project brings the page back."""
     home, name = current_home(), Path(file_name).stem
     kept = home.moved_to(file_name)
     with st.container(border=True, horizontal_alignment="center"):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from html import escape
 
 import streamlit as st
-from streamlit.navigation.page import Page
 
 from pages import frontend
 from pages.auth.sign_in import SIGN_OUT_PATH
@@ -38,7 +37,7 @@ from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.team.inbox import read_inbox
 from verbicl_core.workflow.wording import counted
 
-# Set on the links, not on the pages: a page's own icon becomes a favicon that is fetched from Google.
+# These are set on the links, because a page's own icon becomes a favicon that is fetched from Google.
 _ICONS = {
     "Projects": "folder_open",
     "Data": "database",
@@ -54,12 +53,12 @@ _ICONS = {
 _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
 
 
-def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) -> None:
+def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[st.Page]) -> None:
     follow_page_request(page.url_path)
     icon = str(frontend.FOLDER / "shell/logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
     st.html(f"<style>{frontend.read('shell/shell.css')}{markup.CSS}</style>")
-    mistake = recovery.last_mistake()
+    last_error = recovery.last_error()
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
         _link(home)
@@ -91,8 +90,8 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
     # One container, so that the page keeps its place when a notice comes or goes.
     with st.container(key="shell_notices"), safe.showing_mistakes():
         st.html(f"<script>{frontend.read('shell/shell.js')}</script>", unsafe_allow_javascript=True)
-        if mistake:
-            safe.error(mistake)
+        if last_error:
+            safe.error(last_error)
         if project and person.can("manage"):
             if page.url_path in _ASK_A_MODEL:
                 _ask_about_servers(project)
@@ -102,22 +101,22 @@ def show(page: Page, home: Page, steps: Sequence[Page], more: Sequence[Page]) ->
         page.run()
 
 
-def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page]) -> None:
+def _project_menu(project: Project, steps: Sequence[st.Page], more: Sequence[st.Page]) -> None:
     now, busy = overview(project), {JOB_KINDS.get(job.kind, JobKind).page for job in active_jobs(project)}
     st.html(f'<div class="v-project"><b>{escape(project.name)}</b><span>{TASKS[now.task].title}</span></div>')
     # An annotator has a count of their own, and the project's would show when they had disagreed with someone.
-    standings = _standings(now) if project.person.can("see_results") else [""] * len(steps)
+    badges = _badges(now) if project.person.can("see_results") else [""] * len(steps)
     waiting, disputed, unread, batch = read_inbox(project)
     with st.container(gap="xsmall", key="steps"):
-        for step, standing in zip(steps, standings, strict=True):
-            place = {}
+        for step, badge in zip(steps, badges, strict=True):
+            query = {}
             if batch and step.url_path == "label":
-                standing = f"{waiting:,} waiting" if waiting else f"{unread:,} to read"
-                place = {"batch": batch_name(batch)}
+                badge = f"{waiting:,} waiting" if waiting else f"{unread:,} to read"
+                query = {"batch": batch_name(batch)}
             if step.url_path == "data" and can_see("data") and has_unsaved_changes(project):
-                standing = "not saved"
+                badge = "not saved"
             if can_see(step.url_path):
-                _link(step, project, "working" if step.url_path in busy else standing, **place)
+                _link(step, project, "working" if step.url_path in busy else badge, **query)
     if others := [page for page in more if can_see(page.url_path)]:
         with st.container(gap="xsmall", key="more"):
             for page in others:
@@ -126,17 +125,17 @@ def _project_menu(project: Project, steps: Sequence[Page], more: Sequence[Page])
                 )
 
 
-def _link(page: Page, project: Project | None = None, standing: str = "", **place: str) -> None:
+def _link(page: st.Page, project: Project | None = None, badge: str = "", **query: str) -> None:
     st.page_link(
         page,
-        label=f"{page.title} :gray[{standing}]" if standing else None,
+        label=f"{page.title} :gray[{badge}]" if badge else None,
         icon=f":material/{_ICONS[page.title]}:",
-        query_params={"project": project.path.name, **place} if project else None,
+        query_params={"project": project.path.name, **query} if project else None,
         width="stretch",
     )
 
 
-def _standings(now: Overview) -> list[str]:
+def _badges(now: Overview) -> list[str]:
     notes = sum(now.notes.values())
     return [
         f"{now.pool.examples:,}" if now.pool.examples else "",
@@ -151,8 +150,8 @@ def _standings(now: Overview) -> list[str]:
 def _account(person: Person) -> None:
     shared = public_url() is not None
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False, key="account"):
-        standing = person.role.capitalize() if shared else "On this machine"
-        st.html(f'<div class="v-person"><b>{escape(person.name)}</b><span>{standing}</span></div>')
+        subtitle = person.role.capitalize() if shared else "On this machine"
+        st.html(f'<div class="v-person"><b>{escape(person.name)}</b><span>{subtitle}</span></div>')
         with st.popover("Account" if shared else "Name", type="tertiary"):
             if shared:
                 safe.caption("If you came by an invite link, you will need a new one to come back.")

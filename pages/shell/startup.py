@@ -15,7 +15,10 @@ from verbicl_core.workflow.accounts import prepare_to_serve, public_url
 
 
 def refuse_if_unsafe() -> None:
-    """However the server was started. From a lifespan hook, the message would be lost in a traceback."""
+    """Exits if the server would be open to others without sign-in, however it was started.
+
+    In the lifespan hook, the message would be lost in a traceback.
+    """
     try:
         url = public_url()
         prepare_to_serve(paths.home(), st.get_option("server.address"), url)
@@ -27,8 +30,11 @@ def refuse_if_unsafe() -> None:
 
 
 @asynccontextmanager
-async def announcing(app: st.App) -> AsyncIterator[None]:
-    """In place of Streamlit's welcome, which may ask an outside service for this machine's address."""
+async def lifespan(app: st.App) -> AsyncIterator[None]:
+    """Prints the app's address and opens a tab.
+
+    It replaces Streamlit's welcome, which may ask an outside service for this machine's address.
+    """
     host, shared = st.get_option("server.address") or "::", public_url()
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     here = f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"

@@ -1,4 +1,4 @@
-"""Adjudication: the answers to one disputed example, side by side."""
+"""The Disputes tab, which shows the answers to one disputed example side by side."""
 
 from html import escape
 
@@ -46,12 +46,12 @@ def disputes(project: Project, batch: Batch) -> None:
         st.space("small")
         editing = st.toggle("Edit the label", key=f"{key}-editing")
     with about:
-        standing = (
+        status = (
             "was answered differently after it was settled. The ruling is its label for now."
             if dispute.reopened
             else "has no label until then."
         )
-        safe.caption(f"{counted(len(found), 'example')} to settle. Example {dispute.example.id} {standing}")
+        safe.caption(f"{counted(len(found), 'example')} to settle. Example {dispute.example.id} {status}")
     if editing:
         single_editor(project, dispute.example.id, key, batch)
     else:
@@ -59,11 +59,11 @@ def disputes(project: Project, batch: Batch) -> None:
 
 
 def _last_ruling(batch: Batch) -> None:
-    """The next dispute looks much like the last, so this says what happened and offers the way back."""
+    """Says what was just settled and offers the way back, since the next dispute looks much like the last."""
     if last := st.session_state.pop(f"settled_{batch.id}", None):
-        example_id, told = last
+        example_id, message = last
         with st.container(horizontal=True, vertical_alignment="center"):
-            safe.success(told)
+            safe.success(message)
             st.button(
                 "Change it",
                 on_click=st.session_state.update,
@@ -78,17 +78,23 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
     )
     answers, text = [*rulings, *given], dispute.example.text
     # Answers that are the same get one spelling, so that only real differences stand out.
-    spelt = [next(one.label for one in answers if task.same(text, one.label, each.label)) for each in answers]
+    canonical = [
+        next(one.label for one in answers if task.same(text, one.label, each.label)) for each in answers
+    ]
 
     def take(answer: LabelRow) -> None:
         st.session_state.pop(f"reconsidering_{batch.id}", None)
         adjudicate_with(project, dispute, answer, batch)
-        how = "keeps its label" if answer in rulings else f"is settled. The answer taken: {_whose(answer)}"
+        how = (
+            "keeps its label"
+            if answer in rulings
+            else f"is settled. The answer taken: {_source_name(answer)}"
+        )
         st.session_state[f"settled_{batch.id}"] = dispute.example.id, f"Example {dispute.example.id} {how}."
 
     if dispute.flag:
         for thread in dispute.flag.threads:
-            safe.warning("Flagged by " * bool(thread.asker) + thread.transcript)
+            safe.warning(f"Flagged by {thread.transcript}" if thread.asker else thread.transcript)
     if not task.marks_text:
         st.html(markup.labelled(task, dispute.example, None))
     for number, answer in enumerate(answers):
@@ -96,24 +102,24 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
             columns = st.columns(min(_ACROSS, len(answers)), border=True)
         with columns[number % _ACROSS]:
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.html(f'<div class="v-person"><b>{escape(_whose(answer))}</b></div>')
+                st.html(f'<div class="v-person"><b>{escape(_source_name(answer))}</b></div>')
                 verb = "Keep this" if answer in rulings else "Take this"
                 st.button(verb, key=f"take_{answer.key}", on_click=take, args=(answer,))
-            st.html(_answer_html(task, text, spelt[number], spelt))
+            st.html(_answer_html(task, text, canonical[number], canonical))
     safe.caption("Blue is what the answers do not share.")
     if task.spec.guidelines:
         st.subheader("Guidelines", anchor=False)
         st.text(task.spec.guidelines)
 
 
-def _whose(answer: LabelRow) -> str:
+def _source_name(answer: LabelRow) -> str:
     return {"adjudicated": f"Ruling by {answer.author}", "revealed": "Revealed gold"}.get(
         answer.source, answer.author
     )
 
 
 def _answer_html(task: Task, words: str, label: Label, labels: list[Label]) -> str:
-    """What is not in all the `labels` stands out."""
+    """Renders one answer, and highlights what is not in all the `labels`."""
     lines, text = task.outline(label), ""
     if task.marks_text:
         agreed = set.intersection(*(set(task.items(each)) for each in labels))
@@ -123,6 +129,6 @@ def _answer_html(task: Task, words: str, label: Label, labels: list[Label]) -> s
             return text
     common = set.intersection(*({line.strip() for line in task.outline(each)} for each in labels))
     rows = "".join(
-        f'<div class="{"wanted" * (line.strip() not in common)}">{escape(line)}</div>' for line in lines
+        f'<div class="{"" if line.strip() in common else "wanted"}">{escape(line)}</div>' for line in lines
     )
     return f'{text}<div class="v-tree">{rows}</div>' if lines else text + safe.caption_html("Nothing marked")

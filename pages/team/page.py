@@ -1,4 +1,4 @@
-"""Team: who works here, how far they have come, and where they differ."""
+"""The Team page, which shows who works here, how far they have come, and where they differ."""
 
 from collections.abc import Callable
 from functools import partial

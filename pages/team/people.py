@@ -1,4 +1,4 @@
-"""Adding people, changing their roles, and making or revoking their links."""
+"""The People tab, for adding people, changing their roles, and making or revoking their links."""
 
 from html import escape
 from pathlib import Path
@@ -66,7 +66,7 @@ def _add(home: Home, url: str) -> None:
             st.rerun()
         return
     name = st.text_input("Name", max_chars=accounts.LONGEST_NAME, placeholder="Recorded with their work")
-    role, projects, email = _rights(home, Person("", "annotator"), None)
+    role, projects, email = _access_fields(home, Person("", "annotator"), None)
     if st.button("Add" if email else "Add and make a link", type="primary"):
         with safe.showing_mistakes():
             name = accounts.add_person(home.folder, home.person, name, role, projects, email).name
@@ -80,7 +80,7 @@ def _add(home: Home, url: str) -> None:
 def _manage(home: Home, url: str, member: Member) -> None:
     name, is_self = member.person.name, member.person.name == home.person.name
     st.html(f'<div class="v-person"><b>{escape(name)}</b><span>{member.status}</span></div>')
-    role, projects, email = _rights(home, member.person, member.email)
+    role, projects, email = _access_fields(home, member.person, member.email)
     with st.container(horizontal=True, gap="xsmall"):
         save = st.button("Save", type="primary")
         link = st.button("New link")
@@ -107,7 +107,9 @@ def _manage(home: Home, url: str, member: Member) -> None:
             st.rerun()
 
 
-def _rights(home: Home, person: Person, email: str | None) -> tuple[Role, list[str] | None, str | None]:
+def _access_fields(
+    home: Home, person: Person, email: str | None
+) -> tuple[Role, list[str] | None, str | None]:
     role = st.selectbox("Role", _ROLES, list(_ROLES).index(person.role), _ROLES.__getitem__)
     projects = None
     if role != "owner" and st.toggle("Only some projects", person.projects is not None):

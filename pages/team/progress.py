@@ -1,4 +1,4 @@
-"""A batch's work: who has done how much, how it is split, and how far people agree."""
+"""The Progress and Agreement tabs: who has done how much, how a batch is split, and how far people agree."""
 
 from html import escape
 
@@ -17,10 +17,10 @@ _USUAL_OVERLAP = 0.2
 
 def progress(project: Project, batch: Batch) -> None:
     work = batch_progress(project, batch)
-    if (labellers := accounts.active_annotators(project.path)) and len(labellers) > 1:
+    if (team := accounts.active_annotators(project.path)) and len(team) > 1:
         with st.container(border=True):
             safe.caption(work.summary)
-            _split_form(project, batch, labellers, work.division)
+            _split_form(project, batch, team, work.division)
     if not work.people:
         with st.container(border=True):
             layout.placeholder(
@@ -50,30 +50,29 @@ def progress(project: Project, batch: Batch) -> None:
     st.dataframe(rows, hide_index=True, column_config=formats, placeholder="")
 
 
-def _split_form(
-    project: Project, batch: Batch, labellers: list[str], division: AssignmentPlan | None
-) -> None:
+def _split_form(project: Project, batch: Batch, team: list[str], plan: AssignmentPlan | None) -> None:
     annotators = [
         each.name for each in accounts.people_on(project.path, project.person) if not each.can("review")
     ]
-    usual = division or AssignmentPlan(tuple(annotators), _USUAL_OVERLAP * (len(annotators) > 1), 2)
+    usual = plan or AssignmentPlan(tuple(annotators), _USUAL_OVERLAP if len(annotators) > 1 else 0.0, 2)
     with (
         st.form(f"split_{batch.id}", border=False, enter_to_submit=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
-        people = st.multiselect("Between", labellers, [name for name in usual.people if name in labellers])
+        people = st.multiselect("Between", team, [name for name in usual.people if name in team])
         percent = st.number_input("Overlap, %", 0, 100, round(100 * usual.overlap), 5, width=120)
         each = st.number_input("People on each", 2, None, max(2, usual.each), width=120)
-        splitting = st.form_submit_button("Split again" if division else "Split", type="primary")
-        ending = division and st.form_submit_button("End the split")
+        splitting = st.form_submit_button("Split again" if plan else "Split", type="primary")
+        ending = plan and st.form_submit_button("End the split")
     if splitting and not people:
         safe.error("Choose the people to split it between.")
     elif splitting or ending:
         with safe.showing_mistakes():
-            split_batch(project, people if splitting else [], percent / 100 * splitting, each, batch)
-            st.session_state[f"ended_{batch.id}"] = division if ending else None
+            names, overlap = (people, percent / 100) if splitting else ([], 0.0)
+            split_batch(project, names, overlap, each, batch)
+            st.session_state[f"ended_{batch.id}"] = plan if ending else None
             st.rerun()
-    if not division and (ended := st.session_state.pop(f"ended_{batch.id}", None)):
+    if not plan and (ended := st.session_state.pop(f"ended_{batch.id}", None)):
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.success("The split has ended.")
             st.button(

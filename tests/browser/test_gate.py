@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from tests.support.browser import OWNER, App
 from tests.support.projects import with_labels, with_picks
@@ -97,7 +97,8 @@ def test_an_open_tab_does_nothing_more_once_its_person_is_changed(shared_app, ch
             "revoked": lambda: accounts.revoke(home, OWNER, change),
             "removed": lambda: accounts.remove_person(home, OWNER, change),
         }[change]()
-        assert run(tab, "label", project, press=reveal).redirect == ""
+        with pytest.raises(ConnectionClosed):
+            run(tab, "label", project, press=reveal)
     assert overview(project).labelled == 0
     if change == "demoted":
         check_page(visitor.see("label", project), "label", "viewer")

@@ -73,6 +73,17 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
         assert db["labels"].count == 1
 
 
+def test_an_open_tab_takes_its_persons_new_role_at_the_next_click(page, shared_app):
+    shared_app.sign_in(page, "demoted", "owner")
+    page.goto(shared_app.url("team", shared_app.project))
+    expect(adding := page.get_by_role("button", name="Add a person")).to_be_visible()
+    accounts.change_person(shared_app.home, OWNER, "demoted", "viewer", None, None)
+    adding.click()
+    expect(page.get_by_text("Team is not open to viewers")).to_be_visible()
+    expect(page.locator(".v-person")).to_have_text("demotedViewer")
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
 def test_a_provider_signs_in_only_a_listed_and_verified_address(browser, shared_app):
     for name in ("listed", "unverified"):
         accounts.add_person(shared_app.home, OWNER, name, "viewer", email=f"{name}@label.test")

@@ -21,10 +21,9 @@ OPEN_TO = {
 
 @dataclass
 class Shown:
-    """What one run of a page sent. `redirect` is where the tab was sent instead."""
+    """What one run of a page sent."""
 
     elements: list = field(default_factory=list)
-    redirect: str | None = None
     session: str = ""
 
     def of_kind(self, kind):
@@ -86,8 +85,6 @@ def run(tab, page, project=None, press=None):
                 shown = Shown(session=message.new_session.initialize.session_id)
             case "delta" if message.delta.HasField("new_element"):
                 shown.elements.append(message.delta.new_element)
-            case "auth_redirect":
-                return Shown(redirect=message.auth_redirect.url)
             case "script_finished" if message.script_finished != ForwardMsg.FINISHED_EARLY_FOR_RERUN:
                 return shown
 

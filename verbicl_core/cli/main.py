@@ -1,4 +1,4 @@
-"""The list of commands, and how a mistake is reported."""
+"""The entry point, which finds each command and reports a user's errors."""
 
 import importlib
 import sys
@@ -12,7 +12,7 @@ from verbicl_core.models import CapReached
 from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.wording import remaining_line
 
-_MISTAKE, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
+_USER_ERROR, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
 # Those that import least come first.
 _MODULES = (
     "settings",
@@ -73,18 +73,13 @@ def main() -> None:
     except click.ClickException as error:
         context = error.ctx if isinstance(error, click.UsageError) else None
         say(f"Error: {error.format_message()} See `{context.command_path if context else 'verbicl'} --help`.")
-        sys.exit(_MISTAKE)
+        sys.exit(_USER_ERROR)
     except CapReached as stop:
         advice = "To go on, run the same command with a higher --cap, which counts what is already spent."
-        say(
-            "\n".join(
-                filter(
-                    None,
-                    ["\n" * sys.stderr.isatty() + str(stop), remaining_line(*ProgressLine.latest), advice],
-                )
-            )
-        )
+        if sys.stderr.isatty():
+            say("")  # This ends the progress line.
+        say("\n".join(filter(None, [str(stop), remaining_line(*ProgressLine.latest), advice])))
         sys.exit(_AT_THE_CAP)
     except (UserError, OSError) as error:
         say(f"Error: {error}")
-        sys.exit(_MISTAKE)
+        sys.exit(_USER_ERROR)

@@ -186,7 +186,8 @@ def agreement(project: Project, which: str, run_id: int | None, as_json: bool) -
         f"{' and '.join(pair.people)}: {pair.agreement.figure} on {pair.agreement.shared:,}"
         for pair in found.pairs
     ]
-    lines += [f"{len(disputed):,} to settle, under Disputes on the Team page."] * bool(disputed)
+    if disputed:
+        lines.append(f"{len(disputed):,} to settle, under Disputes on the Team page.")
     emit(as_json, to_json(found) | {"disputed": disputed}, "\n".join(lines))
 
 

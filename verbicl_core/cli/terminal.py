@@ -1,4 +1,4 @@
-"""Results go to standard output; progress and messages go to standard error."""
+"""Terminal output. Results go to standard output, and progress and messages to standard error."""
 
 import json
 import re
@@ -27,9 +27,10 @@ def emit(as_json: bool, value: object, text: str, remarks: Iterable[str] = ()) -
 
 
 class ProgressLine:
-    """A progress callback: one line that updates in a terminal, and an occasional line in a log."""
+    """A progress callback that updates one line in a terminal, and writes an occasional line in a log."""
 
-    latest = "", 0, 0  # of any line, for saying how far a command got
+    # The class keeps the latest progress of any line, to say how far a command got.
+    latest = "", 0, 0
 
     def __init__(self) -> None:
         self._stage, self._shown_at = "", 0.0
