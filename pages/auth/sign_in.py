@@ -24,8 +24,15 @@ from verbicl_core.workflow.roles import Person
 SIGN_OUT_PATH = "/sign-out"
 # config.toml maps this into st.user, so that Streamlit never resumes one person's session for another.
 _PERSON_HEADER = "x-verbicl-person"
+_WHOAMI_PATH = "/whoami"
 _HEALTH_PATH = "/_stcore/health"
 _LONGEST_FORM = 2048
+_NO_STORE = {"cache-control": "no-store"}
+
+
+def person_digest(person: Person) -> str:
+    """Returns a value that changes with the person's name, role or projects."""
+    return digest(to_json(person))
 
 
 class SignedInOnly:
@@ -50,7 +57,7 @@ class SignedInOnly:
             message = await receive()
             if message["type"] != "websocket.receive" or await cookie.person() == person:
                 return message
-            # The tab connects again as whoever the person now is, or gets a 401, on which shell.js reloads it.
+            # When the tab tries to connect again, shell.js sees that the person has changed, and reloads it.
             await send({"type": "websocket.close"})
             return {"type": "websocket.disconnect", "code": 1000}
 
@@ -73,7 +80,7 @@ class _Cookie:
         """Ends this browser's session, starts the token's if there is one, and redirects to the first page."""
         if self._secret:
             await run_in_threadpool(accounts.sign_out, paths.home(), self._secret)
-        response = RedirectResponse("/", 303, {"cache-control": "no-store"})
+        response = RedirectResponse("/", 303, _NO_STORE)
         secret, expires = (token.secret, token.expires) if token else ("", 0)
         response.set_cookie(
             self.name, secret, expires=expires, secure=self._secure, httponly=True, samesite="lax"
@@ -96,6 +103,8 @@ async def _own_response(request: Request, cookie: _Cookie, person: Person | None
         return None
     if person is None:
         return _login_page(401)
+    if path == _WHOAMI_PATH:
+        return PlainTextResponse(person_digest(person), headers=_NO_STORE)
     if path.startswith("/_stcore/upload_file") and not person.can("manage"):
         return PlainTextResponse("Only an owner can upload files.", 403)
     return None
@@ -118,7 +127,7 @@ async def _join(request: Request, cookie: _Cookie, person: Person | None) -> Res
 async def _finish_oidc(cookie: _Cookie, person: Person | None, claims: oidc.Claims | None) -> Response:
     if claims is None:
         if person:  # The Back button brings up the provider's answer again.
-            return RedirectResponse("/", 303, {"cache-control": "no-store"})
+            return RedirectResponse("/", 303, _NO_STORE)
         return _login_page(401, "The sign-in with your organisation did not go through. Please try again.")
     try:
         token = await run_in_threadpool(
@@ -156,4 +165,4 @@ def _login_page(status: int = 200, problem: str = "", person: Person | None = No
 </main>
 <script type="module">{frontend.read("auth/login.js")}</script>
 </html>"""
-    return HTMLResponse(page, status, {"cache-control": "no-store"})
+    return HTMLResponse(page, status, _NO_STORE)

@@ -6,7 +6,7 @@ from html import escape
 import streamlit as st
 
 from pages import frontend
-from pages.auth.sign_in import SIGN_OUT_PATH
+from pages.auth.sign_in import SIGN_OUT_PATH, person_digest
 from pages.data.task_editor import unsaved_task_notice
 from pages.shared import layout, safe
 from pages.shared.batches import batch_name
@@ -151,7 +151,8 @@ def _account(person: Person) -> None:
     shared = public_url() is not None
     with st.container(horizontal=True, vertical_alignment="center", gap="xsmall", wrap=False, key="account"):
         subtitle = person.role.capitalize() if shared else "On this machine"
-        st.html(f'<div class="v-person"><b>{escape(person.name)}</b><span>{subtitle}</span></div>')
+        marker = f' data-person="{person_digest(person)}"' if shared else ""
+        st.html(f'<div class="v-person"{marker}><b>{escape(person.name)}</b><span>{subtitle}</span></div>')
         with st.popover("Account" if shared else "Name", type="tertiary"):
             if shared:
                 safe.caption("If you came by an invite link, you will need a new one to come back.")

@@ -30,7 +30,15 @@ if (!window.verbiclShell) {
   // A tab that outlives its sign-in would show Streamlit's connection error. Loading it again shows the way in.
   addEventListener("pageshow", (event) => event.persisted && location.reload());
   new PerformanceObserver((list) => {
-    if (list.getEntries().some((each) => each.responseStatus === 401 && each.name.includes("/_stcore/")))
-      location.reload();
+    const pings = list.getEntries().filter((each) => each.name.includes("/_stcore/"));
+    if (pings.some((each) => each.responseStatus === 401)) location.reload();
+    else if (pings.some((each) => each.responseStatus === 200)) reloadIfPersonChanged();
   }).observe({ type: "resource" });
+
+  // A shared app drops the connection when a person's access changes, and Streamlit reconnects without redrawing.
+  const reloadIfPersonChanged = async () => {
+    const shown = document.querySelector("[data-person]")?.getAttribute("data-person");
+    const response = shown ? await fetch("/whoami").catch(() => null) : null;
+    if (response?.ok && (await response.text()) !== shown) location.reload();
+  };
 }
