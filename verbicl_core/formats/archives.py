@@ -80,7 +80,7 @@ def _contents(path: Path, any_size: bool) -> tuple[str, Opener, dict[str, bytes]
         limits.check_size(path.stat().st_size)
     name, opener = path.name, _opener(path)
     if _starts_with(opener, _GZIP):
-        name, opener = name.removesuffix(".gz"), _gunzipped(opener, any_size)
+        name, opener = name.removesuffix(".gz"), _gunzipped(path, opener, any_size)
     return name, opener, _unzipped(opener) if _starts_with(opener, ZIP) else {}
 
 
@@ -96,25 +96,18 @@ def _starts_with(opener: Opener, mark: bytes) -> bool:
         return file.read(len(mark)) == mark
 
 
-class _Gzip(gzip.GzipFile):
-    """A gzip reader that closes the file under it, which `gzip.open` does only for a path."""
-
-    def __init__(self, opener: Opener) -> None:
-        self._packed = opener()
-        super().__init__(fileobj=self._packed)
-
-    def close(self) -> None:
-        super().close()
-        self._packed.close()
-
-
-def _gunzipped(opener: Opener, any_size: bool) -> Opener:
+def _gunzipped(path: Path, packed: Opener, any_size: bool) -> Opener:
     """Returns an opener of the unpacked bytes, after reading them through once so that damage shows here."""
-    with _Gzip(opener) as file:
+
+    def opener() -> BinaryIO:
+        # gzip closes a file only if it has opened it. A pipe's bytes are in memory, and need no closing.
+        return cast(BinaryIO, gzip.open(path if path.is_file() else packed()))
+
+    with opener() as file:
         while file.read(limits.MEGABYTE):
             if not any_size:
                 limits.check_size(file.tell())
-    return lambda: cast(BinaryIO, _Gzip(opener))
+    return opener
 
 
 def _unzipped(opener: Opener) -> dict[str, bytes]:

@@ -26,17 +26,17 @@ def class_names(source: Source, column: str) -> dict[str, str] | None:
         about = json_values.loads(metadata.get(b"huggingface", b"{}").decode(errors="replace"))
     except LabelError:
         return None
-    feature = _at(about, "info", "features", column)
-    # A list of classes has been spelt both as {"feature": ...} and as [...].
-    feature = feature[0] if isinstance(feature, list) and feature else _at(feature, "feature") or feature
-    names = _at(feature, "names")
-    return {str(number): str(name) for number, name in enumerate(names)} if isinstance(names, list) else None
-
-
-def _at(value: Json, *keys: str) -> Json:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
+    match about:
+        case {"info": {"features": dict(features)}}:
+            # A list of classes has been spelt both as {"feature": ...} and as [...].
+            match features.get(column):
+                case (
+                    {"feature": {"names": list(names)}}
+                    | [{"names": list(names)}, *_]
+                    | {"names": list(names)}
+                ):
+                    return {str(number): str(name) for number, name in enumerate(names)}
+    return None
 
 
 def read(source: Source, state: ReadState) -> None:

@@ -78,9 +78,6 @@ class Spool(Sequence[T]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Spool | list) and list(self) == list(other)
 
-    def __repr__(self) -> str:
-        return f"{self[:BATCH]} and more" if len(self) > BATCH else repr(self[:])
-
     def _batch(self, number: int) -> list[T]:
         if number == len(self._ends) - 1:
             return self._newest

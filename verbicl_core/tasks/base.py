@@ -49,9 +49,9 @@ class Task(ABC):
     title: ClassVar[str]
     summary: ClassVar[str]
     vocabularies: ClassVar[Mapping[Vocabulary, str]]
-    # Whether a label may use only the names that the vocabularies list.
+    # If this is set, a label may use only the names that the vocabularies list.
     limits_names: ClassVar[bool] = True
-    # Whether a label holds any number of items, each right or wrong on its own, and not exactly one.
+    # If this is set, a label holds any number of items, each scored on its own. Otherwise it is one item.
     many_items: ClassVar[bool] = False
 
     def terms(self, vocabulary: Vocabulary) -> tuple[Term, ...]:
@@ -103,9 +103,9 @@ class Task(ABC):
 
     # People.
 
-    # Whether a label is shown as highlights on its text, and not as an outline beside it.
+    # If this is set, a label is shown as highlights on its text. Otherwise it is an outline beside the text.
     marks_text: ClassVar[bool] = False
-    # A guess at how long labelling takes, until a project has times of its own. This one is for typing a label.
+    # This guess at a person's pace serves until a project has times of its own. The default is for typing.
     seconds_a_word: ClassVar[float] = 2.5
 
     def outline(self, label: Label) -> list[str]:
@@ -120,11 +120,11 @@ class Task(ABC):
 
     # The shape decides which formats can carry the labels. JSONL and tables carry any.
     shape: ClassVar[LabelShape] = "json"
-    # What files call a column of these labels, best first, apart from names such as "label" and "gold".
+    # Files give a column of labels these names, best first, as well as names such as "label" and "gold".
     label_columns: ClassVar[tuple[str, ...]] = ()
-    # Whether an import looks for columns of context, such as an aspect or the second sentence of a pair.
+    # If this is set, an import looks for columns of context, such as an aspect or a pair's second sentence.
     expects_context: ClassVar[bool] = False
-    # Whether a person can read and edit a label in a spreadsheet's cell.
+    # If this is set, a person can read and edit a label in a spreadsheet's cell.
     fits_cell: ClassVar[bool] = True
 
     def to_cell(self, label: Label) -> Json:
@@ -139,13 +139,13 @@ class Task(ABC):
 
     # A text with more characters than this is answered in windows.
     window: ClassVar[int | None] = None
-    # Whether the grammar may leave out valid replies, because it is learnt from the labels.
+    # A partial grammar may leave out valid replies, because it is learnt from the labels.
     partial_grammar: ClassVar[bool] = False
-    # Whether a demonstration may show what the model once predicted for it.
+    # With prediction feedback, a demonstration shows what the model once predicted for it.
     takes_feedback: ClassVar[bool] = False
-    # The small learners that suit these labels. With none, the model's answers always stand.
+    # This names the small learners that suit the labels. With none, the model's answers always stand.
     reranker: ClassVar[Literal["classes", "forms", "spans"] | None] = None
-    # The head with which an encoder can be fine-tuned on these labels, as a baseline.
+    # An encoder with this head can be fine-tuned on the labels, as a baseline.
     encoder_head: ClassVar[Literal["sequence", "token"] | None] = None
 
     @abstractmethod
@@ -159,6 +159,11 @@ class Task(ABC):
     @abstractmethod
     def parse(self, text: str, reply: str) -> Answer:
         """Returns the answer in a reply about this text, or raises LabelError."""
+
+    def definitions(self) -> list[str]:
+        """Returns a line of the instruction for each name that has a definition."""
+        terms = (term for each in self.vocabularies for term in self.terms(each))
+        return [f"- {t.name}: {' '.join(t.definition.split())}" for t in terms if t.definition.strip()]
 
     @property
     def choices(self) -> tuple[str, ...]:
@@ -203,12 +208,11 @@ class Task(ABC):
 
     # Scores and mistakes.
 
-    # The ways in which `compare` can judge.
+    # These are the ways in which `compare` can judge, and the kinds of error that it finds.
     scorings: ClassVar[Mapping[str, str]] = {"strict": "Strict"}
     error_kinds: ClassVar[Mapping[str, str]]
-    # What an error kind means, where its title does not say.
+    # These explain an error kind, and a column that `error_column` gives, where the title does not.
     error_meanings: ClassVar[Mapping[str, str]] = {}
-    # A sentence on each column that `error_column` gives, where its title does not say enough.
     column_meanings: ClassVar[Mapping[str, str]] = {
         INSIDE: "Wrong further in: the answer has the label’s class, and differs in the rest."
     }
@@ -257,13 +261,6 @@ class Task(ABC):
 
 def quoted(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
-
-
-def definitions(terms: Sequence[Term]) -> list[str]:
-    """Returns a prompt line for each term that has a definition."""
-    return [
-        f"- {term.name}: {' '.join(term.definition.split())}" for term in terms if term.definition.strip()
-    ]
 
 
 def known_name(name: str, allowed: Sequence[str]) -> str | None:

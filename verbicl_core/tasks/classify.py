@@ -6,16 +6,10 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Example, Item, Json, Label, Outcome
-from verbicl_core.tasks.base import Renames, Task, Vocabulary, definitions, quoted
+from verbicl_core.tasks import replies
+from verbicl_core.tasks.base import Renames, Task, Vocabulary, quoted
 from verbicl_core.tasks.grounding import occurrences
-from verbicl_core.tasks.replies import (
-    fold_name,
-    json_value,
-    match_name,
-    name_schema,
-    record_schema,
-    strip_wrapping,
-)
+from verbicl_core.tasks.replies import fold_name, match_name, name_schema, record_schema
 
 _QUOTED_WORDS = 12
 _WRAPPING = " \t\r\"'“”‘’*`_[].!"
@@ -84,15 +78,15 @@ class Classify(Task):
 
     def instruction(self) -> str:
         ask = f"Give the input one of these labels: {quoted(self.allowed())}. Answer with the label alone."
-        return "\n".join([ask, *definitions(self.spec.labels)])
+        return "\n".join([ask, *self.definitions()])
 
     def render(self, label: Label) -> str:
         return str(label)
 
     def parse(self, text: str, reply: str) -> Answer:
-        answer = strip_wrapping(reply)
+        answer = replies.strip_wrapping(reply)
         if answer.startswith("{"):
-            value = json_value(answer)
+            value = replies.json_value(answer)
             if not isinstance(value, dict) or not ("label" in value or len(value) == 1):
                 raise LabelError('The reply\'s JSON has no "label".')
             answer = self.validate(text, value.get("label", next(iter(value.values()))))

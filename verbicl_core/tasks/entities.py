@@ -6,25 +6,16 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Answer, Demonstration, Fragment, Item, Json, Label
-from verbicl_core.tasks.base import Renames, Vocabulary, definitions, quoted
+from verbicl_core.tasks import replies
+from verbicl_core.tasks.base import Renames, Vocabulary, quoted
 from verbicl_core.tasks.grounding import ground, unmarked_repeats
-from verbicl_core.tasks.replies import (
-    json_substring,
-    json_value,
-    literal,
-    match_name,
-    name_schema,
-    objects_under,
-    one_of,
-    record_schema,
-)
+from verbicl_core.tasks.replies import literal, match_name, name_schema, one_of, record_schema
 from verbicl_core.tasks.spans import (
     SpanTask,
+    in_whole_text,
     merge_items,
-    merge_unaligned,
     name_in,
     objects,
-    shift_item,
     validate_fragments,
 )
 
@@ -72,7 +63,7 @@ class Entities(SpanTask):
                 f"List every entity of type {quoted(self.allowed())} in the input, in the order of the text, "
                 f"copying its words exactly. Answer with the JSON alone, and with {self.render([])} when "
                 "there is none.",
-                *definitions(self.spec.labels),
+                *self.definitions(),
             ]
         )
 
@@ -96,12 +87,12 @@ class Entities(SpanTask):
             [
                 f'reply: {opening} (entity (", " entity)*)? {closing}',
                 f"entity: {name} WORDS {between} {types}",
-                json_substring(text, self.conventions.affixes),
+                replies.json_substring(text, self.conventions.affixes),
             ]
         )
 
     def parse(self, text: str, reply: str) -> Answer:
-        entities = objects_under(json_value(reply), FIELD)
+        entities = replies.objects_under(replies.json_value(reply), FIELD)
         if not all(type(each.get("name")) in (str, int) and "type" in each for each in entities):
             raise LabelError('An entity in the reply lacks its "name" or "type".')
         names = [str(each["name"]).strip() for each in entities]
@@ -119,14 +110,9 @@ class Entities(SpanTask):
         items = self.items(answer.label)
         return [*items, *unmarked_repeats(text, items)] if self.scoring == "lenient" else items
 
-    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
-        found = [
-            (window, shift_item(item, window[0]))
-            for window, answer in pieces
-            for item in self.items(answer.label)
-        ]
-        items = merge_items(found, len(text))
-        return Answer(self._label_with_repeats(text, items), merge_unaligned(pieces, items))
+    def merge_labels(self, text: str, labels: Sequence[tuple[Fragment, Label]]) -> Label:
+        found = [each for window, label in labels for each in in_whole_text(window, self.items(label))]
+        return self._label_with_repeats(text, merge_items(found, len(text)))
 
     def _label_with_repeats(self, text: str, items: list[Item]) -> Label:
         repeats = unmarked_repeats(text, items) if self.conventions.marks_repeats else []

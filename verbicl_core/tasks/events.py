@@ -9,29 +9,11 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import Answer, Demonstration, Fragment, Item, Json, Label
-from verbicl_core.tasks.base import Renames, Vocabulary, definitions, quoted
+from verbicl_core.tasks import replies, spans
+from verbicl_core.tasks.base import Renames, Vocabulary, quoted
 from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
-from verbicl_core.tasks.replies import (
-    json_substring,
-    json_value,
-    literal,
-    match_name,
-    name_schema,
-    objects_under,
-    one_of,
-    record_schema,
-)
-from verbicl_core.tasks.spans import (
-    SpanTask,
-    WindowItem,
-    merge_items,
-    merge_unaligned,
-    name_in,
-    objects,
-    shift_item,
-    text_at,
-    validate_fragments,
-)
+from verbicl_core.tasks.replies import literal, match_name, name_schema, one_of, record_schema
+from verbicl_core.tasks.spans import SpanTask, WindowItem, name_in, objects, text_at, validate_fragments
 
 FIELD = "events"
 GAP = " ... "
@@ -68,10 +50,7 @@ class Events(SpanTask):
         events = set()
         for event in objects(label, 'events, each with "type" and "arguments"'):
             arguments = {
-                (
-                    tuple(validate_fragments(text, each.get("fragments"), each.get("text"))),
-                    name_in(each, "role"),
-                )
+                (validate_fragments(text, each.get("fragments"), each.get("text")), name_in(each, "role"))
                 for each in objects(event.get("arguments"), 'arguments, each with "role" and "fragments"')
             }
             events.add((tuple(sorted(arguments)), name_in(event, "type")))
@@ -127,8 +106,7 @@ class Events(SpanTask):
                 f"roles {quoted(self.allowed('roles'))}. Copy each argument's words exactly, and write "
                 f'"{GAP.strip()}" where it skips some. Arguments may overlap. Answer with the JSON alone, '
                 f"and with {self.render([])} when there is none.",
-                *definitions(self.spec.labels),
-                *definitions(self.spec.roles),
+                *self.definitions(),
             ]
         )
 
@@ -156,7 +134,7 @@ class Events(SpanTask):
                 f'event: {kind} {types} {arguments} (role (", " role)*)? "}}}}"',
                 f'role: {roles} ": [" ARGUMENT (", " ARGUMENT)* "]"',
                 f'ARGUMENT: "\\"" WORDS ({literal(GAP)} WORDS)* "\\""',
-                json_substring(text, self.conventions.affixes),
+                replies.json_substring(text, self.conventions.affixes),
             ]
         )
 
@@ -177,7 +155,7 @@ class Events(SpanTask):
 
     def parse(self, text: str, reply: str) -> Answer:
         events, unaligned, affixes = [], [], self.conventions.affixes
-        for event in objects_under(json_value(reply), FIELD):
+        for event in replies.objects_under(replies.json_value(reply), FIELD):
             kind = match_name(name_in(event, "type"), self.allowed())
             arguments = []
             for given, names in _by_role(event.get("arguments")).items():
@@ -192,43 +170,32 @@ class Events(SpanTask):
                 events.append({"type": kind, "arguments": arguments})
         return Answer(self.validate(text, events), tuple(dict.fromkeys(unaligned)))
 
-    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
+    def merge_labels(self, text: str, labels: Sequence[tuple[Fragment, Label]]) -> Label:
         """Joins events of one type in neighbouring windows where they mark the same words."""
         found: list[_WindowEvent] = []
         previous: list[_WindowEvent] = []
-        for window, answer in pieces:
+        for window, label in labels:
             current = [
-                _WindowEvent(
-                    event["type"], [(window, shift_item(item, window[0])) for item in self.items([event])]
-                )
-                for event in answer.label
+                _WindowEvent(each["type"], spans.in_whole_text(window, self.items([each]))) for each in label
             ]
+            pairs = product(enumerate(previous), enumerate(current))
             shared = sorted(
-                (-count, i, j)
-                for i, earlier in enumerate(previous)
-                for j, later in enumerate(current)
-                if (count := earlier.shared_with(later))
+                (-n, i, j) for (i, earlier), (j, later) in pairs if (n := earlier.shared_with(later))
             )
-            unjoined = dict(enumerate(current))
-            open_ended = dict(enumerate(previous))
+            open_ended, unjoined = dict(enumerate(previous)), dict(enumerate(current))
             for _, i, j in shared:
                 if i in open_ended and j in unjoined:
                     current[j] = open_ended.pop(i)
                     current[j].arguments.extend(unjoined.pop(j).arguments)
             found += unjoined.values()
             previous = current
-        events = [
-            {
-                "type": each.type,
-                "arguments": [
-                    _argument(text, item.type, item.fragments)
-                    for item in merge_items(each.arguments, len(text))
-                ],
-            }
-            for each in found
-        ]
-        label = self.validate(text, events)
-        return Answer(label, merge_unaligned(pieces, self.items(label)))
+        events = []
+        for event in found:
+            items = spans.merge_items(event.arguments, len(text))
+            events.append(
+                {"type": event.type, "arguments": [_argument(text, i.type, i.fragments) for i in items]}
+            )
+        return self.validate(text, events)
 
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
         def inside(each: Json) -> bool:

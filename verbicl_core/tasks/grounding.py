@@ -44,11 +44,10 @@ class Affixes:
     prefixes: frozenset[str] = frozenset()
     suffixes: frozenset[str] = frozenset()
 
-    def allow_start(self, text: str, at: int) -> bool:
-        return _allows(prefix_at(text, at), self.prefixes)
-
-    def allow_end(self, text: str, at: int) -> bool:
-        return _allows(suffix_at(text, at), self.suffixes)
+    def allow(self, text: str, span: Fragment) -> bool:
+        """Returns whether what the span leaves of its first and last words may be left."""
+        ends = ((prefix_at(text, span[0]), self.prefixes), (suffix_at(text, span[1]), self.suffixes))
+        return all(not affix or len(seen) > 1 or affix in seen for affix, seen in ends)
 
 
 WHOLE_WORDS = Affixes()
@@ -63,10 +62,6 @@ class Conventions:
 
     affixes: Affixes = WHOLE_WORDS
     marks_repeats: bool = False
-
-
-def _allows(affix: str, seen: frozenset[str]) -> bool:
-    return not affix or len(seen) > 1 or affix in seen
 
 
 def inside_word(text: str, at: int) -> bool:
@@ -186,13 +181,8 @@ def _candidates(text: str, name: str, affixes: Affixes) -> list[list[Fragment]]:
     """Returns the name's spans in tiers: exact matches, folded ones, then stems. Empty tiers are left out."""
     exact = dict.fromkeys(_matches(text, name, loose=False))
     loose = [span for span in _matches(text, name, loose=True) if span not in exact]
-    stems = [
-        (start, end)
-        for start, end in sorted([*exact, *loose] if affixes != WHOLE_WORDS else [])
-        if not _is_whole(text, (start, end))
-        and affixes.allow_start(text, start)
-        and affixes.allow_end(text, end)
-    ]
+    matches = sorted([*exact, *loose]) if affixes != WHOLE_WORDS else []
+    stems = [span for span in matches if not _is_whole(text, span) and affixes.allow(text, span)]
     whole = ([span for span in spans if _is_whole(text, span)] for spans in (exact, loose))
     tiers = [tier for tier in (*whole, stems) if tier]
     # A model may quote a name, or give "Acme Inc" its full stop.

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Item, Json, Label, Outcome
-from verbicl_core.tasks.base import INSIDE, Renames, Task, Vocabulary, definitions
+from verbicl_core.tasks.base import INSIDE, Renames, Task, Vocabulary
 from verbicl_core.tasks.form_grammar import form_grammar
 from verbicl_core.tasks.forms import Node, content, identity, parse_form, skeleton
 from verbicl_core.tasks.replies import strip_wrapping
@@ -74,7 +74,7 @@ class Parse(Task):
 
     def instruction(self) -> str:
         ask = "Translate the input into its logical form, in the notation of the examples."
-        return "\n".join([f"{ask} Answer with the form alone, on one line.", *definitions(self.spec.labels)])
+        return "\n".join([f"{ask} Answer with the form alone, on one line.", *self.definitions()])
 
     def render(self, label: Label) -> str:
         return " ".join(label.split())

@@ -1,6 +1,7 @@
 """What the kinds that mark spans share: validating offsets, comparing items, and merging windows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from typing import ClassVar, Self
@@ -15,7 +16,7 @@ BOUNDARY = "(wrong boundary)"
 WindowItem = tuple[Fragment, Item]
 
 
-def validate_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fragment]:
+def validate_fragments(text: str, fragments: Json, quoted_text: Json) -> tuple[Fragment, ...]:
     """Returns the offsets in order and trimmed of spaces. Raises LabelError if they do not fit the text or the
     quote.
     """
@@ -32,7 +33,7 @@ def validate_fragments(text: str, fragments: Json, quoted_text: Json) -> list[Fr
             f'The span says "{quoted_text}", but its offsets hold "{text_at(text, fragments)}". '
             "Offsets count code points, and the end is exclusive."
         )
-    return trimmed
+    return tuple(trimmed)
 
 
 def _trimmed(text: str, start: int, end: int) -> Fragment:
@@ -87,6 +88,17 @@ class SpanTask(Task):
     def following(self, seen: Sequence[Demonstration]) -> Self:
         marked = ((each.example.text, self.items(each.label)) for each in seen)
         return replace(self, conventions=learn_conventions(marked))
+
+    def merge(self, text: str, pieces: Sequence[tuple[Fragment, Answer]]) -> Answer:
+        """Merges the labels, and keeps each unaligned item unless another window has aligned it."""
+        label = self.merge_labels(text, [(window, answer.label) for window, answer in pieces])
+        aligned = {(fold(item.text), item.type) for item in self.items(label)}
+        items = (item for window, answer in pieces for _, item in in_whole_text(window, answer.strays))
+        return Answer(label, tuple(dict.fromkeys(i for i in items if (fold(i.text), i.type) not in aligned)))
+
+    @abstractmethod
+    def merge_labels(self, text: str, labels: Sequence[tuple[Fragment, Label]]) -> Label:
+        """Joins the labels of a long text's windows."""
 
     def predicted_items(self, text: str, answer: Answer) -> list[Item]:
         return self.items(answer.label)
@@ -173,10 +185,6 @@ def _position(row: Outcome) -> tuple[bool, tuple[Fragment, ...]]:
     return not fragments, fragments
 
 
-def shift_item(item: Item, by: int) -> Item:
-    return replace(item, fragments=tuple((start + by, end + by) for start, end in item.fragments))
-
-
 def merge_items(found: Sequence[WindowItem], length: int) -> list[Item]:
     """Joins the items of overlapping windows. Where two mark the same words, the one with more context wins."""
     kept = []
@@ -205,11 +213,10 @@ def _overlapping_groups(found: Sequence[WindowItem]) -> list[tuple[Fragment, lis
     return groups
 
 
-def merge_unaligned(pieces: Sequence[tuple[Fragment, Answer]], kept: Sequence[Item]) -> tuple[Item, ...]:
-    """Returns the items that a window could not align with the text, except those that another window aligned."""
-    placed = {(fold(item.text), item.type) for item in kept}
-    items = (shift_item(item, window[0]) for window, answer in pieces for item in answer.strays)
-    return tuple(dict.fromkeys(each for each in items if (fold(each.text), each.type) not in placed))
+def in_whole_text(window: Fragment, items: Iterable[Item]) -> list[WindowItem]:
+    """Returns a window's items, each with the window and with offsets into the whole text."""
+    by = window[0]
+    return [(window, replace(i, fragments=tuple((a + by, b + by) for a, b in i.fragments))) for i in items]
 
 
 def _extent(item: Item) -> Fragment:
