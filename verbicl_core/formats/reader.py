@@ -121,7 +121,7 @@ def _read_records(source: Source, task: Task, options: ReadOptions) -> ReadState
     name = options.format or ("lines" if options.labels_file else _recognise(source, state))
     format_ = format_named(name)
     if task.shape not in format_.reads and options.label_column != "":
-        kinds = (kind for kind, each in TASKS.items() if each.shape in format_.reads)
+        kinds = (kind for shape in format_.reads for kind in TASKS if TASKS[kind].shape == shape)
         raise UserError(
             f'The format "{format_.title}" holds labels for {" or ".join(kinds)}, and this task is '
             f"{task.spec.kind}. Choose another file or format, or import the texts with no label column."
