@@ -52,13 +52,13 @@ OPEN_TO = {
     ): """result_runs resolve_run sample_of baseline_of headline_run compare labeller_of_run
         prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
-        note_export imported_count usual_format
+        record_conll_export imported_count usual_format
         picked summarise rows_of review_of context_fields method_facts attributed_trial""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
         gold_in hide_gold settled_dispute
-        guide reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit resume
+        reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit resume
         cancel whole_queue split_batch batch_progress agreement_on disputes_in adjudicate_with dispute_counts take_over
         clear_automatic_flags possibly_billed has_outdated_model refusal_remarks
         encoder_of targets_of

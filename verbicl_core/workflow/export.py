@@ -76,7 +76,7 @@ def formats_for(project: Project, subject: str) -> dict[str, str]:
     """Returns the title of each format that the subject can be written in, the default first."""
     if subject not in SUBJECTS:
         raise UserError(f'There is no "{subject}" to export. Choose from {", ".join(SUBJECTS)}.')
-    shape = project.task.shape
+    shape = task_for(project.settings.spec).shape
     for_task = [name for name, each in FORMATS.items() if shape in each.writes]
     names = SUBJECTS[subject].formats or (*TABLE_FORMATS, *for_task)
     own_titles = {"markdown": "Markdown", "json": "JSON", "jsonl": "JSONL", "brat": "brat"}
