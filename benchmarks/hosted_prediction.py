@@ -12,8 +12,9 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tests.support.asking import ask
 from tests.support.scripted_server import Fault, ScriptedServer
-from verbicl_core.models import MemoryReplies, Request, ask
+from verbicl_core.models import MemoryReplies, Request
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow.project import Project
 

@@ -26,8 +26,8 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import list_notes
+from verbicl_core.workflow.notes.review import list_notes
+from verbicl_core.workflow.notes.writer import make_notes
 
 SAVES = 20
 LABELLED = 5_000

@@ -20,8 +20,9 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from tests.support.asking import ask
 from verbicl_core import hub
-from verbicl_core.models import MemoryReplies, Request, ask
+from verbicl_core.models import MemoryReplies, Request
 from verbicl_core.records import DEFAULT_MODEL, ModelSettings, TaskSpec, Term
 from verbicl_core.tasks import task_for
 

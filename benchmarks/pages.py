@@ -28,7 +28,7 @@ from verbicl_core.records import Answer, ModelSettings, Prediction, Row, Usage
 from verbicl_core.store import batches, examples, runs
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob
-from verbicl_core.workflow.predict.running import open_run
+from verbicl_core.workflow.predict.runs import open_run
 from verbicl_core.workflow.predict.targets import PAGE, targets_of
 from verbicl_core.workflow.projects.datasets import create_from_sample
 

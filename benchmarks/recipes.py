@@ -52,10 +52,10 @@ def labelled(name, datasets, folder):
 
 def measure(project, items, with_paper):
     ours = evaluate(project, project.predict(limit=items, recipe=PRESETS["recommended"]).id)
-    task, labeller, judged = ours.task, ours.labeller, ours.examples
+    task, predictor, judged = ours.task, ours.predictor, ours.examples
     # The ablations reread the same replies, and keep the weights that were fitted with every part in.
-    learners = reranker_for(task, labeller.pieces_without(()), Encoder(labeller.encoder))
-    weights = {k: v for k, v in (labeller.weights or learners.prior).items() if not k.startswith("class ")}
+    learners = reranker_for(task, predictor.pieces_without(()), Encoder(predictor.encoder))
+    weights = {k: v for k, v in (predictor.weights or learners.prior).items() if not k.startswith("class ")}
 
     def by_learners(example):
         candidates = learners.candidates(example, [])
@@ -63,9 +63,7 @@ def measure(project, items, with_paper):
 
     default = [each.outcomes for each in judged]
     others = {
-        "The model alone": [
-            task.compare(e.example, e.truth, labeller.own_answer(e.example, e.prediction)) for e in judged
-        ],
+        "The model alone": [task.compare(e.example, e.truth, e.own) for e in judged],
         "The learners alone": [task.compare(e.example, e.truth, by_learners(e.example)) for e in judged],
     }
     if with_paper:
@@ -80,8 +78,8 @@ def measure(project, items, with_paper):
         )
     auroc = discrimination([each.prediction for each in judged], [each.right for each in judged]).auroc
     return found | {
-        "The learners earned a say": "yes" if labeller.weights else "no",
-        "Notes in use": str(labeller.note_count),
+        "The learners earned a say": "yes" if predictor.weights else "no",
+        "Notes in use": str(predictor.note_count),
         "Unusable replies": str(sum(each.prediction.answer is None for each in judged)),
         "AUROC of the confidence": in_points(auroc) if auroc else "undefined",
     }

@@ -4,12 +4,12 @@ import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from verbicl_core.predictors.icl.labeller import Labeller
+    from verbicl_core.predictors.labeller import Labeller
     from verbicl_core.workflow.notebook import Project
 
 __all__ = ["Labeller", "Project"]
 
-_HOMES = {"Labeller": "predictors.icl.labeller", "Project": "workflow.notebook"}
+_HOMES = {"Labeller": "predictors.labeller", "Project": "workflow.notebook"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from verbicl_core.errors import UserError
-from verbicl_core.records import Progress, silent
+from verbicl_core.records import Progress, digest, silent
 
 if TYPE_CHECKING:
     import torch
@@ -54,6 +54,11 @@ def folder_state(name: str) -> list[tuple[str, int]]:
     """Changes when a model is trained again into the same folder. A hub id is no folder, and gives []."""
     files = Path(name).expanduser().glob("*model*")
     return sorted((file.name, file.stat().st_mtime_ns) for file in files)
+
+
+def revision(name: str) -> str:
+    """Returns a digest of a folder's state, or "" for a hub id."""
+    return digest(state) if (state := folder_state(name)) else ""
 
 
 @contextmanager

@@ -5,10 +5,10 @@ Offsets are code points, end exclusive, into text exactly as it was imported.
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -88,10 +88,10 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """A parsed reply. Strays are predicted strings that are not in the text or have an unknown type."""
+    """A parsed reply. `unaligned` holds the predicted strings that are not in the text or have an unknown type."""
 
     label: Label
-    strays: tuple[Item, ...] = ()
+    unaligned: tuple[Item, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +155,7 @@ class ModelSettings:
     user entered takes the place of the listed one.
     `max_tokens` overrides the limit that each request asks for. With no `reasoning_effort`, a server's
     model reasons as little as it can.
-    `revision` is never entered. A run records in it which model stood behind the name (see `identified`).
+    `revision` is never entered. A run records in it which model stood behind the name (see `Backend.identify`).
     """
 
     name: str = DEFAULT_MODEL
@@ -171,6 +171,15 @@ class ModelSettings:
     @property
     def is_local(self) -> bool:
         return self.name.startswith("local:")
+
+    @property
+    def unpriced(self) -> "ModelSettings":
+        """Returns the settings without the price, which changes no answer."""
+        return replace(self, price=None, price_name=None)
+
+    def same_model(self, other: "ModelSettings") -> bool:
+        """Returns whether both name one model with the same options, whatever its price and revision."""
+        return replace(self.unpriced, revision=other.revision) == other.unpriced
 
     @property
     def bare_name(self) -> str:
@@ -196,6 +205,15 @@ class Usage:
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.seconds + other.seconds,
         )
+
+
+class _HasUsage(Protocol):
+    @property
+    def usage(self) -> Usage: ...
+
+
+def total_usage(parts: Iterable[_HasUsage]) -> Usage:
+    return sum((each.usage for each in parts), Usage())
 
 
 @dataclass(frozen=True, slots=True)

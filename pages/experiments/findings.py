@@ -7,12 +7,11 @@ import streamlit as st
 
 from pages.shared import safe
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.experiments.curves import curves
-from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
-from verbicl_core.workflow.experiments.forecasting import forecast_experiment
+from verbicl_core.workflow.experiments.cells import Started, list_experiments
+from verbicl_core.workflow.experiments.forecasts import forecast_experiment
 from verbicl_core.workflow.experiments.presets import title_of
 from verbicl_core.workflow.experiments.published import Beside, beside_published
-from verbicl_core.workflow.experiments.running import Started, list_experiments
+from verbicl_core.workflow.experiments.report import as_csv, as_markdown, curves
 from verbicl_core.workflow.experiments.tables import GUIDE, Findings, Table, findings
 from verbicl_core.workflow.job_kinds import ExperimentJob
 from verbicl_core.workflow.project import Project

@@ -11,10 +11,9 @@ from verbicl_core.predictors.icl.recipe import PRESETS as RECIPES
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.experiments.designs import DESIGNS
-from verbicl_core.workflow.experiments.forecasting import forecast_experiment
-from verbicl_core.workflow.experiments.grid import BERT, SELECTOR_TITLES, Grid
-from verbicl_core.workflow.experiments.planning import default_grid, objection, plan, presets_for
+from verbicl_core.workflow.experiments.forecasts import forecast_experiment
+from verbicl_core.workflow.experiments.grid import BERT, DESIGNS, SELECTOR_TITLES, Grid
+from verbicl_core.workflow.experiments.plans import default_grid, objection, plan, presets_for
 from verbicl_core.workflow.experiments.presets import PRESETS, title_of
 from verbicl_core.workflow.job_kinds import ExperimentJob
 from verbicl_core.workflow.project import Project

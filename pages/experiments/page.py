@@ -8,8 +8,8 @@ from pages.shared import layout
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.experiments.benchmark import lack_of_gold
-from verbicl_core.workflow.experiments.running import list_experiments
+from verbicl_core.workflow.experiments.cells import list_experiments
+from verbicl_core.workflow.experiments.dataset import lack_of_gold
 
 project = current_project()
 layout.heading(

@@ -12,19 +12,20 @@ from verbicl_core.formats import TABLE_FORMATS, write_table
 from verbicl_core.records import Json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import CheckAllNotesJob, NotesJob
-from verbicl_core.workflow.notes import noting, reviewing
-from verbicl_core.workflow.notes.note_counts import count_notes
-from verbicl_core.workflow.notes.reviewing import Note
-from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.notes import review
+from verbicl_core.workflow.notes.review import Note
+from verbicl_core.workflow.notes.writer import count_wrong, forecast_notes, writer_of
+from verbicl_core.workflow.predict.predictors import count_notes
+from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, model_location, short_name
 
-_TABLES = {"notes": reviewing.note_records, "history": reviewing.note_history_records}
+_TABLES = {"notes": review.note_records, "history": review.note_history_records}
 
 
 def write_form(project: Project, primary: bool = True) -> None:
     """Says which models will be asked and what that takes, and starts the job."""
-    model, writer = project.settings.model, noting.writer_of(project)
+    model, writer = project.settings.model, writer_of(project)
     for each in {model.name: model, writer.name: writer}.values():
         layout.trial_model_notice(each)
     who = "It also" if writer == model else f"{short_name(writer)}, {model_location(writer)},"
@@ -48,7 +49,7 @@ def write_form(project: Project, primary: bool = True) -> None:
                 "Hide the labels from the writer", help="It then criticises every prediction on its own."
             )
     with figures:
-        forecast_metrics(project, noting.forecast_notes(project, zero_shot))
+        forecast_metrics(project, forecast_notes(project, zero_shot))
     if start:
         jobs.submit(project, NotesJob(model=model, writer=writer, zero_shot=zero_shot, label_free=label_free))
         st.rerun()
@@ -84,7 +85,7 @@ def wrong_in(project: Project, run: Run) -> int:
     """Counted once, since the page is drawn again after every verdict."""
     key = f"wrong_in_{run.id}_{run.finished}"
     if key not in st.session_state:
-        st.session_state[key] = noting.count_wrong(project, run.id)
+        st.session_state[key] = count_wrong(project, run.id)
     return int(st.session_state[key])
 
 

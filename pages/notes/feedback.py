@@ -13,7 +13,7 @@ from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PriorsJob
-from verbicl_core.workflow.notes import subpools
+from verbicl_core.workflow.notes.feedback import forecast_sub_pools, sub_pools
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import model_location, short_name
 
@@ -30,14 +30,14 @@ def feedback_view(project: Project) -> None:
     job, model = job_panel(project, "priors"), project.settings.model
     if job and job.active:
         return
-    pools = subpools.sub_pools(project)
+    pools = sub_pools(project)
     if pools is None:
         layout.trial_model_notice(model)
         with st.container(border=True):
             safe.caption(
                 f"{short_name(model)}, {model_location(model)}, predicts each labelled example once."
             )
-            forecast_metrics(project, subpools.forecast_sub_pools(project))
+            forecast_metrics(project, forecast_sub_pools(project))
             if st.button("Make prior predictions", type="primary"):
                 jobs.submit(project, PriorsJob())
                 st.rerun()

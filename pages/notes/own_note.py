@@ -8,8 +8,8 @@ from verbicl_core.records import digest
 from verbicl_core.reporting import markup
 from verbicl_core.workflow.label.assignment import blinded_texts
 from verbicl_core.workflow.label.outbox import Action
-from verbicl_core.workflow.notes import reviewing
-from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.notes import review
+from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.project import Project
 
 _COMPONENT = Component("own_note", "notes/own_note.js", ("notes/review.css",))
@@ -25,12 +25,12 @@ def own_note_button(project: Project) -> None:
 def _dialog(project: Project) -> None:
     def add(action: Action) -> None:
         example, text, label = action["example"], action["text"], action["label"]
-        if reviewing.add_note(project, example, text, seen_label=label, key=action["key"]):
+        if review.add_note(project, example, text, seen_label=label, key=action["key"]):
             st.session_state["own_note_added"] = True
 
     if st.session_state.pop("own_note_added", False):
         st.rerun()
-    hidden, labelled = blinded_texts(project), build_labeller(project).demonstrations
+    hidden, labelled = blinded_texts(project), build_predictor(project).demonstrations
     shown = {each.example.id: each for each in labelled if each.example.fingerprint not in hidden}
     if not shown:
         safe.info("Label the examples that you share with other people first.")
@@ -46,4 +46,4 @@ def _dialog(project: Project) -> None:
     ]
     st.html(markup.labelled(project.task, chosen.example, chosen.label))
     data = {"example": chosen.example.id, "label": digest(chosen.label), "asked": drafted}
-    _COMPONENT.show(project, _KEY, data | {"longest": reviewing.LONGEST_NOTE}, add)
+    _COMPONENT.show(project, _KEY, data | {"longest": review.LONGEST_NOTE}, add)

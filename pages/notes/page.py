@@ -10,14 +10,14 @@ from pages.shared import layout, safe
 from pages.shared.batches import withheld
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
-from verbicl_core.workflow.notes import noting, reviewing
+from verbicl_core.workflow.notes import review, writer
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.wording import counted
 
 VIEWS = ("Error notes", "Prediction feedback")
 
 project = current_project()
-notes, run = reviewing.list_notes(project), noting.last_run(project)
+notes, run = review.list_notes(project), writer.last_run(project)
 header = st.container(horizontal=True, vertical_alignment="center")
 with header:
     lead = "A model writes a note on each mistake. The notes that you accept go into its prompts."

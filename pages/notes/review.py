@@ -14,11 +14,10 @@ from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import CheckNoteJob, RewriteNoteJob
 from verbicl_core.workflow.label.outbox import Action
-from verbicl_core.workflow.notes import reviewing
-from verbicl_core.workflow.notes.noting import writer_of
-from verbicl_core.workflow.notes.rechecking import can_check
-from verbicl_core.workflow.notes.reviewing import Note, NoteEvent, Review, standing_mistake
-from verbicl_core.workflow.notes.rewriting import can_rewrite
+from verbicl_core.workflow.notes import review
+from verbicl_core.workflow.notes.review import Note, NoteEvent, Review, standing_mistake
+from verbicl_core.workflow.notes.review_jobs import can_check, can_rewrite
+from verbicl_core.workflow.notes.writer import writer_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name
 
@@ -28,12 +27,12 @@ _POLL_SECONDS = 0.7
 
 
 def review_notes(project: Project, notes: Sequence[Note]) -> None:
-    latest = reviewing.note_jobs(project)
+    latest = review.note_jobs(project)
     data = cards(project.task, notes) | {
         "me": project.author,
         "writer": short_name(writer_of(project)),
-        "grades": reviewing.GRADES,
-        "longest": reviewing.LONGEST_NOTE,
+        "grades": review.GRADES,
+        "longest": review.LONGEST_NOTE,
         "markupStyles": markup.CSS,
         "jobs": {i: {"kind": j.kind, "active": j.active, "failure": j.message} for i, j in latest.items()},
     }
@@ -58,10 +57,10 @@ def _apply(project: Project, action: Action) -> None:
     match action["kind"]:
         case "review":
             keyed = (each | {"key": f"{key}:{each['note_id']}"} for each in action["reviews"])
-            reviewing.review(project, [from_json(Review, each) for each in keyed])
+            review.apply_reviews(project, [from_json(Review, each) for each in keyed])
         case "own":
             example, text, label = action["example"], action["text"], action["label"]
-            reviewing.add_note(project, example, text, beside=note_id, seen_label=label, key=key)
+            review.add_note(project, example, text, beside=note_id, seen_label=label, key=key)
         case "rewrite":
             jobs.submit(
                 project,
@@ -126,5 +125,5 @@ def _event(task: Task, event: NoteEvent) -> dict[str, Json]:
 
 
 def _in_words(task: Task, answer: Answer) -> str:
-    parts = [task.one_line(answer.label), *(f"{item.type}: {item.text}" for item in answer.strays)]
+    parts = [task.one_line(answer.label), *(f"{item.type}: {item.text}" for item in answer.unaligned)]
     return "; ".join(filter(None, parts)) or "(nothing marked)"

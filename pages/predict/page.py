@@ -9,16 +9,15 @@ from pages.shared.job_panel import job_panel
 from pages.shared.runs import forecast_metrics, latest_answers, prediction_list
 from pages.shared.session import current_project
 from verbicl_core.models.spending import exact_money
-from verbicl_core.predictors.icl.fitting import needs_fitting
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.fit import Reranking, stages_for
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
-from verbicl_core.workflow.notes.note_counts import count_notes
 from verbicl_core.workflow.overview import Overview, overview
-from verbicl_core.workflow.predict import running
-from verbicl_core.workflow.predict.estimating import forecast_prediction
-from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.forecasts import forecast_prediction
+from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
+from verbicl_core.workflow.predict.runs import list_runs
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import result_runs
 from verbicl_core.workflow.wording import counted, model_location, run_title, short_name
@@ -33,10 +32,12 @@ FIRST_STEPS: dict[tuple[Split, ...], str] = {
 }
 
 
-def what_is_asked(project: Project, labeller: Labeller, now: Overview, latest: jobs.Job | None) -> str:
-    model, cap = labeller.model, project.settings.cap
-    notes = count_notes(project, recipe=labeller.recipe)
-    labels = counted(len(labeller.demonstrations), "labelled example")
+def what_is_asked(
+    project: Project, predictor: InContextPredictor, now: Overview, latest: jobs.Job | None
+) -> str:
+    model, cap = predictor.model, project.settings.cap
+    notes = count_notes(project, recipe=predictor.recipe)
+    labels = counted(len(predictor.demonstrations), "labelled example")
     sentences = [
         f"Asks {short_name(model)}, {model_location(model)}, with {labels} and {counted(notes.used, 'note')}.",
         notes.reason,
@@ -45,9 +46,9 @@ def what_is_asked(project: Project, labeller: Labeller, now: Overview, latest: j
         sentences.append(f"It goes without {counted(now.notes_to_review, 'note')} still to be reviewed.")
     if now.disputed:
         sentences.append(f"It goes without {counted(now.disputed, 'example')} that people disagree on.")
-    if needs_fitting(labeller):
+    if any(isinstance(stage, Reranking) for stage in stages_for(predictor)):
         sentences.append("It first tries the model on your labels, to learn how far to trust it.")
-    if cap is not None and not model.is_local:
+    if cap is not None and predictor.backend.capabilities.billed:
         sentences.append(f"A new run stops at {exact_money(cap)}, the cap in Settings.")
         if latest and latest.cap not in (None, cap):
             sentences.append(f"The cap of {exact_money(latest.cap or 0)} was for the last job only.")
@@ -72,7 +73,7 @@ latest = jobs.latest_job(project, *RUN_JOBS)
 sizes: dict[Split, int] = {"test": now.test.examples, "pool": now.pool.examples - now.labelled}
 names = {"test": f"Test set ({sizes['test']:,})", "pool": f"Rest of the pool ({sizes['pool']:,})"}
 splits = [split for split, size in sizes.items() if size]
-started = {run.id: run for run in running.list_runs(project)}
+started = {run.id: run for run in list_runs(project)}
 runs = {run.id: run for run in started.values() if run.done}
 usual = started[max(started)].split if started else "test"
 if splits and not (latest and latest.active):
@@ -105,9 +106,9 @@ if splits and not (latest and latest.active):
                 type="secondary" if runs or latest else "primary",
                 icon=":material/play_arrow:",
             )
-        labeller = build_labeller(project, recipe=recipe)
-        forecast_metrics(project, forecast_prediction(project, labeller, split, limit))
-        safe.caption(what_is_asked(project, labeller, now, latest))
+        predictor = build_predictor(project, recipe=recipe)
+        forecast_metrics(project, forecast_prediction(project, predictor, split, limit))
+        safe.caption(what_is_asked(project, predictor, now, latest))
     recipe_check(project, recipe)
     if start:
         project.configure(recipe=recipe)

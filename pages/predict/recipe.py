@@ -16,7 +16,7 @@ from verbicl_core.predictors.icl.recipe import (
     FeedbackOrder,
     FeedbackPart,
     NotePlacement,
-    Priors,
+    PriorSource,
     Recipe,
     preset_of,
     with_preset,
@@ -26,7 +26,7 @@ from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import CompareRecipesJob
-from verbicl_core.workflow.predict.estimating import forecast_sentence
+from verbicl_core.workflow.predict.forecasts import forecast_sentence
 from verbicl_core.workflow.predict.recipe_check import (
     RecipeCheck,
     basis_of,
@@ -53,7 +53,7 @@ _ORDERS: dict[FeedbackOrder, str] = {
     "correct-first": "Right first",
     "alternating": "Alternating",
 }
-_PRIORS: dict[Priors, str] = {
+_PRIORS: dict[PriorSource, str] = {
     "few-shot": "From 4 random examples",
     "zero-shot": "From no examples",
     "random": "Random errors",

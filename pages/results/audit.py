@@ -5,7 +5,7 @@ import streamlit as st
 from pages.shared import safe
 from pages.shared.batches import gold_menu, open_batch
 from pages.shared.export import export_menu
-from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import (
     MAX_AUDIT_SIZE,

@@ -14,7 +14,7 @@ from verbicl_core.metrics.breakdown import OutcomeGroup
 from verbicl_core.records import Demonstration, Fragment, digest
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.predict.trying import Exchange, exchanges
+from verbicl_core.workflow.predict.try_sentence import Exchange, exchanges
 from verbicl_core.workflow.results.comparisons import answers_html
 from verbicl_core.workflow.results.evaluation import EvaluatedRun
 from verbicl_core.workflow.results.report import CHANGED
@@ -146,7 +146,7 @@ def _details(listing: Listing, example_id: str) -> None:
     if withheld("Prompts and their examples"):
         return
     place = _choose_call([call.window for call in each.prediction.calls], len(each.example.text))
-    _exchange(evaluated.task, exchanges(evaluated.labeller, each.example, each.prediction)[place])
+    _exchange(evaluated.task, exchanges(evaluated.predictor, each.example, each.prediction)[place])
 
 
 def _choose_call(windows: Sequence[Fragment], length: int) -> int:

@@ -14,7 +14,7 @@ from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import BaselineJob
 from verbicl_core.workflow.label.queue import REFERENCE
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import headline_run
 from verbicl_core.workflow.results.report import Summary, report

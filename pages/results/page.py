@@ -12,7 +12,7 @@ from pages.results.try_sentence import try_a_sentence
 from pages.shared import layout
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
-from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.predict.runs import list_runs
 from verbicl_core.workflow.results.default_runs import result_runs
 from verbicl_core.workflow.results.evaluation import AllLeaked, AwaitingAnswers, NoGold
 from verbicl_core.workflow.results.report import summarise

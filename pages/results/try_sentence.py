@@ -13,8 +13,8 @@ from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import TrySentenceJob
-from verbicl_core.workflow.predict.running import Run
-from verbicl_core.workflow.predict.trying import LONGEST_TEXT, Trial, context_fields
+from verbicl_core.workflow.predict.runs import Run
+from verbicl_core.workflow.predict.try_sentence import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
 from verbicl_core.workflow.wording import model_location, short_name
@@ -50,7 +50,7 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
         job = latest
     if job.state == "done" and job.arguments["run_id"] == run_id:
         trial = from_json(Trial, job.result)
-        _show(trial, attributed_trial(project, trial, run_id))
+        _show(trial, attributed_trial(trial))
 
 
 def _show(trial: Trial, found: Attributed) -> None:

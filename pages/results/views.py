@@ -16,7 +16,7 @@ from verbicl_core.metrics.breakdown import READABLE_CLASSES, OutcomeGroup
 from verbicl_core.metrics.confidence import ranking_confidence
 from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import card_html
-from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import comparable_runs, compare_runs, note_uses
 from verbicl_core.workflow.results.evaluation import EvaluatedRun, evaluate

@@ -9,7 +9,7 @@ from pages.select.picks import OTHER, OURS, show_shares
 from pages.shared import safe
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import NextRoundJob
-from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import rounds
 from verbicl_core.workflow.wording import counted, short_name

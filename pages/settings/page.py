@@ -13,12 +13,12 @@ from pages.shared.job_panel import job_panel
 from pages.shared.layout import dollars_input
 from pages.shared.session import current_project
 from verbicl_core.errors import UserError
-from verbicl_core.models import price
+from verbicl_core.models import backend_for
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import possibly_billed, possibly_billed_sentence, spent
-from verbicl_core.workflow.predict.connecting import (
+from verbicl_core.workflow.predict.connection import (
     models_on_server,
     refusal_remarks,
     save_settings,
@@ -122,7 +122,7 @@ with others, st.container(border=True):
         help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
     )
     for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
-        if price(each, 1, 1) is None:
+        if backend_for(each).price(1, 1) is None:
             safe.warning(
                 f"A cap cannot hold without a price, so {each.name} will not be asked until it has one."
             )

@@ -9,7 +9,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.workflow.data.summary import usual_format
 from verbicl_core.workflow.export import NOTHING_YET, SUBJECTS, export, formats_for
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.predict.running import get_run
+from verbicl_core.workflow.predict.runs import get_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import resolve_run, result_runs
 from verbicl_core.workflow.wording import run_title

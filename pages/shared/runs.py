@@ -7,10 +7,9 @@ from verbicl_core.models.spending import exact_money
 from verbicl_core.reporting.markup import labelled
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.predict import running
-from verbicl_core.workflow.predict.estimating import Forecast
-from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.running import Run
+from verbicl_core.workflow.predict import runs
+from verbicl_core.workflow.predict.forecasts import Forecast
+from verbicl_core.workflow.predict.runs import Run, predictor_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.attribution import Attributed, attributed
 from verbicl_core.workflow.wording import (
@@ -57,7 +56,7 @@ def forecast_metrics(project: Project, expected: Forecast) -> None:
 def latest_answers(project: Project) -> None:
     """Shows the run that the active job is filling. Until the job has opened its run, there is none."""
     job = jobs.latest_job(project, "resume")
-    run = running.get_run(project, job.arguments["run_id"]) if job and job.active else None
+    run = runs.get_run(project, job.arguments["run_id"]) if job and job.active else None
     if run and run.done:
         safe.caption(f"So far: {tally(run.statuses)}. You can close this tab; the run goes on.")
         start = max(0, run.done - _WHILE_RUNNING)
@@ -85,11 +84,9 @@ def answer_html(task: Task, found: Attributed) -> str:
 
 
 def _rows(project: Project, run: Run, count: int, start: int) -> list[tuple[str, str, str]]:
-    labeller, rows = labeller_of_run(project, run.id), []
-    for number, (example, each) in enumerate(
-        running.predictions_of(project, run.id, count, start), start + 1
-    ):
-        html = answer_html(labeller.task, attributed(labeller, example, each)) + safe.caption_html(
+    predictor, rows = predictor_of_run(project, run.id), []
+    for number, (example, each) in enumerate(runs.predictions_of(project, run.id, count, start), start + 1):
+        html = answer_html(predictor.task, attributed(predictor, example, each)) + safe.caption_html(
             each.remark
         )
         rows.append((str(number), html, "" if each.status == "ok" else STATUS_WORDS[each.status]))

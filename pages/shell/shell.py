@@ -31,7 +31,7 @@ from verbicl_core.workflow.data.task_edits import has_unsaved_changes
 from verbicl_core.workflow.job_kinds import JOB_KINDS, JobKind
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
-from verbicl_core.workflow.predict.connecting import confirm_server
+from verbicl_core.workflow.predict.connection import confirm_server
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.team.inbox import read_inbox

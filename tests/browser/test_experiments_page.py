@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.workflow.experiments.running import list_experiments
+from verbicl_core.workflow.experiments.cells import list_experiments
 from verbicl_core.workflow.project import Project
 
 

@@ -10,7 +10,7 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.annotations import Save, add_name, save_label
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.label.suggesting import suggest
+from verbicl_core.workflow.label.suggestions import suggest
 from verbicl_core.workflow.project import Project
 
 

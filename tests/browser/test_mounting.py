@@ -7,7 +7,7 @@ from tests.support.labelling import Annotator, stored, to_label
 from tests.support.projects import with_labels
 from tests.support.reviewing import heeding
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.workflow.notes.noting import make_notes
+from verbicl_core.workflow.notes.writer import make_notes
 
 # Two changes of colour scheme in one task are the surest way to get two updates at once.
 FLICKER = """

@@ -10,9 +10,9 @@ from tests.support.labelling import history
 from tests.support.projects import with_labels
 from tests.support.reviewing import heeding, relabel
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.workflow.notes import noting, reviewing
-from verbicl_core.workflow.notes.reviewing import Review, get_note, list_notes
-from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.notes import review, writer
+from verbicl_core.workflow.notes.review import Review, get_note, list_notes
+from verbicl_core.workflow.predict.predictors import build_predictor
 
 HOSTILE = '<img src="http://127.0.0.1:1/x" onerror="throw Error(1)"> ![x](http://127.0.0.1:1/y) $4 and $9 _a_'
 
@@ -26,7 +26,7 @@ def server():
 @pytest.fixture
 def project(app, server):
     project = with_labels(app.home, count=14, server=server)
-    noting.make_notes(project)
+    writer.make_notes(project)
     return project
 
 
@@ -113,7 +113,7 @@ def test_an_old_tab_overwrites_nothing_and_hostile_text_stays_text(page, app, pr
     first, *_, last = list_notes(project)
     relabel(project, last.example.id, [])
     open_notes(page, app, project)
-    reviewing.review(project, [Review(first.id, "edit", HOSTILE)])
+    review.apply_reviews(project, [Review(first.id, "edit", HOSTILE)])
     page.keyboard.type("e Mine.\n")
     expect(page.get_by_role("alert")).to_contain_text(f"{first.text} Mine.")
     assert get_note(project, first.id).text == HOSTILE
@@ -179,7 +179,7 @@ def test_the_single_editor_saves_a_ruling_by_keyboard_and_closes_without_saving(
 
 def test_a_note_of_ones_own_outlives_its_dialog_with_its_example(page, app):
     project = with_labels(app.home, count=3)
-    last = build_labeller(project).demonstrations[-1].example
+    last = build_predictor(project).demonstrations[-1].example
     dialog, box = page.get_by_role("dialog"), page.get_by_role("textbox", name="Your note")
 
     def open_dialog():

@@ -5,7 +5,7 @@ from tests.support.labelling import Annotator, history
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import DATA
-from verbicl_core.workflow.notes.reviewing import list_notes
+from verbicl_core.workflow.notes.review import list_notes
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.evaluation import score
 

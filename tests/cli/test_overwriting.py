@@ -9,8 +9,9 @@ from tests.support.data import file_of
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.files import write_whole, writing_whole
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import predict
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def held(folder):
 @pytest.mark.parametrize("name", ["export.xlsx", "report.html", "experiment.csv", "apply.csv", "save.json"])
 def test_every_writer_keeps_an_edited_file(verbicl, project, tmp_path, name):
     (folder := tmp_path / "out").mkdir()
-    path, labeller = folder / name, build_labeller(project)
+    path, labeller = folder / name, Labeller(build_predictor(project))
     labeller.save(tmp_path / "labeller.json")
     grid = ["--selectors", "random", "--budgets", 4, "--seeds", 0, "--limit", 2]
     write = {

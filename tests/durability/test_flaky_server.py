@@ -7,8 +7,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
-from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.runs import predict, predictor_of_run
 
 
 @pytest.fixture
@@ -48,5 +47,5 @@ def test_the_default_recipe_fits_the_same_weights(tmp_path, server, monkeypatch)
     with impatient(attempts=1):
         endings = predict_until_clean(project, answers_of(clean, run), **options)
     assert isinstance(endings[0], str)  # the trial stopped, rather than fit on what happened to come
-    weights = labeller_of_run(clean, run.id).weights
-    assert weights and labeller_of_run(project, 1).weights == weights
+    weights = predictor_of_run(clean, run.id).weights
+    assert weights and predictor_of_run(project, 1).weights == weights

@@ -10,13 +10,11 @@ import pytest
 from tests.durability.formats import make, story
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.predictors.icl.labeller import Labeller
-from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import list_experiments, results_of, run_experiment
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
+from verbicl_core.workflow.experiments.plans import plan
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.runs import predict, predictions_of, predictor_of_run
 from verbicl_core.workflow.project import Project
 
 FIXTURES = sorted(Path(make.__file__).parent.glob("*.verbicl"))
@@ -59,7 +57,7 @@ def test_its_runs_notes_and_cells_are_found_and_only_what_is_missing_is_bought(p
     notes = make_notes(project)
     assert (notes.run, notes.written) == (1, 0)
     [started], experiment = list_experiments(project), plan(project, **story.GRID)
-    assert len(results_of(project, experiment, started.data)) == len(experiment.cells)
+    assert len(results_of(project, experiment, started.data, started.metric)) == len(experiment.cells)
     run_experiment(project, experiment)
     assert story.facts(project) == before and not server.calls
     resumed = predict(project, **story.UNFINISHED)
@@ -71,7 +69,7 @@ def test_its_labeller_file_gives_the_same_answers_from_the_stored_replies(fixtur
     examples, stored = zip(*predictions_of(project, expected["labeller"]), strict=True)
     again = labeller.stream(examples, project.replies)
     assert [(p.calls, p.answer.label) for p in again] == [(p.calls, p.answer.label) for p in stored]
-    assert labeller == labeller_of_run(project, expected["labeller"]) and not server.calls
+    assert labeller.predictor == predictor_of_run(project, expected["labeller"]) and not server.calls
 
 
 def test_it_names_no_machine_and_no_user(fixture, project):

@@ -1,8 +1,8 @@
 import pytest
 
-from verbicl_core.models.hosted import model
+from verbicl_core.models.hosted import client
 
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(model, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(client, "FIRST_PAUSE", 0.001)

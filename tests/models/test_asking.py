@@ -8,9 +8,11 @@ from dataclasses import replace
 
 import pytest
 
+from tests.support.asking import ask, is_cached
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import MemoryReplies, Reply, Request, ask, is_cached, price
+from verbicl_core.models import MemoryReplies, Reply, Request
+from verbicl_core.models.prices import price
 from verbicl_core.records import ModelSettings, from_json, to_json
 
 
@@ -151,7 +153,7 @@ def test_a_reply_in_flight_is_stored_even_if_the_store_has_stopped_answering():
 
     store, released = Withdrawn(), threading.Event()
     with ScriptedServer(answer) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("verbicl_core.models.in_flight.GRACE_SECONDS", 200)
+        patch.setattr("verbicl_core.models.hosted.backend.GRACE_SECONDS", 200)
         with pytest.raises(UserError, match="has stopped"):
             list(ask(ModelSettings("m", server.url), [Request("one", 5), Request("two", 5)], store))
     assert [each.text for each in store.replies.values()] == ["yes"]

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from verbicl_core import int8
+from verbicl_core.models.local.beam_search import is_looping, line_end, object_end
 from verbicl_core.models.local.decoding import Decoder, Prompt
-from verbicl_core.models.local.stopping import is_looping, line_end, object_end
 
 SIZES = {
     "vocab_size": 24,

@@ -6,8 +6,8 @@ import pytest
 from tests.support.projects import with_labels
 from verbicl_core.errors import UserError
 from verbicl_core.models.fine_tuning import Tuning, classify, tag
-from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import run_experiment
+from verbicl_core.workflow.experiments.cells import run_experiment
+from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.experiments.tables import findings
 
 WORDS = [

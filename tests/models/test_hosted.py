@@ -8,9 +8,10 @@ import time
 
 import pytest
 
+from tests.support.asking import ask, check_connection
 from tests.support.scripted_server import Completion, Fault, Raw, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import MemoryReplies, Request, ask, check_connection
+from verbicl_core.models import MemoryReplies, Request
 from verbicl_core.records import ModelSettings
 
 

@@ -5,19 +5,13 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from tests.support.asking import ask
 from tests.support.dialects import Anthropic
 from tests.support.scripted_server import Completion, Fault, Raw, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import (
-    PRESETS,
-    MemoryReplies,
-    Request,
-    ask,
-    check_settings,
-    key_source,
-    list_models,
-    price,
-)
+from verbicl_core.models import PRESETS, MemoryReplies, Request, check_settings, key_source
+from verbicl_core.models.hosted.backend import HostedBackend
+from verbicl_core.models.prices import price
 from verbicl_core.models.servers import KEY_SERVERS, server_url
 from verbicl_core.records import ModelSettings
 
@@ -157,6 +151,6 @@ def test_anthropic_gets_its_key_as_each_of_its_apis_wants_it(monkeypatch):
     with ScriptedServer(str.upper, dialect=Anthropic()) as server:
         monkeypatch.setitem(PRESETS, "anthropic", replace(PRESETS["anthropic"], base_url=server.url))
         call(server.url)
-        assert list_models(ModelSettings("m", server.url)) == ["another", "claude-haiku-5-5"]
+        assert HostedBackend(ModelSettings("m", server.url)).list_models() == ["another", "claude-haiku-5-5"]
     assert secrets(server) == {"authorization": "Bearer secret-ANTHROPIC_API_KEY"}
     assert server.listings[0].headers["x-api-key"] == "secret-ANTHROPIC_API_KEY"

@@ -13,9 +13,10 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer, BertTokenizer, GPT2Config, GPT2LMHeadModel
 
+from tests.support.asking import ask, check_connection, is_cached
 from verbicl_core import hub, int8
 from verbicl_core.errors import UserError
-from verbicl_core.models import MemoryReplies, Metered, Request, ask, check_connection, is_cached
+from verbicl_core.models import MemoryReplies, Request
 from verbicl_core.records import ModelSettings
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -112,9 +113,16 @@ def test_a_folder_trained_again_answers_with_its_new_weights(tmp_path, monkeypat
 
 def test_a_reply_can_be_cancelled_between_passes_and_leaves_the_next_as_it_was():
     request, passes = Request(CAPITALS.format("Spain"), 4), Mock(side_effect=[None, KeyboardInterrupt])
-    whole, stop = answer(request), Metered(MemoryReplies(), check_cancelled=passes)
+    whole = answer(request)
     with pytest.raises(KeyboardInterrupt):
-        list(ask(MODEL, [replace(request, prompt=f"Again. {request.prompt}")], stop))
+        list(
+            ask(
+                MODEL,
+                [replace(request, prompt=f"Again. {request.prompt}")],
+                MemoryReplies(),
+                check_cancelled=passes,
+            )
+        )
     assert answer(request).alternatives == whole.alternatives and whole.model == MODEL.name
 
 

@@ -11,13 +11,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support.asking import ask, check_connection
 from tests.support.dialects import VLLM, Gemini, Groq, LlamaCpp, LMStudio, Ollama, OpenAI
 from tests.support.scripted_server import Completion, Fault, Raw, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import Cap, CapReached, MemoryReplies, Metered, Request, ask, check_connection, price
-from verbicl_core.models.finality import was_cut
+from verbicl_core.models import Cap, CapReached, MemoryReplies, Metered, Request
 from verbicl_core.models.hosted import faults
-from verbicl_core.models.hosted.confidence import answer_confidence
+from verbicl_core.models.hosted.responses import answer_confidence
+from verbicl_core.models.hosted.truncation import was_cut
+from verbicl_core.models.prices import price
 from verbicl_core.models.servers import likely_address
 from verbicl_core.models.spending import parse_dollars
 from verbicl_core.records import ModelSettings, Price

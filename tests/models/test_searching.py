@@ -5,8 +5,8 @@ import torch
 from llguidance import LLMatcher, LLTokenizer
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from verbicl_core.models.local.beam_search import search
 from verbicl_core.models.local.decoding import Decoder, Prompt
-from verbicl_core.models.local.searching import search
 
 BYTES = LLTokenizer("byte")
 REPLIES = [f"{a}--{b}." for a in "ab" for b in ("x", "yy", "z")]

@@ -5,9 +5,11 @@ import pickle
 
 import pytest
 
+from tests.support.asking import ask
 from tests.support.scripted_server import Completion, Fault, Raw, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import Cap, CapReached, MemoryReplies, Metered, Request, ask, price
+from verbicl_core.models import Cap, CapReached, MemoryReplies, Metered, Request
+from verbicl_core.models.prices import price
 from verbicl_core.records import ModelSettings, Price
 
 A_DOLLAR_A_REPLY_TOKEN = Price(0, 1e6)

@@ -8,11 +8,23 @@ from hypothesis import strategies as st
 
 from tests.support.projects import query_of
 from tests.support.scripted_server import Completion, ScriptedServer
-from verbicl_core.predictors.icl.labeller import Labeller
-from verbicl_core.predictors.icl.priors import balanced, prior_labeller, with_priors
+from verbicl_core.predictors.fit import Priors
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.predictors.icl.windows import windows
-from verbicl_core.records import Demonstration, EncoderSettings, Example, Hint, ModelSettings, TaskSpec, Term
+from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.records import (
+    Answer,
+    Demonstration,
+    EncoderSettings,
+    Example,
+    Hint,
+    ModelSettings,
+    Prediction,
+    TaskSpec,
+    Term,
+)
+from verbicl_core.workflow.experiments.simulation import balanced
 
 ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
 PLACES = TaskSpec("entities", (Term("LOC", "A town"),), guidelines="Skip countries.")
@@ -27,7 +39,7 @@ def place(number, text, name, *notes):
     )
 
 
-TOWNS = Labeller(
+TOWNS = InContextPredictor(
     PLACES,
     (
         place(1, "Rain in Oslo", "Oslo", "Mark capitals too."),
@@ -39,9 +51,9 @@ TOWNS = Labeller(
 )
 
 
-def prompt_for(labeller, text, **options):
-    [question] = labeller.questions([Example("q", text)], **options)
-    return labeller.prompt(question.example, question.calls[0])
+def prompt_for(predictor, text):
+    [question] = predictor.questions([Example("q", text)])
+    return predictor.prompt(question.example, question.calls[0])
 
 
 def test_the_prompt_has_input_notes_and_output_with_the_best_match_last():
@@ -65,16 +77,16 @@ def test_the_prompt_has_input_notes_and_output_with_the_best_match_last():
     ],
 )
 def test_notes_can_stand_in_one_block(placement, before):
-    labeller = replace(TOWNS, recipe=replace(TOWNS.recipe, notes=placement))
-    head, _, shown = prompt_for(labeller, "Heavy rain").partition("\n\nInput: ")
+    predictor = replace(TOWNS, recipe=replace(TOWNS.recipe, notes=placement))
+    head, _, shown = prompt_for(predictor, "Heavy rain").partition("\n\nInput: ")
     assert head.partition("Skip countries.")[2].strip() == before
     assert "Notes:" not in shown
 
 
 def test_leave_one_out_hides_every_copy_of_the_query():
-    labeller = replace(TOWNS, demonstrations=(*TOWNS.demonstrations, place(4, "Rain in Oslo", "Rain")))
-    assert prompt_for(labeller, "Rain in Oslo").count("Rain in Oslo") == 3
-    assert prompt_for(labeller, "Rain in Oslo", leave_one_out=True).count("Rain in Oslo") == 1
+    predictor = replace(TOWNS, demonstrations=(*TOWNS.demonstrations, place(4, "Rain in Oslo", "Rain")))
+    assert prompt_for(predictor, "Rain in Oslo").count("Rain in Oslo") == 3
+    assert prompt_for(replace(predictor, mode="leave-one-out"), "Rain in Oslo").count("Rain in Oslo") == 1
 
 
 def test_only_a_whole_readable_reply_carries_a_label():
@@ -86,7 +98,7 @@ def test_only_a_whole_readable_reply_carries_a_label():
         "no": Completion(None, refusal="No."),
     }
     with ScriptedServer(lambda prompt: script[query_of(prompt)]) as server:
-        predictions = replace(TOWNS, model=ModelSettings("m", server.url)).label(script)
+        predictions = Labeller(replace(TOWNS, model=ModelSettings("m", server.url))).label(script)
     assert [each.status for each in predictions] == ["ok", "invalid", "truncated", "refused"]
     assert [each.answer and each.answer.label for each in predictions] == [[], None, None, None]
 
@@ -100,18 +112,20 @@ def test_a_long_text_is_asked_in_windows_and_mapped_back():
         )
 
     with ScriptedServer(every_oslo) as server:
-        [prediction] = replace(TOWNS, model=ModelSettings("m", server.url)).label([text])
+        [prediction] = Labeller(replace(TOWNS, model=ModelSettings("m", server.url))).label([text])
     assert len(server.calls) == len(prediction.calls) > 2
     assert [text[span["start"] : span["end"]] for span in prediction.answer.label] == ["Oslo"] * 100
 
 
 def test_a_long_demonstration_is_shown_in_pieces_and_never_to_itself():
     text = "Nothing here. " * 100 + "Snow in Graz."
-    labeller = replace(TOWNS, demonstrations=(*TOWNS.demonstrations, place(9, text, "Graz", "Even in snow.")))
-    first, last = labeller.candidates["9#1"], labeller.candidates["9#2"]
+    predictor = replace(
+        TOWNS, demonstrations=(*TOWNS.demonstrations, place(9, text, "Graz", "Even in snow."))
+    )
+    first, last = predictor.candidates["9#1"], predictor.candidates["9#2"]
     assert (first.label, first.hints) == ([], ())
-    assert labeller.task.validate(last.example.text, last.label) == last.label != [] and last.hints
-    [question] = labeller.questions([Example("9", text)], leave_one_out=True)
+    assert predictor.task.validate(last.example.text, last.label) == last.label != [] and last.hints
+    [question] = replace(predictor, mode="leave-one-out").questions([Example("9", text)])
     assert not any("#" in each for call in question.calls for each in call.demonstration_ids)
 
 
@@ -130,7 +144,9 @@ def moods(**feedback):
         Demonstration(Example(str(i), text), "good", prior="bad" if i in (1, 4) else "good")
         for i, text in enumerate(texts)
     )
-    return Labeller(MOODS, shown, ENCODER, recipe=Recipe("bm25", shots=4, feedback=Feedback(**feedback)))
+    return InContextPredictor(
+        MOODS, shown, ENCODER, recipe=Recipe("bm25", shots=4, feedback=Feedback(**feedback))
+    )
 
 
 @pytest.mark.parametrize(
@@ -161,19 +177,23 @@ def test_the_feedback_prompt_and_its_ablations():
 
 
 def test_priors_come_from_four_other_examples_in_the_plain_format():
-    labeller = prior_labeller(moods(), "few-shot")
-    prompt = prompt_for(labeller, "a b c d e", leave_one_out=True)
+    predictor = Priors(Feedback()).prior_predictor(moods())
+    prompt = prompt_for(predictor, "a b c d e")
     assert prompt.count("Output: good") == 4 and prompt.count("a b c d e") == 1 and "Prediction" not in prompt
-    assert prompt_for(prior_labeller(moods(), "zero-shot"), "x").count("Input:") == 1
+    assert prompt_for(Priors(Feedback(priors="zero-shot")).prior_predictor(moods()), "x").count("Input:") == 1
 
 
 def test_random_priors_keep_the_number_of_errors():
-    predicted = dict(zip("01234", ["bad", "bad", "good", "good", "good"], strict=True))
+    predicted = {each: Prediction(each, "ok", Answer("bad" if each in "01" else "good")) for each in "01234"}
     seeded = [
         replace(each := moods(priors="random"), recipe=replace(each.recipe, seed=seed)) for seed in range(5)
     ]
     priors = {
-        tuple(each.prior for each in with_priors(labeller, predicted).demonstrations) for labeller in seeded
+        tuple(
+            each.prior
+            for each in Priors(predictor.recipe.feedback).attach(predictor, predicted).demonstrations
+        )
+        for predictor in seeded
     }
     assert len(priors) > 1 and {each.count("bad") for each in priors} == {2}
 

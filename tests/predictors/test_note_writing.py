@@ -3,7 +3,7 @@ import json
 import pytest
 
 from verbicl_core.models import Reply
-from verbicl_core.predictors.icl.note_writing import Case, mistakes_in, note_prompt, read_notes
+from verbicl_core.predictors.icl.notes import Case, mistakes_in, note_prompt, read_notes
 from verbicl_core.records import Example, Prediction, TaskSpec, Term
 from verbicl_core.tasks import task_for
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from tests.support.projects import query_of
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import LabelError
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe, with_preset
 from verbicl_core.predictors.icl.windows import excerpt, joined, windows
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import (
     Answer,
     Demonstration,
@@ -56,9 +57,9 @@ def shown(marked):
 def predicted(server, text, answer, labels=("[Oslo] votes",), spec=NAMES):
     server.answer = answer if callable(answer) else lambda prompt: answer
     model = ModelSettings("scripted", server.url)
-    labeller = Labeller(spec, tuple(map(shown, labels)), EncoderSettings("unused"), model, DEFAULT)
-    assert labeller.recipe.evidence == RECOMMENDED.evidence
-    return labeller.label([text])[0]
+    predictor = InContextPredictor(spec, tuple(map(shown, labels)), EncoderSettings("unused"), model, DEFAULT)
+    assert predictor.recipe.rerank == RECOMMENDED.rerank
+    return Labeller(predictor).label([text])[0]
 
 
 @pytest.mark.parametrize(

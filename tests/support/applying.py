@@ -3,8 +3,9 @@
 import json
 
 from tests.support.projects import query_of
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, Price, TaskSpec, Term
 
 CLASSES = ("even", "odd")
@@ -12,13 +13,14 @@ CLASSES = ("even", "odd")
 
 def labeller_at(url, price=Price(1, 1)):  # noqa: B008
     """Its retriever needs no encoder."""
-    return Labeller(
+    predictor = InContextPredictor(
         TaskSpec("classify", tuple(map(Term, CLASSES))),
         tuple(Demonstration(Example(str(n), f"Example {n}"), CLASSES[n % 2]) for n in range(4)),
         EncoderSettings("sentence-transformers/all-MiniLM-L6-v2"),
         ModelSettings("scripted", url, max_tokens=8, price=price),
         Recipe("random"),
     )
+    return Labeller(predictor)
 
 
 def parity(prompt):

@@ -3,13 +3,13 @@
 from uuid import uuid4
 
 from tests.support.labelling import to_label
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction
 from verbicl_core.store import audits, batches, examples, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.predict.running import get_run, open_run
+from verbicl_core.workflow.predict.runs import get_run, open_run
 
 CLASSES = ["cat", "dog", "eel"]
 
@@ -32,17 +32,17 @@ def with_pool_run(folder, size=600, wrong=lambda number: number < 180 and number
 
 
 def stored_run(project, predictions, model="scripted"):
-    labeller = Labeller(
+    predictor = InContextPredictor(
         project.settings.spec, (), EncoderSettings("unused"), ModelSettings(model), Recipe("bm25", shots=0)
     )
     with project.read() as db:
         targets = examples.with_ids(db, "pool", [each.example_id for each in predictions])
-    return store(project, labeller, list(targets.values()), predictions)
+    return store(project, predictor, list(targets.values()), predictions)
 
 
-def store(project, labeller, targets, predictions):
+def store(project, predictor, targets, predictions):
     """Stores a finished run. It is opened as a baseline, for which no server is asked what it serves."""
-    run = open_run(project, labeller, targets, "predict", as_baseline=True)
+    run = open_run(project, predictor, targets, "predict", as_baseline=True)
     with project.write() as db:
         audits.set_baseline(db, run.id, False)
         runs.put_predictions(db, run, predictions, 1)

@@ -9,8 +9,7 @@ from unittest.mock import patch
 from tests.support.scripted_server import Fault, Raw
 from verbicl_core.errors import UserError
 from verbicl_core.models import hosted
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.predict.runs import predict, predictions_of
 
 TIMEOUT = 1
 FAULTS = {

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from tests.support.asking import is_cached
 from tests.support.children import PATIENCE, child, forks, sound_rows, until
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Completion, Raw, ScriptedServer
-from verbicl_core.models.asking import is_cached
 from verbicl_core.records import Row
 from verbicl_core.store import jobs, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -21,8 +21,7 @@ from verbicl_core.workflow import worker
 from verbicl_core.workflow.data.imports import import_file, import_rows
 from verbicl_core.workflow.jobs import get_job, mark_as_local
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.predict.predicting import ready_labeller
-from verbicl_core.workflow.predict.running import list_runs, predictions_of
+from verbicl_core.workflow.predict.runs import fit_predictor, list_runs, predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.project import Project
 
@@ -153,9 +152,9 @@ def kill_predictions(folder, kills, seed=0, a_worker=forked_worker, delay=0.0):
         project = with_labels(folder, server=server)
         import_rows(project, [Row(f"Pump {n} leaks in hall {n % 7}") for n in range(size)])
         job = queue_prediction(project, split="pool", limit=size, concurrency=2)
-        labeller = ready_labeller(project)
-        questions = labeller.questions(targets_of(project, "pool", size))
-        requests = {(r := labeller.request(each, each.calls[0])).prompt: r for each in questions}
+        predictor = fit_predictor(project)
+        questions = predictor.questions(targets_of(project, "pool", size))
+        requests = {(r := predictor.request(each, each.calls[0])).prompt: r for each in questions}
         stored = set()
         for number in range(kills):
             server.answer, server.calls = (script := _Rationed(delay)), []
@@ -166,7 +165,7 @@ def kill_predictions(folder, kills, seed=0, a_worker=forked_worker, delay=0.0):
             tally.add_kill(project.path)
             sound_rows(project.path)
             assert get_job(project, job.id).active and not stored & set(server.prompts)
-            stored |= {p for p in server.prompts if is_cached(labeller.model, requests[p], project.replies)}
+            stored |= {p for p in server.prompts if is_cached(predictor.model, requests[p], project.replies)}
         server.answer, server.calls = answer, []
         with a_worker(project):
             until(lambda: not get_job(project, job.id).active)
@@ -175,6 +174,6 @@ def kill_predictions(folder, kills, seed=0, a_worker=forked_worker, delay=0.0):
     assert set(server.prompts) == set(requests) - stored
     assert len(sound_rows(project.path)["ledger"]) == len(requests)
     for example, prediction in predictions_of(project, run.id):
-        assert prediction.calls[0].reply == answer(labeller.prompt(example, prediction.calls[0]))
+        assert prediction.calls[0].reply == answer(predictor.prompt(example, prediction.calls[0]))
     tally.kept = len(stored)
     return tally

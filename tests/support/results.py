@@ -5,9 +5,9 @@ import json
 from tests.support.projects import fallible, query_of, with_labels
 from verbicl_core.paths import DATA
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import accept_all
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.projects.datasets import sample_named
 
 

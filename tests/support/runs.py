@@ -5,7 +5,7 @@ from dataclasses import replace
 from tests.support.audits import store
 from tests.support.labelling import to_label
 from verbicl_core.errors import LabelError
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction, Row
 from verbicl_core.store import examples
@@ -28,21 +28,21 @@ def laid_down(project, replies, labels=None, split="test", **fields):
 
     `fields` are those of its Labeller.
     """
-    plain = Labeller(
+    plain = InContextPredictor(
         project.settings.spec, (), EncoderSettings("unused"), ModelSettings("scripted"), Recipe("bm25")
     )
-    labeller = replace(plain, **fields)
+    predictor = replace(plain, **fields)
     with project.read() as db:
         targets = examples.of_split(db, split, len(replies))
-    shown, predictions = tuple(labeller.candidates), []
+    shown, predictions = tuple(predictor.candidates), []
     for place, (example, reply) in enumerate(zip(targets, replies, strict=True)):
         calls = (Call((0, len(example.text)), shown, reply),)
         try:
-            answer = labeller.task.parse(example.text, reply)
+            answer = predictor.task.parse(example.text, reply)
         except LabelError:
             predictions.append(Prediction(example.id, "invalid", calls=calls))
         else:
             predictions.append(
                 Prediction(example.id, "ok", Answer(labels[place]) if labels else answer, 0.5, calls)
             )
-    return store(project, labeller, targets, predictions)
+    return store(project, predictor, targets, predictions)

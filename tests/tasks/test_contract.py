@@ -222,7 +222,7 @@ def test_a_rendered_label_is_one_line_that_parses_to_the_same_answer(labelled):
     for example, label in pairs:
         reply = task.render(label)
         answer = task.parse(example.text, f"<think>Hm.</think>\n```\n{reply}\n```")
-        assert "\n" not in reply and not answer.strays
+        assert "\n" not in reply and not answer.unaligned
         assert task.render(answer.label) == reply
 
 

@@ -121,7 +121,7 @@ def test_each_kind_of_error():
     assert TASK.rule_note(Example("1", text), rows[2]) == 'Mark exactly "cc dd" as LOC, not "dd".'
 
 
-def test_lenient_scoring_ignores_strays_and_fills_in_repeats():
+def test_lenient_scoring_ignores_unaligned_names_and_fills_in_repeats():
     text = "Lyon beat Lyon"
     answer = TASK.parse(text, reply("Lyon", "Paris"))
     gold = label(text, (0, 4, "LOC"), (10, 14, "LOC"))

@@ -57,7 +57,7 @@ def test_any_run_of_whole_words_can_be_named_and_is_found_again(text, data):
     name = " ".join(text[start:end].split())
     reply = entities((name, 'say "hi"')) if name else entities()
     assert allows(ENTITIES.grammar(text), reply)
-    assert not ENTITIES.parse(text, reply).strays
+    assert not ENTITIES.parse(text, reply).unaligned
 
 
 @pytest.mark.parametrize(
@@ -148,4 +148,4 @@ def test_a_reply_that_fits_the_schema_parses(task, good, bad):
     assert accepts(grammar, good)
     assert not accepts(grammar, bad)
     answer = task.parse("Rain in Oslo", good)
-    assert (len(task.items(answer.label)), answer.strays) == (1, ())
+    assert (len(task.items(answer.label)), answer.unaligned) == (1, ())

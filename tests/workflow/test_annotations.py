@@ -24,7 +24,7 @@ from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.outbox import Receipts, apply_actions
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.label.suggesting import suggest, suggestions
+from verbicl_core.workflow.label.suggestions import suggest, suggestions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.picks import picked
 

@@ -12,13 +12,14 @@ from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits, read, spool
 from verbicl_core.models import CapReached
-from verbicl_core.workflow.applying import file_labelling, label_file, partitions
+from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.workflow.applying import checkpoint, label_file
 from verbicl_core.workflow.applying.checkpoint import Checkpoint
 
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(partitions, "SIZE", 4)
+    monkeypatch.setattr(checkpoint, "SIZE", 4)
     monkeypatch.setattr(spool, "BATCH", 3)
 
 
@@ -53,7 +54,7 @@ def test_every_output_keeps_the_order_and_the_columns(server, tmp_path, monkeypa
     labeller = labeller_at(server.url)
     assert label_file(labeller, source, target).spent.calls == 5
     monkeypatch.undo()
-    found = read(target, labeller.spec).rows
+    found = read(target, labeller.predictor.spec).rows
     assert [(row.id, row.text, row.label) for row in found] == [
         (row["id"], row["text"], CLASSES[n % 2]) for n, row in enumerate(rows)
     ]
@@ -97,7 +98,10 @@ def test_a_resume_notices_a_changed_input(server, files):
 def test_a_resume_notices_a_changed_labeller(server, files):
     interrupted(server, *files)
     server.answer, first = lambda prompt: "odd", labeller_at(server.url)
-    done = label_file(replace(first, spec=replace(first.spec, guidelines="All is odd.")), *files)
+    done = label_file(
+        Labeller(replace(first.predictor, spec=replace(first.predictor.spec, guidelines="All is odd."))),
+        *files,
+    )
     assert labels_in(files[1]) == ["odd"] * 10
     assert [remark.split(" after")[0] for remark in done.remarks] == ["The labeller changed"]
 
@@ -127,7 +131,7 @@ def test_mistakes_show_before_anything_is_bought(server, files, tmp_path, monkey
     (bad := tmp_path / "bad.csv").write_text("id,text\n1,Visit 1\n2,\n")
     (long := tmp_path / "long.txt").write_text("word " * 7000)
     (tmp_path / "folder.csv").mkdir()
-    monkeypatch.setattr(file_labelling, "find_spec", lambda name: None)
+    monkeypatch.setattr("verbicl_core.workflow.applying.files.find_spec", lambda name: None)
     for says, attempt in {
         "line 3: The text": lambda: label_file(labeller, bad, target),
         "must end in one of": lambda: label_file(labeller, source, tmp_path / "out.doc"),

@@ -18,10 +18,10 @@ from verbicl_core.workflow.export import export
 from verbicl_core.workflow.label.annotations import skip, undo_save
 from verbicl_core.workflow.label.gold import hide_gold
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import accept_all
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.comparisons import compare, make_baseline
@@ -213,11 +213,11 @@ def test_the_baseline_of_an_audit_costs_its_texts_and_is_never_the_default_expor
         make_notes(project)
         accept_all(project)
         run = predict(project, "pool", limit=20)
-        before = build_labeller(project)
+        before = build_predictor(project)
         audited(project, 6)
         assert make_baseline(project, run.id).size == compare(project).n == 6
     assert (score(project).run, len(exported(project))) == (run.id, 20)
-    assert build_labeller(project) == before
+    assert build_predictor(project) == before
 
 
 def test_the_commands(project):

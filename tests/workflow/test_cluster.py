@@ -10,7 +10,7 @@ from tests.support.applying import labeller_at, numbered_texts, parity
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.models import CapReached
-from verbicl_core.workflow.applying import label_file, partitions
+from verbicl_core.workflow.applying import checkpoint, label_file
 
 distributed = pytest.importorskip("distributed")
 
@@ -38,7 +38,7 @@ def client(server):
         ) as cluster,
         distributed.Client(cluster) as connected,
     ):
-        patch.setattr(partitions, "SIZE", 5)
+        patch.setattr(checkpoint, "SIZE", 5)
         yield connected
 
 

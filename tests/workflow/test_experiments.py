@@ -16,19 +16,18 @@ from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Feedback, Recipe
 from verbicl_core.records import EncoderSettings, ModelSettings, Usage, to_json
 from verbicl_core.store import examples, experiments
-from verbicl_core.workflow.experiments.benchmark import cell_key
-from verbicl_core.workflow.experiments.designs import DESIGNS
-from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
-from verbicl_core.workflow.experiments.forecasting import forecast_experiment
-from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import list_experiments, run_experiment
+from verbicl_core.workflow.experiments.cells import list_experiments, run_experiment
+from verbicl_core.workflow.experiments.forecasts import forecast_experiment
+from verbicl_core.workflow.experiments.grid import DESIGNS
+from verbicl_core.workflow.experiments.plans import plan
+from verbicl_core.workflow.experiments.report import as_csv, as_markdown
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.notes import noting, reviewing
-from verbicl_core.workflow.predict import predicting
-from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.notes import review, writer
+from verbicl_core.workflow.predict import runs
+from verbicl_core.workflow.predict.runs import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
-from verbicl_core.workflow.predict.trying import try_sentence
+from verbicl_core.workflow.predict.try_sentence import try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
 from verbicl_core.workflow.results import evaluation
@@ -66,9 +65,9 @@ def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, w
         by_hand, simulated = (fresh(tmp_path / name, server, recipe=RECOMMENDED) for name in "ab")
         picks.select(by_hand, 24, "random")
         reveal(by_hand)
-        noting.make_notes(by_hand)
-        reviewing.accept_all(by_hand)
-        made = predicting.predict(by_hand, limit=12)
+        writer.make_notes(by_hand)
+        review.accept_all(by_hand)
+        made = runs.predict(by_hand, limit=12)
         answers = {example.id: each.answer for example, each in predictions_of(by_hand, made.id)}
         assert any(each.label for each in answers.values())
 
@@ -77,7 +76,7 @@ def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, w
         started = run_experiment(simulated, experiment)
         assert 0.8 * expected.calls < len(server.calls) - bought <= expected.calls
         with simulated.read() as db:
-            stored = experiments.answers(db, cell_key(started.data, experiment.cells[-1]))
+            stored = experiments.answers(db, max(experiments.cells(db, started.data, started.metric))[0])
         assert stored == to_json(answers)
         example = targets_of(by_hand, "test", 12)[0]
         assert try_sentence(by_hand, example.text).prediction.answer == answers[example.id]
@@ -105,10 +104,10 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, word_vectors, 
         while picks.select(by_hand, 6, selector, seed=1).waiting:
             reveal(by_hand)
         reveal(by_hand)
-        noting.make_notes(by_hand, zero_shot=kind.zero_shot, label_free=kind.label_free)
-        reviewing.accept_all(by_hand)
-        predicting.predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))
-        score = evaluation.score(by_hand, predicting.predict(by_hand, limit=6).id)
+        writer.make_notes(by_hand, zero_shot=kind.zero_shot, label_free=kind.label_free)
+        review.accept_all(by_hand)
+        runs.predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))
+        score = evaluation.score(by_hand, runs.predict(by_hand, limit=6).id)
         ordinary = bodies(server)
 
         choices = {"selectors": (selector,), "budgets": (6,), "designs": (design,), "seeds": (1,)}

@@ -11,8 +11,8 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import read
-from verbicl_core.predictors.icl.labeller import Labeller
 from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.labeller import VERSION, InContextPredictor
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
 from verbicl_core.workflow.data.imports import import_file, import_rows
@@ -21,9 +21,9 @@ from verbicl_core.workflow.export import export, export_to, formats_for
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.notes.reviewing import add_note
-from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import add_note
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import predict, predictor_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.evaluation import score
 
@@ -110,7 +110,7 @@ def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
         with pytest.raises(UserError, match="project file"):
             export_to(project, "labels", tmp_path / name)
         with pytest.raises(UserError, match="project file"):
-            build_labeller(project).save(tmp_path / name)
+            InContextPredictor(build_predictor(project)).save(tmp_path / name)
     (earlier := tmp_path / "out.txt").write_text("earlier")
     with pytest.raises(UserError, match="cannot be written as"):
         export_to(project, "notes", earlier, "conll")
@@ -122,16 +122,17 @@ def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
 
 def test_a_labeller_comes_back_from_its_file(project, tmp_path):
     export_to(project, "labeller", path := tmp_path / "labeller.json")
-    assert Labeller.load(path) == labeller_of_run(project, 1)
+    assert InContextPredictor.load(path).predictor == predictor_of_run(project, 1)
     saved = json.loads(path.read_bytes())
     for contents, cause in [
         ([], "not a labeller"),
-        (saved | {"version": 3}, "newer"),
+        (saved | {"version": VERSION + 1}, "newer"),
         (saved | {"spec": 1}, "spec"),
+        (saved | {"kind": []}, "kind"),
     ]:
         path.write_text(json.dumps(contents))
         with pytest.raises(UserError, match=cause):
-            Labeller.load(path)
+            InContextPredictor.load(path)
 
 
 def test_the_guide_shows_users_text_as_text(project):

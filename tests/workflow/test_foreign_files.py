@@ -120,7 +120,7 @@ def test_a_job_can_name_only_a_listed_function_and_plain_arguments(tmp_path, kin
 
 
 def test_pickled_weights_and_a_models_own_code_are_not_run(tmp_path):
-    from verbicl_core.models import check_connection
+    from tests.support.asking import check_connection
 
     class MakesAFolder:
         def __reduce__(self):

@@ -13,7 +13,7 @@ from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview, spent
-from verbicl_core.workflow.predict import running
+from verbicl_core.workflow.predict import runs
 
 
 def until(condition):
@@ -59,7 +59,7 @@ def test_a_killed_worker_is_replaced_and_buys_no_stored_reply_again(held):
     done = ended(project, job)
     assert (done.state, done.result["statuses"]) == ("done", {"ok": 8})
     assert len(server.calls) == 9 and spent(project)["scripted"].calls == 8
-    assert len(running.list_runs(project)) == 1 and overview(project).labelled == 9
+    assert len(runs.list_runs(project)) == 1 and overview(project).labelled == 9
 
 
 def test_a_cancelled_job_keeps_its_work_and_resumes(held):
@@ -70,7 +70,7 @@ def test_a_cancelled_job_keeps_its_work_and_resumes(held):
     time.sleep(0.4)  # the worker looks for a cancellation a few times a second
     gate.set()
     assert ended(project, job).state == "cancelled"
-    assert 3 <= running.list_runs(project)[0].done < 40
+    assert 3 <= runs.list_runs(project)[0].done < 40
     assert ended(project, jobs.resume(project, jobs.get_job(project, job.id))).result["statuses"] == {
         "ok": 40
     }
@@ -90,7 +90,7 @@ def test_a_job_stops_at_its_cap_which_counts_across_a_crash_and_a_resume(held):
     gate.set()
     stopped, cost = ended(project, job), spent(project)["scripted"].cost
     assert stopped.cap_reached == 2.2 and 0.2 < cost < 0.3  # the lost call counts as a dollar
-    done = running.list_runs(project)[0].done
+    done = runs.list_runs(project)[0].done
     assert (
         f"{done} of 40 done, {40 - done} left" in stopped.message and "may have cost $1.00" in stopped.message
     )

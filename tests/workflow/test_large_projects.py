@@ -9,21 +9,22 @@ import pytest
 
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
-from verbicl_core.models.tokens import likely_tokens, mean_tokens
+from verbicl_core.models import backend_for
+from verbicl_core.models.tokens import forecast_tokens
 from verbicl_core.records import ModelSettings, Row
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.predict import running, targets
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict import runs, targets
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    for module in (targets, running):
+    for module in (targets, runs):
         monkeypatch.setattr(module, "PAGE", 7)
 
 
@@ -46,9 +47,9 @@ def test_a_run_in_pages_retries_only_what_failed_and_keeps_its_counts(tmp_path):
     with ScriptedServer(refuses_some_texts) as server:
         project = with_labels(tmp_path, server=server)
         run = predict(project, limit=20)
-        made = running.predictions_of(project, run.id)
+        made = runs.predictions_of(project, run.id)
         assert run.statuses == Counter(each.status for _, each in made) and 0 < run.left < 20
-        assert running.predictions_of(project, run.id, 5, 12) == made[12:17]
+        assert runs.predictions_of(project, run.id, 5, 12) == made[12:17]
 
         # Counts that an earlier version did not keep are filled in when its file is opened.
         with closing(sqlite3.connect(project.path)) as old:
@@ -56,7 +57,7 @@ def test_a_run_in_pages_retries_only_what_failed_and_keeps_its_counts(tmp_path):
                 """alter table runs drop column statuses; drop index predictions_made;
                 delete from _sqlite_migrations where name = 'run_tallies'"""
             )
-        assert running.get_run(Project(project.path), run.id) == run
+        assert runs.get_run(Project(project.path), run.id) == run
 
         server.answer, server.calls = answer, []
         assert predict(project, limit=20).statuses == {"ok": 20}
@@ -94,6 +95,6 @@ def test_a_local_model_s_tokens_are_counted_by_its_own_tokenizer(tmp_path):
     by_bytes.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     by_bytes.save(str(tmp_path / "tokenizer.json"))
     text = "服务很慢但是味道很好"
-    assert mean_tokens(ModelSettings(f"local:{tmp_path}"), [text]) == 30
+    assert backend_for(ModelSettings(f"local:{tmp_path}")).mean_tokens([text]) == 30
     for name in ("hosted", f"local:{tmp_path / 'absent'}", "local:not/downloaded"):
-        assert mean_tokens(ModelSettings(name), [text]) == likely_tokens(text) == 10
+        assert backend_for(ModelSettings(name)).mean_tokens([text]) == forecast_tokens(text) == 10

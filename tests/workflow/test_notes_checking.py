@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from verbicl_core.predictors.icl.checking import Check, is_fixed
-from verbicl_core.predictors.icl.note_writing import mistakes_in
+from verbicl_core.predictors.icl.notes import Check, is_fixed, mistakes_in
 from verbicl_core.records import Example, Prediction, TaskSpec, Term
 from verbicl_core.tasks import task_for
 

@@ -9,9 +9,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Term
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.rechecking import Checked, check_all, check_note
-from verbicl_core.workflow.notes.reviewing import Review, get_note, list_notes, review, standing_mistake
+from verbicl_core.workflow.notes.review import Review, apply_reviews, get_note, list_notes, standing_mistake
+from verbicl_core.workflow.notes.review_jobs import Checked, check_all, check_note
+from verbicl_core.workflow.notes.writer import make_notes
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_a_rejected_note_takes_the_new_name_and_stays_rejected(tmp_path):
         project = with_labels(tmp_path, server=server)
         make_notes(project)
     note = next(note for note in list_notes(project) if "Location" in note.text)
-    review(project, [Review(note.id, "reject")])
+    apply_reviews(project, [Review(note.id, "reject")])
     apply_edit(project, Edit({"labels": {"Location": Term("Place")}}))
     after = get_note(project, note.id)
     assert (after.state, after.text) == ("rejected", note.text.replace("Location", "Place"))

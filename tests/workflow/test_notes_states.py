@@ -5,8 +5,8 @@ from tests.support.projects import fallible, query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import home
 from verbicl_core.records import TRIAL_MODEL_NOTICE, ModelSettings, Price
-from verbicl_core.workflow.notes import noting, subpools
-from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.notes import feedback, writer
+from verbicl_core.workflow.predict.predictors import build_predictor
 
 
 def notes_page(project):
@@ -38,9 +38,9 @@ def test_the_forecast_names_a_small_cap_exactly():
 def test_a_model_with_no_mistakes_is_offered_the_next_step():
     with ScriptedServer(lambda prompt: gold[query_of(prompt)]) as server:
         project = with_labels(home(), server=server)
-        labeller = build_labeller(project)
-        gold = {each.example.text: labeller.task.render(each.label) for each in labeller.demonstrations}
-        noting.make_notes(project)
+        predictor = build_predictor(project)
+        gold = {each.example.text: predictor.task.render(each.label) for each in predictor.demonstrations}
+        writer.make_notes(project)
     assert all(each in words_on(notes_page(project)) for each in ("got all 8", "Go to Predict"))
 
 
@@ -49,6 +49,6 @@ def test_a_classifier_shows_its_two_sub_pools():
         project = with_labels(home(), "reviews", 12, server)
         page = notes_page(project).segmented_control[0].set_value("Prediction feedback").run()
         assert "Make prior predictions" in words_on(page)
-        subpools.make_priors(project)
-    wrong = sum(len(each.example.text) % 2 == 0 for each in build_labeller(project).demonstrations)
+        feedback.make_priors(project)
+    wrong = sum(len(each.example.text) % 2 == 0 for each in build_predictor(project).demonstrations)
     assert [each.value for each in page.run().subheader] == [f"Wrong: {wrong}", f"Right: {12 - wrong}"]

@@ -9,10 +9,11 @@ from tests.support.projects import query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.encoder import ENGLISH
-from verbicl_core.models import MemoryReplies
-from verbicl_core.predictors.icl import fitting
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.models import RunContext
+from verbicl_core.predictors import fit
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import (
     Answer,
     Demonstration,
@@ -26,9 +27,8 @@ from verbicl_core.records import (
 from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.store import examples
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import predict, predictions_of
 from verbicl_core.workflow.results.evaluation import score
 
 ENCODER = Encoder(EncoderSettings(ENGLISH))
@@ -69,13 +69,13 @@ def test_a_model_that_is_worse_on_the_picks_loses_nothing(
 ):
     project = with_labels(tmp_path, sample, labels, server)
     server.answer = scripted(project, on_picks, on_test)
-    alone, default = (predict(project, recipe=replace(RECOMMENDED, evidence=each)) for each in (False, True))
+    alone, default = (predict(project, recipe=replace(RECOMMENDED, rerank=each)) for each in (False, True))
     assert score(project, default.id).value >= score(project, alone.id).value > 0.6
 
 
 def test_with_no_usable_reply_in_the_trial_the_replies_stand(tmp_path, server):
     project = with_labels(tmp_path, "reviews", 12, server)
-    right, picks = scripted(project, 1, 1), {e.example.text for e in build_labeller(project).demonstrations}
+    right, picks = scripted(project, 1, 1), {e.example.text for e in build_predictor(project).demonstrations}
     server.answer = lambda prompt: "Who knows?" if query_of(prompt) in picks else right(prompt)
     assert score(project, predict(project, recipe=RECOMMENDED).id).value == 1
 
@@ -85,7 +85,7 @@ def test_a_finished_run_is_found_again_without_another_trial(tmp_path, server, m
     server.answer = lambda prompt: project.task.render([])
     first = predict(project, limit=3, recipe=RECOMMENDED)
     assert any(each.answer.label for _, each in predictions_of(project, first.id))
-    monkeypatch.setattr(fitting, "leave_one_out", lambda *arguments: pytest.fail("it tried again"))
+    monkeypatch.setattr(fit, "leave_one_out", lambda *arguments: pytest.fail("it tried again"))
     assert predict(project, limit=3, recipe=RECOMMENDED).id == first.id
     with pytest.raises(pytest.fail.Exception):
         predict(project, limit=3, recipe=replace(RECOMMENDED, shots=4))
@@ -129,15 +129,17 @@ def test_the_learners_outvote_a_model_that_gives_every_text_one_class(server):
         for n in range(8)
     ]
     server.answer = lambda prompt: "billing"
-    labeller = Labeller(spec, tuple(seen), ENCODER.settings, ModelSettings("m", server.url), RECOMMENDED)
-    [prediction] = fitting.fitted(labeller, MemoryReplies()).label(["The parcel never came"])
+    predictor = InContextPredictor(
+        spec, tuple(seen), ENCODER.settings, ModelSettings("m", server.url), RECOMMENDED
+    )
+    [prediction] = Labeller(fit.fit(predictor, RunContext())).label(["The parcel never came"])
     assert prediction.answer.label == "delivery"
 
 
 def test_weighing_keeps_what_was_dropped_from_the_reply(tmp_path):
     spec, stray = with_picks(tmp_path).task.spec, (Item("Equipment", "zeppelin"),)
     labelled = [("The tap drips", [{"start": 4, "end": 7, "type": "Equipment", "text": "tap"}])]
-    assert decided(spec, labelled, "The tap drips", Answer([], stray), {"any": 1.0}).strays == stray
+    assert decided(spec, labelled, "The tap drips", Answer([], stray), {"any": 1.0}).unaligned == stray
 
 
 @pytest.mark.parametrize(("wrong", "doubted"), [(20, False), (14, True)])

@@ -8,13 +8,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.notes.review import accept_all
+from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predict import running
-from verbicl_core.workflow.predict.estimating import forecast_prediction
-from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict import runs
+from verbicl_core.workflow.predict.forecasts import forecast_prediction
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import predict, predictor_of_run
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.comparisons import make_baseline
 from verbicl_core.workflow.results.evaluation import score
@@ -45,7 +45,7 @@ def test_an_empty_quota_keeps_what_is_done_and_a_rerun_sends_only_the_rest(proje
     )
     with pytest.raises(UserError, match=r"quota|credit"):
         predict(project, limit=6, concurrency=1)
-    [run] = running.list_runs(project)
+    [run] = runs.list_runs(project)
     assert (run.done, run.finished) == (3, None)
     assert score(project, run.id).provisional
     server.answer, server.calls = answer, []
@@ -67,9 +67,9 @@ def test_a_run_keeps_its_exact_prompts_whatever_changes_later(project, server):
     run = predict(project, limit=4)
     project.configure(spec=replace(project.settings.spec, guidelines="Something new."))
     save_label(project, Save("k", "p100", []))
-    labeller = labeller_of_run(project, run.id)
+    predictor = predictor_of_run(project, run.id)
     stored = {
-        labeller.prompt(example, each.calls[0]) for example, each in running.predictions_of(project, run.id)
+        predictor.prompt(example, each.calls[0]) for example, each in runs.predictions_of(project, run.id)
     }
     assert stored == set(server.prompts)
     assert predict(project, limit=4).id != run.id
@@ -96,8 +96,8 @@ def test_the_rest_of_the_pool_leaves_out_what_is_labelled_and_is_never_scored(pr
 
 def test_the_forecast_is_close_and_calls_no_model(project, server):
     priced = ModelSettings("scripted", server.url, price_name="gpt-6-luna")
-    expected = forecast_prediction(project, build_labeller(project, priced))
-    assert not server.calls and forecast_prediction(project, build_labeller(project)).cost is None
+    expected = forecast_prediction(project, build_predictor(project, priced))
+    assert not server.calls and forecast_prediction(project, build_predictor(project)).cost is None
     predict(project, model=priced)
     used = spent(project)["scripted"]
     assert expected.calls == used.calls == 40
@@ -112,4 +112,4 @@ def test_prediction_feedback_makes_its_priors_once(tmp_path):
         assert "You are wrong!" in server.prompts[-1] and "\nAspect: " in server.prompts[-1]
         predict(project, limit=3, recipe=Recipe("bm25", 4, feedback=Feedback(order="correct-first")))
     assert len(server.calls) == 8 + 3 + 3
-    assert len(running.list_runs(project)) == 2
+    assert len(runs.list_runs(project)) == 2

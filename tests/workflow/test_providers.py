@@ -6,23 +6,23 @@ from dataclasses import replace
 import pytest
 
 from tests.support.applying import labeller_at, labels_in, numbered_texts, parity
+from tests.support.asking import ask
 from tests.support.dialects import DIALECTS, VLLM, LlamaCpp, Ollama, OpenAI
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import PRESETS, Request, ask
+from verbicl_core.models import PRESETS, Request
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Price
-from verbicl_core.workflow.applying import label_file, partitions
-from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import run_experiment
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.applying import checkpoint, label_file
+from verbicl_core.workflow.experiments.cells import run_experiment
+from verbicl_core.workflow.experiments.plans import plan
+from verbicl_core.workflow.notes.review import accept_all
+from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predict.connecting import refusal_remarks
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import complete_run, list_runs, open_run, predictions_of
+from verbicl_core.workflow.predict.connection import refusal_remarks
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import complete_run, list_runs, open_run, predict, predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import summarise
@@ -30,7 +30,7 @@ from verbicl_core.workflow.results.report import summarise
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr("verbicl_core.models.hosted.model.FIRST_PAUSE", 0.001)
+    monkeypatch.setattr("verbicl_core.models.hosted.client.FIRST_PAUSE", 0.001)
 
 
 def as_json(answer):
@@ -149,7 +149,7 @@ def test_a_router_that_picks_a_model_for_each_call_is_stopped_only_once(tmp_path
 
 
 def test_a_swap_is_noticed_by_experiments_and_by_a_resumed_file(tmp_path, monkeypatch, word_vectors):
-    monkeypatch.setattr(partitions, "SIZE", 2)
+    monkeypatch.setattr(checkpoint, "SIZE", 2)
     with ScriptedServer(lambda prompt: "positive", dialect=LlamaCpp()) as server:
         project = served_by(tmp_path, server)
         grid = plan(project, selectors=("random",), budgets=(4,), seeds=(0,), designs=("none",), limit=2)
@@ -167,10 +167,10 @@ def test_a_swap_is_noticed_by_experiments_and_by_a_resumed_file(tmp_path, monkey
 def test_new_weights_in_a_folder_make_a_new_run(tmp_path):
     (weights := tmp_path / "model.safetensors").touch()
     project = with_labels(tmp_path)
-    labeller = build_labeller(project, ModelSettings(f"local:{tmp_path}"))
-    first, again = (open_run(project, labeller, targets_of(project, "test", 2), "predict") for _ in range(2))
+    predictor = build_predictor(project, ModelSettings(f"local:{tmp_path}"))
+    first, again = (open_run(project, predictor, targets_of(project, "test", 2), "predict") for _ in range(2))
     os.utime(weights, (1, 1))
-    assert open_run(project, labeller, targets_of(project, "test", 2), "predict").id != first.id == again.id
+    assert open_run(project, predictor, targets_of(project, "test", 2), "predict").id != first.id == again.id
     with pytest.raises(UserError, match="Another model now stands behind"):
         complete_run(project, first.id)
 

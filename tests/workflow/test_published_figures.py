@@ -8,13 +8,11 @@ from tests.support.projects import with_labels
 from verbicl_core.metrics.scores import Estimate
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import experiments
-from verbicl_core.workflow.experiments.benchmark import cell_key
-from verbicl_core.workflow.experiments.curves import curves
-from verbicl_core.workflow.experiments.exporting import as_markdown
-from verbicl_core.workflow.experiments.planning import plan, presets_for
+from verbicl_core.workflow.experiments.cells import Result, Started
+from verbicl_core.workflow.experiments.plans import plan, presets_for
 from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.experiments.published import beside_published, published
-from verbicl_core.workflow.experiments.running import Result, Started
+from verbicl_core.workflow.experiments.report import as_markdown, curves
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import data_sets
@@ -32,7 +30,7 @@ def scored(project, preset=None, **axes):
         for cell in experiment.cells:
             score = Estimate(((cell.picking.budget or 99) + cell.picking.seed) / 100, (0, 1))
             result = Result(dict.fromkeys(("macro_f1", "accuracy"), score))
-            experiments.put_result(db, cell_key("data", cell), result, {})
+            experiments.put_cell(db, None, "data", "macro_f1", cell, [], result, {})
     return findings(project, Started(experiment, "data", "macro_f1", ""))
 
 

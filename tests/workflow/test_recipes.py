@@ -9,19 +9,19 @@ from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core import Project
 from verbicl_core.errors import UserError
-from verbicl_core.models import MemoryReplies
-from verbicl_core.predictors.icl.fitting import fitted, leave_one_out
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.models import RunContext
+from verbicl_core.predictors.fit import fit, leave_one_out
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import batches, examples
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all, add_note
-from verbicl_core.workflow.predict.estimating import forecast_prediction
-from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run, spared_notes
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import accept_all, add_note
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.forecasts import forecast_prediction
+from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
 from verbicl_core.workflow.predict.recipe_check import basis_of, check_recipes, forecast_check
-from verbicl_core.workflow.predict.running import predictions_of
+from verbicl_core.workflow.predict.runs import predict, predictions_of, predictor_of_run
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import report
 
@@ -65,7 +65,7 @@ def test_a_model_that_is_always_right_is_never_overruled(tmp_path, server, sampl
     gold = answers_of(project)
     server.answer = lambda prompt: gold[query_of(prompt)]
     alone, weighed = (predict(project, limit=10, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
-    assert labeller_of_run(project, weighed.id).weights is None
+    assert predictor_of_run(project, weighed.id).weights is None
     assert score(project, weighed.id).value == score(project, alone.id).value > 0.9
 
 
@@ -73,12 +73,12 @@ def test_the_forecast_counts_every_call_and_a_saved_labeller_answers_alike(tmp_p
     project = with_labels(tmp_path, "repairs", 16, server)
     server.answer = lambda prompt: project.task.render([])
     recipe = replace(RECOMMENDED, votes=2)
-    expected = forecast_prediction(project, build_labeller(project, recipe=recipe), limit=5)
+    expected = forecast_prediction(project, build_predictor(project, recipe=recipe), limit=5)
     run = predict(project, limit=5, recipe=recipe)
     assert len(server.calls) == expected.calls == 2 * (16 + 5)
     assert server.calls[0].body["response_format"]["json_schema"]["schema"] == project.task.schema
     assert not any(prompt.count(f"Input: {query_of(prompt)}\n") > 1 for prompt in server.prompts)
-    labeller_of_run(project, run.id).save(tmp_path / "labeller.json")
+    Labeller(predictor_of_run(project, run.id)).save(tmp_path / "labeller.json")
     stored = predictions_of(project, run.id)
     again = Labeller.load(tmp_path / "labeller.json").label(example for example, _ in stored)
     assert [(each.answer, each.confidence) for each in again] == [(p.answer, p.confidence) for _, p in stored]
@@ -96,20 +96,22 @@ def test_the_report_says_when_the_labels_had_a_say(tmp_path, server):
 
 def test_no_run_starts_on_weights_that_lack_a_reply(tmp_path, server):
     project = with_labels(tmp_path, "repairs", 8, server)
-    lost = build_labeller(project).demonstrations[3].example.text
+    lost = build_predictor(project).demonstrations[3].example.text
     server.answer = lambda prompt: Fault(500) if query_of(prompt) == lost else project.task.render([])
     with pytest.raises(UserError, match="No reply came for 1 of your labelled texts"):
         predict(project, limit=2, recipe=RECOMMENDED)
 
 
 def test_votes_see_different_examples_and_their_agreement_is_the_confidence(tmp_path, server):
-    labeller = build_labeller(with_labels(tmp_path, "reviews", 12, server), recipe=Recipe("bm25", 4, votes=3))
-    one, other = labeller.task.choices[:2]
+    predictor = build_predictor(
+        with_labels(tmp_path, "reviews", 12, server), recipe=Recipe("bm25", 4, votes=3)
+    )
+    one, other = predictor.task.choices[:2]
 
     def voted(*replies):
         said = iter(replies)
         server.answer = lambda prompt: Completion(next(said))
-        [prediction] = labeller.stream(["The soup was cold"], concurrency=1)
+        [prediction] = Labeller(predictor).stream(["The soup was cold"], concurrency=1)
         return prediction
 
     agreed, split, spoilt = voted(one, one, one), voted(other, one, one), voted("what?", other, "eh?")
@@ -121,9 +123,9 @@ def test_votes_see_different_examples_and_their_agreement_is_the_confidence(tmp_
 
 
 def test_a_text_that_the_examples_cover_gets_more_confidence(tmp_path, server):
-    labeller = build_labeller(with_labels(tmp_path, "reviews", 8, server))
-    server.answer = lambda prompt: labeller.task.choices[0]
-    familiar, strange = labeller.label([labeller.demonstrations[0].example.text, "Quarks decay"])
+    predictor = build_predictor(with_labels(tmp_path, "reviews", 8, server))
+    server.answer = lambda prompt: predictor.task.choices[0]
+    familiar, strange = Labeller(predictor).label([predictor.demonstrations[0].example.text, "Quarks decay"])
     assert familiar.confidence > strange.confidence > 0
 
 
@@ -136,24 +138,24 @@ def test_a_note_on_a_second_copy_reaches_prompts_but_never_that_of_its_own_text(
         batches.append(db, batches.DEMONSTRATIONS, [row["id"] for row in rows], "random")
     project.reveal()
     add_note(project, "1", "Remember this one.")
-    labeller = build_labeller(project, recipe=Recipe("bm25", notes="all"))
-    assert (len(labeller.demonstrations), labeller.note_count) == (3, 1)
+    predictor = build_predictor(project, recipe=Recipe("bm25", notes="all"))
+    assert (len(predictor.demonstrations), predictor.note_count) == (3, 1)
     server.answer = lambda prompt: project.task.render([])
-    leave_one_out(labeller, MemoryReplies())
+    leave_one_out(predictor, RunContext())
     noted = {query_of(prompt): "Remember this one." in prompt for prompt in server.prompts}
     assert noted == {"Hi": False, "Bye": True, "Yes": True}
 
 
-def test_a_local_model_is_spared_the_rule_notes_that_nobody_read(tmp_path, server):
+def test_a_local_model_skips_the_rule_notes_that_nobody_read(tmp_path, server):
     project = with_labels(tmp_path, "repairs", 8, server)
     server.answer = lambda prompt: "no" if "### Case" in prompt else project.task.render([])
     made = make_notes(project)
     accept_all(project)
-    assert build_labeller(project, recipe=RECOMMENDED).note_count == made.by_rule > 0
-    assert build_labeller(project, ModelSettings(), Recipe()).note_count == made.by_rule
-    lean = build_labeller(project, ModelSettings(), RECOMMENDED)
-    assert (lean.note_count, spared_notes(project, lean)) == (0, made.by_rule)
-    assert spared_notes(project, build_labeller(project, recipe=RECOMMENDED)) == 0
+    assert build_predictor(project, recipe=RECOMMENDED).note_count == made.by_rule > 0
+    assert build_predictor(project, ModelSettings(), Recipe()).note_count == made.by_rule
+    count = count_notes(project, ModelSettings(), RECOMMENDED)
+    assert count.used == 0 and f"gets the {made.by_rule} marked" in count.reason
+    assert not count_notes(project, recipe=RECOMMENDED).reason
 
 
 @pytest.mark.parametrize("heeds_notes", [True, False])
@@ -196,6 +198,8 @@ def test_forms_of_any_shape_and_texts_with_no_words_are_weighed(server, forms):
     shown = tuple(Demonstration(Example(str(i), f"text {i} !"), forms[i % 2]) for i in range(8))
     model = ModelSettings("scripted", server.url)
     server.answer = lambda prompt: forms[0]
-    labeller = Labeller(TaskSpec("parse"), shown, ENCODER, model, RECOMMENDED)
-    weighed = replace(fitted(labeller, MemoryReplies()), weights={"model": 5.0, "labels": 1.0})
-    assert [each.answer.label for each in weighed.label(["\u200b", "(", "text 9"])] == [forms[0]] * 3
+    predictor = InContextPredictor(TaskSpec("parse"), shown, ENCODER, model, RECOMMENDED)
+    weighed = replace(fit(predictor, RunContext()), weights={"model": 5.0, "labels": 1.0})
+    assert [each.answer.label for each in Labeller(weighed).label(["\u200b", "(", "text 9"])] == [
+        forms[0]
+    ] * 3

@@ -20,10 +20,10 @@ from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.notes.noting import last_run, make_notes
-from verbicl_core.workflow.notes.reviewing import add_note, list_notes
+from verbicl_core.workflow.notes.review import add_note, list_notes
+from verbicl_core.workflow.notes.writer import last_run, make_notes
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.select.picks import coverage_record, select

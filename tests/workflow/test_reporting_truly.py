@@ -13,8 +13,10 @@ from tests.support.runs import WEIGHTS, laid_down, with_test_set
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.fit import Reranking
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import (
     Answer,
     Demonstration,
@@ -29,21 +31,21 @@ from verbicl_core.records import (
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
-from verbicl_core.workflow.experiments.exporting import as_markdown
-from verbicl_core.workflow.experiments.planning import plan
+from verbicl_core.workflow.experiments.cells import run_experiment
+from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.experiments.published import beside_published
-from verbicl_core.workflow.experiments.running import run_experiment
+from verbicl_core.workflow.experiments.report import as_markdown
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.export import export
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.notes.noting import forecast_notes
-from verbicl_core.workflow.predict.estimating import (
+from verbicl_core.workflow.notes.feedback import forecast_sub_pools
+from verbicl_core.workflow.notes.writer import forecast_notes
+from verbicl_core.workflow.predict.forecasts import (
     Forecast,
-    forecast_priors,
+    forecast,
     forecast_sentence,
-    forecast_trial,
 )
-from verbicl_core.workflow.predict.labellers import build_labeller
+from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
 from verbicl_core.workflow.results.comparisons import answers_html, compare, headline_run, note_uses
 from verbicl_core.workflow.results.default_runs import resolve_run
@@ -111,11 +113,11 @@ def test_a_labelled_file_says_what_answered_and_what_was_dropped(tmp_path, monke
     def overrule_who_left(self, example, votes):
         return (Answer([]) if "left" in example.text else votes[0][0]), 0.5
 
-    monkeypatch.setattr(Labeller, "_decide", overrule_who_left)
+    monkeypatch.setattr(InContextPredictor, "_decide", overrule_who_left)
     with ScriptedServer(lambda prompt: task.render([ada, zed])) as server:
         model = ModelSettings("scripted", server.url)
-        labeller = Labeller(task.spec, (), HOSTED["encoder"], model, Recipe("bm25", 0), WEIGHTS)
-        label_file(labeller, tmp_path / "in.txt", tmp_path / "out.jsonl")
+        predictor = InContextPredictor(task.spec, (), HOSTED["encoder"], model, Recipe("bm25", 0), WEIGHTS)
+        label_file(Labeller(predictor), tmp_path / "in.txt", tmp_path / "out.jsonl")
     rows = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert [row["answered_by"] for row in rows] == ["llm", "both"]
     assert [row["dropped"] for row in rows] == [[{"text": "Zed", "type": "PER"}]] * 2
@@ -235,9 +237,11 @@ def test_a_full_run_displaces_an_earlier_one_though_labelling_has_shrunk_the_poo
 def test_a_forecast_with_nothing_to_count_is_nothing(tmp_path):
     project = to_label(tmp_path, "classify", ["a text"], ["cat", "dog"])
     project.configure(recipe=Recipe("bm25", shots=0), encoder=HOSTED["encoder"])
-    labeller = build_labeller(project)
+    predictor = build_predictor(project)
     found = [forecast_notes(project, zero_shot) for zero_shot in (False, True)]
-    assert {*found, forecast_trial(project, labeller), forecast_priors(project, labeller)} == {Forecast()}
+    assert {*found, forecast(project, Reranking().estimate(predictor)), forecast_sub_pools(project)} == {
+        Forecast()
+    }
     assert "costs nothing" in forecast_sentence(found[0])
 
 

@@ -18,11 +18,11 @@ from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.export import export
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
+from verbicl_core.workflow.notes.review import accept_all
+from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predict import trying
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.predict import try_sentence
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import (
     baseline_of,
@@ -64,7 +64,7 @@ def project(predicted, server, tmp_path):
 
 @pytest.fixture
 def word_encoder(monkeypatch):
-    monkeypatch.setattr(trying, "Encoder", lambda *settings: WordEncoder())
+    monkeypatch.setattr(try_sentence, "Encoder", lambda *settings: WordEncoder())
 
 
 def command(*arguments):
@@ -200,7 +200,7 @@ def test_a_note_counts_as_shown_where_the_prompt_sent_held_it(project, server, p
         project, predict(project, recipe=replace(project.settings.recipe, shots=2, notes=placement)).id
     )
     sent = {
-        each.example.id: trying.exchanges(judged.labeller, each.example, each.prediction)
+        each.example.id: try_sentence.exchanges(judged.predictor, each.example, each.prediction)
         for each in judged.examples
     }
     assert {call.prompt for [call] in sent.values()} == set(server.prompts)
@@ -265,8 +265,8 @@ def test_the_commands_score_list_and_compare(project, run):
 
 
 def test_trying_a_sentence_shows_what_covers_each_word(project, server, word_encoder):
-    source = evaluate(project).labeller.demonstrations[3].example.text
-    trial = trying.try_sentence(project, source, {"aspect": "food"})
+    source = evaluate(project).predictor.demonstrations[3].example.text
+    trial = try_sentence.try_sentence(project, source, {"aspect": "food"})
     assert trial.exchanges[0].prompt == server.prompts[-1]
     assert trial.exchanges[0].prompt.endswith("Aspect: food\nOutput:")
     assert trial.covers
@@ -288,4 +288,4 @@ def test_trying_a_sentence_shows_what_covers_each_word(project, server, word_enc
 )
 def test_a_bad_trial_is_refused(project, text, context, message):
     with pytest.raises(UserError, match=message):
-        trying.try_sentence(project, text, context)
+        try_sentence.try_sentence(project, text, context)

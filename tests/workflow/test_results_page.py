@@ -22,11 +22,10 @@ from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.notes.note_counts import count_notes
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import list_notes
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import list_notes
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.results.comparisons import make_baseline
 
 
@@ -130,7 +129,9 @@ def test_every_page_and_command_gives_the_number_of_notes_that_a_run_uses(home):
     project.configure(model=ModelSettings(), recipe=replace(RECOMMENDED, retriever="bm25"))
     arguments = ["review", str(project.path), "--accept", str(list_notes(project)[0].id), "--accept-all"]
     true_count = f"1 of {made} accepted notes in use."
-    assert true_count in CliRunner().invoke(cli, arguments).stdout and build_labeller(project).note_count == 1
+    assert (
+        true_count in CliRunner().invoke(cli, arguments).stdout and build_predictor(project).note_count == 1
+    )
     page = open_page(project, "notes")
     assert true_count in shown(page)
     assert "and 1 note. A local model" in shown(page.switch_page("pages/predict/page.py").run())

@@ -7,34 +7,39 @@ import shutil
 from dataclasses import fields
 from pathlib import Path
 from unittest.mock import MagicMock
-
 import pytest
 from streamlit.testing.v1 import AppTest
-
 from tests.support.audits import with_pool_run
 from tests.support.projects import with_labels
-from tests.support.results import teachable, with_notes_run
+from tests.support.results import teachable
+from tests.support.results import with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role
 from verbicl_core import workflow
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.records import Example, ModelSettings, Row
+from verbicl_core.records import Example
+from verbicl_core.records import ModelSettings
+from verbicl_core.records import Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import accounts, jobs
-from verbicl_core.workflow.job_kinds import JOB_KINDS, TrySentenceJob
+from verbicl_core.workflow import accounts
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import JOB_KINDS
+from verbicl_core.workflow.job_kinds import TrySentenceJob
 from verbicl_core.workflow.label.annotations import Save
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.running import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
+from verbicl_core.workflow.results.audits import draw_audit
+from verbicl_core.workflow.results.audits import reveal_audit
 from verbicl_core.workflow.results.evaluation import evaluate
 from verbicl_core.workflow.results.report import summarise
 from verbicl_core.workflow.results.thresholds import set_threshold
-from verbicl_core.workflow.roles import Forbidden, Person
+from verbicl_core.workflow.roles import Forbidden
+from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.team.adjudication import Dispute
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import get_run
 
 APP = Path(__file__).parents[2] / "app.py"
 ROLES = ("annotator", "viewer", "reviewer")
@@ -49,23 +54,22 @@ OPEN_TO = {
     (
         "viewer",
         "reviewer",
-    ): """result_runs resolve_run sample_of baseline_of headline_run compare labeller_of_run
-        prior_predictions spared_notes last_run count_wrong sizes coverage_record effort_of report write_report
+    ): """result_runs resolve_run sample_of baseline_of headline_run compare predictor_of_run
+        last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
         record_conll_export imported_count usual_format
-        picked summarise rows_of review_of context_fields method_facts attributed_trial""",
+        picked summarise rows_of review_of context_fields method_facts""",
     (
         "reviewer",
-    ): """list_notes get_note note_jobs review accept_all add_note note_records note_history_records
+    ): """list_notes get_note note_jobs apply_reviews accept_all add_note note_records note_history_records
         gold_in hide_gold settled_dispute
-        reveal add_name draw_audit reveal_audit set_threshold build_labeller writer_of spent submit resume
+        reveal add_name draw_audit reveal_audit set_threshold build_predictor writer_of spent submit resume
         cancel whole_queue split_batch batch_progress agreement_on disputes_in adjudicate_with dispute_counts take_over
         clear_automatic_flags possibly_billed has_outdated_model refusal_remarks
         encoder_of targets_of
-        forecast forecast_prediction forecast_priors forecast_trial forecast_writing forecast_calls forecast_notes
+        forecast forecast_prediction forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
-        fit stored_fit
-        sub_pools ready_labeller quick_labeller try_sentence check_note check_all rewrite_note count_notes""",
+        sub_pools fit_predictor make_priors try_sentence check_note check_all rewrite_note count_notes""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 
@@ -112,7 +116,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "summary": summarise(owner, 1),
         "evaluated": evaluate(owner, 1),
         "save": Save("a", "1", "cat"),
-        "labeller": build_labeller(owner),
+        "predictor": build_predictor(owner),
         "model": owner.settings.model,
         "writer": owner.settings.model,
         "dispute": Dispute(Example("1", "text"), []),
@@ -135,9 +139,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "limit": 5,
         "count": 5,
         "budget": 5,
-        "calls": 1,
-        "each_in": 1,
-        "each_out": 1,
+        "workloads": [],
         "people": ["ada"],
     }
     project, wrong, functions = as_role(owner, role), [], list(functions_of_a_project())

@@ -19,7 +19,7 @@ from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.assignment import batch_progress, has_hidden_picks, split_batch
 from verbicl_core.workflow.label.gold import gold_in, hide_gold, reveal
 from verbicl_core.workflow.label.queue import read_queue, whole_queue
-from verbicl_core.workflow.notes import reviewing
+from verbicl_core.workflow.notes import review
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.team.adjudication import (
@@ -143,7 +143,7 @@ def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_
         project, _ = with_notes_run(tmp_path, server, "reviews", limit=12)
     [ada] = with_team(project, "ada")
     rae = Project(project.path, accounts.add_person(tmp_path, OWNER, "rae", "reviewer"))
-    shared = reviewing.list_notes(project)[0].example
+    shared = review.list_notes(project)[0].example
     label = stored(project)[shared.id]
     hide_gold(project, [shared.id])
     split_batch(project, ["ada", "rae"], 1)
@@ -158,8 +158,8 @@ def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_
         assert not notes.exception and not results.exception
         [examples] = (each.options for each in notes.selectbox if each.label == "Example")
         return {
-            "cards": any(note.example == shared for note in reviewing.list_notes(rae)),
-            "history": any(step["example_id"] == shared.id for step in reviewing.note_history_records(rae)),
+            "cards": any(note.example == shared for note in review.list_notes(rae)),
+            "history": any(step["example_id"] == shared.id for step in review.note_history_records(rae)),
             "own note": any(option.startswith(shared.id) for option in examples),
             "prompt": any("Input:" in each.value for each in results.code),
             "editor": whole_queue(rae).find(shared.id).saved is not None,

@@ -15,16 +15,15 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.cli.main import main
 from verbicl_core.errors import UserError
-from verbicl_core.models import in_flight
+from verbicl_core.models.hosted import backend
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.store.jobs import take
 from verbicl_core.workflow import jobs, worker
-from verbicl_core.workflow.experiments.planning import plan
+from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.job_kinds import JOB_KINDS, ConnectionJob, ExperimentJob, PredictJob
 from verbicl_core.workflow.overview import possibly_billed, spent
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.predict.runs import list_runs, predict
 
 GRID = {"selectors": ("random",), "budgets": (4,), "seeds": (0,), "limit": 6}
 
@@ -57,7 +56,7 @@ def test_cancel_ends_a_job_whose_server_hangs_and_sends_nothing_more(
     hanging, no_worker, word_vectors, monkeypatch, kind, cap, pause
 ):
     project, server, _ = hanging
-    monkeypatch.setattr(in_flight, "GRACE_SECONDS", 0.5 if pause else 0)
+    monkeypatch.setattr(backend, "GRACE_SECONDS", 0.5 if pause else 0)
     project.configure(cap=cap)
     if pause:
         server.answer = lambda prompt: Fault(429, retry_after=pause)
@@ -87,7 +86,7 @@ def test_cancel_ends_a_test_of_the_connection(hanging, no_worker):
 def as_a_program(environment, errors, target, *arguments):
     os.environ.update(environment)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
-    in_flight.GRACE_SECONDS = 0.2 if target is main else PATIENCE
+    backend.GRACE_SECONDS = 0.2 if target is main else PATIENCE
     sys.stderr, sys.argv = errors.open("w", buffering=1), ["verbicl", *map(str, arguments)]
     target(*[] if target is main else arguments)
 

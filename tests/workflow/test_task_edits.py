@@ -16,9 +16,9 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit, has_unsaved_changes, store_draft
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.notes.reviewing import add_note, list_notes
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import add_note, list_notes
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import resolve_run
 from verbicl_core.workflow.results.evaluation import score
@@ -113,7 +113,7 @@ def test_notes_on_a_changed_label_or_naming_the_old_one_leave_the_prompts(projec
         ("stale", "A club is ORG, not PLACE."),
         ("accepted", "A BLOCK is not local."),
     ]
-    assert (applied.stale_notes, applied.still_named, build_labeller(project).note_count) == (2, ["LOC"], 1)
+    assert (applied.stale_notes, applied.still_named, build_predictor(project).note_count) == (2, ["LOC"], 1)
 
 
 def test_a_file_in_the_old_names_comes_in_under_the_new(project):

@@ -18,7 +18,7 @@ from verbicl_core.workflow.label.annotations import (
 )
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.label.suggesting import suggest
+from verbicl_core.workflow.label.suggestions import suggest
 from verbicl_core.workflow.project import Project
 
 

@@ -22,14 +22,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import check_target, write_whole
 from verbicl_core.records import EncoderSettings, Json
 from verbicl_core.retrieval import RETRIEVERS
-from verbicl_core.workflow.experiments.designs import DESIGNS
-from verbicl_core.workflow.experiments.exporting import as_csv, as_markdown
-from verbicl_core.workflow.experiments.forecasting import forecast_experiment
-from verbicl_core.workflow.experiments.grid import BERT, SELECTOR_TITLES
-from verbicl_core.workflow.experiments.planning import plan
+from verbicl_core.workflow.experiments.cells import run_experiment
+from verbicl_core.workflow.experiments.forecasts import forecast_experiment
+from verbicl_core.workflow.experiments.grid import BERT, DESIGNS, SELECTOR_TITLES
+from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.experiments.presets import PRESETS
 from verbicl_core.workflow.experiments.published import beside_published
-from verbicl_core.workflow.experiments.running import run_experiment
+from verbicl_core.workflow.experiments.report import as_csv, as_markdown
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.project import Project
 

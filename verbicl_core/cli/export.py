@@ -21,8 +21,8 @@ from verbicl_core.cli.options import (
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, WriteResult
-from verbicl_core.models import check_settings
-from verbicl_core.predictors.icl.labeller import CONCURRENCY, Labeller
+from verbicl_core.models import CONCURRENCY, check_settings
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Json, Price
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.export import SUBJECTS, export, export_to
@@ -98,11 +98,12 @@ def apply(
     labeller = Labeller.load(path)
     if output.resolve() == path.resolve():
         raise UserError("The output would replace the labeller. Choose another name.")
-    model = replace(labeller.model, price=price or labeller.model.price)
-    check_settings(model)
-    say(f"Asking {short_name(model)}, {'from the workers' if scheduler else model_location(model)}.")
+    models = [replace(model, price=price or model.price) for model in labeller.predictor.models]
+    for model in models:
+        check_settings(model)
+        say(f"Asking {short_name(model)}, {'from the workers' if scheduler else model_location(model)}.")
     done = label_file(
-        replace(labeller, model=model),
+        Labeller(labeller.predictor.with_models(models)),
         file,
         output,
         ReadOptions(**read_options),

@@ -19,9 +19,11 @@ from verbicl_core.cli.options import (
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Json
-from verbicl_core.workflow.notes import noting, rechecking, reviewing
-from verbicl_core.workflow.notes.note_counts import count_notes
-from verbicl_core.workflow.notes.reviewing import Review
+from verbicl_core.workflow.notes import review as note_review
+from verbicl_core.workflow.notes import review_jobs
+from verbicl_core.workflow.notes.review import Review, apply_reviews, note_records
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.predictors import count_notes
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -48,7 +50,7 @@ def notes(
     """Predict each labelled example from the others, and write a note on each mistake."""
     predictor = announced(chosen_model(project.settings.model, model, base_url))
     chosen = chosen_writer(predictor, writer, writer_base_url)
-    done = noting.make_notes(project, predictor, chosen, zero_shot, label_free, concurrency, ProgressLine())
+    done = make_notes(project, predictor, chosen, zero_shot, label_free, concurrency, ProgressLine())
     text = (
         f"The model got {done.wrong} of {done.examples} examples wrong. "
         f"{counted(done.written, 'new note')} to review, {done.by_rule} made by rule."
@@ -81,7 +83,7 @@ def review(
         *(Review(note_id, "reject") for note_id in dict.fromkeys(reject)),
     ]
     if not (reviews or accept_all or check_all):
-        records = reviewing.note_records(project)
+        records = note_records(project)
         listing = "\n".join(_listed(record) for record in records)
         emit(as_json, {"notes": records}, listing or "There are no notes yet. Run `verbicl notes`.")
         return
@@ -89,12 +91,12 @@ def review(
         note_id for note_id, count in Counter(each.note_id for each in reviews).items() if count > 1
     ]:
         raise UserError(f"Note {twice[0]} is given two verdicts. Give it one.")
-    reviewing.review(project, reviews)
-    accepted = len(set(accept)) + (reviewing.accept_all(project) if accept_all else 0)
+    apply_reviews(project, reviews)
+    accepted = len(set(accept)) + (note_review.accept_all(project) if accept_all else 0)
     counts = {"accepted": accepted, "edited": len(edit), "rejected": len(set(reject))}
     lines = [f"{verb.capitalize()} {counted(count, 'note')}." for verb, count in counts.items() if count]
     if check_all:
-        checked = rechecking.check_all(project, ProgressLine())
+        checked = review_jobs.check_all(project, ProgressLine())
         counts |= asdict(checked)
         lines.append(
             f"{checked.fixed:,} of {counted(checked.fixed + checked.not_fixed, 'note')} fixed the mistake."

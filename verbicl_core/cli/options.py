@@ -10,7 +10,7 @@ import click
 
 from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
-from verbicl_core.models.presets import ADDRESSES
+from verbicl_core.models.servers import ADDRESSES
 from verbicl_core.models.spending import parse_dollars
 from verbicl_core.models.trust import trust
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, Effort, ModelSettings, Price, digest

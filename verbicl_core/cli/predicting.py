@@ -22,18 +22,17 @@ from verbicl_core.predictors.icl.recipe import (
     FeedbackOrder,
     FeedbackPart,
     NotePlacement,
-    Priors,
+    PriorSource,
     Recipe,
     with_preset,
 )
 from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
-from verbicl_core.workflow.notes.note_counts import count_notes
-from verbicl_core.workflow.predict import predicting
-from verbicl_core.workflow.predict.connecting import refusal_remarks
-from verbicl_core.workflow.predict.estimating import forecast_prediction, forecast_sentence
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.running import first_failure
+from verbicl_core.workflow.predict import runs
+from verbicl_core.workflow.predict.connection import refusal_remarks
+from verbicl_core.workflow.predict.forecasts import forecast_prediction, forecast_sentence
+from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
+from verbicl_core.workflow.predict.runs import first_failure
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import tally
 
@@ -60,7 +59,7 @@ from verbicl_core.workflow.wording import tally
 @click.option("--wording", type=click.Choice(list(FEEDBACK_WORDINGS)), help="Feedback: a published wording.")
 @click.option("--when-right", help="Feedback: your own words after a right prediction.")
 @click.option("--when-wrong", help="Feedback: your own words after a wrong one.")
-@click.option("--priors", type=click.Choice(get_args(Priors)), help="Feedback: default few-shot.")
+@click.option("--priors", type=click.Choice(get_args(PriorSource)), help="Feedback: default few-shot.")
 @click.option("--omit", type=click.Choice(get_args(FeedbackPart)), multiple=True, help="Feedback: leave out.")
 @capped
 def predict(
@@ -81,13 +80,13 @@ def predict(
         _recipe(saved.recipe, recipe_options),
     )
     expected = forecast_prediction(
-        project, build_labeller(project, chosen, recipe), split, limit, concurrency
+        project, build_predictor(project, chosen, recipe), split, limit, concurrency
     )
     if dry_run:
         emit(as_json, expected, forecast_sentence(expected))
         return
     say(f"{count_notes(project, chosen, recipe).sentence} {forecast_sentence(expected)}")
-    run = predicting.predict(project, split, limit, chosen, recipe, concurrency, ProgressLine())
+    run = runs.predict(project, split, limit, chosen, recipe, concurrency, ProgressLine())
     remarks = refusal_remarks(project, chosen)
     if failure := first_failure(project, run.id):
         remarks.append(

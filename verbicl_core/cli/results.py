@@ -18,8 +18,8 @@ from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import to_json
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.predict.running import get_run, list_runs
-from verbicl_core.workflow.predict.trying import Trial, try_sentence
+from verbicl_core.workflow.predict.runs import get_run, list_runs
+from verbicl_core.workflow.predict.try_sentence import Trial, try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import comparisons, evaluation
 from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
@@ -135,7 +135,7 @@ def try_(
     context = dict(field.split("=", 1) for field in fields)
     chosen = None if run_id else announced(chosen_model(project.settings.model, model, base_url))
     trial = try_sentence(project, text, context, run_id, chosen, ProgressLine())
-    found = attributed_trial(project, trial, run_id)
+    found = attributed_trial(trial)
     value = to_json(trial) | {"answered_by": found.answered_by}
     emit(as_json, value, _trial_text(trial, found), filter(None, [trial.prediction.remark]))
 

@@ -15,13 +15,13 @@ from verbicl_core.cli.options import (
     writer_url_option,
 )
 from verbicl_core.cli.terminal import ProgressLine, emit
-from verbicl_core.models import price as listed_price
-from verbicl_core.models import repriced
+from verbicl_core.models.prices import price as listed_price
+from verbicl_core.models.prices import repriced
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
 from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
 from verbicl_core.workflow.overview import overview, possibly_billed, possibly_billed_sentence, spent
-from verbicl_core.workflow.predict.connecting import models_on_server, try_connection
+from verbicl_core.workflow.predict.connection import models_on_server, try_connection
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, money, price_line
 

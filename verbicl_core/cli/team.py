@@ -9,8 +9,7 @@ from verbicl_core.cli.options import FILE, POSITIVE, home_option, json_option, p
 from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.models import trust as servers
-from verbicl_core.models.presets import ADDRESSES
-from verbicl_core.models.servers import OPENAI_URL
+from verbicl_core.models.servers import ADDRESSES, OPENAI_URL
 from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.accounts import URL_VARIABLE, url_for_links

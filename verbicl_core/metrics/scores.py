@@ -156,7 +156,9 @@ def allow_for_missing_labels(
     for answer, missed in zip(unlabelled, _costliest_labels(metric, task, certain), strict=False):
         given = task.items(answer.label) if answer else []
         best.append([Outcome("", item, item, CORRECT) for item in given])
-        spurious = [Outcome("", None, item, _WRONG) for item in (*given, *(answer.strays if answer else ()))]
+        spurious = [
+            Outcome("", None, item, _WRONG) for item in (*given, *(answer.unaligned if answer else ()))
+        ]
         worst.append([*spurious, *(Outcome("", item, None, _WRONG) for item in missed)])
     low, high = (
         estimate(metric, rows, task.allowed()).interval[end] for end, rows in enumerate((worst, best))

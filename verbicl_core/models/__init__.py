@@ -1,17 +1,18 @@
-"""Asks a hosted or a local language model, and never pays twice for a reply."""
+"""Language models behind one interface, with a reply cache and a cap, so that no reply is paid for twice."""
 
-from verbicl_core.models.asking import Answers, ask, check_connection, is_cached, list_models
-from verbicl_core.models.identity import identified
-from verbicl_core.models.presets import PRESETS, Preset
-from verbicl_core.models.prices import price, repriced
+from verbicl_core.models.backend import CONCURRENCY, Backend, ReplyStream, RunContext
+from verbicl_core.models.hosted.backend import HostedBackend
+from verbicl_core.models.local.backend import LocalBackend
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
-from verbicl_core.models.servers import check_settings, key_source
+from verbicl_core.models.servers import PRESETS, Preset, check_settings, key_source
 from verbicl_core.models.spending import Cap, CapReached, Metered
 from verbicl_core.models.tokens import estimate_tokens
+from verbicl_core.records import ModelSettings
 
 __all__ = [
+    "CONCURRENCY",
     "PRESETS",
-    "Answers",
+    "Backend",
     "Cap",
     "CapReached",
     "MemoryReplies",
@@ -19,15 +20,16 @@ __all__ = [
     "Preset",
     "Reply",
     "ReplyStore",
+    "ReplyStream",
     "Request",
-    "ask",
-    "check_connection",
+    "RunContext",
+    "backend_for",
     "check_settings",
     "estimate_tokens",
-    "identified",
-    "is_cached",
     "key_source",
-    "list_models",
-    "price",
-    "repriced",
 ]
+
+
+def backend_for(model: ModelSettings) -> Backend:
+    """Returns the back end that serves this model. Nothing is loaded or sent until it is asked for a reply."""
+    return LocalBackend(model) if model.is_local else HostedBackend(model)

@@ -1,4 +1,4 @@
-"""What calls to a model cost."""
+"""What calls to a server cost."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,9 +18,7 @@ def price(
     cached_tokens: int = 0,
     cache_write_tokens: int = 0,
 ) -> float | None:
-    """US dollars, or None when unknown. The last two are the input that the server's cache gave and took."""
-    if model.is_local:
-        return 0.0
+    """Returns US dollars, or None if unknown. The last two count the input from and to the server's cache."""
     written = min(cache_write_tokens, input_tokens)
     if model.price:
         weighted = input_tokens + (_CACHE_WRITE_RATE - 1) * written

@@ -33,18 +33,6 @@ class Request:
     partial: bool = False
     schema: str = ""
 
-    @property
-    def identity(self) -> list[Json]:
-        """What a stored reply is found by. Unused options are left out, so adding one loses no stored reply."""
-        options = {
-            "grammar": self.grammar,
-            "search": self.beams,
-            "partial": self.partial,
-            "schema": self.schema,
-        }
-        basics = [self.prompt, self.max_tokens, self.continues, self.choices, self.needs_confidence]
-        return [*basics, self.opening, *(option for option in options.items() if option[1])]
-
 
 # The smallest useful request, which holds none of the user's text.
 GREETING = Request("Reply with the word OK.", max_tokens=16, continues=False)

@@ -67,26 +67,23 @@ class Cap:
                 self._record(cost, -worst)
 
     def _explanation(self, worst: float) -> str:
-        lost = f", calls that got no reply may have cost {exact_money(self.held)}," * (self.held > 1e-9)
+        lost = f", calls that got no reply may have cost {exact_money(self.held)}" if self.held > 1e-9 else ""
         return (
-            f"Stopped at the cap of {exact_money(self.dollars)}: {exact_money(self.spent)} is spent{lost or ','} "
+            f"Stopped at the cap of {exact_money(self.dollars)}: {exact_money(self.spent)} is spent{lost}, "
             f"and the next call could cost {exact_money(worst)}. What was finished is kept."
         )
 
 
 @dataclass(frozen=True)
 class Metered:
-    """A reply store with terms for buying what it lacks: a cap, and the models whose price the user entered.
+    """A reply store with a cap on buying what it lacks. `priced` holds the models whose price the user entered.
 
-    `check_cancelled` is called several times a second while replies are awaited, and raises to stop the work.
-    With `same_revision`, a model that has been replaced since its `revision` was recorded is not asked.
+    >>> labeller.stream(texts, Metered(MemoryReplies(), Cap(2)))
     """
 
     store: ReplyStore
     cap: Cap | None = None
     priced: tuple[ModelSettings, ...] = ()
-    check_cancelled: Callable[[], None] = lambda: None
-    same_revision: bool = False
 
     def get(self, key: str) -> Reply | None:
         return self.store.get(key)

@@ -59,7 +59,7 @@ class Reranker(ABC):
         if any(self._counts[name] < self._fewest_labels for name in self.task.symbols(own.label)):
             return own, candidates.votes[0][1]
         label, chance = self.best(candidates, weights)
-        return Answer(label, own.strays), chance
+        return Answer(label, own.unaligned), chance
 
     def best(self, candidates: Candidates, weights: Weights) -> tuple[Label, float]:
         """Returns the likeliest label, and its chance among the options. A tie goes to the earlier option."""

@@ -87,7 +87,7 @@ def validated_weights(
         folds.append((reranker, [scenario for each in own for scenario in _scenarios(reranker, each, doubt)]))
     weights = [fit_weights(_training_set(folds, but=fold), reranker.prior) for fold in folds]
     gain = _standard_errors(_gains_in_f1(task, folds, weights))
-    if doubt or task.choices:
+    if doubt or _has_classes(task):
         earned = gain >= _CLEAR_GAIN
     else:
         # So few open-ended answers are wholly right that only their likelihood can show a gain.
@@ -95,6 +95,10 @@ def validated_weights(
             gain > _LIKELY_LOSS and _standard_errors(_gains_in_likelihood(folds, weights)) >= _LIKELY_GAIN
         )
     return fit_weights(_training_set(folds), reranker.prior) if earned else None
+
+
+def _has_classes(task: Task) -> bool:
+    return task.reranker == "classes"
 
 
 def _is_right(task: Task, each: HeldOut) -> bool:
@@ -109,7 +113,7 @@ def _doubt(task: Task, answered: Sequence[HeldOut], gives_probabilities: bool) -
     """
     if len({task.render(each.own_label(task)) for each in answered}) == 1:
         return 0.0
-    weak = _WEAK_ACCURACY if task.choices else _WEAK_F1
+    weak = _WEAK_ACCURACY if _has_classes(task) else _WEAK_F1
     if gives_probabilities and _f1([_counts(task, each, each.own_label(task)) for each in answered]) < weak:
         return 0.0
     right = sum(_is_right(task, each) for each in answered)

@@ -227,7 +227,7 @@ class Removal:
     def _withdraw_runs(self) -> None:
         """Retires the runs for notes, suggestions or selection that lose texts, so that none is reused."""
         self._run(
-            f"""update runs set purpose = 'withdrawn', key = 'withdrawn-' || id
+            f"""update runs set purpose = 'withdrawn'
             where id in (select run from predictions where {_ADDED})"""
         )
 

@@ -1,4 +1,4 @@
-"""Every reply that was bought, and the ledger of what each took."""
+"""Every reply that was bought, the ledger of what each took, and what unfinished work has used of its cap."""
 
 import json
 
@@ -18,7 +18,7 @@ def get(db: Database, key: str) -> Json:
 
 
 def put(db: Database, key: str, model: str, reply: object, usage: Usage, lost: Usage) -> None:
-    """`lost` is the worst case of the calls that may have been billed without a reply."""
+    """Stores a reply and enters it in the ledger. `lost` is the most that calls without a reply may have cost."""
     db.execute("insert or replace into replies values (?, ?)", [key, dumps(reply)])
     for table, used in (("ledger", usage), ("lost_calls", lost)):
         if used.calls:
@@ -30,13 +30,13 @@ def put(db: Database, key: str, model: str, reply: object, usage: Usage, lost: U
 
 
 def lost(db: Database) -> list[tuple[str, Usage]]:
-    """As `spent`, for the most that calls without a reply may have cost."""
+    """Returns, by model, the most that calls without a reply may have cost."""
     found = db.execute(f"select model, {_TOTALS} from lost_calls group by model, cost is null")
     return [(model, Usage(*totals)) for model, *totals in found]
 
 
 def spent(db: Database) -> list[tuple[str, Usage]]:
-    """By model, with the calls that had no price apart from those that had."""
+    """Returns the usage by model, with the calls that had no price apart from those that had."""
     found = db.execute(f"select model, {_TOTALS} from ledger group by model, cost is null")
     return [(model, Usage(*totals)) for model, *totals in found]
 
@@ -47,12 +47,41 @@ def recent(db: Database, model: str, calls: int = 100) -> Usage:
 
 
 def put_writing(db: Database, run_id: int, example_id: str, writer: str, usage: Usage) -> None:
-    """What the notes on one example of a leave-one-out run took to write."""
+    """Records what the notes on one example of a leave-one-out run took to write."""
     query = f"insert or replace into writer_calls values (?, {ROW}, ?, ?)"
     db.execute(query, [run_id, "pool", example_id, writer, dumps(usage)])
 
 
 def writing_of(db: Database, run_id: int) -> list[tuple[str, Usage]]:
-    """Each example's writer, by name, with what it took."""
+    """Returns each example's writer, by name, with what it took."""
     found = db.execute("select writer, usage from writer_calls where run = ?", [run_id])
     return [(writer, from_json(Usage, json.loads(usage))) for writer, usage in found]
+
+
+def cap_used(db: Database, work: str) -> tuple[float, float]:
+    """Returns the dollars spent, and those held for calls that may have been billed."""
+    spent, held = db.execute(
+        "select total(spent), total(held) from spending where work = ?", [work]
+    ).fetchone()
+    return spent, held
+
+
+def add_to_cap(db: Database, work: str, spent: float, held: float) -> None:
+    db.execute(
+        """insert into spending values (?, ?, ?)
+        on conflict do update set spent = spent + excluded.spent, held = held + excluded.held""",
+        [work, spent, held],
+    )
+
+
+def reset_cap(db: Database, work: str) -> None:
+    db.execute("delete from spending where work = ?", [work])
+
+
+def server_record(db: Database, key: str) -> Json:
+    found = db.execute("select record from servers where key = ?", [key]).fetchone()
+    return json.loads(found[0]) if found else None
+
+
+def put_server_record(db: Database, key: str, record: Json) -> None:
+    db.execute("insert or replace into servers values (?, ?)", [key, dumps(record)])

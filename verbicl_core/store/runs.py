@@ -1,14 +1,15 @@
-"""Runs and their predictions. A run keeps the Labeller that made it, so later edits never rewrite a result."""
+"""Runs and their predictions. A run keeps the predictor that made it, so later edits never rewrite a result."""
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Example, Json, ModelSettings, Prediction, Split, from_json
+from verbicl_core.records import Example, Json, ModelSettings, Prediction, Split, Status, Usage, from_json
+from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
 from verbicl_core.store.vocabulary import is_stale
@@ -18,6 +19,7 @@ from verbicl_core.store.vocabulary import is_stale
 RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions", "withdrawn"]
 
 _FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses"
+_OF_RUN = "from predictions join examples e using (row) where run = ?"
 _AMONG = "row in (select row from examples where split = ? and id in (select value from json_each(?)))"
 
 
@@ -49,25 +51,32 @@ class Run:
 
     @property
     def left(self) -> int:
-        """Not yet tried, or tried with no reply."""
+        """Counts the texts not yet tried, and those that got no reply."""
         return self.size - self.done + self.statuses.get("failed", 0)
 
 
-def with_key(db: Database, key: str) -> int | None:
-    found = db.execute("select id from runs where key = ?", [key]).fetchone()
-    return int(found[0]) if found else None
+def alike(db: Database, purpose: RunPurpose, split: Split, predictor: Json, size: int) -> list[int]:
+    """Returns the runs that could be of this predictor over this many texts, the oldest first."""
+    found = db.execute(
+        """select id from runs where (purpose, split, size, label_count, note_count) = (?, ?, ?, ?, ?)
+        and json_extract(model, '$.name') = ? order by id""",
+        [purpose, split, size, *_counts(predictor), predictor["model"]["name"]],
+    )
+    return [run_id for (run_id,) in found]
 
 
-def add(
-    db: Database, key: str, purpose: RunPurpose, split: Split, labeller: Json, ids: list[str], author: str
-) -> int:
-    shown = labeller["demonstrations"]
+def _counts(predictor: Json) -> tuple[int, int]:
+    shown = predictor["demonstrations"]
+    return len(shown), sum(len(each["hints"]) for each in shown)
+
+
+def add(db: Database, purpose: RunPurpose, split: Split, predictor: Json, ids: list[str], author: str) -> int:
     run_id = db.execute(
-        """insert into runs (key, purpose, split, labeller, model, recipe, label_count, note_count, size, author, at)
-        values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        """insert into runs (purpose, split, predictor, model, recipe, label_count, note_count, size, author, at)
+        values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         [
-            *(key, purpose, split, dumps(labeller), dumps(labeller["model"]), dumps(labeller["recipe"])),
-            *(len(shown), sum(len(each["hints"]) for each in shown), len(ids), author, now()),
+            *(purpose, split, dumps(predictor), dumps(predictor["model"]), dumps(predictor["recipe"])),
+            *(*_counts(predictor), len(ids), author, now()),
         ],
     ).lastrowid
     assert run_id is not None
@@ -88,7 +97,7 @@ def any_on(db: Database, split: Split) -> bool:
 
 
 def listed(db: Database, purpose: RunPurpose = "predict") -> list[Run]:
-    """Newest first."""
+    """Returns the runs with this purpose, the newest first."""
     return _runs(db, "purpose = ?", purpose)
 
 
@@ -100,8 +109,8 @@ def _runs(db: Database, condition: str, value: object) -> list[Run]:
     return runs
 
 
-def labeller(db: Database, run_id: int) -> Json:
-    return json.loads(db.execute("select labeller from runs where id = ?", [run_id]).fetchone()[0])
+def predictor(db: Database, run_id: int) -> Json:
+    return json.loads(db.execute("select predictor from runs where id = ?", [run_id]).fetchone()[0])
 
 
 def examples(db: Database, run_id: int) -> list[Example]:
@@ -112,7 +121,7 @@ def examples(db: Database, run_id: int) -> list[Example]:
 def unanswered(
     db: Database, run_id: int, after: int, limit: int, with_cut_off: bool = False
 ) -> dict[int, Example]:
-    """By row, from the one `after` on: the examples not yet tried, and those that got no reply."""
+    """Returns, by row and from the one `after` on, the examples not yet tried and those that got no reply."""
     found = db.execute(
         f"""select {COLUMNS}, row from predictions join examples e using (row)
         where run = ? and row > ? and coalesce(status, 'failed') in ('failed', ?) order by row limit ?""",
@@ -127,7 +136,7 @@ def remark(db: Database, run_id: int, row: int) -> str:
 
 
 def put_predictions(db: Database, run: Run, predictions: Sequence[Prediction], seconds: float) -> None:
-    """Keeps the run's count of statuses, so that listing runs never reads their predictions."""
+    """Saves predictions, and keeps the run's count of statuses, so that listing runs never reads their predictions."""
     [stored] = db.execute("select statuses from runs where id = ?", [run.id]).fetchone()
     replaced = db.execute(
         f"select status from predictions where run = ? and {_AMONG}",
@@ -162,3 +171,59 @@ def predictions(
         {"run": run_id, "limit": limit, "offset": offset},
     )
     return [(example_from(columns), from_json(Prediction, json.loads(columns[4]))) for columns in found]
+
+
+def ids(db: Database, run_id: int) -> list[str]:
+    """Returns the run's example ids, in import order."""
+    return [each for (each,) in db.execute(f"select e.id {_OF_RUN} order by row", [run_id])]
+
+
+def predictions_among(db: Database, run_id: int, wanted: Collection[str]) -> list[tuple[Example, Prediction]]:
+    found = db.execute(
+        f"""select {COLUMNS}, prediction {_OF_RUN} and prediction not null and row in (
+            select row from examples where split = (select split from runs where id = ?)
+            and id in (select value from json_each(?))) order by row""",
+        [run_id, run_id, json.dumps(list(wanted))],
+    )
+    return [(example_from(columns), from_json(Prediction, json.loads(columns[4]))) for columns in found]
+
+
+def confidences(db: Database, run_id: int) -> list[tuple[str, Status, float | None]]:
+    """Returns each prediction's example id, status and confidence, in import order."""
+    query = f"select e.id, status, json_extract(prediction, '$.confidence') {_OF_RUN} order by row"
+    return list(db.execute(query, [run_id]))
+
+
+def labelled_since(db: Database, run_id: int) -> int:
+    """Counts the run's texts that have been labelled as demonstrations, and so need no prediction."""
+    query = """select count(*) from (select distinct row from labels where batch = ?)
+        cross join predictions using (row) where run = ?"""
+    return int(db.execute(query, [DEMONSTRATIONS.id, run_id]).fetchone()[0])
+
+
+def never_labelled(db: Database, split: Split) -> int:
+    """Counts the texts that every full run over this split holds."""
+    query = """select count(*) from examples where split = ?
+        and row not in (select row from labels where batch = ?)"""
+    return int(db.execute(query, [split, DEMONSTRATIONS.id]).fetchone()[0])
+
+
+def usage(db: Database, run_id: int) -> Usage:
+    names = [each.name for each in fields(Usage)]
+    sums = ", ".join(f"total(json_extract(prediction, '$.usage.{name}'))" for name in names)
+    *totals, unpriced = db.execute(
+        f"""select {sums}, total(json_extract(prediction, '$.usage.cost') is null)
+        from predictions where run = ? and prediction not null""",
+        [run_id],
+    ).fetchone()
+    return from_json(Usage, dict(zip(names, totals, strict=True)) | ({"cost": None} if unpriced else {}))
+
+
+def fit(db: Database, key: str) -> tuple[Json, Usage] | None:
+    """Returns a cached fit: the reranker's weights, if it earned any, and what its calls took."""
+    found = db.execute("select weights, trial from fits where key = ?", [key]).fetchone()
+    return (json.loads(found[0]), from_json(Usage, json.loads(found[1]))) if found else None
+
+
+def put_fit(db: Database, key: str, weights: Json, usage: Usage) -> None:
+    db.execute("insert or replace into fits values (?, ?, ?)", [key, dumps(weights), dumps(usage)])

@@ -4,6 +4,7 @@ Structured values are stored as JSON text.
 """
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
@@ -13,17 +14,20 @@ APPLICATION_ID = 0x5649434C  # "VICL"
 migrations = Migrations("verbicl")
 
 
-def _register(name: str, script: str) -> None:
+def _register(name: str, script: Path) -> None:
     @migrations(name=name)
     def apply(db: Database) -> None:
+        if script.suffix == ".py":
+            import_module(f"{__package__}.migrations.{script.stem}").migrate(db)
+            return
         # One statement at a time, because executescript() would commit the migration's transaction.
-        for statement in script.split(";\n"):
+        for statement in script.read_text(encoding="utf-8").split(";\n"):
             db.execute(statement)
 
 
 _SCRIPTS = {
-    script.stem.partition("_")[2]: script.read_text(encoding="utf-8")
-    for script in sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+    script.stem.partition("_")[2]: script
+    for script in sorted(Path(__file__).with_name("migrations").glob("[0-9]*.*"))
 }
 NAMES = frozenset(_SCRIPTS)
 

@@ -13,7 +13,14 @@ from verbicl_core.tasks import replies, spans
 from verbicl_core.tasks.base import Renames, Vocabulary, quoted
 from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
 from verbicl_core.tasks.replies import literal, match_name, name_schema, one_of, record_schema
-from verbicl_core.tasks.spans import SpanTask, WindowItem, name_in, objects, text_at, validate_fragments
+from verbicl_core.tasks.spans import (
+    SpanTask,
+    WindowItem,
+    name_in,
+    objects,
+    text_at,
+    validate_fragments,
+)
 
 FIELD = "events"
 GAP = " ... "

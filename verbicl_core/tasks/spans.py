@@ -93,7 +93,7 @@ class SpanTask(Task):
         """Merges the labels, and keeps each unaligned item unless another window has aligned it."""
         label = self.merge_labels(text, [(window, answer.label) for window, answer in pieces])
         aligned = {(fold(item.text), item.type) for item in self.items(label)}
-        items = (item for window, answer in pieces for _, item in in_whole_text(window, answer.strays))
+        items = (item for window, answer in pieces for _, item in in_whole_text(window, answer.unaligned))
         return Answer(label, tuple(dict.fromkeys(i for i in items if (fold(i.text), i.type) not in aligned)))
 
     @abstractmethod
@@ -120,7 +120,7 @@ class SpanTask(Task):
                 kind = "boundary_mismatch" if moved else "type_error" if differs else CORRECT
                 rows.append(Outcome(example.id, missed.pop(i), spurious.pop(j), kind))
         rows += [Outcome(example.id, item, None, "false_negative") for item in missed.values()]
-        unaligned = answer.strays if answer and self.scoring != "lenient" else ()
+        unaligned = answer.unaligned if answer and self.scoring != "lenient" else ()
         rows += [
             Outcome(example.id, None, item, "false_positive") for item in (*spurious.values(), *unaligned)
         ]

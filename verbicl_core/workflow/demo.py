@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from verbicl_core.models import check_settings
+from verbicl_core.models import backend_for, check_settings
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow.label.gold import reveal
-from verbicl_core.workflow.notes.note_counts import NoteCount, count_notes
-from verbicl_core.workflow.notes.noting import NotesWritten, make_notes
-from verbicl_core.workflow.notes.reviewing import accept_all
-from verbicl_core.workflow.predict.predicting import predict
+from verbicl_core.workflow.notes.review import accept_all
+from verbicl_core.workflow.notes.writer import NotesWritten, make_notes
+from verbicl_core.workflow.predict.predictors import NoteCount, count_notes
+from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
 from verbicl_core.workflow.results.evaluation import Score, score
@@ -31,7 +31,7 @@ class Demo:
 def run_demo(
     home: Path, sample: str, model: ModelSettings, cap: float | None = None, progress: Progress = silent
 ) -> Demo:
-    """Run again, it resumes the same project."""
+    """Runs the loop in a project of its own. Run again, it resumes that project."""
     check_settings(model)
     path = home / f"{sample_named(sample).title} demo{SUFFIX}"
     opened = Project(path) if path.exists() else create_from_sample(path, sample)
@@ -41,5 +41,9 @@ def run_demo(
         reveal(project)
         written = make_notes(project, progress=progress)
         accept_all(project)
-        run = predict(project, limit=TEST_EXAMPLES if model.is_local else None, progress=progress)
+        run = predict(
+            project,
+            limit=None if backend_for(model).capabilities.parallel else TEST_EXAMPLES,
+            progress=progress,
+        )
     return Demo(path, written, count_notes(project), score(project, run.id))

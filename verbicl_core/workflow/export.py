@@ -12,9 +12,9 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.formats import FORMATS, TABLE_FORMATS, WriteResult, jsonl, write, write_table
 from verbicl_core.formats.base import Remarks
-from verbicl_core.predictors.icl.fitting import needs_fitting
-from verbicl_core.predictors.icl.labeller import Labeller
-from verbicl_core.predictors.icl.labeller_file import labeller_bytes
+from verbicl_core.predictors.fit import stages_for
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Json, Label, Row, Split, from_json
 from verbicl_core.store import audits, batches, examples, labels, runs
 from verbicl_core.store.batches import Batch
@@ -25,9 +25,9 @@ from verbicl_core.store.runs import Run
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.reimport import CHECK, label_check, record_conll_export
 from verbicl_core.workflow.data.summary import list_imports
-from verbicl_core.workflow.notes.reviewing import list_notes, note_history_records, note_records
-from verbicl_core.workflow.predict.labellers import build_labeller, labeller_of_run
-from verbicl_core.workflow.predict.running import list_runs
+from verbicl_core.workflow.notes.review import list_notes, note_history_records, note_records
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import list_runs, predictor_of_run
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
 from verbicl_core.workflow.results.default_runs import newer_run_remarks, resolve_run
@@ -196,22 +196,22 @@ def _export_rows(
 
 def _export_labeller(project: Project, run_id: int | None, current: bool) -> WriteResult:
     if current or (run_id is None and not any(run.finished for run in list_runs(project))):
-        labeller, remarks = build_labeller(project), []
-        if labeller.recipe.feedback:
+        predictor, remarks = build_predictor(project), []
+        if predictor.recipe.feedback:
             raise UserError(
                 "Prediction feedback needs prior predictions. Predict, and export that run's labeller."
             )
-        if needs_fitting(labeller):
+        if stages_for(predictor):
             remarks = [
                 "This gives the model's answers unweighed. For better ones, predict, and export that run's."
             ]
     else:
         run = resolve_run(project, run_id)
-        labeller = labeller_of_run(project, run.id)
+        predictor = predictor_of_run(project, run.id)
         remarks = [
             f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."
         ]
-    return WriteResult(labeller_bytes(labeller), ".json", remarks)
+    return WriteResult(Labeller(predictor).to_bytes(), ".json", remarks)
 
 
 def _guide(project: Project) -> str:
@@ -323,7 +323,7 @@ def _predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
         remarks.say(threshold.label_summary)
     for remark in newer_run_remarks(db, run):
         remarks.say(remark)
-    _, predicted = attributed_run(db, run.id, from_json(Labeller, runs.labeller(db, run.id)))
+    _, predicted = attributed_run(db, run.id, from_json(InContextPredictor, runs.predictor(db, run.id)))
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:
         remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")

@@ -3,36 +3,55 @@
 from typing import Any
 
 from verbicl_core.models.trust import trust
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow import overview, project
 from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.label import gold
-from verbicl_core.workflow.notes import noting, reviewing
-from verbicl_core.workflow.predict import predicting, recipe_check, running, trying
+from verbicl_core.workflow.notes import review, writer
+from verbicl_core.workflow.predict import recipe_check, runs, try_sentence
 from verbicl_core.workflow.results import comparisons, evaluation, report, rounds
 from verbicl_core.workflow.select import picks
 
 
 class Project(project.Project):
+    """A labelling project, with a method for each step.
+
+    >>> project = Project.create("places.verbicl", "entities")
+    >>> project.import_file("pool.jsonl")
+    >>> project.select(64)
+    """
+
     import_file = imports.import_file
     import_rows = imports.import_rows
     select = picks.select
     propose_round = rounds.propose_round
     picked = picks.picked
     reveal = gold.reveal
-    make_notes = noting.make_notes
-    notes = reviewing.list_notes
-    accept_all = reviewing.accept_all
-    labeller = predicting.ready_labeller
-    predict = predicting.predict
+    make_notes = writer.make_notes
+    notes = review.list_notes
+    accept_all = review.accept_all
+    predict = runs.predict
     check_recipes = recipe_check.check_recipes
-    predictions = running.predictions_of
+    predictions = runs.predictions_of
     score = evaluation.score
     compare = comparisons.compare
     write_report = report.write_report
-    try_sentence = trying.try_sentence
+    try_sentence = try_sentence.try_sentence
     export = export_to
     status = overview.overview
+
+    def labeller(
+        self,
+        model: ModelSettings | None = None,
+        recipe: Recipe | None = None,
+        concurrency: int | None = None,
+        progress: Progress = silent,
+    ) -> Labeller:
+        """Returns what `predict` would label with now, to use or save. Fitting it may call the model."""
+        return Labeller(runs.fit_predictor(self, model, recipe, concurrency, progress))
 
     def configure(self, **changes: Any) -> None:
         """Changes the named fields of Settings. Naming a model here confirms its server."""

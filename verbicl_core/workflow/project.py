@@ -12,11 +12,20 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import Cap, Metered, check_settings
+from verbicl_core.models import Cap, Metered, RunContext, check_settings
 from verbicl_core.models.spending import check_cap
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings, TaskSpec, Term, digest, from_json
-from verbicl_core.store import database, settings, spending
+from verbicl_core.records import (
+    EncoderSettings,
+    ModelSettings,
+    Progress,
+    TaskSpec,
+    Term,
+    digest,
+    from_json,
+    silent,
+)
+from verbicl_core.store import database, replies, settings
 from verbicl_core.tasks import Task, Vocabulary, task_for
 from verbicl_core.workflow.accounts import local_user
 from verbicl_core.workflow.roles import Ability, Person
@@ -59,7 +68,7 @@ class Project:
     _check_cancelled: Callable[[], None] | None = None
 
     def __init__(self, path: str | Path, author: str | Person | None = None) -> None:
-        """An author who is given by name, or not at all, is an owner."""
+        """Opens a project, or raises UserError. An author who is given by name, or not at all, is an owner."""
         self.path = Path(path).expanduser().absolute()
         self.person = author if isinstance(author, Person) else Person(author or local_user().name, "owner")
         if not self.path.is_file():
@@ -72,7 +81,12 @@ class Project:
     def create(
         cls, path: str | Path, kind: str, labels: Iterable[str | Term] = (), *, author: str | None = None
     ) -> Self:
-        """With no labels, they are learnt from the pool."""
+        """Makes a project for this kind of task. With no `labels`, their names are learnt from the pool.
+
+        Raises UserError if the file exists or the kind is unknown.
+
+        >>> Project.create("places.verbicl", "entities", ["City", "River"])
+        """
         spec = TaskSpec(kind, checked_terms(Term(each) if isinstance(each, str) else each for each in labels))
         task_for(spec)
         path = Path(path).expanduser()
@@ -93,7 +107,7 @@ class Project:
         return self.person.name
 
     def granted(self, ability: Ability) -> Self:
-        """This project with an owner's powers, for a step that anyone with this ability may take."""
+        """Returns this project with an owner's powers, for a step that anyone with this ability may take."""
         self.person.require(ability)
         granted = copy.copy(self)
         granted.person = replace(self.person, role="owner")
@@ -122,42 +136,51 @@ class Project:
 
     @property
     def replies(self) -> Metered:
-        """Outside `capped`, each step that asks for them has the saved cap to itself."""
+        """Returns the stored replies with the cap. Outside `capped`, each caller has the saved cap to itself."""
         saved = self.settings
         cap = self._cap or (None if saved.cap is None else Cap(saved.cap))
-        return Metered(StoredReplies(self.path), cap, saved.models, self._check_cancelled or (lambda: None))
+        return Metered(StoredReplies(self.path), cap, saved.models)
+
+    def context(self, concurrency: int | None = None, progress: Progress = silent) -> RunContext:
+        """Returns what this project's slow work runs in. The concurrency defaults to the saved one."""
+        check_cancelled = self._check_cancelled or (lambda: None)
+        return RunContext(self.replies, concurrency or self.settings.concurrency, progress, check_cancelled)
 
     def cancellable(self, check_cancelled: Callable[[], None]) -> Self:
-        """This project, with a function that is called while a model is awaited, and raises to stop the work."""
+        """Returns this project with a function that is called while a model is awaited, and raises to stop."""
         cancellable = copy.copy(self)
         cancellable._check_cancelled = check_cancelled
         return cancellable
 
     @contextmanager
     def capped(self, dollars: float | None = None, work: str = "", *, ends: bool = True) -> Iterator[Self]:
-        """This project, with one cap on all that is done through it: `dollars`, or else the saved one.
+        """Yields this project with one cap on all that is done through it: `dollars`, or else the saved one.
 
         Spending counts under the name `work` until a block that `ends` the work finishes without an exception.
+        Work that reaches the cap raises CapReached.
+
+        >>> with project.capped(2) as capped:
+        ...     capped.predict()
         """
 
         def record(spent: float, held: float) -> None:
             with self.write("spend") as db:
-                spending.add(db, work, spent, held)
+                replies.add_to_cap(db, work, spent, held)
 
         self.person.require("spend" if dollars is None else "manage")
         dollars = self.settings.cap if dollars is None else dollars
-        with self._alone_at(work) if work and dollars is not None else nullcontext():
+        with self._lock_work(work) if work and dollars is not None else nullcontext():
             with self.read() as db:
-                spent, held = spending.of_work(db, work)
+                spent, held = replies.cap_used(db, work)
             capped = copy.copy(self)
             capped._cap = cap = None if dollars is None else Cap(dollars, spent, held, record)
             yield capped
             if ends and (cap or spent or held):
                 with self.write("spend") as db:
-                    spending.close(db, work)
+                    replies.reset_cap(db, work)
 
-    def _alone_at(self, work: str) -> AbstractContextManager[object]:
-        """Two processes at the same work would each spend the whole of its cap."""
+    def _lock_work(self, work: str) -> AbstractContextManager[object]:
+        """Locks this work, since two processes at it would each spend the whole of its cap."""
         if claim := StoredReplies(self.path).claim(digest(["work", work])):
             return claim
         raise UserError("The same command is already running on this project. Wait for it, or stop it.")

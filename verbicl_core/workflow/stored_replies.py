@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from verbicl_core.files import reporting_unwritable
 from verbicl_core.models import Reply
 from verbicl_core.records import Json, ModelSettings, from_json, to_json
-from verbicl_core.store import database, replies, settings
+from verbicl_core.store import database, replies
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,14 @@ class StoredReplies:
 
     def server_record(self, key: str) -> Json:
         with database.reading(self.path) as db:
-            return settings.get(db, f"server {key}")
+            return replies.server_record(db, key)
 
     def keep_server_record(self, key: str, record: Json) -> None:
         with database.writing(self.path) as db:
-            settings.put(db, f"server {key}", record)
+            replies.put_server_record(db, key, record)
 
 
 def _remove(lock_file: Path) -> None:
-    """While it is still locked, so that nobody holds a lock on a file that is gone."""
+    """Removes the file while it is still locked, so that nobody holds a lock on a file that is gone."""
     with suppress(OSError):  # Windows removes it on release instead
         lock_file.unlink()

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from urllib.parse import urlsplit
 
-from verbicl_core.models import price
-from verbicl_core.models.servers import server_url
+from verbicl_core.models import backend_for
 from verbicl_core.models.spending import exact_money
 from verbicl_core.predictors.icl.recipe import Recipe, preset_of
 from verbicl_core.records import Item, Label, ModelSettings, from_json
@@ -33,7 +31,7 @@ def money(dollars: float | None) -> str:
 
 def price_line(model: ModelSettings) -> str:
     # From short calls, since some models charge more for each token of a very long one.
-    read, written = price(model, 1000, 0), price(model, 0, 1000)
+    read, written = backend_for(model).price(1000, 0), backend_for(model).price(0, 1000)
     if read is None or written is None:
         return "unknown"
     if not read and not written:
@@ -91,7 +89,7 @@ def short_name(model: ModelSettings) -> str:
 
 def model_location(model: ModelSettings) -> str:
     """Where texts go when this model is asked."""
-    return "on this machine" if model.is_local else f"at {urlsplit(server_url(model)).netloc}"
+    return backend_for(model).location
 
 
 def run_title(run: Run) -> str:

@@ -15,20 +15,18 @@ from verbicl_core.records import Progress, from_json, to_json
 from verbicl_core.store import jobs
 from verbicl_core.store.jobs import Job, JobState
 from verbicl_core.workflow import job_kinds
+from verbicl_core.workflow.experiments.cells import run_experiment
 from verbicl_core.workflow.experiments.grid import Experiment
-from verbicl_core.workflow.experiments.running import run_experiment
 from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.jobs import cancel_foreign_jobs, mark_as_local, unmark, worker_lock
-from verbicl_core.workflow.label.suggesting import suggest
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.rechecking import check_all, check_note
-from verbicl_core.workflow.notes.rewriting import rewrite_note
-from verbicl_core.workflow.notes.subpools import make_priors
-from verbicl_core.workflow.predict.connecting import try_connection
-from verbicl_core.workflow.predict.predicting import open_prediction
+from verbicl_core.workflow.label.suggestions import suggest
+from verbicl_core.workflow.notes.feedback import make_priors
+from verbicl_core.workflow.notes.review_jobs import check_all, check_note, rewrite_note
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.connection import try_connection
 from verbicl_core.workflow.predict.recipe_check import check_recipes
-from verbicl_core.workflow.predict.running import complete_run
-from verbicl_core.workflow.predict.trying import try_sentence
+from verbicl_core.workflow.predict.runs import complete_run, open_prediction
+from verbicl_core.workflow.predict.try_sentence import try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import make_baseline
 from verbicl_core.workflow.results.rounds import propose_round

@@ -20,9 +20,13 @@ from verbicl_core.records import Price, to_json
 from verbicl_core.reranking.spans import SpanReranker
 from verbicl_core.store.schema import NAMES
 from verbicl_core.workflow.export import export_to
-from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.predicting import ready_labeller
-from verbicl_core.workflow.predict.running import complete_run, list_runs, open_run
+from verbicl_core.workflow.predict.runs import (
+    complete_run,
+    fit_predictor,
+    list_runs,
+    open_run,
+    predictor_of_run,
+)
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 
@@ -40,7 +44,7 @@ def facts(project):
     samples = {str(run.id): sample for run in runs if (sample := sample_of(project, run.id))}
     return story.facts(project) | {
         "cap": project.settings.cap,
-        "weights": {str(run.id): to_json(labeller_of_run(project, run.id).weights) for run in runs},
+        "weights": {str(run.id): to_json(predictor_of_run(project, run.id).weights) for run in runs},
         "audits": {run: [sample.ids, to_json(sample.truth)] for run, sample in samples.items()},
     }
 
@@ -53,8 +57,8 @@ def make(target):
         project.configure(model=replace(project.settings.model, price=Price(1, 2)), cap=5.0)
         with project.capped(work="fixture", ends=False) as capped:
             # The story has too few labels for the learners to earn weights, so they are given some.
-            labeller = replace(ready_labeller(capped, recipe=RECIPE), weights=SpanReranker.prior)
-            opened = open_run(capped, labeller, targets_of(capped, "pool", 8), "predict")
+            predictor = replace(fit_predictor(capped, recipe=RECIPE), weights=SpanReranker.prior)
+            opened = open_run(capped, predictor, targets_of(capped, "pool", 8), "predict")
             run = complete_run(capped, opened.id)
         draw_audit(project, run.id, size=4)
         reveal_audit(project, run.id)

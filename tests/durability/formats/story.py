@@ -8,15 +8,13 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import digest, to_json
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow.experiments.planning import plan
-from verbicl_core.workflow.experiments.running import list_experiments, results_of, run_experiment
+from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
+from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.flags import set_flag
-from verbicl_core.workflow.notes.noting import make_notes
-from verbicl_core.workflow.notes.reviewing import Review, list_notes, review
-from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.predicting import predict
-from verbicl_core.workflow.predict.running import list_runs, predictions_of
+from verbicl_core.workflow.notes.review import Review, apply_reviews, list_notes
+from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.runs import list_runs, predict, predictions_of, predictor_of_run
 from verbicl_core.workflow.results.evaluation import score
 
 FINISHED = {"split": "test", "limit": 6}
@@ -33,8 +31,10 @@ def work(folder, server):
     set_flag(project, "flag", "p100", "Is this a fault?")
     make_notes(project)
     a, b, c, *_ = (note.id for note in list_notes(project))
-    review(project, [Review(a, "accept"), Review(b, "edit", "Mark the whole name."), Review(c, "reject")])
-    review(project, [Review(a, "grade", "concrete")])
+    apply_reviews(
+        project, [Review(a, "accept"), Review(b, "edit", "Mark the whole name."), Review(c, "reject")]
+    )
+    apply_reviews(project, [Review(a, "grade", "concrete")])
     predict(project, **FINISHED)
     run_experiment(project, plan(project, **GRID))
     quota = len(server.calls) + UNFINISHED["limit"] - CALLS_LEFT
@@ -47,8 +47,8 @@ def work(folder, server):
 
 
 def prompts_of(project, run_id):
-    labeller = labeller_of_run(project, run_id)
-    return [labeller.prompt(e, call) for e, each in predictions_of(project, run_id) for call in each.calls]
+    predictor = predictor_of_run(project, run_id)
+    return [predictor.prompt(e, call) for e, each in predictions_of(project, run_id) for call in each.calls]
 
 
 def facts(project):
@@ -69,7 +69,7 @@ def facts(project):
         "scores": {run.id: round(score(project, run.id).value, 9) for run in runs if run.split == "test"},
         "cells": [
             [cell.design, result.n, round(result.scores[started.metric].value, 9)]
-            for cell, result in results_of(project, started.experiment, started.data).items()
+            for cell, result in results_of(project, started.experiment, started.data, started.metric).items()
         ],
     }
     return json.loads(json.dumps(to_json(found)))

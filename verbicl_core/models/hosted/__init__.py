@@ -1,5 +1,1 @@
-"""A model on an OpenAI-compatible server."""
-
-from verbicl_core.models.hosted.model import HostedModel
-
-__all__ = ["HostedModel"]
+"""A model on an OpenAI-compatible server. The client, which is slow to import, is loaded on first use."""

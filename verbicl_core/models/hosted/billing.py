@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from threading import Event
 
 from verbicl_core.errors import UserError
-from verbicl_core.models.hosted.bodies import Completion
 from verbicl_core.models.hosted.connection import Connection
 from verbicl_core.models.hosted.faults import Fault
+from verbicl_core.models.hosted.responses import Completion
 from verbicl_core.models.prices import price
 from verbicl_core.models.spending import Cap
 from verbicl_core.models.tokens import estimate_tokens

@@ -15,8 +15,8 @@ import httpx2
 import openai
 
 from verbicl_core.errors import UserError
-from verbicl_core.models.hosted.bodies import Completion, read_completion, read_listing
 from verbicl_core.models.hosted.faults import Fault
+from verbicl_core.models.hosted.responses import Completion, read_completion, read_listing
 from verbicl_core.models.servers import key_source, server_url
 from verbicl_core.models.trust import require_trusted
 from verbicl_core.records import Json, ModelSettings

@@ -1,5 +1,1 @@
-"""A transformers model on this machine. Importing this package imports torch."""
-
-from verbicl_core.models.local.model import load
-
-__all__ = ["load"]
+"""A transformers model on this machine. Only backend.py can be imported without torch."""

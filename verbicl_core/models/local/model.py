@@ -19,11 +19,10 @@ from numpy import logaddexp
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from verbicl_core import hub, int8
+from verbicl_core.models.local.beam_search import is_looping, line_end, object_end, search
 from verbicl_core.models.local.decoding import Decoder, Prompt
-from verbicl_core.models.local.searching import search
-from verbicl_core.models.local.stopping import is_looping, line_end, object_end
 from verbicl_core.models.replies import Finish, Reply, Request
-from verbicl_core.records import Json, ModelSettings, Progress, Usage, digest
+from verbicl_core.records import ModelSettings, Progress, Usage, digest
 
 KEPT_MODELS = 2  # a predictor and a note writer
 # What a reply loses, in nats, for using what no label has shown.
@@ -34,9 +33,9 @@ _loaded: dict[str, "LocalModel"] = {}
 _lock = Lock()
 
 
-def load(name: str, folder_state: Json, progress: Progress) -> "LocalModel":
-    """The model stays loaded, and is loaded afresh once its `folder_state` has changed."""
-    key = digest([name, folder_state])
+def load(name: str, progress: Progress) -> "LocalModel":
+    """Loads the model once, and again only if its folder has changed."""
+    key = name + hub.revision(name)
     with _lock:
         if key not in _loaded:
             folder = hub.fetch(name, progress)

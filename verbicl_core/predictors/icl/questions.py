@@ -1,21 +1,22 @@
-"""From examples to the calls that will be made about them, and from those calls' replies back to each example."""
+"""Questions: the demonstrations that each example is asked with, and the replies that come back for it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count, islice, zip_longest
 
 from verbicl_core.coverage import Encoder
-from verbicl_core.models import Answers, Reply, Request
-from verbicl_core.predictors.icl.arranging import arrange
-from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.models import Reply, ReplyStream, Request
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.predictors.icl.windows import excerpt, windows
 from verbicl_core.records import Call, Demonstration, Example
-from verbicl_core.retrieval import build_retriever
+from verbicl_core.retrieval import Hit, build_retriever
 from verbicl_core.tasks import Task
 
 _QUERIES_AT_ONCE = 128
+# About 6,000 tokens, which leaves room in a context of 8,000.
+MAX_SHOWN_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def questions_about(
     encoder: Encoder,
     leave_one_out: bool,
 ) -> Iterator[Question]:
-    """`pieces` are what a prompt can show, each with the fingerprint of the text that it came from."""
+    """Retrieves for each example. `pieces` are what a prompt can show, each with its whole text's fingerprint."""
     shown = [piece for piece, _ in pieces] if recipe.shots else []
     retriever = build_retriever(recipe.retriever, [each.example.text for each in shown], encoder, recipe.seed)
     copies = defaultdict(list)
@@ -62,7 +63,7 @@ def questions_about(
 def collect_replies(
     questions: Iterable[Question],
     request: Callable[[Question, Call], Request],
-    ask: Callable[[Iterable[Request]], Answers],
+    generate: Callable[[Iterable[Request]], ReplyStream],
 ) -> Generator[tuple[int, Question, list[Reply]], None, None]:
     """Asks every call in one stream, and yields a question as soon as it has all of its replies."""
     asked: dict[int, tuple[int, int]] = {}
@@ -76,7 +77,7 @@ def collect_replies(
                 asked[next(indices)] = position, part
                 yield request(question, call)
 
-    with closing(ask(requests())) as stream:
+    with closing(generate(requests())) as stream:
         for index, reply in stream:
             position, part = asked.pop(index)
             question, got = waiting[position]
@@ -84,3 +85,56 @@ def collect_replies(
             if len(got) == len(question.calls):
                 del waiting[position]
                 yield position, question, [got[part] for part in sorted(got)]
+
+
+def arrange(ranking: Iterable[Hit], candidates: Sequence[Demonstration], recipe: Recipe) -> list[list[int]]:
+    """Orders the demonstrations of one prompt for each vote. All share the best half, and differ in the rest."""
+    if recipe.votes == 1:
+        return [_one_prompt(ranking, candidates, recipe)]
+    hits, shared = list(ranking), recipe.shots // 2
+    best, rest = hits[:shared], hits[shared:]
+    starts = (vote * (recipe.shots - shared) % max(1, len(rest)) for vote in range(recipe.votes))
+    prompts = (_one_prompt([*best, *rest[at:], *rest[:at]], candidates, recipe) for at in starts)
+    return [list(each) for each in dict.fromkeys(map(tuple, prompts))]
+
+
+def _one_prompt(ranking: Iterable[Hit], candidates: Sequence[Demonstration], recipe: Recipe) -> list[int]:
+    if recipe.feedback:
+        return _by_correctness(ranking, candidates, recipe.shots, recipe.feedback)
+    # The best match goes last, next to the query.
+    return _by_relevance(_that_fit(list(islice(ranking, recipe.shots)), candidates))[::-1]
+
+
+def _by_relevance(hits: Iterable[Hit]) -> list[int]:
+    return [hit.index for hit in sorted(hits, key=lambda hit: -hit.relevance)]
+
+
+def _that_fit(hits: list[Hit], candidates: Sequence[Demonstration]) -> list[Hit]:
+    while (
+        len(hits) > 1 and sum(len(candidates[hit.index].example.text) for hit in hits) > MAX_SHOWN_CHARACTERS
+    ):
+        hits = hits[:-1]
+    return hits
+
+
+def _by_correctness(
+    ranking: Iterable[Hit], candidates: Sequence[Demonstration], shots: int, feedback: Feedback
+) -> list[int]:
+    """Fills both sub-pools from one ranking, and makes up one that runs short from the other."""
+    was_wrong = [each.prior != each.label for each in candidates]
+    wanted = {True: int(shots * feedback.wrong_share)}
+    wanted[False] = shots - wanted[True]
+    taken: list[Hit] = []
+    passed_over: list[Hit] = []
+    for hit in ranking:
+        if len(taken) == shots:
+            break
+        (taken if wanted[was_wrong[hit.index]] > 0 else passed_over).append(hit)
+        wanted[was_wrong[hit.index]] -= 1
+    ordered = _by_relevance(_that_fit((taken + passed_over)[:shots], candidates))
+    if feedback.ascending:
+        ordered.reverse()
+    wrong, right = ([index for index in ordered if was_wrong[index] == side] for side in (True, False))
+    if feedback.order == "alternating":
+        return [index for pair in zip_longest(wrong, right) for index in pair if index is not None]
+    return wrong + right if feedback.order == "wrong-first" else right + wrong

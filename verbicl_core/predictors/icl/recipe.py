@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from verbicl_core.errors import UserError
+from verbicl_core.models import backend_for
 from verbicl_core.records import ModelSettings
 from verbicl_core.retrieval import RETRIEVERS
 
 NotePlacement = Literal["inline", "block", "all", "none"]
 FeedbackOrder = Literal["wrong-first", "correct-first", "alternating"]
 FeedbackPart = Literal["instruction", "label", "prediction", "feedback"]
-Priors = Literal["few-shot", "zero-shot", "random"]
+PriorSource = Literal["few-shot", "zero-shot", "random"]
 
 MAX_SHOTS = 64
 MAX_VOTES = 9
@@ -37,7 +38,7 @@ class Feedback:
     ascending: bool = False
     when_right: str = FEEDBACK_WORDINGS["encouraging"][0]
     when_wrong: str = FEEDBACK_WORDINGS["encouraging"][1]
-    priors: Priors = "few-shot"
+    priors: PriorSource = "few-shot"
     omit: tuple[FeedbackPart, ...] = ()
 
     def __post_init__(self) -> None:
@@ -47,11 +48,12 @@ class Feedback:
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
-    """`notes` puts the retrieved demonstrations' notes `inline` or in one `block`, or `all` notes in a block.
+    """How a model is asked. The defaults are the paper's recipe, and the fields after `seed` go beyond it.
 
-    The defaults are the paper's recipe, and the fields after `seed` go beyond it. A `constrained` reply keeps to a
-    grammar or a schema. `evidence` weighs it against what the labels say. Each of the `votes` is a call with other
-    demonstrations. A `lean` prompt spares a local model the notes that were made by rule and accepted unread.
+    `notes` puts the retrieved demonstrations' notes `inline` or in one `block`, or `all` notes in a block.
+    A `constrained` reply keeps to a grammar or a schema. With `rerank`, small learners may overrule it. Each of the
+    `votes` is a call with other demonstrations. `skip_unreviewed_rule_notes` shortens a slow model's prompts, by
+    leaving out the notes that were made by rule and accepted in bulk.
     """
 
     retriever: str = "set-bsr"
@@ -61,9 +63,9 @@ class Recipe:
     feedback: Feedback | None = None
     seed: int = 0
     constrained: bool = False
-    evidence: bool = False
+    rerank: bool = False
     votes: int = 1
-    lean: bool = False
+    skip_unreviewed_rule_notes: bool = False
 
     def __post_init__(self) -> None:
         if self.retriever not in RETRIEVERS:
@@ -73,18 +75,23 @@ class Recipe:
         if not 1 <= self.votes <= MAX_VOTES:
             raise UserError(f"A text takes between 1 and {MAX_VOTES} votes.")
 
-    def skips_unread_rule_notes(self, model: ModelSettings) -> bool:
-        return self.lean and model.is_local
+    def skips_rule_notes(self, model: ModelSettings) -> bool:
+        return self.skip_unreviewed_rule_notes and not backend_for(model).capabilities.parallel
 
 
-RECOMMENDED = Recipe(constrained=True, evidence=True, lean=True)
+RECOMMENDED = Recipe(constrained=True, rerank=True, skip_unreviewed_rule_notes=True)
 PRESETS = {"recommended": RECOMMENDED, "paper": Recipe()}
 
 
 def with_preset(recipe: Recipe, name: str) -> Recipe:
-    """A preset sets what goes beyond the paper, and leaves the choice of examples and notes as it is."""
+    """Applies a preset, which sets what goes beyond the paper and leaves the choice of examples and notes as it is."""
     preset = PRESETS[name]
-    return replace(recipe, constrained=preset.constrained, evidence=preset.evidence, lean=preset.lean)
+    return replace(
+        recipe,
+        constrained=preset.constrained,
+        rerank=preset.rerank,
+        skip_unreviewed_rule_notes=preset.skip_unreviewed_rule_notes,
+    )
 
 
 def preset_of(recipe: Recipe) -> str | None:

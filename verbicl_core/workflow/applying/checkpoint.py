@@ -1,6 +1,7 @@
 """What `apply` keeps beside its output until every text has a reply, so that running it again resumes."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,21 +9,40 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from verbicl_core.errors import UserError
-from verbicl_core.models import Metered
+from verbicl_core.formats.spool import batched
 from verbicl_core.paths import SIDE_FILES
-from verbicl_core.records import Prediction, TaskSpec, Usage, from_json
-from verbicl_core.store import replies, settings
+from verbicl_core.records import Example, Prediction, Row, TaskSpec, Usage, digest
+from verbicl_core.store import checkpoints, replies
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import build_project
 
-_SUBJECTS = "applying"
+# A multiple of the queries that are encoded at once, so that a text has the same company wherever it runs.
+SIZE = 256
 
 
 @dataclass(frozen=True)
+class Partition:
+    """The unit that is saved when it is finished, and that a cluster's task takes.
+
+    `key` is the same only for the same texts and the same predictor.
+    """
+
+    key: str
+    examples: list[Example]
+
+
+def partitions(rows: Sequence[Row], fingerprint: str) -> Iterator[Partition]:
+    for batch in batched(rows, SIZE):
+        key = digest([fingerprint, [(row.text, row.context) for row in batch]])
+        yield Partition(key, [Example("", row.text, row.context) for row in batch])
+
+
 class Checkpoint:
     """A project file with no examples: its replies, ledger and cap, and each finished partition."""
 
-    project: Project
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._unfinished: dict[str, dict[int, Prediction]] = defaultdict(dict)
 
     @classmethod
     @contextmanager
@@ -45,34 +65,33 @@ class Checkpoint:
                 Path(lock.lock_file).unlink(missing_ok=True)
 
     @property
-    def replies(self) -> Metered:
-        return self.project.replies
-
-    @property
     def spent(self) -> Usage:
         with self.project.read() as db:
             return sum((usage for _, usage in replies.spent(db)), Usage())
 
     def changed(self, subjects: dict[str, str]) -> list[str]:
-        """Records what the work is about, each by a digest, and names what differs from last time."""
+        """Records a digest of each thing that the work depends on, and names those that differ from last time."""
         with self.project.write() as db:
-            earlier = settings.get(db, _SUBJECTS, subjects)
-            settings.put(db, _SUBJECTS, subjects)
-        return [name for name, now in subjects.items() if earlier[name] != now]
+            earlier = checkpoints.swap_subjects(db, subjects)
+        return [name for name, now in subjects.items() if earlier.get(name, now) != now]
 
-    def save(self, key: str, predictions: list[Prediction]) -> None:
-        with self.project.write() as db:
-            settings.put(db, f"partition {key}", predictions)
-            settings.put(db, f"answered {key}", all(each.status != "failed" for each in predictions))
+    def add(self, partition: Partition, finished: Iterable[tuple[int, Prediction]]) -> int:
+        """Takes predictions by their position in the partition, and saves it once it has all. Returns how many."""
+        found = self._unfinished[partition.key]
+        found.update(finished)
+        if len(found) == len(partition.examples):
+            with self.project.write() as db:
+                checkpoints.put(db, partition.key, [found[at] for at in range(len(found))])
+            del self._unfinished[partition.key]
+        return len(found)
 
     def is_complete(self, key: str) -> bool:
-        """Whether the partition is saved, with a reply for every text."""
         with self.project.read() as db:
-            return bool(settings.get(db, f"answered {key}"))
+            return checkpoints.is_complete(db, key)
 
     def predictions(self, key: str) -> list[Prediction]:
         with self.project.read() as db:
-            return from_json(list[Prediction], settings.get(db, f"partition {key}"))
+            return checkpoints.predictions(db, key)
 
     def delete(self) -> None:
         for side in ("", *SIDE_FILES):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlite_utils import Database
 
 from verbicl_core.records import Answer, Example, Item, Label, Prediction, Split, TaskSpec, Term
-from verbicl_core.store import batches, examples, labels, large_runs, runs, vocabulary
+from verbicl_core.store import batches, examples, labels, runs, vocabulary
 from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.tasks.base import known_name
 from verbicl_core.workflow.data.spreadsheets import name_with_value
@@ -27,8 +27,8 @@ def renamed_item(item: Item, renames: Renames) -> Item:
 def renamed_prediction(task: Task, text: str, prediction: Prediction, renames: Renames) -> Prediction:
     if not (answer := prediction.answer):
         return prediction
-    strays = tuple(dict.fromkeys(renamed_item(item, renames) for item in answer.strays))
-    return replace(prediction, answer=Answer(renamed(task, text, answer.label, renames), strays))
+    unaligned = tuple(dict.fromkeys(renamed_item(item, renames) for item in answer.unaligned))
+    return replace(prediction, answer=Answer(renamed(task, text, answer.label, renames), unaligned))
 
 
 def rename_gold(db: Database, task: Task, split: Split, renames: Renames) -> int:
@@ -86,9 +86,7 @@ def in_current_names(
 ) -> tuple[TaskSpec, list[tuple[Example, Prediction]]]:
     """Returns a run's task and predictions with all later renames applied. What is stored is left as it is."""
     renames = vocabulary.renames_since(db, run_id)
-    predicted = (
-        runs.predictions(db, run_id) if among is None else large_runs.predictions_among(db, run_id, among)
-    )
+    predicted = runs.predictions(db, run_id) if among is None else runs.predictions_among(db, run_id, among)
     if not any(renames.values()):
         return spec, predicted
     task = task_for(spec)

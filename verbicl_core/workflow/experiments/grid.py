@@ -1,14 +1,13 @@
-"""A grid of settings, and the cells that it spans."""
+"""An experiment's settings: the designs, a grid of choices, and the cells that it spans."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import product
 
-from verbicl_core.predictors.icl.recipe import Feedback, Recipe, with_preset
+from verbicl_core.predictors.icl.recipe import Feedback, NotePlacement, Recipe, with_preset
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.selection import SELECTORS
 from verbicl_core.selection.pool import Columns
-from verbicl_core.workflow.experiments.designs import DESIGNS
 
 # These two read the gold of the whole pool, so they exist only in simulation.
 BALANCED, WHOLE_POOL = "balanced", "whole-pool"
@@ -17,6 +16,37 @@ SELECTOR_TITLES = {name: each.title for name, each in SELECTORS.items()} | {
     WHOLE_POOL: "Whole pool",
 }
 BERT = "google-bert/bert-base-uncased"
+
+
+@dataclass(frozen=True)
+class Design:
+    """What a cell does with its labels. A `label_free` writer of notes does not see the gold."""
+
+    title: str
+    notes: NotePlacement = "none"
+    zero_shot: bool = False
+    label_free: bool = False
+    verified: bool = False
+    feedback: bool = False
+    fine_tunes: bool = False
+
+    @property
+    def writes_notes(self) -> bool:
+        return self.notes != "none"
+
+
+DESIGNS = {
+    "none": Design("No feedback"),
+    "notes": Design("Notes", "inline"),
+    "zero-shot-notes": Design("All zero-shot notes in a block", "all", zero_shot=True),
+    "all-notes": Design("All notes in a block", "all"),
+    "block-notes": Design("Retrieved notes in a block", "block"),
+    "self-critique": Design("Self-critique", "inline", label_free=True),
+    "verified-notes": Design("Verified notes only", "inline", verified=True),
+    "feedback": Design("Prediction feedback", feedback=True),
+    "notes+feedback": Design("Notes and prediction feedback", "inline", feedback=True),
+    "fine-tune": Design("Fine-tuned encoder", fine_tunes=True),
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +64,7 @@ class Picking:
 
 @dataclass(frozen=True)
 class Cell:
-    """One simulated loop. Settings that it does not use are left out, so that equal work has an equal key."""
+    """One simulated loop. Settings that it does not use are left out, so that equal work compares equal."""
 
     picking: Picking
     design: str
@@ -43,8 +73,16 @@ class Cell:
     writer: ModelSettings | None = None
 
     @property
-    def twin(self) -> "Cell | None":
-        """The same labels, retriever and model with no feedback of either kind."""
+    def unpriced(self) -> "Cell":
+        """Returns the cell without prices, which change no answer."""
+        picking = replace(self.picking, model=self.picking.model and self.picking.model.unpriced)
+        return replace(
+            self, picking=picking, model=self.model.unpriced, writer=self.writer and self.writer.unpriced
+        )
+
+    @property
+    def control(self) -> "Cell | None":
+        """Returns the cell with the same labels, retriever and model with no feedback of either kind."""
         if self.design == "none" or DESIGNS[self.design].fine_tunes:
             return None
         plain = replace(self.recipe, notes="none", verified_notes_only=False, feedback=None)
@@ -53,7 +91,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Grid:
-    """Every combination of these. A writer of None is the model itself; `tuned` is the encoder to fine-tune."""
+    """The choices to combine. A writer of None is the model itself; `tuned` is the encoder to fine-tune."""
 
     models: tuple[ModelSettings, ...]
     encoders: tuple[EncoderSettings, ...]
@@ -70,7 +108,7 @@ class Grid:
     tuned: str = BERT
 
     def cells(self) -> Iterator[Cell]:
-        """With repeats. Each design comes after its twin."""
+        """Yields the cells, with repeats. Each design comes after its control."""
         for seed, model, budget, selector, encoder, columns in product(
             self.seeds, self.models, self.budgets, self.selectors, self.encoders, self.columns
         ):
@@ -80,7 +118,7 @@ class Grid:
             if selector == "coverage":
                 picking = replace(picking, columns=columns[0], top_k=columns[1])
             for cell in self._uses(picking, model):
-                yield from filter(None, (cell.twin, cell))
+                yield from filter(None, (cell.control, cell))
 
     def _uses(self, picking: Picking, model: ModelSettings) -> Iterator[Cell]:
         for retriever, shots, name, writer, feedback, preset in product(
@@ -99,7 +137,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Experiment:
-    """`limit` is the size of the test sample, and `preset` names the table or figure that this follows."""
+    """Some cells to run. `limit` is the test sample's size, and `preset` names the table or figure to follow."""
 
     cells: tuple[Cell, ...]
     limit: int | None = None

@@ -7,8 +7,8 @@ from pathlib import Path
 from statistics import fmean
 
 from verbicl_core.records import from_json
+from verbicl_core.workflow.experiments.cells import SELECTING, TEACHING
 from verbicl_core.workflow.experiments.grid import Cell
-from verbicl_core.workflow.experiments.running import SELECTING, TEACHING
 from verbicl_core.workflow.experiments.tables import Findings, Group, Table, settings_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import data_sets

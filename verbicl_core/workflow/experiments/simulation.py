@@ -1,17 +1,27 @@
-"""One cell's loop: select, reveal, write notes and predict, asking just what a project's own steps would ask."""
+"""One cell's loop: select, reveal, write notes and fit, asking just what a project's own steps would ask."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import random
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.checking import Check, check_notes
-from verbicl_core.predictors.icl.labeller import Labeller
-from verbicl_core.predictors.icl.note_writing import Case, Draft, write_notes
-from verbicl_core.predictors.icl.priors import balanced, prior_labeller, with_priors
+from verbicl_core.models import RunContext
+from verbicl_core.predictors.base import Workload
+from verbicl_core.predictors.fit import FitStore, Stage
+from verbicl_core.predictors.icl.notes import (
+    Check,
+    cases_for,
+    check_notes,
+    critic,
+    estimate_writing,
+    write_notes,
+)
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.predictors.runner import predict_all
 from verbicl_core.records import (
     Answer,
     Demonstration,
@@ -21,16 +31,12 @@ from verbicl_core.records import (
     Label,
     ModelSettings,
     Prediction,
-    Progress,
     Usage,
+    total_usage,
 )
 from verbicl_core.selection import SelectionJob
-from verbicl_core.workflow.experiments.benchmark import Benchmark
-from verbicl_core.workflow.experiments.designs import DESIGNS, Design
-from verbicl_core.workflow.experiments.grid import BALANCED, WHOLE_POOL, Cell, Picking
-from verbicl_core.workflow.notes.noting import cases_for, critic_labeller
-from verbicl_core.workflow.predict.fit import fit
-from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.experiments.dataset import Dataset
+from verbicl_core.workflow.experiments.grid import BALANCED, WHOLE_POOL, Cell, Design, Picking
 from verbicl_core.workflow.select.confidence import measure_confidence
 from verbicl_core.workflow.select.picks import SPARES
 
@@ -45,15 +51,67 @@ class Picks:
 
 
 @dataclass
-class Simulation:
-    """`unanswered` counts the calls that got no reply, and `teaching` is what the last Labeller took to make."""
+class AcceptedNotes(Stage):
+    """Writes notes and accepts them all, in place of a reviewer. `unanswered` counts the calls that got no reply."""
 
-    project: Project
-    data: Benchmark
-    concurrency: int
-    progress: Progress
+    design: Design
+    writer: ModelSettings
     unanswered: int = 0
-    teaching: Usage = field(default_factory=Usage)
+    title = "Writing notes"
+
+    def run(
+        self, predictor: InContextPredictor, context: RunContext, store: FitStore
+    ) -> tuple[InContextPredictor, Usage]:
+        if len(predictor.demonstrations) < 2 and not self.design.zero_shot:
+            raise UserError(
+                "Notes need a budget of at least 2, since each example is predicted from the others."
+            )
+        plain = critic(predictor, self.design.zero_shot)
+        predicted = predict_all(plain, plain.examples, context, "Finding mistakes")
+        cases = cases_for(plain, predicted, self.design.label_free)
+        written = list(write_notes(plain.task, cases, self.writer, context))
+        usage = sum((each for _, _, each in written), total_usage(predicted.values()))
+        self.unanswered = sum(each.status == "failed" for each in predicted.values())
+        self.unanswered += sum(drafts is None for _, drafts, _ in written)
+        skips_rules = predictor.recipe.skips_rule_notes(predictor.model)
+        notes = [
+            Check(case.example, case.label, case.prediction, draft.mistake, draft.text)
+            for case, drafts, _ in written
+            for draft in drafts or ()
+            if not (skips_rules and draft.origin == "rule")
+        ]
+        if self.design.verified:
+            fixes: dict[int, bool | None] = {}
+            with closing(check_notes(plain, notes, context)) as stream:
+                for index, fixed, again in stream:
+                    fixes[index], usage = fixed, usage + again.usage
+                    context.progress("Checking notes", len(fixes), len(notes))
+            self.unanswered += sum(fixed is None for fixed in fixes.values())
+            notes = [note for index, note in enumerate(notes) if fixes[index]]
+        hints = defaultdict(list)
+        for note in notes:
+            # Replies finish in any order, so a number would make the same notes into another predictor.
+            hints[note.example.id].append(Hint(0, note.text, note.mistake.start if note.mistake else 0))
+        noted = (replace(each, hints=tuple(hints[each.example.id])) for each in predictor.demonstrations)
+        return replace(predictor, demonstrations=tuple(noted)), usage
+
+    def estimate(self, predictor: InContextPredictor) -> list[Workload]:
+        """Lists the calls that find the mistakes, then those that write the notes, then any that check them."""
+        plain = critic(predictor, self.design.zero_shot)
+        mistakes = plain.estimate(plain.examples)
+        return [
+            *mistakes,
+            estimate_writing(predictor, self.writer),
+            *(mistakes if self.design.verified else []),
+        ]
+
+
+@dataclass
+class Simulation:
+    """Stands in for the annotator. Cells that pick alike share their picks."""
+
+    data: Dataset
+    context: RunContext
     _picked: dict[Picking, Picks] = field(default_factory=dict)
 
     def picks(self, picking: Picking) -> Picks:
@@ -61,19 +119,6 @@ class Simulation:
             simple = picking.selector in (BALANCED, WHOLE_POOL)
             self._picked[picking] = self._by_gold(picking) if simple else self._select(picking)
         return self._picked[picking]
-
-    def labeller(self, cell: Cell) -> Labeller:
-        """With every note accepted, with priors where the design shows them, and fitted as a project's is."""
-        shown, self.teaching = self.picks(cell.picking).shown, Usage()
-        labeller = Labeller(self.data.task.spec, shown, cell.picking.encoder, cell.model, cell.recipe)
-        if cell.writer:
-            labeller = self._with_notes(labeller, DESIGNS[cell.design], cell.writer)
-        if feedback := cell.recipe.feedback:
-            predicted = self._from_the_others(prior_labeller(labeller, feedback.priors), "Making priors")
-            labeller = with_priors(labeller, {i: p.answer.label for i, p in predicted.items() if p.answer})
-        labeller = fit(self.project, labeller, self.concurrency, self.progress)
-        self.teaching += labeller.trial or Usage()
-        return labeller
 
     def fine_tune(self, cell: Cell) -> dict[str, Prediction]:
         from verbicl_core.models import fine_tuning
@@ -83,13 +128,13 @@ class Simulation:
         if task.encoder_head == "sequence":
             pairs = [(_with_context(each.example), each.label) for each in shown]
             labels: list[Label] = fine_tuning.classify(
-                tuning, pairs, [*map(_with_context, test)], self.progress
+                tuning, pairs, [*map(_with_context, test)], self.context.progress
             )
         else:
             marked = [
                 (e.example.text, [(*i.fragments[0], i.type) for i in task.items(e.label)]) for e in shown
             ]
-            found = fine_tuning.tag(tuning, marked, [each.text for each in test], self.progress)
+            found = fine_tuning.tag(tuning, marked, [each.text for each in test], self.context.progress)
             labels = [
                 task.with_items(
                     each.text, [Item(kind, each.text[a:b], ((a, b),)) for a, b, kind in spans], ()
@@ -97,35 +142,6 @@ class Simulation:
                 for each, spans in zip(test, found, strict=True)
             ]
         return {e.id: Prediction(e.id, "ok", Answer(label)) for e, label in zip(test, labels, strict=True)}
-
-    def predict(
-        self,
-        labeller: Labeller,
-        targets: Sequence[Example],
-        stage: str,
-        leave_one_out: bool = False,
-        needs_confidence: bool = False,
-    ) -> dict[str, Prediction]:
-        """No run is stored. The replies are, which is all that resuming needs."""
-        stream = labeller.answer(
-            labeller.questions(targets, leave_one_out=leave_one_out, progress=self.progress),
-            self.project.replies,
-            concurrency=self.concurrency,
-            needs_confidence=needs_confidence,
-            progress=self.progress,
-        )
-        predicted = {}
-        with closing(stream):
-            for _, prediction in stream:
-                predicted[prediction.example_id] = prediction
-                self.unanswered += prediction.status == "failed"
-                self.progress(stage, len(predicted), len(targets))
-        return predicted
-
-    def _from_the_others(self, labeller: Labeller, stage: str) -> dict[str, Prediction]:
-        predicted = self.predict(labeller, [each.example for each in labeller.demonstrations], stage, True)
-        self.teaching += usage_of(predicted)
-        return predicted
 
     def _reveal(self, examples: Sequence[Example]) -> tuple[Demonstration, ...]:
         return tuple(Demonstration(each, self.data.gold[each.id]) for each in examples)
@@ -149,79 +165,42 @@ class Simulation:
         return Picks(tuple(everything[index] for index in taken), (remark,) if short else ())
 
     def _select(self, picking: Picking) -> Picks:
-        pool, encoder = self.data.pool, Encoder(picking.encoder, self.progress)
-        budget = picking.budget or len(pool)
+        pool, progress = self.data.pool, self.context.progress
         asked: dict[str, Prediction] = {}
 
-        def ask(judge: Labeller, wanted: Sequence[Example]) -> dict[str, Prediction]:
-            predicted = self.predict(judge, wanted, "Measuring the model's confidence", needs_confidence=True)
-            asked.update(predicted)
+        def ask(predictor: InContextPredictor, wanted: Sequence[Example]) -> dict[str, Prediction]:
+            asked.update(
+                predicted := predict_all(predictor, wanted, self.context, "Measuring the model's confidence")
+            )
             return predicted
 
-        job = SelectionJob(pool, budget, (), (), picking.seed, picking.columns, picking.top_k, SPARES)
+        job = SelectionJob(
+            pool, picking.budget or len(pool), (), (), picking.seed, picking.columns, picking.top_k, SPARES
+        )
         while True:
-            result = selection.select(picking.selector, job, encoder, self.progress)
+            result = selection.select(picking.selector, job, Encoder(picking.encoder, progress), progress)
             job = replace(job, chosen=[*job.chosen, *result.picks])
             shown = self._reveal([pool[index] for index in job.chosen])
             if result.request is None or picking.model is None:
-                return Picks(shown, tuple(result.remarks), usage_of(asked))
+                return Picks(shown, tuple(result.remarks), total_usage(asked.values()))
             if not result.picks:
-                labeller = Labeller(self.data.task.spec, shown, picking.encoder, picking.model)
-                job = replace(job, confidence=measure_confidence(labeller, pool, result.request, ask))
-
-    def _with_notes(self, labeller: Labeller, design: Design, writer: ModelSettings) -> Labeller:
-        critic = critic_labeller(labeller, design.zero_shot)
-        if len(critic.demonstrations) < 2 and not design.zero_shot:
-            raise UserError(
-                "Notes need a budget of at least 2, since each example is predicted from the others."
-            )
-        cases = cases_for(critic, self._from_the_others(critic, "Finding mistakes"), design.label_free)
-        written: list[tuple[Case, Draft]] = []
-        stream = write_notes(
-            critic.task,
-            cases,
-            writer,
-            self.project.replies,
-            concurrency=self.concurrency,
-            progress=self.progress,
-        )
-        with closing(stream):
-            for done, (case, drafts, usage) in enumerate(stream, 1):
-                self.teaching += usage
-                self.unanswered += drafts is None
-                written += [(case, draft) for draft in drafts or ()]
-                self.progress("Writing notes", done, len(cases))
-        if labeller.recipe.skips_unread_rule_notes(labeller.model):
-            written = [(case, draft) for case, draft in written if draft.origin != "rule"]
-        if design.verified:
-            written = self._verified(critic, written)
-        hints: dict[str, list[Hint]] = {each.example.id: [] for each in labeller.demonstrations}
-        for number, (case, draft) in enumerate(written):
-            hints[case.example.id].append(
-                Hint(number, draft.text, draft.mistake.start if draft.mistake else 0)
-            )
-        noted = (replace(each, hints=tuple(hints[each.example.id])) for each in labeller.demonstrations)
-        return replace(labeller, demonstrations=tuple(noted))
-
-    def _verified(self, critic: Labeller, written: list[tuple[Case, Draft]]) -> list[tuple[Case, Draft]]:
-        checks = [Check(c.example, c.label, c.prediction, draft.mistake, draft.text) for c, draft in written]
-        fixes: dict[int, bool | None] = {}
-        stream = check_notes(
-            critic, checks, self.project.replies, concurrency=self.concurrency, progress=self.progress
-        )
-        with closing(stream):
-            for index, fixed, again in stream:
-                self.teaching += again.usage
-                fixes[index] = fixed
-                self.unanswered += fixed is None
-                self.progress("Checking notes", len(fixes), len(checks))
-        return [note for index, note in enumerate(written) if fixes[index]]
+                predictor = InContextPredictor(self.data.task.spec, shown, picking.encoder, picking.model)
+                job = replace(job, confidence=measure_confidence(predictor, pool, result.request, ask))
 
 
-def usage_of(predicted: Mapping[str, Prediction]) -> Usage:
-    return sum((each.usage for each in predicted.values()), Usage())
+def balanced(classes: Sequence[str], size: int, seed: int) -> list[int]:
+    """Returns the positions of an equal number of each class, or of all that a small class has."""
+    members = defaultdict(list)
+    for index, name in enumerate(classes):
+        members[name].append(index)
+    rng, share = random.Random(seed), max(1, size // len(members))
+    return [
+        index
+        for name in sorted(members)
+        for index in rng.sample(members[name], min(share, len(members[name])))
+    ]
 
 
 def _with_context(example: Example) -> str:
-    """The context comes first, since a long text loses its end."""
+    """Puts the context first, since a long text loses its end."""
     return " ".join([*(f"{name}: {value}." for name, value in example.context.items()), example.text])

@@ -10,16 +10,8 @@ from verbicl_core.metrics.scores import METRICS, Estimate, positive_class
 from verbicl_core.predictors.icl.recipe import Feedback, preset_of
 from verbicl_core.records import Json, ModelSettings, Usage
 from verbicl_core.retrieval import RETRIEVERS
-from verbicl_core.workflow.experiments.designs import DESIGNS
-from verbicl_core.workflow.experiments.grid import SELECTOR_TITLES, Cell
-from verbicl_core.workflow.experiments.running import (
-    SELECTING,
-    TEACHING,
-    TESTING,
-    Result,
-    Started,
-    results_of,
-)
+from verbicl_core.workflow.experiments.cells import SELECTING, TEACHING, TESTING, Result, Started, results_of
+from verbicl_core.workflow.experiments.grid import DESIGNS, SELECTOR_TITLES, Cell
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -40,7 +32,7 @@ class Group:
     scored: list[Result]
 
     def spread(self, metric: str) -> tuple[float, float | None]:
-        """The mean and the sample deviation, in points."""
+        """Returns the mean and the sample deviation, in points."""
         values = [100 * each.scores[metric].value for each in self.scored]
         return fmean(values), stdev(values) if len(values) > 1 else None
 
@@ -50,7 +42,7 @@ class Group:
         return f"{mean:.1f}" + ("" if deviation is None else f" ± {deviation:.1f}") + provisional
 
     def cost(self, steps: Sequence[str] = (SELECTING, TEACHING, TESTING)) -> str:
-        """Of one seed on average, as if it shared no reply with another cell."""
+        """Describes the mean cost of one seed, as if it shared no reply with another cell."""
         seeds = [each.spent for each in self.scored if each.spent]
         total = sum((spent[step] for spent in seeds for step in steps), Usage())
         if not total.calls:
@@ -61,7 +53,7 @@ class Group:
 
 @dataclass(frozen=True)
 class Findings:
-    """`varied` names the settings that tell the groups apart, and `fixed` holds the others."""
+    """An experiment's results. `varied` names the settings that tell the groups apart, and `fixed` holds the others."""
 
     preset: str | None
     metric: str
@@ -73,14 +65,14 @@ class Findings:
 
     @property
     def summary(self) -> Table:
-        """Without the columns that are empty so far."""
+        """Returns a row for each group, without the columns that are empty so far."""
         rows = [self.named(group) | self._over_seeds(group) for group in self.groups]
         used = [name for name in rows[0] if any(row[name] for row in rows)]
         return [{name: row[name] for name in used} for row in rows]
 
     @property
     def cells(self) -> Table:
-        """Scores are in points. Each row also has its group's mean and deviation."""
+        """Returns a row for each cell, with scores in points and with its group's mean and deviation."""
         rows = [
             group.settings | {"Seed": cell.picking.seed} | self._measures(group, self.results.get(cell))
             for group in self.groups
@@ -144,7 +136,7 @@ class Findings:
 
 def findings(project: Project, started: Started) -> Findings:
     experiment = started.experiment
-    results = results_of(project, experiment, started.data)
+    results = results_of(project, experiment, started.data, started.metric)
     alike = defaultdict(list)
     for cell in sorted(experiment.cells, key=lambda cell: cell.picking.budget or inf):
         alike[tuple(settings_of(cell).items())].append(cell)
@@ -165,7 +157,7 @@ def findings(project: Project, started: Started) -> Findings:
 
 
 def settings_of(cell: Cell) -> dict[str, Json]:
-    """Everything but the seed, in words. A setting that the cell does not use is empty."""
+    """Describes every setting but the seed. A setting that the cell does not use is empty."""
     picking, prompts = cell.picking, not DESIGNS[cell.design].fine_tunes
     columns = f"top {picking.top_k}" if picking.columns == "top-k" else picking.columns
     return {
@@ -190,16 +182,20 @@ def _name(model: ModelSettings | None) -> str:
 
 def _variant(feedback: Feedback) -> str:
     usual = Feedback()
-    worded = (feedback.when_right, feedback.when_wrong) != (usual.when_right, usual.when_wrong)
-    differences = {
-        f"{feedback.wrong_share:.0%} wrong": feedback.wrong_share != usual.wrong_share,
-        feedback.order.replace("-", " "): feedback.order != usual.order,
-        "ascending": feedback.ascending,
-        f"{feedback.priors} priors": feedback.priors != usual.priors,
-        f"without {' or '.join(feedback.omit)}": feedback.omit,
-        f'"{feedback.when_wrong}"': worded,
-    }
-    return ", ".join(words for words, applies in differences.items() if applies) or "standard"
+    differences = []
+    if feedback.wrong_share != usual.wrong_share:
+        differences.append(f"{feedback.wrong_share:.0%} wrong")
+    if feedback.order != usual.order:
+        differences.append(feedback.order.replace("-", " "))
+    if feedback.ascending:
+        differences.append("ascending")
+    if feedback.priors != usual.priors:
+        differences.append(f"{feedback.priors} priors")
+    if feedback.omit:
+        differences.append(f"without {' or '.join(feedback.omit)}")
+    if (feedback.when_right, feedback.when_wrong) != (usual.when_right, usual.when_wrong):
+        differences.append(f'"{feedback.when_wrong}"')
+    return ", ".join(differences) or "standard"
 
 
 def _state(result: Result | None) -> str:
@@ -247,7 +243,7 @@ def _remarks(results: Iterable[Result]) -> list[str]:
     remarks = [f"{counted(count, 'cell')} failed. {reason}" for reason, count in failures.items()]
     if provisional := sum(each.provisional for each in done):
         remarks.append(
-            f"Provisional: {counted(provisional, 'cell')} met calls that got no reply. Resume to retry them."
+            f"Provisional: {counted(provisional, 'cell')} met calls that got no reply, or need scoring again. Resume."
         )
     if seen := max((each.seen_in_labels for each in done), default=0):
         remarks.append(

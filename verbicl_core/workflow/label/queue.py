@@ -22,7 +22,7 @@ from verbicl_core.tasks import Task
 from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.label.assignment import Workload, claim_examples
 from verbicl_core.workflow.label.flags import flags_seen_by
-from verbicl_core.workflow.label.suggesting import suggestions
+from verbicl_core.workflow.label.suggestions import suggestions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.roles import Person
 

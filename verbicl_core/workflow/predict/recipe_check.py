@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.scores import Estimate, difference, estimate, metric_title
-from verbicl_core.predictors.icl.fitting import FEWEST_LABELS, leave_one_out
+from verbicl_core.predictors.fit import FEWEST_LABELS, Priors, Reranking, fit, leave_one_out
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Outcome, Progress, digest, silent, to_json
-from verbicl_core.workflow.predict.estimating import Forecast, forecast_priors, forecast_trial
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.predicting import quick_labeller
+from verbicl_core.workflow.predict.forecasts import Forecast, forecast
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import ProjectFits
 from verbicl_core.workflow.project import Project
 
 NO_NOTES, NEITHER = "No notes", "Neither"
@@ -17,8 +17,8 @@ NOTES, FEEDBACK, BOTH = "Notes", "Prediction feedback", "Both"
 
 
 @dataclass(frozen=True)
-class Tried:
-    """`behind` is the best recipe's score minus this one's, and None for the best."""
+class ScoredRecipe:
+    """A recipe with its score. `behind` is the best recipe's score minus this one's, and None for the best."""
 
     name: str
     recipe: Recipe
@@ -32,11 +32,11 @@ class Tried:
 
 @dataclass(frozen=True)
 class RecipeCheck:
-    """The best recipe comes first. `basis` changes with the labels, the notes and the model."""
+    """The recipes' scores, the best first. `basis` changes with the labels, the notes and the model."""
 
     metric: str
     examples: int
-    recipes: list[Tried]
+    recipes: list[ScoredRecipe]
     verdict: str
     basis: str
 
@@ -58,58 +58,58 @@ def check_recipes(
         )
     rows: dict[str, list[list[Outcome]]] = {}
     for name, each in recipes.items():
-
-        def stage(doing: str, done: int, total: int, name: str = name) -> None:
-            progress(f"{name}: {doing[:1].lower()}{doing[1:]}", done, total)
-
-        labeller = quick_labeller(project, model, each, concurrency, stage)
-        trial = leave_one_out(labeller, project.replies, concurrency or project.settings.concurrency, stage)
+        context = project.context(concurrency, progress).with_prefix(f"{name}. ")
+        predictor = fit(
+            build_predictor(project, model, replace(each, rerank=False)), context, ProjectFits(project)
+        )
+        trial = leave_one_out(predictor, context)
         rows[name] = [
-            task.compare(one.demonstration.example, one.demonstration.label, one.answer(labeller.task))
+            task.compare(one.demonstration.example, one.demonstration.label, one.answer(predictor.task))
             for one in trial
         ]
     metric, labels = task.metrics[0], task.allowed()
     scores = {name: estimate(metric, own, labels) for name, own in rows.items()}
     best, *others = sorted(scores, key=lambda name: -scores[name].value)
     gaps = {name: difference(metric, rows[best], rows[name], labels) for name in others}
-    tried = [Tried(name, recipes[name], scores[name], gaps.get(name)) for name in (best, *others)]
+    tried = [ScoredRecipe(name, recipes[name], scores[name], gaps.get(name)) for name in (best, *others)]
     return RecipeCheck(metric_title(task), len(rows[best]), tried, _verdict(tried, len(rows[best])), basis)
 
 
 def recipes_to_try(
     project: Project, model: ModelSettings | None = None, recipe: Recipe | None = None
 ) -> dict[str, Recipe]:
-    """The project's recipe with and without each aid that it could use, the simplest first."""
+    """Returns the project's recipe with and without each aid that it could use, the simplest first."""
     recipe = recipe or project.settings.recipe
     plain = replace(recipe, notes="none", feedback=None)
     noted = replace(plain, notes="inline" if recipe.notes == "none" else recipe.notes)
-    labeller = build_labeller(project, model, noted)
-    if len(labeller.demonstrations) < FEWEST_LABELS or not recipe.shots:
+    predictor = build_predictor(project, model, noted)
+    if len(predictor.demonstrations) < FEWEST_LABELS or not recipe.shots:
         return {}
-    without = NEITHER if labeller.task.takes_feedback else NO_NOTES
-    recipes = {without: plain} | ({NOTES: noted} if labeller.note_count else {})
-    if labeller.task.takes_feedback:
+    without = NEITHER if predictor.task.takes_feedback else NO_NOTES
+    recipes = {without: plain} | ({NOTES: noted} if predictor.note_count else {})
+    if predictor.task.takes_feedback:
         feedback = recipe.feedback or Feedback()
         recipes[FEEDBACK] = replace(plain, feedback=feedback)
-        recipes |= {BOTH: replace(noted, feedback=feedback)} if labeller.note_count else {}
+        recipes |= {BOTH: replace(noted, feedback=feedback)} if predictor.note_count else {}
     return recipes
 
 
 def forecast_check(
     project: Project, model: ModelSettings | None = None, recipe: Recipe | None = None
 ) -> Forecast:
-    total = Forecast()
+    workloads = []
     for name, each in recipes_to_try(project, model, recipe).items():
-        labeller = build_labeller(project, model, each)
-        total += forecast_trial(project, labeller)
-        if name == FEEDBACK:
-            total += forecast_priors(project, labeller)
-    return total
+        predictor = build_predictor(project, model, each)
+        workloads += Reranking().estimate(predictor)
+        if each.feedback and name == FEEDBACK:  # Both recipes with feedback share these calls.
+            workloads += Priors(each.feedback).estimate(predictor)
+    return forecast(project, workloads)
 
 
 def basis_of(project: Project, model: ModelSettings | None = None) -> str:
-    labeller = build_labeller(project, model, Recipe())
-    return digest(to_json([labeller.spec, labeller.demonstrations, labeller.model.name]))
+    """Hashes what a check depends on, so that a page can tell when its result is out of date."""
+    predictor = build_predictor(project, model, Recipe())
+    return digest(to_json([predictor.spec, predictor.demonstrations, predictor.model.name]))
 
 
 def in_points(found: Estimate, sign: str = "") -> str:
@@ -117,7 +117,7 @@ def in_points(found: Estimate, sign: str = "") -> str:
     return f"{value} ({low} to {high})"
 
 
-def _verdict(tried: list[Tried], examples: int) -> str:
+def _verdict(tried: list[ScoredRecipe], examples: int) -> str:
     best, *others = tried
     worse = [f'"{each.name}"' for each in others if each.clearly_behind]
     if len(worse) == len(others):

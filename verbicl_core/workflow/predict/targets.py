@@ -21,7 +21,7 @@ _SAMPLE_SEED = 0
 
 @dataclass(frozen=True)
 class StoredExamples(Sequence[Example]):
-    """Holds only row numbers. Each index is a read of the file, so iterate, or use `drawn`."""
+    """A project's examples, held as row numbers. Each index is a read of the file, so iterate, or use `drawn`."""
 
     project: Project
     rows: Sequence[int]
@@ -49,7 +49,7 @@ class StoredExamples(Sequence[Example]):
 
 
 def drawn(examples: Sequence[Example], count: int) -> list[Example]:
-    """A fixed random sample of at most `count`."""
+    """Draws a fixed random sample of at most `count`."""
     indices = random.Random(_SAMPLE_SEED).sample(range(len(examples)), min(count, len(examples)))
     return list(
         examples.at(indices) if isinstance(examples, StoredExamples) else (examples[i] for i in indices)
@@ -57,7 +57,7 @@ def drawn(examples: Sequence[Example], count: int) -> list[Example]:
 
 
 def targets_of(project: Project, split: Split, limit: int | None = None) -> StoredExamples:
-    """The test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
+    """Returns the test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
     if limit is not None and limit < 1:
         raise UserError("The limit must be at least 1.")
     with project.read("spend") as db:

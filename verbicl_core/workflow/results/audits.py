@@ -7,7 +7,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Label
-from verbicl_core.store import assignments, audits, batches, labels, large_runs
+from verbicl_core.store import assignments, audits, batches, labels, runs
 from verbicl_core.store.audits import Audit
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.label.gold import reveal
@@ -82,7 +82,7 @@ def draw_audit(
         drawn = batches.size(db, audit.sample)
         if size is not None and size < drawn:
             raise UserError(f"This audit has {drawn:,} texts, and can only grow. Give a larger size.")
-        ids = large_runs.ids(db, run.id)
+        ids = runs.ids(db, run.id)
         order = audit_order(len(ids), run.id, audit.seed)[drawn : size or drawn or default_audit_size(run)]
         new = [ids[index] for index in order]
         batches.append(db, audit.sample, new, "random")

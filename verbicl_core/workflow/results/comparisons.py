@@ -10,14 +10,12 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.scores import Estimate, difference, metric_title, value_of
-from verbicl_core.predictors.icl.labeller import Labeller
-from verbicl_core.records import Example, Json, ModelSettings, Progress, silent
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.records import Example, ModelSettings, Progress, silent
 from verbicl_core.reporting import markup
-from verbicl_core.store import audits, batches, large_runs, runs
+from verbicl_core.store import audits, batches, runs
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.predict.keys import keyed
-from verbicl_core.workflow.predict.labellers import labeller_of_run
-from verbicl_core.workflow.predict.running import complete_run, get_run, list_runs, open_run
+from verbicl_core.workflow.predict.runs import complete_run, get_run, list_runs, open_run, predictor_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import sample_of
 from verbicl_core.workflow.results.default_runs import rank_runs, result_runs
@@ -93,14 +91,14 @@ def baseline_of(project: Project, run: Run) -> Run | None:
     ]
     if not ablation_of(run) or not alike:
         return None
-    bare = _without_weights(_unaided(labeller_of_run(project, run.id)))
+    bare = _without_weights(_unaided(predictor_of_run(project, run.id)))
     with project.read() as db:
         wanted = {example.id for example in _scored_on(db, run)}
         for other in sorted(
             alike, key=lambda other: other.statuses.get("failed", 0) + other.size - other.done
         ):
-            same = _without_weights(labeller_of_run(project, other.id).without_notes()) == bare
-            if same and wanted and wanted.issubset(large_runs.ids(db, other.id)):
+            same = _without_weights(predictor_of_run(project, other.id).without_notes()) == bare
+            if same and wanted and wanted.issubset(runs.ids(db, other.id)):
                 return other
     return None
 
@@ -118,7 +116,7 @@ def make_baseline(project: Project, run_id: int, progress: Progress = silent) ->
     baseline = baseline_of(project, run)
     if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
         baseline = open_run(
-            project, _unaided(labeller_of_run(project, run.id)), targets, "predict", as_baseline=True
+            project, _unaided(predictor_of_run(project, run.id)), targets, "predict", as_baseline=True
         )
     return complete_run(project, baseline.id, progress=progress)
 
@@ -130,9 +128,9 @@ def _scored_on(db: Database, run: Run) -> list[Example]:
     return [pick.example for pick in batches.queue(db, audit.sample)] if audit else []
 
 
-def _unaided(labeller: Labeller) -> Labeller:
-    bare = labeller.without_notes()
-    if labeller.note_count:
+def _unaided(predictor: InContextPredictor) -> InContextPredictor:
+    bare = predictor.without_notes()
+    if predictor.note_count:
         return bare
     shown = tuple(replace(each, prior=None) for each in bare.demonstrations)
     return replace(bare, demonstrations=shown, recipe=replace(bare.recipe, feedback=None))
@@ -140,12 +138,14 @@ def _unaided(labeller: Labeller) -> Labeller:
 
 def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
     """A price makes no difference. Another model behind the same name does, where both runs recorded theirs."""
-    return keyed(one) == keyed(other) and len({one.revision, other.revision} - {""}) < 2
+    return one.same_model(other) and len({one.revision, other.revision} - {""}) < 2
 
 
-def _without_weights(labeller: Labeller) -> Json:
+def _without_weights(predictor: InContextPredictor) -> str:
     """All that decides a Labeller's replies. A baseline may have weights of its own: see `comparable_runs`."""
-    return keyed(replace(labeller, weights=None))
+    return replace(
+        predictor, weights=None, model=replace(predictor.model, revision=""), encoder_revision=""
+    ).fingerprint
 
 
 def headline_run(project: Project) -> Run:
@@ -187,7 +187,7 @@ def comparable_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> tuple[Evaluated
     Each run fits its own weights. Between runs that differ only in their notes or feedback, the weights' work
     would be credited to those. So the model's own answers are compared there, unless the weights are the same.
     """
-    changed = set(_changed(ours.labeller, theirs.labeller))
+    changed = set(_changed(ours.predictor, theirs.predictor))
     if _WEIGHTS in changed and changed & _AIDS and changed <= {_WEIGHTS, *_AIDS}:
         return ours.model_alone, theirs.model_alone
     return ours, theirs
@@ -231,7 +231,7 @@ def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
         n=len(pairs),
         fixed=[a.example.id for a, b in pairs if a.right and not b.right],
         broken=[a.example.id for a, b in pairs if b.right and not a.right],
-        changed=_changed(ours.labeller, theirs.labeller),
+        changed=_changed(ours.predictor, theirs.predictor),
         own_answers=(ours, theirs) != whole,
         seen_in_labels=seen,
         provisional=unfinished or unanswered + unlabelled > 0,
@@ -239,22 +239,22 @@ def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
     )
 
 
-def _changed(ours: Labeller, theirs: Labeller) -> list[str]:
-    def settings(labeller: Labeller) -> dict[str, object]:
-        recipe, shown = labeller.recipe, labeller.demonstrations
+def _changed(ours: InContextPredictor, theirs: InContextPredictor) -> list[str]:
+    def settings(predictor: InContextPredictor) -> dict[str, object]:
+        recipe, shown = predictor.recipe, predictor.demonstrations
         notes = [hint.text for each in shown for hint in each.hints]
         return {
-            "label names or guidelines": labeller.spec,
+            "label names or guidelines": predictor.spec,
             "labelled examples": [(each.example.id, each.label) for each in shown],
             "notes": notes and (notes, recipe.notes),
-            "recipe": (recipe.constrained, recipe.evidence, recipe.lean),
+            "recipe": (recipe.constrained, recipe.rerank, recipe.skip_unreviewed_rule_notes),
             "votes": recipe.votes,
             "prediction feedback": recipe.feedback,
             "retriever": recipe.retriever,
             "examples in a prompt": recipe.shots,
-            "encoder": labeller.encoder,
+            "encoder": predictor.encoder,
             "seed": recipe.seed,
-            _WEIGHTS: labeller.weights,
+            _WEIGHTS: predictor.weights,
         }
 
     other = settings(theirs)
@@ -278,15 +278,15 @@ def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own
 
 def note_uses(evaluated: EvaluatedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:
     """Every note of the run, the most retrieved first."""
-    labeller = evaluated.labeller
+    predictor = evaluated.predictor
     notes = {
-        hint.note_id: (hint.text, each.example) for each in labeller.demonstrations for hint in each.hints
+        hint.note_id: (hint.text, each.example) for each in predictor.demonstrations for hint in each.hints
     }
     seen: dict[int, list[EvaluatedExample]] = defaultdict(list)
     for each in evaluated.examples:
-        shown = (labeller.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
+        shown = (predictor.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
         retrieved = {hint.note_id for piece in shown for hint in piece.hints}
-        for note_id in notes if labeller.recipe.notes == "all" else retrieved:
+        for note_id in notes if predictor.recipe.notes == "all" else retrieved:
             seen[note_id].append(each)
     fixed, broken = (
         (set(against_baseline.fixed), set(against_baseline.broken)) if against_baseline else (None, None)

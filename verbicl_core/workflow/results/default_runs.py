@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.store import audits, large_runs, runs
+from verbicl_core.store import audits, runs
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.predict.running import get_run, list_runs
+from verbicl_core.workflow.predict.runs import get_run, list_runs
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -91,8 +91,5 @@ def _shares(db: Database, among: Sequence[Run]) -> dict[int, float]:
 
     Labelled texts do not count, or a full run would lose to an earlier one just because the pool has shrunk.
     """
-    wanted = {split: large_runs.never_labelled(db, split) for split in {run.split for run in among}}
-    return {
-        run.id: (run.size - large_runs.labelled_since(db, run.id)) / max(1, wanted[run.split])
-        for run in among
-    }
+    wanted = {split: runs.never_labelled(db, split) for split in {run.split for run in among}}
+    return {run.id: (run.size - runs.labelled_since(db, run.id)) / max(1, wanted[run.split]) for run in among}

@@ -19,9 +19,9 @@ from verbicl_core.metrics.scores import (
     more_to_halve,
     value_of,
 )
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest, from_json
-from verbicl_core.store import assignments, audits, examples, labels, large_runs, runs
+from verbicl_core.store import assignments, audits, examples, labels, runs
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.runs import Run
 from verbicl_core.store.vocabulary import renames_since
@@ -67,7 +67,7 @@ class EvaluatedRun:
     """
 
     run: Run
-    labeller: Labeller
+    predictor: InContextPredictor
     task: Task
     examples: list[EvaluatedExample]
     seen: list[EvaluatedExample]
@@ -89,20 +89,20 @@ class EvaluatedRun:
     @cached_property
     def model_alone(self) -> "EvaluatedRun":
         """The same run, judged on the model's own answers."""
-        if not self.labeller.weights:
+        if not self.predictor.weights:
             return self
         own = (
-            Attributed(e.example, replace(e.prediction, answer=e.own), e.own, "llm" if e.own else None)
+            Attributed(e.example, replace(e.prediction, answer=e.own), "llm" if e.own else None, e.own)
             for e in self.examples
         )
         evaluated = [_against(self.task, each, self.by_id[each.example.id].truth) for each in own]
-        return replace(self, labeller=replace(self.labeller, weights=None), examples=evaluated)
+        return replace(self, predictor=replace(self.predictor, weights=None), examples=evaluated)
 
     @cached_property
     def rows(self) -> list[Outcome]:
         """Every outcome row, with its cause where the task can name one."""
         rows = [row for each in self.examples for row in each.outcomes]
-        return self.task.with_causes(rows, [each.label for each in self.labeller.demonstrations])
+        return self.task.with_causes(rows, [each.label for each in self.predictor.demonstrations])
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class _Sources:
     stamp: str
     project: Project = field(compare=False)
     run: Run = field(compare=False)
-    labeller: Json = field(compare=False)
+    predictor: Json = field(compare=False)
     truth: dict[str, Label] = field(compare=False)
     sample: AuditSample | None = field(compare=False)
     partly_labelled: int = field(compare=False)
@@ -148,20 +148,20 @@ def evaluate(
         partly_labelled = (
             sample.partly_labelled if sample else len(assignments.partly_labelled(db, REFERENCE))
         )
-        labeller, renames = runs.labeller(db, run.id), renames_since(db, run.id)
+        predictor, renames = runs.predictor(db, run.id), renames_since(db, run.id)
     # Storing a prediction adds to its run's seconds, so the run's record stands for all of them.
-    stamp = digest([str(project.path), repr(run), labeller, truth, renames, repr(sample), partly_labelled])
-    return _judged(_Sources(stamp, project, run, labeller, truth, sample, partly_labelled), scoring)
+    stamp = digest([str(project.path), repr(run), predictor, truth, renames, repr(sample), partly_labelled])
+    return _judged(_Sources(stamp, project, run, predictor, truth, sample, partly_labelled), scoring)
 
 
 @lru_cache(CACHE_SIZE)
 def _judged(sources: _Sources, scoring: str) -> EvaluatedRun:
-    run, truth, labeller = sources.run, sources.truth, from_json(Labeller, sources.labeller)
+    run, truth, predictor = sources.run, sources.truth, from_json(InContextPredictor, sources.predictor)
     sample = sources.sample
     with sources.project.read() as db:
-        spec, predicted = attributed_run(db, run.id, labeller, sample.ids if sample else None)
-        usage = large_runs.usage(db, run.id)
-        leaked = seen_in_labels((each.example for each in predicted), labeller.demonstrations)
+        spec, predicted = attributed_run(db, run.id, predictor, sample.ids if sample else None)
+        usage = runs.usage(db, run.id)
+        leaked = seen_in_labels((each.example for each in predicted), predictor.demonstrations)
         unseen = {each.example.id: each.prediction for each in predicted if each.example.id not in leaked}
         by_a_model = _gold_by_a_model(db, list(unseen), truth) if run.split == "test" else 0
         # A run that is still going may have stored more since its record was read.
@@ -189,13 +189,13 @@ def _judged(sources: _Sources, scoring: str) -> EvaluatedRun:
     seen = [each for each in scorable if each.example.id in leaked]
     in_doubt = [prediction for each, prediction in unseen.items() if sample and each in sample.doubtful]
     return EvaluatedRun(
-        run, labeller, task, evaluated, seen, usage, sample, in_doubt, by_a_model, sources.partly_labelled
+        run, predictor, task, evaluated, seen, usage, sample, in_doubt, by_a_model, sources.partly_labelled
     )
 
 
 def _against(task: Task, found: Attributed, truth: Label) -> EvaluatedExample:
     outcomes = task.compare(found.example, truth, found.prediction.answer)
-    return EvaluatedExample(found.example, found.prediction, found.own, found.answered_by, truth, outcomes)
+    return EvaluatedExample(found.example, found.prediction, found.answered_by, found.own, truth, outcomes)
 
 
 def _gold_by_a_model(db: Database, ids: list[str], truth: dict[str, Label]) -> int:
@@ -299,7 +299,7 @@ def score_of(evaluated: EvaluatedRun) -> Score:
             [e.prediction for e in evaluated.examples], [e.right for e in evaluated.examples]
         ),
         audit=_audit_size(evaluated, sample) if sample else None,
-        weighed=bool(evaluated.labeller.weights),
+        weighed=bool(evaluated.predictor.weights),
         model_alone=_model_alone(evaluated),
         changed_by_learners=evaluated.changed,
         weakest_class=_weakest_class(evaluated),
@@ -325,7 +325,7 @@ def _estimated(evaluated: EvaluatedRun, metric: str) -> Estimate:
 
 
 def _model_alone(evaluated: EvaluatedRun) -> float | None:
-    if not evaluated.labeller.weights:
+    if not evaluated.predictor.weights:
         return None
     rows = [each.outcomes for each in evaluated.model_alone.examples]
     return value_of(evaluated.task.metrics[0], rows, evaluated.task.allowed())

@@ -264,7 +264,7 @@ def _report(project: Project, summary: Summary) -> str:
     both = {}
     if summary.baseline:
         both[f"No {ablation}"], both[f"With {ablation}"] = comparable_runs(summary.baseline, evaluated)
-    helped = ", together with small learners fitted on the labels" * bool(evaluated.labeller.weights)
+    helped = ", together with small learners fitted on the labels" * bool(evaluated.predictor.weights)
     return report_html(
         name=project.name,
         introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well the language model "
@@ -303,7 +303,7 @@ def method_facts(project: Project, summary: Summary) -> dict[str, str]:
     project.person.require("see_results")
     evaluated = summary.evaluated
     run, task = evaluated.run, evaluated.task
-    shots = min(evaluated.labeller.recipe.shots, run.label_count)
+    shots = min(evaluated.predictor.recipe.shots, run.label_count)
     given = (
         f"{shots} of the {counted(run.label_count, 'labelled example')}"
         if shots
@@ -320,7 +320,7 @@ def method_facts(project: Project, summary: Summary) -> dict[str, str]:
         + notes * bool(run.note_count)
         + feedback * bool(run.recipe["feedback"])
         + f" {WEIGHED} How far to trust each was learnt by first trying the model on the labels."
-        * bool(evaluated.labeller.weights),
+        * bool(evaluated.predictor.weights),
         "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
         + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
         **_audit_facts(project, summary),
@@ -364,7 +364,7 @@ def _provenance(project: Project, evaluated: EvaluatedRun) -> str:
     with project.read() as db:
         shown = labels.current(db, DEMONSTRATIONS)
         reference = labels.current(db, scored_batch)
-    ids = (each.example.id for each in evaluated.labeller.demonstrations)
+    ids = (each.example.id for each in evaluated.predictor.demonstrations)
     of_shown = Counter(_SOURCES[shown[i].source] for i in ids if i in shown)
     of_test = Counter(
         _SOURCES[reference[i].source if i in reference else "revealed"] for i in evaluated.by_id

@@ -5,11 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from verbicl_core.models.prices import repriced, with_cost
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import ModelSettings, Usage
 from verbicl_core.store import notes, replies, runs
-from verbicl_core.workflow.notes.subpools import prior_predictions
-from verbicl_core.workflow.predict.running import get_run, list_runs, predictions_of
+from verbicl_core.workflow.predict.runs import get_run, list_runs, predictions_of
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedRun
 
@@ -18,7 +17,7 @@ _Calls = dict[ModelSettings | str, Usage]
 
 
 def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
-    """Predicting comes first. An earlier step that made no call is left out.
+    """Returns the usage of predicting, and then of each earlier step that made a call.
 
     Calls that were made without a price count at the one that is saved now.
     """
@@ -31,7 +30,7 @@ def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
 
 
 def priced(project: Project, model: ModelSettings, usage: Usage) -> Usage:
-    """This model's usage, at today's price if it had none."""
+    """Returns this model's usage, at today's price if it had none."""
     return _priced(_saved_models(project), model, usage)
 
 
@@ -48,20 +47,18 @@ def _priced(saved: tuple[ModelSettings, ...], model: ModelSettings | str, usage:
 
 @lru_cache(CACHE_SIZE)
 def _calls_by_step(path: Path, evaluated: EvaluatedRun) -> dict[str, _Calls]:
-    project, labeller = Project(path), evaluated.labeller
-    priors = sum((each.usage for each in prior_predictions(project, labeller)), Usage())
+    project, predictor = Project(path), evaluated.predictor
     return {
-        "Predicting": {labeller.model: evaluated.usage},
-        "Writing notes": _of_notes(project, labeller),
-        "Prior predictions": {labeller.model: priors},
-        "Trying it on the labels": {labeller.model: labeller.trial or Usage()},
+        "Predicting": {predictor.model: evaluated.usage},
+        "Writing notes": _of_notes(project, predictor),
+        **{stage: {predictor.model: usage} for stage, usage in predictor.fit_usage.items()},
         "Selecting": _of_selecting(project, evaluated.run.id),
     }
 
 
-def _of_notes(project: Project, labeller: Labeller) -> _Calls:
-    """The leave-one-out passes behind the Labeller's notes and the writer's replies, rejected ones included."""
-    used = {hint.note_id for each in labeller.demonstrations for hint in each.hints}
+def _of_notes(project: Project, predictor: InContextPredictor) -> _Calls:
+    """Adds up the leave-one-out runs behind the predictor's notes, and the writer's replies to them all."""
+    used = {hint.note_id for each in predictor.demonstrations for hint in each.hints}
     calls: _Calls = defaultdict(Usage)
     with project.read() as db:
         written = [n for n in notes.listed(db, retired=True) if n.id in used and n.origin != "person"]
@@ -74,7 +71,7 @@ def _of_notes(project: Project, labeller: Labeller) -> _Calls:
 
 
 def _of_selecting(project: Project, before: int) -> _Calls:
-    """A selector asks about a few texts and then about all, and the few are bought once."""
+    """Adds up a selector's calls. It asks about a few texts and then about all, and the few are bought once."""
     asked = {
         (run.model, run.label_count, example.id): each.usage
         for run in list_runs(project, "confidence")

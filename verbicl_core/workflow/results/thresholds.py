@@ -15,7 +15,7 @@ from verbicl_core.metrics.confidence import (
     suggested_audit_size,
 )
 from verbicl_core.records import Prediction, digest, from_json
-from verbicl_core.store import audits, batches, labels, large_runs
+from verbicl_core.store import audits, batches, labels, runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.data.renames import in_current_names
 from verbicl_core.workflow.project import Project
@@ -104,7 +104,7 @@ def set_threshold(project: Project, error_rate: float, run_id: int | None = None
     with project.read() as db:
         ranks = {
             each: ranking_confidence(Prediction(each, status, confidence=confidence))
-            for each, status, confidence in large_runs.confidences(db, run.id)
+            for each, status, confidence in runs.confidences(db, run.id)
         }
     verdicts = _verdicts(evaluated, sample)
     cuts = candidate_cutoffs(list(ranks.values()), [(ranks[each], right) for each, right in verdicts.items()])
@@ -157,7 +157,7 @@ def _verdicts(evaluated: EvaluatedRun, sample: AuditSample) -> dict[str, bool]:
 def _review(db: Database, evaluated: EvaluatedRun, sample: AuditSample, threshold: Threshold) -> ReviewQueue:
     batch = sample.audit.review
     done = labels.current(db, batch)
-    _, predicted = in_current_names(db, evaluated.run.id, evaluated.labeller.spec, done)
+    _, predicted = in_current_names(db, evaluated.run.id, evaluated.predictor.spec, done)
     return ReviewQueue(
         threshold,
         outdated=threshold.evidence != digest(_verdicts(evaluated, sample)),

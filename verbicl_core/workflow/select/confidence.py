@@ -4,24 +4,26 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Example, Prediction
 from verbicl_core.selection import ConfidenceRequest
 from verbicl_core.workflow.wording import counted
 
 # Gives a Labeller's predictions by example id.
-Ask = Callable[[Labeller, Sequence[Example]], Mapping[str, Prediction]]
+Ask = Callable[[InContextPredictor, Sequence[Example]], Mapping[str, Prediction]]
 
 # The first readable reply shows whether a model gives log-probabilities, before the pool is paid for.
 _TRIAL_SIZES = (3, 30)
 
 
 def measure_confidence(
-    labeller: Labeller, texts: Sequence[Example], request: ConfidenceRequest, ask: Ask
+    predictor: InContextPredictor, texts: Sequence[Example], request: ConfidenceRequest, ask: Ask
 ) -> dict[int, float]:
     """By index into `texts`. A reply that could not be read counts as the least confident."""
-    judge = replace(labeller.without_notes(), recipe=Recipe("sentence", request.shots, notes="none"))
+    judge = replace(
+        predictor.without_notes(), recipe=Recipe("sentence", request.shots, notes="none"), mode="confidence"
+    )
     wanted = [texts[index] for index in request.indices]
     for size in _TRIAL_SIZES:
         tried = ask(judge, wanted[:size])

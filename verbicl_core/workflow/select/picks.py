@@ -10,7 +10,7 @@ from sqlite_utils import Database
 from verbicl_core import selection
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.labeller import Labeller
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import Example, Fragment, ModelSettings, Prediction, Progress, from_json, silent
 from verbicl_core.selection import ConfidenceRequest, Effort, SelectionJob
 from verbicl_core.selection.pool import Columns, cost
@@ -18,8 +18,8 @@ from verbicl_core.store import batches, examples, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.workflow.predict.encoders import encoder_of
-from verbicl_core.workflow.predict.labellers import build_labeller
-from verbicl_core.workflow.predict.running import run_to_end
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import run_to_end
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.confidence import measure_confidence
 from verbicl_core.workflow.wording import counted, duration
@@ -250,10 +250,10 @@ def _measured(
     model: ModelSettings | None,
     progress: Progress,
 ) -> dict[int, float]:
-    def ask(judge: Labeller, wanted: Sequence[Example]) -> dict[str, Prediction]:
-        return run_to_end(project, judge, wanted, "confidence", None, progress)[1]
+    def ask(judge: InContextPredictor, wanted: Sequence[Example]) -> dict[str, Prediction]:
+        return run_to_end(project, judge, wanted, "confidence", project.context(progress=progress))[1]
 
-    return measure_confidence(build_labeller(project, model), texts, request, ask)
+    return measure_confidence(build_predictor(project, model), texts, request, ask)
 
 
 def picked(project: Project) -> list[Example]:

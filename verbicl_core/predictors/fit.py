@@ -1,0 +1,204 @@
+"""Fitting: from a predictor's labels, notes and recipe to one that is ready, in stages that can run or estimate."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from verbicl_core.coverage import Encoder
+from verbicl_core.errors import UserError
+from verbicl_core.models import RunContext
+from verbicl_core.predictors.base import Workload
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.predictors.icl.recipe import Feedback, Recipe
+from verbicl_core.predictors.icl.replies import Window, windows_of
+from verbicl_core.predictors.icl.windows import joined
+from verbicl_core.predictors.runner import predict_all
+from verbicl_core.records import Answer, Demonstration, Prediction, Usage, total_usage
+from verbicl_core.reranking import HeldOut, Reranker, Weights, reranker_for, tally, validated_weights
+from verbicl_core.tasks import Task
+
+FEWEST_LABELS, MOST_TRIED = 8, 64
+PRIOR_SHOTS = 4
+
+
+class FitStore:
+    """Keeps what the stages work out, so that it is worked out once. This one keeps nothing, and a project's does."""
+
+    def predict_priors(self, predictor: InContextPredictor, context: RunContext) -> Mapping[str, Prediction]:
+        return predict_all(predictor, predictor.examples, context, "Making prior predictions")
+
+    def get(self, key: str) -> tuple[Weights | None, Usage] | None:
+        return None
+
+    def put(self, key: str, weights: Weights | None, usage: Usage) -> None:
+        return None
+
+
+class Stage(ABC):
+    # Names the stage in a run's costs.
+    title: ClassVar[str]
+
+    @abstractmethod
+    def run(
+        self, predictor: InContextPredictor, context: RunContext, store: FitStore
+    ) -> tuple[InContextPredictor, Usage]:
+        """Returns the predictor with what this stage adds, and what the stage's replies took when they were bought."""
+
+    @abstractmethod
+    def estimate(self, predictor: InContextPredictor) -> list[Workload]:
+        """Estimates the stage's calls, as if no reply were stored."""
+
+
+def stages_for(predictor: InContextPredictor) -> list[Stage]:
+    """Lists the stages that the predictor's recipe needs, in order."""
+    recipe = predictor.recipe
+    stages: list[Stage] = [Priors(recipe.feedback)] if recipe.feedback and predictor.demonstrations else []
+    texts = {each.fingerprint for each in predictor.examples}
+    if recipe.rerank and recipe.shots and predictor.task.reranker and len(texts) >= FEWEST_LABELS:
+        stages.append(Reranking())
+    return stages
+
+
+def fit(
+    predictor: InContextPredictor,
+    context: RunContext,
+    store: FitStore | None = None,
+    first: Sequence[Stage] = (),
+) -> InContextPredictor:
+    """Runs the stages that come `first` and then the recipe's own, and returns the predictor ready to predict."""
+    for stage in (*first, *stages_for(predictor)):
+        predictor, usage = stage.run(predictor, context, store or FitStore())
+        predictor = replace(predictor, fit_usage={**predictor.fit_usage, stage.title: usage})
+    return predictor
+
+
+def estimate_fit(predictor: InContextPredictor) -> list[Workload]:
+    return [workload for stage in stages_for(predictor) for workload in stage.estimate(predictor)]
+
+
+@dataclass(frozen=True)
+class Priors(Stage):
+    """Gives each demonstration a prior prediction, which prediction feedback shows beside its label."""
+
+    feedback: Feedback
+    title = "Prior predictions"
+
+    def run(
+        self, predictor: InContextPredictor, context: RunContext, store: FitStore
+    ) -> tuple[InContextPredictor, Usage]:
+        if not predictor.task.takes_feedback:
+            raise UserError("Prediction feedback is for classification. Use notes for this task.")
+        predicted = store.predict_priors(self.prior_predictor(predictor), context)
+        if failed := sum(each.status == "failed" for each in predicted.values()):
+            raise UserError(
+                f"No reply came for {failed:,} of the prior predictions. Run this again to retry."
+            )
+        return self.attach(predictor, predicted), total_usage(predicted.values())
+
+    def estimate(self, predictor: InContextPredictor) -> list[Workload]:
+        return self.prior_predictor(predictor).estimate(predictor.examples)
+
+    def prior_predictor(self, predictor: InContextPredictor) -> InContextPredictor:
+        """Returns a predictor that answers each demonstration from a few random others, or from none."""
+        shots = 0 if self.feedback.priors == "zero-shot" else PRIOR_SHOTS
+        bare = tuple(replace(each, hints=(), prior=None) for each in predictor.demonstrations)
+        recipe = Recipe(retriever="random", shots=shots, notes="none", seed=predictor.recipe.seed)
+        return replace(predictor, demonstrations=bare, recipe=recipe, mode="leave-one-out", fit_usage={})
+
+    def attach(
+        self, predictor: InContextPredictor, predicted: Mapping[str, Prediction]
+    ) -> InContextPredictor:
+        """Attaches the predictions. Random priors keep as many errors, but move them to random examples and labels."""
+        shown = predictor.demonstrations
+        priors = [answer.label if (answer := predicted[each.example.id].answer) else None for each in shown]
+        if self.feedback.priors == "random":
+            rng = random.Random(predictor.recipe.seed)
+            errors = sum(prior != each.label for prior, each in zip(priors, shown, strict=True))
+            priors = [each.label for each in shown]
+            for index in rng.sample(range(len(shown)), errors):
+                priors[index] = rng.choice(
+                    [c for c in predictor.task.choices if c != priors[index]] or [None]
+                )
+        attached = tuple(replace(each, prior=prior) for each, prior in zip(shown, priors, strict=True))
+        return replace(predictor, demonstrations=attached)
+
+
+class Reranking(Stage):
+    """Tries the model on the labels, and fits the reranker's weights if it beats the model there."""
+
+    title = "Trying it on the labels"
+
+    def run(
+        self, predictor: InContextPredictor, context: RunContext, store: FitStore
+    ) -> tuple[InContextPredictor, Usage]:
+        if (found := store.get(predictor.identify(context).fingerprint)) is None:
+            found = self._validate(predictor, context)
+            # The replies may have shown that another model now stands behind the name.
+            store.put(predictor.identify(context).fingerprint, *found)
+        return replace(predictor, weights=found[0]), found[1]
+
+    def estimate(self, predictor: InContextPredictor) -> list[Workload]:
+        return predictor.estimate([each.example for each in _labels_to_try(predictor)])
+
+    def _validate(self, predictor: InContextPredictor, context: RunContext) -> tuple[Weights | None, Usage]:
+        task, left_out = predictor.task, leave_one_out(predictor, context)
+        held_out = [
+            HeldOut(whole.fingerprint, each.example, task.clip(whole.text, label, *each.place), each.votes)
+            for tried in left_out
+            for whole, label in [(tried.demonstration.example, tried.demonstration.label)]
+            for each in tried.windows
+        ]
+
+        def reranker_without(fingerprints: Collection[str]) -> Reranker:
+            encoder = Encoder(predictor.encoder, context.progress)
+            return reranker_for(task, predictor.pieces_without(fingerprints), encoder)
+
+        probabilities = predictor.backend.capabilities.probabilities
+        weights = validated_weights(task, held_out, reranker_without, probabilities, context.progress)
+        return weights, total_usage(left_out)
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A labelled example, with the model's votes on each of its windows when it saw only the other labels."""
+
+    demonstration: Demonstration
+    windows: list[Window]
+    usage: Usage
+
+    def answer(self, task: Task) -> Answer | None:
+        """Returns the model's own answer, or None if a window had no usable reply."""
+        if not all(window.votes for window in self.windows):
+            return None
+        parts = [(each.place, tally(task, each.example.text, each.votes)) for each in self.windows]
+        return joined(task, self.demonstration.example.text, parts)
+
+
+def leave_one_out(predictor: InContextPredictor, context: RunContext) -> list[LeftOut]:
+    """Predicts up to MOST_TRIED labelled examples, each from the others. Raises UserError if a reply is missing."""
+    tried, stage = _labels_to_try(predictor), "Trying the model on your labels"
+    predictor = replace(predictor, mode="leave-one-out")
+    questions = predictor.questions([each.example for each in tried], context.progress)
+    found: dict[int, LeftOut] = {}
+    context.progress(stage, 0, len(tried))
+    with closing(predictor.replies_to(questions, context)) as stream:
+        for position, question, replies in stream:
+            windows = windows_of(predictor.task, question.example, question.calls, replies)
+            found[position] = LeftOut(tried[position], windows, total_usage(replies))
+            context.progress(stage, len(found), len(tried))
+    faults = [each.fault for own in found.values() for each in own.windows if each.fault]
+    if failed := [reason for status, reason in faults if status == "failed"]:
+        raise UserError(
+            f"No reply came for {len(failed):,} of your labelled texts. Run this again to retry. {failed[0]}"
+        )
+    return [found[at] for at in range(len(tried))]
+
+
+def _labels_to_try(predictor: InContextPredictor) -> list[Demonstration]:
+    every = list(predictor.demonstrations)
+    return (
+        every if len(every) <= MOST_TRIED else random.Random(predictor.recipe.seed).sample(every, MOST_TRIED)
+    )

@@ -1,0 +1,219 @@
+"""The in-context predictor: it retrieves demonstrations, asks the model, and reads and reranks the replies."""
+
+import json
+import random
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Literal, Self
+
+from verbicl_core import hub
+from verbicl_core.coverage import Encoder
+from verbicl_core.models import Backend, Reply, Request, RunContext, backend_for, estimate_tokens
+from verbicl_core.predictors.base import AnsweredBy, PredictionStream, Predictor, Workload
+from verbicl_core.predictors.icl.prompt import build_prompt
+from verbicl_core.predictors.icl.questions import Question, collect_replies, questions_about
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.icl.replies import by_votes, confidence_in, own_confidence, prediction_of
+from verbicl_core.predictors.icl.windows import excerpt, pieces, windows
+from verbicl_core.records import (
+    Answer,
+    Call,
+    Demonstration,
+    EncoderSettings,
+    Example,
+    ModelSettings,
+    Prediction,
+    Progress,
+    silent,
+)
+from verbicl_core.reranking import Reranker, Votes, Weights, reranker_for
+from verbicl_core.tasks import Task, task_for
+
+_LEAST_REPLY_TOKENS = 1024
+_MOST_TO_LEARN_FROM = 1_000
+_BEAMS = 4
+_PROMPTS_SAMPLED, _LABELS_SAMPLED = 30, 200
+_REPLY_TOKENS_UNSEEN = 40
+
+
+@dataclass(frozen=True)
+class InContextPredictor(Predictor):
+    """Asks `model` about each text. With no `weights` for the reranker, the model's answer stands.
+
+    In the `mode` "leave-one-out", a labelled text sees no copy of itself. In the mode "confidence", a confidence is
+    the model's own alone, and None if it gives none. `identify` sets `encoder_revision`.
+    """
+
+    encoder: EncoderSettings
+    model: ModelSettings = field(default_factory=ModelSettings)
+    recipe: Recipe = field(default_factory=Recipe)
+    weights: Weights | None = None
+    mode: Literal["predict", "leave-one-out", "confidence"] = "predict"
+    encoder_revision: str = ""
+
+    kind = "in-context"
+
+    def predict(self, examples: Iterable[Example], context: RunContext) -> PredictionStream:
+        return self.answer(self.questions(examples, context.progress), context)
+
+    def estimate(self, sample: Sequence[Example], count: int | None = None) -> list[Workload]:
+        """Measures some prompts whose demonstrations are drawn at random."""
+        asked = [(example, span) for example in sample for span in windows(example.text, self.task.window)]
+        if not asked:
+            return []
+        rng, ids = random.Random(0), list(self.candidates)
+        prompts = [
+            self.prompt(example, Call(span, tuple(rng.sample(ids, min(len(ids), self.recipe.shots)))))
+            for example, span in rng.sample(asked, min(len(asked), _PROMPTS_SAMPLED))
+        ]
+        shown = rng.sample(ids, min(len(ids), _LABELS_SAMPLED))
+        answers = [self.task.render(self.candidates[each].label) for each in shown]
+        calls = self.recipe.votes * round(
+            (len(sample) if count is None else count) * len(asked) / len(sample)
+        )
+        written = self.backend.mean_tokens(answers) if answers else _REPLY_TOKENS_UNSEEN
+        return [Workload(self.model, calls, self.backend.mean_tokens(prompts), written)]
+
+    @property
+    def models(self) -> tuple[ModelSettings, ...]:
+        return (self.model,)
+
+    def with_models(self, models: Iterable[ModelSettings]) -> Self:
+        [model] = models
+        return replace(self, model=model)
+
+    def identify(self, context: RunContext) -> Self:
+        return replace(
+            self, model=self.backend.identify(context), encoder_revision=hub.revision(self.encoder.name)
+        )
+
+    def attribute(self, example: Example, prediction: Prediction) -> tuple[AnsweredBy | None, Answer | None]:
+        """Reads the stored replies again, without the reranker."""
+        if prediction.answer is None:
+            return None, None
+        if self.weights is None:
+            return "llm", prediction.answer
+        replies = [Reply(call.reply, "stop") for call in prediction.calls]
+        own = prediction_of(
+            self.task, example, prediction.calls, replies, partial(by_votes, self.task)
+        ).answer
+        return "llm" if own and self.task.same(
+            example.text, own.label, prediction.answer.label
+        ) else "both", own
+
+    @property
+    def backend(self) -> Backend:
+        return backend_for(self.model)
+
+    @cached_property
+    def task(self) -> Task:
+        return task_for(self.spec).following(self.demonstrations[:_MOST_TO_LEARN_FROM])
+
+    @property
+    def examples(self) -> list[Example]:
+        return [each.example for each in self.demonstrations]
+
+    @property
+    def note_count(self) -> int:
+        return sum(len(each.hints) for each in self.demonstrations)
+
+    @cached_property
+    def candidates(self) -> dict[str, Demonstration]:
+        """Maps each id to what a prompt can show: a demonstration, or a piece of a long one."""
+        return {piece.example.id: piece for piece, _ in self._pieces}
+
+    def without_notes(self) -> Self:
+        bare = tuple(replace(each, hints=()) for each in self.demonstrations)
+        recipe = replace(self.recipe, notes="none", verified_notes_only=False)
+        return replace(self, demonstrations=bare, recipe=recipe)
+
+    def pieces_without(self, fingerprints: Collection[str]) -> list[Demonstration]:
+        """Returns the labels that a grammar or a reranker learns from. Their time grows fast, so these are capped."""
+        every = [piece for piece, fingerprint in self._pieces if fingerprint not in fingerprints]
+        if len(every) > _MOST_TO_LEARN_FROM:
+            return random.Random(0).sample(every, _MOST_TO_LEARN_FROM)
+        return every
+
+    def questions(self, examples: Iterable[Example], progress: Progress = silent) -> Iterator[Question]:
+        """Retrieves each example's demonstrations."""
+        encoder, left_out = Encoder(self.encoder, progress), self.mode == "leave-one-out"
+        return questions_about(examples, self.task, self.recipe, self._pieces, encoder, left_out)
+
+    def prompt(self, example: Example, call: Call, notes: Sequence[str] = (), left_out: bool = False) -> str:
+        """Returns exactly what the model is sent for this call. A `left_out` text sees none of its own notes."""
+        shown = [self.candidates[each] for each in call.demonstration_ids]
+        barred = example.fingerprint if left_out else None
+        noted = [each for each, fingerprint in self._noted if fingerprint != barred]
+        return build_prompt(self.task, self.recipe, shown, noted, excerpt(example, call.window), notes)
+
+    def request(self, question: Question, call: Call) -> Request:
+        """Builds a call's request, with a grammar or a schema if the recipe constrains the reply."""
+        answers = [self.task.render(self.candidates[each].label) for each in call.demonstration_ids]
+        query, capabilities = excerpt(question.example, call.window).text, self.backend.capabilities
+        room = 64 + 2 * estimate_tokens(max(answers, key=len, default="")) + 4 * estimate_tokens(query)
+        request = Request(
+            self.prompt(question.example, call, question.notes, question.left_out),
+            max_tokens=max(room, _LEAST_REPLY_TOKENS) if capabilities.parallel else room,
+            # With no example to imitate, a model does better when it is asked through its chat template.
+            continues=bool(answers or self.task.choices),
+            choices=self.task.choices,
+            needs_confidence=self.mode == "confidence",
+        )
+        if not self.recipe.constrained:
+            return request
+        if not capabilities.grammars:
+            schema = self.task.schema
+            return replace(request, schema=json.dumps(schema) if schema else "", needs_confidence=True)
+        seen = self.pieces_without([question.example.fingerprint]) if question.left_out else self._seen
+        if grammar := self.task.grammar(query, seen):
+            return replace(request, grammar=grammar, beams=_BEAMS, partial=self.task.partial_grammar)
+        return request
+
+    def replies_to(
+        self, questions: Iterable[Question], context: RunContext
+    ) -> Generator[tuple[int, Question, list[Reply]], None, None]:
+        """Yields each question, as it finishes, with its position and a reply for each of its calls."""
+        return collect_replies(questions, self.request, partial(self.backend.generate, context=context))
+
+    def answer(self, questions: Iterable[Question], context: RunContext) -> PredictionStream:
+        """Predicts for questions whose demonstrations have been chosen."""
+        with closing(self.replies_to(questions, context)) as stream:
+            for position, question, replies in stream:
+                prediction = prediction_of(self.task, question.example, question.calls, replies, self._decide)
+                if self.mode == "confidence":
+                    confidence = own_confidence(prediction, replies)
+                else:
+                    ids = (each for call in question.calls for each in call.demonstration_ids)
+                    shown = [self.candidates[each].example.text for each in ids]
+                    confidence = confidence_in(prediction, replies, question.example.text, shown)
+                yield position, replace(prediction, confidence=confidence)
+
+    @cached_property
+    def _pieces(self) -> list[tuple[Demonstration, str]]:
+        """Lists each piece with the fingerprint of the text that it came from."""
+        return [
+            (piece, whole.example.fingerprint)
+            for whole in self.demonstrations
+            for piece in pieces(self.task, whole)
+        ]
+
+    @cached_property
+    def _noted(self) -> list[tuple[Demonstration, str]]:
+        """Lists what a prompt with all the notes draws on, each with its text's fingerprint."""
+        every = self.demonstrations if self.recipe.notes == "all" else ()
+        return [(each, each.example.fingerprint) for each in every if each.hints]
+
+    @cached_property
+    def _seen(self) -> list[Demonstration]:
+        return self.pieces_without(())
+
+    @cached_property
+    def _reranker(self) -> Reranker:
+        return reranker_for(self.task, self._seen, Encoder(self.encoder))
+
+    def _decide(self, example: Example, votes: Votes) -> tuple[Answer, float]:
+        if self.weights is None:
+            return by_votes(self.task, example, votes)
+        return self._reranker.decide(self._reranker.candidates(example, votes), self.weights)

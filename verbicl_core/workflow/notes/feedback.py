@@ -1,0 +1,54 @@
+"""Prediction feedback: the labelled examples, split by whether the model's prior prediction was right."""
+
+from dataclasses import dataclass
+
+from verbicl_core.predictors.fit import Priors
+from verbicl_core.predictors.icl.recipe import Feedback
+from verbicl_core.records import Demonstration, Progress, silent
+from verbicl_core.workflow.predict.forecasts import Forecast, forecast
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import ProjectFits, list_runs, predictions_of, predictor_of_run
+from verbicl_core.workflow.project import Project
+
+
+@dataclass(frozen=True)
+class SubPools:
+    """The demonstrations by their prior prediction, which is None where the model gave no valid answer."""
+
+    feedback: Feedback
+    wrong: list[Demonstration]
+    right: list[Demonstration]
+
+
+def sub_pools(project: Project) -> SubPools | None:
+    """Returns the sub-pools, or None until prior predictions have been made from today's labels and model."""
+    stage, predictor = _stage(project), build_predictor(project)
+    wanted = stage.prior_predictor(predictor)
+    for run in list_runs(project, "priors"):
+        if not run.finished or run.left or not run.model.same_model(wanted.model):
+            continue
+        made = predictor_of_run(project, run.id)
+        if (made.spec, made.demonstrations, made.recipe) == (
+            wanted.spec,
+            wanted.demonstrations,
+            wanted.recipe,
+        ):
+            predicted = {example.id: each for example, each in predictions_of(project, run.id)}
+            shown = stage.attach(predictor, predicted).demonstrations
+            wrong, right = (
+                [each for each in shown if (each.prior == each.label) == side] for side in (False, True)
+            )
+            return SubPools(stage.feedback, wrong, right)
+    return None
+
+
+def make_priors(project: Project, progress: Progress = silent) -> None:
+    _stage(project).run(build_predictor(project), project.context(progress=progress), ProjectFits(project))
+
+
+def forecast_sub_pools(project: Project) -> Forecast:
+    return forecast(project, _stage(project).estimate(build_predictor(project)))
+
+
+def _stage(project: Project) -> Priors:
+    return Priors(project.settings.recipe.feedback or Feedback())

@@ -1,0 +1,82 @@
+"""What work will cost and how long it will take, worked out before it starts and without loading a model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from math import ceil
+
+from verbicl_core.models import backend_for
+from verbicl_core.models.prices import repriced
+from verbicl_core.predictors.base import Predictor, Workload
+from verbicl_core.predictors.fit import estimate_fit
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.records import Example, Split, Usage
+from verbicl_core.store import replies
+from verbicl_core.workflow.predict.targets import drawn, targets_of
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted, duration, money
+
+_TEXTS_SAMPLED, _LONG_TEXTS_SAMPLED = 30, 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast(Usage):
+    """The usage to expect if no reply is cached. `measured` says whether its time comes from this project's calls."""
+
+    measured: bool = True
+
+    def __add__(self, other: Usage) -> "Forecast":
+        measured = self.measured and (not isinstance(other, Forecast) or other.measured)
+        return Forecast(**asdict(Usage.__add__(self, other)), measured=measured)
+
+
+def forecast_prediction(
+    project: Project,
+    predictor: InContextPredictor,
+    split: Split = "test",
+    limit: int | None = None,
+    concurrency: int | None = None,
+) -> Forecast:
+    """Forecasts fitting this predictor, and then its run."""
+    workloads = [*estimate_fit(predictor), *estimate(predictor, targets_of(project, split, limit))]
+    return forecast(project, workloads, concurrency)
+
+
+def estimate(predictor: Predictor, targets: Sequence[Example]) -> list[Workload]:
+    """Estimates from a sample. A task that cuts texts into windows needs a larger one, to count its calls."""
+    sample = drawn(targets, _LONG_TEXTS_SAMPLED if predictor.task.window else _TEXTS_SAMPLED)
+    return predictor.estimate(sample, len(targets))
+
+
+def forecast(project: Project, workloads: Iterable[Workload], concurrency: int | None = None) -> Forecast:
+    """Prices the workloads, and times them by the pace of this project's latest calls to each model."""
+    settings, total = project.settings, Forecast()
+    for each in (each for each in workloads if each.calls):
+        backend = backend_for(repriced(each.model, settings.models))
+        per_input, per_output = backend.capabilities.seconds_per_token
+        with project.read() as db:
+            seen = replies.recent(db, each.model.name)
+        expected = seen.input_tokens * per_input + seen.output_tokens * per_output
+        pace = seen.seconds / expected if expected else 1
+        at_once = (concurrency or settings.concurrency) if backend.capabilities.parallel else 1
+        cost = backend.price(round(each.input_tokens), round(each.output_tokens))
+        total += Forecast(
+            each.calls,
+            round(each.calls * each.input_tokens),
+            round(each.calls * each.output_tokens),
+            None if cost is None else cost * each.calls,
+            ceil(each.calls / at_once)
+            * (each.input_tokens * per_input + each.output_tokens * per_output)
+            * pace,
+            measured=bool(expected),
+        )
+    return total
+
+
+def forecast_sentence(expected: Forecast) -> str:
+    if not expected.calls:
+        return "There is nothing to ask the model, so this costs nothing."
+    guess = "" if expected.measured else " (a rough guess)"
+    return (
+        f"Up to {counted(expected.calls, 'call')}, about {expected.input_tokens + expected.output_tokens:,} tokens. "
+        f"Cost: {money(expected.cost)}. Time: about {duration(expected.seconds)}{guess}."
+    )

@@ -1,0 +1,221 @@
+"""Runs: a predictor over some of a project's examples, stored as it goes so that it can be resumed."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from verbicl_core.errors import UserError
+from verbicl_core.models import RunContext, backend_for
+from verbicl_core.predictors import runner
+from verbicl_core.predictors.fit import FitStore, fit
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.labeller import dump_predictor
+from verbicl_core.records import Example, ModelSettings, Prediction, Progress, Split, Usage, from_json, silent
+from verbicl_core.reranking import Weights
+from verbicl_core.store import audits, runs
+from verbicl_core.store.runs import Run as Run
+from verbicl_core.store.runs import RunPurpose
+from verbicl_core.workflow.job_kinds import ResumeRunJob
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.targets import PAGE, targets_of
+from verbicl_core.workflow.project import Project
+
+_STAGES: dict[RunPurpose, str] = {
+    "predict": "Predicting",
+    "notes": "Predicting each labelled example from the others",
+    "priors": "Making prior predictions",
+    "confidence": "Measuring the model's confidence",
+    "suggestions": "Making suggestions",
+}
+
+
+def predict(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> Run:
+    """Labels the test set or the rest of the pool. Asked again with nothing changed, it resumes the same run.
+
+    Args:
+        split: "test", or "pool" for the pool's unlabelled texts.
+        limit: The size of a seeded sample to label in place of them all.
+        model: Takes the place of the project's model. So do `recipe` and `concurrency`.
+
+    Raises:
+        UserError: There is nothing to label or to learn from, or the model cannot be used.
+        CapReached: The next call could cost more than the cap has left.
+
+    >>> project.score(project.predict("test", limit=200).id).value
+    """
+    opened = open_prediction(project, split, limit, model, recipe, concurrency, progress)
+    return complete_run(project, opened.run_id, concurrency, progress)
+
+
+def open_prediction(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> ResumeRunJob:
+    """Fits the predictor and opens its run. A job then resumes that run, however the labels change while it waits."""
+    project.person.require("manage")
+    targets = targets_of(project, split, limit)
+    run = open_run(project, fit_predictor(project, model, recipe, concurrency, progress), targets, "predict")
+    return ResumeRunJob(run.id, concurrency)
+
+
+@dataclass(frozen=True)
+class ProjectFits(FitStore):
+    """Caches fits in the project. With `keeps_priors`, prior predictions become a run that the Notes page shows."""
+
+    project: Project
+    keeps_priors: bool = True
+
+    def predict_priors(self, predictor: InContextPredictor, context: RunContext) -> Mapping[str, Prediction]:
+        if not self.keeps_priors:
+            return super().predict_priors(predictor, context)
+        return run_to_end(self.project, predictor, predictor.examples, "priors", context)[1]
+
+    def get(self, key: str) -> tuple[Weights | None, Usage] | None:
+        with self.project.read() as db:
+            return runs.fit(db, key)
+
+    def put(self, key: str, weights: Weights | None, usage: Usage) -> None:
+        with self.project.write("spend") as db:
+            runs.put_fit(db, key, weights, usage)
+
+
+def fit_predictor(
+    project: Project,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+) -> InContextPredictor:
+    """Builds the project's predictor and fits it. Every step that predicts with the project's labels starts here."""
+    return fit(
+        build_predictor(project, model, recipe), project.context(concurrency, progress), ProjectFits(project)
+    )
+
+
+def open_run(
+    project: Project,
+    predictor: InContextPredictor,
+    targets: Sequence[Example],
+    purpose: RunPurpose,
+    *,
+    as_baseline: bool = False,
+) -> Run:
+    """Returns the run of this predictor over these examples, which is made if there is none.
+
+    Runs are compared by their settings, so no stored key can go stale. Another model behind the same name makes
+    another run, but a baseline keeps to the model of the run that it is for. A run counts as a baseline until
+    someone asks for it in its own right.
+    """
+    project.person.require("manage")
+    if not as_baseline:
+        predictor = predictor.identify(project.context())
+    stored, ids, split = dump_predictor(predictor), [example.id for example in targets], targets[0].split
+    with project.write() as db:
+        same = (
+            each
+            for each in runs.alike(db, purpose, split, stored, len(ids))
+            if from_json(InContextPredictor, runs.predictor(db, each)).fingerprint == predictor.fingerprint
+            and set(runs.ids(db, each)) == set(ids)
+        )
+        earlier = next(same, None)
+        run_id = earlier or runs.add(db, purpose, split, stored, ids, project.author)
+        if not (earlier and as_baseline):
+            audits.set_baseline(db, run_id, as_baseline)
+    return get_run(project, run_id)
+
+
+def complete_run(
+    project: Project, run_id: int, concurrency: int | None = None, progress: Progress = silent
+) -> Run:
+    """Predicts what the run still lacks, and retries what got no reply or a server cut off."""
+    project.person.require("manage")
+    run, saved_at = get_run(project, run_id), time.monotonic()
+    cut_off = run.statuses.get("truncated", 0) if _retries_cut_off(run) else 0
+
+    def unanswered() -> Iterator[Example]:
+        after = 0
+        while True:
+            with project.read() as db:
+                page = runs.unanswered(db, run_id, after, PAGE, bool(cut_off))
+            if not page:
+                return
+            yield from page.values()
+            after = max(page)
+
+    def save(finished: Sequence[tuple[int, Prediction]]) -> None:
+        nonlocal saved_at
+        with project.write() as db:
+            runs.put_predictions(db, run, [each for _, each in finished], time.monotonic() - saved_at)
+        saved_at = time.monotonic()
+
+    source = runner.Source(unanswered(), run.size, run.size - run.left - cut_off, _STAGES[run.purpose])
+    context = replace(project.context(concurrency, progress), same_revision=True)
+    runner.run(predictor_of_run(project, run_id), source, save, context)
+    with project.write() as db:
+        runs.finish(db, run.id)
+    return get_run(project, run.id)
+
+
+def _retries_cut_off(run: Run) -> bool:
+    return backend_for(run.model).capabilities.limits_vary
+
+
+def run_to_end(
+    project: Project,
+    predictor: InContextPredictor,
+    targets: Sequence[Example],
+    purpose: RunPurpose,
+    context: RunContext,
+) -> tuple[Run, dict[str, Prediction]]:
+    """Opens and completes a run that feeds another step. Returns it with its predictions by example id."""
+    opened = open_run(project, predictor, targets, purpose)
+    run = complete_run(project, opened.id, context.concurrency, context.progress)
+    return run, {example.id: prediction for example, prediction in predictions_of(project, run.id)}
+
+
+def predictor_of_run(project: Project, run_id: int) -> InContextPredictor:
+    with project.read() as db:
+        return from_json(InContextPredictor, runs.predictor(db, run_id))
+
+
+def get_run(project: Project, run_id: int) -> Run:
+    with project.read() as db:
+        run = runs.get(db, run_id)
+    if run is None:
+        raise UserError(f"There is no run {run_id}.")
+    return run
+
+
+def first_failure(project: Project, run_id: int) -> str | None:
+    """Says why the first text that completing this run would retry has no answer."""
+    run = get_run(project, run_id)
+    with project.read("manage") as db:
+        first = runs.unanswered(db, run_id, 0, 1, _retries_cut_off(run))
+        return next((runs.remark(db, run_id, row) for row in first), None)
+
+
+def list_runs(project: Project, purpose: RunPurpose = "predict") -> list[Run]:
+    with project.read() as db:
+        return runs.listed(db, purpose)
+
+
+def predictions_of(
+    project: Project, run_id: int, limit: int = -1, offset: int = 0
+) -> list[tuple[Example, Prediction]]:
+    """Returns a run's examples with their predictions, in import order. A `limit` of -1 gives them all."""
+    with project.read() as db:
+        return runs.predictions(db, run_id, limit, offset)
