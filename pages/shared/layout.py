@@ -109,9 +109,9 @@ def add_styles() -> None:
 
 
 def dollars_input(
-    label: str, start: float | None, mistakes: list[str], key: str, **options: Any
+    label: str, start: float | None, errors: list[str], key: str, **options: Any
 ) -> float | None:
-    """Returns the typed sum, or None for an empty field. A bad one is added to `mistakes`, and gives `start`.
+    """Returns the typed sum, or None for an empty field. A bad one is added to `errors`, and gives `start`.
 
     It is a text field, because a number field drops a decimal comma and so makes 50 of 0,50.
     """
@@ -121,7 +121,7 @@ def dollars_input(
         return start
     try:
         return parse_dollars(typed) if typed else None
-    except UserError as mistake:
-        mistakes.append(str(mistake))
-        safe.error(str(mistake))
+    except UserError as error:
+        errors.append(str(error))
+        safe.error(str(error))
         return start

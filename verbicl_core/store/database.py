@@ -40,6 +40,10 @@ _MESSAGES = {
 _next_in_line: dict[Path, Lock] = {}
 
 
+class StorageError(UserError):
+    """The file cannot be used just now. A browser keeps its unsent work, and sends it again later."""
+
+
 def _open(path: Path, timeout: float) -> closing[sqlite3.Connection]:
     return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", uri=True, timeout=timeout))
 
@@ -54,7 +58,7 @@ def _connected(path: Path) -> Iterator[Database]:
         # SQLite checks the structure of a page, but not the text on it.
         garbled = isinstance(error, json.JSONDecodeError) or str(error).startswith("Could not decode")
         if message := _DAMAGED if garbled else _MESSAGES.get(_code(error)):
-            raise UserError(f"{path.name} {message}") from error
+            raise StorageError(f"{path.name} {message}") from error
         raise
 
 
@@ -81,7 +85,7 @@ def writing(path: Path) -> Iterator[Database]:
         _begin_immediate(db.conn, path)
         if not path.exists():
             # It was moved while this waited, so the write would go to a log that nothing reads.
-            raise UserError(f"{path.name} was renamed or deleted.") from sqlite3.OperationalError()
+            raise StorageError(f"{path.name} was renamed or deleted.")
         yield db
         db.conn.commit()
 

@@ -36,7 +36,7 @@ for _name, _script in _SCRIPTS.items():
 
 
 def has_foreign_logic(db: Database) -> bool:
-    """Whether it has a trigger, a virtual table, or a view that stands in for one of our tables."""
+    """Returns whether the file has a trigger, a virtual table, or a view that stands in for one of our tables."""
     computed = db.execute(
         "select lower(type), lower(name) from sqlite_master where type != 'index' and sql not like 'create table %'"
     )

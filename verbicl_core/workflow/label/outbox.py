@@ -1,12 +1,12 @@
 """The server's side of a browser's outbox. It applies the queued actions, and says what became of each."""
 
 import logging
-import sqlite3
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Json
+from verbicl_core.store.database import StorageError
 
 Action = dict[str, Json]
 
@@ -32,10 +32,10 @@ def apply_actions(actions: Iterable[Action], apply: Callable[[Action], object], 
             if key not in before.confirmed:
                 apply(action)
             receipts.confirmed.append(key)
+        except StorageError as error:
+            receipts.fault = str(error)
+            break
         except UserError as error:
-            if isinstance(error.__cause__, sqlite3.Error):
-                receipts.fault = str(error)
-                break
             receipts.refused[key] = str(error)
         except Exception:
             # Left in the outbox, it would hold up every later action for ever.

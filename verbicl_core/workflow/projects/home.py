@@ -1,6 +1,5 @@
 """The home folder: listing, creating, uploading, renaming, deleting and restoring its projects."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -200,7 +199,7 @@ def _publish(finished: Path, path: Path) -> None:
     finished.replace(path)
 
 
-class ProjectGone(UserError):
+class ProjectGone(database.StorageError):
     """The project was deleted after it was opened."""
 
     def __init__(self, path: Path) -> None:
@@ -229,8 +228,7 @@ class FollowedProject(Project):
         if identity(self.path) != self._identity:
             found = [path for path in self.path.parent.iterdir() if identity(path) == self._identity]
             if not found:
-                # As a fault of the file, it leaves a browser's unsent work waiting for the project to come back.
-                raise ProjectGone(self.path) from sqlite3.OperationalError()
+                raise ProjectGone(self.path)
             self.path = found[0]
 
 
