@@ -1,4 +1,4 @@
-"""A pool run's way from a random sample to an export. Each control that changes the project is its own function."""
+"""The steps from a pool run to its export: a random sample, an error rate and a review."""
 
 import streamlit as st
 
@@ -7,41 +7,125 @@ from pages.shared.batches import gold_menu, open_batch
 from pages.shared.export import export_menu
 from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.audits import (
-    MAX_AUDIT_SIZE,
-    AuditSample,
-    default_audit_size,
-    draw_audit,
-    sample_of,
-)
+from verbicl_core.workflow.results import audits
+from verbicl_core.workflow.results.audits import MAX_AUDIT_SIZE, AuditSample
 from verbicl_core.workflow.results.report import Summary, halving_sentence
 from verbicl_core.workflow.results.thresholds import ReviewQueue, review_of, set_threshold
 from verbicl_core.workflow.wording import counted
 
-_USUAL_PERCENT = 10.0
+_DEFAULT_PERCENT = 10.0
 _STEPS = ("Label a random sample", "Choose an error rate", "Review the rest", "Export")
-_AS_A_VIEWER_SEES_THEM = ("The random sample", "The error rate", "The review")
+_VIEWER_STEPS = ("The random sample", "The error rate", "The review")
 
 
 def audit_steps(project: Project, run: Run, summary: Summary | None, why_unscored: str = "") -> None:
-    sample = sample_of(project, run.id)
+    sample = audits.sample_of(project, run.id)
     if why_unscored and sample and why_unscored not in sample.remarks:
         safe.info(why_unscored)
     review = review_of(project, run.id) if summary else None
-    titles = _STEPS if project.person.can("review") else _AS_A_VIEWER_SEES_THEM
+    titles = _STEPS if project.person.can("review") else _VIEWER_STEPS
     with st.container(key="results_steps"):
         columns = st.columns([5, 6, 4, 3][: len(titles)], border=True)
     for number, (column, title) in enumerate(zip(columns, titles, strict=True), 1):
         column.html(f'<h2 class="v-step"><span>{number}</span>{title}</h2>')
     with columns[0]:
-        _sample(project, run, sample, summary)
+        _sample_step(project, run, sample, summary)
     with columns[1]:
-        _threshold(project, run, review, ready=bool(summary and sample and not sample.waiting))
+        _threshold_step(project, run, review, ready=bool(summary and sample and not sample.waiting))
     with columns[2]:
-        _review(project, sample, review)
+        _review_step(project, sample, review)
     for column in columns[3:]:
         with column:
             _export_step(project, run, done=review is not None and review.reviewed >= review.queued)
+
+
+def _sample_step(project: Project, run: Run, sample: AuditSample | None, summary: Summary | None) -> None:
+    if sample is None:
+        texts = counted(run.size, "text")
+        hint = " With 200, accuracy is good to about 7 points either way." if run.size >= 200 else ""
+        safe.caption(
+            f"Label a few of this run’s {texts} without seeing its answers, and it gets a score.{hint}"
+        )
+        _draw_control(project, run, 0, audits.default_audit_size(run))
+        return
+    drawn = len(sample.ids)
+    st.progress((drawn - sample.waiting) / drawn, f"{len(sample.truth):,} of {drawn:,} labelled")
+    if project.person.can("review"):
+        with st.container(horizontal=True):
+            if sample.waiting and st.button("Label the sample", type="primary"):
+                open_batch(project.path, sample.audit.sample)
+            gold_menu(project, sample.audit.sample, "Reveal gold")
+    if not sample.waiting and summary and summary.score.audit:
+        safe.caption(halving_sentence(summary.score.audit))
+    if not sample.waiting and drawn < min(run.size, MAX_AUDIT_SIZE):
+        _draw_control(project, run, drawn, drawn)
+    if sample.remarks and not summary:
+        safe.warning("\n".join(sample.remarks))
+
+
+def _draw_control(project: Project, run: Run, drawn: int, default: int) -> None:
+    if not project.person.can("review"):
+        return
+    maximum = min(run.size, MAX_AUDIT_SIZE) - drawn
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        label, key = "More texts" if drawn else "Texts", f"audit_size_{run.id}_{drawn}"
+        more = st.number_input(label, 1, maximum, min(maximum, default), key=key, width=100)
+        drawing = st.button(
+            "Draw more" if drawn else "Draw a sample",
+            # A late second click finds this button gone, so it cannot draw again. An audit never shrinks.
+            key=f"audit_draw_{run.id}_{drawn}",
+            type="secondary" if drawn else "primary",
+        )
+    if drawing:
+        with safe.showing_mistakes():
+            audits.draw_audit(project, run.id, drawn + more)
+            st.rerun()
+
+
+def _threshold_step(project: Project, run: Run, review: ReviewQueue | None, ready: bool) -> None:
+    if review:
+        first, *others = review.threshold.lines
+        (safe.success if review.threshold.cut else safe.info)(first)
+        safe.caption(" ".join([*others, "The audit has changed since."] if review.outdated else others))
+    elif not project.person.can("review"):
+        safe.caption("None is chosen yet. The audit can show which answers are sure enough to meet one.")
+    else:
+        when = "Choose" if ready else "Once the sample is labelled, choose"
+        safe.caption(
+            f"{when} the share of mistakes that you can accept. The audit then shows which answers are sure "
+            "enough to meet it."
+        )
+    if ready and project.person.can("review"):
+        _threshold_control(project, run, review)
+
+
+def _threshold_control(project: Project, run: Run, review: ReviewQueue | None) -> None:
+    default = 100 * review.threshold.error_rate if review else _DEFAULT_PERCENT
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        low, high = min(0.1, default), max(99.0, default)
+        percent = st.number_input(
+            "Errors, %", low, high, default, 1.0, "%g", f"error_rate_{run.id}", width=100
+        )
+        finding = st.button("Find the threshold", type="secondary" if review else "primary")
+    if finding:
+        with safe.showing_mistakes():
+            set_threshold(project, round(percent / 100, 9), run.id)
+            st.rerun()
+
+
+def _review_step(project: Project, sample: AuditSample | None, review: ReviewQueue | None) -> None:
+    if sample is None or review is None:
+        safe.caption("The answers below the threshold wait here, least sure first, to be checked.")
+    elif not review.queued:
+        safe.caption("Nothing below the threshold is left to review.")
+    else:
+        st.progress(
+            min(1.0, review.reviewed / review.queued), f"{review.reviewed:,} of {review.queued:,} reviewed"
+        )
+        safe.caption(f"{review.corrected:,} corrected. Reviews never count towards the score.")
+        is_next = review.reviewed < review.queued and not sample.waiting
+        if project.person.can("label") and st.button("Review", type="primary" if is_next else "secondary"):
+            open_batch(project.path, sample.audit.review)
 
 
 def _export_step(project: Project, run: Run, done: bool) -> None:
@@ -57,113 +141,3 @@ def _export_step(project: Project, run: Run, done: bool) -> None:
 @st.dialog("Export")
 def _export(project: Project, run: Run) -> None:
     export_menu(project, run.id)
-
-
-def _sample(project: Project, run: Run, sample: AuditSample | None, summary: Summary | None) -> None:
-    if sample is None:
-        safe.caption(
-            f"Label a few of this run’s {counted(run.size, 'text')} without seeing its answers, and it gets a "
-            "score." + " With 200, accuracy is good to about 7 points either way." * (run.size >= 200)
-        )
-        draw_control(project, run, 0, default_audit_size(run))
-        return
-    drawn = len(sample.ids)
-    st.progress((drawn - sample.waiting) / drawn, f"{len(sample.truth):,} of {drawn:,} labelled")
-    label_control(project, sample)
-    if not sample.waiting and summary and summary.score.audit:
-        safe.caption(halving_sentence(summary.score.audit))
-    if not sample.waiting and drawn < min(run.size, MAX_AUDIT_SIZE):
-        draw_control(project, run, drawn, drawn)
-    if sample.remarks and not summary:
-        safe.warning("\n".join(sample.remarks))
-
-
-def draw_control(project: Project, run: Run, drawn: int, usual: int) -> None:
-    if not project.person.can("review"):
-        return
-    most = min(run.size, MAX_AUDIT_SIZE) - drawn
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        more = st.number_input(
-            "More texts" if drawn else "Texts",
-            1,
-            most,
-            min(most, usual),
-            key=f"audit_size_{run.id}_{drawn}",
-            width=100,
-        )
-        drawing = st.button(
-            "Draw more" if drawn else "Draw a sample",
-            # A late second click finds this button gone, so it cannot draw again. An audit never shrinks.
-            key=f"audit_draw_{run.id}_{drawn}",
-            type="secondary" if drawn else "primary",
-        )
-    if drawing:
-        with safe.showing_mistakes():
-            draw_audit(project, run.id, drawn + more)
-            st.rerun()
-
-
-def label_control(project: Project, sample: AuditSample) -> None:
-    if not project.person.can("review"):
-        return
-    with st.container(horizontal=True):
-        if sample.waiting and st.button("Label the sample", type="primary"):
-            open_batch(project.path, sample.audit.sample)
-        gold_menu(project, sample.audit.sample, "Reveal gold")
-
-
-def _threshold(project: Project, run: Run, review: ReviewQueue | None, ready: bool) -> None:
-    if review:
-        first, *others = review.threshold.lines
-        (safe.success if review.threshold.cut else safe.info)(first)
-        safe.caption(" ".join([*others, "The audit has changed since." * review.outdated]))
-    elif not project.person.can("review"):
-        safe.caption("None is chosen yet. The audit can show which answers are sure enough to meet one.")
-    else:
-        when = "Choose" if ready else "Once the sample is labelled, choose"
-        safe.caption(
-            f"{when} the share of mistakes that you can accept. The audit then shows which answers are sure "
-            "enough to meet it."
-        )
-    if ready:
-        threshold_control(project, run, review)
-
-
-def threshold_control(project: Project, run: Run, review: ReviewQueue | None) -> None:
-    if not project.person.can("review"):
-        return
-    usual = 100 * review.threshold.error_rate if review else _USUAL_PERCENT
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        percent = st.number_input(
-            "Errors, %",
-            min(0.1, usual),
-            max(99.0, usual),
-            usual,
-            1.0,
-            "%g",
-            f"error_rate_{run.id}",
-            width=100,
-        )
-        finding = st.button("Find the threshold", type="secondary" if review else "primary")
-    if finding:
-        with safe.showing_mistakes():
-            set_threshold(project, round(percent / 100, 9), run.id)
-            st.rerun()
-
-
-def _review(project: Project, sample: AuditSample | None, review: ReviewQueue | None) -> None:
-    if sample is None or review is None:
-        safe.caption("The answers below the threshold wait here, least sure first, to be checked.")
-    elif not review.queued:
-        safe.caption("Nothing below the threshold is left to review.")
-    else:
-        st.progress(
-            min(1.0, review.reviewed / review.queued), f"{review.reviewed:,} of {review.queued:,} reviewed"
-        )
-        safe.caption(f"{review.corrected:,} corrected. Reviews never count towards the score.")
-        review_control(project, sample, leading=review.reviewed < review.queued and not sample.waiting)
-
-
-def review_control(project: Project, sample: AuditSample, leading: bool) -> None:
-    if project.person.can("label") and st.button("Review", type="primary" if leading else "secondary"):
-        open_batch(project.path, sample.audit.review)

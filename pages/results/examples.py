@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from math import ceil
-from typing import TYPE_CHECKING
 
 import streamlit as st
+from plotly.graph_objects import Figure
 
 from pages.shared import layout, safe
 from pages.shared.batches import withheld
@@ -17,18 +17,14 @@ from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.try_sentence import Exchange, exchanges
 from verbicl_core.workflow.results.comparisons import answers_html
 from verbicl_core.workflow.results.evaluation import EvaluatedRun
-from verbicl_core.workflow.results.report import CHANGED
 from verbicl_core.workflow.wording import dropped_sentence
-
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
 
 _PAGE_SIZE = 6
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A group of a run's examples. With `beside`, that run's answers are shown too."""
+    """Holds a group of a run's examples. With `beside`, that run's answers are shown too."""
 
     group: OutcomeGroup
     evaluated: EvaluatedRun
@@ -37,7 +33,7 @@ class Listing:
 
 @dataclass(frozen=True)
 class Explorer:
-    """One list of examples, chosen by a click on a chart or, by keyboard, in a select box."""
+    """Shows one list of examples, chosen by a click on a chart or, by keyboard, in a select box."""
 
     key: str
     listings: dict[str, Listing]
@@ -50,8 +46,8 @@ class Explorer:
     def choose(self, title: str) -> None:
         st.session_state[self.key] = title
 
-    def chart(self, name: str, draw: Callable[[str], "Figure"], alt: str, prefix: str = "") -> None:
-        """`draw` is told which group to outline. `prefix` is what this chart's titles have before them in the list."""
+    def chart(self, name: str, draw: Callable[[str], Figure], alt: str, prefix: str = "") -> None:
+        """Shows a clickable chart. `draw` is told which group to outline, and its titles have `prefix` in the list."""
         key = f"{self.key}_{name}"
 
         def clicked() -> None:
@@ -82,7 +78,7 @@ class Explorer:
         safe.caption(markup.COLOUR_KEY if ids else "There are none.")
         for place, example_id in enumerate(ids[start : start + _PAGE_SIZE]):
             with st.container(horizontal=True, wrap=False, key=f"example_{self.key}_{place}"):
-                st.html(_compared(listing, example_id))
+                st.html(_listing_html(listing, example_id))
                 st.button(
                     "Details",
                     key=f"{self.key}_details_{digest([listing.evaluated.run.id, example_id])}",
@@ -97,22 +93,17 @@ def listed(groups: Sequence[OutcomeGroup], evaluated: EvaluatedRun, prefix: str 
 
 
 def demonstration_html(task: Task, shown: Demonstration) -> str:
-    return markup.labelled(task, shown.example, shown.label) + notes_html(shown) + _prior_html(task, shown)
+    """Renders a demonstration with its notes, and any prediction feedback."""
+    html = markup.labelled(task, shown.example, shown.label)
+    if notes := "".join(f'<li dir="auto">{escape(hint.text)}</li>' for hint in shown.hints):
+        html += f'<ul class="v-notes">{notes}</ul>'
+    if shown.prior is not None:
+        outcome = "right" if shown.prior == shown.label else "wrong"
+        html += safe.caption_html(f"The model’s earlier answer was {outcome}: {task.render(shown.prior)}")
+    return html
 
 
-def notes_html(shown: Demonstration) -> str:
-    notes = "".join(f'<li dir="auto">{escape(hint.text)}</li>' for hint in shown.hints)
-    return f'<ul class="v-notes">{notes}</ul>' if notes else ""
-
-
-def _prior_html(task: Task, shown: Demonstration) -> str:
-    if shown.prior is None:
-        return ""
-    verdict = "right" if shown.prior == shown.label else "wrong"
-    return safe.caption_html(f"The model’s earlier answer was {verdict}: {task.render(shown.prior)}")
-
-
-def _compared(listing: Listing, example_id: str, with_own: bool = False) -> str:
+def _listing_html(listing: Listing, example_id: str, with_own: bool = False) -> str:
     named = {"Model": listing.evaluated}
     if listing.beside:
         named = {f"Run {each.run.id}": each for each in (listing.beside, listing.evaluated)}
@@ -121,7 +112,7 @@ def _compared(listing: Listing, example_id: str, with_own: bool = False) -> str:
 
 @st.dialog("How this answer was made", width=760, position="right")
 def _details(listing: Listing, example_id: str) -> None:
-    st.html(_compared(listing, example_id, with_own=True))
+    st.html(_listing_html(listing, example_id, with_own=True))
     evaluated = listing.evaluated
     if listing.beside:
         runs = {each.run.id: each for each in (evaluated, listing.beside)}
@@ -135,10 +126,12 @@ def _details(listing: Listing, example_id: str) -> None:
         )
         evaluated = runs[chosen]
     each = evaluated.by_id[example_id]
-    sure = "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
-    safe.caption(f"Example {example_id} in run {evaluated.run.id}.{sure}")
+    confidence = (
+        "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
+    )
+    safe.caption(f"Example {example_id} in run {evaluated.run.id}.{confidence}")
     if each.changed:
-        safe.info(CHANGED)
+        safe.info("Small learners, fitted on the labelled examples, changed the model’s answer.")
     if each.dropped:
         safe.warning(dropped_sentence(each.dropped))
     if each.prediction.remark:

@@ -5,11 +5,10 @@ from typing import NoReturn
 
 import streamlit as st
 
-from pages import frontend
 from pages.results.audit import audit_steps
 from pages.shared import layout, safe
 from pages.shared.batches import open_batch
-from verbicl_core.reporting.report import CARD_CSS, card_html
+from verbicl_core.reporting.report import card_html
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import BaselineJob
 from verbicl_core.workflow.label.queue import REFERENCE
@@ -23,22 +22,18 @@ from verbicl_core.workflow.results.thresholds import review_of
 from verbicl_core.workflow.select.picks import select_reference
 from verbicl_core.workflow.wording import counted, money, run_title
 
-_USUAL_REFERENCE = 100
-
-
-def style() -> None:
-    st.html(f"<style>{frontend.read('results/results.css')}{CARD_CSS}</style>")
+_DEFAULT_REFERENCE_SIZE = 100
 
 
 def choose_run(project: Project, runs: Sequence[Run]) -> Run:
-    """A newer result takes the place of what was chosen before it, unless the address names a run."""
-    by_id, leading = {run.id: run for run in runs}, headline_run(project).id
-    leading = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), leading)
-    key = f"results_run_{leading}"
+    """Shows the choice of run. A newer result replaces an earlier choice, unless the address names a run."""
+    by_id, default = {run.id: run for run in runs}, headline_run(project).id
+    default = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), default)
+    key = f"results_run_{default}"
     chosen = st.selectbox(
         "Run",
         by_id,
-        list(by_id).index(leading),
+        list(by_id).index(default),
         lambda run_id: run_title(by_id[run_id]),
         key=key,
         on_change=lambda: st.query_params.update(run=st.session_state[key]),
@@ -86,7 +81,7 @@ def cards(project: Project, summary: Summary) -> None:
     # Those who set it see it in the audit's steps, which come first for them.
     review = None if project.person.can("review") else review_of(project, summary.score.run)
     if review and review.threshold.cut and not review.outdated:
-        safe.success(review.threshold.label_summary)
+        safe.success(review.threshold.summary)
     if summary.remarks:
         safe.warning("\n".join(summary.remarks))
     task = summary.evaluated.task
@@ -109,7 +104,7 @@ def _offer_baseline(project: Project, summary: Summary) -> None:
 
 
 def no_score(project: Project, run: Run | None, reason: str) -> None:
-    """`reason` says why there is no score, where that is not just a lack of labels."""
+    """Shows what to do next when there is no score. `reason` says why, where that is not just a lack of labels."""
     if run is None:
         _to_predict(
             "No results yet",
@@ -141,17 +136,15 @@ def no_score(project: Project, run: Run | None, reason: str) -> None:
             "Label a random sample of the test set, and the score appears here. "
             "With 100 examples, a score is good to about 10 points either way.",
         )
-        reference_control(project)
+        test = overview(project).test
+        maximum = test.examples - test.with_gold
+        size = st.number_input(
+            "Examples to label", 1, maximum, min(maximum, _DEFAULT_REFERENCE_SIZE), width=160
+        )
+        if layout.onward("Label a sample"):
+            select_reference(project, size)
+            open_batch(project.path, REFERENCE)
         st.space("small")
-
-
-def reference_control(project: Project) -> None:
-    test = overview(project).test
-    most = test.examples - test.with_gold
-    size = st.number_input("Examples to label", 1, most, min(most, _USUAL_REFERENCE), width=160)
-    if layout.onward("Label a sample"):
-        select_reference(project, size)
-        open_batch(project.path, REFERENCE)
 
 
 def _to_predict(title: str, message: str) -> NoReturn:

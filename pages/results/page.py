@@ -5,13 +5,14 @@ from functools import partial
 
 import streamlit as st
 
+from pages import frontend
 from pages.results import headline, views
 from pages.results.audit import audit_steps
-from pages.results.headline import no_score
 from pages.results.try_sentence import try_a_sentence
 from pages.shared import layout
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
+from verbicl_core.reporting.report import CARD_CSS
 from verbicl_core.workflow.predict.runs import list_runs
 from verbicl_core.workflow.results.default_runs import result_runs
 from verbicl_core.workflow.results.evaluation import AllLeaked, AwaitingAnswers, NoGold
@@ -19,7 +20,7 @@ from verbicl_core.workflow.results.report import summarise
 
 project = current_project()
 runs = result_runs(project)
-headline.style()
+st.html(f"<style>{frontend.read('results/results.css')}{CARD_CSS}</style>")
 
 run, summary, reason = None, None, ""
 with st.container(horizontal=True, vertical_alignment="center"):
@@ -33,12 +34,12 @@ with st.container(horizontal=True, vertical_alignment="center"):
         try:
             summary = summarise(project, run.id, headline.choose_scoring(project))
             headline.download(project, summary)
-        except NoGold as lack:
-            reason = str(lack) if isinstance(lack, AwaitingAnswers | AllLeaked) else ""
+        except NoGold as error:
+            reason = str(error) if isinstance(error, AwaitingAnswers | AllLeaked) else ""
 
 spends = project.person.can("spend")
 if (run is None or summary is None) and not spends:
-    no_score(project, run, reason)
+    headline.no_score(project, run, reason)
     st.stop()
 if run is None or summary is None:
     score, trial = st.tabs(["Score", "Try a sentence"], key="results_unscored", on_change="rerun")
@@ -47,10 +48,10 @@ if run is None or summary is None:
             try_a_sentence(project, run)
     else:
         with score:
-            no_score(project, run, reason)
+            headline.no_score(project, run, reason)
     st.stop()
 
-# One container, so that the tabs keep their place whatever comes and goes above them.
+# These share one container, so that the tabs keep their place whatever comes and goes above them.
 with st.container():
     headline.cards(project, summary)
     job_panel(project, "baseline")
@@ -71,9 +72,8 @@ tabs: dict[str, Callable[[], None]] = {
     **({"Try a sentence": partial(try_a_sentence, project, run)} if spends else {}),
 }
 with st.container(key="results"):
-    for tab, view in zip(
-        st.tabs(list(tabs), key="results_view", on_change="rerun"), tabs.values(), strict=True
-    ):
+    places = st.tabs(list(tabs), key="results_view", on_change="rerun")
+    for tab, view in zip(places, tabs.values(), strict=True):
         if tab.open:
             with tab:
                 view()

@@ -1,4 +1,4 @@
-"""Try a sentence."""
+"""The tab that predicts one typed text, and shows which demonstration covers which of its words."""
 
 import streamlit as st
 

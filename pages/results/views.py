@@ -18,16 +18,10 @@ from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import card_html
 from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results import report
 from verbicl_core.workflow.results.comparisons import comparable_runs, compare_runs, note_uses
 from verbicl_core.workflow.results.evaluation import EvaluatedRun, evaluate
-from verbicl_core.workflow.results.report import (
-    CURVE_GUIDE,
-    NOTES_GUIDE,
-    Summary,
-    comparison_card,
-    confidence_card,
-    method_facts,
-)
+from verbicl_core.workflow.results.report import Summary
 from verbicl_core.workflow.wording import run_title
 
 _COMMONEST = 8
@@ -52,7 +46,7 @@ def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None
         unfolded = bool(matrices[0].folded) and st.toggle("Every class")
     if unfolded:
         matrices = breakdown.confusion(task, [run.rows for run in runs])
-    prefixes = [f"Run {run.run.id}: " if runs[1:] else "" for run in runs]
+    prefixes = [f"Run {run.run.id}: " if len(runs) > 1 else "" for run in runs]
     listings: dict[str, Listing] = {}
     for run, matrix, prefix in zip(runs, matrices, prefixes, strict=True):
         cells = sorted(matrix.cells.values(), key=lambda cell: (cell.right, -cell.group.count))
@@ -61,7 +55,7 @@ def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None
     wide = unfolded or len(matrices[0].columns) > READABLE_CLASSES
     if unfolded:
         places = [st.container() for _ in range(len(runs) + 1)]
-    elif runs[1:]:
+    elif len(runs) > 1:
         places = [*st.columns(2, gap="medium"), st.container()]
     else:
         places = list(st.columns([3, 2] if wide else 2, gap="medium"))
@@ -80,15 +74,13 @@ def confusion(project: Project, summary: Summary, others: Sequence[Run]) -> None
 
 
 def errors(summary: Summary) -> None:
-    evaluated = summary.evaluated
+    evaluated, task, rows = summary.evaluated, summary.evaluated.task, summary.evaluated.rows
     charts = {
-        "Mistakes by kind": breakdown.by_kind(evaluated.task, evaluated.rows),
-        "Structural mistakes by cause": breakdown.by_cause(evaluated.rows),
-        "The commonest confusions (label → prediction)": breakdown.confusions(evaluated.task, evaluated.rows)[
-            :_COMMONEST
-        ],
+        "Mistakes by kind": breakdown.by_kind(task, rows),
+        "Structural mistakes by cause": breakdown.by_cause(rows),
+        "The commonest confusions (label → prediction)": breakdown.confusions(task, rows)[:_COMMONEST],
     }
-    groups = [breakdown.all_mistakes(evaluated.rows), *(group for each in charts.values() for group in each)]
+    groups = [breakdown.all_mistakes(rows), *(group for each in charts.values() for group in each)]
     explorer = Explorer("results_error", listed(groups, evaluated))
     left, right = st.columns(2, gap="medium")
     with left, st.container(gap="xsmall"):
@@ -96,7 +88,7 @@ def errors(summary: Summary) -> None:
             if bars:
                 safe.caption(title)
                 explorer.chart(f"bars_{number}", partial(figures.bars_figure, bars), title)
-        if guide := breakdown.kinds_guide(evaluated.task):
+        if guide := breakdown.kinds_guide(task):
             safe.caption(guide)
     with right:
         explorer.examples()
@@ -105,7 +97,6 @@ def errors(summary: Summary) -> None:
 def classes(summary: Summary) -> None:
     evaluated = summary.evaluated
     scores = breakdown.by_class(evaluated.task, evaluated.rows)
-    share = partial(st.column_config.NumberColumn, format="%.1f%%")
     table = [
         {"Class": each.name, "Labels": each.gold, "Predicted": each.predicted}
         | {
@@ -117,27 +108,28 @@ def classes(summary: Summary) -> None:
     mistakes = breakdown.mistakes_by_class(evaluated.rows)
     groups = [OutcomeGroup.of(f"Mistakes with {each.name}", mistakes.get(each.name, [])) for each in scores]
     guide = "Precision is the share of answers that are right. Recall is the share of labels that were found."
-    config = {title: share() for title in ("Precision", "Recall", "F1")}
+    config = {
+        title: st.column_config.NumberColumn(format="%.1f%%") for title in ("Precision", "Recall", "F1")
+    }
     _table("results_class", table, groups, evaluated, guide, column_config=config)
 
 
 def confidence(summary: Summary) -> None:
     evaluated, found = summary.evaluated, summary.score.confidence
     if not found.curve:
-        layout.placeholder("There is no confidence to judge", found.undefined)
+        layout.placeholder("There is no confidence to measure", found.undefined)
         return
     ranked = sorted(evaluated.examples, key=lambda each: ranking_confidence(each.prediction))
-    lists = {
-        "Wrong, surest first": [each.example.id for each in reversed(ranked) if not each.right],
-        "Right, least sure first": [each.example.id for each in ranked if each.right],
-    }
-    groups = [OutcomeGroup(title, len(ids), tuple(ids)) for title, ids in lists.items()]
+    groups = [
+        _group("Wrong, surest first", [each.example.id for each in reversed(ranked) if not each.right]),
+        _group("Right, least sure first", [each.example.id for each in ranked if each.right]),
+    ]
     left, right = st.columns(2, gap="medium")
     with left, st.container(gap="xsmall"):
-        st.html(card_html(confidence_card(found)))
+        st.html(card_html(report.confidence_card(found)))
         alt = "The share wrong, by the share of answers kept"
         st.plotly_chart(figures.risk_figure(found.curve), config={"displayModeBar": False}, alt=alt)
-        safe.caption(CURVE_GUIDE)
+        safe.caption(report.CURVE_GUIDE)
     with right:
         Explorer("results_sure", listed(groups, evaluated)).examples()
 
@@ -163,17 +155,13 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
         return
     ours, theirs = comparable_runs(ours, theirs)
     groups = [
-        OutcomeGroup(
-            f"Fixed: right only in run {ours.run.id}", len(comparison.fixed), tuple(comparison.fixed)
-        ),
-        OutcomeGroup(
-            f"Broken: right only in run {theirs.run.id}", len(comparison.broken), tuple(comparison.broken)
-        ),
+        _group(f"Fixed: right only in run {ours.run.id}", comparison.fixed),
+        _group(f"Broken: right only in run {theirs.run.id}", comparison.broken),
     ]
     fullest = sorted(groups, key=lambda group: not group.count)
     explorer = Explorer("results_change", {group.title: Listing(group, ours, theirs) for group in fullest})
     with left:
-        st.html(card_html(comparison_card(comparison)))
+        st.html(card_html(report.comparison_card(comparison)))
         draw = partial(figures.bars_figure, groups, right=groups[:1])
         explorer.chart("bars", draw, "Examples fixed and broken")
         for remark in comparison.remarks:
@@ -197,21 +185,27 @@ def notes(summary: Summary) -> None:
         | ({"Fixed": use.fixed, "Broken": use.broken} if summary.effect else {})
         for number, use in enumerate(uses, 1)
     ]
-    groups = [
-        OutcomeGroup(f"Examples that saw note {i}", len(use.example_ids), use.example_ids)
-        for i, use in enumerate(uses, 1)
-    ]
+    groups = [_group(f"Examples that saw note {i}", use.example_ids) for i, use in enumerate(uses, 1)]
     config = {"Note": st.column_config.TextColumn(width=300)}
-    _table("results_note", table, groups, summary.evaluated, NOTES_GUIDE, row_height=66, column_config=config)
+    _table(
+        "results_note",
+        table,
+        groups,
+        summary.evaluated,
+        report.NOTES_GUIDE,
+        row_height=66,
+        column_config=config,
+    )
 
 
 def method(project: Project, summary: Summary) -> None:
-    terms = (
-        f"<dt>{escape(term)}</dt><dd>{escape(meaning)}</dd>"
-        for term, meaning in method_facts(project, summary).items()
-        if meaning
-    )
+    facts = report.method_facts(project, summary)
+    terms = (f"<dt>{escape(term)}</dt><dd>{escape(meaning)}</dd>" for term, meaning in facts.items())
     st.html(f'<dl class="v-method">{"".join(terms)}</dl>')
+
+
+def _group(title: str, ids: Sequence[str]) -> OutcomeGroup:
+    return OutcomeGroup(title, len(ids), tuple(ids))
 
 
 def _table(
@@ -222,7 +216,7 @@ def _table(
     guide: str,
     **options: Any,
 ) -> None:
-    """A table whose rows each list a group's examples."""
+    """Shows a table in which a click on a row lists that group's examples."""
     if not groups:
         layout.placeholder(*_NOTHING_MARKED)
         return

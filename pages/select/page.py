@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from pages.select.picks import coverage_chart, pick_form, pick_list
-from pages.select.rounds import round_offer, score_chart
+from pages.select.parts import coverage_chart, pick_form, pick_list, round_offer, score_chart
 from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
@@ -55,7 +54,9 @@ record, pool_run = coverage_record(project), rounds.latest_pool_run(project)
 if picks or now.runs:
     left, right = st.columns([2, 3], gap="large")
     with left:
-        views = ["Coverage"] * bool(record) + ["Rounds"] * bool(now.runs)
+        views = ["Coverage"] if record else []
+        if now.runs:
+            views.append("Rounds")
         tabs = st.tabs(views, default=views[-1] if pool_run else None, on_change="rerun") if views else []
         shown = next((view for view, tab in zip(views, tabs, strict=True) if tab.open), None)
         if shown == "Rounds":

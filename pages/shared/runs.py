@@ -21,7 +21,7 @@ from verbicl_core.workflow.wording import (
     tally,
 )
 
-_A_PAGE, _WHILE_RUNNING = 25, 8
+_ROWS_PER_PAGE, _ROWS_WHILE_RUNNING = 25, 8
 
 
 def forecast_metrics(project: Project, expected: Forecast) -> None:
@@ -59,20 +59,20 @@ def latest_answers(project: Project) -> None:
     run = runs.get_run(project, job.arguments["run_id"]) if job and job.active else None
     if run and run.done:
         safe.caption(f"So far: {tally(run.statuses)}. You can close this tab; the run goes on.")
-        start = max(0, run.done - _WHILE_RUNNING)
-        safe.rows(reversed(_rows(project, run, _WHILE_RUNNING, start)))
+        start = max(0, run.done - _ROWS_WHILE_RUNNING)
+        safe.rows(reversed(_rows(project, run, _ROWS_WHILE_RUNNING, start)))
 
 
 def prediction_list(project: Project, run: Run) -> None:
     safe.caption(f"{tally(run.statuses).capitalize()}, in {duration(run.seconds)}.")
     listing = st.container()
-    start = layout.page_start(run.done, _A_PAGE, f"page_of_{run.id}")
+    start = layout.page_start(run.done, _ROWS_PER_PAGE, f"page_of_{run.id}")
     with listing:
-        safe.rows(_rows(project, run, _A_PAGE, start))
+        safe.rows(_rows(project, run, _ROWS_PER_PAGE, start))
 
 
 def answer_html(task: Task, found: Attributed) -> str:
-    """An answer, with the model's own below it where the learners changed it, and anything that was dropped."""
+    """Renders an answer, with the model's own below it where the learners changed it, and anything that was dropped."""
     example, prediction = found.example, found.prediction
     html = labelled(task, example, prediction.answer.label if prediction.answer else None)
     if found.changed:

@@ -286,9 +286,9 @@ def test_an_audits_ruling_is_in_doubt_if_it_is_changed_later(tmp_path):
     rulings = [
         save(project, each, "cat", shown[each][0], batch=batch, adjudicate=True) for each in (first, second)
     ]
-    assert sample_of(project, run.id).doubtful == {}
+    assert sample_of(project, run.id).unreliable == {}
     save(project, first, "eel", rulings[0], batch=batch)
-    assert list(sample_of(project, run.id).doubtful) == [first]
+    assert list(sample_of(project, run.id).unreliable) == [first]
 
 
 def test_a_disputed_pick_does_not_hide_the_audits_label_from_an_export(tmp_path):

@@ -1,5 +1,4 @@
 import json
-import re
 from dataclasses import replace
 
 import pytest
@@ -32,7 +31,7 @@ from verbicl_core.workflow.results.comparisons import (
     note_uses,
 )
 from verbicl_core.workflow.results.evaluation import evaluate, score
-from verbicl_core.workflow.results.report import report, summarise, write_report
+from verbicl_core.workflow.results.report import report, summarise
 from verbicl_core.workflow.results.run_costs import costs_of
 from verbicl_core.workflow.select import picks
 
@@ -233,23 +232,6 @@ def test_the_cost_of_notes_is_what_the_ledger_recorded(tmp_path, server):
     assert summary.costs["Writing notes"].cost == pytest.approx(bought.cost) and bought.cost > 0
     project.configure(writer=None)
     assert costs_of(project, summary.evaluated)["Writing notes"] == summary.costs["Writing notes"]
-
-
-def test_the_report_stands_alone_and_keeps_text_as_text(project, run, tmp_path):
-    hostile = '<script src="http://127.0.0.1:9/x"></script>'
-    project.configure(provenance=f"Model-labelled. {hostile}")
-    make_baseline(project, run.id)
-    assert command("report", project.path, "-o", tmp_path / "r.html", "--json")["run"] == run.id
-    html = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert f"{score(project, run.id).value:.1%}" in html and "They helped" in html
-    assert "Model-labelled. &lt;script" in html
-    assert not re.search(r"<(script|link|img|iframe|a)\b|url\(|@import", html)
-
-
-def test_a_report_never_replaces_a_project(project):
-    with pytest.raises(UserError, match="not an HTML file"):
-        write_report(project, project.path)
-    assert score(project).n == 40
 
 
 def test_the_commands_score_list_and_compare(project, run):

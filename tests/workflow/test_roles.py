@@ -7,39 +7,34 @@ import shutil
 from dataclasses import fields
 from pathlib import Path
 from unittest.mock import MagicMock
+
 import pytest
 from streamlit.testing.v1 import AppTest
+
 from tests.support.audits import with_pool_run
 from tests.support.projects import with_labels
-from tests.support.results import teachable
-from tests.support.results import with_notes_run
+from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role
 from verbicl_core import workflow
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.records import Example
-from verbicl_core.records import ModelSettings
-from verbicl_core.records import Row
+from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.workflow import accounts
-from verbicl_core.workflow import jobs
-from verbicl_core.workflow.job_kinds import JOB_KINDS
-from verbicl_core.workflow.job_kinds import TrySentenceJob
+from verbicl_core.workflow import accounts, jobs
+from verbicl_core.workflow.job_kinds import JOB_KINDS, TrySentenceJob
 from verbicl_core.workflow.label.annotations import Save
 from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import get_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.audits import draw_audit
-from verbicl_core.workflow.results.audits import reveal_audit
+from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
 from verbicl_core.workflow.results.evaluation import evaluate
 from verbicl_core.workflow.results.report import summarise
 from verbicl_core.workflow.results.thresholds import set_threshold
-from verbicl_core.workflow.roles import Forbidden
-from verbicl_core.workflow.roles import Person
+from verbicl_core.workflow.roles import Forbidden, Person
 from verbicl_core.workflow.team.adjudication import Dispute
-from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import get_run
 
 APP = Path(__file__).parents[2] / "app.py"
 ROLES = ("annotator", "viewer", "reviewer")

@@ -117,7 +117,7 @@ def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypat
         reveal(project)
         predict(project, limit=6)
     reveal_audit(project)
-    rounds = [(each.run.label_count, each.run.split) for each in scores_by_round(project)]
+    rounds = [(each.label_count, each.split) for each, _ in scores_by_round(project)]
     assert rounds == [(8, "pool"), (8, "test"), (11, "test")]
     (chart,) = page.run().get("plotly_chart")
     assert [series["x"] for series in json.loads(chart.proto.spec)["data"]] == [[8, 11], [8]]

@@ -1,4 +1,4 @@
-"""Commands that report on a run."""
+"""Commands that score, compare, audit and report on runs, and that try a sentence."""
 
 from pathlib import Path
 
@@ -42,11 +42,11 @@ _IDS_LISTED = 20
 _scoring_option = click.option(
     "--scoring", "mode", default="strict", help="strict (default), lenient, or typed for events."
 )
-_leading_run_option = click.option(
-    "--run",
-    "run_id",
-    type=POSITIVE,
-    help="Default: the newest of the fullest runs, test runs first.",
+_headline_run_option = click.option(
+    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs, test runs first."
+)
+_pool_run_option = click.option(
+    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs over the pool."
 )
 
 
@@ -57,7 +57,10 @@ def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> Non
     """Score a run against the test set's gold, or a pool run against its audit."""
     result = evaluation.score(project, run_id, mode)
     emit(
-        as_json, result, score_text(result), [*_on_the_default(project, run_id, result.run), *result.remarks]
+        as_json,
+        result,
+        score_text(result),
+        [*_default_run_remarks(project, run_id, result.run), *result.remarks],
     )
 
 
@@ -69,7 +72,7 @@ def runs(project: Project, as_json: bool) -> None:
 
 
 @project_command()
-@_leading_run_option
+@_headline_run_option
 @click.option("--against", type=POSITIVE, help="The other run. Default: the run's baseline.")
 @click.option(
     "--make-baseline",
@@ -89,7 +92,7 @@ def compare(
         run_id, against = run.id, comparisons.make_baseline(project, run.id, ProgressLine()).id
     result = comparisons.compare(project, run_id, against, mode)
     lists = [
-        f"{title}: {', '.join(ids[:_IDS_LISTED])}{', …' * (len(ids) > _IDS_LISTED)}"
+        f"{title}: {', '.join(ids[:_IDS_LISTED])}{', …' if len(ids) > _IDS_LISTED else ''}"
         for title, ids in (("Fixed", result.fixed), ("Broken", result.broken))
         if ids
     ]
@@ -98,13 +101,13 @@ def compare(
 
 @project_command()
 @click.option("-o", "--output", type=FILE, required=True, help="The HTML file to write.")
-@_leading_run_option
+@_headline_run_option
 @_scoring_option
 def report(project: Project, output: Path, run_id: int | None, mode: str, as_json: bool) -> None:
     """Write a report on a run, as one HTML file."""
     summary = write_report(project, output, run_id, mode)
     text = "\n".join([*map(str, summary.cards), f"Wrote {output}."])
-    remarks = [*_on_the_default(project, run_id, summary.score.run), *summary.remarks]
+    remarks = [*_default_run_remarks(project, run_id, summary.score.run), *summary.remarks]
     emit(as_json, {"file": output, "run": summary.score.run}, text, remarks)
 
 
@@ -138,47 +141,6 @@ def try_(
     found = attributed_trial(trial)
     value = to_json(trial) | {"answered_by": found.answered_by}
     emit(as_json, value, _trial_text(trial, found), filter(None, [trial.prediction.remark]))
-
-
-def _on_the_default(project: Project, named: int | None, used: int) -> list[str]:
-    with project.read() as db:
-        return [] if named else newer_run_remarks(db, get_run(project, used))
-
-
-def _trial_text(trial: Trial, found: Attributed) -> str:
-    task, answer = task_for(trial.spec), trial.prediction.answer
-    lines = [task.render(answer.label) if answer else f"No answer ({trial.prediction.status})."]
-    if found.changed and found.own:
-        lines.append(f"Small learners changed this. The model said: {label_in_words(task, found.own.label)}")
-    if found.dropped:
-        lines.append(dropped_sentence(found.dropped))
-    for index, shown in enumerate(trial.demonstrations):
-        lines.append(f"{index + 1}. {shown.example.text}")
-        if words := [trial.example.text[cover.start : cover.end] for cover in trial.covered_by(index)]:
-            lines.append(f"   covers: {', '.join(words)}")
-    return "\n".join(lines)
-
-
-def score_text(result: Score) -> str:
-    low, high = result.interval
-    sure = confidence_card(result.confidence)
-    return "\n".join(
-        [
-            f"Run {result.run}: {result.title} {result.value:.1%} (95% interval {low:.1%} to {high:.1%}, "
-            f"n = {result.n:,})",
-            *weakest_class_lines(result),
-            *model_alone_lines(result),
-            "Errors: " + ", ".join(f"{count:,} {kind}" for kind, count in result.errors.items()),
-            f"Replies: {tally(result.statuses)}",
-            f"Confidence: {f'{sure.aside}, ' if sure.aside else ''}{sure.lines[0]}",
-            *([halving_sentence(result.audit)] if result.audit else []),
-        ]
-    )
-
-
-_pool_run_option = click.option(
-    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs over the pool."
-)
 
 
 @project_command()
@@ -216,6 +178,39 @@ def threshold(project: Project, run_id: int | None, error_rate: float, as_json: 
     """Find the confidence above which an audited run meets an error rate, and queue the rest for review."""
     review = set_threshold(project, error_rate, run_id)
     found, left = review.threshold, review.queued - review.reviewed
-    where = f' on the Label page, under "Review of run {found.run}"' * bool(left)
+    where = f' on the Label page, under "Review of run {found.run}"' if left else ""
     value = to_json(found) | {"threshold": found.cut.confidence if found.cut else None, "to_review": left}
     emit(as_json, value, "\n".join([*found.lines, f"{counted(left, 'prediction')} to review{where}."]))
+
+
+def _default_run_remarks(project: Project, named: int | None, used: int) -> list[str]:
+    with project.read() as db:
+        return [] if named else newer_run_remarks(db, get_run(project, used))
+
+
+def _trial_text(trial: Trial, found: Attributed) -> str:
+    task, answer = task_for(trial.spec), trial.prediction.answer
+    lines = [task.render(answer.label) if answer else f"No answer ({trial.prediction.status})."]
+    if found.changed and found.own:
+        lines.append(f"Small learners changed this. The model said: {label_in_words(task, found.own.label)}")
+    if found.dropped:
+        lines.append(dropped_sentence(found.dropped))
+    for index, shown in enumerate(trial.demonstrations):
+        lines.append(f"{index + 1}. {shown.example.text}")
+        if words := [trial.example.text[cover.start : cover.end] for cover in trial.covered_by(index)]:
+            lines.append(f"   covers: {', '.join(words)}")
+    return "\n".join(lines)
+
+
+def score_text(result: Score) -> str:
+    low, high = result.interval
+    confidence = confidence_card(result.confidence)
+    lines = [
+        f"Run {result.run}: {result.title} {result.value:.1%} (95% interval {low:.1%} to {high:.1%}, n = {result.n:,})",
+        *weakest_class_lines(result),
+        *model_alone_lines(result),
+        "Errors: " + ", ".join(f"{count:,} {kind}" for kind, count in result.errors.items()),
+        f"Replies: {tally(result.statuses)}",
+        f"Confidence: {f'{confidence.aside}, ' if confidence.aside else ''}{confidence.lines[0]}",
+    ]
+    return "\n".join([*lines, halving_sentence(result.audit)] if result.audit else lines)

@@ -320,7 +320,7 @@ def _overlaid(predicted: _Labels, people: _Labels) -> _Labels:
 def _predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
     threshold = current_threshold(db, run)
     if threshold:
-        remarks.say(threshold.label_summary)
+        remarks.say(threshold.summary)
     for remark in newer_run_remarks(db, run):
         remarks.say(remark)
     _, predicted = attributed_run(db, run.id, from_json(InContextPredictor, runs.predictor(db, run.id)))

@@ -19,7 +19,7 @@ STATUS_WORDS = {
     "failed": "unanswered",
 }
 SPLIT_WORDS = {"pool": "the pool", "test": "the test set"}
-# What Markdown, or a forge that renders it, would read as markup, a link or a mention.
+# This matches what Markdown, or a forge that renders it, would read as markup, a link or a mention.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~$@#!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
@@ -30,7 +30,7 @@ def money(dollars: float | None) -> str:
 
 
 def price_line(model: ModelSettings) -> str:
-    # From short calls, since some models charge more for each token of a very long one.
+    # This prices short calls, since some models charge more for each token of a very long one.
     read, written = backend_for(model).price(1000, 0), backend_for(model).price(0, 1000)
     if read is None or written is None:
         return "unknown"
@@ -59,15 +59,12 @@ def label_in_words(task: Task, label: Label) -> str:
 
 
 def dropped_sentence(items: Iterable[Item]) -> str:
-    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {_named(items)}."
-
-
-def _named(items: Iterable[Item]) -> str:
-    return ", ".join(f'"{item.text}" ({item.type})' for item in items)
+    named = ", ".join(f'"{item.text}" ({item.type})' for item in items)
+    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {named}."
 
 
 def markdown_text(value: object) -> str:
-    """On one line, and escaped so that it shows as it was written."""
+    """Puts a value on one line, escaped so that Markdown shows it as it was written."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
 
 
@@ -79,7 +76,7 @@ def progress_line(stage: str, done: int, total: int) -> str:
 
 
 def remaining_line(stage: str, done: int, total: int) -> str:
-    """From the last progress that some stopped work reported."""
+    """Says what is left of some stopped work, from the last progress that it reported."""
     return f"{stage}: {done:,} of {total:,} done, {total - done:,} left." if done < total else ""
 
 
@@ -88,23 +85,23 @@ def short_name(model: ModelSettings) -> str:
 
 
 def model_location(model: ModelSettings) -> str:
-    """Where texts go when this model is asked."""
+    """Says where texts go when this model is asked."""
     return backend_for(model).location
 
 
 def run_title(run: Run) -> str:
+    recipe, default = from_json(Recipe, run.recipe), Recipe()
     notes = counted(run.note_count, "note") if run.note_count else "no notes"
-    recipe, usual = from_json(Recipe, run.recipe), Recipe()
-    parts = {
-        short_name(run.model): True,
-        counted(run.label_count, "label"): True,
-        notes: True,
-        "the paper's recipe": preset_of(recipe) == "paper",
-        "prediction feedback": recipe.feedback,
-        counted(recipe.votes, "vote"): recipe.votes > 1,
-        counted(recipe.shots, "shot"): recipe.shots != usual.shots,
-        RETRIEVERS[recipe.retriever].title: recipe.retriever != usual.retriever,
-    }
+    parts = [short_name(run.model), counted(run.label_count, "label"), notes]
+    if preset_of(recipe) == "paper":
+        parts.append("the paper's recipe")
+    if recipe.feedback:
+        parts.append("prediction feedback")
+    if recipe.votes > 1:
+        parts.append(counted(recipe.votes, "vote"))
+    if recipe.shots != default.shots:
+        parts.append(counted(recipe.shots, "shot"))
+    if recipe.retriever != default.retriever:
+        parts.append(RETRIEVERS[recipe.retriever].title)
     scope = ("" if run.finished else f"{run.done:,} of ") + counted(run.size, f"{run.split} text")
-    scope += ", stale label names" * run.stale
-    return f"Run {run.id} ({scope}): {', '.join(part for part, shown in parts.items() if shown)}"
+    return f"Run {run.id} ({scope}{', stale label names' if run.stale else ''}): {', '.join(parts)}"

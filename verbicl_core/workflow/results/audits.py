@@ -1,5 +1,6 @@
-"""Audit: a random sample of a pool run, which people label without seeing the predictions."""
+"""Audits: a random sample of a pool run, which people label without seeing the predictions."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,38 +22,41 @@ MAX_AUDIT_SIZE = 10_000
 
 @dataclass(frozen=True)
 class AuditSample:
-    """`ids` are in the order drawn, and `truth` has the labels so far.
+    """Holds an audit's `ids` in the order drawn, and its labels so far in `truth`.
 
-    The `doubtful` texts could have turned out either way, for all that the labels show. Each has its reason.
-    `seen` counts the waiting texts that someone has met in a review queue, and `partly_labelled` the shared ones
-    that lack somebody's answer.
+    `unreliable` gives the reason for each text whose label is missing or cannot be trusted. `seen` counts the
+    waiting texts that someone has had in a review queue, and `partly_labelled` the shared ones that lack an answer.
     """
 
     audit: Audit
     ids: list[str]
     truth: dict[str, Label]
-    doubtful: dict[str, str]
+    unreliable: dict[str, str]
     waiting: int
     seen: int
     partly_labelled: int
 
     @property
     def remarks(self) -> list[str]:
-        reasons = list(self.doubtful.values())
-        why = ", ".join(f"{reasons.count(reason):,} {reason}" for reason in dict.fromkeys(reasons))
-        said = {
-            f"Provisional: the audit still has {counted(self.waiting, 'text')} to label.": self.waiting
-            and self.truth,
-            half_done_remark(self.partly_labelled): self.partly_labelled,
-            f"In doubt: {why}. The interval allows each to be right or wrong, and a threshold counts "
-            "each as wrong.": reasons,
-            f"The texts to label include {self.seen:,} already seen in review. Leave them to someone "
-            "who did not review them, or they will be in doubt.": self.seen,
-        }
-        return [remark for remark, applies in said.items() if applies]
+        remarks = []
+        if self.waiting and self.truth:
+            remarks.append(f"Provisional: the audit still has {counted(self.waiting, 'text')} to label.")
+        if self.partly_labelled:
+            remarks.append(partly_labelled_remark(self.partly_labelled))
+        if reasons := Counter(self.unreliable.values()):
+            remarks.append(
+                f"In doubt: {', '.join(f'{count:,} {reason}' for reason, count in reasons.items())}. The interval "
+                "allows each to be right or wrong, and a threshold counts each as wrong."
+            )
+        if self.seen:
+            remarks.append(
+                f"The texts to label include {self.seen:,} already seen in review. Leave them to someone "
+                "who did not review them, or they will be in doubt."
+            )
+        return remarks
 
 
-def half_done_remark(count: int) -> str:
+def partly_labelled_remark(count: int) -> str:
     texts = counted(count, "shared text")
     return f"Waiting for a second person: {texts}. To go without, end the split on the Team page."
 
@@ -61,10 +65,19 @@ def default_audit_size(run: Run) -> int:
     return min(DEFAULT_AUDIT_SIZE, (run.size + 1) // 2)
 
 
+def audit_order(size: int, run_id: int, seed: int) -> list[int]:
+    """Shuffles a run's positions. Every prefix is a uniform sample, so a larger audit keeps the smaller one.
+
+    Each run has its own order, since a later run may have been tuned on an earlier one's audit.
+    """
+    order: list[int] = np.random.default_rng([run_id, seed]).permutation(size).tolist()
+    return order
+
+
 def draw_audit(
     project: Project, run_id: int | None = None, size: int | None = None, seed: int | None = None
 ) -> AuditSample:
-    """`size` is the total, so a larger one extends the sample. With none, an audit stays as it is."""
+    """Draws or extends a pool run's audit to `size` texts in all. With no size, an existing audit stays as it is."""
     run = resolve_run(project, run_id, of_pool=True)
     if run.purpose != "predict" or run.done < run.size:
         raise UserError(f"Run {run.id} is not a finished prediction of the pool. Finish one, and audit that.")
@@ -91,7 +104,7 @@ def draw_audit(
 
 
 def reveal_audit(project: Project, run_id: int | None = None) -> AuditSample:
-    """For a simulation: labels the sample with the gold that came with the pool."""
+    """Labels the sample with the gold that came with the pool, for a simulation."""
     audit = draw_audit(project, run_id).audit
     reveal(project, batch=audit.sample)
     with project.read() as db:
@@ -105,7 +118,7 @@ def sample_of(project: Project, run_id: int) -> AuditSample | None:
 
 
 def read_sample(db: Database, audit: Audit) -> AuditSample:
-    """The texts after the last label are still a random few. One passed over before it is not."""
+    """Reads an audit's state. The texts after the last label are still random, but one passed over before it is not."""
     picks, standing = batches.queue(db, audit.sample), labels.active_rows(db, audit.sample)
     # Results would show the prediction, and the first answer, to someone who has yet to give theirs.
     partly_labelled = assignments.partly_labelled(db, audit.sample)
@@ -114,35 +127,19 @@ def read_sample(db: Database, audit: Audit) -> AuditSample:
     truth = {each: row.label for each, row in labels.resolved(db, audit.sample, standing).items() if row}
     reached = max((at for at, each in enumerate(ids) if each in standing), default=0)
     not_blind, hidden_again = audits.not_blind(db, audit), audits.hidden_again(db, audit.sample)
-    doubtful, waiting = {}, []
+    unreliable, waiting = {}, []
     for at, (each, pick) in enumerate(zip(ids, picks, strict=True)):
         if each in standing and each not in truth:
-            doubtful[each] = "disputed"
+            unreliable[each] = "disputed"
         elif each in not_blind:
-            doubtful[each] = "labelled or changed when the prediction could be known"
+            unreliable[each] = "labelled or changed when the prediction could be known"
         elif each in hidden_again and any(row.source != "revealed" for row in standing.get(each, ())):
-            doubtful[each] = "labelled after the gold had been shown"
+            unreliable[each] = "labelled after the gold had been shown"
         elif pick.state == "skipped":
-            doubtful[each] = "skipped"
+            unreliable[each] = "skipped"
         elif each not in standing:
             waiting.append(each)
-            doubtful |= {each: "passed over"} if at < reached else {}
+            if at < reached:
+                unreliable[each] = "passed over"
     seen = audits.seen_in_review(db, audit).intersection(waiting)
-    return AuditSample(
-        audit,
-        ids,
-        truth,
-        doubtful,
-        len(waiting),
-        len(seen),
-        len(partly_labelled),
-    )
-
-
-def audit_order(size: int, run_id: int, seed: int) -> list[int]:
-    """Every start of it is a uniform sample, so a larger audit keeps the smaller one.
-
-    Each run has its own order, since a later run may have been tuned on an earlier one's audit.
-    """
-    order: list[int] = np.random.default_rng([run_id, seed]).permutation(size).tolist()
-    return order
+    return AuditSample(audit, ids, truth, unreliable, len(waiting), len(seen), len(partly_labelled))

@@ -1,4 +1,4 @@
-"""Two runs on the examples that they share, and what each note did."""
+"""Baselines, paired comparisons of two runs, and what each note did."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -17,29 +17,23 @@ from verbicl_core.store import audits, batches, runs
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.runs import complete_run, get_run, list_runs, open_run, predictor_of_run
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results import evaluation
 from verbicl_core.workflow.results.audits import sample_of
 from verbicl_core.workflow.results.default_runs import rank_runs, result_runs
-from verbicl_core.workflow.results.evaluation import (
-    CACHE_SIZE,
-    EvaluatedExample,
-    EvaluatedRun,
-    evaluate,
-    seen_remark,
-)
+from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedExample, EvaluatedRun
 from verbicl_core.workflow.wording import counted
 
-Verdict = Literal["better", "worse", "too close to tell"]
-_AIDS = {"notes", "prediction feedback"}
+_ABLATED = {"notes", "prediction feedback"}
 _WEIGHTS = "the learners' weights"
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`run` minus `against`, on `n` shared examples. `fixed` are wholly right in `run` alone, `broken` in the other.
+    """Holds the score of `run` minus that of `against`, on `n` shared examples.
 
-    `scores` are the two runs' on those examples, and `changed` names the settings in which the two differ.
-    With `own_answers`, all of this is about the model's own answers: see `comparable_runs`. The texts
-    `seen_in_labels` by either run are left out of `n`.
+    `fixed` are wholly right only in `run`, and `broken` only in `against`. `scores` are the two runs' on those
+    examples, and `changed` names the settings in which the two differ. With `own_answers`, all of this is about the
+    model's own answers: see `comparable_runs`. The texts `seen_in_labels` by either run are left out of `n`.
     """
 
     run: int
@@ -47,7 +41,7 @@ class Comparison:
     title: str
     scores: tuple[float, float]
     difference: Estimate
-    verdict: Verdict
+    verdict: Literal["better", "worse", "too close to tell"]
     n: int
     fixed: list[str]
     broken: list[str]
@@ -60,27 +54,23 @@ class Comparison:
 
 @dataclass(frozen=True)
 class NoteUse:
-    """The examples whose prompt held a note, and how many came out wholly right.
-
-    `fixed` and `broken` count against the baseline, and are None without one.
-    """
+    """Lists the examples whose prompt held a note. `fixed` and `broken` are None if the run has no baseline."""
 
     note_id: int
     text: str
-    source: Example
     example_ids: tuple[str, ...]
     right: int
-    fixed: int | None
-    broken: int | None
+    fixed: int | None = None
+    broken: int | None = None
 
 
 def ablation_of(run: Run) -> str | None:
-    """What the run's baseline goes without: its notes or, where it has none, its prediction feedback."""
+    """Returns what the run's baseline goes without: its notes or, where it has none, its prediction feedback."""
     return "notes" if run.note_count else "feedback" if run.recipe["feedback"] else None
 
 
 def baseline_of(project: Project, run: Run) -> Run | None:
-    """The run of the same Labeller without its aid, on all that this one is scored on. It may predate any note."""
+    """Finds the run that differs only by the ablation, and covers all that this one is scored on. It may be older."""
     alike = [
         other
         for other in list_runs(project)
@@ -91,20 +81,18 @@ def baseline_of(project: Project, run: Run) -> Run | None:
     ]
     if not ablation_of(run) or not alike:
         return None
-    bare = _without_weights(_unaided(predictor_of_run(project, run.id)))
+    ablated = _without_weights(_ablated(predictor_of_run(project, run.id)))
     with project.read() as db:
         wanted = {example.id for example in _scored_on(db, run)}
-        for other in sorted(
-            alike, key=lambda other: other.statuses.get("failed", 0) + other.size - other.done
-        ):
-            same = _without_weights(predictor_of_run(project, other.id).without_notes()) == bare
+        for other in sorted(alike, key=lambda other: other.left):
+            same = _without_weights(predictor_of_run(project, other.id).without_notes()) == ablated
             if same and wanted and wanted.issubset(runs.ids(db, other.id)):
                 return other
     return None
 
 
 def make_baseline(project: Project, run_id: int, progress: Progress = silent) -> Run:
-    """Or finishes the one there is. For a pool run, only its audit's texts are predicted."""
+    """Makes the run's baseline, or finishes the one there is. For a pool run, only its audit's texts are predicted."""
     project.person.require("manage")
     run = get_run(project, run_id)
     if not ablation_of(run):
@@ -116,7 +104,7 @@ def make_baseline(project: Project, run_id: int, progress: Progress = silent) ->
     baseline = baseline_of(project, run)
     if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
         baseline = open_run(
-            project, _unaided(predictor_of_run(project, run.id)), targets, "predict", as_baseline=True
+            project, _ablated(predictor_of_run(project, run.id)), targets, "predict", as_baseline=True
         )
     return complete_run(project, baseline.id, progress=progress)
 
@@ -128,28 +116,28 @@ def _scored_on(db: Database, run: Run) -> list[Example]:
     return [pick.example for pick in batches.queue(db, audit.sample)] if audit else []
 
 
-def _unaided(predictor: InContextPredictor) -> InContextPredictor:
-    bare = predictor.without_notes()
+def _ablated(predictor: InContextPredictor) -> InContextPredictor:
+    ablated = predictor.without_notes()
     if predictor.note_count:
-        return bare
-    shown = tuple(replace(each, prior=None) for each in bare.demonstrations)
-    return replace(bare, demonstrations=shown, recipe=replace(bare.recipe, feedback=None))
+        return ablated
+    shown = tuple(replace(each, prior=None) for each in ablated.demonstrations)
+    return replace(ablated, demonstrations=shown, recipe=replace(ablated.recipe, feedback=None))
 
 
 def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
-    """A price makes no difference. Another model behind the same name does, where both runs recorded theirs."""
+    """Ignores the price, but tells apart two models behind one name where both runs recorded theirs."""
     return one.same_model(other) and len({one.revision, other.revision} - {""}) < 2
 
 
 def _without_weights(predictor: InContextPredictor) -> str:
-    """All that decides a Labeller's replies. A baseline may have weights of its own: see `comparable_runs`."""
+    """Returns all that decides the replies. A baseline may have weights of its own: see `comparable_runs`."""
     return replace(
         predictor, weights=None, model=replace(predictor.model, revision=""), encoder_revision=""
     ).fingerprint
 
 
 def headline_run(project: Project) -> Run:
-    """The run to show first: the best ranked, test runs first, or the one that it is the baseline of."""
+    """Returns the run to show first: the best ranked, test runs first, or the one that it is the baseline of."""
     every = result_runs(project)
     if not every:
         raise UserError("There is no run yet. Predict first.")
@@ -163,7 +151,11 @@ def headline_run(project: Project) -> Run:
 def compare(
     project: Project, run_id: int | None = None, against: int | None = None, scoring: str = "strict"
 ) -> Comparison:
-    """By default, the leading run against its baseline."""
+    """Compares two runs on the examples that they share, with a paired 95% interval for the difference.
+
+    `run_id` defaults to the headline run, and `against` to its baseline. Raises UserError if there is no baseline,
+    or if the runs have no scored example in common.
+    """
     run = headline_run(project) if run_id is None else get_run(project, run_id)
     other = baseline_of(project, run) if against is None else get_run(project, against)
     if other is None:
@@ -177,7 +169,8 @@ def compare(
         )
     audited = next((each.id for each in (run, other) if sample_of(project, each.id)), None)
     return compare_runs(
-        evaluate(project, run.id, scoring, audited), evaluate(project, other.id, scoring, audited)
+        evaluation.evaluate(project, run.id, scoring, audited),
+        evaluation.evaluate(project, other.id, scoring, audited),
     )
 
 
@@ -187,17 +180,17 @@ def comparable_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> tuple[Evaluated
     Each run fits its own weights. Between runs that differ only in their notes or feedback, the weights' work
     would be credited to those. So the model's own answers are compared there, unless the weights are the same.
     """
-    changed = set(_changed(ours.predictor, theirs.predictor))
-    if _WEIGHTS in changed and changed & _AIDS and changed <= {_WEIGHTS, *_AIDS}:
+    changed = set(_changed_settings(ours.predictor, theirs.predictor))
+    if _WEIGHTS in changed and changed & _ABLATED and changed <= {_WEIGHTS, *_ABLATED}:
         return ours.model_alone, theirs.model_alone
     return ours, theirs
 
 
 @lru_cache(CACHE_SIZE)
 def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
-    """A call that got no reply says nothing of either run, so its example is left out."""
-    whole = ours, theirs
-    ours, theirs = comparable_runs(*whole)
+    """Compares two evaluated runs. A call that got no reply says nothing of either, so its example is left out."""
+    originals = ours, theirs
+    ours, theirs = comparable_runs(*originals)
     shared = [(each, theirs.by_id[i]) for i, each in ours.by_id.items() if i in theirs.by_id]
     pairs = [pair for pair in shared if all(each.prediction.status != "failed" for each in pair)]
     if not pairs:
@@ -205,41 +198,46 @@ def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
     task = ours.task
     metric, names = task.metrics[0], task.allowed()
     first, second = [a.outcomes for a, _ in pairs], [b.outcomes for _, b in pairs]
-    gap = difference(metric, first, second, names)
-    low, high = gap.interval
+    estimate = difference(metric, first, second, names)
+    low, high = estimate.interval
     unanswered = len(shared) - len(pairs)
     unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
     unlabelled = len(ours.sample.ids) - len(ours.sample.truth) if ours.sample else 0
-    scorable = [{each.example.id for each in (*run.examples, *run.seen)} for run in whole]
+    scorable = [{each.example.id for each in (*run.examples, *run.leaked)} for run in originals]
     in_both = len(scorable[0] & scorable[1])
-    seen = in_both - len(shared)
-    remarks = {
-        seen_remark(seen): seen,
-        f"Provisional: this leaves out {counted(unlabelled, 'text')} of the audit with no label.": unlabelled,
-        "Provisional: one of the runs is not finished.": unfinished,
-        f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run.": unanswered,
-        f"The runs differ in their examples. Only the {in_both:,} in both are compared.": not unfinished
-        and in_both < max(map(len, scorable)),
-    }
+    leaked = in_both - len(shared)
+    remarks = [evaluation.leakage_remark(leaked)] if leaked else []
+    if unlabelled:
+        remarks.append(
+            f"Provisional: this leaves out {counted(unlabelled, 'text')} of the audit with no label."
+        )
+    if unfinished:
+        remarks.append("Provisional: one of the runs is not finished.")
+    if unanswered:
+        remarks.append(
+            f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run."
+        )
+    if not unfinished and in_both < max(map(len, scorable)):
+        remarks.append(f"The runs differ in their examples. Only the {in_both:,} in both are compared.")
     return Comparison(
         run=ours.run.id,
         against=theirs.run.id,
         title=metric_title(task),
         scores=(value_of(metric, first, names), value_of(metric, second, names)),
-        difference=gap,
+        difference=estimate,
         verdict="better" if low > 0 else "worse" if high < 0 else "too close to tell",
         n=len(pairs),
         fixed=[a.example.id for a, b in pairs if a.right and not b.right],
         broken=[a.example.id for a, b in pairs if b.right and not a.right],
-        changed=_changed(ours.predictor, theirs.predictor),
-        own_answers=(ours, theirs) != whole,
-        seen_in_labels=seen,
+        changed=_changed_settings(ours.predictor, theirs.predictor),
+        own_answers=(ours, theirs) != originals,
+        seen_in_labels=leaked,
         provisional=unfinished or unanswered + unlabelled > 0,
-        remarks=[remark for remark, applies in remarks.items() if applies],
+        remarks=remarks,
     )
 
 
-def _changed(ours: InContextPredictor, theirs: InContextPredictor) -> list[str]:
+def _changed_settings(ours: InContextPredictor, theirs: InContextPredictor) -> list[str]:
     def settings(predictor: InContextPredictor) -> dict[str, object]:
         recipe, shown = predictor.recipe, predictor.demonstrations
         notes = [hint.text for each in shown for hint in each.hints]
@@ -263,7 +261,7 @@ def _changed(ours: InContextPredictor, theirs: InContextPredictor) -> list[str]:
 
 
 def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own: bool = False) -> str:
-    """An example's label against each named run's answer, with the differences highlighted.
+    """Renders an example's label against each named run's answer, with the differences highlighted.
 
     An answer that the learners changed says so. `with_own` puts the model's own answer before it.
     """
@@ -276,24 +274,20 @@ def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own
     return markup.comparisons(run.task, each.example, each.truth, answers)
 
 
-def note_uses(evaluated: EvaluatedRun, against_baseline: Comparison | None = None) -> list[NoteUse]:
-    """Every note of the run, the most retrieved first."""
+def note_uses(evaluated: EvaluatedRun, effect: Comparison | None = None) -> list[NoteUse]:
+    """Returns the use of each note, the most shown first. `effect` is the run's comparison with its baseline."""
     predictor = evaluated.predictor
-    notes = {
-        hint.note_id: (hint.text, each.example) for each in predictor.demonstrations for hint in each.hints
-    }
-    seen: dict[int, list[EvaluatedExample]] = defaultdict(list)
+    notes = {hint.note_id: hint.text for each in predictor.demonstrations for hint in each.hints}
+    shown_to: dict[int, list[EvaluatedExample]] = defaultdict(list)
     for each in evaluated.examples:
         shown = (predictor.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
         retrieved = {hint.note_id for piece in shown for hint in piece.hints}
         for note_id in notes if predictor.recipe.notes == "all" else retrieved:
-            seen[note_id].append(each)
-    fixed, broken = (
-        (set(against_baseline.fixed), set(against_baseline.broken)) if against_baseline else (None, None)
-    )
+            shown_to[note_id].append(each)
+    changes = (set(effect.fixed), set(effect.broken)) if effect else ()
     uses = []
-    for note_id, (text, source) in notes.items():
-        ids = tuple(each.example.id for each in seen[note_id])
-        changed = (None if among is None else len(among.intersection(ids)) for among in (fixed, broken))
-        uses.append(NoteUse(note_id, text, source, ids, sum(each.right for each in seen[note_id]), *changed))
+    for note_id, text in notes.items():
+        ids = tuple(each.example.id for each in shown_to[note_id])
+        right = sum(each.right for each in shown_to[note_id])
+        uses.append(NoteUse(note_id, text, ids, right, *(len(each.intersection(ids)) for each in changes)))
     return sorted(uses, key=lambda use: (-len(use.example_ids), use.note_id))

@@ -13,7 +13,7 @@ from verbicl_core.workflow.wording import counted
 
 
 def result_runs(project: Project, *, with_baselines: bool = True) -> list[Run]:
-    """Newest first. An audit's baseline answers only a sample, and is never among them."""
+    """Returns the runs, newest first. An audit's baseline answers only a sample, and is never among them."""
     with project.read() as db:
         baselines = audits.baselines(db)
     return [
@@ -35,8 +35,8 @@ def resolve_run(
         if of_pool and run.split != "pool":
             raise UserError(f"Run {run.id} labelled the test set. Name a run over the pool with --run.")
         return run
-    own = result_runs(project, with_baselines=False)
-    finished = [run for run in own if run.finished and (run.split == "pool" or not of_pool)]
+    candidates = result_runs(project, with_baselines=False)
+    finished = [run for run in candidates if run.finished and (run.split == "pool" or not of_pool)]
     if not finished and of_pool:
         raise UserError("No run over the pool has finished yet. Predict the rest of the pool first.")
     if not finished:
@@ -52,32 +52,26 @@ def rank_runs(
 
     With `to_score`, the runs that can be scored lead. `test_first` puts a test run before an equally full pool run.
     """
-    shares = _shares(db, among)
+    shares = _split_shares(db, among)
 
     def rank(run: Run) -> tuple[bool, bool, float, bool, str, int]:
         on_test = run.split == "test"
         scorable = to_score and (on_test or audits.get(db, run.id) is not None)
-        return (
-            bool(run.finished),
-            scorable,
-            shares[run.id],
-            test_first and on_test,
-            run.finished or "",
-            run.id,
-        )
+        preferred_split = test_first and on_test
+        return bool(run.finished), scorable, shares[run.id], preferred_split, run.finished or "", run.id
 
     return sorted(among, key=rank, reverse=True)
 
 
 def newer_run_remarks(db: Database, run: Run) -> list[str]:
-    """Says so if a smaller run finished after this one, since someone may have expected that one."""
+    """Returns a remark if a smaller run finished after this one, since someone may have expected that one."""
     baselines = audits.baselines(db)
     later = [
         each
         for each in runs.listed(db)
         if run.finished and (each.finished or "") > run.finished and each.id not in baselines
     ]
-    shares = _shares(db, [run, *later]) if later else {}
+    shares = _split_shares(db, [run, *later]) if later else {}
     return [
         f"This is run {run.id}, with {counted(run.size, f'{run.split} text')}. "
         f"Run {each.id} is newer, but has only {counted(each.size, f'{each.split} text')}."
@@ -86,8 +80,8 @@ def newer_run_remarks(db: Database, run: Run) -> list[str]:
     ][:1]
 
 
-def _shares(db: Database, among: Sequence[Run]) -> dict[int, float]:
-    """How much of its split each run covers.
+def _split_shares(db: Database, among: Sequence[Run]) -> dict[int, float]:
+    """Returns how much of its split each run covers.
 
     Labelled texts do not count, or a full run would lose to an earlier one just because the pool has shrunk.
     """

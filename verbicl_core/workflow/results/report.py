@@ -1,8 +1,8 @@
-"""The three answers that lead the Results page and the report: how good, did the notes help, at what cost."""
+"""A run's summary (how good, did the notes help, at what cost), and the HTML report that is built on it."""
 
 import random
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,16 +19,8 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import Source
 from verbicl_core.workflow.label.assignment import has_hidden_picks
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparisons import (
-    Comparison,
-    ablation_of,
-    answers_html,
-    baseline_of,
-    comparable_runs,
-    compare_runs,
-    headline_run,
-    note_uses,
-)
+from verbicl_core.workflow.results import comparisons
+from verbicl_core.workflow.results.comparisons import Comparison
 from verbicl_core.workflow.results.evaluation import AuditSize, EvaluatedRun, Score, evaluate, score_of
 from verbicl_core.workflow.results.run_costs import costs_of
 from verbicl_core.workflow.results.thresholds import review_of
@@ -40,18 +32,29 @@ NOTES_GUIDE = (
     "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
     "can be credited to one alone."
 )
-WEIGHED = "Small learners, fitted on the labelled examples, check the model’s answers and can change them."
-CHANGED = "Small learners, fitted on the labelled examples, changed the model’s answer."
 CURVE_GUIDE = (
     "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
     "examples, and promises nothing of others."
 )
-_PRONOUNS = {"notes": "They", "feedback": "It"}
+_MISTAKES, _CHANGES, _NOTES = 8, 4, 15
+_F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
+_METRIC_GUIDES = {
+    "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
+    "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
+    "macro_f1": f"F1 {_F1}. Macro F1 is its average over the classes, so a rare class counts as much as a common one.",
+}
+_SOURCES: dict[Source, str] = {
+    "typed": "entered in this project",
+    "adjudicated": "settled after a dispute",
+    "revealed": "taken from the labels that came with the data",
+    "reviewed": "accepted or corrected in the review of an earlier run",
+    "imported": "imported",
+}
 
 
 @dataclass(frozen=True)
 class Summary:
-    """`effect` compares the run with its baseline, once there is one. `costs` are by step."""
+    """Holds a run's score, its `costs` by step and, once it has a baseline, the `effect` of its notes or feedback."""
 
     evaluated: EvaluatedRun
     score: Score
@@ -61,50 +64,44 @@ class Summary:
 
     @property
     def ablation(self) -> str | None:
-        return ablation_of(self.evaluated.run)
+        return comparisons.ablation_of(self.evaluated.run)
 
     @property
     def cards(self) -> list[Card]:
-        return [_quality(self.score), _effect(self), _cost(self)]
+        return [_score_card(self.score), _effect_card(self), _cost_card(self)]
 
     @property
     def remarks(self) -> list[str]:
-        of_effect = self.effect.remarks if self.effect else []
-        return [
-            *self.score.remarks,
-            *(
-                f"Against the run without {self.ablation}. {r}"
-                for r in of_effect
-                if r not in self.score.remarks
-            ),
-        ]
+        own = self.score.remarks
+        others = [each for each in self.effect.remarks if each not in own] if self.effect else []
+        return [*own, *(f"Against the run without {self.ablation}. {each}" for each in others)]
 
     @property
     def lacks_baseline(self) -> bool:
-        bare = self.baseline
-        answered = bare is not None and all(each.prediction.status != "failed" for each in bare.examples)
-        whole = bare is not None and answered and bare.run.done == bare.run.size
-        return self.ablation is not None and not whole
+        """Returns whether the run has a baseline still to be made, finished or retried."""
+        if self.baseline is None:
+            return self.ablation is not None
+        run = self.baseline.run
+        return run.done < run.size or any(e.prediction.status == "failed" for e in self.baseline.examples)
 
 
 def summarise(project: Project, run_id: int | None = None, scoring: str = "strict") -> Summary:
-    evaluated = evaluate(project, headline_run(project).id if run_id is None else run_id, scoring)
+    evaluated = evaluate(project, comparisons.headline_run(project).id if run_id is None else run_id, scoring)
     baseline, effect = None, None
-    if bare := baseline_of(project, evaluated.run):
-        with suppress(UserError):  # the baseline has no scored prediction yet
-            baseline = evaluate(project, bare.id, scoring, evaluated.run.id)
-            effect = compare_runs(evaluated, baseline)
+    if baseline_run := comparisons.baseline_of(project, evaluated.run):
+        with suppress(UserError):  # The baseline may have no scored prediction yet.
+            baseline = evaluate(project, baseline_run.id, scoring, evaluated.run.id)
+            effect = comparisons.compare_runs(evaluated, baseline)
     return Summary(evaluated, score_of(evaluated), baseline, effect, costs_of(project, evaluated))
 
 
 def comparison_card(comparison: Comparison) -> Card:
     question = f"Is run {comparison.run} better than run {comparison.against}?"
     sides = f"in run {comparison.run}", f"in run {comparison.against}"
-    changed = f"The runs differ in: {', '.join(comparison.changed)}."
-    card = _difference(question, comparison.verdict.capitalize(), comparison, sides)
-    return replace(
-        card, lines=[*card.lines, changed if comparison.changed else "Their settings are the same."]
-    )
+    card = _difference_card(question, comparison.verdict.capitalize(), comparison, sides)
+    changed = ", ".join(comparison.changed)
+    settings = f"The runs differ in: {changed}." if changed else "Their settings are the same."
+    return replace(card, lines=[*card.lines, settings])
 
 
 def halving_sentence(size: AuditSize) -> str:
@@ -112,16 +109,8 @@ def halving_sentence(size: AuditSize) -> str:
         return "Every prediction is in the sample. The interval is for new texts like them."
     if size.more_to_halve > size.predictions - size.drawn + size.waiting:
         return f"Halving the interval would take about {size.more_to_halve:,} more labels, more than the run has."
-    return f"About {counted(size.more_to_halve, 'more label')} would halve the interval" + (
-        ", less the part that the texts in doubt add." if size.doubtful else "."
-    )
-
-
-def model_alone_lines(score: Score) -> list[str]:
-    if score.model_alone is None:
-        return []
-    changed = counted(score.changed_by_learners, "answer")
-    return [f"Small learners changed {changed}. The model’s replies alone score {score.model_alone:.1%}."]
+    less = ", less the part that the texts in doubt add" if size.doubtful else ""
+    return f"About {counted(size.more_to_halve, 'more label')} would halve the interval{less}."
 
 
 def weakest_class_lines(score: Score) -> list[str]:
@@ -132,6 +121,13 @@ def weakest_class_lines(score: Score) -> list[str]:
     return [
         f'Weakest class: "{weakest.name}", F1 {weakest.f1:.1%}, with {found:,} of {weakest.gold:,} found.'
     ]
+
+
+def model_alone_lines(score: Score) -> list[str]:
+    if score.model_alone is None:
+        return []
+    changed = counted(score.changed_by_learners, "answer")
+    return [f"Small learners changed {changed}. The model’s replies alone score {score.model_alone:.1%}."]
 
 
 def confidence_card(found: Discrimination) -> Card:
@@ -149,52 +145,46 @@ def confidence_card(found: Discrimination) -> Card:
     return Card(question, answer, f"AUROC {found.auroc.value:.2f}", lines, tone)
 
 
-def _quality(score: Score) -> Card:
+def _score_card(score: Score) -> Card:
     low, high = score.interval
-    # The F1 of one class of two is in the table of classes, which names it.
-    shown = {name: each for name, each in score.metrics.items() if name not in (score.metric, "binary_f1")}
-    others = [f"{METRICS[name].title} {each.value:.1%}" for name, each in shown.items()]
-    not_ok = tally({status: count for status, count in score.statuses.items() if status != "ok"})
     on = f"{score.n:,} of {score.audit.predictions:,} texts" if score.audit else counted(score.n, "example")
-    lines = [
-        f"95% interval {low:.1%} to {high:.1%}, on {on}.",
-        *([", ".join(others).capitalize() + "."] if others else []),
-        *weakest_class_lines(score),
-        *([f"Replies counted as misses: {not_ok}."] if not_ok else []),
-        *model_alone_lines(score),
-    ]
-    aside = score.title + (", provisional" if score.provisional else "")
-    return Card("How good is it?", f"{score.value:.1%}", aside, lines)
+    lines = [f"95% interval {low:.1%} to {high:.1%}, on {on}."]
+    # The F1 of one class of two is in the table of classes, which names it.
+    if others := [name for name in score.metrics if name not in (score.metric, "binary_f1")]:
+        values = ", ".join(f"{METRICS[name].title} {score.metrics[name].value:.1%}" for name in others)
+        lines.append(f"{values.capitalize()}.")
+    lines += weakest_class_lines(score)
+    if not_ok := tally({status: count for status, count in score.statuses.items() if status != "ok"}):
+        lines.append(f"Replies counted as misses: {not_ok}.")
+    aside = f"{score.title}, provisional" if score.provisional else score.title
+    return Card("How good is it?", f"{score.value:.1%}", aside, lines + model_alone_lines(score))
 
 
-def _effect(summary: Summary) -> Card:
+def _effect_card(summary: Summary) -> Card:
     ablation, effect = summary.ablation, summary.effect
     question = f"Did the {ablation or 'notes'} help?"
     if ablation is None:
         return Card(question, "No notes", "", ["This run’s prompts held no notes."])
     if effect is None:
-        return Card(
-            question, "Not measured", "", [f"There is no run without the {ablation} to compare it with yet."]
-        )
-    answers = {"better": f"{_PRONOUNS[ablation]} helped", "worse": f"{_PRONOUNS[ablation]} hurt"}
-    return _difference(
-        question, answers.get(effect.verdict, "Too close to tell"), effect, ("with", "without")
+        lines = [f"There is no run without the {ablation} to compare it with yet."]
+        return Card(question, "Not measured", "", lines)
+    pronoun = "They" if ablation == "notes" else "It"
+    answer = {"better": f"{pronoun} helped", "worse": f"{pronoun} hurt"}.get(
+        effect.verdict, "Too close to tell"
     )
+    return _difference_card(question, answer, effect, ("with", "without"))
 
 
-def _difference(question: str, answer: str, comparison: Comparison, sides: tuple[str, str]) -> Card:
-    value, low, high = (
-        _points(each) for each in (comparison.difference.value, *comparison.difference.interval)
-    )
+def _difference_card(question: str, answer: str, comparison: Comparison, sides: tuple[str, str]) -> Card:
+    value, low, high = map(_points, (comparison.difference.value, *comparison.difference.interval))
     ours, theirs = (f"{score:.1%} {side}" for score, side in zip(comparison.scores, sides, strict=True))
+    tone = "" if comparison.verdict == "too close to tell" else comparison.verdict
+    fixed, broken = len(comparison.fixed), len(comparison.broken)
     lines = [
         f"{comparison.title} {ours}, {theirs}{', for the model alone' if comparison.own_answers else ''}.",
-        f"Difference {value} points, 95% interval {low} to {high}."
-        + " Chance could explain it." * (comparison.verdict == "too close to tell"),
-        f"Of {counted(comparison.n, 'example')}, {len(comparison.fixed):,} fixed and "
-        f"{len(comparison.broken):,} broken.",
+        f"Difference {value} points, 95% interval {low} to {high}.{'' if tone else ' Chance could explain it.'}",
+        f"Of {counted(comparison.n, 'example')}, {fixed:,} fixed and {broken:,} broken.",
     ]
-    tone = comparison.verdict if comparison.verdict != "too close to tell" else ""
     return Card(question, answer, "provisional" if comparison.provisional else "", lines, tone)
 
 
@@ -202,50 +192,38 @@ def _points(share: float) -> str:
     return f"{100 * share:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
 
 
-def _cost(summary: Summary) -> Card:
+def _cost_card(summary: Summary) -> Card:
     run, total = summary.evaluated.run, sum(summary.costs.values(), Usage())
-    lines = [_spending(step, usage) for step, usage in summary.costs.items()]
+    lines = []
+    for step, usage in summary.costs.items():
+        price = f", {money(usage.cost)}" if usage.cost else ""
+        lines.append(
+            f"{step}: {counted(usage.calls, 'call')}, {duration(usage.seconds)} of model time{price}."
+        )
     tokens = total.input_tokens + total.output_tokens
     lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
     if summary.score.audit:
         lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
     if total.cost is None:
         lines.append("Fees unknown: enter a price in Settings.")
-    aside = {None: "", 0.0: "and no fees"}.get(total.cost, f"and {money(total.cost)} in fees")
+        aside = ""
+    else:
+        aside = f"and {money(total.cost)} in fees" if total.cost else "and no fees"
     return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
 
 
-def _spending(purpose: str, usage: Usage) -> str:
-    price = "" if not usage.cost else f", {money(usage.cost)}"
-    return f"{purpose}: {counted(usage.calls, 'call')}, {duration(usage.seconds)} of model time{price}."
-
-
-_MISTAKES, _CHANGES, _NOTES = 8, 4, 15
-_F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
-_WHOLLY = "Here an answer counts as an error unless all of it is right."
-_OWN_ANSWERS = " The two runs weigh the small learners differently, so the model’s own answers are compared."
-_MEANINGS = {
-    "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
-    "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
-    "macro_f1": f"F1 {_F1}. Macro F1 is its average over the classes, so a rare class counts as much as a common one.",
-}
-_SOURCES: dict[Source, str] = {
-    "typed": "entered in this project",
-    "adjudicated": "settled after a dispute",
-    "revealed": "taken from the labels that came with the data",
-    "reviewed": "accepted or corrected in the review of an earlier run",
-    "imported": "imported",
-}
-
-
 def report(project: Project, run_id: int | None = None, scoring: str = "strict") -> str:
+    """Returns the report on a run as one HTML page, for someone who has never seen the app."""
     return _report(project, summarise(project, run_id, scoring))
 
 
 def write_report(
     project: Project, target: str | Path, run_id: int | None = None, scoring: str = "strict"
 ) -> Summary:
-    """Only an HTML file is ever replaced, so that a slip cannot cost a project or its data."""
+    """Writes the report on a run to `target`, and returns its summary.
+
+    Raises UserError if `target` exists and is not an HTML file, so that a slip cannot cost a project or its data.
+    """
     path = Path(target).expanduser()
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
         raise UserError(
@@ -260,11 +238,13 @@ def _report(project: Project, summary: Summary) -> str:
     evaluated, effect, ablation = summary.evaluated, summary.effect, summary.ablation
     task, run, rows = evaluated.task, evaluated.run, evaluated.rows
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
-    uses = [] if has_hidden_picks(project) else note_uses(evaluated, effect)
+    uses = [] if has_hidden_picks(project) else comparisons.note_uses(evaluated, effect)
     both = {}
     if summary.baseline:
-        both[f"No {ablation}"], both[f"With {ablation}"] = comparable_runs(summary.baseline, evaluated)
-    helped = ", together with small learners fitted on the labels" * bool(evaluated.predictor.weights)
+        both[f"No {ablation}"], both[f"With {ablation}"] = comparisons.comparable_runs(
+            summary.baseline, evaluated
+        )
+    helped = ", together with small learners fitted on the labels" if summary.score.weighed else ""
     return report_html(
         name=project.name,
         introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well the language model "
@@ -281,58 +261,69 @@ def _report(project: Project, summary: Summary) -> str:
         matrix=matrix,
         guide=breakdown.reading_guide(task, matrix, evaluated.changed),
         classes=breakdown.by_class(task, rows),
-        mistakes=_drawn(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": evaluated}),
+        mistakes=_sample_html(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": evaluated}),
         notes=uses[:_NOTES],
         note_count=len(uses),
         notes_guide=NOTES_GUIDE,
-        aid=ablation,
-        fixed=_drawn(effect.fixed if effect else [], _CHANGES, both),
-        broken=_drawn(effect.broken if effect else [], _CHANGES, both),
+        ablation=ablation,
+        fixed=_sample_html(effect.fixed if effect else [], _CHANGES, both),
+        broken=_sample_html(effect.broken if effect else [], _CHANGES, both),
     )
 
 
-def _drawn(
-    ids: Sequence[str], most: int, runs: Mapping[str, EvaluatedRun], seed: int = 0
-) -> tuple[list[str], int]:
-    """A random few of the examples as HTML, and how many there are in all."""
-    return [answers_html(i, runs) for i in random.Random(seed).sample(ids, min(most, len(ids)))], len(ids)
+def _sample_html(ids: Sequence[str], limit: int, runs: Mapping[str, EvaluatedRun]) -> tuple[list[str], int]:
+    """Returns a random few of the examples as HTML, and how many there are in all."""
+    return [
+        comparisons.answers_html(i, runs) for i in random.Random(0).sample(ids, min(limit, len(ids)))
+    ], len(ids)
 
 
 def method_facts(project: Project, summary: Summary) -> dict[str, str]:
-    """What was measured and how, in plain words. One that does not apply is empty."""
+    """Says in plain words what was measured and how, under a heading for each part that applies."""
     project.person.require("see_results")
-    evaluated = summary.evaluated
-    run, task = evaluated.run, evaluated.task
+    evaluated, task = summary.evaluated, summary.evaluated.task
+    guide = _METRIC_GUIDES.get(summary.score.metric, f"The score is {summary.score.title.lower()}.")
+    scoring = "" if task.scoring == "strict" else f" Scoring: {task.scorings[task.scoring]}."
+    facts = {
+        "The method": " ".join(_method(evaluated)),
+        "The score": f"{guide} A reply that could not be read counts as a miss.{scoring}",
+        **_audit_facts(project, summary),
+        "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
+        "is the range in which the score on all such texts is likely to lie.",
+        "The comparison": " ".join(_comparison_method(summary)),
+        "The labels": _provenance(project, evaluated),
+        "The agreement": _agreement(project, evaluated),
+        "The guidelines": task.spec.guidelines.strip(),
+    }
+    return {heading: text for heading, text in facts.items() if text}
+
+
+def _method(evaluated: EvaluatedRun) -> Iterator[str]:
+    run = evaluated.run
     shots = min(evaluated.predictor.recipe.shots, run.label_count)
     given = (
         f"{shots} of the {counted(run.label_count, 'labelled example')}"
         if shots
         else "the instructions alone"
     )
-    notes = (
-        f" The prompts also drew on {counted(run.note_count, 'note')}: short rules written about the model’s mistakes "
-        "on the labelled examples."
-    )
-    feedback = " They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
-    own = _OWN_ANSWERS if summary.effect and summary.effect.own_answers else ""
-    return {
-        "The method": f"The language model was not trained. With each example it was given {given}."
-        + notes * bool(run.note_count)
-        + feedback * bool(run.recipe["feedback"])
-        + f" {WEIGHED} How far to trust each was learnt by first trying the model on the labels."
-        * bool(evaluated.predictor.weights),
-        "The score": f"{_MEANINGS[summary.score.metric]} A reply that could not be read counts as a miss."
-        + (f" Scoring: {task.scorings[task.scoring]}." if task.scoring != "strict" else ""),
-        **_audit_facts(project, summary),
-        "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
-        "is the range in which the score on all such texts is likely to lie.",
-        "The comparison": f"The same model answered the same examples without the {summary.ablation}. The verdict is "
-        "“helped” or “hurt” only where chance is an unlikely cause of the difference. An example is fixed if it is "
-        f"wholly right only with {summary.ablation}, and broken if only without.{own}" * bool(summary.effect),
-        "The labels": _provenance(project, evaluated),
-        "The agreement": _agreement(project, evaluated),
-        "The guidelines": task.spec.guidelines.strip(),
-    }
+    yield f"The language model was not trained. With each example it was given {given}."
+    if run.note_count:
+        yield f"The prompts also drew on {counted(run.note_count, 'note')}:"
+        yield "short rules written about the model’s mistakes on the labelled examples."
+    if run.recipe["feedback"]:
+        yield "They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
+    if evaluated.predictor.weights:
+        yield "Small learners, fitted on the labelled examples, check the model’s answers and can change them."
+        yield "How far to trust each was learnt by first trying the model on the labels."
+
+
+def _comparison_method(summary: Summary) -> Iterator[str]:
+    if summary.effect:
+        yield f"The same model answered the same examples without the {summary.ablation}."
+        yield "The verdict is “helped” or “hurt” only where chance is an unlikely cause of the difference."
+        yield f"An example is fixed if it is wholly right only with {summary.ablation}, and broken if only without."
+        if summary.effect.own_answers:
+            yield "The two runs weigh the small learners differently, so the model’s own answers are compared."
 
 
 def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
@@ -344,8 +335,13 @@ def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
         f"be labelled without sight of the model’s answers. {halving_sentence(size)}"
     }
     if review := review_of(project, summary.score.run):
-        changed = " The audit has changed since." * review.outdated
-        method_facts["The threshold"] = " ".join([*review.threshold.lines, _WHOLLY]) + changed
+        changed = " The audit has changed since." if review.outdated else ""
+        method_facts["The threshold"] = (
+            " ".join(
+                [*review.threshold.lines, "Here an answer counts as an error unless all of it is right."]
+            )
+            + changed
+        )
         method_facts["The review"] = (
             f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
             f"{review.corrected:,} of those corrected. The score is from before any correction."
@@ -360,6 +356,7 @@ def _scored_on(evaluated: EvaluatedRun) -> tuple[str, Batch]:
 
 
 def _provenance(project: Project, evaluated: EvaluatedRun) -> str:
+    """Says where the labelled examples' labels came from, and those that the run is scored on."""
     scored_title, scored_batch = _scored_on(evaluated)
     with project.read() as db:
         shown = labels.current(db, DEMONSTRATIONS)
@@ -380,7 +377,7 @@ def _provenance(project: Project, evaluated: EvaluatedRun) -> str:
 
 
 def _agreement(project: Project, evaluated: EvaluatedRun) -> str:
-    """Without names. People who disagree with each other put a ceiling on any score."""
+    """Says how far people agree, without their names. Their disagreement puts a ceiling on any score."""
     lines, guide = [], ""
     for title, batch in (("Labelled examples", DEMONSTRATIONS), _scored_on(evaluated)):
         found = agreement_on(project.granted("see_results"), batch)

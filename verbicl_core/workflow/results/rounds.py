@@ -1,4 +1,4 @@
-"""Next round: more texts to label, from where a pool run was least sure. And the score after each round."""
+"""Active learning rounds: more texts to label from where a pool run was least confident, and each round's score."""
 
 from dataclasses import dataclass
 
@@ -12,31 +12,25 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import evaluation
 from verbicl_core.workflow.results.default_runs import rank_runs, resolve_run, result_runs
+from verbicl_core.workflow.results.evaluation import CACHE_SIZE, Score, score
 from verbicl_core.workflow.select.picks import SPARES, add_picks, coverage_record, effort_of, measure_coverage
 from verbicl_core.workflow.wording import counted
 
 DEFAULT_ROUND_SIZE = 16
-LEAST_SURE_SHARE = 0.25
+_CANDIDATE_SHARE = 0.25
 # In a small run, coverage still needs some texts to choose among.
-_CANDIDATES_A_PICK = 2
+_CANDIDATES_PER_PICK = 2
 
 
 @dataclass(frozen=True)
 class Round:
-    """`ids` are all that this run has led to, in pick order."""
+    """Lists all the picks that a run has led to, in order, of which `added` are new."""
 
     run: int
     ids: list[str]
     added: int
     remarks: list[str]
-
-
-@dataclass(frozen=True)
-class RoundScore:
-    run: Run
-    score: evaluation.Score
 
 
 def propose_round(
@@ -46,9 +40,10 @@ def propose_round(
     seed: int = 0,
     progress: Progress = silent,
 ) -> Round:
-    """Picks the texts that best cover what the picks so far do not, among those that the run was least sure of.
+    """Picks the texts that best cover what the picks so far do not, among those that the run was least confident of.
 
-    `count` is the total for this run, so asking twice adds nothing and a larger one extends the round.
+    `count` is the total for this run, so asking twice adds nothing and a larger one extends the round. `run_id`
+    defaults to the newest of the fullest pool runs. Raises UserError if none has finished, or it has no text left.
     """
     if count < 1:
         raise UserError("A round must have at least 1 text.")
@@ -64,32 +59,38 @@ def propose_round(
     wanted, encoder = count - len(earlier), Encoder(encoder_of(project), progress)
     before = coverage_record(project)
     with project.read() as db:
-        doubted = pool.least_confident_rows(db, run.id)
-        if not doubted:
+        candidates = pool.least_confident_rows(db, run.id)
+        if not candidates:
             raise UserError(
                 f"Every text that run {run.id} answered is picked, skipped or in an audit. Predict more of the pool."
             )
-        del doubted[max(int(LEAST_SURE_SHARE * len(doubted)), _CANDIDATES_A_PICK * wanted) :]
+        del candidates[max(int(_CANDIDATE_SHARE * len(candidates)), _CANDIDATES_PER_PICK * wanted) :]
         known = [pick.example.id for pick in batches.picks(db, DEMONSTRATIONS)]
-        texts = pool.of_rows(db, doubted, known)
+        texts = pool.of_rows(db, candidates, known)
         job = SelectionJob(
-            texts, len(known) + min(wanted, len(doubted)), texts.indices(known), (), seed, spare=SPARES
+            texts, len(known) + min(wanted, len(candidates)), texts.indices(known), (), seed, spare=SPARES
         )
         result = selection.select("coverage", job, encoder, progress)
         new, spares = ([texts[index].id for index in part] for part in (result.picks, result.spares))
         effort = effort_of(project) if before and before.minutes else None
         record = measure_coverage(pool.all_rows(db), [*known, *new], spares, encoder, seed, effort)
-        remarks = {
-            f"Run {run.id} has only {counted(len(new), 'text')} left that no one has picked, skipped or "
-            "drawn for an audit.": len(new) < wanted,
-            f"Run {run.id} has no confidences, so only its unusable replies counted as unsure.": (
-                not pool.has_confidence(db, run.id)
-            ),
-            f"The picks come from a random sample of the {len(doubted):,} least sure texts.": result.remarks,
-        }
+        remarks = []
+        if len(new) < wanted:
+            left = counted(len(new), "text")
+            remarks.append(
+                f"Run {run.id} has only {left} left that no one has picked, skipped or drawn for an audit."
+            )
+        if not pool.has_confidence(db, run.id):
+            remarks.append(
+                f"Run {run.id} has no confidences, so only its unusable replies counted as unsure."
+            )
+        if result.remarks:
+            remarks.append(
+                f"The picks come from a random sample of the {len(candidates):,} least sure texts."
+            )
     with project.write() as db:
         add_picks(db, new, spares, _method(run.id), record)
-    return Round(run.id, [*earlier, *new], len(new), [said for said, applies in remarks.items() if applies])
+    return Round(run.id, [*earlier, *new], len(new), remarks)
 
 
 def picked_after(project: Project, run_id: int) -> list[str]:
@@ -110,23 +111,23 @@ def latest_pool_run(project: Project) -> Run | None:
         return None
 
 
-def scores_by_round(project: Project) -> list[RoundScore]:
-    """Fewest labels first: the score of the fullest, newest run for each split and number of labels.
+def scores_by_round(project: Project) -> list[tuple[Run, Score]]:
+    """Returns the fullest, newest run and its score for each split and number of labels, fewest labels first.
 
     Only runs with the best ranked scored run's model and recipe count, so that what differs is the labels.
     """
-    found: dict[tuple[int, str], RoundScore] = {}
+    found: dict[tuple[int, str], tuple[Run, Score]] = {}
     with project.read() as db:
         best_first = rank_runs(db, result_runs(project, with_baselines=False))
     for run in best_first:
-        leading = next(iter(found.values())).run if found else run
+        leading = next(iter(found.values()))[0] if found else run
         comparable = (run.model.name, run.recipe) == (leading.model.name, leading.recipe)
         if run.finished and comparable and (run.label_count, run.split) not in found:
             try:
-                found[run.label_count, run.split] = RoundScore(run, evaluation.score(project, run.id))
+                found[run.label_count, run.split] = run, score(project, run.id)
             except UserError:
                 continue
         # More would push each other out of memory, and all be scored again for every click.
-        if len(found) == evaluation.CACHE_SIZE:
+        if len(found) == CACHE_SIZE:
             break
     return [found[key] for key in sorted(found)]

@@ -27,10 +27,10 @@ from verbicl_core.workflow.wording import counted
 
 @dataclass(frozen=True)
 class Threshold:
-    """The answer to one error rate. With no `cut`, none was shown to meet it, and `more_labels` might do.
+    """Holds the cutoff for one error rate. With no `cut`, none was shown to meet it, and `more_labels` might do.
 
-    The run had `predictions` in all, of which `usable` had an answer. `evidence` stands for the audit's
-    verdicts, and `tries` counts the different questions that the audit has been asked so far.
+    The run had `predictions` in all, of which `usable` had an answer. `evidence` is a digest of which audited
+    answers were right, and `tries` counts the different questions that the audit has been asked so far.
     """
 
     run: int
@@ -49,11 +49,9 @@ class Threshold:
     def lines(self) -> list[str]:
         rate, cut = f"{100 * self.error_rate:g}%", self.cut
         if cut:
-            above = (
-                f"a confidence of {_written(cut.confidence)} or more"
-                if cut.kept < self.usable
-                else "an answer"
-            )
+            above = "an answer"
+            if cut.kept < self.usable:
+                above = f"a confidence of {_format_confidence(cut.confidence)} or more"
             lines = [
                 f"With {1 - RISK:.0%} certainty, at most {rate} are wrong among the {cut.kept:,} of "
                 f"{counted(self.predictions, 'prediction')} that have {above}.",
@@ -74,15 +72,15 @@ class Threshold:
         return lines
 
     @property
-    def label_summary(self) -> str:
-        """The promise with its caveat, less the counts behind it."""
+    def summary(self) -> str:
+        """Returns the guarantee and its caveat, without the counts behind it."""
         promise, _, *caveats = self.lines
         return " ".join([promise, *caveats])
 
 
 @dataclass(frozen=True)
 class ReviewQueue:
-    """The threshold in force, and how far its queue has come. It is `outdated` if the audit has changed since."""
+    """Holds the current threshold and its queue's progress. It is `outdated` if the audit has changed since."""
 
     threshold: Threshold
     outdated: bool
@@ -92,7 +90,7 @@ class ReviewQueue:
 
 
 def set_threshold(project: Project, error_rate: float, run_id: int | None = None) -> ReviewQueue:
-    """Puts the threshold for this error rate in force, and queues what falls below it, the least sure first."""
+    """Sets the threshold for this error rate, and queues what falls below it, the least confident first."""
     if not 0 < error_rate < 1:
         raise UserError("An error rate lies between 0 and 1. For one in twenty, give 0.05.")
     evaluated = evaluate(project, resolve_run(project, run_id, of_pool=True).id)
@@ -102,20 +100,27 @@ def set_threshold(project: Project, error_rate: float, run_id: int | None = None
         # Stopping when the count looks good would void the guarantee.
         raise UserError(f"The audit still has {counted(sample.waiting, 'text')} to label. Finish it first.")
     with project.read() as db:
-        ranks = {
+        confidences = {
             each: ranking_confidence(Prediction(each, status, confidence=confidence))
             for each, status, confidence in runs.confidences(db, run.id)
         }
-    verdicts = _verdicts(evaluated, sample)
-    cuts = candidate_cutoffs(list(ranks.values()), [(ranks[each], right) for each, right in verdicts.items()])
-    cut = lowest_safe_cutoff(cuts, error_rate, len(verdicts) / run.size)
-    wanted = None if cut else suggested_audit_size(cuts, error_rate, len(verdicts), run.size)
-    more = wanted - len(verdicts) if wanted and wanted <= MAX_AUDIT_SIZE else None
-    below = sorted((each for each in ranks if not cut or ranks[each] < cut.confidence), key=ranks.__getitem__)
+    correct = _correctness(evaluated, sample)
+    cuts = candidate_cutoffs(
+        list(confidences.values()), [(confidences[each], right) for each, right in correct.items()]
+    )
+    cut = lowest_safe_cutoff(cuts, error_rate, len(correct) / run.size)
+    wanted = None if cut else suggested_audit_size(cuts, error_rate, len(correct), run.size)
+    more = wanted - len(correct) if wanted and wanted <= MAX_AUDIT_SIZE else None
+    below = sorted(
+        (each for each in confidences if not cut or confidences[each] < cut.confidence),
+        key=confidences.__getitem__,
+    )
     with project.write("review") as db:
-        evidence, usable = digest(verdicts), run.statuses.get("ok", 0)
-        asked = {(each.error_rate, each.evidence) for each in _asked(db, run)} | {(error_rate, evidence)}
-        threshold = Threshold(run.id, error_rate, cut, more, run.size, usable, evidence, len(asked))
+        evidence, usable = digest(correct), run.statuses.get("ok", 0)
+        tried = {(each.error_rate, each.evidence) for each in _thresholds_tried(db, run)} | {
+            (error_rate, evidence)
+        }
+        threshold = Threshold(run.id, error_rate, cut, more, run.size, usable, evidence, len(tried))
         audits.add_threshold(db, run.id, threshold, project.author)
         # The sample's own texts have a person's label, or are waiting for a blind one.
         blind = {pick.example.id for pick in batches.picks(db, sample.audit.sample)}
@@ -131,27 +136,29 @@ def review_of(project: Project, run_id: int) -> ReviewQueue | None:
 
 
 def current_threshold(db: Database, run: Run) -> Threshold | None:
-    """The last one asked for. It lapses if retried calls bring answers that it never covered."""
-    return next((each for each in _asked(db, run)[-1:] if each.usable == run.statuses.get("ok", 0)), None)
+    """Returns the last threshold set, unless retried calls have since brought answers that it never covered."""
+    return next(
+        (each for each in _thresholds_tried(db, run)[-1:] if each.usable == run.statuses.get("ok", 0)), None
+    )
 
 
-def _written(confidence: float) -> str:
-    """With more digits near 1, where a model's confidences crowd."""
+def _format_confidence(confidence: float) -> str:
+    """Writes more digits near 1, where a model's confidences crowd."""
     nines = int(-math.log10(1 - confidence)) if confidence < 1 else 0
     return f"{confidence:.{3 + nines}g}"
 
 
-def _asked(db: Database, run: Run) -> list[Threshold]:
+def _thresholds_tried(db: Database, run: Run) -> list[Threshold]:
     return [from_json(Threshold, each) for each in audits.thresholds(db, run.id)]
 
 
-def _verdicts(evaluated: EvaluatedRun, sample: AuditSample) -> dict[str, bool]:
-    """Whether each sampled prediction is known to be wholly right, strictly scored.
+def _correctness(evaluated: EvaluatedRun, sample: AuditSample) -> dict[str, bool]:
+    """Returns whether each sampled prediction is known to be wholly right, strictly scored.
 
-    The promise is about the run's own rows, so those that repeat a labelled example count here.
+    The guarantee is about the run's own rows, so those that repeat a labelled example count here.
     """
-    right = {each.example.id for each in (*evaluated.examples, *evaluated.seen) if each.right}
-    return {each: each in right and each not in sample.doubtful for each in sample.ids}
+    right = {each.example.id for each in (*evaluated.examples, *evaluated.leaked) if each.right}
+    return {each: each in right and each not in sample.unreliable for each in sample.ids}
 
 
 def _review(db: Database, evaluated: EvaluatedRun, sample: AuditSample, threshold: Threshold) -> ReviewQueue:
@@ -160,7 +167,7 @@ def _review(db: Database, evaluated: EvaluatedRun, sample: AuditSample, threshol
     _, predicted = in_current_names(db, evaluated.run.id, evaluated.predictor.spec, done)
     return ReviewQueue(
         threshold,
-        outdated=threshold.evidence != digest(_verdicts(evaluated, sample)),
+        outdated=threshold.evidence != digest(_correctness(evaluated, sample)),
         queued=batches.size(db, batch),
         reviewed=len(done),
         corrected=sum(

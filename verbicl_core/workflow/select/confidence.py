@@ -10,27 +10,27 @@ from verbicl_core.records import Example, Prediction
 from verbicl_core.selection import ConfidenceRequest
 from verbicl_core.workflow.wording import counted
 
-# Gives a Labeller's predictions by example id.
+# This returns the predictions for some examples, by their id.
 Ask = Callable[[InContextPredictor, Sequence[Example]], Mapping[str, Prediction]]
 
 # The first readable reply shows whether a model gives log-probabilities, before the pool is paid for.
-_TRIAL_SIZES = (3, 30)
+_PROBE_SIZES = (3, 30)
 
 
 def measure_confidence(
     predictor: InContextPredictor, texts: Sequence[Example], request: ConfidenceRequest, ask: Ask
 ) -> dict[int, float]:
-    """By index into `texts`. A reply that could not be read counts as the least confident."""
-    judge = replace(
+    """Returns the model's confidence by index into `texts`. An unreadable reply counts as the least confident."""
+    scorer = replace(
         predictor.without_notes(), recipe=Recipe("sentence", request.shots, notes="none"), mode="confidence"
     )
     wanted = [texts[index] for index in request.indices]
-    for size in _TRIAL_SIZES:
-        tried = ask(judge, wanted[:size])
+    for size in _PROBE_SIZES:
+        tried = ask(scorer, wanted[:size])
         if any(each.status == "ok" for each in tried.values()):
             _check(tried)
             break
-    predicted = ask(judge, wanted)
+    predicted = ask(scorer, wanted)
     _check(predicted)
     return {i: predicted[each.id].confidence or 0.0 for i, each in zip(request.indices, wanted, strict=True)}
 

@@ -1,4 +1,4 @@
-"""The picks so far: what they cover, and how long they take to label."""
+"""Picking the examples to label, and what the picks cover and how long they take."""
 
 import random
 from collections.abc import Sequence
@@ -24,14 +24,16 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.confidence import measure_confidence
 from verbicl_core.workflow.wording import counted, duration
 
-MILLISECONDS_A_MINUTE = 60_000
+SPARES = 24
+MAX_MINUTES = 6_000
+_MILLISECONDS_PER_MINUTE = 60_000
 # People speed up, so only their latest times count.
 _RECENT_LABELS = 200
 
 
 @dataclass(frozen=True)
 class CoverageRecord:
-    """What the picks cover after each one, beside random picks, and the words that each pick or spare newly covers.
+    """Holds the coverage after each pick, beside random picks, and the words that each pick or spare newly covers.
 
     With `minutes`, the time spent after each pick, the random picks are as many as take the same time.
     """
@@ -54,84 +56,9 @@ class CoverageRecord:
         return sentence + (f" Yours need only {when} to cover as much." if enough < count else "")
 
 
-def coverage_record(project: Project) -> CoverageRecord | None:
-    with project.read() as db:
-        stored = batches.coverage(db, DEMONSTRATIONS)
-    return from_json(CoverageRecord, stored) if stored else None
-
-
-def effort_of(project: Project) -> Effort:
-    with project.read() as db:
-        times = pool.labelling_times(db, _RECENT_LABELS)
-    return selection.estimate_effort(project.task, times)
-
-
-def minutes_for(texts: Sequence[Example], effort: Effort) -> float:
-    return sum(effort.milliseconds(each.text) for each in texts) / MILLISECONDS_A_MINUTE
-
-
-def pace_source(effort: Effort) -> str:
-    return (
-        f"at the pace of the last {counted(effort.timed, 'label')}"
-        if effort.timed
-        else "guessed from their length"
-    )
-
-
-def measure_coverage(
-    texts: pool.PoolRows,
-    ids: Sequence[str],
-    spares: Sequence[str],
-    encoder: Encoder,
-    seed: int,
-    effort: Effort | None,
-) -> CoverageRecord:
-    found = selection.explain(texts, texts.indices(ids), encoder, seed, texts.indices(spares), effort)
-    return CoverageRecord(
-        found.curve,
-        found.random_curve,
-        dict(zip([*ids, *spares], found.new_words, strict=True)),
-        encoder.settings.name,
-        [each / MILLISECONDS_A_MINUTE for each in found.spent] if effort else [],
-    )
-
-
-def add_picks(
-    db: Database, ids: Sequence[str], spares: Sequence[str], method: str, record: CoverageRecord
-) -> None:
-    batches.drop_unlabelled(db, DEMONSTRATIONS, "spare")
-    batches.append(db, DEMONSTRATIONS, ids, method)
-    batches.append(db, DEMONSTRATIONS, spares, method, "spare")
-    batches.set_coverage(db, DEMONSTRATIONS, record)
-    _bring_reviewed_labels(db, set(ids))
-
-
-def _bring_reviewed_labels(db: Database, ids: set[str]) -> None:
-    """Nobody should be asked again for a text that was reviewed. The latest review's label counts."""
-    reviews = [batch for batch in batches.listed(db) if batch.purpose == "review"]
-    reviewed = {
-        each: row for batch in reviews for each, row in labels.current(db, batch).items() if each in ids
-    }
-    if reviewed:
-        labelled = labels.active_rows(db, DEMONSTRATIONS)
-        rows = [
-            LabelRow(each, row.label, "reviewed", row.author, suggestion=row.suggestion)
-            for each, row in reviewed.items()
-            if each not in labelled
-        ]
-        labels.add(db, DEMONSTRATIONS, rows)
-
-
-SPARES = 24
-MAX_MINUTES = 6_000
-
-
 @dataclass(frozen=True)
 class Selected:
-    """`ids` are in pick order, and take about `minutes` to label.
-
-    `waiting` means that the selector needs them labelled before it can go on.
-    """
+    """Lists the picks, which take about `minutes` to label. A `waiting` method needs them labelled to go on."""
 
     ids: list[str]
     added: int
@@ -154,12 +81,17 @@ def select(
     progress: Progress = silent,
     minutes: float | None = None,
 ) -> Selected:
-    """`budget` is the total of picks, or else `minutes` is the total time to label them.
+    """Picks examples from the pool to label, and returns all the picks so far.
 
-    Imported labels cover what they cover, and use none of either. `afresh` lets go of the picks that have no label
-    yet. A text that awaits its audit label is passed over, as a suggestion for it would spoil a blind label.
+    Give either `budget`, the total number of picks, or `minutes`, the total time to label them, so a larger one
+    extends the selection. Imported labels count towards coverage, and use neither. `method` is a key of SELECTORS.
+    `columns` and `top_k` say which tokens to cover, and `model` is for vote-k and covericl. `afresh` first drops
+    the picks that have no label. A text that awaits its audit label is passed over, since a suggestion for it would
+    spoil a blind label. Raises UserError for an empty pool, or a bad budget or method.
+
+        print(project.select(64).coverage)
     """
-    total, pace = _total(budget, minutes), effort_of(project)
+    total, pace = _job_budget(budget, minutes), effort_of(project)
     effort = pace if minutes else None
     with project.read() as db:
         texts = pool.all_rows(db)
@@ -180,21 +112,12 @@ def select(
         audited = set(pool.awaiting_audit(db)).difference(known)
         excluded = [*audited, *(pick.example.id for pick in batches.picks(db, DEMONSTRATIONS, "skipped"))]
         total += sum(cost(pick.example.text, effort) for pick in kept if pick.method == IMPORTED)
-        job = SelectionJob(
-            texts,
-            total,
-            texts.indices(known),
-            texts.indices(excluded),
-            seed,
-            columns,
-            top_k,
-            SPARES,
-            effort=effort,
-        )
+        chosen, skip = texts.indices(known), texts.indices(excluded)
+        job = SelectionJob(texts, total, chosen, skip, seed, columns, top_k, SPARES, effort=effort)
         encoder = Encoder(encoder_of(project), progress)
         result = selection.select(method, job, encoder, progress)
         if result.request and not result.picks and labelled.keys() >= set(known):
-            job = replace(job, confidence=_measured(project, texts, result.request, model, progress))
+            job = replace(job, confidence=_ask_confidence(project, texts, result.request, model, progress))
             result = selection.select(method, job, encoder, progress)
         new = [texts[index] for index in result.picks]
         ids, spares = [each.id for each in new], [texts[index].id for index in result.spares]
@@ -213,25 +136,26 @@ def select(
         if afresh:
             batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
         add_picks(db, ids, spares, method, record)
-    remarks = {
-        "This method goes on once these picks are labelled. Label them, then select again.": result.request,
-        f"Passed over: {counted(len(audited), 'text')} that an audit has yet to label.": audited
-        and not spares,
-        "The time that is left is too short for the next text.": minutes and spares and not new,
-    }
+    remarks = list(result.remarks)
+    if result.request:
+        remarks.append("This method goes on once these picks are labelled. Label them, then select again.")
+    if audited and not spares:
+        remarks.append(f"Passed over: {counted(len(audited), 'text')} that an audit has yet to label.")
+    if minutes and spares and not new:
+        remarks.append("The time that is left is too short for the next text.")
     return Selected(
         ids=[each.id for each in own] + ids,
         added=len(new),
         waiting=result.request is not None,
         coverage=record.curve[-1],
         random_coverage=record.random_curve[-1],
-        remarks=[*result.remarks, *(said for said, applies in remarks.items() if applies)],
+        remarks=remarks,
         minutes=minutes_for(own + new, pace),
     )
 
 
-def _total(budget: int | None, minutes: float | None) -> int:
-    """In the units of a SelectionJob."""
+def _job_budget(budget: int | None, minutes: float | None) -> int:
+    """Checks the budget, and returns it in the units of a SelectionJob."""
     if minutes is None and budget is not None:
         if budget < 1:
             raise UserError("The budget must be at least 1.")
@@ -240,24 +164,90 @@ def _total(budget: int | None, minutes: float | None) -> int:
         raise UserError("Give the budget either in examples (--budget) or in minutes (--minutes).")
     if not 0 < minutes <= MAX_MINUTES:
         raise UserError(f"The minutes must be above 0, and at most {MAX_MINUTES:,}.")
-    return max(1, round(minutes * MILLISECONDS_A_MINUTE))
+    return max(1, round(minutes * _MILLISECONDS_PER_MINUTE))
 
 
-def _measured(
+def _ask_confidence(
     project: Project,
     texts: Sequence[Example],
     request: ConfidenceRequest,
     model: ModelSettings | None,
     progress: Progress,
 ) -> dict[int, float]:
-    def ask(judge: InContextPredictor, wanted: Sequence[Example]) -> dict[str, Prediction]:
-        return run_to_end(project, judge, wanted, "confidence", project.context(progress=progress))[1]
+    def ask(scorer: InContextPredictor, wanted: Sequence[Example]) -> dict[str, Prediction]:
+        return run_to_end(project, scorer, wanted, "confidence", project.context(progress=progress))[1]
 
     return measure_confidence(build_predictor(project, model), texts, request, ask)
 
 
+def coverage_record(project: Project) -> CoverageRecord | None:
+    with project.read() as db:
+        stored = batches.coverage(db, DEMONSTRATIONS)
+    return from_json(CoverageRecord, stored) if stored else None
+
+
+def effort_of(project: Project) -> Effort:
+    with project.read() as db:
+        times = pool.labelling_times(db, _RECENT_LABELS)
+    return selection.estimate_effort(project.task, times)
+
+
+def minutes_for(texts: Sequence[Example], effort: Effort) -> float:
+    return sum(effort.milliseconds(each.text) for each in texts) / _MILLISECONDS_PER_MINUTE
+
+
+def pace_source(effort: Effort) -> str:
+    if effort.timed:
+        return f"at the pace of the last {counted(effort.timed, 'label')}"
+    return "guessed from their length"
+
+
+def measure_coverage(
+    texts: pool.PoolRows,
+    ids: Sequence[str],
+    spares: Sequence[str],
+    encoder: Encoder,
+    seed: int,
+    effort: Effort | None,
+) -> CoverageRecord:
+    found = selection.explain(texts, texts.indices(ids), encoder, seed, texts.indices(spares), effort)
+    return CoverageRecord(
+        found.curve,
+        found.random_curve,
+        dict(zip([*ids, *spares], found.new_words, strict=True)),
+        encoder.settings.name,
+        [each / _MILLISECONDS_PER_MINUTE for each in found.spent] if effort else [],
+    )
+
+
+def add_picks(
+    db: Database, ids: Sequence[str], spares: Sequence[str], method: str, record: CoverageRecord
+) -> None:
+    batches.drop_unlabelled(db, DEMONSTRATIONS, "spare")
+    batches.append(db, DEMONSTRATIONS, ids, method)
+    batches.append(db, DEMONSTRATIONS, spares, method, "spare")
+    batches.set_coverage(db, DEMONSTRATIONS, record)
+    _copy_reviewed_labels(db, set(ids))
+
+
+def _copy_reviewed_labels(db: Database, ids: set[str]) -> None:
+    """Gives a picked text the label from its latest review, so that nobody is asked for it again."""
+    reviews = [batch for batch in batches.listed(db) if batch.purpose == "review"]
+    reviewed = {
+        each: row for batch in reviews for each, row in labels.current(db, batch).items() if each in ids
+    }
+    if reviewed:
+        labelled = labels.active_rows(db, DEMONSTRATIONS)
+        rows = [
+            LabelRow(each, row.label, "reviewed", row.author, suggestion=row.suggestion)
+            for each, row in reviewed.items()
+            if each not in labelled
+        ]
+        labels.add(db, DEMONSTRATIONS, rows)
+
+
 def picked(project: Project) -> list[Example]:
-    """What selectors have picked, in order."""
+    """Returns the examples that selectors have picked, in order."""
     with project.read() as db:
         return [pick.example for pick in batches.picks(db, DEMONSTRATIONS) if pick.method != IMPORTED]
 

@@ -220,7 +220,7 @@ def test_a_trial_never_displaces_a_full_run(tmp_path, trial_split):
         assert [row["label"] for row in rows] == PETS and f"Run {trial.id} is newer" in remarks[0]
     assert export(project, "labeller").data == export(project, "labeller", run_id=pooled.id).data
     assert score(project).run == headline_run(project).id == summarise(project).score.run == tested.id
-    assert [each.run.id for each in scores_by_round(project)] == [tested.id]
+    assert [run.id for run, _ in scores_by_round(project)] == [tested.id]
     assert f"Run {trial.id} is newer" in CliRunner().invoke(cli, ["score", str(project.path)]).stderr
     assert draw_audit(project).audit.run == pooled.id
 

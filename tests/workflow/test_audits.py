@@ -104,9 +104,9 @@ def test_an_undo_is_blind_but_a_later_change_is_in_doubt(project):
     label(project, batch, two, "dog", replaces=label(project, batch, two, "eel"))
     label(project, batch, three, "cat")
     apply_edit(project, Edit({"labels": {"dog": Term("hound")}}))
-    assert (sample_of(project, 1).doubtful, sample_of(project, 1).truth[two]) == ({}, "hound")
+    assert (sample_of(project, 1).unreliable, sample_of(project, 1).truth[two]) == ({}, "hound")
     label(project, batch, one, "eel", replaces=early)
-    assert list(sample_of(project, 1).doubtful) == [one]
+    assert list(sample_of(project, 1).unreliable) == [one]
 
 
 def test_the_rest_is_reviewed_least_sure_first_and_corrections_are_exported(project):
@@ -172,18 +172,18 @@ def test_a_reviewed_text_stays_in_a_larger_audit_but_its_reviewer_is_not_blind(p
     assert queued & set(larger.ids) == set(seen)
     label(project, audit.sample, mine)
     label(Project(project.path, "someone else"), audit.sample, theirs)
-    assert list(reveal_audit(project).doubtful) == [mine]
+    assert list(reveal_audit(project).unreliable) == [mine]
 
 
 def test_a_label_typed_after_an_undone_reveal_is_not_blind(project):
     sample = audited(project, 4)
     batch, (first, second, *rest) = sample.audit.sample, sample.ids
     undo_save(project, first, None, 0, batch)
-    assert hide_gold(project, batch=batch) == 3 and not sample_of(project, 1).doubtful
+    assert hide_gold(project, batch=batch) == 3 and not sample_of(project, 1).unreliable
     never_shown = draw_audit(project, size=5).ids[-1]
     for each in (first, second, never_shown):
         label(project, batch, each)
-    assert list(reveal_audit(project).doubtful) == [first, second]
+    assert list(reveal_audit(project).unreliable) == [first, second]
     assert sample_of(project, 1).truth.keys() == {first, second, *rest, never_shown}
 
 

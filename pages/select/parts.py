@@ -1,0 +1,198 @@
+"""The parts of the Select page: its controls, the list of picks, and the charts of coverage and of rounds."""
+
+from collections.abc import Sequence
+from math import ceil
+
+import plotly.graph_objects as go
+import streamlit as st
+
+from pages.shared import layout, safe
+from verbicl_core.records import Example, Json
+from verbicl_core.reporting.markup import Mark, marked_text
+from verbicl_core.selection import SELECTORS
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import NextRoundJob, SelectJob
+from verbicl_core.workflow.predict.runs import Run
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.evaluation import Score
+from verbicl_core.workflow.results.rounds import DEFAULT_ROUND_SIZE, picked_after
+from verbicl_core.workflow.select.picks import MAX_MINUTES, CoverageRecord
+from verbicl_core.workflow.wording import counted, short_name
+
+_FIRST_BUDGET, _DEFAULT_MINUTES = 32, 15
+_COLUMNS = {
+    "sampled": "A random sample of the pool's tokens (fast)",
+    "top-k": "The top K of each text, as in the paper",
+    "all": "Every token (exact, for small pools)",
+}
+_INDIGO, _GREY = "#6366f1", "#8b90a0"
+_SERIES = {"test": ("Test set", _INDIGO), "pool": ("Audit", _GREY)}
+_PICKS_PER_PAGE = 64
+
+
+def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy: bool) -> str:
+    """Draws the controls into a horizontal container, and returns the chosen method.
+
+    There are `picked` texts so far, which take `minutes` to label, from a pool of `distinct` ones.
+    """
+    latest = jobs.latest_job(project, "select")
+    previous = latest.arguments if latest else {}
+    # A click on a button that has gone is dropped, so a second click cannot add to what the first one picked.
+    version = f"{latest.id if latest else 0}_{picked}"
+    amount_place, button_place = st.container(width="content"), st.container(width="content")
+    with st.popover("Options", icon=":material/tune:", type="tertiary"):
+        units = ["Examples", "Minutes"]
+        default_unit = units[bool(previous.get("minutes"))]
+        by_time = st.segmented_control("Count in", units, default=default_unit, required=True) == "Minutes"
+        methods = [key for key, each in SELECTORS.items() if not (by_time and each.needs_count)]
+        default = methods.index(previous["method"]) if previous.get("method") in methods else 0
+        method = st.selectbox("Method", methods, default, lambda key: SELECTORS[key].title)
+        options = _method_options(previous, method)
+        afresh = bool(picked) and st.checkbox(
+            "Start again, keeping only the picks that are labelled", key=f"afresh_{version}"
+        )
+    adding = bool(picked) and not afresh
+    so_far = (minutes if by_time else picked) if adding else 0
+    if by_time:
+        label, maximum, step = "More minutes" if adding else "Minutes of labelling", MAX_MINUTES, 5
+        suggested = _DEFAULT_MINUTES
+    else:
+        label, maximum, step = "More examples" if adding else "Examples to label", None, 8
+        # A cancelled selection, or a method that waits for labels, has some of its budget left.
+        left = (previous.get("budget") or 0) - so_far
+        suggested = ceil(left) if left > 0 else DEFAULT_ROUND_SIZE if adding else min(_FIRST_BUDGET, distinct)
+    amount = amount_place.number_input(label, 1, maximum, suggested, step, width=170)
+    exhausted = adding and picked >= distinct
+    if button_place.button(
+        "Pick more" if adding else "Pick examples",
+        key=f"pick_{version}",
+        type="secondary" if picked else "primary",
+        disabled=busy or exhausted,
+        help="Every text in the pool is picked." if exhausted else None,
+    ):
+        total: Json = (
+            {"minutes": min(so_far + amount, MAX_MINUTES)} if by_time else {"budget": so_far + amount}
+        )
+        jobs.submit(project, SelectJob(**total, method=method, **options, afresh=afresh))
+        st.rerun()
+    return method
+
+
+def _method_options(previous: dict[str, Json], method: str) -> dict[str, Json]:
+    columns = st.selectbox(
+        "Tokens to cover",
+        _COLUMNS,
+        list(_COLUMNS).index(previous.get("columns", "sampled")),
+        _COLUMNS.__getitem__,
+        disabled=method != "coverage",
+    )
+    with st.container(horizontal=True):
+        top_k = st.number_input("K", 1, 100, previous.get("top_k", 10), disabled=columns != "top-k")
+        seed = st.number_input("Seed", 0, None, previous.get("seed", 0))
+    return {"seed": seed, "columns": columns, "top_k": top_k}
+
+
+def coverage_chart(record: CoverageRecord) -> None:
+    safe.caption(record.summary)
+    figure = go.Figure()
+    counts = record.minutes or list(range(1, len(record.curve) + 1))
+    mode = "lines" if len(counts) > 8 else "lines+markers"
+    for name, curve, line in (
+        ("Your picks", record.curve, {"color": _INDIGO, "width": 3}),
+        ("Random picks", record.random_curve, {"color": _GREY, "dash": "dot"}),
+    ):
+        figure.add_scatter(x=counts, y=curve, name=name, mode=mode, line=line)
+    figure.update_layout(
+        legend={"x": 1, "y": 0.02, "xanchor": "right", "yanchor": "bottom"},
+        hovermode="x unified",
+        xaxis_hoverformat=".1f" if record.minutes else "d",
+    )
+    _show_percent_chart(
+        figure, "Minutes of labelling" if record.minutes else "Examples picked", 340, record.summary
+    )
+    safe.caption(
+        "Coverage is how close each word of the pool is, on average, to its nearest word in a pick. "
+        f"Encoder: {record.encoder.rpartition('/')[2]}."
+    )
+
+
+def _show_percent_chart(figure: go.Figure, x_title: str, height: int, alt: str) -> None:
+    figure.update_layout(
+        height=height,
+        margin={"l": 0, "r": 0, "t": 0, "b": 0},
+        xaxis={"title": x_title, "fixedrange": True},
+        yaxis={"tickformat": ".0%", "hoverformat": ".1%", "fixedrange": True},
+    )
+    st.plotly_chart(figure, config={"displayModeBar": False}, alt=alt)
+
+
+def round_offer(project: Project, run: Run | None, busy: bool) -> None:
+    if run is None:
+        safe.caption(
+            "Predict the pool, and you can pick a next round from the texts that the model is unsure of."
+        )
+        return
+    picked = len(picked_after(project, run.id))
+    safe.caption(
+        f"Run {run.id} has led to {counted(picked, 'pick')}. Once they are labelled, predict again."
+        if picked
+        else f"Label next the texts that run {run.id} was least sure of, and that are least like your labels."
+    )
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        count = st.number_input("Texts to add", 1, None, DEFAULT_ROUND_SIZE, step=8, width=150)
+        if st.button(
+            "Add to this round" if picked else "Pick the next round", key=f"round_{picked}", disabled=busy
+        ):
+            jobs.submit(project, NextRoundJob(count=picked + count, run_id=run.id))
+            st.rerun()
+
+
+def score_chart(points: Sequence[tuple[Run, Score]]) -> None:
+    if not points:
+        safe.caption(
+            "The score after each round appears here once a run has a test set or an audit to score it."
+        )
+        return
+    figure = go.Figure()
+    for split, (name, colour) in _SERIES.items():
+        if scores := {run.label_count: score for run, score in points if run.split == split}:
+            figure.add_scatter(
+                x=list(scores),
+                y=[each.value for each in scores.values()],
+                error_y={
+                    "array": [each.interval[1] - each.value for each in scores.values()],
+                    "arrayminus": [each.value - each.interval[0] for each in scores.values()],
+                    "thickness": 1.5,
+                },
+                customdata=[[each.run, *each.interval] for each in scores.values()],
+                hovertemplate="Run %{customdata[0]}: %{y:.1%} (%{customdata[1]:.1%} to %{customdata[2]:.1%})",
+                name=name,
+                mode="lines+markers",
+                line={"color": colour},
+                marker={"size": 8},
+            )
+    figure.update_layout(
+        showlegend=True,
+        legend={"orientation": "h", "x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom"},
+        xaxis_tickvals=[run.label_count for run, _ in points],
+    )
+    run, score = points[-1]
+    safe.caption(f"{score.title} by round, using {short_name(run.model)}, with 95% intervals.")
+    _show_percent_chart(figure, "Labels", 290, "The score against the number of labels.")
+
+
+def pick_list(picks: Sequence[Example], record: CoverageRecord | None, time: str) -> None:
+    st.subheader(f"{counted(len(picks), 'pick')}, in order", anchor=False)
+    safe.caption(f"{time} Highlights are newly covered words.")
+    listing = st.container(height=440, border=False)
+    start = layout.page_start(len(picks), _PICKS_PER_PAGE)
+    new_words = record.new_words if record else {}
+    with listing:
+        safe.rows(
+            (
+                str(number),
+                marked_text(pick.text, [Mark(new_words.get(pick.id, []))]),
+                " · ".join(pick.context.values())[:30],
+            )
+            for number, pick in enumerate(picks[start : start + _PICKS_PER_PAGE], start + 1)
+        )
