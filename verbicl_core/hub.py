@@ -22,7 +22,7 @@ _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 
 
 def fetch(name: str, progress: Progress = silent) -> Path:
-    """The folder holding the model `name`: a folder as it is, or a hub id, downloaded unless cached."""
+    """Returns the folder that holds the model `name`. A hub id is downloaded unless it is cached."""
     _quieten()
     folder = Path(name).expanduser()
     if name and folder.is_dir():
@@ -82,7 +82,7 @@ def device() -> "torch.device":
 
 
 def half_precision(device: "torch.device") -> str:
-    """The 16-bit type for a GPU. float16 overflows in some models, which then write nothing, so it comes last."""
+    """Names the 16-bit type for a GPU. float16 comes last, since some models overflow in it and write nothing."""
     import torch
 
     # Every macOS that this torch runs on has bfloat16.
@@ -116,7 +116,7 @@ def _is_complete(folder: Path) -> bool:
 
 
 def _needed(name: str, files: list[str]) -> list[str]:
-    """The settings, the tokenizer and one set of weights, in that order."""
+    """Returns the settings, the tokenizer and one set of weights, in that order."""
     files = sorted(file for file in files if "/" not in file)
     settings = [file for file in files if file.endswith(_SETTINGS)]
     for stem, suffix in _WEIGHTS:

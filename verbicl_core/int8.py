@@ -23,7 +23,7 @@ ENCODERS = {"bert", "distilbert", "roberta", "xlm-roberta"}
 
 
 def suits(network: PreTrainedModel) -> bool:
-    """torch has deprecated these kernels, so a release without them must leave the network in float32."""
+    """Says whether the network can run in int8. A torch release without these deprecated kernels cannot."""
     return (
         network.config.model_type in ARCHITECTURES | ENCODERS
         and hasattr(torch, "quantize_per_channel")
@@ -50,7 +50,7 @@ class _Inputs:
         self._last: tuple[Tensor, Tensor, Tensor] | None = None
 
     def rotate(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The rotated rows, and the largest magnitude in each."""
+        """Returns the rotated rows, and the largest magnitude in each."""
         rotated = (rows.reshape(-1, BLOCK) @ self._rotation).view(rows.shape)
         largest = torch.maximum(rotated.amax(-1, keepdim=True), -rotated.amin(-1, keepdim=True))
         return rotated, largest.clamp_min_(1e-12)

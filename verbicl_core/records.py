@@ -30,7 +30,7 @@ TRIAL_MODEL_NOTICE = (
 
 
 def silent(stage: str, done: int, total: int) -> None:
-    """The progress callback of a caller that does not care."""
+    """Ignores progress, for a caller that does not show it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Example:
 
     @property
     def fingerprint(self) -> str:
-        """Equal for duplicates: the same text with the same context."""
+        """Hashes the text with its context, so it is equal for duplicates."""
         return digest([self.text, dict(self.context)])
 
 
@@ -106,7 +106,7 @@ class Outcome:
 
     @property
     def start(self) -> int:
-        """Where in the text the row lies, or 0 if it has no place there."""
+        """Returns where in the text the row lies, or 0 if it has no place there."""
         item = self.gold or self.predicted
         return item.fragments[0][0] if item and item.fragments else 0
 
@@ -183,7 +183,7 @@ class ModelSettings:
 
     @property
     def bare_name(self) -> str:
-        """Without `local:`, so for a local model its hub id or folder."""
+        """Returns the name without `local:`, which for a local model is its hub id or folder."""
         return self.name.removeprefix("local:")
 
 

@@ -21,7 +21,7 @@ _ROW_PIXELS, _MOST_ROWS = 30, 14
 
 
 def partial_results(project: Project, job: jobs.Job) -> None:
-    """Nothing, until the worker has begun this job's experiment."""
+    """Shows the results so far, once the worker has begun this job's experiment."""
     newest = list_experiments(project)[:1]
     if newest and newest[0].at >= job.at:
         # This line also makes room for the table's toolbar, which would otherwise cover Cancel.

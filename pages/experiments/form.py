@@ -61,7 +61,7 @@ def experiment_form(project: Project) -> None:
 
 
 def _axes(project: Project, base: Grid, preset: str | None) -> dict[str, Any]:
-    """A box that is left empty takes the values that it shows in grey."""
+    """Shows the grid's boxes. One that is left empty takes the values that it shows in grey."""
     task, parts = project.task, PRESETS[preset].parts if preset else ({},)
 
     def axis(name: str, options: Iterable[str], title: Callable[[str], str] = str, free: bool = False) -> Any:

@@ -65,7 +65,7 @@ def write_again(project: Project) -> None:
 
 
 def fix_label(project: Project, example_id: str, asking: str) -> None:
-    """Open until the label is saved or the dialog is dismissed."""
+    """Shows the label's editor until the label is saved or the dialog is dismissed."""
 
     def close() -> None:
         st.session_state["label_fixed"] = asking
@@ -82,7 +82,7 @@ def fix_label(project: Project, example_id: str, asking: str) -> None:
 
 
 def wrong_in(project: Project, run: Run) -> int:
-    """Counted once, since the page is drawn again after every verdict."""
+    """Counts the run's wrong examples once, since the page is drawn again after every verdict."""
     key = f"wrong_in_{run.id}_{run.finished}"
     if key not in st.session_state:
         st.session_state[key] = count_wrong(project, run.id)

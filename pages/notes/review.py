@@ -42,7 +42,7 @@ def review_notes(project: Project, notes: Sequence[Note]) -> None:
 
 
 def relabel_request(project: Project) -> dict[str, Json]:
-    """The `example` whose label the reviewer last asked to fix, with a `key` that is new for each asking."""
+    """Returns the `example` whose label the reviewer last asked to fix, with a `key` that is new each time."""
     return _COMPONENT.view(project, _KEY)
 
 
@@ -73,7 +73,7 @@ def _apply(project: Project, action: Action) -> None:
 
 
 def cards(task: Task, notes: Sequence[Note]) -> dict[str, Json]:
-    """The notes on one prediction share a scene: the text, and its picture."""
+    """Builds the notes' cards. Those on one prediction share its text and picture."""
     first = {_scene_key(note): note for note in notes}
     return {
         "scenes": {key: {"text": n.example.text, "picture": _picture(task, n)} for key, n in first.items()},

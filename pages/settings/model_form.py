@@ -8,7 +8,7 @@ import streamlit as st
 
 from pages.shared import layout, safe
 from pages.shared.layout import dollars_input
-from verbicl_core.models import PRESETS, Preset, key_source
+from verbicl_core.models import PRESETS, Provider, key_source
 from verbicl_core.models.servers import likely_address
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, Effort, ModelSettings, Price
 from verbicl_core.workflow.wording import price_line
@@ -21,7 +21,7 @@ _EFFORTS = {"As little as it can": None} | {each.capitalize(): each for each in 
 
 
 def model_form(saved: ModelSettings, key: str, list_models: ListModels, mistakes: list[str]) -> ModelSettings:
-    """The model as it is typed now. A field that cannot be read is added to `mistakes`."""
+    """Returns the model as it is typed now. A field that cannot be read is added to `mistakes`."""
     saved_place = _place_of(saved)
     place = st.selectbox(
         "Where it runs",
@@ -67,7 +67,7 @@ def _local_model(start: ModelSettings, key: str) -> ModelSettings:
     return model
 
 
-def _address(start: ModelSettings, preset: Preset, key: str) -> str | None:
+def _address(start: ModelSettings, preset: Provider, key: str) -> str | None:
     if preset.key:
         return start.base_url
     typed = st.text_input(
@@ -81,8 +81,8 @@ def _address(start: ModelSettings, preset: Preset, key: str) -> str | None:
     return typed.strip() or "http://"
 
 
-def _name(model: ModelSettings, preset: Preset, key: str, list_models: ListModels) -> str:
-    """A field for any name. Once the server has been asked, its own names are offered below."""
+def _name(model: ModelSettings, preset: Provider, key: str, list_models: ListModels) -> str:
+    """Shows a field for any name. Once the server has been asked, its own names are offered below."""
     typed, listed, picked = f"{key}_name", f"{key}_listed_{model.base_url}", f"{key}_picked"
 
     def take_pick() -> None:

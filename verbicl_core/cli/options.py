@@ -55,7 +55,7 @@ run_option = click.option("--run", "run_id", type=POSITIVE, help="Default: the n
 
 
 def project_command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
-    """A command whose first argument is a project file, which it gets opened."""
+    """Makes a command whose first argument is a project file, which it gets opened."""
     opened = click.argument("project", type=FILE, callback=lambda context, parameter, path: Project(path))
     return lambda function: click.command(name)(opened(json_option(function)))
 
@@ -108,7 +108,7 @@ def server_options(function: Function) -> Function:
 
 
 def chosen_model(saved: ModelSettings, name: str | None, base_url: str | None) -> ModelSettings:
-    """The saved model with what the command line changes. Texts stay with its server unless another is named."""
+    """Applies the command line to the saved model. Texts stay with its server unless another is named."""
     if name is None and base_url and saved.is_local:
         raise UserError("--base-url needs --model, the name of a model on that server.")
     if name in (None, saved.name):
@@ -122,7 +122,7 @@ def chosen_model(saved: ModelSettings, name: str | None, base_url: str | None) -
 
 
 def _on_server(model: ModelSettings, typed: str | None, others: Sequence[ModelSettings]) -> ModelSettings:
-    """On the server that was typed, or else on the first of the others'.
+    """Puts the model on the server that was typed, or else on the first of the others'.
 
     Naming a server confirms it, as does naming one of OpenAI's models. Inheriting an address does not.
     """
@@ -136,7 +136,7 @@ def _on_server(model: ModelSettings, typed: str | None, others: Sequence[ModelSe
 
 
 def _saved_models() -> tuple[ModelSettings, ...]:
-    """Those of the project that the running command was given."""
+    """Returns the models of the project that the running command was given."""
     context = click.get_current_context(silent=True)
     project = context.params.get("project") if context else None
     return project.settings.models if isinstance(project, Project) else ()
@@ -149,7 +149,7 @@ def announced(model: ModelSettings) -> ModelSettings:
 
 
 def chosen_writer(predictor: ModelSettings, name: str | None, base_url: str | None) -> ModelSettings | None:
-    """A hosted writer stays on the saved writer's server, or else the predictor's, unless it is given its own."""
+    """Returns the writer. A hosted one stays on the saved writer's or the predictor's server, unless given one."""
     if not name:
         return None
     saved = _saved_models()

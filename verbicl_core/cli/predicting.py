@@ -96,7 +96,7 @@ def predict(
 
 
 def _recipe(saved: Recipe, options: dict[str, Json]) -> Recipe:
-    """The project's recipe with whatever the command line changes. Any feedback option turns feedback on."""
+    """Applies the command line to the project's recipe. Any feedback option turns feedback on."""
     given = {name: value for name, value in options.items() if value is not None and value != ()}
     wanted = given.pop("feedback")
     if preset := given.pop("preset", None):

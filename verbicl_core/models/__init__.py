@@ -4,7 +4,7 @@ from verbicl_core.models.backend import CONCURRENCY, Backend, ReplyStream, RunCo
 from verbicl_core.models.hosted.backend import HostedBackend
 from verbicl_core.models.local.backend import LocalBackend
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request
-from verbicl_core.models.servers import PRESETS, Preset, check_settings, key_source
+from verbicl_core.models.servers import PRESETS, Provider, check_settings, key_source
 from verbicl_core.models.spending import Cap, CapReached, Metered
 from verbicl_core.models.tokens import estimate_tokens
 from verbicl_core.records import ModelSettings
@@ -17,7 +17,7 @@ __all__ = [
     "CapReached",
     "MemoryReplies",
     "Metered",
-    "Preset",
+    "Provider",
     "Reply",
     "ReplyStore",
     "ReplyStream",

@@ -44,20 +44,20 @@ def price(
 
 
 def charges_for_cache_writes(model: ModelSettings) -> bool:
-    """Whether this is one of OpenAI's models that bill for caching a prompt, on whichever server."""
+    """Says whether this is one of OpenAI's models that bill for caching a prompt, on whichever server."""
     at_openai = ModelSettings(model.price_name or model.name, OPENAI_URL)
     return (price(at_openai, 1000, 0, cache_write_tokens=1000) or 0) > (price(at_openai, 1000, 0) or 0)
 
 
 def with_cost(usage: Usage, model: ModelSettings) -> Usage:
-    """Calls that were made while the price was unknown, at the price that has been entered since."""
+    """Prices calls that were made while the price was unknown, at the one that has been entered since."""
     if usage.cost is None and (model.price or model.price_name):
         return replace(usage, cost=price(model, usage.input_tokens, usage.output_tokens))
     return usage
 
 
 def repriced(model: ModelSettings, saved: Iterable[ModelSettings]) -> ModelSettings:
-    """The model at the price that is saved for it now, since a run may have been frozen before there was one."""
+    """Returns the model at the price that is saved for it now, which a frozen run may lack."""
     for each in saved:
         is_same = each.name == model.name and server_url(each) == server_url(model)
         if is_same and (each.price or each.price_name):

@@ -80,7 +80,7 @@ class SharedStore(ReplyStore, Protocol):
         """Takes the sole right to buy this reply, until the result is exited. None if another has it."""
 
     def server_record(self, key: str) -> Json:
-        """What `keep_server_record` was last given under this key, or None."""
+        """Returns what `keep_server_record` was last given under this key, or None."""
 
     def keep_server_record(self, key: str, record: Json) -> None: ...
 

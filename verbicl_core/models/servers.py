@@ -21,7 +21,7 @@ _ENDPOINT = re.compile(r"/(chat/completions|completions|responses|messages|model
 
 
 @dataclass(frozen=True, slots=True)
-class Preset:
+class Provider:
     """A starting point for a model's settings. A `base_url` of None is OpenAI's.
 
     A provider's `key` is the environment variable that holds its key, which goes to `base_url` alone.
@@ -36,8 +36,8 @@ class Preset:
     is_example: bool = False
 
 
-def _provider(title: str, base_url: str | None, example_model: str, key: str) -> Preset:
-    return Preset(title, base_url, example_model, f"Set {key}, then restart.", key)
+def _provider(title: str, base_url: str | None, example_model: str, key: str) -> Provider:
+    return Provider(title, base_url, example_model, f"Set {key}, then restart.", key)
 
 
 _OWN_KEY = "If it needs a key, set VERBICL_API_KEY, and set VERBICL_BASE_URL to the server's address."
@@ -57,7 +57,7 @@ PRESETS = {
         "OpenRouter", "https://openrouter.ai/api/v1", "openai/gpt-6-luna", "OPENROUTER_API_KEY"
     ),
     "groq": _provider("Groq", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b", "GROQ_API_KEY"),
-    "azure": Preset(
+    "azure": Provider(
         "Azure OpenAI",
         "https://YOUR-RESOURCE.openai.azure.com/openai/v1",
         "my-deployment",
@@ -65,31 +65,31 @@ PRESETS = {
         "to the resource's address.",
         is_example=True,
     ),
-    "ollama": Preset(
+    "ollama": Provider(
         "Ollama",
         "http://localhost:11434/v1",
         "llama3.1:8b",
         "No key is needed. Ollama cuts long prompts, so start it with OLLAMA_CONTEXT_LENGTH=8192 or more.",
     ),
-    "lmstudio": Preset(
+    "lmstudio": Provider(
         "LM Studio",
         "http://localhost:1234/v1",
         "openai/gpt-oss-20b",
         f"Start the server in LM Studio first. {_OWN_KEY}",
     ),
-    "vllm": Preset(
+    "vllm": Provider(
         "vLLM",
         "http://localhost:8000/v1",
         "Qwen/Qwen2.5-7B-Instruct",
         f"Use the model name that vLLM serves. {_OWN_KEY}",
     ),
-    "llama.cpp": Preset(
+    "llama.cpp": Provider(
         "llama.cpp",
         "http://localhost:8080/v1",
         "default",
         f"A llama-server with one model answers to any model name. {_OWN_KEY}",
     ),
-    "other": Preset(
+    "other": Provider(
         "Another OpenAI-compatible server",
         "https://example.com/v1",
         "model-name",
@@ -110,15 +110,15 @@ def is_openai_or_azure(model: ModelSettings) -> bool:
     return host.endswith((".openai.com", ".azure.com"))
 
 
-def provider_of(model: ModelSettings) -> Preset | None:
-    """The commercial provider at this model's scheme, host and port."""
+def provider_of(model: ModelSettings) -> Provider | None:
+    """Returns the commercial provider at this model's scheme, host and port."""
     origin = _origin(server_url(model))
     providers = (preset for preset in PRESETS.values() if preset.key)
     return next((each for each in providers if _origin(each.base_url or OPENAI_URL) == origin), None)
 
 
 def key_source(model: ModelSettings) -> str | None:
-    """The name of the environment variable whose key this model's server would be sent."""
+    """Returns the name of the environment variable whose key this model's server would be sent."""
     origin = _origin(server_url(model))
     if model.is_local or origin is None:
         return None
@@ -131,7 +131,7 @@ def key_source(model: ModelSettings) -> str | None:
 
 
 def likely_address(model: ModelSettings) -> str | None:
-    """The address that was probably meant, where this one lacks its path or names an endpoint."""
+    """Returns the address that was probably meant, where this one lacks its path or names an endpoint."""
     url = server_url(model)
     if _origin(url) is None:
         return None
@@ -177,7 +177,7 @@ def _openai_url() -> str:
 
 
 def _origin(url: str) -> tuple[str, str, int] | None:
-    """Scheme, host and port, or None for what is not a plain web address."""
+    """Returns the scheme, host and port, or None for what is not a plain web address."""
     url = url.strip()
     try:
         parts = urlsplit(url)

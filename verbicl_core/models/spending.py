@@ -106,7 +106,7 @@ def parse_dollars(text: str) -> float:
 
 
 def exact_money(dollars: float) -> str:
-    """To the cent, with the further digits that a small sum needs."""
+    """Writes a sum to the cent, with the further digits that a small one needs."""
     places = 2 if dollars >= 10 else 4 if dollars >= 0.001 else 6
     whole, fraction = f"{dollars:,.{places}f}".split(".")
     return f"${whole}.{fraction.rstrip('0'):0<2}"

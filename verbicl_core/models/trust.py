@@ -18,7 +18,7 @@ def trusted_servers() -> list[str]:
 
 
 def is_trusted(model: ModelSettings) -> bool:
-    """The whole address must match, since one gateway may serve many accounts."""
+    """Says whether the server is confirmed. The whole address must match, since a gateway serves many accounts."""
     if model.is_local:
         return True
     check_settings(model)
@@ -28,7 +28,7 @@ def is_trusted(model: ModelSettings) -> bool:
 
 
 def trust(model: ModelSettings, unless_in: Iterable[ModelSettings] = ()) -> None:
-    """For a server that the user has just typed or agreed to. `unless_in` is what a form was filled from."""
+    """Confirms a server that the user has just typed or agreed to. `unless_in` is what a form was filled from."""
     if is_trusted(model) or server_url(model) in [
         server_url(each) for each in unless_in if not each.is_local
     ]:

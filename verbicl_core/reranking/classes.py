@@ -44,7 +44,7 @@ class ClassReranker(Reranker):
         return Candidates(example, votes, self.task.choices, features)
 
     def training_examples(self, candidates: Candidates, label: Label) -> list[TrainingExample]:
-        """Every class matters as much as any other, as it does to macro F1."""
+        """Weighs every class as much as any other, as macro F1 does."""
         if label not in candidates.options:
             return []
         importance = (self._counts.total() + 1) / max(1, len(self._counts)) / (self._counts[label] + 1)

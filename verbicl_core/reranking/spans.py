@@ -62,7 +62,7 @@ class SpanReranker(Reranker):
         ]
 
     def best(self, candidates: Candidates, weights: Weights) -> tuple[Label, float]:
-        """The likeliest spans first. The chance is that of every span being rightly kept or dropped."""
+        """Keeps the likeliest spans first. The chance is that of every span being rightly kept or dropped."""
         odds = [float(predict_proba([features, {}], weights)[0]) for features in candidates.features]
         kept: list[Item] = []
         chance = 1.0

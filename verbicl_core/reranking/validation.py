@@ -106,7 +106,7 @@ def _is_right(task: Task, each: HeldOut) -> bool:
 
 
 def _doubt(task: Task, answered: Sequence[HeldOut], gives_probabilities: bool) -> float:
-    """The share of a model's errors to presume right, so that it is right three times as often as on the picks.
+    """Returns the share of errors to presume right, so that the model is right three times as often as here.
 
     A model that gives every text the same answer needs none. Nor does a weak one that gives probabilities, since
     it will be surer of easier texts, and so harder to overrule there.
@@ -121,7 +121,7 @@ def _doubt(task: Task, answered: Sequence[HeldOut], gives_probabilities: bool) -
 
 
 def _scenarios(reranker: Reranker, answered: HeldOut, doubt: float) -> list[_Scenario]:
-    """A wrong answer comes with a right twin, which shows what the learners would do to a better model."""
+    """Adds a right twin to a wrong answer, which shows what the learners would do to a better model."""
     weighted = [(answered, 1.0)]
     if doubt and not _is_right(reranker.task, answered):
         weighted = [(answered, 1 - doubt), (replace(answered, votes=[(Answer(answered.label), 1.0)]), doubt)]
@@ -139,7 +139,7 @@ def _training_set(folds: Sequence[_Fold], but: _Fold | None = None) -> list[Trai
 
 
 def _gains_in_f1(task: Task, folds: Sequence[_Fold], weights: Sequence[Weights]) -> list[tuple[str, float]]:
-    """Each scenario's part in the change of F1, which for whole labels is accuracy."""
+    """Returns each scenario's part in the change of F1, which for whole labels is accuracy."""
     counts = [
         (
             each.held_out.fingerprint,
@@ -154,7 +154,7 @@ def _gains_in_f1(task: Task, folds: Sequence[_Fold], weights: Sequence[Weights])
 
 
 def _gains_in_likelihood(folds: Sequence[_Fold], weights: Sequence[Weights]) -> list[tuple[str, float]]:
-    """How much likelier each label is under all the features than under the model's alone, each with its own fit."""
+    """Returns how much likelier each label is under all the features than under the model's alone."""
     gains = []
     for fold, own in zip(folds, weights, strict=True):
         reranker, scenarios = fold
@@ -170,7 +170,7 @@ def _gains_in_likelihood(folds: Sequence[_Fold], weights: Sequence[Weights]) -> 
 
 
 def _standard_errors(gains: Iterable[tuple[str, float]]) -> float:
-    """The total gain over its standard error. A text's windows and twins count as one case."""
+    """Returns the total gain over its standard error. A text's windows and twins count as one case."""
     by_text: dict[str, float] = defaultdict(float)
     for text, gain in gains:
         by_text[text] += gain
@@ -178,7 +178,7 @@ def _standard_errors(gains: Iterable[tuple[str, float]]) -> float:
 
 
 def _counts(task: Task, held_out: HeldOut, label: Label) -> Floats:
-    """The right items, and the gold and the predicted ones together."""
+    """Returns the right items, and the gold and the predicted ones together."""
     rows = task.compare(held_out.example, held_out.label, Answer(label))
     items = sum((row.gold is not None) + (row.predicted is not None) for row in rows)
     return np.array([sum(row.kind == CORRECT for row in rows), items], float)

@@ -21,7 +21,7 @@ def item_shares(task: Task, votes: Votes) -> dict[Item, float]:
 
 
 def tally(task: Task, text: str, votes: Votes) -> Answer:
-    """The answer with the most support. Where none has half of it, marked spans are voted on one by one."""
+    """Returns the answer with the most support. Where none has half of it, items are voted on one by one."""
     (first, share), total = votes[0], sum(share for _, share in votes)
     if not task.many_items or 2 * share >= total:
         return first

@@ -41,7 +41,7 @@ def log_likelihood(examples: Sequence[TrainingExample], weights: Weights) -> flo
 def fit_weights(
     examples: Sequence[TrainingExample], prior: Weights, only: Collection[str] = ()
 ) -> dict[str, float]:
-    """Conditional logistic regression. Each weight has a normal prior of deviation 1, about `prior` or 0.
+    """Fits a conditional logistic regression. Each weight has a normal prior of deviation 1, about `prior` or 0.
 
     A feature whose prior is positive, such as the model's support, never counts against an answer. If `only`
     names some features, the others get no weight.

@@ -38,7 +38,7 @@ class Meter:
     def call(
         self, prompt: str, limit: int, parameters: dict[str, Json], bill: Bill
     ) -> Completion | Fault | None:
-        """None if the work was stopped before anything was sent."""
+        """Makes the call and adds it to the bill. Returns None if the work was stopped before anything was sent."""
         if self._stopped.is_set():
             return None
         held = self._hold(prompt, limit, parameters)

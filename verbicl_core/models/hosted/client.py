@@ -38,6 +38,49 @@ _CUT_OFF = (
 _dialect_of = cache(lambda url, model: Dialect(model))
 
 
+class Throttle:
+    """Halves the calls in flight on a rate limit, then adds one back for each round that succeeds."""
+
+    def __init__(self, most: int, first_alone: bool = False) -> None:
+        self._most = most
+        self._first_alone = first_alone
+        self._limit = float(most)
+        self._in_flight = 0
+        self._cuts = 0
+        self._changed = Condition()
+
+    @contextmanager
+    def slot(self) -> Iterator[int]:
+        """Waits for room, and gives the ticket that `slow_down` takes."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._in_flight < (1 if self._first_alone else int(self._limit)))
+            self._in_flight += 1
+            ticket = self._cuts
+        try:
+            yield ticket
+        finally:
+            with self._changed:
+                self._in_flight -= 1
+                self._changed.notify_all()
+
+    def slow_down(self, ticket: int, for_good: bool = False) -> bool:
+        """Returns False if the call had the server to itself, so that fewer at once cannot help."""
+        with self._changed:
+            if ticket != self._cuts:  # calls that were refused together count once
+                return True
+            had_company = self._limit >= 2
+            self._cuts += had_company
+            self._limit = max(1.0, self._limit / 2)
+            if for_good:
+                self._most = int(self._limit)
+            return had_company
+
+    def speed_up(self) -> None:
+        with self._changed:
+            self._first_alone = False
+            self._limit = min(self._most, self._limit + 1 / self._limit)
+
+
 class Client:
     """One run's calls to a server. `answer` may be called from many threads.
 
@@ -86,7 +129,7 @@ class Client:
         self._connection.hang_up()
 
     def listed(self, timeout: float = LISTING_SECONDS) -> dict[str, str] | Fault:
-        """The name of each model that the server lists, with what it says of that model's weights."""
+        """Returns the name of each model that the server lists, with what it says of that model's weights."""
         return self._connection.models(timeout)
 
     def answer(self, request: Request) -> Reply:
@@ -100,7 +143,7 @@ class Client:
         return replace(reply, usage=bill.usage, lost=bill.lost)
 
     def greet(self) -> Reply:
-        """One tiny call, which shows what serves it even if the reply is cut off."""
+        """Makes one tiny call, which shows what serves it even if the reply is cut off."""
         bill = Bill()
         result = self._call(GREETING, GREETING.max_tokens, bill)
         reply = Reply("", "failed", remark=str(result)) if isinstance(result, Fault) else result
@@ -133,7 +176,7 @@ class Client:
                 return result
 
     def _needs_more_room(self, reply: Reply) -> bool:
-        """A limit that the user set is on the answer, so only thinking gets more room than that."""
+        """Says whether to ask again with a higher limit. Only thinking gets more than a limit that the user set."""
         if reply.finish != "length":
             return False
         return not reply.text or not (self._model.max_tokens or is_repeating(reply.text))
@@ -241,46 +284,3 @@ class Client:
         elif result.text is None or (not text and result.output_tokens >= limit):
             finish, remark = "length", f"The model gave no answer within {limit:,} tokens."
         return Reply(text, finish, result.confidence, remark=remark, sent=sent, model=result.model)
-
-
-class Throttle:
-    """Halves the calls in flight on a rate limit, then adds one back for each round that succeeds."""
-
-    def __init__(self, most: int, first_alone: bool = False) -> None:
-        self._most = most
-        self._first_alone = first_alone
-        self._limit = float(most)
-        self._in_flight = 0
-        self._cuts = 0
-        self._changed = Condition()
-
-    @contextmanager
-    def slot(self) -> Iterator[int]:
-        """Waits for room, and gives the ticket that `slow_down` takes."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._in_flight < (1 if self._first_alone else int(self._limit)))
-            self._in_flight += 1
-            ticket = self._cuts
-        try:
-            yield ticket
-        finally:
-            with self._changed:
-                self._in_flight -= 1
-                self._changed.notify_all()
-
-    def slow_down(self, ticket: int, for_good: bool = False) -> bool:
-        """Returns False if the call had the server to itself, so that fewer at once cannot help."""
-        with self._changed:
-            if ticket != self._cuts:  # calls that were refused together count once
-                return True
-            had_company = self._limit >= 2
-            self._cuts += had_company
-            self._limit = max(1.0, self._limit / 2)
-            if for_good:
-                self._most = int(self._limit)
-            return had_company
-
-    def speed_up(self) -> None:
-        with self._changed:
-            self._first_alone = False
-            self._limit = min(self._most, self._limit + 1 / self._limit)

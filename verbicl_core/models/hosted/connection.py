@@ -85,7 +85,7 @@ class Connection:
         return found
 
     def models(self, timeout: float) -> dict[str, str] | Fault:
-        """The name of each model that the server lists, with what it says of that model's weights."""
+        """Returns the name of each model that the server lists, with what it says of that model's weights."""
         response = self._call(
             lambda: self._client.get("/models", cast_to=httpx2.Response, options={"timeout": timeout})
         )

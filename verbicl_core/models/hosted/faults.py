@@ -90,22 +90,22 @@ class Fault:
 
     @property
     def is_cut_off(self) -> bool:
-        """The model used up its limit on reply tokens, which some servers report as an error."""
+        """Says whether the model used up its limit on reply tokens, which some servers report as an error."""
         return self.mentions(_CUT_OFF)
 
     @property
     def is_bad_generation(self) -> bool:
-        """The server took the schema, and this one reply did not keep to it."""
+        """Says whether the server took the schema, and this one reply did not keep to it."""
         return self.mentions("json_validate_failed")
 
     @property
     def is_crowded(self) -> bool:
-        """The calls in flight share one context, and have filled it."""
+        """Says whether the calls in flight share one context, and have filled it."""
         return self.status in (500, 503) and self.mentions(r"context size has been exceeded|KV cache")
 
     @property
     def is_too_long(self) -> bool:
-        """The prompt, the limit on reply tokens, or their sum is more than the server takes."""
+        """Says whether the prompt, the limit on reply tokens, or their sum is more than the server takes."""
         return self.status == 413 or (self.status != 429 and self.mentions(f"{_TOO_LONG}|{_LIMIT_TOO_HIGH}"))
 
     @property
@@ -114,27 +114,27 @@ class Fault:
 
     @property
     def most_tokens(self) -> int | None:
-        """How many tokens the server says that it takes."""
+        """Returns how many tokens the server says that it takes."""
         found = re.search(_CONTEXT, self.message)
         return int(found[1]) if found else None
 
     @property
     def is_transient(self) -> bool:
-        """A success with no completion in it is a proxy's page, a body that was cut off, or an error behind it."""
+        """Says whether to try again. A success with no completion in it is a proxy's page or a broken body."""
         if self.status == 402:
             return bool(self.retry_after)
         return self.status is None or self.status in (408, 409, 429) or not 300 <= self.status < 500
 
     @property
     def may_be_billed(self) -> bool:
-        """Whether the model may have done the work, though its reply was lost, filtered or unreadable."""
+        """Says whether the model may have done the work, though its reply was lost, filtered or unreadable."""
         if self.status is None:
             return self.connected
         worked = self.is_filtered or self.is_cut_off or self.is_bad_generation
         return self.status < 300 or self.status in _GATEWAY_GAVE_UP or worked
 
     def fatal_message(self, model: ModelSettings) -> str | None:
-        """What to tell the user when every other call would fail in the same way."""
+        """Returns what to tell the user when every other call would fail in the same way."""
         url, meant = server_url(model), likely_address(model)
         if (self.status == 402 and not self.is_transient) or self.mentions(_QUOTA):
             return f"The account at {url} has no quota or credit left. Add some, then run this again. {self}"
@@ -160,7 +160,7 @@ class Fault:
 
 
 def _error_in(body: Json) -> dict[str, Json]:
-    """The innermost error. Gemini puts it in a list, and OpenRouter quotes its provider's as a JSON string."""
+    """Returns the innermost error. Gemini puts it in a list, and OpenRouter quotes it as a JSON string."""
     if isinstance(body, list) and len(body) == 1:
         body = body[0]
     error = body.get("error") or body if isinstance(body, dict) else body
@@ -175,7 +175,7 @@ def _error_in(body: Json) -> dict[str, Json]:
 
 
 def _in_words(message: Json) -> str:
-    """Servers that are built on FastAPI give a list of the fields that they refuse."""
+    """Flattens a message. Servers that are built on FastAPI give a list of the fields that they refuse."""
     if isinstance(message, list):
         return " ".join(map(_in_words, message))
     if isinstance(message, dict) and "detail" in message:

@@ -55,7 +55,7 @@ class ServerRecord:
 
     @property
     def revision(self) -> str:
-        """Empty for the first model, whose replies may have been stored before anything was known of it."""
+        """Names the current model. The first has no name, since its replies are stored before it is known."""
         return f"{self.served[self.current].name} ({self.current + 1})" if self.current else ""
 
     @property
@@ -103,7 +103,7 @@ class Identity:
         return replace(self._model, revision=self._revision)
 
     def accepts(self, reply: Reply, client: "Client") -> bool:
-        """Whether this new reply came from the model that `check` found."""
+        """Says whether this new reply came from the model that `check` found."""
         if self._store is None or not reply.model:
             return True
         if reply.model not in self._verdicts:
@@ -127,7 +127,7 @@ class Identity:
             self._keep(counted.serving(Served(name)) if counted.goes_by_replies else counted)
 
     def _listed(self, client: "Client") -> Served | None:
-        """What the server's list tells beyond the name that was asked for. A provider's list tells nothing."""
+        """Returns what the server's list tells beyond the name that was asked for. A provider's tells nothing."""
         name, listed = self._model.name, {} if provider_of(self._model) else client.listed()
         if not isinstance(listed, dict):
             if listed.status == 503 and listed.mentions("loading"):

@@ -48,7 +48,7 @@ class Dialect:
         self._guesses: Counter[str] = Counter()
 
     def parameters(self, request: Request, limit: int, lately: Refusals) -> dict[str, Json] | None:
-        """None when the server refuses both names of the limit, since a call without one has no bound."""
+        """Returns what to send, or None if the server refuses both names of the limit on reply tokens."""
         model, refused = self._model, self.refused | lately.named | lately.guessed | lately.waived
         # Some servers silently ignore the newer name, and OpenAI's reasoning models refuse the older one.
         names = ["max_tokens", "max_completion_tokens"][:: -1 if is_openai_or_azure(model) else 1]
@@ -88,7 +88,7 @@ class Dialect:
         return bool(name)
 
     def drop_suspect(self, fault: Fault, sent: dict[str, Json], lately: Refusals) -> bool:
-        """For a refusal that gives no reason, goes without each suspect in turn, and then without all."""
+        """Drops each suspect parameter in turn, and then all, after a refusal that gives no reason."""
         if fault.status not in (400, 422):
             return False
         if lately.guesses is None:
@@ -99,7 +99,7 @@ class Dialect:
         return bool(lately.guessed)
 
     def learn(self, sent: dict[str, Json], lately: Refusals) -> None:
-        """After a success, since only that shows that dropping a parameter was the cure."""
+        """Remembers the refusals after a success, since only that shows that dropping a parameter was the cure."""
         self._accepted = self._accepted | sent.keys()
         for name in sent:
             self._guesses[name] = 0

@@ -97,7 +97,7 @@ class Completion:
 
 
 def read_completion(content: bytes, has_schema: bool) -> Completion | None:
-    """None if this is no chat completion."""
+    """Reads a chat completion, or returns None if this is not one."""
     try:
         body = _Body.model_validate_json(content)
     except ValidationError:
@@ -142,7 +142,7 @@ def _is_json_object(text: str) -> bool:
 
 
 def _billed_output(usage: _Usage) -> int:
-    """Some providers count thinking in the total alone, or apart from the completion."""
+    """Counts the billed output. Some providers count thinking in the total alone, or apart from the completion."""
     written = usage.completion_tokens or 0
     thought = (usage.completion_tokens_details or _Details()).reasoning_tokens or 0
     beyond_prompt = (usage.total_tokens or 0) - usage.prompt_tokens if usage.prompt_tokens else 0
@@ -158,7 +158,7 @@ class _Listed(BaseModel):
 
     @property
     def weights(self) -> str:
-        """llama.cpp gives the file's size, vLLM the model's path, and Ollama the time that it was last changed."""
+        """Describes the weights: by llama.cpp's file size, vLLM's path, or the time that Ollama changed them."""
         meta = self.meta or {}
         facts = [
             meta.get("n_params"),
@@ -174,7 +174,7 @@ class _Listing(BaseModel):
 
 
 def read_listing(content: bytes) -> dict[str, str] | None:
-    """Each model's name with what the server says of its weights. None if this is no list of models."""
+    """Maps each model's name to what the server says of its weights, or returns None if this is no such list."""
     try:
         listed = _Listing.model_validate_json(content).data
     except ValidationError:
@@ -194,7 +194,7 @@ _JSON_PART = re.compile(rb'"(?P<string>(?:[^"\\]|\\.)*)"(?P<key>\s*:)?|(?P<empty
 
 
 def answer_confidence(text: str, tokens: Sequence[tuple[bytes, float | None]]) -> float | None:
-    """The geometric mean probability of the tokens that spell the answer in `text`, or None if none has one.
+    """Returns the geometric mean probability of the tokens that spell the answer, or None if none has one.
 
     Thinking, a code fence and JSON's keys are left out, since they say nothing of whether the answer is right.
     """
@@ -214,7 +214,7 @@ def answer_confidence(text: str, tokens: Sequence[tuple[bytes, float | None]]) -
 
 
 def _answer_spans(reply: bytes) -> list[tuple[int, int]]:
-    """The values of a JSON reply, or else the whole of a plain one."""
+    """Returns the values of a JSON reply, or else the whole of a plain one."""
     body = _FENCED.search(reply) or _PLAIN.match(reply)
     if not body:
         return []

@@ -13,7 +13,7 @@ _LOOP_CHARACTERS, _LOOP_REPEATS = 200, 4
 
 
 def was_cut(prompt: str, tokens_read: int) -> bool:
-    """Whether the server read far fewer tokens than any tokenizer would make of this prompt."""
+    """Says whether the server read far fewer tokens than any tokenizer would make of this prompt."""
     if not _SHORTEST_CONTEXT <= tokens_read < len(prompt.encode(errors="replace")) / _MOST_BYTES_A_TOKEN:
         return False
     return tokens_read < 0.75 * len(_PIECE.findall(prompt))

@@ -34,7 +34,7 @@ class _Beam(Candidate):
 
 
 def search(decoder: Decoder, prompt: Prompt, matcher: LLMatcher, width: int, limit: int) -> list[Candidate]:
-    """Whole replies of at most `limit` tokens, the best first."""
+    """Returns whole replies of at most `limit` tokens, the best first."""
     width = width if decoder.can_branch else 1
     live = [_Beam([], 0.0, 0.0, matcher, decoder.prefill(prompt))]
     ended: list[Candidate] = []
@@ -55,13 +55,13 @@ def search(decoder: Decoder, prompt: Prompt, matcher: LLMatcher, width: int, lim
 
 
 def _floor(ended: list[Candidate], width: int) -> float:
-    """A beam's score only falls, so one below this can no longer matter."""
+    """Returns the score below which a beam can no longer matter, since scores only fall."""
     scores = sorted((each.score for each in ended), reverse=True)
     return max([score - MARGIN for score in scores[:1]] + scores[width - 1 : width], default=-math.inf)
 
 
 def _steps(beam: _Beam, width: int) -> list[tuple[float, _Beam, int]]:
-    """The likeliest next tokens that the grammar allows, each with the score that it would bring."""
+    """Returns the likeliest next tokens that the grammar allows, each with the score that it would bring."""
     allowed = torch.frombuffer(bytearray(beam.matcher.compute_logit_bias()), dtype=torch.uint8)
     scores: Tensor = beam.branch.scores[: len(allowed)].masked_fill(allowed == 0, -math.inf)
     values, tokens = scores.topk(min(width, len(scores)))
@@ -70,7 +70,7 @@ def _steps(beam: _Beam, width: int) -> list[tuple[float, _Beam, int]]:
 
 
 def _move(beam: _Beam, token: int, limit: int) -> tuple[_Beam, list[int], LLMatcher] | None:
-    """The token with those that the grammar then forces, which need no pass of their own."""
+    """Returns the token with those that the grammar then forces, which need no pass of their own."""
     matcher = beam.matcher.deep_copy()
     matcher.consume_token(token)
     forced = [] if matcher.is_accepting() else matcher.compute_ff_tokens()
@@ -87,13 +87,13 @@ LOOP_TOKENS = 48
 
 
 def line_end(text: str) -> int | None:
-    """The first line break after some content."""
+    """Returns the first line break after some content."""
     end = text.find("\n", len(text) - len(text.lstrip()))
     return end if end >= 0 else None
 
 
 def object_end(text: str) -> int | None:
-    """Just past the brace that closes the JSON object with which `text` begins."""
+    """Returns the place just past the brace that closes the JSON object with which `text` begins."""
     if not text.lstrip().startswith("{"):
         return None
     depth = 0
@@ -105,7 +105,7 @@ def object_end(text: str) -> int | None:
 
 
 def is_looping(tokens: list[int]) -> bool:
-    """Whether the reply ends in one run of tokens, repeated more often than an honest answer would."""
+    """Says whether the reply ends in one run of tokens, repeated more often than an honest answer would."""
     for period in range(1, len(tokens) // LOOP_REPEATS + 1):
         tail = tokens[-max(period * LOOP_REPEATS, LOOP_TOKENS) :]
         if len(tail) >= LOOP_TOKENS and tail[period:] == tail[:-period]:

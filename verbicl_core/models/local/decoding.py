@@ -28,7 +28,7 @@ class Prompt:
 
     @property
     def passes(self) -> list[list[int]]:
-        """Rounding depends on where a prompt is cut, so the cuts depend on the prompt alone.
+        """Cuts the prompt into passes. Rounding depends on the cuts, so they depend on the prompt alone.
 
         A reply is then the same whether or not its first passes came from the last prompt's cache.
         """
@@ -89,7 +89,7 @@ class Decoder:
             unread = context[-1:]
 
     def score(self, prompt: Prompt, choices: list[list[int]], endings: list[int]) -> Tensor:
-        """The log-probability of each choice followed by any of the `endings`."""
+        """Returns the log-probability of each choice followed by any of the `endings`."""
         [first] = self._forward(self._read_up_to_last_pass(prompt), keep=1)
         after_prompt = self._cache
         totals = torch.full((len(choices),), -torch.inf)
@@ -175,7 +175,7 @@ class Decoder:
 
 
 def _guess(context: list[int]) -> list[int]:
-    """What followed when the context's ending last occurred, preferring a longer match."""
+    """Guesses the next tokens from what followed when the context's ending last occurred."""
     best = start = 0
     last = len(context) - 1
     for end in range(last - 1, -1, -1):

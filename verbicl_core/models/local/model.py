@@ -62,7 +62,7 @@ class LocalModel:
     def answer(
         self, request: Request, model: ModelSettings, check_cancelled: Callable[[], None] = lambda: None
     ) -> Reply:
-        """`check_cancelled` is called before each pass through the network, and raises to stop the reply."""
+        """Answers one request. `check_cancelled` is called before each pass, and raises to stop the reply."""
         if request.prompt != request.prompt.encode(errors="replace").decode():
             return Reply("", "failed", remark="The text holds a broken Unicode character.")
         with self._lock, self._cancellable(check_cancelled), torch.inference_mode():
@@ -109,7 +109,7 @@ class LocalModel:
         return reply, len(choices[best])
 
     def _search(self, request: Request, prompt: Prompt, model: ModelSettings) -> tuple[Reply, int]:
-        """With no whole reply inside the grammar, the free one is all there is."""
+        """Searches inside the grammar. If no whole reply is found there, the model answers freely."""
         space = '" " ' if request.continues else ""
         rules = f"start: {space}reply /\\n\\n?/?\n{request.grammar}"
         matcher = LLMatcher(self._vocabulary, rules, log_level=0)
@@ -178,11 +178,11 @@ class LocalModel:
         return Prompt([*before, *self._tokens(request.prompt), *after, *self._tokens(request.opening)])
 
     def _tokens(self, text: str, starts: bool = False) -> list[int]:
-        """Text that spells a control token, such as the end of a turn, stays text."""
+        """Tokenises text. What spells a control token, such as the end of a turn, stays text."""
         return list(self._tokenizer.encode(text, add_special_tokens=starts, split_special_tokens=True))
 
     def _continuation(self, request: Request, choice: str) -> list[int]:
-        """Tokenisers treat the start of a text specially, so a choice is tokenised after a colon."""
+        """Tokenises a choice after a colon, since tokenizers treat the start of a text specially."""
         if request.continues:
             return self._tokens(f": {choice}")[len(self._tokens(":")) :]
         return self._tokens(choice)
@@ -201,19 +201,19 @@ class LocalModel:
 
     @cached_property
     def _line_ends(self) -> list[int]:
-        """Every token that ends an answer's line."""
+        """Returns every token that ends an answer's line."""
         pieces = self._tokenizer.decode([[token] for token in range(len(self._tokenizer))])
         return sorted(self._ends | {token for token, piece in enumerate(pieces) if piece.startswith("\n")})
 
 
 def _instruction(prompt: str) -> str:
-    """What comes before the first paragraph that starts with the same field name as the last one."""
+    """Returns what comes before the first paragraph that starts with the same field name as the last one."""
     field = prompt.rpartition("\n\n")[2].partition(":")[0]
     return prompt[: max(0, prompt.find(f"\n\n{field}:"))]
 
 
 def _network(folder: Path) -> tuple[Any, str]:
-    """The network on the best device, and the name of the precision that it runs in."""
+    """Loads the network on the best device, and returns it with the name of its precision."""
     network: Any = AutoModelForCausalLM.from_pretrained(folder, dtype="auto", trust_remote_code=False)
     if network.config.is_encoder_decoder or not getattr(network.config, "is_decoder", True):
         raise ValueError("it is not a decoder-only model")

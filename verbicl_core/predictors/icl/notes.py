@@ -54,7 +54,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Draft:
+class NoteDraft:
     """A note before review. `set_aside` is the writer's wording, where a rule's note took its place."""
 
     mistake: Outcome | None
@@ -92,7 +92,7 @@ def cases_for(
 
 def write_notes(
     task: Task, cases: Sequence[Case], writer: ModelSettings, context: RunContext
-) -> Generator[tuple[Case, list[Draft] | None, Usage], None, None]:
+) -> Generator[tuple[Case, list[NoteDraft] | None, Usage], None, None]:
     """Yields each case as it finishes, with its drafts and their usage. With no reply, the drafts are None."""
     requests = (note_request(task, case, writer) for case in cases)
     context.progress("Writing notes", 0, len(cases))
@@ -174,12 +174,13 @@ def _comparison(task: Task, case: Case) -> list[str]:
     return [*([f"Correct Predictions: {quoted(right)}"] if right else []), "Errors:", *errors]
 
 
-def read_notes(task: Task, case: Case, reply: Reply) -> list[Draft]:
+def read_notes(task: Task, case: Case, reply: Reply) -> list[NoteDraft]:
     entries = _entries(reply.text)
     if case.label is None:
         usable = [entry for entry in entries if _is_prose(_field(entry, "error_feedback"))]
         return [
-            Draft(None, _field(e, "error_feedback"), "model", _field(e, "error_description")) for e in usable
+            NoteDraft(None, _field(e, "error_feedback"), "model", _field(e, "error_description"))
+            for e in usable
         ]
     ids = [str(entry.get("error_id")) for entry in entries]
     from_one = ids == [str(number + 1) for number in range(len(case.mistakes))]
@@ -191,9 +192,9 @@ def read_notes(task: Task, case: Case, reply: Reply) -> list[Draft]:
         diagnosis = _field(entry, "error_description")
         given = [diagnosis, case.example.text, *map(task.describe, case.mistakes)]
         if _is_prose(text) and _mentions(text, task.mistake_terms(mistake)) and not _echoes(text, given):
-            drafts.append(Draft(mistake, text, "model", diagnosis))
+            drafts.append(NoteDraft(mistake, text, "model", diagnosis))
         else:
-            drafts.append(Draft(mistake, task.rule_note(case.example, mistake), "rule", set_aside=text))
+            drafts.append(NoteDraft(mistake, task.rule_note(case.example, mistake), "rule", set_aside=text))
     return drafts
 
 

@@ -15,7 +15,7 @@ def build_prompt(
     query: Example,
     query_notes: Sequence[str] = (),
 ) -> str:
-    """`everything` is what a block of all the notes draws on; `query_notes` are for checking a note."""
+    """Builds a prompt. A block of all the notes draws on `everything`, and `query_notes` are for checking a note."""
     feedback = recipe.feedback
     sections = [] if feedback and "instruction" in feedback.omit else [briefing(task)]
     in_block = {"block": shown, "all": everything}.get(recipe.notes, ())
@@ -40,7 +40,7 @@ def input_lines(example: Example) -> list[str]:
 
 
 def one_line(text: str) -> str:
-    """A line break inside a field would let its text pose as the next field."""
+    """Joins the lines, since a line break inside a field would let its text pose as the next field."""
     return " ".join(text.split())
 
 

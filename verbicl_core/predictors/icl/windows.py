@@ -14,7 +14,7 @@ OVERLAP = 120
 
 
 def windows(text: str, size: int | None) -> list[Fragment]:
-    """The stretches in which a text is asked about. They overlap, so a name that one cuts is whole in the next."""
+    """Cuts a text into windows. They overlap, so a name that one cuts is whole in the next."""
     spans, start = [], 0
     while size and len(text) - start > size:
         end = next(_cuts(text, start + size * 2 // 3, start + size))
@@ -25,7 +25,7 @@ def windows(text: str, size: int | None) -> list[Fragment]:
 
 
 def _parts(text: str, size: int | None, keep_whole: Sequence[Fragment]) -> list[Fragment]:
-    """Adjoining stretches that make up the text, none longer than `size`."""
+    """Cuts a text into adjoining parts, none longer than `size`."""
     if not size or len(text) <= size:
         return [(0, len(text))]
     inside = {at for start, end in keep_whole for at in range(start + 1, end)}
@@ -49,12 +49,12 @@ def excerpt(example: Example, window: Fragment) -> Example:
 
 
 def joined(task: Task, text: str, parts: Sequence[tuple[Fragment, Answer]]) -> Answer:
-    """A text's answer from those for its windows."""
+    """Joins the answers for a text's windows into one."""
     return parts[0][1] if len(parts) == 1 else task.merge(text, parts)
 
 
 def pieces(task: Task, whole: Demonstration) -> list[Demonstration]:
-    """A long demonstration as several short ones, with ids such as `7#2`. Each keeps its own notes."""
+    """Cuts a long demonstration into short ones, with ids such as `7#2`. Each keeps its own notes."""
     text = whole.example.text
     marked = [
         (item.fragments[0][0], item.fragments[-1][1]) for item in task.items(whole.label) if item.fragments

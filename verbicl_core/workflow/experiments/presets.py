@@ -28,7 +28,7 @@ def _ficl(**axes: Any) -> dict[str, Any]:
 
 
 def _wordings() -> tuple[Feedback, ...]:
-    """A wording is a verdict and then advice, and the paper crosses the two."""
+    """Crosses each verdict with each piece of advice, as the paper does."""
     pairs = [
         [sentence.replace("! ", "!\n").replace(". ", ".\n").split("\n") for sentence in wording]
         for wording in FEEDBACK_WORDINGS.values()

@@ -43,7 +43,7 @@ class PublishedTable:
         return self.source.partition(",")[0]
 
     def figures_for(self, cell: Cell) -> dict[str, str]:
-        """By column, from the row that has this cell's settings."""
+        """Returns, by column, the figures of the row that has this cell's settings."""
         ours = {name.lower(): value for name, value in settings_of(cell).items()}
         ours |= {"selector": cell.picking.selector, "design": cell.design}
         ours["retriever"] = ours["retriever"] and cell.recipe.retriever
@@ -83,7 +83,7 @@ def published() -> Published:
 
 
 def beside_published(project: Project, found: Findings) -> list[Beside]:
-    """A project from the catalogue sees only its own data set, where the papers report it."""
+    """Sets the findings beside the papers' tables. A project from the catalogue sees only its own data set."""
     provenance = project.settings.provenance
     own = {name for name, each in data_sets().items() if each.provenance == provenance}
     named = {name for name, ours in published().catalogue.items() if own.intersection(ours)}

@@ -8,7 +8,7 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.errors import ConflictError, UserError
-from verbicl_core.predictors.icl.notes import Draft, mistakes_in
+from verbicl_core.predictors.icl.notes import NoteDraft, mistakes_in
 from verbicl_core.predictors.icl.prompt import one_line
 from verbicl_core.records import Json, Outcome, digest, to_json
 from verbicl_core.store import assignments, jobs, labels, notes, runs, vocabulary
@@ -180,7 +180,7 @@ def add_note(
             asked = (each for _, each in runs.predictions(db, run.id)) if run else ()
             prediction = next((p for p in asked if p.example_id == example_id and p.status != "failed"), None)
             run_id, mistake = run.id if run and prediction else None, None
-        draft = to_json(Draft(mistake, text, "person"))
+        draft = to_json(NoteDraft(mistake, text, "person"))
         note_id = notes.add(db, example_id, run_id, labelled.label, prediction, draft, project.author)
         notes.add_events(db, [notes.get(db, note_id).event("write", None, project.author, key)])
     return True

@@ -9,7 +9,14 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import check_settings
-from verbicl_core.predictors.icl.notes import Case, Draft, cases_for, critic, estimate_writing, write_notes
+from verbicl_core.predictors.icl.notes import (
+    Case,
+    NoteDraft,
+    cases_for,
+    critic,
+    estimate_writing,
+    write_notes,
+)
 from verbicl_core.records import ModelSettings, Progress, silent, to_json
 from verbicl_core.store import notes, replies
 from verbicl_core.store.notes import Note
@@ -107,7 +114,7 @@ def make_notes(
         if not _is_up_to_date(case, label_of[case.example.id], earlier[case.example.id], writer)
     ]
 
-    written: list[Draft] = []
+    written: list[NoteDraft] = []
     failed = run.statuses.get("failed", 0)
     with closing(write_notes(predictor.task, open_cases, writer, context)) as stream:
         for case, drafts, usage in stream:
@@ -141,8 +148,8 @@ def _is_up_to_date(case: Case, label: object, earlier: Sequence[Note], writer: M
 
 
 def _store(
-    db: Database, run_id: int, case: Case, label: object, drafts: Sequence[Draft], writer: ModelSettings
-) -> list[Draft]:
+    db: Database, run_id: int, case: Case, label: object, drafts: Sequence[NoteDraft], writer: ModelSettings
+) -> list[NoteDraft]:
     earlier = notes.listed(db, case.example.id)
     notes.retire(db, (note.id for note in earlier if not note.touched))
     # A self-critique has no mistake to be known by, so it is known by its wording.

@@ -10,7 +10,7 @@ _TEXTS_TO_JUDGE_LANGUAGE = 5_000
 
 
 def encoder_of(project: Project) -> EncoderSettings:
-    """The encoder that the user named, or else one that suits the pool's language."""
+    """Returns the encoder that the user named, or else one that suits the pool's language."""
     return project.settings.encoder or _by_language(project)
 
 
