@@ -12,7 +12,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.workflow.results.audits import reveal_audit
 from verbicl_core.workflow.results.comparisons import make_baseline
 from verbicl_core.workflow.results.evaluation import score
-from verbicl_core.workflow.results.report import write_report
+from verbicl_core.workflow.results.report import report, write_report
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path):
@@ -35,3 +35,10 @@ def test_a_report_never_replaces_a_project(tmp_path):
     with pytest.raises(UserError, match="not an HTML file"):
         write_report(project, project.path)
     assert score(project).n == 15
+
+
+def test_a_task_may_lead_with_any_metric(tmp_path, monkeypatch):
+    project, _ = with_pool_run(tmp_path, 30)
+    monkeypatch.setattr(type(project.task), "metrics", ("accuracy",))
+    reveal_audit(project)
+    assert "The score is accuracy." in report(project)
