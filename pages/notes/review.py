@@ -125,5 +125,7 @@ def _event(task: Task, event: NoteEvent) -> dict[str, Json]:
 
 
 def _in_words(task: Task, answer: Answer) -> str:
-    parts = [task.one_line(answer.label), *(f"{item.type}: {item.text}" for item in answer.unaligned)]
-    return "; ".join(filter(None, parts)) or "(nothing marked)"
+    if not task.many_items:
+        return task.one_line(answer.label)
+    items = [*task.items(answer.label), *answer.unaligned]
+    return "; ".join(f"{item.type}: {item.text}" for item in items) or "(nothing marked)"

@@ -300,7 +300,7 @@ def test_a_reply_is_constrained_to_nothing_that_the_labels_rule_out(labelled):
     seen = [Demonstration(*pair) for pair in pairs]
     assert not task.choices or {task.render(label) for _, label in pairs} <= set(task.choices)
     assert task.schema is None or task.schema["required"] == list(task.schema["properties"])
-    if grammar := task.following(seen).grammar(pairs[0][0].text, seen):
+    if grammar := task.with_conventions(seen).grammar(pairs[0][0].text, seen):
         assert LLMatcher.validate_grammar(f"start: reply\n{grammar}") == ""
     assert bool(grammar and not task.grammar(pairs[0][0].text, [])) == task.partial_grammar
 

@@ -9,8 +9,8 @@ from llguidance import LLMatcher, LLTokenizer
 
 from verbicl_core.records import Demonstration, Example, Item, TaskSpec, Term
 from verbicl_core.tasks import task_for
-from verbicl_core.tasks.form_grammar import MOST_PIECES, form_grammar
 from verbicl_core.tasks.grounding import word_edges
+from verbicl_core.tasks.structure import MOST_PIECES, form_grammar
 
 BYTES = LLTokenizer("byte")
 ENTITIES = task_for(TaskSpec("entities", (Term("LOC"), Term('say "hi"'))))

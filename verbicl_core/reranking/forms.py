@@ -18,6 +18,7 @@ from verbicl_core.reranking.tagger import UNMARKED, Tagged, Tagger
 from verbicl_core.reranking.votes import Votes
 from verbicl_core.reranking.weights import TrainingExample, Weights
 from verbicl_core.tasks import Task
+from verbicl_core.tasks.parse import Parse
 from verbicl_core.tasks.structure import Reading
 
 _ROOTS = 3
@@ -44,8 +45,8 @@ class FormReranker(Reranker):
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
         super().__init__(task, seen, encoder)
+        assert isinstance(task, Parse)
         structure = task.structure(seen)
-        assert structure
         self._structure = structure
         texts = [each.example.text for each in seen]
         forms = [structure.read(each.example.text, each.label) for each in seen]

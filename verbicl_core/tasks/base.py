@@ -24,7 +24,6 @@ from verbicl_core.records import (
     Term,
 )
 from verbicl_core.tasks.grounding import Conventions
-from verbicl_core.tasks.structure import Structure
 
 Vocabulary = Literal["labels", "roles"]
 # This maps old names to new names, for each of a task's vocabularies.
@@ -179,11 +178,7 @@ class Task(ABC):
         """Returns Lark rules for a reply about this text, given the labels `seen`, or "" to leave it free."""
         return ""
 
-    def structure(self, seen: Sequence[Demonstration]) -> Structure | None:
-        """Returns what these labels show of their language, if they are written in one."""
-        return None
-
-    def following(self, seen: Sequence[Demonstration]) -> Self:
+    def with_conventions(self, seen: Sequence[Demonstration]) -> Self:
         """Returns this task, set to read replies by the conventions that these labels show."""
         return self
 

@@ -10,10 +10,9 @@ from typing import ClassVar
 from verbicl_core.errors import LabelError
 from verbicl_core.records import CORRECT, Answer, Demonstration, Example, Item, Json, Label, Outcome
 from verbicl_core.tasks.base import INSIDE, Renames, Task, Vocabulary
-from verbicl_core.tasks.form_grammar import form_grammar
 from verbicl_core.tasks.forms import Node, content, identity, parse_form, skeleton
 from verbicl_core.tasks.replies import strip_wrapping
-from verbicl_core.tasks.structure import Structure
+from verbicl_core.tasks.structure import Structure, form_grammar
 
 _LONGEST_QUOTE = 70
 
@@ -53,6 +52,7 @@ class Parse(Task):
         return _symbols(parse_form(label))
 
     def structure(self, seen: Sequence[Demonstration]) -> Structure:
+        """Returns what these labels show of their language."""
         return _structure(tuple((each.example.text, self.render(each.label)) for each in seen))
 
     def grammar(self, text: str, seen: Sequence[Demonstration] = ()) -> str:

@@ -85,7 +85,7 @@ class SpanTask(Task):
     }
     error_columns = (BOUNDARY, MISSED)
 
-    def following(self, seen: Sequence[Demonstration]) -> Self:
+    def with_conventions(self, seen: Sequence[Demonstration]) -> Self:
         marked = ((each.example.text, self.items(each.label)) for each in seen)
         return replace(self, conventions=learn_conventions(marked))
 

@@ -55,12 +55,15 @@ def tally(statuses: Mapping[str, int]) -> str:
 
 
 def label_in_words(task: Task, label: Label) -> str:
-    return task.one_line(label) or "nothing to mark"
+    return (_named(task.items(label)) or "nothing to mark") if task.many_items else task.one_line(label)
 
 
 def dropped_sentence(items: Iterable[Item]) -> str:
-    named = ", ".join(f'"{item.text}" ({item.type})' for item in items)
-    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {named}."
+    return f"Dropped from the reply, because the words are not in the text or the type is unknown: {_named(items)}."
+
+
+def _named(items: Iterable[Item]) -> str:
+    return ", ".join(f'"{item.text}" ({item.type})' for item in items)
 
 
 def markdown_text(value: object) -> str:

@@ -109,7 +109,7 @@ class InContextPredictor(Predictor):
 
     @cached_property
     def task(self) -> Task:
-        return task_for(self.spec).following(self.demonstrations[:_MOST_TO_LEARN_FROM])
+        return task_for(self.spec).with_conventions(self.demonstrations[:_MOST_TO_LEARN_FROM])
 
     @property
     def examples(self) -> list[Example]:
