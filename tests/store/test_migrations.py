@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from verbicl_core.records import Term, from_json, to_json
-from verbicl_core.store import audits, batches, imports, people, rows, vocabulary
+from verbicl_core.store import audits, batches, examples, imports, people, vocabulary
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.people import MoveHistory
 from verbicl_core.workflow.data.task_edits import Edit
@@ -104,13 +104,13 @@ def test_format_9_keeps_what_it_added(tmp_path):
 
 def test_a_removed_imports_number_and_version_never_come_back(tmp_path):
     with migrated(tmp_path, 9, {}).write() as db:
-        versions = [rows.version(db)]
+        versions = [examples.version(db)]
         imports.add(
             db, entry := imports.Import("labels.csv", "pool", 0, 3, False, "one", imports.next_number(db))
         )
-        versions.append(rows.version(db))
+        versions.append(examples.version(db))
         imports.forget(db, entry)
-        assert len({*versions, rows.version(db)}) == 3 and imports.next_number(db) == entry.number + 1
+        assert len({*versions, examples.version(db)}) == 3 and imports.next_number(db) == entry.number + 1
 
 
 def test_the_released_people_file_keeps_its_people_tokens_moves_and_url(tmp_path):

@@ -1,7 +1,8 @@
 """The imported texts, and the gold that came with them."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from array import array
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlite_utils import Database
@@ -110,3 +111,49 @@ def with_a_models_label(db: Database, split: Split, ids: Collection[str]) -> int
 def splits_with(db: Database, fingerprint: str) -> set[Split]:
     query = "select split from examples where split in ('pool', 'test') and fingerprint = ?"
     return {split for (split,) in db.execute(query, [fingerprint])}
+
+
+def version(db: Database) -> Hashable:
+    """Returns a value that changes whenever the examples or their gold do.
+
+    Only an import, its removal or a change of label names touches them.
+    """
+    return tuple(
+        db.execute(
+            """select (select max(row) from examples), (select max(row) from gold),
+            (select json_extract(value, '$.uid') from settings where name = 'project'),
+            (select seq from sqlite_sequence where name = 'imports'), (select group_concat(at) from imports),
+            (select group_concat(new_names || names) from name_changes)"""
+        ).fetchone()
+    )
+
+
+def rows_of_split(db: Database, split: Split, with_gold: bool = False) -> "array[int]":
+    """Returns the row numbers in import order, so that a large split can be read a page at a time."""
+    query = f"select row from examples {'join gold using (row)' if with_gold else ''} where split = ?"
+    return array("q", sorted(row for (row,) in db.execute(query, [split])))
+
+
+def rows_of_ids(db: Database, split: Split, ids: Collection[str]) -> list[int]:
+    query = "select row from examples where split = ? and id in (select value from json_each(?))"
+    return [row for (row,) in db.execute(query, [split, json.dumps(list(ids))])]
+
+
+def at_rows(db: Database, rows: Sequence[int]) -> list[Example]:
+    """Returns the examples in the order of `rows`."""
+    query = (
+        f"select {COLUMNS} from json_each(?) wanted cross join examples e on row = value order by wanted.key"
+    )
+    return [example_from(columns) for columns in db.execute(query, [json.dumps(list(rows))])]
+
+
+def gold_labels(db: Database, split: Split) -> Iterator[Label]:
+    query = "select label from gold cross join examples using (row) where split = ?"
+    return (json.loads(label) for (label,) in db.execute(query, [split]))
+
+
+def all_gold(db: Database, split: Split) -> list[tuple[str, str, Label]]:
+    """Returns the id, fingerprint and gold of each example that has gold, in import order."""
+    query = """select id, fingerprint, label from gold cross join examples using (row)
+        where split = ? order by gold.row"""
+    return [(each, fingerprint, json.loads(label)) for each, fingerprint, label in db.execute(query, [split])]

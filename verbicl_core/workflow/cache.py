@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec
 
 from verbicl_core.records import T
-from verbicl_core.store import rows
+from verbicl_core.store import examples
 from verbicl_core.workflow.project import Project
 
 Arguments = ParamSpec("Arguments")
@@ -24,7 +24,7 @@ def cached_until_data_changes(
     @wraps(function)
     def cached(project: Project, /, *arguments: Any, **named: Any) -> T:
         with project.read() as db:
-            version = rows.version(db)
+            version = examples.version(db)
         return of_version(project.path, version, *arguments, **named)
 
     return cached

@@ -128,10 +128,10 @@ def _with_saved_models(db: Database, job: Job) -> Job:
         return job
     then, now = from_json(list[ModelSettings], job.models), _saved_models(db)
     fields = zip(("model", "writer"), then, now, strict=True)
-    changes = {name: (old, new) for name, old, new in fields if not _same_model(old, new)}
+    changes = {name: (old, new) for name, old, new in fields if not old.same_model(new)}
     if job.kind == "resume" and "model" in changes:
         run = runs.get(db, job.arguments["run_id"])
-        if run and _same_model(run.model, then[0]):
+        if run and run.model.same_model(then[0]):
             # A run never changes its model, so the same texts get a new run.
             request = PredictJob(run.split, run.size, now[0], from_json(Recipe, run.recipe))
             return replace(job, kind=request.kind, arguments=to_json(request))
@@ -144,14 +144,10 @@ def _replace_models(
     """Replaces old models with new ones at any depth, since each cell of an experiment names its own."""
     if name in changes and isinstance(value, dict):
         old, new = changes[name]
-        return to_json(new) if _same_model(from_json(ModelSettings, value), old) else value
+        return to_json(new) if from_json(ModelSettings, value).same_model(old) else value
     if isinstance(value, dict):
         return {key: _replace_models(each, changes, key) for key, each in value.items()}
     return [_replace_models(each, changes) for each in value] if isinstance(value, list) else value
-
-
-def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
-    return replace(one, price=other.price, revision=other.revision) == other
 
 
 def mark_as_local(path: Path, job: Job) -> Job:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from verbicl_core.records import Label, Split, TaskSpec
-from verbicl_core.store import examples, imports, labels, rows
+from verbicl_core.store import examples, imports, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.examples import SplitSize
 from verbicl_core.store.imports import Import as Import
@@ -99,7 +99,7 @@ def _splits(project: Project) -> tuple[dict[Split, SplitSummary], int]:
 @cached_until_data_changes
 def _count_gold_names(project: Project, kind: str) -> Counter[str | bool]:
     with project.read() as db:
-        return _count_names(task_for(TaskSpec(kind)), rows.gold_labels(db, "pool"))
+        return _count_names(task_for(TaskSpec(kind)), examples.gold_labels(db, "pool"))
 
 
 def _count_names(task: Task, found: Iterable[Label]) -> Counter[str | bool]:

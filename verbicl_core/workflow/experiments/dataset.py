@@ -6,7 +6,7 @@ from functools import cached_property
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Label, digest, to_json
-from verbicl_core.store import examples, labels, rows
+from verbicl_core.store import examples, labels
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.overview import sizes
@@ -42,7 +42,7 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         with self.stored.project.read() as db:
-            pool = rows.golden(db, "pool")
+            pool = examples.all_gold(db, "pool")
         test = [(each.id, each.fingerprint, self.truth[each.id]) for each in self.test]
         return digest([to_json(self.task.spec), self.task.scoring, pool, sorted(test)])
 

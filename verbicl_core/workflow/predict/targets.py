@@ -10,7 +10,7 @@ from typing import overload
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Split
-from verbicl_core.store import labels, rows
+from verbicl_core.store import examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.project import Project
@@ -41,7 +41,7 @@ class StoredExamples(Sequence[Example]):
     def __iter__(self) -> Iterator[Example]:
         for start in range(0, len(self.rows), PAGE):
             with self.project.read() as db:
-                page = rows.examples(db, self.rows[start : start + PAGE])
+                page = examples.at_rows(db, self.rows[start : start + PAGE])
             yield from page
 
     def at(self, indices: Iterable[int]) -> "StoredExamples":
@@ -61,7 +61,9 @@ def targets_of(project: Project, split: Split, limit: int | None = None) -> Stor
     if limit is not None and limit < 1:
         raise UserError("The limit must be at least 1.")
     with project.read("spend") as db:
-        labelled = rows.of_ids(db, split, labels.current(db, DEMONSTRATIONS)) if split == "pool" else []
+        labelled = (
+            examples.rows_of_ids(db, split, labels.current(db, DEMONSTRATIONS)) if split == "pool" else []
+        )
     targets = StoredExamples(project, _without(rows_of(project, split), labelled))
     if not targets and split == "test":
         raise UserError("This project has no test set. Import one, or predict the pool instead.")
@@ -73,7 +75,7 @@ def targets_of(project: Project, split: Split, limit: int | None = None) -> Stor
 @cached_until_data_changes
 def rows_of(project: Project, split: Split, with_gold: bool = False) -> "array[int]":
     with project.read() as db:
-        return rows.of_split(db, split, with_gold)
+        return examples.rows_of_split(db, split, with_gold)
 
 
 def _without(ordered: "array[int]", unwanted: Iterable[int]) -> "array[int]":
