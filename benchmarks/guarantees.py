@@ -25,7 +25,7 @@ def table(title, header, rows):
 
 def bootstrap(metric, task, judged):
     """The baseline: a percentile bootstrap over texts."""
-    tally = scores._Tally(scores.METRICS[metric], [judged], task.allowed(), 0)
+    tally = scores._Bootstrap(scores.METRICS[metric], [judged], task.allowed(), 0)
     return np.quantile(tally.resampled()[:, 0], [0.025, 0.975])
 
 
