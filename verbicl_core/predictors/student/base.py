@@ -1,0 +1,133 @@
+"""The student interface: what it learns from, what it answers, and what it keeps."""
+
+import random
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from numpy.typing import NDArray
+
+from verbicl_core.coverage.language import MULTILINGUAL, choose_encoder
+from verbicl_core.records import Answer, Demonstration, Example, Item, Json, Label, Progress, silent
+from verbicl_core.tasks import Task
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class StudentSettings:
+    """How to train. `encoder` is a Hugging Face model or a folder, in place of the student's own choice.
+
+    `quick` takes seconds and `full` minutes. `baseline` is the paper's: an encoder fine-tuned on the labels alone.
+    """
+
+    effort: Literal["quick", "full", "baseline"] = "full"
+    seed: int = 0
+    encoder: str | None = None
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """People's labels, unlabelled texts, and a language model's answers, which count for less than labels."""
+
+    labels: Sequence[Demonstration]
+    pool: Sequence[Example] = ()
+    answers: Sequence[Demonstration] = ()
+
+    @cached_property
+    def multilingual(self) -> bool:
+        examples = self.pool or [each.example for each in (*self.labels, *self.answers)]
+        return choose_encoder([each.text for each in examples]).name == MULTILINGUAL
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """A student's answer. `confidence` is from 0 to 1, and is lowest where a language model would help most.
+
+    `alternatives` are whole labels and `items` are single marked items, each with its probability, likeliest
+    first. Both include what the answer holds, and a student gives whichever it has.
+    """
+
+    answer: Answer
+    confidence: float
+    alternatives: tuple[tuple[Label, float], ...] = ()
+    items: tuple[tuple[Item, float], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """A pretrained model that a student needs. The size of one that the user named is unknown."""
+
+    name: str
+    megabytes: int | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """What a student learnt, as JSON and arrays. Pretrained weights that it left alone are only named."""
+
+    config: Json
+    tensors: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+
+
+class Student(ABC):
+    """A small model that labels texts alone. Its module imports torch only once it trains or predicts."""
+
+    @classmethod
+    @abstractmethod
+    def downloads(cls, task: Task, data: TrainingData, settings: StudentSettings) -> list[Download]:
+        """Lists the pretrained models that `train` may fetch, without the network."""
+
+    @classmethod
+    @abstractmethod
+    def train(
+        cls, task: Task, data: TrainingData, settings: StudentSettings, progress: Progress = silent
+    ) -> Self:
+        """Trains on at least one label or answer. The same arguments give the same student."""
+
+    @abstractmethod
+    def predict(self, examples: Sequence[Example], progress: Progress = silent) -> list[Guess]:
+        """Gives a valid answer for each example, however long or empty its text."""
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, task: Task, state: State) -> Self:
+        """Rebuilds a student. A state that does not fit raises KeyError, TypeError or ValueError."""
+
+    @classmethod
+    def held_out(
+        cls, task: Task, data: TrainingData, settings: StudentSettings, progress: Progress = silent
+    ) -> list[Guess]:
+        """Answers each of `data.labels`, which hold two texts or more, by a student that did not learn from it."""
+        guesses: dict[int, Guess] = {}
+        for fold in folds(data.labels, settings.seed):
+            examples = [data.labels[at].example for at in fold]
+            student = cls.train(task, without(data, examples), settings, progress)
+            guesses.update(zip(fold, student.predict(examples, progress), strict=True))
+        return [guesses[at] for at in range(len(data.labels))]
+
+
+def folds(labels: Sequence[Demonstration], seed: int) -> list[list[int]]:
+    """Splits the labels' positions for cross-validation. Duplicates of a text share a fold."""
+    texts = sorted({each.example.fingerprint for each in labels})
+    random.Random(seed).shuffle(texts)
+    fold_of = {text: at % FOLDS for at, text in enumerate(texts)}
+    split: list[list[int]] = [[] for _ in range(min(FOLDS, len(texts)))]
+    for at, each in enumerate(labels):
+        split[fold_of[each.example.fingerprint]].append(at)
+    return split
+
+
+def without(data: TrainingData, examples: Sequence[Example]) -> TrainingData:
+    """The data with no label or answer for these texts."""
+    hidden = {each.fingerprint for each in examples}
+    labels, answers = (
+        [each for each in known if each.example.fingerprint not in hidden]
+        for known in (data.labels, data.answers)
+    )
+    return replace(data, labels=labels, answers=answers)
