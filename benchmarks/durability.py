@@ -26,7 +26,7 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.store import database
 from verbicl_core.workflow.jobs import active_jobs
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 
 PEOPLE, MOST_KEYS_A_KILL = 20, 8
 

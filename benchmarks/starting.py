@@ -22,7 +22,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import ConnectionJob
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 
 MAIN = "from verbicl_core.cli.main import main; main()"
 

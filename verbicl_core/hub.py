@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
@@ -31,13 +31,10 @@ def fetch(name: str, progress: Progress = silent) -> Path:
         return folder
 
     from httpx2 import HTTPError
-    from huggingface_hub import errors, try_to_load_from_cache
+    from huggingface_hub import errors
 
     try:
-        config = try_to_load_from_cache(name, "config.json")
-        if isinstance(config, str) and _is_complete(Path(config).parent):
-            return Path(config).parent
-        return _download(name, progress)
+        return _cached(name) or _download(name, progress)
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise UserError(
             f"There is no folder or open Hugging Face model called {name!r}. "
@@ -48,6 +45,20 @@ def fetch(name: str, progress: Progress = silent) -> Path:
             f"{name} could not be downloaded ({_first_line(error)}). "
             "Check the name and the connection, or name a folder that holds the model."
         ) from error
+
+
+def is_cached(name: str) -> bool:
+    """Says whether the model can be loaded with no download."""
+    with suppress(ValueError):  # It is no hub id, which loading it will explain.
+        return Path(name).expanduser().is_dir() or _cached(name) is not None
+    return False
+
+
+def _cached(name: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json")
+    return Path(config).parent if isinstance(config, str) and _is_complete(Path(config).parent) else None
 
 
 def folder_state(name: str) -> list[tuple[str, int]]:

@@ -5,6 +5,7 @@ Offsets are code points, end exclusive, into text exactly as it was imported.
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -229,7 +230,8 @@ class Call:
 class Prediction:
     """The model's answer for one example. Only `ok` carries an answer; `remark` explains the others.
 
-    A long text takes several calls. `usage` is what the replies took when they were bought.
+    A long text takes several calls. `usage` is what the replies took when they were bought. An answer
+    `by_student` comes with the ids of the `nearest` labelled examples.
     """
 
     example_id: str
@@ -239,6 +241,24 @@ class Prediction:
     calls: tuple[Call, ...] = ()
     usage: Usage = Usage()
     remark: str = ""
+    by_student: bool = False
+    nearest: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Cascade:
+    """How much of a run the language model sees: at most `llm_share` of the texts, or as few as keep `agreement`.
+
+    Once it is fitted, the model is `asked` about this many of its `texts`.
+    """
+
+    llm_share: float | None = None
+    agreement: float | None = None
+    asked: int = 0
+    texts: int = 0
+
+    def most_asked(self, texts: int) -> int:
+        return texts if self.llm_share is None else math.floor(round(self.llm_share * texts, 6))
 
 
 T = TypeVar("T")
@@ -249,9 +269,9 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def to_json(value: object) -> Json:
-    """Records, and containers of them, as plain lists and dictionaries."""
-    return _adapter(Any).dump_python(value, mode="json")
+def to_json(value: object, kind: Any = Any) -> Json:
+    """Returns records as plain lists and dictionaries. Give their `kind` to leave out excluded fields."""
+    return _adapter(kind).dump_python(value, mode="json")
 
 
 def from_json(kind: type[T], data: Json) -> T:

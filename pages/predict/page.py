@@ -15,7 +15,7 @@ from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.overview import Overview, overview
-from verbicl_core.workflow.predict.forecasts import forecast_prediction
+from verbicl_core.workflow.predict.prediction import forecast_prediction
 from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
 from verbicl_core.workflow.predict.runs import list_runs
 from verbicl_core.workflow.project import Project
@@ -107,7 +107,7 @@ if splits and not (latest and latest.active):
                 icon=":material/play_arrow:",
             )
         predictor = build_predictor(project, recipe=recipe)
-        forecast_metrics(project, forecast_prediction(project, predictor, split, limit))
+        forecast_metrics(project, forecast_prediction(project, split, limit, recipe=recipe, llm_share=1))
         safe.caption(what_is_asked(project, predictor, now, latest))
     recipe_check(project, recipe)
     if start:

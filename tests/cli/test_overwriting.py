@@ -10,8 +10,8 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.files import write_whole, writing_whole
 from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import predict
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,8 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.models import CapReached
 from verbicl_core.workflow.overview import spent
-from verbicl_core.workflow.predict.runs import complete_run, list_runs, predict
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.runs import complete_run, list_runs
 
 
 @pytest.fixture

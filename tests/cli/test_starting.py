@@ -4,7 +4,7 @@ import sys
 
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 
 HEAVY = """torch transformers tokenizers huggingface_hub sklearn scipy pandas pyarrow openpyxl openai httpx2
 genai_prices streamlit plotly jinja2 bm25s py3langid dask distributed""".split()  # noqa: SIM905

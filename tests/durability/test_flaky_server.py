@@ -7,7 +7,8 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
-from verbicl_core.workflow.predict.runs import predict, predictor_of_run
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.runs import predictor_of_run
 
 
 @pytest.fixture

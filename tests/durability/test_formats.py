@@ -14,7 +14,8 @@ from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
 from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.notes.writer import make_notes
-from verbicl_core.workflow.predict.runs import predict, predictions_of, predictor_of_run
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.runs import predictions_of, predictor_of_run
 from verbicl_core.workflow.project import Project
 
 FIXTURES = sorted(Path(make.__file__).parent.glob("*.verbicl"))

@@ -9,7 +9,8 @@ from unittest.mock import patch
 from tests.support.scripted_server import Fault, Raw
 from verbicl_core.errors import UserError
 from verbicl_core.models import hosted
-from verbicl_core.workflow.predict.runs import predict, predictions_of
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.runs import predictions_of
 
 TIMEOUT = 1
 FAULTS = {

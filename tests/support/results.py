@@ -7,7 +7,7 @@ from verbicl_core.paths import DATA
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import make_notes
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.projects.datasets import sample_named
 
 

@@ -20,8 +20,8 @@ from verbicl_core.workflow.label.gold import hide_gold
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.comparisons import compare, make_baseline

@@ -24,7 +24,7 @@ from verbicl_core.workflow.experiments.report import as_csv, as_markdown
 from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes import review, writer
-from verbicl_core.workflow.predict import runs
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.runs import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.predict.try_sentence import try_sentence
@@ -67,7 +67,7 @@ def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, w
         reveal(by_hand)
         writer.make_notes(by_hand)
         review.accept_all(by_hand)
-        made = runs.predict(by_hand, limit=12)
+        made = predict(by_hand, limit=12)
         answers = {example.id: each.answer for example, each in predictions_of(by_hand, made.id)}
         assert any(each.label for each in answers.values())
 
@@ -106,8 +106,8 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, word_vectors, 
         reveal(by_hand)
         writer.make_notes(by_hand, zero_shot=kind.zero_shot, label_free=kind.label_free)
         review.accept_all(by_hand)
-        runs.predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))
-        score = evaluation.score(by_hand, runs.predict(by_hand, limit=6).id)
+        predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))
+        score = evaluation.score(by_hand, predict(by_hand, limit=6).id)
         ordinary = bodies(server)
 
         choices = {"selectors": (selector,), "budgets": (6,), "designs": (design,), "seeds": (1,)}

@@ -22,8 +22,9 @@ from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.review import add_note
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import predict, predictor_of_run
+from verbicl_core.workflow.predict.runs import predictor_of_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.evaluation import score
 

@@ -18,7 +18,7 @@ from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict import runs, targets
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.project import Project
 
 

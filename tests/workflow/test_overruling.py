@@ -27,8 +27,9 @@ from verbicl_core.records import (
 from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.store import examples
 from verbicl_core.tasks import task_for
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import predict, predictions_of
+from verbicl_core.workflow.predict.runs import predictions_of
 from verbicl_core.workflow.results.evaluation import score
 
 ENCODER = Encoder(EncoderSettings(ENGLISH))

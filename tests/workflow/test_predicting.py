@@ -12,9 +12,8 @@ from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict import runs
-from verbicl_core.workflow.predict.forecasts import forecast_prediction
-from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import predict, predictor_of_run
+from verbicl_core.workflow.predict.prediction import forecast_prediction, predict
+from verbicl_core.workflow.predict.runs import predictor_of_run
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.comparisons import make_baseline
 from verbicl_core.workflow.results.evaluation import score
@@ -96,8 +95,8 @@ def test_the_rest_of_the_pool_leaves_out_what_is_labelled_and_is_never_scored(pr
 
 def test_the_forecast_is_close_and_calls_no_model(project, server):
     priced = ModelSettings("scripted", server.url, price_name="gpt-6-luna")
-    expected = forecast_prediction(project, build_predictor(project, priced))
-    assert not server.calls and forecast_prediction(project, build_predictor(project)).cost is None
+    expected = forecast_prediction(project, model=priced)
+    assert not server.calls and forecast_prediction(project).cost is None
     predict(project, model=priced)
     used = spent(project)["scripted"]
     assert expected.calls == used.calls == 40

@@ -21,8 +21,9 @@ from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict.connection import refusal_remarks
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import complete_run, list_runs, open_run, predict, predictions_of
+from verbicl_core.workflow.predict.runs import complete_run, list_runs, open_run, predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import summarise

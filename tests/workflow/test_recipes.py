@@ -18,10 +18,10 @@ from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelS
 from verbicl_core.store import batches, examples
 from verbicl_core.workflow.notes.review import accept_all, add_note
 from verbicl_core.workflow.notes.writer import make_notes
-from verbicl_core.workflow.predict.forecasts import forecast_prediction
+from verbicl_core.workflow.predict.prediction import forecast_prediction, predict
 from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
 from verbicl_core.workflow.predict.recipe_check import basis_of, check_recipes, forecast_check
-from verbicl_core.workflow.predict.runs import predict, predictions_of, predictor_of_run
+from verbicl_core.workflow.predict.runs import predictions_of, predictor_of_run
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import report
 
@@ -73,7 +73,7 @@ def test_the_forecast_counts_every_call_and_a_saved_labeller_answers_alike(tmp_p
     project = with_labels(tmp_path, "repairs", 16, server)
     server.answer = lambda prompt: project.task.render([])
     recipe = replace(RECOMMENDED, votes=2)
-    expected = forecast_prediction(project, build_predictor(project, recipe=recipe), limit=5)
+    expected = forecast_prediction(project, limit=5, recipe=recipe)
     run = predict(project, limit=5, recipe=recipe)
     assert len(server.calls) == expected.calls == 2 * (16 + 5)
     assert server.calls[0].body["response_format"]["json_schema"]["schema"] == project.task.schema

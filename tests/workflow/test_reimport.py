@@ -20,7 +20,7 @@ from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export import export, export_to
 from verbicl_core.workflow.label.annotations import Save, save_label
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.project import Project
 
 

@@ -23,7 +23,7 @@ from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.notes.review import add_note, list_notes
 from verbicl_core.workflow.notes.writer import last_run, make_notes
 from verbicl_core.workflow.overview import overview
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.select.picks import coverage_record, select

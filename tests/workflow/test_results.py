@@ -21,7 +21,7 @@ from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict import try_sentence
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import (
     baseline_of,

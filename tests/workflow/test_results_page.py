@@ -24,8 +24,8 @@ from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.review import list_notes
 from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
-from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.results.comparisons import make_baseline
 
 

@@ -18,7 +18,7 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.label.annotations import skip
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.predict.runs import predict
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.rounds import propose_round, scores_by_round
 from verbicl_core.workflow.results.thresholds import set_threshold

@@ -23,7 +23,8 @@ from verbicl_core.workflow import jobs, worker
 from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.job_kinds import JOB_KINDS, ConnectionJob, ExperimentJob, PredictJob
 from verbicl_core.workflow.overview import possibly_billed, spent
-from verbicl_core.workflow.predict.runs import list_runs, predict
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.runs import list_runs
 
 GRID = {"selectors": ("random",), "budgets": (4,), "seeds": (0,), "limit": 6}
 

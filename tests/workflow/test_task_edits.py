@@ -17,8 +17,8 @@ from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit, has_unsaved_changes, store_draft
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.review import add_note, list_notes
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import resolve_run
 from verbicl_core.workflow.results.evaluation import score

@@ -41,7 +41,7 @@ _BINARY = (".xlsx", ".zip")
 @click.option(
     "--with-gold", is_flag=True, help="Add the gold: as the label of examples, else in its own column."
 )
-@click.option("--current", is_flag=True, help="The labeller of the project as it is now, instead of a run's.")
+@click.option("--current", is_flag=True, help="The labeller or student as it would be now, not a run's.")
 @click.option("-o", "--output", type=FILE, help="The file to write. Default: standard output.")
 def export_(
     project: Project,
@@ -53,12 +53,23 @@ def export_(
     output: Path | None,
     as_json: bool,
 ) -> None:
-    """Write labels, predictions, the labelled pool, examples, notes, a guide or the labeller."""
+    """Write labels, predictions, the labelled pool, examples, notes, a guide, the labeller or the student."""
     if output and output != Path("-"):
-        written = export_to(project, subject, output, format_, run_id, with_gold=with_gold, current=current)
+        written = export_to(
+            project,
+            subject,
+            output,
+            format_,
+            run_id,
+            with_gold=with_gold,
+            current=current,
+            progress=ProgressLine(),
+        )
         emit(as_json, {"file": output, "remarks": written.remarks}, f"Wrote {output}.", written.remarks)
         return
-    written = export(project, subject, format_, run_id, with_gold=with_gold, current=current)
+    written = export(
+        project, subject, format_, run_id, with_gold=with_gold, current=current, progress=ProgressLine()
+    )
     if not as_json and not sys.stdout.isatty():
         for remark in written.remarks:
             say(remark)
@@ -94,7 +105,7 @@ def apply(
     as_json: bool,
     **read_options: Any,
 ) -> None:
-    """Label a file's texts with an exported labeller, without a project."""
+    """Label a file's texts with an exported labeller or student, without a project."""
     labeller = Labeller.load(path)
     if output.resolve() == path.resolve():
         raise UserError("The output would replace the labeller. Choose another name.")

@@ -28,18 +28,31 @@ from verbicl_core.predictors.icl.recipe import (
 )
 from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
-from verbicl_core.workflow.predict import runs
+from verbicl_core.workflow.predict import prediction
 from verbicl_core.workflow.predict.connection import refusal_remarks
-from verbicl_core.workflow.predict.forecasts import forecast_prediction, forecast_sentence
-from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
+from verbicl_core.workflow.predict.forecasts import forecast_sentence
+from verbicl_core.workflow.predict.prediction import cascade_for, forecast_prediction, student_notice
+from verbicl_core.workflow.predict.predictors import count_notes
 from verbicl_core.workflow.predict.runs import first_failure
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import tally
+from verbicl_core.workflow.wording import cascade_sentence, tally
 
 
 @project_command()
 @click.option("--split", type=click.Choice(["test", "pool"]), default="test", show_default=True)
 @click.option("--limit", type=POSITIVE, help="Predict only a seeded sample of this size.")
+@click.option(
+    "--llm-share",
+    type=float,
+    metavar="F",
+    help="The model sees at most this share of the texts. 0 is the student alone.",
+)
+@click.option(
+    "--agreement",
+    type=float,
+    metavar="R",
+    help="Ask about as few texts as keep this agreement with the model, with 95% certainty.",
+)
 @concurrency_option
 @model_options
 @click.option("--dry-run", is_flag=True, help="Only show the calls, tokens, cost and time to expect.")
@@ -66,6 +79,8 @@ def predict(
     project: Project,
     split: Split,
     limit: int | None,
+    llm_share: float | None,
+    agreement: float | None,
     concurrency: int | None,
     model: str | None,
     base_url: str | None,
@@ -75,19 +90,22 @@ def predict(
 ) -> None:
     """Label the test set or the rest of the pool."""
     saved = project.settings
-    chosen, recipe = (
-        announced(chosen_model(saved.model, model, base_url)),
-        _recipe(saved.recipe, recipe_options),
-    )
-    expected = forecast_prediction(
-        project, build_predictor(project, chosen, recipe), split, limit, concurrency
-    )
+    chosen, recipe = chosen_model(saved.model, model, base_url), _recipe(saved.recipe, recipe_options)
+    options = {"llm_share": llm_share, "agreement": agreement}
+    cascade = cascade_for(project, chosen, recipe, **options)
+    expected = forecast_prediction(project, split, limit, chosen, recipe, concurrency, **options)
+    sentences = [student_notice(project)] if cascade else []
+    if expected.calls:
+        announced(chosen)
+        sentences += [] if dry_run else [count_notes(project, chosen, recipe).sentence]
+    sentences.append(forecast_sentence(expected))
     if dry_run:
-        emit(as_json, expected, forecast_sentence(expected))
+        emit(as_json, expected, " ".join(sentences))
         return
-    say(f"{count_notes(project, chosen, recipe).sentence} {forecast_sentence(expected)}")
-    run = runs.predict(project, split, limit, chosen, recipe, concurrency, ProgressLine())
-    remarks = refusal_remarks(project, chosen)
+    say(" ".join(sentences))
+    run = prediction.predict(project, split, limit, chosen, recipe, concurrency, ProgressLine(), **options)
+    remarks = [cascade_sentence(run.cascade)] if run.cascade else []
+    remarks += refusal_remarks(project, chosen) if expected.calls else []
     if failure := first_failure(project, run.id):
         remarks.append(
             f"Run the same command again to retry the texts without a whole reply. The first: {failure}"

@@ -1,6 +1,7 @@
 """Commands that show and change a project's settings."""
 
 from dataclasses import replace
+from typing import Literal
 
 import click
 
@@ -37,6 +38,9 @@ from verbicl_core.workflow.wording import counted, money, price_line
 @click.option("--no-cap", is_flag=True, help="Remove that cap.")
 @click.option("--encoder", help="A Hugging Face encoder or a folder, or '' to choose by language.")
 @click.option("--layer", type=click.IntRange(min=0), help="The encoder's layer. Default: its best known one.")
+@click.option(
+    "--student", type=click.Choice(["quick", "full"]), help="How long the student trains. At first, full."
+)
 @concurrency_option
 @click.option("--test", "test", is_flag=True, help="Also make one tiny call to the model.")
 @click.option("--list-models", is_flag=True, help="Also show the models that the server lists.")
@@ -53,12 +57,13 @@ def configure(
     no_cap: bool,
     encoder: str | None,
     layer: int | None,
+    student: Literal["quick", "full"] | None,
     concurrency: int | None,
     test: bool,
     list_models: bool,
     as_json: bool,
 ) -> None:
-    """Save the project's models, prices, cap or encoder, and show its settings."""
+    """Save the project's models, prices, cap, encoder or student, and show its settings."""
     saved = project.settings
     predictor = chosen_model(saved.model, model, base_url)
     note_writer = saved.writer if writer is None else chosen_writer(predictor, writer, writer_base_url)
@@ -80,6 +85,7 @@ def configure(
         "writer": note_writer and priced(note_writer, entered_for_writer, saved.writer),
         "concurrency": concurrency or saved.concurrency,
         "cap": saved.cap if cap is None and not no_cap else cap,
+        "student": replace(saved.student, effort=student or saved.student.effort),
     }
     if encoder is not None:
         changes["encoder"] = EncoderSettings(encoder, layer) if encoder else None
@@ -93,6 +99,7 @@ def configure(
         *([] if saved.model.is_local else [f"Reasoning effort: {saved.model.reasoning_effort or 'lowest'}"]),
         f"Writer: {(saved.writer or saved.model).name}",
         f"Encoder: {saved.encoder.name if saved.encoder else 'chosen by the language of the pool'}",
+        f"Student: {saved.student.effort}",
         *(f"Price of {each.name}: {price_line(each)}" for each in saved.models if not each.is_local),
         f"Cap on one job or command: {'none' if saved.cap is None else exact_money(saved.cap)}",
     ]

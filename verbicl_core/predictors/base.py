@@ -23,7 +23,7 @@ from verbicl_core.tasks import Task, task_for
 
 # Each example's position with its prediction, in the order in which they finish.
 PredictionStream = Generator[tuple[int, Prediction], None, None]
-AnsweredBy = Literal["llm", "both"]
+AnsweredBy = Literal["llm", "student", "both"]
 
 
 @dataclass(frozen=True)
@@ -84,5 +84,6 @@ class Predictor(ABC):
     def fingerprint(self) -> str:
         """Hashes all that decides its answers. It may differ between versions, so only a cache may store it."""
         bare = replace(self.with_models(each.unpriced for each in self.models), fit_usage={})
+        kind = type(self)
         # Reading it back first makes 0 and 0.0 the same.
-        return digest([self.kind, to_json(from_json(type(self), to_json(bare)))])
+        return digest([self.kind, to_json(from_json(kind, to_json(bare, kind)), kind)])

@@ -16,7 +16,7 @@ from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.predictors.icl.replies import Window, windows_of
 from verbicl_core.predictors.icl.windows import joined
 from verbicl_core.predictors.runner import predict_all
-from verbicl_core.records import Answer, Demonstration, Prediction, Usage, total_usage
+from verbicl_core.records import Answer, Demonstration, Json, Prediction, Usage, total_usage
 from verbicl_core.reranking import HeldOut, Reranker, Weights, reranker_for, tally, validated_weights
 from verbicl_core.tasks import Task
 
@@ -30,10 +30,18 @@ class FitStore:
     def predict_priors(self, predictor: InContextPredictor, context: RunContext) -> Mapping[str, Prediction]:
         return predict_all(predictor, predictor.examples, context, "Making prior predictions")
 
-    def get(self, key: str) -> tuple[Weights | None, Usage] | None:
+    def get(self, key: str) -> tuple[Json, Usage] | None:
+        """Returns what a stage worked out and what that took, or None if it has not run."""
         return None
 
-    def put(self, key: str, weights: Weights | None, usage: Usage) -> None:
+    def put(self, key: str, outcome: Json, usage: Usage) -> None:
+        return None
+
+    def weights(self, digest: str) -> bytes:
+        """Returns a student's weights, which are too large for JSON."""
+        raise KeyError(digest)
+
+    def put_weights(self, digest: str, weights: bytes) -> None:
         return None
 
 
@@ -67,9 +75,10 @@ def fit(
     context: RunContext,
     store: FitStore | None = None,
     first: Sequence[Stage] = (),
+    last: Sequence[Stage] = (),
 ) -> InContextPredictor:
-    """Runs the stages that come `first` and then the recipe's own, and returns the predictor ready to predict."""
-    for stage in (*first, *stages_for(predictor)):
+    """Runs the recipe's stages between those that come `first` and `last`, and returns the fitted predictor."""
+    for stage in (*first, *stages_for(predictor), *last):
         predictor, usage = stage.run(predictor, context, store or FitStore())
         predictor = replace(predictor, fit_usage={**predictor.fit_usage, stage.title: usage})
     return predictor

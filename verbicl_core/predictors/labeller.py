@@ -1,9 +1,11 @@
 """The Labeller: the public face of a fitted predictor, and its file, which holds no key and needs no project."""
 
+import binascii
 import json
-from collections.abc import Generator, Iterable
+from base64 import b64decode, b64encode
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Self
@@ -14,12 +16,17 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.models import CONCURRENCY, MemoryReplies, Metered, ReplyStore, RunContext, check_settings
 from verbicl_core.predictors.base import Predictor
+from verbicl_core.predictors.cascade import CascadePredictor
 from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.predictors.student.predictor import StudentPredictor
 from verbicl_core.records import Example, Json, Prediction, Progress, from_json, silent, to_json
 from verbicl_core.tasks import task_for
 
 FORMAT, VERSION = "verbicl-labeller", 3
-PREDICTORS: dict[str, type[Predictor]] = {InContextPredictor.kind: InContextPredictor}
+PREDICTORS: dict[str, type[Predictor]] = {
+    each.kind: each for each in (InContextPredictor, StudentPredictor, CascadePredictor)
+}
+WithStudent = StudentPredictor | CascadePredictor
 # One slow reply holds back at most this many predictions.
 _IN_ORDER_AT_ONCE = 2048
 
@@ -60,7 +67,9 @@ class Labeller:
         if str((contents := _migrated(contents)).get("kind")) not in PREDICTORS:
             raise UserError(f'{path.name} is damaged at "kind". Export the labeller again.')
         try:
-            predictor = load_predictor(contents)
+            predictor = load_predictor(contents, lambda digest: b64decode(str(contents.get("tensors"))))
+        except binascii.Error as error:
+            raise UserError(f'{path.name} is damaged at "tensors". Export the labeller again.') from error
         except ValidationError as error:
             place = ".".join(map(str, error.errors()[0]["loc"]))
             raise UserError(f'{path.name} is damaged at "{place}". Export the labeller again.') from error
@@ -77,6 +86,8 @@ class Labeller:
 
     def to_bytes(self) -> bytes:
         contents = {"format": FORMAT, "version": VERSION, **dump_predictor(self.predictor)}
+        if isinstance(self.predictor, WithStudent):
+            contents["tensors"] = b64encode(self.predictor.student.weights).decode()
         return (json.dumps(contents, ensure_ascii=False, indent=1) + "\n").encode()
 
     def label(self, texts: Iterable[str | Example]) -> list[Prediction]:
@@ -117,11 +128,17 @@ class Labeller:
 
 
 def dump_predictor(predictor: Predictor) -> dict[str, Json]:
-    return {"kind": predictor.kind, **to_json(predictor)}
+    return {"kind": predictor.kind, **to_json(predictor, type(predictor))}
 
 
-def load_predictor(stored: dict[str, Json]) -> Predictor:
-    return from_json(PREDICTORS[stored["kind"]], stored)
+def load_predictor(stored: dict[str, Json], weights: Callable[[str], bytes] | None = None) -> Predictor:
+    """Rebuilds a predictor. `weights` finds a student's by their digest, and without it a student cannot predict."""
+    predictor = from_json(PREDICTORS[stored["kind"]], stored)
+    if weights and isinstance(predictor, WithStudent):
+        student = replace(predictor.student, weights=weights(predictor.student.digest))
+        student.check()
+        return replace(predictor, student=student)
+    return predictor
 
 
 def _migrated(contents: dict[str, Json]) -> dict[str, Json]:

@@ -8,7 +8,18 @@ from typing import Literal
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Example, Json, ModelSettings, Prediction, Split, Status, Usage, from_json
+from verbicl_core.records import (
+    Cascade,
+    Example,
+    Json,
+    Label,
+    ModelSettings,
+    Prediction,
+    Split,
+    Status,
+    Usage,
+    from_json,
+)
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.database import dumps, now
 from verbicl_core.store.examples import COLUMNS, ROW, example_from
@@ -18,7 +29,7 @@ from verbicl_core.store.vocabulary import is_stale
 # A `withdrawn` one has lost texts to the removal of an import.
 RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions", "withdrawn"]
 
-_FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses"
+_FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses, cascade"
 _OF_RUN = "from predictions join examples e using (row) where run = ?"
 _AMONG = "row in (select row from examples where split = ? and id in (select value from json_each(?)))"
 
@@ -27,7 +38,8 @@ _AMONG = "row in (select row from examples where split = ? and id in (select val
 class Run:
     """`statuses` counts the predictions so far; `finished` is when the last one came.
 
-    A run is `stale` once the label names that its model was told have changed.
+    A run is `stale` once the label names that its model was told have changed. It has a `cascade` if a student
+    answered for some or all of its texts.
     """
 
     id: int
@@ -44,6 +56,7 @@ class Run:
     at: str
     statuses: Mapping[str, int]
     stale: bool = False
+    cascade: Cascade | None = None
 
     @property
     def done(self) -> int:
@@ -72,11 +85,11 @@ def _counts(predictor: Json) -> tuple[int, int]:
 
 def add(db: Database, purpose: RunPurpose, split: Split, predictor: Json, ids: list[str], author: str) -> int:
     run_id = db.execute(
-        """insert into runs (purpose, split, predictor, model, recipe, label_count, note_count, size, author, at)
-        values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        """insert into runs (purpose, split, predictor, model, recipe, label_count, note_count, size, author, at,
+        cascade) values (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         [
             *(purpose, split, dumps(predictor), dumps(predictor["model"]), dumps(predictor["recipe"])),
-            *(*_counts(predictor), len(ids), author, now()),
+            *(*_counts(predictor), len(ids), author, now(), dumps(predictor.get("cascade"))),
         ],
     ).lastrowid
     assert run_id is not None
@@ -104,7 +117,7 @@ def listed(db: Database, purpose: RunPurpose = "predict") -> list[Run]:
 def _runs(db: Database, condition: str, value: object) -> list[Run]:
     runs = []
     for row in db.query(f"select {_FIELDS} from runs where {condition} order by id desc", [value]):
-        decoded = {name: json.loads(row[name]) for name in ("model", "recipe", "statuses")}
+        decoded = {name: json.loads(row[name]) for name in ("model", "recipe", "statuses", "cascade")}
         runs.append(from_json(Run, row | decoded | {"stale": is_stale(db, row["id"])}))
     return runs
 
@@ -220,10 +233,29 @@ def usage(db: Database, run_id: int) -> Usage:
 
 
 def fit(db: Database, key: str) -> tuple[Json, Usage] | None:
-    """Returns a cached fit: the reranker's weights, if it earned any, and what its calls took."""
-    found = db.execute("select weights, trial from fits where key = ?", [key]).fetchone()
+    """Returns what a stage of fitting worked out, and what that took."""
+    found = db.execute("select outcome, usage from fits where key = ?", [key]).fetchone()
     return (json.loads(found[0]), from_json(Usage, json.loads(found[1]))) if found else None
 
 
-def put_fit(db: Database, key: str, weights: Json, usage: Usage) -> None:
-    db.execute("insert or replace into fits values (?, ?, ?)", [key, dumps(weights), dumps(usage)])
+def put_fit(db: Database, key: str, outcome: Json, usage: Usage) -> None:
+    db.execute("insert or replace into fits values (?, ?, ?)", [key, dumps(outcome), dumps(usage)])
+
+
+def student_weights(db: Database, digest: str) -> bytes:
+    found = db.execute("select weights from students where digest = ?", [digest]).fetchone()
+    return bytes(found[0]) if found else b""
+
+
+def put_student_weights(db: Database, digest: str, weights: bytes) -> None:
+    db.execute("insert or ignore into students values (?, ?)", [digest, weights])
+
+
+def answered(db: Database, run_id: int, limit: int) -> list[tuple[Example, Label]]:
+    """Returns a fixed sample of at most `limit` of a run's answers."""
+    found = db.execute(
+        f"""select {COLUMNS}, json_quote(json_extract(prediction, '$.answer.label')) {_OF_RUN} and status = 'ok'
+        order by fingerprint limit ?""",
+        [run_id, limit],
+    )
+    return [(example_from(columns), json.loads(columns[4])) for columns in found]

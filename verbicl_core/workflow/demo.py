@@ -9,8 +9,8 @@ from verbicl_core.records import ModelSettings, Progress, silent
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import NotesWritten, make_notes
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import NoteCount, count_notes
-from verbicl_core.workflow.predict.runs import predict
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
 from verbicl_core.workflow.results.evaluation import Score, score

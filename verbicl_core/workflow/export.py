@@ -12,10 +12,10 @@ from verbicl_core.errors import UserError
 from verbicl_core.files import write_whole
 from verbicl_core.formats import FORMATS, TABLE_FORMATS, WriteResult, jsonl, write, write_table
 from verbicl_core.formats.base import Remarks
+from verbicl_core.predictors.cascade import CascadePredictor
 from verbicl_core.predictors.fit import stages_for
-from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.labeller import Labeller
-from verbicl_core.records import Json, Label, Row, Split, from_json
+from verbicl_core.records import Json, Label, Progress, Row, Split, silent
 from verbicl_core.store import audits, batches, examples, labels, runs
 from verbicl_core.store.batches import Batch
 from verbicl_core.store.examples import SPLITS
@@ -26,11 +26,12 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.reimport import CHECK, label_check, record_conll_export
 from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.notes.review import list_notes, note_history_records, note_records
+from verbicl_core.workflow.predict.prediction import STUDENT_ALONE, fit_cascade
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.runs import list_runs, predictor_of_run
+from verbicl_core.workflow.predict.runs import list_runs, predictor_of_run, read_predictor
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
-from verbicl_core.workflow.results.default_runs import newer_run_remarks, resolve_run
+from verbicl_core.workflow.results.default_runs import newer_run_remarks, resolve_run, result_runs
 from verbicl_core.workflow.results.thresholds import current_threshold
 from verbicl_core.workflow.wording import counted, markdown_text
 
@@ -60,6 +61,12 @@ SUBJECTS = {
     "guide": Subject("Guide", "The guidelines, definitions and accepted notes, to read.", ("markdown",)),
     "labeller": Subject(
         "Labeller", "Everything needed to label new texts elsewhere.", ("json",), from_run=True
+    ),
+    "student": Subject(
+        "Student",
+        "A small model that labels new texts with no language model and no key.",
+        ("json",),
+        from_run=True,
     ),
 }
 
@@ -91,6 +98,7 @@ def export(
     *,
     with_gold: bool = False,
     current: bool = False,
+    progress: Progress = silent,
 ) -> WriteResult:
     """Returns the bytes of an export, with remarks on what it leaves out. `export_to` describes the arguments."""
     project.person.require("manage")
@@ -102,13 +110,15 @@ def export(
         )
     if run_id is not None and (current or not SUBJECTS[subject].from_run):
         raise UserError(
-            "A run is named only for its predictions, its labelled pool or its labeller. Leave it out."
+            "A run is named only for its predictions, its labelled pool, its labeller or its student. Leave it out."
         )
     match subject:
         case "guide":
             return WriteResult(_guide(project).encode(), ".md", [])
         case "labeller":
             return _export_labeller(project, run_id, current)
+        case "student":
+            return _export_student(project, run_id, current, progress)
         case "notes" | "history":
             records = note_records(project) if subject == "notes" else note_history_records(project)
             written = write_table(format, records)
@@ -125,6 +135,7 @@ def export_to(
     *,
     with_gold: bool = False,
     current: bool = False,
+    progress: Progress = silent,
 ) -> WriteResult:
     """Writes an export to a file, and returns its bytes with remarks on what it leaves out.
 
@@ -135,13 +146,15 @@ def export_to(
         format: By default, the one that the suffix of `path` names, or else JSONL.
         run_id: The run to export from. By default, the latest finished one.
         with_gold: Whether to add the hidden gold.
-        current: Whether to export a labeller of the project as it is now, instead of a run's.
+        current: Whether to export a labeller or a student of the project as it is now, instead of a run's.
 
     Raises:
         UserError: The subject, format and run do not go together, or the file cannot be written.
     """
     format = format or _BY_SUFFIX.get(Path(path).suffix.lower())
-    written = export(project, subject, format, run_id, with_gold=with_gold, current=current)
+    written = export(
+        project, subject, format, run_id, with_gold=with_gold, current=current, progress=progress
+    )
     _refuse_source_file(project, Path(path).expanduser())
     write_whole(Path(path), written.data)
     if Path(path).suffix.lower() in ("", written.suffix):
@@ -211,7 +224,26 @@ def _export_labeller(project: Project, run_id: int | None, current: bool) -> Wri
         remarks = [
             f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."
         ]
-    return WriteResult(Labeller(predictor).to_bytes(), ".json", remarks)
+    exported = predictor.for_new_texts if isinstance(predictor, CascadePredictor) else predictor
+    return WriteResult(Labeller(exported).to_bytes(), ".json", remarks)
+
+
+def _export_student(project: Project, run_id: int | None, current: bool, progress: Progress) -> WriteResult:
+    """Takes a run's student. If the run has none, one is trained on the labels and the model's answers for the pool."""
+    has_runs = run_id is not None or any(run.finished for run in result_runs(project, with_baselines=False))
+    run = resolve_run(project, run_id) if has_runs and not current else None
+    if run and isinstance(predictor := predictor_of_run(project, run.id), CascadePredictor):
+        origin = f"This is the student of run {run.id}."
+    elif run and run_id is not None:
+        raise UserError(f"Run {run.id} has no student. Leave the run out to train one now.")
+    else:
+        predictor, origin = fit_cascade(project, STUDENT_ALONE, progress=progress), "This is a new student."
+    sources = counted(len(predictor.demonstrations), "label")
+    if predictor.student.taught:
+        sources += f" and {counted(predictor.student.taught, 'answer')} from the language model"
+    return WriteResult(
+        Labeller(predictor.student_alone).to_bytes(), ".json", [f"{origin} It learnt from {sources}."]
+    )
 
 
 def _guide(project: Project) -> str:
@@ -323,7 +355,7 @@ def _predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
         remarks.say(threshold.summary)
     for remark in newer_run_remarks(db, run):
         remarks.say(remark)
-    _, predicted = attributed_run(db, run.id, from_json(InContextPredictor, runs.predictor(db, run.id)))
+    _, predicted = attributed_run(db, run.id, read_predictor(runs.predictor(db, run.id)))
     remarks.tally(f"Examples that run {run.id} has not reached yet", run.size - len(predicted))
     if run.stale:
         remarks.say(f"The label names changed after run {run.id}. Its predictions are written in today's.")

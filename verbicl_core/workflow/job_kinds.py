@@ -94,6 +94,8 @@ class PredictJob(JobKind):
     model: ModelSettings | None = None
     recipe: Recipe | None = None
     concurrency: int | None = None
+    llm_share: float | None = 1.0
+    agreement: float | None = None
 
 
 @dataclass(frozen=True)

@@ -131,7 +131,7 @@ def _with_saved_models(db: Database, job: Job) -> Job:
     changes = {name: (old, new) for name, old, new in fields if not old.same_model(new)}
     if job.kind == "resume" and "model" in changes:
         run = runs.get(db, job.arguments["run_id"])
-        if run and run.model.same_model(then[0]):
+        if run and not run.cascade and run.model.same_model(then[0]):
             # A run never changes its model, so the same texts get a new run.
             request = PredictJob(run.split, run.size, now[0], from_json(Recipe, run.recipe))
             return replace(job, kind=request.kind, arguments=to_json(request))

@@ -11,7 +11,7 @@ from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.label import gold
 from verbicl_core.workflow.notes import review, writer
-from verbicl_core.workflow.predict import recipe_check, runs, try_sentence
+from verbicl_core.workflow.predict import prediction, recipe_check, runs, try_sentence
 from verbicl_core.workflow.results import comparisons, evaluation, report, rounds
 from verbicl_core.workflow.select import picks
 
@@ -33,7 +33,7 @@ class Project(project.Project):
     make_notes = writer.make_notes
     notes = review.list_notes
     accept_all = review.accept_all
-    predict = runs.predict
+    predict = prediction.predict
     check_recipes = recipe_check.check_recipes
     predictions = runs.predictions_of
     score = evaluation.score

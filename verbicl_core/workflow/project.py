@@ -15,6 +15,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.models import Cap, Metered, RunContext, check_settings
 from verbicl_core.models.spending import check_cap
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
+from verbicl_core.predictors.student.base import StudentSettings
 from verbicl_core.records import (
     EncoderSettings,
     ModelSettings,
@@ -51,6 +52,7 @@ class Settings:
     concurrency: int = 8
     suggestions: bool = False
     cap: float | None = None
+    student: StudentSettings = field(default_factory=StudentSettings)
 
     @property
     def models(self) -> tuple[ModelSettings, ...]:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from verbicl_core.models import backend_for
 from verbicl_core.models.spending import exact_money
-from verbicl_core.predictors.icl.recipe import Recipe, preset_of
-from verbicl_core.records import Item, Label, ModelSettings, from_json
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe, preset_of
+from verbicl_core.records import Cascade, Item, Label, ModelSettings, from_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.store.runs import Run
 from verbicl_core.tasks import Task
@@ -92,11 +92,30 @@ def model_location(model: ModelSettings) -> str:
     return backend_for(model).location
 
 
+def cascade_sentence(cascade: Cascade) -> str:
+    """Says how a run's texts were shared between the student and the language model."""
+    if not cascade.asked:
+        sentence = "The student answered every text, and the language model saw none."
+    else:
+        sentence = (
+            f"The language model saw {cascade.asked:,} of {counted(cascade.texts, 'text')} "
+            f"({cascade.asked / cascade.texts:.0%}), and the student answered the rest."
+        )
+    if cascade.agreement is None:
+        return sentence
+    share = f"{100 * cascade.agreement:g}%"
+    return f"{sentence} With 95% certainty, at least {share} of the answers are the same as the model's."
+
+
 def run_title(run: Run) -> str:
     recipe, default = from_json(Recipe, run.recipe), Recipe()
     notes = counted(run.note_count, "note") if run.note_count else "no notes"
     parts = [short_name(run.model), counted(run.label_count, "label"), notes]
-    if preset_of(recipe) == "paper":
+    if run.cascade and not run.cascade.asked:
+        parts, recipe = ["Student alone", parts[1]], RECOMMENDED
+    elif run.cascade:
+        parts[0] = f"Student, and {parts[0]} for {run.cascade.asked / run.size:.0%}"
+    elif preset_of(recipe) == "paper":
         parts.append("the paper's recipe")
     if recipe.feedback:
         parts.append("prediction feedback")

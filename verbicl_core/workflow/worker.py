@@ -24,8 +24,9 @@ from verbicl_core.workflow.notes.feedback import make_priors
 from verbicl_core.workflow.notes.review_jobs import check_all, check_note, rewrite_note
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.predict.connection import try_connection
+from verbicl_core.workflow.predict.prediction import open_prediction
 from verbicl_core.workflow.predict.recipe_check import check_recipes
-from verbicl_core.workflow.predict.runs import complete_run, open_prediction
+from verbicl_core.workflow.predict.runs import complete_run
 from verbicl_core.workflow.predict.try_sentence import try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.comparisons import make_baseline
@@ -104,7 +105,15 @@ def _perform(project: Project, job: job_kinds.JobRequest, progress: Progress) ->
             rewrite_note(project, job.note_id, job.revision, job.wish, job.key, progress)
         case job_kinds.PredictJob():
             return open_prediction(
-                project, job.split, job.limit, job.model, job.recipe, job.concurrency, progress
+                project,
+                job.split,
+                job.limit,
+                job.model,
+                job.recipe,
+                job.concurrency,
+                progress,
+                llm_share=job.llm_share,
+                agreement=job.agreement,
             )
         case job_kinds.ResumeRunJob():
             return complete_run(project, job.run_id, job.concurrency, progress)

@@ -14,7 +14,8 @@ from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.notes.review import Review, apply_reviews, list_notes
 from verbicl_core.workflow.notes.writer import make_notes
-from verbicl_core.workflow.predict.runs import list_runs, predict, predictions_of, predictor_of_run
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.runs import list_runs, predictions_of, predictor_of_run
 from verbicl_core.workflow.results.evaluation import score
 
 FINISHED = {"split": "test", "limit": 6}

@@ -7,11 +7,9 @@ from math import ceil
 from verbicl_core.models import backend_for
 from verbicl_core.models.prices import repriced
 from verbicl_core.predictors.base import Predictor, Workload
-from verbicl_core.predictors.fit import estimate_fit
-from verbicl_core.predictors.icl.predictor import InContextPredictor
-from verbicl_core.records import Example, Split, Usage
+from verbicl_core.records import Example, Usage
 from verbicl_core.store import replies
-from verbicl_core.workflow.predict.targets import drawn, targets_of
+from verbicl_core.workflow.predict.targets import drawn
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, duration, money
 
@@ -29,22 +27,10 @@ class Forecast(Usage):
         return Forecast(**asdict(Usage.__add__(self, other)), measured=measured)
 
 
-def forecast_prediction(
-    project: Project,
-    predictor: InContextPredictor,
-    split: Split = "test",
-    limit: int | None = None,
-    concurrency: int | None = None,
-) -> Forecast:
-    """Forecasts fitting this predictor, and then its run."""
-    workloads = [*estimate_fit(predictor), *estimate(predictor, targets_of(project, split, limit))]
-    return forecast(project, workloads, concurrency)
-
-
-def estimate(predictor: Predictor, targets: Sequence[Example]) -> list[Workload]:
+def estimate(predictor: Predictor, targets: Sequence[Example], count: int | None = None) -> list[Workload]:
     """Estimates from a sample. A task that cuts texts into windows needs a larger one, to count its calls."""
     sample = drawn(targets, _LONG_TEXTS_SAMPLED if predictor.task.window else _TEXTS_SAMPLED)
-    return predictor.estimate(sample, len(targets))
+    return predictor.estimate(sample, len(targets) if count is None else count)
 
 
 def forecast(project: Project, workloads: Iterable[Workload], concurrency: int | None = None) -> Forecast:

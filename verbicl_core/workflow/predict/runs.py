@@ -1,8 +1,9 @@
 """Runs: a predictor over some of a project's examples, stored as it goes so that it can be resumed."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from verbicl_core.errors import UserError
 from verbicl_core.models import RunContext, backend_for
@@ -10,15 +11,21 @@ from verbicl_core.predictors import runner
 from verbicl_core.predictors.fit import FitStore, fit
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.predictors.labeller import dump_predictor
-from verbicl_core.records import Example, ModelSettings, Prediction, Progress, Split, Usage, from_json, silent
-from verbicl_core.reranking import Weights
+from verbicl_core.predictors.labeller import dump_predictor, load_predictor
+from verbicl_core.records import (
+    Example,
+    Json,
+    ModelSettings,
+    Prediction,
+    Progress,
+    Usage,
+    silent,
+)
 from verbicl_core.store import audits, runs
 from verbicl_core.store.runs import Run as Run
 from verbicl_core.store.runs import RunPurpose
-from verbicl_core.workflow.job_kinds import ResumeRunJob
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.targets import PAGE, targets_of
+from verbicl_core.workflow.predict.targets import PAGE
 from verbicl_core.workflow.project import Project
 
 _STAGES: dict[RunPurpose, str] = {
@@ -28,48 +35,6 @@ _STAGES: dict[RunPurpose, str] = {
     "confidence": "Measuring the model's confidence",
     "suggestions": "Making suggestions",
 }
-
-
-def predict(
-    project: Project,
-    split: Split = "test",
-    limit: int | None = None,
-    model: ModelSettings | None = None,
-    recipe: Recipe | None = None,
-    concurrency: int | None = None,
-    progress: Progress = silent,
-) -> Run:
-    """Labels the test set or the rest of the pool. Asked again with nothing changed, it resumes the same run.
-
-    Args:
-        split: "test", or "pool" for the pool's unlabelled texts.
-        limit: The size of a seeded sample to label in place of them all.
-        model: Takes the place of the project's model. So do `recipe` and `concurrency`.
-
-    Raises:
-        UserError: There is nothing to label or to learn from, or the model cannot be used.
-        CapReached: The next call could cost more than the cap has left.
-
-    >>> project.score(project.predict("test", limit=200).id).value
-    """
-    opened = open_prediction(project, split, limit, model, recipe, concurrency, progress)
-    return complete_run(project, opened.run_id, concurrency, progress)
-
-
-def open_prediction(
-    project: Project,
-    split: Split = "test",
-    limit: int | None = None,
-    model: ModelSettings | None = None,
-    recipe: Recipe | None = None,
-    concurrency: int | None = None,
-    progress: Progress = silent,
-) -> ResumeRunJob:
-    """Fits the predictor and opens its run. A job then resumes that run, however the labels change while it waits."""
-    project.person.require("manage")
-    targets = targets_of(project, split, limit)
-    run = open_run(project, fit_predictor(project, model, recipe, concurrency, progress), targets, "predict")
-    return ResumeRunJob(run.id, concurrency)
 
 
 @dataclass(frozen=True)
@@ -84,13 +49,21 @@ class ProjectFits(FitStore):
             return super().predict_priors(predictor, context)
         return run_to_end(self.project, predictor, predictor.examples, "priors", context)[1]
 
-    def get(self, key: str) -> tuple[Weights | None, Usage] | None:
+    def get(self, key: str) -> tuple[Json, Usage] | None:
         with self.project.read() as db:
             return runs.fit(db, key)
 
-    def put(self, key: str, weights: Weights | None, usage: Usage) -> None:
+    def put(self, key: str, outcome: Json, usage: Usage) -> None:
         with self.project.write("spend") as db:
-            runs.put_fit(db, key, weights, usage)
+            runs.put_fit(db, key, outcome, usage)
+
+    def weights(self, digest: str) -> bytes:
+        with self.project.read() as db:
+            return runs.student_weights(db, digest)
+
+    def put_weights(self, digest: str, weights: bytes) -> None:
+        with self.project.write("spend") as db:
+            runs.put_student_weights(db, digest, weights)
 
 
 def fit_predictor(
@@ -128,7 +101,7 @@ def open_run(
         same = (
             each
             for each in runs.alike(db, purpose, split, stored, len(ids))
-            if from_json(InContextPredictor, runs.predictor(db, each)).fingerprint == predictor.fingerprint
+            if read_predictor(runs.predictor(db, each)).fingerprint == predictor.fingerprint
             and set(runs.ids(db, each)) == set(ids)
         )
         earlier = next(same, None)
@@ -188,8 +161,18 @@ def run_to_end(
 
 
 def predictor_of_run(project: Project, run_id: int) -> InContextPredictor:
+    """Returns a run's predictor, ready to predict."""
     with project.read() as db:
-        return from_json(InContextPredictor, runs.predictor(db, run_id))
+        return read_predictor(runs.predictor(db, run_id), partial(runs.student_weights, db))
+
+
+def read_predictor(stored: Json, weights: Callable[[str], bytes] | None = None) -> InContextPredictor:
+    """Rebuilds a run's predictor. Without a student's `weights`, it can explain its predictions but make none."""
+    predictor = load_predictor(stored, weights)
+    assert isinstance(predictor, InContextPredictor), (
+        "a run of the student alone is a cascade that asks nothing"
+    )
+    return predictor
 
 
 def get_run(project: Project, run_id: int) -> Run:

@@ -14,12 +14,13 @@ from verbicl_core.metrics.confidence import Discrimination, discrimination
 from verbicl_core.metrics.leakage import seen_in_labels
 from verbicl_core.metrics.scores import METRICS, Estimate, metric_title
 from verbicl_core.predictors.icl.predictor import InContextPredictor
-from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest, from_json
+from verbicl_core.records import CORRECT, Json, Label, Outcome, Prediction, Usage, digest
 from verbicl_core.store import assignments, audits, examples, labels, runs
 from verbicl_core.store.batches import REFERENCE
 from verbicl_core.store.runs import Run
 from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Task, quoted, task_for
+from verbicl_core.workflow.predict.runs import read_predictor
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.attribution import Attributed, attributed_run
 from verbicl_core.workflow.results.audits import AuditSample, partly_labelled_remark, read_sample
@@ -196,7 +197,7 @@ def evaluate(
 
 @lru_cache(CACHE_SIZE)
 def _evaluate(inputs: _Inputs, scoring: str) -> EvaluatedRun:
-    run, truth, predictor = inputs.run, inputs.truth, from_json(InContextPredictor, inputs.predictor)
+    run, truth, predictor = inputs.run, inputs.truth, read_predictor(inputs.predictor)
     sample = inputs.sample
     with inputs.project.read() as db:
         spec, predicted = attributed_run(db, run.id, predictor, sample.ids if sample else None)

@@ -1,0 +1,241 @@
+"""Predict: labelling the test set or the rest of the pool, with the language model, the student or both."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from verbicl_core import hub
+from verbicl_core.errors import UserError
+from verbicl_core.predictors import student as students
+from verbicl_core.predictors.cascade import CascadePredictor
+from verbicl_core.predictors.distillation import MOST_RANKED, Distillation
+from verbicl_core.predictors.fit import estimate_fit, fit
+from verbicl_core.predictors.icl.predictor import InContextPredictor
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.student.base import StudentSettings, TrainingData
+from verbicl_core.records import (
+    DEFAULT_MODEL,
+    Cascade,
+    Demonstration,
+    Example,
+    ModelSettings,
+    Progress,
+    Split,
+    silent,
+)
+from verbicl_core.store import labels, runs
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.runs import Run
+from verbicl_core.workflow.job_kinds import ResumeRunJob
+from verbicl_core.workflow.predict.forecasts import Forecast, estimate, forecast
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.runs import ProjectFits, complete_run, fit_predictor, open_run
+from verbicl_core.workflow.predict.targets import StoredExamples, drawn, rows_of, targets_of
+from verbicl_core.workflow.project import Project
+
+STUDENT_ALONE = Cascade(llm_share=0.0)
+_MOST_ANSWERS = 20_000
+
+
+def predict(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+    *,
+    llm_share: float | None = None,
+    agreement: float | None = None,
+) -> Run:
+    """Labels the test set or the rest of the pool. Asked again with nothing changed, it resumes the same run.
+
+    By default, a model that you connected sees every text. With the built-in one the student answers, and on the
+    test set the model then gets a run of its own to compare with.
+
+    Args:
+        split: "test", or "pool" for the pool's unlabelled texts.
+        limit: The size of a seeded sample to label in place of them all.
+        model: Takes the place of the project's model. So do `recipe` and `concurrency`.
+        llm_share: The largest share of the texts that the language model may see. 0 is the student alone.
+        agreement: Ask about as few texts as keep this agreement with the language model, with 95% certainty.
+
+    Raises:
+        UserError: There is nothing to label or to learn from, or the model cannot be used.
+        CapReached: The next call could cost more than the cap has left.
+
+    >>> project.score(project.predict("test", limit=200).id).value
+    >>> project.predict("pool", agreement=0.95).cascade.asked
+    """
+    opened = _open_runs(project, split, limit, model, recipe, concurrency, progress, llm_share, agreement)
+    run, *_ = [complete_run(project, each.id, concurrency, progress) for each in opened]
+    return run
+
+
+def open_prediction(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+    *,
+    llm_share: float | None = None,
+    agreement: float | None = None,
+) -> ResumeRunJob:
+    """Does as `predict` up to its last run. A job then resumes that run, however the labels change while it waits."""
+    last = None
+    for run in _open_runs(project, split, limit, model, recipe, concurrency, progress, llm_share, agreement):
+        last = run
+        if run.cascade and run.split == "test":
+            complete_run(project, run.id, concurrency, progress)
+    assert last
+    return ResumeRunJob(last.id, concurrency)
+
+
+def _open_runs(
+    project: Project,
+    split: Split,
+    limit: int | None,
+    model: ModelSettings | None,
+    recipe: Recipe | None,
+    concurrency: int | None,
+    progress: Progress,
+    llm_share: float | None,
+    agreement: float | None,
+) -> Iterator[Run]:
+    project.person.require("manage")
+    targets, cascade = (
+        targets_of(project, split, limit),
+        cascade_for(project, model, recipe, llm_share, agreement),
+    )
+    if cascade:
+        predictor = fit_cascade(project, cascade, targets, model, recipe, concurrency, progress)
+        yield open_run(project, predictor, targets, "predict")
+    if _asks_about_every_text(cascade, split, llm_share, agreement):
+        fitted = fit_predictor(project, model, recipe, concurrency, progress)
+        yield open_run(project, fitted, targets, "predict", as_baseline=bool(cascade))
+
+
+def _asks_about_every_text(
+    cascade: Cascade | None, split: Split, llm_share: float | None, agreement: float | None
+) -> bool:
+    return cascade is None or (split == "test" and llm_share is None and agreement is None)
+
+
+def cascade_for(
+    project: Project,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    llm_share: float | None = None,
+    agreement: float | None = None,
+) -> Cascade | None:
+    """Returns how much the language model sees under these options, or None if it answers every text."""
+    settings = project.settings
+    if llm_share is not None and agreement is not None:
+        raise UserError("Give a share for the language model or an agreement with it, not both.")
+    if llm_share is not None and not 0 <= llm_share <= 1:
+        raise UserError(
+            "The language model's share must be between 0 and 1, such as 0.2 for a fifth of the texts."
+        )
+    if agreement is not None and not 0 < agreement <= 1:
+        raise UserError("The agreement must be above 0 and at most 1, such as 0.95.")
+    if llm_share == 1 or agreement == 1:
+        return None
+    has_student = project.task.reranker is not None
+    if llm_share is None and agreement is None:
+        model, recipe = model or settings.model, recipe or settings.recipe
+        is_default = model.name == DEFAULT_MODEL and recipe.rerank and recipe.shots
+        return STUDENT_ALONE if is_default and has_student else None
+    if not has_student:
+        raise UserError("This kind of task has no student, so the language model must see every text.")
+    return Cascade(None if llm_share is None else float(llm_share), agreement)
+
+
+def fit_cascade(
+    project: Project,
+    cascade: Cascade,
+    targets: Sequence[Example] = (),
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    progress: Progress = silent,
+    settings: StudentSettings | None = None,
+) -> CascadePredictor:
+    """Trains the project's student, or finds it already trained, and puts it in front of the language model."""
+    # A guarantee needs a sample that the student has not learnt from, so it starts from the labels alone.
+    answers = _earlier_answers(project) if cascade.agreement is None else []
+    stage = Distillation(
+        cascade, settings or project.settings.student, targets, pool_sample(project), answers
+    )
+    context = project.context(concurrency, progress)
+    predictor = fit(_teacher(project, cascade, model, recipe), context, ProjectFits(project), last=[stage])
+    assert isinstance(predictor, CascadePredictor)
+    return predictor
+
+
+def _teacher(
+    project: Project, cascade: Cascade, model: ModelSettings | None, recipe: Recipe | None
+) -> InContextPredictor:
+    """Returns the predictor behind the student. Its answers stand, since the student takes the reranker's place."""
+    if cascade.llm_share == 0:  # No model, note or prompt setting makes a difference then.
+        return build_predictor(project, ModelSettings(), Recipe(notes="none"))
+    return build_predictor(project, model, replace(recipe or project.settings.recipe, rerank=False))
+
+
+def pool_sample(project: Project) -> list[Example]:
+    """Returns the texts that a student may learn from without their labels. No test text is among them."""
+    return drawn(StoredExamples(project, rows_of(project, "pool")), MOST_RANKED)
+
+
+def _earlier_answers(project: Project) -> list[Demonstration]:
+    """Returns answers from the largest run in which a connected model labelled the pool under today's names."""
+    with project.read() as db:
+        usable = [
+            run
+            for run in runs.listed(db)
+            if run.split == "pool" and not (run.cascade or run.stale or run.model.name == DEFAULT_MODEL)
+        ]
+        best = max(usable, key=lambda run: run.statuses.get("ok", 0), default=None)
+        labelled = labels.current(db, DEMONSTRATIONS)
+        found = runs.answered(db, best.id, _MOST_ANSWERS) if best else []
+    return [Demonstration(example, label) for example, label in found if example.id not in labelled]
+
+
+def forecast_prediction(
+    project: Project,
+    split: Split = "test",
+    limit: int | None = None,
+    model: ModelSettings | None = None,
+    recipe: Recipe | None = None,
+    concurrency: int | None = None,
+    *,
+    llm_share: float | None = None,
+    agreement: float | None = None,
+) -> Forecast:
+    """Forecasts the language model's calls for `predict`. For an agreement, that is the most that it could take."""
+    targets, cascade = (
+        targets_of(project, split, limit),
+        cascade_for(project, model, recipe, llm_share, agreement),
+    )
+    if cascade is None or _asks_about_every_text(cascade, split, llm_share, agreement):
+        predictor, count = build_predictor(project, model, recipe), len(targets)
+    else:
+        predictor, count = _teacher(project, cascade, model, recipe), cascade.most_asked(len(targets))
+    return forecast(project, [*estimate_fit(predictor), *estimate(predictor, targets, count)], concurrency)
+
+
+def student_notice(project: Project, settings: StudentSettings | None = None) -> str:
+    """Says what training the student takes, with the size of whatever it must download first."""
+    settings = settings or project.settings.student
+    data = TrainingData(_teacher(project, STUDENT_ALONE, None, None).demonstrations, pool_sample(project))
+    missing = [
+        each for each in students.downloads(project.task, data, settings) if not hub.is_cached(each.name)
+    ]
+    time = "a few seconds" if settings.effort == "quick" else "up to a few minutes"
+    sentence = f"The student, a small model on this machine, trains on your labels for {time}."
+    if not missing:
+        return sentence
+    size = sum(each.megabytes or 0 for each in missing)
+    return f"{sentence} It first downloads {f'{size:,} MB' if size else missing[0].name}, once."
