@@ -1,6 +1,6 @@
-"""Do an audit's 95% intervals and its threshold's guarantee hold? Prints Markdown tables.
+"""Do an audit's intervals, its threshold and a cascade's agreement hold as stated? Prints Markdown tables.
 
-    python -m benchmarks.guarantees [--trials 400] [--sizes 30 100 300] [--only scores|thresholds|auroc]
+    python -m benchmarks.guarantees [--trials 400] [--sizes 30 100 300] [--only scores|thresholds|auroc|cascade]
 
 Each row makes one run whose every label is known, and audits it again and again with the product's own
 sampling, scoring and testing. No model is called.
@@ -11,7 +11,15 @@ from statistics import mean
 
 import numpy as np
 
-from tests.support.simulated_runs import KINDS, auroc_trials, score_trials, simulated_run, threshold_trials
+from tests.support.simulated_runs import (
+    GUARANTEE_CASES,
+    KINDS,
+    auroc_trials,
+    guarantee_trials,
+    score_trials,
+    simulated_run,
+    threshold_trials,
+)
 from verbicl_core.metrics import scores
 
 RATES = (0.05, 0.1, 0.2)
@@ -82,11 +90,19 @@ def auroc_rows(sizes, trials):
             yield f"{run.auroc:.2f}", levels or "many", f"{run.score:.0%}", *cells
 
 
+def cascade_rows(trials):
+    for case in GUARANTEE_CASES:
+        for answers in (200, 1_000, 10_000):
+            found = (guarantee_trials(case, answers, agreement, trials) for agreement in (0.9, 0.95, 0.99))
+            cells = (f"{held:.1%}, asks {asked:.0%} ({fewest:.0%})" for held, asked, fewest in found)
+            yield case, f"{answers:,}", *cells
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400)
     parser.add_argument("--sizes", type=int, nargs="+", default=[30, 100, 300])
-    parser.add_argument("--only", choices=["scores", "thresholds", "auroc"])
+    parser.add_argument("--only", choices=["scores", "thresholds", "auroc", "cascade"])
     arguments = parser.parse_args()
     sizes, trials, only = arguments.sizes, arguments.trials, arguments.only
     columns = [f"{size} labels" for size in sizes]
@@ -114,6 +130,9 @@ def main():
     if only in (None, "auroc"):
         header = ["True AUROC", "Confidence values", "Accuracy", *columns]
         table("How often the interval holds the run's AUROC", header, auroc_rows(sizes, trials))
+    if only in (None, "cascade"):
+        title = "How often a cascade keeps its agreement, and the share that it asks about (and the least possible)"
+        table(title, ["Student", "Texts", "90%", "95%", "99%"], cascade_rows(trials))
 
 
 if __name__ == "__main__":

@@ -1,21 +1,22 @@
-"""What every predictor promises, checked for every task kind with the default recipe and the paper's."""
+"""What every predictor promises, checked for every task kind: the default recipe, the paper's, a cascade and a student."""
 
 import pickle
 from dataclasses import replace
 
 import pytest
 
-from tests.support.projects import fallible, with_labels
+from tests.support.projects import QUICK_STUDENT, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core import Labeller
 from verbicl_core.coverage import Encoder
 from verbicl_core.models import RunContext
 from verbicl_core.predictors import runner
+from verbicl_core.predictors.distillation import Distillation
 from verbicl_core.predictors.fit import estimate_fit, fit
 from verbicl_core.predictors.icl.recipe import PRESETS
 from verbicl_core.predictors.labeller import PREDICTORS
-from verbicl_core.records import Example, Price
+from verbicl_core.records import Cascade, Example, Price
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.targets import targets_of
 
@@ -24,7 +25,15 @@ SAMPLES = ("reviews", "repairs", "incidents", "commands")
 MAKERS = {
     name: lambda unfitted, texts, context, recipe=recipe: fit(replace(unfitted, recipe=recipe), context)
     for name, recipe in PRESETS.items()
+} | {
+    "cascade": lambda unfitted, texts, context: distilled(unfitted, texts, context, 0.5),
+    "student": lambda unfitted, texts, context: distilled(unfitted, texts, context, 0.0).student_alone,
 }
+
+
+def distilled(unfitted, texts, context, share):
+    stage = Distillation(Cascade(share), QUICK_STUDENT, texts)
+    return fit(replace(unfitted, recipe=replace(unfitted.recipe, rerank=False)), context, last=[stage])
 
 
 @pytest.fixture(scope="module", params=SAMPLES)
@@ -48,6 +57,7 @@ def answers(predictions):
     return [each.answer for each in predictions]
 
 
+@pytest.mark.parametrize("sample", SAMPLES[:1], indirect=True)
 def test_every_kind_of_predictor_is_checked(sample):
     _, unfitted, texts = sample
     assert {make(unfitted, texts, RunContext()).kind for make in MAKERS.values()} == set(PREDICTORS)

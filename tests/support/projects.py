@@ -5,6 +5,7 @@ import re
 
 from verbicl_core.paths import DATA
 from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.student.base import StudentSettings
 from verbicl_core.records import EncoderSettings, ModelSettings
 from verbicl_core.store import batches, examples
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -12,6 +13,9 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
 from verbicl_core.workflow.projects.home import new_path
+
+# The smallest real student, which downloads nothing that the other tests do not.
+QUICK_STUDENT = StudentSettings("quick", encoder="sentence-transformers/all-MiniLM-L6-v2")
 
 
 def with_picks(folder, sample="repairs", count=8):

@@ -9,6 +9,7 @@ import numpy as np
 from tests.support.outcomes import classify_task, entity_task
 from verbicl_core.metrics import confidence
 from verbicl_core.metrics.confidence import discrimination, ranking_confidence
+from verbicl_core.metrics.guarantee import safe_prefix, sample_size
 from verbicl_core.metrics.scores import allow_for_missing_labels, estimate, value_of
 from verbicl_core.records import CORRECT, Answer, Example, Prediction
 from verbicl_core.workflow.results.audits import audit_order
@@ -132,3 +133,26 @@ def auroc_trials(run, size, trials):
     samples = (run.sample(size, seed) for seed in range(trials))
     found = (discrimination([run.predictions[i] for i in s], run.rights[s].tolist()).auroc for s in samples)
     return np.mean([each.interval[0] <= run.auroc <= each.interval[1] for each in found if each])
+
+
+# The chance that a student is wrong, from its surest answer at 0 to its least sure at 1.
+GUARANTEE_CASES = {
+    "errors where it is unsure": lambda place: 0.8 * place**6,
+    "errors anywhere, just over the limit": lambda place: np.full_like(place, 0.06),
+    "errors where it is sure": lambda place: 0.8 * (1 - place) ** 6,
+    "wrong half the time": lambda place: np.full_like(place, 0.5),
+}
+
+
+def guarantee_trials(case, answers, agreement, trials):
+    """How often the agreement held, the mean share that the model was asked about, and the least that would do."""
+    rng, allowed = np.random.default_rng(0), int(round((1 - agreement) * answers, 6))
+    wrong = rng.random(answers) < GUARANTEE_CASES[case](np.linspace(0, 1, answers))
+    size, held, asked = sample_size(answers, allowed), [], []
+    for _ in range(trials):
+        sample = rng.choice(answers, size, replace=False)
+        stands = np.arange(answers) < safe_prefix(answers, size, sample[wrong[sample]].tolist(), allowed)
+        stands[sample] = False
+        held.append(wrong[stands].sum() <= allowed)
+        asked.append(1 - stands.mean())
+    return np.mean(held), np.mean(asked), np.mean(wrong.cumsum() > allowed)

@@ -1,6 +1,6 @@
 """Fitting a cascade: the model's answers teach the student in rounds, and then the texts to ask about are chosen.
 
-docs/student.md gives the method, and benchmarks/cascade.py checks its guarantee by simulation.
+docs/student.md gives the method, and benchmarks/guarantees.py checks its guarantee by simulation.
 """
 
 import math
