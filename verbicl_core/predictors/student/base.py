@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 
 from verbicl_core.coverage.encoder import MULTILINGUAL, choose_encoder
+from verbicl_core.coverage.language import MULTILINGUAL, choose_encoder
 from verbicl_core.records import Answer, Demonstration, Example, Item, Json, Label, Progress, silent
 from verbicl_core.tasks import Task
 
