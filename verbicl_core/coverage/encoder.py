@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from verbicl_core import hub, paths
-from verbicl_core.coverage.tokens import Tokens, batches
+from verbicl_core.coverage.tokens import Tokens, batches, sentence_vectors
 from verbicl_core.records import EncoderSettings, Progress, digest, silent
 
 if TYPE_CHECKING:
@@ -59,20 +59,27 @@ class Encoder:
     """Encodes texts, from the cache where it can. The model loads at the first cache miss, and stays loaded."""
 
     def __init__(
-        self, settings: EncoderSettings, progress: Progress = silent, *, quick: bool = False
+        self,
+        settings: EncoderSettings,
+        progress: Progress = silent,
+        *,
+        quick: bool = False,
+        pooled: bool = False,
     ) -> None:
+        """With `pooled`, each text is one token, the mean of its own, which takes far less room."""
         self.settings = settings
         self.layer = BEST_LAYERS.get(Path(settings.name).name) if settings.layer is None else settings.layer
         self._progress = progress
-        self._quick = quick
+        self._quick, self._pooled = quick, pooled
         self._id = digest([_CACHE_VERSION, settings.name, self.layer, _file_stamps(settings.name)])
         if quick:
             self._id += " quick"
-        self._cache = VectorCache(paths.cache() / "vectors" / "tokens.sqlite", self._id)
+        cache_id = f"{self._id} pooled" if pooled else self._id
+        self._cache = VectorCache(paths.cache() / "vectors" / "tokens.sqlite", cache_id)
 
     def quick(self) -> "Encoder":
         """Returns the same model in 8-bit integers where the CPU allows. Its vectors differ, so are cached apart."""
-        return Encoder(self.settings, self._progress, quick=True)
+        return Encoder(self.settings, self._progress, quick=True, pooled=self._pooled)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
         distinct = dict.fromkeys(texts)
@@ -81,7 +88,8 @@ class Encoder:
         for step in batches(missing, len, _CHARACTERS_PER_STEP):
             network = self._network()
             self._progress("Encoding texts", len(known), len(distinct))
-            fresh = dict(zip(step, network.encode(step), strict=True))
+            encoded = network.encode(step)
+            fresh = dict(zip(step, map(_mean, encoded) if self._pooled else encoded, strict=True))
             self._cache.write(fresh)
             known |= fresh
         return [known[text] for text in texts]
@@ -93,6 +101,10 @@ class Encoder:
             folder = hub.fetch(self.settings.name, self._progress)
             _networks[self._id] = Network(self.settings.name, folder, self.layer, self._quick)
         return _networks[self._id]
+
+
+def _mean(tokens: Tokens) -> Tokens:
+    return Tokens(sentence_vectors([tokens]).astype(np.float16), np.zeros((1, 2), np.int32))
 
 
 def _file_stamps(name: str) -> list[tuple[str, int]]:

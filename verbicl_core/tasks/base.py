@@ -189,6 +189,14 @@ class Task(ABC):
         """
         return like[0]
 
+    def groups(self, label: Label) -> list[tuple[str, list[Item]]]:
+        """Returns a label's items in named groups, such as events. By default there is one group, with no name."""
+        return [("", self.items(label))]
+
+    def with_groups(self, text: str, groups: Sequence[tuple[str, Sequence[Item]]]) -> Label:
+        """Builds the label that has these `groups`."""
+        return self.with_items(text, [item for _, items in groups for item in items], ())
+
     def clip(self, text: str, label: Label, start: int, end: int) -> Label:
         """Returns the part of a label that lies in a window, with offsets into that window."""
         return label

@@ -160,6 +160,16 @@ class Events(SpanTask):
         events = [event | {"arguments": own} for own, event in zip(held, known, strict=True) if own]
         return self.validate(text, [*events, *(event for event in like[0] if not event["arguments"])])
 
+    def groups(self, label: Label) -> list[tuple[str, list[Item]]]:
+        return [(event["type"], self.items([event])) for event in label]
+
+    def with_groups(self, text: str, groups: Sequence[tuple[str, Sequence[Item]]]) -> Label:
+        events = [
+            {"type": name, "arguments": [_argument(text, item.type, item.fragments) for item in items]}
+            for name, items in groups
+        ]
+        return self.validate(text, events)
+
     def parse(self, text: str, reply: str) -> Answer:
         events, unaligned, affixes = [], [], self.conventions.affixes
         for event in replies.objects_under(replies.json_value(reply), FIELD):

@@ -10,11 +10,11 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 
 from verbicl_core.coverage.encoder import MULTILINGUAL, choose_encoder
-from verbicl_core.coverage.language import MULTILINGUAL, choose_encoder
 from verbicl_core.records import Answer, Demonstration, Example, Item, Json, Label, Progress, silent
 from verbicl_core.tasks import Task
 
 FOLDS = 5
+_ANSWER_WEIGHT = 0.4
 
 
 @dataclass(frozen=True)
@@ -42,19 +42,28 @@ class TrainingData:
         examples = self.pool or [each.example for each in (*self.labels, *self.answers)]
         return choose_encoder([each.text for each in examples]).name == MULTILINGUAL
 
+    @cached_property
+    def weighted(self) -> list[tuple[Demonstration, float]]:
+        """Lists the labels and then the answers, with how much each counts. A text's label hides its answer."""
+        labelled = {each.example.fingerprint for each in self.labels}
+        answers = (each for each in self.answers if each.example.fingerprint not in labelled)
+        return [*((each, 1.0) for each in self.labels), *((each, _ANSWER_WEIGHT) for each in answers)]
+
 
 @dataclass(frozen=True, slots=True)
 class Guess:
     """A student's answer. `confidence` is from 0 to 1, and is lowest where a language model would help most.
 
     `alternatives` are whole labels and `items` are single marked items, each with its probability, likeliest
-    first. Both include what the answer holds, and a student gives whichever it has.
+    first. Both include what the answer holds, and a student gives whichever it has. `nearest` holds the ids of the
+    labelled examples that are most like the text, nearest first.
     """
 
     answer: Answer
     confidence: float
     alternatives: tuple[tuple[Label, float], ...] = ()
     items: tuple[tuple[Item, float], ...] = ()
+    nearest: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
