@@ -78,11 +78,7 @@ class ClassStudent(Student):
     def predict(self, examples: Sequence[Example], progress: Progress = silent) -> list[Guess]:
         guesses: list[Guess] = []
         for start in range(0, len(examples), _BLOCK):
-
-            def report(*_: object) -> None:
-                progress("Labelling texts", len(guesses), len(examples))
-
-            report()
+            report = pretrained.step(progress, "Labelling texts", start, len(examples))
             texts = [whole_text(each, self.task.window) for each in examples[start : start + _BLOCK]]
             vectors = embed(self.encoder, texts, report)
             pretrained.check_width(self.encoder, vectors, self.centre)

@@ -37,6 +37,16 @@ def download(name: str) -> Download:
     return Download(name, _MEGABYTES.get(name))
 
 
+def step(progress: Progress, stage: str, done: int, total: int) -> Progress:
+    """Reports a step, and returns a callback for its parts that repeats that report but lets downloads show."""
+
+    def report(part: str, part_done: int, part_total: int) -> None:
+        progress(*((part, part_done, part_total) if part.startswith("Downloading") else (stage, done, total)))
+
+    progress(stage, done, total)
+    return report
+
+
 def encode(settings: EncoderSettings, texts: Sequence[str], progress: Progress) -> list[Tokens]:
     return Encoder(settings, progress, quick=True).encode(texts)
 

@@ -144,12 +144,8 @@ class SpanStudent(Student):
         )
 
         done, labelled = 0, {}
-
-        def report(*_: object) -> None:
-            progress(_STAGE, done, len(rows))
-
         for block in batches(rows, lambda row: len(row[0].example.text), _CHARACTERS_PER_BLOCK):
-            report()
+            report = pretrained.step(progress, _STAGE, done, len(rows))
             read = _read(encoder, [part.example for part, _, _ in block], report)
             wanted = [_targets(task, scheme, words, row[0]) for words, row in zip(read, block, strict=True)]
             weights = np.repeat([weight for _, weight, _ in block], [len(each) for each in wanted])
@@ -159,7 +155,7 @@ class SpanStudent(Student):
                     labelled[whole.example.id] = labelled.get(whole.example.id, 0) + _total(words, moments)
             done += len(block)
         ridge = regression.solve(_DAMPING)
-        report()
+        progress(_STAGE, done, len(rows))
 
         sizes = [len(each) for each in targets]
         weights = np.repeat([weight for _, weight, _ in rows[:sampled]], sizes)
@@ -189,17 +185,8 @@ class SpanStudent(Student):
         return cls(task, encoder, scheme, moments, ridge, head, max(0.2, 0.4 * f1), neighbours), f1
 
     def predict(self, examples: Sequence[Example], progress: Progress = silent) -> list[Guess]:
-        guesses: list[Guess] = []
-
-        def report(*_: object) -> None:
-            progress("Labelling texts", len(guesses), len(examples))
-
-        cuts = (
-            (at, window)
-            for at, each in enumerate(examples)
-            for window in windows(each.text, self.task.window)
-        )
-        for at, own in groupby(self._predict_windows(examples, cuts, report), lambda each: each[0]):
+        guesses = []
+        for at, own in groupby(self._predict_windows(examples, progress), lambda each: each[0]):
             parts = [(window, guess) for _, window, guess in own]
             answer = joined(self.task, examples[at].text, [(window, guess.answer) for window, guess in parts])
             items: dict[Item, float] = {}
@@ -213,10 +200,15 @@ class SpanStudent(Student):
         return guesses
 
     def _predict_windows(
-        self, examples: Sequence[Example], cuts: Iterator[tuple[int, Fragment]], report: Progress
+        self, examples: Sequence[Example], progress: Progress
     ) -> Iterator[tuple[int, Fragment, Guess]]:
+        cuts = (
+            (at, window)
+            for at, each in enumerate(examples)
+            for window in windows(each.text, self.task.window)
+        )
         for block in batches(cuts, lambda cut: cut[1][1] - cut[1][0] + 10, 5 * _CHARACTERS_PER_BLOCK):
-            report("", 0, 0)
+            report = pretrained.step(progress, "Labelling texts", block[0][0], len(examples))
             read = _read(self.encoder, [excerpt(examples[at], window) for at, window in block], report)
             pretrained.check_width(self.encoder.name, read[0].vectors, self.moments)
             scores = self.ridge.scores(_features(read, self.moments))
