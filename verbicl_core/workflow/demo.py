@@ -45,5 +45,6 @@ def run_demo(
             project,
             limit=None if backend_for(model).capabilities.parallel else TEST_EXAMPLES,
             progress=progress,
+            llm_share=1,  # The demo is there to show the notes, which only the language model reads.
         )
     return Demo(path, written, count_notes(project), score(project, run.id))
