@@ -7,9 +7,7 @@ import pytest
 
 from tests.support.projects import QUICK_STUDENT, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
-from tests.support.word_encoder import WordEncoder
 from verbicl_core import Labeller
-from verbicl_core.coverage import Encoder
 from verbicl_core.models import RunContext
 from verbicl_core.predictors import runner
 from verbicl_core.predictors.distillation import Distillation
@@ -38,8 +36,7 @@ def distilled(unfitted, texts, context, share):
 
 @pytest.fixture(scope="module", params=SAMPLES)
 def sample(request, tmp_path_factory):
-    with ScriptedServer(fallible(request.param)) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Encoder, "encode", lambda self, texts: WordEncoder().encode(texts))
+    with ScriptedServer(fallible(request.param)) as server:
         project = with_labels(tmp_path_factory.mktemp("contract"), request.param, 12, server)
         yield server, build_predictor(project), list(targets_of(project, "test", 6))
 
