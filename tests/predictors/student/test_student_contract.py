@@ -18,7 +18,7 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.projects.datasets import sample_named
 
 # Each sample has a score that 40 labels should pass.
-FLOORS = {"reviews": 0.4, "repairs": 0.5, "incidents": 0.6}
+FLOORS = {"reviews": 0.4, "repairs": 0.5, "incidents": 0.6, "commands": 0.4}
 ODD_TEXTS = ["", " \n", "\ud800", "🙂", "東京に行く", "[SEP] </s>", "\u200b", "x" * 1_500]
 
 pytestmark = pytest.mark.parametrize("sample", FLOORS)
@@ -144,7 +144,7 @@ def test_a_damaged_student_is_refused(sample):
 def test_a_student_for_another_kind_or_version_is_refused(sample):
     tensors = load(dumps(student_of(sample)))
     with pytest.raises(UserError, match="not trained for"):
-        loads(task_of("commands"), save(tensors))
+        loads(task_of("reviews" if sample == "commands" else "commands"), save(tensors))
     header = json.dumps(json.loads(tensors["json"].tobytes()) | {"format": 0}).encode()
     with pytest.raises(UserError, match="another version"):
         loads(task_of(sample), save(tensors | {"json": np.frombuffer(header, np.uint8)}))

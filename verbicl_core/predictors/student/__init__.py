@@ -22,6 +22,7 @@ from verbicl_core.predictors.student.base import (
     TrainingData,
 )
 from verbicl_core.predictors.student.classes import ClassStudent
+from verbicl_core.predictors.student.forms import FormStudent
 from verbicl_core.predictors.student.spans import SpanStudent
 from verbicl_core.records import Progress, silent
 from verbicl_core.tasks import Task
@@ -41,7 +42,11 @@ __all__ = [
 ]
 
 # These go by the name that a task kind gives in `Task.reranker`.
-STUDENTS: dict[str | None, type[Student]] = {"classes": ClassStudent, "spans": SpanStudent}
+STUDENTS: dict[str | None, type[Student]] = {
+    "classes": ClassStudent,
+    "forms": FormStudent,
+    "spans": SpanStudent,
+}
 # Raise it whenever the same state would give other answers.
 _FORMAT = 1
 
