@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.label.student import curve_menu, follow_refresh, suggestions_menu
 from pages.shared import layout, safe
 from pages.shared.batches import (
     PURPOSES,
@@ -17,20 +18,18 @@ from pages.shared.batches import (
 from pages.shared.job_panel import job_panel
 from pages.shared.label_editor import queue_editor
 from pages.shared.session import current_project
-from verbicl_core.workflow import jobs
-from verbicl_core.workflow.job_kinds import SuggestionsJob
 from verbicl_core.workflow.label.annotations import queued_in, without_gold
 from verbicl_core.workflow.label.queue import (
     DEMONSTRATIONS,
     REFERENCE,
     Batch,
-    Queue,
     batches_of_runs,
     read_queue,
 )
+from verbicl_core.workflow.label.refresh import refresh_if_due
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.picks import select_reference
-from verbicl_core.workflow.wording import counted, short_name
+from verbicl_core.workflow.wording import counted
 
 FIRST_REFERENCE_SIZE = 100
 MOST_IN_A_ROW = 3
@@ -45,21 +44,6 @@ def choose_batch(offered: list[Batch]) -> Batch:
     if len(named) > MOST_IN_A_ROW:
         return named[st.selectbox(title, names, width=200, **common)]
     return named[st.segmented_control(title, names, default=names[0], required=True, **common)]
-
-
-def options(project: Project, queue: Queue) -> None:
-    settings, waiting = project.settings, queue.count("Unlabelled")
-    with st.popover("Options", icon=":material/tune:"):
-        st.toggle(
-            "Start from the model's suggestions",
-            settings.suggestions,
-            on_change=lambda: project.configure(suggestions=not settings.suggestions),
-        )
-        safe.caption("Quicker, but people tend to accept what they are shown. Never used for a score.")
-        if settings.suggestions:
-            safe.caption(f"This asks {short_name(settings.model)} about {counted(waiting, 'text')}.")
-            if st.button("Make suggestions"):
-                jobs.submit(project, SuggestionsJob())
 
 
 def reference_size(project: Project, queued: int, most: int) -> None:
@@ -85,8 +69,12 @@ with st.container(horizontal=True, vertical_alignment="center", key="label_head"
     if for_scoring and 0 < queued < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
             reference_size(project, queued, lacking_gold)
-    if queue.entries and not finished and manages and batch == DEMONSTRATIONS:
-        options(project, queue)
+    learns = bool(queue.entries) and batch == DEMONSTRATIONS
+    refresh = refresh_if_due(project) if learns else None
+    if learns and manages and not finished:
+        suggestions_menu(project, queue, refresh)
+    if learns and queue.task.reranker and project.person.can("review"):
+        curve_menu(project, refresh)
     if queue.entries:
         gold_menu(project, batch)
     # A review may rightly stop at any point.
@@ -102,6 +90,8 @@ with st.container():
     if queue.entries:
         job_panel(project, "select", "suggestions")
         corrections_notice(project, queue)
+    if refresh:
+        follow_refresh(project, refresh)
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):

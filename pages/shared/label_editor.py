@@ -46,6 +46,7 @@ def queue_editor(project: Project, queue: Queue) -> None:
         "beyond": queue.beyond,
         "counts": {name: queue.count(name) for name in FILTERS},
         "elsewhere": sum(entry.elsewhere for entry in queue.entries),
+        "suggesting": project.granted("label").settings.suggestions,
         "secondsEach": queue.seconds_each,
         "table": queue.table(**view["table"]) if view.get("table") else None,
     }

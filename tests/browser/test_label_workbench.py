@@ -10,7 +10,7 @@ from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.annotations import Save, add_name, save_label
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.label.suggestions import suggest
+from verbicl_core.workflow.label.suggestions import suggest_by_model
 from verbicl_core.workflow.project import Project
 
 
@@ -137,7 +137,7 @@ def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app
         project.configure(
             suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
         )
-        suggest(project)
+        suggest_by_model(project)
     suggested = read_queue(project).entries[0].suggestion
     me = Annotator(page, app, project)
     expect(page.locator(".notices")).to_contain_text("Started from a suggestion")

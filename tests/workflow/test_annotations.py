@@ -24,7 +24,7 @@ from verbicl_core.workflow.label.flags import set_flag
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.outbox import Receipts, apply_actions
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.label.suggestions import suggest, suggestions
+from verbicl_core.workflow.label.suggestions import suggest_by_model, suggestions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.picks import picked
 
@@ -151,15 +151,15 @@ def test_flags_keep_their_history(project):
 def test_suggestions_are_off_by_default_and_never_for_a_batch_that_measures(tmp_path):
     project = with_picks(tmp_path, "reviews", 3)
     with pytest.raises(UserError, match="off"):
-        suggest(project)
+        suggest_by_model(project)
     with ScriptedServer(fallible("reviews")) as server:
         model = ModelSettings("scripted", server.url)
         project.configure(suggestions=True, model=model, recipe=Recipe("bm25"))
         reveal(project, ["p001"])
-        suggest(project)
+        suggest_by_model(project)
     assert [bool(entry.suggestion) for entry in read_queue(project).entries] == [False, True, True]
     with project.read() as db:
-        assert suggestions(db, REFERENCE) == suggestions(db, Batch(3, "audit", "pool")) == {}
+        assert suggestions(db, REFERENCE, "ada") == suggestions(db, Batch(3, "audit", "pool"), "ada") == {}
     project.configure(suggestions=False)
     assert not any(entry.suggestion for entry in read_queue(project).entries)
 

@@ -44,13 +44,13 @@ OPEN_TO = {
     ROLES: """overview read_inbox get_job latest_job active_jobs latest_pool_run
         blinded_texts has_hidden_picks first_file_name""",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip unskip
-        renames apply_missed_renames undo_save
+        renames apply_missed_renames undo_save refresh_if_due
         claim_examples waiting_counts queued_in batches_with_work awaiting_adjudication""",
     (
         "viewer",
         "reviewer",
     ): """result_runs resolve_run sample_of baseline_of headline_run compare predictor_of_run
-        last_run count_wrong sizes coverage_record effort_of report write_report
+        stored_curve last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
         record_conll_export imported_count usual_format
         picked summarise rows_of review_of context_fields method_facts""",
@@ -61,7 +61,7 @@ OPEN_TO = {
         reveal add_name draw_audit reveal_audit set_threshold build_predictor writer_of spent submit resume
         cancel whole_queue split_batch batch_progress agreement_on disputes_in adjudicate_with dispute_counts take_over
         clear_automatic_flags possibly_billed has_outdated_model refusal_remarks
-        encoder_of targets_of
+        encoder_of targets_of request_refresh download_notice learning_curve add_points
         forecast forecast_prediction forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
         sub_pools fit_predictor make_priors try_sentence check_note check_all rewrite_note count_notes""",

@@ -18,7 +18,7 @@ from verbicl_core.workflow.label.annotations import (
 )
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
-from verbicl_core.workflow.label.suggestions import suggest
+from verbicl_core.workflow.label.suggestions import suggest_by_model
 from verbicl_core.workflow.project import Project
 
 
@@ -85,7 +85,7 @@ def test_suggestions_follow_swaps_renames_and_merges(tmp_path):
         project.configure(
             suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
         )
-        suggest(project)
+        suggest_by_model(project)
 
     def suggested():
         return [entry.suggestion for entry in read_queue(project).entries]

@@ -21,6 +21,7 @@ from verbicl_core.models.prices import repriced
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
 from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
+from verbicl_core.workflow.label.learning_curve import stored_curve
 from verbicl_core.workflow.overview import overview, possibly_billed, possibly_billed_sentence, spent
 from verbicl_core.workflow.predict.connection import models_on_server, try_connection
 from verbicl_core.workflow.project import Project
@@ -115,9 +116,11 @@ def configure(
 def status(project: Project, as_json: bool) -> None:
     """Show where the project stands, and what it has spent."""
     now, bought, lost = overview(project), spent(project), possibly_billed(project)
+    curve = stored_curve(project)
     lines = [
         f"Data: {now.pool.examples:,} in the pool, {now.test.examples:,} in the test set",
         f"Labels: {now.labelled:,} of {now.picked:,} picked",
+        *([f"Learning curve: {curve.sentence} {curve.details}"] if curve.points else []),
         f"Notes: {', '.join(f'{count} {state}' for state, count in now.notes.items()) or 'none'}",
         f"Finished runs: {now.runs}",
         *(
@@ -126,4 +129,8 @@ def status(project: Project, as_json: bool) -> None:
         ),
         *(possibly_billed_sentence(model, usage) for model, usage in lost.items()),
     ]
-    emit(as_json, to_json(now) | {"spent": bought, "possibly_billed": lost}, "\n".join(lines))
+    emit(
+        as_json,
+        to_json(now) | {"spent": bought, "possibly_billed": lost, "learning_curve": curve},
+        "\n".join(lines),
+    )

@@ -1,11 +1,12 @@
 """Plotly figures. Each point carries the title of its group, so that a click can list its examples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
 from verbicl_core.metrics.breakdown import Matrix, MatrixCell, OutcomeGroup
 from verbicl_core.metrics.confidence import CurvePoint
+from verbicl_core.metrics.scores import Estimate
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -15,6 +16,7 @@ _LONGEST_TICK = 26
 _NUMBERED_COLUMNS = 24
 _GRID = "rgba(136,136,136,0.2)"
 _CHOSEN = "#818cf8"
+_BAND = "rgba(129,140,248,0.2)"
 
 
 def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
@@ -104,19 +106,55 @@ def risk_figure(curve: Sequence[CurvePoint]) -> "Figure":
         hoverinfo="text",
         cliponaxis=False,
     )
-
-    def axis(title: str, top: float) -> dict[str, object]:
-        titled = {"title": {"text": title, "font": {"size": 12}}, "range": [0, top]}
-        return titled | {"tickformat": ".0%", "fixedrange": True, "gridcolor": _GRID, "automargin": True}
-
     layout = {
         "height": 230,
         "margin": {"l": 4, "r": 16, "t": 8, "b": 4},
-        "xaxis": axis("Answers kept, surest first", 1),
-        "yaxis": axis("Wrong among them", min(1, max(0.1, *(1.15 * point.risk for point in curve)))),
+        "xaxis": _line_axis("Answers kept, surest first", 1),
+        "yaxis": _line_axis("Wrong among them", min(1, max(0.1, *(1.15 * point.risk for point in curve)))),
     }
     figure = graph_objects.Figure(line, layout)
     return figure.add_hline(curve[-1].risk, line={"dash": "dot", "color": "#888", "width": 1})
+
+
+def learning_figure(scores: Mapping[int, Estimate], title: str) -> "Figure":
+    """Draws a score against the number of labels, with its interval as a band."""
+    from plotly import graph_objects
+
+    counts, (lows, highs) = list(scores), zip(*(each.interval for each in scores.values()), strict=True)
+    band = graph_objects.Scatter(
+        x=[*counts, *reversed(counts)],
+        y=[*highs, *reversed(lows)],
+        mode="lines",
+        fill="toself",
+        fillcolor=_BAND,
+        line={"color": _BAND, "width": 0 if counts[1:] else 8},
+        hoverinfo="skip",
+    )
+    line = graph_objects.Scatter(
+        x=counts,
+        y=[each.value for each in scores.values()],
+        mode="lines+markers",
+        line={"color": _CHOSEN},
+        hovertext=[
+            f"{count:,} labels: {each.value:.0%} ({each.interval[0]:.0%} to {each.interval[1]:.0%})"
+            for count, each in scores.items()
+        ],
+        hoverinfo="text",
+        cliponaxis=False,
+    )
+    layout = {
+        "height": 230,
+        "margin": {"l": 4, "r": 16, "t": 8, "b": 4},
+        "showlegend": False,
+        "xaxis": _line_axis("Labels", 1.04 * counts[-1]) | {"tickformat": ",d"},
+        "yaxis": _line_axis(title, 1),
+    }
+    return graph_objects.Figure([band, line], layout)
+
+
+def _line_axis(title: str, top: float) -> dict[str, object]:
+    titled = {"title": {"text": title, "font": {"size": 12}}, "range": [0, top]}
+    return titled | {"tickformat": ".0%", "fixedrange": True, "gridcolor": _GRID, "automargin": True}
 
 
 def _colour(right: bool, opacity: float) -> str:

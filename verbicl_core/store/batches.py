@@ -96,6 +96,11 @@ def picked_ids(db: Database, batch: Batch) -> list[str]:
     return [each for each, state in db.execute(query, [batch.id, _limit(db, batch)]) if state == "picked"]
 
 
+def all_rows(db: Database, batch: Batch) -> list[int]:
+    """Returns the rows of the picks, with the skipped ones and the spares."""
+    return [row for (row,) in db.execute("select row from picks where batch = ? order by row", [batch.id])]
+
+
 def unread(db: Database, batch: Batch) -> int:
     """Counts the picks that lie past the end of the `queue`."""
     limit = _limit(db, batch)

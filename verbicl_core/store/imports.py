@@ -22,7 +22,7 @@ _DROPPED = "key in (select key from dropped)"
 # In any other table that refers to examples, every row is.
 _WORK = {
     **dict.fromkeys(("gold", "earlier_gold", "undone_reveals"), "false"),
-    **dict.fromkeys(("picks", "seats", "assignments", "writer_calls"), "false"),
+    **dict.fromkeys(("picks", "seats", "assignments", "writer_calls", "suggestions"), "false"),
     "labels": f"not {_DROPPED}",
     "flags": "thread is not :automatic",
     "notes": "id in (select note from note_events where not bulk and action != 'check')",

@@ -64,6 +64,10 @@ def active(db: Database) -> list[Job]:
     return _jobs(db, f"{_ACTIVE} order by id")
 
 
+def under_way(db: Database, kind: str) -> Job | None:
+    return next(iter(_jobs(db, "state in ('queued', 'running') and kind = ?", kind)), None)
+
+
 def latest(db: Database, kind: str, count: int = 1) -> list[Job]:
     return _jobs(db, "kind = ? order by id desc limit ?", kind, count)
 
@@ -83,6 +87,11 @@ def add(
     query = """insert into jobs (kind, lane, arguments, state, author, at, models)
         values (?, ?, ?, 'queued', ?, ?, ?)"""
     return get(db, db.execute(query, [kind, lane, encoded, author, now(), dumps(models)]).lastrowid or 0)
+
+
+def forget_earlier(db: Database, job: Job) -> None:
+    """Deletes the other jobs of this one's kind that have ended."""
+    db.execute(f"delete from jobs where kind = ? and id < ? and not {_ACTIVE}", [job.kind, job.id])
 
 
 def add_again(db: Database, job: Job, cap: float | None, author: str, models: Sequence[ModelSettings]) -> Job:

@@ -21,7 +21,7 @@ Source = Literal["typed", "revealed", "imported", "adjudicated", "reviewed"]
 
 @dataclass(frozen=True)
 class LabelRow:
-    """A stored label. `key` makes saving twice harmless. `suggestion` is the model's answer, if one was shown."""
+    """A stored label. `key` makes saving twice harmless. `suggestion` is what the editor started from, if anything."""
 
     example_id: str
     label: Label
@@ -76,6 +76,12 @@ def authorship(db: Database, batch: Batch) -> list[tuple[str, str, Source, bool,
     query = """select e.id, author, source, replaces is null, at from labels join examples e using (row)
         where batch = ?"""
     return db.execute(query, [batch.id]).fetchall()
+
+
+def labelled_ids(db: Database, batch: Batch) -> list[str]:
+    """Returns the examples that have had a label, in the order of their first ones."""
+    query = "select e.id from labels join examples e using (row) where batch = ? group by row order by min(labels.id)"
+    return [each for (each,) in db.execute(query, [batch.id])]
 
 
 def active_rows(db: Database, batch: Batch, example_id: str | None = None) -> dict[str, list[LabelRow]]:

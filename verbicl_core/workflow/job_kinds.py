@@ -20,11 +20,13 @@ class JobKind:
 
     Each `lane` has its own worker, so that a quick question never waits behind a long run. A job runs with an
     owner's powers, and starting, resuming or cancelling it takes its `ability`. Its progress shows on its `page`.
+    A kind that `recurs` never waits behind itself, and leaves no trail of ended jobs.
     """
 
     kind: ClassVar[str]
     page: ClassVar[str | None] = None
-    lane: ClassVar[Literal["long", "quick"]] = "long"
+    lane: ClassVar[Literal["long", "quick", "background"]] = "long"
+    recurs: ClassVar[bool] = False
     ability: ClassVar[Ability] = "manage"
 
 
@@ -50,6 +52,17 @@ class NextRoundJob(JobKind):
 @dataclass(frozen=True)
 class SuggestionsJob(JobKind):
     kind = "suggestions"
+
+
+@dataclass(frozen=True)
+class RefreshJob(JobKind):
+    """`basis` hashes the task, the settings and the picks. `labels` hashes the labels after so many `saves`."""
+
+    kind, lane, recurs = "refresh", "background", True
+    basis: str
+    labels: str
+    saves: int
+    may_download: bool = False
 
 
 @dataclass(frozen=True)
@@ -141,6 +154,7 @@ JobRequest = (
     SelectJob
     | NextRoundJob
     | SuggestionsJob
+    | RefreshJob
     | NotesJob
     | PriorsJob
     | CheckNoteJob

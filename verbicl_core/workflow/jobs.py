@@ -34,7 +34,11 @@ def ability_for(kind: str) -> Ability:
 
 def submit(project: Project, request: JobRequest) -> Job:
     with project.write(request.ability) as db:
+        if request.recurs and (under_way := jobs.under_way(db, request.kind)):
+            return under_way
         job = jobs.add(db, request.kind, request.lane, to_json(request), project.author, _saved_models(db))
+        if request.recurs:
+            jobs.forget_earlier(db, job)
         mark_as_local(project.path, job)
     _ensure_worker(project, job.lane)
     return job

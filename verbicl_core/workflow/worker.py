@@ -19,7 +19,8 @@ from verbicl_core.workflow.experiments.cells import run_experiment
 from verbicl_core.workflow.experiments.grid import Experiment
 from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.jobs import cancel_foreign_jobs, mark_as_local, unmark, worker_lock
-from verbicl_core.workflow.label.suggestions import suggest
+from verbicl_core.workflow.label.refresh import refresh
+from verbicl_core.workflow.label.suggestions import suggest_by_model
 from verbicl_core.workflow.notes.feedback import make_priors
 from verbicl_core.workflow.notes.review_jobs import check_all, check_note, rewrite_note
 from verbicl_core.workflow.notes.writer import make_notes
@@ -90,7 +91,9 @@ def _perform(project: Project, job: job_kinds.JobRequest, progress: Progress) ->
         case job_kinds.NextRoundJob():
             return propose_round(project, count=job.count, run_id=job.run_id, progress=progress)
         case job_kinds.SuggestionsJob():
-            return suggest(project, progress)
+            return suggest_by_model(project, progress)
+        case job_kinds.RefreshJob():
+            return refresh(project, job, progress)
         case job_kinds.NotesJob():
             return make_notes(
                 project, job.model, job.writer, job.zero_shot, job.label_free, progress=progress

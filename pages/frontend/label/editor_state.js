@@ -72,10 +72,21 @@ export class EditorState {
   }
 
   // Takes the server's update. An edit keeps the label that it began from, so the server can spot a conflict.
+  // An open example keeps the suggestion that it was opened with, unless suggestions have been turned off.
   /** @param {Entry} entry */
   refresh(entry) {
     this.entry = entry;
-    if (!this.edited) this.#resetToSaved();
+    if (!this.edited) this.#resetToSaved(this.#bench.data.suggesting ? this.suggestion : entry.suggestion);
+  }
+
+  // Returns whether a suggestion has arrived since this example was opened with none.
+  get hasLateSuggestion() {
+    const { entry } = this;
+    return entry?.suggestion != null && !entry.saved && !this.suggested && !this.edited;
+  }
+
+  takeSuggestion() {
+    this.#resetToSaved();
   }
 
   /** @param {Json} label */
@@ -155,10 +166,12 @@ export class EditorState {
     [this.label, this.suggestion] = [label, suggestion].map((each) =>
       this.#bench.withCurrentNames(each ?? null, names),
     );
+    // The suggestion may have changed since the draft was begun.
+    if (!this.#bench.entry.saved) this.#start = this.suggestion;
   }
 
-  #resetToSaved() {
-    const { saved, suggestion } = this.#bench.entry;
+  #resetToSaved(suggestion = this.#bench.entry.suggestion) {
+    const { saved } = this.#bench.entry;
     this.#replaces = saved?.key ?? null;
     this.suggestion = saved ? null : suggestion;
     this.label = this.#start = saved ? saved.label : suggestion;

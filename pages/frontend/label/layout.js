@@ -196,11 +196,13 @@ function drawActions(element, bench) {
   const repeating = { class: "plain", "data-repeats": "" };
   const flagKey = usualThread(bench) === data.me ? "F" : "";
   const saveTitle = data.only ? "Save label" : bench.accepting ? "Accept and next" : "Save and next";
-  redraw(element, [Boolean(saved), skipped, elsewhere, flagKey, hasGold, canUndo, canRedo, saveTitle], () => [
+  const late = state.hasLateSuggestion;
+  redraw(element, [Boolean(saved), skipped, elsewhere, flagKey, hasGold, late, canUndo, canRedo, saveTitle], () => [
     button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated), { ...repeating, disabled: !canUndo }),
     button("Redo", () => bench.stepHistory("redo"), { ...repeating, disabled: !canRedo }),
     button("Flag", () => bench.composer.open(data.me), { key: flagKey, class: "plain" }),
     hasGold && button("Reveal gold", () => bench.reveal(), { class: "plain" }),
+    late && button("Use suggestion", () => bench.takeSuggestion(), { class: "plain" }),
     h("span.spacer"),
     !saved && !elsewhere && button(skipped ? "Put back" : "Skip", () => bench.skip(), { key: "S" }),
     !bench.lockedReason && editor.none && button(editor.none, () => bench.saveAs([]), { key: "N" }),

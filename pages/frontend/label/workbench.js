@@ -170,6 +170,12 @@ export class Workbench {
     this.#edited();
   }
 
+  takeSuggestion() {
+    this.state.takeSuggestion();
+    this.#edited();
+    this.focus();
+  }
+
   #edited() {
     this.undoStack.justStepped = false;
     this.showHint("");

@@ -205,7 +205,7 @@ def _queue(project: Project, batch: Batch, workload: Workload | None) -> Queue:
         picks, active = batches.queue(db, batch), labels.active_rows(db, batch)
         answered, active = set(active), _blinded(db, project.author, picks, active)
         beyond = workload.to_come if workload else batches.unread(db, batch)
-        flagged, suggested = flags_seen_by(project.person, db, batch), suggestions(db, batch)
+        flagged, suggested = flags_seen_by(project.person, db, batch), suggestions(db, batch, project.author)
         theirs = {pick.example.id for pick in picks}
         if workload:
             theirs, active = _visible_part(project.person, workload, picks, active)

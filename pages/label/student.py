@@ -1,0 +1,121 @@
+"""The student's parts of the Label page: the menus for suggestions and the learning curve, and their refresh."""
+
+from html import escape
+
+import streamlit as st
+
+from pages.shared import safe
+from verbicl_core.reporting.figures import learning_figure
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import RefreshJob, SuggestionsJob
+from verbicl_core.workflow.jobs import Job
+from verbicl_core.workflow.label import learning_curve
+from verbicl_core.workflow.label.learning_curve import CAVEAT, FIRST_POINT, stored_curve
+from verbicl_core.workflow.label.queue import Queue
+from verbicl_core.workflow.label.refresh import download_notice, request_refresh, turn_suggestions
+from verbicl_core.workflow.label.suggestions import FEWEST_LABELS, forecast_suggestions
+from verbicl_core.workflow.predict.forecasts import forecast_sentence
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.wording import counted, progress_line, short_name
+
+_POLL_SECONDS = 1.5
+_ICONS = {"rising": "trending_up", "level": "trending_flat", "unclear": "show_chart"}
+
+
+def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> None:
+    menu = st.popover("Suggestions", icon=":material/lightbulb:", key="label_suggestions", on_change="rerun")
+    # The page is drawn again at every save, so a closed menu works nothing out.
+    if not menu.open:
+        return
+    on, has_student = project.settings.suggestions, queue.task.reranker is not None
+    with menu, st.container(width=380):
+        st.toggle("Start from suggestions", on, on_change=turn_suggestions, args=(project, not on))
+        if has_student:
+            safe.caption(
+                f"The student, a small model on this machine, suggests answers once there are {FEWEST_LABELS} "
+                f"labels, and improves as more come in. It costs nothing. {download_notice(project)}"
+            )
+        safe.caption(
+            "People tend to accept what they are shown, so the test set, audits and shared examples get none."
+        )
+        if on:
+            _progress(project, refresh)
+        if on and not (has_student and stored_curve(project).labels >= FEWEST_LABELS):
+            _offer_model(project, has_student)
+
+
+def _offer_model(project: Project, has_student: bool) -> None:
+    why = "The student has too few labels so far." if has_student else "This kind of task has no student."
+    cost = forecast_sentence(forecast_suggestions(project))
+    safe.info(f"{why} You can ask {short_name(project.settings.model)} instead. {cost}")
+    st.button("Ask the language model", on_click=_ask_model, args=(project,))
+
+
+def _ask_model(project: Project) -> None:
+    jobs.submit(project, SuggestionsJob())
+    st.session_state["label_suggestions"] = False
+
+
+def curve_menu(project: Project, refresh: Job | None) -> None:
+    curve = stored_curve(project)
+    icon = f":material/{_ICONS[curve.trend]}:"
+    menu = st.popover("Learning curve", icon=icon, key="label_curve", on_change="rerun")
+    if not menu.open:
+        return
+    with menu, st.container(width=460):
+        if curve.points:
+            _lead(curve.sentence, curve.details)
+            figure = learning_figure({each.labels: each.score for each in curve.points}, curve.title)
+            alt = f"{curve.title} against the number of labels. {curve.details}"
+            st.plotly_chart(figure, config={"displayModeBar": False}, alt=alt)
+            safe.caption(f"A quick student is scored on labels that it did not learn from. {CAVEAT}")
+        elif curve.labels < FIRST_POINT:
+            _lead(curve.sentence, f"The curve starts at {FIRST_POINT} labels, and you have {curve.labels}.")
+        else:
+            _lead(
+                "See whether more labels would help.",
+                "The student, a small model on this machine, is scored as your labels grow. It costs nothing.",
+            )
+        _progress(project, refresh)
+        if curve.labels >= FIRST_POINT and not (curve.current or (refresh and refresh.active)):
+            if notice := download_notice(project):
+                safe.caption(notice)
+            title = f"Update for {counted(curve.labels, 'label')}" if curve.points else "Draw the curve"
+            st.button(title, on_click=request_refresh, args=(project,))
+
+
+def _lead(sentence: str, details: str) -> None:
+    st.html(f"<b>{escape(sentence)}</b>{safe.caption_html(details)}")
+
+
+def _progress(project: Project, refresh: Job | None) -> None:
+    @st.fragment(run_every=_POLL_SECONDS)
+    def bar() -> None:
+        job = jobs.latest_job(project, RefreshJob.kind)
+        if job and job.active:
+            line = progress_line(job.stage or "Starting the student", job.done, job.total)
+            st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
+            safe.caption(line)
+
+    if refresh and refresh.active:
+        bar()
+
+
+def follow_refresh(project: Project, refresh: Job) -> None:
+    """Draws the page again as a refresh stores its results, and says why one has failed. It shows no progress."""
+
+    def results(job: Job | None) -> object:
+        return job and (job.id, job.active, job.stage == learning_curve.STAGE and job.done + 1)
+
+    @st.fragment(run_every=_POLL_SECONDS)
+    def watch() -> None:
+        jobs.active_jobs(project)  # This starts the worker again if it has died.
+        if results(jobs.latest_job(project, RefreshJob.kind)) != results(refresh):
+            st.rerun()
+
+    if refresh.active:
+        watch()
+    elif refresh.state == "failed" and refresh.message:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.warning(refresh.message)
+            st.button("Start the student", on_click=request_refresh, args=(project,))

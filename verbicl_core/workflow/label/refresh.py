@@ -1,0 +1,112 @@
+"""Keeps the suggestions and the learning curve up with the labels, by a job in the background.
+
+The latest job's arguments record what it started from, so the next one is due once the labels have moved on from there.
+"""
+
+from dataclasses import replace
+
+from sqlite_utils import Database
+
+from verbicl_core import hub
+from verbicl_core.errors import UserError
+from verbicl_core.predictors import student as students
+from verbicl_core.predictors.student.base import Download, TrainingData
+from verbicl_core.records import Progress, digest, from_json, silent
+from verbicl_core.store import batches, labels
+from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.job_kinds import RefreshJob
+from verbicl_core.workflow.jobs import Job
+from verbicl_core.workflow.label.learning_curve import add_points
+from verbicl_core.workflow.label.suggestions import suggest_by_student
+from verbicl_core.workflow.label.training_set import read_training_set
+from verbicl_core.workflow.predict.prediction import pool_sample
+from verbicl_core.workflow.project import Project, read_settings
+
+# A refresh is due once the labels have grown by an eighth, or by this many.
+_GROWTH, _LONGEST_WAIT = 1 / 8, 100
+
+
+def turn_suggestions(project: Project, on: bool) -> None:
+    """Turning them on also agrees to the student's download. Turning them off stops a refresh."""
+    project.configure(suggestions=on)
+    if on:
+        request_refresh(project)
+    elif (job := jobs.latest_job(project, RefreshJob.kind)) and job.active:
+        jobs.cancel(project, job.id)
+
+
+def request_refresh(project: Project) -> None:
+    """Starts a refresh for someone who asked for it, and so has seen what it downloads."""
+    project = project.granted("review")
+    with project.read() as db:
+        request = _request(db)
+    if request:
+        jobs.submit(project, replace(request, may_download=True))
+
+
+def refresh_if_due(project: Project) -> Job | None:
+    """Starts a refresh if suggestions are on and one is due. Returns the latest, as this person may see it."""
+    owner = project.granted("label")
+    last = jobs.latest_job(owner, RefreshJob.kind)
+    if not (last and last.active):
+        finished = from_json(RefreshJob, last.arguments) if last and last.state != "cancelled" else None
+        if request := _next_request(owner, finished):
+            jobs.submit(owner, request)
+    return jobs.latest_job(owner if project.person.can("review") else project, RefreshJob.kind)
+
+
+def refresh(project: Project, request: RefreshJob, progress: Progress = silent) -> RefreshJob | None:
+    """Makes the suggestions, and then the curve's points. It returns the next refresh as soon as one is due."""
+    project.person.require("manage")
+    missing = _missing_downloads(project)
+    if missing and not request.may_download:
+        raise UserError(f"The student has not started. {_download_sentence(missing)}")
+    for each in missing:
+        hub.fetch(each.name, progress)
+    if project.settings.suggestions:
+        suggest_by_student(project, progress)
+    add_points(project, progress, stop=lambda: _next_request(project, request))
+    return _next_request(project, request)
+
+
+def download_notice(project: Project) -> str:
+    """Says what the quick student must download before it is first used, if anything."""
+    missing = _missing_downloads(project.granted("review"))
+    return _download_sentence(missing) if missing else ""
+
+
+def _missing_downloads(project: Project) -> list[Download]:
+    with project.read() as db:
+        training = read_training_set(db)
+    needed = students.downloads(
+        training.task, TrainingData(training.labels, pool_sample(project)), training.settings
+    )
+    return [each for each in needed if not hub.is_cached(each.name)]
+
+
+def _download_sentence(missing: list[Download]) -> str:
+    size = sum(each.megabytes or 0 for each in missing)
+    return f"It first downloads {f'{size:,} MB' if size else missing[0].name}, once."
+
+
+def _request(db: Database) -> RefreshJob | None:
+    """Describes the project as it stands, or returns None if its task has no student."""
+    training = read_training_set(db)
+    # A skip changes only the states of these.
+    picks = batches.all_rows(db, DEMONSTRATIONS)
+    basis = digest([training.key(0), picks, read_settings(db).suggestions])
+    saves = len(labels.authorship(db, DEMONSTRATIONS))
+    return RefreshJob(basis, training.key(), saves) if training.has_student else None
+
+
+def _next_request(project: Project, last: RefreshJob | None) -> RefreshJob | None:
+    with project.read() as db:
+        now = _request(db) if read_settings(db).suggestions else None
+        if now is None or last is None:
+            return now if now and now.saves else None
+        if (now.basis, now.labels) == (last.basis, last.labels):
+            return None
+        finished = set(batches.picked_ids(db, DEMONSTRATIONS)) <= set(labels.labelled_ids(db, DEMONSTRATIONS))
+    grown = abs(now.saves - last.saves) >= min(_LONGEST_WAIT, int(_GROWTH * last.saves))
+    return now if grown or finished or now.basis != last.basis else None
