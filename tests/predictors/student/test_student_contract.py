@@ -145,8 +145,8 @@ def test_a_student_for_another_kind_or_version_is_refused(sample):
     tensors = load(dumps(student_of(sample)))
     with pytest.raises(UserError, match="not trained for"):
         loads(task_of("reviews" if sample == "commands" else "commands"), save(tensors))
-    header = json.dumps(json.loads(tensors["json"].tobytes()) | {"format": 0}).encode()
-    with pytest.raises(UserError, match="another version"):
+    header = json.dumps(json.loads(tensors["json"].tobytes()) | {"format": 99}).encode()
+    with pytest.raises(UserError, match="newer version"):
         loads(task_of(sample), save(tensors | {"json": np.frombuffer(header, np.uint8)}))
 
 

@@ -21,6 +21,7 @@ from verbicl_core.predictors.student.base import (
     StudentSettings,
     TrainingData,
 )
+from verbicl_core.predictors.student.baseline import BaselineStudent
 from verbicl_core.predictors.student.classes import ClassStudent
 from verbicl_core.predictors.student.forms import FormStudent
 from verbicl_core.predictors.student.spans import SpanStudent
@@ -47,7 +48,8 @@ STUDENTS: dict[str | None, type[Student]] = {
     "forms": FormStudent,
     "spans": SpanStudent,
 }
-# Raise it whenever the same state would give other answers.
+_KINDS = STUDENTS | {"baseline": BaselineStudent}
+# A saved student must answer in every later version, so a change of state needs a migration in `loads`.
 _FORMAT = 1
 
 
@@ -89,7 +91,7 @@ def cross_validate(
 def dumps(student: Student) -> bytes:
     """Returns a student as one safetensors file, in which the tensor `json` holds all that is not an array."""
     state = student.state()
-    [kind] = (name for name, each in STUDENTS.items() if type(student) is each)
+    [kind] = (name for name, each in _KINDS.items() if type(student) is each)
     header = json.dumps({"format": _FORMAT, "kind": kind, "config": state.config}, sort_keys=True)
     tensors = {name: np.ascontiguousarray(each) for name, each in state.tensors.items()}
     return bytes(save(tensors | {"json": np.frombuffer(header.encode(), np.uint8)}))
@@ -101,19 +103,23 @@ def loads(task: Task, blob: bytes) -> Student:
         tensors = load(blob)
         header = json.loads(tensors.pop("json").tobytes())
         if header["format"] != _FORMAT:
-            raise UserError(
-                "This student was saved by another version of Verb-ICL. Upgrade, or train it again."
-            )
-        if header["kind"] != task.reranker:
+            raise UserError("This student was saved by a newer version of Verb-ICL. Upgrade to use it.")
+        if header["kind"] != task.reranker and not (header["kind"] == "baseline" and task.encoder_head):
             raise UserError(f"This student was not trained for a task of the kind {task.title}.")
         if not all(np.isfinite(each).all() for each in tensors.values()):
             raise ValueError("a weight is not a number")
-        return STUDENTS[header["kind"]].restore(_strict(task), State(header["config"], tensors))
+        return _KINDS[header["kind"]].restore(_strict(task), State(header["config"], tensors))
     except (SafetensorError, LookupError, TypeError, ValueError) as error:
         raise UserError("This is not a student, or it is damaged. Export or train it again.") from error
 
 
 def _student_for(task: Task, settings: StudentSettings) -> type[Student]:
+    if settings.effort == "baseline":
+        if not task.encoder_head:
+            raise UserError(
+                "An encoder can be fine-tuned only for classes or entities. Choose another effort."
+            )
+        return BaselineStudent
     if task.reranker not in STUDENTS:
         raise UserError(f"There is no student for a task of the kind {task.title}. Use a language model.")
     return STUDENTS[task.reranker]

@@ -201,8 +201,8 @@ class _Fit:
             return None
         scores = self.ridge.scores(self.pool)
         logits, held_out = _standardised(scores, scores), _standardised(self.held_out, scores)
-        # A class with few labels looks unlike itself once one is held out, so it cannot be the judge.
-        common = np.bincount(lessons.classes)[self.truth] > 5
+        # A class with one or two labels looks unlike itself once one is held out, so it cannot be the judge.
+        common = np.bincount(self.truth)[self.truth] > 2
         balanced = held_out + _balance(logits, lessons.prior)
         if _clearly_better(self.held_out[common], balanced[common], self.truth[common]):
             return None
@@ -279,9 +279,10 @@ def _fitting(texts: Sequence[str], characters: int) -> int:
 
 
 def _clearly_better(scores: Floats, others: Floats, truth: Ints) -> bool:
-    """Runs a sign test, at about 1.5 standard errors, on the rows that only one of the two gets right."""
+    """Tests for a lead of 1.5 standard errors in recall. Every class counts alike, as it does in macro F1."""
     lead = (scores.argmax(axis=1) == truth).astype(int) - (others.argmax(axis=1) == truth)
-    return bool(lead.sum() > 1.5 * np.sqrt(np.abs(lead).sum()))
+    lead = lead / np.bincount(truth)[truth]
+    return bool(lead.sum() > 1.5 * np.linalg.norm(lead))
 
 
 def _deviation(scores: Floats) -> float:

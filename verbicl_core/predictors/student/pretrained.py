@@ -13,6 +13,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.predictors.student.base import Download, State
 from verbicl_core.records import EncoderSettings, Example, Progress
 
+BERT = "google-bert/bert-base-uncased"
 E5_SMALL = "intfloat/e5-small-v2"
 E5_BASE = "intfloat/e5-base-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
@@ -21,6 +22,7 @@ ROBERTA = "FacebookAI/roberta-base"
 XLM_ROBERTA = "FacebookAI/xlm-roberta-base"
 
 _MEGABYTES = {
+    BERT: 441,
     ENGLISH: 92,
     MULTILINGUAL: 485,
     E5_SMALL: 134,

@@ -22,13 +22,12 @@ from verbicl_core.predictors.icl.notes import (
 )
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.runner import predict_all
+from verbicl_core.predictors.student import StudentSettings, TrainingData
+from verbicl_core.predictors.student.predictor import StudentPredictor, TrainedStudent
 from verbicl_core.records import (
-    Answer,
     Demonstration,
     Example,
     Hint,
-    Item,
-    Label,
     ModelSettings,
     Prediction,
     Usage,
@@ -121,27 +120,10 @@ class Simulation:
         return self._picked[picking]
 
     def fine_tune(self, cell: Cell) -> dict[str, Prediction]:
-        from verbicl_core.models import fine_tuning
-
-        task, test, shown = self.data.task, self.data.test, self.picks(cell.picking).shown
-        tuning = fine_tuning.Tuning(cell.model.bare_name, cell.picking.seed)
-        if task.encoder_head == "sequence":
-            pairs = [(_with_context(each.example), each.label) for each in shown]
-            labels: list[Label] = fine_tuning.classify(
-                tuning, pairs, [*map(_with_context, test)], self.context.progress
-            )
-        else:
-            marked = [
-                (e.example.text, [(*i.fragments[0], i.type) for i in task.items(e.label)]) for e in shown
-            ]
-            found = fine_tuning.tag(tuning, marked, [each.text for each in test], self.context.progress)
-            labels = [
-                task.with_items(
-                    each.text, [Item(kind, each.text[a:b], ((a, b),)) for a, b, kind in spans], ()
-                )
-                for each, spans in zip(test, found, strict=True)
-            ]
-        return {e.id: Prediction(e.id, "ok", Answer(label)) for e, label in zip(test, labels, strict=True)}
+        spec, shown = self.data.task.spec, self.picks(cell.picking).shown
+        settings = StudentSettings("baseline", cell.picking.seed, cell.model.bare_name)
+        trained = TrainedStudent.train(spec, TrainingData(shown), settings, self.context.progress)
+        return predict_all(StudentPredictor(spec, shown, trained), self.data.test, self.context)
 
     def _reveal(self, examples: Sequence[Example]) -> tuple[Demonstration, ...]:
         return tuple(Demonstration(each, self.data.gold[each.id]) for each in examples)
@@ -199,8 +181,3 @@ def balanced(classes: Sequence[str], size: int, seed: int) -> list[int]:
         for name in sorted(members)
         for index in rng.sample(members[name], min(share, len(members[name])))
     ]
-
-
-def _with_context(example: Example) -> str:
-    """Puts the context first, since a long text loses its end."""
-    return " ".join([*(f"{name}: {value}." for name, value in example.context.items()), example.text])

@@ -5,7 +5,11 @@ import pytest
 
 from tests.support.projects import with_labels
 from verbicl_core.errors import UserError
-from verbicl_core.models.fine_tuning import Tuning, classify, tag
+from verbicl_core.predictors.student import dumps, loads
+from verbicl_core.predictors.student.baseline import BaselineStudent
+from verbicl_core.predictors.student.fine_tuning import Tuning
+from verbicl_core.records import Demonstration, Example, TaskSpec
+from verbicl_core.tasks import task_for
 from verbicl_core.workflow.experiments.cells import run_experiment
 from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.experiments.tables import findings
@@ -40,6 +44,30 @@ def tuning(tmp_path_factory):
     BertModel(BertConfig(vocab_size=len(WORDS), max_position_embeddings=16, **sizes)).save_pretrained(folder)
     BertTokenizer({word: index for index, word in enumerate(WORDS)}).save_pretrained(folder)
     return Tuning(str(folder), rate=1e-2, least_steps=80)
+
+
+def answers(kind, tuning, labelled, texts):
+    """Trains a baseline, saves it, and labels the texts with what loads again."""
+    task = task_for(TaskSpec(kind))
+    labels = [Demonstration(Example("", text), task.validate(text, label)) for text, label in labelled]
+    student = loads(task, dumps(BaselineStudent.fine_tune(task, labels, tuning)))
+    return [guess.answer.label for guess in student.predict([Example("", text) for text in texts])]
+
+
+def classify(tuning, labelled, texts):
+    return answers("classify", tuning, labelled, texts)
+
+
+def tag(tuning, labelled, texts):
+    keys = ("start", "end", "type")
+    labelled = [(text, [dict(zip(keys, span, strict=True)) for span in spans]) for text, spans in labelled]
+    found = answers("entities", tuning, labelled, texts)
+    return [[tuple(span[key] for key in keys) for span in label] for label in found]
+
+
+def test_one_class_or_no_span_is_all_that_it_answers(tuning):
+    assert classify(tuning, [("good", "yes")], ["bad", "", "\ud800"]) == ["yes"] * 3
+    assert tag(tuning, [("good", [])], ["bad", "", "\ud800"]) == [[]] * 3
 
 
 def test_it_learns_classes(tuning):

@@ -1,0 +1,250 @@
+"""The students beside a linear model, SetFit and a fine-tuned encoder, on the same 64 coverage picks.
+
+    python benchmarks/students.py DATASETS FOLDER [--sets NAME ...] [--methods NAME ...] [--seeds 3]
+
+Results are appended to FOLDER/results.jsonl, so a second run goes on where the first stopped. Each set and method has
+a process of its own. Its first seed starts with no cached vectors, and gives the times and the memory. The method
+`setfit` needs `pip install setfit`.
+"""
+
+import json
+import multiprocessing
+import os
+import random
+import resource
+import tempfile
+from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from public_data import MINILM, arguments, timed
+
+from verbicl_core.coverage import Encoder
+from verbicl_core.coverage.words import word_tokens
+from verbicl_core.metrics.scores import value_of
+from verbicl_core.predictors import student as students
+from verbicl_core.predictors.student import StudentSettings, TrainingData, pretrained
+from verbicl_core.records import (
+    Answer,
+    Demonstration,
+    EncoderSettings,
+    Example,
+    Item,
+    Row,
+    TaskSpec,
+    Term,
+    silent,
+)
+from verbicl_core.selection import SelectionJob, select
+from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.projects.datasets import data_set_named, rows_of
+
+SETS = ("ncbi-disease", "tweetner7", "phee", "tweeteval-emotion", "sst2", "clinc150")
+PICKS, TEST_TEXTS = 64, 500
+
+
+@dataclass(frozen=True)
+class Data:
+    """`pool` and `test` carry their gold, and `labels` are the picks from the pool."""
+
+    task: Task
+    pool: list[Demonstration]
+    test: list[Demonstration]
+    labels: list[Demonstration]
+
+
+def load(name, datasets, folder, seed=0):
+    """Reads a set, with a fixed sample of its test texts. The picks are made once, and kept in `folder`."""
+    if name == "clinc150":
+        parts = json.loads((datasets / "clinc150/data_small.json").read_bytes())
+        train, test = ([Row(text, label=label) for text, label in parts[part]] for part in ("train", "test"))
+        spec = TaskSpec("classify", tuple(map(Term, sorted({row.label for row in train}))))
+    else:
+        spec = data_set_named(name).spec
+        train, test = (rows_of(data_set_named(name), part, datasets) for part in ("train", "test"))
+    task = task_for(spec)
+    pool, test = (
+        [
+            Demonstration(Example(str(at), row.text, row.context, split), task.validate(row.text, row.label))
+            for at, row in enumerate(rows)
+        ]
+        for rows, split in (
+            (train, "pool"),
+            (random.Random(0).sample(test, min(TEST_TEXTS, len(test))), "test"),
+        )
+    )
+    path = folder / f"{name}.{seed}.picks.json"
+    if not path.exists():
+        job = SelectionJob([each.example for each in pool], PICKS, seed=seed)
+        folder.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(select("coverage", job, Encoder(MINILM)).picks))
+    return Data(task, pool, test, [pool[at] for at in json.loads(path.read_text())])
+
+
+def student(effort, encoder, data, seed):
+    training = TrainingData(data.labels, [each.example for each in data.pool])
+    trained = students.train(data.task, training, StudentSettings(effort, seed, encoder))
+    return lambda examples: [guess.answer for guess in trained.predict(examples)]
+
+
+def linear(data, seed):
+    """Logistic regression on the quick student's frozen vectors: of texts, or of words for each type."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    def fit(vectors, targets):
+        model = LogisticRegression(C=0.1, class_weight="balanced" if task.choices else None, max_iter=300)
+        return make_pipeline(StandardScaler(), model).fit(vectors, targets)
+
+    task, seen = data.task, [each.example for each in data.labels]
+    if task.choices:
+        model = fit(text_vectors(seen), [each.label for each in data.labels])
+        return lambda examples: [Answer(str(name)) for name in model.predict(text_vectors(examples))]
+
+    places, vectors = word_vectors(seen)
+    items = [task.items(each.label) for each in data.labels]
+    inside = [
+        {item.type for item in items[at] for a, b in item.fragments if a < end and start < b}
+        for at, start, end in places
+    ]
+    models = {name: fit(vectors, [name in each for each in inside]) for name in sorted(set().union(*inside))}
+    [(group, _)] = Counter(name for each in data.labels for name, _ in task.groups(each.label)).most_common(1)
+
+    def predict(examples):
+        places, vectors = word_vectors(examples)
+        found = defaultdict(list)
+        for name, model in models.items():
+            marks = zip(places, model.predict(vectors), strict=True)
+            for (at, marked), run in groupby(marks, lambda each: (each[0][0], each[1])):
+                if marked:
+                    words = [place for place, _ in run]
+                    start, end = words[0][1], words[-1][2]
+                    found[at].append(Item(name, examples[at].text[start:end], ((start, end),)))
+        return [Answer(task.with_groups(each.text, [(group, found[at])])) for at, each in enumerate(examples)]
+
+    return predict
+
+
+def text_vectors(examples):
+    return pretrained.embed(pretrained.E5_SMALL, [each.text for each in examples], silent)
+
+
+def word_vectors(examples):
+    """Returns each word's text, start and end, and its vector."""
+    encoded = pretrained.encode(
+        EncoderSettings(pretrained.E5_SMALL, 7), [each.text for each in examples], silent
+    )
+    found = [
+        ((at, *place), tokens.vectors[run].mean(axis=0, dtype=np.float32))
+        for at, tokens in enumerate(encoded)
+        for place, run in word_tokens(examples[at].text, tokens)
+    ]
+    return [place for place, _ in found], np.stack([vector for _, vector in found])
+
+
+def setfit(data, seed):
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    model = SetFitModel.from_pretrained(MINILM.name)
+    rows = Dataset.from_list([{"text": each.example.text, "label": each.label} for each in data.labels])
+    with tempfile.TemporaryDirectory() as output:
+        options = TrainingArguments(
+            output,
+            num_iterations=10,
+            seed=seed,
+            save_strategy="no",
+            report_to="none",
+            show_progress_bar=False,
+        )
+        Trainer(model, options, rows).train()
+    return lambda examples: [Answer(str(name)) for name in model.predict([each.text for each in examples])]
+
+
+METHODS = {
+    "quick": partial(student, "quick", None),
+    "full": partial(student, "full", None),
+    "linear": linear,
+    "setfit": setfit,
+    "fine-tuned": partial(student, "baseline", MINILM.name),
+}
+
+
+def suits(method, task):
+    needs = {
+        "linear": task.choices or task.marks_text,
+        "setfit": task.choices,
+        "fine-tuned": task.encoder_head,
+    }
+    return bool(needs.get(method, True))
+
+
+def measure(name, method, runs, results):
+    """Runs in a new process, with a cache of its own."""
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["VERBICL_CACHE"] = cache
+        for at, (seed, data) in enumerate(runs.items()):
+            predict, training = timed(METHODS[method], data, seed)
+            answers, predicting = timed(predict, [each.example for each in data.test])
+            outcomes = [
+                data.task.compare(e.example, e.label, a) for e, a in zip(data.test, answers, strict=True)
+            ]
+            score = 100 * value_of(data.task.metrics[0], outcomes, data.task.allowed())
+            row = {"set": name, "method": method, "seed": seed, "score": score}
+            if at == 0:
+                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+                row |= {"training": training, "speed": len(answers) / predicting, "memory": peak}
+            with results.open("a") as file:
+                print(json.dumps(row), file=file)
+
+
+def read(results):
+    return [json.loads(line) for line in results.read_text().splitlines()] if results.exists() else []
+
+
+def report(rows, sets):
+    def scores(own):
+        values = [row["score"] for row in own]
+        return f"{np.mean(values):.1f}" + (f" ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else "")
+
+    tables = {
+        "Score": scores,
+        "Training, CPU s": lambda own: f"{own[0]['training']:.0f}",
+        "Texts a CPU second": lambda own: f"{own[0]['speed']:.0f}",
+        "Peak memory, GB": lambda own: f"{own[0]['memory']:.1f}",
+    }
+    for title, cell in tables.items():
+        print(f"\n| {title} | {' | '.join(sets)} |\n|---|{'---|' * len(sets)}")
+        for method in METHODS:
+            cells = ([row for row in rows if (row["set"], row["method"]) == (name, method)] for name in sets)
+            print(f"| {method} | {' | '.join(cell(own) if own else '' for own in cells)} |")
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "--sets", nargs="+", default=SETS, help="CLINC150, or any set that `verbicl dataset` lists."
+    )
+    parser.add_argument("--methods", nargs="*", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    results = options.folder / "results.jsonl"
+    for name in options.sets:
+        runs = {seed: load(name, options.datasets, options.folder, seed) for seed in range(options.seeds)}
+        for method in options.methods:
+            done = {row["seed"] for row in read(results) if (row["set"], row["method"]) == (name, method)}
+            left = {seed: data for seed, data in runs.items() if seed not in done}
+            if left and suits(method, runs[0].task):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    process.submit(measure, name, method, left, results).result()
+    report(read(results), options.sets)
+
+
+if __name__ == "__main__":
+    main()
