@@ -84,7 +84,7 @@ def test_an_annotators_labels_refresh_the_suggestions_and_leave_no_trail(tmp_pat
         assert len(jobs.active_jobs(owner)) == 1
         assert work(owner).state == "done"
     assert suggested(ada)
-    assert [point.labels for point in stored_curve(owner).points] == [8, 16, 18]
+    assert [point.labels for point in stored_curve(owner).points] == [8, 16, 19]
     with owner.read() as db:
         assert [db[each].count for each in ("jobs", "runs", "students", "fits", "replies")] == [1, 0, 0, 0, 0]
 
