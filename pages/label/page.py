@@ -4,7 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.label.student import curve_menu, follow_refresh, suggestions_menu
+from pages.label.student import curve_menu, failure_notice, suggestions_menu, watch_refresh
 from pages.shared import layout, safe
 from pages.shared.batches import (
     PURPOSES,
@@ -90,8 +90,7 @@ with st.container():
     if queue.entries:
         job_panel(project, "select", "suggestions")
         corrections_notice(project, queue)
-    if refresh:
-        follow_refresh(project, refresh)
+        failure_notice(project, refresh)
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):
@@ -116,3 +115,4 @@ if not queue.entries:
     )
 
 queue_editor(project, queue)
+watch_refresh(project, refresh)

@@ -9,8 +9,7 @@ from verbicl_core.reporting.figures import learning_figure
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import RefreshJob, SuggestionsJob
 from verbicl_core.workflow.jobs import Job
-from verbicl_core.workflow.label import learning_curve
-from verbicl_core.workflow.label.learning_curve import CAVEAT, FIRST_POINT, stored_curve
+from verbicl_core.workflow.label.learning_curve import CAVEAT, FIRST_POINT, STAGE, stored_curve
 from verbicl_core.workflow.label.queue import Queue
 from verbicl_core.workflow.label.refresh import download_notice, request_refresh, turn_suggestions
 from verbicl_core.workflow.label.suggestions import FEWEST_LABELS, forecast_suggestions
@@ -19,7 +18,6 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, progress_line, short_name
 
 _POLL_SECONDS = 1.5
-_ICONS = {"rising": "trending_up", "level": "trending_flat", "unclear": "show_chart"}
 
 
 def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> None:
@@ -28,12 +26,13 @@ def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> Non
     if not menu.open:
         return
     on, has_student = project.settings.suggestions, queue.task.reranker is not None
+    download = download_notice(project) if has_student else ""
     with menu, st.container(width=380):
         st.toggle("Start from suggestions", on, on_change=turn_suggestions, args=(project, not on))
         if has_student:
             safe.caption(
                 f"The student, a small model on this machine, suggests answers once there are {FEWEST_LABELS} "
-                f"labels, and improves as more come in. It costs nothing. {download_notice(project)}"
+                f"labels, and improves as more come in. It costs nothing. {download}"
             )
         safe.caption(
             "People tend to accept what they are shown, so the test set, audits and shared examples get none."
@@ -57,11 +56,10 @@ def _ask_model(project: Project) -> None:
 
 
 def curve_menu(project: Project, refresh: Job | None) -> None:
-    curve = stored_curve(project)
-    icon = f":material/{_ICONS[curve.trend]}:"
-    menu = st.popover("Learning curve", icon=icon, key="label_curve", on_change="rerun")
+    menu = st.popover("Learning curve", icon=":material/show_chart:", key="label_curve", on_change="rerun")
     if not menu.open:
         return
+    curve = stored_curve(project)
     with menu, st.container(width=460):
         if curve.points:
             _lead(curve.sentence, curve.details)
@@ -77,6 +75,8 @@ def curve_menu(project: Project, refresh: Job | None) -> None:
                 "The student, a small model on this machine, is scored as your labels grow. It costs nothing.",
             )
         _progress(project, refresh)
+        if refresh and refresh.state == "failed":
+            safe.warning(refresh.message)
         if curve.labels >= FIRST_POINT and not (curve.current or (refresh and refresh.active)):
             if notice := download_notice(project):
                 safe.caption(notice)
@@ -101,21 +101,26 @@ def _progress(project: Project, refresh: Job | None) -> None:
         bar()
 
 
-def follow_refresh(project: Project, refresh: Job) -> None:
-    """Draws the page again as a refresh stores its results, and says why one has failed. It shows no progress."""
+def failure_notice(project: Project, refresh: Job | None) -> None:
+    """Says why the student has stopped, to those who may start it again."""
+    if refresh and refresh.state == "failed" and refresh.message and project.settings.suggestions:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            safe.warning(refresh.message)
+            st.button("Start the student", on_click=request_refresh, args=(project,))
 
-    def results(job: Job | None) -> object:
-        return job and (job.id, job.active, job.stage == learning_curve.STAGE and job.done + 1)
+
+def watch_refresh(project: Project, refresh: Job | None) -> None:
+    """Draws the page again whenever a running refresh has stored something. It takes up no room."""
+
+    def stored(job: Job | None) -> object:
+        return job and (job.id, job.active, job.done if job.stage == STAGE else None)
 
     @st.fragment(run_every=_POLL_SECONDS)
     def watch() -> None:
         jobs.active_jobs(project)  # This starts the worker again if it has died.
-        if results(jobs.latest_job(project, RefreshJob.kind)) != results(refresh):
+        if stored(jobs.latest_job(project, RefreshJob.kind)) != stored(refresh):
             st.rerun()
 
-    if refresh.active:
-        watch()
-    elif refresh.state == "failed" and refresh.message:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            safe.warning(refresh.message)
-            st.button("Start the student", on_click=request_refresh, args=(project,))
+    if refresh and refresh.active:
+        with st.container(key="label_watch"):
+            watch()

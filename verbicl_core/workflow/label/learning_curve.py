@@ -19,7 +19,7 @@ Trend = Literal["rising", "level", "unclear"]
 
 FIRST_POINT = 8
 STAGE = "Working out the learning curve"
-CAVEAT = "Picks are harder than the rest of the pool, so this score runs low."
+CAVEAT = "Picks tend to be harder than the rest of the pool, so the score runs low."
 _FEWEST_FOR_A_TREND = 32
 # The score has levelled off once doubling the labels is known to have gained less than this.
 _SMALL_GAIN = 0.05
@@ -58,9 +58,9 @@ class LearningCurve:
         if last.labels < _FEWEST_FOR_A_TREND:
             return score
         gain, low, high = (
-            f"{100 * each:z.0f}".replace("-", "−") for each in (last.gain.value, *last.gain.interval)
+            f"{100 * each:+z.0f}".replace("-", "−") for each in (last.gain.value, *last.gain.interval)
         )
-        return f"{score} Points gained over half as many labels: {gain} ({low} to {high})."
+        return f"{score} The last doubling of the labels changed it by {gain} points ({low} to {high})."
 
 
 def learning_curve(project: Project, progress: Progress = silent) -> LearningCurve:
