@@ -1,13 +1,16 @@
 """Predict: see what a run will take, start it, and watch its answers come in."""
 
+from dataclasses import replace
+
 import streamlit as st
 
+from pages.predict.answerers import Answerers, choose_answerers
 from pages.predict.recipe import recipe_check, recipe_form
 from pages.shared import layout, safe
 from pages.shared.export import export_menu
 from pages.shared.job_panel import job_panel
 from pages.shared.runs import forecast_metrics, latest_answers, prediction_list
-from pages.shared.session import current_project
+from pages.shared.session import current_project, go_to
 from verbicl_core.models.spending import exact_money
 from verbicl_core.predictors.fit import Reranking, stages_for
 from verbicl_core.predictors.icl.predictor import InContextPredictor
@@ -15,14 +18,16 @@ from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.overview import Overview, overview
-from verbicl_core.workflow.predict.prediction import forecast_prediction
+from verbicl_core.workflow.predict.forecasts import download_sentence
+from verbicl_core.workflow.predict.prediction import forecast_prediction, student_notice
 from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
-from verbicl_core.workflow.predict.runs import list_runs
+from verbicl_core.workflow.predict.runs import Run, get_run, list_runs
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.counterparts import pair_of
 from verbicl_core.workflow.results.default_runs import result_runs
 from verbicl_core.workflow.wording import counted, model_location, run_title, short_name
 
-RUN_JOBS = ("predict", "resume", "baseline")
+RUN_JOBS = ("predict", "resume", "baseline", "pair")
 # What to do before any run, by the splits that have texts to predict.
 FIRST_STEPS: dict[tuple[Split, ...], str] = {
     ("test", "pool"): "Predict the test set to get a score, and the rest of the pool to get your labels.",
@@ -30,6 +35,39 @@ FIRST_STEPS: dict[tuple[Split, ...], str] = {
     ("pool",): "Predict the rest of the pool to get your labels. Results can then score a sample of them.",
     (): "Every text has a label, and there is no test set. Add more on the Data page.",
 }
+
+
+def what_it_takes(
+    project: Project, request: PredictJob, who: Answerers, now: Overview, latest: jobs.Job | None
+) -> None:
+    if who.model:
+        options = {"llm_share": who.llm_share, "agreement": who.agreement}
+        expected = forecast_prediction(
+            project, request.split, request.limit, recipe=request.recipe, **options
+        )
+        forecast_metrics(project, expected, with_student=who.student, at_most=bool(who.agreement))
+    if who.student:
+        safe.caption(f"{student_notice(project)} {how_shared(who)}")
+    if who.model:
+        predictor = build_predictor(project, recipe=request.recipe)
+        if who.student and (who.llm_share or who.agreement):  # The student takes the reranker's place.
+            predictor = replace(predictor, recipe=replace(predictor.recipe, rerank=False))
+        safe.caption(what_is_asked(project, predictor, now, latest))
+    if now.disputed:
+        safe.caption(f"It goes without {counted(now.disputed, 'example')} that people disagree on.")
+
+
+def how_shared(who: Answerers) -> str:
+    if who.agreement:
+        return (
+            "The language model gets as few texts as make it 95% certain that "
+            f"{who.agreement:.0%} of the answers are the same as its own. How many shows only during the run."
+        )
+    if who.llm_share:
+        return "It hands the language model the texts that it is least sure of, and learns from the answers."
+    if who.model:
+        return "Its results are ready first, and the language model then gets a run of its own."
+    return "No language model is asked, so it is free and no text leaves this machine."
 
 
 def what_is_asked(
@@ -40,12 +78,11 @@ def what_is_asked(
     labels = counted(len(predictor.demonstrations), "labelled example")
     sentences = [
         f"Asks {short_name(model)}, {model_location(model)}, with {labels} and {counted(notes.used, 'note')}.",
+        download_sentence(model),
         notes.reason,
     ]
     if now.notes_to_review:
         sentences.append(f"It goes without {counted(now.notes_to_review, 'note')} still to be reviewed.")
-    if now.disputed:
-        sentences.append(f"It goes without {counted(now.disputed, 'example')} that people disagree on.")
     if any(isinstance(stage, Reranking) for stage in stages_for(predictor)):
         sentences.append("It first tries the model on your labels, to learn how far to trust it.")
     if cap is not None and predictor.backend.capabilities.billed:
@@ -55,10 +92,36 @@ def what_is_asked(
     return " ".join(filter(None, sentences))
 
 
+def students_run(project: Project, job: jobs.Job | None) -> Run | None:
+    """Returns the student's finished run, if this job goes on to ask the language model only for a comparison."""
+    if job is None or job.kind not in ("predict", "resume"):
+        return None
+    own = result_runs(project, with_baselines=False)
+    if job.kind == "predict":
+        return next((run for run in own if run.cascade and (run.finished or "") >= job.at), None)
+    run = get_run(project, job.arguments["run_id"])
+    student = None if run.id in {each.id for each in own} else pair_of(project, run).student
+    return student if student in own and student.finished else None
+
+
+def while_running(project: Project) -> None:
+    run = students_run(project, jobs.latest_job(project, *RUN_JOBS))
+    if run is None:
+        latest_answers(project)
+        return
+    with st.container(horizontal=True, vertical_alignment="center"):
+        safe.success(
+            "The student has finished. The language model is now answering the same texts, to compare."
+        )
+        if layout.onward("See results"):
+            go_to("results", run=str(run.id))
+    prediction_list(project, run)
+
+
 project = current_project()
 now, settings = overview(project), project.settings
 layout.heading(
-    "Predict", "The model labels new texts, each from the most similar of your examples and their notes."
+    "Predict", "Label new texts from your examples, with a language model, a small model, or both."
 )
 if not now.labelled:
     layout.empty_state(
@@ -67,7 +130,6 @@ if not now.labelled:
         "label",
         "Label examples",
     )
-layout.trial_model_notice(settings.model)
 
 latest = jobs.latest_job(project, *RUN_JOBS)
 sizes: dict[Split, int] = {"test": now.test.examples, "pool": now.pool.examples - now.labelled}
@@ -78,6 +140,8 @@ runs = {run.id: run for run in started.values() if run.done}
 usual = started[max(started)].split if started else "test"
 if splits and not (latest and latest.active):
     with st.container(border=True):
+        # Its default depends on the controls below it.
+        choice = st.container()
         with st.container(horizontal=True, vertical_alignment="bottom"):
             split = st.segmented_control(
                 "Texts",
@@ -106,27 +170,32 @@ if splits and not (latest and latest.active):
                 type="secondary" if runs or latest else "primary",
                 icon=":material/play_arrow:",
             )
-        predictor = build_predictor(project, recipe=recipe)
-        forecast_metrics(project, forecast_prediction(project, split, limit, recipe=recipe, llm_share=1))
-        safe.caption(what_is_asked(project, predictor, now, latest))
+        with choice:
+            who = choose_answerers(project, split, recipe)
+        request = PredictJob(split, limit, settings.model, recipe, None, who.llm_share, who.agreement)
+        with st.container(gap="xsmall"):
+            what_it_takes(project, request, who, now, latest)
+            if who.model:
+                layout.trial_model_notice(settings.model)
     recipe_check(project, recipe)
     if start:
         project.configure(recipe=recipe)
-        jobs.submit(project, PredictJob(split=split, limit=limit, model=settings.model, recipe=recipe))
+        jobs.submit(project, request)
         st.rerun()
 
-job = job_panel(project, *RUN_JOBS, live=lambda: latest_answers(project))
+job = job_panel(project, *RUN_JOBS, live=lambda: while_running(project))
 if not runs and (job is None or job.state == "done"):
     with st.container(border=True):
         layout.placeholder("Predictions will appear here", FIRST_STEPS[tuple(splits)])
 elif runs and not (job and job.active):
     with st.container(horizontal=True, vertical_alignment="bottom"):
         own = (run.id for run in result_runs(project, with_baselines=False) if run.done)
-        just_done = job and job.state == "done" and job.kind != "baseline"
+        just_done = job and job.state == "done" and job.kind in ("predict", "resume")
         stopped = job.arguments.get("run_id") if job and job.state != "done" else None
         last = job.result["id"] if job and just_done else max(own, default=max(runs))
         # A run that has just stopped is the one on show, even if it is an old one that was taken up again.
         last = stopped if job and job.kind == "resume" and stopped in runs else last
+        last = student.id if (student := students_run(project, job)) else last
         run = runs[
             st.selectbox("Predictions", runs, list(runs).index(last), lambda each: run_title(runs[each]))
         ]
@@ -149,6 +218,7 @@ elif runs and not (job and job.active):
     if (
         left
         and run.id != stopped
+        and (run.cascade is None or run.cascade.asked)
         and (run.model.name, run.model.base_url) != (settings.model.name, settings.model.base_url)
     ):
         safe.info(

@@ -14,9 +14,10 @@ from verbicl_core.metrics.breakdown import OutcomeGroup
 from verbicl_core.records import Demonstration, Fragment, digest
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
-from verbicl_core.workflow.predict.try_sentence import Exchange, exchanges
+from verbicl_core.workflow.predict.try_sentence import Exchange, exchanges, nearest_examples
 from verbicl_core.workflow.results.comparisons import answers_html
 from verbicl_core.workflow.results.evaluation import EvaluatedRun
+from verbicl_core.workflow.results.report import STUDENT
 from verbicl_core.workflow.wording import dropped_sentence
 
 _PAGE_SIZE = 6
@@ -103,6 +104,13 @@ def demonstration_html(task: Task, shown: Demonstration) -> str:
     return html
 
 
+def nearest_list(task: Task, nearest: Sequence[Demonstration]) -> None:
+    """Explains a student's answer, which has no prompt."""
+    like = " These labelled examples are most like the text, nearest first." if nearest else ""
+    safe.caption(f"The student answered. It is {STUDENT}, and it has no prompt.{like}")
+    safe.rows((str(i), demonstration_html(task, each), "") for i, each in enumerate(nearest, 1))
+
+
 def _listing_html(listing: Listing, example_id: str, with_own: bool = False) -> str:
     named = {"Model": listing.evaluated}
     if listing.beside:
@@ -137,6 +145,10 @@ def _details(listing: Listing, example_id: str) -> None:
     if each.prediction.remark:
         safe.warning(each.prediction.remark)
     if withheld("Prompts and their examples"):
+        return
+    if each.prediction.by_student:
+        nearest_list(evaluated.task, nearest_examples(evaluated.predictor, each.prediction))
+    if not each.prediction.calls:
         return
     place = _choose_call([call.window for call in each.prediction.calls], len(each.example.text))
     _exchange(evaluated.task, exchanges(evaluated.predictor, each.example, each.prediction)[place])

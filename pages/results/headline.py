@@ -90,12 +90,12 @@ def cards(project: Project, summary: Summary) -> None:
 
 
 def _offer_baseline(project: Project, summary: Summary) -> None:
-    run, usage = (
-        summary.evaluated.run,
-        summary.score.usage if summary.score.audit else summary.evaluated.usage,
-    )
+    assert summary.prompted
+    run, usage = summary.prompted.run, summary.score.usage if summary.score.audit else summary.prompted.usage
     label = f"{'Finish the run' if summary.effect else 'Run'} without {summary.ablation}"
-    if st.button(label, type="secondary" if summary.score.audit else "primary"):
+    if st.button(
+        label, type="secondary" if summary.score.audit or summary.evaluated.run.cascade else "primary"
+    ):
         jobs.submit(project, BaselineJob(run_id=run.id))
         st.rerun()
     if not summary.effect and run.done == run.size:
@@ -108,7 +108,7 @@ def no_score(project: Project, run: Run | None, reason: str) -> None:
     if run is None:
         _to_predict(
             "No results yet",
-            "Once the model has labelled some texts, this page shows how good it is and whether the notes help.",
+            "Once some texts are predicted, this page shows how good the answers are and whether the notes help.",
         )
     if not run.done:
         _to_predict("No predictions yet", "This run has not answered any example.")
@@ -120,7 +120,7 @@ def no_score(project: Project, run: Run | None, reason: str) -> None:
         with st.container(border=True):
             layout.placeholder(
                 "This run has no score yet",
-                f"The model has labelled {counted(run.done, 'text')}. The score appears here once the team has "
+                f"It has labelled {counted(run.done, 'text')}. The score appears here once the team has "
                 "labelled a random sample of them.",
             )
         return

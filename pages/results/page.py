@@ -9,6 +9,7 @@ from pages import frontend
 from pages.results import headline, views
 from pages.results.audit import audit_steps
 from pages.results.try_sentence import try_a_sentence
+from pages.results.who_answers import who_answers
 from pages.shared import layout
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
@@ -58,15 +59,18 @@ with st.container():
 
 others = [each for each in list_runs(project) if each.split == run.split and each.done and each.id != run.id]
 audit = {"Audit": partial(audit_steps, project, run, summary)} if run.split == "pool" else {}
+who = {"Who answers": partial(who_answers, project, summary)} if run.split == "test" else {}
 tabs: dict[str, Callable[[], None]] = {
     # It comes first for those who have steps to take in it.
     **(audit if project.person.can("review") else {}),
+    **(who if run.cascade else {}),
     "Confusion": partial(views.confusion, project, summary, others),
     "Errors": partial(views.errors, summary),
     "Classes": partial(views.classes, summary),
     "Confidence": partial(views.confidence, summary),
     "Compare": partial(views.changes, project, summary, others),
     "Notes": partial(views.notes, summary),
+    **who,
     **audit,
     "Method": partial(views.method, project, summary),
     **({"Try a sentence": partial(try_a_sentence, project, run)} if spends else {}),

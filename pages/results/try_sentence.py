@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.results.examples import demonstration_html
+from pages.results.examples import demonstration_html, nearest_list
 from pages.shared import safe
 from pages.shared.batches import withheld
 from pages.shared.job_panel import job_panel
@@ -23,7 +23,7 @@ _COLOURS = 8
 
 
 def try_a_sentence(project: Project, run: Run | None) -> None:
-    run_id, model = (run.id, run.model) if run else (None, project.settings.model)
+    run_id = run.id if run else None
     with st.form("results_try", border=False):
         with st.container(horizontal=True, vertical_alignment="bottom"):
             text = st.text_input(
@@ -36,8 +36,7 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
                 for number, name in enumerate(context_fields(project), 1)
             }
             asked = st.form_submit_button("Predict")
-        source = f"run {run.id}’s" if run else "today’s"
-        safe.caption(f"Asks {short_name(model)} {model_location(model)}, with {source} labels and notes.")
+        safe.caption(_who_is_asked(project, run))
     if asked and text.strip():
         st.session_state["results_trial"] = jobs.submit(
             project, TrySentenceJob(text=text, context=context, run_id=run_id)
@@ -53,6 +52,16 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
         _show(trial, attributed_trial(trial))
 
 
+def _who_is_asked(project: Project, run: Run | None) -> str:
+    model, source = (run.model, f"run {run.id}’s") if run else (project.settings.model, "today’s")
+    asked = f"{short_name(model)} {model_location(model)}, with {source} labels and notes"
+    if run is None or run.cascade is None:
+        return f"Asks {asked}."
+    if run.cascade.asked:
+        return f"Asks {source} student. If that is unsure, it asks {asked}."
+    return f"Asks {source} student, on this machine. No language model is asked."
+
+
 def _show(trial: Trial, found: Attributed) -> None:
     task, example, prediction = task_for(trial.spec), trial.example, trial.prediction
     left, right = st.columns(2, gap="medium")
@@ -64,6 +73,10 @@ def _show(trial: Trial, found: Attributed) -> None:
         if prediction.remark:
             safe.warning(prediction.remark)
         if withheld("Prompts and their examples"):
+            return
+        if prediction.by_student:
+            with right:
+                nearest_list(task, trial.demonstrations)
             return
         if trial.covers:
             safe.caption("Each word, with the number of the demonstration that is closest to it in meaning")

@@ -130,6 +130,8 @@ def confidence(summary: Summary) -> None:
         alt = "The share wrong, by the share of answers kept"
         st.plotly_chart(figures.risk_figure(found.curve), config={"displayModeBar": False}, alt=alt)
         safe.caption(report.CURVE_GUIDE)
+        if 0 < summary.score.by_student < summary.score.n:
+            safe.caption("The student and the language model each give their own kind of confidence.")
     with right:
         Explorer("results_sure", listed(groups, evaluated)).examples()
 
@@ -142,6 +144,8 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
         )
         return
     ours, baseline = summary.evaluated, summary.effect.against if summary.effect else None
+    if ours.run.cascade and summary.prompted:
+        baseline = summary.prompted.run.id
     left, right = st.columns([2, 3], gap="medium")
     with left:
         first = next((i for i, run in enumerate(others) if run.id == baseline), 0)
@@ -173,7 +177,8 @@ def changes(project: Project, summary: Summary, others: Sequence[Run]) -> None:
 def notes(summary: Summary) -> None:
     if withheld("Notes"):
         return
-    uses = note_uses(summary.evaluated, summary.effect)
+    prompted = summary.prompted or summary.evaluated
+    uses = note_uses(prompted, summary.effect)
     if not uses:
         layout.placeholder(
             "This run used no notes",
@@ -191,8 +196,8 @@ def notes(summary: Summary) -> None:
         "results_note",
         table,
         groups,
-        summary.evaluated,
-        report.NOTES_GUIDE,
+        prompted,
+        report.notes_guide(summary),
         row_height=66,
         column_config=config,
     )

@@ -21,7 +21,13 @@ _STYLE = '<style>[data-stale="true"].st-key-export_download { pointer-events: no
 def export_menu(project: Project, run_id: int | None = None) -> None:
     """Draws the menu, for one run if it is named. The file is made each time, so draw this only on demand."""
     runs = [get_run(project, run_id)] if run_id else [run for run in result_runs(project) if run.done]
-    runs_for = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
+    runs_for = {
+        "predictions": runs,
+        "pool": [run for run in runs if run.split == "pool"],
+        "labeller": runs,
+        # Any other student would have to be trained, which the web process never does.
+        "student": [run for run in runs if run.cascade],
+    }
     subjects = [
         name
         for name, each in SUBJECTS.items()
@@ -45,7 +51,8 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
         titles |= {0: "The project as it is now"} if subject == "labeller" else {}
         usual = 0
         with suppress(UserError):  # No run has finished.
-            usual = list(titles).index(resolve_run(project, of_pool=subject == "pool").id)
+            default = resolve_run(project, of_pool=subject == "pool").id
+            usual = list(titles).index(default) if default in titles else 0
         run_id = st.selectbox("From", list(titles), usual, titles.__getitem__, key=f"export_run_{subject}")
     now = overview(project)
     has_gold = bool(now.pool.with_gold or now.test.with_gold) and not SUBJECTS[subject].formats

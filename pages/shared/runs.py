@@ -9,11 +9,14 @@ from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.predict import runs
 from verbicl_core.workflow.predict.forecasts import Forecast
-from verbicl_core.workflow.predict.runs import Run, predictor_of_run
+from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.attribution import Attributed, attributed
+from verbicl_core.workflow.results.attribution import Attributed, attributed, stored_predictor
+from verbicl_core.workflow.results.report import time_with_training
+from verbicl_core.workflow.results.run_costs import training_seconds
 from verbicl_core.workflow.wording import (
     STATUS_WORDS,
+    cascade_sentence,
     dropped_sentence,
     duration,
     label_in_words,
@@ -22,19 +25,24 @@ from verbicl_core.workflow.wording import (
 )
 
 _ROWS_PER_PAGE, _ROWS_WHILE_RUNNING = 25, 8
+_ANSWERED_BY = {"llm": "by the model", "student": "by the student", "both": "by the model and learners"}
 
 
-def forecast_metrics(project: Project, expected: Forecast) -> None:
+def forecast_metrics(
+    project: Project, expected: Forecast, *, with_student: bool = False, at_most: bool = False
+) -> None:
+    """Shows the language model's part of some work. With `at_most`, the work may well need less."""
+    about = "at most" if at_most else "about"
     calls, tokens, cost, time = st.columns(4)
     calls.metric(
-        "Calls",
+        "Calls, at most" if at_most else "Calls",
         f"{expected.calls:,}",
         help="At most. A reply that was stored earlier is not asked for again.",
     )
     total = expected.input_tokens + expected.output_tokens
-    tokens.metric("Tokens, about", f"{round(total, 2 - len(str(total))):,}")
+    tokens.metric(f"Tokens, {about}", f"{round(total, 2 - len(str(total))):,}")
     cost.metric(
-        "Cost, about" if expected.cost else "Cost",
+        f"Cost, {about}" if expected.cost else "Cost",
         money(expected.cost).capitalize().replace("$", r"\$"),
         help="This model has no listed price. Enter one in Settings." if expected.cost is None else None,
     )
@@ -43,7 +51,9 @@ def forecast_metrics(project: Project, expected: Forecast) -> None:
         if expected.measured
         else "A guess, until this model has been used."
     )
-    time.metric("Time, about", duration(expected.seconds), help=basis)
+    time.metric(
+        f"{'The model’s time' if with_student else 'Time'}, {about}", duration(expected.seconds), help=basis
+    )
     cap = project.settings.cap
     if cap is not None and expected.cost and expected.cost > cap:
         safe.warning(
@@ -64,7 +74,9 @@ def latest_answers(project: Project) -> None:
 
 
 def prediction_list(project: Project, run: Run) -> None:
-    safe.caption(f"{tally(run.statuses).capitalize()}, in {duration(run.seconds)}.")
+    time = time_with_training(run.seconds, training_seconds(stored_predictor(project, run.id)))
+    shared = f" {cascade_sentence(run.cascade)}" if run.cascade and run.done == run.size else ""
+    safe.caption(f"{tally(run.statuses).capitalize()}, in {time}.{shared}")
     listing = st.container()
     start = layout.page_start(run.done, _ROWS_PER_PAGE, f"page_of_{run.id}")
     with listing:
@@ -84,10 +96,10 @@ def answer_html(task: Task, found: Attributed) -> str:
 
 
 def _rows(project: Project, run: Run, count: int, start: int) -> list[tuple[str, str, str]]:
-    predictor, rows = predictor_of_run(project, run.id), []
+    predictor, rows = stored_predictor(project, run.id), []
     for number, (example, each) in enumerate(runs.predictions_of(project, run.id, count, start), start + 1):
-        html = answer_html(predictor.task, attributed(predictor, example, each)) + safe.caption_html(
-            each.remark
-        )
-        rows.append((str(number), html, "" if each.status == "ok" else STATUS_WORDS[each.status]))
+        found = attributed(predictor, example, each)
+        html = answer_html(predictor.task, found) + safe.caption_html(each.remark)
+        tail = _ANSWERED_BY[found.answered_by] if found.answered_by else STATUS_WORDS[each.status]
+        rows.append((str(number), html, tail))
     return rows

@@ -29,6 +29,7 @@ STORED_FIELDS = {
     "resume": "run_id concurrency",
     "recipes": "recipe",
     "baseline": "run_id",
+    "pair": "run_id",
     "try": "text context run_id",
     "experiment": "experiment",
     "connection": "model",

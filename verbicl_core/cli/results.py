@@ -21,16 +21,17 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.runs import get_run, list_runs
 from verbicl_core.workflow.predict.try_sentence import Trial, try_sentence
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import comparisons, evaluation
+from verbicl_core.workflow.results import cascade_curve, comparisons, evaluation
 from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
 from verbicl_core.workflow.results.audits import DEFAULT_AUDIT_SIZE, draw_audit, reveal_audit
+from verbicl_core.workflow.results.cascade_curve import CascadeCurve
 from verbicl_core.workflow.results.default_runs import newer_run_remarks
 from verbicl_core.workflow.results.evaluation import Score
 from verbicl_core.workflow.results.report import (
+    answered_by_lines,
     comparison_card,
     confidence_card,
     halving_sentence,
-    model_alone_lines,
     weakest_class_lines,
     write_report,
 )
@@ -56,10 +57,11 @@ _pool_run_option = click.option(
 def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> None:
     """Score a run against the test set's gold, or a pool run against its audit."""
     result = evaluation.score(project, run_id, mode)
+    curve = cascade_curve.cascade_curve(project, get_run(project, result.run), mode)
     emit(
         as_json,
-        result,
-        score_text(result),
+        to_json(result) | {"cascade": curve},
+        score_text(result) + (f"\n\n{_curve_text(curve)}" if curve else ""),
         [*_default_run_remarks(project, run_id, result.run), *result.remarks],
     )
 
@@ -89,7 +91,8 @@ def compare(
         run = evaluation.evaluate(project, run_id or comparisons.headline_run(project).id, mode).run
         if against:
             raise UserError("Give --make-baseline or --against, not both.")
-        run_id, against = run.id, comparisons.make_baseline(project, run.id, ProgressLine()).id
+        against = comparisons.make_baseline(project, run.id, ProgressLine()).id
+        run_id = (comparisons.model_run_of(project, run) or run).id
     result = comparisons.compare(project, run_id, against, mode)
     lists = [
         f"{title}: {', '.join(ids[:_IDS_LISTED])}{', …' if len(ids) > _IDS_LISTED else ''}"
@@ -188,11 +191,27 @@ def _default_run_remarks(project: Project, named: int | None, used: int) -> list
         return [] if named else newer_run_remarks(db, get_run(project, used))
 
 
+def _curve_text(curve: CascadeCurve) -> str:
+    tables = map(_aligned, (cascade_curve.side_by_side(curve), cascade_curve.every_point(curve)))
+    basis = " ".join([cascade_curve.basis_sentence(curve), *curve.remarks])
+    advice = "To label the pool at a point, give `predict` --split pool and its --llm-share."
+    return "\n\n".join([basis, *tables, f"{cascade_curve.CASCADE_GUIDE} {advice}"])
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join(
+        "  ".join([title.ljust(first), *map(str.rjust, cells, widths)]) for title, *cells in rows
+    )
+
+
 def _trial_text(trial: Trial, found: Attributed) -> str:
     task, answer = task_for(trial.spec), trial.prediction.answer
     lines = [task.render(answer.label) if answer else f"No answer ({trial.prediction.status})."]
     if found.changed and found.own:
         lines.append(f"Small learners changed this. The model said: {label_in_words(task, found.own.label)}")
+    if trial.prediction.by_student:
+        lines.append("The student answered. These labelled examples are nearest to the text:")
     if found.dropped:
         lines.append(dropped_sentence(found.dropped))
     for index, shown in enumerate(trial.demonstrations):
@@ -208,9 +227,9 @@ def score_text(result: Score) -> str:
     lines = [
         f"Run {result.run}: {result.title} {result.value:.1%} (95% interval {low:.1%} to {high:.1%}, n = {result.n:,})",
         *weakest_class_lines(result),
-        *model_alone_lines(result),
+        *answered_by_lines(result),
         "Errors: " + ", ".join(f"{count:,} {kind}" for kind, count in result.errors.items()),
-        f"Replies: {tally(result.statuses)}",
+        f"{'Answers' if result.by_student else 'Replies'}: {tally(result.statuses)}",
         f"Confidence: {f'{confidence.aside}, ' if confidence.aside else ''}{confidence.lines[0]}",
     ]
     return "\n".join([*lines, halving_sentence(result.audit)] if result.audit else lines)

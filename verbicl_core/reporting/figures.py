@@ -1,6 +1,7 @@
 """Plotly figures. Each point carries the title of its group, so that a click can list its examples."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,24 @@ _NUMBERED_COLUMNS = 24
 _GRID = "rgba(136,136,136,0.2)"
 _CHOSEN = "#818cf8"
 _BAND = "rgba(129,140,248,0.2)"
+
+_AGREEMENT = "#d97706"
+
+
+@dataclass(frozen=True)
+class CurveMark:
+    """Describes a point of the cascade's curve, with the lines `under` its tick and the `details` for hovering."""
+
+    share: float
+    value: float
+    interval: tuple[float, float]
+    agreement: float
+    under: Sequence[str]
+    details: Mapping[str, str]
+
+    @property
+    def ticked(self) -> bool:
+        return round(100 * self.share) % 20 == 0
 
 
 def shade(matrix: Matrix, normalised: bool) -> dict[tuple[int, int], str]:
@@ -155,6 +174,86 @@ def learning_figure(scores: Mapping[int, Estimate], title: str) -> "Figure":
 def _line_axis(title: str, top: float) -> dict[str, object]:
     titled = {"title": {"text": title, "font": {"size": 12}}, "range": [0, top]}
     return titled | {"tickformat": ".0%", "fixedrange": True, "gridcolor": _GRID, "automargin": True}
+
+
+def cascade_floor(marks: Sequence[CurveMark]) -> float:
+    """Returns where the cascade chart's scale starts: the tenth below all that it draws."""
+    return min(9, int(10 * min(min(mark.interval[0], mark.agreement) for mark in marks))) / 10
+
+
+def cascade_figure(marks: Sequence[CurveMark], title: str, chosen: float) -> "Figure":
+    """Draws the score and the agreement by the share sent to the model. A click anywhere picks the nearest share."""
+    from plotly import graph_objects
+
+    shares = [mark.share for mark in marks]
+    band = graph_objects.Scatter(
+        x=[*shares, *reversed(shares)],
+        y=[*(mark.interval[0] for mark in marks), *(mark.interval[1] for mark in reversed(marks))],
+        name="95% interval",
+        mode="none",
+        fill="toself",
+        fillcolor=_BAND,
+        hoverinfo="skip",
+        legendrank=2,
+    )
+    agreement = graph_objects.Scatter(
+        x=shares,
+        y=[mark.agreement for mark in marks],
+        name="Agrees with the model",
+        mode="lines",
+        line={"color": _AGREEMENT, "dash": "dot", "width": 2},
+        hoverinfo="skip",
+        legendrank=3,
+    )
+    score = graph_objects.Scatter(
+        x=shares,
+        y=[mark.value for mark in marks],
+        name=title,
+        mode="lines+markers",
+        line={"color": _CHOSEN},
+        marker={
+            "size": [15 if share == chosen else 7 for share in shares],
+            "opacity": 1,
+            "line": {"width": 0},
+        },
+        unselected={"marker": {"opacity": 1}},
+        hovertext=["<br>".join(f"{name}: {cell}" for name, cell in mark.details.items()) for mark in marks],
+        hoverinfo="x+text",
+        cliponaxis=False,
+        legendrank=1,
+    )
+    ticked, axis = (
+        [mark for mark in marks if mark.ticked],
+        {"fixedrange": True, "gridcolor": _GRID, "automargin": True},
+    )
+    across = "Texts sent to the language model" + (
+        ", with the pool’s cost and time" if marks[0].under else ""
+    )
+    layout = {
+        "height": 300,
+        "margin": {"l": 4, "r": 24, "t": 4, "b": 4},
+        "hovermode": "x",
+        "hoverdistance": -1,
+        "legend": {
+            "orientation": "h",
+            "y": 1.02,
+            "yanchor": "bottom",
+            "itemclick": False,
+            "itemdoubleclick": False,
+        },
+        "xaxis": axis
+        | {
+            "title": {"text": across, "font": {"size": 12}},
+            "range": [-0.02, 1.02],
+            "tickvals": [mark.share for mark in ticked],
+            "ticktext": ["<br>".join([f"<b>{mark.share:.0%}</b>", *mark.under]) for mark in ticked],
+            "tickangle": 0,
+            "hoverformat": ".0%",
+        },
+        "yaxis": axis | {"range": [cascade_floor(marks), 1.01], "tickformat": ".0%"},
+    }
+    figure = graph_objects.Figure([band, agreement, score], layout)
+    return figure.add_vline(chosen, line={"color": _CHOSEN, "width": 1})
 
 
 def _colour(right: bool, opacity: float) -> str:

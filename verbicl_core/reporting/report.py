@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from verbicl_core.reporting import markup
-from verbicl_core.reporting.figures import shade
+from verbicl_core.reporting.figures import cascade_floor, shade
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -19,6 +19,11 @@ CARD_CSS = """
 .v-card.better .figure b { color: color-mix(in srgb, #16a34a 80%, currentColor); }
 .v-card.worse .figure b { color: color-mix(in srgb, #ef4444 85%, currentColor); }
 .v-card .figure b { font-weight: inherit; }
+.v-table { width: 100%; border-collapse: collapse; font-size: 0.875rem; font-variant-numeric: tabular-nums; }
+.v-table th, .v-table td { padding: 0.2rem 0 0.2rem 0.6rem; text-align: end; border-bottom: 1px solid #8883; }
+.v-table thead th { font-weight: 600; }
+.v-table tr > :first-child { padding-inline-start: 0; text-align: start; }
+.v-table tbody th { font-weight: 400; }
 """
 
 
@@ -40,6 +45,11 @@ def card_html(card: Card) -> str:
     return _templates().get_template("card.html").render(card=card)
 
 
+def table_html(rows: Sequence[Sequence[str]]) -> str:
+    """Renders a small table, whose first row and first column are headings."""
+    return _templates().get_template("table.html").render(rows=rows)
+
+
 def report_html(**contents: object) -> str:
     """Renders the report. `contents` are the variables that report.html uses."""
     return _templates().get_template("report.html").render(css=markup.CSS + CARD_CSS, **contents)
@@ -56,7 +66,7 @@ def _templates() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.globals.update(shade=shade, colour_key=markup.COLOUR_KEY)
+    templates.globals.update(shade=shade, cascade_floor=cascade_floor, colour_key=markup.COLOUR_KEY)
     templates.filters.update(
         number="{:,}".format, percent=lambda share: "–" if share is None else f"{share:.1%}"
     )

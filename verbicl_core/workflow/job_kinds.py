@@ -131,6 +131,12 @@ class BaselineJob(JobKind):
 
 
 @dataclass(frozen=True)
+class CompletePairJob(JobKind):
+    kind, page = "pair", "results"
+    run_id: int
+
+
+@dataclass(frozen=True)
 class TrySentenceJob(JobKind):
     kind, lane, ability = "try", "quick", "spend"
     text: str
@@ -164,6 +170,7 @@ JobRequest = (
     | ResumeRunJob
     | CompareRecipesJob
     | BaselineJob
+    | CompletePairJob
     | TrySentenceJob
     | ExperimentJob
     | ConnectionJob

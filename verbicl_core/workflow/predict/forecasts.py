@@ -4,16 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from math import ceil
 
+from verbicl_core import hub
 from verbicl_core.models import backend_for
 from verbicl_core.models.prices import repriced
 from verbicl_core.predictors.base import Predictor, Workload
-from verbicl_core.records import Example, Usage
+from verbicl_core.records import DEFAULT_MODEL, Example, ModelSettings, Usage
 from verbicl_core.store import replies
 from verbicl_core.workflow.predict.targets import drawn
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, duration, money
 
 _TEXTS_SAMPLED, _LONG_TEXTS_SAMPLED = 30, 1_000
+_DEFAULT_MODEL_MEGABYTES = 730
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,3 +68,11 @@ def forecast_sentence(expected: Forecast) -> str:
         f"Up to {counted(expected.calls, 'call')}, about {expected.input_tokens + expected.output_tokens:,} tokens. "
         f"Cost: {money(expected.cost)}. Time: about {duration(expected.seconds)}{guess}."
     )
+
+
+def download_sentence(model: ModelSettings) -> str:
+    """Says what must be downloaded before this model can answer, or returns "" if nothing."""
+    if not model.is_local or hub.is_cached(model.bare_name):
+        return ""
+    size = f" ({_DEFAULT_MODEL_MEGABYTES} MB)" if model.name == DEFAULT_MODEL else ""
+    return f"The language model{size} is downloaded first, once."

@@ -1,11 +1,12 @@
 """Try a sentence: one prediction, and which demonstration covers which of its words."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.base import AnsweredBy
+from verbicl_core.predictors.cascade import CascadePredictor
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.runner import predict_all
 from verbicl_core.records import (
@@ -38,7 +39,10 @@ class Exchange:
 
 @dataclass(frozen=True)
 class Trial:
-    """One sentence's prediction, with the model's `own` answer. Each cover's `index` is into `demonstrations`."""
+    """One sentence's prediction, with the model's `own` answer. Each cover's `index` is into `demonstrations`.
+
+    For a student's answer, `demonstrations` are the nearest labelled examples, and there are no covers.
+    """
 
     spec: TaskSpec
     example: Example
@@ -64,6 +68,14 @@ def exchanges(predictor: InContextPredictor, example: Example, prediction: Predi
     ]
 
 
+def nearest_examples(predictor: InContextPredictor, prediction: Prediction) -> list[Demonstration]:
+    """Returns the labelled examples that explain a student's answer, nearest first, without the notes it never read."""
+    labelled = {each.example.id: each for each in predictor.demonstrations}
+    return [
+        Demonstration(labelled[i].example, labelled[i].label) for i in prediction.nearest if i in labelled
+    ]
+
+
 def context_fields(project: Project) -> list[str]:
     """Names what the project's examples hold beside their text, such as an aspect."""
     with project.read() as db:
@@ -86,10 +98,16 @@ def try_sentence(
         predictor = fit_predictor(project, model, progress=progress)
     else:
         predictor = predictor_of_run(project, get_run(project, run_id).id)
-    [prediction] = predict_all(
-        predictor, [example], project.context(progress=progress), "Asking the model"
-    ).values()
+    stage = "Asking the model"
+    if isinstance(predictor, CascadePredictor):
+        # A new text goes to the model if the student is as unsure of it as of those that the run sent.
+        predictor, stage = replace(predictor, asked=None) if predictor.models else predictor, "Predicting"
+    [prediction] = predict_all(predictor, [example], project.context(progress=progress), stage).values()
     calls = exchanges(predictor, example, prediction)
+    if prediction.by_student:
+        return Trial(
+            predictor.spec, example, prediction, calls, nearest_examples(predictor, prediction), [], "student"
+        )
     shown = list({each.example.id: each for call in calls for each in call.demonstrations}.values())
     texts = [each.example.text for each in shown]
     covers = word_covers(text, texts, Encoder(predictor.encoder, progress)) if texts else []

@@ -1,4 +1,4 @@
-"""What gave each answer: the model alone, or the model with the small learners."""
+"""What gave each answer: the language model, the student, or the model with the small learners."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from sqlite_utils import Database
 
 from verbicl_core.predictors.base import AnsweredBy, Predictor
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import Answer, Example, Item, Prediction, TaskSpec
 from verbicl_core.store import runs
 from verbicl_core.store.vocabulary import renames_since
 from verbicl_core.tasks import Renames, Task, task_for
 from verbicl_core.workflow.data.renames import in_current_names, renamed_prediction
+from verbicl_core.workflow.predict.runs import read_predictor
 from verbicl_core.workflow.predict.try_sentence import Trial
+from verbicl_core.workflow.project import Project
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class Attributed:
         """Lists what the reply named that is not in the text, or has an unknown type."""
         answers = filter(None, (self.own, self.prediction.answer))
         return list(dict.fromkeys(item for answer in answers for item in answer.unaligned))
+
+
+def stored_predictor(project: Project, run_id: int) -> InContextPredictor:
+    """Returns a run's predictor without its student's weights, which explaining an answer does not need."""
+    with project.read() as db:
+        return read_predictor(runs.predictor(db, run_id))
 
 
 def attributed(predictor: Predictor, example: Example, prediction: Prediction) -> Attributed:

@@ -10,21 +10,24 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.scores import Estimate, difference, metric_title, value_of
+from verbicl_core.predictors.cascade import CascadePredictor
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import Example, ModelSettings, Progress, silent
 from verbicl_core.reporting import markup
 from verbicl_core.store import audits, batches, runs
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.predict.runs import complete_run, get_run, list_runs, open_run, predictor_of_run
+from verbicl_core.workflow.predict.runs import complete_run, get_run, list_runs, open_run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import evaluation
+from verbicl_core.workflow.results.attribution import stored_predictor
 from verbicl_core.workflow.results.audits import sample_of
+from verbicl_core.workflow.results.counterparts import pair_of
 from verbicl_core.workflow.results.default_runs import rank_runs, result_runs
 from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedExample, EvaluatedRun
 from verbicl_core.workflow.wording import counted
 
 _ABLATED = {"notes", "prediction feedback"}
-_WEIGHTS = "the learners' weights"
+_TASK, _LABELS, _WEIGHTS = "label names or guidelines", "labelled examples", "the learners' weights"
 
 
 @dataclass(frozen=True)
@@ -65,8 +68,18 @@ class NoteUse:
 
 
 def ablation_of(run: Run) -> str | None:
-    """Returns what the run's baseline goes without: its notes or, where it has none, its prediction feedback."""
+    """Returns what the run's baseline goes without: its notes or, where it has none, its prediction feedback.
+
+    A run with a student has no baseline, since the student reads neither. See `model_run_of`.
+    """
+    if run.cascade:
+        return None
     return "notes" if run.note_count else "feedback" if run.recipe["feedback"] else None
+
+
+def model_run_of(project: Project, run: Run) -> Run | None:
+    """Returns the run that shows what the notes did: this one, or for one with a student, the model's own."""
+    return pair_of(project, run).model if run.cascade else run
 
 
 def baseline_of(project: Project, run: Run) -> Run | None:
@@ -74,18 +87,18 @@ def baseline_of(project: Project, run: Run) -> Run | None:
     alike = [
         other
         for other in list_runs(project)
-        if not other.note_count
+        if not (other.note_count or other.cascade)
         and (other.split, other.label_count) == (run.split, run.label_count)
         and _same_model(other.model, run.model)
         and (other.size == run.size or run.split == "pool")
     ]
     if not ablation_of(run) or not alike:
         return None
-    ablated = _without_weights(_ablated(predictor_of_run(project, run.id)))
+    ablated = _without_weights(_ablated(stored_predictor(project, run.id)))
     with project.read() as db:
         wanted = {example.id for example in _scored_on(db, run)}
         for other in sorted(alike, key=lambda other: other.left):
-            same = _without_weights(predictor_of_run(project, other.id).without_notes()) == ablated
+            same = _without_weights(stored_predictor(project, other.id).without_notes()) == ablated
             if same and wanted and wanted.issubset(runs.ids(db, other.id)):
                 return other
     return None
@@ -94,7 +107,11 @@ def baseline_of(project: Project, run: Run) -> Run | None:
 def make_baseline(project: Project, run_id: int, progress: Progress = silent) -> Run:
     """Makes the run's baseline, or finishes the one there is. For a pool run, only its audit's texts are predicted."""
     project.person.require("manage")
-    run = get_run(project, run_id)
+    run = model_run_of(project, get_run(project, run_id))
+    if run is None:
+        raise UserError(
+            f"A student answered in run {run_id}, and it reads no notes. To measure them, predict with --llm-share 1."
+        )
     if not ablation_of(run):
         raise UserError(f"Run {run.id} used no notes or prediction feedback, so it needs no baseline.")
     with project.read() as db:
@@ -104,7 +121,7 @@ def make_baseline(project: Project, run_id: int, progress: Progress = silent) ->
     baseline = baseline_of(project, run)
     if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
         baseline = open_run(
-            project, _ablated(predictor_of_run(project, run.id)), targets, "predict", as_baseline=True
+            project, _ablated(stored_predictor(project, run.id)), targets, "predict", as_baseline=True
         )
     return complete_run(project, baseline.id, progress=progress)
 
@@ -138,7 +155,7 @@ def _without_weights(predictor: InContextPredictor) -> str:
 
 def headline_run(project: Project) -> Run:
     """Returns the run to show first: the best ranked, test runs first, or the one that it is the baseline of."""
-    every = result_runs(project)
+    every = result_runs(project, with_baselines=False) or result_runs(project)
     if not every:
         raise UserError("There is no run yet. Predict first.")
     with project.read() as db:
@@ -153,11 +170,14 @@ def compare(
 ) -> Comparison:
     """Compares two runs on the examples that they share, with a paired 95% interval for the difference.
 
-    `run_id` defaults to the headline run, and `against` to its baseline. Raises UserError if there is no baseline,
-    or if the runs have no scored example in common.
+    `run_id` defaults to the headline run, and `against` to its baseline. For a run with a student, the default is
+    the model's own run against its baseline or, if that had no notes, this run against the model's. Raises UserError
+    if there is no baseline, or if the runs have no scored example in common.
     """
     run = headline_run(project) if run_id is None else get_run(project, run_id)
-    other = baseline_of(project, run) if against is None else get_run(project, against)
+    other = model_run_of(project, run) if against is None else get_run(project, against)
+    if against is None and other and (other == run or ablation_of(other)):
+        run, other = other, baseline_of(project, other)
     if other is None:
         raise UserError(
             f"Run {run.id} has no baseline. Name a run with --against"
@@ -242,8 +262,8 @@ def _changed_settings(ours: InContextPredictor, theirs: InContextPredictor) -> l
         recipe, shown = predictor.recipe, predictor.demonstrations
         notes = [hint.text for each in shown for hint in each.hints]
         return {
-            "label names or guidelines": predictor.spec,
-            "labelled examples": [(each.example.id, each.label) for each in shown],
+            _TASK: predictor.spec,
+            _LABELS: [(each.example.id, each.label) for each in shown],
             "notes": notes and (notes, recipe.notes),
             "recipe": (recipe.constrained, recipe.rerank, recipe.skip_unreviewed_rule_notes),
             "votes": recipe.votes,
@@ -257,19 +277,33 @@ def _changed_settings(ours: InContextPredictor, theirs: InContextPredictor) -> l
 
     other = settings(theirs)
     changed = [name for name, value in settings(ours).items() if value != other[name]]
-    return changed if _same_model(ours.model, theirs.model) else ["model", *changed]
+    if not (ours.models and theirs.models):  # Nothing about the prompts bears on a student alone.
+        changed = [name for name in changed if name in (_TASK, _LABELS)]
+    elif not _same_model(ours.model, theirs.model):
+        changed.insert(0, "model")
+    return [*_changed_students(ours, theirs), *changed]
+
+
+def _changed_students(ours: InContextPredictor, theirs: InContextPredictor) -> list[str]:
+    if not (isinstance(ours, CascadePredictor) and isinstance(theirs, CascadePredictor)):
+        return [] if ours.kind == theirs.kind else ["who answers"]
+    if ours.cascade.asked != theirs.cascade.asked:
+        return ["who answers"]
+    return [] if ours.student == theirs.student else ["the student"]
 
 
 def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own: bool = False) -> str:
     """Renders an example's label against each named run's answer, with the differences highlighted.
 
-    An answer that the learners changed says so. `with_own` puts the model's own answer before it.
+    An answer says so if the student gave it, or the learners changed it. `with_own` puts the model's own before that.
     """
     answers = {}
     for name, run in named.items():
         each = run.by_id[example_id]
         if each.changed and with_own:
             answers["Model alone" if len(named) == 1 else f"{name}, model alone"] = each.own
+        if each.prediction.by_student:
+            name = "Student" if len(named) == 1 else f"{name}, student"
         answers[f"{name} + learners" if each.changed else name] = each.prediction.answer
     return markup.comparisons(run.task, each.example, each.truth, answers)
 
@@ -279,7 +313,7 @@ def note_uses(evaluated: EvaluatedRun, effect: Comparison | None = None) -> list
     predictor = evaluated.predictor
     notes = {hint.note_id: hint.text for each in predictor.demonstrations for hint in each.hints}
     shown_to: dict[int, list[EvaluatedExample]] = defaultdict(list)
-    for each in evaluated.examples:
+    for each in (each for each in evaluated.examples if not each.prediction.by_student):
         shown = (predictor.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
         retrieved = {hint.note_id for piece in shown for hint in piece.hints}
         for note_id in notes if predictor.recipe.notes == "all" else retrieved:

@@ -121,7 +121,7 @@ class Score:
 
     `usage` is what the scored predictions took to make, and the texts `seen_in_labels` are left out of `n`. Where
     replies were `weighed` against the learners, `model_alone` is the headline metric without them, and
-    `changed_by_learners` counts the answers that differ.
+    `changed_by_learners` counts the answers that differ. `by_student` counts those that the student gave.
     """
 
     run: int
@@ -142,6 +142,7 @@ class Score:
     weighed: bool
     model_alone: float | None
     changed_by_learners: int
+    by_student: int
     weakest_class: ClassScore | None
     remarks: list[str]
 
@@ -284,6 +285,7 @@ def score_of(evaluated: EvaluatedRun) -> Score:
         if weighed
         else None,
         changed_by_learners=evaluated.changed,
+        by_student=sum(each.prediction.by_student for each in scored),
         weakest_class=_weakest_class(evaluated),
         remarks=list(_remarks(evaluated, statuses["failed"])),
     )
@@ -321,14 +323,15 @@ def _remarks(evaluated: EvaluatedRun, failed: int) -> Iterator[str]:
     if not any(row.gold for each in scored for row in each.outcomes):
         yield "The labels hold nothing to find, so the score says nothing."
     if unknown := sorted({name for each in scored for name in task.unknown_names(each.truth)}):
-        yield f"The model was not told of {quoted(unknown[:10])}, so it could only miss it."
+        subject = "This run" if run.cascade else "The model"
+        yield f"{subject} was not told of {quoted(unknown[:10])}, so it could only miss it."
     if warnings := [e.prediction.remark for e in scored if e.prediction.answer and e.prediction.remark]:
         yield f"{counted(len(warnings), 'prediction')} came with a warning. {warnings[0]}"
 
 
 def leakage_remark(count: int) -> str:
     texts = counted(count, "text")
-    return f"Not scored: {texts} that the labelled examples also hold, since the model could copy the answer."
+    return f"Not scored: {texts} that the labelled examples also hold, since the answer could be copied."
 
 
 def _weakest_class(evaluated: EvaluatedRun) -> ClassScore | None:

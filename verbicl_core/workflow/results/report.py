@@ -12,6 +12,7 @@ from verbicl_core.files import write_whole
 from verbicl_core.metrics import breakdown
 from verbicl_core.metrics.confidence import Discrimination
 from verbicl_core.metrics.scores import METRICS
+from verbicl_core.predictors.cascade import CascadePredictor
 from verbicl_core.records import Usage
 from verbicl_core.reporting.report import Card, report_html
 from verbicl_core.store import labels
@@ -19,19 +20,21 @@ from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
 from verbicl_core.store.labels import Source
 from verbicl_core.workflow.label.assignment import has_hidden_picks
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results import comparisons
+from verbicl_core.workflow.results import cascade_curve, comparisons
+from verbicl_core.workflow.results.cascade_curve import CascadeCurve
 from verbicl_core.workflow.results.comparisons import Comparison
 from verbicl_core.workflow.results.evaluation import AuditSize, EvaluatedRun, Score, evaluate, score_of
-from verbicl_core.workflow.results.run_costs import costs_of
+from verbicl_core.workflow.results.run_costs import TRAINING, costs_of
 from verbicl_core.workflow.results.thresholds import review_of
 from verbicl_core.workflow.team.adjudication import agreement_on
-from verbicl_core.workflow.wording import counted, duration, money, short_name, tally
+from verbicl_core.workflow.wording import cascade_sentence, counted, duration, money, short_name, tally
 
-NOTES_GUIDE = (
+_NOTES_GUIDE = (
     "Shown counts the scored examples whose prompt held the note, and Right those that came out wholly right. "
     "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
     "can be credited to one alone."
 )
+STUDENT = "a small model that learns from your labels"
 CURVE_GUIDE = (
     "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
     "examples, and promises nothing of others."
@@ -54,17 +57,22 @@ _SOURCES: dict[Source, str] = {
 
 @dataclass(frozen=True)
 class Summary:
-    """Holds a run's score, its `costs` by step and, once it has a baseline, the `effect` of its notes or feedback."""
+    """Holds a run's score, its `costs` by step and, once it has a baseline, the `effect` of its notes or feedback.
+
+    A student reads no notes. So the effect is that of `prompted`, the run in which the language model answered the
+    same texts alone. That is `evaluated` itself unless a student answered in it.
+    """
 
     evaluated: EvaluatedRun
     score: Score
+    prompted: EvaluatedRun | None
     baseline: EvaluatedRun | None
     effect: Comparison | None
     costs: dict[str, Usage]
 
     @property
     def ablation(self) -> str | None:
-        return comparisons.ablation_of(self.evaluated.run)
+        return comparisons.ablation_of(self.prompted.run) if self.prompted else None
 
     @property
     def cards(self) -> list[Card]:
@@ -87,12 +95,14 @@ class Summary:
 
 def summarise(project: Project, run_id: int | None = None, scoring: str = "strict") -> Summary:
     evaluated = evaluate(project, comparisons.headline_run(project).id if run_id is None else run_id, scoring)
-    baseline, effect = None, None
-    if baseline_run := comparisons.baseline_of(project, evaluated.run):
-        with suppress(UserError):  # The baseline may have no scored prediction yet.
-            baseline = evaluate(project, baseline_run.id, scoring, evaluated.run.id)
-            effect = comparisons.compare_runs(evaluated, baseline)
-    return Summary(evaluated, score_of(evaluated), baseline, effect, costs_of(project, evaluated))
+    prompted, baseline, effect = None, None, None
+    with suppress(UserError):  # The other runs may have no scored prediction yet.
+        if run := comparisons.model_run_of(project, evaluated.run):
+            prompted = evaluate(project, run.id, scoring) if evaluated.run.cascade else evaluated
+            if baseline_run := comparisons.baseline_of(project, run):
+                baseline = evaluate(project, baseline_run.id, scoring, run.id)
+                effect = comparisons.compare_runs(prompted, baseline)
+    return Summary(evaluated, score_of(evaluated), prompted, baseline, effect, costs_of(project, evaluated))
 
 
 def comparison_card(comparison: Comparison) -> Card:
@@ -123,7 +133,11 @@ def weakest_class_lines(score: Score) -> list[str]:
     ]
 
 
-def model_alone_lines(score: Score) -> list[str]:
+def answered_by_lines(score: Score) -> list[str]:
+    if score.by_student == score.n:
+        return [f"Every answer is by the student, {STUDENT}."]
+    if score.by_student:
+        return [f"The student, {STUDENT}, gave {score.by_student:,} of these answers."]
     if score.model_alone is None:
         return []
     changed = counted(score.changed_by_learners, "answer")
@@ -157,10 +171,29 @@ def _score_card(score: Score) -> Card:
     if not_ok := tally({status: count for status, count in score.statuses.items() if status != "ok"}):
         lines.append(f"Replies counted as misses: {not_ok}.")
     aside = f"{score.title}, provisional" if score.provisional else score.title
-    return Card("How good is it?", f"{score.value:.1%}", aside, lines + model_alone_lines(score))
+    return Card("How good is it?", f"{score.value:.1%}", aside, lines + answered_by_lines(score))
 
 
 def _effect_card(summary: Summary) -> Card:
+    run, prompted = summary.evaluated.run, summary.prompted
+    if not run.cascade:
+        return _models_effect_card(summary)
+    if prompted and summary.ablation:
+        card = _models_effect_card(summary)
+        whose = f"This is about run {prompted.run.id}, by the language model alone."
+        question = f"Did the {summary.ablation} help the language model?"
+        return replace(card, question=question, lines=[*card.lines, whose])
+    if run.note_count:
+        lines = [
+            "The student reads no notes, so they are measured on a test run by the language model alone."
+        ]
+        return Card("Did the notes help?", "Not measured", "", lines)
+    return Card(
+        "Did the notes help?", "Not used", "", ["The student learns from the labels, and reads no notes."]
+    )
+
+
+def _models_effect_card(summary: Summary) -> Card:
     ablation, effect = summary.ablation, summary.effect
     question = f"Did the {ablation or 'notes'} help?"
     if ablation is None:
@@ -192,16 +225,27 @@ def _points(share: float) -> str:
     return f"{100 * share:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
 
 
+def time_with_training(predicting: float, training: float) -> str:
+    total = duration(predicting + training)
+    return f"{total}, with {duration(training)} of that to train the student" if training else total
+
+
 def _cost_card(summary: Summary) -> Card:
     run, total = summary.evaluated.run, sum(summary.costs.values(), Usage())
     lines = []
     for step, usage in summary.costs.items():
         price = f", {money(usage.cost)}" if usage.cost else ""
-        lines.append(
-            f"{step}: {counted(usage.calls, 'call')}, {duration(usage.seconds)} of model time{price}."
-        )
-    tokens = total.input_tokens + total.output_tokens
-    lines.append(f"{tokens:,} tokens in all. Predicting took {duration(run.seconds)} by the clock.")
+        if usage.calls or not run.cascade:
+            lines.append(
+                f"{step}: {counted(usage.calls, 'call')}, {duration(usage.seconds)} of model time{price}."
+            )
+    tokens = f"{total.input_tokens + total.output_tokens:,} tokens in all."
+    if run.cascade:
+        training = summary.costs.get(TRAINING, Usage()).seconds
+        lines.append(tokens if total.calls else "No language model was asked.")
+        lines.append(f"It took {time_with_training(run.seconds, training)}.")
+    else:
+        lines.append(f"{tokens} Predicting took {duration(run.seconds)} by the clock.")
     if summary.score.audit:
         lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
     if total.cost is None:
@@ -238,20 +282,21 @@ def _report(project: Project, summary: Summary) -> str:
     evaluated, effect, ablation = summary.evaluated, summary.effect, summary.ablation
     task, run, rows = evaluated.task, evaluated.run, evaluated.rows
     [matrix] = breakdown.confusion(task, [rows], breakdown.READABLE_CLASSES)
-    uses = [] if has_hidden_picks(project) else comparisons.note_uses(evaluated, effect)
-    both = {}
+    prompted, both = summary.prompted or evaluated, {}
+    uses = [] if has_hidden_picks(project) else comparisons.note_uses(prompted, effect)
     if summary.baseline:
         both[f"No {ablation}"], both[f"With {ablation}"] = comparisons.comparable_runs(
-            summary.baseline, evaluated
+            summary.baseline, prompted
         )
-    helped = ", together with small learners fitted on the labels" if summary.score.weighed else ""
+    curve = cascade_curve.cascade_curve(project, run, task.scoring)
     return report_html(
         name=project.name,
-        introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well the language model "
-        f"{short_name(run.model)} does it{helped}. Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
+        introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well "
+        f"{_who_does_it(summary)}. Run {run.id} in Verb-ICL, {(run.finished or run.at)[:10]}.",
         cards=summary.cards,
         remarks=summary.remarks,
         facts=method_facts(project, summary),
+        cascade=_cascade_section(curve) if curve else None,
         confidence=confidence_card(summary.score.confidence),
         curve=summary.score.confidence.curve,
         curve_guide=CURVE_GUIDE,
@@ -264,11 +309,43 @@ def _report(project: Project, summary: Summary) -> str:
         mistakes=_sample_html(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": evaluated}),
         notes=uses[:_NOTES],
         note_count=len(uses),
-        notes_guide=NOTES_GUIDE,
+        notes_guide=notes_guide(summary),
         ablation=ablation,
         fixed=_sample_html(effect.fixed if effect else [], _CHANGES, both),
         broken=_sample_html(effect.broken if effect else [], _CHANGES, both),
     )
+
+
+def _who_does_it(summary: Summary) -> str:
+    run = summary.evaluated.run
+    model, student = (
+        f"the language model {short_name(run.model)}",
+        "a student, a small model trained on the labels,",
+    )
+    if run.cascade:
+        return f"{student} does it" + (
+            f", with {model} for the texts it is least sure of" if run.cascade.asked else ""
+        )
+    helped = ", together with small learners fitted on the labels" if summary.score.weighed else ""
+    return f"{model} does it{helped}"
+
+
+def _cascade_section(curve: CascadeCurve) -> dict[str, object]:
+    return {
+        "title": curve.title,
+        "side_by_side": cascade_curve.side_by_side(curve),
+        "every_point": cascade_curve.every_point(curve),
+        "marks": cascade_curve.curve_marks(curve),
+        "basis": " ".join([cascade_curve.basis_sentence(curve), *curve.remarks]),
+        "guide": cascade_curve.CASCADE_GUIDE,
+    }
+
+
+def notes_guide(summary: Summary) -> str:
+    prompted = summary.prompted
+    if prompted is None or prompted is summary.evaluated:
+        return _NOTES_GUIDE
+    return f"These are from run {prompted.run.id}, by the language model alone. {_NOTES_GUIDE}"
 
 
 def _sample_html(ids: Sequence[str], limit: int, runs: Mapping[str, EvaluatedRun]) -> tuple[list[str], int]:
@@ -284,9 +361,10 @@ def method_facts(project: Project, summary: Summary) -> dict[str, str]:
     evaluated, task = summary.evaluated, summary.evaluated.task
     guide = _METRIC_GUIDES.get(summary.score.metric, f"The score is {summary.score.title.lower()}.")
     scoring = "" if task.scoring == "strict" else f" Scoring: {task.scorings[task.scoring]}."
+    unread = " A reply that could not be read counts as a miss." if not evaluated.run.cascade else ""
     facts = {
         "The method": " ".join(_method(evaluated)),
-        "The score": f"{guide} A reply that could not be read counts as a miss.{scoring}",
+        "The score": f"{guide}{unread}{scoring}",
         **_audit_facts(project, summary),
         "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
         "is the range in which the score on all such texts is likely to lie.",
@@ -299,7 +377,16 @@ def method_facts(project: Project, summary: Summary) -> dict[str, str]:
 
 
 def _method(evaluated: EvaluatedRun) -> Iterator[str]:
-    run = evaluated.run
+    run, predictor = evaluated.run, evaluated.predictor
+    if isinstance(predictor, CascadePredictor):
+        taught = predictor.student.taught
+        yield f"The student is a small model, trained on {counted(run.label_count, 'labelled example')}" + (
+            f" and {counted(taught, 'answer')} from a language model." if taught else "."
+        )
+        yield cascade_sentence(predictor.cascade)
+        if not predictor.models:
+            return
+        yield "Where the model’s reply could not be used, the student’s answer stands."
     shots = min(evaluated.predictor.recipe.shots, run.label_count)
     given = (
         f"{shots} of the {counted(run.label_count, 'labelled example')}"
@@ -319,6 +406,8 @@ def _method(evaluated: EvaluatedRun) -> Iterator[str]:
 
 def _comparison_method(summary: Summary) -> Iterator[str]:
     if summary.effect:
+        if summary.evaluated.run.cascade:
+            yield f"The student plays no part in it. The language model answered alone in run {summary.effect.run}."
         yield f"The same model answered the same examples without the {summary.ablation}."
         yield "The verdict is “helped” or “hurt” only where chance is an unlikely cause of the difference."
         yield f"An example is fixed if it is wholly right only with {summary.ablation}, and broken if only without."
@@ -332,7 +421,7 @@ def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
         return {}
     method_facts = {
         "The audit": f"Of the run’s {counted(size.predictions, 'text')}, {size.drawn:,} were drawn at random, to "
-        f"be labelled without sight of the model’s answers. {halving_sentence(size)}"
+        f"be labelled without sight of the run’s answers. {halving_sentence(size)}"
     }
     if review := review_of(project, summary.score.run):
         changed = " The audit has changed since." if review.outdated else ""

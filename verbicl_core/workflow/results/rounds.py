@@ -114,14 +114,14 @@ def latest_pool_run(project: Project) -> Run | None:
 def scores_by_round(project: Project) -> list[tuple[Run, Score]]:
     """Returns the fullest, newest run and its score for each split and number of labels, fewest labels first.
 
-    Only runs with the best ranked scored run's model and recipe count, so that what differs is the labels.
+    Only runs that are set up as the best ranked scored one count, so that what differs is the labels.
     """
     found: dict[tuple[int, str], tuple[Run, Score]] = {}
     with project.read() as db:
         best_first = rank_runs(db, result_runs(project, with_baselines=False))
     for run in best_first:
         leading = next(iter(found.values()))[0] if found else run
-        comparable = (run.model.name, run.recipe) == (leading.model.name, leading.recipe)
+        comparable = _setup(run) == _setup(leading)
         if run.finished and comparable and (run.label_count, run.split) not in found:
             try:
                 found[run.label_count, run.split] = run, score(project, run.id)
@@ -131,3 +131,7 @@ def scores_by_round(project: Project) -> list[tuple[Run, Score]]:
         if len(found) == CACHE_SIZE:
             break
     return [found[key] for key in sorted(found)]
+
+
+def _setup(run: Run) -> tuple[object, ...]:
+    return run.model.name, run.recipe, run.cascade and (run.cascade.llm_share, run.cascade.agreement)

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from verbicl_core.models.prices import repriced, with_cost
+from verbicl_core.predictors.distillation import Distillation
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import ModelSettings, Usage
 from verbicl_core.store import notes, replies, runs
@@ -14,10 +15,11 @@ from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedRun
 
 # Each model's calls. A writer is known by its name alone.
 _Calls = dict[ModelSettings | str, Usage]
+TRAINING = Distillation.title
 
 
 def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
-    """Returns the usage of predicting, and then of each earlier step that made a call.
+    """Returns the usage of predicting, and then of each earlier step that made a call or trained a student.
 
     Calls that were made without a price count at the one that is saved now.
     """
@@ -26,12 +28,17 @@ def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
         step: sum((_priced(saved, model, usage) for model, usage in calls.items()), Usage())
         for step, calls in _calls_by_step(project.path, evaluated).items()
     }
-    return {step: usage for step, usage in costs.items() if usage.calls or step == "Predicting"}
+    return {step: usage for step, usage in costs.items() if usage.calls or step in ("Predicting", TRAINING)}
 
 
 def priced(project: Project, model: ModelSettings, usage: Usage) -> Usage:
     """Returns this model's usage, at today's price if it had none."""
     return _priced(_saved_models(project), model, usage)
+
+
+def training_seconds(predictor: InContextPredictor) -> float:
+    """Returns how long the predictor's student took to train by the clock, or 0 if it has none."""
+    return predictor.fit_usage.get(TRAINING, Usage()).seconds
 
 
 def _saved_models(project: Project) -> tuple[ModelSettings, ...]:

@@ -1,0 +1,77 @@
+"""The choice of who answers: the language model, the student, or the student first."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.records import Split
+from verbicl_core.workflow.predict.prediction import cascade_for
+from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.results.cascade_curve import USUAL_SHARE
+from verbicl_core.workflow.results.report import STUDENT
+
+_MODEL, _STUDENT, _BOTH = "The language model", "The student alone", "The student first"
+_CAPTIONS = {
+    _MODEL: "It answers every text.",
+    _STUDENT: f"{STUDENT.capitalize()}.",
+    _BOTH: "The language model gets the unsure texts.",
+}
+_SHARE, _AGREEMENT = "A share of the texts", "Enough to agree with it"
+
+
+@dataclass(frozen=True)
+class Answerers:
+    """Holds `predict`'s options. With neither, the student answers and the model then gets a run of its own."""
+
+    llm_share: float | None = None
+    agreement: float | None = None
+
+    @property
+    def student(self) -> bool:
+        return self.llm_share != 1
+
+    @property
+    def model(self) -> bool:
+        return self.llm_share != 0
+
+
+def choose_answerers(project: Project, split: Split, recipe: Recipe) -> Answerers:
+    if project.task.reranker is None:
+        return Answerers(1.0)
+    default = _STUDENT if cascade_for(project, recipe=recipe) else _MODEL
+    who = st.radio(
+        "Who answers",
+        _CAPTIONS,
+        list(_CAPTIONS).index(default),
+        captions=list(_CAPTIONS.values()),
+        horizontal=True,
+        # A choice lasts until another model or recipe brings another default.
+        key=f"answerers_{default}",
+        persist_state="session",
+    )
+    if who == _BOTH:
+        return _limit()
+    if who == _STUDENT == default and split == "test":
+        label = "Then ask the language model about the same texts, to compare the two"
+        if st.checkbox(label, True, key="also_the_model", persist_state="session"):
+            return Answerers()
+    return Answerers(1.0 if who == _MODEL else 0.0)
+
+
+def _limit() -> Answerers:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        how = st.selectbox(
+            "The language model gets",
+            (_SHARE, _AGREEMENT),
+            key="llm_gets",
+            persist_state="session",
+            width=240,
+        )
+        if how == _SHARE:
+            return Answerers(llm_share=_share("At most, %", 1, round(100 * USUAL_SHARE), "llm_share"))
+        return Answerers(agreement=_share("Same answer, at least %", 50, 95, "agreement"))
+
+
+def _share(label: str, least: int, usual: int, key: str) -> float:
+    return st.number_input(label, least, 99, usual, 1, key=key, persist_state="session", width=170) / 100
