@@ -41,9 +41,13 @@ def what_it_takes(
     project: Project, request: PredictJob, who: Answerers, now: Overview, latest: jobs.Job | None
 ) -> None:
     if who.model:
-        options = {"llm_share": who.llm_share, "agreement": who.agreement}
         expected = forecast_prediction(
-            project, request.split, request.limit, recipe=request.recipe, **options
+            project,
+            request.split,
+            request.limit,
+            recipe=request.recipe,
+            llm_share=who.llm_share,
+            agreement=who.agreement,
         )
         forecast_metrics(project, expected, with_student=who.student, at_most=bool(who.agreement))
     if who.student:

@@ -70,7 +70,7 @@ def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None
     model, cap = get_run(project, curve.model_run).model, project.settings.cap
     asked = counted(Cascade(share).most_asked(curve.pool_texts), "text")
     busy = any(job.kind in ("predict", "resume") for job in jobs.active_jobs(project))
-    how = {0: "with the student alone", 1: "with the model alone"}.get(share, f"at {share:.0%}")
+    how = {0.0: "with the student alone", 1.0: "with the model alone"}.get(share, f"at {share:.0%}")
     # The key holds the share, so that a click never starts a point other than the one that the button named.
     if layout.onward(f"Label the pool {how}", key=f"results_label_pool_{share}", disabled=busy):
         jobs.submit(project, cascade_curve.pool_job(project, curve, share))

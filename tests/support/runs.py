@@ -5,9 +5,12 @@ from dataclasses import replace
 from tests.support.audits import store
 from tests.support.labelling import to_label
 from verbicl_core.errors import LabelError
+from verbicl_core.predictors.cascade import CascadePredictor
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction, Row
+from verbicl_core.predictors.student import StudentSettings
+from verbicl_core.predictors.student.predictor import TrainedStudent
+from verbicl_core.records import Answer, Call, Cascade, EncoderSettings, ModelSettings, Prediction, Row, Usage
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.imports import import_rows
 
@@ -23,10 +26,10 @@ def with_test_set(folder, gold, names=("cat", "dog", "eel"), pool=("cat",)):
     return project
 
 
-def laid_down(project, replies, labels=None, split="test", **fields):
+def laid_down(project, replies, labels=None, split="test", usage=None, **fields):
     """A finished run over the split's first texts. `labels` are what the learners made of the replies.
 
-    `fields` are those of its Labeller.
+    `usage` is each call's, and `fields` are those of its Labeller.
     """
     plain = InContextPredictor(
         project.settings.spec, (), EncoderSettings("unused"), ModelSettings("scripted"), Recipe("bm25")
@@ -45,4 +48,26 @@ def laid_down(project, replies, labels=None, split="test", **fields):
             predictions.append(
                 Prediction(example.id, "ok", Answer(labels[place]) if labels else answer, 0.5, calls)
             )
+    return store(project, predictor, targets, [replace(each, usage=usage or Usage()) for each in predictions])
+
+
+def by_a_student(project, guesses, demonstrations, split="test"):
+    """A finished run of the student alone, from each text's label and confidence. Its weights are stored nowhere."""
+    predictor = CascadePredictor(
+        project.settings.spec,
+        demonstrations,
+        EncoderSettings("unused"),
+        recipe=Recipe(notes="none"),
+        student=TrainedStudent(StudentSettings("quick"), 0, "absent"),
+        cascade=Cascade(0.0, texts=len(guesses)),
+        asked=(),
+        fit_usage={"Training the student": Usage(seconds=30)},
+    )
+    with project.read() as db:
+        targets = examples.of_split(db, split, len(guesses))
+    nearest = (demonstrations[0].example.id,)
+    predictions = [
+        Prediction(example.id, "ok", Answer(label), confidence, by_student=True, nearest=nearest)
+        for example, (label, confidence) in zip(targets, guesses, strict=True)
+    ]
     return store(project, predictor, targets, predictions)

@@ -1,0 +1,51 @@
+from playwright.sync_api import expect
+
+from tests.support.projects import fallible, with_labels
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.predictors.student import StudentSettings
+from verbicl_core.workflow.export import export
+from verbicl_core.workflow.results.default_runs import resolve_run
+
+
+def click_point(page, number):
+    """Plotly takes clicks on a layer above its points, and only once it shows that the pointer is over one."""
+    point = page.locator(".scatterlayer .point").nth(number)
+    expect(point).to_be_visible()
+    for _ in range(100):
+        page.mouse.move(0, 0)
+        point.hover(force=True)
+        if page.locator(".hovertext").count():
+            break
+    page.mouse.down()
+    page.mouse.up()
+
+
+def test_from_labels_to_a_labelled_pool_by_a_point_on_the_curve(app, page):
+    def button(name):
+        return page.get_by_role("button", name=name)
+
+    with ScriptedServer(fallible("reviews")) as server:
+        project = with_labels(app.home, "reviews", server=server)
+        project.configure(student=StudentSettings("quick", encoder="sentence-transformers/all-MiniLM-L6-v2"))
+        page.goto(app.url("predict", project))
+        expect(page.get_by_role("radio", name="The language model").first).to_be_checked()
+        button("Start predicting").click()
+        button("See results").click()
+        page.get_by_role("tab", name="Who answers").click()
+        button("Try the student on these texts").click()
+        expect(button("Label the pool at 20%")).to_be_visible()
+        tested, calls = resolve_run(project), len(server.calls)
+        assert tested.cascade is None and calls == tested.size
+
+        click_point(page, 5)
+        expect(button("Label the pool at 40%")).to_be_visible()
+        page.get_by_role("slider").press("ArrowLeft")
+        button("Label the pool at 30%").dblclick()
+        expect(button("Audit in Results")).to_be_visible()
+        expect(page.get_by_text("by the student").first).to_be_visible()
+
+    run = resolve_run(project, of_pool=True)
+    assert len(server.calls) - calls == run.cascade.asked == int(0.3 * run.size)
+    exported = export(project, "pool").data.decode()
+    assert exported.count('"answered_by": "llm"') == run.cascade.asked
+    assert exported.count('"answered_by": "student"') == run.size - run.cascade.asked

@@ -1,0 +1,207 @@
+"""Results for runs with a student: the curve between it and the language model, and who is credited with what."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support.pages import open_page
+from tests.support.projects import with_labels
+from tests.support.results import teachable, with_notes_run
+from tests.support.runs import by_a_student, laid_down, with_test_set
+from tests.support.scripted_server import ScriptedServer
+from verbicl_core.cli.main import cli
+from verbicl_core.predictors.icl.recipe import RECOMMENDED
+from verbicl_core.predictors.student import StudentSettings
+from verbicl_core.records import ModelSettings, Usage
+from verbicl_core.store import audits
+from verbicl_core.workflow import jobs
+from verbicl_core.workflow.label.gold import reveal
+from verbicl_core.workflow.predict.prediction import predict
+from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.try_sentence import try_sentence
+from verbicl_core.workflow.results.cascade_curve import cascade_curve
+from verbicl_core.workflow.results.comparisons import compare, headline_run, make_baseline
+from verbicl_core.workflow.results.counterparts import Pair, complete_pair, pair_of
+from verbicl_core.workflow.results.default_runs import resolve_run
+from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.report import report, summarise
+from verbicl_core.workflow.select.picks import select
+
+GOLD = ["cat"] * 5 + ["dog"] * 5
+# The student is least sure of the last text, and then of the first, the second and so on.
+GUESSES = [("dog", 0.2), ("cat", 0.3), ("dog", 0.4), ("cat", 0.5), ("cat", 0.6)]
+GUESSES += [("dog", 0.7), ("dog", 0.8), ("dog", 0.9), ("cat", 0.95), ("cat", 0.1)]
+REPLIES = ["cat", "no idea", "cat", "cat", "dog", "dog", "dog", "dog", "dog", "dog"]
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch, no_worker):
+    monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
+def project(home):
+    """It has one label, and 100 texts left in its pool."""
+    project = with_test_set(home, GOLD, ("cat", "dog"), ["cat"] * 101)
+    reveal(project, ["0"])
+    return project
+
+
+def with_pair(project):
+    shown = build_predictor(project).demonstrations
+    student = by_a_student(project, GUESSES, shown)
+    model = laid_down(project, REPLIES, usage=Usage(1, 100, 2, 0.01, 4.0), demonstrations=shown)
+    with project.write() as db:
+        audits.set_baseline(db, model.id, True)
+    return student, model
+
+
+def macro_f1(cats_right, dogs_right):
+    wrong = 10 - cats_right - dogs_right
+    return sum(2 * right / (2 * right + wrong) for right in (cats_right, dogs_right)) / 2
+
+
+def shown(page):
+    assert not page.exception
+    return " ".join(each.proto.body for each in page.get("html"))
+
+
+def test_the_model_takes_over_the_least_sure_answers_unless_its_reply_is_unusable(project):
+    student, model = with_pair(project)
+    project.configure(concurrency=2)
+    curve = cascade_curve(project, student)
+    assert curve == cascade_curve(project, model)
+    expected = {  # The right cats and dogs, and the agreement.
+        0.0: (3, 3, 0.4),
+        0.05: (3, 3, 0.4),
+        0.1: (3, 4, 0.5),
+        0.2: (4, 4, 0.6),
+        0.3: (4, 4, 0.7),
+        0.4: (5, 4, 0.8),
+        0.6: (4, 4, 0.9),
+        0.9: (4, 4, 0.9),
+        1.0: (4, 5, 1.0),
+    }
+    for share, (cats, dogs, agreement) in expected.items():
+        point = curve.at(share)
+        assert (point.value, point.agreement) == pytest.approx((macro_f1(cats, dogs), agreement)), share
+    assert curve.model.value == score(project, model.id).value < curve.at(1).value
+    assert curve.student.interval == score(project, student.id).interval
+    # The student trains for 30 s and answers 10 texts a second. A call takes 4 s, and two go at once.
+    pools = [each.pool for each in (curve.student, curve.at(0.2), curve.model)]
+    assert pools == [
+        Usage(0, 0, 0, 0, 40),
+        Usage(20, 2000, 40, pytest.approx(0.2), 80),
+        Usage(100, 10_000, 200, pytest.approx(1), 200),
+    ]
+
+
+def test_the_curve_takes_the_models_own_answers_and_only_from_the_same_texts_and_labels(project):
+    labels = build_predictor(project).demonstrations
+    student = by_a_student(project, GUESSES, labels)
+    laid_down(project, GOLD[:9], demonstrations=labels)
+    laid_down(project, GOLD, demonstrations=(replace(labels[0], label="dog"),))
+    assert pair_of(project, student) == Pair(student) and cascade_curve(project, student) is None
+    weighed = laid_down(project, ["cat"] * 10, GOLD, demonstrations=labels, weights={"model": 1.0})
+    assert score(project, weighed.id).value == 1
+    assert cascade_curve(project, student).model.value == pytest.approx(macro_f1(5, 0))
+
+
+def test_the_command_and_the_report_give_the_same_figures_and_credit_the_student(project):
+    student, model = with_pair(project)
+    assert headline_run(project) == student
+    text, as_json = (
+        CliRunner().invoke(cli, ["score", str(project.path), *more]) for more in ([], ["--json"])
+    )
+    found = json.loads(as_json.stdout)
+    assert (found["run"], found["by_student"], found["cascade"]["model_run"]) == (student.id, 10, model.id)
+    assert found["cascade"]["points"][3]["value"] == pytest.approx(0.8)
+    html = report(project)
+    for written in (text.stdout, html):
+        assert all(each in written for each in ("Both, at 20%", "80.0%", "$0.20", "no measured gain"))
+    assert "31 s, with 30 s of that to train the student" in html and '"v-who">Student<' in html
+    assert not any(each in html for each in ('"v-who">Model<', "was not trained", "SmolLM", "prompts"))
+    comparison = compare(project)
+    assert (comparison.against, comparison.changed) == (model.id, ["who answers"])
+
+
+def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_point(project):
+    with_pair(project)
+    page = open_page(project, "results")
+    for view in (
+        "Errors",
+        "Classes",
+        "Confidence",
+        "Compare",
+        "Notes",
+        "Method",
+        "Try a sentence",
+        "Confusion",
+    ):
+        page.session_state["results_view"] = view
+        assert 'v-notice error"' not in shown(page.run())
+    page.session_state["results_view"] = "Confusion"
+    next(each for each in page.button if each.label == "Details").click().run()
+    assert "most like the text" in shown(page) and "pool text 0" in shown(page)
+    assert "Exact prompt" not in [each.label for each in page.tabs]
+
+    page = open_page(project, "results")
+    page.select_slider[0].set_value(0.4).run()
+    next(each for each in page.button if each.label == "Label the pool at 40%").click().run()
+    asked = jobs.latest_job(project, "predict").arguments
+    assert (asked["split"], asked["llm_share"], asked["model"]["name"]) == ("pool", 0.4, "scripted")
+
+
+@pytest.mark.parametrize(
+    ("model", "split", "who", "options", "asks"),
+    [
+        (ModelSettings(), "test", None, (None, None), True),
+        (ModelSettings(), "pool", None, (0, None), False),
+        (ModelSettings(), "pool", "The student first", (0.2, None), True),
+        (ModelSettings("gpt-4o-mini"), "pool", None, (1, None), True),
+        (ModelSettings("gpt-4o-mini"), "test", "The student alone", (0, None), False),
+    ],
+)
+def test_predict_starts_what_it_describes(home, model, split, who, options, asks):
+    project = with_labels(home, "reviews")
+    project.configure(model=model, recipe=RECOMMENDED, student=StudentSettings(encoder="not/cached"))
+    page = open_page(project, "predict")
+    page.session_state["split"] = split
+    (page.radio[0].set_value(who) if who else page).run()
+    assert ("Asks " in shown(page)) == bool(page.metric) == asks
+    assert ("very small model" in shown(page)) == (asks and model.is_local)
+    assert ("downloads not/cached" in shown(page)) == (options[0] != 1)
+    page.session_state["split"] = split
+    next(each for each in page.button if each.label == "Start predicting").click().run()
+    asked = jobs.latest_job(project, "predict").arguments
+    assert (asked["split"], asked["llm_share"], asked["agreement"]) == (split, *options)
+
+
+def test_a_missing_run_is_made_on_the_same_labels_and_notes_are_measured_without_the_student(home):
+    with ScriptedServer(teachable("reviews")) as server:
+        project, noted = with_notes_run(home, server, "reviews", limit=12)
+        project.configure(student=StudentSettings("quick", encoder="sentence-transformers/all-MiniLM-L6-v2"))
+        select(project, 10, "random")
+        reveal(project)
+        calls = len(server.calls)
+        pair = complete_pair(project, noted.id)
+        assert (pair.model, pair.student.label_count, len(server.calls)) == (noted, noted.label_count, calls)
+        assert complete_pair(project, noted.id) == pair == pair_of(project, pair.student)
+        assert headline_run(project) == resolve_run(project) == noted
+
+        trial = try_sentence(project, "Lovely food.", run_id=pair.student.id)
+        assert trial.answered_by == "student" and trial.demonstrations and not trial.exchanges
+        assert not any(each.hints for each in trial.demonstrations) and len(server.calls) == calls
+
+        baseline = make_baseline(project, pair.student.id)
+        summary = summarise(project, pair.student.id)
+        assert (summary.effect.run, summary.effect.against) == (noted.id, baseline.id)
+        assert summary.cards[1].question == "Did the notes help the language model?"
+        assert compare(project, pair.student.id) == summary.effect
+
+        later = predict(project, limit=12, llm_share=0)
+        made = complete_pair(project, later.id).model
+        assert made.label_count == 10 and made.note_count and headline_run(project) == later
