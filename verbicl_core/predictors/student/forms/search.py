@@ -6,7 +6,7 @@ import numpy as np
 
 from verbicl_core.coverage.tokens import Floats
 from verbicl_core.predictors.student.forms.features import Chart, Features, Moves
-from verbicl_core.predictors.student.forms.grammar import FEATURES, ROOT, Path
+from verbicl_core.predictors.student.forms.grammar import FEATURES, ROOT, Hole, Path
 from verbicl_core.predictors.student.forms.productions import END
 
 WIDTH = 16
@@ -59,7 +59,8 @@ def search(chart: Chart, weights: dict[str, float]) -> list[Found]:
         likeliest = np.flatnonzero(
             promise >= np.partition(promise, max(0, len(promise) - 4 * WIDTH))[-4 * WIDTH :][0]
         )
-        kept, seen = [], set()
+        kept: list[tuple[int, int, Hole, Path, Floats]] = []
+        seen = set()
         for cell in likeliest[np.argsort(-promise[likeliest], kind="stable")].tolist():
             if promise[cell] <= floor or len(kept) == WIDTH:
                 break

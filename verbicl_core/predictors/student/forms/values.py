@@ -41,7 +41,12 @@ _CONVERSIONS: dict[str, Callable[[str], str]] = {
     "09:30": lambda source: _clock(source, "{:02}:{:02}"),
     "930": lambda source: _clock(source, "{}{:02}"),
 }
-_CASES = {"same": str, "lower": str.lower, "upper": str.upper, "title": str.title}
+_CASES: dict[str, Callable[[str], str]] = {
+    "same": str,
+    "lower": str.lower,
+    "upper": str.upper,
+    "title": str.title,
+}
 
 
 class Style(NamedTuple):
@@ -53,7 +58,8 @@ class Style(NamedTuple):
         """`parted` are the endings that stand apart from a number, as in "5 pm"."""
         value = _CASES[self.case](_CONVERSIONS[self.conversion](source))
         apart = re.sub(r"(?<=\d)[^\W\d_]+", lambda end: " " * (end[0].lower() in parted) + end[0], value)
-        return self.joiner.join(apart.split())
+        # A name that is joined by underscores holds no other punctuation.
+        return self.joiner.join((re.sub(r"[-.,'’]", " ", apart) if self.joiner == "_" else apart).split())
 
 
 STYLES = [Style(*each) for each in product(_CONVERSIONS, _CASES, " _")]
@@ -92,6 +98,8 @@ class Text:
                         return first, stop
             spelt = ""
             for last, word in enumerate(self.words[first : first + LONGEST_VALUE], first):
+                if spelt and word in "-.,'’" and not wanted.startswith(spelt + word):
+                    continue
                 spelt += word.strip("_")
                 if not spelt or not wanted.startswith(spelt):
                     break
