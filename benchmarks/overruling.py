@@ -19,8 +19,8 @@ from public_data import MINILM, arguments
 from verbicl_core.coverage import Encoder
 from verbicl_core.metrics.scores import value_of
 from verbicl_core.paths import DATA
+from verbicl_core.predictors.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.records import Answer, Demonstration, Example
-from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.selection import SelectionJob, select
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.projects.datasets import data_set_named, rows_of, samples

@@ -15,8 +15,8 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.metrics.confidence import discrimination
 from verbicl_core.metrics.scores import difference, estimate
 from verbicl_core.predictors.icl.recipe import PRESETS
+from verbicl_core.predictors.reranking import reranker_for
 from verbicl_core.records import Answer
-from verbicl_core.reranking import reranker_for
 from verbicl_core.store import batches
 from verbicl_core.workflow.predict.recipe_check import in_points
 from verbicl_core.workflow.projects.datasets import create_from_data_set

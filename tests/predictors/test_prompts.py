@@ -11,8 +11,8 @@ from tests.support.scripted_server import Completion, ScriptedServer
 from verbicl_core.predictors.fit import Priors
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
-from verbicl_core.predictors.icl.windows import windows
 from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.predictors.windows import windows
 from verbicl_core.records import (
     Answer,
     Demonstration,

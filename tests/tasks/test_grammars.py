@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from llguidance import LLMatcher, LLTokenizer
 
-from verbicl_core.records import Demonstration, Example, Item, TaskSpec, Term
+from verbicl_core.records import Demonstration, Example, TaskSpec, Term
 from verbicl_core.tasks import task_for
 from verbicl_core.tasks.grounding import word_edges
 from verbicl_core.tasks.structure import MOST_PIECES, form_grammar
@@ -110,25 +110,6 @@ def test_the_longest_text_gets_a_grammar_that_loads_and_a_longer_one_gets_none()
     assert allows(form_grammar(structure(INTENTS), text), "[IN:CALL [SL:WHO Ann Ann ] ]")
     assert form_grammar(structure(INTENTS), text + " Ann") == ""
     assert form_grammar(structure({"two": "2"}), "three") == ""
-
-
-def test_a_reading_counts_what_the_labels_do_not_support():
-    read = structure(INTENTS).read
-    usual = read("Ring Bo", "[IN:CALL [SL:WHO Bo ] ]")
-    assert (usual.values, usual.new_links, usual.stray_values) == ([Item("SL:WHO", "Bo", ((5, 7),))], 0, 0)
-    assert read("Ring Bo", "[IN:ALARM [SL:WHO Bo ] ]").new_links == 1
-    assert read("Ring Bo", "[IN:CALL [SL:WHO Ann ] ]").stray_values == 1
-    assert read("Ring Bo", "[IN:CALL [SL:WHO Bo ] [SL:TIME Bo ] ]").stray_values == 1
-
-
-def test_labelled_forms_are_filled_with_a_new_texts_values():
-    assert "answer(river(loc(stateid('utah'))))" in structure(CALLS).filled(
-        "answer", [Item("stateid", "utah")]
-    )
-    assert list(structure(INTENTS).filled("IN:ALARM", [Item("SL:TIME", "at 7am")])) == [
-        "[IN:ALARM [SL:TIME at 7 am ] ]"
-    ]
-    assert not list(structure(INTENTS).filled("IN:CALL", [Item("SL:WHO", "a ] b ]")]))
 
 
 @pytest.mark.parametrize(

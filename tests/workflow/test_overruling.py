@@ -14,6 +14,7 @@ from verbicl_core.predictors import fit
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.predictors.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.records import (
     Answer,
     Demonstration,
@@ -24,7 +25,6 @@ from verbicl_core.records import (
     TaskSpec,
     Term,
 )
-from verbicl_core.reranking import HeldOut, reranker_for, validated_weights
 from verbicl_core.store import examples
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.prediction import predict

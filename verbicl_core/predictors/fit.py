@@ -14,10 +14,17 @@ from verbicl_core.predictors.base import Workload
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.predictors.icl.replies import Window, windows_of
-from verbicl_core.predictors.icl.windows import joined
+from verbicl_core.predictors.reranking import (
+    HeldOut,
+    Reranker,
+    Weights,
+    reranker_for,
+    tally,
+    validated_weights,
+)
 from verbicl_core.predictors.runner import predict_all
+from verbicl_core.predictors.windows import joined
 from verbicl_core.records import Answer, Demonstration, Json, Prediction, Usage, total_usage
-from verbicl_core.reranking import HeldOut, Reranker, Weights, reranker_for, tally, validated_weights
 from verbicl_core.tasks import Task
 
 FEWEST_LABELS, MOST_TRIED = 8, 64

@@ -7,21 +7,15 @@ with the spaces that follow it.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations, pairwise, zip_longest
+from itertools import pairwise, zip_longest
 
-from verbicl_core.errors import LabelError
-from verbicl_core.records import Fragment, Item
-from verbicl_core.tasks.forms import Node, identity, parse_form
-from verbicl_core.tasks.grounding import overlap
+from verbicl_core.tasks.forms import Node, parse_form
 from verbicl_core.tasks.replies import literal, one_of
 
 # A name and one of its argument places. An intent's slots come in any order, so all have the place 0.
 Place = tuple[str, int]
 ROOT: Place = ("", -1)
-_MOST_TEMPLATES = 64
 # Each piece of the text nests the grammar one level deeper, and llguidance limits the depth.
 MOST_PIECES = 100
 # Forms often part what the text joins, as in "5 pm" for "5pm".
@@ -38,20 +32,15 @@ class Copy:
     joiner: str
     lower: bool
 
-    def write(self, words: str) -> str:
-        core = self.joiner.join(re.sub(r"(?<=\d)(?=[^\W\d_])", " ", words).split())
-        return self.before + (core.lower() if self.lower else core) + self.after
-
 
 @dataclass(frozen=True, slots=True)
 class Leaf:
-    """A value as a form writes it. If the text holds it, `source` says where, and `copy` how it was copied."""
+    """A value as a form writes it. If the text holds it, `copy` says how it was copied."""
 
     node: Node
     parent: Node
     position: int
     written: str
-    source: Fragment | None = None
     copy: Copy | None = None
 
 
@@ -64,23 +53,6 @@ class Spelling:
     closing: str
 
 
-@dataclass(frozen=True, slots=True)
-class Reading:
-    """A form, checked against its text and the structure.
-
-    `values` are what it copies, each typed by the name that holds it, and `symbols` are its names and
-    constants. A new link puts something where no label has. A stray value should be copied and is not, or
-    copies words that another has taken.
-    """
-
-    identity: str
-    root: str
-    symbols: list[str]
-    values: list[Item]
-    new_links: int
-    stray_values: int
-
-
 class Structure:
     def __init__(self, seen: Sequence[tuple[str, str]]) -> None:
         """Learns from pairs of a text and its form on one line."""
@@ -89,7 +61,6 @@ class Structure:
         self._separators: Counter[str] = Counter()
         self._names: dict[Place, set[str]] = defaultdict(set)
         self._leaves: dict[Place, list[Leaf]] = defaultdict(list)
-        self._forms: list[tuple[str, Node, list[Leaf]]] = []
         for text, form in seen:
             tree = parse_form(form)
             if tree.bracket and all(node.name for node in tree.branches()):
@@ -115,58 +86,6 @@ class Structure:
         copying = _mostly_copied(found)
         return list(dict.fromkeys(leaf.copy if leaf.copy and copying else leaf.written for leaf in found))
 
-    def read(self, text: str, form: str) -> Reading:
-        tree = parse_form(form)
-        found = list(leaves(text, form, tree))
-        copied = [leaf for leaf in found if self._copies(leaf)]
-        values = [
-            Item(leaf.parent.name, text[slice(*leaf.source)], (leaf.source,))
-            for leaf in copied
-            if leaf.source
-        ]
-        constants = [leaf.node.name for leaf in found if not self._copies(leaf) and not leaf.node.variable]
-        nested = [(node, at, child) for node in tree.branches() for at, child in enumerate(node.children)]
-        return Reading(
-            identity=identity(form),
-            root=tree.name,
-            symbols=[*(node.name for node in tree.branches()), *constants],
-            values=values,
-            new_links=sum(not self._was_seen_at(_place(node, at), child) for node, at, child in nested),
-            stray_values=len(copied)
-            - len(values)
-            + sum(overlap(one.fragments, other.fragments) > 0 for one, other in combinations(values, 2)),
-        )
-
-    def filled(self, root: str, values: Sequence[Item]) -> Iterator[str]:
-        """Yields forms with this root and just these values: an intent with them as slots, or a labelled form
-        refilled.
-        """
-        spelling = self.spellings.get(root)
-        if spelling and spelling.bracket == "[":
-            slots = [self._slot_with(value) for value in values]
-            closing = spelling.closing if slots else spelling.closing.lstrip()
-            yield from _well_formed(spelling.opening + self.separator.join(slots) + closing)
-            return
-        for form, holes in self._templates.get((root, len(values)), ()):
-            yield from _well_formed(_fill_template(form, holes, [value.text for value in values]))
-
-    @cached_property
-    def _templates(self) -> dict[tuple[str, int], list[tuple[str, list[tuple[Leaf, Copy]]]]]:
-        """Returns the commonest forms for each root and number of values, ignoring what the values are."""
-        alike: dict[tuple[str, int], dict[str, list[tuple[str, list[tuple[Leaf, Copy]]]]]] = defaultdict(dict)
-        for form, tree, found in self._forms:
-            holes = [(leaf, leaf.copy) for leaf in found if leaf.copy and self._copies(leaf)]
-            blank = _fill_template(form, holes, ["X"] * len(holes))
-            alike[tree.name, len(holes)].setdefault(blank, []).append((form, holes))
-        return {
-            key: [same[0] for same in sorted(groups.values(), key=len, reverse=True)[:_MOST_TEMPLATES]]
-            for key, groups in alike.items()
-        }
-
-    @cached_property
-    def _copying(self) -> dict[Place, bool]:
-        return {place: _mostly_copied(found) for place, found in self._leaves.items()}
-
     def _learn(self, text: str, form: str, tree: Node) -> None:
         self._names[ROOT].add(tree.name)
         for node in tree.branches():
@@ -177,36 +96,8 @@ class Structure:
             for position, child in enumerate(node.children):
                 if child.bracket:
                     self._names[_place(node, position)].add(child.name)
-        self._forms.append((form, tree, list(leaves(text, form, tree))))
-        for leaf in self._forms[-1][2]:
+        for leaf in leaves(text, form, tree):
             self._leaves[_place(leaf.parent, leaf.position)].append(leaf)
-
-    def _copies(self, leaf: Leaf) -> bool:
-        """Returns whether a value in this leaf's place is expected to come from the text."""
-        place = _place(leaf.parent, leaf.position)
-        return not leaf.node.variable and self._copying.get(place, leaf.parent.bracket == "[")
-
-    def _was_seen_at(self, place: Place, child: Node) -> bool:
-        return child.name in self._names.get(place, ()) if child.bracket else place in self._leaves
-
-    def _slot_with(self, value: Item) -> str:
-        spelling = self.spellings.get(value.type, Spelling("[", f"[{value.type} ", "]"))
-        copies = Counter(leaf.copy for leaf in self._leaves.get((value.type, 0), ()) if leaf.copy)
-        copy = max(copies, key=copies.__getitem__, default=Copy("", "", " ", lower=False))
-        return spelling.opening + copy.write(value.text) + spelling.closing
-
-
-def _fill_template(form: str, holes: Sequence[tuple[Leaf, Copy]], values: Sequence[str]) -> str:
-    for (leaf, copy), value in reversed(list(zip(holes, values, strict=True))):
-        form = form[: leaf.node.start] + copy.write(value) + form[leaf.node.end :]
-    return form
-
-
-def _well_formed(form: str) -> Iterator[str]:
-    """Yields the form if it parses. Copied words may hold a bracket or a quote."""
-    with suppress(LabelError):
-        parse_form(form)
-        yield form
 
 
 def _mostly_copied(found: Sequence[Leaf]) -> bool:
@@ -259,7 +150,7 @@ def leaves(text: str, form: str, tree: Node) -> Iterator[Leaf]:
         start, end = pieces[first].start(), pieces[cursor - 1].end()
         joiner = " " if node.bracket == "[" or before or " " in core else "_"
         copy = Copy(before, after, joiner, lower=core.islower() and not text[start:end].islower())
-        yield Leaf(child, node, position, written, (start, end), copy)
+        yield Leaf(child, node, position, written, copy)
 
 
 def form_grammar(structure: Structure, text: str) -> str:

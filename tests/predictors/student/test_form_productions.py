@@ -1,7 +1,9 @@
 import random
 
+import numpy as np
 import pytest
 
+from verbicl_core.predictors.student.forms.alignment import Pair, align
 from verbicl_core.predictors.student.forms.grammar import ROOT, Grammar
 from verbicl_core.predictors.student.forms.productions import COPY, END, Step, induce
 from verbicl_core.predictors.student.forms.values import Text
@@ -92,3 +94,11 @@ def test_a_new_value_is_written_as_the_labelled_one_was(seen, form, words, writt
 def test_a_word_that_is_in_a_text_by_chance_is_not_copied():
     text, form = NOTATIONS["calls"][1]
     assert not any(step.span for step in notation_of(NOTATIONS["calls"]).derive(Text(text), form))
+
+
+def test_words_are_aligned_with_the_symbols_that_they_come_with():
+    # Word n calls for symbol n, and word 4 is in every text.
+    forms = [[0, 2], [0, 3], [1, 2], [1, 3]] * 2
+    pairs = [Pair(np.array([*each, 4]), np.array(each), np.ones((3, 2)), np.ones(2)) for each in forms]
+    for links in align(pairs, 5, 4):
+        assert (links > 0.5).tolist() == [[True, False], [False, True], [False, False]]

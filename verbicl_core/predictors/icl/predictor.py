@@ -16,7 +16,8 @@ from verbicl_core.predictors.icl.prompt import build_prompt
 from verbicl_core.predictors.icl.questions import Question, collect_replies, questions_about
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.predictors.icl.replies import by_votes, confidence_in, own_confidence, prediction_of
-from verbicl_core.predictors.icl.windows import excerpt, pieces, windows
+from verbicl_core.predictors.reranking import Reranker, Votes, Weights, reranker_for
+from verbicl_core.predictors.windows import excerpt, pieces, windows
 from verbicl_core.records import (
     Answer,
     Call,
@@ -28,7 +29,6 @@ from verbicl_core.records import (
     Progress,
     silent,
 )
-from verbicl_core.reranking import Reranker, Votes, Weights, reranker_for
 from verbicl_core.tasks import Task, task_for
 
 _LEAST_REPLY_TOKENS = 1024

@@ -9,7 +9,7 @@ from itertools import count, islice, zip_longest
 from verbicl_core.coverage import Encoder
 from verbicl_core.models import Reply, ReplyStream, Request
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
-from verbicl_core.predictors.icl.windows import excerpt, windows
+from verbicl_core.predictors.windows import excerpt, windows
 from verbicl_core.records import Call, Demonstration, Example
 from verbicl_core.retrieval import Hit, build_retriever
 from verbicl_core.tasks import Task

@@ -8,9 +8,9 @@ from math import exp, prod
 from verbicl_core.coverage.words import content_words
 from verbicl_core.errors import LabelError
 from verbicl_core.models import Reply
-from verbicl_core.predictors.icl.windows import excerpt, joined
+from verbicl_core.predictors.reranking import Votes, tally
+from verbicl_core.predictors.windows import excerpt, joined
 from verbicl_core.records import Answer, Call, Example, Fragment, Prediction, Status, total_usage
-from verbicl_core.reranking import Votes, tally
 from verbicl_core.tasks import Task
 
 # The answer that a window's votes come to, and how likely it is to be right.

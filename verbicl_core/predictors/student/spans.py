@@ -16,7 +16,6 @@ from verbicl_core.coverage.encoder import MULTILINGUAL
 from verbicl_core.coverage.tokens import Floats, batches, best_first, unit
 from verbicl_core.coverage.words import word_tokens
 from verbicl_core.coverage.words import words as find_words
-from verbicl_core.predictors.icl.windows import excerpt, joined, pieces, windows
 from verbicl_core.predictors.student import pretrained, span_head
 from verbicl_core.predictors.student.base import (
     Download,
@@ -29,6 +28,7 @@ from verbicl_core.predictors.student.base import (
 from verbicl_core.predictors.student.pretrained import Neighbours
 from verbicl_core.predictors.student.ridge import Regression, Ridge
 from verbicl_core.predictors.student.span_head import FIRST, INSIDE, LAST
+from verbicl_core.predictors.windows import excerpt, joined, pieces, windows
 from verbicl_core.records import (
     Answer,
     Demonstration,

@@ -118,7 +118,7 @@ def learn(
             if span:
                 tags.typed[slice(*span), production] = tags.first[span[0]] = tags.last[span[1] - 1] = 1
     means = present.mean(axis=0)
-    silent = (means[:symbols] > 0.9) | np.equal(grammar.symbols, "")
+    silent = (means[:symbols] > 0.8) | np.equal(grammar.symbols, "")
     vectors = np.array([unit(names[name].meaning.sum(axis=0)) for name in grammar.symbols]) * ~silent[:, None]
     _align(grammar, lessons, tagged, vectors, silent)
     anchored = sum(tags.evoked.sum(axis=0).clip(0, 1) for tags in tagged)

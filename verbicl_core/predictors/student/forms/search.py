@@ -43,9 +43,7 @@ def search(chart: Chart, weights: dict[str, float]) -> list[Found]:
     found: list[Found] = []
     for _ in range(grammar.longest_path * 3 // 2 + 2):
         by_grammar = np.stack([grammar.features(hole) for hole in holes])[:, production]
-        features = dict(zip(FEATURES, by_grammar.transpose(2, 0, 1), strict=True)) | beam.features(
-            root=not paths[0]
-        )
+        features = dict(zip(FEATURES, by_grammar.transpose(2, 0, 1), strict=True)) | beam.features()
         columns = [names.index(name) for name in features]
         table = np.empty((len(features), len(holes), len(production)))
         for layer, feature in zip(table, features.values(), strict=True):
@@ -100,13 +98,15 @@ class _Beam:
         # The last production that used words, and where those ended.
         self._last, self._cursor = np.full((1, 1), -1), np.zeros((1, 1), int)
 
-    def features(self, root: bool) -> Features:
+    def features(self) -> Features:
         chart, grammar, cursor = self._chart, self._chart.grammar, self._cursor
         production, start, anchored = self._moves.production, self._moves.start, self._moves.stop > 0
         symbol = grammar.symbol_of[production]
         self.newly_covered = np.maximum(self.covers - self.covered[:, None], 0).sum(axis=3)[:, symbol]
         telling = ~chart.lexicon.silent[symbol] | grammar.copies[production]
         fresh = ~self._had[:, production] & telling
+        # The first production that tells anything, such as an intent, is the one that the whole text bears on most.
+        root = fresh & ~self._had[:, production[telling]].any(axis=1, keepdims=True)
         follows = anchored & (self._last >= 0)
         backward = follows & (start < cursor)
         turns = chart.lexicon.turns[grammar.symbol_of[self._last]]

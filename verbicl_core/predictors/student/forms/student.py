@@ -27,6 +27,7 @@ from verbicl_core.predictors.student.forms.productions import Notation, Producti
 from verbicl_core.predictors.student.forms.reading import Reader, Reading
 from verbicl_core.predictors.student.forms.values import Text
 from verbicl_core.predictors.student.pretrained import ROBERTA, Neighbours, download, step
+from verbicl_core.predictors.weights import TrainingExample, fit_weights, predict_proba
 from verbicl_core.records import (
     Answer,
     Demonstration,
@@ -37,7 +38,6 @@ from verbicl_core.records import (
     silent,
     to_json,
 )
-from verbicl_core.reranking.weights import TrainingExample, fit_weights, predict_proba
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.forms import identity
 

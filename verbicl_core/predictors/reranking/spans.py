@@ -8,11 +8,11 @@ from typing import ClassVar
 import numpy as np
 
 from verbicl_core.coverage import Encoder
+from verbicl_core.predictors.reranking.base import Candidates, Reranker
+from verbicl_core.predictors.reranking.tagger import UNMARKED, Tagged, Tagger
+from verbicl_core.predictors.reranking.votes import Votes, item_shares
+from verbicl_core.predictors.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.records import Demonstration, Example, Item, Label
-from verbicl_core.reranking.base import Candidates, Reranker
-from verbicl_core.reranking.tagger import UNMARKED, Tagged, Tagger
-from verbicl_core.reranking.votes import Votes, item_shares
-from verbicl_core.reranking.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.grounding import occurrences, overlap
 

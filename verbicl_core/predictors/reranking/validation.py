@@ -13,10 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from verbicl_core.coverage.tokens import Floats
+from verbicl_core.predictors.reranking.base import Candidates, Reranker
+from verbicl_core.predictors.reranking.votes import Votes, tally
+from verbicl_core.predictors.weights import TrainingExample, Weights, fit_weights, log_likelihood
 from verbicl_core.records import CORRECT, Answer, Example, Label, Progress, silent
-from verbicl_core.reranking.base import Candidates, Reranker
-from verbicl_core.reranking.votes import Votes, tally
-from verbicl_core.reranking.weights import TrainingExample, Weights, fit_weights, log_likelihood
 from verbicl_core.tasks import Task
 
 _FOLDS = 8

@@ -6,8 +6,8 @@ import numpy as np
 
 from verbicl_core.coverage import Tokens
 from verbicl_core.coverage.tokens import Floats, unit
+from verbicl_core.predictors.reranking.ridge import Ridge
 from verbicl_core.records import Item
-from verbicl_core.reranking.ridge import Ridge
 
 _SHARPNESS = 1.0
 _MUTED = 0.15

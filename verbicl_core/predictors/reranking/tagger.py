@@ -10,8 +10,8 @@ import numpy as np
 from verbicl_core.coverage import Encoder, Tokens
 from verbicl_core.coverage.tokens import Floats, unit
 from verbicl_core.coverage.words import word_tokens
+from verbicl_core.predictors.reranking.ridge import Ridge
 from verbicl_core.records import Fragment, Item
-from verbicl_core.reranking.ridge import Ridge
 
 UNMARKED = ""
 # Fitting takes time that grows with the cube of this.

@@ -1,10 +1,9 @@
 import numpy as np
 import pytest
 
+from verbicl_core.predictors.reranking import tally
+from verbicl_core.predictors.weights import TrainingExample, fit_weights, predict_proba
 from verbicl_core.records import Answer, TaskSpec, Term
-from verbicl_core.reranking import tally
-from verbicl_core.reranking.alignment import Alignment
-from verbicl_core.reranking.weights import TrainingExample, fit_weights, predict_proba
 from verbicl_core.tasks import task_for
 
 
@@ -23,15 +22,6 @@ def test_the_models_support_never_counts_against_an_answer():
     always_wrong = [TrainingExample([{"model": 1.0, "bias": 1.0}, {}], [False, True])] * 50
     weights = fit_weights(always_wrong, {"model": 1.0})
     assert weights["model"] == 0 > weights["bias"]
-
-
-def test_words_call_for_the_symbols_that_they_come_with():
-    seen = [("big river", "big river"), ("big lake", "big lake"), ("long river", "long river")]
-    alignment = Alignment([(text.split(), form.upper().split()) for text, form in seen])
-    fits = {
-        form: alignment.fit(["long", "lake"], form.split()) for form in ("LONG LAKE", "LONG RIVER", "LAKE")
-    }
-    assert max(fits, key=fits.get) == "LONG LAKE"
 
 
 def test_spans_are_voted_on_one_by_one_when_no_answer_has_half():

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from verbicl_core.coverage import Encoder
+from verbicl_core.predictors.reranking.base import Reranker
+from verbicl_core.predictors.reranking.classes import ClassReranker
+from verbicl_core.predictors.reranking.forms import FormReranker
+from verbicl_core.predictors.reranking.spans import SpanReranker
+from verbicl_core.predictors.reranking.validation import HeldOut, validated_weights
+from verbicl_core.predictors.reranking.votes import Votes, tally
+from verbicl_core.predictors.weights import Weights
 from verbicl_core.records import Demonstration
-from verbicl_core.reranking.base import Reranker
-from verbicl_core.reranking.classes import ClassReranker
-from verbicl_core.reranking.forms import FormReranker
-from verbicl_core.reranking.spans import SpanReranker
-from verbicl_core.reranking.validation import HeldOut, validated_weights
-from verbicl_core.reranking.votes import Votes, tally
-from verbicl_core.reranking.weights import Weights
 from verbicl_core.tasks import Task
 
 __all__ = ["HeldOut", "Reranker", "Votes", "Weights", "reranker_for", "tally", "validated_weights"]

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from verbicl_core.coverage import Encoder
+from verbicl_core.predictors.reranking.votes import Votes, tally
+from verbicl_core.predictors.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.records import Answer, Demonstration, Example, Label
-from verbicl_core.reranking.votes import Votes, tally
-from verbicl_core.reranking.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.tasks import Task
 
 # The share given to an answer that the model did not consider.

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from verbicl_core.coverage import Encoder
+from verbicl_core.predictors.reranking.base import Candidates, Reranker, model_feature
+from verbicl_core.predictors.reranking.classifier import Classifier, mean_pool
+from verbicl_core.predictors.reranking.votes import Votes
+from verbicl_core.predictors.weights import TrainingExample, Weights
 from verbicl_core.records import Demonstration, Example, Label
-from verbicl_core.reranking.base import Candidates, Reranker, model_feature
-from verbicl_core.reranking.classifier import Classifier, mean_pool
-from verbicl_core.reranking.votes import Votes
-from verbicl_core.reranking.weights import TrainingExample, Weights
 from verbicl_core.tasks import Task
 
 # Brings the classifier's scores to about the scale of log-probabilities.
