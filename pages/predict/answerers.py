@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Split
@@ -36,11 +37,12 @@ class Answerers:
         return self.llm_share != 0
 
 
-def choose_answerers(project: Project, split: Split, recipe: Recipe) -> Answerers:
+def choose_answerers(project: Project, split: Split, recipe: Recipe, above: DeltaGenerator) -> Answerers:
+    """Draws the choice `above`. What depends on the split goes here, so that choosing one moves no control."""
     if project.task.reranker is None:
         return Answerers(1.0)
     default = _STUDENT if cascade_for(project, recipe=recipe) else _MODEL
-    who = st.radio(
+    who = above.radio(
         "Who answers",
         _CAPTIONS,
         list(_CAPTIONS).index(default),
@@ -51,7 +53,8 @@ def choose_answerers(project: Project, split: Split, recipe: Recipe) -> Answerer
         persist_state="session",
     )
     if who == _BOTH:
-        return _limit()
+        with above:
+            return _limit()
     if who == _STUDENT == default and split == "test":
         label = "Then ask the language model about the same texts, to compare the two"
         if st.checkbox(label, True, key="also_the_model", persist_state="session"):

@@ -57,6 +57,10 @@ def what_it_takes(
         if who.student and (who.llm_share or who.agreement):  # The student takes the reranker's place.
             predictor = replace(predictor, recipe=replace(predictor.recipe, rerank=False))
         safe.caption(what_is_asked(project, predictor, now, latest))
+    if not who.student and request.split == "pool" and now.test.examples and project.task.reranker:
+        safe.caption(
+            "After a run on the test set, “Who answers” in Results shows what the student could save."
+        )
     if now.disputed:
         safe.caption(f"It goes without {counted(now.disputed, 'example')} that people disagree on.")
 
@@ -174,8 +178,7 @@ if splits and not (latest and latest.active):
                 type="secondary" if runs or latest else "primary",
                 icon=":material/play_arrow:",
             )
-        with choice:
-            who = choose_answerers(project, split, recipe)
+        who = choose_answerers(project, split, recipe, choice)
         request = PredictJob(split, limit, settings.model, recipe, None, who.llm_share, who.agreement)
         with st.container(gap="xsmall"):
             what_it_takes(project, request, who, now, latest)

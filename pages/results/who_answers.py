@@ -44,12 +44,12 @@ def who_answers(project: Project, summary: Summary) -> None:
         st.html(table_html(cascade_curve.side_by_side(curve, share)))
         if curve.pool_texts and project.person.can("manage"):
             _label_the_pool(project, curve, share)
+        for remark in curve.remarks:
+            safe.warning(remark)
+        safe.caption(f"The student is {STUDENT}. {cascade_curve.basis_sentence(curve)}")
     with left, st.container(gap="xsmall"):
         _chart(curve, share)
         safe.caption(f"Click to choose a point. {cascade_curve.CASCADE_GUIDE}")
-        safe.caption(f"The student is {STUDENT}. {cascade_curve.basis_sentence(curve)}")
-        for remark in curve.remarks:
-            safe.warning(remark)
 
 
 def _chart(curve: CascadeCurve, share: float) -> None:
@@ -70,12 +70,14 @@ def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None
     model, cap = get_run(project, curve.model_run).model, project.settings.cap
     asked = counted(Cascade(share).most_asked(curve.pool_texts), "text")
     busy = any(job.kind in ("predict", "resume") for job in jobs.active_jobs(project))
-    how = {0.0: "with the student alone", 1.0: "with the model alone"}.get(share, f"at {share:.0%}")
+    how = {0.0: "with the student alone", 1.0: "with the model alone"}.get(
+        share, f"with {share:.0%} sent to the model"
+    )
     # The key holds the share, so that a click never starts a point other than the one that the button named.
     if layout.onward(f"Label the pool {how}", key=f"results_label_pool_{share}", disabled=busy):
         jobs.submit(project, cascade_curve.pool_job(project, curve, share))
         go_to("predict")
-    sentences = [f"Asks {short_name(model)}, {model_location(model)}, about up to {asked}."] if share else []
+    sentences = [f"Sends up to {asked} to {short_name(model)}, {model_location(model)}."] if share else []
     if share and cap is not None and backend_for(model).capabilities.billed:
         sentences.append(f"It stops at {exact_money(cap)}, the cap in Settings.")
     sentences.append("Another run is going. Wait for it on Predict." if busy else "It uses today’s labels.")
@@ -120,7 +122,7 @@ def _offer(project: Project, run: Run, trains: bool, asks: bool, unfinished: Run
         sentences += [download_sentence(model), forecast_sentence(forecast_pair(project, run))]
     else:
         sentences.append("No language model is asked, so it is free.")
-    with st.container(width=640):
+    with st.container(width=560, key="results_offer"):
         safe.caption(" ".join(filter(None, sentences)))
     label = "Try the student" if not asks else "Try both alone" if trains else "Try the language model"
     if st.button(f"{label} on these texts", type="primary"):

@@ -52,7 +52,9 @@ def forecast_metrics(
         else "A guess, until this model has been used."
     )
     time.metric(
-        f"{'The model’s time' if with_student else 'Time'}, {about}", duration(expected.seconds), help=basis
+        f"{'Language model’s time' if with_student else 'Time'}, {about}",
+        duration(expected.seconds),
+        help=basis,
     )
     cap = project.settings.cap
     if cap is not None and expected.cost and expected.cost > cap:

@@ -33,14 +33,14 @@ def test_from_labels_to_a_labelled_pool_by_a_point_on_the_curve(app, page):
         button("See results").click()
         page.get_by_role("tab", name="Who answers").click()
         button("Try the student on these texts").click()
-        expect(button("Label the pool at 20%")).to_be_visible()
+        expect(button("Label the pool with 20% sent to the model")).to_be_visible()
         tested, calls = resolve_run(project), len(server.calls)
         assert tested.cascade is None and calls == tested.size
 
         click_point(page, 5)
-        expect(button("Label the pool at 40%")).to_be_visible()
+        expect(button("Label the pool with 40% sent to the model")).to_be_visible()
         page.get_by_role("slider").press("ArrowLeft")
-        button("Label the pool at 30%").dblclick()
+        button("Label the pool with 30% sent to the model").dblclick()
         expect(button("Audit in Results")).to_be_visible()
         expect(page.get_by_text("by the student").first).to_be_visible()
 

@@ -150,7 +150,9 @@ def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_po
 
     page = open_page(project, "results")
     page.select_slider[0].set_value(0.4).run()
-    next(each for each in page.button if each.label == "Label the pool at 40%").click().run()
+    next(
+        each for each in page.button if each.label == "Label the pool with 40% sent to the model"
+    ).click().run()
     asked = jobs.latest_job(project, "predict").arguments
     assert (asked["split"], asked["llm_share"], asked["model"]["name"]) == ("pool", 0.4, "scripted")
 

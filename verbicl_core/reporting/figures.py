@@ -18,7 +18,6 @@ _NUMBERED_COLUMNS = 24
 _GRID = "rgba(136,136,136,0.2)"
 _CHOSEN = "#818cf8"
 _BAND = "rgba(129,140,248,0.2)"
-
 _AGREEMENT = "#d97706"
 
 
