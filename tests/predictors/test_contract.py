@@ -1,4 +1,4 @@
-"""What every predictor promises, checked for every task kind: the default recipe, the paper's, a cascade and a student."""
+"""What every predictor promises, for every task kind: the default recipe, the paper's, a cascade and a student."""
 
 import pickle
 from dataclasses import replace

@@ -29,7 +29,8 @@ from verbicl_core.store.vocabulary import is_stale
 # A `withdrawn` one has lost texts to the removal of an import.
 RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions", "withdrawn"]
 
-_FIELDS = "id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses, cascade"
+_FIELDS = """id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses,
+    cascade"""
 _OF_RUN = "from predictions join examples e using (row) where run = ?"
 _AMONG = "row in (select row from examples where split = ? and id in (select value from json_each(?)))"
 
