@@ -106,7 +106,9 @@ def students_run(project: Project, job: jobs.Job | None) -> Run | None:
         return None
     own = result_runs(project, with_baselines=False)
     if job.kind == "predict":
-        return next((run for run in own if run.cascade and (run.finished or "") >= job.at), None)
+        compares = job.arguments.get("llm_share", 1) is None and not job.arguments.get("agreement")
+        since = (run for run in own if run.cascade and run.split == "test" and (run.finished or "") >= job.at)
+        return next(since, None) if compares else None
     run = get_run(project, job.arguments["run_id"])
     student = None if run.id in {each.id for each in own} else pair_of(project, run).student
     return student if student in own and student.finished else None

@@ -39,7 +39,7 @@ def who_answers(project: Project, summary: Summary) -> None:
             SHARES,
             format_func="{:.0%}".format,
             key=_SHARE,
-            persist_state="page",
+            persist_state="session",
         )
         st.html(table_html(cascade_curve.side_by_side(curve, share)))
         if curve.pool_texts and project.person.can("manage"):
@@ -87,13 +87,11 @@ def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None
 def _missing(project: Project, run: Run) -> None:
     """Offers whichever runs of the pair are missing, or shows the job that is making one."""
     active = {job.kind for job in jobs.active_jobs(project)}
-    if kinds := active & {"pair", "predict", "resume"}:
+    latest = jobs.latest_job(project, "pair")
+    stopped = latest and latest.state != "done" and latest.arguments.get("run_id") == run.id
+    if kinds := active & {"pair", "predict", "resume"} or ({"pair"} if stopped else set()):
         safe.caption("The student and the language model are compared here once both have answered.")
         job_panel(project, *kinds)
-        return
-    latest = jobs.latest_job(project, "pair")
-    if latest and latest.state != "done" and latest.arguments.get("run_id") == run.id:
-        job_panel(project, "pair")
         return
     pair = pair_of(project, run)
     needs_student, needs_model = (

@@ -53,7 +53,8 @@ OPEN_TO = {
         stored_curve last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
         record_conll_export imported_count usual_format
-        picked summarise rows_of review_of context_fields method_facts""",
+        picked summarise rows_of review_of context_fields method_facts
+        stored_predictor pair_of why_no_pair model_run_of cascade_curve""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs apply_reviews accept_all add_note note_records note_history_records

@@ -217,7 +217,7 @@ def cascade_figure(marks: Sequence[CurveMark], title: str, chosen: float) -> "Fi
         },
         unselected={"marker": {"opacity": 1}},
         hovertext=["<br>".join(f"{name}: {cell}" for name, cell in mark.details.items()) for mark in marks],
-        hoverinfo="x+text",
+        hoverinfo="text",
         cliponaxis=False,
         legendrank=1,
     )
@@ -247,7 +247,6 @@ def cascade_figure(marks: Sequence[CurveMark], title: str, chosen: float) -> "Fi
             "tickvals": [mark.share for mark in ticked],
             "ticktext": ["<br>".join([f"<b>{mark.share:.0%}</b>", *mark.under]) for mark in ticked],
             "tickangle": 0,
-            "hoverformat": ".0%",
         },
         "yaxis": axis | {"range": [cascade_floor(marks), 1.01], "tickformat": ".0%"},
     }

@@ -18,15 +18,15 @@ from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.results.counterparts import pair_of
 from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedRun, evaluate
 from verbicl_core.workflow.results.run_costs import priced, training_seconds
-from verbicl_core.workflow.wording import counted, duration, money
+from verbicl_core.workflow.wording import counted, duration, money, short_name
 
 SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 # The share on show at first is fixed, since one that was picked for its test score would flatter.
 USUAL_SHARE = 0.2
 CASCADE_GUIDE = (
     "At each point, the model’s answers replace the student’s on the texts where the student is least sure. A real "
-    "run also teaches the student with those answers, which this leaves out. The highest point may be luck, so it "
-    "is no measured gain."
+    "run also trains the student on those answers, and this leaves out its effect and its time. The highest point "
+    "may be luck, so it is no measured gain."
 )
 
 
@@ -55,6 +55,7 @@ class CascadeCurve:
 
     student_run: int
     model_run: int
+    model_name: str
     title: str
     n: int
     pool_texts: int
@@ -93,7 +94,18 @@ def cascade_curve(project: Project, run: Run, scoring: str = "strict") -> Cascad
         [f"Provisional: {counted(failed, 'call')} got no reply in run {model.run.id}."] if failed else []
     )
     title, n = metric_title(student.task), points[-1].asked
-    return CascadeCurve(student.run.id, model.run.id, title, n, texts, points[0], alone, points, remarks)
+    return CascadeCurve(
+        student.run.id,
+        model.run.id,
+        short_name(model.run.model),
+        title,
+        n,
+        texts,
+        points[0],
+        alone,
+        points,
+        remarks,
+    )
 
 
 @lru_cache(CACHE_SIZE)
@@ -141,7 +153,7 @@ def side_by_side(curve: CascadeCurve, share: float = USUAL_SHARE) -> list[list[s
 
 def every_point(curve: CascadeCurve) -> list[list[str]]:
     """Returns a table with a row for each share. Its first row is the heading."""
-    rows = [{"Sent to the model": f"{p.llm_share:.0%}"} | _cells(curve, p) for p in curve.points]
+    rows = [_row(curve, point) for point in curve.points]
     return [list(rows[0]), *(list(row.values()) for row in rows)]
 
 
@@ -153,19 +165,24 @@ def curve_marks(curve: CascadeCurve) -> list[CurveMark]:
             point.interval,
             point.agreement,
             [money(point.pool.cost), duration(point.pool.seconds)] if curve.pool_texts else [],
-            _cells(curve, point),
+            _row(curve, point),
         )
         for point in curve.points
     ]
 
 
 def basis_sentence(curve: CascadeCurve) -> str:
-    runs = f"From runs {curve.student_run} and {curve.model_run}, on {counted(curve.n, 'test text')}."
+    runs = f"From run {curve.student_run} and, for {curve.model_name}, run {curve.model_run}, "
+    runs += f"on {counted(curve.n, 'test text')}."
     if not curve.pool_texts:
         return runs
     return (
         f"{runs} Cost and time are estimates for the pool’s {counted(curve.pool_texts, 'unlabelled text')}."
     )
+
+
+def _row(curve: CascadeCurve, point: CascadePoint) -> dict[str, str]:
+    return {"Sent to the model": f"{point.llm_share:.0%}"} | _cells(curve, point)
 
 
 def _cells(curve: CascadeCurve, point: CascadePoint) -> dict[str, str]:
