@@ -2,11 +2,13 @@
 
     python benchmarks/suggestions.py DATASETS [--sets NAME ...]
 
-Only training rows are read. A suggestion's worth is its right items minus its wrong ones, on the next picks.
+Only training rows are read. A suggestion's worth is its right parts minus its wrong ones, on the next picks.
+A part is a class, a mark, or a word of a logical form.
 Labels that are shuffled among their texts have nothing to teach, so "rising" on them is a false alarm.
 """
 
 import random
+import re
 from collections import Counter
 from dataclasses import replace
 from statistics import mean
@@ -36,8 +38,9 @@ RULES = {
 
 
 def worth(task, labelled, suggested):
-    gold = task.items(labelled.label)
-    return sum(1 if item in gold else -1 for item in task.items(suggested)) if suggested else 0
+    parts = task.items if task.many_items or task.choices else lambda form: re.findall(r"\w+", form)
+    gold, given = Counter(parts(labelled.label)), Counter(parts(suggested) if suggested else ())
+    return (given & gold).total() - (given - gold).total()
 
 
 def suggestions(task, picks, pool):

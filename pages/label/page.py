@@ -18,6 +18,7 @@ from pages.shared.batches import (
 from pages.shared.job_panel import job_panel
 from pages.shared.label_editor import queue_editor
 from pages.shared.session import current_project
+from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.label.annotations import queued_in, without_gold
 from verbicl_core.workflow.label.queue import (
     DEMONSTRATIONS,
@@ -69,9 +70,10 @@ with st.container(horizontal=True, vertical_alignment="center", key="label_head"
     if for_scoring and 0 < queued < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
             reference_size(project, queued, lacking_gold)
-    learns = bool(queue.entries) and batch == DEMONSTRATIONS
+    # In a team, an owner with nothing to label still decides on suggestions and watches the curve.
+    learns = batch == DEMONSTRATIONS and bool(queue.entries or queued)
     refresh = refresh_if_due(project) if learns else None
-    if learns and manages and not finished:
+    if learns and manages and (not finished or public_url()):
         suggestions_menu(project, queue, refresh)
     if learns and queue.task.reranker and project.person.can("review"):
         curve_menu(project, refresh)
@@ -90,7 +92,7 @@ with st.container():
     if queue.entries:
         job_panel(project, "select", "suggestions")
         corrections_notice(project, queue)
-        failure_notice(project, refresh)
+    failure_notice(project, refresh)
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):
@@ -101,6 +103,7 @@ if not queue.entries and (queued or not manages):
             else "Nothing is waiting, or the rest is with other people."
         )
         layout.placeholder("Nothing for you here", why)
+    watch_refresh(project, refresh)
     st.stop()
 if not queue.entries and for_scoring:
     with st.container(border=True):

@@ -40,7 +40,8 @@ def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> Non
         if on:
             _progress(project, refresh)
         if on and not (has_student and stored_curve(project).labels >= FEWEST_LABELS):
-            _offer_model(project, has_student)
+            with safe.showing_mistakes():
+                _offer_model(project, has_student)
 
 
 def _offer_model(project: Project, has_student: bool) -> None:

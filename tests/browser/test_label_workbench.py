@@ -1,5 +1,6 @@
 """What surrounds every editor: saving safely, moving about, flags, the table and suggestions."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import App
@@ -7,11 +8,17 @@ from tests.support.labelling import Annotator, history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.student import StudentSettings
 from verbicl_core.records import ModelSettings
+from verbicl_core.store import suggestions
+from verbicl_core.store.jobs import take
+from verbicl_core.workflow.jobs import worker_lock
 from verbicl_core.workflow.label.annotations import Save, add_name, save_label
+from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggestions import suggest_by_model
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.worker import run_job
 
 
 def classes(folder, count, spares=0):
@@ -131,8 +138,16 @@ def test_skip_flag_and_settling_a_dispute_from_the_table(app, page):
     assert me.saved() == {"0": "pos", "3": "pos"}
 
 
-def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app, page):
-    project = with_picks(app.home, "reviews", 3)
+@pytest.fixture
+def unrefreshed(app):
+    """A project whose refreshes wait for the test, since a worker would have to load torch afresh."""
+    project = with_picks(app.home, "reviews", 12)
+    with worker_lock(project.path, "background"):
+        yield project
+
+
+def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app, page, unrefreshed):
+    project = unrefreshed
     with ScriptedServer(fallible("reviews")) as server:
         project.configure(
             suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
@@ -151,3 +166,37 @@ def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app
     assert (first.label, first.suggestion, second.source) == ("neutral", suggested, "revealed")
     assert suggested and first.seconds > 0
     assert read_queue(project).seconds_each == first.seconds
+
+
+def test_the_student_suggests_without_changing_an_open_editor_and_draws_its_curve(app, page, unrefreshed):
+    project = unrefreshed
+    project.configure(student=StudentSettings("quick", encoder="sentence-transformers/all-MiniLM-L6-v2"))
+    reveal(project, [entry.example.id for entry in read_queue(project).entries[4:]])
+    me, notices = Annotator(page, app, project), page.locator(".notices")
+    page.get_by_role("button", name="Suggestions").click()
+    page.get_by_text("Start from suggestions").click()
+    expect(page.get_by_text("Starting the student")).to_be_visible()
+    with project.write() as db:
+        job = take(db, "background")
+    run_job(project.path, job)
+    expect(me.button("Use suggestion")).to_be_visible()
+    expect(notices).to_be_empty()
+    me.click("Use suggestion")
+    expect(notices).to_contain_text("Started from a suggestion")
+
+    # Another refresh takes this example's suggestion away, and changes the next one's.
+    first, second, *_ = read_queue(project).entries
+    with project.write() as db:
+        suggestions.replace_all(db, {second.example.id: "neutral"}, 0)
+    page.get_by_role("button", name="Learning curve").click()
+    expect(page.get_by_text("at 8 labels (95% interval")).to_be_visible()
+    page.keyboard.press("Escape")
+    me.click("Save and next")
+    me.is_at(2)
+    me.press("Enter")
+    me.is_at(3)
+    me.saved()
+    assert [(row.label, row.suggestion) for row in history(project)[-2:]] == [
+        (first.suggestion,) * 2,
+        ("neutral",) * 2,
+    ]

@@ -120,11 +120,12 @@ def test_labels_that_arrive_during_a_refresh_are_taken_up_by_the_same_job(tmp_pa
 
 
 def test_nothing_is_downloaded_until_someone_who_was_told_asks(tmp_path, monkeypatch):
-    project, _ = started(tmp_path, 4)
+    project, ids = started(tmp_path, 4)
     monkeypatch.setattr(hub, "is_cached", lambda name: False)
     assert "first downloads" in refresh.download_notice(project)
     refresh_if_due(project)
     assert "first downloads" in work(project).message
+    reveal(project, ids[4:6])
     assert not refresh_if_due(project).active
     request_refresh(project)
     assert work(project).state == "done"

@@ -51,7 +51,9 @@ def refresh_if_due(project: Project) -> Job | None:
     last = jobs.latest_job(owner, RefreshJob.kind)
     if not (last and last.active):
         finished = from_json(RefreshJob, last.arguments) if last and last.state != "cancelled" else None
-        if request := _next_request(owner, finished):
+        request = _next_request(owner, finished)
+        # One that failed for want of a download would only fail again.
+        if request and not (last and last.state == "failed" and _missing_downloads(owner)):
             jobs.submit(owner, request)
     return jobs.latest_job(owner if project.person.can("review") else project, RefreshJob.kind)
 
