@@ -25,7 +25,7 @@ STORED_FIELDS = {
     "check": "note_id",
     "check_all": "",
     "rewrite": "note_id revision wish key",
-    "predict": "split limit model recipe concurrency",
+    "predict": "split limit model recipe concurrency llm_share agreement",
     "resume": "run_id concurrency",
     "recipes": "recipe",
     "baseline": "run_id",

@@ -53,7 +53,7 @@ OPEN_TO = {
         stored_curve last_run count_wrong sizes coverage_record effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
         record_conll_export imported_count usual_format
-        picked summarise rows_of review_of context_fields method_facts
+        pool_sample missing_downloads picked summarise rows_of review_of context_fields method_facts
         stored_predictor pair_of why_no_pair model_run_of cascade_curve""",
     (
         "reviewer",
@@ -62,10 +62,10 @@ OPEN_TO = {
         reveal add_name draw_audit reveal_audit set_threshold build_predictor writer_of spent submit resume
         cancel whole_queue split_batch batch_progress agreement_on disputes_in adjudicate_with dispute_counts take_over
         clear_automatic_flags possibly_billed has_outdated_model refusal_remarks
-        encoder_of targets_of request_refresh download_notice learning_curve add_points
+        encoder_of targets_of cascade_for student_notice request_refresh download_notice learning_curve add_points
         forecast forecast_prediction forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
-        sub_pools fit_predictor make_priors try_sentence check_note check_all rewrite_note count_notes""",
+        sub_pools fit_predictor try_sentence check_note check_all rewrite_note count_notes""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 

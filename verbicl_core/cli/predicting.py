@@ -94,7 +94,7 @@ def predict(
     options = {"llm_share": llm_share, "agreement": agreement}
     cascade = cascade_for(project, chosen, recipe, **options)
     expected = forecast_prediction(project, split, limit, chosen, recipe, concurrency, **options)
-    sentences = [student_notice(project)] if cascade else []
+    sentences = [student_notice(project, cascade)] if cascade else []
     if expected.calls:
         announced(chosen)
         sentences += [] if dry_run else [count_notes(project, chosen, recipe).sentence]

@@ -9,8 +9,7 @@ from sqlite_utils import Database
 
 from verbicl_core import hub
 from verbicl_core.errors import UserError
-from verbicl_core.predictors import student as students
-from verbicl_core.predictors.student.base import Download, TrainingData
+from verbicl_core.predictors.student.base import Download
 from verbicl_core.records import Progress, digest, from_json, silent
 from verbicl_core.store import batches, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -20,7 +19,7 @@ from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.label.learning_curve import add_points
 from verbicl_core.workflow.label.suggestions import suggest_by_student
 from verbicl_core.workflow.label.training_set import read_training_set
-from verbicl_core.workflow.predict.prediction import pool_sample
+from verbicl_core.workflow.predict.prediction import download_sentence, missing_downloads
 from verbicl_core.workflow.project import Project, read_settings
 
 # A refresh is due once the labels have grown by an eighth, or by this many.
@@ -63,7 +62,7 @@ def refresh(project: Project, request: RefreshJob, progress: Progress = silent) 
     project.person.require("manage")
     missing = _missing_downloads(project)
     if missing and not request.may_download:
-        raise UserError(f"The student has not started. {_download_sentence(missing)}")
+        raise UserError(f"The student has not started. {download_sentence(missing)}")
     for each in missing:
         hub.fetch(each.name, progress)
     if project.settings.suggestions:
@@ -74,22 +73,13 @@ def refresh(project: Project, request: RefreshJob, progress: Progress = silent) 
 
 def download_notice(project: Project) -> str:
     """Says what the quick student must download before it is first used, if anything."""
-    missing = _missing_downloads(project.granted("review"))
-    return _download_sentence(missing) if missing else ""
+    return download_sentence(_missing_downloads(project.granted("review")))
 
 
 def _missing_downloads(project: Project) -> list[Download]:
     with project.read() as db:
         training = read_training_set(db)
-    needed = students.downloads(
-        training.task, TrainingData(training.labels, pool_sample(project)), training.settings
-    )
-    return [each for each in needed if not hub.is_cached(each.name)]
-
-
-def _download_sentence(missing: list[Download]) -> str:
-    size = sum(each.megabytes or 0 for each in missing)
-    return f"It first downloads {f'{size:,} MB' if size else missing[0].name}, once."
+    return missing_downloads(project, training.labels, training.settings)
 
 
 def _request(db: Database) -> RefreshJob | None:

@@ -11,7 +11,7 @@ from verbicl_core.predictors.distillation import MOST_RANKED, Distillation
 from verbicl_core.predictors.fit import estimate_fit, fit
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.predictors.student.base import StudentSettings, TrainingData
+from verbicl_core.predictors.student.base import Download, StudentSettings, TrainingData
 from verbicl_core.records import (
     DEFAULT_MODEL,
     Cascade,
@@ -164,6 +164,7 @@ def fit_cascade(
     settings: StudentSettings | None = None,
 ) -> CascadePredictor:
     """Trains the project's student, or finds it already trained, and puts it in front of the language model."""
+    project.person.require("manage")
     # A guarantee needs a sample that the student has not learnt from, so it starts from the labels alone.
     answers = _earlier_answers(project) if cascade.agreement is None else []
     stage = Distillation(
@@ -226,16 +227,25 @@ def forecast_prediction(
     return forecast(project, [*estimate_fit(predictor), *estimate(predictor, targets, count)], concurrency)
 
 
-def student_notice(project: Project, settings: StudentSettings | None = None) -> str:
+def student_notice(project: Project, cascade: Cascade = STUDENT_ALONE) -> str:
     """Says what training the student takes, with the size of whatever it must download first."""
-    settings = settings or project.settings.student
-    data = TrainingData(_teacher(project, STUDENT_ALONE, None, None).demonstrations, pool_sample(project))
-    missing = [
-        each for each in students.downloads(project.task, data, settings) if not hub.is_cached(each.name)
-    ]
+    settings = project.settings.student
+    labelled = _teacher(project, STUDENT_ALONE, None, None).demonstrations
+    in_rounds = [] if cascade.llm_share == 0 else [replace(settings, effort="quick")]
     time = "a few seconds" if settings.effort == "quick" else "up to a few minutes"
-    sentence = f"The student, a small model on this machine, trains on your labels for {time}."
-    if not missing:
-        return sentence
+    size = download_sentence(missing_downloads(project, labelled, settings, *in_rounds))
+    return f"The student, a small model on this machine, trains on your labels for {time}. {size}".strip()
+
+
+def missing_downloads(
+    project: Project, labelled: Sequence[Demonstration], *settings: StudentSettings
+) -> list[Download]:
+    """Lists the pretrained models that students with these settings need, and that this machine lacks."""
+    data = TrainingData(labelled, pool_sample(project))
+    needed = dict.fromkeys(one for each in settings for one in students.downloads(project.task, data, each))
+    return [each for each in needed if not hub.is_cached(each.name)]
+
+
+def download_sentence(missing: Sequence[Download]) -> str:
     size = sum(each.megabytes or 0 for each in missing)
-    return f"{sentence} It first downloads {f'{size:,} MB' if size else missing[0].name}, once."
+    return f"It first downloads {f'{size:,} MB' if size else missing[0].name}, once." if missing else ""
