@@ -6,7 +6,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.records import Split
+from verbicl_core.records import Cascade, Split
 from verbicl_core.workflow.predict.prediction import cascade_for
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.cascade_curve import USUAL_SHARE
@@ -35,6 +35,11 @@ class Answerers:
     @property
     def model(self) -> bool:
         return self.llm_share != 0
+
+    @property
+    def cascade(self) -> Cascade:
+        """Returns how the student's own run shares out its texts."""
+        return Cascade(agreement=self.agreement) if self.agreement else Cascade(self.llm_share or 0.0)
 
 
 def choose_answerers(project: Project, split: Split, recipe: Recipe, above: DeltaGenerator) -> Answerers:

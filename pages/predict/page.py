@@ -51,10 +51,10 @@ def what_it_takes(
         )
         forecast_metrics(project, expected, with_student=who.student, at_most=bool(who.agreement))
     if who.student:
-        safe.caption(f"{student_notice(project)} {how_shared(who)}")
+        safe.caption(f"{student_notice(project, who.cascade)} {how_shared(who)}")
     if who.model:
         predictor = build_predictor(project, recipe=request.recipe)
-        if who.student and (who.llm_share or who.agreement):  # The student takes the reranker's place.
+        if who.student and who.cascade.llm_share != 0:  # The student takes the reranker's place.
             predictor = replace(predictor, recipe=replace(predictor.recipe, rerank=False))
         safe.caption(what_is_asked(project, predictor, now, latest))
     if not who.student and request.split == "pool" and now.test.examples and project.task.reranker:

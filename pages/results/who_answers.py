@@ -46,10 +46,10 @@ def who_answers(project: Project, summary: Summary) -> None:
             _label_the_pool(project, curve, share)
         for remark in curve.remarks:
             safe.warning(remark)
-        safe.caption(f"The student is {STUDENT}. {cascade_curve.basis_sentence(curve)}")
     with left, st.container(gap="xsmall"):
         _chart(curve, share)
         safe.caption(f"Click to choose a point. {cascade_curve.CASCADE_GUIDE}")
+        safe.caption(f"The student is {STUDENT}. {cascade_curve.basis_sentence(curve)}")
 
 
 def _chart(curve: CascadeCurve, share: float) -> None:
@@ -77,11 +77,16 @@ def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None
     if layout.onward(f"Label the pool {how}", key=f"results_label_pool_{share}", disabled=busy):
         jobs.submit(project, cascade_curve.pool_job(project, curve, share))
         go_to("predict")
-    sentences = [f"Sends up to {asked} to {short_name(model)}, {model_location(model)}."] if share else []
+    if busy:
+        safe.caption("Another run is going. Its progress is on Predict.")
+        return
+    sentences = [student_notice(project, Cascade(share))] if share < 1 else []
+    if share:
+        sentences.append(f"It sends up to {asked} to {short_name(model)}, {model_location(model)}.")
+        sentences.append(download_sentence(model))
     if share and cap is not None and backend_for(model).capabilities.billed:
         sentences.append(f"It stops at {exact_money(cap)}, the cap in Settings.")
-    sentences.append("Another run is going. Wait for it on Predict." if busy else "It uses today’s labels.")
-    safe.caption(" ".join(sentences))
+    safe.caption(" ".join(filter(None, sentences)))
 
 
 def _missing(project: Project, run: Run) -> None:
@@ -122,7 +127,7 @@ def _offer(project: Project, run: Run, trains: bool, asks: bool, unfinished: Run
         sentences.append("No language model is asked, so it is free.")
     with st.container(width=560, key="results_offer"):
         safe.caption(" ".join(filter(None, sentences)))
-    label = "Try the student" if not asks else "Try both alone" if trains else "Try the language model"
+    label = "Try the student" if not asks else "Try each alone" if trains else "Try the language model"
     if st.button(f"{label} on these texts", type="primary"):
         jobs.submit(project, CompletePairJob(run.id))
         st.rerun()

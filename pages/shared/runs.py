@@ -32,7 +32,7 @@ def forecast_metrics(
     project: Project, expected: Forecast, *, with_student: bool = False, at_most: bool = False
 ) -> None:
     """Shows the language model's part of some work. With `at_most`, the work may well need less."""
-    about = "at most" if at_most else "about"
+    about = "up to about" if at_most else "about"
     calls, tokens, cost, time = st.columns(4)
     calls.metric(
         "Calls, at most" if at_most else "Calls",

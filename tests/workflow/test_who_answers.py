@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
+from streamlit.testing.v1 import AppTest
 
 from tests.support.pages import open_page
 from tests.support.projects import with_labels
@@ -21,6 +22,7 @@ from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.try_sentence import try_sentence
+from verbicl_core.workflow.results.audits import reveal_audit
 from verbicl_core.workflow.results.cascade_curve import cascade_curve
 from verbicl_core.workflow.results.comparisons import compare, headline_run, make_baseline
 from verbicl_core.workflow.results.counterparts import Pair, complete_pair, pair_of
@@ -155,6 +157,37 @@ def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_po
     ).click().run()
     asked = jobs.latest_job(project, "predict").arguments
     assert (asked["split"], asked["llm_share"], asked["model"]["name"]) == ("pool", 0.4, "scripted")
+
+
+def test_an_audited_run_of_the_student_says_nothing_of_a_language_model_or_its_prompts(project):
+    labels = build_predictor(project).demonstrations
+    run = by_a_student(project, GUESSES * 4, labels, "pool")
+    reveal_audit(project, run.id)
+    page = open_page(project, "results")
+    page.session_state["results_view"] = "Method"
+    assert "Who answers" not in [each.label for each in page.run().tabs]
+    for written in (shown(page), report(project, run.id)):
+        assert "Every answer is by the student" in written and "drawn at random" in written
+        assert not any(each in written for each in ("model’s", "prompt", "SmolLM"))
+
+
+def test_the_export_menu_offers_only_a_student_that_a_run_has_trained(project):
+    def menu(path, run_id):
+        from pages.shared.export import export_menu
+        from verbicl_core.workflow.project import Project
+
+        export_menu(Project(path), run_id)
+
+    def offered(run_id=None):
+        page = AppTest.from_function(menu, args=(project.path, run_id), default_timeout=120).run()
+        assert not page.exception
+        return "Student" in page.selectbox("export_what").options
+
+    labels = build_predictor(project).demonstrations
+    model = laid_down(project, REPLIES, demonstrations=labels)
+    assert not offered() and not offered(model.id)
+    student = by_a_student(project, GUESSES, labels)
+    assert offered() and offered(student.id) and not offered(model.id)
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,7 @@ def _points(student: EvaluatedRun, model: EvaluatedRun) -> list[CascadePoint]:
 
 def pool_job(project: Project, curve: CascadeCurve, share: float) -> PredictJob:
     """Returns the job that labels the pool at this share, with the model and the prompts that the curve measured."""
+    project.person.require("manage")
     run = get_run(project, curve.model_run)
     model = repriced(replace(run.model, revision=""), project.settings.models)
     recipe = replace(from_json(Recipe, run.recipe), rerank=False)

@@ -79,6 +79,7 @@ def ablation_of(run: Run) -> str | None:
 
 def model_run_of(project: Project, run: Run) -> Run | None:
     """Returns the run that shows what the notes did: this one, or for one with a student, the model's own."""
+    project.person.require("see_results")
     return pair_of(project, run).model if run.cascade else run
 
 

@@ -35,6 +35,7 @@ def pair_of(project: Project, run: Run) -> Pair:
 
     Of several runs by a language model, a whole one leads, then one by the project's model, then one with notes.
     """
+    project.person.require("see_results")
     if run.split != "test":
         return Pair()
     with project.read() as db:
@@ -60,6 +61,7 @@ def pair_of(project: Project, run: Run) -> Pair:
 
 def why_no_pair(project: Project, run: Run) -> str:
     """Says why this run's pair cannot be completed, or returns "" if it can."""
+    project.person.require("see_results")
     if run.split != "test":
         return f"Run {run.id} labelled the pool. The student and the language model are compared on the test set."
     if run.stale:
@@ -94,7 +96,7 @@ def complete_pair(project: Project, run_id: int, progress: Progress = silent) ->
 
 def forecast_pair(project: Project, run: Run) -> Forecast:
     """Forecasts the language model's calls for `complete_pair`."""
-    project.person.require("spend")
+    project.person.require("manage")
     model = pair_of(project, run).model
     with project.read() as db:
         targets = runs.examples(db, run.id)
