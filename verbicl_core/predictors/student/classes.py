@@ -35,11 +35,13 @@ _BLOCK = 1_024
 # The first suits few labels, and stands unless another is clearly better on held-out rows.
 _DAMPINGS = (2.0, 0.3, 0.05)
 _TEACHER_WEIGHTS = (0.0, 0.5, 1.0)
-# The pool has little to add to this many labels and answers.
-_ENOUGH_LABELS = 1_000
+# The pool has little to add to this many labels and answers, with so many more for each class.
+_ENOUGH_LABELS, _ENOUGH_PER_CLASS = 300, 10
+_TRUSTED_FROM = 30
 _POOL_TEXTS, _LEAST_POOL_TEXTS = 2_000, 50
 _POOL_CHARACTERS = {"quick": 80_000, "full": 160_000}
-_POOL_WEIGHT = 0.3
+_POOL_WEIGHT, _POOL_DAMPING = 0.3, 1.0
+_COMMON = 4
 # Zero-shot inference reads each text once for each class. A second encoder teaches where there are more.
 _FEW_CLASSES = 8
 _ZERO_SHOT_CHARACTERS = 200_000
@@ -113,6 +115,8 @@ class _Lessons:
         self.names = list(dict.fromkeys([*task.choices, *(each.label for each, _ in data.weighted)]))
         self.spoken = [name.replace("_", " ") for name in self.names]
         self.texts = [whole_text(each.example, task.window) for each, _ in data.weighted]
+        # A cascade buys answers for the hardest texts, so people's labels say more about the pool as a whole.
+        self.trusted = len(data.labels) if len(data.labels) >= _TRUSTED_FROM else len(self.texts)
         numbers = {name: number for number, name in enumerate(self.names)}
         self.classes = np.array([*(numbers[each.label] for each, _ in data.weighted), *numbers.values()], int)
 
@@ -131,7 +135,7 @@ class _Lessons:
     @cached_property
     def pool(self) -> list[str]:
         """Samples the pool by a hash of each text, so that the next round finds the same vectors in the cache."""
-        if len(self.texts) >= _ENOUGH_LABELS or len(self.names) < 2:
+        if len(self.texts) >= _ENOUGH_LABELS + _ENOUGH_PER_CLASS * len(self.names) or len(self.names) < 2:
             return []
         texts = {whole_text(each, self.task.window) for each in self.data.pool}
         sample = heapq.nsmallest(_POOL_TEXTS, texts, lambda t: (zlib.crc32(t.encode(errors="replace")), t))
@@ -143,9 +147,7 @@ class _Lessons:
         """Estimates each class's share of the pool from people's labels, smoothed as much as the counts suggest."""
         from scipy.stats import dirichlet_multinomial
 
-        counts = np.bincount(
-            self.classes[: len(self.data.labels) or len(self.texts)], minlength=len(self.names)
-        )
+        counts = np.bincount(self.classes[: self.trusted], minlength=len(self.names))
         smoothing = max(
             (5.0, 2.0, 1.0, 0.5, 20.0),
             key=lambda each: dirichlet_multinomial.logpmf(
@@ -177,7 +179,7 @@ class _Fit:
         totals = np.bincount(lessons.classes, weights)
         self.weights = weights * np.sqrt(totals.mean() / totals)[lessons.classes]
         self._order = random.Random(lessons.settings.seed).sample(range(known), known)
-        self.checked = sorted(self._order[:_BLOCK])
+        self.checked = sorted(sorted(self._order, key=lambda at: at >= lessons.trusted)[:_BLOCK])
         self.truth = lessons.classes[self.checked]
 
         regression, fits = self._regression(self.pool[:0]), []
@@ -201,10 +203,12 @@ class _Fit:
             return None
         scores = self.ridge.scores(self.pool)
         logits, held_out = _standardised(scores, scores), _standardised(self.held_out, scores)
-        # A class with one or two labels looks unlike itself once one is held out, so it cannot be the judge.
-        common = np.bincount(self.truth)[self.truth] > 2
+        # Held-out labels cannot show what balancing does for rare classes, so only common ones are judged.
+        rows = np.array(self.checked) < lessons.trusted
+        common = np.bincount(self.truth[rows], minlength=len(lessons.names)) >= _COMMON
+        barred, rows = np.where(common, 0, -np.inf), rows & common[self.truth]
         balanced = held_out + _balance(logits, lessons.prior)
-        if _clearly_better(self.held_out[common], balanced[common], self.truth[common]):
+        if _clearly_better(self.held_out[rows] + barred, balanced[rows] + barred, self.truth[rows]):
             return None
         if lessons.teacher:
             logits = self._taught(logits, held_out, lessons.teacher)
@@ -217,7 +221,7 @@ class _Fit:
         regression = self._regression(pool)
         targets = _softmax(smoothed + _balance(smoothed, lessons.prior)) - 1 / len(lessons.names)
         regression.add(pool, targets, np.full(len(pool), _POOL_WEIGHT))
-        ridge = regression.solve(1.0)
+        ridge = regression.solve(_POOL_DAMPING)
         scores = ridge.scores(self.pool)
         scale = _SPREAD / _deviation(scores)
         bias = _balance(_standardised(scores, scores), lessons.prior) / scale - scores.mean(axis=0)
