@@ -136,8 +136,8 @@ def text_vectors(examples):
 
 def word_vectors(examples):
     """Returns each word's text, start and end, and its vector."""
-    encoded = pretrained.encode(
-        EncoderSettings(pretrained.E5_SMALL, 7), [each.text for each in examples], silent
+    encoded = Encoder(EncoderSettings(pretrained.E5_SMALL, 7), quick=True).encode(
+        [each.text for each in examples]
     )
     found = [
         ((at, *place), tokens.vectors[run].mean(axis=0, dtype=np.float32))

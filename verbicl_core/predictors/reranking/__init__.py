@@ -1,4 +1,4 @@
-"""Small learners that propose answers from the labels, and rank them together with the model's."""
+"""Ranks the answers of a quick student, which learns from the labels, together with the model's."""
 
 from collections.abc import Sequence
 

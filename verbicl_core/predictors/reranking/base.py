@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.reranking.votes import Votes, tally
+from verbicl_core.predictors.student import StudentSettings, TrainingData, train
 from verbicl_core.predictors.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.records import Answer, Demonstration, Example, Label
 from verbicl_core.tasks import Task
@@ -36,7 +37,10 @@ class Reranker(ABC):
     prior: ClassVar[Weights]
 
     def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
-        self.task, self.encoder = task, encoder
+        self.task = task
+        self.student = train(
+            task, TrainingData(seen), StudentSettings("quick", encoder=encoder.settings.name)
+        )
         used = [set(task.symbols(each.label)) for each in seen]
         self._counts = Counter(name for names in used for name in names)
         # Each label, were it left out, would leave its rarest name with this many others.

@@ -1,42 +1,27 @@
-"""Ranks classes by the model's scores, corrected for its leanings, and by the labelled texts close by."""
+"""Ranks classes by the model's scores, corrected for its leanings, and by the student's."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
-from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.reranking.base import Candidates, Reranker, model_feature
-from verbicl_core.predictors.reranking.classifier import Classifier, mean_pool
 from verbicl_core.predictors.reranking.votes import Votes
 from verbicl_core.predictors.weights import TrainingExample, Weights
-from verbicl_core.records import Demonstration, Example, Label
-from verbicl_core.tasks import Task
+from verbicl_core.records import Example, Label
 
-# Brings the classifier's scores to about the scale of log-probabilities.
+# Brings the student's probabilities to about the scale of log-probabilities.
 _SCALE = 4.0
 
 
 class ClassReranker(Reranker):
     prior: ClassVar[Weights] = {"model": 1.0, "neighbours": 1.0}
 
-    def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
-        super().__init__(task, seen, encoder)
-        described = encoder.encode(
-            [f"{term.name}: {term.definition}".strip(": ") for term in task.spec.labels]
-        )
-        texts = encoder.encode([_whole(each.example) for each in seen])
-        self._classifier = Classifier(
-            [(mean_pool(tokens), each.label) for tokens, each in zip(texts, seen, strict=True)],
-            dict(zip(task.choices, described, strict=True)),
-        )
-
     def candidates(self, example: Example, votes: Votes) -> Candidates:
         shares = {answer.label: share for answer, share in votes}
-        [tokens] = self.encoder.encode([_whole(example)])
-        scores = self._classifier.scores(mean_pool(tokens))
+        [guess] = self.student.predict([example])
+        odds = dict(guess.alternatives)
         features = [
             {
                 "model": model_feature(shares.get(name, 0.0)),
-                "neighbours": _SCALE * scores[name],
+                "neighbours": _SCALE * odds.get(name, 0.0),
                 f"class {name}": 1.0,
             }
             for name in self.task.choices
@@ -51,7 +36,3 @@ class ClassReranker(Reranker):
         return [
             TrainingExample(candidates.features, [name == label for name in candidates.options], importance)
         ]
-
-
-def _whole(example: Example) -> str:
-    return " ".join([*example.context.values(), example.text])

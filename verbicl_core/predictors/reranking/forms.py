@@ -1,30 +1,20 @@
 """Ranks logical forms: the model's own, and the student's."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import ClassVar
 
-from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.reranking.base import Candidates, Reranker, model_feature
 from verbicl_core.predictors.reranking.votes import Votes
-from verbicl_core.predictors.student import StudentSettings, TrainingData, train
 from verbicl_core.predictors.weights import TrainingExample, Weights
-from verbicl_core.records import Demonstration, Example, Label
-from verbicl_core.tasks import Task
+from verbicl_core.records import Example, Label
 from verbicl_core.tasks.forms import identity
 
 
 class FormReranker(Reranker):
     prior: ClassVar[Weights] = {"model": 0.5, "labels": 1.0}
 
-    def __init__(self, task: Task, seen: Sequence[Demonstration], encoder: Encoder) -> None:
-        super().__init__(task, seen, encoder)
-        self._student = train(
-            task, TrainingData(seen), StudentSettings("quick", encoder=encoder.settings.name)
-        )
-
     def candidates(self, example: Example, votes: Votes) -> Candidates:
-        [guess] = self._student.predict([example])
+        [guess] = self.student.predict([example])
         forms: dict[str, Label] = {}
         shares: dict[str, float] = defaultdict(float)
         for form, share in [

@@ -1,23 +1,18 @@
-"""Scores each span on its own: did the model mark it, was its string marked before, and were words like its own?"""
+"""Scores each span on its own: did the model mark it, was its string marked before, and does the student?"""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import ClassVar
 
-import numpy as np
-
 from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.reranking.base import Candidates, Reranker
-from verbicl_core.predictors.reranking.tagger import UNMARKED, Tagged, Tagger
 from verbicl_core.predictors.reranking.votes import Votes, item_shares
 from verbicl_core.predictors.weights import Features, TrainingExample, Weights, predict_proba
 from verbicl_core.records import Demonstration, Example, Item, Label
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.grounding import occurrences, overlap
 
-# A span is proposed wherever a run of words scores above one of these.
-_CUTS = (0.2, 0.3, 0.4, 0.55)
 # F1 is highest when spans are kept down to a chance of half that F1, which is seldom above 0.7.
 _KEEP = 0.35
 _SCALE = 4.0
@@ -33,7 +28,6 @@ class SpanReranker(Reranker):
         labels = [each.label for each in seen if each.label]
         beginnings = Counter(task.symbols(label)[0] for label in labels)
         self._typical = sorted(labels, key=lambda label: -beginnings[task.symbols(label)[0]])[:1]
-        self._tagger = Tagger(marked, encoder)
         self._marked = Counter((item.text, item.type) for _, items in marked for item in items)
         strings = {string for string, _ in self._marked}
         self._met = Counter(
@@ -47,12 +41,11 @@ class SpanReranker(Reranker):
         }
 
     def candidates(self, example: Example, votes: Votes) -> Candidates:
-        tagged = self._tagger.tag(example.text, *self.encoder.encode([example.text]))
-        shares = item_shares(self.task, votes)
-        items = list(dict.fromkeys([*shares, *self._known(example.text), *_runs(example.text, tagged)]))
-        return Candidates(
-            example, votes, items, [self._features(item, shares.get(item, 0.0), tagged) for item in items]
-        )
+        [guess] = self.student.predict([example])
+        odds, shares = dict(guess.items), item_shares(self.task, votes)
+        items = list(dict.fromkeys([*shares, *self._known(example.text), *odds]))
+        features = [self._features(item, shares.get(item, 0.0), odds) for item in items]
+        return Candidates(example, votes, items, features)
 
     def training_examples(self, candidates: Candidates, label: Label) -> list[TrainingExample]:
         right = set(self.task.items(label))
@@ -79,25 +72,22 @@ class SpanReranker(Reranker):
             for start, end in occurrences(text, string) if string in text else ():
                 yield Item(kind, text[start:end], ((start, end),))
 
-    def _features(self, item: Item, share: float, tagged: Tagged) -> Features:
-        scores, inside = tagged.of(item.type), tagged.inside(item) or [0]
-        padded = np.pad(scores, 2)[1:]
-        own, beside = padded[np.add(inside, 1)], padded[[inside[0], inside[-1] + 2]]
+    def _features(self, item: Item, share: float, odds: Mapping[Item, float]) -> Features:
+        """`words` is the student's belief in a span of this type around here, and `edges` in this very one."""
+        around = (
+            p
+            for each, p in odds.items()
+            if each.type == item.type and overlap(each.fragments, item.fragments)
+        )
         marked = self._marked[item.text, item.type]
         return {
             "any": 1.0,
             "model": _SCALE * share,
             "string": _SCALE * marked / (max(marked, self._met[item.text]) + 1),
-            "words": _SCALE * float(own.mean()),
-            "edges": _SCALE * float(min(own[0], own[-1]) - beside.max()),
+            "words": _SCALE * max(around, default=0.0),
+            "edges": _SCALE * odds.get(item, 0.0),
         }
 
     def _clash(self, one: Item, other: Item) -> bool:
         touching = overlap(one.fragments, other.fragments) > 0
         return touching and frozenset((one.type, other.type)) not in self._may_overlap
-
-
-def _runs(text: str, tagged: Tagged) -> Iterator[Item]:
-    for tag in tagged.tags:
-        for cut in _CUTS if tag != UNMARKED else ():
-            yield from tagged.marked(text, [tag if above else UNMARKED for above in tagged.of(tag) > cut])

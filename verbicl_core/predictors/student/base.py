@@ -1,6 +1,8 @@
 """The student interface: what it learns from, what it answers, and what it keeps."""
 
+import heapq
 import random
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,11 +12,13 @@ from typing import Any, Literal, Self
 from numpy.typing import NDArray
 
 from verbicl_core.coverage.encoder import MULTILINGUAL, choose_encoder
+from verbicl_core.coverage.tokens import batches
 from verbicl_core.records import Answer, Demonstration, Example, Item, Json, Label, Progress, silent
 from verbicl_core.tasks import Task
 
 FOLDS = 5
 _ANSWER_WEIGHT = 0.4
+_MOST_SAMPLED = 2_000
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,17 @@ class TrainingData:
         labelled = {each.example.fingerprint for each in self.labels}
         answers = (each for each in self.answers if each.example.fingerprint not in labelled)
         return [*((each, 1.0) for each in self.labels), *((each, _ANSWER_WEIGHT) for each in answers)]
+
+    def sample(self, characters: int, window: int | None) -> list[Example]:
+        """Samples about so many characters of the pool, counting at most one window of each text.
+
+        It goes by a hash of the text, so the next round of a cascade finds the same vectors in the cache.
+        """
+        drawn = heapq.nsmallest(
+            _MOST_SAMPLED, self.pool, lambda each: zlib.crc32(each.text.encode(errors="replace"))
+        )
+        distinct = {each.fingerprint: each for each in drawn}.values()
+        return next(batches(distinct, lambda each: len(each.text[:window]), characters), [])
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,6 @@
 """The student for classes: kernel ridge on sentence vectors, with class names, self-training and a teacher."""
 
-import heapq
 import random
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,10 +36,10 @@ _TEACHER_WEIGHTS = (0.0, 0.5, 1.0)
 # The pool has little to add to this many labels and answers, with so many more for each class.
 _ENOUGH_LABELS, _ENOUGH_PER_CLASS = 300, 10
 _TRUSTED_FROM = 30
-_POOL_TEXTS, _LEAST_POOL_TEXTS = 2_000, 50
+_LEAST_POOL_TEXTS = 50
 _POOL_CHARACTERS = {"quick": 80_000, "full": 160_000}
 _POOL_WEIGHT, _POOL_DAMPING = 0.3, 1.0
-_COMMON = 4
+_COMMON, _MOST_SHIFT = 4, 2.0
 # Zero-shot inference reads each text once for each class. A second encoder teaches where there are more.
 _FEW_CLASSES = 8
 _ZERO_SHOT_CHARACTERS = 200_000
@@ -134,12 +132,13 @@ class _Lessons:
 
     @cached_property
     def pool(self) -> list[str]:
-        """Samples the pool by a hash of each text, so that the next round finds the same vectors in the cache."""
         if len(self.texts) >= _ENOUGH_LABELS + _ENOUGH_PER_CLASS * len(self.names) or len(self.names) < 2:
             return []
-        texts = {whole_text(each, self.task.window) for each in self.data.pool}
-        sample = heapq.nsmallest(_POOL_TEXTS, texts, lambda t: (zlib.crc32(t.encode(errors="replace")), t))
-        sample = sample[: _fitting(sample, _POOL_CHARACTERS[self.settings.effort])]
+        window = self.task.window
+        sample = [
+            whole_text(each, window)
+            for each in self.data.sample(_POOL_CHARACTERS[self.settings.effort], window)
+        ]
         return sample if len(sample) >= max(_LEAST_POOL_TEXTS, 2 * len(self.names)) else []
 
     @cached_property
@@ -182,7 +181,8 @@ class _Fit:
         self.checked = sorted(sorted(self._order, key=lambda at: at >= lessons.trusted)[:_BLOCK])
         self.truth = lessons.classes[self.checked]
 
-        regression, fits = self._regression(self.pool[:0]), []
+        regression = self._regression(self.pool[:0])
+        fits: list[tuple[Ridge, Floats]] = []
         for damping in _DAMPINGS:
             lessons.progress(_STAGE, len(fits), len(_DAMPINGS))
             ridge = regression.solve(damping)
@@ -203,12 +203,7 @@ class _Fit:
             return None
         scores = self.ridge.scores(self.pool)
         logits, held_out = _standardised(scores, scores), _standardised(self.held_out, scores)
-        # Held-out labels cannot show what balancing does for rare classes, so only common ones are judged.
-        rows = np.array(self.checked) < lessons.trusted
-        common = np.bincount(self.truth[rows], minlength=len(lessons.names)) >= _COMMON
-        barred, rows = np.where(common, 0, -np.inf), rows & common[self.truth]
-        balanced = held_out + _balance(logits, lessons.prior)
-        if _clearly_better(self.held_out[rows] + barred, balanced[rows] + barred, self.truth[rows]):
+        if self._misleads(_bias(scores, lessons.prior)):
             return None
         if lessons.teacher:
             logits = self._taught(logits, held_out, lessons.teacher)
@@ -223,9 +218,22 @@ class _Fit:
         regression.add(pool, targets, np.full(len(pool), _POOL_WEIGHT))
         ridge = regression.solve(_POOL_DAMPING)
         scores = ridge.scores(self.pool)
-        scale = _SPREAD / _deviation(scores)
-        bias = _balance(_standardised(scores, scores), lessons.prior) / scale - scores.mean(axis=0)
-        return self.calibrated(ridge, bias, scores)
+        return self.calibrated(ridge, _bias(scores, lessons.prior), scores)
+
+    def _misleads(self, bias: Floats) -> bool:
+        """Tests whether a bias spoils held-out labels, or moves classes further than their scores' noise allows.
+
+        Rare classes cannot show a gain when held out, so it judges only common ones, where those are most labels.
+        """
+        rows = np.array(self.checked) < self.lessons.trusted
+        common = np.flatnonzero(np.bincount(self.truth[rows]) >= _COMMON)
+        labels, rows = rows.sum(), rows & np.isin(self.truth, common)
+        if len(common) < 2 or 2 * rows.sum() < labels:
+            return False
+        scores, truth = self.held_out[rows][:, common], np.searchsorted(common, self.truth[rows])
+        means = np.stack([scores[truth == each].mean(axis=0) for each in range(len(common))])
+        too_far = bias[common].std() > _MOST_SHIFT * (scores - means[truth]).std()
+        return bool(too_far) or _clearly_better(scores, scores + bias[common], truth)
 
     def calibrated(self, ridge: Ridge, bias: Floats, scores: Floats) -> tuple[Ridge, Floats]:
         """Scales a fit into logits, so that its mean confidence on `scores` is the held-out accuracy."""
@@ -303,6 +311,12 @@ def _balance(logits: Floats, shares: Floats) -> Floats:
     for _ in range(30):
         scales = shares * len(odds) / (odds.T @ (1 / (odds @ scales)))
     return np.asarray(np.log(scales))
+
+
+def _bias(scores: Floats, shares: Floats) -> Floats:
+    """Balances scores that are not yet logits."""
+    in_logits = _balance(_standardised(scores, scores), shares)
+    return np.asarray(in_logits * _deviation(scores) / _SPREAD - scores.mean(axis=0))
 
 
 def _log_loss(logits: Floats, shares: Floats, truth: Ints) -> float:

@@ -84,8 +84,11 @@ class Neighbours:
 
     def nearest(self, vectors: Floats) -> list[tuple[str, ...]]:
         """Returns the ids that are closest to each vector, nearest first."""
-        order = np.argsort(-vectors @ self.vectors.T, kind="stable")[:, :_NEAREST]
-        return [tuple(self.ids[at] for at in row) for row in order]
+        closeness, columns = vectors @ self.vectors.T, []
+        for _ in self.ids[:_NEAREST]:
+            columns.append(closeness.argmax(axis=1))
+            closeness[np.arange(len(vectors)), columns[-1]] = -np.inf
+        return [tuple(self.ids[column[row]] for column in columns) for row in range(len(vectors))]
 
     def state(self) -> State:
         return State({"labelled": list(self.ids)}, {"labelled": self.vectors.astype(np.float16)})

@@ -1,7 +1,5 @@
 """Turns each word's scores into spans with probabilities, by a logistic regression that all types share."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from verbicl_core.coverage.tokens import Floats, Ints
@@ -15,19 +13,15 @@ PRIOR = np.array([2, 2, -2, -2, 3, 3, 0, 0, -1, -1, 0, 0, 0, *[0] * 13, -1, 0, 0
 _PRIOR_VARIANCE = 4.0
 
 
-@dataclass(frozen=True, eq=False)
-class Candidates:
-    """Each row of `spans` holds a first word, a last word and a type, and has a row of `features`."""
-
-    spans: Ints
-    features: Floats
-
-    def probabilities(self, weights: Floats) -> Floats:
-        return np.asarray(np.exp(-np.logaddexp(0, -self.features @ weights)))
+def probabilities(features: Floats, weights: Floats) -> list[float]:
+    return list(np.exp(-np.logaddexp(0, -features @ weights)).tolist())
 
 
-def candidates(scores: Floats, widest: int) -> Candidates:
-    """Lists the plausible spans of up to `widest` words, given scores of the shape [word, 3, type]."""
+def candidates(scores: Floats, widest: int) -> tuple[Ints, Floats]:
+    """Finds the plausible spans of up to `widest` words, given scores of the shape [word, 3, type].
+
+    Returns a row for each with its first word, last word and type, and another with its features.
+    """
     count, _, columns = scores.shape
     # With a word of zeros at each end, word 1 is the text's first.
     inside, first, last = np.pad(scores, ((1, 1), (0, 0), (0, 0))).transpose(1, 0, 2)
@@ -58,7 +52,7 @@ def candidates(scores: Floats, widest: int) -> Candidates:
         ]
     means[rows, kind] = means[:, -1] = 0
     features += [means.max(axis=1), 0.3 * np.log(width), 0.3 * (width == 1), np.ones(len(i))]
-    return Candidates(np.stack([i - 1, j - 1, kind], axis=1), np.stack(features, axis=1))
+    return np.stack([i - 1, j - 1, kind], axis=1), np.stack(features, axis=1)
 
 
 def fit_weights(features: Floats, right: Floats) -> Floats:

@@ -1,0 +1,150 @@
+"""What the student for classes draws from names, the pool and a teacher."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+
+from tests.support.projects import QUICK_STUDENT
+from verbicl_core.coverage.encoder import MULTILINGUAL
+from verbicl_core.paths import DATA
+from verbicl_core.predictors.student import (
+    StudentSettings,
+    TrainingData,
+    classes,
+    downloads,
+    pretrained,
+    train,
+)
+from verbicl_core.records import Demonstration, Example, TaskSpec, Term
+from verbicl_core.tasks import task_for
+
+INVOICES = [f"My invoice {n} is {how}" for n, how in product(range(30), ("wrong", "too high", "missing"))]
+PARCELS = [f"Parcel {n} is {how}" for n, how in product(range(10), ("late", "lost"))]
+
+
+def task_of(*names):
+    return task_for(TaskSpec("classify", tuple(map(Term, names))))
+
+
+def examples(texts):
+    return [Example(text, text) for text in texts]
+
+
+def labelled(texts, name):
+    return [Demonstration(each, name) for each in examples(texts)]
+
+
+def said(student, texts):
+    return [guess.answer.label for guess in student.predict(examples(texts))]
+
+
+@pytest.fixture(scope="module")
+def incidents():
+    """The events sample, with each text's first event as its class."""
+    lines = (DATA / "samples" / "incidents" / "pool.jsonl").read_text(encoding="utf-8").splitlines()
+    rows = [row for row in map(json.loads, lines) if row["label"]]
+    return [Demonstration(Example(row["id"], row["text"]), row["label"][0]["type"]) for row in rows]
+
+
+def test_a_class_with_no_label_is_known_by_its_name():
+    student = train(
+        task_of("billing", "weather", "football"),
+        TrainingData(labelled(INVOICES[:1], "billing")),
+        QUICK_STUDENT,
+    )
+    assert said(student, ["Will it rain tomorrow?", "The football match", INVOICES[4]]) == [
+        "weather",
+        "football",
+        "billing",
+    ]
+
+
+def test_balanced_labels_do_not_force_balance_on_a_skewed_pool():
+    labels = [*labelled(INVOICES[:12], "billing"), *labelled(PARCELS[:12], "delivery")]
+    pool = [*INVOICES[12:], *PARCELS[12:]]
+    student = train(task_of("billing", "delivery"), TrainingData(labels, examples(pool)), QUICK_STUDENT)
+    assert said(student, pool) == ["billing"] * 78 + ["delivery"] * 8
+
+
+def test_it_is_surer_of_its_right_answers(incidents):
+    unseen = [each.example for each in incidents[16:]]
+    guesses = train(task_of("delay", "damage"), TrainingData(incidents[:16], unseen), QUICK_STUDENT).predict(
+        unseen
+    )
+    right = np.array(
+        [guess.answer.label == each.label for guess, each in zip(guesses, incidents[16:], strict=True)]
+    )
+    confidence = np.array([guess.confidence for guess in guesses])
+    assert confidence[right].mean() > confidence[~right].mean()
+
+
+def test_a_teacher_is_heeded_only_if_the_labels_bear_it_out(incidents, monkeypatch):
+    task, gold = task_of("delay", "damage"), {each.example.text: each.label for each in incidents}
+    data = TrainingData(incidents[:12], [each.example for each in incidents])
+
+    def accuracy(sign):
+        def scripted(model, texts, names, progress):
+            return sign * np.array([[gold[text] == name for name in names] for text in texts], float)
+
+        monkeypatch.setattr(classes, "entailment", scripted)
+        monkeypatch.setattr(classes._Lessons, "teacher", pretrained.NLI if sign else None)
+        return np.mean(np.equal(said(train(task, data, QUICK_STUDENT), gold), [*gold.values()]))
+
+    assert accuracy(1) > accuracy(0) == accuracy(-1)
+
+
+def test_more_labels_than_landmarks_are_all_learnt_from(monkeypatch):
+    monkeypatch.setattr(classes, "_LANDMARKS", 10)
+    monkeypatch.setattr(classes, "_BLOCK", 16)
+    labels = [*labelled(INVOICES, "a"), *labelled(PARCELS, "b")]
+    student = train(task_of("a", "b"), TrainingData(labels), QUICK_STUDENT)
+    assert said(student, ["The parcel is very late", "That invoice was wrong"]) == ["b", "a"]
+
+
+def test_the_context_and_the_end_of_a_long_text_are_read():
+    asked = [
+        Example(name, "See below.", {"subject": text})
+        for name, text in (("a", INVOICES[0]), ("b", PARCELS[0]))
+    ]
+    student = train(
+        task_of("a", "b"), TrainingData([Demonstration(each, each.id) for each in asked]), QUICK_STUDENT
+    )
+    assert [guess.answer.label for guess in student.predict(asked)] == ["a", "b"]
+    assert said(student, [" " * 100_000 + each for each in (INVOICES[0], PARCELS[0])]) == ["a", "b"]
+
+
+def test_only_what_the_task_needs_is_downloaded():
+    data = TrainingData(labelled(INVOICES[:1], "a"), examples(INVOICES))
+    german = replace(
+        data, pool=examples(f"Meine Rechnung Nummer {n} ist leider wieder falsch" for n in range(60))
+    )
+
+    def names(task, data, effort):
+        found = downloads(task, data, StudentSettings(effort))
+        assert all(each.megabytes for each in found)
+        return [each.name for each in found]
+
+    few, many = task_of(*"ab"), task_of(*"abcdefghij")
+    assert names(few, data, "quick") == [pretrained.E5_SMALL]
+    assert names(few, data, "full") == [pretrained.E5_BASE, pretrained.NLI]
+    assert names(many, data, "full") == [pretrained.E5_BASE, pretrained.MPNET]
+    assert names(few, replace(data, pool=()), "full") == [pretrained.E5_BASE]
+    assert names(few, german, "full") == [MULTILINGUAL]
+
+
+def test_downloads_are_known_without_torch():
+    program = """
+import sys
+from verbicl_core.predictors.student import StudentSettings, TrainingData, downloads
+from verbicl_core.records import TaskSpec
+from verbicl_core.tasks import task_for
+for kind in ("classify", "entities", "events", "parse"):
+    assert downloads(task_for(TaskSpec(kind)), TrainingData([]), StudentSettings())
+assert "torch" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
