@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from verbicl_core.coverage.tokens import Floats, Ints
 from verbicl_core.predictors.student.forms.grammar import Grammar
 from verbicl_core.predictors.student.forms.lexicon import Lexicon, gist
-from verbicl_core.predictors.student.forms.productions import COPY, END
+from verbicl_core.predictors.student.forms.productions import END
 from verbicl_core.predictors.student.forms.reading import Reading
 from verbicl_core.predictors.student.forms.values import LONGEST_VALUE, kind
 
@@ -37,7 +37,7 @@ class Chart:
         self.grammar, self.lexicon, self.reading = grammar, lexicon, reading
         self.tags = lexicon.tags(reading)
         self.likeness = reading.meaning @ lexicon.names.T
-        presence, self.familiarity = lexicon.presence(reading, self.tags)
+        presence = lexicon.presence(reading, self.tags)
         self.symbol_score = presence[grammar.symbol_of]
         self.production_score = presence[len(grammar.symbols) :]
         self.name_score = (lexicon.names @ gist(reading.meaning, self.tags))[grammar.symbol_of]
@@ -90,11 +90,9 @@ class Chart:
         word = np.arange(len(tags.idle))[:, None]
         features: Features = {
             "anchored": 1,
-            "evoked": tags.evoked[:, symbol],
-            "log evoked": _log(tags.evoked[:, symbol]),
+            "evoked": _log(tags.evoked[:, symbol]),
             "like name": self.likeness[:, symbol],
             "anchor idle": tags.idle[word],
-            "anchor copied": tags.typed.sum(axis=1)[word],
         }
         return Moves(production, word, word + 1, features)
 
@@ -124,15 +122,6 @@ class Chart:
             padded = np.pad(np.asarray(between, float), 1)
             return np.asarray(padded[start] + padded[stop])[:, None]
 
-        # What follows a value, such as its type in `boston:ci`, is shared by the productions that hold the same things.
-        endings = np.array(
-            [
-                "".join(each.pieces[each.gaps.index(COPY) + 1].split())
-                for each in grammar.productions
-                if COPY in each.gaps
-            ],
-            str,
-        )
         near = np.pad(tags.evoked[:, symbol].clip(0), ((2, 1), (0, 0)))
         features: Features = {
             "value": 1,
@@ -141,11 +130,8 @@ class Chart:
             "kind": lexicon.kinds[production].T[[kind(value) for value in spelt]],
             "known": known.any(axis=1, keepdims=True),
             "known here": known[:, production],
-            "novel": ~known[:, production] * lexicon.novel[production],
-            "typed": total(typed),
             "mean typed": total(typed) / length,
-            "log typed": _log(total(typed) / length),
-            "same ending": total(typed @ (endings[:, None] == endings)) / length,
+            "typed": _log(total(typed) / length),
             "copied": total(copied),
             "idle": total(tags.idle),
             "value like name": total(self.likeness[:, symbol]) / length,

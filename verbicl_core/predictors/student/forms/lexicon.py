@@ -48,7 +48,7 @@ class Lexicon:
 
     For each symbol: its name's vector, whether it is `silent` (nameless, or in nearly every form), how often a word
     calls for it, and how often the next symbol's word comes earlier in the text.
-    For each production: the log-probability that its value is new or of each kind, and its values' mean log length.
+    For each production: the log-probability that its value is of each kind, and its values' mean log length.
     """
 
     words: Ridge
@@ -58,17 +58,15 @@ class Lexicon:
     silent: Ints
     anchored: Floats
     turns: Floats
-    novel: Floats
     kinds: Floats
     lengths: Floats
 
     def tags(self, reading: Reading) -> Tags:
         return _tags(self.words.scores(reading.features), len(self.names))
 
-    def presence(self, reading: Reading, tags: Tags) -> tuple[Floats, float]:
-        """Scores each symbol and then each production, and says how close the nearest known text is."""
-        vector = gist(reading.vectors, tags)
-        return self.texts.scores(vector) + self.text_means, float((self.texts.landmarks @ vector).max())
+    def presence(self, reading: Reading, tags: Tags) -> Floats:
+        """Scores each symbol and then each production by whether the text's form holds it."""
+        return self.texts.scores(gist(reading.vectors, tags)) + self.text_means
 
     def tensors(self) -> dict[str, Floats]:
         ridges = {"words": self.words, "texts": self.texts}
@@ -82,7 +80,7 @@ class Lexicon:
         symbols, productions = len(grammar.symbols), len(grammar.productions)
         rows = {"text_means": symbols + productions}
         rows |= dict.fromkeys(("names", "silent", "anchored", "turns"), symbols)
-        rows |= dict.fromkeys(("novel", "kinds", "lengths"), productions)
+        rows |= dict.fromkeys(("kinds", "lengths"), productions)
         own: dict[str, Any] = {name: tensors[name] for name in rows}
         if any(len(own[name]) != rows[name] for name in rows):
             raise ValueError("its lexicon does not fit its grammar")
@@ -186,17 +184,15 @@ def _turns(grammar: Grammar, lessons: Sequence[Lesson], tagged: Sequence[Tags]) 
     )
 
 
-def _value_statistics(grammar: Grammar) -> tuple[Floats, Floats, Floats]:
+def _value_statistics(grammar: Grammar) -> tuple[Floats, Floats]:
     kinds = np.zeros((len(grammar.productions), KINDS))
-    once, lengths = np.zeros((2, len(kinds)))
+    lengths = np.zeros(len(kinds))
     for value, held in grammar.values.items():
         for production, count in Counter(held).items():
             kinds[production, kind(value)] += count
             lengths[production] += count * np.log(len(value.split()))
-            once[production] += len(held) == 1
     uses = kinds.sum(axis=1) + 1
     return (
-        np.log((once + 0.7) / uses),
         np.log((kinds + (kinds.sum(axis=0) + 1) / (kinds.sum() + KINDS)) / uses[:, None]),
         (lengths + lengths.sum() / max(1, kinds.sum())) / uses,
     )

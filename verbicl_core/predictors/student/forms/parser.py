@@ -62,8 +62,7 @@ class Parser:
 
     def parse(self, reading: Reading, weights: dict[str, float]) -> tuple[list[Candidate], dict[str, float]]:
         """Returns distinct well-formed forms, the likeliest first, and the signs of whether the first is right."""
-        chart = Chart(self.grammar, self.lexicon, reading)
-        found = search(chart, weights)[:_CANDIDATES]
+        found = search(Chart(self.grammar, self.lexicon, reading), weights)[:_CANDIDATES]
         forms: dict[str, Candidate] = {}
         for score, path, features in found:
             form = self.notation.write(
@@ -85,7 +84,6 @@ class Parser:
         return ranked, {
             "bias": 1.0,
             "log share": math.log(ranked[0].probability),
-            "familiarity": chart.familiarity,
             "log words": math.log(words),
             "score a word": found[0].score / words,
         }
