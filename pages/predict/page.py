@@ -18,7 +18,7 @@ from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.overview import Overview, overview
-from verbicl_core.workflow.predict.forecasts import download_sentence
+from verbicl_core.workflow.predict.forecasts import model_download_sentence
 from verbicl_core.workflow.predict.prediction import forecast_prediction, student_notice
 from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
 from verbicl_core.workflow.predict.runs import Run, get_run, list_runs
@@ -86,7 +86,7 @@ def what_is_asked(
     labels = counted(len(predictor.demonstrations), "labelled example")
     sentences = [
         f"Asks {short_name(model)}, {model_location(model)}, with {labels} and {counted(notes.used, 'note')}.",
-        download_sentence(model),
+        model_download_sentence(model),
         notes.reason,
     ]
     if now.notes_to_review:

@@ -12,7 +12,7 @@ from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import table_html
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import CompletePairJob
-from verbicl_core.workflow.predict.forecasts import download_sentence, forecast_sentence
+from verbicl_core.workflow.predict.forecasts import forecast_sentence, model_download_sentence
 from verbicl_core.workflow.predict.prediction import student_notice
 from verbicl_core.workflow.predict.runs import Run, get_run
 from verbicl_core.workflow.project import Project
@@ -83,7 +83,7 @@ def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None
     sentences = [student_notice(project, Cascade(share))] if share < 1 else []
     if share:
         sentences.append(f"It sends up to {asked} to {short_name(model)}, {model_location(model)}.")
-        sentences.append(download_sentence(model))
+        sentences.append(model_download_sentence(model))
     if share and cap is not None and backend_for(model).capabilities.billed:
         sentences.append(f"It stops at {exact_money(cap)}, the cap in Settings.")
     safe.caption(" ".join(filter(None, sentences)))
@@ -122,7 +122,7 @@ def _offer(project: Project, run: Run, trains: bool, asks: bool, unfinished: Run
     if asks:
         model = unfinished.model if unfinished else project.settings.model
         sentences.append(f"Asks {short_name(model)}, {model_location(model)}.")
-        sentences += [download_sentence(model), forecast_sentence(forecast_pair(project, run))]
+        sentences += [model_download_sentence(model), forecast_sentence(forecast_pair(project, run))]
     else:
         sentences.append("No language model is asked, so it is free.")
     with st.container(width=560, key="results_offer"):

@@ -70,7 +70,7 @@ def forecast_sentence(expected: Forecast) -> str:
     )
 
 
-def download_sentence(model: ModelSettings) -> str:
+def model_download_sentence(model: ModelSettings) -> str:
     """Says what must be downloaded before this model can answer, or returns "" if nothing."""
     if not model.is_local or hub.is_cached(model.bare_name):
         return ""

@@ -243,6 +243,9 @@ def _cost_card(summary: Summary) -> Card:
     if run.cascade:
         training = summary.costs.get(TRAINING, Usage()).seconds
         lines.append(tokens if total.calls else "No language model was asked.")
+        predictor = summary.evaluated.predictor
+        if isinstance(predictor, CascadePredictor) and predictor.student.taught > run.cascade.asked:
+            lines.append("The student also learnt from an earlier run’s answers, which are not counted here.")
         lines.append(f"It took {time_with_training(run.seconds, training)}.")
     else:
         lines.append(f"{tokens} Predicting took {duration(run.seconds)} by the clock.")
