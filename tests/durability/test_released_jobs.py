@@ -19,7 +19,7 @@ STORED_FIELDS = {
     "select": "budget minutes method seed columns top_k afresh",
     "next_round": "count run_id",
     "suggestions": "",
-    "refresh": "basis labels saves may_download",
+    "refresh": "basis saves may_download",
     "notes": "model writer zero_shot label_free",
     "priors": "",
     "check": "note_id",

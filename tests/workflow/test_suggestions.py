@@ -119,6 +119,13 @@ def test_labels_that_arrive_during_a_refresh_are_taken_up_by_the_same_job(tmp_pa
     assert stored_curve(project).current
 
 
+def test_the_curve_gives_way_and_keeps_the_points_that_it_has_finished(tmp_path, monkeypatch):
+    project, _ = started(tmp_path, 12)
+    monkeypatch.setattr(curves, "_ASK_SECONDS", -1)
+    curves.add_points(project, stop=lambda: stored_curve(project).points)
+    assert [point.labels for point in stored_curve(project).points] == [8]
+
+
 def test_nothing_is_downloaded_until_someone_who_was_told_asks(tmp_path, monkeypatch):
     project, ids = started(tmp_path, 4)
     monkeypatch.setattr(hub, "is_cached", lambda name: False)

@@ -52,6 +52,11 @@ def has(db: Database, key: str) -> bool:
     return db.execute("select 1 from labels where key = ?", [key]).fetchone() is not None
 
 
+def count(db: Database, batch: Batch) -> int:
+    """Counts the batch's rows, with those that have been replaced."""
+    return int(db.execute("select count(*) from labels where batch = ?", [batch.id]).fetchone()[0])
+
+
 def has_rulings(db: Database, batch: Batch) -> bool:
     query = "select 1 from labels where batch = ? and source = 'adjudicated'"
     return db.execute(query, [batch.id]).fetchone() is not None

@@ -56,11 +56,10 @@ class SuggestionsJob(JobKind):
 
 @dataclass(frozen=True)
 class RefreshJob(JobKind):
-    """`basis` hashes the task, the settings and the picks. `labels` hashes the labels after so many `saves`."""
+    """`basis` hashes the task, the settings and the picks. `saves` counts the labels, with corrections."""
 
     kind, lane, recurs = "refresh", "background", True
     basis: str
-    labels: str
     saves: int
     may_download: bool = False
 

@@ -1,7 +1,9 @@
 """The quick student's cross-validated score against the number of labels, which tells a person when to stop."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import Literal
 
 from verbicl_core.errors import UserError
@@ -25,6 +27,11 @@ _FEWEST_FOR_A_TREND = 32
 _SMALL_GAIN = 0.05
 # A score that is flat below this has yet to take off.
 _LOWEST_LEVEL = 0.25
+_ASK_SECONDS = 3
+
+
+class _Stopped(BaseException):
+    """Leaves a point unfinished. It is not an Exception, so that no library's error handling swallows it."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +64,9 @@ class LearningCurve:
         score = f"{self.title} {last.score.value:.0%} at {last.labels:,} labels (95% interval {low:.0%} to {high:.0%})."
         if last.labels < _FEWEST_FOR_A_TREND:
             return score
-        gain, low, high = (
-            f"{100 * each:+z.0f}".replace("-", "−") for each in (last.gain.value, *last.gain.interval)
-        )
-        return f"{score} The last doubling of the labels changed it by {gain} points ({low} to {high})."
+        gains = (last.gain.value, *last.gain.interval)
+        gain, least, most = (f"{100 * each:+z.0f}".replace("-", "−") for each in gains)
+        return f"{score} The last doubling of the labels changed it by {gain} points ({least} to {most})."
 
 
 def learning_curve(project: Project, progress: Progress = silent) -> LearningCurve:
@@ -98,7 +104,7 @@ def trend_at(point: LearningPoint) -> Trend:
 def add_points(
     project: Project, progress: Progress = silent, stop: Callable[[], object] = lambda: False
 ) -> None:
-    """Stores each point that is missing, or whose labels have changed. It asks after each whether to `stop`."""
+    """Stores each point that is missing, or whose labels have changed. It asks now and then whether to `stop`."""
     project = project.granted("review")
     with project.read() as db:
         training, known = read_training_set(db), {each.labels: each for each in stored.points(db)}
@@ -106,17 +112,23 @@ def add_points(
         raise UserError("This kind of task has no student, and so no learning curve.")
     sizes, pool = _sizes(len(training.labels)), pool_sample(project)
     missing = [size for size in sizes if size not in known or known[size].key != training.key(size)]
-    for done, size in enumerate(missing):
+    done, asked_at = 0, monotonic()
 
-        def report(*_: object, done: int = done) -> None:
-            progress(STAGE, done, len(missing))
+    def report(*_: object) -> None:
+        nonlocal asked_at
+        progress(STAGE, done, len(missing))
+        if monotonic() - asked_at > _ASK_SECONDS:
+            asked_at = monotonic()
+            if stop():
+                raise _Stopped
 
-        report()
-        point = measure_point(training, TrainingData(training.labels[:size], pool), report)
-        with project.write() as db:
-            stored.put(db, point, sizes)
-        if stop():
-            return
+    with suppress(_Stopped):
+        for size in missing:
+            report()
+            point = measure_point(training, TrainingData(training.labels[:size], pool), report)
+            with project.write() as db:
+                stored.put(db, point, sizes)
+            done += 1
 
 
 def _sizes(count: int) -> list[int]:

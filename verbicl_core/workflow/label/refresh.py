@@ -10,9 +10,10 @@ from sqlite_utils import Database
 from verbicl_core import hub
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.student.base import Download
-from verbicl_core.records import Progress, digest, from_json, silent
+from verbicl_core.records import Progress, digest, from_json, silent, to_json
 from verbicl_core.store import batches, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.tasks import task_for
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import RefreshJob
 from verbicl_core.workflow.jobs import Job
@@ -83,22 +84,21 @@ def _missing_downloads(project: Project) -> list[Download]:
 
 
 def _request(db: Database) -> RefreshJob | None:
-    """Describes the project as it stands, or returns None if its task has no student."""
-    training = read_training_set(db)
-    # A skip changes only the states of these.
-    picks = batches.all_rows(db, DEMONSTRATIONS)
-    basis = digest([training.key(0), picks, read_settings(db).suggestions])
-    saves = len(labels.authorship(db, DEMONSTRATIONS))
-    return RefreshJob(basis, training.key(), saves) if training.has_student else None
+    """Describes the project as it stands, or returns None if its task has no student. It reads no label."""
+    settings = read_settings(db)
+    if task_for(settings.spec).reranker is None:
+        return None
+    # A skip changes only the states of the picks, and so not this.
+    basis = [settings.spec, settings.student, settings.suggestions, batches.all_rows(db, DEMONSTRATIONS)]
+    return RefreshJob(digest(to_json(basis)), labels.count(db, DEMONSTRATIONS))
 
 
 def _next_request(project: Project, last: RefreshJob | None) -> RefreshJob | None:
+    """Returns the refresh that is due after this one, if any. The batch's last label always brings one."""
     with project.read() as db:
         now = _request(db) if read_settings(db).suggestions else None
         if now is None or last is None:
             return now if now and now.saves else None
-        if (now.basis, now.labels) == (last.basis, last.labels):
-            return None
         finished = set(batches.picked_ids(db, DEMONSTRATIONS)) <= set(labels.labelled_ids(db, DEMONSTRATIONS))
-    grown = abs(now.saves - last.saves) >= min(_LONGEST_WAIT, int(_GROWTH * last.saves))
-    return now if grown or finished or now.basis != last.basis else None
+    wait = 1 if finished else max(1, min(_LONGEST_WAIT, int(_GROWTH * last.saves)))
+    return now if abs(now.saves - last.saves) >= wait or now.basis != last.basis else None
