@@ -64,7 +64,7 @@ OPEN_TO = {
         encoder_of targets_of
         forecast forecast_prediction forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
-        sub_pools fit_predictor make_priors try_sentence check_note check_all rewrite_note count_notes""",
+        sub_pools fit_predictor try_sentence check_note check_all rewrite_note count_notes""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 
