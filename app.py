@@ -55,12 +55,8 @@ async def _lifespan(app: st.App) -> AsyncIterator[None]:
     host, shared = st.get_option("server.address") or "::", public_url()
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     here = f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
-    print(
-        f"Verb-ICL is at {shared}, with sign-in. Listening on {here}."
-        if shared
-        else f"Verb-ICL is at {here}",
-        flush=True,
-    )
+    address = f"{shared}, with sign-in. Listening on {here}." if shared else here
+    print(f"Verb-ICL is at {address}", flush=True)
     if not (shared or st.get_option("server.headless")):
         threading.Thread(target=webbrowser.open, args=[here], daemon=True).start()
     yield

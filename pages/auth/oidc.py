@@ -46,9 +46,8 @@ def is_set_up() -> bool:
 def check(url: str) -> None:
     """Refuses an [auth] section that is incomplete, or that does not fit the app's address."""
     auth, place = st.secrets["auth"], "in the [auth] section of .streamlit/secrets.toml"
-    if missing := [
-        name for name in ("redirect_uri", "cookie_secret", *_CLIENT_SETTINGS) if not auth.get(name)
-    ]:
+    needed = ("redirect_uri", "cookie_secret", *_CLIENT_SETTINGS)
+    if missing := [name for name in needed if not auth.get(name)]:
         raise UserError(f"Set {', '.join(missing)} {place}.")
     if auth["redirect_uri"] != f"{url}{CALLBACK_PATH}":
         raise UserError(f"Set redirect_uri to {url}{CALLBACK_PATH} {place}.")
@@ -72,9 +71,8 @@ def flow(cookie_name: str, finish: Callable[[Claims | None], Awaitable[Response]
         except _FAILURES as error:
             logging.getLogger(__name__).warning("A sign-in through the provider failed: %r", error)
             return await finish(None)
-        return await finish(
-            Claims(str(info.get("email") or ""), info.get("email_verified") in (True, "true"))
-        )
+        verified = info.get("email_verified") in (True, "true")
+        return await finish(Claims(str(info.get("email") or ""), verified))
 
     return SessionMiddleware(
         request_response(respond),

@@ -13,17 +13,8 @@ from pages.shared.session import request_page
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
-from verbicl_core.workflow.data.task_edits import (
-    Edit,
-    apply_edit,
-    conflicting_edits,
-    has_unsaved_changes,
-    is_wording_only,
-    lacks_names,
-    load_draft,
-    plan,
-    store_draft,
-)
+from verbicl_core.workflow.data import task_edits
+from verbicl_core.workflow.data.task_edits import Edit
 from verbicl_core.workflow.project import Project
 
 _ROWS_WITHOUT_SCROLLING = 7
@@ -50,7 +41,7 @@ def task_editor(project: Project) -> None:
     task, fields = project.task, _fields()
     with fields.lock:
         # Rows have come or gone, or another tab has changed the draft.
-        if (draft := load_draft(project)) != fields.draft:
+        if (draft := task_edits.load_draft(project)) != fields.draft:
             fields.draft, fields.version = draft, fields.version + 1
     key = f"{fields.version}_{digest(to_json(task.spec))}"
     _save_bar(project, task, draft)
@@ -76,28 +67,28 @@ def task_editor(project: Project) -> None:
 
 def unsaved_task_notice(project: Project) -> None:
     """Warns of an unsaved draft. It is for every other page, since none of them uses the draft."""
-    if not has_unsaved_changes(project):
+    if not task_edits.has_unsaved_changes(project):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         safe.warning("Your changes to the labels and guidelines are not saved yet, so nothing uses them.")
         st.button("Show them", key="show_task_draft", on_click=request_page, args=("data",))
         # A change of names rewrites labels, so it is saved only where its steps are shown.
-        if is_wording_only(project):
+        if task_edits.is_wording_only(project):
             st.button(
                 "Save them", key="save_task_draft", type="primary", on_click=_save_wording, args=(project,)
             )
 
 
 def _save_wording(project: Project) -> None:
-    if is_wording_only(project):
-        apply_edit(project, load_draft(project))
+    if task_edits.is_wording_only(project):
+        task_edits.apply_edit(project, task_edits.load_draft(project))
         _reset_draft(project, Edit())
 
 
 def save_if_safe(project: Project) -> bool:
     """Saves the draft and returns True, unless it has a mistake, or a merge or conflict that needs confirming."""
     _save(project, set(), {})
-    if has_unsaved_changes(project):
+    if task_edits.has_unsaved_changes(project):
         st.session_state.pop("data_view")
         st.session_state.setdefault(
             "outcome", ("error", "These changes need confirming. Read them, then save.")
@@ -109,15 +100,16 @@ def save_if_safe(project: Project) -> bool:
 
 def _save_bar(project: Project, task: Task, draft: Edit) -> None:
     """Draws the status and the buttons. They always show, so that the fields do not move under the pointer."""
-    unsaved, merged, theirs = has_unsaved_changes(project), set(), conflicting_edits(project)
+    unsaved, theirs = task_edits.has_unsaved_changes(project), task_edits.conflicting_edits(project)
+    merged: set[str] = set()
     with st.container(horizontal=True, vertical_alignment="center", key="save_bar"):
         with safe.showing_mistakes():
-            planned = plan(task.spec, draft)
+            planned = task_edits.plan(task.spec, draft)
             if unsaved:
                 merged = planned.merged
                 final = ["A merge cannot be undone."] if merged else []
                 safe.warning(" ".join(["Not saved yet.", *planned.steps, *final]))
-            elif lacks_names(task):
+            elif task_edits.lacks_names(task):
                 safe.info(
                     "Name the labels before you start. A definition helps both annotators and the model."
                 )
@@ -126,27 +118,21 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
         if not unsaved and (discarded := st.session_state.get("discarded_draft")):
             st.button("Undo discard", on_click=_reset_draft, args=(project, discarded))
         st.button("Discard", disabled=not unsaved, on_click=_discard, args=(project,))
-        st.button(
-            "Save over theirs" if theirs else "Save changes",
-            key="save_task",
-            type="primary" if unsaved else "secondary",
-            on_click=_save,
-            args=(project, merged, theirs),
-        )
+        label = "Save over theirs" if theirs else "Save changes"
+        save = partial(_save, project, merged, theirs)
+        st.button(label, key="save_task", type="primary" if unsaved else "secondary", on_click=save)
     for part, text in theirs.items():
         safe.info(f"While you were editing, someone else saved this as {part}:\n{text}")
 
 
 def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]) -> None:
     """Saves the draft, unless it has a merge or a conflict that has not been shown yet."""
-    draft = load_draft(project)
+    draft = task_edits.load_draft(project)
     try:
-        if (
-            plan(project.settings.spec, draft).merged - merges_shown
-            or conflicting_edits(project) != theirs_shown
-        ):
+        unseen_merges = task_edits.plan(project.settings.spec, draft).merged - merges_shown
+        if unseen_merges or task_edits.conflicting_edits(project) != theirs_shown:
             return
-        applied = apply_edit(project, draft)
+        applied = task_edits.apply_edit(project, draft)
     except UserError as error:
         st.session_state["outcome"] = "error", str(error)
     else:
@@ -155,14 +141,14 @@ def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]
 
 
 def _discard(project: Project) -> None:
-    if has_unsaved_changes(project):
-        draft = load_draft(project)
+    if task_edits.has_unsaved_changes(project):
+        draft = task_edits.load_draft(project)
         _reset_draft(project, Edit())
         st.session_state["discarded_draft"] = draft
 
 
 def _reset_draft(project: Project, draft: Edit) -> None:
-    store_draft(project, draft)
+    task_edits.store_draft(project, draft)
     st.session_state.pop("discarded_draft", None)
     _fields().draft = None
 
@@ -171,10 +157,10 @@ def _store_change(project: Project, task: Task, change: Callable[[Edit], Edit]) 
     """Keeps a field's new value. The fields stay as they are, unless another tab has changed the draft too."""
     fields = _fields()
     with fields.lock:
-        before = load_draft(project)
-        store_draft(project, change(before), task.spec)
+        before = task_edits.load_draft(project)
+        task_edits.store_draft(project, change(before), task.spec)
         if before == fields.draft:
-            fields.draft = load_draft(project)
+            fields.draft = task_edits.load_draft(project)
 
 
 def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary, key: str) -> None:
@@ -185,9 +171,8 @@ def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary
 
     def with_row(row: str | int, term: Term | None, now: Edit) -> Edit:
         if isinstance(row, str):
-            return replace(
-                now, changed={**now.changed, vocabulary: {**now.changed.get(vocabulary, {}), row: term}}
-            )
+            terms = {**now.changed.get(vocabulary, {}), row: term}
+            return replace(now, changed={**now.changed, vocabulary: terms})
         added = dict(enumerate(now.added.get(vocabulary, ()))) | {row: term}
         return replace(now, added={**now.added, vocabulary: tuple(filter(None, added.values()))})
 
@@ -196,10 +181,10 @@ def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary
         _store_change(project, task, partial(with_row, row, term))
 
     def remove(row: str | int) -> None:
-        _reset_draft(project, with_row(row, None, load_draft(project)))
+        _reset_draft(project, with_row(row, None, task_edits.load_draft(project)))
 
     def add() -> None:
-        now, typed = load_draft(project), st.session_state[f"add_{key}"].split(",")
+        now, typed = task_edits.load_draft(project), st.session_state[f"add_{key}"].split(",")
         terms = (*now.added.get(vocabulary, ()), *(Term(name.strip()) for name in typed if name.strip()))
         _reset_draft(project, replace(now, added={**now.added, vocabulary: terms}))
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import streamlit as st
 
-from pages.shared import safe
+from pages.shared import layout, safe
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.experiments.cells import Started, list_experiments
 from verbicl_core.workflow.experiments.forecasts import forecast_experiment
@@ -32,12 +32,9 @@ def partial_results(project: Project, job: jobs.Job) -> None:
 @st.fragment
 def earlier_experiments(project: Project, listed: Sequence[Started], offer_resume: bool) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        index = st.selectbox(
-            "Experiment",
-            range(len(listed)),
-            format_func=lambda each: _name(listed[each]),
-            key=f"experiment_{listed[0].at}",
-            label_visibility="collapsed",
+        names = dict(enumerate(map(_name, listed)))
+        index = layout.choose(
+            "Experiment", names, key=f"experiment_{listed[0].at}", label_visibility="collapsed"
         )
         started = listed[index]
         found = findings(project, started)

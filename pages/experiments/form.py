@@ -5,7 +5,7 @@ from typing import Any
 
 import streamlit as st
 
-from pages.shared import safe
+from pages.shared import layout, safe
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import PRESETS as RECIPES
 from verbicl_core.records import EncoderSettings, ModelSettings
@@ -23,8 +23,7 @@ _OWN = "own"
 
 
 def _kept(name: str) -> dict[str, Any]:
-    """Arguments for a field that keeps its value while the form is away, as it is during a run."""
-    return {"key": f"experiment_form_{name}", "persist_state": "session"}
+    return layout.kept(f"experiment_form_{name}")  # The form is away during a run.
 
 
 @st.fragment
@@ -109,23 +108,15 @@ def _more(project: Project, base: Grid) -> dict[str, Any]:
         "writers": models("Note writers"),
         "encoders": tuple(map(EncoderSettings, named("Encoders", [base.encoders[0].name], "As usual"))),
         "shots": named("Examples in a prompt", ("2", "4", "8", "12"), "As usual"),
-        "recipes": tuple(
-            st.multiselect(
-                "Recipes",
-                RECIPES,
-                format_func=str.capitalize,
-                placeholder="Paper",
-                width=380,
-                **_kept("recipes"),
-            )
-        ),
     }
+    recipes = st.multiselect(
+        "Recipes", RECIPES, format_func=str.capitalize, placeholder="Paper", width=380, **_kept("recipes")
+    )
+    choices["recipes"] = tuple(recipes)
     if not objection(project.task, designs=["fine-tune"]):
         choices["tuned"] = st.text_input("Encoder to fine-tune", placeholder=BERT, **_kept("tuned")).strip()
     if len(scorings := project.task.scorings) > 1:
-        choices["scoring"] = st.selectbox(
-            "Scoring", list(scorings), format_func=scorings.__getitem__, **_kept("scoring")
-        )
+        choices["scoring"] = layout.choose("Scoring", scorings, **_kept("scoring"))
     return choices
 
 

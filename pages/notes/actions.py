@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Literal
 
 import streamlit as st
 
@@ -35,12 +36,8 @@ def write_form(project: Project, primary: bool = True) -> None:
     )
     figures = st.container()
     with st.container(horizontal=True):
-        start = st.button(
-            "Write notes",
-            type="primary" if primary else "secondary",
-            icon=":material/edit_note:",
-            key="start_notes",
-        )
+        kind: Literal["primary", "secondary"] = "primary" if primary else "secondary"
+        start = st.button("Write notes", type=kind, icon=":material/edit_note:", key="start_notes")
         with st.popover("Options", type="tertiary", icon=":material/tune:"):
             zero_shot = st.checkbox(
                 "Find mistakes with no examples shown", help="Zero-shot: the model has only the instructions."

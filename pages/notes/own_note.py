@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from pages.shared import safe
+from pages.shared import layout, safe
 from pages.shared.components import Component
 from verbicl_core.records import digest
 from verbicl_core.reporting import markup
@@ -36,14 +36,8 @@ def _dialog(project: Project) -> None:
         safe.info("Label the examples that you share with other people first.")
         return
     drafted = _COMPONENT.view(project, _KEY).get("example")
-    chosen = shown[
-        st.selectbox(
-            "Example",
-            shown,
-            index=list(shown).index(drafted) if drafted in shown else 0,
-            format_func=lambda i: f"{i}: {shown[i].example.text[:200]}",
-        )
-    ]
+    titles = {name: f"{name}: {each.example.text[:200]}" for name, each in shown.items()}
+    chosen = shown[layout.choose("Example", titles, drafted)]
     st.html(markup.labelled(project.task, chosen.example, chosen.label))
     data = {"example": chosen.example.id, "label": digest(chosen.label), "asked": drafted}
     _COMPONENT.show(project, _KEY, data | {"longest": review.LONGEST_NOTE}, add)

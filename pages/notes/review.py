@@ -62,12 +62,7 @@ def _apply(project: Project, action: Action) -> None:
             example, text, label = action["example"], action["text"], action["label"]
             review.add_note(project, example, text, beside=note_id, seen_label=label, key=key)
         case "rewrite":
-            jobs.submit(
-                project,
-                RewriteNoteJob(
-                    note_id=action["note"], revision=action["revision"], wish=action["text"], key=key
-                ),
-            )
+            jobs.submit(project, RewriteNoteJob(action["note"], action["revision"], action["text"], key))
         case "check":
             jobs.submit(project, CheckNoteJob(action["note"]))
 

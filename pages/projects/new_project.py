@@ -15,31 +15,26 @@ from verbicl_core.reporting import markup
 from verbicl_core.tasks import TASKS, task_for
 from verbicl_core.workflow.accounts import public_url
 from verbicl_core.workflow.data.imports import Upload, kind_of_upload
-from verbicl_core.workflow.projects.datasets import (
-    Sample,
-    create_from_data_set,
-    create_from_sample,
-    data_sets,
-    samples,
-)
+from verbicl_core.workflow.projects import datasets
 from verbicl_core.workflow.projects.home import build_project, name_from
 
 
 def sample_cards() -> None:
-    listed = sorted(samples().values(), key=lambda sample: list(TASKS).index(sample.spec.kind))
+    listed = sorted(datasets.samples().values(), key=lambda sample: list(TASKS).index(sample.spec.kind))
     for column, sample in zip(st.columns(len(listed)), listed, strict=True):
         with column, st.container(border=True, height="stretch", gap="small", key=f"sample_{sample.name}"):
             card(sample.title, sample.summary, TASKS[sample.spec.kind].title)
             with st.container(height="stretch"):
-                st.html(
-                    f'<div class="v-sample">{markup.labelled(task_for(sample.spec), *sample.preview)}</div>'
-                )
+                preview = markup.labelled(task_for(sample.spec), *sample.preview)
+                st.html(f'<div class="v-sample">{preview}</div>')
             if st.button("Try it", key=f"try_{sample.name}", width="stretch"):
                 go_to("select", create_once(sample.name, partial(_from_sample, sample)))
 
 
-def _from_sample(sample: Sample) -> Path:
-    return create_from_sample(current_home().new_path(sample.title), sample.name, current_person().name).path
+def _from_sample(sample: datasets.Sample) -> Path:
+    return datasets.create_from_sample(
+        current_home().new_path(sample.title), sample.name, current_person().name
+    ).path
 
 
 def from_own_file() -> None:
@@ -98,13 +93,12 @@ def from_project_file() -> None:
         safe.caption("Everyone who has all projects will see it, and be offered its unlabelled examples.")
     if file and st.button("Open this project", type="primary"):
         with safe.showing_mistakes():
-            go_to(
-                "data", create_once(file.file_id, partial(current_home().upload, file.name, file.getvalue()))
-            )
+            upload = partial(current_home().upload, file.name, file.getvalue())
+            go_to("data", create_once(file.file_id, upload))
 
 
 def from_catalogue() -> None:
-    listed = data_sets()
+    listed = datasets.data_sets()
     choice, about = st.columns(2, gap="large")
     with choice:
         data = listed[st.selectbox("Data set", list(listed), format_func=lambda name: listed[name].title)]
@@ -118,16 +112,14 @@ def from_catalogue() -> None:
         card(data.title, f"{data.summary} {data.remark}", f"{TASKS[data.kind].title} · {sizes}")
         safe.caption(f"{data.credit}. Licence: {data.licence}")
     if pressed:
-        with (
-            safe.showing_mistakes(),
-            st.spinner("Fetching and checking the files…"),
-            progress_bar() as progress,
-        ):
-            create = partial(
-                create_from_data_set,
-                name=data.name,
-                folder=Path(folder) if folder else None,
-                author=current_person().name,
-                progress=progress,
-            )
-            go_to("select", create_once(data.name, lambda: create(current_home().new_path(data.title)).path))
+        with safe.showing_mistakes(), st.spinner("Fetching and checking the files…"):
+            go_to("select", create_once(data.name, partial(_from_data_set, data, folder)))
+
+
+def _from_data_set(data: datasets.DataSet, folder: str) -> Path:
+    path, source = current_home().new_path(data.title), Path(folder) if folder else None
+    with progress_bar() as progress:
+        datasets.create_from_data_set(
+            path, data.name, source, author=current_person().name, progress=progress
+        )
+    return path

@@ -18,8 +18,7 @@ if not home.person.can("manage"):
     layout.heading("Projects", "The projects that are open to you.")
     project_list(home, sorted(files))
     if not files:
-        with st.container(border=True):
-            layout.placeholder("No project yet", "It will appear here when an owner adds one for you.")
+        layout.empty_box("No project yet", "It will appear here when an owner adds one for you.")
     st.stop()
 
 layout.heading(

@@ -28,9 +28,8 @@ def project_list(home: Home, files: Sequence[Path]) -> None:
     shown = files if every else files[:_SHOWN]
     for start in range(0, len(shown), _ACROSS):
         for column, path in zip(listing.columns(_ACROSS), shown[start : start + _ACROSS], strict=False):
-            with (
-                column,
-                st.container(border=True, horizontal=True, vertical_alignment="center", height="stretch"),
+            with column.container(
+                border=True, horizontal=True, vertical_alignment="center", height="stretch"
             ):
                 _project_card(home, path)
 
@@ -70,10 +69,8 @@ def _more_menu(home: Home, path: Path, key: str, readable: bool) -> None:
         return
     with st.popover("More", type="tertiary", key=f"more_{key}"), st.container(width=320):
         if readable:
-            with (
-                st.form(f"rename_{key}", border=False),
-                st.container(horizontal=True, vertical_alignment="bottom"),
-            ):
+            form = st.form(f"rename_{key}", border=False)
+            with form, st.container(horizontal=True, vertical_alignment="bottom"):
                 name = st.text_input("Name", path.stem, key=f"name_{key}")
                 renaming = st.form_submit_button("Rename")
             if renaming:
@@ -110,11 +107,8 @@ def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
         with listing.container(border=True, horizontal=True, vertical_alignment="center"):
             saved = datetime.fromtimestamp(kept.stat().st_mtime, UTC)
             card(name, f"Last changed {saved:%Y-%m-%d %H:%M} UTC")
-            st.button(
-                "Restore",
-                key=f"restore_{kept.name.encode().hex()}",
-                on_click=layout.callback(home.restore, kept),
-            )
+            key = f"restore_{kept.name.encode().hex()}"
+            st.button("Restore", key=key, on_click=layout.callback(home.restore, kept))
     safe.caption(f"To be rid of one for good, delete its file in {home.folder / DELETED}.")
 
 

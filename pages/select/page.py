@@ -70,9 +70,8 @@ if picks or now.runs:
         if picks:
             pick_list(picks, record, f"About {duration(60 * minutes)} to label, {pace_source(effort)}.")
 elif not busy:
-    with st.container(border=True):
-        layout.placeholder(
-            "Your picks will appear here",
-            f"They come from your {counted(now.pool.distinct, 'distinct text')}. "
-            "Start with 16 to 64; you can pick more at any time.",
-        )
+    layout.empty_box(
+        "Your picks will appear here",
+        f"They come from your {counted(now.pool.distinct, 'distinct text')}. "
+        "Start with 16 to 64; you can pick more at any time.",
+    )

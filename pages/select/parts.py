@@ -44,9 +44,8 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
         units = ["Examples", "Minutes"]
         default_unit = units[bool(previous.get("minutes"))]
         by_time = st.segmented_control("Count in", units, default=default_unit, required=True) == "Minutes"
-        methods = [key for key, each in SELECTORS.items() if not (by_time and each.needs_count)]
-        default = methods.index(previous["method"]) if previous.get("method") in methods else 0
-        method = st.selectbox("Method", methods, default, lambda key: SELECTORS[key].title)
+        methods = {key: each.title for key, each in SELECTORS.items() if not (by_time and each.needs_count)}
+        method = layout.choose("Method", methods, previous.get("method"))
         options = _method_options(previous, method)
         afresh = bool(picked) and st.checkbox(
             "Start again, keeping only the picks that are labelled", key=f"afresh_{version}"
@@ -70,21 +69,16 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
         disabled=busy or exhausted,
         help="Every text in the pool is picked." if exhausted else None,
     ):
-        total: Json = (
-            {"minutes": min(so_far + amount, MAX_MINUTES)} if by_time else {"budget": so_far + amount}
-        )
+        reached = so_far + amount
+        total: Json = {"minutes": min(reached, MAX_MINUTES)} if by_time else {"budget": reached}
         jobs.submit(project, SelectJob(**total, method=method, **options, afresh=afresh))
         st.rerun()
     return method
 
 
 def _method_options(previous: dict[str, Json], method: str) -> dict[str, Json]:
-    columns = st.selectbox(
-        "Tokens to cover",
-        _COLUMNS,
-        list(_COLUMNS).index(previous.get("columns", "sampled")),
-        _COLUMNS.__getitem__,
-        disabled=method != "coverage",
+    columns = layout.choose(
+        "Tokens to cover", _COLUMNS, previous.get("columns"), disabled=method != "coverage"
     )
     with st.container(horizontal=True):
         top_k = st.number_input("K", 1, 100, previous.get("top_k", 10), disabled=columns != "top-k")
@@ -107,9 +101,8 @@ def coverage_chart(record: CoverageRecord) -> None:
         hovermode="x unified",
         xaxis_hoverformat=".1f" if record.minutes else "d",
     )
-    _show_percent_chart(
-        figure, "Minutes of labelling" if record.minutes else "Examples picked", 340, record.summary
-    )
+    x_title = "Minutes of labelling" if record.minutes else "Examples picked"
+    _show_percent_chart(figure, x_title, 340, record.summary)
     safe.caption(
         "Coverage is how close each word of the pool is, on average, to its nearest word in a pick. "
         f"Encoder: {record.encoder.rpartition('/')[2]}."
@@ -140,9 +133,8 @@ def round_offer(project: Project, run: Run | None, busy: bool) -> None:
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input("Texts to add", 1, None, DEFAULT_ROUND_SIZE, step=8, width=150)
-        if st.button(
-            "Add to this round" if picked else "Pick the next round", key=f"round_{picked}", disabled=busy
-        ):
+        label = "Add to this round" if picked else "Pick the next round"
+        if st.button(label, key=f"round_{picked}", disabled=busy):
             jobs.submit(project, NextRoundJob(count=picked + count, run_id=run.id))
             st.rerun()
 
@@ -187,12 +179,9 @@ def pick_list(picks: Sequence[Example], record: CoverageRecord | None, time: str
     listing = st.container(height=440, border=False)
     start = layout.page_start(len(picks), _PICKS_PER_PAGE)
     new_words = record.new_words if record else {}
+    rows = []
+    for number, pick in enumerate(picks[start : start + _PICKS_PER_PAGE], start + 1):
+        text = marked_text(pick.text, [Mark(new_words.get(pick.id, []))])
+        rows.append((str(number), text, " · ".join(pick.context.values())[:30]))
     with listing:
-        safe.rows(
-            (
-                str(number),
-                marked_text(pick.text, [Mark(new_words.get(pick.id, []))]),
-                " · ".join(pick.context.values())[:30],
-            )
-            for number, pick in enumerate(picks[start : start + _PICKS_PER_PAGE], start + 1)
-        )
+        safe.rows(rows)

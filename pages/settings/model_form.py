@@ -7,7 +7,7 @@ from typing import get_args
 import streamlit as st
 
 from pages.shared import layout, safe
-from pages.shared.layout import dollars_input
+from pages.shared.layout import dollars_input, kept
 from verbicl_core.models import PRESETS, Provider, key_source
 from verbicl_core.models.servers import likely_address
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, Effort, ModelSettings, Price
@@ -23,14 +23,7 @@ _EFFORTS = {"As little as it can": None} | {each.capitalize(): each for each in 
 def model_form(saved: ModelSettings, key: str, list_models: ListModels, mistakes: list[str]) -> ModelSettings:
     """Returns the model as it is typed now. A field that cannot be read is added to `mistakes`."""
     saved_place = _place_of(saved)
-    place = st.selectbox(
-        "Where it runs",
-        _PLACES,
-        list(_PLACES).index(saved_place),
-        _PLACES.__getitem__,
-        key=key,
-        persist_state="session",
-    )
+    place = layout.choose("Where it runs", _PLACES, saved_place, **kept(key))
     # Each place has its own fields, so that one server's address is never left standing for another's.
     key = f"{key}_{place}"
     if place == _LOCAL:
@@ -48,19 +41,15 @@ def model_form(saved: ModelSettings, key: str, list_models: ListModels, mistakes
     safe.caption(f"Price: {price_line(model)}.")
     if model.price and model.price == start.price and model.name != start.name:
         safe.warning(f"That price was entered for {start.name}. Change it if this is another model.")
-    source = key_source(model)
-    safe.caption(
-        f"The key in {source} will be sent to this server."
-        if source
-        else f"No key will be sent. {preset.help}"
-    )
+    if source := key_source(model):
+        safe.caption(f"The key in {source} will be sent to this server.")
+    else:
+        safe.caption(f"No key will be sent. {preset.help}")
     return model
 
 
 def _local_model(start: ModelSettings, key: str) -> ModelSettings:
-    name = st.text_input(
-        "Hugging Face name or folder", start.bare_name, key=f"{key}_name", persist_state="session"
-    )
+    name = st.text_input("Hugging Face name or folder", start.bare_name, **kept(f"{key}_name"))
     model = replace(start, name=f"local:{name.strip()}")
     if model.name == DEFAULT_MODEL:
         safe.info(f"{TRIAL_MODEL_NOTICE} For real work, choose a server above or name a larger model.")
@@ -71,11 +60,7 @@ def _address(start: ModelSettings, preset: Provider, key: str) -> str | None:
     if preset.key:
         return start.base_url
     typed = st.text_input(
-        "Server address",
-        start.base_url or "",
-        placeholder=preset.base_url,
-        key=f"{key}_url",
-        persist_state="session",
+        "Server address", start.base_url or "", placeholder=preset.base_url, **kept(f"{key}_url")
     )
     # An empty address would mean OpenAI's, so it is kept as one that is refused.
     return typed.strip() or "http://"
@@ -90,23 +75,15 @@ def _name(model: ModelSettings, preset: Provider, key: str, list_models: ListMod
 
     st.session_state.setdefault(typed, model.name)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input(
-            "Model", placeholder=preset.example_model, key=typed, persist_state="session"
-        ).strip()
+        name = st.text_input("Model", placeholder=preset.example_model, **kept(typed)).strip()
         asks = st.button("List models", icon=":material/list:", key=f"{key}_list")
     if asks:
         st.session_state.pop(listed, None)
         with safe.showing_mistakes(), st.spinner("Asking the server…"):
             st.session_state[listed] = list_models(model)
     if names := st.session_state.get(listed):
-        st.selectbox(
-            "Models on this server",
-            names,
-            None,
-            key=picked,
-            placeholder=f"Choose one of the {len(names):,} listed" if names[1:] else "Choose the one listed",
-            on_change=take_pick,
-        )
+        hint = f"Choose one of the {len(names):,} listed" if names[1:] else "Choose the one listed"
+        st.selectbox("Models on this server", names, None, key=picked, placeholder=hint, on_change=take_pick)
     return name
 
 
@@ -121,11 +98,7 @@ def _with_price(model: ModelSettings, key: str, mistakes: list[str]) -> ModelSet
     if (read is None) != (written is None):
         safe.warning("Enter both prices, or neither. One alone is not used.")
     price_name = st.text_input(
-        "Or priced as",
-        model.price_name or "",
-        placeholder="A listed model",
-        key=f"{key}_price",
-        persist_state="session",
+        "Or priced as", model.price_name or "", placeholder="A listed model", **kept(f"{key}_price")
     )
     price = None if read is None or written is None else Price(read, written)
     return replace(model, price=price, price_name=price_name.strip() or None)
@@ -137,16 +110,11 @@ def _with_reply_options(model: ModelSettings, key: str) -> ModelSettings:
         "Reasoning effort",
         _EFFORTS,
         list(_EFFORTS.values()).index(model.reasoning_effort),
-        key=f"{key}_effort",
-        persist_state="session",
+        **kept(f"{key}_effort"),
         help="Reasoning is billed as output. Many models also refuse a temperature while they reason.",
     )
-    limit = right.number_input(
-        "Most tokens in a reply",
-        1,
-        placeholder="Automatic",
-        **layout.emptiable(f"{key}_limit", model.max_tokens),
-    )
+    field = layout.emptiable(f"{key}_limit", model.max_tokens)
+    limit = right.number_input("Most tokens in a reply", 1, placeholder="Automatic", **field)
     return replace(model, reasoning_effort=_EFFORTS[effort], max_tokens=limit)
 
 

@@ -18,12 +18,7 @@ from verbicl_core.paths import SUFFIX
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import possibly_billed, possibly_billed_sentence, spent
-from verbicl_core.workflow.predict.connection import (
-    models_on_server,
-    refusal_remarks,
-    save_settings,
-    start_connection_test,
-)
+from verbicl_core.workflow.predict import connection
 from verbicl_core.workflow.wording import counted, money
 
 project = current_project()
@@ -35,7 +30,7 @@ layout.heading(
 
 
 def kept(name: str) -> dict[str, Any]:
-    return {"key": f"{name}_{draft}", "persist_state": "session"}
+    return layout.kept(f"{name}_{draft}")
 
 
 def fill_again() -> NoReturn:
@@ -46,24 +41,24 @@ def fill_again() -> NoReturn:
 def test_connection(model: ModelSettings, key: str) -> None:
     if st.button("Test connection", icon=":material/cable:", key=f"test_{key}"):
         with safe.showing_mistakes():
-            start_connection_test(project, model, saved.models)
+            connection.start_connection_test(project, model, saved.models)
             st.session_state["tested"] = key
     job = jobs.latest_job(project, "connection")
     if job and st.session_state.get("tested") == key and job.arguments["model"] == to_json(model):
         if job.active:
             job_panel(project, "connection")
         elif job.state == "done":
-            unsaved = model not in (saved.model, saved.writer)
-            safe.success(job.result + " Save the settings to use it." * unsaved)
+            safe.success(
+                job.result if model in saved.models else f"{job.result} Save the settings to use it."
+            )
         elif job.message:
             safe.error(job.message)
 
 
 def form_for(shown: ModelSettings, key: str) -> ModelSettings:
-    model = model_form(
-        shown, f"{key}_{draft}", partial(models_on_server, project, shown=saved.models), mistakes
-    )
-    for remark in refusal_remarks(project, model) if model in saved.models else ():
+    list_models = partial(connection.models_on_server, project, shown=saved.models)
+    model = model_form(shown, f"{key}_{draft}", list_models, mistakes)
+    for remark in connection.refusal_remarks(project, model) if model in saved.models else ():
         safe.caption(remark)
     return model
 
@@ -83,12 +78,8 @@ with models, st.container(border=True):
 with others, st.container(border=True):
     st.subheader("The model that writes notes", anchor=False)
     writer = None
-    if st.toggle(
-        "Use another model",
-        saved.writer is not None,
-        help="It makes few calls, so a strong one costs little.",
-        **kept("own_writer"),
-    ):
+    why = "It makes few calls, so a strong one costs little."
+    if st.toggle("Use another model", saved.writer is not None, help=why, **kept("own_writer")):
         writer = form_for(saved.writer or saved.model, "writer")
         test_connection(writer, "writer")
 
@@ -101,14 +92,8 @@ with others, st.container(border=True):
         placeholder="Chosen to suit the pool's language",
         **kept("encoder"),
     ).strip()
-    layer = layer_column.number_input(
-        "Layer",
-        0,
-        100,
-        placeholder="Best",
-        disabled=not name,
-        **layout.emptiable(f"layer_{draft}", saved.encoder.layer if saved.encoder else None),
-    )
+    field = layout.emptiable(f"layer_{draft}", saved.encoder.layer if saved.encoder else None)
+    layer = layer_column.number_input("Layer", 0, 100, placeholder="Best", disabled=not name, **field)
     encoder = EncoderSettings(name, layer) if name else None
 
 with others, st.container(border=True):
@@ -138,27 +123,19 @@ with others, st.container(border=True):
         safe.caption("No model has been called yet.")
 
 with bar:
-    chosen: dict[str, Any] = {
-        "model": model,
-        "writer": writer,
-        "encoder": encoder,
-        "concurrency": concurrency,
-        "cap": cap,
-    }
+    chosen = {"model": model, "writer": writer, "encoder": encoder, "concurrency": concurrency, "cap": cap}
     changed = {name: value for name, value in chosen.items() if getattr(saved, name) != value}
     unsaved, latest = bool(changed or mistakes), project.settings
     st.session_state["settings_unsaved"] = unsaved
     if not unsaved and any(getattr(latest, name) != value for name, value in chosen.items()):
         fill_again()
     # Never disabled: the click that leaves a field is the first that the page hears of its change.
-    if (
-        st.button("Save settings", type="primary" if unsaved else "secondary", key="save_settings")
-        and unsaved
-    ):
+    pressed = st.button("Save settings", type="primary" if unsaved else "secondary", key="save_settings")
+    if pressed and unsaved:
         with notices, safe.showing_mistakes():
             if mistakes:
                 raise UserError(f"Nothing was saved. {mistakes[0]}")
-            save_settings(project, changed, saved.models)
+            connection.save_settings(project, changed, saved.models)
             fill_again()
     if unsaved and st.button("Discard"):
         fill_again()

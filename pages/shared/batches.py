@@ -125,9 +125,8 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
     # A new key closes the menu after each action.
     times = st.session_state.get(f"{key}_times", 0)
     if gold.hidden:
-        with (
-            st.popover(title, icon=":material/visibility:", key=f"{key}_reveal_{times}"),
-            st.container(width=340),
+        with st.popover(title, icon=":material/visibility:", key=f"{key}_reveal_{times}").container(
+            width=340
         ):
             others = f" Other people were to label {gold.with_others:,} of them." if gold.with_others else ""
             safe.caption(
@@ -136,9 +135,8 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
             )
             offer(f"Reveal {counted(len(gold.hidden), 'label')}", reveal, gold.hidden)
     if gold.revealed:
-        with (
-            st.popover("Undo reveal", icon=":material/undo:", key=f"{key}_undo_{times}"),
-            st.container(width=340),
+        with st.popover("Undo reveal", icon=":material/undo:", key=f"{key}_undo_{times}").container(
+            width=340
         ):
             safe.caption(
                 f"The examples wait to be labelled again. Labels that people made or edited stay.{caveat}"

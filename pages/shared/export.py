@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import streamlit as st
 
-from pages.shared import safe
+from pages.shared import layout, safe
 from verbicl_core.errors import UserError
 from verbicl_core.workflow.data.summary import usual_format
 from verbicl_core.workflow.export import NOTHING_YET, SUBJECTS, export, formats_for
@@ -22,31 +22,23 @@ def export_menu(project: Project, run_id: int | None = None) -> None:
     """Draws the menu, for one run if it is named. The file is made each time, so draw this only on demand."""
     runs = [get_run(project, run_id)] if run_id else [run for run in result_runs(project) if run.done]
     runs_for = {"predictions": runs, "pool": [run for run in runs if run.split == "pool"], "labeller": runs}
-    subjects = [
-        name
+    subjects = {
+        name: each.title
         for name, each in SUBJECTS.items()
         if (runs_for[name] if each.from_run else not run_id) or name == "labeller"
-    ]
+    }
     with st.container(horizontal=True):
-        subject = st.selectbox(
-            "What",
-            subjects,
-            subjects.index("pool") if "pool" in subjects else 0,
-            lambda name: SUBJECTS[name].title,
-            key="export_what",
-        )
+        subject = layout.choose("What", subjects, "pool", key="export_what")
         formats = formats_for(project, subject)
-        preferred = usual_format(project)
-        first = list(formats).index(preferred) if preferred in formats else 0
-        format_ = st.selectbox("Format", list(formats), first, formats.__getitem__, key="export_format")
+        format_ = layout.choose("Format", formats, usual_format(project), key="export_format")
     safe.caption(SUBJECTS[subject].summary)
     if run_id is None and runs_for.get(subject):
         titles = {run.id: run_title(run) for run in runs_for[subject]}
         titles |= {0: "The project as it is now"} if subject == "labeller" else {}
-        usual = 0
+        usual = None
         with suppress(UserError):  # No run has finished.
-            usual = list(titles).index(resolve_run(project, of_pool=subject == "pool").id)
-        run_id = st.selectbox("From", list(titles), usual, titles.__getitem__, key=f"export_run_{subject}")
+            usual = resolve_run(project, of_pool=subject == "pool").id
+        run_id = layout.choose("From", titles, usual, key=f"export_run_{subject}")
     now = overview(project)
     has_gold = bool(now.pool.with_gold or now.test.with_gold) and not SUBJECTS[subject].formats
     with_gold = has_gold and st.checkbox("Include the hidden gold", key="export_gold")

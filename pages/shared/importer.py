@@ -16,15 +16,8 @@ from verbicl_core.formats import FORMATS, ReadOptions, ReadResult
 from verbicl_core.records import Example, Progress, Row, Split, TaskSpec
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task, task_for
+from verbicl_core.workflow.data import imports
 from verbicl_core.workflow.data.import_labels import GoldConflict, LabelConflict
-from verbicl_core.workflow.data.imports import (
-    ImportResult,
-    LabelUse,
-    Upload,
-    import_reading,
-    numbered_names,
-    read_upload,
-)
 from verbicl_core.workflow.data.reimport import is_export
 from verbicl_core.workflow.data.splits import stated_split, states_splits
 from verbicl_core.workflow.project import Project
@@ -33,7 +26,7 @@ from verbicl_core.workflow.wording import counted, progress_line
 ACCEPTED = "CSV, Excel, JSON, Parquet, CoNLL, plain lines, or another annotation tool's export."
 
 _ROWS_SHOWN, _PROBLEMS_SHOWN, _CHARACTERS_SHOWN = 5, 200, 600
-_USES: dict[LabelUse, tuple[str, str]] = {
+_USES: dict[imports.LabelUse, tuple[str, str]] = {
     "labels": ("Finished labels", "Shown to the model, and exported."),
     "gold": ("Hidden gold", "For simulation: revealed in place of typing."),
 }
@@ -45,24 +38,14 @@ _ENCODINGS = ("utf-8", "utf-16", "cp1252", "latin-1", "mac-roman", "cp1251", "sh
 _NO_COLUMN = {"": "(none)"}
 _COLUMNS = ("text_column", "label_column", "id_column", "context_columns")
 _LAYOUT = ("format", "header", "delimiter", "sheet", "encoding", "offset_unit", "annotator")
-_WITH_OFFSETS = (
-    "jsonl",
-    "csv",
-    "tsv",
-    "xlsx",
-    "parquet",
-    "doccano",
-    "label-studio",
-    "prodigy",
-    "spacy",
-    "brat",
-)
+_TABLES = ("csv", "tsv", "xlsx")
+_WITH_OFFSETS = (*_TABLES, "parquet", "jsonl", "doccano", "label-studio", "prodigy", "spacy", "brat")
 _POLL_SECONDS = 0.2
 
 
 def importer(
     file: UploadedFile, spec: TaskSpec, action: str, has_texts: bool = False
-) -> Callable[[Project, Progress], ImportResult] | None:
+) -> Callable[[Project, Progress], imports.ImportResult] | None:
     """Draws the preview and its choices. Once the `action` button is pressed, returns a function that imports."""
     state, key = st.session_state, f"read_{file.file_id}"
     preview, choices = st.columns([5, 2], gap="medium")
@@ -100,7 +83,7 @@ def importer(
         if not st.button(action, type="primary", disabled=not ready, width="stretch", key=f"{key}_go"):
             return None
     # The preview has just said how the file is read, so the outcome tells only what became of its rows.
-    return lambda project, progress: import_reading(
+    return lambda project, progress: imports.import_reading(
         project,
         replace(reading, remarks=[]),
         file.name,
@@ -115,7 +98,7 @@ def importer(
     )
 
 
-def outcome_of(finished: Future[ImportResult]) -> tuple[str, str] | None:
+def outcome_of(finished: Future[imports.ImportResult]) -> tuple[str, str] | None:
     """Returns the tone and words to show, or None where the import stopped at a question for `importer` to ask."""
     try:
         return "success", finished.result().report
@@ -128,7 +111,7 @@ def outcome_of(finished: Future[ImportResult]) -> tuple[str, str] | None:
     return None
 
 
-def _ask_label_use(key: str, is_reimport: bool) -> LabelUse | None:
+def _ask_label_use(key: str, is_reimport: bool) -> imports.LabelUse | None:
     """Asks what the labels are for. Only an export has a default, since gold would hide finished work."""
     return st.radio(
         "What are its labels for?",
@@ -164,10 +147,9 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> ReadResult:
     asked = (key, spec, options, labels)
     if st.session_state.get("reading", (None,))[0] != asked:
         with st.spinner("Reading the file…"), progress_bar() as progress:
+            upload = imports.Upload(file.name, file.getvalue())
             try:
-                reading = read_upload(
-                    paths.home(), Upload(file.name, file.getvalue()), spec, options, labels, progress
-                )
+                reading = imports.read_upload(paths.home(), upload, spec, options, labels, progress)
             except UserError as error:
                 outcome: ReadResult | str = str(error)
             else:
@@ -183,12 +165,8 @@ def _read(file: UploadedFile, spec: TaskSpec, key: str) -> ReadResult:
 
 
 def _ask_split(has_splits: bool, key: str) -> tuple[Split | None, float]:
-    places: dict[Split | None, str] = {
-        "pool": "The pool, to select from",
-        "test": "The test set, to score on",
-    }
-    if has_splits:
-        places = {None: "Where its split column says"} | places
+    places: dict[Split | None, str] = {None: "Where its split column says"} if has_splits else {}
+    places |= {"pool": "The pool, to select from", "test": "The test set, to score on"}
     split = st.radio("Goes to", list(places), format_func=places.__getitem__, key=f"{key}_split_{has_splits}")
     if split != "pool":
         return split, 0.0
@@ -219,19 +197,15 @@ def _row_html(task: Task, row: Row) -> str:
     return markup.labelled(task, Example("", row.text, row.context), row.label)
 
 
-def _chosen_options(key: str) -> tuple[ReadOptions, Upload | None]:
+def _chosen_options(key: str) -> tuple[ReadOptions, imports.Upload | None]:
     """Returns what the controls hold, and any file of labels. The upload is read before they are drawn."""
     state = st.session_state
     chosen: dict[str, Any] = {name: state.get(f"{key}_{name}") for name in (*_COLUMNS, *_LAYOUT)}
-    chosen["context_columns"] = (
-        tuple(filter(None, chosen["context_columns"])) if chosen["context_columns"] else None
-    )
+    context, labels = chosen["context_columns"], state.get(f"{key}_labels_file")
+    chosen["context_columns"] = tuple(filter(None, context)) if context else None
     chosen |= {name: chosen[name] or None for name in ("sheet", "annotator")}
-    labels = state.get(f"{key}_labels_file")
-    return (
-        ReadOptions(label_names=numbered_names(state.get(f"{key}_label_names", "")), **chosen),
-        Upload(labels.name, labels.getvalue()) if labels else None,
-    )
+    options = ReadOptions(label_names=imports.numbered_names(state.get(f"{key}_label_names", "")), **chosen)
+    return options, imports.Upload(labels.name, labels.getvalue()) if labels else None
 
 
 def _option_controls(key: str, reading: ReadResult | None) -> None:
@@ -277,7 +251,7 @@ def _option_controls(key: str, reading: ReadResult | None) -> None:
                 key=f"{key}_context_columns",
                 placeholder=", ".join(found.context_columns or ()) or "(none)",
             )
-            if applies("header", "csv", "tsv", "xlsx"):
+            if applies("header", *_TABLES):
                 choose("First row", "header", _HEADERS)
             if applies("delimiter", "csv", "tsv"):
                 choose("Separator", "delimiter", _DELIMITERS)
@@ -285,9 +259,7 @@ def _option_controls(key: str, reading: ReadResult | None) -> None:
                 choose("Encoding", "encoding", {name: name for name in _ENCODINGS})
         with st.container(horizontal=True):
             st.text_input(
-                "Names for numbered labels",
-                key=f"{key}_label_names",
-                placeholder="0=negative, 1=positive",
+                "Names for numbered labels", key=f"{key}_label_names", placeholder="0=negative, 1=positive"
             )
             if applies("sheet", "xlsx"):
                 st.text_input("Sheet", key=f"{key}_sheet", placeholder=found.sheet, on_change=forget_columns)

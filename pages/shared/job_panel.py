@@ -1,6 +1,7 @@
 """A job's progress, with cancel and resume."""
 
 from collections.abc import Callable
+from functools import partial
 
 import streamlit as st
 
@@ -74,28 +75,22 @@ def _progress(project: Project, job_id: int, live: Callable[[], None] | None) ->
     with st.container(border=True):
         with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
             with st.container(gap="xsmall"):
-                st.text(
-                    _status_line(
-                        job, behind=any(other.id < job.id and other.lane == job.lane for other in active)
-                    )
-                )
+                st.text(_status_line(job, active))
                 st.progress(min(1.0, job.done / job.total) if job.total else 0.0)
             if project.person.can(jobs.ability_for(job.kind)):
+                cancel = partial(jobs.cancel, project, job.id)
                 st.button(
-                    "Cancel",
-                    key=f"cancel_{job.id}",
-                    disabled=job.state == "cancelling",
-                    on_click=jobs.cancel,
-                    args=(project, job.id),
+                    "Cancel", key=f"cancel_{job.id}", disabled=job.state == "cancelling", on_click=cancel
                 )
         if live:
             live()
 
 
-def _status_line(job: Job, behind: bool) -> str:
+def _status_line(job: Job, active: list[Job]) -> str:
     if job.state == "cancelling":
         return "Stopping…"
     if job.state == "queued" or not job.stage:
+        behind = any(other.id < job.id and other.lane == job.lane for other in active)
         return "Waiting for another job to finish…" if behind else "Starting…"
     left = f", about {duration(job.seconds_left)} left" if job.seconds_left else ""
     return progress_line(job.stage, job.done, job.total) + left

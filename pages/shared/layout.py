@@ -1,6 +1,7 @@
 """The headings, cards, buttons and fields that the pages are made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from html import escape
 from math import ceil
 from typing import Any, Literal, NoReturn
@@ -13,7 +14,7 @@ from pages.shared import safe
 from pages.shared.session import can_see, request_page
 from verbicl_core.errors import UserError
 from verbicl_core.models.spending import parse_dollars
-from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings
+from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, ModelSettings, T
 
 
 def heading(title: str, lead: str) -> None:
@@ -27,17 +28,17 @@ def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
 
 def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None) -> None:
     if can_see(step):
-        onward(
-            label,
-            primary=primary,
-            on_click=request_page,
-            args=(step,),
-            kwargs={"run": str(run)} if run else None,
-        )
+        place = {"run": str(run)} if run else {}
+        onward(label, primary=primary, on_click=partial(request_page, step, **place))
 
 
 def placeholder(title: str, message: str) -> None:
     st.html(f'<div class="v-empty"><b>{escape(title)}</b><p>{escape(message)}</p></div>')
+
+
+def empty_box(title: str, message: str) -> None:
+    with st.container(border=True):
+        placeholder(title, message)
 
 
 def empty_state(title: str, message: str, step: str, label: str) -> NoReturn:
@@ -73,10 +74,22 @@ def trial_model_notice(model: ModelSettings) -> None:
                 )
 
 
+def choose(label: str, titles: Mapping[T, str], chosen: object = None, **options: Any) -> T:
+    """Draws a select box of the titles, and returns the key of one. It starts at `chosen`, or else the first."""
+    keys = list(titles)
+    start = next((index for index, key in enumerate(keys) if key == chosen), 0)
+    return st.selectbox(label, keys, start, titles.__getitem__, **options)
+
+
+def kept(key: str) -> dict[str, Any]:
+    """Returns arguments for a field that keeps its value while it is not drawn."""
+    return {"key": key, "persist_state": "session"}
+
+
 def emptiable(key: str, start: float | None) -> dict[str, Any]:
     """Returns arguments for a number field that outlives its page. One that is given a `value` cannot be emptied."""
     st.session_state.setdefault(key, start)
-    return {"key": key, "value": None, "persist_state": "session"}
+    return kept(key) | {"value": None}
 
 
 def callback(step: Callable[..., object], *arguments: object) -> Callable[[], None]:
@@ -116,7 +129,7 @@ def dollars_input(
     It is a text field, because a number field drops a decimal comma and so makes 50 of 0,50.
     """
     shown = "" if start is None else f"{start:.10f}".rstrip("0").rstrip(".")
-    typed = st.text_input(label, shown, key=key, persist_state="session", **options).strip()
+    typed = st.text_input(label, shown, **kept(key), **options).strip()
     if typed == shown:
         return start
     try:

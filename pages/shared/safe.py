@@ -6,6 +6,7 @@ through these functions, `st.text`, `st.code`, a table or a select box's options
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from html import escape
 
 import streamlit as st
@@ -18,20 +19,10 @@ def _notice(tone: str, message: str) -> None:
     st.html(f'<div class="v-notice {tone}" role="{role}">{escape(message)}</div>')
 
 
-def error(message: str) -> None:
-    _notice("error", message)
-
-
-def warning(message: str) -> None:
-    _notice("warning", message)
-
-
-def info(message: str) -> None:
-    _notice("info", message)
-
-
-def success(message: str) -> None:
-    _notice("success", message)
+error = partial(_notice, "error")
+warning = partial(_notice, "warning")
+info = partial(_notice, "info")
+success = partial(_notice, "success")
 
 
 def caption(message: str) -> None:

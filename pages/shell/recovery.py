@@ -47,10 +47,8 @@ def missing_project(file_name: str) -> None:
         if kept:
             layout.placeholder(f"“{name}” was deleted", "Restore it to carry on with all that was saved.")
         else:
-            layout.placeholder(
-                "This is not among your projects",
-                "It may have been deleted, or it may not be open to you.",
-            )
+            why = "It may have been deleted, or it may not be open to you."
+            layout.placeholder("This is not among your projects", why)
         with st.container(horizontal=True, horizontal_alignment="center"):
             if kept:
                 st.button("Restore it", type="primary", on_click=layout.callback(home.restore, kept))

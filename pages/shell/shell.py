@@ -1,6 +1,7 @@
 """What surrounds every page: the sidebar with its steps and account, the styles, and the notices above the page."""
 
 from collections.abc import Sequence
+from functools import partial
 from html import escape
 
 import streamlit as st
@@ -8,16 +9,8 @@ import streamlit as st
 from pages import frontend
 from pages.auth.sign_in import SIGN_OUT_PATH, person_digest
 from pages.data.task_editor import unsaved_task_notice
-from pages.shared import layout, safe
+from pages.shared import layout, safe, session
 from pages.shared.batches import batch_name
-from pages.shared.session import (
-    can_see,
-    close_project,
-    current_person,
-    follow_page_request,
-    open_project,
-    requested_project,
-)
 from pages.shell import recovery
 from verbicl_core.errors import UserError
 from verbicl_core.models import key_source
@@ -54,7 +47,7 @@ _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
 
 
 def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[st.Page]) -> None:
-    follow_page_request(page.url_path)
+    session.follow_page_request(page.url_path)
     icon = str(frontend.FOLDER / "shell/logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
     st.html(f"<style>{frontend.read('shell/shell.css')}{markup.CSS}</style>")
@@ -62,12 +55,12 @@ def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
         _link(home)
-        menu, person = st.container(), current_person()
+        menu, person = st.container(), session.current_person()
         _account(person)
     project = None
     try:
         with menu:
-            if project := open_project():
+            if project := session.open_project():
                 _project_menu(project, steps, more)
             elif person.can("manage"):
                 _link(next(each for each in more if each.url_path == "team"))
@@ -75,17 +68,14 @@ def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[
         safe.error(str(error))
         if page != home:
             return
-    if project is None and (name := requested_project()):
+    if project is None and (name := session.requested_project()):
         if page != home and "project" in st.query_params:
             recovery.missing_project(name)
             return
-        close_project()
+        session.close_project()
     # Every page is listed with Streamlit, so that a link to one that is closed gets an answer.
-    if page != home and not can_see(page.url_path):
-        with st.container(border=True):
-            layout.placeholder(
-                f"{page.title} is not open to {person.role}s", "An owner can change your role."
-            )
+    if page != home and not session.can_see(page.url_path):
+        layout.empty_box(f"{page.title} is not open to {person.role}s", "An owner can change your role.")
         return
     # One container, so that the page keeps its place when a notice comes or goes.
     with st.container(key="shell_notices"), safe.showing_mistakes():
@@ -113,16 +103,15 @@ def _project_menu(project: Project, steps: Sequence[st.Page], more: Sequence[st.
             if batch and step.url_path == "label":
                 badge = f"{waiting:,} waiting" if waiting else f"{unread:,} to read"
                 query = {"batch": batch_name(batch)}
-            if step.url_path == "data" and can_see("data") and has_unsaved_changes(project):
+            if step.url_path == "data" and session.can_see("data") and has_unsaved_changes(project):
                 badge = "not saved"
-            if can_see(step.url_path):
+            if session.can_see(step.url_path):
                 _link(step, project, "working" if step.url_path in busy else badge, **query)
-    if others := [page for page in more if can_see(page.url_path)]:
+    if others := [page for page in more if session.can_see(page.url_path)]:
         with st.container(gap="xsmall", key="more"):
             for page in others:
-                _link(
-                    page, project, f"{disputed:,} to settle" if disputed and page.url_path == "team" else ""
-                )
+                badge = f"{disputed:,} to settle" if disputed and page.url_path == "team" else ""
+                _link(page, project, badge)
 
 
 def _link(page: st.Page, project: Project | None = None, badge: str = "", **query: str) -> None:
@@ -182,9 +171,5 @@ def _ask_about_servers(project: Project) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.warning(f"This project would send {sent} to {url}. Nothing goes there until you confirm it.")
             # The callback holds the server that was shown, whatever the project names by then.
-            st.button(
-                "Confirm this server",
-                key=f"confirm_server_{number}",
-                on_click=confirm_server,
-                args=(project, model),
-            )
+            confirm = partial(confirm_server, project, model)
+            st.button("Confirm this server", key=f"confirm_server_{number}", on_click=confirm)

@@ -1,5 +1,6 @@
 """The Disputes tab, which shows the answers to one disputed example side by side."""
 
+from functools import partial
 from html import escape
 
 import streamlit as st
@@ -12,32 +13,23 @@ from verbicl_core.reporting.markup import Mark
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.label.queue import Batch
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.team.adjudication import (
-    Dispute,
-    LabelRow,
-    adjudicate_with,
-    disputes_in,
-    settled_dispute,
-)
+from verbicl_core.workflow.team import adjudication
 from verbicl_core.workflow.wording import counted
 
 _ACROSS = 3
 
 
 def disputes(project: Project, batch: Batch) -> None:
-    found, task, state = disputes_in(project, batch), project.task, st.session_state
+    found, task, state = adjudication.disputes_in(project, batch), project.task, st.session_state
     # One container, so that the editor below keeps its place.
     with st.container():
         _last_ruling(batch)
     if again := state.get(f"reconsidering_{batch.id}"):
         safe.caption(f"Example {again} is settled. Keep its label, or take another answer.")
-        _side_by_side(project, task, batch, settled_dispute(project, again, batch))
+        _side_by_side(project, task, batch, adjudication.settled_dispute(project, again, batch))
         return
     if not found:
-        with st.container(border=True):
-            layout.placeholder(
-                "Nothing to settle", "Examples that people label differently will appear here."
-            )
+        layout.empty_box("Nothing to settle", "Examples that people label differently will appear here.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         about = st.container()
@@ -64,32 +56,24 @@ def _last_ruling(batch: Batch) -> None:
         example_id, message = last
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.success(message)
-            st.button(
-                "Change it",
-                on_click=st.session_state.update,
-                args=({f"reconsidering_{batch.id}": example_id},),
-            )
+            reconsider = partial(st.session_state.update, {f"reconsidering_{batch.id}": example_id})
+            st.button("Change it", on_click=reconsider)
 
 
-def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) -> None:
+def _side_by_side(project: Project, task: Task, batch: Batch, dispute: adjudication.Dispute) -> None:
     rulings = [row for row in dispute.answers if row.source == "adjudicated"][-1:]
-    given = sorted(
-        (row for row in dispute.answers if row.source != "adjudicated"), key=lambda row: row.author
-    )
-    answers, text = [*rulings, *given], dispute.example.text
+    given = [row for row in dispute.answers if row.source != "adjudicated"]
+    answers, text = [*rulings, *sorted(given, key=lambda row: row.author)], dispute.example.text
     # Answers that are the same get one spelling, so that only real differences stand out.
     canonical = [
         next(one.label for one in answers if task.same(text, one.label, each.label)) for each in answers
     ]
 
-    def take(answer: LabelRow) -> None:
+    def take(answer: adjudication.LabelRow) -> None:
         st.session_state.pop(f"reconsidering_{batch.id}", None)
-        adjudicate_with(project, dispute, answer, batch)
-        how = (
-            "keeps its label"
-            if answer in rulings
-            else f"is settled. The answer taken: {_source_name(answer)}"
-        )
+        adjudication.adjudicate_with(project, dispute, answer, batch)
+        taken = f"is settled. The answer taken: {_source_name(answer)}"
+        how = "keeps its label" if answer in rulings else taken
         st.session_state[f"settled_{batch.id}"] = dispute.example.id, f"Example {dispute.example.id} {how}."
 
     if dispute.flag:
@@ -112,10 +96,9 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: Dispute) 
         st.text(task.spec.guidelines)
 
 
-def _source_name(answer: LabelRow) -> str:
-    return {"adjudicated": f"Ruling by {answer.author}", "revealed": "Revealed gold"}.get(
-        answer.source, answer.author
-    )
+def _source_name(answer: adjudication.LabelRow) -> str:
+    names = {"adjudicated": f"Ruling by {answer.author}", "revealed": "Revealed gold"}
+    return names.get(answer.source, answer.author)
 
 
 def _answer_html(task: Task, words: str, label: Label, labels: list[Label]) -> str:

@@ -45,9 +45,8 @@ def people(home: Home) -> None:
             *cells, action = st.columns(_COLUMNS, vertical_alignment="center")
             email = f"<span>{escape(member.email)}</span>" if member.email else ""
             cells[0].html(f'<div class="v-person"><b>{escape(person.name)}</b>{email}</div>')
-            for cell, text in zip(
-                cells[1:], (person.role.capitalize(), person.scope, member.status), strict=True
-            ):
+            facts = person.role.capitalize(), person.scope, member.status
+            for cell, text in zip(cells[1:], facts, strict=True):
                 cell.html(safe.caption_html(text))
             if action.button("Manage", key=f"manage_{person.name.encode().hex()}", width="stretch"):
                 _manage(home, url, member)
@@ -110,7 +109,7 @@ def _manage(home: Home, url: str, member: Member) -> None:
 def _access_fields(
     home: Home, person: Person, email: str | None
 ) -> tuple[Role, list[str] | None, str | None]:
-    role = st.selectbox("Role", _ROLES, list(_ROLES).index(person.role), _ROLES.__getitem__)
+    role = layout.choose("Role", _ROLES, person.role)
     projects = None
     if role != "owner" and st.toggle("Only some projects", person.projects is not None):
         names = sorted({path.name for path in home.files()} | set(person.projects or ()))

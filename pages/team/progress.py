@@ -22,10 +22,7 @@ def progress(project: Project, batch: Batch) -> None:
             safe.caption(work.summary)
             _split_form(project, batch, team, work.division)
     if not work.people:
-        with st.container(border=True):
-            layout.placeholder(
-                "Nobody has labelled here yet", "Each person’s progress and pace will appear here."
-            )
+        layout.empty_box("Nobody has labelled here yet", "Each person’s progress and pace will appear here.")
         return
     rows = [
         {
@@ -51,9 +48,8 @@ def progress(project: Project, batch: Batch) -> None:
 
 
 def _split_form(project: Project, batch: Batch, team: list[str], plan: AssignmentPlan | None) -> None:
-    annotators = [
-        each.name for each in accounts.people_on(project.path, project.person) if not each.can("review")
-    ]
+    everyone = accounts.people_on(project.path, project.person)
+    annotators = [each.name for each in everyone if not each.can("review")]
     usual = plan or AssignmentPlan(tuple(annotators), _USUAL_OVERLAP if len(annotators) > 1 else 0.0, 2)
     with (
         st.form(f"split_{batch.id}", border=False, enter_to_submit=False),
@@ -75,24 +71,18 @@ def _split_form(project: Project, batch: Batch, team: list[str], plan: Assignmen
     if not plan and (ended := st.session_state.pop(f"ended_{batch.id}", None)):
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.success("The split has ended.")
-            st.button(
-                "Undo",
-                on_click=layout.callback(
-                    split_batch, project, ended.people, ended.overlap, ended.each, batch
-                ),
-            )
+            undo = layout.callback(split_batch, project, ended.people, ended.overlap, ended.each, batch)
+            st.button("Undo", on_click=undo)
 
 
 def agreement(project: Project, batch: Batch) -> None:
     found = agreement_on(project, batch)
     measure = found.overall.measure
+    if not found.pairs:
+        why = f"{measure} is undefined until there are some. Split the batch with an overlap."
+        layout.empty_box("No shared examples yet", why)
+        return
     with st.container(border=True):
-        if not found.pairs:
-            layout.placeholder(
-                "No shared examples yet",
-                f"{measure} is undefined until there are some. Split the batch with an overlap.",
-            )
-            return
         st.metric(measure, found.overall.figure)
         safe.caption(f"{found.overall.guide} {found.summary}")
     safe.rows(
