@@ -10,14 +10,7 @@ from urllib.parse import urlsplit
 import click
 
 from verbicl_core import paths
-from verbicl_core.cli.options import (
-    announced,
-    cap_option,
-    chosen_model,
-    home_option,
-    json_option,
-    model_options,
-)
+from verbicl_core.cli import options
 from verbicl_core.cli.results import score_text
 from verbicl_core.cli.terminal import ProgressLine, emit, say
 from verbicl_core.records import ModelSettings
@@ -29,12 +22,12 @@ _USUAL_PORT = 8501
 
 
 @click.command()
-@home_option
+@options.home_option
 @click.option("--port", type=click.IntRange(1, 65535), help="Default: the first free one from 8501.")
 @click.option("--host", default=LOOPBACK[0], show_default=True, help="The address to listen on.")
 @click.option("--url", envvar=URL_VARIABLE, help="Share the app, with sign-in, at this public address.")
 @click.option("--no-browser", is_flag=True, help="Do not open a browser tab.")
-@json_option
+@options.json_option
 def app(
     home: Path | None, port: int | None, host: str, url: str | None, no_browser: bool, as_json: bool
 ) -> None:
@@ -64,15 +57,15 @@ def app(
 
 @click.command()
 @click.argument("sample", default=DEFAULT_SAMPLE)
-@model_options
-@cap_option
-@home_option
-@json_option
+@options.model_options
+@options.cap_option
+@options.home_option
+@options.json_option
 def demo(
     sample: str, model: str | None, base_url: str | None, cap: float | None, home: Path | None, as_json: bool
 ) -> None:
     """Run the whole loop on a sample: repairs, commands, reviews or incidents."""
-    chosen = announced(chosen_model(ModelSettings(), model, base_url))
+    chosen = options.announced(options.chosen_model(ModelSettings(), model, base_url))
     done = run_demo(home or paths.home(), sample, chosen, cap, ProgressLine())
     text = (
         f"Picked {BUDGET} examples and revealed their gold. The model got {done.notes.wrong} of them wrong. "

@@ -13,20 +13,9 @@ from verbicl_core.workflow.interrupts import interrupting_once
 from verbicl_core.workflow.wording import remaining_line
 
 _USER_ERROR, _AT_THE_CAP, _INTERRUPTED = 2, 3, 130
-# Those that import least come first.
-_MODULES = (
-    "settings",
-    "labels",
-    "notes",
-    "select",
-    "predicting",
-    "results",
-    "export",
-    "data",
-    "app",
-    "team",
-    "experiments",
-)
+# The commands for the loop's steps import least, and so are looked for first.
+_STEPS = ("settings", "labels", "notes", "select", "predicting", "results")
+_MODULES = (*_STEPS, "export", "data", "app", "team", "experiments")
 
 
 class _Commands(click.Group):

@@ -5,17 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from verbicl_core.cli.options import (
-    POSITIVE,
-    announced,
-    capped,
-    chosen_model,
-    chosen_writer,
-    concurrency_option,
-    model_options,
-    project_command,
-    writer_url_option,
-)
+from verbicl_core.cli import options
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Json
@@ -28,14 +18,14 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
 
-@project_command()
-@model_options
+@options.project_command()
+@options.model_options
 @click.option("--writer", help="The model that writes the notes. Default: the predicting model.")
-@writer_url_option
+@options.writer_url_option
 @click.option("--zero-shot", is_flag=True, help="Find mistakes with no demonstrations.")
 @click.option("--label-free", is_flag=True, help="Have the writer criticise without seeing the label.")
-@concurrency_option
-@capped
+@options.concurrency_option
+@options.capped
 def notes(
     project: Project,
     model: str | None,
@@ -48,8 +38,8 @@ def notes(
     as_json: bool,
 ) -> None:
     """Predict each labelled example from the others, and write a note on each mistake."""
-    predictor = announced(chosen_model(project.settings.model, model, base_url))
-    chosen = chosen_writer(predictor, writer, writer_base_url)
+    predictor = options.announced(options.chosen_model(project.settings.model, model, base_url))
+    chosen = options.chosen_writer(predictor, writer, writer_base_url)
     done = make_notes(project, predictor, chosen, zero_shot, label_free, concurrency, ProgressLine())
     text = (
         f"The model got {done.wrong} of {done.examples} examples wrong. "
@@ -58,15 +48,15 @@ def notes(
     emit(as_json, done, text, _retry(done.failed))
 
 
-@project_command()
+@options.project_command()
 @click.option("--accept-all", is_flag=True, help="Accept every pending note, after any other verdicts.")
-@click.option("--accept", type=POSITIVE, multiple=True, metavar="ID", help="Accept a note.")
-@click.option("--reject", type=POSITIVE, multiple=True, metavar="ID", help="Reject a note.")
+@click.option("--accept", type=options.POSITIVE, multiple=True, metavar="ID", help="Accept a note.")
+@click.option("--reject", type=options.POSITIVE, multiple=True, metavar="ID", help="Reject a note.")
 @click.option(
-    "--edit", type=(POSITIVE, str), multiple=True, metavar="ID TEXT", help="Reword and accept a note."
+    "--edit", type=(options.POSITIVE, str), multiple=True, metavar="ID TEXT", help="Reword and accept a note."
 )
 @click.option("--check-all", is_flag=True, help="See which notes fix their own mistake.")
-@capped
+@options.capped
 def review(
     project: Project,
     accept_all: bool,
@@ -87,9 +77,8 @@ def review(
         listing = "\n".join(_listed(record) for record in records)
         emit(as_json, {"notes": records}, listing or "There are no notes yet. Run `verbicl notes`.")
         return
-    if twice := [
-        note_id for note_id, count in Counter(each.note_id for each in reviews).items() if count > 1
-    ]:
+    verdicts = Counter(each.note_id for each in reviews)
+    if twice := [note_id for note_id, count in verdicts.items() if count > 1]:
         raise UserError(f"Note {twice[0]} is given two verdicts. Give it one.")
     apply_reviews(project, reviews)
     accepted = len(set(accept)) + (note_review.accept_all(project) if accept_all else 0)

@@ -51,7 +51,8 @@ price_option = click.option(
     metavar="INPUT OUTPUT",
     help="The model's price, in US dollars for a million tokens.",
 )
-run_option = click.option("--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs.")
+run_id_option = partial(click.option, "--run", "run_id", type=POSITIVE)
+run_option = run_id_option(help="Default: the newest of the fullest runs.")
 
 
 def project_command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:

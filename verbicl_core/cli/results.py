@@ -4,16 +4,7 @@ from pathlib import Path
 
 import click
 
-from verbicl_core.cli.options import (
-    FILE,
-    POSITIVE,
-    announced,
-    capped,
-    chosen_model,
-    model_options,
-    project_command,
-    run_option,
-)
+from verbicl_core.cli import options
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
 from verbicl_core.records import to_json
@@ -42,45 +33,37 @@ _IDS_LISTED = 20
 _scoring_option = click.option(
     "--scoring", "mode", default="strict", help="strict (default), lenient, or typed for events."
 )
-_headline_run_option = click.option(
-    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs, test runs first."
-)
-_pool_run_option = click.option(
-    "--run", "run_id", type=POSITIVE, help="Default: the newest of the fullest runs over the pool."
-)
+_headline_run_option = options.run_id_option(help="Default: the newest of the fullest runs, test runs first.")
+_pool_run_option = options.run_id_option(help="Default: the newest of the fullest runs over the pool.")
 
 
-@project_command()
-@run_option
+@options.project_command()
+@options.run_option
 @_scoring_option
 def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> None:
     """Score a run against the test set's gold, or a pool run against its audit."""
     result = evaluation.score(project, run_id, mode)
-    emit(
-        as_json,
-        result,
-        score_text(result),
-        [*_default_run_remarks(project, run_id, result.run), *result.remarks],
-    )
+    remarks = [*_default_run_remarks(project, run_id, result.run), *result.remarks]
+    emit(as_json, result, score_text(result), remarks)
 
 
-@project_command()
+@options.project_command()
 def runs(project: Project, as_json: bool) -> None:
     """List the runs, newest first."""
     found = list_runs(project)
     emit(as_json, found, "\n".join(map(run_title, found)) or "There is no run yet.")
 
 
-@project_command()
+@options.project_command()
 @_headline_run_option
-@click.option("--against", type=POSITIVE, help="The other run. Default: the run's baseline.")
+@click.option("--against", type=options.POSITIVE, help="The other run. Default: the run's baseline.")
 @click.option(
     "--make-baseline",
     is_flag=True,
     help="First predict without the notes, or else the prediction feedback. It calls the model.",
 )
 @_scoring_option
-@capped
+@options.capped
 def compare(
     project: Project, run_id: int | None, against: int | None, make_baseline: bool, mode: str, as_json: bool
 ) -> None:
@@ -99,8 +82,8 @@ def compare(
     emit(as_json, result, "\n".join([str(comparison_card(result)), *lists]), result.remarks)
 
 
-@project_command()
-@click.option("-o", "--output", type=FILE, required=True, help="The HTML file to write.")
+@options.project_command()
+@click.option("-o", "--output", type=options.FILE, required=True, help="The HTML file to write.")
 @_headline_run_option
 @_scoring_option
 def report(project: Project, output: Path, run_id: int | None, mode: str, as_json: bool) -> None:
@@ -111,16 +94,16 @@ def report(project: Project, output: Path, run_id: int | None, mode: str, as_jso
     emit(as_json, {"file": output, "run": summary.score.run}, text, remarks)
 
 
-@project_command("try")
+@options.project_command("try")
 @click.argument("text")
 @click.option(
     "--context", "fields", multiple=True, metavar="NAME=VALUE", help="A context field, such as an aspect."
 )
 @click.option(
-    "--run", "run_id", type=POSITIVE, help="Use this run's labels, notes and model. Default: today's."
+    "--run", "run_id", type=options.POSITIVE, help="Use this run's labels, notes and model. Default: today's."
 )
-@model_options
-@capped
+@options.model_options
+@options.capped
 def try_(
     project: Project,
     text: str,
@@ -136,18 +119,20 @@ def try_(
     if not all("=" in field for field in fields):
         raise UserError("Write each context field as NAME=VALUE.")
     context = dict(field.split("=", 1) for field in fields)
-    chosen = None if run_id else announced(chosen_model(project.settings.model, model, base_url))
+    chosen = (
+        None if run_id else options.announced(options.chosen_model(project.settings.model, model, base_url))
+    )
     trial = try_sentence(project, text, context, run_id, chosen, ProgressLine())
     found = attributed_trial(trial)
     value = to_json(trial) | {"answered_by": found.answered_by}
     emit(as_json, value, _trial_text(trial, found), filter(None, [trial.prediction.remark]))
 
 
-@project_command()
+@options.project_command()
 @_pool_run_option
 @click.option(
     "--size",
-    type=POSITIVE,
+    type=options.POSITIVE,
     help=f"In all, so a larger one extends it. Default: {DEFAULT_AUDIT_SIZE}, or half the run.",
 )
 @click.option("--seed", type=int, help="For the first draw. Default: 0.")
@@ -171,7 +156,7 @@ def audit(
     emit(as_json, value | {"score": score}, text, (score or sample).remarks)
 
 
-@project_command()
+@options.project_command()
 @_pool_run_option
 @click.option("--error-rate", type=float, required=True, help="The share that may be wrong, such as 0.05.")
 def threshold(project: Project, run_id: int | None, error_rate: float, as_json: bool) -> None:

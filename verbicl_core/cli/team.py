@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from verbicl_core import paths
-from verbicl_core.cli.options import FILE, POSITIVE, home_option, json_option, project_command
+from verbicl_core.cli.options import FILE, home_option, json_option, project_command, run_id_option
 from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
 from verbicl_core.models import trust as servers
@@ -30,9 +30,7 @@ _PURPOSES = {"picks": "demonstration", "test": "reference", "audit": "audit", "r
 _batch_option = click.option(
     "--batch", "which", type=click.Choice(list(_PURPOSES)), default="picks", help="Default: picks."
 )
-_run_option = click.option(
-    "--run", "run_id", type=POSITIVE, help="Whose audit or review. Default: the latest."
-)
+_run_option = run_id_option(help="Whose audit or review. Default: the latest.")
 
 
 @click.command()
@@ -77,12 +75,8 @@ def invite(
         emit(as_json, to_json(person) | {"link": None}, f"{_line(person)}. They can sign in as {email}.")
         return
     link = accounts.make_link(here.folder, here.person, name, url, days)
-    emit(
-        as_json,
-        to_json(person) | {"link": link},
-        link,
-        [f"{_line(person)}. Send this to them alone; it works once."],
-    )
+    remark = f"{_line(person)}. Send this to them alone; it works once."
+    emit(as_json, to_json(person) | {"link": link}, link, [remark])
 
 
 @click.command()
