@@ -81,14 +81,12 @@ class Source:
         if self.chosen_encoding:
             return self.chosen_encoding
         with self.opener() as file:
-            blocks = iter(partial(file.read, _BLOCK), b"")
-            first = next(blocks, b"")
-            # Only what is not ASCII tells encodings apart, and it may come late.
-            telling = itertools.dropwhile(bytes.isascii, itertools.chain([first], blocks))
-            sample = b"".join(itertools.islice(telling, 2)) or first
-            sample += file.readline(_BLOCK)
+            # A file may be far too large to pass whole, and its first letter that is not ASCII may come late.
+            blocks = enumerate(iter(partial(file.read, _BLOCK), b""))
+            file.seek(_BLOCK * next((number for number, block in blocks if not block.isascii()), 0))
+            sample = file.read(2 * _BLOCK + 1)
         # HZ and UTF-7 are ASCII underneath, so plain text can be mistaken for them.
-        found = chardet.detect(sample, max_bytes=len(sample) + 1, exclude_encodings=["hz", "utf-7"])
+        found = chardet.detect(sample, max_bytes=2 * _BLOCK, exclude_encodings=["hz", "utf-7"])
         return found["encoding"] or "utf-8"
 
     @contextmanager
