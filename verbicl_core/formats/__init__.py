@@ -4,7 +4,7 @@
 `columns`, and checks their `labels`. `writer` goes the other way. Each file format has a module of its own.
 """
 
-from verbicl_core.formats.base import Format, Problem, ReadOptions, ReadResult, WriteResult
+from verbicl_core.formats.base import ReadOptions, ReadResult, WriteResult
 from verbicl_core.formats.reader import guess_kind, read
 from verbicl_core.formats.registry import FORMATS
 from verbicl_core.formats.writer import TABLE_FORMATS, write, write_table
@@ -12,8 +12,6 @@ from verbicl_core.formats.writer import TABLE_FORMATS, write, write_table
 __all__ = [
     "FORMATS",
     "TABLE_FORMATS",
-    "Format",
-    "Problem",
     "ReadOptions",
     "ReadResult",
     "WriteResult",

@@ -6,21 +6,19 @@ import itertools
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, cast
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits
-from verbicl_core.tasks import quoted
 
 # Each call opens the same bytes afresh.
 Opener = Callable[[], BinaryIO]
 
 ZIP, _GZIP = b"PK\x03\x04", b"\x1f\x8b"
 SAVE_AS_TEXT = "Save its text as a .txt file."
-_FILES_NAMED = 10
 _DAMAGED = (OSError, EOFError, ValueError, RuntimeError, zlib.error, zipfile.BadZipFile)
 _DATA_SUFFIXES = {".json", ".jsonl", ".csv", ".tsv", ".txt", ".conll", ".conllu", ".xlsx", ".parquet"}
 _DOCUMENT_SUFFIXES = {".doc", ".docx", ".odt", ".pages", ".pdf", ".rtf", ".htm", ".html", ".md"}
@@ -146,8 +144,3 @@ def zipped(files: Mapping[str, bytes]) -> bytes:
 def advice_for(name: str) -> str:
     """Returns what to do with a file in a folder that is not a .txt file."""
     return "Import it on its own." if is_data(name) else SAVE_AS_TEXT
-
-
-def list_files(names: Collection[str]) -> str:
-    more = len(names) - _FILES_NAMED
-    return quoted(sorted(names)[:_FILES_NAMED]) + (f" and {more:,} more" if more > 0 else "")

@@ -15,7 +15,7 @@ from verbicl_core.formats import limits
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json, Row
-from verbicl_core.tasks import LabelShape, Task
+from verbicl_core.tasks import LabelShape, Task, quoted
 
 OffsetUnit = Literal["code_points", "utf16"]
 Fields = dict[str, Json]
@@ -95,6 +95,11 @@ class Remarks(Counter[str]):
 
     def sentences(self) -> list[str]:
         return [f"{what} {n:,}." if what.endswith(":") else what for what, n in self.items() if n]
+
+
+def first_few(names: Sequence[str], most: int = 10) -> str:
+    """Quotes the first names, and counts the rest."""
+    return quoted(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 
 
 def printable(message: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from verbicl_core.errors import LabelError, UserError
 from verbicl_core.formats import archives, jsonl
-from verbicl_core.formats.base import ANY_SHAPE, Fields, Format, ReadState, Remarks
+from verbicl_core.formats.base import ANY_SHAPE, Fields, Format, ReadState, Remarks, first_few
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spans import Offsets, names_by_spelling, same_words, without_spaces
 from verbicl_core.records import Fragment, Row
@@ -19,10 +19,8 @@ _COLUMNS = "columns.jsonl"
 _SPAN = re.compile(r"(T\S*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
 _EVENT = re.compile(r"E\S*\t([^\s:]+):(\S+)((?: [^\s:]+:\S+)*)\s*")
 _OTHERS = {
-    "R": "Relations",
-    "*": "Relations",
-    "A": "Attributes",
-    "M": "Attributes",
+    **dict.fromkeys("R*", "Relations"),
+    **dict.fromkeys("AM", "Attributes"),
     "N": "Concept ids",
     "#": "Notes",
 }
@@ -80,7 +78,7 @@ def read(source: Source, state: ReadState) -> None:
         cause = f"Only .txt files are read from a folder or a zip of texts. {archives.advice_for(name)}"
         state.reject(number, f"{name.removeprefix(folder)}: {cause}")
     if others := [name for name in unread if name not in lost]:
-        state.remarks.say(f"Other files, which were not read: {archives.list_files(others)}.")
+        state.remarks.say(f"Other files, which were not read: {first_few(others)}.")
 
 
 def _document(source: Source, text_name: str, state: ReadState) -> Fields:
@@ -181,17 +179,15 @@ def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
         name = f"{number:0{len(str(len(rows)))}}-{plain_id}".rstrip("-")
         files[f"{name}.txt"] = row.text.encode()
         if row.label is not None:
-            files[f"{name}.ann"] = "".join(
-                _line(n, span, remarks) for n, span in enumerate(row.label, 1)
-            ).encode()
+            lines = (_line(n, span, remarks) for n, span in enumerate(row.label, 1))
+            files[f"{name}.ann"] = "".join(lines).encode()
             types |= dict.fromkeys(span["type"] for span in row.label)
         about = {key: value for key, value in jsonl.base_fields(row).items() if key != "text"}
         columns.append(jsonl.with_extra({"file": name} | about, row.extra, remarks, jsonl.NATIVE))
     names = "".join(f"{without_spaces(name, remarks)}\n" for name in types)
     overlap = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
-    files["annotation.conf"] = (
-        f"[entities]\n{names}\n[relations]\n{overlap}\n\n[events]\n\n[attributes]\n".encode()
-    )
+    config = f"[entities]\n{names}\n[relations]\n{overlap}\n\n[events]\n\n[attributes]\n"
+    files["annotation.conf"] = config.encode()
     return archives.zipped(files | {_COLUMNS: jsonl.json_lines(columns)})
 
 

@@ -27,10 +27,8 @@ class _FreeColumns(dict[str, Column]):
     def find(self, *wanted: str) -> str | None:
         """Returns the name of the first wanted column that is free, however it is spelt."""
         alike = {normalise(name): name for name in reversed(self)}
-        return next(
-            (name if name in self else alike[normalise(name)] for name in wanted if normalise(name) in alike),
-            None,
-        )
+        present = (name for name in wanted if normalise(name) in alike)
+        return next((name if name in self else alike[normalise(name)] for name in present), None)
 
 
 def choose(state: ReadState) -> list[str]:
@@ -164,11 +162,8 @@ def _is_question(column: Column, columns: list[Column]) -> bool:
 def _likely_id(free: _FreeColumns, found: list[str], state: ReadState) -> str | None:
     """Returns the first column that is named like an id and never repeats a value."""
     first = next((name for name in found if not column_hints.UNNAMED.fullmatch(name)), None)
-    named = [
-        *map(free.find, column_hints.ID),
-        *(name for name in free if column_hints.suggests_id(name, name == first)),
-    ]
-    likely = (free[name] for name in dict.fromkeys(named) if name)
+    hinted = (name for name in free if column_hints.suggests_id(name, name == first))
+    likely = (free[name] for name in dict.fromkeys([*map(free.find, column_hints.ID), *hinted]) if name)
     return next((each.name for each in likely if 0 < each.words <= 2 and _is_unique(each, state)), None)
 
 
@@ -233,11 +228,8 @@ def _likely_text(columns: list[Column], state: ReadState) -> str:
 
 
 def _could_be_label(column: Column) -> bool:
-    return (
-        bool(column.cells)
-        and not column_hints.PREDICTED.search(column.name)
-        and not column.name.startswith("_")
-    )
+    is_made_by_program = column_hints.PREDICTED.search(column.name) or column.name.startswith("_")
+    return bool(column.cells) and not is_made_by_program
 
 
 def _likely_labels(columns: list[Column], is_unnamed: bool, state: ReadState) -> list[str]:

@@ -62,9 +62,8 @@ def _has_member_files(source: Source, state: ReadState) -> bool:
     firsts = [first for records in files for _, first in records[:1]]
     if not firsts or not all(isinstance(first, dict) and "id" in first for first in firsts):
         return False
-    return all("Comments" in first for first in firsts) or len(set(map(_example_key, firsts))) == 1 < len(
-        firsts
-    )
+    start_alike = len(firsts) > 1 and len(set(map(_example_key, firsts))) == 1
+    return start_alike or all("Comments" in first for first in firsts)
 
 
 def _example_key(fields: Fields) -> str:
@@ -148,9 +147,8 @@ def _flatten(fields: Fields, state: ReadState) -> Fields:
 def _unquoted_spans(state: ReadState) -> Iterator[tuple[str, list[spans.Span]]]:
     for _, fields in state.records:
         text = fields.get(state.options.text_column or "text", fields.get("data"))
-        listed: list[Json] = next(
-            (fields[key] for key in _SPAN_KEYS if isinstance(fields.get(key), list)), []
-        )
+        lists = (fields[key] for key in _SPAN_KEYS if isinstance(fields.get(key), list))
+        listed: list[Json] = next(lists, [])
         if isinstance(text, str):
             with suppress(LabelError, ValidationError):  # The row's check reports it.
                 yield text, [span for span in map(spans.Span.of, listed) if span.text is None]

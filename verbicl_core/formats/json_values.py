@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import column_hints, json_values, limits
+from verbicl_core.formats import column_hints, limits
 from verbicl_core.formats.spool import Spool
 from verbicl_core.records import Json
 
@@ -158,9 +158,8 @@ def from_parquet(data: BinaryIO, any_size: bool) -> Iterator[tuple[int, Json]]:
         for batch in file.iter_batches(batch_size=128, use_threads=False):
             if not any_size:
                 limits.check_size(size := size + batch.nbytes)
-            rows = json.loads(
-                json.dumps(batch.to_pylist(), default=_to_string), parse_constant=lambda _: None
-            )
+            as_json = json.dumps(batch.to_pylist(), default=_to_string)
+            rows = json.loads(as_json, parse_constant=lambda _: None)
             yield from enumerate(rows, count + 1)
             count += len(rows)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -179,7 +178,7 @@ def parse_literal(cell: str) -> Json:
     if not cell.lstrip().startswith(("[", "{", "(", 'c("')):
         return cell
     try:
-        return json_values.loads(cell)
+        return loads(cell)
     except LabelError:
         limits.check_text(cell)
     try:

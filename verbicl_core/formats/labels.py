@@ -91,7 +91,7 @@ class LabelColumn:
     """Tells which values of the label column mean no label or several, in the light of all the others."""
 
     def __init__(self, state: ReadState) -> None:
-        self._read_records = state
+        self._state = state
         self._known = set(map(name_key, [*state.task.allowed(), *(state.options.label_names or {}).values()]))
         self._missing = {"na"} if state.task.shape == "form" and not state.has_nulls else set()
         self._joiner: str | None = None
@@ -102,14 +102,14 @@ class LabelColumn:
 
     def value(self, fields: Fields) -> Json:
         """Returns a record's label, or None if it has none. Raises LabelError if it has several."""
-        value = fields.get(column) if (column := self._read_records.options.label_column) else None
+        value = fields.get(column) if (column := self._state.options.label_column) else None
         if not isinstance(value, str | int | float):
             return value
-        name = label_name(value, self._read_records)
+        name = label_name(value, self._state)
         if (key := name_key(name)) in self._known:
             return value
         if key in self._missing or _MISSING.fullmatch(name):
-            self._read_records.remarks.tally(f'Rows whose label is "{name}", read as unlabelled')
+            self._state.remarks.tally(f'Rows whose label is "{name}", read as unlabelled')
             return None
         if self._joiner and len(parts := _parts(name, self._joiner)) > 1:
             raise _several_labels(parts, name)
@@ -118,13 +118,12 @@ class LabelColumn:
     def _scan_classes(self, records: Iterable[Fields]) -> None:
         values, exported = set(), set()
         for fields in records:
-            if isinstance(
-                value := fields.get(self._read_records.options.label_column or ""), str | int | float
-            ):
+            value = fields.get(self._state.options.label_column or "")
+            if isinstance(value, str | int | float):
                 values.add(value)
                 if fields.get("label_check") not in (None, "", "NA"):
                     exported.add(value)
-        names = {label_name(value, self._read_records) for value in values} - {""}
+        names = {label_name(value, self._state) for value in values} - {""}
         names = {name for name in names if not _MISSING.fullmatch(name)}
         others = {name for name in names if name_key(name) not in _MAYBE_MISSING}
         doubtful = {name_key(name) for name in names - others} - {name_key(str(each)) for each in exported}
@@ -133,7 +132,7 @@ class LabelColumn:
         self._joiner = _joiner(keys - self._known, keys | self._known)
         compound = [name for name in others if re.search(r"\w[#|;]\w", name)]
         if not self._joiner and (new := [name for name in compound if name_key(name) not in self._known]):
-            self._read_records.remarks.say(f'Names such as "{min(new)[:80]}" were read as one class each.')
+            self._state.remarks.say(f'Names such as "{min(new)[:80]}" were read as one class each.')
 
     def _means_missing(self, key: str, others: Collection[str]) -> bool:
         are_known = len(self._known) > 1 and all(name_key(name) in self._known for name in others)
@@ -142,14 +141,9 @@ class LabelColumn:
             return is_unknown or not others
         are_numbers = all(cell_type(name) == "number" or name.lower() in ("true", "false") for name in others)
         # R writes NA for a missing value. Beside EU and APAC it is more likely a place.
-        is_from_r = (
-            key == "na" and not self._read_records.has_nulls and not all(map(_is_abbreviation, others))
-        )
-        return is_unknown or is_from_r or (are_numbers and (bool(others) or not self._read_records.has_nulls))
-
-
-def _is_abbreviation(name: str) -> bool:
-    return name.isupper() and len(name) <= 5
+        are_abbreviations = all(name.isupper() and len(name) <= 5 for name in others)
+        is_from_r = key == "na" and not self._state.has_nulls and not are_abbreviations
+        return is_unknown or is_from_r or (are_numbers and (bool(others) or not self._state.has_nulls))
 
 
 def _parts(name: str, joiner: str) -> list[str]:

@@ -1,7 +1,8 @@
 """Text files with no columns: plain lines, and the layouts that put a class beside each text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from verbicl_core.errors import UserError
@@ -43,17 +44,18 @@ def _last_filled(source: Source) -> int:
     return max((number for number, line in source.lines() if line.strip()), default=0)
 
 
-def _reader(layout: re.Pattern[str], shape: str) -> Callable[[Source, ReadState], None]:
-    def read(source: Source, state: ReadState) -> None:
-        state.remarks.say(f'Each line was read as {shape}. To keep lines whole, choose the format "lines".')
-        for number, line in source.lines():
-            if match := layout.fullmatch(line):
-                labels = match["label"].split(" __label__")
-                state.add(number, {"text": match["text"], "label": labels if labels[1:] else labels[0]})
-            elif line.strip():
-                state.reject(number, f"The line is not {shape}. Correct it.")
+def _read_labelled(layout: re.Pattern[str], shape: str, source: Source, state: ReadState) -> None:
+    state.remarks.say(f'Each line was read as {shape}. To keep lines whole, choose the format "lines".')
+    for number, line in source.lines():
+        if match := layout.fullmatch(line):
+            labels = match["label"].split(" __label__")
+            state.add(number, {"text": match["text"], "label": labels if labels[1:] else labels[0]})
+        elif line.strip():
+            state.reject(number, f"The line is not {shape}. Correct it.")
 
-    return read
+
+_read_label_first = partial(_read_labelled, _LABEL_FIRST, "a label, a space and a text")
+_read_label_last = partial(_read_labelled, _LABEL_LAST, "text@label")
 
 
 def _are_classes(values: Sequence[str], lines: Sequence[str], state: ReadState) -> bool:
@@ -85,11 +87,8 @@ def _has_label_first(source: Source, state: ReadState) -> bool:
         return False
     rests = [line.partition(" ")[2] for line in lines]
     is_named = bool(state.options.label_names) and set(firsts) <= _classes(state)
-    if (
-        is_named
-        or set(firsts) == {"0", "1"}
-        or sum(bool(_OPENER.match(each)) for each in rests) > len(lines) / 4
-    ):
+    open_sentences = sum(bool(_OPENER.match(each)) for each in rests) > len(lines) / 4
+    if is_named or set(firsts) == {"0", "1"} or open_sentences:
         return True
     # Classes are often numbered from 0, and things are counted from 1.
     if firsts.count("0") < len(firsts) / len(set(firsts)) / 3 and not set(firsts) <= _classes(state):
@@ -108,9 +107,8 @@ def _has_label_last(source: Source, state: ReadState) -> bool:
     matches = [match for line in source.first_lines if (match := _LABEL_LAST.fullmatch(line))]
     # A tweet that ends by naming someone has a space before the @.
     labels = [match["label"] for match in matches if not match["text"].endswith(" ")]
-    return len(labels) > len(matches) / 2 and _are_classes(
-        [m["label"] for m in matches], source.first_lines, state
-    )
+    endings = [match["label"] for match in matches]
+    return len(labels) > len(matches) / 2 and _are_classes(endings, source.first_lines, state)
 
 
 def _has_targets(source: Source, state: ReadState) -> bool:
@@ -133,14 +131,6 @@ def _read_targets(source: Source, state: ReadState) -> None:
 
 
 LINES = Format("Plain lines", ".txt", ANY_SHAPE, lambda source, _: source.is_text, _read_plain)
-LABEL_FIRST = Format(
-    "Lines of label and text",
-    ".txt",
-    ("class",),
-    _has_label_first,
-    _reader(_LABEL_FIRST, "a label, a space and a text"),
-)
-LABEL_LAST = Format(
-    "Lines of text@label", ".txt", ("class",), _has_label_last, _reader(_LABEL_LAST, "text@label")
-)
+LABEL_FIRST = Format("Lines of label and text", ".txt", ("class",), _has_label_first, _read_label_first)
+LABEL_LAST = Format("Lines of text@label", ".txt", ("class",), _has_label_last, _read_label_last)
 TARGETS = Format("Three lines: text, target, label", ".raw", ("class",), _has_targets, _read_targets)

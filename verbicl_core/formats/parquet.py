@@ -30,11 +30,7 @@ def class_names(source: Source, column: str) -> dict[str, str] | None:
         case {"info": {"features": dict(features)}}:
             # A list of classes has been spelt both as {"feature": ...} and as [...].
             match features.get(column):
-                case (
-                    {"feature": {"names": list(names)}}
-                    | [{"names": list(names)}, *_]
-                    | {"names": list(names)}
-                ):
+                case {"feature": {"names": [*names]}} | [{"names": [*names]}, *_] | {"names": [*names]}:
                     return {str(number): str(name) for number, name in enumerate(names)}
     return None
 

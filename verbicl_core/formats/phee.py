@@ -29,13 +29,13 @@ class _Node(BaseModel):
     start: list[list[int]] = []
 
 
-class _Annotation(BaseModel):
+class _Events(BaseModel):
     events: list[_Node]
 
 
-class _Sentence(BaseModel):
+class _Report(BaseModel):
     context: str
-    annotations: list[_Annotation]
+    annotations: list[_Events]
 
 
 def recognise(source: Source, state: ReadState) -> bool:
@@ -47,7 +47,7 @@ def recognise(source: Source, state: ReadState) -> bool:
 
 def read(source: Source, state: ReadState) -> None:
     def flatten(fields: Fields) -> Fields:
-        sentence = _Sentence.model_validate(fields)
+        sentence = _Report.model_validate(fields)
         del fields["context"], fields["annotations"]
         if len(sentence.annotations) > 1:
             raise LabelError("The sentence is annotated more than once. Keep one annotation.")

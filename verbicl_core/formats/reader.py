@@ -10,9 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from verbicl_core.errors import LabelError, UserError
-from verbicl_core.formats import archives, columns, json_values, jsonl, labels, limits
+from verbicl_core.formats import columns, json_values, jsonl, labels, limits
 from verbicl_core.formats.archives import SAVE_AS_TEXT
-from verbicl_core.formats.base import Fields, ReadOptions, ReadResult, ReadState, printable
+from verbicl_core.formats.base import Fields, ReadOptions, ReadResult, ReadState, first_few, printable
 from verbicl_core.formats.column_hints import Column
 from verbicl_core.formats.labels import LabelColumn
 from verbicl_core.formats.registry import FORMATS, IN_TABLES, format_named
@@ -134,7 +134,7 @@ def _read_records(source: Source, task: Task, options: ReadOptions) -> ReadState
         for convert in IN_TABLES:
             convert(state)
     if source.left_out:
-        state.remarks.say(f"Other files, which were not read: {archives.list_files(source.left_out)}.")
+        state.remarks.say(f"Other files, which were not read: {first_few(sorted(source.left_out))}.")
     if not state.records and not state.problems:
         raise UserError(f'"{source.name}" has no rows. Choose a file with at least one text.')
     if source.is_text:
@@ -164,7 +164,7 @@ def _recognise(source: Source, state: ReadState) -> str:
             return name
     if source.members:
         raise UserError(
-            f'"{source.name}" holds {archives.list_files(source.members)}. A folder or a zip must hold .txt files '
+            f'"{source.name}" holds {first_few(sorted(source.members))}. A folder or a zip must hold .txt files '
             "or one data file. Import data files one by one, and save documents as .txt."
         )
     raise UserError(f'"{source.name}" is empty. Choose a file with at least one text.')
@@ -214,10 +214,8 @@ def _row(fields: Fields, label: Json, state: ReadState) -> Row:
     context: dict[str, str] = {}
     for name in options.context_columns or ():
         value = fields.get(name)
-        if (
-            name == "context" and isinstance(value, str) and value.startswith("{")
-        ):  # Another tool's CSV has it so.
-            value = json_values.parse_literal(value)
+        if name == "context" and isinstance(value, str) and value.startswith("{"):
+            value = json_values.parse_literal(value)  # Another tool's CSV has it so.
         inner = value if isinstance(value, dict) else {name.removeprefix(columns.CONTEXT_PREFIX): value}
         context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
     taken = {options.text_column, options.label_column or None, options.id_column or None}

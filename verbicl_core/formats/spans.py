@@ -121,9 +121,7 @@ def label_name(value: Json, state: ReadState) -> str:
 
 
 def name_key(name: str) -> str:
-    """Returns a key that is equal for a file's spellings of one name. pandas makes 1.0 of 1, and Excel TRUE of
-    True.
-    """
+    """Returns a key that is equal for a file's spellings of one name, such as 1 and 1.0, or True and TRUE."""
     name = name.strip().casefold()
     return whole_number(name) or name
 

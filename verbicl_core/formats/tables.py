@@ -42,15 +42,12 @@ def add_rows(rows: Iterable[tuple[int, list[str]]], state: ReadState) -> None:
         return
     # Below its header, Qualtrics writes the questions and then its own ids for them.
     is_qualtrics = len(grid) > 2 and all(cell.startswith('{"ImportId":') for cell in grid[2][1])
-    start = (
-        0 if is_qualtrics and state.options.header is not False else find_header(grid[:_HEADER_SAMPLE], state)
-    )
+    has_three_headers = is_qualtrics and state.options.header is not False
+    start = 0 if has_three_headers else find_header(grid[:_HEADER_SAMPLE], state)
     state.resolve(header=start is not None)
     if start is None:
-        header, body_from = (
-            [""] * _commonest_width(Counter(len(cells) for _, cells in grid)),
-            _skip_titles(grid, state),
-        )
+        header = [""] * _commonest_width(Counter(len(cells) for _, cells in grid))
+        body_from = _skip_titles(grid, state)
     else:
         header, body_from = grid[start][1], start + (3 if is_qualtrics else 1)
         state.remarks.tally("Rows above the header, skipped", start)

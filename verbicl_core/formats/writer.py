@@ -33,9 +33,8 @@ def write_table(format: str, records: Iterable[Mapping[str, Json]]) -> WriteResu
     if format not in TABLE_FORMATS:
         raise UserError(f'A table cannot be written as "{format}". Choose one of {", ".join(TABLE_FORMATS)}.')
     remarks = Remarks()
-    return WriteResult(
-        TABLE_FORMATS[format](list(records), remarks), FORMATS[format].suffix, remarks.sentences()
-    )
+    data = TABLE_FORMATS[format](list(records), remarks)
+    return WriteResult(data, FORMATS[format].suffix, remarks.sentences())
 
 
 def writer_for(suffix: str) -> Callable[[BinaryIO, Sequence[Row], TaskSpec, Remarks], None]:

@@ -8,7 +8,7 @@ from verbicl_core.retrieval.base import Hit, Retriever
 from verbicl_core.retrieval.baselines import Bm25, Fixed, KMeans, Random, Sentence
 from verbicl_core.retrieval.bertscore import Bsr, Mmr, SetBsr, WordCover, word_covers
 
-__all__ = ["RETRIEVERS", "Hit", "Retriever", "WordCover", "build_retriever", "word_covers"]
+__all__ = ["RETRIEVERS", "Hit", "WordCover", "build_retriever", "word_covers"]
 
 
 RETRIEVERS: dict[str, type[Retriever]] = {

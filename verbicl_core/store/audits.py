@@ -44,10 +44,8 @@ def baselines(db: Database) -> set[int]:
 
 
 def add_threshold(db: Database, run_id: int, threshold: object, author: str) -> None:
-    db.execute(
-        "insert into thresholds (run, threshold, author, at) values (?, ?, ?, ?)",
-        [run_id, dumps(threshold), author, now()],
-    )
+    query = "insert into thresholds (run, threshold, author, at) values (?, ?, ?, ?)"
+    db.execute(query, [run_id, dumps(threshold), author, now()])
 
 
 def thresholds(db: Database, run_id: int) -> list[Json]:

@@ -39,9 +39,7 @@ def texts(db: Database, split: Split) -> Iterator[str]:
 
 def with_ids(db: Database, split: Split, ids: Collection[str]) -> dict[str, Example]:
     query = f"select {COLUMNS} from examples e where split = ? and {_AMONG}"
-    return {
-        columns[0]: example_from(columns) for columns in db.execute(query, [split, json.dumps(list(ids))])
-    }
+    return {row[0]: example_from(row) for row in db.execute(query, [split, json.dumps(list(ids))])}
 
 
 def everything(db: Database) -> Iterator[tuple[Example, dict[str, Json]]]:

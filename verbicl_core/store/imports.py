@@ -8,10 +8,10 @@ from uuid import uuid4
 from sqlite_utils import Database
 
 from verbicl_core.records import Label, Split
-from verbicl_core.store import imports
 from verbicl_core.store.batches import IMPORTED
 from verbicl_core.store.database import dumps, now, record
 from verbicl_core.store.flags import AUTOMATIC
+from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Vocabulary
 
 _LABEL_KEY = "import-"
@@ -80,17 +80,10 @@ def label_key(entry: Import) -> str:
     return entry.label_prefix + uuid4().hex
 
 
-def renamed_label_key(key: str) -> str:
-    """Returns a key for the same label under new names. An import's label stays that import's."""
-    return (key[: key.rindex("-") + 1] if key.startswith(_LABEL_KEY) else "") + uuid4().hex
-
-
-def _added_rows(db: Database, entry: Import) -> tuple[int | None, int | None]:
-    """Returns the first and last row that it added. Examples are only ever appended, in the order of imports."""
-    later = sum(each.added for each in listed(db) if each.number > entry.number)
-    query = "select min(row), max(row) from (select row from examples order by row desc limit ? offset ?)"
-    first, last = db.execute(query, [entry.added, later]).fetchone()
-    return first, last
+def renamed_row(row: LabelRow, label: Label, suggestion: Label = None) -> LabelRow:
+    """Returns the row that replaces this one under new names. An import's label stays that import's."""
+    key = (row.key[: row.key.rindex("-") + 1] if row.key.startswith(_LABEL_KEY) else "") + uuid4().hex
+    return LabelRow(row.example_id, label, row.source, row.author, row.key, None, suggestion, key)
 
 
 def held_out(db: Database) -> set[str]:
@@ -131,7 +124,10 @@ class Removal:
     """One import's removal. `dropped` holds the labels that it brought, and those revealed from its gold."""
 
     def __init__(self, db: Database, entry: Import) -> None:
-        first, last = imports._added_rows(db, entry)
+        # Examples are only ever appended, in the order of imports.
+        later = sum(each.added for each in listed(db) if each.number > entry.number)
+        query = "select min(row), max(row) from (select row from examples order by row desc limit ? offset ?)"
+        first, last = db.execute(query, [entry.added, later]).fetchone()
         self._db, self._entry = db, entry
         self._values = {"first": first, "last": last, "number": entry.number, "at": entry.at}
         self._values |= {"prefix": entry.label_prefix, "automatic": AUTOMATIC, "imported": IMPORTED}
@@ -165,18 +161,12 @@ class Removal:
 
     def work_done(self) -> str | None:
         """Returns the name of a table that holds work on these texts or labels, if any does."""
-        if self._exists(
-            f"select 1 from labels where replaces in (select key from dropped) and not {_DROPPED}"
-        ):
+        edited = f"select 1 from labels where replaces in (select key from dropped) and not {_DROPPED}"
+        if self._exists(edited):
             return "labels"
-        keys = (
-            key for table in self._db.tables for key in table.foreign_keys if key.other_table == "examples"
-        )
-        for key in keys:
-            work = _WORK.get(key.table, "true")
-            if self._exists(
-                f'select 1 from "{key.table}" where "{key.column}" between :first and :last and {work}'
-            ):
+        for key in (key for table in self._db.tables for key in table.foreign_keys):
+            rows = f'select 1 from "{key.table}" where "{key.column}" between :first and :last'
+            if key.other_table == "examples" and self._exists(f"{rows} and {_WORK.get(key.table, 'true')}"):
                 return str(key.table)
         return None
 
@@ -208,7 +198,9 @@ class Removal:
         self._run("delete from earlier_gold where import = :number")
         self._run("update picks set stands_in_for = null where stands_in_for between :first and :last")
         self._run(f"delete from note_events where note in (select id from notes where {_ADDED})")
-        self._withdraw_runs()
+        # A run for notes, suggestions or selection that loses texts must not be reused.
+        losing = f"select run from predictions where {_ADDED}"
+        self._run(f"update runs set purpose = 'withdrawn' where id in ({losing})")
         for table in (*_WORK, "examples"):
             self._run(f"delete from {table} where {_ADDED}")
         return int(picks)
@@ -223,13 +215,6 @@ class Removal:
         )
         for table in ("flags", "seats", "assignments", "picks"):
             self._run(f"delete from {table} where (batch, row) in (select batch, row from unpicked)")
-
-    def _withdraw_runs(self) -> None:
-        """Retires the runs for notes, suggestions or selection that lose texts, so that none is reused."""
-        self._run(
-            f"""update runs set purpose = 'withdrawn'
-            where id in (select run from predictions where {_ADDED})"""
-        )
 
 
 def gave_gold(db: Database) -> set[int]:

@@ -14,6 +14,7 @@ JobState = Literal["queued", "running", "cancelling", "cancelled", "done", "fail
 
 _ACTIVE = "state in ('queued', 'running', 'cancelling')"
 _MOST_CRASHES = 3
+_KEEPS_CRASHING = "The job keeps stopping, perhaps for lack of memory. Try a smaller model or encoder."
 
 
 @dataclass(frozen=True)
@@ -110,10 +111,8 @@ def clear_crashes(db: Database, job_id: int) -> None:
 
 
 def end(db: Database, job_id: int, state: JobState, message: str = "", result: object = None) -> None:
-    db.execute(
-        "update jobs set state = ?, message = ?, result = ? where id = ?",
-        [state, message, dumps(result), job_id],
-    )
+    query = "update jobs set state = ?, message = ?, result = ? where id = ?"
+    db.execute(query, [state, message, dumps(result), job_id])
 
 
 def set_cap_reached(db: Database, job_id: int, dollars: float) -> None:
@@ -138,13 +137,7 @@ def cancel(db: Database, job_id: int) -> None:
 def recover(db: Database, lane: str) -> None:
     """Queues again what the lane's last worker left running, unless the job keeps crashing."""
     db.execute("update jobs set state = 'cancelled' where state = 'cancelling' and lane = ?", [lane])
-    db.execute(
-        "update jobs set state = 'queued', crashes = crashes + 1 where state = 'running' and lane = ?", [lane]
-    )
-    db.execute(
-        "update jobs set state = 'failed', message = ? where state = 'queued' and crashes >= ?",
-        [
-            "The job keeps stopping, perhaps for lack of memory. Try a smaller model or encoder.",
-            _MOST_CRASHES,
-        ],
-    )
+    requeue = "update jobs set state = 'queued', crashes = crashes + 1 where state = 'running' and lane = ?"
+    db.execute(requeue, [lane])
+    give_up = "update jobs set state = 'failed', message = ? where state = 'queued' and crashes >= ?"
+    db.execute(give_up, [_KEEPS_CRASHING, _MOST_CRASHES])

@@ -60,9 +60,8 @@ def writing_of(db: Database, run_id: int) -> list[tuple[str, Usage]]:
 
 def cap_used(db: Database, work: str) -> tuple[float, float]:
     """Returns the dollars spent, and those held for calls that may have been billed."""
-    spent, held = db.execute(
-        "select total(spent), total(held) from spending where work = ?", [work]
-    ).fetchone()
+    query = "select total(spent), total(held) from spending where work = ?"
+    spent, held = db.execute(query, [work]).fetchone()
     return spent, held
 
 

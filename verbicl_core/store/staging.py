@@ -6,7 +6,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, starmap
 from typing import NamedTuple
 
 from sqlite_utils import Database
@@ -50,22 +50,16 @@ def unlocked(db: Database) -> Iterator[None]:
 
 
 def stage(db: Database, rows: Iterable[tuple[Split, Row]]) -> None:
-    db.conn.executemany(
-        "insert into incoming values (null, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            (
-                *(split, row.id or None, Example("", row.text, row.context).fingerprint),
-                None if row.label is None else dumps(row.label),
-                str(row.extra[CHECK]) if row.extra.get(CHECK) else None,
-                dumps(dict(row.context)) if row.context else "{}",
-                dumps({name: each for name, each in row.extra.items() if name != CHECK})
-                if row.extra
-                else "{}",
-                row.text,
-            )
-            for split, row in rows
-        ),
-    )
+    db.conn.executemany("insert into incoming values (null, ?, ?, ?, ?, ?, ?, ?, ?)", starmap(_columns, rows))
+
+
+def _columns(split: Split, row: Row) -> tuple[str | None, ...]:
+    label = None if row.label is None else dumps(row.label)
+    check = str(row.extra[CHECK]) if row.extra.get(CHECK) else None
+    context = dumps(dict(row.context)) if row.context else "{}"
+    extra = dumps({name: each for name, each in row.extra.items() if name != CHECK}) if row.extra else "{}"
+    fingerprint = Example("", row.text, row.context).fingerprint
+    return split, row.id or None, fingerprint, label, check, context, extra, row.text
 
 
 def repeated_id(db: Database, split: Split) -> str | None:

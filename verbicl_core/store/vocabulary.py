@@ -42,13 +42,15 @@ def renames_since(db: Database, run_id: int = 0) -> Renames:
 
 def renames_by_change(db: Database) -> list[Renames]:
     """Returns what each change renamed, oldest first. The list only ever grows."""
-    return [
-        {
-            each: {old: new for old, new in new_names.items() if new and new != old}
-            for each, new_names in change.new_names.items()
-        }
-        for change in _changes_since(db, 0)
-    ]
+    return [renames_in(change.new_names) for change in _changes_since(db, 0)]
+
+
+def renames_in(new_names: NewNames) -> Renames:
+    """Leaves out the names that were kept or removed."""
+    return {
+        each: {old: new for old, new in names.items() if new and new != old}
+        for each, names in new_names.items()
+    }
 
 
 def is_stale(db: Database, run_id: int) -> bool:

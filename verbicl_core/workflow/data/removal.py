@@ -6,18 +6,16 @@ from dataclasses import replace
 from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
-from verbicl_core.formats.base import Remarks
+from verbicl_core.formats.base import Remarks, first_few
 from verbicl_core.records import Label, Term
 from verbicl_core.store import batches, examples, imports, jobs, labels, vocabulary
 from verbicl_core.store.imports import Import, Removal
-from verbicl_core.store.labels import LabelRow
-from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
+from verbicl_core.tasks import Renames, Task, Vocabulary, task_for
 from verbicl_core.workflow.data.renames import labels_in_use, names_in, renamed
 from verbicl_core.workflow.data.splits import forget_removed
 from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.wording import counted
 
-_NAMES_SHOWN = 10
 _WORK = {
     "labels": "someone has labelled some of its texts, or changed its labels",
     "flags": "someone has flagged some of its texts",
@@ -57,9 +55,9 @@ def remove_import(project: Project, entry: Import) -> str:
     remarks.tally("Earlier labels put back", len(replaced))
     remarks.tally("Earlier gold put back", len(gold))
     if dropped:
-        remarks.say(f"Names removed: {_first_few(dropped)}.")
+        remarks.say(f"Names removed: {first_few(dropped)}.")
     if unused:
-        remarks.say(f"Names that stay listed, though nothing uses them now: {_first_few(unused)}.")
+        remarks.say(f"Names that stay listed, though nothing uses them now: {first_few(unused)}.")
     sentence = f"Removed {describe_contents(entry)}{f' of {entry.source}' if entry.source else ''}."
     return f"{sentence}\n{' '.join(remarks.sentences())}".strip()
 
@@ -93,14 +91,9 @@ def _rename_labels(db: Database, task: Task, keys: set[str], changes: Sequence[R
         return
     rows = [row for row in labels.history(db, batches.DEMONSTRATIONS) if row.key in keys]
     texts = examples.with_ids(db, "pool", [row.example_id for row in rows])
-    successors = [
-        LabelRow(
-            row.example_id, label, row.source, row.author, row.key, key=imports.renamed_label_key(row.key)
-        )
-        for row in rows
-        if (label := _renamed(task, texts[row.example_id].text, row.label, changes)) != row.label
-    ]
-    labels.add(db, batches.DEMONSTRATIONS, successors)
+    for row in rows:
+        if (label := _renamed(task, texts[row.example_id].text, row.label, changes)) != row.label:
+            labels.add(db, batches.DEMONSTRATIONS, [imports.renamed_row(row, label)])
 
 
 def _drop_unused_names(
@@ -131,8 +124,3 @@ def _drop_unused_names(
         write_settings(db, replace(current, spec=task.spec, named=tuple(filter(task.terms, current.named))))
         vocabulary.record(db, new_names, {each: task.allowed(each) for each in task.vocabularies})
     return dropped, unused
-
-
-def _first_few(names: list[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return quoted(names[:_NAMES_SHOWN]) + (f" and {rest:,} more" if rest > 0 else "")

@@ -13,7 +13,6 @@ from verbicl_core.formats.base import Remarks
 from verbicl_core.records import TaskSpec, Term, from_json
 from verbicl_core.store import batches, examples, flags, imports, labels, notes, runs
 from verbicl_core.store import vocabulary as history
-from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
 from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
 from verbicl_core.workflow.data.renames import (
@@ -48,10 +47,7 @@ class EditPlan:
 
     @property
     def renames(self) -> Renames:
-        return {
-            each: {old: new for old, new in new_names.items() if new and new != old}
-            for each, new_names in self.new_names.items()
-        }
+        return history.renames_in(self.new_names)
 
 
 def lacks_names(task: Task) -> bool:
@@ -218,12 +214,8 @@ def apply_edit(project: Project, edit: Edit) -> EditResult:
         gold = rename_gold(db, task, "pool", planned.renames) + rename_gold(db, task, "test", planned.renames)
         history.record(db, planned.new_names, {each: task.allowed(each) for each in task.vocabularies})
         respell_test_gold(db, task)
-        gone = {
-            old: new
-            for new_names in planned.new_names.values()
-            for old, new in new_names.items()
-            if old != new
-        }
+        pairs = (pair for new_names in planned.new_names.values() for pair in new_names.items())
+        gone = {old: new for old, new in pairs if old != new}
         _reword_notes(db, gone, project.author)
         definitions = (term.definition for each in task.vocabularies for term in task.terms(each))
         wording = " ".join([task.spec.guidelines, *definitions])
@@ -268,14 +260,9 @@ def _relabel(db: Database, task: Task, planned: EditPlan, author: str) -> tuple[
             if changes := sum(label != row.label for label, row in zip(new, rows, strict=True)):
                 rewritten += changes
                 # All of an example's rows are replaced, since their order decides between two adjudications.
-                successors = []
                 for label, row in zip(new, rows, strict=True):
                     suggestion = renamed(task, example.text, row.suggestion, renames)
-                    key = imports.renamed_label_key(row.key)
-                    successors.append(
-                        LabelRow(example.id, label, row.source, row.author, row.key, None, suggestion, key)
-                    )
-                labels.add(db, batch, successors)
+                    labels.add(db, batch, [imports.renamed_row(row, label, suggestion)])
             used = {name for row in rows for name in task.symbols(row.label)}
             if (planned.added and task.limits_names) or used & planned.merged:
                 to_flag.append(example.id)
