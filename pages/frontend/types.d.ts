@@ -11,14 +11,13 @@ type ReviewState = import("./notes/review_state.js").ReviewState;
 /** What Streamlit passes to a component on each update. components.py adds `scope` and `receipts`. */
 interface Component {
   data: { scope: string; receipts: Receipts } & Record<string, Json>;
-  parentElement: ShadowRoot & { view?: View | null; getSelection?(): Selection | null };
+  parentElement: ShadowRoot & { view?: View | null; closing?: AbortController; getSelection?(): Selection | null };
   setStateValue(name: "outbox" | "view", value: unknown): void;
 }
 
 interface View {
   element: HTMLElement;
   receive(component: Component): void;
-  close(): void;
 }
 
 interface Receipts {

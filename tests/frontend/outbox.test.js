@@ -36,9 +36,10 @@ function openTab(scope = "project") {
     parentElement: new EventTarget(),
     setStateValue: (_, { actions }) => sent.push(actions.map(({ kind }) => kind)),
   });
-  const outbox = new Outbox(component(), () => {});
+  const closing = new AbortController();
+  const outbox = new Outbox(component(), closing.signal, () => {});
   outbox.receive(component());
-  return { outbox, sent, answer: (receipts) => outbox.receive(component(receipts)) };
+  return { outbox, sent, closing, answer: (receipts) => outbox.receive(component(receipts)) };
 }
 
 const kinds = (actions) => actions.map(({ kind }) => kind);
@@ -75,9 +76,9 @@ test("the waits double while the server is silent, up to 16 seconds", () => {
 });
 
 test("a reload sends what was unconfirmed, in the order in which it was done", () => {
-  const { outbox } = openTab();
+  const { outbox, closing } = openTab();
   for (const kind of ["save", "take back", "skip"]) outbox.add({ kind });
-  outbox.close();
+  closing.abort();
   // A browser lists its storage in no particular order.
   const items = Object.entries(window.localStorage).reverse();
   window.localStorage = Object.assign(new MemoryStorage(), Object.fromEntries(items));

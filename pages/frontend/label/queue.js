@@ -74,9 +74,10 @@ export class ViewSync {
   #asked = null;
   #timer = 0;
 
-  /** @param {Workbench} bench */
-  constructor(bench) {
+  /** @param {Workbench} bench @param {AbortSignal} signal */
+  constructor(bench, signal) {
     this.bench = bench;
+    signal.addEventListener("abort", () => clearTimeout(this.#timer));
   }
 
   sync() {
@@ -84,10 +85,6 @@ export class ViewSync {
     if (same(wanted, this.#asked)) return;
     this.#asked = wanted;
     this.#askIn(AFTER_PAINT_MS);
-  }
-
-  close() {
-    clearTimeout(this.#timer);
   }
 
   // Returns null when what the server last sent will do.
@@ -102,7 +99,7 @@ export class ViewSync {
 
   /** @param {number} delay */
   #askIn(delay) {
-    this.close();
+    clearTimeout(this.#timer);
     if (!this.#asked) return;
     this.#timer = setTimeout(() => {
       this.bench.component.setStateValue("view", { ...this.#asked, nonce: newKey() });

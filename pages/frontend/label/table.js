@@ -81,11 +81,8 @@ export class LabelTable {
     redraw(this.pager, [start, total], () => {
       if (!table || rows.length >= total) return null;
       const range = `${start + 1}–${start + rows.length} of ${formatted(total)}`;
-      return [
-        range,
-        arrowButton(-1, "page", move, !start),
-        arrowButton(1, "page", move, start + rows.length === total),
-      ];
+      const isLast = start + rows.length === total;
+      return [range, arrowButton(-1, "page", move, !start), arrowButton(1, "page", move, isLast)];
     });
   }
 

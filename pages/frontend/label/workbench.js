@@ -22,21 +22,20 @@ const REPEATING = /^(Arrow|Page|Tab$|Ctrl\+[zy]$|[[\]{},.]$)/;
 export class Workbench {
   // The examples that were asked for, and that the server does not have in this person's queue.
   missing = new Set();
-  #closing = new AbortController();
   #fromTable = false;
   /** @type {(() => void) | null | undefined} What to do once the example that was asked for is open. */
   #onArrival;
   // While set, the outbox draws nothing, since the next example is about to be drawn.
   #leaving = false;
 
-  /** @param {Component} component @param {EditorClass} TaskEditor */
-  constructor(component, TaskEditor) {
+  /** @param {Component} component @param {AbortSignal} signal @param {EditorClass} TaskEditor */
+  constructor(component, signal, TaskEditor) {
     this.component = component;
     this.data = component.data;
     this.store = new BrowserStore(this.data.scope);
     /** @type {string | null} */
     this.currentId = this.store.get("at");
-    this.outbox = new Outbox(component, () => this.#leaving || this.draw());
+    this.outbox = new Outbox(component, signal, () => this.#leaving || this.draw());
     this.state = new EditorState(this);
     this.composer = new FlagComposer(this);
     this.undoStack = new UndoStack(this);
@@ -44,10 +43,9 @@ export class Workbench {
     this.editor = new TaskEditor(this);
     this.queue = new Queue(this);
     this.table = new LabelTable(this);
-    this.viewSync = new ViewSync(this);
+    this.viewSync = new ViewSync(this, signal);
     this.layout = new Layout(this);
     this.element = this.layout.element;
-    const { signal } = this.#closing;
     this.repeatGuard = new RepeatGuard(this.element, signal);
     listenForKeys(this, signal);
     if (!this.data.only) measureTop(this.element, component, signal);
@@ -60,12 +58,6 @@ export class Workbench {
     this.data = component.data;
     this.outbox.receive(component);
     this.draw();
-  }
-
-  close() {
-    this.outbox.close();
-    this.viewSync.close();
-    this.#closing.abort();
   }
 
   draw() {
@@ -106,7 +98,7 @@ export class Workbench {
 
   /** @param {string} key @param {KeyboardEvent} event */
   key(key, event) {
-    if (isHeld(key, event)) return true;
+    if (event.repeat && !REPEATING.test(key)) return true;
     if (key === "l" && !this.data.only) this.showTable(!this.table.open);
     else if (this.table.open) return this.table.key(key, event);
     else if (key === "," || key === "PageUp") this.move(-1);
@@ -162,11 +154,6 @@ export class Workbench {
   /** @param {"undo" | "redo"} from */
   stepHistory(from) {
     this.state.stepHistory(from);
-    this.#edited();
-  }
-
-  revert() {
-    this.state.revert();
     this.#edited();
   }
 
@@ -311,10 +298,7 @@ export class Workbench {
 }
 
 /** @param {EditorClass} TaskEditor */
-export const workbenchFor = (TaskEditor) => mount((component) => new Workbench(component, TaskEditor));
-
-/** @param {string} key @param {KeyboardEvent} event */
-const isHeld = (key, event) => event.repeat && !REPEATING.test(key);
+export const workbenchFor = (TaskEditor) => mount((component, signal) => new Workbench(component, signal, TaskEditor));
 
 // Returns a name such as "a" or "Ctrl+z". Letters go by their place on keyboards that have no Latin ones.
 /** @param {KeyboardEvent} event */

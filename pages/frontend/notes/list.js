@@ -6,6 +6,8 @@ import { capital, namedButton } from "./controls.js";
 
 /** @type {Record<string, string>} */
 const STATES = { pending: "○", accepted: "✓", edited: "✎", rejected: "✕", stale: "!" };
+/** @type {Record<string, string>} */
+const SHORT_ORIGINS = { rule: "by rule", person: "by a person" };
 
 export class Filters {
   /** @param {ReviewState} review */
@@ -93,12 +95,7 @@ export class List {
       this.#rows.set(id, h("div", { role: "option", id: `note-${id}`, "aria-selected": "false", onclick }));
     }
     const row = this.#rows.get(id);
-    const details = [
-      kind,
-      origin === "rule" && "by rule",
-      origin === "person" && "by a person",
-      drafted && "draft open",
-    ];
+    const details = [kind, SHORT_ORIGINS[origin], drafted && "draft open"];
     redraw(row, [state, text, details], () => [
       h(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]),
       h("span.line", { dir: "auto" }, text.slice(0, 120)),

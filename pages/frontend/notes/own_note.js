@@ -10,13 +10,11 @@ import { namedButton, outboxNotices } from "./controls.js";
 const LATE = "Your note waits in this browser. If this lasts, reload the page and open this dialog again.";
 
 class OwnNote {
-  #closing = new AbortController();
-
-  /** @param {Component} component */
-  constructor(component) {
+  /** @param {Component} component @param {AbortSignal} signal */
+  constructor(component, signal) {
     this.data = component.data;
     this.store = new BrowserStore(component.data.scope);
-    this.outbox = new Outbox(component, () => this.draw());
+    this.outbox = new Outbox(component, signal, () => this.draw());
     const draft = this.store.get("draft");
     const placeholder = "A rule that would also get similar texts right";
     const attributes = { "aria-label": "Your note", placeholder, maxlength: component.data.longest, dir: "auto" };
@@ -27,7 +25,7 @@ class OwnNote {
     this.status = h("span.muted.status", { role: "status" });
     this.notices = h("div.notices");
     this.element = h("div.review.alone", this.box, this.notices, h("div.bar", this.add, this.status));
-    new RepeatGuard(this.element, this.#closing.signal);
+    new RepeatGuard(this.element, signal);
     this.awaited = draft?.example;
     if (draft) component.setStateValue("view", { example: draft.example });
   }
@@ -39,11 +37,6 @@ class OwnNote {
     if (this.data.asked === this.awaited) this.awaited = undefined;
     this.outbox.receive(component);
     this.storeDraft();
-  }
-
-  close() {
-    this.#closing.abort();
-    this.outbox.close();
   }
 
   storeDraft() {
@@ -83,4 +76,4 @@ class OwnNote {
   }
 }
 
-export default mount((component) => new OwnNote(component));
+export default mount((component, signal) => new OwnNote(component, signal));

@@ -13,10 +13,8 @@ export function replayNotes(data, pending) {
   for (const action of pending) {
     for (const { note_id, seen, ...review } of action.reviews ?? []) {
       const stamp = { key: `${action.key}:${note_id}`, at: action.order, number: action.order };
-      unsent.set(note_id, [
-        ...(unsent.get(note_id) ?? []),
-        { ...review, ...stamp, author: data.me, label: seen.label },
-      ]);
+      const event = { ...review, ...stamp, author: data.me, label: seen.label };
+      unsent.set(note_id, [...(unsent.get(note_id) ?? []), event]);
     }
   }
   return data.notes

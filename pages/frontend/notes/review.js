@@ -9,11 +9,9 @@ import { Filters, List } from "./list.js";
 import { ReviewState } from "./review_state.js";
 
 class ReviewView {
-  #closing = new AbortController();
-
-  /** @param {Component} component */
-  constructor(component) {
-    const review = new ReviewState(component, () => this.draw());
+  /** @param {Component} component @param {AbortSignal} signal */
+  constructor(component, signal) {
+    const review = new ReviewState(component, signal, () => this.draw());
     this.review = review;
     this.filters = new Filters(review);
     this.list = new List(review);
@@ -29,7 +27,6 @@ class ReviewView {
     const panes = h("div.panes", this.list.node, this.card.node, this.nothing);
     const footer = h("div.bar", previous, next, this.undo, this.status);
     this.element = h("div.review", { tabindex: -1 }, styles, this.notices, this.filters.node, panes, footer);
-    const { signal } = this.#closing;
     new RepeatGuard(this.element, signal, "textarea");
     document.addEventListener("keydown", this.onKey, { capture: true, signal });
     review.wantsFocus = true;
@@ -39,11 +36,6 @@ class ReviewView {
   /** @param {Component} component */
   receive(component) {
     this.review.receive(component);
-  }
-
-  close() {
-    this.#closing.abort();
-    this.review.outbox.close();
   }
 
   draw() {
@@ -157,4 +149,4 @@ class ReviewView {
   }
 }
 
-export default mount((component) => new ReviewView(component));
+export default mount((component, signal) => new ReviewView(component, signal));

@@ -18,11 +18,11 @@ export class ReviewState {
   /** @type {ReturnType<typeof lastStep>} */
   undoable = [];
 
-  /** @param {Component} component @param {() => void} draw */
-  constructor(component, draw) {
+  /** @param {Component} component @param {AbortSignal} signal @param {() => void} draw */
+  constructor(component, signal, draw) {
     this.component = component;
     this.draw = draw;
-    this.outbox = new Outbox(component, () => this.refresh());
+    this.outbox = new Outbox(component, signal, () => this.refresh());
     this.draftStore = new BrowserStore(`${component.data.scope}:drafts`);
     this.store = new BrowserStore(component.data.scope);
     this.filter = NO_FILTER;
@@ -103,12 +103,8 @@ export class ReviewState {
   /** @param {string} action @param {string} [value] */
   verdict(action, value) {
     const [note, position] = [this.#note, this.shown.indexOf(this.#note)];
-    const after = this.shown.slice(position + 1);
-    this.currentId = (
-      [...after, ...this.shown.slice(0, Math.max(0, position))].find(awaitsVerdict) ??
-      after[0] ??
-      note
-    ).id;
+    const [before, after] = [this.shown.slice(0, Math.max(0, position)), this.shown.slice(position + 1)];
+    this.currentId = ([...after, ...before].find(awaitsVerdict) ?? after[0] ?? note).id;
     this.#send(`Note ${note.id} ${action}ed.`, [this.#reviewOf(note, action, value)]);
   }
 

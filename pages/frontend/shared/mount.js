@@ -1,21 +1,22 @@
 // Keeps one view alive for as long as its component is on the page.
 
 /**
- * Makes the function that Streamlit calls on each update. A view is built from the first `component`.
- * @example export default mount((component) => new ReviewView(component));
- * @type {(createView: (component: Component) => View) => (component: Component) => () => void}
+ * Makes the function that Streamlit calls on each update. A view is built from the first `component`, with a
+ * signal that aborts when it leaves the page.
+ * @type {(create: (component: Component, signal: AbortSignal) => View) => (component: Component) => () => void}
  */
-export const mount = (createView) => (component) => {
+export const mount = (create) => (component) => {
   const root = component.parentElement;
   if (!root.view) {
-    root.view = createView(component);
+    root.closing = new AbortController();
+    root.view = create(component, root.closing.signal);
     root.append(root.view.element);
   }
   root.view.receive(component);
   return () => {
     // Streamlit also calls this when one update overtakes another, and the component is staying.
     if (root.host.isConnected) return;
-    root.view?.close();
+    root.closing?.abort();
     root.view = null;
   };
 };

@@ -4,7 +4,7 @@
 // unconfirmed are sent again and again until `data.receipts` names them. Each is mirrored in localStorage
 // as an item of its own, so a reload keeps them and two tabs never overwrite each other's.
 //
-//   new Outbox(component, onChange)          `onChange` is called when `pending` or `refused` changes
+//   new Outbox(component, signal, onChange)  `onChange` is called when `pending` or `refused` changes
 //   outbox.receive(component)                takes the server's receipts, before each drawing
 //   outbox.add({ kind: "accept", note: 7 })  queues an action, and returns it with its `key`
 //   outbox.pending                           unconfirmed actions, oldest first: draw them on top of `data`
@@ -29,7 +29,6 @@ export const newKey = () =>
 export class Outbox {
   /** @type {Action[]} */
   #actions;
-  #closing = new AbortController();
   #disconnected = false;
   #fault = "";
   #component;
@@ -41,13 +40,13 @@ export class Outbox {
   /** @type {string | null} The address of a link that was clicked while actions were unconfirmed. */
   #heldLink = null;
 
-  /** @param {Component} component @param {() => unknown} onChange */
-  constructor(component, onChange) {
+  /** @param {Component} component @param {AbortSignal} signal @param {() => unknown} onChange */
+  constructor(component, signal, onChange) {
     this.#component = component;
     this.#onChange = onChange;
     this.#store = new BrowserStore(`${component.data.scope}:outbox`);
     this.#actions = this.#store.values().sort((one, other) => one.order - other.order);
-    const { signal } = this.#closing;
+    signal.addEventListener("abort", () => clearTimeout(this.#timer));
     // What is unconfirmed would wait in this browser until the page is next open, which may be never.
     window.addEventListener("beforeunload", (event) => this.pending.length && event.preventDefault(), { signal });
     window.addEventListener("click", (event) => this.#holdLink(event), { capture: true, signal });
@@ -97,11 +96,6 @@ export class Outbox {
     if (this.#heldLink && (!this.pending.length || fault)) this.#followLink();
     // The server has answered, so it can be asked again soon.
     if (this.#delay > 1000 || !this.#timer) this.#sendIn(this.#timer ? 1000 : 0);
-  }
-
-  close() {
-    clearTimeout(this.#timer);
-    this.#closing.abort();
   }
 
   // Another page would overtake the unconfirmed actions, so its link waits for them. Clicked again later, it goes.

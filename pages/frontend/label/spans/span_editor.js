@@ -119,14 +119,9 @@ export class SpanEditor {
     this.palette.draw(this.palette.active);
     this.tools.draw();
     this.#drawText();
-    const inputs = [
-      this.passage.text,
-      this.bench.label,
-      this.#selected && this.#latest,
-      this.group,
-      this.palette.names,
-    ];
-    redraw(this.side, [inputs, this.newType], () => this.list());
+    const selected = this.#selected && this.#latest;
+    const inputs = [this.passage.text, this.bench.label, selected, this.group, this.palette.names, this.newType];
+    redraw(this.side, inputs, () => this.list());
   }
 
   /** @param {string} key @param {KeyboardEvent} event */
