@@ -75,7 +75,7 @@ def _name(model: ModelSettings, preset: Provider, key: str, list_models: ListMod
 
     st.session_state.setdefault(typed, model.name)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        name = st.text_input("Model", placeholder=preset.example_model, **kept(typed)).strip()
+        name: str = st.text_input("Model", placeholder=preset.example_model, **kept(typed)).strip()
         asks = st.button("List models", icon=":material/list:", key=f"{key}_list")
     if asks:
         st.session_state.pop(listed, None)

@@ -78,7 +78,8 @@ def choose(label: str, titles: Mapping[T, str], chosen: object = None, **options
     """Draws a select box of the titles, and returns the key of one. It starts at `chosen`, or else the first."""
     keys = list(titles)
     start = next((index for index, key in enumerate(keys) if key == chosen), 0)
-    return st.selectbox(label, keys, start, titles.__getitem__, **options)
+    key: T = st.selectbox(label, keys, start, titles.__getitem__, **options)
+    return key
 
 
 def kept(key: str) -> dict[str, Any]:
