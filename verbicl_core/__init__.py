@@ -13,7 +13,7 @@ _HOMES = {"Labeller": "predictors.labeller", "Project": "workflow.notebook"}
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on first use, so that importing one layer does not import them all."""
+    """Imports a public class on first use, so that importing one layer does not import them all."""
     if name not in _HOMES:
         raise AttributeError(name)
     return pkgutil.resolve_name(f"verbicl_core.{_HOMES[name]}:{name}")

@@ -33,14 +33,14 @@ def suits(network: PreTrainedModel) -> bool:
 
 
 def quantise(network: nn.Module) -> None:
-    inputs = _Inputs()
+    inputs = _InputRotation()
     for parent in list(network.modules()):
         for name, layer in list(parent.named_children()):
             if type(layer) is nn.Linear and layer.in_features % BLOCK == 0:
                 setattr(parent, name, _Linear(layer, inputs))
 
 
-class _Inputs:
+class _InputRotation:
     """Rotates and scales an input once, however many layers in a row read it."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class _Inputs:
 
 
 class _Linear(nn.Module):
-    def __init__(self, layer: nn.Linear, inputs: _Inputs) -> None:
+    def __init__(self, layer: nn.Linear, inputs: _InputRotation) -> None:
         super().__init__()
         self._inputs = inputs
         self._bias = layer.bias

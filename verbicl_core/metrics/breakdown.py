@@ -67,11 +67,9 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], max_classes: int | 
     """Builds a matrix for each run, all with the same axes. Past `max_classes`, the least confused are folded."""
     everything = [row for run in runs for row in run]
     classes = _classes(task, everything)
-    kept = (
-        _most_confused(everything, classes, max_classes)
-        if max_classes and len(classes) > max_classes + 1
-        else set(classes)
-    )
+    kept = set(classes)
+    if max_classes and len(classes) > max_classes + 1:
+        kept = _most_confused(everything, classes, max_classes)
     shown = [name for name in classes if name in kept]
     folded = len(classes) - len(shown)
     placed = [_grouped(run, lambda row: _place(task, row, kept)) for run in runs]
@@ -85,17 +83,11 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], max_classes: int | 
     largest = max((len(own) for cells in placed for at, own in cells.items() if at[0] != OTHERS), default=1)
     matrices = []
     for cells in placed:
-        totals: Counter[str] = Counter()
-        for (gold, _), found in cells.items():
-            totals[gold] += len(found)
-        filled = {
-            (row_at[gold], column_at[predicted]): MatrixCell(
-                OutcomeGroup.of(f"{gold} → {predicted}", found),
-                len(found) / totals[gold],
-                found[0].kind == CORRECT,
-            )
-            for (gold, predicted), found in cells.items()
-        }
+        totals = Counter(gold for (gold, _), found in cells.items() for _ in found)
+        filled = {}
+        for (gold, predicted), found in cells.items():
+            group, right = OutcomeGroup.of(f"{gold} → {predicted}", found), found[0].kind == CORRECT
+            filled[row_at[gold], column_at[predicted]] = MatrixCell(group, len(found) / totals[gold], right)
         matrices.append(Matrix(rows, columns, dict(sorted(filled.items())), folded, largest))
     return matrices
 

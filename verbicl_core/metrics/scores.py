@@ -79,14 +79,11 @@ def positive_class(labels: Sequence[str]) -> str:
     """
     folded = [name.casefold() for name in labels]
     negated = {prefix + name for name in folded for prefix in _NEGATING}
-    return max(
-        labels,
-        key=lambda name: (
-            name.casefold() not in negated,
-            not _NEGATIVE.search(name.casefold()),
-            name.casefold(),
-        ),
-    )
+    return max(labels, key=lambda name: _positive_rank(name.casefold(), negated))
+
+
+def _positive_rank(name: str, negated: set[str]) -> tuple[bool, bool, str]:
+    return name not in negated, not _NEGATIVE.search(name), name
 
 
 def value_of(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = ()) -> float:
@@ -253,15 +250,11 @@ class _Bootstrap:
         draws = []
         for _ in range(RESAMPLES // _DRAWS_PER_BATCH):
             weights = self._rng.standard_gamma(self._sizes * growth, (_DRAWS_PER_BATCH, len(self._sizes)))
-            totals, added = (
-                self._totals(weights)[:, 0],
-                self._rng.standard_gamma(part, (_DRAWS_PER_BATCH, classes)),
-            )
+            totals = self._totals(weights)[:, 0]
+            added = self._rng.standard_gamma(part, (_DRAWS_PER_BATCH, classes))
             right, size = totals[..., _RIGHT], metric.sizes(totals)
-            worse, better = (
-                right / (size + added * wrong),
-                (right + added * typical) / (size + added * typical),
-            )
+            worse = right / (size + added * wrong)
+            better = (right + added * typical) / (size + added * typical)
             draws.append([worse.mean(-1), metric(totals), better.mean(-1)])
         lows, plain, highs = np.concatenate(draws, axis=1)
         # Reweighting lowers the scores of rare classes.

@@ -172,9 +172,8 @@ class ReplyCache:
     def put(self, key: str, request: Request, reply: Reply) -> None:
         if self._backend.is_final(request, reply):
             self._store.put(key, self._backend.model, reply)
-        elif (
-            reply.usage.calls or reply.lost.calls
-        ):  # The ledger needs it, under a key that is never looked up.
+        elif reply.usage.calls or reply.lost.calls:
+            # The ledger needs it, under a key that is never looked up.
             self._store.put(f"{key} failed", self._backend.model, reply)
         self._release(key)
 

@@ -29,9 +29,8 @@ def is_trusted(model: ModelSettings) -> bool:
 
 def trust(model: ModelSettings, unless_in: Iterable[ModelSettings] = ()) -> None:
     """Confirms a server that the user has just typed or agreed to. `unless_in` is what a form was filled from."""
-    if is_trusted(model) or server_url(model) in [
-        server_url(each) for each in unless_in if not each.is_local
-    ]:
+    shown = [server_url(each) for each in unless_in if not each.is_local]
+    if is_trusted(model) or server_url(model) in shown:
         return
     try:
         _file().parent.mkdir(parents=True, exist_ok=True)

@@ -47,9 +47,8 @@ class Classify(Task):
     @property
     def metrics(self) -> tuple[str, ...]:
         # One class's F1 can be high while the other class is never found, so it is not the headline.
-        return (
-            ("macro_f1", "accuracy", "binary_f1") if len(self.spec.labels) == 2 else ("macro_f1", "accuracy")
-        )
+        usual = ("macro_f1", "accuracy")
+        return (*usual, "binary_f1") if len(self.spec.labels) == 2 else usual
 
     @property
     def choices(self) -> tuple[str, ...]:

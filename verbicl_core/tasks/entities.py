@@ -37,9 +37,8 @@ class Entities(SpanTask):
     def validate(self, text: str, label: Json) -> Label:
         spans = set()
         for span in objects(label, 'spans, each with "start", "end" and "type"'):
-            [(start, end)] = validate_fragments(
-                text, [[span.get("start"), span.get("end")]], span.get("text")
-            )
+            offsets = [span.get("start"), span.get("end")]
+            [(start, end)] = validate_fragments(text, [offsets], span.get("text"))
             spans.add((start, end, name_in(span, "type")))
         return [_span(text, *span) for span in sorted(spans)]
 
@@ -55,17 +54,11 @@ class Entities(SpanTask):
 
     def instruction(self) -> str:
         shape = json.dumps({FIELD: [{"name": "words from the input", "type": "entity type"}]})
-        return "\n".join(
-            [
-                "Entities are reported in this JSON shape:",
-                shape,
-                "",
-                f"List every entity of type {quoted(self.allowed())} in the input, in the order of the text, "
-                f"copying its words exactly. Answer with the JSON alone, and with {self.render([])} when "
-                "there is none.",
-                *self.definitions(),
-            ]
+        ask = (
+            f"List every entity of type {quoted(self.allowed())} in the input, in the order of the text, "
+            f"copying its words exactly. Answer with the JSON alone, and with {self.render([])} when there is none."
         )
+        return "\n".join(["Entities are reported in this JSON shape:", shape, "", ask, *self.definitions()])
 
     def render(self, label: Label) -> str:
         entities = [{"name": span["text"], "type": span["type"]} for span in label]
@@ -83,12 +76,10 @@ class Entities(SpanTask):
         opening, closing = map(literal, (f'{{"{FIELD}": [', "]}"))
         name, between = map(literal, ('{"name": "', '", "type": '))
         types = one_of(literal(kind) + "}" for kind in self.allowed())
-        return "\n".join(
-            [
-                f'reply: {opening} (entity (", " entity)*)? {closing}',
-                f"entity: {name} WORDS {between} {types}",
-                replies.json_substring(text, self.conventions.affixes),
-            ]
+        return (
+            f'reply: {opening} (entity (", " entity)*)? {closing}\n'
+            f"entity: {name} WORDS {between} {types}\n"
+            f"{replies.json_substring(text, self.conventions.affixes)}"
         )
 
     def parse(self, text: str, reply: str) -> Answer:

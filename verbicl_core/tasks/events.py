@@ -13,14 +13,7 @@ from verbicl_core.tasks import replies, spans
 from verbicl_core.tasks.base import Renames, Vocabulary, quoted
 from verbicl_core.tasks.grounding import ground, ground_pieces, overlap
 from verbicl_core.tasks.replies import literal, match_name, name_schema, one_of, record_schema
-from verbicl_core.tasks.spans import (
-    SpanTask,
-    WindowItem,
-    name_in,
-    objects,
-    text_at,
-    validate_fragments,
-)
+from verbicl_core.tasks.spans import SpanTask, WindowItem, name_in, objects, text_at, validate_fragments
 
 FIELD = "events"
 GAP = " ... "
@@ -104,18 +97,13 @@ class Events(SpanTask):
 
     def instruction(self) -> str:
         shape = json.dumps({FIELD: [{"type": "event type", "arguments": {"role": ["words from the input"]}}]})
-        return "\n".join(
-            [
-                "Events are reported in this JSON shape:",
-                shape,
-                "",
-                f"List every event of type {quoted(self.allowed())} in the input, with its arguments in the "
-                f"roles {quoted(self.allowed('roles'))}. Copy each argument's words exactly, and write "
-                f'"{GAP.strip()}" where it skips some. Arguments may overlap. Answer with the JSON alone, '
-                f"and with {self.render([])} when there is none.",
-                *self.definitions(),
-            ]
+        ask = (
+            f"List every event of type {quoted(self.allowed())} in the input, with its arguments in the "
+            f"roles {quoted(self.allowed('roles'))}. Copy each argument's words exactly, and write "
+            f'"{GAP.strip()}" where it skips some. Arguments may overlap. Answer with the JSON alone, '
+            f"and with {self.render([])} when there is none."
         )
+        return "\n".join(["Events are reported in this JSON shape:", shape, "", ask, *self.definitions()])
 
     def render(self, label: Label) -> str:
         events = []
@@ -135,14 +123,12 @@ class Events(SpanTask):
     def grammar(self, text: str, seen: Sequence[Demonstration] = ()) -> str:
         opening, kind, arguments = map(literal, (f'{{"{FIELD}": [', '{"type": ', ', "arguments": {'))
         types, roles = (one_of(map(literal, self.allowed(each))) for each in self.vocabularies)
-        return "\n".join(
-            [
-                f'reply: {opening} (event (", " event)*)? "]}}"',
-                f'event: {kind} {types} {arguments} (role (", " role)*)? "}}}}"',
-                f'role: {roles} ": [" ARGUMENT (", " ARGUMENT)* "]"',
-                f'ARGUMENT: "\\"" WORDS ({literal(GAP)} WORDS)* "\\""',
-                replies.json_substring(text, self.conventions.affixes),
-            ]
+        return (
+            f'reply: {opening} (event (", " event)*)? "]}}"\n'
+            f'event: {kind} {types} {arguments} (role (", " role)*)? "}}}}"\n'
+            f'role: {roles} ": [" ARGUMENT (", " ARGUMENT)* "]"\n'
+            f'ARGUMENT: "\\"" WORDS ({literal(GAP)} WORDS)* "\\""\n'
+            f"{replies.json_substring(text, self.conventions.affixes)}"
         )
 
     def with_items(self, text: str, items: Sequence[Item], like: Sequence[Label]) -> Label:

@@ -157,12 +157,7 @@ def _could_be_constant(name: str) -> bool:
 
 def content(node: Node) -> tuple[object, ...]:
     """Returns a value that is equal for forms that differ only in spacing and variable names."""
-    return (
-        node.bracket,
-        node.variable,
-        _PIECES.findall(node.name),
-        [content(child) for child in node.children],
-    )
+    return node.bracket, node.variable, _PIECES.findall(node.name), list(map(content, node.children))
 
 
 @lru_cache(_REMEMBERED_FORMS)

@@ -17,9 +17,7 @@ WindowItem = tuple[Fragment, Item]
 
 
 def validate_fragments(text: str, fragments: Json, quoted_text: Json) -> tuple[Fragment, ...]:
-    """Returns the offsets in order and trimmed of spaces. Raises LabelError if they do not fit the text or the
-    quote.
-    """
+    """Returns the offsets, sorted and trimmed of spaces. Raises LabelError unless they fit the text and the quote."""
     if not isinstance(fragments, list | tuple) or not fragments:
         raise LabelError("A span needs offsets, such as [[0, 4]].")
     for pair in fragments:
@@ -48,9 +46,7 @@ def text_at(text: str, fragments: Sequence[Sequence[int]]) -> str:
 
 
 def objects(value: Json, what: str) -> list[dict[str, Json]]:
-    """Returns the value if it is a list of objects, and otherwise raises a LabelError that says `what` was
-    expected.
-    """
+    """Returns the value if it is a list of objects, or else raises a LabelError that says `what` was expected."""
     if not isinstance(value, list) or not all(isinstance(each, dict) for each in value):
         raise LabelError(f"Expected a list of {what}, not {str(value)[:60]!r}.")
     return value

@@ -126,21 +126,18 @@ class Structure:
         ]
         constants = [leaf.node.name for leaf in found if not self._copies(leaf) and not leaf.node.variable]
         nested = [(node, at, child) for node in tree.branches() for at, child in enumerate(node.children)]
+        overlaps = sum(overlap(one.fragments, other.fragments) > 0 for one, other in combinations(values, 2))
         return Reading(
             identity=identity(form),
             root=tree.name,
             symbols=[*(node.name for node in tree.branches()), *constants],
             values=values,
             new_links=sum(not self._was_seen_at(_place(node, at), child) for node, at, child in nested),
-            stray_values=len(copied)
-            - len(values)
-            + sum(overlap(one.fragments, other.fragments) > 0 for one, other in combinations(values, 2)),
+            stray_values=len(copied) - len(values) + overlaps,
         )
 
     def filled(self, root: str, values: Sequence[Item]) -> Iterator[str]:
-        """Yields forms with this root and just these values: an intent with them as slots, or a labelled form
-        refilled.
-        """
+        """Yields forms with this root and just these values: an intent with such slots, or a label refilled."""
         spelling = self.spellings.get(root)
         if spelling and spelling.bracket == "[":
             slots = [self._slot_with(value) for value in values]

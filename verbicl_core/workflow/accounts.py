@@ -101,9 +101,8 @@ def active_annotators(project: Path) -> list[str] | None:
     with people.reading(project.parent) as db:
         everyone = people.listed(db)
     active = [_person(row) for row in everyone if not row.revoked]
-    return (
-        [each.name for each in active if each.can("label") and each.can_open(project)] if everyone else None
-    )
+    names = [each.name for each in active if each.can("label") and each.can_open(project)]
+    return names if everyone else None
 
 
 def annotators_named(project: Path, by: Person, names: Sequence[str]) -> list[str]:

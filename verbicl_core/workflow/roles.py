@@ -41,9 +41,8 @@ class Person:
     def scope(self) -> str:
         if self.projects is None:
             return "All projects"
-        return (
-            f"Only {', '.join(Path(name).stem for name in self.projects)}" if self.projects else "No project"
-        )
+        names = ", ".join(Path(name).stem for name in self.projects)
+        return f"Only {names}" if self.projects else "No project"
 
     def can(self, ability: Ability) -> bool:
         return ability in ABILITIES[self.role]

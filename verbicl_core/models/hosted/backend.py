@@ -69,12 +69,8 @@ class HostedBackend(Backend):
                 raise in_flight.fault
 
     def fingerprint(self) -> dict[str, Json]:
-        model = self.model
-        return {
-            "source": server_url(model),
-            "reasoning_effort": model.reasoning_effort,
-            "revision": model.revision,
-        }
+        effort, revision = self.model.reasoning_effort, self.model.revision
+        return {"source": server_url(self.model), "reasoning_effort": effort, "revision": revision}
 
     def identify(self, context: RunContext) -> ModelSettings:
         """Goes by the server's list of models, or else by its replies. One that cannot be asked counts as unchanged."""
@@ -87,10 +83,8 @@ class HostedBackend(Backend):
         from verbicl_core.models.hosted.client import Client
 
         check_settings(self.model)
-        with (
-            Client(self.model, 1, attempts=1, timeout=_TEST_SECONDS) as client,
-            ThreadPoolExecutor(1) as pool,
-        ):
+        client = Client(self.model, 1, attempts=1, timeout=_TEST_SECONDS)
+        with client, ThreadPoolExecutor(1) as pool:
             call = pool.submit(client.greet)
             try:
                 while wait([call], POLL_SECONDS).not_done:
@@ -98,9 +92,8 @@ class HostedBackend(Backend):
             finally:
                 client.hang_up()
         source = key_source(self.model)
-        return self._describe_greeting(
-            call.result(), f"with the key in {source}" if source else "without a key"
-        )
+        how = f"with the key in {source}" if source else "without a key"
+        return self._describe_greeting(call.result(), how)
 
     def list_models(self) -> list[str]:
         """Returns the names that the server lists, in alphabetical order. Raises UserError if it lists none."""

@@ -78,11 +78,9 @@ class Connection:
         if found is None:
             return Fault.from_response(response, self._redact)
         found = replace(found, refusal=self._redact(found.refusal))
-        if self._is_secret:
-            return replace(
-                found, text=found.text and self._redact(found.text), model=self._redact(found.model)
-            )
-        return found
+        if not self._is_secret:
+            return found
+        return replace(found, text=found.text and self._redact(found.text), model=self._redact(found.model))
 
     def models(self, timeout: float) -> dict[str, str] | Fault:
         """Returns the name of each model that the server lists, with what it says of that model's weights."""

@@ -10,14 +10,7 @@ from email.utils import parsedate_to_datetime
 
 import httpx2
 
-from verbicl_core.models.servers import (
-    KEY_SERVERS,
-    is_openai_or_azure,
-    key_source,
-    likely_address,
-    provider_of,
-    server_url,
-)
+from verbicl_core.models import servers
 from verbicl_core.records import Json, ModelSettings
 
 _WEB_PAGE = "a web page, not a model's reply"
@@ -135,7 +128,7 @@ class Fault:
 
     def fatal_message(self, model: ModelSettings) -> str | None:
         """Returns what to tell the user when every other call would fail in the same way."""
-        url, meant = server_url(model), likely_address(model)
+        url, meant = servers.server_url(model), servers.likely_address(model)
         if (self.status == 402 and not self.is_transient) or self.mentions(_QUOTA):
             return f"The account at {url} has no quota or credit left. Add some, then run this again. {self}"
         if self.is_unknown_model(model):
@@ -197,14 +190,14 @@ def _retry_after(headers: httpx2.Headers, words: str) -> float | None:
 
 
 def _key_advice(model: ModelSettings) -> str:
-    url, provider = server_url(model), provider_of(model)
-    if source := key_source(model):
+    url, provider = servers.server_url(model), servers.provider_of(model)
+    if source := servers.key_source(model):
         return f"{url} refused the key in {source}. Set a key that may use {model.name}, then restart."
     if not model.base_url:
         return f"{url} needs a key. Set OPENAI_API_KEY, then restart."
     if provider and provider.base_url:
         return f"{url} needs a key. {provider.help}"
     key = "VERBICL_API_KEY"
-    if is_openai_or_azure(model):
+    if servers.is_openai_or_azure(model):
         key = "AZURE_OPENAI_API_KEY" if ".azure." in url else "OPENAI_API_KEY"
-    return f"{url} needs a key. Set {key}, set {KEY_SERVERS[key]} to that address, then restart."
+    return f"{url} needs a key. Set {key}, set {servers.KEY_SERVERS[key]} to that address, then restart."

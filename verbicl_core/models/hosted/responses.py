@@ -104,9 +104,8 @@ def read_completion(content: bytes, has_schema: bool) -> Completion | None:
         return None
     choice, usage = body.choices[0], body.usage or _Usage()
     text = _answer(choice.message, has_schema)
-    tokens = [
-        (each.spelling, each.logprob) for each in (choice.logprobs.content if choice.logprobs else ()) if each
-    ]
+    logprobs = choice.logprobs.content if choice.logprobs else ()
+    tokens = [(each.spelling, each.logprob) for each in logprobs if each]
     cache = usage.prompt_tokens_details or _Details()
     return Completion(
         text=text,
@@ -160,12 +159,8 @@ class _Listed(BaseModel):
     def weights(self) -> str:
         """Describes the weights: by llama.cpp's file size, vLLM's path, or the time that Ollama changed them."""
         meta = self.meta or {}
-        facts = [
-            meta.get("n_params"),
-            meta.get("size"),
-            self.root,
-            self.owned_by == "library" and self.created,
-        ]
+        changed = self.owned_by == "library" and self.created
+        facts = [meta.get("n_params"), meta.get("size"), self.root, changed]
         return " ".join(str(fact) for fact in facts if fact)
 
 

@@ -81,9 +81,8 @@ class LocalBackend(Backend):
         if not (mean and file and (tokenizer := _tokenizer(file, file.stat().st_mtime_ns))):
             return mean
         sample = "\n".join(texts)[:_CHARACTERS_TOKENISED].encode(errors="replace").decode()
-        return (
-            mean * len(tokenizer.encode(sample, add_special_tokens=False)) / max(1, forecast_tokens(sample))
-        )
+        counted = len(tokenizer.encode(sample, add_special_tokens=False))
+        return mean * counted / max(1, forecast_tokens(sample))
 
 
 def _tokenizer_file(name: str) -> Path | None:

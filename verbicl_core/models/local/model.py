@@ -83,9 +83,8 @@ class LocalModel:
             else:
                 reply, written = self._write(request, prompt, model)
         usage = Usage(1, len(prompt.tokens), written, 0.0, time.monotonic() - start)
-        return replace(
-            reply, usage=usage, sent={"model": model.name, "precision": self._precision, **reply.sent}
-        )
+        sent = {"model": model.name, "precision": self._precision, **reply.sent}
+        return replace(reply, usage=usage, sent=sent)
 
     @contextmanager
     def _cancellable(self, check_cancelled: Callable[[], None]) -> Iterator[None]:
@@ -100,11 +99,8 @@ class LocalModel:
         shares = self._decoder.score(prompt, choices, self._line_ends).softmax(0)
         best = int(shares.argmax())  # a tie goes to the earlier choice
         sent = {"choices": list(request.choices)}
-        weighed = {
-            choice: math.log(share)
-            for choice, share in zip(request.choices, shares.tolist(), strict=True)
-            if share
-        }
+        pairs = zip(request.choices, shares.tolist(), strict=True)
+        weighed = {choice: math.log(share) for choice, share in pairs if share}
         reply = Reply(request.choices[best], "stop", float(shares[best]), sent=sent, alternatives=weighed)
         return reply, len(choices[best])
 

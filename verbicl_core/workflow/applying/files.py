@@ -81,9 +81,8 @@ def label_file(
         answered = _answered(predictor, rows, keys, checkpoint, statuses, remarks)
         # The name is fixed, so that the next run clears away what a killed one left.
         with writing_whole(target, f".{target.name}.part") as file:
-            write(
-                file, Spool(with_progress(answered, "Writing", len(rows), progress)), predictor.spec, remarks
-            )
+            spooled = Spool(with_progress(answered, "Writing", len(rows), progress))
+            write(file, spooled, predictor.spec, remarks)
         remarks.tally("Texts that got no reply, which the same command retries", statuses["failed"])
         done = Labelled(target, dict(statuses), [*read_remarks, *remarks.sentences()], checkpoint.spent)
         if not statuses["failed"]:

@@ -48,20 +48,12 @@ def data_summary(project: Project) -> DataSummary:
         given = labels.current(db, DEMONSTRATIONS)
         replaced = examples.gold(db, "pool", given)
     task, (splits, in_both) = task_for(settings.spec), _splits(project)
-    counts = _count_gold_names(project, settings.spec.kind) + _count_names(
-        task, (row.label for row in given.values())
-    )
-    counts -= _count_names(task, replaced.values())
+    labelled = _count_names(task, (row.label for row in given.values()))
+    counts = _count_gold_names(project, settings.spec.kind) + labelled - _count_names(task, replaced.values())
     names = [(name, count) for name, count in counts.items() if isinstance(name, str)]
-    return DataSummary(
-        splits,
-        in_both,
-        sorted(names, key=lambda entry: (-entry[1], entry[0])),
-        counts[True] + counts[False],
-        counts[False],
-        settings.provenance,
-        listed,
-    )
+    names.sort(key=lambda entry: (-entry[1], entry[0]))
+    marked, empty = counts[True], counts[False]
+    return DataSummary(splits, in_both, names, marked + empty, empty, settings.provenance, listed)
 
 
 def list_imports(project: Project) -> list[Import]:

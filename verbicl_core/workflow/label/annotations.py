@@ -45,8 +45,7 @@ def save_label(
         example = example_in(db, batch, save.example_id)
         if batch.purpose == "audit" and not batches.holds(db, batch, example.id):
             raise UserError("This text is not in the audit's random sample, so it cannot be labelled there.")
-        if not reviews:
-            check_assigned(db, batch, example.id, project.author)
+        check_assigned(db, batch, example.id, project.person)
         task = labels.task_of(db)
         label = task.validate(example.text, save.label)
         # A draft, or a save that was waiting in a browser, may be older than a renaming.
@@ -65,10 +64,8 @@ def save_label(
             )
         source: Source = "adjudicated" if adjudicate or replaced in rulings else "typed"
         # A ruling stands above other people's answers, which stay theirs.
-        overrules = (
-            adjudicate and replaced and replaced.source == "typed" and replaced.author != project.author
-        )
-        replaces = None if overrules else save.replaces
+        is_anothers = replaced and replaced.source == "typed" and replaced.author != project.author
+        replaces = None if adjudicate and is_anothers else save.replaces
         row = LabelRow(
             example.id, label, source, project.author, replaces, save.seconds, save.suggestion, save.key
         )
@@ -187,8 +184,7 @@ def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> No
 
 def unskip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> None:
     with project.write("label") as db:
-        if not project.person.can("review"):
-            check_assigned(db, batch, example_id, project.author)
+        check_assigned(db, batch, example_id, project.person)
         states = {each.person: each.state for each in assignments.listed(db, batch, example_id)}
         if states.get(project.author) == "passed":
             assignments.put(db, batch, {(example_id, project.author): "held"})
@@ -199,8 +195,7 @@ def _pass_shared(db: Database, batch: Batch, example_id: str, project: Project) 
     """Gives up this person's slot if others have one too, and returns whether it did."""
     me = project.author
     states = {each.person: each.state for each in assignments.listed(db, batch, example_id)}
-    if not project.person.can("review"):
-        check_assigned(db, batch, example_id, me)
+    check_assigned(db, batch, example_id, project.person)
     mine, authors = states.pop(me, None), {row.author for row in labels.history(db, batch, example_id)}
     if mine is None or me in authors or not (authors or "held" in states.values()):
         return False
@@ -219,9 +214,8 @@ def _select_again(project: Project, picks: list[Pick]) -> None:
     # An active job may have counted the picks before this skip, so it starts again. Its budget covers earlier skips.
     if not (last and last.active):
         request = replace(request, method=method, budget=len(picks), minutes=None, afresh=False)
-    if not may_spend and any(
-        SELECTORS[each].needs_model for each in {method, request.method} & set(SELECTORS)
-    ):
+    methods = {method, request.method} & set(SELECTORS)
+    if not may_spend and any(SELECTORS[each].needs_model for each in methods):
         return
     if last and last.active:
         jobs.cancel(project, last.id)

@@ -21,6 +21,7 @@ from verbicl_core.store.assignments import AssignmentPlan as AssignmentPlan
 from verbicl_core.store.batches import DEMONSTRATIONS, Batch
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.wording import counted
 
 _MOST_CLAIMED = 10
@@ -30,7 +31,7 @@ _RENEW_AFTER = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
-class Workload:
+class AssignedWork:
     """One person's part of a batch. About `to_come` more examples are theirs once these are done."""
 
     held: set[str]
@@ -120,7 +121,7 @@ def take_over(project: Project, batch: Batch = DEMONSTRATIONS) -> None:
         scheduler.save(db)
 
 
-def claim_examples(project: Project, batch: Batch = DEMONSTRATIONS) -> Workload | None:
+def claim_examples(project: Project, batch: Batch = DEMONSTRATIONS) -> AssignedWork | None:
     """Tops up and returns this person's workload. An owner who works alone gets None, and has the whole batch."""
     if project.person.role == "owner" and accounts.public_url() is None:
         return None
@@ -128,7 +129,7 @@ def claim_examples(project: Project, batch: Batch = DEMONSTRATIONS) -> Workload 
     held = {each for each, people in scheduler.holders.items() if me in people}
     passed = {each for each, people in scheduler.passed.items() if me in people}
     with project.read("label") as db:
-        return Workload(held, passed, scheduler.to_come(db, me))
+        return AssignedWork(held, passed, scheduler.to_come(db, me))
 
 
 def waiting_counts(project: Project) -> dict[Batch, int]:
@@ -143,16 +144,18 @@ def waiting_counts(project: Project) -> dict[Batch, int]:
     return waiting
 
 
-def check_assigned(db: Database, batch: Batch, example_id: str, person: str) -> None:
-    """Refuses an annotator someone else's example.
+def check_assigned(db: Database, batch: Batch, example_id: str, person: Person) -> None:
+    """Refuses an annotator someone else's example. A reviewer may work on any.
 
     What was theirs once still counts as theirs, so that work which waited in a browser is kept.
     """
+    if person.can("review"):
+        return
     if not batches.holds(db, batch, example_id):
         raise ConflictError("This example is no longer in the batch, so nothing was changed.")
     people = {each.person for each in assignments.listed(db, batch, example_id)}
     people |= {row.author for row in labels.history(db, batch, example_id)}
-    if people and person not in people:
+    if people and person.name not in people:
         raise ConflictError("This example went to someone else, so nothing was changed.")
 
 

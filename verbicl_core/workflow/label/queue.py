@@ -1,7 +1,7 @@
 """The part of a batch that one person may see, as an editor shows it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from statistics import mean
@@ -20,7 +20,7 @@ from verbicl_core.store.flags import Flag
 from verbicl_core.store.labels import LabelRow
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.data.renames import in_current_names
-from verbicl_core.workflow.label.assignment import Workload, claim_examples
+from verbicl_core.workflow.label.assignment import AssignedWork, claim_examples
 from verbicl_core.workflow.label.flags import flags_seen_by
 from verbicl_core.workflow.label.suggestions import suggestions
 from verbicl_core.workflow.project import Project
@@ -100,9 +100,7 @@ class Queue:
         onwards, back = self.entries[at:], self.entries[:at]
         waiting = (entry for entry in chain(onwards, back) if entry.waiting)
         near = chain(
-            _limited(iter(onwards), NEIGHBOURS),
-            _limited(reversed(back), NEIGHBOURS),
-            _limited(waiting, AHEAD),
+            _limited(onwards, NEIGHBOURS), _limited(back[::-1], NEIGHBOURS), _limited(waiting, AHEAD)
         )
         return sorted({entry.number: entry for entry in near}.values(), key=lambda entry: entry.number)
 
@@ -125,9 +123,8 @@ class Queue:
     def symbols(self) -> list[str]:
         """Returns the names that the labels so far are built from, the commonest first."""
         used = Counter(name for e in self.entries if e.saved for name in self.task.symbols(e.saved.label))
-        return list(
-            dict.fromkeys([*(name for name, _ in used.most_common(_MOST_SYMBOLS)), *self.task.allowed()])
-        )
+        commonest = [name for name, _ in used.most_common(_MOST_SYMBOLS)]
+        return list(dict.fromkeys([*commonest, *self.task.allowed()]))
 
     def most_similar(self, entries: Sequence[Entry]) -> dict[str, dict[str, Label]]:
         """Returns, for each entry, the other labelled example that shares the most rare words with it."""
@@ -157,7 +154,7 @@ class Queue:
         }
 
 
-def _limited(entries: Iterator[Entry], most: int) -> Iterator[Entry]:
+def _limited(entries: Iterable[Entry], most: int) -> Iterator[Entry]:
     """Yields at most this many entries. Long texts make it fewer, but never under two."""
     size = 0
     for taken, entry in enumerate(islice(entries, most)):
@@ -177,8 +174,7 @@ def _shortened(cell: str) -> str:
 
 def batches_of_runs(project: Project) -> list[Batch]:
     """Returns the audits and review queues that are not empty, oldest first."""
-    with project.read("label") as db:
-        return [batch for batch in batches.listed(db) if batch.run and batches.size(db, batch)]
+    return [batch for batch in batches_with_work(project) if batch.run]
 
 
 def batches_with_work(project: Project) -> list[Batch]:
@@ -198,7 +194,7 @@ def whole_queue(project: Project, batch: Batch = DEMONSTRATIONS) -> Queue:
     return _queue(project, batch, None)
 
 
-def _queue(project: Project, batch: Batch, workload: Workload | None) -> Queue:
+def _queue(project: Project, batch: Batch, workload: AssignedWork | None) -> Queue:
     reviews = project.person.can("review")
     with project.read("label") as db:
         task = labels.task_of(db)
@@ -222,23 +218,22 @@ def _queue(project: Project, batch: Batch, workload: Workload | None) -> Queue:
         name = pick.example.id
         rows = active.get(name, [])
         disputed = rows if rows and not current[name] else []
-        entries.append(
-            Entry(
-                example=pick.example,
-                number=number,
-                skipped=name in theirs
-                and (pick.state == "skipped" or bool(workload and name in workload.passed)),
-                elsewhere=name not in theirs,
-                saved=_row_to_edit(rows, project.author),
-                rivals=[
-                    DisputedAnswer(row.author, row.label, label_summary(task, row.label)) for row in disputed
-                ],
-                flag=flagged.get(name),
-                suggestion=None if rows else suggested.get(name),
-                confidence=predicted[name].confidence if name in predicted else None,
-                has_gold=name in with_gold and pick.state == "picked",
-            )
+        is_passed = bool(workload and name in workload.passed)
+        entry = Entry(
+            example=pick.example,
+            number=number,
+            skipped=name in theirs and (pick.state == "skipped" or is_passed),
+            elsewhere=name not in theirs,
+            saved=_row_to_edit(rows, project.author),
+            rivals=[
+                DisputedAnswer(row.author, row.label, label_summary(task, row.label)) for row in disputed
+            ],
+            flag=flagged.get(name),
+            suggestion=None if rows else suggested.get(name),
+            confidence=predicted[name].confidence if name in predicted else None,
+            has_gold=name in with_gold and pick.state == "picked",
         )
+        entries.append(entry)
     return Queue(task, batch, entries, _seconds_each(active, project.author), beyond)
 
 
@@ -253,7 +248,7 @@ def _blinded(
 
 
 def _visible_part(
-    person: Person, workload: Workload, picks: list[Pick], active: dict[str, list[LabelRow]]
+    person: Person, workload: AssignedWork, picks: list[Pick], active: dict[str, list[LabelRow]]
 ) -> tuple[set[str], dict[str, list[LabelRow]]]:
     """Returns the ids and the labels that this person sees.
 

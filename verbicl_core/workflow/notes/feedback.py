@@ -1,6 +1,7 @@
 """Prediction feedback: the labelled examples, split by whether the model's prior prediction was right."""
 
 from dataclasses import dataclass
+from operator import attrgetter
 
 from verbicl_core.predictors.fit import Priors
 from verbicl_core.predictors.icl.recipe import Feedback
@@ -23,22 +24,15 @@ class SubPools:
 def sub_pools(project: Project) -> SubPools | None:
     """Returns the sub-pools, or None until prior predictions have been made from today's labels and model."""
     stage, predictor = _stage(project), build_predictor(project)
-    wanted = stage.prior_predictor(predictor)
+    wanted, inputs = stage.prior_predictor(predictor), attrgetter("spec", "demonstrations", "recipe")
     for run in list_runs(project, "priors"):
         if not run.finished or run.left or not run.model.same_model(wanted.model):
             continue
-        made = predictor_of_run(project, run.id)
-        if (made.spec, made.demonstrations, made.recipe) == (
-            wanted.spec,
-            wanted.demonstrations,
-            wanted.recipe,
-        ):
+        if inputs(predictor_of_run(project, run.id)) == inputs(wanted):
             predicted = {example.id: each for example, each in predictions_of(project, run.id)}
             shown = stage.attach(predictor, predicted).demonstrations
-            wrong, right = (
-                [each for each in shown if (each.prior == each.label) == side] for side in (False, True)
-            )
-            return SubPools(stage.feedback, wrong, right)
+            wrong = [each for each in shown if each.prior != each.label]
+            return SubPools(stage.feedback, wrong, [each for each in shown if each.prior == each.label])
     return None
 
 

@@ -143,9 +143,8 @@ def accept_all(project: Project) -> int:
     key = uuid4().hex
     with project.write("review") as db:
         pending = [note for note in _open_to(project, db) if note.state == "pending"]
-        notes.add_events(
-            db, [n.event("accept", None, project.author, f"{key}:{n.id}", True) for n in pending]
-        )
+        events = [note.event("accept", None, project.author, f"{key}:{note.id}", True) for note in pending]
+        notes.add_events(db, events)
     return len(pending)
 
 
@@ -221,11 +220,8 @@ def _history(note: Note) -> list[dict[str, Json]]:
     actions = {event.key: event.action for event in note.events}
     undone = {event.value for event in note.events if event.action == "undo"}
     # A person's note begins with its own event; a model's has none.
-    first = (
-        []
-        if "write" in actions.values()
-        else [NoteEvent(note.id, "write", None, "", note.writer, at=note.at)]
-    )
+    written = NoteEvent(note.id, "write", None, "", note.writer, at=note.at)
+    events = note.events if "write" in actions.values() else (written, *note.events)
 
     def detail(event: NoteEvent) -> str:
         match event.action:
@@ -250,7 +246,7 @@ def _history(note: Note) -> list[dict[str, Json]]:
             "bulk": event.bulk,
             "undone": event.key in undone,
         }
-        for event in (*first, *note.events)
+        for event in events
     ]
 
 

@@ -43,9 +43,8 @@ class NotesWritten:
 def forecast_notes(project: Project, zero_shot: bool = False) -> Forecast:
     """Forecasts the most that notes can take, as if every example were predicted wrongly."""
     predictor = critic(build_predictor(project), zero_shot)
-    return forecast(
-        project, [*predictor.estimate(predictor.examples), estimate_writing(predictor, writer_of(project))]
-    )
+    writing = estimate_writing(predictor, writer_of(project))
+    return forecast(project, [*predictor.estimate(predictor.examples), writing])
 
 
 def writer_of(project: Project) -> ModelSettings:
@@ -104,9 +103,8 @@ def make_notes(
     with project.write() as db:
         for note in notes.listed(db):
             earlier[note.example.id].append(note)
-        now_right = {i for i, each in predicted.items() if each.status != "failed"} - {
-            c.example.id for c in cases
-        }
+        answered = {name for name, each in predicted.items() if each.status != "failed"}
+        now_right = answered - {case.example.id for case in cases}
         notes.retire(db, (note.id for i in now_right for note in earlier[i] if not note.touched))
     open_cases = [
         case

@@ -241,8 +241,9 @@ def identity(path: Path) -> int | None:
 
 
 def _move(home: Path, old: Path, new: Path) -> None:
-    """Moves a project's file. People who are limited to it keep it under its new name, and lose it while it is
-    deleted, so that a later project of the same name is never open to them by accident.
+    """Moves a project's file. People who are limited to it keep it under its new name.
+
+    They lose it while it is deleted, so that a later project of the same name is never open to them by accident.
     """
     here, there = (path.relative_to(home).as_posix() for path in (old, new))
     with people.writing(home) as db:

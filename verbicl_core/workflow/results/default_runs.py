@@ -15,11 +15,9 @@ from verbicl_core.workflow.wording import counted
 def result_runs(project: Project, *, with_baselines: bool = True) -> list[Run]:
     """Returns the runs, newest first. An audit's baseline answers only a sample, and is never among them."""
     with project.read() as db:
-        baselines = audits.baselines(db)
+        hidden = audits.baselines(db)
     return [
-        run
-        for run in list_runs(project)
-        if run.id not in baselines or (with_baselines and run.split == "test")
+        run for run in list_runs(project) if run.id not in hidden or (with_baselines and run.split == "test")
     ]
 
 

@@ -52,9 +52,8 @@ def propose_round(
         raise UserError(f"Run {run.id} is not a finished prediction of the pool. Finish one first.")
     earlier = picked_after(project, run.id)
     if count <= len(earlier):
-        return Round(
-            run.id, earlier[:count], 0, [f"Run {run.id} has led to {counted(len(earlier), 'pick')} already."]
-        )
+        remark = f"Run {run.id} has led to {counted(len(earlier), 'pick')} already."
+        return Round(run.id, earlier[:count], 0, [remark])
 
     wanted, encoder = count - len(earlier), Encoder(encoder_of(project), progress)
     before = coverage_record(project)
@@ -67,9 +66,8 @@ def propose_round(
         del candidates[max(int(_CANDIDATE_SHARE * len(candidates)), _CANDIDATES_PER_PICK * wanted) :]
         known = [pick.example.id for pick in batches.picks(db, DEMONSTRATIONS)]
         texts = pool.of_rows(db, candidates, known)
-        job = SelectionJob(
-            texts, len(known) + min(wanted, len(candidates)), texts.indices(known), (), seed, spare=SPARES
-        )
+        budget = len(known) + min(wanted, len(candidates))
+        job = SelectionJob(texts, budget, texts.indices(known), seed=seed, spare=SPARES)
         result = selection.select("coverage", job, encoder, progress)
         new, spares = ([texts[index].id for index in part] for part in (result.picks, result.spares))
         effort = effort_of(project) if before and before.minutes else None
@@ -95,9 +93,8 @@ def propose_round(
 
 def picked_after(project: Project, run_id: int) -> list[str]:
     with project.read() as db:
-        return [
-            pick.example.id for pick in batches.picks(db, DEMONSTRATIONS) if pick.method == _method(run_id)
-        ]
+        picks = batches.picks(db, DEMONSTRATIONS)
+    return [pick.example.id for pick in picks if pick.method == _method(run_id)]
 
 
 def _method(run_id: int) -> str:

@@ -21,25 +21,17 @@ def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
 
     Calls that were made without a price count at the one that is saved now.
     """
-    saved = _saved_models(project)
     costs = {
-        step: sum((_priced(saved, model, usage) for model, usage in calls.items()), Usage())
+        step: sum((priced(project, model, usage) for model, usage in calls.items()), Usage())
         for step, calls in _calls_by_step(project.path, evaluated).items()
     }
     return {step: usage for step, usage in costs.items() if usage.calls or step == "Predicting"}
 
 
-def priced(project: Project, model: ModelSettings, usage: Usage) -> Usage:
+def priced(project: Project, model: ModelSettings | str, usage: Usage) -> Usage:
     """Returns this model's usage, at today's price if it had none."""
-    return _priced(_saved_models(project), model, usage)
-
-
-def _saved_models(project: Project) -> tuple[ModelSettings, ...]:
     with project.read() as db:
-        return read_settings(db).models
-
-
-def _priced(saved: tuple[ModelSettings, ...], model: ModelSettings | str, usage: Usage) -> Usage:
+        saved = read_settings(db).models
     if isinstance(model, str):
         return next((with_cost(usage, each) for each in saved if each.name == model), usage)
     return with_cost(usage, repriced(model, saved))

@@ -111,15 +111,12 @@ def set_threshold(project: Project, error_rate: float, run_id: int | None = None
     cut = lowest_safe_cutoff(cuts, error_rate, len(correct) / run.size)
     wanted = None if cut else suggested_audit_size(cuts, error_rate, len(correct), run.size)
     more = wanted - len(correct) if wanted and wanted <= MAX_AUDIT_SIZE else None
-    below = sorted(
-        (each for each in confidences if not cut or confidences[each] < cut.confidence),
-        key=confidences.__getitem__,
-    )
+    below = [each for each in confidences if not cut or confidences[each] < cut.confidence]
+    below.sort(key=confidences.__getitem__)
     with project.write("review") as db:
         evidence, usable = digest(correct), run.statuses.get("ok", 0)
-        tried = {(each.error_rate, each.evidence) for each in _thresholds_tried(db, run)} | {
-            (error_rate, evidence)
-        }
+        tried = {(each.error_rate, each.evidence) for each in _thresholds_tried(db, run)}
+        tried.add((error_rate, evidence))
         threshold = Threshold(run.id, error_rate, cut, more, run.size, usable, evidence, len(tried))
         audits.add_threshold(db, run.id, threshold, project.author)
         # The sample's own texts have a person's label, or are waiting for a blind one.
@@ -137,9 +134,8 @@ def review_of(project: Project, run_id: int) -> ReviewQueue | None:
 
 def current_threshold(db: Database, run: Run) -> Threshold | None:
     """Returns the last threshold set, unless retried calls have since brought answers that it never covered."""
-    return next(
-        (each for each in _thresholds_tried(db, run)[-1:] if each.usable == run.statuses.get("ok", 0)), None
-    )
+    tried = _thresholds_tried(db, run)
+    return tried[-1] if tried and tried[-1].usable == run.statuses.get("ok", 0) else None
 
 
 def _format_confidence(confidence: float) -> str:

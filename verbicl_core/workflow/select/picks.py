@@ -104,9 +104,8 @@ def select(
         if total <= spent[-1] and len(kept) == len(picks):
             within = [each for each, used in zip(own, spent[1:], strict=True) if used <= total]
             remark = f"{len(own)} are picked already. A larger budget adds more."
-            return Selected(
-                [each.id for each in within], 0, remarks=[remark], minutes=minutes_for(within, pace)
-            )
+            ids = [each.id for each in within]
+            return Selected(ids, 0, remarks=[remark], minutes=minutes_for(within, pace))
 
         known = [pick.example.id for pick in kept]
         audited = set(pool.awaiting_audit(db)).difference(known)
@@ -129,9 +128,8 @@ def select(
             )
         # Picks that were made by time are short, and would look poor beside as many random ones.
         before = None if afresh else coverage_record(project)
-        record = measure_coverage(
-            texts, known + ids, spares, encoder, seed, pace if before and before.minutes else effort
-        )
+        timed_by = pace if before and before.minutes else effort
+        record = measure_coverage(texts, known + ids, spares, encoder, seed, timed_by)
     with project.write() as db:
         if afresh:
             batches.drop_unlabelled(db, DEMONSTRATIONS, "picked")
@@ -236,14 +234,10 @@ def _copy_reviewed_labels(db: Database, ids: set[str]) -> None:
     reviewed = {
         each: row for batch in reviews for each, row in labels.current(db, batch).items() if each in ids
     }
-    if reviewed:
-        labelled = labels.active_rows(db, DEMONSTRATIONS)
-        rows = [
-            LabelRow(each, row.label, "reviewed", row.author, suggestion=row.suggestion)
-            for each, row in reviewed.items()
-            if each not in labelled
-        ]
-        labels.add(db, DEMONSTRATIONS, rows)
+    for each, row in reviewed.items():
+        if not labels.active_rows(db, DEMONSTRATIONS, each):
+            copy = LabelRow(each, row.label, "reviewed", row.author, suggestion=row.suggestion)
+            labels.add(db, DEMONSTRATIONS, [copy])
 
 
 def picked(project: Project) -> list[Example]:

@@ -27,19 +27,13 @@ def read_inbox(project: Project) -> Inbox:
     person = project.person
     waiting = waiting_counts(project) if person.can("label") and not person.can("manage") else {}
     unread = _unread_counts(project) if person.can("label") else {}
-    return Inbox(
-        sum(waiting.values()),
-        sum(dispute_counts(project).values()) if person.can("review") else 0,
-        sum(unread.values()),
-        next(iter(waiting or unread), None),
-    )
+    disputed = dispute_counts(project) if person.can("review") else {}
+    to_label, to_settle, to_read = (sum(counts.values()) for counts in (waiting, disputed, unread))
+    return Inbox(to_label, to_settle, to_read, next(iter(waiting or unread), None))
 
 
 def _unread_counts(project: Project) -> dict[Batch, int]:
     with project.read("label") as db:
         seen = {batch: flags_seen_by(project.person, db, batch) for batch in batches.listed(db)}
-    return {
-        batch: count
-        for batch, flags in seen.items()
-        if (count := unread_count(project.person, flags.values()))
-    }
+    counts = {batch: unread_count(project.person, flags.values()) for batch, flags in seen.items()}
+    return {batch: count for batch, count in counts.items() if count}
