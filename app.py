@@ -14,7 +14,7 @@ from pages.auth import oidc
 from pages.auth.origins import OwnPagesOnly
 from pages.auth.sign_in import SignedInOnly
 from pages.shared.session import MORE, STEPS
-from pages.shell import recovery, shell
+from pages.shell import shell
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.workflow.accounts import prepare_to_serve, public_url
@@ -68,7 +68,7 @@ app = st.App(
     routes=[frontend.route()],
     lifespan=_lifespan,
     middleware=[Middleware(OwnPagesOnly), Middleware(SignedInOnly)],
-    on_script_error=recovery.recover,
+    on_script_error=shell.recover,
 )
 
 if __name__ == "__main__":  # run as a script, as Streamlit's AppTest does

@@ -4,8 +4,7 @@ import streamlit as st
 
 from pages.notes import actions
 from pages.notes.feedback import feedback_view
-from pages.notes.own_note import own_note_button
-from pages.notes.review import relabel_request, review_notes
+from pages.notes.review import own_note_button, relabel_request, review_notes
 from pages.shared import layout, safe
 from pages.shared.batches import withheld
 from pages.shared.job_panel import job_panel

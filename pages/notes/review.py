@@ -1,4 +1,4 @@
-"""The review component, with a list of notes and a card for the one at hand, and the data that it is sent.
+"""The components for reviewing notes and for adding one's own, and the data that they are sent.
 
 Only a `picture` is HTML. The script sets everything else as text.
 """
@@ -7,22 +7,27 @@ from collections.abc import Sequence
 
 import streamlit as st
 
+from pages.shared import layout, safe
 from pages.shared.components import Component
 from verbicl_core.records import Answer, Json, digest, from_json
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import CheckNoteJob, RewriteNoteJob
+from verbicl_core.workflow.label.assignment import blinded_texts
 from verbicl_core.workflow.label.outbox import Action
 from verbicl_core.workflow.notes import review
 from verbicl_core.workflow.notes.review import Note, NoteEvent, Review, standing_mistake
 from verbicl_core.workflow.notes.review_jobs import can_check, can_rewrite
 from verbicl_core.workflow.notes.writer import writer_of
+from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name
 
 _COMPONENT = Component("note_review", "notes/review.js", ("notes/review.css",))
 _KEY = "notes"
+_OWN_NOTE = Component("own_note", "notes/own_note.js", ("notes/review.css",))
+_OWN_NOTE_KEY = "own-note"
 _POLL_SECONDS = 0.7
 
 
@@ -53,18 +58,24 @@ def _redraw_when_one_ends(project: Project, job_ids: set[int]) -> None:
 
 
 def _apply(project: Project, action: Action) -> None:
-    key, note_id = action["key"], action.get("note")
+    key = action["key"]
     match action["kind"]:
         case "review":
             keyed = (each | {"key": f"{key}:{each['note_id']}"} for each in action["reviews"])
             review.apply_reviews(project, [from_json(Review, each) for each in keyed])
         case "own":
-            example, text, label = action["example"], action["text"], action["label"]
-            review.add_note(project, example, text, beside=note_id, seen_label=label, key=key)
+            _add_own_note(project, action)
         case "rewrite":
             jobs.submit(project, RewriteNoteJob(action["note"], action["revision"], action["text"], key))
         case "check":
             jobs.submit(project, CheckNoteJob(action["note"]))
+
+
+def _add_own_note(project: Project, action: Action) -> bool:
+    example, text, label = action["example"], action["text"], action["label"]
+    return review.add_note(
+        project, example, text, beside=action.get("note"), seen_label=label, key=action["key"]
+    )
 
 
 def cards(task: Task, notes: Sequence[Note]) -> dict[str, Json]:
@@ -124,3 +135,29 @@ def _in_words(task: Task, answer: Answer) -> str:
         return task.one_line(answer.label)
     items = [*task.items(answer.label), *answer.unaligned]
     return "; ".join(f"{item.type}: {item.text}" for item in items) or "(nothing marked)"
+
+
+def own_note_button(project: Project) -> None:
+    if st.button("Add a note", icon=":material/add:"):
+        _own_note_dialog(project)
+
+
+@st.dialog("Add a note of your own", width="medium")
+def _own_note_dialog(project: Project) -> None:
+    def add(action: Action) -> None:
+        if _add_own_note(project, action):
+            st.session_state["own_note_added"] = True
+
+    if st.session_state.pop("own_note_added", False):
+        st.rerun()
+    hidden, labelled = blinded_texts(project), build_predictor(project).demonstrations
+    shown = {each.example.id: each for each in labelled if each.example.fingerprint not in hidden}
+    if not shown:
+        safe.info("Label the examples that you share with other people first.")
+        return
+    drafted = _OWN_NOTE.view(project, _OWN_NOTE_KEY).get("example")
+    titles = {name: f"{name}: {each.example.text[:200]}" for name, each in shown.items()}
+    chosen = shown[layout.choose("Example", titles, drafted)]
+    st.html(markup.labelled(project.task, chosen.example, chosen.label))
+    data = {"example": chosen.example.id, "label": digest(chosen.label), "asked": drafted}
+    _OWN_NOTE.show(project, _OWN_NOTE_KEY, data | {"longest": review.LONGEST_NOTE}, add)

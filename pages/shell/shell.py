@@ -1,17 +1,19 @@
-"""What surrounds every page: the sidebar with its steps and account, the styles, and the notices above the page."""
+"""What surrounds every page: the sidebar, the styles, the notices above the page, and recovery from an error."""
 
 from collections.abc import Sequence
 from functools import partial
 from html import escape
+from pathlib import Path
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import RerunData, get_script_run_ctx
 
 from pages import frontend
 from pages.auth.sign_in import SIGN_OUT_PATH, person_digest
 from pages.data.task_editor import unsaved_task_notice
 from pages.shared import layout, safe, session
 from pages.shared.batches import batch_name
-from pages.shell import recovery
+from pages.shared.session import current_home
 from verbicl_core.errors import UserError
 from verbicl_core.models import key_source
 from verbicl_core.models.servers import server_url
@@ -26,6 +28,7 @@ from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.overview import Overview, overview
 from verbicl_core.workflow.predict.connection import confirm_server
 from verbicl_core.workflow.project import Project
+from verbicl_core.workflow.projects.home import ProjectGone
 from verbicl_core.workflow.roles import Person
 from verbicl_core.workflow.team.inbox import read_inbox
 from verbicl_core.workflow.wording import counted
@@ -44,6 +47,8 @@ _ICONS = {
     "Settings": "settings",
 }
 _ASK_A_MODEL = ("notes", "predict", "experiments", "settings")
+# This key holds why the action that led to this run was refused, if it was.
+_LAST_ERROR = "last_error"
 
 
 def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[st.Page]) -> None:
@@ -51,7 +56,7 @@ def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[
     icon = str(frontend.FOLDER / "shell/logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)
     st.html(f"<style>{frontend.read('shell/shell.css')}{markup.CSS}</style>")
-    last_error = recovery.last_error()
+    last_error = st.session_state.pop(_LAST_ERROR, "")
     with st.sidebar:
         st.html('<div class="v-brand">Verb-ICL</div>')
         _link(home)
@@ -70,7 +75,7 @@ def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[
             return
     if project is None and (name := session.requested_project()):
         if page != home and "project" in st.query_params:
-            recovery.missing_project(name)
+            _missing_project(name)
             return
         session.close_project()
     # Every page is listed with Streamlit, so that a link to one that is closed gets an answer.
@@ -173,3 +178,42 @@ def _ask_about_servers(project: Project) -> None:
             # The callback holds the server that was shown, whatever the project names by then.
             confirm = partial(confirm_server, project, model)
             st.button("Confirm this server", key=f"confirm_server_{number}", on_click=confirm)
+
+
+def recover(error: Exception) -> bool:
+    """Shows a UserError that a callback, a fragment or a dialog raises. It is Streamlit's `on_script_error` hook."""
+    context = get_script_run_ctx()
+    if not (isinstance(error, UserError) and context and context.script_requests):
+        return False
+    # A callback fails before anything is drawn, and a fragment cannot redraw the page around it.
+    if not context.has_script_started or (context.fragment_ids_this_run and isinstance(error, ProjectGone)):
+        st.session_state[_LAST_ERROR] = str(error)
+        # No public function does this: st.rerun() raises, which Streamlit treats as a failure of the hook.
+        context.script_requests.request_rerun(
+            RerunData(
+                query_string=context.query_string,
+                page_script_hash=context.page_script_hash,
+                context_info=context.context_info,
+            )
+        )
+    else:
+        safe.error(str(error))
+    return True
+
+
+def _missing_project(file_name: str) -> None:
+    """Draws a notice in place of the page, at its address, so that restoring the project brings the page back."""
+    home, name = current_home(), Path(file_name).stem
+    kept = home.moved_to(file_name)
+    with st.container(border=True, horizontal_alignment="center"):
+        if kept:
+            layout.placeholder(f"“{name}” was deleted", "Restore it to carry on with all that was saved.")
+        else:
+            why = "It may have been deleted, or it may not be open to you."
+            layout.placeholder("This is not among your projects", why)
+        with st.container(horizontal=True, horizontal_alignment="center"):
+            if kept:
+                st.button("Restore it", type="primary", on_click=layout.callback(home.restore, kept))
+            if st.button("Go to Projects", type="secondary" if kept else "primary"):
+                st.switch_page("pages/projects/page.py")
+        st.space("small")

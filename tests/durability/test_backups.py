@@ -12,7 +12,7 @@ from tests.support.killing import at_work, classes, save_number, saves_in
 from tests.support.mishaps import RELEASED, open_at_once
 from verbicl_core.cli.data import backup
 from verbicl_core.errors import UserError
-from verbicl_core.store import database, schema
+from verbicl_core.store import database
 from verbicl_core.workflow.project import Project
 
 
@@ -56,7 +56,7 @@ def test_processes_that_open_an_old_file_at_once_leave_one_backup_of_it_as_it_wa
         for each in [running.enter_context(child(open_at_once, old, together)) for _ in range(4)]:
             each.join(PATIENCE)
             assert each.exitcode == 0
-    assert len(sound_rows(old)["_sqlite_migrations"]) == len(schema.NAMES)
+    assert len(sound_rows(old)["_sqlite_migrations"]) == len(database.NAMES)
     assert sound_rows(old.with_name("old.verbicl.format-1.backup")) == before
     assert len(list(old.parent.iterdir())) == 2
 

@@ -1,4 +1,7 @@
-"""Connections, transactions and whole-file operations. Each unit of work has its own connection."""
+"""Connections, transactions, migrations and whole-file operations.
+
+Each unit of work has its own connection. Structured values are stored as JSON text.
+"""
 
 import json
 import os
@@ -7,21 +10,23 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cache
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import TypeVar
 
-from sqlite_utils import Database
+from sqlite_utils import Database, Migrations
 
 from verbicl_core.errors import UserError
 from verbicl_core.files import reporting_unwritable
 from verbicl_core.paths import SIDE_FILES
 from verbicl_core.records import Json, from_json, to_json
-from verbicl_core.store.schema import APPLICATION_ID, NAMES, has_foreign_logic, migrations
 
 T = TypeVar("T")
 
+APPLICATION_ID = 0x5649434C  # "VICL"
 _TIMEOUT_SECONDS = 30
 _MOVE_SECONDS = 5
 _POLL_SECONDS = 0.0005
@@ -105,6 +110,46 @@ def _begin_immediate(connection: sqlite3.Connection, path: Path) -> None:
     connection.execute(f"pragma busy_timeout = {_TIMEOUT_SECONDS * 1000}")
 
 
+# The file format is the scripts in migrations/, in order. A released script is never edited.
+migrations = Migrations("verbicl")
+
+
+def _register(name: str, script: Path) -> None:
+    @migrations(name=name)
+    def apply(db: Database) -> None:
+        if script.suffix == ".py":
+            import_module(f"{__package__}.migrations.{script.stem}").migrate(db)
+            return
+        # One statement at a time, because executescript() would commit the migration's transaction.
+        for statement in script.read_text(encoding="utf-8").split(";\n"):
+            db.execute(statement)
+
+
+_SCRIPTS = {
+    script.stem.partition("_")[2]: script
+    for script in sorted(Path(__file__).with_name("migrations").glob("[0-9]*.*"))
+}
+NAMES = frozenset(_SCRIPTS)
+
+for _name, _script in _SCRIPTS.items():
+    _register(_name, _script)
+
+
+def _has_foreign_logic(db: Database) -> bool:
+    """Returns whether the file has a trigger, a virtual table, or a view that stands in for one of our tables."""
+    computed = db.execute(
+        "select lower(type), lower(name) from sqlite_master where type != 'index' and sql not like 'create table %'"
+    )
+    return any(kind != "view" or name in _our_names() for kind, name in computed)
+
+
+@cache
+def _our_names() -> set[str]:
+    db = Database(memory=True)
+    migrations.apply(db)
+    return {name for (name,) in db.execute("select lower(name) from sqlite_master")}
+
+
 def create(path: Path) -> None:
     """Makes an empty project file, and leaves nothing if it fails."""
     with reporting_unwritable(path):
@@ -144,7 +189,7 @@ def _format(db: Database, path: Path) -> int:
     """Returns how many migrations the file has had."""
     if db.conn.execute("pragma application_id").fetchone()[0] != APPLICATION_ID:
         raise UserError(f"{path.name} is not a Verb-ICL project.")
-    if has_foreign_logic(db):
+    if _has_foreign_logic(db):
         raise altered(path)
     applied = {each.name for each in migrations.applied(db)}
     if not applied <= NAMES:

@@ -18,7 +18,7 @@ from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import Price, to_json
 from verbicl_core.reranking.spans import SpanReranker
-from verbicl_core.store.schema import NAMES
+from verbicl_core.store.database import NAMES
 from verbicl_core.workflow.export import export_to
 from verbicl_core.workflow.predict.runs import (
     complete_run,
