@@ -111,7 +111,5 @@ def _answer_html(task: Task, words: str, label: Label, labels: list[Label]) -> s
         if len(lines) == len(marks) > 0:  # the outline would only repeat the marks
             return text
     common = set.intersection(*({line.strip() for line in task.outline(each)} for each in labels))
-    rows = "".join(
-        f'<div class="{"" if line.strip() in common else "wanted"}">{escape(line)}</div>' for line in lines
-    )
-    return f'{text}<div class="v-tree">{rows}</div>' if lines else text + safe.caption_html("Nothing marked")
+    toned = [("" if line.strip() in common else "wanted", line) for line in lines]
+    return text + (markup.tree(toned) if lines else safe.caption_html("Nothing marked"))

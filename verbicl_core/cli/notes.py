@@ -32,15 +32,13 @@ def notes(
     base_url: str | None,
     writer: str | None,
     writer_base_url: str | None,
-    zero_shot: bool,
-    label_free: bool,
-    concurrency: int | None,
     as_json: bool,
+    **choices: Json,
 ) -> None:
     """Predict each labelled example from the others, and write a note on each mistake."""
     predictor = options.announced(options.chosen_model(project.settings.model, model, base_url))
     chosen = options.chosen_writer(predictor, writer, writer_base_url)
-    done = make_notes(project, predictor, chosen, zero_shot, label_free, concurrency, ProgressLine())
+    done = make_notes(project, predictor, chosen, progress=ProgressLine(), **choices)
     text = (
         f"The model got {done.wrong} of {done.examples} examples wrong. "
         f"{counted(done.written, 'new note')} to review, {done.by_rule} made by rule."
@@ -97,7 +95,7 @@ def review(
 
 def _listed(record: dict[str, Json]) -> str:
     check = {True: "fixes its mistake", False: "does not fix its mistake", None: ""}[record["fixes"]]
-    facts = [record["state"], record["kind"], "made by rule" * (record["origin"] == "rule"), check]
+    facts = [record["state"], record["kind"], "made by rule" if record["origin"] == "rule" else "", check]
     about = " ".join(record["text"].split())[:100]
     return f"{record['id']:>4}  {', '.join(filter(None, facts))}\n      On:   {about}\n      Note: {record['note']}"
 

@@ -7,7 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from typing import IO, overload
 
 from verbicl_core.records import Progress, T
@@ -68,11 +68,10 @@ class Spool(Sequence[T]):
         if isinstance(index, int):
             number, place = divmod(range(len(self))[index], BATCH)
             return self._batch(number)[place]
-        items, batch, loaded = [], self._newest, -1
-        for number, place in (divmod(each, BATCH) for each in range(len(self))[index]):
-            if number != loaded:
-                batch, loaded = self._batch(number), number
-            items.append(batch[place])
+        items: list[T] = []
+        for number, wanted in groupby(range(len(self))[index], lambda each: each // BATCH):
+            batch = self._batch(number)
+            items += (batch[each % BATCH] for each in wanted)
         return items
 
     def __eq__(self, other: object) -> bool:

@@ -83,7 +83,7 @@ def labelled(task: Task, example: Example, label: Label) -> str:
         hues, items = _hues(task), task.items(label) if label else []
         marks = [Mark(item.fragments, item.type, hue=hues.get(item.type)) for item in items]
         return marked_text(example.text, marks) + _context(example)
-    return marked_text(example.text) + _context(example) + _tree([("", task.render(label))])
+    return marked_text(example.text) + _context(example) + tree([("", task.render(label))])
 
 
 def comparison(task: Task, example: Example, label: Label, answer: Answer | None) -> str:
@@ -109,7 +109,7 @@ def comparisons(task: Task, example: Example, label: Label, answers: Mapping[str
                     left[a:b] = [("wanted", line) for line in wanted[a:b]]
                     right[c:d] = [("wrong", line) for line in given[c:d]]
     sides = "".join(
-        f"<div>{_title(title)}{_tree(lines)}</div>" for title, lines in [("Label", left), *trees.items()]
+        f"<div>{_title(title)}{tree(lines)}</div>" for title, lines in [("Label", left), *trees.items()]
     )
     return f'{marked_text(example.text)}{_context(example)}<div class="v-trees">{sides}</div>'
 
@@ -156,6 +156,7 @@ def _context(example: Example) -> str:
     )
 
 
-def _tree(lines: Sequence[tuple[str, str]]) -> str:
+def tree(lines: Sequence[tuple[str, str]]) -> str:
+    """Renders the lines of an outline, each given after its tone."""
     rows = "".join(f'<div class="{tone}">{escape(line)}</div>' for tone, line in lines)
     return f'<div class="v-tree">{rows}</div>'

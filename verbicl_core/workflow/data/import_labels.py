@@ -29,7 +29,7 @@ class LabelNames:
 
     def __init__(self, db: Database) -> None:
         self.rows, self.labelled = Counter[Split](), Counter[Split]()
-        self._db, self._task = db, task_for(read_settings(db).spec)
+        self._db, self._task = db, labels.task_of(db)
         self._spellings: dict[Vocabulary, dict[str, str]] = {}
         self._seen: set[tuple[Split, Vocabulary, str]] = set()
         self.learnt: dict[Vocabulary, list[str]] = {}

@@ -18,12 +18,12 @@ from verbicl_core.formats.base import ReadOptions, ReadState, Remarks
 from verbicl_core.formats.labels import native_label
 from verbicl_core.formats.spans import without_overlap
 from verbicl_core.records import Example, Json, Label, Row, Split, digest
-from verbicl_core.store import examples, imports, runs, vocabulary
+from verbicl_core.store import examples, imports, labels, runs, vocabulary
 from verbicl_core.store.staging import CHECK as CHECK
-from verbicl_core.tasks import Renames, task_for
+from verbicl_core.tasks import Renames
 from verbicl_core.workflow.data.renames import renamed
 from verbicl_core.workflow.data.spreadsheets import cell_value, may_become, name_with_value
-from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
 LABELLED_BY = ("person", "gold", "model")
@@ -45,7 +45,7 @@ class Reimport:
 
     def __init__(self, db: Database, rows: Sequence[Row], as_labels: bool) -> None:
         self._db, self._rows, self._as_labels = db, rows, as_labels
-        self._task, renames = task_for(read_settings(db).spec), vocabulary.renames_since(db)
+        self._task, renames = labels.task_of(db), vocabulary.renames_since(db)
         self._by_model, self._corrected, self._unchanged = Counter[Split](), Counter[Split](), 0
         # A reader gives a name today's letter case, which may not be the one that it was exported in.
         self._earlier_case: Renames = {

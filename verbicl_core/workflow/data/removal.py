@@ -34,7 +34,7 @@ def remove_import(project: Project, entry: Import) -> str:
         listed = imports.listed(db)
         if entry not in listed:
             raise UserError("That import has been removed already.")
-        removal, task = Removal(db, entry), task_for(read_settings(db).spec)
+        removal, task = Removal(db, entry), labels.task_of(db)
         _check_removable(db, removal, listed[listed.index(entry) + 1 :])
         used_before, gave_gold = names_in(task, labels_in_use(db)), imports.gave_gold(db)
         since = vocabulary.renames_by_change(db)[entry.name_changes :]

@@ -96,7 +96,7 @@ def load_draft(project: Project) -> Edit:
     """Returns the edit that this person has begun and not applied, less whatever no longer fits the project."""
     with project.read("manage") as db:
         draft = from_json(Edit, history.draft(db, project.author)[0])
-        task = task_for(read_settings(db).spec)
+        task = labels.task_of(db)
     changed = {
         each: {old: term for old, term in terms.items() if old in task.allowed(each)}
         for each, terms in draft.changed.items()
@@ -110,7 +110,7 @@ def store_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) ->
     `shown` is the task as this person saw it, by default today's.
     """
     with project.write() as db:
-        task = task_for(read_settings(db).spec)
+        task = labels.task_of(db)
         saved = {(each, term.name): term for each in task.vocabularies for term in task.terms(each)}
         changed = {
             each: {old: term for old, term in terms.items() if term != saved.get((each, old))}
@@ -235,10 +235,7 @@ def apply_edit(project: Project, edit: Edit) -> EditResult:
 
 
 def _refuse_removal_in_use(db: Database, task: Task, planned: EditPlan) -> None:
-    removed = {
-        each: {old for old, new in new_names.items() if new is None}
-        for each, new_names in planned.new_names.items()
-    }
+    removed = {each: {old for old in new if new[old] is None} for each, new in planned.new_names.items()}
     if not any(removed.values()):
         return
     used = names_in(task, chain(labels_in_use(db), examples.distinct_gold(db, "test")))

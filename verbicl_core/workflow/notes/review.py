@@ -16,10 +16,10 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.jobs import Job
 from verbicl_core.store.notes import Note as Note
 from verbicl_core.store.notes import NoteEvent as NoteEvent
-from verbicl_core.tasks import Renames, Task, task_for
+from verbicl_core.tasks import Renames, Task
 from verbicl_core.workflow.data.renames import renamed, renamed_item, renamed_prediction
 from verbicl_core.workflow.notes.writer import last_run
-from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.project import Project
 
 LONGEST_NOTE = 2_000
 GRADES = {
@@ -252,7 +252,7 @@ def _history(note: Note) -> list[dict[str, Json]]:
 
 def in_todays_names(db: Database, notes: Sequence[Note]) -> list[Note]:
     """Returns the notes as they read after label names have changed. What is stored stays as it was."""
-    task = task_for(read_settings(db).spec)
+    task = labels.task_of(db)
     since = {run: vocabulary.renames_since(db, run) for run in {note.run_id for note in notes} if run}
     return [_renamed_note(task, note, since[note.run_id]) if note.run_id else note for note in notes]
 
