@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from tests.support.scripted_server import Fault, Raw
 from verbicl_core.errors import UserError
-from verbicl_core.models import hosted
+from verbicl_core.models.hosted import client
 from verbicl_core.workflow.predict.runs import predict, predictions_of
 
 TIMEOUT = 1
@@ -43,8 +43,8 @@ class Flaky:
 def impatient(**options):
     """Pauses and timeouts last moments, not minutes."""
     with (
-        patch.object(hosted.model, "FIRST_PAUSE", 0.001),
-        patch.object(hosted, "HostedModel", partial(hosted.HostedModel, timeout=TIMEOUT, **options)),
+        patch.object(client, "FIRST_PAUSE", 0.001),
+        patch.object(client, "Client", partial(client.Client, timeout=TIMEOUT, **options)),
     ):
         yield
 

@@ -1,6 +1,7 @@
 """Runs and cells are found by their settings and no longer by a digest, and three stored fields get plain names."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from sqlite_utils import Database
@@ -115,29 +116,44 @@ def _trimmed(value: Any) -> Any:
 
 
 def _complete_predictors(db: Database) -> None:
-    """Gives each run's predictor its kind, its mode, and the cost of fitting it."""
-    for run_id, purpose in db.execute("select id, purpose from runs").fetchall():
+    """Gives each run's predictor its kind, its mode, its encoder's revision, and the cost of fitting it."""
+    priors: dict[str, int] = {}
+    for run_id, purpose, at in db.execute("select id, purpose, at from runs order by id").fetchall():
         predictor = json.loads(db.execute("select predictor from runs where id = ?", [run_id]).fetchone()[0])
-        usage = (
-            {"Prior predictions": _priors_usage(db, run_id)} if predictor["recipe"].get("feedback") else {}
-        )
+        recipe, usage = predictor["recipe"], {}
+        if purpose == "priors":
+            priors[_priors_key(predictor, not recipe["shots"])] = run_id
+        elif feedback := recipe["feedback"]:
+            key = _priors_key(predictor, feedback["priors"] == "zero-shot")
+            usage["Prior predictions"] = _usage_of(db, priors.get(key))
         if trial := predictor.pop("trial", None):
             usage["Trying it on the labels"] = trial
-        predictor |= {"kind": "in-context", "mode": _MODES.get(purpose, "predict"), "fit_usage": usage}
+        predictor |= {
+            "kind": "in-context",
+            "mode": _MODES.get(purpose, "predict"),
+            "encoder_revision": _revision_at(predictor["encoder"]["name"], at),
+            "fit_usage": usage,
+        }
         db.execute("update runs set predictor = ? where id = ?", [json.dumps(predictor), run_id])
 
 
-def _priors_usage(db: Database, run_id: int) -> dict[str, Any]:
-    """Adds up the latest prior predictions that this run's model made before it."""
-    found = db.execute(
-        """select json_extract(prediction, '$.usage') from predictions where prediction not null and run = (
-            select max(priors.id) from runs priors join runs own on own.id = ?
-            where priors.purpose = 'priors' and priors.id < own.id and priors.label_count = own.label_count
-            and json_extract(priors.model, '$.name') = json_extract(own.model, '$.name')
-            and (json_extract(priors.recipe, '$.shots') = 0)
-                = (json_extract(own.recipe, '$.feedback.priors') = 'zero-shot'))""",
-        [run_id],
+def _priors_key(predictor: dict[str, Any], zero_shot: bool) -> str:
+    """Hashes what a run with prediction feedback shares with the run that made its prior predictions."""
+    labels = [(each["example"], each["label"]) for each in predictor["demonstrations"]]
+    model, seed = _trimmed(predictor["model"]), predictor["recipe"]["seed"]
+    return digest([predictor["spec"], labels, model, seed, zero_shot])
+
+
+def _usage_of(db: Database, run_id: int | None) -> dict[str, Any]:
+    query = (
+        "select json_extract(prediction, '$.usage') from predictions where run = ? and prediction not null"
     )
-    parts = [json.loads(usage) for (usage,) in found]
+    parts = [json.loads(usage) for (usage,) in db.execute(query, [run_id])]
     columns = {name: [part[name] for part in parts] for name in (parts[0] if parts else ())}
     return {name: None if None in values else sum(values) for name, values in columns.items()}
+
+
+def _revision_at(encoder: str, at: str) -> str:
+    """Returns the revision of an encoder's folder, or "" if it has been trained again since that time."""
+    then = datetime.fromisoformat(at).timestamp() * 1e9
+    return "" if any(changed > then for _, changed in hub.folder_state(encoder)) else hub.revision(encoder)

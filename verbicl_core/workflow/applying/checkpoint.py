@@ -1,5 +1,6 @@
 """What `apply` keeps beside its output until every text has a reply, so that running it again resumes."""
 
+import glob
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -94,5 +95,9 @@ class Checkpoint:
             return checkpoints.predictions(db, key)
 
     def delete(self) -> None:
+        """Deletes the file, and any backup that was made to migrate it."""
+        path = self.project.path
         for side in ("", *SIDE_FILES):
-            Path(f"{self.project.path}{side}").unlink(missing_ok=True)
+            Path(f"{path}{side}").unlink(missing_ok=True)
+        for backup in path.parent.glob(f"{glob.escape(path.name)}.format-*.backup"):
+            backup.unlink()

@@ -44,7 +44,9 @@ class Dataset:
         with self.stored.project.read() as db:
             pool = examples.all_gold(db, "pool")
         test = [(each.id, each.fingerprint, self.truth[each.id]) for each in self.test]
-        return digest([to_json(self.task.spec), self.task.scoring, pool, sorted(test)])
+        # Stored cells are found by this digest, so it is a file format. A task of two classes adds its headline.
+        headline = [self.task.metrics[0]] if "binary_f1" in self.task.metrics else []
+        return digest([to_json(self.task.spec), self.task.scoring, pool, sorted(test), *headline])
 
 
 def lack_of_gold(project: Project) -> str | None:

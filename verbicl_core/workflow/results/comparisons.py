@@ -10,6 +10,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.scores import Estimate, difference, metric_title, value_of
+from verbicl_core.predictors.fit import Priors
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import Example, ModelSettings, Progress, silent
 from verbicl_core.reporting import markup
@@ -121,7 +122,9 @@ def _ablated(predictor: InContextPredictor) -> InContextPredictor:
     if predictor.note_count:
         return ablated
     shown = tuple(replace(each, prior=None) for each in ablated.demonstrations)
-    return replace(ablated, demonstrations=shown, recipe=replace(ablated.recipe, feedback=None))
+    usage = {stage: each for stage, each in ablated.fit_usage.items() if stage != Priors.title}
+    recipe = replace(ablated.recipe, feedback=None)
+    return replace(ablated, demonstrations=shown, recipe=recipe, fit_usage=usage)
 
 
 def _same_model(one: ModelSettings, other: ModelSettings) -> bool:
