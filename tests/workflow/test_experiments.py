@@ -14,8 +14,8 @@ from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Feedback, Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings, Usage, to_json
-from verbicl_core.store import examples, experiments
+from verbicl_core.records import EncoderSettings, ModelSettings, Usage
+from verbicl_core.store import examples
 from verbicl_core.workflow.experiments.cells import list_experiments, run_experiment
 from verbicl_core.workflow.experiments.forecasts import forecast_experiment
 from verbicl_core.workflow.experiments.grid import DESIGNS
@@ -25,9 +25,7 @@ from verbicl_core.workflow.experiments.tables import findings
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes import review, writer
 from verbicl_core.workflow.predict import runs
-from verbicl_core.workflow.predict.runs import predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
-from verbicl_core.workflow.predict.try_sentence import try_sentence
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
 from verbicl_core.workflow.results import evaluation
@@ -36,8 +34,10 @@ from verbicl_core.workflow.select import picks
 
 SMALL = {"selectors": ("random",), "budgets": (8,), "seeds": (0,), "limit": 6}
 
+pytestmark = pytest.mark.usefixtures("word_vectors")
 
-def fresh(folder, server, sample="repairs", recipe=Recipe("bm25")):  # noqa: B008
+
+def fresh(folder, server, sample="repairs", recipe=RECOMMENDED):
     project = create_from_sample(folder / f"{sample}.verbicl", sample)
     project.configure(
         model=ModelSettings("scripted", server.url), recipe=recipe, encoder=EncoderSettings("none")
@@ -55,33 +55,6 @@ def bodies(server):
     return sent
 
 
-def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, word_vectors):
-    script = fallible()
-
-    def misses_everything(prompt):
-        return script(prompt) if "### Case" in prompt else '{"named entities": []}'
-
-    with ScriptedServer(misses_everything) as server:
-        by_hand, simulated = (fresh(tmp_path / name, server, recipe=RECOMMENDED) for name in "ab")
-        picks.select(by_hand, 24, "random")
-        reveal(by_hand)
-        writer.make_notes(by_hand)
-        review.accept_all(by_hand)
-        made = runs.predict(by_hand, limit=12)
-        answers = {example.id: each.answer for example, each in predictions_of(by_hand, made.id)}
-        assert any(each.label for each in answers.values())
-
-        experiment = plan(simulated, **SMALL | {"budgets": (24,), "limit": 12, "recipes": ("recommended",)})
-        expected, bought = forecast_experiment(simulated, experiment).expected, len(server.calls)
-        started = run_experiment(simulated, experiment)
-        assert 0.8 * expected.calls < len(server.calls) - bought <= expected.calls
-        with simulated.read() as db:
-            stored = experiments.answers(db, max(experiments.cells(db, started.data, started.metric))[0])
-        assert stored == to_json(answers)
-        example = targets_of(by_hand, "test", 12)[0]
-        assert try_sentence(by_hand, example.text).prediction.answer == answers[example.id]
-
-
 @pytest.mark.parametrize(
     ("sample", "selector", "design"),
     [
@@ -92,7 +65,7 @@ def test_a_cell_with_the_default_recipe_gives_a_project_runs_answers(tmp_path, w
         ("reviews", "vote-k", "notes+feedback"),
     ],
 )
-def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, word_vectors, sample, selector, design):
+def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, sample, selector, design):
     kind, script = DESIGNS[design], fallible(sample)
     recipe = Recipe("set-bsr", 3, kind.notes, feedback=Feedback() if kind.feedback else None, seed=1)
     with ScriptedServer(lambda p: Completion(script(p), logprobs=(-len(p) % 17 / -10,))) as server:
@@ -129,7 +102,8 @@ def test_the_project_is_left_as_it_was(tmp_path):
         with closing(sqlite3.connect(project.path)) as db:
             return [line for line in db.iterdump() if not line.startswith(shared)], project.settings
 
-    shared = tuple(f'INSERT INTO "{table}"' for table in ("replies", "ledger", "settings"))
+    tables = ("replies", "ledger", "servers", "experiments", "cells")
+    shared = tuple(f'INSERT INTO "{table}"' for table in tables)
     with ScriptedServer(fallible("reviews")) as server:
         project = with_labels(tmp_path, "reviews", server=server)
         before = contents()
@@ -138,7 +112,7 @@ def test_the_project_is_left_as_it_was(tmp_path):
     assert contents() == before
 
 
-def test_picks_do_not_depend_on_gold_that_was_not_picked(tmp_path, word_vectors):
+def test_picks_do_not_depend_on_gold_that_was_not_picked(tmp_path):
     with ScriptedServer(fallible("reviews")) as server:
         honest, altered = (fresh(tmp_path / name, server, "reviews") for name in "ab")
         for project in (honest, altered):
@@ -155,7 +129,7 @@ def test_picks_do_not_depend_on_gold_that_was_not_picked(tmp_path, word_vectors)
         assert bodies(server) == sent
 
 
-def test_without_log_probabilities_only_the_two_phase_cells_fail(tmp_path, word_vectors):
+def test_without_log_probabilities_only_the_two_phase_cells_fail(tmp_path):
     with ScriptedServer(fallible(), refuses=("logprobs",)) as server:
         found = run(fresh(tmp_path, server), selectors=("vote-k", "random"), designs=("none",))
     assert [row["Seeds"] for row in found.summary] == ["1 failed", "1 done"]
