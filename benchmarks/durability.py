@@ -24,6 +24,7 @@ from tests.support.crowd import save_together
 from tests.support.flaky_server import Flaky, answers_of, impatient, predict_until_clean
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.store import database
 from verbicl_core.workflow.jobs import active_jobs
 from verbicl_core.workflow.predict.runs import predict
@@ -152,15 +153,15 @@ def server(options):
     )
     with ScriptedServer(answer := fallible()) as scripted:
         project = with_labels(scratch(), server=scripted)
-        clean = answers_of(project, predict(project, "pool"))
+        # This recipe has no trial on the labels, so every call is for one of the texts.
+        plain = {"split": "pool", "recipe": Recipe("bm25")}
+        clean = answers_of(project, predict(project, **plain))
         for attempts in (6, 2):
             scripted.calls, faults, marked, reruns = [], 0, 0, 0
             for seed in range(options.seeds):
                 scripted.answer = Flaky(answer, seed=seed)
                 with impatient(attempts=attempts):
-                    endings = predict_until_clean(
-                        with_labels(scratch(), server=scripted), clean, split="pool"
-                    )
+                    endings = predict_until_clean(with_labels(scratch(), server=scripted), clean, **plain)
                 faults += len(scripted.answer.faults)
                 marked += sum(each for each in endings if isinstance(each, int))
                 reruns += len(endings) - 1

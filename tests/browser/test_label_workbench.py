@@ -6,7 +6,6 @@ from tests.support.browser import App
 from tests.support.labelling import Annotator, history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings
 from verbicl_core.workflow.label.annotations import Save, add_name, save_label
 from verbicl_core.workflow.label.queue import read_queue
@@ -134,9 +133,7 @@ def test_skip_flag_and_settling_a_dispute_from_the_table(app, page):
 def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app, page):
     project = with_picks(app.home, "reviews", 3)
     with ScriptedServer(fallible("reviews")) as server:
-        project.configure(
-            suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
-        )
+        project.configure(suggestions=True, model=ModelSettings("scripted", server.url))
         suggest(project)
     suggested = read_queue(project).entries[0].suggestion
     me = Annotator(page, app, project)

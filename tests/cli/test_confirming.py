@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.pages import open_page
-from tests.support.projects import fallible, with_labels
+from tests.support.projects import TRIAL_CALLS, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core import Project
 from verbicl_core.cli.main import cli
@@ -57,7 +57,7 @@ def test_a_key_in_the_environment_is_no_confirmation(sent, monkeypatch):
         verbicl("predict", project.path, "--limit", 1)
     assert server.calls == []
     verbicl("predict", project.path, "--limit", 1, "--model", "gpt-6-sol")
-    assert len(server.calls) == 1
+    assert len(server.calls) == TRIAL_CALLS + 1
 
 
 def test_settings_confirms_an_address_that_is_typed_and_not_one_that_is_left(sent):

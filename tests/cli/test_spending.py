@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.projects import fallible, with_labels
+from tests.support.projects import TRIAL_CALLS, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.models import CapReached
 from verbicl_core.workflow.overview import spent
@@ -57,7 +57,7 @@ def test_a_price_entered_later_keeps_the_run_and_prices_it(verbicl, served):
     project, server = served
 
     def interrupt(stage, done, total):
-        if done == 3:
+        if (stage, done) == ("Predicting", 3):
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -70,5 +70,5 @@ def test_a_price_entered_later_keeps_the_run_and_prices_it(verbicl, served):
     with project.capped(1) as capped:
         assert predict(capped, limit=8).id == run.id
     used = spent(project)["scripted"]
-    assert used.calls == len(server.calls) == 8
+    assert used.calls == len(server.calls) == TRIAL_CALLS + 8
     assert used.cost == pytest.approx((2 * used.input_tokens + 8 * used.output_tokens) / 1e6)

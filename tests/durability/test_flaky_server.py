@@ -6,7 +6,6 @@ from tests.support.flaky_server import FAULTS, Flaky, answers_of, impatient, pre
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
-from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.workflow.predict.runs import predict, predictor_of_run
 
 
@@ -42,7 +41,7 @@ def test_the_default_recipe_fits_the_same_weights(tmp_path, server, monkeypatch)
     words = WordEncoder()
     monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
     server.answer = lambda prompt: '{"named entities": []}'
-    options = {"limit": 10, "recipe": RECOMMENDED}
+    options = {"limit": 10}
     clean, run, project = clean_and_fresh(tmp_path, server, 16, **options)
     with impatient(attempts=1):
         endings = predict_until_clean(project, answers_of(clean, run), **options)

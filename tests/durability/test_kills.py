@@ -6,6 +6,7 @@ from tests.support import killing
 from tests.support.children import until
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Raw, ScriptedServer
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.workflow.jobs import get_job
 
 
@@ -34,6 +35,7 @@ def test_a_job_that_always_dies_at_one_text_is_given_up(tmp_path):
 
     with ScriptedServer(fatal_after_five) as server:
         project = with_labels(tmp_path, server=server)
+        project.configure(recipe=Recipe("bm25"))  # It has no trial, so every worker's call is for a text.
         job = killing.queue_prediction(project, concurrency=1)
         for _ in range(4):
             with killing.forked_worker(project) as worker:

@@ -33,7 +33,7 @@ def with_pool_run(folder, size=600, wrong=lambda number: number < 180 and number
 
 def stored_run(project, predictions, model="scripted"):
     predictor = InContextPredictor(
-        project.settings.spec, (), EncoderSettings("unused"), ModelSettings(model), Recipe("bm25", shots=0)
+        project.settings.spec, (), EncoderSettings("unused"), ModelSettings(model), Recipe(shots=0)
     )
     with project.read() as db:
         targets = examples.with_ids(db, "pool", [each.example_id for each in predictions])

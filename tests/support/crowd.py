@@ -8,6 +8,7 @@ from tests.support.children import PATIENCE, sound_rows, until
 from tests.support.killing import forked_worker, queue_prediction
 from tests.support.projects import with_labels
 from tests.support.scripted_server import Completion, ScriptedServer
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Row
 from verbicl_core.store import labels
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -48,6 +49,8 @@ def save_together(folder, people, rounds, pause=0.0):
 
     with ScriptedServer(answer) as server:
         project, texts = with_labels(folder, server=server), max(people, CALLS_A_ROUND) * (rounds + 1)
+        # The worker's calls are rationed, so this recipe spends none on a trial.
+        project.configure(recipe=Recipe("bm25"))
         import_rows(project, [Row(f"Pump {n} leaks", f"t{n}") for n in range(texts)])
         job = queue_prediction(project, split="pool")
         with forked_worker(project), ThreadPoolExecutor(people) as pool:

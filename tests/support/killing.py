@@ -14,6 +14,7 @@ from tests.support.asking import is_cached
 from tests.support.children import PATIENCE, child, forks, sound_rows, until
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Completion, Raw, ScriptedServer
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Row
 from verbicl_core.store import jobs, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -150,6 +151,8 @@ def kill_predictions(folder, kills, seed=0, a_worker=forked_worker, delay=0.0):
     rng, tally, answer, size = random.Random(seed), Tally(), fallible(), CALLS_A_LIFE * kills + 1
     with ScriptedServer(answer) as server:
         project = with_labels(folder, server=server)
+        # Every call is counted across the workers, so this recipe has no trial and loads no encoder in each.
+        project.configure(recipe=Recipe("bm25"))
         import_rows(project, [Row(f"Pump {n} leaks in hall {n % 7}") for n in range(size)])
         job = queue_prediction(project, split="pool", limit=size, concurrency=2)
         predictor = fit_predictor(project)

@@ -4,14 +4,16 @@ import json
 import re
 
 from verbicl_core.paths import DATA
-from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.records import EncoderSettings, ModelSettings
+from verbicl_core.records import ModelSettings
 from verbicl_core.store import batches, examples
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
 from verbicl_core.workflow.projects.home import new_path
+
+# The default recipe first tries the model on each label, and `with_labels` gives this many.
+TRIAL_CALLS = 8
 
 
 def with_picks(folder, sample="repairs", count=8):
@@ -25,12 +27,9 @@ def with_picks(folder, sample="repairs", count=8):
 
 
 def with_labels(folder, sample="repairs", count=8, server=None):
-    """Labelled, with a retriever that needs no encoder, and with the scripted server as its model."""
+    """A labelled sample project with the default recipe and encoder, and the scripted server as its model."""
     project = with_picks(folder, sample, count)
     reveal(project)
-    project.configure(
-        recipe=Recipe("bm25"), encoder=EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
-    )
     if server:
         project.configure(model=ModelSettings("scripted", server.url))
     return project

@@ -6,7 +6,6 @@ from tests.support.audits import store
 from tests.support.labelling import to_label
 from verbicl_core.errors import LabelError
 from verbicl_core.predictors.icl.predictor import InContextPredictor
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, Call, EncoderSettings, ModelSettings, Prediction, Row
 from verbicl_core.store import examples
 from verbicl_core.workflow.data.imports import import_rows
@@ -29,7 +28,7 @@ def laid_down(project, replies, labels=None, split="test", **fields):
     `fields` are those of its Labeller.
     """
     plain = InContextPredictor(
-        project.settings.spec, (), EncoderSettings("unused"), ModelSettings("scripted"), Recipe("bm25")
+        project.settings.spec, (), EncoderSettings("unused"), ModelSettings("scripted")
     )
     predictor = replace(plain, **fields)
     with project.read() as db:

@@ -11,7 +11,6 @@ from tests.support.labelling import history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import ConflictError, LabelError, UserError
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row, to_json
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS, REFERENCE, Batch
@@ -154,7 +153,7 @@ def test_suggestions_are_off_by_default_and_never_for_a_batch_that_measures(tmp_
         suggest(project)
     with ScriptedServer(fallible("reviews")) as server:
         model = ModelSettings("scripted", server.url)
-        project.configure(suggestions=True, model=model, recipe=Recipe("bm25"))
+        project.configure(suggestions=True, model=model)
         reveal(project, ["p001"])
         suggest(project)
     assert [bool(entry.suggestion) for entry in read_queue(project).entries] == [False, True, True]

@@ -12,7 +12,7 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import read
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.predictors.labeller import VERSION, InContextPredictor
+from verbicl_core.predictors.labeller import VERSION, Labeller
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
 from verbicl_core.workflow.data.imports import import_file, import_rows
@@ -110,7 +110,7 @@ def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
         with pytest.raises(UserError, match="project file"):
             export_to(project, "labels", tmp_path / name)
         with pytest.raises(UserError, match="project file"):
-            InContextPredictor(build_predictor(project)).save(tmp_path / name)
+            Labeller(build_predictor(project)).save(tmp_path / name)
     (earlier := tmp_path / "out.txt").write_text("earlier")
     with pytest.raises(UserError, match="cannot be written as"):
         export_to(project, "notes", earlier, "conll")
@@ -122,7 +122,7 @@ def test_writing_never_harms_a_project_or_an_earlier_file(project, tmp_path):
 
 def test_a_labeller_comes_back_from_its_file(project, tmp_path):
     export_to(project, "labeller", path := tmp_path / "labeller.json")
-    assert InContextPredictor.load(path).predictor == predictor_of_run(project, 1)
+    assert Labeller.load(path).predictor == predictor_of_run(project, 1)
     saved = json.loads(path.read_bytes())
     for contents, cause in [
         ([], "not a labeller"),
@@ -132,7 +132,7 @@ def test_a_labeller_comes_back_from_its_file(project, tmp_path):
     ]:
         path.write_text(json.dumps(contents))
         with pytest.raises(UserError, match=cause):
-            InContextPredictor.load(path)
+            Labeller.load(path)
 
 
 def test_the_guide_shows_users_text_as_text(project):

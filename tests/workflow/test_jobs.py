@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob
@@ -42,6 +43,7 @@ def held(tmp_path):
         lambda prompt: (len(server.calls) <= 3 or gate.wait(120)) and answer(prompt)
     ) as server:
         project = with_labels(tmp_path, server=server)
+        project.configure(recipe=Recipe("bm25"))  # It has no trial, so every worker's call is for a text.
         yield project, server, gate
         gate.set()
     for worker in workers_of(project):

@@ -42,11 +42,14 @@ def test_a_run_in_pages_retries_only_what_failed_and_keeps_its_counts(tmp_path):
     answer = fallible()
 
     def refuses_some_texts(prompt):
-        return Fault(400) if "Input: " in prompt and len(query_of(prompt)) % 3 == 0 else answer(prompt)
+        return Fault(400) if query_of(prompt) in refused else answer(prompt)
 
     with ScriptedServer(refuses_some_texts) as server:
         project = with_labels(tmp_path, server=server)
-        run = predict(project, limit=20)
+        # Three failures in a row would stop the run, so every other text fails and the order is fixed.
+        ordered = sorted(targets.targets_of(project, "test", 20), key=lambda each: each.id)
+        refused = {each.text for each in ordered[::2]}
+        run = predict(project, limit=20, concurrency=1)
         made = runs.predictions_of(project, run.id)
         assert run.statuses == Counter(each.status for _, each in made) and 0 < run.left < 20
         assert runs.predictions_of(project, run.id, 5, 12) == made[12:17]

@@ -50,7 +50,7 @@ def seen(note):
 
 
 def in_prompts(project, **recipe):
-    predictor = build_predictor(project, recipe=Recipe("bm25", **recipe))
+    predictor = build_predictor(project, recipe=Recipe(**recipe))
     return [hint.text for each in predictor.demonstrations for hint in each.hints]
 
 
@@ -252,7 +252,7 @@ def test_the_sub_pools_are_those_that_prediction_uses(tmp_path):
         assert feedback.sub_pools(project) is None
         feedback.make_priors(project)
         pools, calls = feedback.sub_pools(project), len(server.calls)
-        used = fit_predictor(project, recipe=Recipe("bm25", feedback=Feedback())).demonstrations
+        used = fit_predictor(project, recipe=Recipe(feedback=Feedback())).demonstrations
         assert len(server.calls) == calls
     assert pools.wrong and pools.wrong == [each for each in used if each.prior != each.label]
     assert pools.right and pools.right == [each for each in used if each.prior == each.label]

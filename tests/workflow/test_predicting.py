@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support.projects import fallible, query_of, with_labels
+from tests.support.projects import TRIAL_CALLS, fallible, query_of, with_labels
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
@@ -35,13 +35,13 @@ def test_a_finished_run_is_not_bought_again(project, server):
     run = predict(project, limit=6)
     assert predict(project, limit=6).id == run.id
     assert predict(project, limit=9).statuses == {"ok": 9}
-    assert len(server.calls) == spent(project)["scripted"].calls == 9
+    assert len(server.calls) == spent(project)["scripted"].calls == TRIAL_CALLS + 9
 
 
 def test_an_empty_quota_keeps_what_is_done_and_a_rerun_sends_only_the_rest(project, server):
     answer = server.answer
     server.answer = lambda prompt: (
-        answer(prompt) if len(server.calls) <= 3 else Fault(429, code="insufficient_quota")
+        answer(prompt) if len(server.calls) <= TRIAL_CALLS + 3 else Fault(429, code="insufficient_quota")
     )
     with pytest.raises(UserError, match=r"quota|credit"):
         predict(project, limit=6, concurrency=1)
@@ -71,7 +71,7 @@ def test_a_run_keeps_its_exact_prompts_whatever_changes_later(project, server):
     stored = {
         predictor.prompt(example, each.calls[0]) for example, each in runs.predictions_of(project, run.id)
     }
-    assert stored == set(server.prompts)
+    assert stored == set(server.prompts[TRIAL_CALLS:])
     assert predict(project, limit=4).id != run.id
 
 
@@ -100,7 +100,7 @@ def test_the_forecast_is_close_and_calls_no_model(project, server):
     assert not server.calls and forecast_prediction(project, build_predictor(project)).cost is None
     predict(project, model=priced)
     used = spent(project)["scripted"]
-    assert expected.calls == used.calls == 40
+    assert expected.calls == used.calls == TRIAL_CALLS + 40
     assert expected.input_tokens == pytest.approx(used.input_tokens, rel=0.35)
     assert expected.cost == pytest.approx(used.cost, rel=0.35)
 
@@ -108,8 +108,8 @@ def test_the_forecast_is_close_and_calls_no_model(project, server):
 def test_prediction_feedback_makes_its_priors_once(tmp_path):
     with ScriptedServer(fallible("reviews")) as server:
         project = with_labels(tmp_path, "reviews", server=server)
-        predict(project, limit=3, recipe=Recipe("bm25", 4, feedback=Feedback()))
+        predict(project, limit=3, recipe=Recipe(shots=4, feedback=Feedback()))
         assert "You are wrong!" in server.prompts[-1] and "\nAspect: " in server.prompts[-1]
-        predict(project, limit=3, recipe=Recipe("bm25", 4, feedback=Feedback(order="correct-first")))
+        predict(project, limit=3, recipe=Recipe(shots=4, feedback=Feedback(order="correct-first")))
     assert len(server.calls) == 8 + 3 + 3
     assert len(runs.list_runs(project)) == 2

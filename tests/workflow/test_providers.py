@@ -12,7 +12,6 @@ from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.models import PRESETS, Request
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow.applying import checkpoint, label_file
 from verbicl_core.workflow.experiments.cells import run_experiment
@@ -42,7 +41,7 @@ def served_by(folder, server):
     project = with_labels(folder, "reviews", 6)
     name = server.dialect.model if server.dialect else "scripted"
     model = ModelSettings(name, server.url, price=Price(1, 4))
-    project.configure(model=model, recipe=Recipe("bm25", constrained=True))
+    project.configure(model=model)
     return project
 
 

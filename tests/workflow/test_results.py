@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from tests.support.projects import query_of, with_labels
+from tests.support.projects import TRIAL_CALLS, query_of, with_labels
 from tests.support.results import gold_rows, teachable, with_notes_run
 from tests.support.scripted_server import Fault, ScriptedServer
 from tests.support.word_encoder import WordEncoder
@@ -126,6 +126,7 @@ def test_prediction_feedback_has_a_baseline_and_its_priors_are_in_its_cost(tmp_p
     assert {step: usage.calls for step, usage in summary.costs.items()} == {
         "Predicting": 40,
         "Prior predictions": 8,
+        "Trying it on the labels": TRIAL_CALLS,
     }
     assert (
         sum(usage.input_tokens for usage in summary.costs.values()) == spent(project)["scripted"].input_tokens
@@ -202,7 +203,7 @@ def test_a_note_counts_as_shown_where_the_prompt_sent_held_it(project, server, p
         each.example.id: try_sentence.exchanges(judged.predictor, each.example, each.prediction)
         for each in judged.examples
     }
-    assert {call.prompt for [call] in sent.values()} == set(server.prompts)
+    assert {call.prompt for [call] in sent.values()} == set(server.prompts[TRIAL_CALLS:])
     uses = note_uses(judged)
     assert uses[0].example_ids
     for text in {use.text for use in uses}:
@@ -213,7 +214,7 @@ def test_a_note_counts_as_shown_where_the_prompt_sent_held_it(project, server, p
 def test_a_comparison_names_a_change_of_recipe(tmp_path, server):
     project = with_labels(tmp_path, "reviews", server=server)
     plain = predict(project, limit=3)
-    other = predict(project, limit=3, recipe=replace(project.settings.recipe, constrained=True, votes=2))
+    other = predict(project, limit=3, recipe=replace(project.settings.recipe, constrained=False, votes=2))
     assert compare(project, other.id, plain.id).changed == ["recipe", "votes"]
 
 

@@ -126,7 +126,7 @@ def test_every_page_and_command_gives_the_number_of_notes_that_a_run_uses(home):
     with ScriptedServer(lambda prompt: "no" if "### Case" in prompt else "positive") as server:
         project = with_labels(home, "reviews", server=server)
         made = make_notes(project).by_rule
-    project.configure(model=ModelSettings(), recipe=replace(RECOMMENDED, retriever="bm25"))
+    project.configure(model=ModelSettings())
     arguments = ["review", str(project.path), "--accept", str(list_notes(project)[0].id), "--accept-all"]
     true_count = f"1 of {made} accepted notes in use."
     assert (

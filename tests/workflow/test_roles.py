@@ -18,7 +18,6 @@ from tests.support.scripted_server import ScriptedServer
 from tests.support.team import as_role
 from verbicl_core import workflow
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
@@ -95,7 +94,7 @@ def audited(tmp_path_factory):
 def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
     owner = Project(shutil.copy(audited.path, tmp_path))
     reveal(owner, ["1", "3"])
-    owner.configure(model=ModelSettings("never asked", "https://unconfirmed.test/v1"), recipe=Recipe("bm25"))
+    owner.configure(model=ModelSettings("never asked", "https://unconfirmed.test/v1"))
     job = jobs.submit(owner, TrySentenceJob(text="text"))
     given = {
         "run_id": 1,

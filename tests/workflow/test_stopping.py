@@ -16,7 +16,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.cli.main import main
 from verbicl_core.errors import UserError
 from verbicl_core.models.hosted import backend
-from verbicl_core.predictors.icl.recipe import RECOMMENDED
+from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Price
 from verbicl_core.store.jobs import take
 from verbicl_core.workflow import jobs, worker
@@ -94,6 +94,7 @@ def as_a_program(environment, errors, target, *arguments):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_ends_a_command_whose_server_hangs_however_often_it_is_pressed(hanging, tmp_path, ending):
     project, server, _ = hanging
+    project.configure(recipe=Recipe("bm25"))  # Calls are counted in a process that need load no encoder.
     with child(
         as_a_program, dict(os.environ), errors := tmp_path / "errors", main, "predict", project.path
     ) as process:
@@ -110,6 +111,7 @@ def test_ctrl_c_ends_a_command_whose_server_hangs_however_often_it_is_pressed(ha
 
 def test_ctrl_c_on_the_app_stores_the_replies_in_flight(hanging, no_worker, tmp_path):
     project, server, gate = hanging
+    project.configure(recipe=Recipe("bm25"))  # Calls are counted in a process that need load no encoder.
     jobs.submit(project, PredictJob(limit=6))
     with child(
         as_a_program, dict(os.environ), tmp_path / "errors", worker.main, project.path, "long"
@@ -135,7 +137,6 @@ def predict_beside(environment, path, monitor):
 
 def test_two_processes_buy_each_reply_once_even_if_the_first_is_killed(hanging, word_vectors, tmp_path):
     project, server, gate = hanging
-    project.configure(recipe=replace(RECOMMENDED, retriever="bm25"))
     environment, waiting = dict(os.environ), tmp_path / "waiting"
     with child(predict_beside, environment, project.path, tmp_path / "first") as first:
         until(lambda: len(server.calls) == 2)

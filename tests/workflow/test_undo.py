@@ -6,7 +6,6 @@ from tests.support.labelling import history, stored, swap, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import ConflictError
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Term
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.annotations import (
@@ -82,9 +81,7 @@ def test_a_waiting_save_follows_just_the_renamings_that_its_page_missed(project)
 def test_suggestions_follow_swaps_renames_and_merges(tmp_path):
     project = with_picks(tmp_path, "reviews", 8)
     with ScriptedServer(fallible("reviews")) as server:
-        project.configure(
-            suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
-        )
+        project.configure(suggestions=True, model=ModelSettings("scripted", server.url))
         suggest(project)
 
     def suggested():

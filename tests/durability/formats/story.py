@@ -5,7 +5,8 @@ import json
 from tests.support.projects import with_labels
 from tests.support.scripted_server import Fault
 from verbicl_core.errors import UserError
-from verbicl_core.records import digest, to_json
+from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.records import EncoderSettings, digest, to_json
 from verbicl_core.store import flags, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
@@ -26,6 +27,10 @@ CALLS_LEFT = 3
 def work(folder, server):
     """Run 1 is for the notes, run 2 is finished, and run 3 ran out of quota."""
     project, answer = with_labels(folder, server=server), server.answer
+    # The stored fixtures were made with this recipe and encoder.
+    project.configure(
+        recipe=Recipe("bm25"), encoder=EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
+    )
     save_label(project, Save("first", "p100", []))
     save_label(project, Save("edit", "p100", [{"start": 0, "end": 3, "type": "Fault"}], "first", 2.5))
     set_flag(project, "flag", "p100", "Is this a fault?")
