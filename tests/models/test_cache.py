@@ -11,7 +11,7 @@ import pytest
 from tests.support.asking import ask, is_cached
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
 from verbicl_core.errors import UserError
-from verbicl_core.models import MemoryReplies, Reply, Request
+from verbicl_core.models import MemoryReplies, Reply, Request, backend_for
 from verbicl_core.models.prices import price
 from verbicl_core.records import ModelSettings, from_json, to_json
 
@@ -123,7 +123,7 @@ def test_paid_replies_in_flight_are_stored_on_the_callers_thread(ending):
 
 
 def test_prices_belong_to_a_server():
-    assert price(ModelSettings(), 1000, 1000) == 0
+    assert backend_for(ModelSettings()).price(1000, 1000) == 0
     openai = price(ModelSettings("gpt-6-luna"), 1000, 1000)
     assert 0 < price(ModelSettings("gpt-6-luna"), 1000, 1000, cached_tokens=900) < openai
     assert price(ModelSettings("no-such-model"), 1000, 1000) is None
