@@ -14,13 +14,13 @@ export class EditorState {
   label = null;
   /** @type {Json} */
   suggestion = null;
-  /** @type {Json} The label before any edit. */
-  start;
   #bench;
   #drafts;
   #histories = new Map();
   /** @type {string | null} The key of the label that a save would replace. */
   #replaces = null;
+  /** @type {Json} The label before any edit. */
+  #start;
   #spent = 0;
   #activeAt = 0;
   #typedAt = 0;
@@ -37,7 +37,7 @@ export class EditorState {
 
   // An emptied editor on an example with no label holds nothing to save.
   get edited() {
-    return !same(this.label, this.start) && !(this.start == null && !this.label?.length);
+    return !same(this.label, this.#start) && !(this.#start == null && !this.label?.length);
   }
 
   get suggested() {
@@ -60,7 +60,7 @@ export class EditorState {
       this.#load(draft);
       this.#replaces = draft.replaces;
       if (!this.edited) this.#dropDraft();
-      else if (!this.history.undo.length) this.history.undo.push(this.start);
+      else if (!this.history.undo.length) this.history.undo.push(this.#start);
     }
     [this.#spent, this.#activeAt, this.#typedAt] = [draft?.spent ?? 0, performance.now(), 0];
   }
@@ -86,6 +86,11 @@ export class EditorState {
     if (!continuing) this.history.undo.push(this.label);
     this.history.redo.length = 0;
     this.#setLabel(label);
+  }
+
+  // Drops the draft, as an edit that can be undone.
+  revert() {
+    this.change(this.#start);
   }
 
   get history() {
@@ -141,7 +146,7 @@ export class EditorState {
     this.#spent = 1000 * (save.seconds ?? 0);
     const next = this.#bench.withCurrentNames(undone ?? null, save.names);
     const redo = next === null || same(next, this.label) ? [] : [next];
-    this.#histories.set(this.id, { undo: edits ?? (this.edited ? [this.start] : []), redo });
+    this.#histories.set(this.id, { undo: edits ?? (this.edited ? [this.#start] : []), redo });
     this.#setLabel(this.label);
   }
 
@@ -156,7 +161,7 @@ export class EditorState {
     const { saved, suggestion } = this.#bench.entry;
     this.#replaces = saved?.key ?? null;
     this.suggestion = saved ? null : suggestion;
-    this.label = this.start = saved ? saved.label : suggestion;
+    this.label = this.#start = saved ? saved.label : suggestion;
   }
 
   #dropDraft() {

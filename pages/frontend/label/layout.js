@@ -109,7 +109,7 @@ function drawPlace(element, bench) {
     number &&
       h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", id)),
     number && status && h("span.badge", status),
-    number && edited && button("Discard draft", () => bench.change(bench.state.start), { class: "plain discard" }),
+    number && edited && button("Discard draft", () => bench.revert(), { class: "plain discard" }),
     bench.table.open && h("b", "All labels"),
   ]);
 }

@@ -157,6 +157,11 @@ export class Workbench {
     this.#edited();
   }
 
+  revert() {
+    this.state.revert();
+    this.#edited();
+  }
+
   #edited() {
     this.undoStack.justStepped = false;
     this.showHint("");
