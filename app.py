@@ -14,7 +14,7 @@ from pages.auth import oidc
 from pages.auth.origins import OwnPagesOnly
 from pages.auth.sign_in import SignedInOnly
 from pages.shared.session import MORE, STEPS
-from pages.shell import recovery, shell
+from pages.shell import shell
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.workflow.accounts import prepare_to_serve, public_url
@@ -55,12 +55,8 @@ async def _lifespan(app: st.App) -> AsyncIterator[None]:
     host, shared = st.get_option("server.address") or "::", public_url()
     scheme = "https" if st.get_option("server.sslCertFile") else "http"
     here = f"{scheme}://{f'[{host}]' if ':' in host else host}:{st.get_option('server.port')}"
-    print(
-        f"Verb-ICL is at {shared}, with sign-in. Listening on {here}."
-        if shared
-        else f"Verb-ICL is at {here}",
-        flush=True,
-    )
+    address = f"{shared}, with sign-in. Listening on {here}." if shared else here
+    print(f"Verb-ICL is at {address}", flush=True)
     if not (shared or st.get_option("server.headless")):
         threading.Thread(target=webbrowser.open, args=[here], daemon=True).start()
     yield
@@ -72,7 +68,7 @@ app = st.App(
     routes=[frontend.route()],
     lifespan=_lifespan,
     middleware=[Middleware(OwnPagesOnly), Middleware(SignedInOnly)],
-    on_script_error=recovery.recover,
+    on_script_error=shell.recover,
 )
 
 if __name__ == "__main__":  # run as a script, as Streamlit's AppTest does

@@ -7,7 +7,6 @@ from tests.support.browser import App
 from tests.support.labelling import Annotator, history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.predictors.student import StudentSettings
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import suggestions
@@ -149,9 +148,7 @@ def unrefreshed(app):
 def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app, page, unrefreshed):
     project = unrefreshed
     with ScriptedServer(fallible("reviews")) as server:
-        project.configure(
-            suggestions=True, model=ModelSettings("scripted", server.url), recipe=Recipe("bm25")
-        )
+        project.configure(suggestions=True, model=ModelSettings("scripted", server.url))
         suggest_by_model(project)
     suggested = read_queue(project).entries[0].suggestion
     me = Annotator(page, app, project)

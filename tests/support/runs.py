@@ -32,7 +32,7 @@ def laid_down(project, replies, labels=None, split="test", usage=None, **fields)
     `usage` is each call's, and `fields` are those of its Labeller.
     """
     plain = InContextPredictor(
-        project.settings.spec, (), EncoderSettings("unused"), ModelSettings("scripted"), Recipe("bm25")
+        project.settings.spec, (), EncoderSettings("unused"), ModelSettings("scripted")
     )
     predictor = replace(plain, **fields)
     with project.read() as db:

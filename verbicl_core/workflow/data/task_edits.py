@@ -13,7 +13,6 @@ from verbicl_core.formats.base import Remarks
 from verbicl_core.records import TaskSpec, Term, from_json
 from verbicl_core.store import batches, examples, flags, imports, labels, notes, runs
 from verbicl_core.store import vocabulary as history
-from verbicl_core.store.labels import LabelRow
 from verbicl_core.store.notes import NoteEvent
 from verbicl_core.tasks import Renames, Task, Vocabulary, quoted, task_for
 from verbicl_core.workflow.data.renames import (
@@ -48,10 +47,7 @@ class EditPlan:
 
     @property
     def renames(self) -> Renames:
-        return {
-            each: {old: new for old, new in new_names.items() if new and new != old}
-            for each, new_names in self.new_names.items()
-        }
+        return history.renames_in(self.new_names)
 
 
 def lacks_names(task: Task) -> bool:
@@ -100,7 +96,7 @@ def load_draft(project: Project) -> Edit:
     """Returns the edit that this person has begun and not applied, less whatever no longer fits the project."""
     with project.read("manage") as db:
         draft = from_json(Edit, history.draft(db, project.author)[0])
-        task = task_for(read_settings(db).spec)
+        task = labels.task_of(db)
     changed = {
         each: {old: term for old, term in terms.items() if old in task.allowed(each)}
         for each, terms in draft.changed.items()
@@ -114,7 +110,7 @@ def store_draft(project: Project, draft: Edit, shown: TaskSpec | None = None) ->
     `shown` is the task as this person saw it, by default today's.
     """
     with project.write() as db:
-        task = task_for(read_settings(db).spec)
+        task = labels.task_of(db)
         saved = {(each, term.name): term for each in task.vocabularies for term in task.terms(each)}
         changed = {
             each: {old: term for old, term in terms.items() if term != saved.get((each, old))}
@@ -218,12 +214,8 @@ def apply_edit(project: Project, edit: Edit) -> EditResult:
         gold = rename_gold(db, task, "pool", planned.renames) + rename_gold(db, task, "test", planned.renames)
         history.record(db, planned.new_names, {each: task.allowed(each) for each in task.vocabularies})
         respell_test_gold(db, task)
-        gone = {
-            old: new
-            for new_names in planned.new_names.values()
-            for old, new in new_names.items()
-            if old != new
-        }
+        pairs = (pair for new_names in planned.new_names.values() for pair in new_names.items())
+        gone = {old: new for old, new in pairs if old != new}
         _reword_notes(db, gone, project.author)
         definitions = (term.definition for each in task.vocabularies for term in task.terms(each))
         wording = " ".join([task.spec.guidelines, *definitions])
@@ -243,10 +235,7 @@ def apply_edit(project: Project, edit: Edit) -> EditResult:
 
 
 def _refuse_removal_in_use(db: Database, task: Task, planned: EditPlan) -> None:
-    removed = {
-        each: {old for old, new in new_names.items() if new is None}
-        for each, new_names in planned.new_names.items()
-    }
+    removed = {each: {old for old in new if new[old] is None} for each, new in planned.new_names.items()}
     if not any(removed.values()):
         return
     used = names_in(task, chain(labels_in_use(db), examples.distinct_gold(db, "test")))
@@ -268,14 +257,9 @@ def _relabel(db: Database, task: Task, planned: EditPlan, author: str) -> tuple[
             if changes := sum(label != row.label for label, row in zip(new, rows, strict=True)):
                 rewritten += changes
                 # All of an example's rows are replaced, since their order decides between two adjudications.
-                successors = []
                 for label, row in zip(new, rows, strict=True):
                     suggestion = renamed(task, example.text, row.suggestion, renames)
-                    key = imports.renamed_label_key(row.key)
-                    successors.append(
-                        LabelRow(example.id, label, row.source, row.author, row.key, None, suggestion, key)
-                    )
-                labels.add(db, batch, successors)
+                    labels.add(db, batch, [imports.renamed_row(row, label, suggestion)])
             used = {name for row in rows for name in task.symbols(row.label)}
             if (planned.added and task.limits_names) or used & planned.merged:
                 to_flag.append(example.id)

@@ -16,10 +16,10 @@ from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.jobs import Job
 from verbicl_core.store.notes import Note as Note
 from verbicl_core.store.notes import NoteEvent as NoteEvent
-from verbicl_core.tasks import Renames, Task, task_for
+from verbicl_core.tasks import Renames, Task
 from verbicl_core.workflow.data.renames import renamed, renamed_item, renamed_prediction
 from verbicl_core.workflow.notes.writer import last_run
-from verbicl_core.workflow.project import Project, read_settings
+from verbicl_core.workflow.project import Project
 
 LONGEST_NOTE = 2_000
 GRADES = {
@@ -143,9 +143,8 @@ def accept_all(project: Project) -> int:
     key = uuid4().hex
     with project.write("review") as db:
         pending = [note for note in _open_to(project, db) if note.state == "pending"]
-        notes.add_events(
-            db, [n.event("accept", None, project.author, f"{key}:{n.id}", True) for n in pending]
-        )
+        events = [note.event("accept", None, project.author, f"{key}:{note.id}", True) for note in pending]
+        notes.add_events(db, events)
     return len(pending)
 
 
@@ -221,11 +220,8 @@ def _history(note: Note) -> list[dict[str, Json]]:
     actions = {event.key: event.action for event in note.events}
     undone = {event.value for event in note.events if event.action == "undo"}
     # A person's note begins with its own event; a model's has none.
-    first = (
-        []
-        if "write" in actions.values()
-        else [NoteEvent(note.id, "write", None, "", note.writer, at=note.at)]
-    )
+    written = NoteEvent(note.id, "write", None, "", note.writer, at=note.at)
+    events = note.events if "write" in actions.values() else (written, *note.events)
 
     def detail(event: NoteEvent) -> str:
         match event.action:
@@ -250,13 +246,13 @@ def _history(note: Note) -> list[dict[str, Json]]:
             "bulk": event.bulk,
             "undone": event.key in undone,
         }
-        for event in (*first, *note.events)
+        for event in events
     ]
 
 
 def in_todays_names(db: Database, notes: Sequence[Note]) -> list[Note]:
     """Returns the notes as they read after label names have changed. What is stored stays as it was."""
-    task = task_for(read_settings(db).spec)
+    task = labels.task_of(db)
     since = {run: vocabulary.renames_since(db, run) for run in {note.run_id for note in notes} if run}
     return [_renamed_note(task, note, since[note.run_id]) if note.run_id else note for note in notes]
 

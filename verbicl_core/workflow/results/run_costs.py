@@ -23,33 +23,25 @@ def costs_of(project: Project, evaluated: EvaluatedRun) -> dict[str, Usage]:
 
     Calls that were made without a price count at the one that is saved now.
     """
-    saved = _saved_models(project)
     costs = {
-        step: sum((_priced(saved, model, usage) for model, usage in calls.items()), Usage())
+        step: sum((priced(project, model, usage) for model, usage in calls.items()), Usage())
         for step, calls in _calls_by_step(project.path, evaluated).items()
     }
     return {step: usage for step, usage in costs.items() if usage.calls or step in ("Predicting", TRAINING)}
 
 
-def priced(project: Project, model: ModelSettings, usage: Usage) -> Usage:
+def priced(project: Project, model: ModelSettings | str, usage: Usage) -> Usage:
     """Returns this model's usage, at today's price if it had none."""
-    return _priced(_saved_models(project), model, usage)
+    with project.read() as db:
+        saved = read_settings(db).models
+    if isinstance(model, str):
+        return next((with_cost(usage, each) for each in saved if each.name == model), usage)
+    return with_cost(usage, repriced(model, saved))
 
 
 def training_seconds(predictor: InContextPredictor) -> float:
     """Returns how long the predictor's student took to train by the clock, or 0 if it has none."""
     return predictor.fit_usage.get(TRAINING, Usage()).seconds
-
-
-def _saved_models(project: Project) -> tuple[ModelSettings, ...]:
-    with project.read() as db:
-        return read_settings(db).models
-
-
-def _priced(saved: tuple[ModelSettings, ...], model: ModelSettings | str, usage: Usage) -> Usage:
-    if isinstance(model, str):
-        return next((with_cost(usage, each) for each in saved if each.name == model), usage)
-    return with_cost(usage, repriced(model, saved))
 
 
 @lru_cache(CACHE_SIZE)
