@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,14 @@ def own_folders_and_no_keys(tmp_path_factory):
         patch.setenv("VERBICL_CONFIG", str(tmp_path_factory.mktemp("config")))
         patch.setenv("VERBICL_TRUSTED_HOSTS", "127.0.0.1")  # where the tests' own servers listen
         yield
+
+
+@pytest.fixture(autouse=True)
+def own_main_module():
+    """Streamlit's AppTest leaves the app as `__main__`, which a later test's child process would then run."""
+    main = sys.modules["__main__"]
+    yield
+    sys.modules["__main__"] = main
 
 
 @pytest.fixture(scope="session")

@@ -102,7 +102,7 @@ def open_and_stop_late(path, killed):
     def stop(record):
         if killed:
             os.kill(os.getpid(), signal.SIGKILL)
-        raise SystemExit(1)
+        raise SystemExit(7)
 
     # By this step the table of runs has been dropped and made again.
     import_module("verbicl_core.store.migrations.11_predictors")._renamed = stop
@@ -114,7 +114,7 @@ def test_a_migration_that_stops_late_leaves_the_file_as_it_was(old, killed):
     before = sound_rows(old)
     with child(open_and_stop_late, old, killed) as process:
         process.join(PATIENCE)
-        assert process.exitcode == (-signal.SIGKILL if killed else 1)
+        assert process.exitcode == (-signal.SIGKILL if killed else 7)
     assert sound_rows(old) == before
     Project(old)
     assert len(sound_rows(old)["runs"]) == len(before["runs"])
