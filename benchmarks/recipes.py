@@ -51,7 +51,7 @@ def labelled(name, datasets, folder):
 
 
 def measure(project, items, with_paper):
-    ours = evaluate(project, project.predict(limit=items, recipe=PRESETS["recommended"]).id)
+    ours = evaluate(project, project.predict(limit=items, recipe=PRESETS["recommended"], llm_share=1).id)
     task, predictor, judged = ours.task, ours.predictor, ours.examples
     # The ablations reread the same replies, and keep the weights that were fitted with every part in.
     learners = reranker_for(task, predictor.pieces_without(()), Encoder(predictor.encoder))
