@@ -1,23 +1,11 @@
 from playwright.sync_api import expect
 
+from tests.support.charts import click_point
 from tests.support.projects import fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.predictors.student import StudentSettings
 from verbicl_core.workflow.export import export
 from verbicl_core.workflow.results.default_runs import resolve_run
-
-
-def click_point(page, number):
-    """Plotly takes clicks on a layer above its points, and only once it shows that the pointer is over one."""
-    point = page.locator(".scatterlayer .point").nth(number)
-    expect(point).to_be_visible()
-    for _ in range(100):
-        page.mouse.move(0, 0)
-        point.hover(force=True)
-        if page.locator(".hovertext").count():
-            break
-    page.mouse.down()
-    page.mouse.up()
 
 
 def test_from_labels_to_a_labelled_pool_by_a_point_on_the_curve(app, page):
@@ -37,7 +25,7 @@ def test_from_labels_to_a_labelled_pool_by_a_point_on_the_curve(app, page):
         tested, calls = resolve_run(project), len(server.calls)
         assert tested.cascade is None and calls == tested.size
 
-        click_point(page, 5)
+        click_point(page, "scatter", 5)
         expect(button("Label the pool with 40% sent to the model")).to_be_visible()
         page.get_by_role("slider").press("ArrowLeft")
         button("Label the pool with 30% sent to the model").dblclick()

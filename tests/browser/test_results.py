@@ -1,23 +1,11 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.charts import click_point
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.metrics.breakdown import confusion
 from verbicl_core.workflow.results.evaluation import evaluate, score
-
-
-def click_bar(page, number):
-    """Plotly takes clicks on a layer above its bars, and only on a point that the pointer is over."""
-    bar = page.locator(".barlayer .point").nth(number)
-    expect(bar).to_be_visible()
-    for _ in range(100):
-        page.mouse.move(0, 0)
-        bar.hover(force=True)
-        if page.locator(".hovertext").count():
-            break
-    page.mouse.down()
-    page.mouse.up()
 
 
 @pytest.fixture
@@ -35,7 +23,7 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     chooser = page.get_by_role("combobox", name="Examples of")
     expect(chooser).to_be_visible()
 
-    click_bar(page, number)
+    click_point(page, "bar", number)
     expect(chooser).to_have_value(f"{cell.group.title} ({cell.group.count})")
     details = page.get_by_role("button", name="Details", exact=True)
     expect(details).to_have_count(min(6, len(cell.group.example_ids)))

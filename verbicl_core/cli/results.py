@@ -7,7 +7,7 @@ import click
 from verbicl_core.cli import options
 from verbicl_core.cli.terminal import ProgressLine, emit
 from verbicl_core.errors import UserError
-from verbicl_core.records import to_json
+from verbicl_core.records import Json, to_json
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.runs import get_run, list_runs
 from verbicl_core.workflow.predict.try_sentence import Trial, try_sentence
@@ -47,7 +47,7 @@ def score(project: Project, run_id: int | None, mode: str, as_json: bool) -> Non
     curve = cascade_curve.cascade_curve(project, get_run(project, result.run), mode)
     emit(
         as_json,
-        to_json(result) | {"cascade": curve},
+        _score_json(result, curve),
         score_text(result) + (f"\n\n{_curve_text(curve)}" if curve else ""),
         [*_default_run_remarks(project, run_id, result.run), *result.remarks],
     )
@@ -160,7 +160,7 @@ def audit(
         lines.append(f'Label them on the Label page, under "Audit of run {run_id}".')
     value = {"run": run_id, "ids": sample.ids, "labelled": len(sample.truth), "waiting": sample.waiting}
     text = "\n".join([*lines, score_text(score)] if score else lines)
-    emit(as_json, value | {"score": score}, text, (score or sample).remarks)
+    emit(as_json, value | {"score": score and _score_json(score)}, text, (score or sample).remarks)
 
 
 @options.project_command()
@@ -178,6 +178,10 @@ def threshold(project: Project, run_id: int | None, error_rate: float, as_json: 
 def _default_run_remarks(project: Project, named: int | None, used: int) -> list[str]:
     with project.read() as db:
         return [] if named else newer_run_remarks(db, get_run(project, used))
+
+
+def _score_json(result: Score, curve: CascadeCurve | None = None) -> Json:
+    return to_json(result) | {"cascade": curve}
 
 
 def _curve_text(curve: CascadeCurve) -> str:
