@@ -11,7 +11,12 @@ from verbicl_core.workflow.job_kinds import RefreshJob, SuggestionsJob
 from verbicl_core.workflow.jobs import Job
 from verbicl_core.workflow.label.learning_curve import CAVEAT, FIRST_POINT, STAGE, stored_curve
 from verbicl_core.workflow.label.queue import Queue
-from verbicl_core.workflow.label.refresh import download_notice, request_refresh, turn_suggestions
+from verbicl_core.workflow.label.refresh import (
+    cancel_refresh,
+    download_notice,
+    request_refresh,
+    turn_suggestions,
+)
 from verbicl_core.workflow.label.suggestions import FEWEST_LABELS, forecast_suggestions
 from verbicl_core.workflow.predict.forecasts import forecast_sentence
 from verbicl_core.workflow.project import Project
@@ -76,6 +81,9 @@ def curve_menu(project: Project, refresh: Job | None) -> None:
                 "The student, a small model on this machine, is scored as your labels grow. It costs nothing.",
             )
         _progress(project, refresh)
+        # With suggestions on, a cancelled refresh would start again at once.
+        if refresh and refresh.active and not project.settings.suggestions:
+            st.button("Cancel", on_click=cancel_refresh, args=(project,))
         if refresh and refresh.state == "failed":
             safe.warning(refresh.message)
         if curve.labels >= FIRST_POINT and not (curve.current or (refresh and refresh.active)):

@@ -32,7 +32,13 @@ def turn_suggestions(project: Project, on: bool) -> None:
     project.configure(suggestions=on)
     if on:
         request_refresh(project)
-    elif (job := jobs.latest_job(project, RefreshJob.kind)) and job.active:
+    else:
+        cancel_refresh(project)
+
+
+def cancel_refresh(project: Project) -> None:
+    project = project.granted("review")
+    if (job := jobs.latest_job(project, RefreshJob.kind)) and job.active:
         jobs.cancel(project, job.id)
 
 
