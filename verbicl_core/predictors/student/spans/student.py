@@ -46,6 +46,8 @@ from verbicl_core.tasks.spans import in_whole_text
 # Each pair holds the quick encoder and the one that a full student also tries. Middle layers know words best.
 _ENGLISH = EncoderSettings(pretrained.E5_SMALL, 7), EncoderSettings(pretrained.ROBERTA, 8)
 _MULTILINGUAL = EncoderSettings(MULTILINGUAL, 7), EncoderSettings(pretrained.XLM_ROBERTA, 8)
+# The quick encoder is kept if its held-out F1 is at most this far below the best.
+_PRICE_OF_SPEED = 0.02
 _SHARPNESS, _DAMPING = 2.0, 0.1
 _LANDMARKS = 3_072
 _BLOCK_CHARACTERS = 12_000
@@ -85,15 +87,16 @@ class SpanStudent(Student):
     def train(
         cls, task: Task, data: TrainingData, settings: StudentSettings, progress: Progress = silent
     ) -> Self:
-        """Keeps the encoder with the best held-out F1. A full student then learns from its own labels of the pool."""
-        fits = (cls._fit(task, data, each, settings.seed, progress) for each in _encoders(data, settings))
+        """Tries each encoder on held-out labels. The best labels the pool for a full student to learn from."""
+        fits = [cls._fit(task, data, each, settings.seed, progress) for each in _encoders(data, settings)]
         best = max(fits, key=lambda fit: fit.f1)
+        chosen = next(fit for fit in fits if fit.f1 >= best.f1 - _PRICE_OF_SPEED)
         if settings.effort != "full" or len(data.weighted) >= _ENOUGH_LABELS or not data.pool:
-            return best
+            return chosen
         taught = replace(data, answers=[*data.answers, *best._label_pool(data, progress)])
-        # Its own labels look easier than they are, so the span head stays as the real ones made it.
-        again = cls._fit(task, taught, best.encoder, settings.seed, progress)
-        return replace(again, head=best.head, f1=best.f1)
+        # Those labels look easier than they are, so the span head stays as the real ones made it.
+        again = cls._fit(task, taught, chosen.encoder, settings.seed, progress)
+        return replace(again, head=chosen.head, f1=chosen.f1)
 
     @classmethod
     def _fit(
