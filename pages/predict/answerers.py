@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
+from pages.shared import layout
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Cascade, Split
 from verbicl_core.workflow.predict.prediction import cascade_for
@@ -54,15 +55,14 @@ def choose_answerers(project: Project, split: Split, recipe: Recipe, above: Delt
         captions=list(_CAPTIONS.values()),
         horizontal=True,
         # A choice lasts until another model or recipe brings another default.
-        key=f"answerers_{default}",
-        persist_state="session",
+        **layout.kept(f"answerers_{default}"),
     )
     if who == _BOTH:
         with above:
             return _limit()
     if who == _STUDENT == default and split == "test":
         label = "Then ask the language model about the same texts, to compare the two"
-        if st.checkbox(label, True, key="also_the_model", persist_state="session"):
+        if st.checkbox(label, True, **layout.kept("also_the_model")):
             return Answerers()
     return Answerers(1.0 if who == _MODEL else 0.0)
 
@@ -72,8 +72,7 @@ def _limit() -> Answerers:
         how = st.selectbox(
             "The language model gets",
             (_SHARE, _AGREEMENT),
-            key="llm_gets",
-            persist_state="session",
+            **layout.kept("llm_gets"),
             width=240,
         )
         if how == _SHARE:
@@ -82,4 +81,4 @@ def _limit() -> Answerers:
 
 
 def _share(label: str, least: int, usual: int, key: str) -> float:
-    return st.number_input(label, least, 99, usual, 1, key=key, persist_state="session", width=170) / 100
+    return st.number_input(label, least, 99, usual, 1, **layout.kept(key), width=170) / 100

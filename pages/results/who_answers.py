@@ -38,8 +38,7 @@ def who_answers(project: Project, summary: Summary) -> None:
             "Texts sent to the language model",
             SHARES,
             format_func="{:.0%}".format,
-            key=_SHARE,
-            persist_state="session",
+            **layout.kept(_SHARE),
         )
         st.html(table_html(cascade_curve.side_by_side(curve, share)))
         if curve.pool_texts and project.person.can("manage"):

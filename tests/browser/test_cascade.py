@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tests.support.charts import click_point
-from tests.support.projects import fallible, with_labels
+from tests.support.projects import TRIAL_CALLS, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.predictors.student import StudentSettings
 from verbicl_core.workflow.export import export
@@ -23,7 +23,7 @@ def test_from_labels_to_a_labelled_pool_by_a_point_on_the_curve(app, page):
         button("Try the student on these texts").click()
         expect(button("Label the pool with 20% sent to the model")).to_be_visible()
         tested, calls = resolve_run(project), len(server.calls)
-        assert tested.cascade is None and calls == tested.size
+        assert tested.cascade is None and calls == tested.size + TRIAL_CALLS
 
         click_point(page, "scatter", 5)
         expect(button("Label the pool with 40% sent to the model")).to_be_visible()
