@@ -81,4 +81,5 @@ def _limit() -> Answerers:
 
 
 def _share(label: str, least: int, usual: int, key: str) -> float:
-    return st.number_input(label, least, 99, usual, 1, **layout.kept(key), width=170) / 100
+    percent: int = st.number_input(label, least, 99, usual, 1, **layout.kept(key), width=170)
+    return percent / 100
