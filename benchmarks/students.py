@@ -11,7 +11,7 @@ import json
 import multiprocessing
 import os
 import random
-import resource
+import re
 import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -260,7 +260,8 @@ def measure(name, method, runs, results):
             score = 100 * value_of(data.task.metrics[0], outcomes, data.task.allowed())
             row = {"set": name, "method": method, "seed": seed, "score": score}
             if at == 0:
-                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+                # `getrusage` would count the parent's peak too.
+                peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e6
                 row |= {"training": training, "speed": len(answers) / predicting, "memory": peak}
             with results.open("a") as file:
                 print(json.dumps(row), file=file)
