@@ -122,7 +122,7 @@ def _show_percent_chart(figure: go.Figure, x_title: str, height: int, alt: str) 
 def round_offer(project: Project, run: Run | None, busy: bool) -> None:
     if run is None:
         safe.caption(
-            "Predict the pool, and you can pick a next round from the texts that the model is unsure of."
+            "Predict the pool, and you can pick a next round from the texts that the run was unsure of."
         )
         return
     picked = len(picked_after(project, run.id))

@@ -127,9 +127,9 @@ def test_an_interrupted_run_saves_what_it_finished_and_resumes_to_the_same_answe
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        runner.run(predictor, runner.Source(texts, 6), save, replace(context, progress=interrupt))
+        runner.run(predictor, runner.ExampleSource(texts, 6), save, replace(context, progress=interrupt))
     assert len(saved) == 2
-    runner.run(predictor, runner.Source([e for e in texts if e.id not in saved], 6, 2), save, context)
+    runner.run(predictor, runner.ExampleSource([e for e in texts if e.id not in saved], 6, 2), save, context)
     assert [saved[each.id].answer for each in texts] == answers(predicted.values())
 
 

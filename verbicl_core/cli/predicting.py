@@ -30,7 +30,7 @@ from verbicl_core.records import Json, Split, to_json
 from verbicl_core.retrieval import RETRIEVERS
 from verbicl_core.workflow.predict import prediction
 from verbicl_core.workflow.predict.connection import refusal_remarks
-from verbicl_core.workflow.predict.forecasts import forecast_sentence
+from verbicl_core.workflow.predict.forecasts import forecast_sentence, model_download_sentence
 from verbicl_core.workflow.predict.prediction import cascade_for, forecast_prediction, student_notice
 from verbicl_core.workflow.predict.predictors import count_notes
 from verbicl_core.workflow.predict.runs import first_failure
@@ -99,6 +99,8 @@ def predict(
         announced(chosen)
         sentences += [] if dry_run else [count_notes(project, chosen, recipe).sentence]
     sentences.append(forecast_sentence(expected))
+    if expected.calls and (download := model_download_sentence(chosen)):
+        sentences.append(download)
     if dry_run:
         emit(as_json, expected, " ".join(sentences))
         return

@@ -8,7 +8,6 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.stats import hypergeom
 
 CERTAINTY = 0.95
 # A sample is sized to hold this many errors if the whole is just at its limit. More gives a tighter bound.
@@ -29,6 +28,8 @@ def safe_prefix(answers: int, sampled: int, wrong: Iterable[int], allowed: int) 
 
     `wrong` has the places of the errors in a uniform sample of `sampled` answers. Those are mended, and do not count.
     """
+    from scipy.stats import hypergeom
+
     places = sorted(wrong)
     if sampled == answers or allowed >= answers:
         return answers

@@ -69,7 +69,7 @@ class Distillation(Stage):
     def run(
         self, predictor: InContextPredictor, context: RunContext, store: FitStore
     ) -> tuple[CascadePredictor, Usage]:
-        """The model's calls are the run's own, which reads their replies again, so this stage reports only its time."""
+        """Trains and chooses. It reports only its time, since the run reads the same replies again and counts them."""
         if not predictor.demonstrations:
             raise UserError(
                 "A student needs at least one label. Label some examples, or ask the model about every text."

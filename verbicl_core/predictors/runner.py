@@ -17,7 +17,7 @@ Sink = Callable[[Sequence[tuple[int, Prediction]]], None]
 
 
 @dataclass(frozen=True)
-class Source:
+class ExampleSource:
     """The examples that the sink still lacks. The other `done` of the `total` were saved by an earlier run."""
 
     examples: Iterable[Example]
@@ -26,7 +26,7 @@ class Source:
     stage: str = "Predicting"
 
 
-def run(predictor: Predictor, source: Source, sink: Sink, context: RunContext) -> None:
+def run(predictor: Predictor, source: ExampleSource, sink: Sink, context: RunContext) -> None:
     """Predicts the source's examples and saves them in batches. What has finished is saved however this ends.
 
     Every reply is stored as it arrives, so even a killed run loses nothing that it has paid for.
@@ -53,5 +53,5 @@ def predict_all(
 ) -> dict[str, Prediction]:
     """Runs into memory, and returns the predictions by example id."""
     found: dict[int, Prediction] = {}
-    run(predictor, Source(examples, len(examples), stage=stage), found.update, context)
+    run(predictor, ExampleSource(examples, len(examples), stage=stage), found.update, context)
     return {found[at].example_id: found[at] for at in sorted(found)}

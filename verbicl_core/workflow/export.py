@@ -53,7 +53,7 @@ SUBJECTS = {
         "Predictions", "A run's answers, with any corrections from its audit and review.", from_run=True
     ),
     "pool": Subject(
-        "Labelled pool", "The whole pool: your labels, and the model's for the rest.", from_run=True
+        "Labelled pool", "The whole pool: your labels, and a run's answers for the rest.", from_run=True
     ),
     "examples": Subject("Examples", "Every imported text, with its split."),
     "notes": Subject("Notes", "Each note with its example and its state.", _TABLES),

@@ -47,7 +47,14 @@ class TrainedStudent:
         self, spec: TaskSpec, examples: Iterable[Example], context: RunContext
     ) -> Iterator[Prediction]:
         """Yields a prediction for each example, in order."""
-        remaining, progress = iter(examples), context.progress
+
+        def progress(stage: str, done: int, total: int) -> None:
+            """Reports only downloads, since the caller counts the texts."""
+            context.check_cancelled()
+            if stage.startswith("Downloading"):
+                context.progress(stage, done, total)
+
+        remaining = iter(examples)
         while batch := list(islice(remaining, _BATCH)):
             with _one_at_a_time:
                 student, known = _loaded(spec, self)
@@ -56,8 +63,6 @@ class TrainedStudent:
                 new = {key: each for each in batch if (key := each.fingerprint) not in known}
                 known.update(zip(new, student.predict([*new.values()], progress) if new else (), strict=True))
                 guesses = [known[each.fingerprint] for each in batch]
-            # Only the first batch downloads or loads anything. After it, the caller reports the progress.
-            progress = lambda *step: context.check_cancelled()  # noqa: E731
             for example, guess in zip(batch, guesses, strict=True):
                 confidence = round(guess.confidence, 6)
                 yield Prediction(

@@ -113,7 +113,7 @@ def run_partition(
             channel.open(partition.key)
             replies = Metered(_RemoteReplies(channel), None if cap is None else _RemoteCap(channel, cap))
             context = RunContext(replies, concurrency, check_cancelled=channel.check_cancelled)
-            source = runner.Source(partition.examples, len(partition.examples))
+            source = runner.ExampleSource(partition.examples, len(partition.examples))
             runner.run(predictor, source, partial(channel.send, "predictions"), context)
         except UserError as error:
             channel.send("fault", str(error))

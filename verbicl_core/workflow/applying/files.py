@@ -173,7 +173,7 @@ def _run_here(
             partition, at = started.pop(position)
             checkpoint.add(partition, [(at, prediction)])
 
-    runner.run(predictor, runner.Source(examples(), total, done), save, context)
+    runner.run(predictor, runner.ExampleSource(examples(), total, done), save, context)
 
 
 def _answered(

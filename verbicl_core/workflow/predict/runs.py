@@ -135,7 +135,7 @@ def complete_run(
             runs.put_predictions(db, run, [each for _, each in finished], time.monotonic() - saved_at)
         saved_at = time.monotonic()
 
-    source = runner.Source(unanswered(), run.size, run.size - run.left - cut_off, _STAGES[run.purpose])
+    source = runner.ExampleSource(unanswered(), run.size, run.size - run.left - cut_off, _STAGES[run.purpose])
     context = replace(project.context(concurrency, progress), same_revision=True)
     runner.run(predictor_of_run(project, run_id), source, save, context)
     with project.write() as db:

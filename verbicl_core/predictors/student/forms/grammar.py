@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from verbicl_core.coverage.tokens import Floats
 from verbicl_core.predictors.student.forms.productions import CHILD, COPY, END, LIST, Production
@@ -41,6 +40,8 @@ class Grammar:
         values: dict[str, list[int]],
     ) -> None:
         """`paths` give each production by its number. `values` has the productions that copied each run of words."""
+        from scipy.sparse import coo_array
+
         self.productions, self.paths, self.weights, self.values = productions, paths, weights, values
         self.numbers = {production: at for at, production in enumerate(productions)}
         self.symbols = sorted({each.name for each in productions})
