@@ -91,6 +91,11 @@ def test_a_new_value_is_written_as_the_labelled_one_was(seen, form, words, writt
     assert notation.write(text, [Step(production, (0, len(text.words)))]) == written
 
 
+def test_two_arguments_stay_two_where_the_text_has_their_comma():
+    text, form = "fly to Austin, Texas", "city(austin,texas)"
+    assert [step.span for step in notation_of([(text, form)]).derive(Text(text), form)] == [(2, 3), (4, 5)]
+
+
 def test_a_word_that_is_in_a_text_by_chance_is_not_copied():
     text, form = NOTATIONS["calls"][1]
     assert not any(step.span for step in notation_of(NOTATIONS["calls"]).derive(Text(text), form))

@@ -30,7 +30,7 @@ class Lesson(NamedTuple):
 
 
 class Tags(NamedTuple):
-    """Scores from about 0 to 1, with a row for each word.
+    """Holds scores from about 0 to 1, with a row for each word.
 
     A word may call for a symbol, lie in a production's value, do neither, or be the first or the last of a value.
     """
@@ -44,7 +44,7 @@ class Tags(NamedTuple):
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Two kernel ridge regressions, for a word's tags and for a text's symbols and productions, and some statistics.
+    """Holds one ridge regression for a word's tags, one for a text's symbols and productions, and some statistics.
 
     For each symbol: its name's vector, whether it is `silent` (nameless, or in nearly every form), how often a word
     calls for it, and how often the next symbol's word comes earlier in the text.
@@ -103,7 +103,7 @@ def gist(vectors: Floats, tags: Tags) -> Floats:
 def learn(
     grammar: Grammar, lessons: Sequence[Lesson], names: Mapping[str, Reading], progress: Progress
 ) -> Lexicon:
-    """`names` has each symbol's name as a text."""
+    """Aligns the lessons and fits a lexicon to them. `names` has each symbol's name as a text."""
     symbols, productions = len(grammar.symbols), len(grammar.productions)
     present = np.zeros((len(lessons), symbols + productions), np.float32)
     targets = [

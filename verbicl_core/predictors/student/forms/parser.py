@@ -90,6 +90,6 @@ class Parser:
 
 
 def _in_words(symbol: str) -> str:
-    """`IN:GET_WEATHER` and `getWeather` both give "get weather", and `boston:ci` gives "boston"."""
+    """Spells a symbol as words: `IN:GET_WEATHER` and `getWeather` give "get weather", and `oslo:ci` gives "oslo"."""
     name = max(symbol.split(":"), key=len)
     return " ".join(re.findall(r"[^\W\d_][a-z]+|[^\W\d_a-z]+(?![a-z])", name)).lower() or name

@@ -58,7 +58,7 @@ class Notation:
     parted: tuple[str, ...]
 
     def derive(self, text: Text, form: str) -> list[Step]:
-        """A very long form stays whole, as one production."""
+        """Takes a form apart. A very long one stays whole, as one production."""
         steps = _Derivation(text, form, self.lists, self.constants).steps
         return (
             steps if len(steps) <= _MOST_STEPS else [Step(_production(steps[0].production.name, [], [form]))]
@@ -141,7 +141,7 @@ class _Derivation:
         return Counter(node.name for node in self.tree.walk())
 
     def _is_variable(self, node: Node) -> bool:
-        """Among Prolog's capitals, one that is used only once is a variable too."""
+        """Returns whether a node is a variable. Among Prolog's capitals, so is one that is used only once."""
         lone = self.variable.isupper() and not node.bracket and re.fullmatch(r"[A-Z]\d*", node.name)
         return node.variable or bool(lone)
 
@@ -200,7 +200,7 @@ class _Derivation:
             last = parts[-1] if parts else None
             if last and not any(each.bracket or self._is_variable(each) for each in (last, child)):
                 both = self._form[last.start : child.end]
-                if self._text.find(both):
+                if self._form[last.end : child.start].isspace() and self._text.find(both):
                     parts[-1] = Node(both, last.start, child.end)
                     continue
             parts.append(child)
@@ -212,7 +212,7 @@ class _Derivation:
         return BOUND if inside == self._uses[variable.name] else NEW
 
     def _core(self, leaf: Node, free_text: bool) -> tuple[int, int, str]:
-        """A value without its quotes or its type, with its offsets in the form."""
+        """Returns the offsets and the text of a value without its quotes or its type."""
         written = self._form[leaf.start : leaf.end]
         wrapped = None if free_text else _WRAPPED.fullmatch(written)
         start, end = wrapped.span(2) if wrapped else (0, len(written))

@@ -55,7 +55,7 @@ class Style(NamedTuple):
     joiner: str = " "
 
     def write(self, source: str, parted: Collection[str]) -> str:
-        """`parted` are the endings that stand apart from a number, as in "5 pm"."""
+        """Writes words as a value. `parted` are the endings that stand apart from a number, as in "5 pm"."""
         value = _CASES[self.case](_CONVERSIONS[self.conversion](source))
         apart = re.sub(r"(?<=\d)[^\W\d_]+", lambda end: " " * (end[0].lower() in parted) + end[0], value)
         # A name that is joined by underscores holds no other punctuation.
