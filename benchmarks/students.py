@@ -23,10 +23,8 @@ from pathlib import Path
 import numpy as np
 from public_data import MINILM, arguments, timed
 
-from verbicl_core import hub
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.words import word_tokens
-from verbicl_core.errors import LabelError
 from verbicl_core.metrics.scores import value_of
 from verbicl_core.predictors import student as students
 from verbicl_core.predictors.student import StudentSettings, TrainingData, pretrained
@@ -188,50 +186,12 @@ def nearest(data, seed):
     return lambda examples: [Answer(data.labels[at].label) for at in (vectors(examples) @ known.T).argmax(1)]
 
 
-def flan_t5(data, seed):
-    """Fine-tunes flan-t5-small for 300 steps of 8 forms, and decodes greedily with no grammar."""
-    import torch
-    from transformers import Adafactor, AutoModelForSeq2SeqLM, AutoTokenizer
-
-    torch.manual_seed(seed)
-    folder, rng = hub.fetch("google/flan-t5-small"), random.Random(seed)
-    tokenizer, model = AutoTokenizer.from_pretrained(folder), AutoModelForSeq2SeqLM.from_pretrained(folder)
-    optimiser = Adafactor(model.parameters(), lr=1e-3, relative_step=False, scale_parameter=False)
-    model.train()
-    for _ in range(300):
-        texts, forms = zip(*((e.example.text, e.label) for e in rng.sample(data.labels, 8)), strict=True)
-        batch = tokenizer(list(texts), text_target=list(forms), padding=True, return_tensors="pt")
-        batch["labels"][batch["labels"] == tokenizer.pad_token_id] = -100
-        model(**batch).loss.backward()
-        optimiser.step()
-        optimiser.zero_grad()
-    model.eval()
-    longest = max(len(tokenizer(each.label).input_ids) for each in data.labels)
-
-    def answer(text, reply):
-        try:
-            return data.task.parse(text, reply)
-        except LabelError:
-            return None
-
-    def predict(examples):
-        texts, replies = [each.text for each in examples], []
-        for start in range(0, len(texts), 32):
-            batch = tokenizer(texts[start : start + 32], padding=True, return_tensors="pt")
-            written = model.generate(**batch, max_new_tokens=longest + 16, do_sample=False)
-            replies += tokenizer.batch_decode(written, skip_special_tokens=True)
-        return list(map(answer, texts, replies))
-
-    return predict
-
-
 METHODS = {
     "quick": partial(student, "quick", None),
     "full": partial(student, "full", None),
     "linear": linear,
     "nearest": nearest,
     "setfit": setfit,
-    "flan-t5": flan_t5,
     "fine-tuned": partial(student, "baseline", MINILM.name),
 }
 
@@ -241,7 +201,6 @@ def suits(method, task):
         "linear": task.choices or task.marks_text,
         "setfit": task.choices,
         "nearest": task.reranker == "forms",
-        "flan-t5": task.reranker == "forms",
         "fine-tuned": task.encoder_head,
     }
     return bool(needs.get(method, True))

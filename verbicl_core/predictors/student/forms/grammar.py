@@ -39,7 +39,7 @@ class Grammar:
         weights: Sequence[float],
         values: dict[str, list[int]],
     ) -> None:
-        """`paths` give each production by its number. `values` has the productions that copied each run of words."""
+        """Counts the paths, which give productions by number. `values` lists those that copied each run of words."""
         from scipy.sparse import coo_array
 
         self.productions, self.paths, self.weights, self.values = productions, paths, weights, values
@@ -83,7 +83,7 @@ class Grammar:
         return rest
 
     def features(self, hole: Hole) -> Floats:
-        """One row for each production, with a column for each of FEATURES."""
+        """Returns a row for each production, with a column for each of FEATURES."""
         if hole[:3] not in self._features:
             place, after, lineage = (
                 counts[[known[context]]].toarray()[0] if context in known else np.zeros(len(self._totals))

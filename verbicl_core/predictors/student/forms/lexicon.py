@@ -65,7 +65,7 @@ class Lexicon:
         return _tags(self.words.scores(reading.features), len(self.names))
 
     def presence(self, reading: Reading, tags: Tags) -> Floats:
-        """Scores each symbol and then each production by whether the text's form holds it."""
+        """Returns a score for each symbol and then each production, by whether the text's form holds it."""
         return self.texts.scores(gist(reading.vectors, tags)) + self.text_means
 
     def tensors(self) -> dict[str, Floats]:

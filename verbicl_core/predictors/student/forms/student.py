@@ -196,7 +196,7 @@ class FormStudent(Student):
 
 
 def _encoders(data: TrainingData, settings: StudentSettings) -> list[EncoderSettings]:
-    """Names the layers to read. The first tells which word it is, and a later one what it means here."""
+    """Lists the layers to read. The first tells which word it is, and a later one what it means here."""
     name = settings.encoder or (MULTILINGUAL if data.multilingual else ENGLISH)
     layers = [EncoderSettings(name, 1), EncoderSettings(name)]
     if settings.effort != "quick" and not settings.encoder and name == ENGLISH:
