@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from tests.predictors.student.test_form_productions import NOTATIONS
+from verbicl_core.coverage import Encoder
+from verbicl_core.predictors.reranking import reranker_for
 from verbicl_core.predictors.student import StudentSettings, TrainingData, downloads, dumps, loads, train
 from verbicl_core.predictors.student.forms import student as module
-from verbicl_core.records import Demonstration, Example, TaskSpec
+from verbicl_core.records import Answer, Demonstration, EncoderSettings, Example, TaskSpec
 from verbicl_core.tasks.parse import Parse
 
 TASK = Parse(TaskSpec("parse"))
@@ -109,3 +111,14 @@ def test_full_effort_moves_the_weights_and_gives_the_same_student_each_time(comm
 def test_a_pool_in_another_language_gets_the_multilingual_encoder_alone():
     data = TrainingData(labelled([("Schalte bitte das Licht in der Küche aus", "off(light)")]))
     assert [each.name for each in downloads(TASK, data, StudentSettings("full"))] == [module.MULTILINGUAL]
+
+
+def test_as_a_reranker_it_mends_a_wrong_form_and_keeps_a_right_one_that_it_cannot_write(commands):
+    reranker = reranker_for(TASK, commands[:60], Encoder(EncoderSettings(module.ENGLISH)))
+
+    def decided(text, said):
+        candidates = reranker.candidates(Example("new", text), [(Answer(said), 1.0)])
+        return reranker.decide(candidates, reranker.prior)[0].label
+
+    assert decided("Lock the garage door", "on(light(room('garage')))") == "lock(door(room('garage')))"
+    assert decided("Water the fern", "water(plant('fern'))") == "water(plant('fern'))"
