@@ -83,6 +83,14 @@ def test_it_is_surer_of_its_right_answers(incidents):
     assert confidence[right].mean() > confidence[~right].mean()
 
 
+@pytest.mark.parametrize("source", ["labels", "answers"])
+def test_it_learns_classes_that_their_names_do_not_give_away(incidents, source):
+    coded = [replace(each, label="a" if each.label == "delay" else "b") for each in incidents]
+    data = replace(TrainingData([]), **{source: coded[:60]})
+    found = said(train(task_of("a", "b"), data, QUICK_STUDENT), [each.example.text for each in coded[60:]])
+    assert np.mean(np.equal(found, [each.label for each in coded[60:]])) > 0.75
+
+
 def test_a_teacher_is_heeded_only_if_the_labels_bear_it_out(incidents, monkeypatch):
     task, gold = task_of("delay", "damage"), {each.example.text: each.label for each in incidents}
     data = TrainingData(incidents[:12], [each.example for each in incidents])

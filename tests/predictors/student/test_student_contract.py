@@ -17,8 +17,8 @@ from verbicl_core.records import Demonstration, Example
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.projects.datasets import sample_named
 
-# Each sample has a score that 40 labels should pass.
-FLOORS = {"reviews": 0.4, "repairs": 0.5, "incidents": 0.6, "commands": 0.4}
+# Each sample has a score that 40 labels should pass. For aspects it is only chance, so see test_classes.py.
+FLOORS = {"reviews": 1 / 3, "repairs": 0.5, "incidents": 0.6, "commands": 0.4}
 ODD_TEXTS = ["", " \n", "\ud800", "🙂", "東京に行く", "[SEP] </s>", "\u200b", "x" * 1_500]
 
 pytestmark = pytest.mark.parametrize("sample", FLOORS)

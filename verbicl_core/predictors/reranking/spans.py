@@ -73,7 +73,7 @@ class SpanReranker(Reranker):
                 yield Item(kind, text[start:end], ((start, end),))
 
     def _features(self, item: Item, share: float, odds: Mapping[Item, float]) -> Features:
-        """`words` is the student's belief in a span of this type around here, and `edges` in this very one."""
+        """Describes a span. The student's belief in any such span here is `words`, and in this very one `edges`."""
         around = (
             p
             for each, p in odds.items()

@@ -126,5 +126,5 @@ def _student_for(task: Task, settings: StudentSettings) -> type[Student]:
 
 
 def _strict(task: Task) -> Task:
-    """Another scoring may rename a label's items, and a student must learn them as they are."""
+    """Returns the task with strict scoring, since another may rename a label's items."""
     return replace(task, scoring="strict")

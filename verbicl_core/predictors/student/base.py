@@ -149,7 +149,7 @@ def folds(labels: Sequence[Demonstration], seed: int) -> list[list[int]]:
 
 
 def without(data: TrainingData, examples: Sequence[Example]) -> TrainingData:
-    """The data with no label or answer for these texts."""
+    """Returns the data with no label or answer for these texts."""
     hidden = {each.fingerprint for each in examples}
     labels, answers = (
         [each for each in known if each.example.fingerprint not in hidden]

@@ -69,9 +69,7 @@ class ClassStudent(Student):
     ) -> Self:
         lessons = _Lessons(task, data, settings, progress)
         fit = _Fit(lessons, lessons.encoder)
-        ridge, bias = fit.self_trained() or fit.calibrated(
-            fit.ridge, np.zeros(len(lessons.names)), fit.held_out
-        )
+        ridge, bias = fit.self_trained() or fit.supervised()
         neighbours = Neighbours([each.example.id for each in data.labels], fit.vectors[: len(data.labels)])
         return cls(task, lessons.encoder, lessons.names, fit.centre, ridge, bias, neighbours)
 
@@ -218,7 +216,15 @@ class _Fit:
         regression.add(pool, targets, np.full(len(pool), _POOL_WEIGHT))
         ridge = regression.solve(_POOL_DAMPING)
         scores = ridge.scores(self.pool)
-        return self.calibrated(ridge, _bias(scores, lessons.prior), scores)
+        return self._calibrated(ridge, _bias(scores, lessons.prior), scores)
+
+    def supervised(self) -> tuple[Ridge, Floats]:
+        """Balances the classes on held-out labels, since a strong penalty favours the commonest class."""
+        scores = self.held_out[np.array(self.checked) < self.lessons.trusted]
+        bias = _bias(scores, self.lessons.prior)
+        if len(scores) < _TRUSTED_FROM or self._misleads(bias):
+            bias = np.zeros_like(bias)
+        return self._calibrated(self.ridge, bias, self.held_out)
 
     def _misleads(self, bias: Floats) -> bool:
         """Tests whether a bias spoils held-out labels, or moves classes further than their scores' noise allows.
@@ -235,7 +241,7 @@ class _Fit:
         too_far = bias[common].std() > _MOST_SHIFT * (scores - means[truth]).std()
         return bool(too_far) or _clearly_better(scores, scores + bias[common], truth)
 
-    def calibrated(self, ridge: Ridge, bias: Floats, scores: Floats) -> tuple[Ridge, Floats]:
+    def _calibrated(self, ridge: Ridge, bias: Floats, scores: Floats) -> tuple[Ridge, Floats]:
         """Scales a fit into logits, so that its mean confidence on `scores` is the held-out accuracy."""
         accuracy = ((self.held_out.argmax(axis=1) == self.truth).sum() + 1) / (len(self.truth) + 2)
         scale = float(

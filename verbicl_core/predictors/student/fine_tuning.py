@@ -131,5 +131,5 @@ class Network:
 
 
 def _readable(text: str) -> str:
-    """The tokenizer refuses lone surrogates. Each becomes one "?", which keeps the offsets."""
+    """Turns each lone surrogate, which the tokenizer refuses, into one "?", so that the offsets stay."""
     return text.encode(errors="replace").decode()

@@ -76,7 +76,7 @@ class SpanStudent(Student):
 
     @property
     def keep(self) -> float:
-        """F1 is highest if spans are kept down to a probability of half that F1, which held-out labels overstate."""
+        """Returns the least probability to keep. Half the F1 is best, and held-out labels overstate that F1."""
         return max(0.2, 0.4 * self.f1)
 
     @classmethod
@@ -147,7 +147,7 @@ class SpanStudent(Student):
                 yield *cut, self._decode(words, own, near)
 
     def _decode(self, words: Words, scores: Floats, nearest: tuple[str, ...]) -> Guess:
-        """The confidence is the probability that every candidate was rightly kept or dropped."""
+        """Answers one window. The confidence is the chance that every candidate was rightly kept or dropped."""
         items, rows = self.scheme.candidates(words, scores)
         odds = dict(zip(items, head.probabilities(rows, self.head), strict=True))
         kept = self.scheme.choose(odds.items(), self.keep)
