@@ -11,6 +11,7 @@ from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
 from verbicl_core.workflow.notes import review, writer
 from verbicl_core.workflow.overview import overview
+from verbicl_core.workflow.predict.prediction import cascade_for
 from verbicl_core.workflow.wording import counted
 
 VIEWS = ("Error notes", "Prediction feedback")
@@ -69,5 +70,12 @@ elif run and flawless and not busy:
     )
 elif not busy:
     with st.container(border=True):
+        if cascade_for(project):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                safe.info(
+                    "Until you connect a model, the student labels your pool. It learns from your labels and "
+                    "reads no notes, so you can skip this step."
+                )
+                layout.next_step("predict", "Skip to Predict", primary=False)
         # After a job that stopped, Resume is the way on.
         actions.write_form(project, primary=job is None or job.state == "done")

@@ -14,7 +14,7 @@ from pages.shared.session import current_project, go_to
 from verbicl_core.models.spending import exact_money
 from verbicl_core.predictors.fit import Reranking, stages_for
 from verbicl_core.predictors.icl.predictor import InContextPredictor
-from verbicl_core.records import Split
+from verbicl_core.records import Split, from_json
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.overview import Overview, overview
@@ -98,6 +98,17 @@ def what_is_asked(
         if latest and latest.cap not in (None, cap):
             sentences.append(f"The cap of {exact_money(latest.cap or 0)} was for the last job only.")
     return " ".join(filter(None, sentences))
+
+
+def what_resumes(job: jobs.Job) -> str:
+    """Describes a stopped job with a student. It may have begun on Results, with other choices than the form's."""
+    request = from_json(PredictJob, job.arguments)
+    texts = "the test set" if request.split == "test" else "the pool"
+    if request.agreement:
+        return f"Resume goes on with {texts}, for {request.agreement:.0%} agreement with the language model."
+    if request.llm_share and request.llm_share < 1:
+        return f"Resume goes on with {texts}, and sends the language model at most {request.llm_share:.0%} of it."
+    return f"Resume goes on with {texts}, by the student alone." if request.llm_share == 0 else ""
 
 
 def students_run(project: Project, job: jobs.Job | None) -> Run | None:
@@ -193,6 +204,8 @@ if splits and not (latest and latest.active):
         st.rerun()
 
 job = job_panel(project, *RUN_JOBS, live=lambda: while_running(project))
+if job and job.kind == "predict" and not job.active and job.state != "done" and (said := what_resumes(job)):
+    safe.caption(said)
 if not runs and (job is None or job.state == "done"):
     with st.container(border=True):
         layout.placeholder("Predictions will appear here", FIRST_STEPS[tuple(splits)])

@@ -6,6 +6,7 @@ from tests.support.projects import fallible, query_of
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core import Project
 from verbicl_core.cli.main import cli
+from verbicl_core.cli.terminal import ProgressLine
 from verbicl_core.paths import APP_ROOT, DATA
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row
@@ -123,3 +124,10 @@ def test_apply_labels_a_file_and_resumes_without_buying_a_reply_twice(verbicl, t
         (f"0{n}", word, "north", "model") for n, word in enumerate(words)
     ]
     assert not list(tmp_path.glob("*.replies*"))
+
+
+def test_work_with_no_known_total_is_announced_once(capsys):
+    progress = ProgressLine()
+    for _ in range(3):
+        progress("Picking examples", 0, 0)
+    assert capsys.readouterr().err == "Picking examples…\n"

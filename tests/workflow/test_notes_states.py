@@ -28,6 +28,13 @@ def test_before_writing_it_names_the_model_and_forecasts_the_calls():
     assert page.metric[0].value == "16"
 
 
+def test_it_offers_to_skip_the_notes_only_while_the_student_would_label_the_pool():
+    project = with_labels(home())
+    assert all(each in words_on(notes_page(project)) for each in ("reads no notes", "Skip to Predict"))
+    project.configure(model=ModelSettings("never asked", "http://127.0.0.1:1/v1"))
+    assert "Skip to Predict" not in words_on(notes_page(project))
+
+
 def test_the_forecast_names_a_small_cap_exactly():
     project = with_labels(home())
     model = ModelSettings("never asked", "http://127.0.0.1:1/v1", price=Price(100, 100))

@@ -158,6 +158,10 @@ def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_po
     asked = jobs.latest_job(project, "predict").arguments
     assert (asked["split"], asked["llm_share"], asked["model"]["name"]) == ("pool", 0.4, "scripted")
 
+    jobs.cancel(project, jobs.latest_job(project, "predict").id)
+    said = "Resume goes on with the pool, and sends the language model at most 40% of it."
+    assert said in shown(open_page(project, "predict"))
+
 
 def test_an_audited_run_of_the_student_says_nothing_of_a_language_model_or_its_prompts(project):
     labels = build_predictor(project).demonstrations

@@ -33,11 +33,15 @@ class ProgressLine:
     latest = "", 0, 0
 
     def __init__(self) -> None:
-        self._stage, self._shown_at = "", 0.0
+        self._stage, self._line, self._shown_at = "", "", 0.0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
         ProgressLine.latest = stage, done, total
         line = progress_line(stage, done, total)
+        # Work with no known total reports the same words at every step.
+        if line == self._line:
+            return
+        self._line = line
         if sys.stderr.isatty():
             click.echo(f"\r\x1b[K{line}", err=True, nl=done == total)
         elif stage != self._stage or done == total or time.monotonic() - self._shown_at > _LOG_EVERY_SECONDS:

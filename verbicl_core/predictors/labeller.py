@@ -60,7 +60,8 @@ class Labeller:
             contents = None
         if not isinstance(contents, dict) or contents.get("format") != FORMAT:
             raise UserError(
-                f"{path.name} is not a labeller. Make one with `verbicl export PROJECT labeller`."
+                f"{path.name} is not a labeller or a student, or is damaged. "
+                "Make one with `verbicl export PROJECT labeller` or `verbicl export PROJECT student`."
             )
         if contents.get("version") not in range(1, VERSION + 1):
             raise UserError(f"{path.name} was written by a newer Verb-ICL. Upgrade to use it.")
