@@ -146,6 +146,8 @@ def _details(listing: Listing, example_id: str) -> None:
         safe.warning(each.prediction.remark)
     if withheld("Prompts and their examples"):
         return
+    if evaluated.run.stale:
+        safe.caption("The examples below are in the run’s own label names, which have since changed.")
     if each.prediction.by_student:
         nearest_list(evaluated.task, nearest_examples(evaluated.predictor, each.prediction))
     if not each.prediction.calls:

@@ -79,6 +79,8 @@ def prediction_list(project: Project, run: Run) -> None:
     time = time_with_training(run.seconds, training_seconds(stored_predictor(project, run.id)))
     shared = f" {cascade_sentence(run.cascade)}" if run.cascade and run.done == run.size else ""
     safe.caption(f"{tally(run.statuses).capitalize()}, in {time}.{shared}")
+    if run.stale:
+        safe.caption("These answers are in the run’s own label names. Scores and exported rows use today’s.")
     listing = st.container()
     start = layout.page_start(run.done, _ROWS_PER_PAGE, f"page_of_{run.id}")
     with listing:

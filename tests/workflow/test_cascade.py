@@ -14,8 +14,9 @@ from verbicl_core.models import CapReached
 from verbicl_core.paths import DATA
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
 from verbicl_core.predictors.student.predictor import TrainedStudent
-from verbicl_core.records import Cascade, ModelSettings, Price, Row
+from verbicl_core.records import Cascade, ModelSettings, Price, Row, Term
 from verbicl_core.workflow.applying import label_file
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export import export
 from verbicl_core.workflow.predict.prediction import STUDENT_ALONE, cascade_for, forecast_prediction
 
@@ -123,6 +124,13 @@ def test_an_exported_student_labels_as_its_run_did_with_no_model_and_holds_no_pi
         path.write_text(json.dumps(contents | {"tensors": tensors}))
         with pytest.raises(UserError, match="damaged"):
             Labeller.load(path)
+
+
+def test_a_student_that_answers_in_old_label_names_says_so_when_exported(project):
+    project.predict("test", limit=2, llm_share=0)
+    assert "label names" not in export(project, "student").remarks[0]
+    apply_edit(project, Edit({"labels": {"positive": Term("upbeat")}}))
+    assert "label names, which have since changed" in export(project, "student").remarks[0]
 
 
 def test_an_exported_cascade_asks_about_the_new_texts_that_its_student_is_unsure_of(

@@ -15,9 +15,10 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.cli.main import cli
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.predictors.student import StudentSettings
-from verbicl_core.records import ModelSettings, Usage
+from verbicl_core.records import ModelSettings, Term, Usage
 from verbicl_core.store import audits
 from verbicl_core.workflow import jobs
+from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
@@ -161,6 +162,17 @@ def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_po
     jobs.cancel(project, jobs.latest_job(project, "predict").id)
     said = "Resume goes on with the pool, and sends the language model at most 40% of it."
     assert said in shown(open_page(project, "predict"))
+
+
+def test_after_a_renaming_the_pages_say_where_they_show_the_old_names(project):
+    with_pair(project)
+    assert "own label names" not in shown(open_page(project, "predict"))
+    apply_edit(project, Edit({"labels": {"cat": Term("kitten")}}))
+    assert "own label names" in shown(open_page(project, "predict"))
+    page = open_page(project, "results")
+    page.session_state["results_view"] = "Confusion"
+    next(each for each in page.run().button if each.label == "Details").click().run()
+    assert "own label names" in shown(page)
 
 
 def test_an_audited_run_of_the_student_says_nothing_of_a_language_model_or_its_prompts(project):

@@ -234,6 +234,10 @@ def _export_student(project: Project, run_id: int | None, current: bool, progres
     run = resolve_run(project, run_id) if has_runs and not current else None
     if run and isinstance(predictor := predictor_of_run(project, run.id), CascadePredictor):
         origin = f"This is the student of run {run.id}."
+        if run.stale:
+            origin += (
+                " It answers in that run's label names, which have since changed: predict again for today's."
+            )
     elif run and run_id is not None:
         raise UserError(f"Run {run.id} has no student. Leave the run out to train one now.")
     else:
