@@ -11,6 +11,7 @@ from tests.durability.formats import make, story
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.records import Example, from_json
 from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
 from verbicl_core.workflow.experiments.plans import plan
 from verbicl_core.workflow.notes.writer import make_notes
@@ -19,7 +20,8 @@ from verbicl_core.workflow.predict.runs import predictions_of, predictor_of_run
 from verbicl_core.workflow.project import Project
 
 FIXTURES = sorted(Path(make.__file__).parent.glob("*.verbicl"))
-assert FIXTURES
+STUDENTS = sorted(Path(make.__file__).parent.glob("*.student.json"))
+assert FIXTURES and STUDENTS
 
 
 @pytest.fixture(params=FIXTURES, ids=lambda path: path.stem)
@@ -71,6 +73,16 @@ def test_its_labeller_file_gives_the_same_answers_from_the_stored_replies(fixtur
     again = labeller.stream(examples, project.replies)
     assert [(p.calls, p.answer.label) for p in again] == [(p.calls, p.answer.label) for p in stored]
     assert labeller.predictor == predictor_of_run(project, expected["labeller"]) and not server.calls
+
+
+@pytest.mark.parametrize("path", STUDENTS, ids=lambda path: path.stem)
+def test_a_saved_student_gives_the_answers_that_it_gave(path):
+    examples, expected = zip(
+        *json.loads(Path(str(path).replace(".student.", ".answers.")).read_bytes()), strict=True
+    )
+    found = Labeller.load(path).label(from_json(list[Example], examples))
+    # Another processor rounds the encoder's integers differently, which can tip a close call.
+    assert sum(each.answer.label == label for each, label in zip(found, expected, strict=True)) >= 8
 
 
 def test_it_names_no_machine_and_no_user(fixture, project):

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tests.durability.formats import story
-from tests.support.projects import fallible
+from tests.support.projects import QUICK_STUDENT, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.coverage import Encoder
@@ -20,11 +20,13 @@ from verbicl_core.predictors.reranking.spans import SpanReranker
 from verbicl_core.records import Price, to_json
 from verbicl_core.store.database import NAMES
 from verbicl_core.workflow.export import export_to
+from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.runs import (
     complete_run,
     fit_predictor,
     list_runs,
     open_run,
+    predictions_of,
     predictor_of_run,
 )
 from verbicl_core.workflow.predict.targets import targets_of
@@ -49,9 +51,21 @@ def facts(project):
     }
 
 
+def make_students(folder, target):
+    """One real student of each kind, with what it answers."""
+    for sample in ("reviews", "repairs", "commands"):
+        project = with_labels(folder / "students", sample, 6)
+        project.configure(student=QUICK_STUDENT)
+        run = predict(project, limit=10, llm_share=0)
+        export_to(project, "student", target.with_suffix(f".{sample}.student.json"))
+        answers = [[example, each.answer.label] for example, each in predictions_of(project, run.id)]
+        target.with_suffix(f".{sample}.answers.json").write_text(json.dumps(to_json(answers)) + "\n", "utf-8")
+
+
 def make(target):
     with TemporaryDirectory() as folder, ScriptedServer(fallible()) as server:
         os.environ.update(LOGNAME="owner", VERBICL_CONFIG=folder, VERBICL_CACHE=folder)
+        make_students(Path(folder), target)
         Encoder.encode = word_vectors
         project = story.work(Path(folder), server)
         project.configure(model=replace(project.settings.model, price=Price(1, 2)), cap=5.0)
