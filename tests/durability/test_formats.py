@@ -10,6 +10,7 @@ import pytest
 from tests.durability.formats import make, story
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
+from tests.support.word_encoder import word_vectors
 from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Example, from_json
 from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
@@ -44,7 +45,7 @@ def server(monkeypatch):
     """Takes the calls for the server that the fixture names, whose address is part of every stored reply's key."""
     with ScriptedServer(fallible()) as scripted:
         monkeypatch.setattr("verbicl_core.models.hosted.connection.server_url", lambda model: scripted.url)
-        monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", make.word_vectors)
+        monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", word_vectors)
         yield scripted
 
 
@@ -70,8 +71,19 @@ def test_its_runs_notes_and_cells_are_found_and_only_what_is_missing_is_bought(p
 def test_its_labeller_file_gives_the_same_answers_from_the_stored_replies(fixture, project, expected, server):
     labeller = Labeller.load(fixture.with_suffix(".labeller.json"))
     examples, stored = zip(*predictions_of(project, expected["labeller"]), strict=True)
-    again = labeller.stream(examples, project.replies)
-    assert [(p.calls, p.answer.label) for p in again] == [(p.calls, p.answer.label) for p in stored]
+    again = list(labeller.stream(examples, project.replies))
+    assert [p.calls for p in again] == [p.calls for p in stored]
+    # Before version 3, weights were for other learners, so only the model's own answers must be the same.
+    if (
+        labeller.predictor.weights
+        and json.loads(fixture.with_suffix(".labeller.json").read_bytes())["version"] < 3
+    ):
+        attribute = labeller.predictor.attribute
+        assert [own for _, own in map(attribute, examples, again)] == [
+            own for _, own in map(attribute, examples, stored)
+        ]
+    else:
+        assert [p.answer.label for p in again] == [p.answer.label for p in stored]
     assert labeller.predictor == predictor_of_run(project, expected["labeller"]) and not server.calls
 
 

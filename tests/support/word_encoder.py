@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from verbicl_core.coverage import Tokens
+from verbicl_core.coverage.encoder import _mean
 from verbicl_core.coverage.tokens import unit
 from verbicl_core.coverage.words import words
 
@@ -36,6 +37,12 @@ class WordEncoder:
             return _random_vector(word)
         angle = np.radians(self.angles[word])
         return np.pad([np.cos(angle), np.sin(angle)], (0, WIDTH - 2))
+
+
+def word_vectors(encoder, texts):
+    """Takes the place of `Encoder.encode`, so that no model is needed."""
+    encoded = WordEncoder().encode(texts)
+    return list(map(_mean, encoded)) if encoder._pooled else encoded
 
 
 @cache

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.word_encoder import WordEncoder
+from tests.support import word_encoder
 from verbicl_core.coverage import Encoder
 from verbicl_core.store.jobs import take
 from verbicl_core.workflow import jobs
@@ -9,7 +9,7 @@ from verbicl_core.workflow.worker import run_job
 
 @pytest.fixture
 def word_vectors(monkeypatch):
-    monkeypatch.setattr(Encoder, "encode", lambda self, texts: WordEncoder().encode(texts))
+    monkeypatch.setattr(Encoder, "encode", word_encoder.word_vectors)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Labelling a pool with a real small student in front of a scripted model."""
 
+import itertools
 import json
 import shutil
 from dataclasses import replace
@@ -96,8 +97,10 @@ def test_a_run_that_stops_at_its_cap_resumes_and_buys_nothing_twice(project, ser
 
 
 def test_an_unusable_reply_leaves_the_students_answer_and_a_missing_one_is_retried(project, server):
-    server.answer = lambda prompt: "no idea" if len(query_of(prompt)) % 2 else Fault(400)
-    run = project.predict("test", llm_share=0.25)
+    replies = itertools.chain([Fault(400, "Bad input", param="messages")], itertools.repeat("no idea"))
+    first = {}
+    server.answer = lambda prompt: first.get(prompt) or first.setdefault(prompt, next(replies))
+    run = project.predict("test", llm_share=0.25, concurrency=1)
     asked = [each for _, each in project.predictions(run.id) if each.calls]
     assert {(each.status, each.by_student) for each in asked} == {("ok", True), ("failed", False)}
     server.answer = always_right

@@ -7,9 +7,7 @@ import pytest
 from tests.support.applying import labels_in
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
-from tests.support.word_encoder import WordEncoder
 from verbicl_core import Project
-from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.store import batches, experiments
@@ -30,11 +28,7 @@ LABELS, LIMIT = 24, 12
 def server():
     """The model finds nothing, so any mention in an answer is the reranker's."""
     script = fallible()
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        ScriptedServer(lambda p: script(p) if "### Case" in p else '{"named entities": []}') as running,
-    ):
-        patch.setattr(Encoder, "encode", lambda self, texts: WordEncoder().encode(texts))
+    with ScriptedServer(lambda p: script(p) if "### Case" in p else '{"named entities": []}') as running:
         yield running
 
 

@@ -127,12 +127,12 @@ def test_ctrl_c_on_the_app_stores_the_replies_in_flight(hanging, no_worker, tmp_
 
 
 def predict_beside(environment, path, monitor):
-    from tests.support.word_encoder import WordEncoder
+    from tests.support import word_encoder
     from verbicl_core.coverage import Encoder
     from verbicl_core.workflow.project import Project
 
     os.environ.update(environment)
-    Encoder.encode = lambda self, texts: WordEncoder().encode(texts)
+    Encoder.encode = word_encoder.word_vectors
     predict(Project(path).cancellable(monitor.touch), limit=6)
 
 

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from tests.durability.formats import story
 from tests.support.projects import QUICK_STUDENT, fallible, with_labels
 from tests.support.scripted_server import ScriptedServer
-from tests.support.word_encoder import WordEncoder
+from tests.support.word_encoder import word_vectors
 from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.predictors.reranking.spans import SpanReranker
@@ -33,11 +33,6 @@ from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 
 RECIPE = replace(RECOMMENDED, retriever="bm25")
-
-
-def word_vectors(encoder, texts):
-    """In place of `Encoder.encode`, so that no model is needed."""
-    return WordEncoder().encode(texts)
 
 
 def facts(project):
