@@ -78,7 +78,7 @@ def test_suggestions(project):
         batches.append(db, DEMONSTRATIONS, list(expected), "random")
     suggest_by_model(project)
     with project.read() as db:
-        assert suggestions(db, DEMONSTRATIONS, project.person) == expected
+        assert suggestions(db, DEMONSTRATIONS, project.author) == expected
 
 
 @pytest.fixture
