@@ -108,17 +108,7 @@ def _perform(project: Project, job: job_kinds.JobRequest, progress: Progress) ->
         case job_kinds.RewriteNoteJob():
             rewrite_note(project, job.note_id, job.revision, job.wish, job.key, progress)
         case job_kinds.PredictJob():
-            return open_prediction(
-                project,
-                job.split,
-                job.limit,
-                job.model,
-                job.recipe,
-                job.concurrency,
-                progress,
-                llm_share=job.llm_share,
-                agreement=job.agreement,
-            )
+            return open_prediction(project, job, progress)
         case job_kinds.ResumeRunJob():
             return complete_run(project, job.run_id, job.concurrency, progress)
         case job_kinds.CompareRecipesJob():

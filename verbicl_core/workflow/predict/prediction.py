@@ -25,7 +25,7 @@ from verbicl_core.records import (
 from verbicl_core.store import labels, runs
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.job_kinds import ResumeRunJob
+from verbicl_core.workflow.job_kinds import PredictJob, ResumeRunJob
 from verbicl_core.workflow.predict.forecasts import Forecast, estimate, forecast
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import ProjectFits, complete_run, fit_predictor, open_run
@@ -67,55 +67,34 @@ def predict(
     >>> project.score(project.predict("test", limit=200).id).value
     >>> project.predict("pool", agreement=0.95).cascade.asked
     """
-    opened = _open_runs(project, split, limit, model, recipe, concurrency, progress, llm_share, agreement)
-    run, *_ = [complete_run(project, each.id, concurrency, progress) for each in opened]
+    request = PredictJob(split, limit, model, recipe, concurrency, llm_share, agreement)
+    run, *_ = [
+        complete_run(project, each.id, concurrency, progress)
+        for each in _open_runs(project, request, progress)
+    ]
     return run
 
 
-def open_prediction(
-    project: Project,
-    split: Split = "test",
-    limit: int | None = None,
-    model: ModelSettings | None = None,
-    recipe: Recipe | None = None,
-    concurrency: int | None = None,
-    progress: Progress = silent,
-    *,
-    llm_share: float | None = None,
-    agreement: float | None = None,
-) -> ResumeRunJob:
+def open_prediction(project: Project, request: PredictJob, progress: Progress = silent) -> ResumeRunJob:
     """Does as `predict` up to its last run. A job then resumes that run, however the labels change while it waits."""
-    last = None
-    for run in _open_runs(project, split, limit, model, recipe, concurrency, progress, llm_share, agreement):
-        last = run
-        if run.cascade and run.split == "test":
-            complete_run(project, run.id, concurrency, progress)
-    assert last
-    return ResumeRunJob(last.id, concurrency)
+    for run in _open_runs(project, request, progress):
+        if run.cascade and run.split == "test":  # The model's own run may follow, and takes far longer.
+            complete_run(project, run.id, request.concurrency, progress)
+    return ResumeRunJob(run.id, request.concurrency)
 
 
-def _open_runs(
-    project: Project,
-    split: Split,
-    limit: int | None,
-    model: ModelSettings | None,
-    recipe: Recipe | None,
-    concurrency: int | None,
-    progress: Progress,
-    llm_share: float | None,
-    agreement: float | None,
-) -> Iterator[Run]:
+def _open_runs(project: Project, request: PredictJob, progress: Progress) -> Iterator[Run]:
+    """Yields the student's run, the model's, or both in that order. Each is fitted only when its turn comes."""
     project.person.require("manage")
-    targets, cascade = (
-        targets_of(project, split, limit),
-        cascade_for(project, model, recipe, llm_share, agreement),
-    )
+    targets = targets_of(project, request.split, request.limit)
+    cascade = cascade_for(project, request.model, request.recipe, request.llm_share, request.agreement)
+    options = request.model, request.recipe, request.concurrency, progress
     if cascade:
-        predictor = fit_cascade(project, cascade, targets, model, recipe, concurrency, progress)
-        yield open_run(project, predictor, targets, "predict")
-    if _asks_about_every_text(cascade, split, llm_share, agreement):
-        fitted = fit_predictor(project, model, recipe, concurrency, progress)
-        yield open_run(project, fitted, targets, "predict", as_baseline=bool(cascade))
+        yield open_run(project, fit_cascade(project, cascade, targets, *options), targets, "predict")
+    if _asks_about_every_text(cascade, request.split, request.llm_share, request.agreement):
+        yield open_run(
+            project, fit_predictor(project, *options), targets, "predict", as_baseline=bool(cascade)
+        )
 
 
 def _asks_about_every_text(
