@@ -69,6 +69,7 @@ def test_the_model_sees_its_share_and_no_more_and_a_second_run_is_the_first(proj
     by_model = [row for row in rows if row["answered_by"] == "llm"]
     assert len(by_model) == len(server.calls) == run.cascade.asked == expected.calls == most
     assert all(map(is_gold, by_model)) and {row["answered_by"] for row in rows} == {"llm", "student"}
+    project.predict("test", llm_share=0)
     assert "answers from the language model" in export(project, "student").remarks[0]
     monkeypatch.setattr(TrainedStudent, "train", lambda *arguments: pytest.fail("it trained again"))
     assert project.predict("pool", llm_share=0.4).id == run.id and len(server.calls) == most

@@ -230,8 +230,14 @@ def _export_labeller(project: Project, run_id: int | None, current: bool) -> Wri
 
 def _export_student(project: Project, run_id: int | None, current: bool, progress: Progress) -> WriteResult:
     """Takes a run's student. If the run has none, one is trained on the labels and the model's answers for the pool."""
-    has_runs = run_id is not None or any(run.finished for run in result_runs(project, with_baselines=False))
-    run = resolve_run(project, run_id) if has_runs and not current else None
+    splits = {run.split for run in result_runs(project, with_baselines=False) if run.finished}
+    # Only a run over the pool has the model's answers to teach, so it goes before any test run.
+    of_pool = run_id is None and "pool" in splits
+    run = (
+        resolve_run(project, run_id, of_pool=of_pool)
+        if (run_id is not None or splits) and not current
+        else None
+    )
     if run and isinstance(predictor := predictor_of_run(project, run.id), CascadePredictor):
         origin = f"This is the student of run {run.id}."
         if run.stale:
