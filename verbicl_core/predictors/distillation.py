@@ -36,12 +36,13 @@ from verbicl_core.records import (
 # The rounds rank a sample of at most this many texts, and the student learns from at most this many unlabelled ones.
 MOST_RANKED = 5_000
 # The share of that sample that each round may ask about. Small early rounds mend the worst gaps cheaply.
-_ROUNDS = (0.02, 0.04, 0.08, 0.12, 0.12, 0.12)
+_ROUNDS = (0.02, 0.04, 0.06, 0.06, 0.10, 0.12)
 _SMALLEST_ROUND = 16
 # The rounds leave the rest of a share to the last student, which knows best where it is unsure.
 _BUDGET_FOR_ROUNDS = 0.75
-# The rounds end once the least sure texts disagree no more than this many times as often as the whole may.
-_ROUNDS_END_AT = 4
+# The rounds end once the least sure texts disagree at most 8 times as often as the whole may, within these bounds.
+# Below that, a round buys more answers that the student had right than its teaching saves.
+_ROUNDS_END_AT, _LEAST_END_RATE, _MOST_END_RATE = 8, 0.25, 0.5
 
 
 @dataclass(frozen=True)
@@ -149,7 +150,8 @@ class _Fitting:
             self._ask(batch, context)
             if cascade.agreement is not None:
                 disagreements = sum(not self._agrees(each, guesses) for each in batch)
-                if disagreements <= _ROUNDS_END_AT * (1 - cascade.agreement) * len(batch):
+                rate = min(_MOST_END_RATE, max(_LEAST_END_RATE, _ROUNDS_END_AT * (1 - cascade.agreement)))
+                if disagreements <= rate * len(batch):
                     return
 
     def _certified(
