@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt $(PIP_FLAGS)
+INSTALL := $(PYTHON) install.py $(INSTALL_FLAGS)
+REQUIREMENTS := requirements.txt constraints.txt pyproject.toml
 
 .PHONY: app test lint
 
@@ -18,15 +19,15 @@ lint: .venv/tests-installed node_modules/installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-.venv/app-installed: requirements.txt constraints.txt pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Verb-ICL needs Python 3.11 or later: make PYTHON=python3.11")'
-	@echo "Installing into .venv. This takes a few minutes, once."
-	$(PYTHON) -m venv .venv
-	$(INSTALL) --editable .
+.venv/app-installed: $(REQUIREMENTS)
+	$(INSTALL)
 	touch $@
 
-.venv/tests-installed: .venv/app-installed requirements-dev.txt
-	$(INSTALL) --requirement requirements-dev.txt
+.venv/dev-installed: $(REQUIREMENTS) requirements-dev.txt
+	$(INSTALL) --dev
+	touch .venv/app-installed $@
+
+.venv/tests-installed: .venv/dev-installed
 	-command -v chromium-headless-shell || command -v chromium || command -v chromium-browser \
 		|| command -v google-chrome || $(BIN)/playwright install chromium
 	touch $@

@@ -1,19 +1,23 @@
-"""Verb-ICL: label text with a person and an LLM together."""
+"""Verb-ICL: label text with a person and an LLM together.
+
+`Project` has a method for each step of the work, and a `Labeller` labels new texts with no project.
+"""
 
 import pkgutil
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from verbicl_core.predictors.labeller import Labeller
-    from verbicl_core.workflow.notebook import Project
+from typing import TYPE_CHECKING
 
 __all__ = ["Labeller", "Project"]
 
-_HOMES = {"Labeller": "predictors.labeller", "Project": "workflow.notebook"}
+if TYPE_CHECKING:
+    from verbicl_core.notebook.labeller import Labeller
+    from verbicl_core.notebook.project import Project
+else:
 
+    def __getattr__(name):
+        """Imports a public class on first use, so that importing one layer does not import them all."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(f"{__name__}.notebook.{name.lower()}:{name}")
 
-def __getattr__(name: str) -> Any:
-    """Imports a public class on first use, so that importing one layer does not import them all."""
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return pkgutil.resolve_name(f"verbicl_core.{_HOMES[name]}:{name}")
+    def __dir__():
+        return [*__all__, *globals()]

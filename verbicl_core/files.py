@@ -99,8 +99,11 @@ def reporting_unwritable(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        no_room = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        fix = "Free some space on the disk, or choose another place." if no_room else "Choose another place."
+        fix = "Choose another place."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            fix = "Free some space on the disk, or choose another place."
+        elif isinstance(error, PermissionError):  # Windows refuses so a file that Excel has open.
+            fix = "Close it if another program has it open, or choose another place."
         raise UserError(f"{path} cannot be written ({error.strerror}). {fix}") from error
 
 
@@ -120,7 +123,8 @@ def temporary_folder(parent: Path) -> TemporaryDirectory[str]:
     """Makes a hidden folder in `parent`, from which a file can be moved into place in one step."""
     try:
         parent.mkdir(parents=True, exist_ok=True)
-        return TemporaryDirectory(dir=parent, prefix=".")
+        # Windows cannot remove a file that a failed reader still has open, which must not hide the reader's error.
+        return TemporaryDirectory(dir=parent, prefix=".", ignore_cleanup_errors=True)
     except OSError as error:
         raise UserError(
             f"Nothing can be written in {parent} ({error.strerror}). Choose another folder."

@@ -63,9 +63,14 @@ def quantise(network: nn.Module) -> None:
                 setattr(parent, name, _Linear(product, place))
 
 
+def product_of(layer: "_Linear") -> Callable[[Tensor], Tensor]:
+    """Returns a quantised layer as a function of a matrix. Layers that share an input come side by side."""
+    return layer.product.multiply
+
+
 def _rotated(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Returns the rotated rows, and the largest magnitude in each."""
-    rotated = (rows.reshape(-1, BLOCK) @ _ROTATION).view(-1, rows.shape[-1])
+    rotated = torch.mm(rows.reshape(-1, BLOCK), _ROTATION).view(-1, rows.shape[-1])
     largest = torch.maximum(rotated.amax(-1, keepdim=True), rotated.amin(-1, keepdim=True).neg_())
     return rotated, largest.clamp_min_(1e-12)
 
@@ -90,7 +95,7 @@ def _convolution_kernel(weights: Tensor, scales: Tensor, offsets: Tensor) -> Cal
     def multiply(rows: Tensor) -> Tensor:
         image = rows.view(1, 1, *rows.shape).permute(0, 3, 1, 2)
         output: Tensor = torch.ops.onednn.qconv_pointwise.default(image, 1.0, 0, *operands, *_PLAIN_FLOATS)
-        return output.permute(0, 2, 3, 1).view(len(rows), -1)
+        return output.permute(0, 2, 3, 1).view(rows.shape[0], -1)
 
     return multiply
 
@@ -117,26 +122,33 @@ class _Product:
         """Returns one layer's output. The others' are kept until the last has been taken."""
         last = self._last
         if last is None or last[0] is not rows:
-            last = rows, self._multiply(rows).view(*rows.shape[:-1], -1).split_with_sizes(self._sizes, -1)
+            last = (
+                rows,
+                self.multiply(rows.detach()).view(*rows.shape[:-1], -1).split_with_sizes(self._sizes, -1),
+            )
         self._last = last if place + 1 < len(self._sizes) else None
         return last[1][place]
 
-    def _multiply(self, rows: Tensor) -> Tensor:
-        rotated, largest = _rotated(rows.detach())
-        count = len(rotated)
-        steps = torch.empty(
-            count if count < 4 * _ROW_STEP else count + -count % _ROW_STEP, rows.shape[-1], dtype=torch.uint8
-        )
+    def multiply(self, rows: Tensor) -> Tensor:
+        """With few rows, each operation costs more to call than to do, so there are as few as can be."""
+        rotated, largest = _rotated(rows)
         # The cast rounds down, so a half is added first. It is three times as fast by way of 16 bits.
-        steps[:count] = rotated.mul_(INPUT_STEPS / largest).add_(_INPUT_ZERO + 0.5).short()
-        output = self._kernel(steps)[:count].mul_(largest)
+        steps = rotated.mul_(largest.reciprocal().mul_(INPUT_STEPS)).add_(_INPUT_ZERO + 0.5).short()
+        count, width = steps.shape
+        if count < 4 * _ROW_STEP or not count % _ROW_STEP:
+            output = self._kernel(steps.byte())
+        else:
+            padded = torch.empty(count + -count % _ROW_STEP, width, dtype=torch.uint8)
+            padded[:count] = steps
+            output = self._kernel(padded)[:count]
+        output.mul_(largest)
         return output if self._bias is None else output.add_(self._bias)
 
 
 class _Linear(nn.Module):
     def __init__(self, product: _Product, place: int) -> None:
         super().__init__()
-        self._product, self._place = product, place
+        self.product, self._place = product, place
 
     def forward(self, rows: Tensor) -> Tensor:
-        return self._product(rows, self._place)
+        return self.product(rows, self._place)

@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from textwrap import shorten
 from typing import Annotated, Any, Literal, Protocol, TypeAlias, TypeVar
 
 from pydantic import Field, TypeAdapter
@@ -19,7 +20,8 @@ Json: TypeAlias = Any
 # A label in its native JSON shape, which only the task kinds look inside.
 Label: TypeAlias = Any
 Split = Literal["pool", "test"]
-Status = Literal["ok", "invalid", "truncated", "refused", "failed"]
+# A project holds no blank text, so only a Labeller gives "empty".
+Status = Literal["ok", "invalid", "truncated", "refused", "failed", "empty"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 ValueKind = Literal["text", "choice", "number", "integer", "boolean", "date", "time", "datetime", "record"]
 Fragment = tuple[int, int]
@@ -29,7 +31,7 @@ Progress = Callable[[str, int, int], None]
 CORRECT = "correct"
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-360M-Instruct"
 TRIAL_MODEL_NOTICE = (
-    "SmolLM2-360M is a very small model, here for trying the loop. Expect low scores and poor notes."
+    "SmolLM2-360M is a very small model, only for trying the app. Expect low scores and poor notes."
 )
 
 
@@ -316,6 +318,23 @@ class Prediction:
     remark: str = ""
     by_student: bool = False
     nearest: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> Label:
+        """Returns the predicted label, or None if there is no answer."""
+        return self.answer.label if self.answer else None
+
+    def __repr__(self) -> str:
+        if self.answer is None:
+            return (
+                f"<Prediction, {self.status}: {self.remark}>"
+                if self.remark
+                else f"<Prediction, {self.status}>"
+            )
+        label = shorten(repr(self.label), 160, placeholder="…")
+        return (
+            f"<Prediction {label}{'' if self.confidence is None else f', confidence {self.confidence:.2f}'}>"
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Term, ValueKind, ValueType
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.fields.edits import with_kind
+from verbicl_core.tasks.fields.lists import as_list
 from verbicl_core.tasks.fields.values import shown, type_of
 from verbicl_core.workflow.data.task_edits import Edit, schema_edit
 
@@ -55,8 +56,11 @@ def type_menu(
 
     def change(before: ValueType) -> ValueType:
         after = with_kind(before, *st.session_state[f"type_{key}"])
-        is_new_choice = after.kind == "choice" and not after.choices
-        return replace(after, choices=tuple(in_use())) if in_use and is_new_choice else after
+        if not in_use or after.kind != "choice" or after.choices:
+            return after
+        is_split = after.many and not before.many
+        used = (each for value in in_use() for each in (as_list(value, after) if is_split else [value]))
+        return replace(after, choices=tuple(dict.fromkeys(map(str.strip, used))))
 
     st.selectbox(
         f"Type of {noun}",
@@ -168,7 +172,7 @@ def schema_file(task: Task, name: str, key: str, use: Callable[[Edit], None]) ->
 
     with st.expander("JSON Schema", expanded=not task.spec.labels):
         safe.caption(
-            "A file such as pydantic writes takes the place of these fields. You see the changes before you save."
+            "Upload a JSON Schema, such as pydantic's, to replace these fields. You see the changes before you save."
         )
         st.file_uploader(
             "JSON Schema file", key=f"schema_{key}", label_visibility="collapsed", on_change=read

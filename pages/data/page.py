@@ -8,12 +8,15 @@ from pages.data import proposals
 from pages.data.summary import show_summary
 from pages.data.task_editor import save_if_safe, task_editor
 from pages.shared import layout, safe
+from pages.shared.batches import start_picking
 from pages.shared.export import export_menu
-from pages.shared.importer import finished_import, importer, outcome_of, start_import, uploader
+from pages.shared.import_progress import finished_import, start_import
+from pages.shared.importer import importer, outcome_of, uploader
 from pages.shared.layout import add_styles
 from pages.shared.session import current_project, go_to
 from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.data.task_edits import has_unsaved_changes, lacks_names
+from verbicl_core.workflow.overview import overview
 
 OVERVIEW, TASK, IMPORT, EXPORT = VIEWS = "Overview", "Labels and guidelines", "Add a file", "Export"
 
@@ -21,7 +24,7 @@ project, state = current_project(), st.session_state
 
 add_styles()
 with st.container(horizontal=True, vertical_alignment="center"):
-    layout.heading("Data", "Bring your texts, name the labels, and say how to use them.")
+    layout.heading("Data", "Your texts, the label names, and the guidelines for using them.")
     onward = st.container(width="content")
 notices = st.container()
 with notices:
@@ -32,8 +35,6 @@ with notices:
                 state.update(imported=True, uploads=state.get("uploads", 0) + 1)
         finally:
             del state["running_import"]
-    if outcome := state.get("outcome"):
-        (safe.error if outcome[0] == "error" else safe.success)(outcome[1])
 
 task, data = project.task, data_summary(project)
 unnamed, unsaved = lacks_names(task), has_unsaved_changes(project)
@@ -41,15 +42,18 @@ if (state.get("imported") and state.get("data_view") == IMPORT) or "data_view" n
     state["data_view"] = IMPORT if "pool" not in data.splits else TASK if unnamed or unsaved else OVERVIEW
 can_propose = task.takes_proposals and "pool" in data.splits
 views = [*VIEWS[:2], *([proposals.VIEW] if can_propose else []), *VIEWS[2:]]
-overview, labels, *proposing, importing, exporting = st.tabs(views, key="data_view", on_change="rerun")
-if unsaved and not labels.open:
-    with notices:
+summary, labels, *proposing, importing, exporting = st.tabs(views, key="data_view", on_change="rerun")
+with notices:
+    # This follows the tabs, or a tab that is clicked on seeing it would be switched back.
+    if outcome := state.get("outcome"):
+        (safe.error if outcome[0] == "error" else safe.success)(outcome[1])
+    if unsaved and not labels.open:
         safe.warning("Your changes to the labels and guidelines are not saved yet.")
-with overview:
+with summary:
     if data.splits:
         show_summary(project, data)
     else:
-        safe.caption("Sizes, lengths and label counts appear here once you add a file.")
+        safe.caption("Add a file, and a summary of its texts and labels appears here.")
 if proposing and proposing[0].open:
     with proposing[0]:
         proposals.proposals_view(project)
@@ -60,11 +64,12 @@ with labels:
     task_editor(project)
 with importing:
     file = uploader(f"upload_{state.get('uploads', 0)}")
-    if file and (do_import := importer(file, task.spec, "Import", bool(data.splits))):
-        start_import("running_import", partial(do_import, project))
+    pending = importer(file, task.spec, bool(data.splits)) if file else None
+    if pending and pending.button("Import"):
+        start_import("running_import", partial(pending.run, project))
 if exporting.open:
     with exporting, st.container(width=640):
-        export_menu(project)
+        export_menu(project, primary=True)
 
 # These are dropped only here, since a second click may cut the script short before they have been shown.
 if state.pop("imported", False):
@@ -73,9 +78,22 @@ if state.get("outcome") is outcome:
     state.pop("outcome", None)
 
 if "pool" in data.splits:
+    upcoming = overview(project).next
+    is_first = upcoming.action in ("name", "select")
+    page = "label" if is_first or upcoming.page == "data" else upcoming.page
+    action = "start labelling" if is_first else f"go to {page.capitalize()}"
+    is_busy = (
+        unsaved
+        or unnamed
+        or (file and importing.open)
+        or exporting.open
+        or state["data_view"] == proposals.VIEW
+    )
+    label = f"Save and {action}" if unsaved else action[0].upper() + action[1:]
     with onward:
-        label = "Save and select examples" if unsaved else "Select examples"
-        if layout.onward(label, primary=not (unsaved or unnamed or (file and importing.open)), key="onward"):
-            if not unsaved or save_if_safe(project):
-                go_to("select")
-            st.rerun()
+        if layout.onward(label, primary=not is_busy, key="onward"):
+            if unsaved and not save_if_safe(project):
+                st.rerun()
+            if is_first and not overview(project).picked:
+                start_picking(project)
+            go_to(page, None, **({"run": str(upcoming.run)} if upcoming.run else {}))

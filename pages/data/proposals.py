@@ -1,31 +1,30 @@
 """Classes proposed from the pool: asking for them, and editing, merging and accepting them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from html import escape
+from typing import Any
 
 import streamlit as st
 
 from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from verbicl_core.errors import UserError
-from verbicl_core.proposals import ProposedClass
-from verbicl_core.records import DEFAULT_MODEL, Term
+from verbicl_core.records import DEFAULT_MODEL
 from verbicl_core.tasks import quoted
 from verbicl_core.workflow import jobs, proposals
 from verbicl_core.workflow.job_kinds import ProposeClassesJob
 from verbicl_core.workflow.predict.forecasts import forecast_sentence, model_download_sentence
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.proposals import FEWEST_CLASSES, MOST_CLASSES, Proposal
+from verbicl_core.workflow.proposals import FEWEST_CLASSES, KEEP, LEAVE_OUT, MOST_CLASSES, ClassEdit, Proposal
 from verbicl_core.workflow.wording import model_location, short_name
 
 VIEW = "Propose classes"
 _METHOD = (
-    "A small model on this machine groups the pool's texts by topic, and names each group by its phrases. "
+    "A small model on this machine groups your texts by topic, and names each group after its typical words. "
     "You then edit, merge and accept them. It costs nothing."
 )
 _TEXTS_SHOWN = 3
-# A class's fate is one of these, or the index of the class that it is merged into.
-_KEEP, _LEAVE_OUT = -1, -2
 
 
 def offer(project: Project) -> None:
@@ -61,10 +60,10 @@ def _start(project: Project, count: int | None = None, ask_model: bool = False) 
 
 
 def _review(project: Project, number: int, proposal: Proposal) -> None:
-    key = f"proposal_{project.uid}_{number}"
+    key, edits = f"proposal_{project.uid}_{number}", proposals.load_edits(project, number, proposal)
     with st.container(horizontal=True, vertical_alignment="center"):
-        source = "the language model" if proposal.model else "their phrases"
-        about = f"{len(proposal.classes)} groups in {proposal.sampled:,} texts, named by {source}."
+        source = "by the language model" if proposal.model else "after their typical words"
+        about = f"{len(proposal.classes)} groups in {proposal.sampled:,} texts, named {source}."
         safe.caption(" ".join([about, *proposal.remarks]))
         _count_menu(project, proposal, key)
         _naming_menu(project, proposal)
@@ -72,16 +71,21 @@ def _review(project: Project, number: int, proposal: Proposal) -> None:
     known = {name.casefold() for name in project.task.allowed()}
     new = None
     with st.container(), safe.showing_mistakes():
-        new = [t for t in proposals.merged(_chosen(proposal.classes, key)) if t.name.casefold() not in known]
+        new = [t for t in proposals.merged(proposals.edited_classes(edits)) if t.name.casefold() not in known]
     with accepting:
         if known and new == []:
             layout.next_step("predict", "Predict with these classes")
         else:
-            label = f"Accept {len(new)} {'class' if len(new) == 1 else 'classes'}" if new else "Accept"
-            arguments = project, proposal.classes, key
+            label = (
+                f"Accept {len(new)} {'class' if len(new) == 1 else 'classes'}"
+                if new
+                else "Accept the classes"
+            )
+            arguments = project, number, proposal
             st.button(label, type="primary", disabled=not new, on_click=_accept, args=arguments, key="accept")
-    for at, each in enumerate(proposal.classes):
-        _card(proposal.classes, at, key, _typed(each, at, key).name.casefold() in known)
+    store = partial(proposals.store_edit, project, number)
+    for at, each in enumerate(edits):
+        _card(proposal, edits, at, f"{key}_{at}", each.name.strip().casefold() in known, partial(store, at))
 
 
 def _count_menu(project: Project, proposal: Proposal, key: str) -> None:
@@ -107,41 +111,16 @@ def _naming_menu(project: Project, proposal: Proposal) -> None:
             f"{model_download_sentence(model)}"
         )
         if model.name == DEFAULT_MODEL:
-            safe.caption("This small model may do no better than the phrases. Connect another in Settings.")
+            safe.caption(
+                "The built-in model is small, so its names may be no better. Connect another in Settings."
+            )
         st.button("Name the classes", type="primary", on_click=_start, args=(project, proposal.count, True))
 
 
-def _typed(proposed: ProposedClass, at: int, key: str) -> Term:
-    name = st.session_state.get(f"{key}_name_{at}", proposed.name)
-    return Term(name.strip(), st.session_state.get(f"{key}_definition_{at}", proposed.definition))
-
-
-def _fate(at: int, key: str) -> int:
-    fate: int = st.session_state.get(f"{key}_fate_{at}", _KEEP)
-    return fate
-
-
-def _destination(at: int, key: str) -> int | None:
-    """Follows merges to the class that takes this one in. Classes that merge into each other go to the first."""
-    path = [at]
-    while (fate := _fate(path[-1], key)) >= 0:
-        if fate in path:
-            return min(path[path.index(fate) :])
-        path.append(fate)
-    return None if fate == _LEAVE_OUT else path[-1]
-
-
-def _chosen(classes: Sequence[ProposedClass], key: str) -> list[Term]:
-    """Returns the classes as they stand on the page. A merged one has its new name, and follows those kept."""
-    typed = [_typed(each, at, key) for at, each in enumerate(classes)]
-    moves = [(to, at) for at in range(len(classes)) if (to := _destination(at, key)) is not None]
-    moves.sort(key=lambda move: move[0] != move[1])
-    return [Term(typed[to].name, typed[at].definition) for to, at in moves]
-
-
-def _accept(project: Project, classes: Sequence[ProposedClass], key: str) -> None:
+def _accept(project: Project, number: int, proposal: Proposal) -> None:
     try:
-        added = proposals.accept_classes(project, _chosen(classes, key))
+        edits = proposals.load_edits(project, number, proposal)
+        added = proposals.accept_classes(project, proposals.edited_classes(edits))
     except UserError as error:
         st.session_state["outcome"] = "error", str(error)
         return
@@ -150,13 +129,22 @@ def _accept(project: Project, classes: Sequence[ProposedClass], key: str) -> Non
         st.session_state["outcome"] = "success", f"Added {names}. Predict can label with them now."
 
 
-def _card(classes: Sequence[ProposedClass], at: int, key: str, is_known: bool) -> None:
-    proposed, is_kept = classes[at], _destination(at, key) == at
-    # A field that is drawn anew can send its default before it hears what it held, so that is its default.
-    typed = _typed(proposed, at, key)
+def _card(
+    proposal: Proposal,
+    edits: Sequence[ClassEdit],
+    at: int,
+    key: str,
+    is_known: bool,
+    store: Callable[[str, str | int], None],
+) -> None:
+    def stored(part: str) -> dict[str, Any]:
+        return {"key": f"{key}_{part}", "on_change": lambda: store(part, st.session_state[f"{key}_{part}"])}
+
+    proposed, edit, goes_to = proposal.classes[at], edits[at], proposals.destination(edits, at)
+    is_kept = goes_to == at
     # The options keep the proposed names, so that typing a name never resets a choice.
-    fates = {_KEEP: "Keep", _LEAVE_OUT: "Leave out"}
-    fates |= {n: f"Merge into {n + 1}: {each.name}" for n, each in enumerate(classes) if n != at}
+    fates = {KEEP: "Keep", LEAVE_OUT: "Leave out"}
+    fates |= {n: f"Merge into {n + 1}: {each.name}" for n, each in enumerate(proposal.classes) if n != at}
     with st.container(border=True):
         fields, texts = st.columns(2, gap="medium")
         with fields, st.container(gap="xsmall"):
@@ -164,30 +152,30 @@ def _card(classes: Sequence[ProposedClass], at: int, key: str, is_known: bool) -
                 st.text(str(at + 1), width=24)
                 st.text_input(
                     f"Name of proposed class {at + 1}",
-                    typed.name,
+                    edit.name,
                     label_visibility="collapsed",
                     disabled=not is_kept,
-                    **layout.kept(f"{key}_name_{at}"),
+                    **stored("name"),
                 )
                 layout.choose(
                     f"What to do with proposed class {at + 1}",
                     fates,
-                    _fate(at, key),
+                    edit.fate,
                     label_visibility="collapsed",
                     width=230,
-                    **layout.kept(f"{key}_fate_{at}"),
+                    **stored("fate"),
                 )
             st.text_area(
                 f"Definition of proposed class {at + 1}",
-                typed.definition,
+                edit.definition,
                 height=68,
                 placeholder="What it means (optional)",
                 label_visibility="collapsed",
-                disabled=_destination(at, key) is None or (is_known and is_kept),
-                **layout.kept(f"{key}_definition_{at}"),
+                disabled=goes_to is None or (is_known and is_kept),
+                **stored("definition"),
             )
         with texts:
-            state = " The task has this class, under Labels and guidelines." if is_known and is_kept else ""
+            state = " The project has this class now." if is_known and is_kept else ""
             typical = "".join(f'<li dir="auto">{escape(t)}</li>' for t in proposed.texts[:_TEXTS_SHOWN])
             caption = safe.caption_html(f"{proposed.share:.0%} of the texts.{state}")
             st.html(f'{caption}<ul class="v-typical">{typical}</ul>')

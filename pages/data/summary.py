@@ -17,10 +17,10 @@ _BARS = 12
 _SPLIT_TITLES = {"pool": "Pool", "test": "Test set"}
 _FACTS: dict[str, Callable[[SplitSummary], str]] = {
     "Texts": lambda split: f"{split.size.examples:,}",
-    "With hidden gold": lambda split: f"{split.size.with_gold:,}",
+    "With gold (a known answer, hidden from the model)": lambda split: f"{split.size.with_gold:,}",
     "Repeats of an earlier text": lambda split: f"{split.size.examples - split.size.distinct:,}",
     "Median length, in characters": lambda split: f"{split.median:,}",
-    "Shortest and longest": lambda split: f"{split.shortest:,} to {split.longest:,}",
+    "Shortest and longest, in characters": lambda split: f"{split.shortest:,} to {split.longest:,}",
 }
 
 
@@ -36,13 +36,13 @@ def show_summary(project: Project, data: DataSummary) -> None:
         st.html(f'<table class="v-facts"><tr><td></td>{head}</tr>{body}</table>')
         if data.in_both_splits:
             safe.warning(
-                f"Test texts that are also in the pool: {data.in_both_splits:,}. They can lift a score."
+                f"The pool also has {counted(data.in_both_splits, 'text')} of the test set, so scores may be too high."
             )
         elif len(data.splits) == 2:
-            safe.caption("No text is in both splits.")
+            safe.caption("No text is in both the pool and the test set.")
         elif "pool" in data.splits:
-            safe.caption("There is no test set yet. You need one only to score the model.")
-        section("Where it came from")
+            safe.caption("The pool is the texts to be labelled. A test set is optional: it scores the model.")
+        section("Imported files")
         _sources(project, data)
     with names:
         section("Labels in the pool", f"in {counted(data.labelled, 'text')}" if data.labelled else "")
@@ -72,8 +72,8 @@ def _remove_button(project: Project, entry: Import) -> None:
 
     with st.popover("Remove", type="tertiary", key=f"{key}_popover"), st.container(width=360):
         safe.caption(
-            f"Takes out what {entry.source or 'this import'} added, with its names and picks, even if a later "
-            "file had it too. Whatever it replaced is put back."
+            f"This removes the texts, labels and label names that {entry.source or 'this import'} added, even "
+            "those that a later file had too. Any label that it replaced is put back."
         )
         st.button(f"Remove {describe_contents(entry)}", key=key, on_click=remove)
         if refusal := state.pop(f"{key}_refusal", None):
@@ -82,7 +82,7 @@ def _remove_button(project: Project, entry: Import) -> None:
 
 def _distribution(data: DataSummary, empty_words: str) -> None:
     if not data.labelled:
-        safe.caption("The counts appear here as examples are labelled.")
+        safe.caption("The counts appear here as texts are labelled.")
         return
     bars = (
         f'<span>{escape(name)}</span><i style="width: {count / data.names[0][1]:.1%}"></i><span>{count:,}</span>'

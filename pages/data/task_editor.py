@@ -57,14 +57,14 @@ def task_editor(project: Project) -> None:
         if task.has_schema:
             schema_file(task, project.name, key, partial(_reset_draft, project))
     with guidelines:
-        section("Guidelines", "Annotators and the model both see them.")
+        section("Guidelines", "People and the model both read them.")
         box = f"guidelines_{key}"
         autosaving().text_area(
             "Guidelines",
             task.spec.guidelines if draft.guidelines is None else draft.guidelines,
             height=300,
             key=box,
-            placeholder="What to mark, what to leave, and how to settle the hard cases.",
+            placeholder="Say what to label, what to leave out, and how to decide the hard cases.",
             label_visibility="collapsed",
             on_change=lambda: _store_change(
                 project, task, partial(replace, guidelines=st.session_state[box])
@@ -98,7 +98,7 @@ def save_if_safe(project: Project) -> bool:
     if task_edits.has_unsaved_changes(project):
         st.session_state.pop("data_view")
         st.session_state.setdefault(
-            "outcome", ("error", "These changes need confirming. Read them, then save.")
+            "outcome", ("error", "Please read what these changes will do, and then save them.")
         )
         return False
     st.session_state.pop("outcome")
@@ -109,7 +109,7 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
     """Draws the status and the buttons. They always show, so that the fields do not move under the pointer."""
     unsaved, theirs = task_edits.has_unsaved_changes(project), task_edits.conflicting_edits(project)
     merged: set[str] = set()
-    with st.container(horizontal=True, vertical_alignment="center", key="save_bar"):
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False, key="save_bar"):
         with safe.showing_mistakes():
             planned = task_edits.plan(task.spec, draft)
             if unsaved:
@@ -118,14 +118,14 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
                 safe.warning(" ".join(["Not saved yet.", *planned.steps, *final]))
             elif task_edits.lacks_names(task):
                 safe.info(
-                    "Name the labels before you start. A definition helps both annotators and the model."
+                    "Add the label names before you start. A definition helps both people and the model."
                 )
             else:
-                safe.caption("Renaming updates every label. To merge two, give them the same name.")
+                safe.caption("Changing a name changes every label. To merge two names, make them the same.")
         if not unsaved and (discarded := st.session_state.get("discarded_draft")):
             st.button("Undo discard", on_click=_reset_draft, args=(project, discarded))
         st.button("Discard", disabled=not unsaved, on_click=_discard, args=(project,))
-        label = "Save over theirs" if theirs else "Save changes"
+        label = "Replace their changes" if theirs else "Save changes"
         save = partial(_save, project, merged, theirs)
         st.button(label, key="save_task", type="primary" if unsaved else "secondary", on_click=save)
     for part, text in theirs.items():

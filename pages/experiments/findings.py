@@ -25,7 +25,7 @@ def partial_results(project: Project, job: jobs.Job) -> None:
     newest = list_experiments(project)[:1]
     if newest and newest[0].at >= job.at:
         # This line also makes room for the table's toolbar, which would otherwise cover Cancel.
-        safe.caption("The results so far. You can close this tab; the experiment goes on.")
+        safe.caption("The results so far. The experiment goes on if you close this tab.")
         _table(findings(project, newest[0]).summary)
 
 
@@ -45,8 +45,8 @@ def earlier_experiments(project: Project, listed: Sequence[Started], offer_resum
             jobs.submit(project, ExperimentJob(experiment=started.experiment))
             st.rerun()
         for label, name, data in (
-            ("CSV", "experiment.csv", lambda: as_csv(found)),
-            ("Markdown", "experiment.md", lambda: as_markdown(found, published)),
+            ("Save CSV", "experiment.csv", lambda: as_csv(found)),
+            ("Save Markdown", "experiment.md", lambda: as_markdown(found, published)),
         ):
             st.download_button(label, data, name, icon=":material/download:", on_click="ignore")
     if resumable:
@@ -54,13 +54,15 @@ def earlier_experiments(project: Project, listed: Sequence[Started], offer_resum
             safe.caption(forecast_experiment(project, started.experiment).sentence)
     for remark in found.remarks:
         safe.warning(remark)
+    if found.best:
+        safe.info(found.best)
     _views(found, published)
     safe.caption(found.caption)
 
 
 def _views(found: Findings, published: Sequence[Beside]) -> None:
     figure = curves(found)
-    offered = {"Table": True, "Curves": figure is not None, "Published": published, "Each seed": True}
+    offered = {"Table": True, "Curves": figure is not None, "Published figures": published, "Each seed": True}
     names = [name for name, there in offered.items() if there]
     tabs = dict(zip(names, st.tabs(names), strict=True))
     with tabs["Table"]:
@@ -70,7 +72,7 @@ def _views(found: Findings, published: Sequence[Beside]) -> None:
         alt = "Mean score over seeds, with its standard deviation. The Table tab has the figures."
         tabs["Curves"].plotly_chart(figure, height=270, config={"displayModeBar": False}, alt=alt)
     if published:
-        with tabs["Published"]:
+        with tabs["Published figures"]:
             titled = {each.title: each for each in published}
             shown = titled[st.selectbox("Published table", list(titled), label_visibility="collapsed")]
             safe.caption(shown.caveat)

@@ -20,6 +20,13 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import model_location, short_name
 
 _OWN = "own"
+_MEANINGS = {
+    "selectors": "How the texts to label are picked.",
+    "budgets": "How many texts are labelled.",
+    "retrievers": "How the examples for each prompt are chosen.",
+    "designs": "What the prompt holds besides its examples.",
+    "seeds": "Each seed repeats the experiment with other random choices.",
+}
 
 
 def _kept(name: str) -> dict[str, Any]:
@@ -37,9 +44,9 @@ def experiment_form(project: Project) -> None:
         )
         preset = None if chosen == _OWN else chosen
         limit = top.number_input(
-            "Test examples", 1, None, None, step=50, placeholder="All", width=150, **_kept("limit")
+            "Test texts", 1, None, None, step=50, placeholder="All", width=150, **_kept("limit")
         )
-        with top.popover("Models and more", icon=":material/tune:"):
+        with top.popover("Advanced"):
             choices = _more(project, base)
         with st.container(horizontal=True):
             choices |= _axes(project, base, preset)
@@ -53,7 +60,9 @@ def experiment_form(project: Project) -> None:
             # The button keeps clear of the right edge, where Cancel appears, so that a double click never hits both.
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 start = st.button("Run experiment", type="primary", icon=":material/play_arrow:")
-                safe.caption(f"{outlook.sentence} With {models}.")
+                safe.caption(
+                    f"A cell is one combination of these choices. {outlook.sentence} It uses {models}."
+                )
             if start:
                 jobs.submit(project, ExperimentJob(experiment=experiment))
                 st.rerun()
@@ -69,6 +78,7 @@ def _axes(project: Project, base: Grid, preset: str | None) -> dict[str, Any]:
             name.capitalize(),
             list(options),
             format_func=title,
+            help=_MEANINGS[name],
             placeholder=", ".join(map(title, usual)),
             accept_new_options=free,
             width=135 if free else "stretch",
@@ -102,7 +112,9 @@ def _more(project: Project, base: Grid) -> dict[str, Any]:
             for name in named(label, saved, "The project's")
         )
 
-    safe.caption("Type a model on the project's server, or local:HUB_ID.")
+    safe.caption(
+        "To add a model, type its name on the project’s server, or local: and its Hugging Face name."
+    )
     choices: dict[str, Any] = {
         "models": models("Models"),
         "writers": models("Note writers"),

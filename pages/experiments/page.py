@@ -14,7 +14,7 @@ from verbicl_core.workflow.experiments.dataset import lack_of_gold
 project = current_project()
 layout.heading(
     "Experiments",
-    "Compare methods with the data's gold in place of an annotator. Your own labels and results stay as they are.",
+    "Compare methods on data whose answers are already known. Your own labels and results stay as they are.",
 )
 if reason := lack_of_gold(project):
     layout.empty_state("Experiments need labelled data", reason, "data", "Import data")
@@ -29,5 +29,5 @@ else:
         earlier_experiments(project, listed, offer_resume=latest is None or latest.state == "done")
     else:
         layout.placeholder(
-            "No experiment yet", "Choose a question or build a grid, check the cost, and run it."
+            "No experiment yet", "Choose a question, check what it costs, and run it. The scores appear here."
         )

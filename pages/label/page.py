@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from pages.label.onward import onward_buttons
 from pages.label.student import curve_menu, failure_notice, suggestions_menu, watch_refresh
 from pages.label.suspects import VIEWS, check_again_menu, corrected_menu, lead, suspects_view
 from pages.shared import layout, safe
@@ -12,7 +13,6 @@ from pages.shared.batches import (
     batch_name,
     corrections_notice,
     gold_menu,
-    onward_button,
     watch_for_work,
     with_other_people,
 )
@@ -57,7 +57,7 @@ def reference_size(project: Project, queued: int, most: int) -> None:
     with st.form("reference", border=False):
         usual = min(most, queued + FIRST_REFERENCE_SIZE)
         size = st.number_input("Test texts to label", queued + 1, most, usual, width=200)
-        if st.form_submit_button("Queue them", type="primary"):
+        if st.form_submit_button("Pick them at random", type="primary"):
             select_reference(project, size)
             st.rerun()
 
@@ -69,9 +69,11 @@ with head:
     title = st.container()
     fixed_batches = [DEMONSTRATIONS, REFERENCE] if lacking_gold else [DEMONSTRATIONS]
     can_check = project.person.can("review") and project.task.reranker
-    batch = choose_work(
-        [*fixed_batches, *batches_of_runs(project)], labelled_splits(project) if can_check else []
+    # The pool's check is offered before there is a label, or the page would shift at the first save.
+    checkable = (
+        [each for each in VIEWS if each == "pool" or each in labelled_splits(project)] if can_check else []
     )
+    batch = choose_work([*fixed_batches, *batches_of_runs(project)], checkable)
 
 if not isinstance(batch, Batch):
     suspects = read_suspects(project, batch)
@@ -86,17 +88,19 @@ if not isinstance(batch, Batch):
     st.stop()
 
 with head:
+    size = queued_in(project, batch)
+    # In a team, an owner with nothing to label still decides on suggestions and watches the curve.
+    learns = batch == DEMONSTRATIONS and size > 0
+    # This is read first, or a refresh that ended in between would leave old suggestions with nothing watching.
+    refresh = refresh_if_due(project) if learns else None
     queue, for_scoring = read_queue(project, batch), batch == REFERENCE
     with title:
         layout.heading("Label", PURPOSES[batch.purpose].use)
     finished = queue.entries and not queue.count("Unlabelled")
-    queued = queued_in(project, batch) if manages else 0
+    queued = size if manages else 0
     if for_scoring and 0 < queued < lacking_gold:
         with st.popover("Label more", icon=":material/add:"):
             reference_size(project, queued, lacking_gold)
-    # In a team, an owner with nothing to label still decides on suggestions and watches the curve.
-    learns = batch == DEMONSTRATIONS and bool(queue.entries or queued)
-    refresh = refresh_if_due(project) if learns else None
     if learns and manages and (not finished or public_url()):
         suggestions_menu(project, queue, refresh)
     if learns and queue.task.reranker and project.person.can("review"):
@@ -105,7 +109,7 @@ with head:
         gold_menu(project, batch)
     # A review may rightly stop at any point.
     if finished or batch.purpose == "review" or not (queue.entries or manages):
-        onward_button(project, queue)
+        onward_buttons(project, queue)
 
 # One container, so that the editor keeps its place whatever comes and goes above it.
 with st.container():
@@ -113,32 +117,45 @@ with st.container():
         if project.person.can("review"):
             with_other_people(project, batch)
         watch_for_work(project)
+    picking = (
+        job_panel(project, "select", "suggestions") if queue.entries or not (queued or for_scoring) else None
+    )
     if queue.entries:
-        job_panel(project, "select", "suggestions")
         corrections_notice(project, queue)
     failure_notice(project, refresh)
 
 if not queue.entries and (queued or not manages):
     with st.container(border=True):
-        unqueued = for_scoring and not queued_in(project, batch)
+        unqueued = for_scoring and not size
         why = (
-            "An owner has yet to queue the test texts."
+            "An owner has not picked the test texts yet."
             if unqueued
-            else "Nothing is waiting, or the rest is with other people."
+            else "No text is waiting for you. Other people may have the rest."
         )
-        layout.placeholder("Nothing for you here", why)
+        layout.placeholder("Nothing to label", why)
     watch_refresh(project, refresh)
     st.stop()
 if not queue.entries and for_scoring:
     with st.container(border=True):
         safe.caption(
-            f"{counted(lacking_gold, 'test text')} came with no label. Label a random sample of them."
+            f"{counted(lacking_gold, 'test text')} came with no label. Label some, to score the model on them."
         )
         reference_size(project, 0, lacking_gold)
     st.stop()
+if not queue.entries and picking and picking.state != "done":
+    if picking.active:
+        layout.empty_box("Picking the texts to label", "The first one will appear here in a moment.")
+        if outcome := st.session_state.get("outcome"):  # A new project comes straight from its import.
+            safe.caption(outcome[1])
+    else:
+        layout.empty_box("No texts are picked yet", "Press Resume to go on picking them.")
+    st.stop()
 if not queue.entries:
     layout.empty_state(
-        "Nothing to label yet", "The examples that you select will appear here.", "select", "Select examples"
+        "Nothing to label yet",
+        "The texts that are picked for you to label will appear here.",
+        "select",
+        "Pick texts",
     )
 
 queue_editor(project, queue)

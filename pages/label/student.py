@@ -33,14 +33,15 @@ def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> Non
     on, has_student = project.settings.suggestions, queue.task.reranker is not None
     download = download_notice(project) if has_student else ""
     with menu, st.container(width=380):
-        st.toggle("Start from suggestions", on, on_change=turn_suggestions, args=(project, not on))
+        st.toggle("Suggest a label for each text", on, on_change=turn_suggestions, args=(project, not on))
         if has_student:
             safe.caption(
-                f"The student, a small model on this machine, suggests answers once there are {FEWEST_LABELS} "
-                f"labels, and improves as more come in. It costs nothing. {download}"
+                f"The student, a small model on this machine, starts to suggest once there are {FEWEST_LABELS} "
+                f"labels, and improves with more. It is free. {download}"
             )
         safe.caption(
-            "People tend to accept what they are shown, so the test set, audits and shared examples get none."
+            "People tend to accept suggestions, so there are none in the test set, in audits, or for texts "
+            "that several people label."
         )
         if on:
             _progress(project, refresh)
@@ -72,13 +73,13 @@ def curve_menu(project: Project, refresh: Job | None) -> None:
             figure = learning_figure({each.labels: each.score for each in curve.points}, curve.title)
             alt = f"{curve.title} against the number of labels. {curve.details}"
             st.plotly_chart(figure, config={"displayModeBar": False}, alt=alt)
-            safe.caption(f"A quick student is scored on labels that it did not learn from. {CAVEAT}")
+            safe.caption(f"This is the student's score on labels that it did not learn from. {CAVEAT}")
         elif curve.labels < FIRST_POINT:
             _lead(curve.sentence, f"The curve starts at {FIRST_POINT} labels, and you have {curve.labels}.")
         else:
             _lead(
-                "See whether more labels would help.",
-                "The student, a small model on this machine, is scored as your labels grow. It costs nothing.",
+                "Would more labels help?",
+                "See how the student, a small model on this machine, improves with more labels. It is free.",
             )
         _progress(project, refresh)
         # With suggestions on, a cancelled refresh would start again at once.
@@ -89,7 +90,9 @@ def curve_menu(project: Project, refresh: Job | None) -> None:
         if curve.labels >= FIRST_POINT and not (curve.current or (refresh and refresh.active)):
             if notice := download_notice(project):
                 safe.caption(notice)
-            title = f"Update for {counted(curve.labels, 'label')}" if curve.points else "Draw the curve"
+            title = (
+                f"Update the curve for {counted(curve.labels, 'label')}" if curve.points else "Draw the curve"
+            )
             st.button(title, on_click=request_refresh, args=(project,))
 
 

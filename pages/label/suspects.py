@@ -9,7 +9,7 @@ from pages.shared.label_editor import suspects_editor
 from verbicl_core.records import Split
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import CheckLabelsJob
-from verbicl_core.workflow.label.checking import check_notice, forecast_asking
+from verbicl_core.workflow.label.checking import check_notice, forecast_asking, labelled_splits
 from verbicl_core.workflow.label.verdicts import SuspectQueue
 from verbicl_core.workflow.predict.forecasts import forecast_sentence
 from verbicl_core.workflow.project import Project
@@ -18,23 +18,25 @@ from verbicl_core.workflow.wording import counted, short_name
 VIEWS: dict[Split, str] = {"pool": "Check labels", "test": "Check test labels"}
 _ASKED = 50
 _METHOD = (
-    "The student, a small model on this machine, answers each text without seeing its label, and ranks the labels "
-    "that it disagrees with. A text with no label is checked by the gold that came with it. It costs nothing."
+    "The student, a small model on this machine, predicts each text without seeing its label or gold, and lists "
+    "those that it disagrees with. It is free."
 )
-_TEST_CAVEAT = "Judge each by the guidelines. Taking suggestions unread would flatter the student's scores."
+_TEST_CAVEAT = (
+    "Judge each label by the guidelines. Taking suggestions unread would make the student's score too high."
+)
 
 
 def lead(queue: SuspectQueue) -> str:
     if queue.check is None:
         return "Find the labels that are likeliest to be wrong."
-    return f"{counted(queue.check.checked, 'label')} checked. The likeliest errors come first."
+    return f"{counted(queue.check.checked, 'label')} checked. Those likeliest to be wrong come first."
 
 
 def check_again_menu(project: Project, queue: SuspectQueue) -> None:
     menu = st.popover("Check again", icon=":material/refresh:", key="label_check", on_change="rerun")
     if menu.open:
         with menu, st.container(width=380):
-            safe.caption("A new check learns from your corrections. What you have kept or replaced stays so.")
+            safe.caption("A new check learns from your corrections, and skips what you have decided.")
             _start_form(project, queue.batch.split)
 
 
@@ -62,8 +64,12 @@ def suspects_view(project: Project, queue: SuspectQueue) -> None:
         suspects_editor(project, queue)
     elif job and job.active:
         return
+    elif split not in labelled_splits(project):
+        layout.empty_box(
+            "No labels to check yet", "Label some texts first. A check then finds any that look wrong."
+        )
     elif queue.check:
-        layout.empty_box("No label looks wrong", "The student agrees with every label that is left to check.")
+        layout.empty_box("No label looks wrong", "The student agrees with all the labels that it checked.")
     else:
         with st.container(border=True, horizontal_alignment="center"):
             layout.placeholder("Look for wrong labels", _METHOD)
@@ -76,7 +82,9 @@ def _start_form(project: Project, split: Split) -> None:
     with safe.showing_mistakes():
         if notice := check_notice(project, split):
             safe.caption(notice)
-        asks = st.checkbox(f"Also ask the language model about the first {_ASKED}", key="label_check_asks")
+        asks = st.checkbox(
+            f"Also ask the language model about the {_ASKED} likeliest", key="label_check_asks"
+        )
         if asks:
             cost = forecast_sentence(forecast_asking(project, split, _ASKED))
             safe.caption(f"{short_name(project.settings.model)} gives a second opinion. {cost}")

@@ -101,7 +101,7 @@ def _picture(task: Task, note: Note) -> str:
 
 def _note(task: Task, note: Note) -> dict[str, Json]:
     mistake, relabelled = note.mistake, note.label != note.current_label
-    kind = task.error_kinds[mistake.kind] if mistake else "Whole example"
+    kind = task.error_kinds[mistake.kind] if mistake else "Whole text"
     return {
         "id": note.id,
         "example": note.example.id,

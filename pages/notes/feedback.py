@@ -25,7 +25,7 @@ def feedback_view(project: Project) -> None:
         return
     safe.caption(
         "With prediction feedback, each example in a prompt shows what the model once predicted for it, and "
-        "whether that was right. Turn it on under Prompt options on the Predict page."
+        "whether that was right. Turn it on under Advanced on Predict."
     )
     job, model = job_panel(project, "priors"), project.settings.model
     if job and job.active:
@@ -34,9 +34,7 @@ def feedback_view(project: Project) -> None:
     if pools is None:
         layout.trial_model_notice(model)
         with st.container(border=True):
-            safe.caption(
-                f"{short_name(model)}, {model_location(model)}, predicts each labelled example once."
-            )
+            safe.caption(f"{short_name(model)}, {model_location(model)}, predicts each labelled text once.")
             forecast_metrics(project, forecast_sub_pools(project))
             if st.button("Make prior predictions", type="primary"):
                 jobs.submit(project, PriorsJob())
@@ -51,7 +49,7 @@ def feedback_view(project: Project) -> None:
 
 def _pool(task: Task, title: str, members: Sequence[Demonstration], feedback: str) -> None:
     st.subheader(f"{title}: {len(members):,}", anchor=False)
-    safe.caption(f"Shown with: “{feedback}”" if members else "Prompts will draw on the other sub-pool alone.")
+    safe.caption(f"Shown with: “{feedback}”" if members else "Prompts will draw only on the other group.")
     listing = st.container()
     start = layout.page_start(len(members), _A_PAGE, f"page_of_{title}")
     with listing:

@@ -19,7 +19,7 @@ from verbicl_core.workflow.notes.review import Review
 from verbicl_core.workflow.notes.review_jobs import forecast_trial, untried
 from verbicl_core.workflow.notes.writer import writer_of
 from verbicl_core.workflow.predict.forecasts import forecast_sentence
-from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.predictors import build_predictor, require_labels
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import short_name
 
@@ -30,12 +30,15 @@ _OWN_NOTE_KEY = "own-note"
 _POLL_SECONDS = 0.7
 
 
-def review_notes(project: Project, cards: Sequence[Card], latest: Mapping[int, jobs.Job], busy: bool) -> None:
+def review_notes(
+    project: Project, cards: Sequence[Card], latest: Mapping[int, jobs.Job], busy: bool, shows_tools: bool
+) -> None:
     data = card_data(review.labels_seen(project), cards) | {
         "guidelines": project.task.spec.guidelines.splitlines(),
         "canPromote": project.person.can("manage"),
         "canTryAll": bool(untried(cards)) and not busy,
         "trialCost": _trial_cost(project),
+        "advanced": shows_tools,
         "me": project.author,
         "writer": short_name(writer_of(project)),
         "grades": review.GRADES,
@@ -105,14 +108,14 @@ def _own_note_dialog(project: Project) -> None:
 
     if st.session_state.pop("own_note_added", False):
         st.rerun()
-    hidden, labelled = blinded_texts(project), build_predictor(project).demonstrations
+    hidden, labelled = blinded_texts(project), require_labels(build_predictor(project)).demonstrations
     shown = {each.example.id: each for each in labelled if each.example.fingerprint not in hidden}
     if not shown:
-        safe.info("Label the examples that you share with other people first.")
+        safe.info("Label the texts that you share with other people first.")
         return
     drafted = _OWN_NOTE.view(project, _OWN_NOTE_KEY).get("example")
     titles = {name: f"{name}: {each.example.text[:200]}" for name, each in shown.items()}
-    chosen = shown[layout.choose("Example", titles, drafted)]
+    chosen = shown[layout.choose("Show the note with this example", titles, drafted)]
     st.html(markup.labelled(project.task, chosen.example, chosen.label))
     data = {"example": chosen.example.id, "label": digest(chosen.label), "asked": drafted}
     _OWN_NOTE.show(project, _OWN_NOTE_KEY, data | {"longest": review.LONGEST_NOTE}, add)

@@ -13,15 +13,14 @@ from verbicl_core.workflow.predict.prediction import cascade_for, has_student
 from verbicl_core.workflow.predict.runs import list_runs
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.cascade_curve import USUAL_SHARE
-from verbicl_core.workflow.results.summary import STUDENT
 
 _MODEL, _STUDENT, _BOTH = "The language model", "The student alone", "The student first"
 _CAPTIONS = {
-    _MODEL: "It answers every text.",
-    _STUDENT: f"{STUDENT.capitalize()}.",
-    _BOTH: "The language model gets the unsure texts.",
+    _MODEL: "It is shown your labels as examples.",
+    _STUDENT: "A small, free model that learns from your labels.",
+    _BOTH: "It hands the hard texts to the language model.",
 }
-_SHARE, _AGREEMENT = "A share of the texts", "Enough to agree with it"
+_SHARE, _AGREEMENT = "A fixed share of the texts", "Just enough to match its answers"
 
 
 @dataclass(frozen=True)
@@ -71,9 +70,14 @@ def choose_answerers(project: Project, split: Split, recipe: Recipe, above: Delt
 
 
 def _last_share(project: Project) -> float | None:
-    """Returns the share that the latest run sent to the model, if it labelled the pool with a student."""
-    last = max(list_runs(project), key=lambda run: run.id, default=None)
-    return last.cascade.llm_share if last and last.cascade and last.split == "pool" else None
+    """Returns the share that the latest run sent to the model, if it labelled the pool with a student.
+
+    A run from before this model was connected, or was given notes, says nothing of how much to ask it.
+    """
+    last = max([*list_runs(project), *list_runs(project, "notes")], key=lambda run: run.id, default=None)
+    if last and last.cascade and last.split == "pool" and last.model.name == project.settings.model.name:
+        return last.cascade.llm_share
+    return None
 
 
 def _limit() -> Answerers:
@@ -82,11 +86,11 @@ def _limit() -> Answerers:
             "The language model gets",
             (_SHARE, _AGREEMENT),
             **layout.kept("llm_gets"),
-            width=240,
+            width=280,
         )
         if how == _SHARE:
             return Answerers(llm_share=_share("At most, %", 1, round(100 * USUAL_SHARE), "llm_share"))
-        return Answerers(agreement=_share("Same answer, at least %", 50, 95, "agreement"))
+        return Answerers(agreement=_share("Matching, at least %", 50, 95, "agreement"))
 
 
 def _share(label: str, least: int, usual: int, key: str) -> float:

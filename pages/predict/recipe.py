@@ -1,12 +1,10 @@
 """The controls for how prompts are built, and the check of which recipe suits the model."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import TypeVar
 
 import streamlit as st
 
-from pages.shared import safe
+from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from verbicl_core.predictors.icl.recipe import (
     FEEDBACK_WORDINGS,
@@ -36,53 +34,55 @@ from verbicl_core.workflow.predict.recipe_check import (
 )
 from verbicl_core.workflow.project import Project
 
-Key = TypeVar("Key")
-
 _PRESETS: dict[str | None, str] = {
-    "recommended": "Recommended: valid answers, tested corrections",
-    "paper": "The paper's: the model's answer as it comes",
+    "recommended": "Recommended: answers are checked and corrected",
+    "paper": "The paper's: answers are taken as they come",
 }
 _NOTES: dict[NotePlacement, str] = {
-    "inline": "With each example shown",
-    "block": "Those of the examples shown, in one block",
-    "all": "All of them, in one block",
-    "none": "Leave them out",
+    "inline": "Each beside its own example",
+    "block": "In one block, only for the examples shown",
+    "all": "In one block, all of them",
+    "none": "Nowhere: leave them out",
 }
 _ORDERS: dict[FeedbackOrder, str] = {
-    "wrong-first": "Wrong first",
-    "correct-first": "Right first",
+    "wrong-first": "Mistakes first",
+    "correct-first": "Mistakes last",
     "alternating": "Alternating",
 }
 _PRIORS: dict[PriorSource, str] = {
     "few-shot": "From 4 random examples",
     "zero-shot": "From no examples",
-    "random": "Random errors",
+    "random": "Random mistakes",
 }
 _PARTS: list[FeedbackPart] = ["instruction", "label", "prediction", "feedback"]
 
 
 def recipe_form(task: Task, saved: Recipe) -> Recipe:
-    preset = _choice("Recipe", _PRESETS | ({} if preset_of(saved) else {None: "As saved"}), preset_of(saved))
-    saved = with_preset(saved, preset) if preset else saved
-    left, middle, right = st.columns([3, 2, 2])
-    with left:
-        retriever = _choice(
-            "Finding examples", {key: each.title for key, each in RETRIEVERS.items()}, saved.retriever
-        )
-    shots = middle.number_input("Examples shown", 0, MAX_SHOTS, saved.shots)
-    votes = right.number_input(
-        "Votes", 1, MAX_VOTES, saved.votes, help="Each vote asks again with other examples, and costs a call."
-    )
+    with st.container(horizontal=True):
+        presets = _PRESETS | ({} if preset_of(saved) else {None: "As saved"})
+        preset = layout.choose("Recipe", presets, preset_of(saved))
+        saved = with_preset(saved, preset) if preset else saved
+        retrievers = {key: each.title for key, each in RETRIEVERS.items()}
+        retriever = layout.choose("How each text's examples are found", retrievers, saved.retriever)
+        shots = st.number_input("Examples shown", 0, MAX_SHOTS, saved.shots, width=130)
+        why = "Each vote asks the model again with other examples, and costs a call."
+        votes = st.number_input("Votes", 1, MAX_VOTES, saved.votes, help=why, width=130)
     if retriever == "groups":
-        safe.caption("Similar texts share their examples, and see at least twice as many. It is faster.")
-    notes = _choice("Notes", _NOTES, saved.notes)
-    verified = st.checkbox(
-        "Only notes that passed a check", saved.verified_notes_only, disabled=notes == "none"
-    )
-    explanation = "Each example also shows what the model predicted for it, and whether that was right."
-    wanted = task.takes_feedback and st.toggle(
-        "Prediction feedback", saved.feedback is not None, help=explanation
-    )
+        safe.caption(
+            "Similar texts share their examples, and see at least twice as many. That is faster with a local model, "
+            "and can be cheaper where a provider caches prompts. It is less accurate at finding words in a text."
+        )
+    if retriever == "mixed":
+        safe.caption("Similar texts share most of their examples, and each also sees its own closest ones.")
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        notes = layout.choose("Where notes go in the prompt", _NOTES, saved.notes, width=360)
+        verified = st.checkbox(
+            "Use only notes that passed a check", saved.verified_notes_only, disabled=notes == "none"
+        )
+        explanation = "Each example also shows what the model predicted for it, and whether that was right."
+        wanted = task.takes_feedback and st.toggle(
+            "Prediction feedback", saved.feedback is not None, help=explanation
+        )
     feedback = _feedback_form(saved.feedback or Feedback()) if wanted else None
     return replace(
         saved,
@@ -98,10 +98,12 @@ def recipe_form(task: Task, saved: Recipe) -> Recipe:
 def _feedback_form(saved: Feedback) -> Feedback:
     left, right = st.columns(2)
     with left:
-        order = _choice("Order", _ORDERS, saved.order)
-        share = st.slider("Share of wrong examples", 0.0, 1.0, saved.wrong_share, 0.125, format="percent")
+        order = layout.choose("Order", _ORDERS, saved.order)
+        share = st.slider(
+            "Share of examples with a mistake", 0.0, 1.0, saved.wrong_share, 0.125, format="percent"
+        )
     with right:
-        priors = _choice("Earlier predictions", _PRIORS, saved.priors)
+        priors = layout.choose("Earlier predictions", _PRIORS, saved.priors)
         omit = st.multiselect("Leave out", _PARTS, saved.omit, placeholder="Nothing")
     ascending = st.checkbox("Most relevant last", saved.ascending)
     published = st.selectbox(
@@ -109,43 +111,29 @@ def _feedback_form(saved: Feedback) -> Feedback:
     )
     wording = FEEDBACK_WORDINGS[published] if published else (saved.when_right, saved.when_wrong)
     when_right = st.text_input("After a right prediction", wording[0])
-    when_wrong = st.text_input("After a wrong one", wording[1])
+    when_wrong = st.text_input("After a mistake", wording[1])
     return Feedback(share, order, ascending, when_right, when_wrong, priors, tuple(omit))
 
 
-def _choice(label: str, titles: Mapping[Key, str], saved: Key) -> Key:
-    return st.selectbox(label, list(titles), list(titles).index(saved), titles.__getitem__)
-
-
 def recipe_check(project: Project, recipe: Recipe) -> None:
-    latest = jobs.latest_job(project, "recipes")
-    title = (
-        "Do notes or prediction feedback help this model?"
-        if project.task.takes_feedback
-        else "Do notes help this model?"
-    )
-    # Changing `expanded` would reset the panel, and shut it just as the verdict arrives.
-    st.session_state.setdefault("recipe_check", bool(latest and latest.active))
-    panel = st.expander(title, key="recipe_check", on_change="rerun")
-    if not panel.open:
+    feedback = " or prediction feedback" if project.task.takes_feedback else ""
+    st.markdown(f"**Do notes{feedback} help this model?**")
+    job = job_panel(project, "recipes")
+    if job and job.active:
         return
-    with panel:
-        job = job_panel(project, "recipes")
-        if job and job.active:
-            return
-        found = from_json(RecipeCheck, job.result) if job and job.state == "done" else None
-        if found and found.basis == basis_of(project):
-            _findings(project, found, recipe)
-        elif len(recipes_to_try(project, recipe=recipe)) < 2:
-            safe.caption("There is nothing to compare yet. Label more examples, and accept some notes.")
-        else:
-            safe.caption(
-                "Predicts each labelled text from the others, under each recipe. It needs no test set. "
-                + forecast_sentence(forecast_check(project, recipe=recipe))
-            )
-            if st.button("Compare recipes", icon=":material/balance:"):
-                jobs.submit(project, CompareRecipesJob(recipe=recipe))
-                st.rerun()
+    found = from_json(RecipeCheck, job.result) if job and job.state == "done" else None
+    if found and found.basis == basis_of(project):
+        _findings(project, found, recipe)
+    elif len(recipes_to_try(project, recipe=recipe)) < 2:
+        safe.caption("There is nothing to compare yet. Label more texts, and accept some notes.")
+    else:
+        safe.caption(
+            "This predicts each labelled text from the others, with each recipe, so it needs no test set. "
+            + forecast_sentence(forecast_check(project, recipe=recipe))
+        )
+        if st.button("Compare recipes", icon=":material/balance:"):
+            jobs.submit(project, CompareRecipesJob(recipe=recipe))
+            st.rerun()
 
 
 def _findings(project: Project, found: RecipeCheck, recipe: Recipe) -> None:
@@ -155,7 +143,7 @@ def _findings(project: Project, found: RecipeCheck, recipe: Recipe) -> None:
             "Recipe": each.name,
             found.metric: in_points(each.score),
             "Behind the best by": in_points(each.behind) if each.behind else "",
-            "Gap": "" if not each.behind else "real" if each.clearly_behind else "within noise",
+            "Gap": "" if not each.behind else "real" if each.clearly_behind else "could be chance",
         }
         for each in found.recipes
     ]

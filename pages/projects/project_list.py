@@ -13,7 +13,6 @@ from pages.shared.layout import card
 from pages.shared.session import can_see, close_project, go_to, requested_project
 from verbicl_core.errors import UserError
 from verbicl_core.tasks import TASKS
-from verbicl_core.workflow.overview import Overview
 from verbicl_core.workflow.projects.home import DELETED, Home, read_overview
 from verbicl_core.workflow.team.inbox import read_inbox
 from verbicl_core.workflow.wording import counted
@@ -24,7 +23,7 @@ _DELETED_A_PAGE = 8
 
 def project_list(home: Home, files: Sequence[Path]) -> None:
     listing = st.container()
-    every = len(files) > _SHOWN and st.toggle(f"Show all {len(files):,}", key="every_project")
+    every = len(files) > _SHOWN and st.toggle(f"Show all {len(files):,} projects", key="every_project")
     shown = files if every else files[:_SHOWN]
     for start in range(0, len(shown), _ACROSS):
         for column, path in zip(listing.columns(_ACROSS), shown[start : start + _ACROSS], strict=False):
@@ -43,9 +42,9 @@ def _project_card(home: Home, path: Path) -> None:
         card(path.stem, str(error))
         _more_menu(home, path, key, readable=False)
         return
-    step, status = _next_step(now)
+    step, status = now.next.page, now.next.status
     if waiting:
-        status = f"{waiting:,} waiting for you"
+        status = f"{counted(waiting, 'text')} waiting for you"
     elif not home.person.can("label"):
         status = f"{counted(now.runs, 'run')} finished" if now.runs else "no results yet"
     elif not can_see(step) or not home.person.can("see_results"):
@@ -53,9 +52,9 @@ def _project_card(home: Home, path: Path) -> None:
         status = "nothing to label"
     facts = [TASKS[now.task].title, counted(now.pool.examples, "text"), status]
     if disputed:
-        facts.append(f"{disputed:,} to settle")
+        facts.append(f"{counted(disputed, 'dispute')} to settle")
     if unread:
-        facts.append(f"{unread:,} to read")
+        facts.append(f"{counted(unread, 'flag')} to read")
     card(path.stem, " · ".join(facts))
     if st.button("Open", key=f"open_{key}", type="primary" if waiting else "secondary"):
         if waiting:
@@ -82,7 +81,7 @@ def _more_menu(home: Home, path: Path, key: str, readable: bool) -> None:
                 copy = partial(home.download, path)
                 st.download_button("Download a copy", copy, path.name, key=f"copy_{key}", on_click="ignore")
             st.button("Delete", key=f"delete_{key}", on_click=_delete, args=(home, path))
-        safe.caption("A deleted project can be restored.")
+        safe.caption("You can restore a deleted project from the foot of this page.")
 
 
 def _delete(home: Home, path: Path) -> None:
@@ -109,19 +108,4 @@ def deleted_list(home: Home, deleted: Mapping[Path, str]) -> None:
             card(name, f"Last changed {saved:%Y-%m-%d %H:%M} UTC")
             key = f"restore_{kept.name.encode().hex()}"
             st.button("Restore", key=key, on_click=layout.callback(home.restore, kept))
-    safe.caption(f"To be rid of one for good, delete its file in {home.folder / DELETED}.")
-
-
-def _next_step(now: Overview) -> tuple[str, str]:
-    """Returns the page to open the project at, and its status in words."""
-    if not now.pool.examples:
-        return "data", "waiting for a file"
-    if not now.picked:
-        return "select", "ready to select"
-    if now.labelled < now.picked:
-        return "label", f"{now.labelled:,} of {now.picked:,} labelled"
-    if now.cards_to_review:
-        return "notes", f"{counted(now.cards_to_review, 'note')} to review"
-    if now.runs:
-        return "results" if now.test.examples else "predict", f"{counted(now.runs, 'run')} finished"
-    return ("predict", "ready to predict") if now.notes else ("notes", f"{now.labelled:,} labelled")
+    safe.caption(f"To remove a project for good, delete its file in {home.folder / DELETED}.")

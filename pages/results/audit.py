@@ -1,10 +1,10 @@
-"""The steps from a pool run to its export: a random sample, an error rate and a review."""
+"""The steps from a pool run to its export: a random sample, a confidence threshold and a review."""
 
 import streamlit as st
 
 from pages.shared import safe
 from pages.shared.batches import gold_menu, open_batch
-from pages.shared.export import export_menu
+from pages.shared.export import export_menu, labelled_file_button
 from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import audits
@@ -14,8 +14,8 @@ from verbicl_core.workflow.results.thresholds import ReviewQueue, review_of, set
 from verbicl_core.workflow.wording import counted
 
 _DEFAULT_PERCENT = 10.0
-_STEPS = ("Label a random sample", "Choose an error rate", "Review the rest", "Export")
-_VIEWER_STEPS = ("The random sample", "The error rate", "The review")
+_STEPS = ("Label a random sample", "Find the sure predictions", "Review the rest", "Download")
+_VIEWER_STEPS = ("The random sample", "The sure predictions", "The review")
 
 
 def audit_steps(project: Project, run: Run, summary: Summary | None, why_unscored: str = "") -> None:
@@ -25,7 +25,7 @@ def audit_steps(project: Project, run: Run, summary: Summary | None, why_unscore
     review = review_of(project, run.id) if summary else None
     titles = _STEPS if project.person.can("review") else _VIEWER_STEPS
     with st.container(key="results_steps"):
-        columns = st.columns([5, 6, 4, 3][: len(titles)], border=True)
+        columns = st.columns([6, 6, 4, 5][: len(titles)], border=True)
     for number, (column, title) in enumerate(zip(columns, titles, strict=True), 1):
         column.html(f'<h2 class="v-step"><span>{number}</span>{title}</h2>')
     with columns[0]:
@@ -43,9 +43,7 @@ def _sample_step(project: Project, run: Run, sample: AuditSample | None, summary
     if sample is None:
         texts = counted(run.size, "text")
         hint = " With 200, accuracy is good to about 7 points either way." if run.size >= 200 else ""
-        safe.caption(
-            f"Label a few of this run’s {texts} without seeing its answers, and it gets a score.{hint}"
-        )
+        safe.caption(f"To score this run, label some of its {texts} without seeing the predictions.{hint}")
         _draw_control(project, run, 0, audits.default_audit_size(run))
         return
     drawn = len(sample.ids)
@@ -71,7 +69,7 @@ def _draw_control(project: Project, run: Run, drawn: int, default: int) -> None:
         label, key = "More texts" if drawn else "Texts", f"audit_size_{run.id}_{drawn}"
         more = st.number_input(label, 1, maximum, min(maximum, default), key=key, width=100)
         drawing = st.button(
-            "Draw more" if drawn else "Draw a sample",
+            "Draw more texts" if drawn else "Draw a sample",
             # A late second click finds this button gone, so it cannot draw again. An audit never shrinks.
             key=f"audit_draw_{run.id}_{drawn}",
             type="secondary" if drawn else "primary",
@@ -88,12 +86,12 @@ def _threshold_step(project: Project, run: Run, review: ReviewQueue | None, read
         (safe.success if review.threshold.cut else safe.info)(first)
         safe.caption(" ".join([*others, "The audit has changed since."] if review.outdated else others))
     elif not project.person.can("review"):
-        safe.caption("None is chosen yet. The audit can show which answers are sure enough to meet one.")
+        safe.caption("Nobody has looked for them yet.")
     else:
         when = "Choose" if ready else "Once the sample is labelled, choose"
         safe.caption(
-            f"{when} the share of mistakes that you can accept. The audit then shows which answers are sure "
-            "enough to meet it."
+            f"{when} the share of mistakes that you can accept. The audit then shows which predictions are "
+            "sure enough."
         )
     if ready and project.person.can("review"):
         _threshold_control(project, run, review)
@@ -104,7 +102,7 @@ def _threshold_control(project: Project, run: Run, review: ReviewQueue | None) -
     with st.container(horizontal=True, vertical_alignment="bottom"):
         low, high = min(0.1, default), max(99.0, default)
         percent = st.number_input(
-            "Errors, %", low, high, default, 1.0, "%g", f"error_rate_{run.id}", width=100
+            "Mistakes, %", low, high, default, 1.0, "%g", f"error_rate_{run.id}", width=100
         )
         finding = st.button("Find the threshold", type="secondary" if review else "primary")
     if finding:
@@ -115,29 +113,31 @@ def _threshold_control(project: Project, run: Run, review: ReviewQueue | None) -
 
 def _review_step(project: Project, sample: AuditSample | None, review: ReviewQueue | None) -> None:
     if sample is None or review is None:
-        safe.caption("The answers below the threshold wait here, least sure first, to be checked.")
+        safe.caption("The other predictions wait here for you to check, least sure first.")
     elif not review.queued:
-        safe.caption("Nothing below the threshold is left to review.")
+        safe.caption("Nothing is left to review.")
     else:
         st.progress(
             min(1.0, review.reviewed / review.queued), f"{review.reviewed:,} of {review.queued:,} reviewed"
         )
-        safe.caption(f"{review.corrected:,} corrected. Reviews never count towards the score.")
+        safe.caption(f"{counted(review.corrected, 'prediction')} corrected. Reviews do not change the score.")
         is_next = review.reviewed < review.queued and not sample.waiting
-        if project.person.can("label") and st.button("Review", type="primary" if is_next else "secondary"):
+        if project.person.can("label") and st.button(
+            "Review them", type="primary" if is_next else "secondary"
+        ):
             open_batch(project.path, sample.audit.review)
 
 
 def _export_step(project: Project, run: Run, done: bool) -> None:
-    safe.caption("The predictions, with people’s labels and corrections in their place.")
+    safe.caption("Your file with its labels, and people’s corrections so far.")
     if not project.person.can("manage"):
-        safe.caption("An owner can export them.")
-    elif st.button(
-        "Export", icon=":material/download:", type="primary" if done else "secondary", key="export"
-    ):
-        _export(project, run)
+        safe.caption("An owner can download it.")
+        return
+    labelled_file_button(project, run.id, primary=done)
+    if st.button("Export something else", type="tertiary", key="export"):
+        _export(project, run.id)
 
 
 @st.dialog("Export")
-def _export(project: Project, run: Run) -> None:
-    export_menu(project, run.id)
+def _export(project: Project, run_id: int) -> None:
+    export_menu(project, run_id)

@@ -1,9 +1,10 @@
-"""From a chart to its examples, and from an example to its prompt."""
+"""From a chart or a table to its texts, and from a text to its prompt."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from math import ceil
+from typing import Any
 
 import streamlit as st
 from plotly.graph_objects import Figure
@@ -13,7 +14,7 @@ from pages.shared import layout, safe
 from pages.shared.batches import withheld
 from pages.shared.session import current_person
 from verbicl_core.metrics.breakdown import OutcomeGroup
-from verbicl_core.records import Demonstration, Fragment, digest
+from verbicl_core.records import Demonstration, Fragment, Json, digest
 from verbicl_core.reporting import markup
 from verbicl_core.tasks import Task
 from verbicl_core.workflow.predict.try_sentence import Exchange, exchanges, nearest_examples
@@ -23,6 +24,7 @@ from verbicl_core.workflow.results.summary import STUDENT
 from verbicl_core.workflow.wording import dropped_sentence, run_name
 
 _PAGE_SIZE = 6
+NOTHING_MARKED = "Nothing to show", "The labels and the predictions are all empty."
 _FIX_MARKS = {"gold": "Label corrected.", "note": "Note written.", "guidelines": "Guidelines edited."}
 
 
@@ -61,23 +63,15 @@ class Explorer:
 
     def chart(self, name: str, draw: Callable[[str], Figure], alt: str, prefix: str = "") -> None:
         """Shows a clickable chart. `draw` is told which group to outline, and its titles have `prefix` in the list."""
-        key = f"{self.key}_{name}"
-
-        def clicked() -> None:
-            for point in st.session_state[key]["selection"]["points"]:
-                self.choose(prefix + point["customdata"][0])
-
         figure = draw(self.chosen.removeprefix(prefix) if self.chosen.startswith(prefix) else "")
-        # A new key for each choice drops Plotly's own selection, or a second click on a cell would only undo it.
-        key += f"_{digest([self.chosen, figure.to_json()])}"
-        config = {"displayModeBar": False}
-        st.plotly_chart(figure, key=key, on_select=clicked, selection_mode="points", config=config, alt=alt)
+        key = f"{self.key}_{name}_{digest(self.chosen)}"
+        clickable_chart(key, figure, alt, lambda point: self.choose(prefix + point["customdata"][0]))
 
     def examples(self) -> None:
         self.choose(self.chosen)
         with st.container(horizontal=True, vertical_alignment="center"):
             title = st.selectbox(
-                "Examples of",
+                "Texts to list",
                 self.listings,
                 format_func=lambda title: f"{title} ({self.listings[title].group.count:,})",
                 key=self.key,
@@ -106,6 +100,48 @@ class Explorer:
                 )
 
 
+def clickable_chart(key: str, figure: Figure, alt: str, on_click: Callable[[Json], None]) -> None:
+    """Shows a chart, and calls `on_click` with the point that is clicked."""
+    # A new key for each figure drops Plotly's own selection, or a second click on a point would only undo it.
+    key += f"_{digest(figure.to_json())}"
+
+    def clicked() -> None:
+        for point in st.session_state[key]["selection"]["points"]:
+            on_click(point)
+
+    config = {"displayModeBar": False}
+    st.plotly_chart(figure, key=key, on_select=clicked, selection_mode="points", config=config, alt=alt)
+
+
+def table_explorer(
+    key: str,
+    table: Sequence[object],
+    groups: Sequence[OutcomeGroup],
+    evaluated: EvaluatedRun,
+    guide: str,
+    **options: Any,
+) -> None:
+    """Shows a table in which a click on a row lists that group's texts."""
+    if not groups:
+        layout.placeholder(*NOTHING_MARKED)
+        return
+    explorer = Explorer(key, listed(groups, evaluated))
+    table_key = f"{key}_table_{evaluated.run.id}_{evaluated.task.scoring}_{evaluated.part}"
+
+    def clicked() -> None:
+        for row, _ in st.session_state[table_key]["selection"]["cells"]:
+            explorer.choose(groups[row].title)
+
+    left, right = st.columns([4, 3], gap="medium")
+    with left:
+        st.dataframe(
+            table, key=table_key, on_select=clicked, selection_mode="single-cell", placeholder="–", **options
+        )
+        safe.caption(f"{guide} Click a row to see its texts.")
+    with right:
+        explorer.examples()
+
+
 def group_of(title: str, ids: Sequence[str]) -> OutcomeGroup:
     return OutcomeGroup(title, len(ids), tuple(ids))
 
@@ -127,7 +163,7 @@ def demonstration_html(task: Task, shown: Demonstration) -> str:
 
 def nearest_list(task: Task, nearest: Sequence[Demonstration]) -> None:
     """Explains a student's answer, which has no prompt."""
-    like = " These labelled examples are most like the text, nearest first." if nearest else ""
+    like = " These labelled texts are the most like this one." if nearest else ""
     safe.caption(f"The student answered. It is {STUDENT}, and it has no prompt.{like}")
     safe.rows((str(i), demonstration_html(task, each), "") for i, each in enumerate(nearest, 1))
 
@@ -147,11 +183,11 @@ def _fixes_html(evaluated: EvaluatedRun, example_id: str) -> str:
         kinds.discard("gold")
     marks = [mark for kind, mark in _FIX_MARKS.items() if kind in kinds]
     if any(each.kind != "gold" and each.last_run >= evaluated.run.id for each in made):
-        marks.append("This answer is from before that.")
+        marks.append("This prediction is from before that.")
     return f'<div class="v-fixed">✓ {" ".join(marks)}</div>' if marks else ""
 
 
-@st.dialog("How this answer was made", width=760, position="right")
+@st.dialog("How this prediction was made", width=760, position="right")
 def _details(listing: Listing, example_id: str) -> None:
     st.html(_listing_html(listing, example_id, with_own=True))
     evaluated = listing.evaluated
@@ -168,11 +204,13 @@ def _details(listing: Listing, example_id: str) -> None:
         evaluated = runs[chosen]
     each = evaluated.by_id[example_id]
     confidence = (
-        "" if each.prediction.confidence is None else f" Confidence {each.prediction.confidence:.2f}."
+        "" if each.prediction.confidence is None else f" Its confidence is {each.prediction.confidence:.2f}."
     )
-    safe.caption(f"Example {example_id} in run {evaluated.run.id}.{confidence}")
+    safe.caption(f"Text {example_id} in run {evaluated.run.id}.{confidence}")
     if each.changed:
-        safe.info("Small learners, fitted on the labelled examples, changed the model’s answer.")
+        safe.info(
+            "The student, a small model that learns from your labels, changed the language model’s answer."
+        )
     if each.dropped:
         safe.warning(dropped_sentence(each.dropped))
     if each.prediction.remark:
@@ -180,7 +218,7 @@ def _details(listing: Listing, example_id: str) -> None:
     if withheld("Prompts and their examples"):
         return
     if evaluated.run.stale:
-        safe.caption("The examples below are in the run’s own label names, which have since changed.")
+        safe.caption("The examples below use the old label names.")
     if each.prediction.by_student:
         nearest_list(evaluated.task, nearest_examples(evaluated.predictor, each.prediction))
     if not each.prediction.calls:
@@ -209,12 +247,12 @@ def _choose_call(windows: Sequence[Fragment], length: int) -> int:
 
 
 def _exchange(task: Task, call: Exchange) -> None:
-    shown, prompt, reply = st.tabs(["Demonstrations and notes", "Exact prompt", "Raw reply"])
+    shown, prompt, reply = st.tabs(["Examples and notes", "Exact prompt", "Raw reply"])
     with shown:
         safe.rows(
             (str(i), demonstration_html(task, each), "") for i, each in enumerate(call.demonstrations, 1)
         )
         if not call.demonstrations:
-            safe.caption("The prompt held no demonstrations.")
+            safe.caption("The prompt held no examples.")
     prompt.code(call.prompt, language=None, wrap_lines=True)
     reply.code(call.reply, language=None, wrap_lines=True)

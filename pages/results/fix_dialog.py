@@ -6,6 +6,7 @@ from uuid import uuid4
 
 import streamlit as st
 
+from pages.results import tabs
 from pages.shared import safe
 from pages.shared.batches import withheld
 from pages.shared.label_editor import embedded_editor
@@ -18,7 +19,6 @@ from verbicl_core.workflow.results import fixes
 from verbicl_core.workflow.results.comparisons import answers_html
 from verbicl_core.workflow.results.evaluation import EvaluatedRun
 
-FIXES_VIEW = "Fixes"
 _OPEN, _SAVED = "results_fixing", "results_fix_saved"
 _HOST_CHARACTERS = 90
 
@@ -38,7 +38,7 @@ def open_fix(run_id: int, example_id: str) -> None:
 
 
 def fix_dialog(project: Project) -> None:
-    """Shows the dialog from when a mistake is chosen until a fix is saved or it is dismissed."""
+    """Shows the dialog from when a mistake is chosen until a fix is saved or it is closed."""
     if opened := st.session_state.get(_OPEN):
         _dialog(project, opened)
 
@@ -48,14 +48,12 @@ def saved_notice() -> None:
     message, to_rerun, changed = st.session_state.pop(_SAVED, ("", False, False))
     if message:
         # The notice is out of sight when the list is scrolled. A toast reads Markdown, so it holds nobody's words.
-        saved = "Saved. Try it with a rerun, under Fixes." if to_rerun else "Saved, and scored again."
+        saved = "Saved. You can try it on the Fixes tab." if to_rerun else "Saved, and scored again."
         st.toast(saved if changed else "There was no change to save.")
         with st.container(horizontal=True, vertical_alignment="center"):
             safe.success(message)
-            if to_rerun and st.session_state.get("results_view") != FIXES_VIEW:
-                st.button(
-                    "Go to the rerun", on_click=partial(st.session_state.update, results_view=FIXES_VIEW)
-                )
+            if to_rerun and tabs.asked_view() != "fixes":
+                st.button("Try the fix", on_click=tabs.open_view, args=("fixes",))
 
 
 def _close() -> None:
@@ -68,12 +66,13 @@ def _saved(message: str, to_rerun: bool = True, changed: bool = True) -> None:
     st.rerun()
 
 
-@st.dialog("Fix this mistake", width="large", on_dismiss=_close)
+# Escape or a click outside would throw away what has been typed.
+@st.dialog("Fix this mistake", width="large", dismissible=False)
 def _dialog(project: Project, opened: _Opened) -> None:
     with safe.showing_mistakes():
         evaluated, _ = fixes.scored_example(project, opened.example_id, opened.run_id)
         st.html(answers_html(opened.example_id, {"Model": evaluated}))
-        titles = ["Write a note", "Edit the guidelines", "Correct the gold"]
+        titles = ["Write a note", "Edit the guidelines", "Correct the label"]
         note, guidelines, gold = st.tabs(titles, key=f"fix_{opened.key}", on_change="rerun")
         # The editor takes the focus when it appears, so it comes last and is drawn only once it is chosen.
         if gold.open:
@@ -83,20 +82,23 @@ def _dialog(project: Project, opened: _Opened) -> None:
             _note(project, opened, evaluated)
         with guidelines, safe.showing_mistakes():
             _guidelines(project, opened, evaluated)
+    if st.button("Close without saving", type="tertiary", icon=":material/close:"):
+        _close()
+        st.rerun()
 
 
 def _gold(project: Project, opened: _Opened, evaluated: EvaluatedRun) -> None:
     safe.caption(
-        "You have seen the answer, so the audit will treat the corrected label as in doubt."
+        "You have seen the prediction, so the audit will treat the corrected label as in doubt."
         if evaluated.sample
-        else "If the label is what is wrong, correct it. Every run is then scored on yours, and the old one is kept."
+        else "If the label is wrong, correct it. Every run is scored again, and the old label is kept."
     )
     queue = fixes.gold_queue(project, opened.example_id, opened.run_id)
     key = f"gold-{digest([queue.batch.id, opened.example_id])}"
     if embedded_editor(
         project, queue, opened.example_id, key, partial(fixes.save_correction, project, run_id=opened.run_id)
     ):
-        _saved(f"Corrected the label of example {opened.example_id}. The scores use it now.", to_rerun=False)
+        _saved(f"Corrected the label of text {opened.example_id}. The scores use it now.", to_rerun=False)
 
 
 def _note(project: Project, opened: _Opened, evaluated: EvaluatedRun) -> None:
@@ -112,10 +114,8 @@ def _note(project: Project, opened: _Opened, evaluated: EvaluatedRun) -> None:
     with st.form(f"note_{opened.key}", border=False):
         hint = "A rule that would help on other texts too"
         text = st.text_area("Note", max_chars=LONGEST_NOTE, placeholder=hint, height=80)
-        host = st.selectbox("Show it with this labelled example", hosts, format_func=hosts.__getitem__)
-        safe.caption(
-            f"Prompts get only your words, and not the scored text or its gold. {_caveat(evaluated)}"
-        )
+        host = st.selectbox("Show the note with this example", hosts, format_func=hosts.__getitem__)
+        safe.caption(f"The model gets only your note, never this text or its label. {_caveat(evaluated)}")
         if st.form_submit_button("Save note", type="primary"):
             fixes.note_mistake(project, opened.example_id, text, opened.run_id, host=host, key=opened.key)
             _saved("The note is saved and accepted. You can edit or reject it on the Notes page.")
@@ -130,7 +130,7 @@ def _guidelines(project: Project, opened: _Opened, evaluated: EvaluatedRun) -> N
     with st.form(f"guidelines_{opened.key}", border=False):
         st.session_state.setdefault(f"guidelines_text_{opened.key}", opened.guidelines)
         text = st.text_area("Guidelines", key=f"guidelines_text_{opened.key}", height=200)
-        safe.caption(f"Annotators and every prompt see these. {_caveat(evaluated)}")
+        safe.caption(f"People who label and the language model all see these. {_caveat(evaluated)}")
         if not st.form_submit_button("Save guidelines", type="primary"):
             return
         try:
@@ -147,11 +147,7 @@ def _guidelines(project: Project, opened: _Opened, evaluated: EvaluatedRun) -> N
 
 
 def _caveat(evaluated: EvaluatedRun) -> str:
-    sentences = (
-        ["The student reads no notes or guidelines, so only the language model will."]
-        if evaluated.run.cascade
-        else []
-    )
+    sentences = ["The student reads no notes or guidelines."] if evaluated.run.cascade else []
     if evaluated.part == "test":
-        sentences.append("Later scores will say that you tuned on this text.")
+        sentences.append("Later scores will warn that a fix came from this test text.")
     return " ".join(sentences)

@@ -5,8 +5,9 @@ from functools import partial
 
 import streamlit as st
 
+from pages.results import tabs
+from pages.results.compare import differences_list
 from pages.results.examples import Explorer, Listing, group_of
-from pages.results.views import differences_list
 from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from verbicl_core.errors import UserError
@@ -25,13 +26,15 @@ from verbicl_core.workflow.results.summary import Summary
 from verbicl_core.workflow.wording import counted
 
 _JOBS = ("rerun", "predict", "resume")
-_KINDS = {"gold": "Gold", "note": "Note", "guidelines": "Guidelines"}
+_KINDS = {"gold": "Label", "note": "Note", "guidelines": "Guidelines"}
 _FIXES_LISTED = 50
 
 
 def fixes_view(project: Project, summary: Summary) -> None:
     evaluated = summary.evaluated
-    wrong = group_of("Mistakes", [each.example.id for each in evaluated.examples if not each.right])
+    wrong = group_of(
+        "Texts with a mistake", [each.example.id for each in evaluated.examples if not each.right]
+    )
     listings, result = {wrong.title: Listing(wrong, evaluated)}, None
     left, right = st.columns([5, 6], gap="medium")
     with left, st.container(gap="small"):
@@ -65,16 +68,16 @@ def _rerun(project: Project, plan: RerunPlan, result: RerunResult | None, shown:
     is_tried = result is not None and _but_the_model(result) == changes and not result.provisional
     if result:
         st.html(card_html(reruns.rerun_card(result)))
-        remarks = result.remarks + ["You have changed more since this rerun."] * (
-            _but_the_model(result) != changes
-        )
+        remarks = [*result.remarks]
+        if _but_the_model(result) != changes:
+            remarks.append("You have changed more since this rerun.")
         if remarks:
             safe.warning("\n".join(remarks))
     if not plan.differences:
         _lead_to_compare(source)
         safe.info(
-            "Choose Fix on a mistake to correct its gold, write a note or edit the guidelines. Then rerun the "
-            "failures here, to see what that fixes and breaks."
+            "Click Fix beside a mistake to write a note, edit the guidelines or correct the label. Then rerun the "
+            "mistakes here, to see what your change fixes and breaks."
             if plan.shows_notes
             else reruns.why_no_rerun(plan)
         )
@@ -90,10 +93,8 @@ def _lead_to_compare(evaluated: EvaluatedRun) -> None:
     if not used:
         return
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        safe.success(
-            f"Run {evaluated.run.id} came after the fixes from run {used[-1].run}. Compare the two to see what changed."
-        )
-        st.button("Go to Compare", on_click=partial(st.session_state.update, results_view="Compare"))
+        safe.success(f"Run {evaluated.run.id} came after the fixes from run {used[-1].run}.")
+        st.button("Compare runs", on_click=tabs.open_view, args=("compare",))
 
 
 def _but_the_model(result: RerunResult) -> list[object]:
@@ -103,13 +104,20 @@ def _but_the_model(result: RerunResult) -> list[object]:
 
 def _start(project: Project, plan: RerunPlan, is_tried: bool) -> None:
     source, control = plan.source, None
-    scoring, failures = source.task.scoring, counted(len(plan.failures), "failure")
+    scoring, failures = source.task.scoring, counted(len(plan.failures), "mistake")
     with st.container(horizontal=True, vertical_alignment="bottom"):
         if plan.right:
-            label, key = f"Control sample, of {plan.right:,}", f"results_control_{source.run.id}_{plan.right}"
-            control = st.number_input(label, 1, plan.right, len(plan.control), 10, key=key, width=170)
-        label = f"Rerun {failures} and the control" if plan.right else f"Rerun {failures}"
-        if st.button(label, type="secondary" if is_tried else "primary", key="results_rerun"):
+            control = st.number_input(
+                "Right answers to rerun too",
+                1,
+                plan.right,
+                len(plan.control),
+                10,
+                key=f"results_control_{source.run.id}_{plan.right}",
+                help=f"They are drawn at random from all {plan.right:,}, to show what your change breaks.",
+                width=200,
+            )
+        if st.button(f"Rerun {failures}", type="secondary" if is_tried else "primary", key="results_rerun"):
             jobs.submit(project, RerunJob(source.run.id, control, scoring, source.part))
             st.rerun()
     if control not in (None, len(plan.control)):
@@ -125,7 +133,7 @@ def _predict_all(project: Project, plan: RerunPlan) -> None:
             # The new run then takes this one's place on the page.
             st.query_params.pop("run", None)
             st.rerun()
-        safe.caption(forecast_sentence(forecast_prediction(project, model=model, recipe=recipe, llm_share=1)))
+        safe.caption(forecast_sentence(forecast_prediction(project, PredictJob(model=model, recipe=recipe))))
 
 
 def _wear(project: Project, evaluated: EvaluatedRun) -> None:
@@ -139,17 +147,17 @@ def _wear(project: Project, evaluated: EvaluatedRun) -> None:
         if evaluated.part == "dev":
             safe.caption(split.sentence)
         elif split.dev:
-            safe.warning(f"These are the test texts. Make fixes under Dev, or they wear out.{so_far}")
-        else:
-            safe.caption(
-                f"Fixes made from test texts flatter the test score. Set some aside to tune on.{so_far}"
+            safe.warning(
+                f"These are the test texts. Switch to Development above before you make fixes.{so_far}"
             )
-        with st.popover("Development split", key=f"results_split_{split.dev}").container(width=360):
+        else:
+            safe.caption(f"Fixes made from test texts flatter the score, so set some aside for this.{so_far}")
+        with st.popover("Set texts aside", key=f"results_split_{split.dev}").container(width=360):
             _choose_split(project, split)
 
 
 def _choose_split(project: Project, split: development.DevelopmentSplit) -> None:
-    safe.caption("You look at mistakes and try fixes on these texts. The test score is on the others.")
+    safe.caption("You try fixes on these texts, the development split. The test score is then on the others.")
     entries = development.imports_of_test_set(project)
     choices: dict[tuple[float, int | None], str] = {
         (0.5, None): "A random half",
@@ -162,7 +170,7 @@ def _choose_split(project: Project, split: development.DevelopmentSplit) -> None
     share, number = layout.choose("Texts to set aside", choices)
     set_aside = partial(development.set_development_split, import_number=number)
     with st.container(horizontal=True):
-        st.button("Set aside", type="primary", on_click=layout.callback(set_aside, project, share))
+        st.button("Set them aside", type="primary", on_click=layout.callback(set_aside, project, share))
         if split.dev:
             st.button(
                 "End the split", on_click=layout.callback(development.set_development_split, project, 0)
@@ -177,7 +185,7 @@ def _history(project: Project, evaluated: EvaluatedRun) -> None:
     with st.expander(f"Fixes so far ({len(made):,})"):
         for place, each in enumerate(made[:_FIXES_LISTED]):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-                about = f"{_KINDS[each.kind]}, from example {each.example_id}, by {each.author}"
+                about = f"{_KINDS[each.kind]}, from text {each.example_id}, by {each.author}"
                 safe.caption(f"{about}: {each.wording or 'lines removed'}")
                 if each.kind == "gold" and each.example_id in restorable:
                     restorable.remove(each.example_id)

@@ -1,4 +1,4 @@
-"""The tab that predicts one typed text, and shows which demonstration covers which of its words."""
+"""The tab that predicts one typed text, and shows which example covers which of its words."""
 
 import streamlit as st
 
@@ -16,13 +16,13 @@ from verbicl_core.workflow.job_kinds import TrySentenceJob
 from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.predict.try_sentence import LONGEST_TEXT, Trial, context_fields
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.attribution import Attributed, attributed_trial
+from verbicl_core.workflow.results.attribution import attributed_trial
 from verbicl_core.workflow.wording import model_location, short_name
 
 _COLOURS = 8
 
 
-def try_a_sentence(project: Project, run: Run | None) -> None:
+def try_a_text(project: Project, run: Run | None) -> None:
     run_id = run.id if run else None
     with st.form("results_try", border=False):
         with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -35,7 +35,7 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
                 )
                 for number, name in enumerate(context_fields(project), 1)
             }
-            asked = st.form_submit_button("Predict")
+            asked = st.form_submit_button("Predict this text", type="primary")
         safe.caption(_who_is_asked(project, run))
     if asked and text.strip():
         st.session_state["results_trial"] = jobs.submit(
@@ -48,8 +48,7 @@ def try_a_sentence(project: Project, run: Run | None) -> None:
     if job.state != "done" and (latest := job_panel(project, "try")) and latest.arguments == job.arguments:
         job = latest
     if job.state == "done" and job.arguments["run_id"] == run_id:
-        trial = from_json(Trial, job.result)
-        _show(trial, attributed_trial(trial))
+        _show(from_json(Trial, job.result))
 
 
 def _who_is_asked(project: Project, run: Run | None) -> str:
@@ -62,14 +61,14 @@ def _who_is_asked(project: Project, run: Run | None) -> str:
     return f"Asks {source} student, on this machine. No language model is asked."
 
 
-def _show(trial: Trial, found: Attributed) -> None:
+def _show(trial: Trial) -> None:
     task, example, prediction = task_for(trial.spec), trial.example, trial.prediction
     left, right = st.columns(2, gap="medium")
     with left:
         safe.caption("The prediction")
-        st.html(answer_html(task, found))
+        st.html(answer_html(task, attributed_trial(trial)))
         if prediction.answer and not task.items(prediction.answer.label):
-            safe.info("Nothing is marked.")
+            safe.info("Nothing was found in this text.")
         if prediction.remark:
             safe.warning(prediction.remark)
         if withheld("Prompts and their examples"):
@@ -79,7 +78,7 @@ def _show(trial: Trial, found: Attributed) -> None:
                 nearest_list(task, trial.demonstrations)
             return
         if trial.covers:
-            safe.caption("Each word, with the number of the demonstration that is closest to it in meaning")
+            safe.caption("Each word has the number of the example that is closest to it in meaning.")
             marks = [
                 Mark([(c.start, c.end)], str(c.index + 1), f"cover-{c.index % _COLOURS}")
                 for c in trial.covers
@@ -102,4 +101,4 @@ def _covered(trial: Trial, index: int) -> str:
         f"{trial.example.text[cover.start : cover.end]} ≈ {there[slice(*cover.matched)]} ({cover.score:.2f})"
         for cover in trial.covered_by(index)
     ]
-    return safe.caption_html(f"Covers {' · '.join(pairs)}") if pairs else ""
+    return safe.caption_html(f"Similar words: {' · '.join(pairs)}") if pairs else ""

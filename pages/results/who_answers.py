@@ -1,13 +1,14 @@
-"""The tab that sets the student beside the language model, and labels the pool at a chosen point between them."""
+"""The tab that compares the student with the language model, and predicts the pool at a chosen point between them."""
 
 import streamlit as st
 
+from pages.results.examples import clickable_chart
 from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from pages.shared.session import CHOSEN_SHARE, go_to
 from verbicl_core.models import backend_for
 from verbicl_core.models.spending import exact_money
-from verbicl_core.records import Cascade, digest
+from verbicl_core.records import Cascade, Json
 from verbicl_core.reporting import figures
 from verbicl_core.reporting.report import table_html
 from verbicl_core.workflow import jobs
@@ -31,7 +32,10 @@ def who_answers(project: Project, summary: Summary) -> None:
     if curve is None:
         _missing(project, run)
         return
-    st.session_state.setdefault(_SHARE, USUAL_SHARE)
+    # The main button never begins at a point that asks the model and scores less for it.
+    st.session_state.setdefault(
+        _SHARE, 0.0 if curve.student.value > curve.at(USUAL_SHARE).value else USUAL_SHARE
+    )
     left, right = st.columns([6, 5], gap="large")
     with right, st.container(gap="xsmall"):
         share = st.select_slider(
@@ -40,7 +44,8 @@ def who_answers(project: Project, summary: Summary) -> None:
             format_func="{:.0%}".format,
             **layout.kept(_SHARE),
         )
-        st.html(table_html(cascade_curve.side_by_side(curve, share)))
+        # The two ends have columns of their own.
+        st.html(table_html(cascade_curve.side_by_side(curve, share if 0 < share < 1 else USUAL_SHARE)))
         if curve.pool_texts and project.person.can("manage"):
             _label_the_pool(project, curve, share)
         for remark in curve.remarks:
@@ -53,16 +58,12 @@ def who_answers(project: Project, summary: Summary) -> None:
 
 def _chart(curve: CascadeCurve, share: float) -> None:
     figure = figures.cascade_figure(cascade_curve.curve_marks(curve), curve.title, share)
-    # A new key for each choice drops Plotly's own selection, as the other charts' keys do.
-    key = f"results_cascade_{digest(figure.to_json())}"
 
-    def clicked() -> None:
-        for point in st.session_state[key]["selection"]["points"]:
-            st.session_state[_SHARE] = min(SHARES, key=lambda each: abs(each - point["x"]))
+    def choose(point: Json) -> None:
+        st.session_state[_SHARE] = min(SHARES, key=lambda each: abs(each - point["x"]))
 
     alt = "The score and the agreement, by the share of texts sent to the language model"
-    config = {"displayModeBar": False}
-    st.plotly_chart(figure, key=key, on_select=clicked, selection_mode="points", config=config, alt=alt)
+    clickable_chart("results_cascade", figure, alt, choose)
 
 
 def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None:
@@ -73,19 +74,19 @@ def _label_the_pool(project: Project, curve: CascadeCurve, share: float) -> None
         share, f"with {share:.0%} sent to the model"
     )
     # The key holds the share, so that a click never starts a point other than the one that the button named.
-    if layout.onward(f"Label the pool {how}", key=f"results_label_pool_{share}", disabled=busy):
+    if layout.onward(f"Predict the pool {how}", key=f"results_label_pool_{share}", disabled=busy):
         jobs.submit(project, cascade_curve.pool_job(project, curve, share))
         st.session_state[CHOSEN_SHARE] = share
         go_to("predict")
     if busy:
-        safe.caption("Another run is going. Its progress is on Predict.")
+        safe.caption("Another run is under way. Its progress is on Predict.")
         return
     sentences = [student_notice(project, Cascade(share))] if share < 1 else []
     if share:
         sentences.append(f"It sends up to {asked} to {short_name(model)}, {model_location(model)}.")
         sentences.append(model_download_sentence(model))
     if share and cap is not None and backend_for(model).capabilities.billed:
-        sentences.append(f"It stops at {exact_money(cap)}, the cap in Settings.")
+        sentences.append(f"It stops at {exact_money(cap)}, the spending cap in Settings.")
     safe.caption(" ".join(filter(None, sentences)))
 
 
@@ -107,8 +108,8 @@ def _missing(project: Project, run: Run) -> None:
             "How much would the language model add?"
             if needs_model
             else "Could a small model do it for less?",
-            f"The student is {STUDENT}. Once it and the language model have each answered these texts, this shows "
-            "the score, the cost and the time of any mix of the two.",
+            f"The student is {STUDENT}. Try both on these texts to see the score, the cost and the time of "
+            "any mix of the two.",
         )
         if reason := why_no_pair(project, run):
             safe.info(reason)
@@ -127,7 +128,7 @@ def _offer(project: Project, run: Run, trains: bool, asks: bool, unfinished: Run
         sentences.append("No language model is asked, so it is free.")
     with st.container(width=560, key="results_offer"):
         safe.caption(" ".join(filter(None, sentences)))
-    label = "Try the student" if not asks else "Try each alone" if trains else "Try the language model"
+    label = "Try the student" if not asks else "Try both" if trains else "Try the language model"
     if st.button(f"{label} on these texts", type="primary"):
         jobs.submit(project, CompletePairJob(run.id))
         st.rerun()

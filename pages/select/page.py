@@ -6,7 +6,6 @@ from pages.select.parts import coverage_chart, pick_form, pick_list, round_offer
 from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from pages.shared.session import current_project
-from verbicl_core.selection import SELECTORS
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.results import rounds
@@ -22,28 +21,26 @@ from verbicl_core.workflow.wording import counted, duration
 
 project = current_project()
 now = overview(project)
-layout.heading("Select", "Pick the few examples that show the most of your pool, so that every label counts.")
+layout.heading("Select", "Pick a few texts that stand for the whole pool, so that every label counts.")
 if not now.pool.examples:
-    layout.empty_state(
-        "Nothing to pick from yet", "The picks come from your pool of texts.", "data", "Add data"
-    )
+    layout.empty_state("Nothing to pick from yet", "Add a file of texts first.", "data", "Add a file")
 
 picks, effort = picked(project), effort_of(project)
 minutes = minutes_for(picks, effort)
 busy = any(job.kind in ("select", "next_round") for job in jobs.active_jobs(project))
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    method = pick_form(project, len(picks), minutes, now.pool.distinct, busy)
-    if picks:
+with st.container(gap="xsmall"):
+    row = st.container(horizontal=True, vertical_alignment="bottom")
+    pick_form(project, row, len(picks), minutes, now.pool.distinct, busy)
+if picks:
+    with row:
         st.space("stretch")
-        if now.labelled < now.picked:
+        if now.labelled + now.disputed < now.picked or now.next.page == "select":
             layout.next_step("label", "Start labelling")
         else:
-            layout.next_step("notes", "Go to Notes")
-safe.caption(f"Method: {SELECTORS[method].title}. {SELECTORS[method].summary}")
+            layout.next_step(now.next.page, f"Go to {now.next.page.capitalize()}", run=now.next.run)
 if imported := imported_count(project):
     safe.caption(
-        f"A selection adds to the {counted(imported, 'text')} that you imported with labels, "
-        "and counts them among the picks for coverage."
+        f"New picks are chosen to differ from the {counted(imported, 'text')} that you imported with labels."
     )
 
 job = job_panel(project, "select", "next_round")
@@ -57,7 +54,8 @@ if picks or now.runs:
         views = ["Coverage"] if record else []
         if now.runs:
             views.append("Rounds")
-        tabs = st.tabs(views, default=views[-1] if pool_run else None, on_change="rerun") if views else []
+        usual = "Rounds" if pool_run and st.query_params.get("view") != "coverage" else None
+        tabs = st.tabs(views, default=usual if usual in views else None, on_change="rerun") if views else []
         shown = next((view for view, tab in zip(views, tabs, strict=True) if tab.open), None)
         if shown == "Rounds":
             with tabs[-1]:
@@ -68,10 +66,12 @@ if picks or now.runs:
                 coverage_chart(record)
     with right:
         if picks:
-            pick_list(picks, record, f"About {duration(60 * minutes)} to label, {pace_source(effort)}.")
+            pick_list(
+                picks, record, f"They take about {duration(60 * minutes)} to label, {pace_source(effort)}."
+            )
 elif not busy:
     layout.empty_box(
         "Your picks will appear here",
-        f"They come from your {counted(now.pool.distinct, 'distinct text')}. "
-        "Start with 16 to 64; you can pick more at any time.",
+        f"The pool has {counted(now.pool.distinct, 'different text')}. "
+        "Between 16 and 64 picks is a good start, and you can pick more at any time.",
     )

@@ -5,8 +5,10 @@ from math import ceil
 
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from pages.shared import layout, safe
+from pages.shared.batches import FIRST_PICKS
 from verbicl_core.records import Example, Json
 from verbicl_core.reporting.markup import Mark, marked_text
 from verbicl_core.selection import SELECTORS
@@ -14,12 +16,12 @@ from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import NextRoundJob, SelectJob
 from verbicl_core.workflow.predict.runs import Run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.evaluation import Score
 from verbicl_core.workflow.results.rounds import DEFAULT_ROUND_SIZE, picked_after
+from verbicl_core.workflow.results.scoring import Score
 from verbicl_core.workflow.select.picks import MAX_MINUTES, CoverageRecord
-from verbicl_core.workflow.wording import counted, short_name
+from verbicl_core.workflow.wording import counted
 
-_FIRST_BUDGET, _DEFAULT_MINUTES = 32, 15
+_DEFAULT_MINUTES = 15
 _COLUMNS = {
     "sampled": "A random sample of the pool's tokens (fast)",
     "top-k": "The top K of each text, as in the paper",
@@ -30,8 +32,10 @@ _SERIES = {"test": ("Test set", _INDIGO), "pool": ("Audit", _GREY)}
 _PICKS_PER_PAGE = 64
 
 
-def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy: bool) -> str:
-    """Draws the controls into a horizontal container, and returns the chosen method.
+def pick_form(
+    project: Project, row: DeltaGenerator, picked: int, minutes: float, distinct: int, busy: bool
+) -> None:
+    """Draws how many to pick and the button in the `row`, and the other controls here.
 
     There are `picked` texts so far, which take `minutes` to label, from a pool of `distinct` ones.
     """
@@ -39,16 +43,21 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
     previous = latest.arguments if latest else {}
     # A click on a button that has gone is dropped, so a second click cannot add to what the first one picked.
     version = f"{latest.id if latest else 0}_{picked}"
-    amount_place, button_place = st.container(width="content"), st.container(width="content")
-    with st.popover("Options", icon=":material/tune:", type="tertiary"):
-        units = ["Examples", "Minutes"]
-        default_unit = units[bool(previous.get("minutes"))]
-        by_time = st.segmented_control("Count in", units, default=default_unit, required=True) == "Minutes"
-        methods = {key: each.title for key, each in SELECTORS.items() if not (by_time and each.needs_count)}
-        method = layout.choose("Method", methods, previous.get("method"))
-        options = _method_options(previous, method)
+    with layout.advanced():
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            units = ["Texts", "Minutes"]
+            unit = st.segmented_control(
+                "Count in", units, default=units[bool(previous.get("minutes"))], required=True
+            )
+            by_time = unit == "Minutes"
+            methods = {
+                key: each.title for key, each in SELECTORS.items() if not (by_time and each.needs_count)
+            }
+            method = layout.choose("Method", methods, previous.get("method"))
+            options = _method_options(previous, method)
+        safe.caption(SELECTORS[method].summary)
         afresh = bool(picked) and st.checkbox(
-            "Start again, keeping only the picks that are labelled", key=f"afresh_{version}"
+            "Start again, and keep only the picks that are labelled", key=f"afresh_{version}"
         )
     adding = bool(picked) and not afresh
     so_far = (minutes if by_time else picked) if adding else 0
@@ -56,16 +65,16 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
         label, maximum, step = "More minutes" if adding else "Minutes of labelling", MAX_MINUTES, 5
         suggested = _DEFAULT_MINUTES
     else:
-        label, maximum, step = "More examples" if adding else "Examples to label", None, 8
+        label, maximum, step = "More texts to label" if adding else "Texts to label", None, 8
         # A cancelled selection, or a method that waits for labels, has some of its budget left.
         left = (previous.get("budget") or 0) - so_far
-        suggested = ceil(left) if left > 0 else DEFAULT_ROUND_SIZE if adding else min(_FIRST_BUDGET, distinct)
-    amount = amount_place.number_input(label, 1, maximum, suggested, step, width=170)
+        suggested = ceil(left) if left > 0 else DEFAULT_ROUND_SIZE if adding else min(FIRST_PICKS, distinct)
+    amount = row.number_input(label, 1, maximum, suggested, step, width=170)
     exhausted = adding and picked >= distinct
-    if button_place.button(
-        "Pick more" if adding else "Pick examples",
+    if row.button(
+        "Pick more texts" if adding else "Pick texts",
         key=f"pick_{version}",
-        type="secondary" if picked else "primary",
+        type="secondary" if picked or (latest and latest.state != "done") else "primary",
         disabled=busy or exhausted,
         help="Every text in the pool is picked." if exhausted else None,
     ):
@@ -73,16 +82,14 @@ def pick_form(project: Project, picked: int, minutes: float, distinct: int, busy
         total: Json = {"minutes": min(reached, MAX_MINUTES)} if by_time else {"budget": reached}
         jobs.submit(project, SelectJob(**total, method=method, **options, afresh=afresh))
         st.rerun()
-    return method
 
 
 def _method_options(previous: dict[str, Json], method: str) -> dict[str, Json]:
     columns = layout.choose(
         "Tokens to cover", _COLUMNS, previous.get("columns"), disabled=method != "coverage"
     )
-    with st.container(horizontal=True):
-        top_k = st.number_input("K", 1, 100, previous.get("top_k", 10), disabled=columns != "top-k")
-        seed = st.number_input("Seed", 0, None, previous.get("seed", 0))
+    top_k = st.number_input("K", 1, 100, previous.get("top_k", 10), disabled=columns != "top-k", width=90)
+    seed = st.number_input("Seed", 0, None, previous.get("seed", 0), width=90)
     return {"seed": seed, "columns": columns, "top_k": top_k}
 
 
@@ -101,11 +108,11 @@ def coverage_chart(record: CoverageRecord) -> None:
         hovermode="x unified",
         xaxis_hoverformat=".1f" if record.minutes else "d",
     )
-    x_title = "Minutes of labelling" if record.minutes else "Examples picked"
+    x_title = "Minutes of labelling" if record.minutes else "Texts picked"
     _show_percent_chart(figure, x_title, 340, record.summary)
     safe.caption(
-        "Coverage is how close each word of the pool is, on average, to its nearest word in a pick. "
-        f"Encoder: {record.encoder.rpartition('/')[2]}."
+        "Coverage is how closely the picks' words match all the words of the pool in meaning, "
+        f"as judged by {record.encoder.rpartition('/')[2]}."
     )
 
 
@@ -122,14 +129,14 @@ def _show_percent_chart(figure: go.Figure, x_title: str, height: int, alt: str) 
 def round_offer(project: Project, run: Run | None, busy: bool) -> None:
     if run is None:
         safe.caption(
-            "Predict the pool, and you can pick a next round from the texts that the run was unsure of."
+            "Once you have predicted the pool, you can pick the texts that the model was least sure of."
         )
         return
     picked = len(picked_after(project, run.id))
     safe.caption(
-        f"Run {run.id} has led to {counted(picked, 'pick')}. Once they are labelled, predict again."
+        f"You have picked {counted(picked, 'text')} since run {run.id}. Label them, and predict again."
         if picked
-        else f"Label next the texts that run {run.id} was least sure of, and that are least like your labels."
+        else f"A new round picks texts that run {run.id} was unsure of, and that are unlike those you have labelled."
     )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input("Texts to add", 1, None, DEFAULT_ROUND_SIZE, step=8, width=150)
@@ -141,9 +148,7 @@ def round_offer(project: Project, run: Run | None, busy: bool) -> None:
 
 def score_chart(points: Sequence[tuple[Run, Score]]) -> None:
     if not points:
-        safe.caption(
-            "The score after each round appears here once a run has a test set or an audit to score it."
-        )
+        safe.caption("Each round's score appears here, once a test set or an audit gives one.")
         return
     figure = go.Figure()
     for split, (name, colour) in _SERIES.items():
@@ -168,15 +173,15 @@ def score_chart(points: Sequence[tuple[Run, Score]]) -> None:
         legend={"orientation": "h", "x": 1, "y": 1, "xanchor": "right", "yanchor": "bottom"},
         xaxis_tickvals=[run.label_count for run, _ in points],
     )
-    run, score = points[-1]
-    safe.caption(f"{score.title} by round, using {short_name(run.model)}, with 95% intervals.")
+    _, score = points[-1]
+    safe.caption(f"{score.title} after each round, with its likely range.")
     _show_percent_chart(figure, "Labels", 290, "The score against the number of labels.")
 
 
 def pick_list(picks: Sequence[Example], record: CoverageRecord | None, time: str) -> None:
-    st.subheader(f"{counted(len(picks), 'pick')}, in order", anchor=False)
-    safe.caption(f"{time} Highlights are newly covered words.")
-    listing = st.container(height=440, border=False)
+    st.subheader(counted(len(picks), "pick"), anchor=False)
+    safe.caption(f"{time} The highlights show what each adds to those above it.")
+    listing = st.container(height=400, border=False)
     start = layout.page_start(len(picks), _PICKS_PER_PAGE)
     new_words = record.new_words if record else {}
     rows = []

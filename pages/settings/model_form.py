@@ -92,13 +92,13 @@ def _with_price(model: ModelSettings, key: str, mistakes: list[str]) -> ModelSet
     for column, side in zip(st.columns(2), ("input", "output"), strict=True):
         with column:
             start = getattr(model.price, side) if model.price else None
-            label = f"$ for a million {side} tokens"
+            label = f"US dollars for a million {side} tokens"
             sums.append(dollars_input(label, start, mistakes, f"{key}_{side}", placeholder="As listed"))
     read, written = sums
     if (read is None) != (written is None):
         safe.warning("Enter both prices, or neither. One alone is not used.")
     price_name = st.text_input(
-        "Or priced as", model.price_name or "", placeholder="A listed model", **kept(f"{key}_price")
+        "Or use the price of", model.price_name or "", placeholder="A listed model", **kept(f"{key}_price")
     )
     price = None if read is None or written is None else Price(read, written)
     return replace(model, price=price, price_name=price_name.strip() or None)

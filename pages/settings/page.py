@@ -12,19 +12,19 @@ from pages.settings.model_form import model_form
 from pages.shared import layout, safe
 from pages.shared.job_panel import job_panel
 from pages.shared.layout import dollars_input
-from pages.shared.session import current_project
+from pages.shared.session import current_project, go_to, request_page
 from verbicl_core.errors import UserError
 from verbicl_core.models import backend_for
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import EncoderSettings, ModelSettings, to_json
 from verbicl_core.workflow import jobs
-from verbicl_core.workflow.overview import possibly_billed, possibly_billed_sentence, spent
+from verbicl_core.workflow.overview import overview, possibly_billed, possibly_billed_sentence, spent
 from verbicl_core.workflow.predict import connection
 from verbicl_core.workflow.wording import counted, money
 
 EFFORTS: dict[Literal["quick", "full"], str] = {
-    "quick": "Seconds, with a small download.",
-    "full": "Minutes, often for a better score.",
+    "quick": "It takes seconds.",
+    "full": "It takes minutes, and often scores better.",
 }
 
 project = current_project()
@@ -74,49 +74,56 @@ bar = st.container(horizontal=True, vertical_alignment="center")
 notices = st.container()
 models, others = st.columns(2, gap="medium")
 with models, st.container(border=True):
-    st.subheader("The model that labels", anchor=False)
+    st.subheader("Language model", anchor=False)
     model = form_for(saved.model, "model")
-    concurrency = saved.concurrency
-    if not model.is_local:
-        concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency, **kept("concurrency"))
     test_connection(model, "model")
 
-with others, st.container(border=True):
-    st.subheader("The model that writes notes", anchor=False)
-    writer = None
-    why = "It makes few calls, so a strong one costs little."
-    if st.toggle("Use another model", saved.writer is not None, help=why, **kept("own_writer")):
-        writer = form_for(saved.writer or saved.model, "writer")
-        test_connection(writer, "writer")
-
-with others, st.container(border=True):
-    st.subheader("The encoder that compares texts", anchor=False)
+spending = others.container(border=True)
+with others, layout.advanced(expanded=bool(saved.writer or saved.encoder)):
+    effort = st.radio(
+        "How long the student trains",
+        EFFORTS,
+        int(saved.student.effort != "quick"),
+        str.capitalize,
+        captions=list(EFFORTS.values()),
+        help="The student is a small model on this machine that learns from your labels.",
+        horizontal=True,
+        **kept("effort"),
+    )
+    student, concurrency = replace(saved.student, effort=effort), saved.concurrency
+    if not model.is_local:
+        concurrency = st.number_input("Calls at once", 1, 256, saved.concurrency, **kept("concurrency"))
     name_column, layer_column = st.columns([3, 1])
     name = name_column.text_input(
-        "Hugging Face name or folder",
+        "Encoder",
         saved.encoder.name if saved.encoder else "",
-        placeholder="Chosen to suit the pool's language",
+        placeholder="Chosen to suit your texts' language",
+        help="The small model that finds which texts are alike. Give a Hugging Face name or a folder.",
         **kept("encoder"),
     ).strip()
     field = layout.emptiable(f"layer_{draft}", saved.encoder.layer if saved.encoder else None)
     layer = layer_column.number_input("Layer", 0, 100, placeholder="Best", disabled=not name, **field)
-    encoder = EncoderSettings(name, layer) if name else None
+    encoder, writer = EncoderSettings(name, layer) if name else None, None
+    why = "Notes take few calls, so a strong model costs little."
+    if st.toggle(
+        "Use another model to write notes", saved.writer is not None, help=why, **kept("own_writer")
+    ):
+        writer = form_for(saved.writer or saved.model, "writer")
+        test_connection(writer, "writer")
 
-with others, st.container(border=True):
+with spending:
     st.subheader("Spending", anchor=False)
     cap = dollars_input(
-        "Most that one job may spend, in US dollars",
+        "Spending cap for each job, in US dollars",
         saved.cap,
         mistakes,
         f"cap_{draft}",
         placeholder="No cap",
-        help="A job stops before passing it, keeps what it has done, and can be resumed with a higher cap.",
+        help="A job, such as a run, stops before it passes the cap. It keeps its work, and you can resume it.",
     )
     for each in dict.fromkeys(filter(None, (model, writer))) if cap is not None else ():
         if backend_for(each).price(1, 1) is None:
-            safe.warning(
-                f"A cap cannot hold without a price, so {each.name} will not be asked until it has one."
-            )
+            safe.warning(f"A cap needs a price. Enter one for {each.name}, which is not asked until then.")
     bought = spent(project)
     for model_name, usage in bought.items():
         tokens = usage.input_tokens + usage.output_tokens
@@ -126,20 +133,7 @@ with others, st.container(border=True):
     for model_name, usage in (lost := possibly_billed(project)).items():
         safe.caption(possibly_billed_sentence(model_name, usage))
     if not (bought or lost):
-        safe.caption("No model has been called yet.")
-
-with others, st.container(border=True):
-    st.subheader("The student", anchor=False)
-    effort = st.radio(
-        "How long this small model trains on your labels",
-        EFFORTS,
-        int(saved.student.effort != "quick"),
-        str.capitalize,
-        captions=list(EFFORTS.values()),
-        horizontal=True,
-        **kept("effort"),
-    )
-    student = replace(saved.student, effort=effort)
+        safe.caption("Nothing has been spent yet.")
 
 with bar:
     chosen = {
@@ -157,12 +151,6 @@ with bar:
         fill_again()
     # Never disabled: the click that leaves a field is the first that the page hears of its change.
     pressed = st.button("Save settings", type="primary" if unsaved else "secondary", key="save_settings")
-    if pressed and unsaved:
-        with notices, safe.showing_mistakes():
-            if mistakes:
-                raise UserError(f"Nothing was saved. {mistakes[0]}")
-            connection.save_settings(project, changed, saved.models)
-            fill_again()
     if unsaved and st.button("Discard"):
         fill_again()
     st.markdown(":orange[**Not saved yet**]" if unsaved else ":gray[All saved]", width="content")
@@ -173,3 +161,18 @@ with bar:
         f"{project.name} {datetime.now().astimezone():%Y-%m-%d}{SUFFIX}",
         icon=":material/download:",
     )
+    page = overview(project).next.page
+    label = f"{'Save and go' if unsaved else 'Go'} to {page.capitalize()}"
+    goes_on = layout.onward(label, primary=not unsaved, key="onward")
+
+with notices, safe.showing_mistakes():
+    if unsaved and (pressed or goes_on):
+        if mistakes:
+            raise UserError(f"Nothing was saved. {mistakes[0]}")
+        connection.save_settings(project, changed, saved.models)
+        if goes_on:
+            st.session_state["settings_unsaved"] = False
+            request_page(page)
+        fill_again()
+    elif goes_on:
+        go_to(page)

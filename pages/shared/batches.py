@@ -2,42 +2,50 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
 import streamlit as st
 
-from pages.shared import layout, safe
-from pages.shared.session import can_see, current_project, go_to, request_page
+from pages.shared import safe
+from pages.shared.session import current_project, go_to
+from verbicl_core.workflow import jobs
 from verbicl_core.workflow.accounts import public_url
-from verbicl_core.workflow.label.assignment import batch_progress, has_hidden_picks, take_over, waiting_counts
+from verbicl_core.workflow.job_kinds import SelectJob
+from verbicl_core.workflow.label.assignment import batch_progress, has_hidden_picks, take_over
 from verbicl_core.workflow.label.gold import gold_in, hide_gold, reveal
 from verbicl_core.workflow.label.queue import Batch, Queue
+from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import Home
-from verbicl_core.workflow.team.adjudication import awaiting_adjudication, dispute_counts
+from verbicl_core.workflow.team.adjudication import awaiting_adjudication
 from verbicl_core.workflow.team.inbox import Inbox, read_inbox
 from verbicl_core.workflow.wording import counted
 
+FIRST_PICKS = 32
 _WATCH_SECONDS = 20
 
 
 @dataclass(frozen=True)
 class BatchText:
-    """What the pages say of a batch. `step` is the page to go on to when it is done."""
+    """What the pages call a batch, and what they say that it is for."""
 
     name: str
     use: str
-    step: str
 
 
 PURPOSES = {
-    "demonstration": BatchText("Picks", "The model learns from these labels.", "notes"),
-    "reference": BatchText("Test set", "Runs are scored against these labels.", "predict"),
-    "audit": BatchText("Audit", "A blind sample for a score. Each skip makes it less certain.", "results"),
-    "review": BatchText("Review", "The predictions, least sure first.", "results"),
+    "demonstration": BatchText("Picks", "The model learns from these labels."),
+    "reference": BatchText("Test set", "The model is scored against these labels."),
+    "audit": BatchText("Audit", "Label this random sample to score the run. Try not to skip any."),
+    "review": BatchText("Review", "Correct the predictions. The least sure come first."),
 }
+
+
+def start_picking(project: Project) -> None:
+    """Starts to pick the first texts in the usual way, unless that is under way."""
+    if not any(job.kind == SelectJob.kind for job in jobs.active_jobs(project)):
+        jobs.submit(project, SelectJob(min(FIRST_PICKS, overview(project).pool.distinct)))
 
 
 def batch_name(batch: Batch) -> str:
@@ -55,29 +63,14 @@ def open_own_work(home: Home, path: Path) -> NoReturn:
     go_to("label", path)
 
 
-def onward_button(project: Project, queue: Queue) -> None:
-    """Draws a button to this batch's disputes, else to the next step, else to this person's other work."""
-    batch, step, finished = queue.batch, PURPOSES[queue.batch.purpose].step, not queue.count("Unlabelled")
-    if finished and project.person.can("review") and (disputed := dispute_counts(project).get(batch)):
-        to_disputes = partial(request_page, "team", of=batch_name(batch), view="Disputes")
-        layout.onward(f"Settle {counted(disputed, 'dispute')}", on_click=to_disputes)
-    elif can_see(step) and queue.entries:
-        layout.next_step(step, f"Go to {step.capitalize()}", primary=finished, run=batch.run)
-    elif finished and (waiting := waiting_counts(project)):
-        other, count = next(iter(waiting.items()))
-        # While the page's switch is drawn, the address can be changed only through it.
-        turn_to = partial(st.session_state.update, batch=batch_name(other))
-        layout.onward(f"{count:,} more in {batch_name(other)}", on_click=turn_to)
-
-
 def with_other_people(project: Project, batch: Batch) -> None:
     """Tells a reviewer who has finished their part what others still hold."""
     work = batch_progress(project, batch)
     if not (holders := [f"{each.name} has {each.waiting:,}" for each in work.people if each.waiting]):
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        how = " To move them, split the batch again on the Team page." if work.division else ""
-        safe.info(f"Others still have examples to label: {', '.join(holders)}.{how}")
+        how = " To move them, split the work again on the Team page." if work.division else ""
+        safe.info(f"Others still have texts to label: {', '.join(holders)}.{how}")
         if not work.division:
             st.button("Take them over", on_click=take_over, args=(project, batch))
 
@@ -120,7 +113,9 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
         st.button(label, type="primary" if step is reveal else "secondary", on_click=act)
 
     # Results shows an audit's gold beside the predictions, and hiding it again does not make people forget.
-    caveat = " A label typed after a reveal is not blind, so the score treats it as in doubt."
+    caveat = (
+        " Whoever labels a text after a reveal may have seen its gold, so the score trusts that label less."
+    )
     caveat = caveat if batch.purpose == "audit" else ""
     # A new key closes the menu after each action.
     times = st.session_state.get(f"{key}_times", 0)
@@ -130,17 +125,15 @@ def gold_menu(project: Project, batch: Batch, title: str = "Reveal all gold") ->
         ):
             others = f" Other people were to label {gold.with_others:,} of them." if gold.with_others else ""
             safe.caption(
-                "For a simulation: the labels that came with the pool fill "
-                f"{counted(len(gold.hidden), 'unlabelled example')}.{others} You can undo this.{caveat}"
+                "Gold is the known answer that came with the file. To try the app without typing, use it as the "
+                f"label of {counted(len(gold.hidden), 'text')}.{others} You can undo this.{caveat}"
             )
             offer(f"Reveal {counted(len(gold.hidden), 'label')}", reveal, gold.hidden)
     if gold.revealed:
         with st.popover("Undo reveal", icon=":material/undo:", key=f"{key}_undo_{times}").container(
             width=340
         ):
-            safe.caption(
-                f"The examples wait to be labelled again. Labels that people made or edited stay.{caveat}"
-            )
+            safe.caption(f"The texts will need labels again. Labels that people made or edited stay.{caveat}")
             with st.container(horizontal=True):
                 if gold.latest != gold.revealed:
                     offer(f"Hide the last {len(gold.latest):,}", hide_gold, gold.latest)
@@ -151,7 +144,7 @@ def withheld(what: str) -> bool:
     """Returns whether `what` could give away an answer that this person has to give blind, and if so says that."""
     hidden = has_hidden_picks(current_project())
     if hidden:
-        safe.info(f"{what} are hidden until you have labelled the examples that you share with other people.")
+        safe.info(f"{what} are hidden until you have labelled the texts that you share with other people.")
     return hidden
 
 
@@ -159,7 +152,7 @@ def corrections_notice(project: Project, queue: Queue) -> None:
     """Tells someone whose new answer is saved, but is not the label, what happens to it."""
     ids = set(awaiting_adjudication(project, queue.batch))
     if numbers := [str(entry.number) for entry in queue.entries if entry.example.id in ids]:
-        which = f"examples {', '.join(numbers)}" if numbers[1:] else f"example {numbers[0]}"
+        which = f"texts {', '.join(numbers)}" if numbers[1:] else f"text {numbers[0]}"
         safe.warning(
             f"A reviewer had already settled {which}. Your change is saved and sent to the reviewers, "
             "but their label stands until they have looked at it."

@@ -8,7 +8,8 @@ page is drawn again, and refuses it by raising a UserError.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
 
 import streamlit as st
 
@@ -17,6 +18,14 @@ from verbicl_core.records import Json, digest, to_json
 from verbicl_core.workflow.label.outbox import Action, Receipts, apply_actions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import first_file_name
+
+
+@dataclass
+class _Inbox:
+    """One outbox's receipts. Streamlit starts a run before the last has ended, so deliveries take turns."""
+
+    receipts: Receipts = field(default_factory=Receipts)
+    turn: Lock = field(default_factory=Lock)
 
 
 @dataclass(frozen=True)
@@ -37,21 +46,20 @@ class Component:
         Call it outside any fragment: after a restart, the server ignores a fragment's events.
         """
         state = _state_key(project, key)
-
-        def receipts() -> Receipts:
-            kept: Receipts = st.session_state.get(f"{state}-receipts", Receipts())
-            return kept
+        inbox: _Inbox = st.session_state.setdefault(f"{state}-inbox", _Inbox())
 
         def deliver() -> None:
-            if sent := st.session_state[state].get("outbox"):
-                st.session_state[f"{state}-receipts"] = apply_actions(sent["actions"], apply, receipts())
+            with inbox.turn:
+                # Reading the state stops a run that was overtaken as it waited, so its older actions are not applied.
+                if sent := st.session_state[state].get("outbox"):
+                    inbox.receipts = apply_actions(sent["actions"], apply, inbox.receipts)
 
         mount = st.components.v2.component(
             self.name, js=frontend.loader(self.module), css=frontend.read(*self.styles)
         )
         mount(
             key=state,
-            data=to_json({**data, "scope": state, "receipts": receipts()}),
+            data=to_json({**data, "scope": state, "receipts": inbox.receipts}),
             on_outbox_change=deliver,
             on_view_change=lambda: None,
         )

@@ -1,15 +1,17 @@
-"""The importer: an upload's preview, the controls for how it is read, and the import's progress."""
+"""The importer: an upload's preview, and the controls for how it is read."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from pages.shared import safe
+from pages.shared import layout, safe
+from pages.shared.import_progress import progress_bar
 from verbicl_core import paths
 from verbicl_core.errors import UserError
 from verbicl_core.formats import FORMATS, ReadOptions, ReadResult
@@ -22,21 +24,22 @@ from verbicl_core.workflow.data.import_labels import GoldConflict, LabelConflict
 from verbicl_core.workflow.data.reimport import is_export
 from verbicl_core.workflow.data.splits import stated_split, states_splits
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.wording import counted, progress_line
+from verbicl_core.workflow.wording import counted
 
-_ACCEPTED = (
-    "CSV, Excel, JSON, Parquet, CoNLL, plain lines or another annotation tool's export. "
-    "Or any number of PDF, Word, HTML, Markdown and text files, loose or in a zip."
+_ASKED_FOR = "Choose a CSV or Excel file with one text in each row."
+_ALSO_READ = (
+    "JSON, Parquet, CoNLL, plain lines and other labelling tools' exports work too. So do any number of "
+    "PDF, Word, HTML, Markdown and text documents, loose or in a zip."
 )
 
 _ROWS_SHOWN, _PROBLEMS_SHOWN, _CHARACTERS_SHOWN = 5, 200, 600
 _USES: dict[imports.LabelUse, tuple[str, str]] = {
-    "labels": ("Finished labels", "Shown to the model, and exported."),
-    "gold": ("Hidden gold", "For simulation: revealed in place of typing."),
+    "labels": ("Finished labels", "The model learns from them."),
+    "gold": ("Hidden gold", "Known answers, kept from the model, for trying the app without typing."),
 }
 _CONFLICT_CHOICES = {False: "Keep the project's labels", True: "Take the file's labels"}
 _DELIMITERS = {",": "Comma", ";": "Semicolon", "\t": "Tab", "|": "Bar"}
-_HEADERS = {True: "Names the columns", False: "Is an example"}
+_HEADERS = {True: "Names the columns", False: "Is a text"}
 _UNITS = {"code_points": "Code points", "utf16": "UTF-16 units"}
 _ENCODINGS = ("utf-8", "utf-16", "cp1252", "latin-1", "mac-roman", "cp1251", "shift_jis", "gb18030")
 _NO_COLUMN = {"": "(none)"}
@@ -44,7 +47,7 @@ _COLUMNS = ("text_column", "label_column", "id_column", "context_columns", "labe
 _LAYOUT = ("format", "header", "delimiter", "sheet", "encoding", "offset_unit", "annotator", "blank_is_none")
 _TABLES = ("csv", "tsv", "xlsx")
 _WITH_OFFSETS = (*_TABLES, "parquet", "jsonl", "doccano", "label-studio", "prodigy", "spacy", "brat")
-_POLL_SECONDS = 0.2
+_SHOWN_BY_CONTROLS = re.compile(r"Columns read|No labels were read|Line 1 was read as the header")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ class Uploaded:
 
 def uploader(key: str, hides_label: bool = False) -> Uploaded | None:
     files = st.file_uploader(
-        _ACCEPTED,
+        _ASKED_FOR,
+        help=_ALSO_READ,
         accept_multiple_files=True,
         key=key,
         label_visibility="collapsed" if hides_label else "visible",
@@ -79,59 +83,92 @@ def uploader(key: str, hides_label: bool = False) -> Uploaded | None:
     return Uploaded(list(latest.values())) if files else None
 
 
-def importer(
-    file: Uploaded, spec: TaskSpec, action: str, has_texts: bool = False
-) -> Callable[[Project, Progress], imports.ImportResult] | None:
-    """Draws the preview and its choices. Once the `action` button is pressed, returns a function that imports."""
+@dataclass(frozen=True)
+class PendingImport:
+    """An upload as the controls have it now. The caller adds its own fields to the `card`, and then its `button`.
+
+    If it `has_labels` for the pool, `use` says what they are. `run` imports it, once no `obstacle` is left.
+    """
+
+    card: DeltaGenerator
+    obstacle: str
+    label_columns: tuple[str, ...]
+    use: imports.LabelUse | None
+    has_labels: bool
+    run: Callable[[Project, Progress], imports.ImportResult]
+
+    def button(self, label: str, then: str = "") -> bool:
+        """Draws the button in the card. Below it goes what is still needed, or else what happens `then`."""
+        with self.card:
+            pressed = st.button(label, type="primary", disabled=bool(self.obstacle), width="stretch")
+            safe.caption(self.obstacle or then)
+        return pressed
+
+
+def importer(file: Uploaded, spec: TaskSpec, has_texts: bool = False) -> PendingImport | None:
+    """Draws the preview and its choices. Returns None if the file cannot be read as they stand."""
     state, key = st.session_state, f"read_{file.file_id}"
-    preview, choices = st.columns([5, 2], gap="medium")
+    preview, choices = st.columns([5, 3], gap="medium")
     with preview:
         controls, reading = st.container(), None
-        with safe.showing_mistakes():
+        with st.container(), safe.showing_mistakes():
             reading = _read(file, spec, key)
         with controls:
-            _option_controls(key, reading, task_for(spec))
+            advanced = _option_controls(key, reading, task_for(spec))
         if reading is None:
             return None
         questions = st.container()
-        _preview(task_for(spec), reading)
-    with choices, st.container(border=True, gap="xsmall"):
+        _preview(task_for(spec), reading, advanced)
+    with (card := choices.container(border=True, gap="small")):
         labelled, has_splits, for_pool = state["reading_facts"]
         st.markdown(
             f"**{counted(len(reading.rows), 'text')}**, {f'{labelled:,}' if labelled else 'none'} with a label"
         )
-        split, share = _ask_split(has_splits, key)
+        with st.container() if has_texts or has_splits else advanced:
+            split = _ask_split(has_splits, key)
         is_for_pool = labelled and (split == "pool" or (split is None and for_pool))
-        use = _ask_label_use(key, has_texts and is_export(reading.rows)) if is_for_pool else "gold"
-        if labelled and (share or not is_for_pool):
-            st.caption("Test labels are used for scoring alone.")
-        repeats = bool(has_texts and reading.options.id_column) and st.checkbox(
-            "Add known texts again if their ids differ", key=f"{key}_repeats"
+        use = _ask_label_use(key, has_texts and is_export(reading.rows)) if is_for_pool else None
+        with st.container() if labelled else advanced:
+            share = _ask_share(key) if split == "pool" else 0.0
+        with advanced:
+            repeats = bool(has_texts and reading.options.id_column) and st.checkbox(
+                "Add a text again if the project has it under another id", key=f"{key}_repeats"
+            )
+        bad = 0 if _only_lack_text(reading) else len(reading.problems)
+        skip = not bad or st.checkbox(f"Skip {counted(bad, 'bad row')}", key=f"{key}_skip_{bad}")
+    # An answer holds only for the import that raised the question.
+    if state.get("import_choices") != (chosen := (key, reading.options, split, share, use, repeats)):
+        state.update(import_choices=chosen, gold_conflict=None, label_conflict=None)
+    with questions:
+        replace_gold, replace_labels, is_answered = _ask_about_conflicts()
+
+    def run(project: Project, progress: Progress) -> imports.ImportResult:
+        # The preview has just said how the file is read, so the outcome tells only what became of its rows.
+        result = imports.import_reading(
+            project,
+            reading if reading.options.format == "documents" else replace(reading, remarks=[]),
+            file.name,
+            split,
+            use or "gold",
+            skip,
+            test_share=share,
+            replace_gold=replace_gold,
+            replace_labels=replace_labels,
+            keep_repeats=repeats,
+            progress=progress,
         )
-        bad = len(reading.problems)
-        skip = bool(bad) and st.checkbox(f"Skip {counted(bad, 'bad row')}", key=f"{key}_skip_{bad}")
-        # An answer holds only for the import that raised the question.
-        if state.get("import_choices") != (chosen := (key, reading.options, split, share, use, repeats)):
-            state.update(import_choices=chosen, gold_conflict=None, label_conflict=None)
-        with questions:
-            replace_gold, replace_labels, is_answered = _ask_about_conflicts()
-        ready = bool(reading.rows) and (skip or not bad) and use is not None and is_answered
-        if not st.button(action, type="primary", disabled=not ready, width="stretch", key=f"{key}_go"):
-            return None
-    # The preview has just said how the file is read, so the outcome tells only what became of its rows and files.
-    return lambda project, progress: imports.import_reading(
-        project,
-        reading if reading.options.format == "documents" else replace(reading, remarks=[]),
-        file.name,
-        split,
-        use,
-        skip,
-        test_share=share,
-        replace_gold=replace_gold,
-        replace_labels=replace_labels,
-        keep_repeats=repeats,
-        progress=progress,
-    )
+        return replace(result, skipped=bad)
+
+    obstacle = ""
+    if not reading.rows:
+        obstacle = "No row can be read."
+    elif is_for_pool and not use:
+        obstacle = "First say what the labels are."
+    elif not skip:
+        obstacle = "First mend the file, or skip its bad rows."
+    elif not is_answered:
+        obstacle = "First answer the question beside this."
+    return PendingImport(card, obstacle, reading.options.label_columns or (), use, bool(is_for_pool), run)
 
 
 def outcome_of(finished: Future[imports.ImportResult]) -> tuple[str, str] | None:
@@ -150,7 +187,7 @@ def outcome_of(finished: Future[imports.ImportResult]) -> tuple[str, str] | None
 def _ask_label_use(key: str, is_reimport: bool) -> imports.LabelUse | None:
     """Asks what the labels are for. Only an export has a default, since gold would hide finished work."""
     return st.radio(
-        "What are its labels for?",
+        "What are the labels in this file?",
         list(_USES),
         0 if is_reimport else None,
         lambda use: _USES[use][0],
@@ -165,13 +202,13 @@ def _ask_about_conflicts() -> tuple[bool, bool | None, bool]:
     replace_gold, replace_labels = False, None
     if labels:
         count, differences = labels
-        cause = f"Nothing was imported yet. The file differs from the labels of {counted(count, 'text')}"
-        safe.warning("\n".join([f"{cause}, which may be newer.", *differences]))
+        cause = f"Nothing is imported yet. The file has different labels for {counted(count, 'text')}"
+        safe.warning("\n".join([f"{cause}, and the project's may be newer.", *differences]))
         replace_labels = st.radio(
             "Where they differ", list(_CONFLICT_CHOICES), None, _CONFLICT_CHOICES.__getitem__, horizontal=True
         )
     if gold:
-        safe.warning(f"Nothing was imported yet, because {counted(gold, 'text')} would get other gold.")
+        safe.warning(f"Nothing is imported yet. The file would change the gold of {counted(gold, 'text')}.")
         replace_gold = st.checkbox("Replace the gold")
     is_answered = (replace_gold or not gold) and (replace_labels is not None or not labels)
     return replace_gold, replace_labels, is_answered
@@ -199,18 +236,33 @@ def _read(file: Uploaded, spec: TaskSpec, key: str) -> ReadResult:
     return kept
 
 
-def _ask_split(has_splits: bool, key: str) -> tuple[Split | None, float]:
+def _ask_split(has_splits: bool, key: str) -> Split | None:
     places: dict[Split | None, str] = {None: "Where its split column says"} if has_splits else {}
-    places |= {"pool": "The pool, to select from", "test": "The test set, to score on"}
-    split = st.radio("Goes to", list(places), format_func=places.__getitem__, key=f"{key}_split_{has_splits}")
-    if split != "pool":
-        return split, 0.0
-    return split, st.slider("Set aside for testing", 0, 50, 0, 5, "%d%%", key=f"{key}_share") / 100
+    places |= {"pool": "The pool, to be labelled", "test": "The test set, to score the model on"}
+    return st.radio(
+        "Where do its texts go?",
+        list(places),
+        format_func=places.__getitem__,
+        key=f"{key}_split_{has_splits}",
+    )
 
 
-def _preview(task: Task, reading: ReadResult) -> None:
-    if reading.problems:
-        fix = "Mend the file, or skip what is listed." if reading.rows else "Check the task and the format."
+def _ask_share(key: str) -> float:
+    why = "The model never learns from these texts, so they give it a fair score."
+    return st.slider("Set aside as a test set", 0, 50, 0, 5, "%d%%", key=f"{key}_share", help=why) / 100
+
+
+def _only_lack_text(reading: ReadResult) -> bool:
+    """Returns whether the bad rows are merely blank, as a survey's often are, and so need no decision."""
+    return bool(reading.rows) and 0 < len(reading.problems) == len(reading.without_text)
+
+
+def _preview(task: Task, reading: ReadResult, advanced: DeltaGenerator) -> None:
+    if _only_lack_text(reading):
+        blank = counted(len(reading.problems), "row")
+        safe.caption(f"The text is blank in {blank}. Such rows stay in your labelled file, with no label.")
+    elif reading.problems:
+        fix = "Mend the file, or skip these rows." if reading.rows else "Check the task and the columns."
         listed, rest = reading.problems[:_PROBLEMS_SHOWN], len(reading.problems) - _PROBLEMS_SHOWN
         lines = [
             f"{counted(len(reading.problems), 'row')} cannot be read. {fix}",
@@ -224,7 +276,10 @@ def _preview(task: Task, reading: ReadResult) -> None:
         with st.container(height=150 if len(reading.remarks) > 4 else "content", border=False):
             safe.warning("\n".join(reading.remarks))
     elif reading.remarks:
-        safe.caption(" ".join(reading.remarks))
+        # The controls above show which columns are read, so that is said again only on request.
+        for remark in reading.remarks:
+            with advanced if _SHOWN_BY_CONTROLS.match(remark) else st.container():
+                safe.caption(remark)
     shown = enumerate(reading.rows[:_ROWS_SHOWN], 1)
     is_named = reading.options.format == "documents"
     safe.rows((str(n), _row_html(task, row), (row.id or "")[-40:] if is_named else "") for n, row in shown)
@@ -249,8 +304,11 @@ def _chosen_options(key: str) -> tuple[ReadOptions, imports.Upload | None]:
     return options, imports.Upload(labels.name, labels.getvalue()) if labels else None
 
 
-def _option_controls(key: str, reading: ReadResult | None, task: Task) -> None:
-    """Draws the controls that override how the upload is read. Each one that is left empty is recognised."""
+def _option_controls(key: str, reading: ReadResult | None, task: Task) -> DeltaGenerator:
+    """Draws the controls for how the upload is read, and returns the place for the rarer ones.
+
+    Each one that is left empty is recognised.
+    """
     state, found = st.session_state, reading.options if reading else ReadOptions()
     if reading:
         state[f"{key}_columns"] = reading.columns
@@ -274,109 +332,67 @@ def _option_controls(key: str, reading: ReadResult | None, task: Task) -> None:
             accept_new_options=name in _COLUMNS and not columns,
         )
 
-    with st.container(horizontal=True, key="recognised"):
-        choose("Format", "format", {name: each.title for name, each in FORMATS.items()})
-        choose("Text column", "text_column", columns)
-        spread = {"": "(the columns below)"} if found.label_columns else {}
-        choose("Label column", "label_column", _NO_COLUMN | columns, spread)
-        choose("Id column", "id_column", _NO_COLUMN | columns)
-
-    if task.has_schema or task.column_names or task.shape == "classes":
-        st.multiselect(
-            "Columns that hold the label between them",
-            list(columns),
-            key=f"{key}_label_columns",
-            placeholder=", ".join(found.label_columns or ()) or "Choose them, unless one column holds it all",
-        )
-
-    if task.shape == "classes" and found.format in (None, *_TABLES, "jsonl", "parquet"):
-        st.checkbox(
-            "Blank means no classes",
-            key=f"{key}_blank_is_none",
-            help="Otherwise a row with a blank label is not labelled yet.",
-        )
+    def choose_several(label: str) -> None:
+        now = ", ".join(found.label_columns or ()) or "(none)"
+        st.multiselect(label, list(columns), key=f"{key}_label_columns", placeholder=now)
 
     def applies(name: str, *formats: str) -> bool:
         return reading is None or found.format in formats or state.get(f"{key}_{name}") not in (None, "")
 
-    with st.expander("More ways to read this file"):
+    with st.container(horizontal=True, key="recognised"):
+        choose("Text column", "text_column", columns)
+        spread = {"": "(several columns)"} if found.label_columns else {}
+        choose("Label column", "label_column", _NO_COLUMN | columns, spread)
+    if task.has_schema:
+        choose_several("Columns that are fields")
+
+    advanced = layout.advanced()
+    with advanced, st.container(key="recognised_more"):
         with st.container(horizontal=True):
+            choose("Format", "format", {name: each.title for name, each in FORMATS.items()})
+            choose("Id column", "id_column", _NO_COLUMN | columns)
             st.multiselect(
                 "Context columns",
                 list(_NO_COLUMN | columns),
                 format_func=(_NO_COLUMN | columns).__getitem__,
                 key=f"{key}_context_columns",
                 placeholder=", ".join(found.context_columns or ()) or "(none)",
+                help="People and the model see these beside each text.",
             )
+        if task.shape == "classes":
+            choose_several("A column for each class")
+        elif task.column_names and not task.has_schema:
+            choose_several("Label columns, if a label fills several")
+        if task.shape == "classes" and found.format in (None, *_TABLES, "jsonl", "parquet"):
+            st.checkbox(
+                "Blank means no classes",
+                key=f"{key}_blank_is_none",
+                help="Otherwise a row with a blank label counts as not labelled yet.",
+            )
+        with st.container(horizontal=True):
             if applies("header", *_TABLES):
                 choose("First row", "header", _HEADERS)
             if applies("delimiter", "csv", "tsv"):
                 choose("Separator", "delimiter", _DELIMITERS)
             if found.format not in ("xlsx", "parquet"):
                 choose("Encoding", "encoding", {name: name for name in _ENCODINGS})
+            if applies("sheet", "xlsx"):
+                st.text_input("Sheet", key=f"{key}_sheet", placeholder=found.sheet, on_change=forget_columns)
         with st.container(horizontal=True):
             st.text_input(
                 "Names for numbered labels", key=f"{key}_label_names", placeholder="0=negative, 1=positive"
             )
-            if applies("sheet", "xlsx"):
-                st.text_input("Sheet", key=f"{key}_sheet", placeholder=found.sheet, on_change=forget_columns)
             # Label Studio's CSV is read as any other, but can hold annotators who disagree.
             if applies("annotator", "label-studio", "prodigy", "doccano") or (reading and reading.problems):
                 st.text_input(
                     "Only this annotator", key=f"{key}_annotator", placeholder="All, where they agree"
                 )
-            if applies("offset_unit", *_WITH_OFFSETS):
+            if task.marks_text and applies("offset_unit", *_WITH_OFFSETS):
                 choose("Span offsets count", "offset_unit", _UNITS)
         if applies("labels_file", "lines", "tsv", "csv"):
             st.file_uploader(
-                "A file with a label for each line", key=f"{key}_labels_file", on_change=forget_columns
+                "A second file, with a label for each line of this one",
+                key=f"{key}_labels_file",
+                on_change=forget_columns,
             )
-
-
-@dataclass
-class _RunningImport:
-    future: Future[Any] = field(init=False)
-    latest: tuple[str, int, int] = ("Importing", 0, 0)
-
-    def report(self, stage: str, done: int, total: int) -> None:
-        self.latest = stage, done, total
-
-
-def start_import(key: str, work: Callable[[Progress], object]) -> None:
-    """Starts the work in a thread, since any click may cut the page's script short. It must not call Streamlit."""
-    # Streamlit can stop a script at any use of its state, so nothing is started until the state holds it.
-    st.session_state[key] = running = _RunningImport()
-    threads = ThreadPoolExecutor(1)
-    running.future = threads.submit(work, running.report)
-    threads.shutdown(wait=False)
-    st.rerun()
-
-
-def finished_import(key: str) -> Future[Any] | None:
-    """Shows the progress of any work under this key until it ends. The caller deletes the key once it is dealt with."""
-    place = st.empty()  # It is always there, so that what follows does not move.
-    running: _RunningImport | None = st.session_state.get(key)
-    if running is None:
-        return None
-    while wait([running.future], _POLL_SECONDS).not_done:
-        stage, done, total = running.latest
-        place.progress(done / max(total, 1), progress_line(stage, done, total) if total else f"{stage}…")
-    place.empty()
-    return running.future
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    """Yields a function that draws progress. Nothing shows until it is called, which a small file never does."""
-    place, shown = st.empty(), None
-
-    def show(stage: str, done: int, total: int) -> None:
-        nonlocal shown
-        if total and shown != (now := (stage, 100 * done // total)):
-            shown = now
-            place.progress(now[1], progress_line(stage, done, total))
-
-    try:
-        yield show
-    finally:
-        place.empty()
+    return advanced

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Literal
 
 import streamlit as st
 
@@ -31,13 +32,14 @@ def job_panel(project: Project, *kinds: str, live: Callable[[], None] | None = N
 
 def _stopped(project: Project, job: Job) -> None:
     cap, errors = None, list[str]()
-    with st.container(horizontal=True, vertical_alignment="center" if job.cap_reached is None else "bottom"):
+    alignment: Literal["center", "bottom"] = "center" if job.cap_reached is None else "bottom"
+    with st.container(horizontal=True, vertical_alignment=alignment, wrap=False):
         if job.cap_reached is not None:
             cap = _at_the_cap(project, job, job.cap_reached, errors)
         elif job.state == "failed":
             safe.error(job.message)
         else:
-            safe.info("Cancelled. What was finished is kept.")
+            safe.info("Cancelled. The work that was finished is kept.")
         resumes = st.button("Resume", type="primary", icon=":material/replay:", key=f"resume_{job.id}")
     if jobs.has_outdated_model(project, job):
         models = dict.fromkeys(
@@ -56,7 +58,7 @@ def _at_the_cap(project: Project, job: Job, reached: float, errors: list[str]) -
     saved = project.settings.cap
     if job.cap is None and (saved is None or saved > reached):
         now = "has been removed" if saved is None else f"is now {exact_money(saved)}"
-        safe.info(f"This stopped at an earlier cap, and what was finished is kept. The cap {now}.")
+        safe.info(f"This stopped at the spending cap, and its work is kept. The cap {now}.")
         return None
     if not project.person.can("manage"):
         safe.warning(f"{job.message} An owner can raise the cap.")

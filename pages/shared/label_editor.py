@@ -40,9 +40,10 @@ EDITORS = {
 
 
 def queue_editor(project: Project, queue: Queue) -> None:
-    """Draws a whole batch: one example at a time, and the table of them all."""
-    batch = queue.batch
-    _show(project, queue, f"label-{batch.id}", batch.purpose, lambda action: _apply(project, batch, action))
+    """Draws a whole batch: one text at a time, and the table of them all. The address can name a text to open."""
+    batch, number = queue.batch, st.query_params.get("text")
+    opens = next((entry.example.id for entry in queue.entries if str(entry.number) == number), None)
+    _show(project, queue, f"label-{batch.id}", batch.purpose, partial(_apply, project, batch), opens=opens)
 
 
 def suspects_editor(project: Project, queue: verdicts.SuspectQueue) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NoReturn
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.elements.lib.mutable_expander_container import ExpanderContainer
 
 from pages import frontend
 from pages.shared import safe
@@ -26,10 +27,15 @@ def onward(label: str, *, primary: bool = True, **options: Any) -> bool:
     return st.button(label, type=kind, icon=":material/arrow_forward:", icon_position="right", **options)
 
 
-def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None) -> None:
+def next_step(step: str, label: str, *, primary: bool = True, run: int | None = None, **place: str) -> None:
     if can_see(step):
-        place = {"run": str(run)} if run else {}
+        place |= {"run": str(run)} if run else {}
         onward(label, primary=primary, on_click=partial(request_page, step, **place))
+
+
+def advanced(**options: Any) -> ExpanderContainer:
+    """Returns the one place on a page for the controls that a newcomer can ignore."""
+    return st.expander("Advanced", type="compact", **options)
 
 
 def placeholder(title: str, message: str) -> None:

@@ -24,7 +24,7 @@ from verbicl_core.workflow.wording import (
 )
 
 _ROWS_PER_PAGE, _ROWS_WHILE_RUNNING = 25, 8
-_ANSWERED_BY = {"llm": "by the model", "student": "by the student", "both": "by the model and learners"}
+_ANSWERED_BY = {"llm": "by the model", "student": "by the student", "both": "by the model, corrected"}
 
 
 def forecast_metrics(
@@ -41,34 +41,43 @@ def forecast_metrics(
     calls.metric(
         "Calls, at most" if at_most else "Calls",
         f"{expected.calls:,}",
-        help="At most. A reply that was stored earlier is not asked for again.",
+        help="Requests to the language model. One that it has answered before is not sent again.",
     )
     total = expected.input_tokens + expected.output_tokens
-    tokens.metric(f"Tokens, {about}", f"{round(total, 2 - len(str(total))):,}")
+    unit = "Models are paid by the token, which is a short word or part of a long one."
+    tokens.metric(f"Tokens, {about}", f"{round(total, 2 - len(str(total))):,}", help=unit)
     cost.metric(
         f"Cost, {about}" if expected.cost else "Cost",
         money(expected.cost).capitalize().replace("$", r"\$"),
         help="This model has no listed price. Enter one in Settings." if expected.cost is None else None,
     )
+    cap = project.settings.cap
     if batch:
         time.metric(
-            "Time, at most", "24 h", help="For each batch. A cap or a full queue can make it several."
+            "Time, at most" if cap is None else "Time for each batch, at most",
+            "24 h",
+            help="If the provider's queue is full, the texts go in several batches.",
         )
-        return
-    basis = (
-        "From this project's earlier calls."
-        if expected.measured
-        else "A guess, until this model has been used."
-    )
-    time.metric(
-        f"{'Language model’s time' if with_student else 'Time'}, {about}",
-        duration(expected.seconds),
-        help=basis,
-    )
-    cap = project.settings.cap
-    if cap is not None and expected.cost and expected.cost > cap:
+        if cap is not None and expected.cost:
+            safe.caption(
+                "A batch is only sent if the cap covers the most that it could cost, often ten times the forecast. "
+                "Under a lower cap, the texts go in several batches, one after another."
+            )
+    else:
+        time.metric(
+            f"{'Language model’s time' if with_student else 'Time'}, {about}",
+            duration(expected.seconds),
+            help="From this project's earlier calls."
+            if expected.measured
+            else "A guess, until this model has been used.",
+        )
+    if cap is not None and expected.cost is None:
         safe.warning(
-            f"That may pass the cap of {exact_money(cap)}. A job stops at its cap, and keeps what it has done."
+            "This cannot start yet, because the spending cap needs the model's price. Enter it in Settings."
+        )
+    elif cap is not None and expected.cost and expected.cost > cap:
+        safe.warning(
+            f"This may reach the spending cap of {exact_money(cap)}. If so, it stops and keeps its work."
         )
     if st.session_state.get("settings_unsaved"):
         safe.warning("Your changes in Settings are not saved yet, so they do not count here.")
@@ -79,7 +88,7 @@ def latest_answers(project: Project) -> None:
     job = jobs.latest_job(project, "resume")
     run = runs.get_run(project, job.arguments["run_id"]) if job and job.active else None
     if run and run.done:
-        safe.caption(f"So far: {tally(run.statuses)}. You can close this tab; the run goes on.")
+        safe.caption(f"So far: {tally(run.statuses)}. The run goes on if you close this tab.")
         start = max(0, run.done - _ROWS_WHILE_RUNNING)
         safe.rows(reversed(_rows(project, run, _ROWS_WHILE_RUNNING, start)))
 
@@ -89,7 +98,7 @@ def prediction_list(project: Project, run: Run) -> None:
     shared = f" {cascade_sentence(run.cascade)}" if run.cascade and run.done == run.size else ""
     safe.caption(f"{tally(run.statuses).capitalize()}, in {time}.{shared}")
     if run.stale:
-        safe.caption("These answers are in the run’s own label names. Scores and exported rows use today’s.")
+        safe.caption("The label names have changed since this run. Scores and downloads use the new ones.")
     listing = st.container()
     start = layout.page_start(run.done, _ROWS_PER_PAGE, f"page_of_{run.id}")
     with listing:
@@ -102,7 +111,7 @@ def answer_html(task: Task, found: Attributed) -> str:
     html = labelled(task, example, prediction.answer.label if prediction.answer else None)
     if found.changed:
         own = label_in_words(task, found.own.label) if found.own else "nothing usable"
-        html += safe.caption_html(f"Changed by the small learners. The model said: {own}")
+        html += safe.caption_html(f"Corrected by the student. The model said: {own}")
     if found.dropped:
         html += safe.caption_html(dropped_sentence(found.dropped))
     return html

@@ -14,6 +14,7 @@ from pages.data.task_editor import unsaved_task_notice
 from pages.shared import layout, safe, session
 from pages.shared.batches import batch_name
 from pages.shared.session import current_home
+from pages.shell.tour import sample_bar
 from verbicl_core.errors import UserError
 from verbicl_core.models import key_source
 from verbicl_core.models.servers import server_url
@@ -87,6 +88,8 @@ def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[
         st.html(f"<script>{frontend.read('shell/shell.js')}</script>", unsafe_allow_javascript=True)
         if last_error:
             safe.error(last_error)
+        if project:
+            sample_bar(project, page.url_path)
         if project and person.can("manage"):
             if page.url_path in _ASK_A_MODEL:
                 _ask_about_servers(project)
@@ -131,8 +134,8 @@ def _link(page: st.Page, project: Project | None = None, badge: str = "", **quer
 
 def _badges(now: Overview) -> list[str]:
     return [
-        f"{now.pool.examples:,}" if now.pool.examples else "",
-        f"{now.picked:,}" if now.picked else "",
+        counted(now.pool.examples, "text") if now.pool.examples else "",
+        counted(now.picked, "pick") if now.picked else "",
         f"{now.labelled:,} of {now.picked:,}" if now.picked else "",
         f"{now.cards - now.cards_to_review:,} of {now.cards:,}" if now.cards else "",
         counted(now.runs, "run") if now.runs else "",
@@ -148,7 +151,9 @@ def _account(person: Person) -> None:
         st.html(f'<div class="v-person"{marker}><b>{escape(person.name)}</b><span>{subtitle}</span></div>')
         with st.popover("Account" if shared else "Name", type="tertiary"):
             if shared:
-                safe.caption("If you came by an invite link, you will need a new one to come back.")
+                safe.caption(
+                    "If you signed in with an invite link, you will need a new link to sign in again."
+                )
                 # A form, because only a request can clear a cookie.
                 st.html(
                     f'<form class="v-sign-out" method="post" action="{SIGN_OUT_PATH}">'
@@ -161,7 +166,7 @@ def _account(person: Person) -> None:
 def _own_name(person: Person) -> None:
     with st.form("own_name", border=False):
         name = st.text_input("Your name", person.name, max_chars=accounts.LONGEST_NAME)
-        safe.caption("It is recorded with your labels and reviews from now on.")
+        safe.caption("From now on, your labels and reviews are saved under this name.")
         if st.form_submit_button("Use this name"):
             with safe.showing_mistakes():
                 accounts.set_own_name(name)
@@ -206,10 +211,10 @@ def _missing_project(file_name: str) -> None:
     kept = home.moved_to(file_name)
     with st.container(border=True, horizontal_alignment="center"):
         if kept:
-            layout.placeholder(f"“{name}” was deleted", "Restore it to carry on with all that was saved.")
+            layout.placeholder(f"“{name}” was deleted", "Restore it to carry on where you left off.")
         else:
-            why = "It may have been deleted, or it may not be open to you."
-            layout.placeholder("This is not among your projects", why)
+            why = "It may have been deleted, or you may not have access to it."
+            layout.placeholder("This project could not be found", why)
         with st.container(horizontal=True, horizontal_alignment="center"):
             if kept:
                 st.button("Restore it", type="primary", on_click=layout.callback(home.restore, kept))

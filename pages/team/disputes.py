@@ -25,11 +25,11 @@ def disputes(project: Project, batch: Batch) -> None:
     with st.container():
         _last_ruling(batch)
     if again := state.get(f"reconsidering_{batch.id}"):
-        safe.caption(f"Example {again} is settled. Keep its label, or take another answer.")
+        safe.caption(f"The text with the ID {again} is settled. Keep its label, or take another answer.")
         _side_by_side(project, task, batch, adjudication.settled_dispute(project, again, batch))
         return
     if not found:
-        layout.empty_box("Nothing to settle", "Examples that people label differently will appear here.")
+        layout.empty_box("Nothing to settle", "Texts that people label differently will appear here.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         about = st.container()
@@ -39,11 +39,13 @@ def disputes(project: Project, batch: Batch) -> None:
         editing = st.toggle("Edit the label", key=f"{key}-editing")
     with about:
         status = (
-            "was answered differently after it was settled. The ruling is its label for now."
+            "got another answer after it was settled. It keeps the settled label for now."
             if dispute.reopened
-            else "has no label until then."
+            else "has no label until you choose one."
         )
-        safe.caption(f"{counted(len(found), 'example')} to settle. Example {dispute.example.id} {status}")
+        safe.caption(
+            f"{counted(len(found), 'text')} to settle. This one, with the ID {dispute.example.id}, {status}"
+        )
     if editing:
         single_editor(project, dispute.example.id, key, batch)
     else:
@@ -72,9 +74,12 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: adjudicat
     def take(answer: adjudication.LabelRow) -> None:
         st.session_state.pop(f"reconsidering_{batch.id}", None)
         adjudication.adjudicate_with(project, dispute, answer, batch)
-        taken = f"is settled. The answer taken: {_source_name(answer)}"
+        taken = f"is settled. Answer taken: {_source_name(answer)}"
         how = "keeps its label" if answer in rulings else taken
-        st.session_state[f"settled_{batch.id}"] = dispute.example.id, f"Example {dispute.example.id} {how}."
+        st.session_state[f"settled_{batch.id}"] = (
+            dispute.example.id,
+            f"The text with the ID {dispute.example.id} {how}.",
+        )
 
     if dispute.flag:
         for thread in dispute.flag.threads:
@@ -87,17 +92,17 @@ def _side_by_side(project: Project, task: Task, batch: Batch, dispute: adjudicat
         with columns[number % _ACROSS]:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.html(f'<div class="v-person"><b>{escape(_source_name(answer))}</b></div>')
-                verb = "Keep this" if answer in rulings else "Take this"
+                verb = "Keep this label" if answer in rulings else "Take this label"
                 st.button(verb, key=f"take_{answer.key}", on_click=take, args=(answer,))
             st.html(_answer_html(task, text, canonical[number], canonical))
-    safe.caption("Blue is what the answers do not share.")
+    safe.caption("The differences are in blue.")
     if task.spec.guidelines:
         st.subheader("Guidelines", anchor=False)
         st.text(task.spec.guidelines)
 
 
 def _source_name(answer: adjudication.LabelRow) -> str:
-    names = {"adjudicated": f"Ruling by {answer.author}", "revealed": "Revealed gold"}
+    names = {"adjudicated": f"Settled by {answer.author}", "revealed": "Revealed gold"}
     return names.get(answer.source, answer.author)
 
 

@@ -1,4 +1,4 @@
-"""The Team page, which shows who works here, how far they have come, and where they differ."""
+"""The Team page, which shows who works here, how much they have labelled, and where they disagree."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +17,7 @@ from verbicl_core.workflow.team.adjudication import dispute_counts
 home, project = current_home(), open_project()
 header = st.container(horizontal=True, vertical_alignment="center")
 with header:
-    layout.heading("Team", "Who works here, how far they have come, and where they differ.")
+    layout.heading("Team", "Who works here, how much they have labelled, and where they disagree.")
 
 tabs: dict[str, Callable[[], None]] = {"People": partial(people, home)} if home.person.can("manage") else {}
 if project:
@@ -25,7 +25,7 @@ if project:
     chosen = batch_name(next(iter(dispute_counts(project)), DEMONSTRATIONS))
     if len(named) > 1:
         chosen = header.selectbox(
-            "Batch",
+            "Which texts",
             list(named),
             list(named).index(chosen),
             label_visibility="collapsed",

@@ -14,8 +14,8 @@ from verbicl_core.workflow.projects.home import Home
 from verbicl_core.workflow.roles import Person, Role
 
 _ROLES: dict[Role, str] = {
-    "annotator": "Annotator: labels",
-    "reviewer": "Reviewer: labels, reviews notes and sees results",
+    "annotator": "Annotator: labels texts",
+    "reviewer": "Reviewer: labels texts, settles disputes, reviews notes and sees results",
     "viewer": "Viewer: sees results",
     "owner": "Owner: does everything, in every project",
 }
@@ -28,7 +28,8 @@ def people(home: Home) -> None:
         with st.container(border=True):
             layout.placeholder(
                 "Only you can reach this app",
-                "To share it, stop the app, make your own invite link, and start it at the address for others.",
+                "To share it, stop the app and run these two commands with the address that others will use. "
+                "The first makes your own invite link.",
             )
             st.code(
                 "verbicl invite YOUR_NAME --url https://label.example.org\n"
@@ -82,11 +83,11 @@ def _manage(home: Home, url: str, member: Member) -> None:
     role, projects, email = _access_fields(home, member.person, member.email)
     with st.container(horizontal=True, gap="xsmall"):
         save = st.button("Save", type="primary")
-        link = st.button("New link")
+        link = st.button("Make a new link")
         st.space("stretch")
         with st.popover("Revoke", disabled=is_self or member.revoked), st.container(width=300):
             safe.caption(
-                "Their link ends, they are signed out everywhere, and others get their unfinished examples."
+                "Their link stops working, they are signed out, and others get their unfinished texts."
             )
             revoke = st.button("Revoke their access")
         with st.popover("Remove"), st.container(width=300):

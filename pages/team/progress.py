@@ -30,7 +30,7 @@ def progress(project: Project, batch: Batch) -> None:
             "Progress": each.labelled / max(1, each.labelled + each.waiting),
             "Labelled": each.labelled,
             "Waiting": each.waiting,
-            "Seconds each": each.seconds_each,
+            "Seconds a text": each.seconds_each,
             "Time left": duration(each.waiting * each.seconds_each)
             if each.waiting and each.seconds_each
             else "",
@@ -42,7 +42,7 @@ def progress(project: Project, batch: Batch) -> None:
         "Progress": st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent", step=0.01),
         "Labelled": st.column_config.NumberColumn(alignment="left"),
         "Waiting": st.column_config.NumberColumn(alignment="left"),
-        "Seconds each": st.column_config.NumberColumn(format="%.1f", alignment="left"),
+        "Seconds a text": st.column_config.NumberColumn(format="%.1f", alignment="left"),
     }
     st.dataframe(rows, hide_index=True, column_config=formats, placeholder="")
 
@@ -55,10 +55,15 @@ def _split_form(project: Project, batch: Batch, team: list[str], plan: Assignmen
         st.form(f"split_{batch.id}", border=False, enter_to_submit=False),
         st.container(horizontal=True, vertical_alignment="bottom"),
     ):
-        people = st.multiselect("Between", team, [name for name in usual.people if name in team])
-        percent = st.number_input("Overlap, %", 0, 100, round(100 * usual.overlap), 5, width=120)
+        people = st.multiselect(
+            "Split the work between", team, [name for name in usual.people if name in team]
+        )
+        why = "Several people label each shared text, which shows how far they agree."
+        percent = st.number_input(
+            "Shared texts, %", 0, 100, round(100 * usual.overlap), 5, width=150, help=why
+        )
         each = st.number_input("People on each", 2, None, max(2, usual.each), width=120)
-        splitting = st.form_submit_button("Split again" if plan else "Split", type="primary")
+        splitting = st.form_submit_button("Split again" if plan else "Split the work", type="primary")
         ending = plan and st.form_submit_button("End the split")
     if splitting and not people:
         safe.error("Choose the people to split it between.")
@@ -79,8 +84,8 @@ def agreement(project: Project, batch: Batch) -> None:
     found = agreement_on(project, batch)
     measure = found.overall.measure
     if not found.pairs:
-        why = f"{measure} is undefined until there are some. Split the batch with an overlap."
-        layout.empty_box("No shared examples yet", why)
+        why = "Agreement is measured on texts that several people label. Split the work, under Progress, to share some."
+        layout.empty_box("No shared texts yet", why)
         return
     with st.container(border=True):
         st.metric(measure, found.overall.figure)
@@ -89,7 +94,7 @@ def agreement(project: Project, batch: Batch) -> None:
         (
             str(number),
             escape(" and ".join(pair.people)),
-            f"{pair.agreement.figure} on {pair.agreement.shared:,} shared, {pair.agreement.identical:,} the same",
+            f"{pair.agreement.figure}, with {pair.agreement.identical:,} of {pair.agreement.shared:,} labels the same",
         )
         for number, pair in enumerate(found.pairs, 1)
     )

@@ -1,22 +1,18 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.browser import App
+from tests.support.browser import App, chromium
 
 PATIENCE_MS = 150_000
-# The headless shell is the same engine without the browser around it, and takes half the processor time.
-BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="session")
 def browser():
-    """The Chromium on PATH or named by CHROMIUM, or else Playwright's own."""
-    path = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+    path = chromium()
     with sync_playwright() as playwright:
         if not (path or Path(playwright.chromium.executable_path).exists() or os.environ.get("CI")):
             pytest.skip("no Chromium: install it, or set CHROMIUM to its path")

@@ -42,7 +42,7 @@ def test_each_role_gets_its_own_pages_and_no_other(shared_app, role):
         check_page(shown, page, role)
         assert f"<b>a {role}</b>" in shown.html
     starts = {button.label for button in visitor.see("", shared_app.project).of_kind("button")}
-    assert ({"Try it", "Delete"} <= starts) if role == "owner" else (starts <= {"Open"})
+    assert ({"Try it yourself", "Delete"} <= starts) if role == "owner" else (starts <= {"Open"})
 
 
 def test_signed_out_nothing_is_reachable(shared_app):
@@ -104,7 +104,7 @@ def test_an_open_tab_does_nothing_more_once_its_person_is_changed(shared_app, ch
         check_page(visitor.see("label", project), "label", "viewer")
     elif change == "limited":
         shown = visitor.see("label", project)
-        assert "not among your projects" in shown.html and "reviews" not in shown.html
+        assert "could not be found" in shown.html and "reviews" not in shown.html
     else:
         assert refused(visitor) == 401
     with signed_in(shared_app, OWNER.name).tab() as tab:  # the same press, by someone who may

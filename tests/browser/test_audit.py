@@ -19,13 +19,13 @@ def test_from_a_pool_run_through_a_blind_audit_to_a_review_by_one_key(app, page)
     page.get_by_role("button", name="Draw a sample").click()
     page.get_by_role("button", name="Label the sample").click()
     for number in (1, 2):
-        expect(page.locator(".place b")).to_have_text(f"Example {number}")
+        expect(page.locator(".place b")).to_have_text(f"Text {number}")
         expect(page.locator(".notice.model")).to_have_count(0)
         page.keyboard.press("n")
     page.get_by_role("button", name="Go to Results").click()
     page.get_by_role("button", name="Find the threshold").click()
-    expect(page.get_by_text("No threshold can be shown")).to_be_visible()
-    page.get_by_role("button", name="Review", exact=True).click()
+    expect(page.get_by_text("The audit cannot show")).to_be_visible()
+    page.get_by_role("button", name="Review them", exact=True).click()
     sample = sample_of(project, run.id)
     left = [i for i in reversed(answers) if i not in sample.ids]
     for each in left:

@@ -19,17 +19,18 @@ def test_from_labels_to_a_labelled_pool_by_a_point_on_the_curve(app, page):
         expect(page.get_by_role("radio", name="The language model").first).to_be_checked()
         button("Start predicting").click()
         button("See results").click()
-        page.get_by_role("tab", name="Who answers").click()
+        page.get_by_role("tab", name="Student or model").click()
         button("Try the student on these texts").click()
-        expect(button("Label the pool with 20% sent to the model")).to_be_visible()
+        # Where the slider begins depends on the student's score, which differs a little between CPUs.
+        expect(button("Predict the pool with")).to_be_visible()
         tested, calls = resolve_run(project), len(server.calls)
         assert tested.cascade is None and calls == tested.size + TRIAL_CALLS
 
         click_point(page, "scatter", 5)
-        expect(button("Label the pool with 40% sent to the model")).to_be_visible()
+        expect(button("Predict the pool with 40% sent to the model")).to_be_visible()
         page.get_by_role("slider").press("ArrowLeft")
-        button("Label the pool with 30% sent to the model").dblclick()
-        expect(button("Audit in Results")).to_be_visible()
+        button("Predict the pool with 30% sent to the model").dblclick()
+        expect(button("Audit the predictions")).to_be_visible()
         expect(page.get_by_text("by the student").first).to_be_visible()
         expect(page.get_by_role("radio", name="The student first")).to_be_checked()
         expect(page.get_by_label("At most, %")).to_have_value("30")

@@ -3,10 +3,12 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.browser import upload_own_file
 from tests.support.children import until
 from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import with_labels
 from verbicl_core.records import Row
+from verbicl_core.workflow import jobs
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import samples
@@ -27,25 +29,36 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
         f"{PICTURE} dish {n};{('good', 'bad')[n % 2]};{('hot', 'cold')[n % 2]}\n" for n in range(9)
     )
     page.goto(app.url())
-    upload(page, file_of(tmp_path, f"Review;Sentiment;Heat\n{rows};good;hot\n", "guest_reviews.csv"))
+    upload_own_file(
+        page,
+        file_of(
+            tmp_path, f"Review;Sentiment;Heat\n{rows};good;hot\none;cell;too;many\n", "guest_reviews.csv"
+        ),
+    )
     expect(page.get_by_text(f"{PICTURE} dish 0")).to_be_visible()
-    expect(page.get_by_text("Line 11: The text")).to_be_visible()
+    expect(page.get_by_text("Line 12: The table has 3 columns")).to_be_visible()
     expect(button(page, "Create project")).to_be_disabled()
     page.get_by_role("combobox", name="Label column").click()
     page.get_by_role("option", name="Heat").click()
     expect(page.locator(".v-rows .v-tree").first).to_have_text("hot")
-    page.get_by_text("Skip 1 bad row").click()
+    page.get_by_text("Skip 2 bad rows").click()
     expect(button(page, "Create project")).to_be_disabled()
     page.get_by_text("Hidden gold").click()
-    button(page, "Create project").dblclick(delay=60)
-    expect(page.get_by_text("Added 9 texts to the pool. Skipped 1 bad row.")).to_be_visible()
+    # The picks wait for a worker, so that the page stays as it is.
+    with jobs.worker_lock(app.home / "guest reviews.verbicl", "long"):
+        button(page, "Create project").dblclick(delay=60)
+        expect(page.get_by_text("Picking the texts to label")).to_be_visible()
+        button(page, "Cancel").click()
+        expect(button(page, "Resume")).to_be_visible()
+    page.get_by_role("link", name="Data").click()
+    expect(page.get_by_text("Added 9 texts to the pool. Skipped 2 bad rows.")).to_be_visible()
     project = Project(app.home / "guest reviews.verbicl")
     assert project.task.allowed() == ["cold", "hot"] and len([*app.home.glob("guest*.verbicl")]) == 1
 
     page.get_by_role("tab", name="Add a file").click()
     upload(page, file_of(tmp_path, "text,label,split\nice cream,COLD,test\n"))
     button(page, "Import").click()
-    expect(page.get_by_text("No text is in both splits.")).to_be_visible()
+    expect(page.get_by_text("No text is in both the pool and the test set.")).to_be_visible()
     assert (texts(project, "test"), *gold(project, "test").values()) == (["ice cream"], "cold")
 
     page.get_by_role("tab", name="Add a file").click()
@@ -54,13 +67,18 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     page.get_by_text("Replace the gold").click()
     assert list(gold(project, "test").values()) == ["cold"]
     button(page, "Import").click()
-    expect(page.get_by_text("The gold of 1 example was replaced")).to_be_visible()
+    expect(page.get_by_text("The gold of 1 text was replaced")).to_be_visible()
+    expect(page.get_by_role("tab", name="Overview")).to_have_attribute("aria-selected", "true")
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
     page.get_by_role("tab", name="Export").click()
+    expect(page.get_by_text("are hidden gold, and are left out")).to_be_visible()
+    page.get_by_role("combobox", name="What").click()
+    page.get_by_role("option", name="Labels", exact=True).click()
     expect(page.get_by_text("came with 10 texts are hidden gold")).to_be_visible()
     expect(button(page, "Download")).to_be_disabled()
     page.get_by_role("combobox", name="What").click()
-    page.get_by_role("option", name="Examples").click()
+    page.get_by_role("option", name="Texts").click()
     expect(page.get_by_text("There is nothing to export yet.")).to_be_hidden()
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
     with page.expect_download() as download:
@@ -102,7 +120,7 @@ def test_unsaved_edits_survive_leaving_and_a_merge_is_announced(app, page):
     expect(page.get_by_text("Not saved yet.")).to_be_visible()  # though the field has not been left
     page.keyboard.type(" kind.")
     page.get_by_role("link", name="Projects").click()
-    expect(button(page, "Try it")).to_have_count(len(samples()))
+    expect(button(page, "Try it yourself")).to_have_count(len(samples()))
     page.goto(app.url("data", project))
     expect(page.get_by_role("textbox", name="Guidelines")).to_have_value("Be kind.")
     expect(page.get_by_text("Not saved yet.")).to_be_visible()
@@ -112,7 +130,7 @@ def test_unsaved_edits_survive_leaving_and_a_merge_is_announced(app, page):
     expect(page.get_by_text('Merge "neutral" into "negative". A merge cannot be undone.')).to_be_visible()
     page.get_by_role("tab", name="Overview").click()
     expect(page.get_by_text("are not saved yet")).to_be_visible()
-    button(page, "Save and select examples").click()  # a merge needs its own button, so this leads back to it
+    button(page, "Save and go to").click()  # a merge needs its own button, so this leads back to it
     expect(page.get_by_text("A merge cannot be undone.")).to_be_visible()
     assert len(project.task.allowed()) == 3
     button(page, "Save changes").click()
@@ -139,19 +157,19 @@ def test_a_sample_and_a_project_file_open_beside_a_damaged_one(app, page, tmp_pa
     assert len(texts(Project(app.home / "from a colleague.verbicl"), "pool")) == 150
 
 
-def test_going_on_to_select_saves_what_was_just_typed(app, page):
+def test_going_on_saves_what_was_just_typed(app, page):
     project = with_labels(app.home, "reviews")
     page.goto(app.url("data", project))
     page.get_by_role("tab", name="Labels and guidelines").click()
     page.get_by_role("textbox", name="Guidelines").fill("Be brief.")
-    page.get_by_role("button", name="select examples").click()
-    expect(page.get_by_role("heading", name="Select", exact=True)).to_be_visible()
+    page.get_by_role("button", name="go to Notes").click()
+    expect(page.get_by_role("heading", name="Notes", exact=True)).to_be_visible()
     assert project.task.spec.guidelines == "Be brief."
 
 
 def test_settings_keep_what_was_typed_and_save_at_the_first_click(app, page):
     project = with_labels(app.home, "reviews")
-    cap, unsaved = page.get_by_label("Most that one job may spend").last, page.get_by_text("Not saved yet")
+    cap, unsaved = page.get_by_label("Spending cap for each job").last, page.get_by_text("Not saved yet")
     page.goto(app.url("settings", project))
     cap.fill("2")
     button(page, "Save settings").click()
@@ -168,5 +186,6 @@ def test_settings_keep_what_was_typed_and_save_at_the_first_click(app, page):
     button(page, "Discard").click()
     expect(cap).to_have_value("2")
     cap.fill("")
-    button(page, "Save settings").click()
-    until(lambda: project.settings.cap is None)
+    button(page, "go to Notes").click()
+    expect(page.get_by_role("heading", name="Notes", exact=True)).to_be_visible()
+    assert project.settings.cap is None

@@ -36,9 +36,9 @@ def test_a_grid_shows_its_cost_and_partial_results_and_resumes_after_a_cancel(ap
         expect(page.get_by_text("12 of 12 cells to run")).to_be_visible()
         choose(page, "Seeds", "0")
         expect(page.get_by_text("4 of 4 cells to run")).to_be_visible()
-        page.get_by_label("Test examples").fill("3")
+        page.get_by_label("Test texts").fill("3")
         page.keyboard.press("Enter")
-        expect(page.get_by_text("on 3 test examples")).to_be_visible()
+        expect(page.get_by_text("on 3 test texts")).to_be_visible()
         assert not server.calls
 
         page.get_by_role("button", name="Run experiment").click()
@@ -53,7 +53,7 @@ def test_a_grid_shows_its_cost_and_partial_results_and_resumes_after_a_cancel(ap
         expect(page.locator("td", has_text="1 done")).to_have_count(4)
         page.get_by_role("tab", name="Curves").click()
         expect(page.locator(".legendtext")).to_have_text(["No feedback", "Notes"])
-        expect(page.get_by_label("Test examples")).to_have_value("3")
+        expect(page.get_by_label("Test texts")).to_have_value("3")
         expect(page.get_by_text("Every cell is finished")).to_be_visible()
     assert len(server.prompts) == len(set(server.prompts))
     assert len(list_experiments(project)) == 1

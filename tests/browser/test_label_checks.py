@@ -45,7 +45,7 @@ def test_wrong_labels_are_found_and_then_replaced_kept_edited_and_taken_back_by_
     person.is_at(3)
     [other] = TEXTS.keys() - {WRONG[third], RIGHT[third]}
     person.press(str(list(TEXTS).index(other) + 1))
-    expect(page.get_by_text("Every suspect is kept or replaced")).to_be_visible()
+    expect(page.get_by_text("You have been through every doubtful label")).to_be_visible()
     person.saved()
     assert [stored(project)[each] for each in (first, second, third)] == [RIGHT[first], WRONG[second], other]
     assert [row.example_id for row in history(project) if row.source != "imported"] == [first, third]

@@ -101,7 +101,7 @@ def test_forms_by_keyboard_and_by_mouse(app, page):
     me.press("Control+z", "Control+y")
     page.keyboard.type("'))\n")
 
-    me.click("Start from the most similar labelled example")
+    me.click("Start from the most similar labelled text")
     me.click("Save and next")
     assert list(me.saved().values()) == [
         *("answer(river('ohio'))", "answer(city(all))"),

@@ -15,7 +15,7 @@ def annotator(page, app, count, names=NAMES):
 def test_several_classes_by_keyboard_alone(app, page):
     me = annotator(page, app, 4)
     me.press("Enter")
-    expect(page.locator(".hint")).to_contain_text("Nothing is chosen")
+    expect(page.locator(".hint")).to_contain_text("No class is chosen")
     me.press("1", "3", "2", "3")
     expect(page.locator('.chip[aria-pressed="true"] span')).to_have_text(["late", "damage"])
     assert me.accessibility_faults() == []

@@ -24,9 +24,9 @@ def test_relations_by_keyboard_alone(app, page):
     me.press("Home", "ArrowRight", "1", "ArrowRight", "ArrowRight", "Shift+ArrowRight", "2", "End", "2")
     me.press("m", "k", "1")
     me.press("k", "ArrowRight", "Enter")
-    expect(page.locator(".hint")).to_contain_text("Finish the link")
+    expect(page.locator(".hint")).to_contain_text("finish the link")
     me.press("2")
-    expect(page.locator(".hint")).to_contain_text("owns links only from ORG to ORG")
+    expect(page.locator(".hint")).to_contain_text("“owns” links only from ORG to ORG")
     me.press("3")
     assert me.accessibility_faults() == []
     # From Tallis the tail on offer is Norvik Ltd, and D turns the link round.
@@ -73,8 +73,12 @@ def test_relations_by_mouse_follow_their_entities(app, page):
     expect(page.locator(".hint")).to_contain_text("Change or remove “Tallis owns Norvik Ltd”")
     me.click("Remove Tallis")
     assert me.marks() == ["Mara leads → Norvik Ltd", "PER Mara", "ORG Norvik Ltd"]
-    me.click("Undo")
-    me.click("Undo")
+    me.click("ORG")
+    me.mark("Tallis")
+    me.drag(11, 28)  # from one entity's words to another's
+    assert me.marks()[:2] == ["Mara leads → Norvik Ltd", "Norvik Ltd owns → Tallis"]
+    for _ in range(4):
+        me.click("Undo")
     me.click("Save and next")
     assert triples(me.saved()["0"]) == [("Mara", "leads", "Norvik Ltd"), ("Tallis", "owns", "Norvik Ltd")]
 

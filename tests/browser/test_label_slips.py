@@ -27,7 +27,7 @@ def test_a_double_click_or_a_held_key_labels_one_text_and_quick_keys_label_each(
     me.hold("z")
     page.keyboard.up("Control")
     assert list(me.saved()) == ["0", "1", "2", "3"]
-    me.button("Next example").dblclick()
+    me.button("Next text").dblclick()
     me.is_at(7)
 
     me.press("Escape")
@@ -92,7 +92,7 @@ def test_drafts_are_listed_and_undo_restores_the_stored_label(app, page):
     me.press("m", "x", ".")
     assert me.saved("1 draft") == {"0": romes}
     drafts = page.get_by_role("group", name="Drafts")
-    expect(drafts.get_by_role("button")).to_have_text(["Example 1"])
+    expect(drafts.get_by_role("button")).to_have_text(["Text 1"])
 
     me.press("Home", "1", "n")
     assert me.saved("1 draft")["1"] == []

@@ -35,7 +35,7 @@ def test_a_drag_gives_code_point_offsets_in_any_script(app, page):
     assert [spans(label) for label in me.saved().values()] == [
         [(*span, "LOC") for span in wanted] for _, _, wanted in cases
     ]
-    expect(page.get_by_role("button", name="Go to Notes")).to_be_visible()
+    expect(page.get_by_role("button", name="Download the labelled file")).to_be_visible()
 
 
 def test_entities_by_mouse(app, page):

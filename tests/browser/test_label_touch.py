@@ -80,11 +80,13 @@ def test_marking_by_touch(app, tablet):
     tablet.locator(".sheet").evaluate("sheet => sheet.scrollTo(0, sheet.scrollHeight)")
     for name in ("Other", "Save and next"):
         expect(me.button(name)).to_be_in_viewport(ratio=1)
+    top = tablet.locator(".bench").bounding_box()["y"]
     finger.tap(middle(me.button("Save and next")))
     me.is_at(2)
     assert tablet.locator(".sheet").evaluate("sheet => sheet.scrollTop") == 0
 
     me.saved()  # The server's answer redraws the page, which must not happen between aiming and tapping.
+    assert tablet.locator(".bench").bounding_box()["y"] == top
     finger.double_tap(middle(me.button("No entities")))
     me.is_at(3)
     me.saved()

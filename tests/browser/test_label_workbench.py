@@ -35,10 +35,25 @@ def test_a_burst_of_saves_all_arrive_and_the_queue_keeps_up(app, page):
         me.is_at(number)
         me.press("1")
     assert len(me.saved()) == 45
-    expect(page.locator(".ending")).to_contain_text("All 45 examples are labelled")
+    expect(page.locator(".ending")).to_contain_text("All 45 texts are labelled")
     page.keyboard.type(",funsure\n1")
     me.click("See 1 flagged")
     expect(page.locator("tbody .text-cell")).to_have_text(["text 44"])
+    page.goto(app.url("label", me.project) + "&text=3")
+    me.is_at(3)
+
+
+def test_actions_that_are_sent_again_while_the_first_delivery_waits_are_applied_once(app, page):
+    project = to_label(app.home, "entities", ["Ada met the Red Cross team", "no"])
+    with page.expect_websocket(lambda socket: "_stcore" in socket.url) as opened:
+        me = Annotator(page, app, project)
+    with project.write():
+        page.keyboard.type("PER\n/ORG\n\n")
+        me.press("ArrowRight", "1", "Enter")
+        for _ in range(2):
+            opened.value.wait_for_event("framesent", lambda frame: b"ORG" in frame)
+    assert me.saved() == {"0": [{"start": 0, "end": 3, "type": "PER", "text": "Ada"}]}
+    assert project.task.allowed("labels") == ["PER", "ORG"]
 
 
 def test_saves_and_drafts_outlive_a_restart_and_a_reload(tmp_path, page):
@@ -76,7 +91,7 @@ def test_a_stale_tab_is_told_and_keeps_what_it_typed(app, page):
     page.keyboard.type("mine(x)")
     save_label(me.project, Save("elsewhere", "0", "theirs(x)"))
     me.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("Example 1: This example was changed elsewhere")
+    expect(page.get_by_role("alert")).to_contain_text("Text 1: This label was changed elsewhere")
     page.reload()
     me.click("Open my version")
     expect(page.get_by_label("Logical form")).to_have_value("mine(x)")
@@ -92,9 +107,9 @@ def test_enter_is_the_other_look_that_a_new_name_asked_for(app, page):
     add_name(project, "labels", "mixed")
     page.goto(app.url("label", project))
     page.get_by_role("button", name="See 2 flagged").click()
-    page.get_by_role("button", name="Open example 1").click()
+    page.get_by_role("button", name="Open text 1").click()
     page.keyboard.press("Enter")
-    page.get_by_role("button", name="Clear 1 from name changes").click()
+    page.get_by_role("button", name="Clear 1 flag from name changes").click()
     expect(page.get_by_role("button", name="Flagged 0")).to_be_visible()
     assert len(history(project)) == 2
 
@@ -152,7 +167,7 @@ def test_a_suggestion_is_marked_and_recorded_and_gold_is_revealed_on_request(app
         suggest_by_model(project)
     suggested = read_queue(project).entries[0].suggestion
     me = Annotator(page, app, project)
-    expect(page.locator(".notices")).to_contain_text("Started from a suggestion")
+    expect(page.locator(".notices")).to_contain_text("This is a suggestion")
     me.click("neutral")
     me.click("Reveal gold")
     expect(page.locator(".badge")).to_have_text("Revealed gold")
@@ -171,7 +186,7 @@ def test_the_student_suggests_without_changing_an_open_editor_and_draws_its_curv
     reveal(project, [entry.example.id for entry in read_queue(project).entries[4:]])
     me, notices = Annotator(page, app, project), page.locator(".notices")
     page.get_by_role("button", name="Suggestions").click()
-    page.get_by_text("Start from suggestions").click()
+    page.get_by_text("Suggest a label for each text").click()
     expect(page.get_by_text("Starting the student")).to_be_visible()
     with project.write() as db:
         job = take(db, "background")
@@ -179,15 +194,20 @@ def test_the_student_suggests_without_changing_an_open_editor_and_draws_its_curv
     expect(me.button("Use suggestion")).to_be_visible()
     expect(notices).to_be_empty()
     me.click("Use suggestion")
-    expect(notices).to_contain_text("Started from a suggestion")
+    expect(notices).to_contain_text("This is a suggestion")
+    (idle := page.locator('[data-test-script-state="notRunning"]')).wait_for()
 
     # Another refresh takes this example's suggestion away, and changes the next one's.
     first, second, *_ = read_queue(project).entries
     with project.write() as db:
         suggestions.replace_all(db, {second.example.id: "neutral"}, 0)
     page.get_by_role("button", name="Learning curve").click()
-    expect(page.get_by_text("at 8 labels (95% interval")).to_be_visible()
+    expect(curve := page.get_by_text("at 8 labels (likely range")).to_be_visible()
+    idle.wait_for()
     page.keyboard.press("Escape")
+    expect(curve).to_be_hidden()
+    idle.wait_for()
+    expect(notices).to_contain_text("This is a suggestion")
     me.click("Save and next")
     me.is_at(2)
     me.press("Enter")

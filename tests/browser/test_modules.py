@@ -28,4 +28,4 @@ def test_an_editor_loads_under_a_base_path(tmp_path, page, monkeypatch):
     project = to_label(tmp_path, "classify", ["one", "two"], ["pos", "neg"])
     with UnderABasePath(tmp_path) as app:
         page.goto(app.url("label", project))
-        expect(page.locator(".place b")).to_have_text("Example 1")
+        expect(page.locator(".place b")).to_have_text("Text 1")

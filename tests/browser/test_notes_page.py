@@ -43,6 +43,15 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
+def show_tools(page):
+    expect(page.get_by_role("button", name="Concrete")).to_have_count(0)
+    page.get_by_role("button", name="Advanced").click()
+    page.get_by_text("Show tools to grade").click()
+    expect(page.get_by_role("button", name="Concrete")).to_be_attached()
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("Show tools to grade")).to_be_hidden()
+
+
 def stored(page, project):
     expect(page.get_by_text("All saved")).to_be_visible()
     return list_notes(project)
@@ -73,22 +82,25 @@ def test_review_by_keyboard_alone(page, app, project):
 def test_from_writing_to_the_download_by_mouse(page, app, server):
     project = with_labels(app.home, server=server)
     page.goto(app.url("notes", project))
-    page.get_by_role("button", name="Options").click()
+    page.get_by_role("button", name="Advanced").click()
     page.get_by_text("One note for each mistake").click()
+    page.keyboard.press("Escape")
+    expect(page.get_by_text("writes a note on each mistake.")).to_be_visible()
     page.get_by_role("button", name="Write notes").click()
-    expect(page.get_by_text("of 8 examples wrong")).to_be_visible()
+    expect(page.get_by_text("of 8 labelled texts wrong")).to_be_visible()
     first, second, *_ = list_notes(project)
     marked = [item.text for item in (first.mistake.gold, first.mistake.predicted) if item]
     expect(card(page).locator("mark.this")).to_contain_text(marked)
 
-    press(page, "Rewrite")
     press(page, "Ask for a rewrite")
+    press(page, "Rewrite the note")
     expect(card(page).locator(".note")).to_contain_text("Better:")
     press(page, "Edit")
     card(page).get_by_role("textbox").fill("Heed this.")
     press(page, "Save and accept")
     press(page, "Reject")
     page.get_by_role("option", name="Heed this.").click()
+    show_tools(page)
     press(page, "Check this note")
     expect(card(page)).to_contain_text("Fixed.")
     press(page, "Accept all")
@@ -103,7 +115,7 @@ def test_from_writing_to_the_download_by_mouse(page, app, server):
     rejected = [note.id for note in stored(page, project) if note.state == "rejected"]
     assert rejected == [second.id, *(note.id for note in rest if note.example == rest[-1].example)]
 
-    page.get_by_role("button", name="More").click()
+    page.get_by_role("button", name="Advanced").click()
     with page.expect_download() as download:
         page.get_by_role("button", name="History").click()
     steps = csv.DictReader(download.value.path().read_text(encoding="utf-8-sig").splitlines())
@@ -133,7 +145,7 @@ def test_an_old_tab_overwrites_nothing_and_hostile_text_stays_text(page, app, pr
     assert page.locator(".review img").count() == 0
     assert serious_faults(page) == []
 
-    page.get_by_role("button", name="Stale").click()
+    page.get_by_role("button", name="Out of date").click()
     expect(card(page)).to_contain_text("The label has changed")
     page.keyboard.type("a")
     stored(page, project)
@@ -143,7 +155,7 @@ def test_an_old_tab_overwrites_nothing_and_hostile_text_stays_text(page, app, pr
 def test_fixing_the_label_makes_its_notes_stale_and_the_keys_are_quiet_meanwhile(page, app, project):
     first = list_notes(project)[0]
     open_notes(page, app, project)
-    press(page, "The label is wrong")
+    press(page, "Correct the label")
     nothing = page.get_by_role("dialog").get_by_role("button", name="No entities")
     expect(nothing).to_be_visible()
     page.keyboard.type("ar")
@@ -156,7 +168,7 @@ def test_fixing_the_label_makes_its_notes_stale_and_the_keys_are_quiet_meanwhile
     assert [note.id for note in notes if note.events] == [first.id]
     press(page, "Accept all")
     stale = sum(note.state == "stale" for note in notes)
-    press(page, f"See {stale} stale cards")
+    press(page, f"See the other {stale} cards")
     expect(page.get_by_role("listbox", name="Notes").get_by_role("option")).to_have_count(stale)
 
 
@@ -213,6 +225,7 @@ def test_a_note_of_ones_own_outlives_its_dialog_with_its_example(page, app):
 
 def test_a_slip_gives_no_verdict_on_an_unread_note_and_loses_no_words(page, app, project):
     open_notes(page, app, project)
+    show_tools(page)
     box, status = card(page).get_by_role("textbox"), page.locator(".review .status")
 
     def hold(key):
@@ -245,6 +258,14 @@ def test_a_slip_gives_no_verdict_on_an_unread_note_and_loses_no_words(page, app,
     assert (notes[2].text, notes[2].grade) == (f"{third.text} a rare case", "concrete")
 
 
+def test_the_page_says_what_the_cards_leave_out(page, app):
+    with ScriptedServer(Habitual()) as server:
+        page.goto(app.url("notes", with_habits(app.home, server)))
+        page.get_by_role("button", name="Write notes").click()
+        expect(card(page)).to_be_visible()
+    expect(page.get_by_text("Templates worded the new notes")).to_contain_text("1 mistake got no card")
+
+
 def test_a_reviewer_judges_conventions_by_keyboard_alone(page, app):
     with ScriptedServer(Habitual()) as server:
         server.answer.notes['Leave "old"'] = (
@@ -256,32 +277,34 @@ def test_a_reviewer_judges_conventions_by_keyboard_alone(page, app):
         options = page.get_by_role("listbox", name="Notes").get_by_role("option")
         expect(options).to_have_count(2)
         expect(card(page).get_by_role("group", name="Mistakes")).to_contain_text("8 mistakes")
-        expect(card(page).get_by_role("group", name="Labels for it")).to_contain_text('Location "kitchen"')
+        expect(card(page).get_by_role("group", name="Labels that agree")).to_contain_text(
+            'Location "kitchen"'
+        )
 
         # The cost is on the card before anything is asked.
         expect(card(page)).to_contain_text("Up to 16 calls")
         page.keyboard.press("t")
-        expect(card(page)).to_contain_text("Breaks 0 and fixes 4")
-        page.get_by_role("button", name="Try and rank").press("Enter")
+        expect(card(page)).to_contain_text("It fixes 4 mistakes and makes 0")
+        page.get_by_role("button", name="Try all cards").press("Enter")
         expect(page.get_by_role("dialog")).to_contain_text("Calls, at most")
         page.get_by_role("button", name="Try the notes").press("Enter")
-        expect(options.last).to_contain_text("breaks 0, fixes 0")
+        expect(options.last).to_contain_text("fixes 0, breaks 0")
 
     # The second card contradicts its label, so accepting all leaves it.
     page.get_by_role("button", name="Accept all").press("Enter")
     stored(page, project)
     assert [card.state for card in project.note_cards()] == ["accepted", "pending"]
-    expect(page.get_by_text("Accepted 1 card, with 8 notes.")).to_be_visible()
+    expect(page.get_by_text("Accepted 1 card.")).to_be_visible()
     page.keyboard.type("uj")
     expect(card(page)).to_contain_text('It marks "old boiler" as Equipment, and the label does not.')
-    expect(card(page).get_by_role("group", name="Labels against it")).to_contain_text("old timer")
+    expect(card(page).get_by_role("group", name="Labels that disagree")).to_contain_text("old timer")
     assert page.locator(".review img").count() == 0 and serious_faults(page) == []
 
     # Open it, reject one note and split off the next, then reword what is left.
     page.keyboard.type("o")
     expect(options).to_have_count(4)
-    expect(page.locator(".rows .heading")).to_contain_text("3 notes")
-    expect(card(page)).to_contain_text("Card 2 of 2, note 1 of 3")
+    expect(page.locator(".rows .heading")).to_contain_text("3 mistakes")
+    expect(card(page)).to_contain_text("Card 2 of 2, mistake 1 of 3")
     page.keyboard.type("rsko")
     expect(options).to_have_count(3)
     page.keyboard.type("e")
@@ -308,5 +331,5 @@ def test_a_reviewer_judges_conventions_by_keyboard_alone(page, app):
     assert {(note.in_use, note.read) for note in project.note_cards()[0].notes} == {(True, True)}
     assert apart.effect.fixes == 4
     page.goto(app.url("label", project))
-    page.get_by_role("button", name="Previous example").press("Enter")
+    page.get_by_role("button", name="Previous text").press("Enter")
     expect(page.locator("section.guide")).to_contain_text(wording)

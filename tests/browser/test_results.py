@@ -5,7 +5,8 @@ from tests.support.charts import click_point
 from tests.support.results import teachable, with_notes_run
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.metrics.breakdown import confusion
-from verbicl_core.workflow.results.evaluation import evaluate, score
+from verbicl_core.workflow.results.evaluation import evaluate
+from verbicl_core.workflow.results.scoring import score
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     [matrix] = confusion(judged.task, [judged.rows])
     number, cell = next((i, cell) for i, cell in enumerate(matrix.cells.values()) if not cell.right)
     page.goto(app.url("results", project))
-    chooser = page.get_by_role("combobox", name="Examples of")
+    chooser = page.get_by_role("combobox", name="Texts to list")
     expect(chooser).to_be_visible()
 
     click_point(page, "bar", number)
@@ -41,8 +42,8 @@ def test_from_a_matrix_cell_to_a_prompt_and_on_to_the_baseline_and_the_report(ap
     page.keyboard.press("Enter")
     expect(chooser).to_have_value(f"All mistakes ({sum(score(project).errors.values())})")
 
-    page.get_by_role("button", name="Run without notes").click()
-    expect(page.get_by_text("They helped")).to_be_visible()
+    page.get_by_role("button", name="Predict without notes").click()
+    expect(page.get_by_text("The notes helped, and raised")).to_be_visible()
     with page.expect_download() as download:
-        page.get_by_role("button", name="Report").click()
-    assert "They helped" in download.value.path().read_text(encoding="utf-8")
+        page.get_by_role("button", name="Save report").click()
+    assert "The notes helped, and raised" in download.value.path().read_text(encoding="utf-8")

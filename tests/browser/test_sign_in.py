@@ -56,7 +56,7 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
         expect(theirs.locator(".v-person")).to_have_text("<b>new</b> *one*Annotator")
         assert "verbicl" not in theirs.evaluate("document.cookie")
         theirs.get_by_role("button", name="negative").click()
-        expect(theirs.locator(".place b")).to_have_text("Example 2")
+        expect(theirs.locator(".place b")).to_have_text("Text 2")
         expect(theirs.locator(".saving")).to_have_text("All saved")
         expect(theirs.get_by_role("link", name="Label")).not_to_contain_text("of 8")
         with shared_app.project.read() as db:

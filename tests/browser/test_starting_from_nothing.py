@@ -2,6 +2,7 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.support.browser import upload_own_file
 from tests.support.documents import paragraph, pdf, word
 from tests.support.projects import QUICK_STUDENT
 from tests.support.scripted_server import ScriptedServer
@@ -33,8 +34,7 @@ def test_from_loose_documents_to_classes_and_predictions(app, page):
     files |= {f"{n}.html": f"<p>{text}".encode() for n, text in enumerate(forecasts)}
     page.goto(app.url())
     uploads = [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
-    page.get_by_role("tabpanel").locator("input[type=file]").first.set_input_files(uploads)
-    choose("Task", "Classes: Give each text one label")
+    upload_own_file(page, uploads)
     expect(page.get_by_text('OCR first): "scan.pdf"')).to_be_visible()
     button("Create project").click()
     expect(page.get_by_text("Added 27 texts to the pool.")).to_contain_text('"scan.pdf"')
@@ -65,7 +65,7 @@ def test_from_loose_documents_to_classes_and_predictions(app, page):
 
     choose("What to do with proposed class 3", "Merge into 2")
     expect(name_field(3)).to_be_disabled()
-    page.get_by_role("tab", name="Overview").click()
+    page.reload()
     expect(name_field(3)).to_be_hidden()
     page.get_by_role("tab", name="Propose classes").click()
     expect(name_field(3)).to_be_disabled()
@@ -77,6 +77,6 @@ def test_from_loose_documents_to_classes_and_predictions(app, page):
 
     page.get_by_role("button", name="Predict with these classes").click()
     page.get_by_role("button", name="Start predicting").click()
-    expect(page.get_by_role("button", name="Audit in Results")).to_be_visible()
+    expect(page.get_by_role("button", name="Audit the predictions")).to_be_visible()
     labels = {example.text: each.answer.label for example, each in project.predictions(1)}
     assert len(labels) == 27 and (labels[dinners[0]], labels[matches[0]]) == ("Cooking", "Outdoors")

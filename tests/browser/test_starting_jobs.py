@@ -13,7 +13,7 @@ def test_a_job_starts_at_the_first_click_and_a_second_click_changes_nothing(app,
         for name, label in buttons.items():
             page.goto(app.url(name, project))
             if name == "select":
-                page.get_by_label("More examples").fill("3")
+                page.get_by_label("More texts to label").fill("3")
             start, cancel = (page.get_by_role("button", name=each) for each in (label, "Cancel"))
             start.hover()
             pressed = start.bounding_box()

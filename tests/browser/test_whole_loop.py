@@ -1,13 +1,13 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import App
+from tests.support.browser import App, upload_own_file
 from tests.support.labelling import Annotator, history
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
 from verbicl_core.paths import DATA
 from verbicl_core.workflow.notes.review import list_cards
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 
 
 def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
@@ -23,21 +23,19 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
         page.get_by_label(label, exact=True).fill(value)
         page.keyboard.press("Enter")
 
-    def upload(name):
-        page.get_by_role("tabpanel").locator("input[type=file]").first.set_input_files(
-            DATA / "samples" / name
-        )
-
     with App(tmp_path / "home") as app, ScriptedServer(fallible()) as server:
         page.goto(app.url())
-        upload("repairs/pool.jsonl")
+        upload_own_file(page, DATA / "samples/repairs/pool.jsonl")
         page.get_by_text("Hidden gold").click()
         press("Create project")
+        expect(page.locator(".place b")).to_have_text("Text 1")
+        visit("Data")
         page.get_by_role("tab", name="Add a file").click()
-        upload("repairs/test.jsonl")
-        page.get_by_role("radiogroup").get_by_text("Test set").click()
+        uploader = page.get_by_role("tabpanel").locator("input[type=file]").first
+        uploader.set_input_files(DATA / "samples/repairs/test.jsonl")
+        page.get_by_role("radiogroup").get_by_text("The test set").click()
         press("Import")
-        expect(page.get_by_text("No text is in both splits.")).to_be_visible()
+        expect(page.get_by_text("No text is in both the pool and the test set.")).to_be_visible()
         [path] = app.home.glob("*.verbicl")
         project = Project(path)
 
@@ -52,8 +50,10 @@ def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
         expect(page.get_by_text("All saved")).to_be_visible()
 
         visit("Select")
-        enter("Examples to label", "8")
-        press("Pick examples")
+        page.get_by_text("Advanced").click()
+        page.get_by_text("Start again").click()
+        enter("Texts to label", "8")
+        press("Pick texts")
         expect(page.get_by_text("Coverage with 8 picks")).to_be_visible()
         expect(page.locator(".v-rows mark").first).to_be_visible()
 

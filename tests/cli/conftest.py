@@ -1,4 +1,5 @@
 import json
+import shlex
 import sys
 
 import pytest
@@ -21,5 +22,18 @@ def verbicl(monkeypatch, capsys, tmp_path):
         out, err = capsys.readouterr()
         assert code == status, err
         return err if status else json.loads(out)
+
+    return run
+
+
+@pytest.fixture
+def shown(monkeypatch, capsys, tmp_path):
+    """Runs a command as it would be typed, and returns its standard output followed by its standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", shlex.split(line))
+        main()
+        return "".join(capsys.readouterr())
 
     return run

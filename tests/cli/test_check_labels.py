@@ -23,5 +23,5 @@ def test_a_files_wrong_label_is_reported_as_json_and_as_text(verbicl, tmp_path, 
     monkeypatch.setattr(sys, "argv", ["verbicl", "check-labels", "p.db"])
     main()
     text = capsys.readouterr().out
-    assert "21 labels checked, 1 in doubt." in text and "odd: bark again" in text and "Suggested: dog" in text
-    assert "the first" not in text and "export PROJECT corrected" in text
+    assert "21 labels, and 1 may be wrong." in text and "odd: bark again" in text and "Suggested: dog" in text
+    assert "the first" not in text and "export p.db corrected" in text

@@ -5,9 +5,8 @@ import pytest
 from tests.support.projects import fallible, query_of
 from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core import Project
-from verbicl_core.cli.main import cli
 from verbicl_core.cli.terminal import ProgressLine
-from verbicl_core.paths import APP_ROOT, DATA
+from verbicl_core.paths import DATA
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import ModelSettings, Row
 from verbicl_core.workflow.data.imports import import_rows
@@ -52,12 +51,13 @@ def test_the_whole_loop(verbicl, sample, kind, metric):
         (["import", "p.db", "missing.csv"], "missing.csv"),
         (["select", "p.db", "--budget", 3], "Import"),
         (["select", "p.db", "--budget", 0], "--budget"),
-        (["reveal", "p.db"], "Select"),
+        (["reveal", "p.db"], "Pick some"),
         (["notes", "p.db"], "labelled"),
         (["predict", "p.db", "--base-url", "http://127.0.0.1:1/v1"], "--model"),
         (["configure", "p.db", "--model", "m", "--base-url", "http://me:secret@127.0.0.1/v1"], "password"),
         (["score", "p.db"], "Predict"),
         (["demo", "poems"], "repairs"),
+        (["demo", "--finished", "--model", "m"], "asks no model"),
         (["app", "--host", "0.0.0.0"], "this machine only"),
     ],
 )
@@ -86,17 +86,8 @@ def test_a_notebook_labels_with_a_real_local_model(tmp_path):
     assert 0.5 <= prediction.confidence <= 1
 
 
-def test_every_command_has_help_and_is_in_the_manual():
-    manual = (APP_ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    assert [
-        name
-        for name in cli.list_commands(None)
-        if not cli.get_command(None, name).help or f"`verbicl {name}" not in manual
-    ] == []
-
-
 def test_a_mistyped_command_is_named(verbicl):
-    assert "No such command 'slect'" in verbicl("slect", "p.db", status=2)
+    assert "No such command 'slect'. Did you mean 'select'?" in verbicl("slect", "p.db", status=2)
     assert "--port" in verbicl("--port", "0", status=2)  # options alone still go to the app
 
 

@@ -32,7 +32,7 @@ def test_a_command_stops_at_its_cap_and_goes_on_with_a_higher_one(verbicl, serve
 def test_the_demo_takes_a_cap(verbicl, served):
     _, server = served
     demo = ("demo", "--home", "home", "--model", "scripted", "--base-url", server.url)
-    assert "a cap cannot hold" in verbicl(*demo, "--cap", 1, status=2) and not server.calls
+    assert "cap cannot be applied" in verbicl(*demo, "--cap", 1, status=2) and not server.calls
 
 
 def test_an_experiments_table_is_never_written_over_a_project(verbicl, served, tmp_path):

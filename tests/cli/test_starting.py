@@ -19,6 +19,13 @@ for command in json.loads(sys.argv[1]):
 """
 
 
+def test_help_and_version_import_no_command():
+    commands = json.dumps([["--help"], ["--version"]])
+    unwanted = ["numpy", "pydantic", "sqlite_utils", "verbicl_core.cli.options"]
+    done = subprocess.run([sys.executable, "-c", RUN, commands, *unwanted], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def test_commands_that_need_no_model_import_no_heavy_library(tmp_path):
     with ScriptedServer(fallible()) as server:
         project = with_labels(tmp_path, server=server)

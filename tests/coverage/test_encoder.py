@@ -177,7 +177,7 @@ def test_several_cores_give_the_same_vectors_and_are_all_given_back():
     from verbicl_core.coverage.network import Network
 
     network, before = Network(ENGLISH, hub.fetch(ENGLISH), 1, quick=True), torch.get_num_threads()
-    texts, found = [f"Parcel {'very ' * n}late" for n in range(6)], []
+    texts, found = [f"Parcel {'very ' * 48 * n}late" for n in range(6)], []
     try:
         for cores in (1, 3):
             torch.set_num_threads(cores)
@@ -187,3 +187,25 @@ def test_several_cores_give_the_same_vectors_and_are_all_given_back():
     finally:
         torch.set_num_threads(before)
     np.testing.assert_allclose(*found, atol=0.01)
+
+
+@pytest.mark.parametrize("architecture", ["bert", "roberta", "xlm-roberta"])
+def test_the_short_way_through_a_bert_gives_the_same_states(architecture):
+    import torch
+    from transformers import AutoConfig, AutoModel
+
+    from verbicl_core import int8
+    from verbicl_core.coverage import bert
+
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    model = AutoModel.from_config(AutoConfig.for_model(architecture, vocab_size=50, **sizes)).eval()
+    assert not bert.suits(model)
+    if not int8.suits(model):
+        pytest.skip("this processor has no int8 kernels")
+    int8.quantise(model)
+    with torch.inference_mode():
+        one, three = torch.arange(3, 10).view(1, 7), torch.arange(3, 42).view(3, 13)
+        assert bert.suits(model)
+        for batches in ([one], [three, one]):
+            expected = [model(input_ids=ids).last_hidden_state for ids in batches]
+            torch.testing.assert_close(bert.forward_of(model)(batches), expected)

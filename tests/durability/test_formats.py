@@ -11,7 +11,7 @@ from tests.durability.formats import make, story
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
 from tests.support.word_encoder import word_vectors
-from verbicl_core.predictors.labeller import Labeller
+from verbicl_core import Labeller
 from verbicl_core.records import Example, from_json
 from verbicl_core.workflow.experiments.cells import list_experiments, results_of, run_experiment
 from verbicl_core.workflow.experiments.plans import plan
@@ -95,6 +95,15 @@ def test_a_saved_student_gives_the_answers_that_it_gave(path):
     found = Labeller.load(path).label(from_json(list[Example], examples))
     # Another processor rounds the encoder's integers differently, which can tip a close call.
     assert sum(each.answer.label == label for each, label in zip(found, expected, strict=True)) >= 8
+
+
+def test_a_labeller_of_version_4_keeps_its_reference():
+    found = Labeller.load(Path(make.__file__).with_name("labeller-version-4.json")).reference
+    assert (found.source, found.profile.share("odd"), len(found.profile.confidences)) == (
+        "audit",
+        15 / 24,
+        24,
+    )
 
 
 def test_it_names_no_machine_and_no_user(fixture, project):

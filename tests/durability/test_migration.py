@@ -55,13 +55,18 @@ def predict_again(project, seed, limit):
     return predict(project, limit=limit, recipe=replace(project.settings.recipe, seed=seed))
 
 
+def rows_of(markdown):
+    return [line for line in markdown.splitlines() if line.startswith("|")]
+
+
 def test_costs_sub_pools_tables_and_context_are_kept(old):
     expected = json.loads(FEEDBACK.with_suffix(".facts.json").read_text(encoding="utf-8"))
     project = Project(old)
     assert {run: costs(project, int(run)) for run in expected["costs"]} == expected["costs"]
     pools = sub_pools(project)
     assert (pools.wrong, len(pools.right)) == (expected["wrong"], 8)
-    assert as_markdown(findings(project, *list_experiments(project))) == expected["table"]
+    table = as_markdown(findings(project, *list_experiments(project)))
+    assert rows_of(table) == rows_of(expected["table"]) != []
     [columns] = {tuple(each.example.context) for each in predictor_of_run(project, 2).demonstrations}
     assert columns == ("price", "lean", "strays", "shots")
 

@@ -34,7 +34,7 @@ STORED_FIELDS = {
     "try_note": "note_id",
     "try_all": "",
     "predict": "split limit model recipe concurrency llm_share agreement batch",
-    "batch": "run_id cancels",
+    "batch": "run_id cancels work",
     "resume": "run_id concurrency",
     "recipes": "recipe",
     "baseline": "run_id",

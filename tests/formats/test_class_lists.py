@@ -134,6 +134,11 @@ def test_other_columns_of_yes_and_no_are_not_classes(reading):
     assert labels(reading(table(["paid", "seen", "tags"], [[1, 0, "late|damage"]]))) == [BOTH]
 
 
+def test_a_column_that_says_yes_in_every_row_is_not_a_class(reading):
+    found = reading(table(["late", "damage", "seen"], [["1.00", "☐", "checked"], ["", "", "checked"]] * 6))
+    assert labels(found) == [LATE, None] * 6 and '"seen"' in said(found)
+
+
 @pytest.mark.parametrize("names", [(), BOTH])
 def test_a_cell_that_is_neither_yes_nor_no_is_a_bad_row(reading, names):
     found = reading(table(["late", "damage"], [[1, 0], ["maybe", 1], [0, 1], [0, 0]]), names)

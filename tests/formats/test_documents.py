@@ -1,5 +1,8 @@
 """PDFs, Word documents, web pages and Markdown."""
 
+import sys
+from contextlib import closing
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,6 +14,8 @@ from verbicl_core import Project
 from verbicl_core.errors import UserError
 from verbicl_core.formats import ReadOptions, limits, read
 from verbicl_core.formats.archives import zipped
+from verbicl_core.formats.document_text import Unreadable
+from verbicl_core.formats.pdf import PdfReader
 from verbicl_core.records import TaskSpec
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.data.imports import Upload, bundled, kind_of_upload, read_upload
@@ -142,6 +147,21 @@ def test_limits(load, monkeypatch):
     monkeypatch.setattr(limits, "WHOLE_BYTES", 3)
     with pytest.raises(UserError, match="limit"):
         load("a.pdf", pdf("long text"))
+
+
+@pytest.mark.parametrize(
+    ("mishap", "cause"), [("time.sleep(600)", "within the limit"), ("os._exit(1)", "Damaged")]
+)
+def test_a_pdf_that_stalls_or_ends_its_reader_is_named(monkeypatch, mishap, cause):
+    with closing(PdfReader()) as reader:
+        with monkeypatch.context() as patch:
+            patch.setattr(limits, "PDF_SECONDS", 1 if "sleep" in mishap else 600)
+            patch.setattr(
+                "verbicl_core.formats.pdf._COMMAND", (sys.executable, "-c", f"import os, time; {mishap}")
+            )
+            with pytest.raises(Unreadable, match=cause):
+                reader.pages(pdf("Long " * 50_000))
+        assert reader.pages(pdf("Next", "")) == ["Next", ""]
 
 
 def test_a_data_file_among_documents_is_read_unless_they_are_asked_for(load):

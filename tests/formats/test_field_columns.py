@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support.data import file_of
-from tests.support.fields import ORDERS, order_labels, task_of
+from tests.support.fields import ORDERS, one_field, order_labels, task_of
+from tests.support.readings import remarked
 from verbicl_core.formats import TABLE_FORMATS, ReadOptions, guess_kind, read, write
 from verbicl_core.records import Row, TaskSpec
 
@@ -95,3 +96,37 @@ def test_with_no_schema_the_chosen_columns_are_typed_by_their_cells(tmp_path):
     options = ReadOptions(label_columns=("zip", "paid", "sum", "on"))
     reading = read(file_of(tmp_path, table, "new.csv"), TaskSpec("fields"), options)
     assert values(reading) == [["0150", True, 1200, "2027-05-03"], ["1020", False, 7, None]]
+
+
+def test_with_no_schema_a_joined_cell_stays_one_text_and_the_import_says_so(tmp_path):
+    path = file_of(tmp_path, "text,who,paid,sum\nA room,Jo; Li,Y,1.2E+03\nA bed,Al,N,7\n", "new.csv")
+    reading = read(path, TaskSpec("fields"), ReadOptions(label_columns=("who", "paid", "sum")))
+    assert values(reading) == [["Jo; Li", True, 1200], ["Al", False, 7]]
+    assert remarked(reading, 'Each cell of "who" was read as one text')
+
+
+@pytest.mark.parametrize(
+    ("member", "cell", "wanted"),
+    [
+        ({"type": "string"}, "[cot, bowl]", ["cot", "bowl"]),
+        ({"type": "string"}, "{cot,bowl}", ["cot", "bowl"]),
+        ({"type": "string"}, "• cot\n• bowl, large", ["cot", "bowl, large"]),
+        ({"type": "string"}, '"Park, Jo", "Wei, Li"', ["Park, Jo", "Wei, Li"]),
+        ({"enum": ["late", "Billing, fees"]}, "Billing, fees, late", ["Billing, fees", "late"]),
+        ({"type": "string", "format": "date"}, "May 4, 2027, May 5, 2027", ["2027-05-04", "2027-05-05"]),
+        ({"type": "number"}, "1,250, -3", [1250, -3]),
+    ],
+)
+def test_a_list_is_read_as_people_write_it(tmp_path, member, cell, wanted):
+    quoted = cell.replace('"', '""')
+    path = file_of(tmp_path, f'text,x\nA room by the sea,"{quoted}"\n', "list.csv")
+    assert values(read(path, one_field(type="array", items=member).spec)) == [[wanted]]
+
+
+def test_other_columns_settle_what_a_whole_column_leaves_open(tmp_path):
+    date, number = {"type": "string", "format": "date"}, {"type": "number"}
+    spec = task_of({"properties": {"start": date, "end": date, "net": number, "tax": number}}).spec
+    table = "text;start;end;net;tax\nA room by the sea;03/04/2027;25/04/2027;1.200;{}\n"
+    settled, open_ = (read(file_of(tmp_path, table.format(tax), "a.csv"), spec) for tax in ("80,50", "80"))
+    assert values(settled) == [["2027-04-03", "2027-04-25", 1200, 80.5]]
+    assert values(open_)[0][2] == 1.2 and remarked(open_, '"1.200", under "net", was read as a decimal point')

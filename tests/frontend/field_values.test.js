@@ -5,6 +5,8 @@ import { faultOf, read } from "../../pages/frontend/label/editors/field_values.j
 const SPELLINGS = [
   ["number", 1234.5, ["1,234.50", "1.234,5", "€1 234,50", "about 1234.5 kg"]],
   ["number", -0.5, ["-.5", "−0,5", "-$0.50"]],
+  ["number", 1_200_000, ["$1.2m", "1.2M", "1.2 million", "0.0012bn"]],
+  ["number", 1.2, ["1.2m", "1.2 Metres"]],
   ["integer", 2000, ["2,000", "2.000", "2k", "two thousand"]],
   ["integer", 21, ["twenty-one nights", "T-21"]],
   ["integer", null, ["2.5", "lots", "3 to 5", "1,2,3", "constructor"]],

@@ -28,7 +28,7 @@ def test_one_entity_type_still_has_a_place_for_each_kind_of_mistake():
         ("ILL", "ILL"): 1,
         ("ILL", "(wrong boundary)"): 1,
         ("ILL", "(missed)"): 1,
-        ("(spurious)", "ILL"): 2,
+        ("(not in the label)", "ILL"): 2,
     }
     assert {(group.title, group.count, group.example_ids) for group in breakdown.by_kind(task, rows)} == {
         ("Wrong boundary", 1, ("7",)),
@@ -66,5 +66,5 @@ def test_folding_loses_no_row_and_keeps_mistakes_off_the_diagonal(pairs, most):
 def test_the_commonest_confusion_survives_folding():
     rows = [row for [row] in classified([*NAMES, "c9", "c9", "c1"], [*NAMES, "c4", "c4", "c2"])]
     [matrix] = breakdown.confusion(classify_task(NAMES), [rows], 2)
-    assert matrix.rows == ["c4", "c9", "(other classes)"]
+    assert matrix.rows == ["c4", "c9", "(other names)"]
     assert counts(matrix)["c9", "c4"] == 2

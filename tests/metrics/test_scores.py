@@ -68,6 +68,24 @@ def test_span_scores_agree_with_nervaluate(seed):
             )
 
 
+def test_a_class_has_the_exact_interval_of_its_f1():
+    names, gold, given = noisy_classes(0, 12, 150)
+    pairs = list(zip(gold, given, strict=True))
+    for each in by_class(classify_task(names), [row for [row] in classified(gold, given)]):
+        # F1 is 2J / (1 + J), where J is the share of right answers among the texts that involve the class.
+        exact = binomtest(pairs.count((each.name,) * 2), sum(each.name in pair for pair in pairs))
+        assert each.interval == pytest.approx([2 * j / (1 + j) for j in exact.proportion_ci()], abs=0.035)
+
+
+def test_a_types_interval_takes_whole_texts_as_the_headline_does():
+    task, text = entity_task(TYPES), "x" * 31
+    spans = [{"start": at, "end": at + 1, "type": "PER", "text": "x"} for at in range(0, 20, 2)]
+    judged = [task.compare(Example(str(i), text), spans, Answer(spans if i % 4 else [])) for i in range(12)]
+    [people] = by_class(task, [row for rows in judged for row in rows])
+    assert people.interval == estimate("f1", judged).interval
+    assert people.interval[0] < 0.7 < people.f1
+
+
 @pytest.mark.parametrize(("classes", "size"), [(2, 60), (5, 200), (77, 150), (77, 3000)])
 def test_class_scores_agree_with_scikit_learn(classes, size):
     names, gold, given = noisy_classes(size, classes, size)

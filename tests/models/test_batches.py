@@ -185,9 +185,15 @@ def test_a_full_queue_gets_smaller_batches_one_after_another(work):
 
 def test_the_cap_covers_the_worst_case_of_all_that_waits(work):
     assert (work.texts(cap=24), work.batches.sizes, work.books) == (ANSWERS, [4, 3, 1], (10, 10, 0))
-    with pytest.raises(CapReached, match=r"\$14\.00 is spent, and a batch of the rest could cost \$85\.00"):
+    with pytest.raises(CapReached, match=r"\$14\.00 is spent, and the rest could cost \$17\.00"):
         work.run([str(number) for number in range(20)], cap=24)
     assert (work.books, work.is_tidy) == ((14, 14, 0), True)
+
+
+def test_small_batches_follow_one_another_while_the_cap_will_pay_for_the_rest(work):
+    prompts = [f"text {number}" for number in range(40)]
+    assert work.texts(prompts=prompts, cap=46) == [each.upper() for each in prompts]
+    assert (work.batches.sizes[:3], work.books) == ([8, 7, 5], (41, 41, 0))
 
 
 def test_an_ordinary_run_never_buys_what_a_batch_holds_and_collects_one_that_has_ended(work):

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
-from unittest.mock import Mock
+from unittest.mock import Mock, patch
 
 import pytest
 import torch
@@ -66,6 +66,12 @@ def test_a_shared_beginning_is_expected_to_save_time_and_is_no_part_of_the_store
     assert is_cached(MODEL, replace(requests[0], shared=0), store)
 
 
+def test_a_call_alone_is_expected_to_pay_for_whole_passes_that_calls_together_share():
+    requests = [Request(f"Alone. {CAPITALS.format(each)}", 4) for each in ("Spain", "Japan", "Egypt")]
+    together = sum(reply.expected_seconds for _, reply in ask(MODEL, requests, MemoryReplies()))
+    assert 0 < together < sum(answer(each).expected_seconds for each in requests)
+
+
 def test_one_stream_can_feed_another_of_the_same_model():
     first = ask(
         MODEL, [Request(CAPITALS.format(each), 8) for each in ("Spain", "Argentina")], MemoryReplies()
@@ -84,6 +90,24 @@ def test_a_chat_reply_starts_with_its_opening_and_stops_with_its_object():
     prompt = 'Answer as {"capital": "..."} and nothing else. What is the capital of Spain?'
     reply = answer(Request(prompt, 30, continues=False, opening='{"capital": "'))
     assert json.loads(reply.text) == {"capital": "Madrid"}
+
+
+def test_more_beams_take_over_when_one_cannot_finish():
+    grammar = 'reply: "Madrid, which is a very large and very old city" | "Barcelona"'
+    roomy, short = (answer(Request(CAPITALS.format("Spain"), n, grammar=grammar, beams=1)) for n in (30, 5))
+    assert roomy.text.startswith("Madrid") and (short.text, short.finish) == ("Barcelona", "stop")
+
+
+def test_a_list_that_never_ends_is_cut_short_without_a_second_search():
+    grammar = r'reply: "[" ITEM (", " ITEM)* "]"' + "\nITEM: /[0-9]+/"
+    numbers = ", ".join(map(str, range(1, 31)))
+    request = Request(f"Output: [{numbers}]\n\nOutput: [{numbers}]\n\nOutput:", 40, grammar=grammar, beams=1)
+    cut, free = answer(request), answer(replace(request, grammar=""))
+    assert (free.finish, cut.finish) == ("length", "stop") and free.text.startswith(
+        cut.text.removesuffix("]")
+    )
+    with patch("verbicl_core.models.local.model.closings", return_value=0):
+        assert cut.expected_seconds < 0.7 * answer(request).expected_seconds
 
 
 def test_a_reply_at_its_limit_or_in_a_loop_is_marked():

@@ -246,9 +246,18 @@ def test_a_fault_of_the_account_stops_the_run_early(fault, message, calls):
     assert len(server.calls) <= calls
 
 
-def test_bad_items_in_a_row_do_not_stop_the_rest():
-    with ScriptedServer(lambda prompt: Fault(400) if prompt.isdigit() else "yes") as server:
+@pytest.mark.parametrize("status", [400, 500])
+def test_bad_items_in_a_row_do_not_stop_the_rest(status):
+    with ScriptedServer(lambda prompt: Fault(status) if prompt.isdigit() else "yes") as server:
         assert run(server, "a1234567b")[-1].text == "yes"
+
+
+@pytest.mark.parametrize(("greeting", "tried"), [("OK", 30), (Fault(500), 3)])
+def test_a_server_that_fails_on_every_item_stops_the_run(greeting, tried):
+    server = ScriptedServer(lambda prompt: Fault(500) if prompt.isdigit() else greeting)
+    with server, pytest.raises(UserError, match="keeps failing"):
+        run(server, map(str, range(100)))
+    assert len(set(filter(str.isdigit, server.prompts))) == tried
 
 
 @pytest.mark.parametrize("path", ["", "/v1/chat/completions", "/chat/completions/", "/v1/v1", "/v1/models"])

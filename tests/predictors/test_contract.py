@@ -13,7 +13,7 @@ from verbicl_core.predictors import runner
 from verbicl_core.predictors.distillation import Distillation
 from verbicl_core.predictors.fit import estimate_fit, fit
 from verbicl_core.predictors.icl.recipe import PRESETS
-from verbicl_core.predictors.labeller import PREDICTORS
+from verbicl_core.predictors.labeller_file import PREDICTORS
 from verbicl_core.records import Cascade, Example, Price
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.targets import targets_of

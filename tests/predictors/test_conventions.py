@@ -92,11 +92,12 @@ SEVERE = [
         ),
         (
             [("{Wnt} binds", "[Wnt] binds"), ("lost {sonic hedgehog}", "lost [sonic hedgehog]")],
-            'Tell Disease from Gene. Mark "Wnt" or "sonic hedgehog" as Gene: wrong in 2 of 2 labels.',
+            'Tell Disease from Gene. Mark "Wnt" or "sonic hedgehog" as Gene: '
+            "the model got this wrong in 2 of 2 labels.",
         ),
         (
             [("[gout] hurts", None), ("[flu] spreads", None)],
-            "Answer in the format of the examples, and add nothing else: wrong in 2 of 2 labels.",
+            "Answer in the format of the examples, and add nothing else: the model got this wrong in 2 of 2 labels.",
         ),
     ],
 )
@@ -129,7 +130,7 @@ def test_classes_group_by_a_telling_word_and_otherwise_by_their_pair():
     rows += [(str(number), "other", "other") for number in range(10)]
     assert statements(*grouped(task, rows)) == {
         'A text with "refund" calls for billing: 4 of 4 labels.': 4,
-        "Tell other from praise: wrong in 2 of 16 labels.": 2,
+        "Tell other from praise: the model got this wrong in 2 of 16 labels.": 2,
     }
 
 

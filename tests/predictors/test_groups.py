@@ -9,7 +9,7 @@ from tests.support.word_encoder import word_vectors
 from verbicl_core import Labeller
 from verbicl_core.coverage import Encoder
 from verbicl_core.predictors.icl.predictor import InContextPredictor
-from verbicl_core.predictors.icl.recipe import Recipe
+from verbicl_core.predictors.icl.recipe import RECOMMENDED, Feedback, Recipe, with_preset
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec, Term
 from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.runs import predictions_of, predictor_of_run
@@ -73,6 +73,53 @@ def test_texts_with_one_beginning_are_asked_together_and_answered_in_order(fitte
     assert len(list(groupby(beginnings))) == len(set(beginnings)) <= 16
 
 
+def mixed(**change):
+    unfitted = replace(UNFITTED, recipe=Recipe("mixed", 8), **change)
+    pool = [text for topic in TOPICS for text in texts_on(topic, 40, "p")]
+    return replace(unfitted, groups=unfitted.groups_for(pool))
+
+
+def test_a_mixed_prompt_shares_five_examples_and_then_shows_the_texts_own_three():
+    texts = [each.example.text for each in LABELS]
+    requests = requests_for(mixed(), texts)
+    for text, request in zip(texts, requests, strict=True):
+        shared, own = request.prompt[: request.shared], request.prompt[request.shared :]
+        inputs = [line for line in request.prompt.splitlines() if line.startswith("Input: ")]
+        assert (shared.count("Input: "), own.count("Input: "), len(set(inputs[:-1]))) == (5, 3 + 1, 8)
+        # Its closest example is a copy of it, which comes last unless the set has it already.
+        assert inputs[-2] == f"Input: {text}" or f"Input: {text}\n" in shared
+    assert (
+        len({each.prompt[: each.shared] for each in requests}) <= 16 < len({each.prompt for each in requests})
+    )
+
+
+@pytest.mark.parametrize("labels", [1, 2, 5, 6, 8, 9, 36])
+def test_a_mixed_prompt_shows_all_that_it_may_and_never_the_text_that_is_left_out(labels):
+    predictor = mixed(demonstrations=LABELS[:labels], mode="leave-one-out")
+    texts = [each.example.text for each in predictor.demonstrations]
+    for text, request in zip(texts, requests_for(predictor, texts), strict=True):
+        assert request.prompt.count(f"Input: {text}\n") == 1
+        assert request.prompt.count("Input: ") == min(8, labels - 1) + 1
+
+
+@pytest.mark.parametrize("shots", [1, 2, 3, 16])
+def test_a_mixed_prompt_shows_as_many_examples_as_were_asked_for(shots):
+    [request] = requests_for(replace(UNFITTED, recipe=Recipe("mixed", shots)), ["rain and fog"])
+    assert request.prompt.count("Input: ") == shots + 1
+
+
+def test_mixed_prompts_with_one_beginning_are_asked_together(tmp_path):
+    texts = [
+        text for row in zip(*(texts_on(topic, 20, "q") for topic in TOPICS), strict=True) for text in row
+    ]
+    with ScriptedServer(lambda prompt: "sky") as server:
+        Labeller(predictor := mixed(model=ModelSettings("m", server.url))).save(tmp_path / "labeller.json")
+        list(Labeller.load(tmp_path / "labeller.json").stream(texts, concurrency=1))
+    beginnings = [tuple(call.prompt.split("Input: ")[:6]) for call in server.calls]
+    assert 1 < len(list(groupby(beginnings))) == len(set(beginnings))
+    assert {call.prompt for call in server.calls} == {each.prompt for each in requests_for(predictor, texts)}
+
+
 def test_a_labelled_text_never_sees_itself_and_still_shares_a_beginning(fitted):
     texts = [each.example.text for each in LABELS]
     for text, request in zip(texts, requests_for(replace(fitted, mode="leave-one-out"), texts), strict=True):
@@ -107,3 +154,48 @@ def test_a_run_keeps_its_sets_so_that_its_labeller_sends_the_same_prompts(tmp_pa
         )
     assert len(server.calls) == 5 and {call.prompt for call in server.calls} <= asked
     assert 1 < len({prompt.rpartition("Input: ")[0] for prompt in asked}) <= 16
+
+
+WORDY = tuple(replace(each, example=Example(each.example.id, each.example.text * 12)) for each in LABELS)
+ENTITIES, UNMARKED = TaskSpec("entities", (Term("City"),)), tuple(replace(each, label=[]) for each in WORDY)
+MANY_CLASSES = TaskSpec("classify", tuple(map(Term, [*TOPICS, *"abcdefghijklmnopq"])))
+
+
+@pytest.mark.parametrize(
+    ("change", "retriever"),
+    [
+        ({}, "groups"),
+        ({"model": ModelSettings("gpt-6-luna")}, "groups"),
+        ({"model": ModelSettings("gpt-6-luna"), "demonstrations": LABELS}, "set-bsr"),
+        ({"model": ModelSettings("gpt-4o-mini")}, "set-bsr"),
+        ({"model": ModelSettings("m", "http://127.0.0.1:1/v1")}, "set-bsr"),
+        ({"demonstrations": WORDY * 4}, "set-bsr"),
+        ({"demonstrations": ()}, "set-bsr"),
+        ({"spec": MANY_CLASSES}, "set-bsr"),
+        ({"spec": ENTITIES, "demonstrations": UNMARKED}, "mixed"),
+        ({"spec": ENTITIES, "demonstrations": UNMARKED, "recipe": replace(RECOMMENDED, shots=1)}, "set-bsr"),
+        ({"spec": ENTITIES, "demonstrations": UNMARKED, "model": ModelSettings("gpt-6-luna")}, "mixed"),
+        ({"spec": ENTITIES, "demonstrations": UNMARKED, "model": ModelSettings("m")}, "set-bsr"),
+        ({"recipe": with_preset(RECOMMENDED, "paper")}, "set-bsr"),
+        ({"recipe": replace(RECOMMENDED, feedback=Feedback())}, "set-bsr"),
+        ({"recipe": replace(RECOMMENDED, retriever="bm25")}, "bm25"),
+    ],
+)
+def test_by_default_texts_share_only_where_that_is_cheaper_and_as_accurate(change, retriever):
+    predictor = replace(UNFITTED, **{"demonstrations": WORDY, "recipe": RECOMMENDED} | change)
+    assert predictor.settled().recipe.retriever == retriever
+
+
+def test_a_labeller_keeps_the_beams_that_it_was_fitted_with(tmp_path):
+    shown = (
+        Demonstration(
+            Example("a", "rain in Oslo"), [{"start": 8, "end": 12, "type": "City", "text": "Oslo"}]
+        ),
+    )
+    earlier = replace(
+        UNFITTED, spec=TaskSpec("entities", (Term("City"),)), demonstrations=shown, recipe=RECOMMENDED
+    )
+    for predictor, beams in ((earlier, 4), (earlier.settled(), 1)):
+        Labeller(predictor).save(path := tmp_path / f"{beams}.json")
+        [request] = requests_for(Labeller.load(path).predictor, ["fog in Bergen"])
+        assert request.beams == beams

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from tests.support.projects import query_of
 from tests.support.scripted_server import Completion, ScriptedServer
+from verbicl_core import Labeller
 from verbicl_core.predictors.fit import Priors
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
-from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.predictors.windows import windows
 from verbicl_core.records import (
     Answer,
@@ -98,7 +98,7 @@ def test_only_a_whole_readable_reply_carries_a_label():
         "no": Completion(None, refusal="No."),
     }
     with ScriptedServer(lambda prompt: script[query_of(prompt)]) as server:
-        predictions = Labeller(replace(TOWNS, model=ModelSettings("m", server.url))).label(script)
+        predictions = Labeller(replace(TOWNS, model=ModelSettings("m", server.url))).label(list(script))
     assert [each.status for each in predictions] == ["ok", "invalid", "truncated", "refused"]
     assert [each.answer and each.answer.label for each in predictions] == [[], None, None, None]
 

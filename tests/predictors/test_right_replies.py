@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from tests.support.projects import query_of
 from tests.support.scripted_server import ScriptedServer
+from verbicl_core import Labeller
 from verbicl_core.errors import LabelError
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe, with_preset
-from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.predictors.windows import excerpt, joined, windows
 from verbicl_core.records import (
     Answer,

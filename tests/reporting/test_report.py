@@ -11,8 +11,8 @@ from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
 from verbicl_core.workflow.results.audits import reveal_audit
 from verbicl_core.workflow.results.comparisons import make_baseline
-from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import report, write_report
+from verbicl_core.workflow.results.scoring import score
 
 
 def test_the_report_stands_alone_and_keeps_text_as_text(tmp_path):

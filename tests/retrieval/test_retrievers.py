@@ -64,7 +64,7 @@ def test_some_need_no_encoder(name):
 
 
 def test_an_unknown_name_is_explained():
-    with pytest.raises(UserError, match="Choose one of: set-bsr"):
+    with pytest.raises(UserError, match="Choose one of: auto, set-bsr"):
         build_retriever("best", TEXTS, WordEncoder(), 0)
 
 

@@ -125,7 +125,7 @@ def test_missing_scores_still_meet_the_budget(method, scored):
     confidence = dict(enumerate(np.linspace(0, 1, scored), 10))
     selection = select(method, SelectionJob(EXAMPLES, 10, [0, 1], confidence=confidence), WordEncoder())
     assert len(set(selection.picks) - {0, 1}) == 8
-    assert f"scored only {scored}" in selection.remarks[0]
+    assert f"for only {scored}" in selection.remarks[0]
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_the_picks_fill_the_time_and_more_time_extends_them(method):
 
 @pytest.mark.parametrize("method", [name for name, each in SELECTORS.items() if each.needs_count])
 def test_a_method_that_needs_a_count_says_so(method):
-    with pytest.raises(UserError, match="must know how many"):
+    with pytest.raises(UserError, match="cannot pick by time"):
         by_time(method, 60)
 
 

@@ -3,9 +3,9 @@
 import json
 
 from tests.support.projects import query_of
+from verbicl_core import Labeller
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, Price, TaskSpec, Term
 
 CLASSES = ("even", "odd")

@@ -1,5 +1,7 @@
 """The real app on loopback, for a real browser to use."""
 
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,6 +15,18 @@ from verbicl_core.workflow.roles import Person
 
 OWNER = Person("first owner", "owner")
 VERBICL = [sys.executable, "-c", "from verbicl_core.cli.main import main; main()"]
+# The headless shell is the same engine without the browser around it, and takes half the processor time.
+BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
+
+def chromium():
+    """The Chromium named by CHROMIUM or on PATH. None stands for Playwright's own."""
+    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
+def upload_own_file(page, files):
+    """Chooses files for a new project, on the Projects page."""
+    page.locator(".st-key-first_file input[type=file]").set_input_files(files)
 
 
 class App:

@@ -117,7 +117,7 @@ class Annotator:
         ]
 
     def is_at(self, number):
-        expect(self.page.locator(".place b")).to_have_text(f"Example {number}")
+        expect(self.page.locator(".place b")).to_have_text(f"Text {number}")
 
     def saved(self, status="All saved"):
         expect(self.page.locator(".saving")).to_have_text(status)

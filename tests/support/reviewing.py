@@ -16,6 +16,7 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.projects.datasets import sample_named
+from verbicl_core.workflow.projects.home import new_path
 
 
 def heeding(sample="repairs"):
@@ -93,7 +94,7 @@ def _spans(row):
 
 def with_habits(folder, server):
     """A labelled project whose model, a `Habitual` on `server`, makes twelve mistakes with two causes and a one-off."""
-    project = Project.create(folder / "habits.verbicl", "entities", ["Location", "Equipment"])
+    project = Project.create(new_path(folder, "habits"), "entities", ["Location", "Equipment"])
     server.answer.add(project, _ROWS)
     project.configure(
         model=ModelSettings("scripted", server.url), recipe=replace(RECOMMENDED, retriever="bm25")

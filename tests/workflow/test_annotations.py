@@ -204,12 +204,12 @@ def buttons(page):
     return {button.label: button for button in page.main.button}
 
 
-def test_the_page_leads_from_select_to_notes(tmp_path, monkeypatch, project):
-    assert list(buttons(opened(with_picks(tmp_path, count=0), monkeypatch))) == ["Select examples"]
+def test_the_page_leads_from_select_to_notes_or_predict(tmp_path, monkeypatch, project):
+    assert list(buttons(opened(with_picks(tmp_path, count=0), monkeypatch))) == ["Pick texts"]
     assert not any(label.startswith("Reveal") for label in buttons(opened(project, monkeypatch)))
     page = opened(with_picks(tmp_path, "reviews"), monkeypatch)
     revealed = buttons(buttons(page)["Reveal 8 labels"].click().run())
-    assert list(revealed) == ["Hide 8 revealed labels", "Go to Notes"]
+    assert list(revealed) == ["Hide 8 revealed labels", "Go to Notes", "Go to Predict"]
     assert list(buttons(revealed["Hide 8 revealed labels"].click().run())) == ["Reveal 8 labels"]
 
 
@@ -217,7 +217,7 @@ def test_the_page_queues_test_texts_that_lack_gold(project, monkeypatch):
     import_rows(project, [Row(f"held out {n}", str(n)) for n in range(4)], "test")
     page = opened(project, monkeypatch, batch="Test set")
     page.number_input[0].set_value(2)
-    buttons(page)["Queue them"].click().run()
+    buttons(page)["Pick them at random"].click().run()
     first, _ = (entry.example.id for entry in read_queue(project, REFERENCE).entries)
     save_label(project, Save("a", first, "pos"), REFERENCE)
     assert (stored(project, REFERENCE), stored(project)) == ({first: "pos"}, {})

@@ -4,16 +4,19 @@ import subprocess
 import sys
 import threading
 from dataclasses import replace
+from functools import partial
 
+import pandas as pd
 import pytest
 
 from tests.support.applying import CLASSES, labeller_at, labels_in, numbered_texts, parity
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
+from verbicl_core import Labeller as Notebook
 from verbicl_core.errors import UserError
 from verbicl_core.formats import limits, read, spool
 from verbicl_core.models import CapReached
 from verbicl_core.predictors.labeller import Labeller
-from verbicl_core.workflow.applying import checkpoint, label_file
+from verbicl_core.workflow.applying import checkpoint, evaluate_file, label_file
 from verbicl_core.workflow.applying.checkpoint import Checkpoint
 
 
@@ -128,12 +131,12 @@ def test_a_cap_stops_the_work_and_a_higher_one_finishes_it(server, files):
 
 def test_mistakes_show_before_anything_is_bought(server, files, tmp_path, monkeypatch):
     (source, target), labeller = files, labeller_at(server.url)
-    (bad := tmp_path / "bad.csv").write_text("id,text\n1,Visit 1\n2,\n")
+    (bad := tmp_path / "bad.csv").write_text("id,text\n1,Visit 1\n1,Visit 2\n")
     (long := tmp_path / "long.txt").write_text("word " * 7000)
     (tmp_path / "folder.csv").mkdir()
-    monkeypatch.setattr("verbicl_core.workflow.applying.files.find_spec", lambda name: None)
+    monkeypatch.setattr("verbicl_core.workflow.applying.prediction.find_spec", lambda name: None)
     for says, attempt in {
-        "line 3: The text": lambda: label_file(labeller, bad, target),
+        "line 3: The id": lambda: label_file(labeller, bad, target),
         "must end in one of": lambda: label_file(labeller, source, tmp_path / "out.doc"),
         "is a folder": lambda: label_file(labeller, source, tmp_path / "folder.csv"),
         "that Excel holds": lambda: label_file(labeller, long, tmp_path / "out.xlsx"),
@@ -142,8 +145,46 @@ def test_mistakes_show_before_anything_is_bought(server, files, tmp_path, monkey
     }.items():
         with pytest.raises(UserError, match=says):
             attempt()
-    with Checkpoint.beside(target, "classify", None), pytest.raises(UserError, match="Another command"):
+    with (
+        Checkpoint.at(tmp_path / "out.jsonl.replies", "classify", None, ""),
+        pytest.raises(UserError, match="Another command"),
+    ):
         label_file(labeller, *files)
     assert server.calls == []
     assert "line 3" in label_file(labeller, bad, target, skip_bad_rows=True).remarks[0]
     assert labels_in(target) == ["odd"]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet", "xlsx"])
+def test_a_blank_text_keeps_its_row(server, tmp_path, suffix):
+    source, target = tmp_path / "in.csv", tmp_path / f"out.{suffix}"
+    source.write_text("id,text,shop\na,,N\nb,Visit 1,S\nc, ,E\nd,,W\ne,Visit 2,N\nf,,S\n")
+    done = label_file(labeller_at(server.url), source, target)
+    assert done.statuses == {"ok": 2, "empty": 4} and len(server.calls) == 2
+    assert any("blank text" in each for each in done.remarks)
+    reader = {"jsonl": partial(pd.read_json, lines=True), "xlsx": pd.read_excel}.get(suffix)
+    found = (reader or getattr(pd, f"read_{suffix}"))(target)
+    assert ["".join(found[name]) for name in ("id", "shop")] == ["abcdef", "NSEWNS"]
+    assert list(found["status"]) == ["empty", "ok", "empty", "empty", "ok", "empty"]
+    assert list(found["label"].dropna()) == ["odd", "even"]
+    assert label_file(labeller_at(server.url), source, target, skip_bad_rows=True).statuses == {"ok": 2}
+
+
+def test_the_labellers_own_context_columns_are_read_or_missed(server, tmp_path):
+    plain = labeller_at(server.url).predictor
+    shown = [
+        replace(each, example=replace(each.example, context={"shop": "A"})) for each in plain.demonstrations
+    ]
+    labeller = Labeller(replace(plain, demonstrations=tuple(shown)))
+    source, target = tmp_path / "in.csv", tmp_path / "out.csv"
+    server.answer = lambda prompt: "odd" if "Leeds" in prompt else "even"
+
+    source.write_text("text,shop,label\nA visit,Leeds,odd\nAnother visit,York,even\n")
+    assert "Warning" not in " ".join(label_file(labeller, source, target).remarks)
+    assert [row.label for row in read(target, plain.spec).rows] == ["odd", "even"]
+    assert evaluate_file(labeller, source).value == 1
+    assert Notebook(labeller.predictor).evaluate(pd.read_csv(source)).value == 1
+    assert "Warning" not in " ".join(label_file(labeller, target, tmp_path / "again.csv").remarks)
+
+    source.write_text("text\nA visit\n")
+    assert 'the context "shop", which these texts lack' in label_file(labeller, source, target).remarks[0]

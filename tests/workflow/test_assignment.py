@@ -125,7 +125,7 @@ def test_a_split_counts_only_what_people_are_to_label(tmp_path):
     project = with_picks(tmp_path, "reviews")
     ada, _ = with_team(project, "ada", "bo")
     reveal(project, waiting(project)[:3])
-    assert split_batch(project, ["ada", "bo"]).summary.startswith("5 examples")
+    assert split_batch(project, ["ada", "bo"]).summary.startswith("5 texts")
     save(ada, waiting(ada)[0], "positive")
     assert batch_progress(project).examples == 5
 
@@ -272,7 +272,7 @@ def test_results_show_a_shared_audit_text_only_once_everyone_has_answered(tmp_pa
     save(bo, second, "cat", batch=batch)
     assert set(evaluate(project).by_id) == {first, second}
     told = method_facts(as_role(project, "viewer"), summarise(project))["The agreement"]
-    assert "between 2 people. Of 1 shared example, 1 (100%)" in told and "ada" not in told
+    assert "between 2 people. Of 1 shared text, 1 (100%)" in told and "ada" not in told
 
 
 def test_an_audits_ruling_is_in_doubt_if_it_is_changed_later(tmp_path):

@@ -25,8 +25,9 @@ from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit, sample_of
 from verbicl_core.workflow.results.comparisons import compare, make_baseline
-from verbicl_core.workflow.results.evaluation import NoGold, score
+from verbicl_core.workflow.results.evaluation import NoGold
 from verbicl_core.workflow.results.report import report
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.results.thresholds import review_of, set_threshold
 
 
@@ -155,8 +156,8 @@ def test_with_no_threshold_all_is_queued_but_only_its_start_is_read(project):
     audited(project, 20 + review.threshold.more_labels * 2)
     assert review_of(project, 1).outdated
     again = set_threshold(project, 0.05)
-    assert again.threshold.cut and again.reviewed == 1 and "one of 2 tries" in again.threshold.lines[-1]
-    assert any("one of 2 tries" in remark for remark in export(project, "predictions").remarks)
+    assert again.threshold.cut and again.reviewed == 1 and "tried 2 thresholds" in again.threshold.lines[-1]
+    assert any("tried 2 thresholds" in remark for remark in export(project, "predictions").remarks)
 
 
 def test_a_reviewed_text_stays_in_a_larger_audit_but_its_reviewer_is_not_blind(project):
@@ -227,7 +228,7 @@ def test_the_commands(project):
 
     assert 'under "Audit of run 1"' in verbicl("audit", "--size", "150")
     assert verbicl("audit", "--reveal", "--json")["score"] == verbicl("score", "--json")
-    assert "AUROC" in verbicl("score") and "would halve the interval" in verbicl("score")
+    assert "AUROC" in verbicl("score") and "would halve the likely range" in verbicl("score")
     found = verbicl("threshold", "--error-rate", "0.1", "--json")
     assert found["threshold"] == found["cut"]["confidence"] and found["to_review"] > 0
     with pytest.raises(UserError, match="between 0 and 1"):

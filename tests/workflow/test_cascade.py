@@ -20,6 +20,7 @@ from verbicl_core.records import Cascade, ModelSettings, Price, Row, Term
 from verbicl_core.workflow.applying import label_file
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.export import export
+from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.predict.prediction import STUDENT_ALONE, cascade_for, forecast_prediction
 
 ROWS = [
@@ -64,7 +65,7 @@ def is_gold(row):
 
 
 def test_the_model_sees_its_share_and_no_more_and_a_second_run_is_the_first(project, server, monkeypatch):
-    expected = forecast_prediction(project, "pool", llm_share=0.4)
+    expected = forecast_prediction(project, PredictJob("pool", llm_share=0.4))
     run = project.predict("pool", llm_share=0.4)
     rows, most = exported(project, run), int(0.4 * run.size)
     by_model = [row for row in rows if row["answered_by"] == "llm"]
@@ -163,6 +164,12 @@ def test_an_exported_cascade_asks_about_the_new_texts_that_its_student_is_unsure
     assert [not each.by_student for each in labeller.label(texts)] == unsure and len(set(unsure)) == 2
 
 
+@pytest.mark.parametrize(("share", "says"), [(0, "asks no language model"), (0.5, "student answers first")])
+def test_an_exported_labeller_says_when_a_student_answers(project, share, says):
+    project.predict("pool", limit=20, llm_share=share)
+    assert says in export(project, "labeller").remarks[-1]
+
+
 def test_a_student_learns_from_the_models_run_over_the_pool_and_never_from_the_test_set(project):
     project.predict("test", limit=5)
     assert export(project, "student").remarks == ["This is a new student. It learnt from 16 labels."]
@@ -189,7 +196,7 @@ def test_only_the_built_in_model_with_the_recommended_recipe_leaves_the_texts_to
 def test_in_a_batch_the_rounds_are_ordinary_calls_and_the_rest_go_as_one(project, server, monkeypatch):
     monkeypatch.setattr(server, "batches", Batches())
     monkeypatch.setattr("verbicl_core.predictors.cascade._TEXTS_AT_ONCE", 8)
-    expected = forecast_prediction(project, llm_share=0.6, batch=True)
+    expected = forecast_prediction(project, PredictJob(llm_share=0.6, batch=True))
     run = project.predict(llm_share=0.6, batch=True)
     assert run.statuses == {"ok": 40} and expected.calls == run.cascade.asked == 24
     assert (len(server.calls), server.batches.sizes) == (17, [7])

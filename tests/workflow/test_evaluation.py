@@ -49,9 +49,10 @@ from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.results.audits import draw_audit, reveal_audit
 from verbicl_core.workflow.results.comparisons import answers_html, compare, headline_run, note_uses
 from verbicl_core.workflow.results.default_runs import resolve_run
-from verbicl_core.workflow.results.evaluation import evaluate, score
+from verbicl_core.workflow.results.evaluation import evaluate
 from verbicl_core.workflow.results.report import report
 from verbicl_core.workflow.results.rounds import scores_by_round
+from verbicl_core.workflow.results.scoring import score, score_predictions
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.results.thresholds import set_threshold
 
@@ -81,11 +82,24 @@ def test_an_answer_that_the_learners_changed_says_so_everywhere(tmp_path):
         assert (score(project).changed_by_learners, score(project).model_alone) == (2, pytest.approx(5 / 14))
         rename(project, cat="dog", dog="cat")
     named = {"Model": evaluate(project, run.id)}
-    assert "learners" not in answers_html("t0", named, with_own=True)
+    assert "student" not in answers_html("t0", named, with_own=True)
     changed = answers_html("t1", named, with_own=True)
-    assert changed.index("Model alone") < changed.index(">cat<") < changed.index("Model + learners")
+    assert changed.index("Model alone") < changed.index(">cat<") < changed.index("Model + student")
     html = report(project)
-    assert "Small learners changed 2 of the model’s answers" in html and "model said" not in html
+    assert "The student changed 2 of the model’s answers" in html and "model said" not in html
+
+
+def test_predictions_score_the_same_without_their_project(tmp_path):
+    project = with_test_set(tmp_path, PETS)
+    laid_down(project, ["cat"] * 9 + ["no idea"], ["cat", "dog", "dog", *["cat"] * 6, None], weights=WEIGHTS)
+    run = evaluate(project)
+    predicted = [(each.example, each.prediction, each.truth) for each in run.examples]
+    assert score_predictions(run.predictor, predicted) == replace(score(project), run=0)
+    copied = replace(run.predictor, demonstrations=(Demonstration(predicted[0][0], "cat"),))
+    assert score_predictions(copied, predicted).seen_in_labels == 1
+    for few, why in ((predicted[:1], "also a labelled example"), ([], "no text with gold")):
+        with pytest.raises(UserError, match=why):
+            score_predictions(copied, few)
 
 
 def test_every_row_has_the_same_keys_and_says_what_was_dropped(tmp_path):
@@ -138,14 +152,14 @@ def test_the_notes_are_credited_only_with_what_they_changed(tmp_path, weights):
         assert (found.fixed, found.broken, found.own_answers) == (["t1"], [], True)
     assert "for the model alone" in summary.cards[1].lines[0]
     assert [(use.fixed, use.broken) for use in note_uses(summary.evaluated, summary.effect)] == [(1, 0)]
-    assert "learners" not in report(project).partition("What the notes changed")[2]
+    assert "student" not in report(project).partition("What the notes changed")[2].partition("</section>")[0]
 
 
 def test_other_runs_are_compared_as_they_answered_and_the_weights_are_named(tmp_path):
     project, said = with_test_set(tmp_path, PETS), ["cat"] * 10
     plain, weighed = laid_down(project, said), laid_down(project, said, PETS, weights=WEIGHTS)
     found = compare(project, weighed.id, plain.id)
-    assert (len(found.fixed), found.own_answers, found.changed) == (5, False, ["the learners' weights"])
+    assert (len(found.fixed), found.own_answers, found.changed) == (5, False, ["the student's corrections"])
 
 
 @pytest.mark.parametrize("names", [("fraud", "legit"), ("legit", "fraud"), ("no", "yes"), ("1", "0")])
@@ -171,7 +185,7 @@ def test_test_texts_that_are_labelled_examples_are_left_out_and_counted(tmp_path
     leaky, clean = laid_down(project, said, demonstrations=shown), laid_down(project, ["eel"] * 10)
     found = score(project, leaky.id)
     assert (found.value, found.n, found.seen_in_labels) == (0, 8, 2)
-    assert [remark[:19] for remark in found.remarks] == ["Not scored: 2 texts"]
+    assert [remark[:28] for remark in found.remarks] == ["The score leaves out 2 texts"]
     for pair in ((leaky.id, clean.id), (clean.id, leaky.id)):
         gap = compare(project, *pair)
         assert (gap.n, gap.seen_in_labels, gap.fixed, gap.broken, gap.remarks) == (

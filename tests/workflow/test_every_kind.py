@@ -63,7 +63,7 @@ def test_two_people_disagree_and_a_ruling_settles_it(project):
     for name, label in (("ada", gold), ("bo", EMPTY[project.task.spec.kind])):
         save_label(Project(project.path, name), Save(name, example.id, label))
     [dispute] = disputes_in(project)
-    assert agreement_on(project).summary.startswith("Of 1 shared example, 0 (0%)")
+    assert agreement_on(project).summary.startswith("Of 1 shared text, 0 (0%)")
     assert not open_page(project, "team").exception
     adjudicate_with(project, dispute, dispute.answers[0])
     assert not disputes_in(project)

@@ -28,7 +28,7 @@ from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample
-from verbicl_core.workflow.results import evaluation
+from verbicl_core.workflow.results import scoring
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.select import picks
 
@@ -80,7 +80,7 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, sample, select
         writer.make_notes(by_hand, zero_shot=kind.zero_shot, label_free=kind.label_free)
         review.accept_all(by_hand)
         predict(by_hand, limit=6, recipe=replace(recipe, notes="none", feedback=None))
-        score = evaluation.score(by_hand, predict(by_hand, limit=6).id)
+        score = scoring.score(by_hand, predict(by_hand, limit=6).id)
         ordinary = bodies(server)
 
         choices = {"selectors": (selector,), "budgets": (6,), "designs": (design,), "seeds": (1,)}
@@ -89,7 +89,7 @@ def test_a_cell_sends_just_what_the_ordinary_loop_sends(tmp_path, sample, select
         assert result.scores == score.metrics
         assert kind.label_free or result.notes
         costs = summarise(by_hand, score.run).costs
-        assert result.spent["Selection"].calls == costs.get("Selecting", Usage()).calls
+        assert result.spent["Selection"].calls == costs.get("Picking", Usage()).calls
         ours, theirs = (sum(each.values(), Usage()).input_tokens for each in (result.spent, costs))
         assert ours == theirs or not result.notes
 
@@ -289,6 +289,7 @@ def test_the_command_shows_the_cost_and_then_writes_the_table(tmp_path):
         done = CliRunner().invoke(cli, command, catch_exceptions=False)
         assert done.stderr.startswith("4 of 4 cells to run")
         assert "| Longest | Notes |" in done.stdout
+        assert done.stdout.index("he highest") < done.stdout.index("| Longest")
         assert {call.body["model"] for call in server.calls} == {"big", "bigger"}
         again = CliRunner().invoke(cli, [*command, "-o", str(tmp_path / "grid.csv"), "--json"])
     assert len(json.loads(again.stdout)["cells"]) == 4

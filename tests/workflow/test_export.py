@@ -12,7 +12,8 @@ from tests.support.scripted_server import ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.formats import read
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.predictors.labeller import VERSION, Labeller
+from verbicl_core.predictors.labeller import Labeller
+from verbicl_core.predictors.labeller_file import VERSION
 from verbicl_core.records import ModelSettings, Row, Term
 from verbicl_core.store import batches
 from verbicl_core.workflow.data.imports import import_file, import_rows
@@ -26,7 +27,7 @@ from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import predictor_of_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 
 OSLO = [{"start": 8, "end": 12, "type": "LOC", "text": "Oslo"}]
 REPLIES = {
@@ -185,7 +186,10 @@ def test_a_suffix_that_does_not_suit_the_format_is_pointed_out(project, tmp_path
 @pytest.mark.parametrize("name", ["back.jsonl", "back.csv", "back.xlsx"])
 def test_an_export_that_comes_back_gives_no_gold_from_the_model(project, tmp_path, name):
     export_to(project, "pool", tmp_path / name)
-    assert "here already, not taken: 2" in import_file(project, tmp_path / name, replace_gold=True).report
+    assert (
+        "here already, which were left out: 2"
+        in import_file(project, tmp_path / name, replace_gold=True).report
+    )
     assert gold(project, "pool") == {"a": OSLO, "b": []}
     with pytest.raises(UserError, match="this project imported"):
         export_to(project, "labels", tmp_path / name)
@@ -197,7 +201,7 @@ def test_only_what_was_changed_in_an_export_becomes_a_finished_label(project, tm
     save_label(project, Save("since", "a", rain, read_queue(project).find("a").saved.key))
     edited = [row | {"label": []} if row["text"] == "Snow in Oslo" else row for row in rows]
     assert (
-        "labels taken: 1."
+        "Imported 1 finished label."
         in import_file(project, file_of(tmp_path, edited, "back.jsonl"), use="labels").report
     )
     now = {row["text"]: (row["label"], row["labelled_by"]) for row in exported(project, "pool")}

@@ -52,7 +52,9 @@ def test_a_correction_is_a_new_row_and_the_score_says_what_it_was_without(projec
     assert project.correct_gold("t2", "cat") and not project.correct_gold("t2", "cat")
     found = project.score()
     assert (found.errors["wrong_label"], found.corrected) == (19, 1)
-    assert "1 label. With the imported gold, the score is 55.6%." in " ".join(found.remarks)
+    assert "1 label after seeing the predictions. With the imported gold, the score is 55.6%." in " ".join(
+        found.remarks
+    )
     with pytest.raises(ConflictError):
         fixes.save_correction(project, Save("from a stale tab", "t2", "dog"))
     for example_id, label in [("t2", "fox"), ("t999", "cat")]:
@@ -75,7 +77,7 @@ def test_a_label_that_was_corrected_in_an_audit_is_in_doubt(tmp_path):
 
 
 def test_a_rerun_asks_only_about_failures_and_a_control_and_does_not_flatter(project, server):
-    with pytest.raises(UserError, match="as they were"):
+    with pytest.raises(UserError, match="have not changed since"):
         project.rerun_failures()
     assert project.note_mistake("t2", RULE) == "2"
     asked = len(server.prompts)
@@ -98,7 +100,7 @@ def test_a_tuned_score_and_its_comparison_say_what_it_was_with_the_earlier_answe
     tuned, corrected = project.score(project.predict().id).remarks
     gold = ["cat" if n == 5 else CLASSES[n % 3] for n in range(60)]
     answers = ["cat" if n == 2 else "eel" if n % 15 == 1 else CLASSES[n % 3] for n in range(60)]
-    assert tuned.endswith(f"had before, the score is {f1_score(gold, answers, average='macro'):.1%}.")
+    assert tuned.endswith(f"predictions, the score is {f1_score(gold, answers, average='macro'):.1%}.")
     remarks = command(project, "compare", "--run", "2", "--against", "1")["remarks"]
     assert remarks == [f"Run 2. {tuned}", f"Run 2. {corrected}", f"Run 1. {project.score(1).remarks[0]}"]
 
@@ -141,7 +143,7 @@ def test_the_score_command_prints_each_field(tmp_path, word_vectors):
         project.configure(recipe=Recipe("bm25", 3))
         first = project.score(project.predict(limit=3).id).classes[0]
     rows = [line.split() for line in command(project, "score", as_json=False).splitlines()]
-    assert [first.name, f"{first.f1:.1%}"] in [[row[0], row[-1]] for row in rows if row]
+    assert [first.name, f"{first.f1:.1%}"] in [[row[0], row[3]] for row in rows if row[3:]]
 
 
 def test_a_students_run_has_nothing_to_rerun(tmp_path):
@@ -160,7 +162,7 @@ def test_no_test_text_reaches_a_prompt_unnoticed(project):
     apply_edit(project, Edit(guidelines=f"{RULE} So is this: {text_of(5)}."))
     found = project.score(project.predict().id)
     assert found.wear.quoted == ["t5"] and "The prompts quote 1 scored text" in found.remarks[0]
-    assert "With the answers that they had before" in found.remarks[0]
+    assert "With their earlier predictions" in found.remarks[0]
     with pytest.raises(ConflictError):
         project.edit_guidelines("t1", "Dogs bark.", seen="")
 
@@ -169,8 +171,8 @@ def test_tuning_wears_out_the_test_set_until_fresh_texts_take_its_place(project)
     for number in (2, 5, 8):
         project.note_mistake(f"t{number}", f"{RULE} ({number})", 1)
     assert project.score(project.predict().id).wear.worn_out and not project.score(1).wear.worn_out
-    assert "worn out, by fixes written from 3 of its texts" in report(project)
-    assert "worn out" in project.compare(2, 1).remarks[0]
+    assert "overused, with fixes written from 3 of its texts" in report(project)
+    assert "overused" in project.compare(2, 1).remarks[0]
     with pytest.raises(UserError, match="no text for the test score"):
         project.set_development_split(import_number=2)
     project.import_rows([Row(text_of(n), f"t{n}", CLASSES[n % 3]) for n in range(60, 69)], "test")
@@ -186,7 +188,7 @@ def test_rounds_of_new_guidelines_wear_it_out_too(tmp_path, server):
         assert not project.score().wear.worn_out
         apply_edit(project, Edit(guidelines=f"Try {number}."))
         project.predict()
-    assert "worn out, by 5 rounds of changes" in project.score().remarks[0]
+    assert "overused, with 5 rounds of changes" in project.score().remarks[0]
 
 
 def test_fixes_in_the_development_split_leave_the_test_score_fair(project):
@@ -217,13 +219,13 @@ def test_named_runs_are_compared_word_for_word(project):
     assert found["classes"]["eel"]["verdict"] == "better"
     text = command(project, "compare", "--against", "1", as_json=False)
     assert f"+ {RULE}" in text and 'Is run 2 "with rule" better than run 1 "first try"?' in text
-    assert 'Run 1 "first try"' in command(project, "runs", as_json=False)
+    assert "1  first try" in command(project, "runs", as_json=False)
     for name in ("FIRST TRY", "7", "x" * 61):
         with pytest.raises(UserError):
             project.name_run(2, name)
     with pytest.raises(UserError, match="no run named"):
         project.score("third")
-    with pytest.raises(UserError, match="--make-baseline"):
+    with pytest.raises(UserError, match="`make_baseline`"):
         project.compare()
 
 
@@ -257,16 +259,16 @@ def test_the_page_splits_reruns_slices_and_predicts_again(project, monkeypatch, 
     page = open_page(project, "results")
 
     def shown(view, click=None):
+        page.query_params["view"] = view
         if click:
-            page.session_state["results_view"] = view
             next(each for each in page.button if each.label.startswith(click)).click().run()
-        page.session_state["results_view"] = view
         html = " ".join(each.proto.body for each in page.run().get("html"))
         assert not page.exception and 'v-notice error"' not in html
         return html
 
-    assert "Each slice has" in shown("Slices") and f"<ins>{RULE} &lt;b&gt;</ins>" in shown("Fixes")
-    assert "on 30 development examples" in shown("Fixes", "Set aside")
-    assert "on all 30 development texts" in shown("Fixes", "Rerun")
-    assert "Run 3 came after the fixes from run 1" in shown("Fixes", "Predict the whole")
-    assert "Changes from run 1" in shown("Compare") and len(list_runs(project)) == 2
+    page.session_state["results_advanced"] = "Scores by column"
+    assert "A small group says" in shown("advanced") and f"<ins>{RULE} &lt;b&gt;</ins>" in shown("fixes")
+    assert "on 30 development texts" in shown("fixes", "Set them aside")
+    assert "on all 30 development texts" in shown("fixes", "Rerun")
+    assert "Run 3 came after the fixes from run 1" in shown("fixes", "Predict the whole")
+    assert "Changes from run 1" in shown("compare") and len(list_runs(project)) == 2

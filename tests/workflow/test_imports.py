@@ -209,7 +209,7 @@ def test_bad_rows_of_json_on_one_line_are_told_apart(project, tmp_path):
 
 def test_skipping_is_not_offered_when_no_row_is_good(project, tmp_path):
     file = file_of(tmp_path, [{"text": "Fine", "label": ["a", "b"]}] * 2, "rows.jsonl")
-    with pytest.raises(UserError, match=r"has 2 bad rows\. No row is good\.\nline 1: "):
+    with pytest.raises(UserError, match=r"has 2 bad rows\. No row can be read\.\nline 1: "):
         import_file(project, file, skip_bad_rows=True)
 
 

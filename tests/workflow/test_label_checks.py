@@ -86,6 +86,18 @@ def test_of_copies_that_differ_the_outvoted_or_unlikelier_one_is_doubted(tmp_pat
     assert "copy 1" not in suggestions(found)
 
 
+def test_a_missing_a_stray_and_a_swapped_class_are_found_and_mended(tmp_path):
+    rng, right = random.Random(0), [["cat"], ["dog"], ["eel"], ["cat", "dog"], ["dog", "eel"], []] * 10
+    words = ([word for name in label for word in rng.sample(WORDS[name].split(), 3)] for label in right)
+    wrong = {3: ["cat"], 7: ["dog", "eel"], 8: ["cat"]}
+    rows = [
+        Row(" ".join([*own, f"seen n{at}"]), str(at), wrong.get(at, right[at]))
+        for at, own in enumerate(words)
+    ]
+    found = project_of(tmp_path, rows, kind="multilabel").check_labels()
+    assert suggestions(found[:3]) == {str(at): right[at] for at in wrong}
+
+
 def test_missed_spurious_and_cut_spans_are_found_and_mended(tmp_path):
     def spans(text, *strings):
         return [

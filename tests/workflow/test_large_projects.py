@@ -12,7 +12,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.models import backend_for
 from verbicl_core.models.tokens import forecast_tokens
 from verbicl_core.records import ModelSettings, Row
-from verbicl_core.store import examples
+from verbicl_core.store import examples, stored_examples
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.data.summary import data_summary
 from verbicl_core.workflow.label.annotations import Save, save_label
@@ -24,7 +24,7 @@ from verbicl_core.workflow.project import Project
 
 @pytest.fixture(autouse=True)
 def small_pages(monkeypatch):
-    for module in (targets, runs):
+    for module in (stored_examples, runs):
         monkeypatch.setattr(module, "PAGE", 7)
 
 

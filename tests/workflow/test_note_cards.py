@@ -178,10 +178,12 @@ def test_the_commands_work_on_whole_cards(project):
     counts = {"accepted": 8, "edited": 0, "rejected": 0, "promoted": 3, "tried": 1, "failed": 0, "in_use": 11}
     assert json.loads(done.stdout) == counts and "Up to 16 calls" in done.stderr
     listing = run().stdout
-    assert listing.count(APART) == 1 and "(8 notes)" in listing and "Breaks 0 and fixes" in listing
-    assert listing.count("On:") == 6 and f"More notes: 5 accepted. List them with --card {apart}." in listing
+    assert listing.count(APART) == 1 and "(8 notes)" in listing and "and makes 0 on" in listing
+    assert (
+        listing.count("Text:") == 6 and f"More notes: 5 accepted. List them with --card {apart}." in listing
+    )
     whole = run("--card", apart).stdout
-    assert whole.count("On:") == 8 and all(
+    assert whole.count("Text:") == 8 and all(
         project.task.describe(note.mistake) in whole for note in project.note_cards()[0].notes
     )
     assert len(json.loads(run("--card", old, "--json").stdout)["notes"]) == 3

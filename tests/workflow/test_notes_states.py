@@ -19,7 +19,7 @@ def words_on(page):
 
 
 def test_with_no_labels_it_offers_the_label_step():
-    assert "Label examples" in words_on(notes_page(with_picks(home())))
+    assert "Go to Label" in words_on(notes_page(with_picks(home())))
 
 
 def test_before_writing_it_names_the_model_and_forecasts_the_calls():
@@ -39,7 +39,7 @@ def test_the_forecast_names_a_small_cap_exactly():
     project = with_labels(home())
     model = ModelSettings("never asked", "http://127.0.0.1:1/v1", price=Price(100, 100))
     project.configure(model=model, cap=0.004)
-    assert "the cap of $0.004." in words_on(notes_page(project))
+    assert "cap of $0.004." in words_on(notes_page(project))
 
 
 def test_a_model_with_no_mistakes_is_offered_the_next_step():
@@ -54,7 +54,9 @@ def test_a_model_with_no_mistakes_is_offered_the_next_step():
 def test_a_classifier_shows_its_two_sub_pools():
     with ScriptedServer(fallible("reviews")) as server:
         project = with_labels(home(), "reviews", 12, server)
-        page = notes_page(project).segmented_control[0].set_value("Prediction feedback").run()
+        page = (
+            next(e for e in notes_page(project).button if e.label == "See prediction feedback").click().run()
+        )
         assert "Make prior predictions" in words_on(page)
         feedback.make_priors(project)
     wrong = sum(len(each.example.text) % 2 == 0 for each in build_predictor(project).demonstrations)

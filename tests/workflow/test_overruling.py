@@ -8,13 +8,13 @@ import pytest
 
 from tests.support.projects import query_of, with_labels, with_picks
 from tests.support.scripted_server import ScriptedServer
+from verbicl_core import Labeller
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.encoder import ENGLISH
 from verbicl_core.models import RunContext
 from verbicl_core.predictors import fit
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
-from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.predictors.reranking import HeldOut, base, reranker_for, validated_weights
 from verbicl_core.predictors.reranking.base import Candidates
 from verbicl_core.predictors.reranking.forms import FormReranker
@@ -33,7 +33,7 @@ from verbicl_core.tasks import task_for
 from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import predictions_of
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 
 ENCODER = Encoder(EncoderSettings(ENGLISH))
 
@@ -99,6 +99,16 @@ def decided(spec, labelled, text, answer, weights):
     seen = [Demonstration(Example(str(at), each), label) for at, (each, label) in enumerate(labelled)]
     reranker = reranker_for(task_for(spec), seen, ENCODER)
     return reranker.decide(reranker.candidates(Example("query", text), [(answer, 1.0)]), weights)[0]
+
+
+@pytest.mark.parametrize(("empty", "expected"), [(0, ["billing"]), (5, [])])
+def test_an_unsure_text_is_left_with_no_class_only_if_some_labels_have_none(empty, expected):
+    spec = TaskSpec("multilabel", tuple(map(Term, ["billing", "delivery"])))
+    labelled = [(f"My invoice {n} is wrong", ["billing"]) for n in range(15)]
+    labelled += [(f"Parcel {n} is late", ["delivery"]) for n in range(15)]
+    labelled += [(f"Hello {n}", []) for n in range(empty)]
+    unsure = {"any": -6.0, "student": 1.0}
+    assert decided(spec, labelled, "My invoice is wrong", Answer(["delivery"]), unsure).label == expected
 
 
 @pytest.mark.parametrize("frauds", [0, 2])

@@ -8,7 +8,7 @@ from tests.support.word_encoder import WordEncoder, made_up_texts
 from verbicl_core.errors import UserError
 from verbicl_core.records import EncoderSettings, Example, ModelSettings, Row
 from verbicl_core.selection import SelectionJob, selectors
-from verbicl_core.store import pool
+from verbicl_core.store import examples
 from verbicl_core.store.examples import example_from
 from verbicl_core.workflow.data.imports import import_rows
 from verbicl_core.workflow.label.annotations import Save, save_label, skip
@@ -101,8 +101,8 @@ def test_minutes_follow_the_projects_own_pace(project):
 @pytest.mark.parametrize(
     ("budget", "message"),
     [
-        ({}, "either in examples"),
-        ({"budget": 3, "minutes": 3}, "either in examples"),
+        ({}, "either a number of texts"),
+        ({"budget": 3, "minutes": 3}, "either a number of texts"),
         ({"minutes": 0}, "above 0"),
         ({"minutes": float("nan")}, "above 0"),
         ({"minutes": 0.01}, "too short for even one"),
@@ -124,7 +124,9 @@ def test_a_large_pool_is_drawn_from_the_file_as_from_a_list(tmp_path, monkeypatc
     monkeypatch.setattr(selectors, "MAX_CANDIDATES", 50)
     monkeypatch.setattr(sys.modules["verbicl_core.selection.explanation"], "_TEXTS", 20)
     monkeypatch.setattr("verbicl_core.coverage.Encoder.encode", lambda self, texts: words.encode(texts))
-    monkeypatch.setattr(pool, "example_from", lambda columns: read.add(columns[0]) or example_from(columns))
+    monkeypatch.setattr(
+        examples, "example_from", lambda columns: read.add(columns[0]) or example_from(columns)
+    )
     done = select(project, 6, method)
     job = SelectionJob([Example(row.id, row.text) for row in rows], 6)
     assert done.ids == [str(index) for index in selectors.select(method, job, words).picks]

@@ -7,16 +7,18 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from verbicl_core.errors import UserError
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings
+from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict import runs
 from verbicl_core.workflow.predict.prediction import forecast_prediction, predict
+from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import predictor_of_run
 from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.results.comparisons import make_baseline
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 
 
 @pytest.fixture
@@ -95,13 +97,21 @@ def test_the_rest_of_the_pool_leaves_out_what_is_labelled_and_is_never_scored(pr
 
 def test_the_forecast_is_close_and_calls_no_model(project, server):
     priced = ModelSettings("scripted", server.url, price_name="gpt-6-luna")
-    expected = forecast_prediction(project, model=priced)
-    assert not server.calls and forecast_prediction(project).cost is None
+    expected = forecast_prediction(project, PredictJob(model=priced))
+    assert not server.calls and forecast_prediction(project, PredictJob()).cost is None
     predict(project, model=priced)
     used = spent(project)["scripted"]
     assert expected.calls == used.calls == TRIAL_CALLS + 40
     assert expected.input_tokens == pytest.approx(used.input_tokens, rel=0.35)
     assert expected.cost == pytest.approx(used.cost, rel=0.35)
+
+
+def test_a_prior_with_no_reply_is_named(tmp_path):
+    with ScriptedServer(lambda prompt: Fault(400) if query_of(prompt) == lost.text else "neutral") as server:
+        project = with_labels(tmp_path, "reviews", server=server)
+        lost = build_predictor(project).examples[3]
+        with pytest.raises(UserError, match=f'the text with id "{lost.id}"'):
+            predict(project, limit=3, recipe=Recipe(shots=4, feedback=Feedback()))
 
 
 def test_prediction_feedback_makes_its_priors_once(tmp_path):

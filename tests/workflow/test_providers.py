@@ -24,7 +24,7 @@ from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import complete_run, list_runs, open_run, predictions_of
 from verbicl_core.workflow.predict.targets import targets_of
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.results.summary import summarise
 
 

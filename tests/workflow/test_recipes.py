@@ -7,23 +7,23 @@ import pytest
 from tests.support.data import file_of
 from tests.support.projects import fallible, query_of, with_labels
 from tests.support.scripted_server import Completion, Fault, ScriptedServer
-from verbicl_core import Project
+from verbicl_core import Labeller, Project
 from verbicl_core.errors import UserError
 from verbicl_core.models import RunContext
 from verbicl_core.predictors.fit import fit, leave_one_out
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import RECOMMENDED, Recipe
-from verbicl_core.predictors.labeller import Labeller
 from verbicl_core.records import Demonstration, EncoderSettings, Example, ModelSettings, TaskSpec
 from verbicl_core.store import batches, examples
+from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.notes.review import accept_all, add_note
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.predict.prediction import forecast_prediction, predict
 from verbicl_core.workflow.predict.predictors import build_predictor, count_notes
 from verbicl_core.workflow.predict.recipe_check import basis_of, check_recipes, forecast_check
 from verbicl_core.workflow.predict.runs import predictions_of, predictor_of_run
-from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import report
+from verbicl_core.workflow.results.scoring import score
 
 ENCODER = EncoderSettings("sentence-transformers/all-MiniLM-L6-v2")
 SAMPLES = ["repairs", "commands", "incidents", "reviews"]
@@ -54,7 +54,7 @@ def test_the_labels_make_up_for_a_model_that_always_says_the_same(tmp_path, serv
     alone, weighed = (predict(project, limit=30, recipe=recipe) for recipe in (Recipe(), RECOMMENDED))
     assert score(project, weighed.id).value > score(project, alone.id).value
     assert score(project, weighed.id).model_alone == pytest.approx(score(project, alone.id).value)
-    assert f"replies alone score {score(project, alone.id).value:.1%}" in report(project, weighed.id)
+    assert f"model alone scores {score(project, alone.id).value:.1%}" in report(project, weighed.id)
     assert score(project, alone.id).model_alone is None
     assert all(0 < each.confidence <= 1 for _, each in predictions_of(project, weighed.id))
 
@@ -73,7 +73,7 @@ def test_the_forecast_counts_every_call_and_a_saved_labeller_answers_alike(tmp_p
     project = with_labels(tmp_path, "repairs", 16, server)
     server.answer = lambda prompt: project.task.render([])
     recipe = replace(RECOMMENDED, votes=2)
-    expected = forecast_prediction(project, limit=5, recipe=recipe)
+    expected = forecast_prediction(project, PredictJob(limit=5, recipe=recipe))
     run = predict(project, limit=5, recipe=recipe)
     assert len(server.calls) == expected.calls == 2 * (16 + 5)
     assert server.calls[0].body["response_format"]["json_schema"]["schema"] == project.task.schema
@@ -89,7 +89,7 @@ def test_the_report_says_when_the_labels_had_a_say(tmp_path, server):
     project = with_labels(tmp_path, "repairs", 12, server)
     server.answer = lambda prompt: project.task.render([])
     plain, weighed = (predict(project, limit=3, recipe=each) for each in (Recipe("bm25"), RECOMMENDED))
-    assert "small learners" in report(project, weighed.id) and "small learners" not in report(
+    assert "checks each answer" in report(project, weighed.id) and "checks each answer" not in report(
         project, plain.id
     )
 
@@ -157,7 +157,7 @@ def test_a_local_model_skips_the_rule_notes_that_nobody_read(tmp_path, server):
     assert build_predictor(project, recipe=RECOMMENDED).note_count == made.by_rule > 0
     assert build_predictor(project, ModelSettings(), Recipe()).note_count == made.by_rule
     count = count_notes(project, ModelSettings(), RECOMMENDED)
-    assert count.used == 0 and f"gets the {made.by_rule} marked" in count.reason
+    assert count.used == 0 and f"leaves out {made.by_rule} note" in count.reason
     assert not count_notes(project, recipe=RECOMMENDED).reason
 
 

@@ -78,7 +78,7 @@ def test_an_export_that_went_through_pandas_gives_nothing(tmp_path, classes):
     table.to_excel(tmp_path / "back.xlsx")
     table[::-1].to_json(tmp_path / "back.jsonl", orient="records", lines=True)
     for name in ("back.csv", "back.xlsx", "back.jsonl"):
-        assert "labels taken: 0." in import_file(project, tmp_path / name, use="labels").report
+        assert "Imported 0 finished labels." in import_file(project, tmp_path / name, use="labels").report
     assert (exported(project, "pool"), project.task.allowed()) == (before, [*classes])
     assert len(list_imports(project)) == 1
 
@@ -148,7 +148,7 @@ def test_a_change_of_letter_case_since_the_export_is_no_correction(tmp_path):
     export_to(project, "labels", tmp_path / "out.csv")
     apply_edit(project, Edit({"labels": {"good": Term("Good")}}))
     type_label(project, "000", "bad")
-    assert "labels taken: 0." in import_file(project, tmp_path / "out.csv", use="labels").report
+    assert "Imported 0 finished labels." in import_file(project, tmp_path / "out.csv", use="labels").report
 
 
 def test_numbers_from_python_take_the_projects_names(tmp_path):
@@ -288,7 +288,7 @@ def test_only_the_corrections_in_a_conll_export_are_taken(towns, tmp_path):
     assert texts(towns, "pool") == TOWNS
     marked = {id_: [(span["start"], span["text"]) for span in label] for id_, label in current(towns).items()}
     assert marked == {"2": [(10, "Rex"), (21, "Oslo")], "4": [(0, "Oslo")]}
-    assert "as they were exported, not taken: 2." in done.report
+    assert "since the export, which were left out: 2." in done.report
 
 
 def test_conll_from_elsewhere_may_agree_with_the_model(towns, tmp_path):
@@ -305,7 +305,7 @@ def test_an_uncorrected_conll_export_gives_no_gold_from_the_model(towns, tmp_pat
     export_to(towns, subject, tmp_path / "back.conll")
     done = import_file(towns, tmp_path / "back.conll", use="gold")
     assert set(gold(towns, "pool")) == ({"4"} if subject == "pool" else set())
-    assert "as they were exported, not taken: 3." in done.report
+    assert "since the export, which were left out: 3." in done.report
 
 
 def test_a_test_runs_conll_export_becomes_gold_only_once_corrected_and_with_a_warning(towns, tmp_path):

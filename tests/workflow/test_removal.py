@@ -25,7 +25,7 @@ from verbicl_core.workflow.notes.writer import last_run, make_notes
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.select.picks import coverage_record, select
 
 WRONG = [Row("wrong one", "w1", "spam"), Row("wrong two", "w2", "ham"), Row("text b", "b", "ham")]

@@ -10,6 +10,7 @@ from tests.support.scripted_server import Fault, ScriptedServer
 from tests.support.word_encoder import WordEncoder
 from verbicl_core.cli.main import cli
 from verbicl_core.errors import UserError
+from verbicl_core.models.replies import GREETING
 from verbicl_core.predictors.icl.recipe import Feedback
 from verbicl_core.records import ModelSettings
 from verbicl_core.store import labels
@@ -30,9 +31,10 @@ from verbicl_core.workflow.results.comparisons import (
     make_baseline,
     note_uses,
 )
-from verbicl_core.workflow.results.evaluation import evaluate, score
+from verbicl_core.workflow.results.evaluation import evaluate
 from verbicl_core.workflow.results.report import report
 from verbicl_core.workflow.results.run_costs import costs_of
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.select import picks
 
@@ -154,7 +156,7 @@ def test_a_selectors_calls_are_in_the_cost_once(tmp_path, server, monkeypatch):
         reveal(project)
     bought = spent(project)["scripted"].calls
     predict(project, limit=3)
-    assert summarise(project).costs["Selecting"].calls == bought > 3
+    assert summarise(project).costs["Picking"].calls == bought > 3
 
 
 def test_a_comparison_names_every_setting_that_differs(project, run):
@@ -165,7 +167,13 @@ def test_a_comparison_names_every_setting_that_differs(project, run):
 
 def test_calls_that_got_no_reply_do_not_make_the_notes_look_good(project, server, run):
     with_notes, lost = server.answer, set(list(TEXTS.values())[::10])
-    server.answer = lambda p: Fault(500) if query_of(p) in lost else with_notes(f"\nNotes:\n{p}")
+
+    def answer(prompt):
+        if prompt == GREETING.prompt:
+            return "OK"
+        return Fault(500) if query_of(prompt) in lost else with_notes(f"\nNotes:\n{prompt}")
+
+    server.answer = answer
     make_baseline(project, run.id)
     summary = summarise(project, run.id)
     answered = sum(text not in lost for text in TEXTS.values())
@@ -258,7 +266,7 @@ def test_trying_a_sentence_shows_what_covers_each_word(project, server, word_enc
         there = trial.demonstrations[cover.index].example.text[slice(*cover.matched)]
         assert there.lower() == source[cover.start : cover.end].lower()
     printed = command("try", project.path, source, "--context", "aspect=food")
-    assert printed.startswith(trial.prediction.answer.label) and "covers: " in printed
+    assert printed.startswith(trial.prediction.answer.label) and "Chosen for: " in printed
 
 
 @pytest.mark.parametrize(

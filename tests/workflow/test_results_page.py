@@ -61,10 +61,10 @@ def test_every_view_lists_examples(home, sample):
         project, run = with_notes_run(home, server, sample, limit=12)
         make_baseline(project, run.id)
     page = opened(project)
-    for view in ("Confusion", "Errors", "Classes", "Compare", "Notes"):
-        page.session_state["results_view"] = view
-        assert "12 examples" in shown(page.run()) and 'v-notice error"' not in shown(page)
-        [chooser] = [each for each in page.selectbox if each.label == "Examples of"]
+    for view in ("overview", "mistakes", "names", "compare", "notes"):
+        page.query_params["view"] = view
+        assert "on 12 test texts" in shown(page.run()) and 'v-notice error"' not in shown(page)
+        [chooser] = [each for each in page.selectbox if each.label == "Texts to list"]
         assert len(chooser.options) > 1
 
 
@@ -73,14 +73,13 @@ def test_with_no_run_a_sentence_can_still_be_tried(home):
     with ScriptedServer(teachable("reviews")) as server:
         page = opened(with_labels(home, "reviews", server=server))
         assert "No results yet" in shown(page)
-        page.session_state["results_unscored"] = "Try a sentence"
+        page.query_params["view"] = "try"
         text, aspect = page.run().main.text_input
         text.input(row["text"])
         aspect.input("room")
-        page.session_state["results_unscored"] = "Try a sentence"
-        button(page, "Predict").click().run()
+        button(page, "Predict this text").click().run()
     assert server.prompts[-1].endswith(f"Input: {row['text']}\nAspect: room\nOutput:")
-    assert "The prediction" in shown(page) and "Covers " in shown(page)
+    assert "The prediction" in shown(page) and "Similar words: " in shown(page)
 
 
 def test_a_pool_run_and_a_test_set_without_gold_say_what_to_do(home):
@@ -97,17 +96,23 @@ def test_a_pool_run_and_a_test_set_without_gold_say_what_to_do(home):
     button(page, "Label a sample").click().run()
     with project.read() as db:
         assert len(batches.picks(db, REFERENCE)) == 5
-    assert "Runs are scored against these labels" in shown(page)
+    assert "is scored against these labels" in shown(page)
 
 
 def test_a_pool_run_leads_from_a_sample_to_a_threshold_and_has_every_view(home):
     page = opened(with_pool_run(home)[0])
     for step in ("Draw a sample", "Reveal 200 labels", "Find the threshold"):
         button(page, step).click().run()
-    assert "on 200 of 600 texts" in shown(page) and "at most 10% are wrong" in shown(page)
-    for view, words in {"Confusion": "Rows are", "Confidence": "AUROC", "Compare": "no other run"}.items():
-        page.session_state["results_view"] = view
+    assert "on 200 audited texts" in shown(page) and "at most 10% are wrong" in shown(page)
+    for view, words in {
+        "overview": "Rows are",
+        "compare": "no other run",
+        "advanced": "on 200 of 600 texts",
+    }.items():
+        page.query_params["view"] = view
         assert words in shown(page.run())
+    page.session_state["results_advanced"] = "Confidence"
+    assert "AUROC" in shown(page.run())
 
 
 def test_predict_leads_to_its_own_run_and_the_address_keeps_the_choice(home):
@@ -116,7 +121,7 @@ def test_predict_leads_to_its_own_run_and_the_address_keeps_the_choice(home):
         tested, pooled = predict(project, limit=2), predict(project, "pool", limit=2)
     page = opened(project)
     assert page.selectbox[0].value == tested.id
-    button(page.switch_page("pages/predict/page.py").run(), "Audit in Results").click().run()
+    button(page.switch_page("pages/predict/page.py").run(), "Audit the predictions").click().run()
     assert "Label a random sample" in shown(page) and page.selectbox[0].value == pooled.id
     page.switch_page("pages/results/page.py").run().selectbox[0].select(tested.id).run()
     assert page.query_params["run"] in (str(tested.id), [str(tested.id)])
@@ -134,10 +139,10 @@ def test_every_page_and_command_gives_the_number_of_notes_that_a_run_uses(home):
     )
     page = open_page(project, "notes")
     assert true_count in shown(page)
-    assert "and 1 note. A local model" in shown(page.switch_page("pages/predict/page.py").run())
+    assert "and 1 note. " in shown(page.switch_page("pages/predict/page.py").run())
     for change in ({"notes": "none"}, {"verified_notes_only": True}):
         found = count_notes(project, recipe=replace(RECOMMENDED, **change))
-        assert (found.accepted, found.used) == (made, 0) and "Prompt options" in found.reason
+        assert (found.accepted, found.used) == (made, 0) and "under Advanced" in found.reason
 
 
 def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypatch):
@@ -153,7 +158,7 @@ def test_predict_shows_only_the_answers_of_the_run_that_is_going(home, monkeypat
     jobs.cancel(project, new.id)
     resumed = jobs.submit(project, ResumeRunJob(run_id=cancelled.id))
     assert "So far: 2 answered" in shown(page.run())
-    assert shown(page).count("Changed by the small learners. The model said: cat") == 1
+    assert shown(page).count("Corrected by the student. The model said: cat") == 1
     project.configure(model=ModelSettings("scripted", price=Price(1, 1)), cap=0.5)
     jobs.cancel(project, resumed.id)
     jobs.cancel(project, jobs.resume(project, resumed, cap=5).id)

@@ -22,7 +22,7 @@ from verbicl_core.records import Example, ModelSettings, Row
 from verbicl_core.store import batches
 from verbicl_core.store.batches import DEMONSTRATIONS
 from verbicl_core.workflow import accounts, jobs
-from verbicl_core.workflow.job_kinds import JOB_KINDS, TrySentenceJob
+from verbicl_core.workflow.job_kinds import JOB_KINDS, PredictJob, TrySentenceJob
 from verbicl_core.workflow.label.annotations import Save
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.predict.predictors import build_predictor
@@ -42,7 +42,7 @@ ROLES = ("annotator", "viewer", "reviewer")
 OPEN_TO = {
     # The last finds no run for someone who may see none.
     ROLES: """overview read_inbox get_job latest_job active_jobs latest_pool_run
-        blinded_texts has_hidden_picks first_file_name""",
+        blinded_texts has_hidden_picks first_file_name finished_sample""",
     ("annotator", "reviewer"): """read_queue batches_of_runs save_label set_flag without_gold skip unskip
         renames apply_missed_renames undo_save refresh_if_due
         claim_examples waiting_counts queued_in batches_with_work awaiting_adjudication""",
@@ -50,13 +50,13 @@ OPEN_TO = {
         "viewer",
         "reviewer",
     ): """result_runs resolve_run sample_of baseline_of headline_run compare predictor_of_run
-        stored_curve last_run count_wrong sizes coverage_record effort_of report write_report
+        stored_curve last_run count_wrong sizes coverage_record headline_scores effort_of report write_report
         picked_after scores_by_round costs_of priced get_run list_runs predictions_of evaluate score
-        record_conll_export imported_count usual_format
-        pool_sample missing_downloads picked summarise rows_of review_of context_fields method_facts
+        record_conll_export imported_count
+        pool_sample missing_downloads picked summarise examples_of review_of context_fields method_facts headline_scores
         stored_predictor pair_of why_no_pair model_run_of cascade_curve
         time_taken slices slices_of slice_columns open_differences development_split imports_of_test_set part_to_tune
-        run_to_fix mistakes list_fixes scored_example source_of latest_rerun wear_now""",
+        mistakes list_fixes scored_example source_of latest_rerun wear_now""",
     (
         "reviewer",
     ): """list_notes get_note note_jobs apply_reviews accept_all add_note note_records note_history_records
@@ -72,7 +72,7 @@ OPEN_TO = {
         forecast forecast_prediction forecast_notes
         forecast_check forecast_sub_pools default_grid plan beside_published formats_for recipes_to_try basis_of
         sub_pools fit_predictor try_sentence check_note check_all rewrite_note
-        list_cards labels_seen review_card forecast_trial try_notes count_notes""",
+        save_labels list_cards labels_seen review_card forecast_trial try_notes count_notes""",
 }
 ALLOWED = {name: roles for roles, names in OPEN_TO.items() for name in names.split()}
 
@@ -82,7 +82,7 @@ def functions_of_a_project():
         for name, function in vars(importlib.import_module(found.name)).items():
             if inspect.isfunction(function) and function.__module__ == found.name and name[0] != "_":
                 first = next(iter(inspect.signature(function).parameters.values()), None)
-                if first and first.annotation is Project:
+                if first and first.annotation in (Project, Project | None):
                     yield function
 
 
@@ -112,7 +112,6 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
         "ids": [],
         "example_id": "2",
         "kind": "try",
-        "request": TrySentenceJob("text"),
         "key": "k",
         "job": job,
         "run": get_run(owner, 1),
@@ -159,6 +158,7 @@ def test_each_function_is_open_to_just_its_roles(audited, role, tmp_path):
             if (each.default is each.empty or each.name == "budget" or name == "hide_gold")
             and each.kind == each.POSITIONAL_OR_KEYWORD
         ]
+        given["request"] = PredictJob() if name == "forecast_prediction" else TrySentenceJob("text")
         try:
             function(project, *(given.get(each, MagicMock()) for each in needed))
             outcome = "ran"
@@ -235,15 +235,15 @@ def controls(project, role, page, monkeypatch):
 
 def test_pages_offer_only_what_the_role_may_do(tmp_path, monkeypatch):
     project, _ = with_pool_run(tmp_path, 30)
-    views = {"Audit", "Confusion", "Errors", "Classes", "Slices", "Confidence", "Compare", "Notes", "Method"}
+    views = {"Audit", "Confusion matrix", "Mistakes", "Label names", "Notes", "Compare runs", "Advanced"}
     assert controls(project, "viewer", "results", monkeypatch) == set()
     draw_audit(project)
     assert controls(project, "viewer", "results", monkeypatch) == set()
     reveal_audit(project)
     set_threshold(project, 0.01)
-    assert controls(project, "viewer", "results", monkeypatch) == views | {"Details"}
-    more = {"Try a sentence", "Draw more", "Find the threshold", "Review", "Hide 15 revealed labels"}
-    more |= {"Fixes", "Save name"}
+    assert controls(project, "viewer", "results", monkeypatch) == views | {"Details", "Show percentages"}
+    more = {"Try a text", "Draw more texts", "Find the threshold", "Review them", "Hide 15 revealed labels"}
+    more |= {"Fixes"}
     assert controls(project, "reviewer", "results", monkeypatch) == views | more
     with project.write() as db:
         batches.append(db, DEMONSTRATIONS, ["1", "2"], "random")
@@ -254,6 +254,6 @@ def test_pages_offer_only_what_the_role_may_do(tmp_path, monkeypatch):
 def test_a_viewer_is_offered_no_baseline_and_a_reviewer_can_read_the_notes(tmp_path, monkeypatch):
     with ScriptedServer(teachable("reviews")) as server:
         project, _ = with_notes_run(tmp_path, server, "reviews", limit=4)
-    assert "Run without notes" in controls(project, "reviewer", "results", monkeypatch)
-    assert "Run without notes" not in controls(project, "viewer", "results", monkeypatch)
+    assert "Predict without notes" in controls(project, "reviewer", "results", monkeypatch)
+    assert "Predict without notes" not in controls(project, "viewer", "results", monkeypatch)
     assert "Write notes again" in controls(project, "reviewer", "notes", monkeypatch)

@@ -125,7 +125,7 @@ def test_the_page_offers_a_round_and_plots_each_rounds_score(tmp_path, monkeypat
     before = minutes_for(picked(project), effort_of(project))
     next(each for each in page.segmented_control if each.label == "Count in").set_value("Minutes").run()
     next(each for each in page.number_input if each.label == "More minutes").set_value(2).run()
-    next(each for each in page.button if each.label == "Pick more").click().run()
+    next(each for each in page.button if each.label == "Pick more texts").click().run()
     assert not page.exception and 1.5 < coverage_record(project).minutes[-1] - before <= 2
 
 

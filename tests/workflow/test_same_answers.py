@@ -7,8 +7,7 @@ import pytest
 from tests.support.applying import labels_in
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
-from verbicl_core import Project
-from verbicl_core.predictors.labeller import Labeller
+from verbicl_core import Labeller, Project
 from verbicl_core.records import ModelSettings, to_json
 from verbicl_core.store import batches, experiments
 from verbicl_core.store.batches import DEMONSTRATIONS

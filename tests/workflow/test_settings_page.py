@@ -5,7 +5,7 @@ from verbicl_core.records import ModelSettings, Price
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.project import Project
 
-CAP = "Most that one job may spend, in US dollars"
+CAP = "Spending cap for each job, in US dollars"
 
 
 def field(page, label):
@@ -45,15 +45,15 @@ def test_sums_are_read_as_they_were_meant_and_a_corrected_name_keeps_its_price(t
         page.button(key="save_settings").click().run()
         return project.settings.cap, project.settings.model.name, project.settings.model.price
 
-    shown = enter("Most that one job", "0,50")
-    assert "Price: unknown" in shown and "A cap cannot hold" in shown
+    shown = enter("Spending cap", "0,50")
+    assert "Price: unknown" in shown and "A cap needs a price" in shown
     assert "Enter both prices" in enter("million input", "$0.15")
     assert "$0.15 a million input tokens and $0.00 output" in enter("million output", "0")
     assert save() == (0.5, "mnie", Price(0.15, 0))
     assert "That price was entered for mnie" in enter("Model", "mine")
-    assert "not a plain sum" in enter("Most that one job", "1,000")
+    assert "not a plain sum" in enter("Spending cap", "1,000")
     assert save() == (0.5, "mnie", Price(0.15, 0))
-    enter("Most that one job", "")
+    enter("Spending cap", "")
     assert save() == (None, "mine", Price(0.15, 0))
 
 

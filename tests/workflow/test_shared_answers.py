@@ -97,7 +97,7 @@ def test_a_correction_after_a_ruling_tells_its_author_and_the_reviewers(tmp_path
     assert stored(project) == {"0": "trip(a)"}
     monkeypatch.setenv("VERBICL_HOME", str(tmp_path))
     monkeypatch.setattr(accounts, "local_user", lambda: ada.person)
-    assert any("already settled example 1" in each.proto.body for each in open_page(ada, "label").get("html"))
+    assert any("already settled text 1" in each.proto.body for each in open_page(ada, "label").get("html"))
 
     [dispute] = disputes_in(project)
     assert dispute.reopened
@@ -156,7 +156,9 @@ def test_a_reviewer_sees_no_answer_to_a_shared_example_before_giving_theirs(tmp_
         next(each for each in notes.button if each.label == "Add a note").click().run()
         next(each for each in results.button if each.label == "Details").click().run()
         assert not notes.exception and not results.exception
-        [examples] = (each.options for each in notes.selectbox if each.label == "Example")
+        [examples] = (
+            each.options for each in notes.selectbox if each.label == "Show the note with this example"
+        )
         return {
             "cards": any(note.example == shared for note in review.list_notes(rae)),
             "history": any(step["example_id"] == shared.id for step in review.note_history_records(rae)),

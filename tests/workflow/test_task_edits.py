@@ -21,7 +21,7 @@ from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import resolve_run
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.wording import run_title
 
 
@@ -136,12 +136,12 @@ def test_an_earlier_run_is_stale_and_scores_the_same(tmp_path, sample, vocabular
         project = with_labels(tmp_path, sample, server=server)
         predict(project, limit=12)
     before = score(project)
-    assert 0 < before.value < 1 and "stale" not in run_title(resolve_run(project))
+    assert 0 < before.value < 1 and "old label" not in run_title(resolve_run(project))
     for names in ({one: "new"}, {"new": other, other: "new"}):
         assert rename(project, vocabulary, **names).stale_runs == 1
         after = score(project)
         assert (after.value, after.errors) == (pytest.approx(before.value), before.errors)
-        assert "stale" in run_title(resolve_run(project)) and "Stale" in after.remarks[0]
+        assert "old label names" in run_title(resolve_run(project)) and "names changed" in after.remarks[0]
     assert f'"{one}"' not in json.dumps(exported(project, "predictions"))
     rename(project, vocabulary, **{other: one, "new": other})
     assert not resolve_run(project).stale

@@ -42,7 +42,7 @@ def test_nobody_takes_back_anothers_label_or_an_answer_that_opened_theirs(projec
     save_label(other, Save("theirs", "0", "pos"))
     undo_save(project, "0", "theirs", 0)
     save_label(project, Save("mine", "0", "neg"))
-    with pytest.raises(ConflictError, match="others have answered"):
+    with pytest.raises(ConflictError, match="others have labelled"):
         undo_save(project, "0", "mine", 0)
     save_label(project, Save("ruling", "0", "neg", replaces="mine"), adjudicate=True)
     undo_save(project, "0", "ruling", 0)

@@ -28,9 +28,9 @@ from verbicl_core.workflow.results.cascade_curve import cascade_curve
 from verbicl_core.workflow.results.comparisons import compare, headline_run, make_baseline
 from verbicl_core.workflow.results.counterparts import Pair, complete_pair, pair_of
 from verbicl_core.workflow.results.default_runs import resolve_run
-from verbicl_core.workflow.results.evaluation import score
 from verbicl_core.workflow.results.report import report
 from verbicl_core.workflow.results.run_costs import time_taken
+from verbicl_core.workflow.results.scoring import score
 from verbicl_core.workflow.results.summary import summarise
 from verbicl_core.workflow.select.picks import select
 
@@ -128,7 +128,7 @@ def test_the_command_and_the_report_give_the_same_figures_and_credit_the_student
     assert found["cascade"]["points"][3]["value"] == pytest.approx(0.8)
     html = report(project)
     for written in (text.stdout, html):
-        assert all(each in written for each in ("Both, at 20%", "80.0%", "$0.20", "no measured gain"))
+        assert all(each in written for each in ("Both, at 20%", "80.0%", "$0.20", "may be luck"))
     assert "31 s, with 30 s of that to train the student" in html and '"v-who">Student<' in html
     assert not any(each in html for each in ('"v-who">Model<', "was not trained", "SmolLM", "prompts"))
     comparison = compare(project)
@@ -143,27 +143,17 @@ def test_the_command_and_the_report_give_the_same_figures_and_credit_the_student
 def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_point(project):
     with_pair(project)
     page = open_page(project, "results")
-    for view in (
-        "Errors",
-        "Classes",
-        "Confidence",
-        "Compare",
-        "Notes",
-        "Method",
-        "Try a sentence",
-        "Confusion",
-    ):
-        page.session_state["results_view"] = view
+    for view in ("mistakes", "names", "compare", "notes", "advanced", "try", "overview"):
+        page.query_params["view"] = view
         assert 'v-notice error"' not in shown(page.run())
-    page.session_state["results_view"] = "Confusion"
     next(each for each in page.button if each.label == "Details").click().run()
-    assert "most like the text" in shown(page) and "pool text 0" in shown(page)
+    assert "most like this one" in shown(page) and "pool text 0" in shown(page)
     assert "Exact prompt" not in [each.label for each in page.tabs]
 
-    page = open_page(project, "results")
-    page.select_slider[0].set_value(0.4).run()
+    page.query_params["view"] = "student"
+    page.run().select_slider[0].set_value(0.4).run()
     next(
-        each for each in page.button if each.label == "Label the pool with 40% sent to the model"
+        each for each in page.button if each.label == "Predict the pool with 40% sent to the model"
     ).click().run()
     asked = jobs.latest_job(project, "predict").arguments
     assert (asked["split"], asked["llm_share"], asked["model"]["name"]) == ("pool", 0.4, "scripted")
@@ -175,13 +165,12 @@ def test_results_explains_a_students_answer_and_labels_the_pool_at_the_chosen_po
 
 def test_after_a_renaming_the_pages_say_where_they_show_the_old_names(project):
     with_pair(project)
-    assert "own label names" not in shown(open_page(project, "predict"))
+    assert "label names have changed" not in shown(open_page(project, "predict"))
     apply_edit(project, Edit({"labels": {"cat": Term("kitten")}}))
-    assert "own label names" in shown(open_page(project, "predict"))
+    assert "label names have changed" in shown(open_page(project, "predict"))
     page = open_page(project, "results")
-    page.session_state["results_view"] = "Confusion"
     next(each for each in page.run().button if each.label == "Details").click().run()
-    assert "own label names" in shown(page)
+    assert "old label names" in shown(page)
 
 
 def test_an_audited_run_of_the_student_says_nothing_of_a_language_model_or_its_prompts(project):
@@ -189,10 +178,10 @@ def test_an_audited_run_of_the_student_says_nothing_of_a_language_model_or_its_p
     run = by_a_student(project, GUESSES * 4, labels, "pool")
     reveal_audit(project, run.id)
     page = open_page(project, "results")
-    page.session_state["results_view"] = "Method"
-    assert "Who answers" not in [each.label for each in page.run().tabs]
+    page.query_params["view"] = "advanced"
+    assert "Student or model" not in [each.label for each in page.run().tabs]
     for written in (shown(page), report(project, run.id)):
-        assert "Every answer is by the student" in written and "drawn at random" in written
+        assert "Every prediction is by the student" in written and "drawn at random" in written
         assert not any(each in written for each in ("model’s", "prompt", "SmolLM"))
 
 
@@ -231,7 +220,7 @@ def test_predict_starts_what_it_describes(home, model, split, who, options, asks
     page = open_page(project, "predict")
     page.session_state["split"] = split
     (page.radio[0].set_value(who) if who else page).run()
-    assert ("Asks " in shown(page)) == bool(page.metric) == asks
+    assert ("The run asks " in shown(page)) == bool(page.metric) == asks
     assert ("very small model" in shown(page)) == (asks and model.is_local)
     assert ("downloads not/cached" in shown(page)) == (options[0] != 1)
     page.session_state["split"] = split
@@ -265,3 +254,33 @@ def test_a_missing_run_is_made_on_the_same_labels_and_notes_are_measured_without
         later = predict(project, limit=12, llm_share=0)
         made = complete_pair(project, later.id).model
         assert made.label_count == 10 and made.note_count and headline_run(project) == later
+
+
+def test_predict_turns_to_a_model_that_was_connected_after_the_students_run(home):
+    project = with_labels(home, "reviews")
+    by_a_student(project, [("neutral", 0.5)] * 10, build_predictor(project).demonstrations, "pool")
+    project.configure(recipe=RECOMMENDED)
+    assert open_page(project, "predict").radio[0].value == "The student alone"
+    project.configure(model=ModelSettings("gpt-4o-mini"))
+    page = open_page(project, "predict")
+    assert (page.radio[0].value, page.session_state["split"]) == ("The language model", "test")
+
+
+def test_predict_says_beforehand_that_a_cap_needs_a_price(project):
+    project.configure(model=ModelSettings("unlisted"))
+    assert "cannot start yet" not in shown(open_page(project, "predict"))
+    project.configure(cap=2)
+    assert "cannot start yet" in shown(open_page(project, "predict"))
+
+
+@pytest.mark.parametrize(
+    ("guesses", "share"), [(GUESSES, 0.2), ([(each, 0.5) for each in ("cat",) * 5] + [("dog", 0.4)] * 5, 0.0)]
+)
+def test_the_curve_opens_on_the_student_alone_if_the_model_would_lower_the_score(project, guesses, share):
+    labels = build_predictor(project).demonstrations
+    by_a_student(project, guesses, labels)
+    laid_down(project, ["cat"] * 10, demonstrations=labels)
+    page = open_page(project, "results")
+    page.query_params["view"] = "student"
+    assert page.run().select_slider[0].value == share
+    assert "Both, at 20%" in shown(page)

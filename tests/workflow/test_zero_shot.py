@@ -27,7 +27,7 @@ def test_names_are_enough_to_predict_and_to_try_a_sentence(tmp_path, sample):
         scored = evaluate(project, predict(project, limit=6).id)
         example = scored.examples[0].example
         assert try_sentence(project, example.text, example.context).prediction.status == "ok"
-        with pytest.raises(UserError, match="No example is labelled"):
+        with pytest.raises(UserError, match="No text is labelled"):
             make_notes(project)
     assert len(scored.examples) == len(server.prompts) == 6
     assert all(each.count("Input: ") == 1 and project.task.instruction() in each for each in server.prompts)
@@ -55,5 +55,5 @@ def test_with_neither_names_nor_labels_it_says_what_to_do(tmp_path):
     project = Project.create(tmp_path / "p.verbicl", "classify")
     (tmp_path / "texts.txt").write_text("rain today\nhot soup\n")
     project.import_file(tmp_path / "texts.txt")
-    with pytest.raises(UserError, match="No example is labelled"):
+    with pytest.raises(UserError, match="No text is labelled"):
         project.predict("pool")

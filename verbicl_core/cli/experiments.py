@@ -9,11 +9,13 @@ import click
 from verbicl_core.cli.options import (
     FILE,
     POSITIVE,
+    ZERO_OR_MORE,
     announced,
     capped,
     chosen_model,
     chosen_writer,
     concurrency_option,
+    dry_run_option,
     project_command,
     server_options,
 )
@@ -45,28 +47,51 @@ def _list_option(
 
 
 @project_command()
-@click.option("--preset", type=click.Choice(list(PRESETS)), help="A paper's table. Other options change it.")
-@_list_option("--selectors", help=f"Of {', '.join(SELECTOR_TITLES)}. Default: random,coverage.")
-@_list_option("--budgets", each=POSITIVE, help="Default: 16,64.")
-@_list_option("--retrievers", help=f"Of {', '.join(RETRIEVERS)}. Default: the project's.")
-@_list_option("--designs", help=f"Of {', '.join(DESIGNS)}. Default: none,notes.")
-@_list_option("--recipes", help="Of paper and recommended, which is a project's default. Default: paper.")
+@click.option(
+    "--preset",
+    type=click.Choice(list(PRESETS)),
+    help="Repeat a table from one of the papers. Other options change it.",
+)
+@_list_option("--selectors", help=f"Ways of picking: {', '.join(SELECTOR_TITLES)}. Default: random,coverage.")
+@_list_option("--budgets", each=POSITIVE, help="Numbers of picks. Default: 16,64.")
 @_list_option(
-    "--models", "--model", help="A server's models, or local:HUB_ID_OR_FOLDER. Default: the project's."
+    "--retrievers",
+    help=f"Ways of choosing a prompt's examples: {', '.join(RETRIEVERS)}. Default: the project's.",
+)
+@_list_option("--designs", help=f"What to add to the labels: {', '.join(DESIGNS)}. Default: none,notes.")
+@_list_option("--recipes", help="Prompt recipes: paper, or recommended, which projects use. Default: paper.")
+@_list_option(
+    "--models",
+    "--model",
+    help="Language models: names on a server, or local:HUB_ID_OR_FOLDER. Default: the project's.",
 )
 @server_options
 @_list_option("--writer", "writers", help="The models that write notes. Default: the project's.")
-@_list_option("--seeds", each=click.IntRange(min=0), help="Default: 0,1,2.")
-@_list_option("--shots", each=click.INT, help="Demonstrations in a prompt. Default: the project's.")
-@_list_option("--encoders", help="Default: the project's.")
-@_list_option("--top-k", each=POSITIVE, help="Cover so many tokens of each text. Default: a sample of all.")
-@click.option("--tuned", help=f"The encoder that the fine-tune design trains. Default: {BERT}.")
-@click.option("--limit", type=POSITIVE, help="Score only a seeded sample of the test set.")
-@click.option("--scoring", default="strict", show_default=True, help="Or lenient, where the task has it.")
+@_list_option("--seeds", each=ZERO_OR_MORE, help="Random seeds. Default: 0,1,2.")
+@_list_option("--shots", each=click.INT, help="Numbers of examples in a prompt. Default: the project's.")
+@_list_option("--encoders", help="The models that compare texts. Default: the project's.")
+@_list_option(
+    "--top-k", each=POSITIVE, help="Numbers of tokens to cover in each text. Default: a sample of all tokens."
+)
+@click.option(
+    "--tuned", metavar="NAME", help=f"The encoder that the fine-tune design trains. Default: {BERT}."
+)
+@click.option("--limit", type=POSITIVE, help="Score only a fixed random sample of this many test texts.")
+@click.option(
+    "--scoring",
+    default="strict",
+    metavar="MODE",
+    help="How to match spans: strict or lenient. Default: strict.",
+)
 @concurrency_option
-@click.option("--dry-run", is_flag=True, help="Only show the calls, tokens, cost and time to expect.")
-@click.option("--format", "form", type=click.Choice(["markdown", "csv"]), help="Default: by the file's name.")
-@click.option("-o", "--output", type=FILE, help="Default: standard output.")
+@dry_run_option
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "csv"]),
+    help="The table's format. Default: as the file's name ends, or else markdown.",
+)
+@click.option("-o", "--output", type=FILE, help="The file to write. Default: standard output.")
 @capped
 def experiment(
     project: Project,
@@ -78,7 +103,10 @@ def experiment(
     as_json: bool,
     **options: Json,
 ) -> None:
-    """Compare ways of selecting and prompting, in simulation on the project's gold."""
+    """Compare ways of picking and prompting, with the project's gold in place of a person's labels.
+
+    Each option takes a list, and every combination is run and scored.
+    """
     if output:
         check_target(output)
     planned = plan(project, **_choices(project, base_url, options))

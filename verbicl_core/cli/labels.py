@@ -6,6 +6,7 @@ from typing import TextIO
 
 import click
 
+from verbicl_core.cli.next_steps import say_next
 from verbicl_core.cli.options import FILE, project_command
 from verbicl_core.cli.terminal import emit
 from verbicl_core.errors import UserError
@@ -19,24 +20,42 @@ Pairs = tuple[tuple[str, str], ...]
 
 
 @project_command()
-@click.option("--add", metavar="NAME", multiple=True)
-@click.option("--rename", metavar="OLD NEW", nargs=2, multiple=True)
-@click.option("--merge", metavar="OLD INTO", nargs=2, multiple=True, help="This cannot be undone.")
-@click.option("--remove", metavar="NAME", multiple=True, help="Only a field, or a name that nothing uses.")
-@click.option("--define", metavar="NAME TEXT", nargs=2, multiple=True, help="By its present or added name.")
-@click.option("--roles", is_flag=True, help="Change an event task's roles instead of its labels.")
-@click.option("--relations", is_flag=True, help="Change the relation types instead of the entity types.")
+@click.option("--add", metavar="NAME", multiple=True, help="Add a label name.")
+@click.option(
+    "--rename", metavar="OLD NEW", nargs=2, multiple=True, help="Change a label name, wherever it is used."
+)
+@click.option(
+    "--merge", metavar="OLD INTO", nargs=2, multiple=True, help="Join two label names. This cannot be undone."
+)
+@click.option(
+    "--remove", metavar="NAME", multiple=True, help="Remove a field, or a label name that nothing uses."
+)
+@click.option(
+    "--define",
+    metavar="NAME TEXT",
+    nargs=2,
+    multiple=True,
+    help="Say what a label name means. With --rename, give its old name.",
+)
+@click.option("--roles", is_flag=True, help="In an events task, change the roles instead of the event types.")
+@click.option(
+    "--relations",
+    is_flag=True,
+    help="In a relations task, change the relation types instead of the entity types.",
+)
 @click.option(
     "--limit",
     metavar="RELATION FROM TO",
     nargs=3,
     multiple=True,
-    help='The entity types that a relation type may link, each joined by commas, or "" for any.',
+    help='Limit the entity types that a relation may link. Separate them by commas, or give "" for any.',
 )
 @click.option(
-    "--guidelines", type=click.File(encoding="utf-8-sig", errors="replace"), help="A text file of them."
+    "--guidelines",
+    type=click.File(encoding="utf-8-sig", errors="replace"),
+    help="Replace the guidelines with the text of this file.",
 )
-@click.option("--schema", type=FILE, help="A JSON Schema to take the fields from. It can go with --rename.")
+@click.option("--schema", type=FILE, help="Take the fields from this JSON Schema. It can go with --rename.")
 def labels(
     project: Project,
     add: tuple[str, ...],
@@ -51,10 +70,15 @@ def labels(
     schema: Path | None,
     as_json: bool,
 ) -> None:
-    """List the label names and guidelines, or change them and everything that uses them."""
+    """Show the label names and guidelines, or change them. Options that take a name may be repeated.
+
+    A change reaches every label that uses the name. To label texts, see `verbicl label`.
+    """
     task, definitions = project.task, dict(define)
     if limit and not relations and (add or rename or merge or remove or define):
-        raise UserError("--limit changes relation types. Add --relations, or make the other changes apart.")
+        raise UserError(
+            "--limit changes relation types. Add --relations, or make the other changes separately."
+        )
     which: Vocabulary = "roles" if roles else "relations" if relations or limit else "labels"
     terms = {term.name: term for term in task.terms(which)}
     for name, definition in definitions.items():
@@ -98,3 +122,5 @@ def labels(
     if task.spec.guidelines:
         lines += ["Guidelines", *(f"  {line}" for line in task.spec.guidelines.splitlines())]
     emit(as_json, to_json(task.spec) | {"changes": applied}, "\n".join(lines), applied.remarks)
+    if add or schema:
+        say_next(project, as_json)

@@ -7,9 +7,9 @@ from dataclasses import asdict
 import click
 
 from verbicl_core.cli import options
-from verbicl_core.cli.terminal import ProgressLine, emit, say
+from verbicl_core.cli.next_steps import Suggestion, command, say_next, suggest
+from verbicl_core.cli.terminal import ProgressLine, emit, one_line, say
 from verbicl_core.errors import UserError
-from verbicl_core.predictors.icl.prompt import one_line
 from verbicl_core.predictors.icl.recipe import PRESETS
 from verbicl_core.records import Json
 from verbicl_core.tasks import Task
@@ -27,6 +27,7 @@ from verbicl_core.workflow.notes.review import (
     reviews_of,
 )
 from verbicl_core.workflow.notes.writer import make_notes
+from verbicl_core.workflow.overview import STATE_WORDS
 from verbicl_core.workflow.predict.forecasts import forecast_sentence
 from verbicl_core.workflow.predict.predictors import count_notes
 from verbicl_core.workflow.project import Project
@@ -37,14 +38,23 @@ _NOTES_LISTED = 3
 
 @options.project_command()
 @options.model_options
-@click.option("--writer", help="The model that writes the notes. Default: the predicting model.")
-@options.writer_url_option
-@click.option("--zero-shot", is_flag=True, help="Find mistakes with no demonstrations.")
-@click.option("--label-free", is_flag=True, help="Have the writer criticise without seeing the label.")
 @click.option(
+    "--writer",
+    metavar="NAME",
+    help="The model that writes the notes. Default: the project's, or else the same model.",
+)
+@options.writer_url_option
+@options.advanced_option(
+    "--zero-shot", is_flag=True, help="Find the mistakes with no examples in the prompt."
+)
+@options.advanced_option(
+    "--label-free", is_flag=True, help="Write the notes without showing the writer the labels."
+)
+@options.advanced_option(
     "--preset",
     type=click.Choice(list(PRESETS)),
-    help="With paper, a note on each mistake. Default: the project's.",
+    help="recommended writes a note on each cause that mistakes share, and paper one on each mistake. "
+    "Default: the project's.",
 )
 @options.concurrency_option
 @options.capped
@@ -57,25 +67,34 @@ def notes(
     as_json: bool,
     **choices: Json,
 ) -> None:
-    """Predict each labelled example from the others, and write notes on what its mistakes share."""
+    """Find the language model's mistakes on your labelled texts, and have notes written on them.
+
+    Once you accept a note, the model sees it in its prompts.
+    """
     predictor = options.announced(options.chosen_model(project.settings.model, model, base_url))
     chosen = options.chosen_writer(predictor, writer, writer_base_url)
     done = make_notes(project, predictor, chosen, progress=ProgressLine(), **choices)
-    text = (
-        f"The model got {done.wrong} of {done.examples} examples wrong. "
-        f"{counted(done.written, 'new note')} to review on {counted(done.cards, 'card')}, {done.by_rule} made by rule."
-    )
-    one_offs = (
-        f"{counted(done.one_offs, 'one-off mistake')} got no note, since it would only repeat the answer."
-    )
-    emit(as_json, done, text, [one_offs] * bool(done.one_offs) + _retry(done.failed))
+    lines = [f"The model got {done.wrong:,} of {counted(done.examples, 'labelled text')} wrong."]
+    if done.written:
+        lines.append(
+            f"Wrote {counted(done.written, 'note')} on {counted(done.cards, 'card')}. "
+            "A card holds the notes on mistakes with the same cause."
+        )
+    else:
+        lines.append("There is no new note.")
+    if done.by_rule:
+        lines.append(f"{done.by_rule:,} of the notes came from a template, not from the model.")
+    if done.one_offs:
+        lines.append(f"{counted(done.one_offs, 'mistake')} got no note, as it would only repeat the label.")
+    emit(as_json, done, "\n".join(lines), _retry(done.failed))
+    say_next(project, as_json)
 
 
 @options.project_command()
 @click.option(
     "--accept-all",
     is_flag=True,
-    help="Accept every pending note that is not marked, after any other verdicts.",
+    help="Accept every waiting note, unless it contradicts a label, another note or the guidelines.",
 )
 @click.option("--accept", type=options.POSITIVE, multiple=True, metavar="ID", help="Accept a note.")
 @click.option("--reject", type=options.POSITIVE, multiple=True, metavar="ID", help="Reject a note.")
@@ -85,7 +104,7 @@ def notes(
 @click.option(
     "--split", type=options.POSITIVE, multiple=True, metavar="ID", help="Give a note a card of its own."
 )
-@click.option("--whole-card", is_flag=True, help="Let each ID stand for all the notes on its card.")
+@click.option("--whole-card", is_flag=True, help="Apply each decision to all the notes on the same card.")
 @click.option(
     "--promote",
     type=options.POSITIVE,
@@ -94,9 +113,17 @@ def notes(
     help="Accept a note's card, and add it to the guidelines.",
 )
 @click.option("--card", type=options.POSITIVE, metavar="ID", help="List every note on this note's card.")
-@click.option("--check-all", is_flag=True, help="See which notes fix their own mistake.")
-@click.option("--try-all", is_flag=True, help="See what each card breaks and fixes on the other labels.")
-@click.option("--dry-run", is_flag=True, help="Only show the calls, tokens, cost and time of --try-all.")
+@click.option(
+    "--check-all", is_flag=True, help="Ask the model whether each note fixes the mistake that it is about."
+)
+@click.option(
+    "--try-all",
+    is_flag=True,
+    help="Ask the model what each card fixes and breaks on the other labelled texts.",
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Only say what --try-all would cost and how long it would take."
+)
 @options.capped
 def review(
     project: Project,
@@ -113,7 +140,10 @@ def review(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """List the cards of notes, or give verdicts on them. Verdicts that take an ID can be repeated."""
+    """List the notes, or accept, edit and reject them. The model sees only those that you accept or edit.
+
+    An ID is the number beside a note in the list. Options that take one may be repeated.
+    """
     cards = list_cards(project)
     asked: dict[ReviewAction, Sequence[tuple[int, str | None]]] = {
         "edit": edit,
@@ -139,6 +169,7 @@ def review(
         return
     if not (reviews or accept_all or check_all or try_all):
         emit(as_json, {"notes": note_records(project)}, _listing(project.task, cards))
+        _suggest_decisions(project, cards, as_json)
         return
     apply_reviews(project, reviews)
     done = Counter(each.action for each in reviews)
@@ -151,7 +182,7 @@ def review(
     if accept_all and (left := sum(each.marked and each.state == "pending" for each in list_cards(project))):
         counts["marked"] = left
         lines.append(
-            f"Left {counted(left, 'card')} marked as contradicting a label, a note or the guidelines."
+            f"{counted(left, 'card')} may contradict a label, a note or the guidelines, and must be accepted by ID."
         )
     failed = 0
     if check_all:
@@ -159,7 +190,7 @@ def review(
         counts |= asdict(checked)
         failed += checked.failed
         lines.append(
-            f"{checked.fixed:,} of {counted(checked.fixed + checked.not_fixed, 'note')} fixed the mistake."
+            f"{checked.fixed:,} of {counted(checked.fixed + checked.not_fixed, 'note')} fixed their own mistake."
         )
     if try_all:
         say(
@@ -174,8 +205,22 @@ def review(
             f"Tried {counted(tried.tried, 'card')}. `verbicl review` now lists the most helpful first."
         )
     now = count_notes(project)
-    text = f"{' '.join(lines) or 'No note was pending.'} {now.sentence}"
+    text = f"{' '.join(lines) or 'No note was waiting.'} {now.sentence}"
     emit(as_json, counts | {"in_use": now.used}, text, _retry(failed))
+    say_next(project, as_json, done="review" if accept_all else None)
+
+
+def _suggest_decisions(project: Project, cards: Sequence[Card], as_json: bool) -> None:
+    first = next((card.lead.id for card in cards if card.state in ("pending", "stale")), None)
+    if first is None:
+        say_next(project, as_json, done="review")
+        return
+    by_id = command("review", project.path, "--whole-card", "--accept", first)
+    suggestions = [
+        Suggestion("Accept a card by the number of a note on it, or use --reject or --edit.", by_id),
+        Suggestion("Accept all the notes.", command("review", project.path, "--accept-all")),
+    ]
+    suggest(suggestions, as_json)
 
 
 def _reviews(
@@ -194,22 +239,26 @@ def _reviews(
     }
     verdicts = Counter(note_id for note_id, action, _ in reviews if action != "split")
     if twice := [note_id for note_id, count in verdicts.items() if count > 1]:
-        raise UserError(f"Note {twice[0]} is given two verdicts. Give it one.")
+        raise UserError(
+            f"Note {twice[0]} is given two verdicts. Accept, edit or reject it, but only one of these."
+        )
     return list(reviews.values())
 
 
 def _listing(task: Task, cards: Sequence[Card]) -> str:
     if not cards:
-        return "There are no notes yet. Run `verbicl notes`."
+        return "There are no notes yet."
     total = f"{counted(len(cards), 'card')}, with {counted(sum(len(card.notes) for card in cards), 'note')}."
     return "\n\n".join([*(_listed(task, card, _NOTES_LISTED) for card in cards), total])
 
 
 def _note_lines(task: Task, note: Note) -> list[str]:
     check = {True: "fixes its mistake", False: "does not fix its mistake", None: ""}[note.fixes]
-    facts = ", ".join(filter(None, [note.state, "made by rule" if note.origin == "rule" else "", check]))
-    mistake = f": {one_line(task.describe(note.mistake))[:200]}" if note.mistake else ""
-    return [f"{note.id:>4}  {facts}{mistake}", f"      On:   {one_line(note.example.text)[:100]}"]
+    facts = ", ".join(
+        filter(None, [STATE_WORDS[note.state], "from a template" if note.origin == "rule" else "", check])
+    )
+    mistake = f": {one_line(task.describe(note.mistake), 200)}" if note.mistake else ""
+    return [f"{note.id:>4}  {facts}{mistake}", f"      Text: {one_line(note.example.text)}"]
 
 
 def _listed(task: Task, card: Card, most: int) -> str:
@@ -224,11 +273,11 @@ def _listed(task: Task, card: Card, most: int) -> str:
         else:
             unlisted[note.state] += 1
     if unlisted:
-        states = ", ".join(f"{count:,} {state}" for state, count in unlisted.items())
+        states = ", ".join(f"{count:,} {STATE_WORDS[state]}" for state, count in unlisted.items())
         lines.append(f"      More notes: {states}. List them with --card {card.lead.id}.")
     lines.append(f"      Note: {card.text}")
     marks = dict.fromkeys(each.sentence for own in card.contradictions.values() for each in own)
-    lines += [f"      Marked: {one_line(sentence)}" for sentence in marks]
+    lines += [f"      Warning: {one_line(sentence, 400)}" for sentence in marks]
     lines += [f"      {effect_sentence(card.effect)}"] if card.effect else []
     return "\n".join(lines)
 

@@ -1,6 +1,6 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
@@ -12,17 +12,51 @@ from verbicl_core.cli.terminal import say
 from verbicl_core.errors import UserError
 from verbicl_core.models.servers import ADDRESSES
 from verbicl_core.models.spending import parse_dollars
-from verbicl_core.models.trust import trust
+from verbicl_core.models.trust import on_server, trust
 from verbicl_core.records import DEFAULT_MODEL, TRIAL_MODEL_NOTICE, Effort, ModelSettings, Price, digest
 from verbicl_core.workflow.project import Project
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 FILE = click.Path(path_type=Path)
-POSITIVE = click.IntRange(min=1)
 # These options change how some work is done, and not what it is.
 _SAME_WORK = ("as_json", "concurrency", "batch")
 _LOWEST, _AUTOMATIC = "lowest", 0
+
+
+class WholeNumber(click.ParamType[int, Any]):
+    """Is like click's IntRange, but gives its range in words, and only when it is broken."""
+
+    name = "n"
+
+    def __init__(self, least: int, most: int | None = None) -> None:
+        self.least, self.most = least, most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        number = click.INT.convert(value, param, ctx)
+        if number < self.least or (self.most is not None and number > self.most):
+            limits = f"{self.least} or more" if self.most is None else f"from {self.least} to {self.most}"
+            self.fail(f"It must be {limits}.", param, ctx)
+        return number
+
+
+POSITIVE, ZERO_OR_MORE = WholeNumber(1), WholeNumber(0)
+
+
+class _AdvancedOption(click.Option):
+    """An option that few people need, such as a paper's setting."""
+
+
+class _Command(click.Command):
+    """Lists the advanced options after the others, under a heading of their own."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for title, is_advanced in (("Options", False), ("Advanced options", True)):
+            own = (each for each in options if isinstance(each, _AdvancedOption) == is_advanced)
+            if rows := [row for each in own if (row := each.get_help_record(ctx))]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
 
 
 def dollars(typed: str) -> float:
@@ -32,26 +66,35 @@ def dollars(typed: str) -> float:
         raise click.BadParameter(str(error)) from None
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
-home_option = click.option("--home", type=FILE, help="The folder of projects. Default: your data folder.")
-concurrency_option = click.option(
-    "--concurrency", type=click.IntRange(1, 256), help="Calls to a server at once."
+advanced_option = partial(click.option, cls=_AdvancedOption)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
+dry_run_option = click.option(
+    "--dry-run", is_flag=True, help="Only say what it would cost and how long it would take."
 )
-writer_url_option = click.option(
-    "--writer-base-url", help="The writer's server. Default: the saved writer's, or the model's."
+seed_option = advanced_option("--seed", type=ZERO_OR_MORE, default=0, help="The random seed. Default: 0.")
+home_option = click.option(
+    "--home", type=FILE, help="The app's folder of projects. Default: your data folder."
+)
+concurrency_option = advanced_option(
+    "--concurrency", type=WholeNumber(1, 256), help="How many calls to make to a server at once. Default: 8."
+)
+writer_url_option = advanced_option(
+    "--writer-base-url",
+    metavar="SERVER",
+    help="The server of the model that writes notes. Default: the saved one, or else the language model's.",
 )
 cap_option = click.option(
     "--cap",
     type=dollars,
     metavar="DOLLARS",
-    help="Stop before spending more. Default: the project's cap, if any.",
+    help="Stop before spending more than this. Default: the project's spending cap, if it has one.",
 )
 price_option = click.option(
     "--price",
     type=(dollars, dollars),
     callback=lambda context, parameter, pair: Price(*pair) if pair else None,
     metavar="INPUT OUTPUT",
-    help="The model's price, in US dollars for a million tokens.",
+    help="The model's price, in US dollars for a million input tokens and a million output tokens.",
 )
 
 
@@ -65,16 +108,26 @@ def run_number(context: click.Context, parameter: click.Parameter, typed: str | 
 
 
 run_id_option = partial(click.option, "--run", "run_id", metavar="RUN", callback=run_number)
-run_option = run_id_option(help="Default: the newest of the fullest runs.")
+run_option = run_id_option(
+    help="A run's number or name. Default: the latest of those that cover the most texts."
+)
 
 
-def project_command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
+def listing(title: str, summaries: Mapping[str, str]) -> str:
+    """Returns a list for the end of a command's help, which click must not wrap."""
+    width = max(map(len, summaries))
+    return "\n".join(["\b", title, *(f"  {name:{width}}  {each}" for name, each in summaries.items())])
+
+
+def project_command(
+    name: str | None = None, epilog: str | None = None
+) -> Callable[[Callable[..., Any]], click.Command]:
     """Makes a command whose first argument is a project file, which it gets opened."""
     # It is opened before the options are read, so that they can look up a run's name in it.
     opened = click.argument(
         "project", type=FILE, is_eager=True, callback=lambda context, parameter, path: Project(path)
     )
-    return lambda function: click.command(name)(opened(json_option(function)))
+    return lambda function: json_option(click.command(name, cls=_Command, epilog=epilog)(opened(function)))
 
 
 def capped(command: Callable[..., None]) -> Callable[..., None]:
@@ -93,7 +146,10 @@ def capped(command: Callable[..., None]) -> Callable[..., None]:
 
 def model_options(function: Function) -> Function:
     model = click.option(
-        "--model", help="A server's model, or local:HUB_ID_OR_FOLDER. Default: the project's."
+        "--model",
+        metavar="NAME",
+        help="The language model: its name on a server, or local:HUB_ID_OR_FOLDER to run it on this machine. "
+        "Default: the project's.",
     )
     return model(server_options(function))
 
@@ -106,20 +162,21 @@ def server_options(function: Function) -> Function:
             changes = context.meta.setdefault(__name__, {})
             changes[parameter.name] = None if value in (_LOWEST, _AUTOMATIC) else value
 
-    option = partial(click.option, expose_value=False, callback=remember)
+    option = partial(advanced_option, expose_value=False, callback=remember)
     function = option(
         "--reasoning-effort",
         type=click.Choice([_LOWEST, *get_args(Effort)]),
-        help="How much a server's model reasons. Default: the project's, at first the lowest.",
+        help="How long a server's model may think. Default: the project's, which starts as lowest.",
     )(function)
     function = option(
         "--max-tokens",
-        type=click.IntRange(min=0),
-        help="The most tokens in a reply, or 0 for automatic. Default: the project's, at first automatic.",
+        type=ZERO_OR_MORE,
+        help="The most tokens in a reply, or 0 for automatic. Default: the project's, which starts as 0.",
     )(function)
     return click.option(
         "--base-url",
-        help=f"An OpenAI-compatible server's address, or one of {', '.join(ADDRESSES)}. "
+        metavar="SERVER",
+        help=f"The model's server: an OpenAI-compatible address, or one of {', '.join(ADDRESSES)}. "
         "Default: the project's server, or OpenAI's if it has none.",
     )(function)
 
@@ -129,27 +186,13 @@ def chosen_model(saved: ModelSettings, name: str | None, base_url: str | None) -
     if name is None and base_url and saved.is_local:
         raise UserError("--base-url needs --model, the name of a model on that server.")
     if name in (None, saved.name):
-        model = _on_server(saved, base_url, []) if base_url else saved
+        model = on_server(saved, base_url, []) if base_url else saved
         if name and not model.base_url:
             trust(model)
     else:
-        model = _on_server(ModelSettings(name or ""), base_url, [saved, *_saved_models()])
+        model = on_server(ModelSettings(name or ""), base_url, [saved, *_saved_models()])
     context = click.get_current_context(silent=True)
     return replace(model, **(context.meta.get(__name__, {}) if context else {}))
-
-
-def _on_server(model: ModelSettings, typed: str | None, others: Sequence[ModelSettings]) -> ModelSettings:
-    """Puts the model on the server that was typed, or else on the first of the others'.
-
-    Naming a server confirms it, as does naming one of OpenAI's models. Inheriting an address does not.
-    """
-    if typed:
-        model = replace(model, base_url=ADDRESSES.get(typed.lower(), typed))
-    elif not model.is_local:
-        model = replace(model, base_url=next((each.base_url for each in others if not each.is_local), None))
-    if typed or not model.base_url:
-        trust(model)
-    return model
 
 
 def _saved_models() -> tuple[ModelSettings, ...]:
@@ -161,7 +204,9 @@ def _saved_models() -> tuple[ModelSettings, ...]:
 
 def announced(model: ModelSettings) -> ModelSettings:
     if model.name == DEFAULT_MODEL:
-        say(f"{TRIAL_MODEL_NOTICE} For a stronger one, add --model NAME [--base-url URL].")
+        say(
+            f"{TRIAL_MODEL_NOTICE} To use a stronger one, add --model NAME, or save it with `verbicl configure`."
+        )
     return model
 
 
@@ -170,4 +215,4 @@ def chosen_writer(predictor: ModelSettings, name: str | None, base_url: str | No
     if not name:
         return None
     saved = _saved_models()
-    return _on_server(ModelSettings(name), base_url, [*saved[1:], predictor, *saved])
+    return on_server(ModelSettings(name), base_url, [*saved[1:], predictor, *saved])

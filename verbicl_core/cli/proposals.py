@@ -5,7 +5,8 @@ from dataclasses import replace
 import click
 
 from verbicl_core.cli import options
-from verbicl_core.cli.terminal import ProgressLine, emit, say
+from verbicl_core.cli.next_steps import say_next
+from verbicl_core.cli.terminal import ProgressLine, emit, one_line, say
 from verbicl_core.errors import UserError
 from verbicl_core.proposals import ProposedClass
 from verbicl_core.records import to_json
@@ -14,24 +15,24 @@ from verbicl_core.workflow import proposals
 from verbicl_core.workflow.predict.forecasts import forecast_sentence
 from verbicl_core.workflow.project import Project
 
-_TEXTS_SHOWN, _WIDTH = 3, 110
+_TEXTS_SHOWN = 3
 
 
 @options.project_command("propose-classes")
 @click.option(
     "--count",
-    type=click.IntRange(proposals.FEWEST_CLASSES, proposals.MOST_CLASSES),
-    help="How many classes. Default: as many as suit the texts.",
+    type=options.WholeNumber(proposals.FEWEST_CLASSES, proposals.MOST_CLASSES),
+    help="How many classes to propose. Default: as many as suit the texts.",
 )
 @click.option("--ask-model", is_flag=True, help="Have the project's language model name and define them.")
-@click.option("--dry-run", is_flag=True, help="Say what --ask-model would cost, and ask nothing.")
+@click.option("--dry-run", is_flag=True, help="Only say what --ask-model would cost.")
 @click.option(
     "--name",
     "names",
     type=(options.POSITIVE, str),
     multiple=True,
     metavar="NUMBER NAME",
-    help="Rename a class. Classes with one name are merged. May be repeated.",
+    help="Rename a proposed class. Classes with the same name are merged. May be repeated.",
 )
 @click.option(
     "--define",
@@ -39,10 +40,16 @@ _TEXTS_SHOWN, _WIDTH = 3, 110
     type=(options.POSITIVE, str),
     multiple=True,
     metavar="NUMBER TEXT",
-    help="Replace a definition. May be repeated.",
+    help="Replace a proposed class's definition. May be repeated.",
 )
-@click.option("--drop", type=options.POSITIVE, multiple=True, metavar="NUMBER", help="Leave a class out.")
-@click.option("--accept", is_flag=True, help="Add the classes to the task.")
+@click.option(
+    "--drop",
+    type=options.POSITIVE,
+    multiple=True,
+    metavar="NUMBER",
+    help="Leave a proposed class out. May be repeated.",
+)
+@click.option("--accept", is_flag=True, help="Add the classes to the project as its label names.")
 @options.capped
 def propose_classes(
     project: Project,
@@ -55,7 +62,10 @@ def propose_classes(
     accept: bool,
     as_json: bool,
 ) -> None:
-    """Cluster the pool, and propose a class for each cluster. The same options give the same proposal."""
+    """Group the pool's texts by similarity, and propose a class for each group.
+
+    The same options give the same proposal, so look first, and then run it again with --accept.
+    """
     if dry_run and accept:
         raise UserError("--dry-run changes nothing. Leave out either it or --accept.")
     progress, new_names, new_definitions = ProgressLine(), dict(names), dict(definitions)
@@ -64,7 +74,8 @@ def propose_classes(
         raise UserError(f"There is no class {highest}. The proposal has {len(proposal.classes)}.")
     expected = proposals.forecast_naming(project, proposal) if ask_model or dry_run else None
     if expected is not None:
-        say(f"Naming by {options.announced(project.settings.models[-1]).name}. {forecast_sentence(expected)}")
+        namer = options.announced(project.settings.models[-1])
+        say(f"The classes will be named by {namer.name}. {forecast_sentence(expected)}")
     if ask_model and not dry_run:
         proposal = proposals.name_classes(project, proposal, progress)
     kept = {
@@ -75,19 +86,21 @@ def propose_classes(
     added = [term.name for term in proposals.accept_classes(project, kept.values())] if accept else []
     if accept:
         ending = f"Added {quoted(added)}." if added else "The task already has these classes."
-        ending += " `verbicl predict` can label with them now."
     else:
         ending = (
-            "To take them, add --accept, with any --name, --define or --drop. For more or fewer, add --count."
+            "To use these classes, run this command again with --accept. --name, --define and --drop change them, "
+            "and --count asks for more or fewer."
         )
-    heading = f"{len(kept)} classes, from {proposal.sampled:,} texts of the pool."
+    heading = f"These {len(kept)} classes are proposed from {proposal.sampled:,} texts of the pool."
     listed = [{"number": number} | to_json(each) for number, each in kept.items()]
     value = to_json(proposal) | {"classes": listed, "forecast": expected, "added": added}
     text = "\n\n".join([heading, *(_entry(*each) for each in kept.items()), ending])
     emit(as_json, value, text, proposal.remarks)
+    if accept:
+        say_next(project, as_json)
 
 
 def _entry(number: int, proposed: ProposedClass) -> str:
-    texts = (text if len(text) <= _WIDTH else f"{text[:_WIDTH]}…" for text in proposed.texts[:_TEXTS_SHOWN])
+    texts = map(one_line, proposed.texts[:_TEXTS_SHOWN])
     lines = [f"{number}. {proposed.name} ({proposed.share:.0%}): {proposed.definition}"]
     return "\n".join([*lines, *(f"     {text}" for text in texts)])

@@ -1,11 +1,14 @@
-"""Commands that show and change a project's settings."""
+"""Commands that show a project's state, and change its settings."""
 
 from dataclasses import replace
 from typing import Literal
 
 import click
 
+from verbicl_core.cli.next_steps import as_text, suggestions_for
 from verbicl_core.cli.options import (
+    ZERO_OR_MORE,
+    advanced_option,
     chosen_model,
     chosen_writer,
     concurrency_option,
@@ -15,36 +18,68 @@ from verbicl_core.cli.options import (
     project_command,
     writer_url_option,
 )
-from verbicl_core.cli.terminal import ProgressLine, emit
+from verbicl_core.cli.terminal import ProgressLine, emit, table
 from verbicl_core.models.prices import price as listed_price
 from verbicl_core.models.prices import repriced
 from verbicl_core.models.servers import server_url
 from verbicl_core.models.spending import exact_money
-from verbicl_core.records import EncoderSettings, ModelSettings, Price, to_json
+from verbicl_core.records import DEFAULT_MODEL, EncoderSettings, ModelSettings, Price, to_json
 from verbicl_core.workflow.label.learning_curve import stored_curve
-from verbicl_core.workflow.overview import overview, possibly_billed, possibly_billed_sentence, spent
+from verbicl_core.workflow.overview import (
+    STATE_WORDS,
+    overview,
+    possibly_billed,
+    possibly_billed_sentence,
+    spent,
+)
 from verbicl_core.workflow.predict.connection import models_on_server, try_connection
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, money, price_line
+
+_BUILT_IN = "the small built-in one. To connect another, see `verbicl configure --help`."
 
 
 @project_command()
 @model_options
 @price_option
-@click.option("--writer", help="The model that writes notes, or '' for the predicting model.")
-@writer_url_option
-@click.option("--writer-price", type=(dollars, dollars), metavar="INPUT OUTPUT", help="The writer's price.")
-@click.option("--listed-prices", is_flag=True, help="Forget the prices that were entered.")
-@click.option("--cap", type=dollars, metavar="DOLLARS", help="The most that one job or command may spend.")
-@click.option("--no-cap", is_flag=True, help="Remove that cap.")
-@click.option("--encoder", help="A Hugging Face encoder or a folder, or '' to choose by language.")
-@click.option("--layer", type=click.IntRange(min=0), help="The encoder's layer. Default: its best known one.")
 @click.option(
-    "--student", type=click.Choice(["quick", "full"]), help="How long the student trains. At first, full."
+    "--writer",
+    metavar="NAME",
+    help='The model that writes notes, or "" to use the language model for that too.',
+)
+@click.option(
+    "--cap",
+    type=dollars,
+    metavar="DOLLARS",
+    help="The spending cap: the most that one command or job may spend.",
+)
+@click.option("--no-cap", is_flag=True, help="Remove the spending cap.")
+@click.option("--test", "test", is_flag=True, help="Check the connection with one tiny call to the model.")
+@click.option("--list-models", is_flag=True, help="Show the models that the server offers.")
+@writer_url_option
+@advanced_option(
+    "--writer-price",
+    type=(dollars, dollars),
+    metavar="INPUT OUTPUT",
+    help="As --price, for the model that writes notes.",
+)
+@advanced_option(
+    "--listed-prices", is_flag=True, help="Forget the prices that you entered, and use the published ones."
+)
+@advanced_option(
+    "--encoder",
+    metavar="NAME",
+    help='The model that compares texts: a Hugging Face name or a folder, or "" to choose one by language.',
+)
+@advanced_option(
+    "--layer", type=ZERO_OR_MORE, help="The layer of --encoder to use. Default: the best known one."
+)
+@advanced_option(
+    "--student",
+    type=click.Choice(["quick", "full"]),
+    help="How long to train the student, the small model that learns from your labels. It starts as full.",
 )
 @concurrency_option
-@click.option("--test", "test", is_flag=True, help="Also make one tiny call to the model.")
-@click.option("--list-models", is_flag=True, help="Also show the models that the server lists.")
 def configure(
     project: Project,
     model: str | None,
@@ -64,7 +99,10 @@ def configure(
     list_models: bool,
     as_json: bool,
 ) -> None:
-    """Save the project's models, prices, cap, encoder or student, and show its settings."""
+    """Save the project's language model, spending cap and other settings. With no option, show them.
+
+    A server's key is read from the environment, as in OPENAI_API_KEY, and is never saved.
+    """
     saved = project.settings
     predictor = chosen_model(saved.model, model, base_url)
     note_writer = saved.writer if writer is None else chosen_writer(predictor, writer, writer_base_url)
@@ -95,14 +133,15 @@ def configure(
     project.configure(**changes)
     saved = project.settings
     lines = [
-        f"Model: {saved.model.name}" + ("" if saved.model.is_local else f" at {server_url(saved.model)}"),
+        f"Language model: {saved.model.name}"
+        + ("" if saved.model.is_local else f" at {server_url(saved.model)}"),
         f"Most tokens in a reply: {saved.model.max_tokens or 'automatic'}",
         *([] if saved.model.is_local else [f"Reasoning effort: {saved.model.reasoning_effort or 'lowest'}"]),
-        f"Writer: {(saved.writer or saved.model).name}",
+        f"Model that writes notes: {(saved.writer or saved.model).name}",
         f"Encoder: {saved.encoder.name if saved.encoder else 'chosen by the language of the pool'}",
-        f"Student: {saved.student.effort}",
+        f"Student's training: {saved.student.effort}",
         *(f"Price of {each.name}: {price_line(each)}" for each in saved.models if not each.is_local),
-        f"Cap on one job or command: {'none' if saved.cap is None else exact_money(saved.cap)}",
+        f"Spending cap for one command or job: {'none' if saved.cap is None else exact_money(saved.cap)}",
     ]
     value = to_json(saved)
     if list_models:
@@ -114,23 +153,38 @@ def configure(
 
 @project_command()
 def status(project: Project, as_json: bool) -> None:
-    """Show where the project stands, and what it has spent."""
+    """Show where the project stands, what it has spent, and the command to run next."""
     now, bought, lost = overview(project), spent(project), possibly_billed(project)
-    curve = stored_curve(project)
-    lines = [
-        f"Data: {now.pool.examples:,} in the pool, {now.test.examples:,} in the test set",
-        f"Labels: {now.labelled:,} of {now.picked:,} picked",
-        *([f"Learning curve: {curve.sentence} {curve.details}"] if curve.points else []),
-        f"Notes: {', '.join(f'{count} {state}' for state, count in now.notes.items()) or 'none'}",
-        f"Finished runs: {now.runs}",
+    curve, settings, suggestions = stored_curve(project), project.settings, suggestions_for(project, now.next)
+    names, model = project.task.allowed(), settings.model
+    texts = f"{now.pool.examples:,} in the pool, {now.test.examples:,} in the test set"
+    rows = [
+        ["Task", f"{project.task.title}, with {counted(len(names), 'label name')}"],
+        ["Texts", texts],
+        ["Labels", f"{now.labelled:,} of {counted(now.picked, 'pick')} labelled" if now.picked else "none"],
+        [
+            "Notes",
+            ", ".join(f"{count:,} {STATE_WORDS[state]}" for state, count in now.notes.items()) or "none",
+        ],
+        ["Runs", f"{now.runs:,} finished" if now.runs else "none finished"],
+        ["Saved model", _BUILT_IN if model.name == DEFAULT_MODEL else model.name],
         *(
-            f"Spent on {model}: {counted(usage.calls, 'call')}, {money(usage.cost)}"
-            for model, usage in bought.items()
+            ["Spent", f"{counted(usage.calls, 'call')} to {name}, {_cost(usage.cost)}"]
+            for name, usage in bought.items()
         ),
-        *(possibly_billed_sentence(model, usage) for model, usage in lost.items()),
     ]
+    remarks = [f"Learning curve: {curve.sentence} {curve.details}"] if curve.points else []
+    remarks += [possibly_billed_sentence(name, usage) for name, usage in lost.items()]
+    if now.next.action == "export":
+        remarks.append("The project is finished: nothing is left to label or to predict.")
+    first, *others = suggestions
+    step = {"action": now.next.action, "run": now.next.run, **to_json(first), "alternatives": others}
     emit(
         as_json,
-        to_json(now) | {"spent": bought, "possibly_billed": lost, "learning_curve": curve},
-        "\n".join(lines),
+        to_json(now) | {"next": step, "spent": bought, "possibly_billed": lost, "learning_curve": curve},
+        "\n".join([table(rows, "<<"), *remarks, "", as_text(suggestions)]),
     )
+
+
+def _cost(dollars: float | None) -> str:
+    return "at an unknown price" if dollars is None else money(dollars)

@@ -5,9 +5,11 @@ import random
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from threading import Lock
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -38,6 +40,7 @@ _CACHE_VERSION = 1
 _CHARACTERS_PER_STEP = 30_000
 
 MAX_CACHE_BYTES = 2 * 2**30
+_RECENT_BYTES = 4 * 2**20
 
 _SCHEMA = "CREATE TABLE IF NOT EXISTS tokens (key BLOB UNIQUE, width INTEGER, vectors BLOB, offsets BLOB)"
 _BYTES_USED = """
@@ -53,6 +56,22 @@ _FOREIGN_SHARE = 0.05
 _CLEAR_ODDS = 50
 
 _networks: dict[str, "Network"] = {}
+# A tokenizer serves one thread at a time.
+_one_at_a_time = Lock()
+keeps_texts = ContextVar("keeps_texts", default=True)
+
+
+@contextmanager
+def keeping_no_texts() -> Iterator[None]:
+    """Stops this thread storing what it learns of texts, for a server, whose texts are others' and never end.
+
+    Vectors then stay off the disk, and only the newest few stay in memory.
+    """
+    earlier = keeps_texts.set(False)
+    try:
+        yield
+    finally:
+        keeps_texts.reset(earlier)
 
 
 class Encoder:
@@ -76,21 +95,23 @@ class Encoder:
             self._id += " quick"
         cache_id = f"{self._id} pooled" if pooled else self._id
         self._cache = VectorCache(paths.cache() / "vectors" / "tokens.sqlite", cache_id)
+        self._recent = _RecentVectors(cache_id)
 
     def quick(self) -> "Encoder":
         """Returns the same model in 8-bit integers where the CPU allows. Its vectors differ, so are cached apart."""
         return Encoder(self.settings, self._progress, quick=True, pooled=self._pooled)
 
     def encode(self, texts: Sequence[str]) -> list[Tokens]:
-        distinct = dict.fromkeys(texts)
-        known = self._cache.read(distinct)
+        distinct, store = dict.fromkeys(texts), self._cache if keeps_texts.get() else self._recent
+        known = store.read(distinct)
         missing = sorted((text for text in distinct if text not in known), key=len)
         for step in batches(missing, len, _CHARACTERS_PER_STEP):
             network = self._network()
             self._progress("Encoding texts", len(known), len(distinct))
-            encoded = network.encode(step)
+            with _one_at_a_time:
+                encoded = network.encode(step)
             fresh = dict(zip(step, map(_mean, encoded) if self._pooled else encoded, strict=True))
-            self._cache.write(fresh)
+            store.write(fresh)
             known |= fresh
         return [known[text] for text in texts]
 
@@ -162,6 +183,33 @@ class VectorCache:
             if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._path.unlink()
             raise
+
+
+class _RecentVectors:
+    """Keeps the vectors that were used last in memory, since one prediction may read a text several times."""
+
+    _kept: ClassVar[dict[tuple[str, str], Tokens]] = {}
+    _bytes = 0
+    _lock = Lock()
+
+    def __init__(self, encoder_id: str) -> None:
+        self._encoder_id = encoder_id
+
+    def read(self, texts: Iterable[str]) -> dict[str, Tokens]:
+        with self._lock:
+            keys = [key for text in texts if (key := (self._encoder_id, text)) in self._kept]
+            for key in keys:
+                self._kept[key] = self._kept.pop(key)
+            return {key[1]: self._kept[key] for key in keys}
+
+    def write(self, encoded: Mapping[str, Tokens]) -> None:
+        with self._lock:
+            for text, tokens in encoded.items():
+                if self._kept.setdefault((self._encoder_id, text), tokens) is tokens:
+                    _RecentVectors._bytes += len(text) + tokens.vectors.nbytes
+            while _RecentVectors._bytes > _RECENT_BYTES:
+                oldest = next(iter(self._kept))
+                _RecentVectors._bytes -= len(oldest[1]) + self._kept.pop(oldest).vectors.nbytes
 
 
 def choose_encoder(texts: Sequence[str]) -> EncoderSettings:

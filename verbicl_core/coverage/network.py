@@ -12,6 +12,7 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from verbicl_core import hub, int8
+from verbicl_core.coverage import bert
 from verbicl_core.coverage.tokens import Floats, Ints, Tokens, batches, unit
 from verbicl_core.errors import UserError
 
@@ -21,6 +22,8 @@ _TOKENS_PER_BATCH = 512
 _TOKENS_PER_GPU_BATCH = 8192
 # More threads than this would queue for the interpreter's lock.
 _MOST_WORKERS = 8
+# These groups of windows go through the model together. The windows of each have one length.
+_Pack = list[list[int]]
 
 
 class Network:
@@ -43,6 +46,7 @@ class Network:
         on_cpu = self._model.device.type == "cpu"
         if quick and on_cpu and int8.suits(self._model):
             int8.quantise(self._model)
+        self._forward = bert.forward_of(self._model) if bert.suits(self._model) else self._any_forward
         self._batch = _TOKENS_PER_BATCH if on_cpu else _TOKENS_PER_GPU_BATCH
         self._width: int = config.hidden_size
         # RoBERTa and its kin reserve two positions.
@@ -74,6 +78,12 @@ class Network:
         vectors = (np.concatenate([empty, *(states[at][body] for at, body in part)]) for part in parts)
         return list(map(_without_whitespace, texts, vectors, offsets))
 
+    def _any_forward(self, groups: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+        return [
+            self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
+            for ids in groups
+        ]
+
     def _states(self, windows: list[list[int]]) -> dict[int, Floats]:
         """Returns each window's unit hidden states. Windows of one length go together, so none is padded."""
         by_length = defaultdict(list)
@@ -85,22 +95,24 @@ class Network:
             for batch in batches(group, lambda index: len(windows[index]), self._batch)
         ]
 
-        def run(batch: list[int]) -> Floats:
-            ids = torch.tensor([windows[index] for index in batch], device=self._model.device)
-            with torch.inference_mode():
-                hidden = self._model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
-            return unit(hidden.cpu().numpy()).astype(np.float16)
+        packs = list(batches(groups, lambda group: len(group) * len(windows[group[0]]), self._batch))
 
-        found = _side_by_side(run, groups) if self._model.device.type == "cpu" else map(run, groups)
+        def run(pack: _Pack) -> list[Floats]:
+            ids = [torch.tensor([windows[at] for at in group], device=self._model.device) for group in pack]
+            with torch.inference_mode():
+                states = self._forward(ids)
+            return [each for group in states for each in unit(group.cpu().numpy()).astype(np.float16)]
+
+        found = _side_by_side(run, packs) if self._model.device.type == "cpu" else map(run, packs)
         return dict(zip(chain(*groups), chain.from_iterable(found), strict=True))
 
 
-def _side_by_side(run: Callable[[list[int]], Floats], groups: list[list[int]]) -> list[Floats]:
+def _side_by_side(run: Callable[[_Pack], list[Floats]], packs: list[_Pack]) -> list[list[Floats]]:
     """Gives each core batches of its own. Cores that share so small a batch mostly wait for each other."""
     cores = torch.get_num_threads()
-    workers = min(cores, len(groups), _MOST_WORKERS)
+    workers = min(cores, len(packs), _MOST_WORKERS)
     if workers < 2:
-        return list(map(run, groups))
+        return list(map(run, packs))
 
     def take_a_share() -> None:
         # A new thread takes the process's count at its first use, which would undo the next line.
@@ -109,7 +121,7 @@ def _side_by_side(run: Callable[[list[int]], Floats], groups: list[list[int]]) -
 
     try:
         with ThreadPoolExecutor(workers, initializer=take_a_share) as threads:
-            return list(threads.map(run, groups))
+            return list(threads.map(run, packs))
     finally:
         torch.set_num_threads(cores)
 

@@ -25,7 +25,7 @@ def is_content(word: str) -> bool:
 
 def content_words(text: str) -> list[str]:
     """Returns the words in order, case-folded and without punctuation."""
-    return [text[start:end].casefold() for start, end in words(text) if is_content(text[start:end])]
+    return [word.casefold() for word in _WORD.findall(text) if word.isalnum() or is_content(word)]
 
 
 def word_tokens(text: str, tokens: Tokens) -> list[tuple[Fragment, slice]]:

@@ -69,6 +69,7 @@ class ReadResult:
     Most of a large file's `rows` wait in a temporary file, which lasts as long as they are in use.
     `unit` is "row" where lines would not tell rows apart: a workbook, a folder, or JSON on one line.
     `why_unlabelled` is the remark, if any, on why the task left columns that look like its labels.
+    `without_text` holds the cells of each bad row whose text is blank, with the number of good rows before it.
     """
 
     rows: Sequence[Row]
@@ -78,13 +79,14 @@ class ReadResult:
     remarks: list[str]
     unit: Literal["line", "row"] = "line"
     why_unlabelled: str = ""
+    without_text: Sequence[tuple[int, Fields]] = ()
 
 
 @dataclass(frozen=True)
 class WriteResult:
     """A file's bytes, its suffix with the dot, and remarks on what the format could not hold."""
 
-    data: bytes
+    data: bytes = field(repr=False)
     suffix: str
     remarks: list[str]
 
@@ -165,7 +167,7 @@ class ReadState:
             return answers.get(chosen)
         if len({frozenset(map(json.dumps, answer)) for answer in answers.values()}) > 1:
             raise LabelError(
-                f"Annotators {', '.join(answers)} disagree. Choose one annotator, or settle it first."
+                f"Annotators {', '.join(answers)} disagree. Choose one annotator, or correct the file."
             )
         self.remarks.tally("Rows on which several annotators agree, read once", len(answers) > 1)
         return next(iter(answers.values()), None)
@@ -185,7 +187,7 @@ class ReadState:
         except ValidationError as error:
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"])) or "label"
-            self.reject(line, f'{place}"{name}" is not as this format has it. {first["msg"]}.')
+            self.reject(line, f'{place}"{name}" does not fit this format. {first["msg"]}.')
 
     def convert(self, values: Iterable[tuple[int, Json]], flatten: Callable[[Fields], Fields]) -> None:
         """Adds a record for each of the file's JSON objects."""

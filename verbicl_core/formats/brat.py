@@ -89,7 +89,7 @@ def read(source: Source, state: ReadState) -> None:
     is_corpus = any(name.endswith(".ann") for name in source.members)
     lost = {name for name in unread if not is_corpus and archives.holds_texts(name)}
     for number, name in enumerate(sorted(lost), len(stems) + 1):
-        cause = f"This kind of file is not read from among texts. {archives.advice_for(name)}"
+        cause = f"Only .txt and .ann files are read from this folder. {archives.advice_for(name)}"
         state.reject(number, f"{name.removeprefix(folder)}: {cause}")
     if others := [name for name in unread if name not in lost]:
         state.remarks.say(f"Other files, which were not read: {first_few(others)}.")

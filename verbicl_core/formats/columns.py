@@ -84,7 +84,7 @@ def choose(state: ReadState) -> list[str]:
         _report_guesses(options, state)
     if unsure and not state.why_unlabelled:
         state.remarks.say(
-            f"No labels were read. If one of {quoted(unsure[:10])} holds them, import with it as the label column."
+            f"No labels were read. If the file has them, choose the label column from {quoted(unsure[:10])}."
         )
     if state.task.shape == "class" and not label and options.label_column is None:
         _remark_on_several_classes(free, state)

@@ -101,7 +101,9 @@ def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
     tokenised, lines = spans.are_tokenised(labelled), []
     for row in labelled:
         tokens, row_tags = spans.to_tags(row, tokenised, remarks)
-        remarks.tally("Texts whose spacing changes as tokens", " ".join(tokens) != row.text)
+        remarks.tally(
+            "Texts whose spacing was changed by writing them as tokens", " ".join(tokens) != row.text
+        )
         lines += [
             f"{token}\t{spans.without_spaces(tag, remarks)}\n"
             for token, tag in zip(tokens, row_tags, strict=True)

@@ -1,10 +1,8 @@
-"""The text of one PDF, Word document or web page. Nothing that a document links to is fetched, and no script runs."""
+"""The text of one Word document or web page. Nothing that a document links to is fetched, and no script runs."""
 
 import io
 import re
-import threading
 import zipfile
-from contextlib import closing
 from typing import Any
 
 from verbicl_core.formats import limits
@@ -14,10 +12,6 @@ DAMAGED = "Damaged, or not what the name says (save or copy it again)"
 _TOO_LARGE = f"Over the limit of {limits.MARKUP_BYTES // limits.MEGABYTE} MB of markup (split it)"
 _OFFICE_CONTAINER = b"\xd0\xcf\x11\xe0"
 
-# PDFium is not thread-safe, and each tab of the app has a thread.
-_PDFIUM = threading.Lock()
-# PDFium joins a word that is hyphenated across lines, and leaves one of these control characters in the gap.
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\ufffe]")
 _UNSEEN = "//noscript|//template|//svg|//iframe|//object|//select|//*[@hidden]"
 _LINKS_BACK = "//a[starts-with(@href, '#footnote-ref-') or starts-with(@href, '#endnote-ref-')]"
 _BLOCKS = (
@@ -29,34 +23,6 @@ _LAID_OUT = ("table", "tr", "td", "th")
 
 class Unreadable(Exception):
     """A document gives no text. The message is a cause that can head a list of file names."""
-
-
-def pdf_pages(data: bytes) -> list[str | None]:
-    """Returns the text of each page, or None for a page that is damaged."""
-    import pypdfium2
-
-    def text_of(document: Any, index: int) -> str | None:
-        try:
-            with closing(document[index]) as page, closing(page.get_textpage()) as text:
-                return _CONTROL.sub("", text.get_text_bounded()).strip()
-        except pypdfium2.PdfiumError:
-            return None
-
-    with _PDFIUM:
-        try:
-            document = pypdfium2.PdfDocument(data)
-        except pypdfium2.PdfiumError as error:
-            locks = (pypdfium2.raw.FPDF_ERR_PASSWORD, pypdfium2.raw.FPDF_ERR_SECURITY)
-            raise Unreadable(LOCKED if error.err_code in locks and b"/Encrypt" in data else DAMAGED) from None
-        with document:
-            if len(document) > limits.PAGES:
-                raise Unreadable(f"Over the limit of {limits.PAGES:,} pages (split it)")
-            pages, length = [], 0
-            for index in range(len(document)):
-                pages.append(text_of(document, index))
-                length += len(pages[-1] or "")
-                limits.check_extracted(length)
-            return pages
 
 
 def word_text(data: bytes) -> str:
@@ -76,9 +42,7 @@ def word_text(data: bytes) -> str:
         )
     except Unreadable:
         raise
-    except (
-        Exception
-    ):  # A damaged package fails anywhere in the zip, XML or Word code, with any kind of error.
+    except Exception:  # A damaged package can fail anywhere, with any kind of error.
         raise Unreadable(DAMAGED) from None
     return html_text(page.value)
 

@@ -7,12 +7,14 @@ import io
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from verbicl_core.errors import UserError
 from verbicl_core.formats import archives, document_text, limits
 from verbicl_core.formats.base import ANY_SHAPE, Format, ReadOptions, ReadState, first_few, printable
 from verbicl_core.formats.document_text import Unreadable
+from verbicl_core.formats.pdf import PdfReader
 from verbicl_core.formats.source import Source
 
 NAME = "documents"
@@ -71,20 +73,21 @@ def read(source: Source, state: ReadState) -> None:
     folder = first if all(name.startswith(first) for name in names) else ""
     unread: dict[str, list[str]] = defaultdict(list)
     length = 0
-    for done, name in enumerate(names):
-        if len(names) > 1:
-            source.progress("Reading the documents", done, len(names))
-        file = printable(name.removeprefix(folder))
-        try:
-            pages = _pages(source.member(name), file, state)
-        except Unreadable as error:
-            unread[str(error)].append(file)
-            continue
-        for page, text in pages:
-            length += len(text)
-            limits.check_extracted(length)
-            id_ = f"{file}#page={page}" if page else file
-            state.add(len(state.records) + 1, {"id": id_, "text": text, "file": file, "page": page})
+    with closing(PdfReader()) as pdfs:
+        for done, name in enumerate(names):
+            if len(names) > 1:
+                source.progress("Reading the documents", done, len(names))
+            file = printable(name.removeprefix(folder))
+            try:
+                pages = _pages(source.member(name), file, pdfs, state)
+            except Unreadable as error:
+                unread[str(error)].append(file)
+                continue
+            for page, text in pages:
+                length += len(text)
+                limits.check_extracted(length)
+                id_ = f"{file}#page={page}" if page else file
+                state.add(len(state.records) + 1, {"id": id_, "text": text, "file": file, "page": page})
     others = sorted({name for name in source.members if not archives.is_tool_file(name)} - {*names})
     causes = [f"{cause}: {first_few(files, _NAMES_LISTED)}." for cause, files in unread.items()]
     if not state.records:
@@ -96,13 +99,13 @@ def read(source: Source, state: ReadState) -> None:
     state.resolve(text_column="text", id_column="id", label_column="", context_columns=())
 
 
-def _pages(file: Source, name: str, state: ReadState) -> Sequence[tuple[int | None, str]]:
+def _pages(file: Source, name: str, pdfs: PdfReader, state: ReadState) -> Sequence[tuple[int | None, str]]:
     """Returns a file's texts, each with its page if it has pages."""
     if not file.data.strip():
         raise Unreadable("Empty")
     pages: Sequence[tuple[int | None, str]]
     if file.suffix == ".pdf" or file.start.startswith(_PDF):
-        pages = _pdf_pages(file.data, name, state)
+        pages = _with_text(pdfs.pages(file.data), name, state)
     else:
         text = document_text.word_text(file.data) if file.suffix == ".docx" else _decoded(file)
         pages = [(None, document_text.html_text(text) if file.suffix in _WEB_PAGES else text)]
@@ -123,8 +126,9 @@ def _decoded(file: Source) -> str:
     return text
 
 
-def _pdf_pages(data: bytes, name: str, state: ReadState) -> list[tuple[int, str]]:
-    every = list(enumerate(document_text.pdf_pages(data), 1))
+def _with_text(texts: Sequence[str | None], name: str, state: ReadState) -> list[tuple[int, str]]:
+    """Returns a PDF's pages that have text, with their numbers, and remarks on the others."""
+    every = list(enumerate(texts, 1))
     if not (pages := [(number, text) for number, text in every if text]):
         raise Unreadable(_SCAN if any(text == "" for _, text in every) else document_text.DAMAGED)
     for lost, cause in (("", "with no text, which may be scans"), (None, "that are damaged")):

@@ -13,18 +13,18 @@ from verbicl_core.formats import archives, columns, json_values, jsonl, relation
 from verbicl_core.formats.base import Fields, Format, ReadState, Remarks
 from verbicl_core.formats.source import Source
 from verbicl_core.formats.spans import WITH_ENTITIES, entities_and_relations
-from verbicl_core.records import Json, Row, TaskSpec
+from verbicl_core.records import Json, Label, Row, TaskSpec
 from verbicl_core.tasks import LabelShape, Task, Vocabulary, task_for
 
 # This gives, for each shape of label, the type of its results and the tag that makes them.
-_CONTROLS: dict[LabelShape, tuple[str, str]] = {
+CONTROLS: dict[LabelShape, tuple[str, str]] = {
     "spans": ("labels", "Labels"),
     "relations": ("labels", "Labels"),
     "class": ("choices", "Choices"),
     "classes": ("choices", "Choices"),
     "form": ("textarea", "TextArea"),
 }
-_SHAPES = tuple(_CONTROLS)
+_SHAPES = tuple(CONTROLS)
 # The flat exports add these to each annotation's row.
 _BOOKKEEPING = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement", "history")
 # They also overwrite "id" with the task's number, so our exports carry each id under this name too.
@@ -150,7 +150,7 @@ def _flat_answer(value: Json, state: ReadState) -> list[Json]:
             return [{k: v for k, v in x.items() if k != "score"} if isinstance(x, dict) else x for x in value]
     if state.task.shape in WITH_ENTITIES:
         raise LabelError(
-            "The task is annotated with a class or a text, and not with spans. Check the task kind."
+            "The row is labelled with a class or a text, and not with spans. Check the task kind."
         )
     return [value]
 
@@ -187,7 +187,7 @@ def _label(task: _Task, state: ReadState) -> list[Json] | None:
     state.remarks.tally("Cancelled annotations, skipped", len(task.annotations) - len(finished))
     if state.options.annotator is None:
         finished = [each for each in finished if each.ground_truth] or finished
-    wanted, _ = _CONTROLS[state.task.shape]
+    wanted, _ = CONTROLS[state.task.shape]
     taken = (wanted, "taxonomy") if state.task.shape == "classes" else (wanted,)
     answers: dict[str, list[Json]] = {}
     for annotation in finished:
@@ -195,9 +195,9 @@ def _label(task: _Task, state: ReadState) -> list[Json] | None:
         others = [result.type for result in annotation.result if result.type not in taken]
         if state.task.shape == "relations":
             others = [other for other in others if other != "relation"]
-        if not results and any(other == type_ for other in others for type_, _ in _CONTROLS.values()):
+        if not results and any(other == type_ for other in others for type_, _ in CONTROLS.values()):
             raise LabelError(
-                f'The task is annotated with "{others[0]}", and not with "{wanted}". Check the task kind.'
+                f'The row is labelled with "{others[0]}", and not with "{wanted}". Check the task kind.'
             )
         for other in others:
             state.remarks.tally(f'Results of the type "{other}", skipped')
@@ -247,8 +247,6 @@ def _taxonomy_names(paths: Json) -> list[Json]:
 
 
 def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
-    type_, _ = _CONTROLS[task.shape]
-    control = {"from_name": "label", "to_name": "text", "type": type_}
     context = list(dict.fromkeys(name for row in rows for name in row.context))
     tasks = []
     for number, row in enumerate(rows, 1):
@@ -257,12 +255,7 @@ def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
         data = jsonl.base_fields(row) | shown | ({} if row.id is None else {_OUR_ID: row.id})
         record: Fields = {"data": jsonl.with_extra(data, row.extra, remarks, (*jsonl.NATIVE, _OUR_ID))}
         if row.label is not None:
-            results: list[Fields] = [
-                {"id": f"r{number}-{index}", **control, "value": value}
-                for index, value in enumerate(_values(type_, row.label), 1)
-            ]
-            if task.shape == "relations":
-                results += _relation_results(row.label["relations"], [each["id"] for each in results])
+            results = results_of(row.label, task.shape, f"r{number}")
             if row.extra.get("labelled_by") == "model":
                 remarks.tally("Rows that the model labelled, written as predictions to review")
                 confidence = row.extra.get("confidence")
@@ -270,8 +263,20 @@ def write(rows: Sequence[Row], task: Task, remarks: Remarks) -> bytes:
             else:
                 record["annotations"] = [{"result": results}]
         tasks.append(record)
-    files = {"tasks.json": jsonl.dumps(tasks).encode(), "labelling_config.xml": _config(rows, task, context)}
-    return archives.zipped(files)
+    config = labelling_config(task, [row.label for row in rows if row.label is not None], context)
+    return archives.zipped({"tasks.json": jsonl.dumps(tasks).encode(), "labelling_config.xml": config})
+
+
+def results_of(label: Label, shape: LabelShape, prefix: str) -> list[Fields]:
+    """Returns a label as results for the controls of `labelling_config`, with ids that begin with `prefix`."""
+    type_, _ = CONTROLS[shape]
+    results: list[Fields] = [
+        {"id": f"{prefix}-{index}", "from_name": "label", "to_name": "text", "type": type_, "value": value}
+        for index, value in enumerate(_values(type_, label), 1)
+    ]
+    if shape == "relations":
+        results += _relation_results(label["relations"], [each["id"] for each in results])
+    return results
 
 
 def _values(type_: str, label: Json) -> list[Fields]:
@@ -294,12 +299,13 @@ def _relation_results(links: list[Fields], ids: list[str]) -> list[Fields]:
     ]
 
 
-def _config(rows: Sequence[Row], task: Task, context: list[str]) -> bytes:
+def labelling_config(task: Task, labels: Sequence[Label], context: Sequence[str]) -> bytes:
+    """Returns a config that shows these columns of context, and offers the task's names and any that `labels` use."""
     view = Element("View")
     SubElement(view, "Text", name="text", value="$text")
     for number, name in enumerate(context, 1):
         SubElement(view, "Text", name=f"context{number}", value=f"$context.{name}")
-    _, tag = _CONTROLS[task.shape]
+    _, tag = CONTROLS[task.shape]
     control = SubElement(view, tag, name="label", toName="text")
     if task.shape == "classes":
         control.set("choice", "multiple")
@@ -307,7 +313,7 @@ def _config(rows: Sequence[Row], task: Task, context: list[str]) -> bytes:
     if task.shape == "relations":
         lists["relations"] = SubElement(view, "Relations", choice="multiple")
     for each, element in lists.items():
-        used = [name for row in rows if row.label is not None for name in task.names(row.label)[each]]
+        used = [name for label in labels for name in task.names(label)[each]]
         for name in dict.fromkeys([*task.allowed(each), *used]):
             SubElement(element, element.tag.removesuffix("s"), value=name)
     indent(view)

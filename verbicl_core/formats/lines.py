@@ -121,7 +121,7 @@ def _read_targets(source: Source, state: ReadState) -> None:
         number, lines = group[0][0], [line for _, line in group]
         if len(lines) != 3 or _TARGET not in lines[0]:
             state.reject(
-                number, f"An example needs three lines: a text with {_TARGET}, the target and the label."
+                number, f"Each row needs three lines: a text with {_TARGET}, the target and the label."
             )
         elif lines[0].count(_TARGET) * len(lines[1]) > limits.TEXT_LENGTH:
             state.reject(number, "With its target filled in, the text is too long. Split it.")

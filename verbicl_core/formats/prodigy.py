@@ -50,7 +50,7 @@ def _join_verdicts(state: ReadState) -> None:
         accepted, rejected = ({name for name, said in verdicts if said == each} for each in _VERDICTS[:2])
         if both := sorted(accepted & rejected):
             state.reject(
-                line, f'"{both[0]}" is both accepted and rejected. Choose one annotator, or settle it first.'
+                line, f'"{both[0]}" is both accepted and rejected. Choose one annotator, or correct it.'
             )
             continue
         is_complete = classes <= set(map(spans.name_key, accepted | rejected))
@@ -119,7 +119,9 @@ def _flatten(fields: Fields, state: ReadState) -> Fields:
         state.remarks.tally("Rejected or ignored answers, whose texts were read with no label")
         return fields | {"label": None} | ({"rejected_label": label} if verdict == "reject" else {})
     if fields.get("_view_id") == "ner":
-        state.remarks.tally("Verdicts on one span, which say nothing of the rest, read with no label")
+        state.remarks.tally(
+            "Answers about a single span, which do not label the whole text, read with no label"
+        )
         return fields | {"label": None, "accepted_spans": label}
     return fields | {"label": label}
 

@@ -4,8 +4,8 @@ import codecs
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -99,6 +99,12 @@ def read(
     limits on the bytes, lines and rows of a file that streams.
     """
     source = documents.as_folder(Source.open(path, options.encoding, any_size, progress), options)
+    return read_source(source, spec, options, id_scope, progress)
+
+
+def read_source(
+    source: Source, spec: TaskSpec, options: ReadOptions, id_scope: Callable[[Row], str], progress: Progress
+) -> ReadResult:
     result = _check_rows(_read_records(source, task_for(spec), options), id_scope, progress)
     return result if len(source.first_lines) > 1 else replace(result, unit="row")
 
@@ -200,10 +206,15 @@ def _check_rows(
     names = columns.choose(state) if state.records else []
     label_of = labels.label_reader(state)
     rows: Spool[Row] = Spool()
+    without_text: Spool[tuple[int, Fields]] = Spool()
     counts: dict[Vocabulary, Counter[str]] = defaultdict(Counter)
     with closing(SeenIds()) as ids:
         texts = with_progress(spread.by_text(state), "Checking the rows", len(state.records), progress)
         for line, records in texts:
+            if _is_blank(records[0].get(state.options.text_column or "")):
+                with suppress(LabelError):
+                    _check_storable(records[0])
+                    without_text.append((len(rows), records[0]))
             with state.catching(line):
                 row = _row(records, label_of(records[0]), state)
                 if row.label is not None:
@@ -227,7 +238,12 @@ def _check_rows(
         list(map(printable, names)),
         list(map(printable, state.remarks.sentences())),
         why_unlabelled=printable(state.why_unlabelled),
+        without_text=without_text,
     )
+
+
+def _is_blank(text: Json) -> bool:
+    return text is None or (isinstance(text, str) and not text.strip())
 
 
 def _row(records: list[Fields], label: Json, state: ReadState) -> Row:
@@ -236,30 +252,14 @@ def _row(records: list[Fields], label: Json, state: ReadState) -> Row:
     text = fields.get(options.text_column or "")
     if isinstance(text, int) and not isinstance(text, bool):
         text = str(text)
-    if text is None or (isinstance(text, str) and not text.strip()):
+    if _is_blank(text):
         raise LabelError(
             f'The text ("{options.text_column}") is empty or missing. Fill it in or remove the row.'
         )
     if not isinstance(text, str):
         raise LabelError(f'The text ("{options.text_column}") is not a string. Put it in double quotes.')
     limits.check_text(text)
-    context: dict[str, str] = {}
-    for name in options.context_columns or ():
-        value = fields.get(name)
-        if name == "context" and isinstance(value, str) and value.startswith("{"):
-            value = json_values.parse_literal(value)  # Another tool's CSV has it so.
-        inner = value if isinstance(value, dict) else {name.removeprefix(spread.CONTEXT_PREFIX): value}
-        context |= {key: _as_text(each) for key, each in inner.items() if each not in (None, "")}
-    taken = {options.text_column, options.label_column or None, options.id_column or None}
-    taken.update(options.context_columns or (), options.label_columns or ())
-    id_ = fields.get(options.id_column) if options.id_column else None
-    row = Row(
-        text,
-        None if id_ is None else _as_text(id_).strip() or None,
-        labels.native_label(text, label, state),
-        context,
-        {name: each for name, each in fields.items() if name not in taken},
-    )
+    row = replace(row_of(text, fields, options), label=labels.native_label(text, label, state))
     row = labels.with_side_keys(spread.with_label(row, records, state) if state.spread else row, state)
     if state.task.shape == "classes" and row.label is None:
         row = replace(row, label=class_lists.blank_label(fields, state))
@@ -267,7 +267,31 @@ def _row(records: list[Fields], label: Json, state: ReadState) -> Row:
     return row
 
 
-def _as_text(value: Json) -> str:
+def row_of(text: str, fields: Fields, options: ReadOptions) -> Row:
+    """Sorts a record's cells into an unlabelled row's id, context and extra columns."""
+    taken = {options.text_column, options.label_column or None, options.id_column or None}
+    taken.update(options.context_columns or (), options.label_columns or ())
+    id_ = fields.get(options.id_column) if options.id_column else None
+    return Row(
+        text,
+        None if id_ is None else as_text(id_).strip() or None,
+        context=context_of(fields, options.context_columns or ()),
+        extra={name: each for name, each in fields.items() if name not in taken},
+    )
+
+
+def context_of(fields: Fields, columns: Iterable[str]) -> dict[str, str]:
+    context: dict[str, str] = {}
+    for name in columns:
+        value = fields.get(name)
+        if name == "context" and isinstance(value, str) and value.startswith("{"):
+            value = json_values.parse_literal(value)  # Another tool's CSV has it so.
+        inner = value if isinstance(value, dict) else {name.removeprefix(spread.CONTEXT_PREFIX): value}
+        context |= {key: as_text(each) for key, each in inner.items() if each not in (None, "")}
+    return context
+
+
+def as_text(value: Json) -> str:
     if isinstance(value, float) and value.is_integer():  # pandas makes 7.0 of 7 in a column with gaps.
         return str(int(value))
     return value if isinstance(value, str) else jsonl.dumps(value)

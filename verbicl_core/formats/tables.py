@@ -139,7 +139,7 @@ def find_header(sample: Sequence[tuple[int, list[str]]], state: ReadState) -> in
         if weight <= -_STRONG or (found == index and weight >= 2 * _STRONG):
             break
     if found is None:
-        state.remarks.say("No header was found, so the first row was read as an example.")
+        state.remarks.say("No header was found, so the first row was read as a text to label.")
     else:
         state.remarks.say(f'Line {sample[found][0]} was read as the header: "{_preview(rows[found])}".')
     return found
@@ -257,9 +257,11 @@ def _pattern(cell: str) -> str:
 def table_records(rows: Sequence[Row], task: Task, remarks: Remarks) -> Sequence[Fields]:
     """Returns the rows as records, with a column for each context field. A label may take several records."""
     context = dict.fromkeys(name for row in rows for name in row.context)
+    has_ids = any(row.id is not None for row in rows)
     return Spool(
         jsonl.with_extra(
-            {"id": row.id, "text": row.text}
+            ({"id": row.id} if has_ids else {})
+            | {"text": row.text}
             | {CONTEXT_PREFIX + name: row.context.get(name) for name in context}
             | cells,
             row.extra,

@@ -40,7 +40,7 @@ def write_table(format: str, records: Iterable[Mapping[str, Json]]) -> WriteResu
 def writer_for(suffix: str) -> Callable[[BinaryIO, Sequence[Row], TaskSpec, Remarks], None]:
     """Returns a function that streams any number of rows into an open file. Only a workbook is built whole."""
     if (suffix := suffix.lower()) not in _STREAMED:
-        raise UserError(f"The output's name must end in one of {', '.join(_STREAMED)}.")
+        raise UserError(f"The name of the file to write must end in one of {', '.join(_STREAMED)}.")
 
     def stream(file: BinaryIO, rows: Sequence[Row], spec: TaskSpec, remarks: Remarks) -> None:
         task = task_for(spec)

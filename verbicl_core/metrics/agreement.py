@@ -46,7 +46,7 @@ def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) ->
         for one, other in combinations(given, 2)
     )
     if task.agreement_measure == "f1":
-        measure, reason = _F1, "Nobody marked anything in the shared examples."
+        measure, reason = _F1, "Nobody marked anything in the shared texts."
         rows = [row for pair in compared for row in pair]
         marked = sum((row.gold is not None) + (row.predicted is not None) for row in rows)
         value = 2 * sum(row.kind == CORRECT for row in rows) / marked if marked else None
@@ -58,7 +58,7 @@ def agreement(task: Task, answers: Iterable[tuple[Example, Sequence[Label]]]) ->
         measure, reason = _EXACT, ""
         matches = [all(row.kind == CORRECT for row in pair) for pair in compared]
         value = sum(matches) / len(matches) if matches else None
-    reason = reason if shared else "No example has answers from two people."
+    reason = reason if shared else "No text has labels from two people."
     identical = sum(all(task.same(each.text, given[0], label) for label in given) for each, given in shared)
     return Agreement(measure, value, reason if value is None else "", len(shared), identical)
 

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from verbicl_core.metrics.scores import f1_interval
 from verbicl_core.records import CORRECT, Outcome, T
 from verbicl_core.tasks import Task
 
-SPURIOUS = "(spurious)"
-OTHERS = "(other classes)"
+SPURIOUS = "(not in the label)"
+OTHERS = "(other names)"
 MIXED_UP = "(mixed up among them)"
 # A matrix can show this many classes with a number in each cell.
 READABLE_CLASSES = 10
@@ -53,7 +54,10 @@ class Matrix:
 
 @dataclass(frozen=True)
 class ClassScore:
-    """Precision is None for a class that was never predicted, and recall for one that no label has."""
+    """Scores one label name: a class, a type or a field. `interval` is the 95% interval of its F1.
+
+    Precision is None for a name that was never predicted, and recall for one that no label has.
+    """
 
     name: str
     gold: int
@@ -61,6 +65,7 @@ class ClassScore:
     precision: float | None
     recall: float | None
     f1: float
+    interval: tuple[float, float]
 
 
 def confusion(task: Task, runs: Sequence[Sequence[Outcome]], max_classes: int | None = None) -> list[Matrix]:
@@ -93,15 +98,13 @@ def confusion(task: Task, runs: Sequence[Sequence[Outcome]], max_classes: int | 
 
 
 def reading_guide(task: Task, matrix: Matrix, changed: int = 0) -> str:
-    """Returns how to read a matrix, for someone who has never seen one. The learners `changed` so many answers."""
-    sentences = ["Rows are what the label says, and columns what was predicted. Green is right."]
+    """Returns how to read a matrix, for someone who has never seen one. The student `changed` so many answers."""
+    sentences = ["Rows are labels and columns are predictions. Green is right, and red is a mistake."]
     if changed:
-        sentences.append(f"Small learners changed {changed:,} of the model’s answers.")
-    if SPURIOUS in matrix.rows:
-        sentences.append("Spurious: in the answer alone. Missed: in the label alone.")
+        sentences.append(f"The student changed {changed:,} of the model’s answers.")
     sentences += [meaning for column, meaning in task.column_meanings.items() if column in matrix.columns]
     if matrix.folded:
-        sentences.append(f"The {matrix.folded:,} least confused classes share a row and a column.")
+        sentences.append(f"The {matrix.folded:,} least confused names share a row and a column.")
     return " ".join(sentences)
 
 
@@ -149,6 +152,10 @@ def by_class(task: Task, rows: Sequence[Outcome]) -> list[ClassScore]:
     gold = Counter(row.gold.type for row in rows if row.gold)
     predicted = Counter(row.predicted.type for row in rows if row.predicted)
     right = Counter(row.gold.type for row in rows if row.gold and row.kind == CORRECT)
+    by_text: dict[str, dict[str, list[Outcome]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        for name in _types(row):
+            by_text[name][row.example_id].append(row)
     return [
         ClassScore(
             name,
@@ -157,6 +164,7 @@ def by_class(task: Task, rows: Sequence[Outcome]) -> list[ClassScore]:
             precision=right[name] / predicted[name] if predicted[name] else None,
             recall=right[name] / gold[name] if gold[name] else None,
             f1=2 * right[name] / (gold[name] + predicted[name]),
+            interval=f1_interval(task, name, list(by_text[name].values())),
         )
         for name in _classes(task, rows)
     ]

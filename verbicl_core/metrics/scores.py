@@ -99,7 +99,11 @@ def _positive_rank(name: str, negated: set[str]) -> tuple[bool, bool, str]:
 
 def value_of(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = ()) -> float:
     """Returns the score alone, with no resampling."""
-    return float(_Bootstrap(METRICS[metric], [outcomes], labels, 0).scores[0])
+    measure = METRICS[metric]
+    positive = positive_class(labels) if measure.classes == "positive" else None
+    counts = Counter(each for rows in outcomes for each in _counted(rows, measure, positive))
+    names = sorted({name for name, _ in counts}) or [""]
+    return float(measure(np.array([[counts[name, place] for place in range(3)] for name in names], float)))
 
 
 def estimate(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> Estimate:
@@ -111,6 +115,15 @@ def estimate(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = (
         seen, every = len(bootstrap.names), len({*labels, *bootstrap.names})
         low, high = low * seen / every, 1 - (1 - high) * seen / every
     return _clamped(bootstrap.scores[0], low, high, lowest=0)
+
+
+def f1_interval(task: Task, name: str, outcomes: OutcomesByExample) -> tuple[float, float]:
+    """Returns the 95% interval of one label name's F1. Examples that have no item of that name may be left out."""
+    # Where the items are classes, a mistake adds half an item to each of two. Elsewhere one name may bear it all.
+    classes = "positive" if "macro_f1" in task.metrics else "pooled"
+    metric = Metric("F1", (_PREDICTED, _GOLD), classes, leaves_out=lambda item: item.type != name)
+    bootstrap = _Bootstrap(metric, [outcomes], [name], 0)
+    return _clamped(bootstrap.scores[0], *bootstrap.interval(), lowest=0).interval
 
 
 def more_to_halve(metric: str, outcomes: OutcomesByExample, labels: Sequence[str] = (), seed: int = 0) -> int:
@@ -153,7 +166,6 @@ def projected(
     control: Sequence[tuple[Sequence[Outcome], Sequence[Outcome]]],
     unseen: OutcomesByExample,
     labels: Sequence[str] = (),
-    seed: int = 0,
 ) -> Estimate:
     """Estimates a new run's score on a whole set, of which it answered only the examples in `known`.
 
@@ -162,7 +174,7 @@ def projected(
     a Bayesian bootstrap of that, with one change added: a wholly wrong answer for the lower end, and none for the
     upper. For accuracy, this is the exact hypergeometric interval.
     """
-    measure, rng = METRICS[metric], np.random.default_rng(seed)
+    measure, rng = METRICS[metric], np.random.default_rng(0)
     positive = positive_class(labels) if measure.classes == "positive" else None
     groups = known, unseen, [old for old, _ in control], [new for _, new in control]
     counted = [[Counter(_counted(rows, measure, positive)) for rows in group] for group in groups]

@@ -12,7 +12,7 @@ from verbicl_core.models.prices import PromptCache
 from verbicl_core.models.replies import MemoryReplies, Reply, ReplyStore, Request, SharedStore
 from verbicl_core.models.servers import check_settings
 from verbicl_core.models.spending import Metered
-from verbicl_core.models.tokens import forecast_tokens
+from verbicl_core.models.tokens import CallSize, forecast_tokens
 from verbicl_core.records import Json, ModelSettings, Progress, digest, silent
 
 CONCURRENCY = 8
@@ -133,13 +133,12 @@ class Backend(ABC):
         return None if each is None else calls * each
 
     @abstractmethod
-    def forecast_seconds(
-        self, input_tokens: float, output_tokens: float, reused_tokens: float = 0, answers: int = 1
-    ) -> float:
-        """Returns the time to expect for a call, until some have been timed.
+    def forecast_seconds(self, size: CallSize) -> float:
+        """Returns the time to expect for a call at a pace of 1."""
 
-        The model has read the first `reused_tokens` before, and a local one weighs up to so many `answers`.
-        """
+    def first_pace(self) -> float:
+        """Returns how many times as long as `forecast_seconds` a call is likely to take, until some have been timed."""
+        return 1.0
 
     def is_final(self, request: Request, reply: Reply) -> bool:
         """Returns whether asking again would be a waste, so that the reply is stored."""
@@ -159,7 +158,7 @@ class Backend(ABC):
         if reply.finish == "failed":
             raise UserError(reply.remark)
         served = "" if reply.model in ("", self.model.name) else f" ({reply.model})"
-        return f"{self.model.name}{served} answered in {reply.usage.seconds:.1f} seconds, {how}."
+        return f"{self.model.name}{served} answered in {max(0.1, reply.usage.seconds):.1f} seconds, {how}."
 
 
 class ReplyCache:

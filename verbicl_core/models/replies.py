@@ -51,7 +51,7 @@ class Reply:
     `model` is the name of what served it, as the server gave it. `lost` is the most that may have been
     billed for calls that brought no reply. A failure is `rejected` if the fault lies in the request, so that
     asking again will not help.
-    `expected_seconds` is the forecast for a local model's call, whose time depends on more than its tokens.
+    `expected_seconds` is what a local model's work on it takes at a pace of 1, which its tokens alone do not tell.
     """
 
     text: str

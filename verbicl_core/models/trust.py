@@ -1,13 +1,14 @@
 """The servers that this user has confirmed. A project or a labeller can name any server, so it is never enough."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from verbicl_core import paths
 from verbicl_core.errors import UserError
-from verbicl_core.models.servers import check_settings, server_url
+from verbicl_core.models.servers import ADDRESSES, check_settings, server_url
 from verbicl_core.records import ModelSettings
 
 HOSTS_VARIABLE = "VERBICL_TRUSTED_HOSTS"
@@ -41,6 +42,20 @@ def trust(model: ModelSettings, unless_in: Iterable[ModelSettings] = ()) -> None
             f"The server cannot be recorded in {_file()} ({error.strerror}). Set VERBICL_CONFIG to a "
             f"folder that you can write to, or list its host in {HOSTS_VARIABLE}."
         ) from error
+
+
+def on_server(model: ModelSettings, typed: str | None, others: Sequence[ModelSettings]) -> ModelSettings:
+    """Puts the model on the server that was typed, or else on the first of the others'.
+
+    Naming a server confirms it, as does naming one of OpenAI's models. Inheriting an address does not.
+    """
+    if typed:
+        model = replace(model, base_url=ADDRESSES.get(typed.lower(), typed))
+    elif not model.is_local:
+        model = replace(model, base_url=next((each.base_url for each in others if not each.is_local), None))
+    if typed or not model.base_url:
+        trust(model)
+    return model
 
 
 def distrust(model: ModelSettings) -> None:

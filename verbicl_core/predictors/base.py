@@ -31,7 +31,7 @@ class Workload:
     """Calls that a model will be asked to answer, with the mean number of tokens in each.
 
     The first `shared_tokens` of the input are one of so many `beginnings`, which a provider may cache.
-    A local model weighs up to so many `answers` in a call.
+    `answers` and `forced_share` are as in CallSize. If the calls `label` texts, earlier runs tell their length.
     """
 
     model: ModelSettings
@@ -41,6 +41,8 @@ class Workload:
     shared_tokens: float = 0
     beginnings: int = 0
     answers: int = 1
+    forced_share: float = 0
+    label: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Fitting a cascade: the model's answers teach the student in rounds, and then the texts to ask about are chosen.
 
-docs/cascade.md gives the method, and benchmarks/guarantees.py checks its guarantee by simulation.
+docs/costs.md states the guarantee, and benchmarks/guarantees.py checks it by simulation.
 """
 
 import math

@@ -116,9 +116,10 @@ class Priors(Stage):
         if not predictor.task.takes_feedback:
             raise UserError("Prediction feedback is for classification. Use notes for this task.")
         predicted = store.predict_priors(self.prior_predictor(predictor), context)
-        if failed := sum(each.status == "failed" for each in predicted.values()):
+        if failed := [each for each in predicted.values() if each.status == "failed"]:
             raise UserError(
-                f"No reply came for {failed:,} of the prior predictions. Run this again to retry."
+                f"No reply came for {len(failed):,} of the prior predictions. Run this again to retry. "
+                f'The first was for the text with id "{failed[0].example_id}": {failed[0].remark}'
             )
         return self.attach(predictor, predicted), total_usage(predicted.values())
 

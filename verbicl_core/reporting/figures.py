@@ -77,8 +77,8 @@ def matrix_figure(matrix: Matrix, normalised: bool = False, chosen: str | None =
     figure.update_layout(
         height=row_height * len(matrix.rows) + 50 + heading_height,
         margin_r=70 if slanted and numbered else 4,
-        xaxis=_axis(columns, "Predicted", numbered) | {"side": "top", "tickangle": angle},
-        yaxis=_axis(matrix.rows, "Labelled", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
+        xaxis=_axis(columns, "Prediction", numbered) | {"side": "top", "tickangle": angle},
+        yaxis=_axis(matrix.rows, "Label", numbered) | {"range": [len(matrix.rows) - 0.5, -0.5]},
     )
     return figure
 
@@ -127,8 +127,8 @@ def risk_figure(curve: Sequence[CurvePoint]) -> "Figure":
     layout = {
         "height": 230,
         "margin": {"l": 4, "r": 16, "t": 8, "b": 4},
-        "xaxis": _line_axis("Answers kept, surest first", 1),
-        "yaxis": _line_axis("Wrong among them", min(1, max(0.1, *(1.15 * point.risk for point in curve)))),
+        "xaxis": _line_axis("Predictions kept, surest first", 1),
+        "yaxis": _line_axis("Mistakes among them", min(1, max(0.1, *(1.15 * point.risk for point in curve)))),
     }
     figure = graph_objects.Figure(line, layout)
     return figure.add_hline(curve[-1].risk, line={"dash": "dot", "color": "#888", "width": 1})
@@ -188,7 +188,7 @@ def cascade_figure(marks: Sequence[CurveMark], title: str, chosen: float) -> "Fi
     band = graph_objects.Scatter(
         x=[*shares, *reversed(shares)],
         y=[*(mark.interval[0] for mark in marks), *(mark.interval[1] for mark in reversed(marks))],
-        name="95% interval",
+        name="Likely range",
         mode="none",
         fill="toself",
         fillcolor=_BAND,

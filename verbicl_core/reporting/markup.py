@@ -12,7 +12,7 @@ from verbicl_core.records import CORRECT, Answer, Example, Fragment, Item, Label
 from verbicl_core.tasks import Task
 
 _NO_ANSWER = "(no valid answer)"
-COLOUR_KEY = "Blue is what the label has and the answer lacks. Red is what the answer got wrong."
+COLOUR_KEY = "Blue is in the label but was not predicted. Red was predicted wrongly."
 # The colours are translucent, so that one palette serves light and dark pages.
 CSS = """
 .v-text { white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.8; }

@@ -7,7 +7,7 @@ from verbicl_core.errors import UserError
 from verbicl_core.retrieval.base import Hit, Retriever
 from verbicl_core.retrieval.baselines import Bm25, Fixed, KMeans, Random, Sentence
 from verbicl_core.retrieval.bertscore import Bsr, Mmr, SetBsr, WordCover, word_covers
-from verbicl_core.retrieval.groups import Groups, covering_sets, sets_among
+from verbicl_core.retrieval.groups import Groups, Mixed, covering_sets, sets_among
 
 __all__ = [
     "RETRIEVERS",
@@ -21,9 +21,18 @@ __all__ = [
     "word_covers",
 ]
 
+
+class Automatic(SetBsr):
+    """Stands for SET-BSR, unless a predictor finds that shared sets suit its task and model."""
+
+    title = "Automatic"
+
+
 RETRIEVERS: dict[str, type[Retriever]] = {
+    "auto": Automatic,
     "set-bsr": SetBsr,
     "groups": Groups,
+    "mixed": Mixed,
     "bsr": Bsr,
     "sentence": Sentence,
     "bm25": Bm25,

@@ -30,6 +30,8 @@ class Retriever(ABC):
     title: ClassVar[str]
     # If this is set, many queries get the same ranking, so their prompts share a beginning.
     shares: ClassVar[bool] = False
+    # A longer text has more words for a query to match, so a retriever that matches words shows it more often.
+    matches_words: ClassVar[bool] = False
 
     def __init__(self, texts: Sequence[str], encoder: Encoder, seed: int) -> None:
         self._texts = texts

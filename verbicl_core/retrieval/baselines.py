@@ -29,6 +29,7 @@ class Bm25(Retriever):
     """Ranks by the rare words shared with the query, and needs no encoder."""
 
     title = "BM25"
+    matches_words = True
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         for query in queries:

@@ -49,6 +49,7 @@ class Bsr(_TokenRetriever):
     """Ranks each candidate on its own, by BERTScore recall."""
 
     title = "BSR"
+    matches_words = True
 
     def _rank_candidates(self, candidates: Sequence[Tokens], encoded: Sequence[Tokens]) -> Iterator[Ranking]:
         for cover in _covers(candidates, encoded):
@@ -59,6 +60,7 @@ class SetBsr(_TokenRetriever):
     """Picks candidates that together cover every token of the query."""
 
     title = "SET-BSR"
+    matches_words = True
 
     def _rank_candidates(self, candidates: Sequence[Tokens], encoded: Sequence[Tokens]) -> Iterator[Ranking]:
         for cover in _covers(candidates, encoded):

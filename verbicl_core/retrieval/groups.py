@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from verbicl_core.coverage.matrix import all_columns, coverage_matrix
 from verbicl_core.coverage.tokens import Floats, Ints, best_first, clusters, sentence_vectors
 from verbicl_core.coverage.words import content_words
 from verbicl_core.retrieval.base import Hit, Ranking, Retriever
+from verbicl_core.retrieval.bertscore import SetBsr
 
 _FEWEST_GROUPS, _MOST_GROUPS, _CANDIDATES_A_GROUP = 16, 64, 4
 _SHORTLIST = 256
@@ -52,14 +54,21 @@ class Groups(Retriever):
     The other candidates follow the set, for votes and prediction feedback.
     """
 
-    title = "Shared sets"
-    shares = True
+    title = "Shared examples"
+    shares = matches_words = True
+    # This share of a prompt's demonstrations are the query's own, and the rest are its set.
+    own_share: ClassVar[float] = 0
 
     def __init__(
-        self, texts: Sequence[str], encoder: Encoder, seed: int, sets: Sequence[Sequence[int]] = ()
+        self,
+        texts: Sequence[str],
+        encoder: Encoder,
+        seed: int,
+        sets: Sequence[Sequence[int]] = (),
+        own: int = 0,
     ) -> None:
         super().__init__(texts, encoder, seed)
-        self._sets = sets or [range(len(texts))]
+        self._sets, self._own = sets or [range(len(texts))], own
 
     def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
         rows, weights = self._weights
@@ -87,6 +96,30 @@ class Groups(Retriever):
                 weights[[rows[term] for term in terms[index]], column] = 1 - place / (2 * len(members))
         rarity = 1 + np.log((1 + len(terms)) / (1 + np.fromiter(counts.values(), float)))
         return rows, weights * rarity[:, None]
+
+
+class Mixed(Groups):
+    """Puts a query's `own` best candidates by SET-BSR before its set, so that a prompt shows them last.
+
+    A model learns which words to mark from the few demonstrations that have them, and a set may lack those.
+    """
+
+    title = "Shared and own examples"
+    own_share = 3 / 8
+
+    def _rankings(self, queries: Sequence[str]) -> Iterator[Ranking]:
+        for shared, own in zip(super()._rankings(queries), self._by_coverage._rankings(queries), strict=True):
+            yield partial(self._own_first, shared, own)
+
+    def _own_first(self, shared: Ranking, own: Ranking, allowed: Ints) -> Iterator[Hit]:
+        order, size = [hit.index for hit in shared(allowed)], len(self._sets[0])
+        covering = (hit for hit in islice(own(allowed), size + self._own) if hit.index not in order[:size])
+        best = [hit.index for hit in sorted(covering, key=lambda hit: -hit.relevance)[: self._own]]
+        return (Hit(index, 1 / place) for place, index in enumerate(dict.fromkeys([*best, *order]), 1))
+
+    @cached_property
+    def _by_coverage(self) -> SetBsr:
+        return SetBsr(self._texts, self._encoder, self._seed)
 
 
 def _terms(text: str) -> set[str]:

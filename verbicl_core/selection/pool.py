@@ -52,13 +52,13 @@ class SelectionJob:
 
     def __post_init__(self) -> None:
         if self.budget < 1:
-            raise UserError(f"A budget of {self.budget} selects nothing. Give a budget of at least 1.")
+            raise UserError(f"Ask for at least 1 pick, and not {self.budget}.")
         if self.seed < 0:
             raise UserError(f"The seed {self.seed} is negative. Give a seed of 0 or more.")
         if self.columns not in get_args(Columns):
-            raise UserError(f"There are no {self.columns!r} columns. Choose sampled, top-k or all.")
+            raise UserError(f"The tokens to cover cannot be {self.columns!r}. Choose sampled, top-k or all.")
         if self.top_k < 1:
-            raise UserError(f"Keeping {self.top_k} tokens a text leaves nothing to cover. Keep at least 1.")
+            raise UserError(f"Top-k must cover at least 1 token in each text, and not {self.top_k}.")
 
 
 @dataclass(frozen=True, slots=True)

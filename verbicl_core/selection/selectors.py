@@ -103,7 +103,7 @@ SELECTORS = {
     ),
     "ldcal": Selector(
         "LDCAL (certainty gain only)",
-        "Texts that bring their neighbours much closer to a labelled example.",
+        "Texts that bring their neighbours much closer to a labelled text.",
         baselines.ldcal,
         needs_count=True,
     ),
@@ -125,7 +125,7 @@ def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress 
     selector = SELECTORS[method]
     if job.effort and selector.needs_count:
         raise UserError(
-            f"{selector.title} must know how many examples to pick. Give a number, or choose another method."
+            f"{selector.title} cannot pick by time. Give a number of texts, or choose another method."
         )
     phase = selector.second_phase
     pool = Pool(job, selector.candidates(job), MAX_SCORED if phase else MAX_CANDIDATES, encoder, progress)
@@ -148,7 +148,7 @@ def select(method: str, job: SelectionJob, encoder: Encoder, progress: Progress 
     by_confidence = sorted(scores, key=scores.__getitem__)
     if len(by_confidence) < count:
         remarks.append(
-            f"The model scored only {len(by_confidence):,} texts, so the other picks do not depend on it."
+            f"The model gave a confidence for only {len(by_confidence):,} texts, so the other picks do not use it."
         )
     picks, spares = _take(pool, lambda pool: phase.order(pool, by_confidence), count)
     return Selection(picks, spares, remarks=remarks)
@@ -159,11 +159,11 @@ def _take(pool: Pool, order: Callable[[Pool], Iterable[int]], room: int) -> tupl
     picks: list[int] = []
     spares: list[int] = []
     # With a budget in minutes, the number of picks is known only at the end.
-    total = 0 if pool.job.effort else min(room + pool.job.spare, len(pool.free))
+    total = 0 if pool.job.effort else min(room, len(pool.free))
     for row in order(pool) if pool.free and room + pool.job.spare else ():
         room -= pool.costs[row]
         (picks if room >= 0 else spares).append(pool.indices[row])
-        pool.progress("Picking examples", len(picks) + len(spares) if total else 0, total)
+        pool.progress("Picking texts", min(len(picks), total), total)
         if room <= 0 and len(spares) >= pool.job.spare:
             break
     return picks, spares[: pool.job.spare]
@@ -174,7 +174,7 @@ def _remarks(selector: Selector, pool: Pool) -> list[str]:
         if pool.job.effort:
             return ["The time is more than enough for every text that is left, so all are picked."]
         total = pool.spent + len(pool.free)
-        return [f"The budget is {pool.job.budget:,}, but the pool has only {total:,} distinct texts to pick."]
+        return [f"You asked for {pool.job.budget:,} picks, but the pool has only {total:,} distinct texts."]
     # A selector that takes the candidates in order picks the same whether or not the pool was cut short.
     if pool.is_sample and selector.order is not in_candidate_order:
         return [

@@ -15,16 +15,14 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
-from typing import TypeVar
+from urllib.parse import quote
 
 from sqlite_utils import Database, Migrations
 
 from verbicl_core.errors import UserError
 from verbicl_core.files import reporting_unwritable
 from verbicl_core.paths import SIDE_FILES
-from verbicl_core.records import Json, from_json, to_json
-
-T = TypeVar("T")
+from verbicl_core.records import Json, T, from_json, to_json
 
 APPLICATION_ID = 0x5649434C  # "VICL"
 _TIMEOUT_SECONDS = 30
@@ -52,7 +50,8 @@ class StorageError(UserError):
 
 
 def _open(path: Path, timeout: float) -> sqlite3.Connection:
-    uri = f"{path.absolute().as_uri()}?mode=rw"
+    # The whole path is escaped, since SQLite refuses the host that `as_uri` makes of a Windows network share.
+    uri = f"file:{quote(os.fsencode(path.absolute()), safe='')}?mode=rw"
     return sqlite3.connect(uri, uri=True, timeout=timeout, check_same_thread=False)
 
 
@@ -234,7 +233,7 @@ def _format(db: Database, path: Path) -> int:
 
 def altered(path: Path) -> UserError:
     return UserError(
-        f"{path.name} was altered outside Verb-ICL, with rules that could change its data. Ask for a clean copy."
+        f"{path.name} was altered outside Verb-ICL, in a way that could change its data. Ask for a clean copy."
     )
 
 

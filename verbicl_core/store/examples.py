@@ -145,7 +145,7 @@ def rows_of_split(db: Database, split: Split, with_gold: bool = False) -> "array
 
 
 def rows_of_ids(db: Database, split: Split, ids: Collection[str]) -> list[int]:
-    query = "select row from examples where split = ? and id in (select value from json_each(?))"
+    query = f"select row from examples e where split = ? and {_AMONG}"
     return [row for (row,) in db.execute(query, [split, json.dumps(list(ids))])]
 
 

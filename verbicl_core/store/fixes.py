@@ -83,9 +83,7 @@ def latest_rerun(db: Database, source: int, part: Part) -> Rerun | None:
 
 
 def development_ids(db: Database) -> set[str]:
-    query = (
-        """select id from development_texts cross join examples using (fingerprint) where split = 'test'"""
-    )
+    query = "select id from development_texts cross join examples using (fingerprint) where split = 'test'"
     return {each for (each,) in db.execute(query)}
 
 

@@ -7,7 +7,8 @@ from uuid import uuid4
 
 from sqlite_utils import Database
 
-from verbicl_core.records import Label, Split
+from verbicl_core.records import Json, Label, Split, from_json, to_json
+from verbicl_core.store import settings
 from verbicl_core.store.batches import IMPORTED
 from verbicl_core.store.database import dumps, now, record
 from verbicl_core.store.flags import AUTOMATIC
@@ -56,6 +57,37 @@ class Import:
         return f"{_LABEL_KEY}{self.number}-"
 
 
+@dataclass(frozen=True)
+class FileLayout:
+    """How a file was laid out, so that it can be written again. The defaults are for rows that came from no file.
+
+    `text` to `split` name its columns by their role. `test_rows` are the places among its new rows of those that went
+    to the test set, as the import numbered `test_import`. Each of the `rows_without_text` has the place that it
+    came before. `unread` counts the other rows that were skipped.
+    """
+
+    columns: tuple[str, ...] = ()
+    text: str = "text"
+    id: str = "id"
+    label: str = ""
+    label_columns: tuple[str, ...] = ()
+    context: tuple[str, ...] = ()
+    split: str = ""
+    delimiter: str = ","
+    test_import: int = 0
+    test_rows: tuple[int, ...] = ()
+    rows_without_text: tuple[tuple[int, dict[str, Json]], ...] = ()
+    unread: int = 0
+
+
+def layout(db: Database, entry: Import) -> FileLayout:
+    return from_json(FileLayout, settings.get(db, f"layout {entry.number}", {}))
+
+
+def set_layout(db: Database, entry: Import, found: FileLayout) -> None:
+    settings.put(db, f"layout {entry.number}", to_json(found))
+
+
 def next_number(db: Database) -> int:
     query = "select coalesce(max(seq), 0) + 1 from sqlite_sequence where name = 'imports'"
     return int(db.execute(query).fetchone()[0])
@@ -83,6 +115,7 @@ def origins(db: Database, split: Split, ids: Collection[str]) -> dict[str, Impor
 
 def forget(db: Database, entry: Import) -> None:
     db.execute("delete from imports where number = ?", [entry.number])
+    db.execute("delete from settings where name = ?", [f"layout {entry.number}"])
 
 
 def label_key(entry: Import) -> str:

@@ -12,6 +12,7 @@ from verbicl_core.store.database import dumps, now
 
 JobState = Literal["queued", "running", "cancelling", "cancelled", "done", "failed"]
 
+_UNDER_WAY = "state in ('queued', 'running') and kind = ?"
 _ACTIVE = "state in ('queued', 'running', 'cancelling')"
 _MOST_CRASHES = 3
 _KEEPS_CRASHING = "The job keeps stopping, perhaps for lack of memory. Try a smaller model or encoder."
@@ -66,7 +67,7 @@ def active(db: Database) -> list[Job]:
 
 
 def under_way(db: Database, kind: str) -> Job | None:
-    return next(iter(_jobs(db, "state in ('queued', 'running') and kind = ?", kind)), None)
+    return next(iter(_jobs(db, _UNDER_WAY, kind)), None)
 
 
 def latest(db: Database, kind: str, count: int = 1) -> list[Job]:
@@ -84,14 +85,15 @@ def add(
     arguments: dict[str, Json],
     author: str,
     models: Sequence[ModelSettings] = (),
+    cap: float | None = None,
 ) -> Job:
     """Queues a job, or returns the same one if it is waiting or running already."""
     encoded = dumps(arguments)
-    if same := _jobs(db, "state in ('queued', 'running') and kind = ? and arguments = ?", kind, encoded):
+    if same := _jobs(db, f"{_UNDER_WAY} and arguments = ?", kind, encoded):
         return same[0]
-    query = """insert into jobs (kind, lane, arguments, state, author, at, models)
-        values (?, ?, ?, 'queued', ?, ?, ?)"""
-    return get(db, db.execute(query, [kind, lane, encoded, author, now(), dumps(models)]).lastrowid or 0)
+    query = """insert into jobs (kind, lane, arguments, state, author, at, models, cap)
+        values (?, ?, ?, 'queued', ?, ?, ?, ?)"""
+    return get(db, db.execute(query, [kind, lane, encoded, author, now(), dumps(models), cap]).lastrowid or 0)
 
 
 def forget_earlier(db: Database, job: Job) -> None:

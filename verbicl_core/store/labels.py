@@ -147,6 +147,13 @@ def current(db: Database, batch: Batch, example_id: str | None = None) -> dict[s
     return {each: row for each, row in resolved(db, batch, active_rows(db, batch, example_id)).items() if row}
 
 
+def has_current(db: Database, batch: Batch) -> bool:
+    """Returns whether any example has a current label. The first one nearly always does, which saves reading all."""
+    query = "select e.id from labels join examples e using (row) where batch = ? limit 1"
+    first = db.execute(query, [batch.id]).fetchone()
+    return first is not None and bool(current(db, batch, first[0]) or current(db, batch))
+
+
 def is_latest(db: Database, key: str) -> bool:
     """Returns whether this label's example has had no label since, in any batch."""
     query = """select max(id) = (select id from labels where key = :key) from labels

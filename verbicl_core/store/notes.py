@@ -103,6 +103,9 @@ class Note:
     split: bool = False
     effect: Effect | None = None
 
+    def __repr__(self) -> str:
+        return f"<Note {self.id}, {self.state}: {self.text!r}>"
+
     @property
     def group(self) -> str:
         """Returns what the notes on one convention share. Any other note has a value of its own."""
@@ -144,6 +147,11 @@ class Note:
     def revision(self) -> str:
         """Returns the key of the last event that settled its wording or its state."""
         return next((event.key for event in reversed(self.active_events) if event.action in _REVISIONS), "")
+
+    @property
+    def revised_at(self) -> str:
+        """Returns when its wording or its state was last settled, or "" if it never was."""
+        return next((event.at for event in reversed(self.active_events) if event.action in _REVISIONS), "")
 
     def event(self, action: Action, value: Json, author: str, key: str = "", bulk: bool = False) -> NoteEvent:
         """Builds a new event about this note, and about its label as it is now."""

@@ -1,54 +1,36 @@
 """The pool as a selector reads it: lazily, so that only the texts that it samples are loaded."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import overload
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 
-import numpy as np
 from sqlite_utils import Database
 
-from verbicl_core.records import Example
 from verbicl_core.store.batches import DEMONSTRATIONS
-from verbicl_core.store.examples import COLUMNS, ROW, example_from
+from verbicl_core.store.examples import ROW, rows_of_split
+from verbicl_core.store.stored_examples import StoredExamples
 
 _AUDITS = "(select id from batches where purpose = 'audit')"
 
 
-class PoolRows(Sequence[Example]):
-    """Holds the numbers of some rows of the open file, in import order, and reads a text when it is asked for."""
+def all_rows(db: Database) -> StoredExamples:
+    """Returns the pool in import order. It can be read for as long as `db` is open."""
+    return StoredExamples(lambda: nullcontext(db), rows_of_split(db, "pool"))
 
-    def __init__(self, db: Database, rows: Iterable[int]) -> None:
-        self._db = db
-        self._rows = np.sort(np.fromiter(rows, np.int64))
 
-    def __len__(self) -> int:
-        return len(self._rows)
+def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> StoredExamples:
+    """Returns these rows together with the examples that have these ids, as `all_rows` does."""
+    return StoredExamples(lambda: nullcontext(db), sorted({*rows, *_rows_of(db, ids)}))
 
-    @overload
-    def __getitem__(self, index: int) -> Example: ...
-    @overload
-    def __getitem__(self, index: slice) -> list[Example]: ...
-    def __getitem__(self, index: int | slice) -> Example | list[Example]:
-        if isinstance(index, slice):
-            return [self[each] for each in range(len(self))[index]]
-        query = f"select {COLUMNS} from examples e where row = ?"
-        return example_from(self._db.conn.execute(query, [int(self._rows[index])]).fetchone())
 
-    def indices(self, ids: Iterable[str]) -> list[int]:
-        """Returns the positions of these examples, which must be among the rows."""
-        return [int(np.searchsorted(self._rows, row)) for row in _rows_of(self._db, ids)]
+def indices(texts: StoredExamples, ids: Iterable[str]) -> list[int]:
+    """Returns where these ids are in what `all_rows` or `of_rows` gave, which must hold them."""
+    with texts.read() as db:
+        return [bisect_left(texts.rows, row) for row in _rows_of(db, ids)]
 
 
 def _rows_of(db: Database, ids: Iterable[str]) -> Iterator[int]:
     return (db.execute(f"select {ROW}", ["pool", each]).fetchone()[0] for each in ids)
-
-
-def all_rows(db: Database) -> PoolRows:
-    return PoolRows(db, (row for (row,) in db.execute("select row from examples where split = 'pool'")))
-
-
-def of_rows(db: Database, rows: Iterable[int], ids: Iterable[str]) -> PoolRows:
-    """Returns these rows together with the examples that have these ids."""
-    return PoolRows(db, {*rows, *_rows_of(db, ids)})
 
 
 def least_confident_rows(db: Database, run_id: int) -> list[int]:

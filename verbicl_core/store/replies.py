@@ -87,7 +87,7 @@ def add_to_cap(db: Database, work: str, spent: float, held: float) -> None:
 
 def reset_cap(db: Database, work: str) -> None:
     db.execute("delete from spending where work = ?", [work])
-    db.execute("update provider_batches set work = null where work = ?", [work])
+    db.execute("update provider_batches set work = null, cap = null where work = ?", [work])
 
 
 def server_record(db: Database, key: str) -> Json:
@@ -114,9 +114,8 @@ def batched_requests(db: Database, token: str) -> dict[str, Json]:
 
 
 def add_batch(db: Database, batch: dict[str, Json], requests: Mapping[str, object]) -> None:
-    query = (
-        "insert into provider_batches values (:token, :run_id, :worst, :work, :created, :file_id, :remote_id)"
-    )
+    query = """insert into provider_batches
+        values (:token, :run_id, :worst, :work, :created, :file_id, :remote_id, :cap)"""
     db.execute(query, batch | {"worst": dumps(batch["worst"])})
     rows = ((key, batch["token"], dumps(request)) for key, request in requests.items())
     db.conn.executemany("insert into batched_requests values (?, ?, ?)", rows)

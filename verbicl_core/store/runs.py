@@ -32,6 +32,7 @@ RunPurpose = Literal["predict", "notes", "priors", "confidence", "suggestions", 
 
 _FIELDS = """id, purpose, split, model, recipe, label_count, note_count, size, seconds, finished, author, at, statuses,
     cascade, name"""
+_FEWEST_CALLS = 8
 _OF_RUN = "from predictions join examples e using (row) where run = ?"
 _AMONG = "row in (select row from examples where split = ? and id in (select value from json_each(?)))"
 
@@ -60,6 +61,14 @@ class Run:
     stale: bool = False
     cascade: Cascade | None = None
     name: str = ""
+
+    def __repr__(self) -> str:
+        who = "the student" if self.cascade else self.model.name
+        who += f" and {self.model.name}" if self.cascade and self.cascade.asked else ""
+        named = f" {self.name!r}" if self.name else ""
+        return (
+            f"<Run {self.id}{named}: {self.size - self.left:,} of {self.size:,} {self.split} texts, by {who}>"
+        )
 
     @property
     def done(self) -> int:
@@ -218,6 +227,13 @@ def predictions_among(db: Database, run_id: int, wanted: Collection[str]) -> lis
     return [(example_from(columns), from_json(Prediction, json.loads(columns[4]))) for columns in found]
 
 
+def answers_among(db: Database, run: Run, wanted: Collection[str]) -> list[tuple[str, str]]:
+    """Returns the id of each of these texts that the run has tried, with its answer as JSON."""
+    query = f"""select e.id, json_quote(json_extract(prediction, '$.answer')) {_OF_RUN} and status not null
+        and {_AMONG}"""
+    return db.execute(query, [run.id, run.split, json.dumps(list(wanted))]).fetchall()
+
+
 def confidences(db: Database, run_id: int) -> list[tuple[str, Status, float | None]]:
     """Returns each prediction's example id, status and confidence, in import order."""
     query = f"select e.id, status, json_extract(prediction, '$.confidence') {_OF_RUN} order by row"
@@ -247,6 +263,25 @@ def usage(db: Database, run_id: int) -> Usage:
         [run_id],
     ).fetchone()
     return from_json(Usage, dict(zip(names, totals, strict=True)) | ({"cost": None} if unpriced else {}))
+
+
+def reply_tokens(db: Database, model: ModelSettings) -> float | None:
+    """Returns the mean output tokens of a call in this model's latest run, or None if no run has enough calls."""
+    latest = db.execute(
+        """select id from runs where json_extract(model, '$.name') = ? and json_extract(cascade, '$') is null
+        and coalesce(json_extract(model, '$.reasoning_effort'), '') = ? order by id desc limit 10""",
+        [model.name, model.reasoning_effort or ""],
+    ).fetchall()
+    for (run_id,) in latest:
+        calls, tokens = db.execute(
+            """select total(json_extract(prediction, '$.usage.calls')),
+            total(json_extract(prediction, '$.usage.output_tokens')) from (select prediction from predictions
+            indexed by predictions_made where run = ? and status not null limit 200)""",
+            [run_id],
+        ).fetchone()
+        if calls >= _FEWEST_CALLS and tokens:
+            return float(tokens / calls)
+    return None
 
 
 def fit(db: Database, key: str) -> tuple[Json, Usage] | None:

@@ -145,6 +145,12 @@ def new_count(db: Database, split: Split) -> int:
     return int(db.execute("select count(*) from placed where split = ? and is_new", [split]).fetchone()[0])
 
 
+def places_in_test(db: Database) -> tuple[int, ...]:
+    """Returns the places, among the new rows in the file's order, of those that go to the test set."""
+    splits = db.execute("select split from placed where is_new order by n")
+    return tuple(place for place, (split,) in enumerate(splits) if split == "test")
+
+
 def add_examples(db: Database, split: Split) -> None:
     db.execute(
         """insert into examples (split, id, text, context, extra, fingerprint)

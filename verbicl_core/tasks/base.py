@@ -169,7 +169,9 @@ class Task(ABC):
     def check_names(self, label: Label) -> None:
         """Raises LabelError if the label uses a name that the task does not have."""
         if unknown := self.unknown_names(label):
-            raise LabelError(f"{quoted(unknown)} is not among this task's labels. Add it on the Data page.")
+            raise LabelError(
+                f"{quoted(unknown)} is not among this task's label names. Add it on the Data page."
+            )
         self.check_limits(label)
 
     def check_limits(self, label: Label) -> None:  # noqa: B027
@@ -245,6 +247,10 @@ class Task(ABC):
     window: ClassVar[int | None] = None
     # A partial grammar may leave out valid replies, because it is learnt from the labels.
     partial_grammar: ClassVar[bool] = False
+    # A local model follows this many replies at once inside the grammar.
+    beams: ClassVar[int] = 4
+    # How many of their demonstrations similar texts share by default. benchmarks/groups.py must show no loss.
+    shared_demonstrations: ClassVar[Literal["none", "some", "all"]] = "none"
     # With prediction feedback, a demonstration shows what the model once predicted for it.
     takes_feedback: ClassVar[bool] = False
     # This names the small learners that suit the labels. With none, the model's answers always stand.
@@ -324,7 +330,7 @@ class Task(ABC):
     # These explain an error kind, and a column that `error_column` gives, where the title does not.
     error_meanings: ClassVar[Mapping[str, str]] = {}
     column_meanings: ClassVar[Mapping[str, str]] = {
-        INSIDE: "Wrong further in: the answer has the label’s class, and differs in the rest."
+        INSIDE: "Wrong further in: the prediction has the label’s class, and differs in the rest."
     }
     # Notes group the mistakes of these kinds by their name, under this title.
     own_conventions: ClassVar[Mapping[str, str]] = {}

@@ -42,6 +42,7 @@ class Classify(Task):
     takes_feedback = True
     takes_proposals = True
     reranker = "classes"
+    shared_demonstrations = "all"
     encoder_head = "sequence"
     agreement_measure = "alpha"
 

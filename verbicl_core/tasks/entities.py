@@ -29,6 +29,7 @@ class Entities(SpanTask):
     shape = "spans"
     label_columns = ("entities", "spans", "ents", "annotations")
     encoder_head = "token"
+    shared_demonstrations = "some"
     scorings: ClassVar[Mapping[str, str]] = {
         "strict": "Strict",
         "lenient": "Lenient, as published: invented strings are ignored, and repeats are filled in",

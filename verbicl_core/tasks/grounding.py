@@ -28,7 +28,7 @@ _LOOK_ALIKES = {
     regex.compile(r"[\p{Pd}−]"): "-",
     regex.compile(r"[\p{Quotation_Mark}`´ʼʻ′″]"): "'",
 }
-_NGRAM = 4
+_NGRAM, _SHORT_TEXT = 4, 5_000
 # Real labels miss the odd repeat, so one miss in this many does not break the convention.
 _REPEATS_PER_MISS = 10
 _OUTER_MARKS = " \"'“”‘’«».,"
@@ -225,7 +225,12 @@ def _matches(text: str, name: str, loose: bool) -> Iterator[Fragment]:
 
 
 def _find_all(spelling: str, wanted: str) -> list[int]:
-    """Returns every offset of a string. A text may be long, so only the offsets of its rarest n-gram are tried."""
+    """Returns every offset of a string. In a long text, only the offsets of its rarest n-gram are tried."""
+    if len(spelling) <= _SHORT_TEXT:
+        found = [spelling.find(wanted)]
+        while found[-1] >= 0:
+            found.append(spelling.find(wanted, found[-1] + 1))
+        return found[:-1]
     size = min(len(wanted), _NGRAM)
     places = _ngram_index(spelling, size)
     rarest = min(range(len(wanted) - size + 1), key=lambda at: len(places.get(wanted[at : at + size], ())))
@@ -242,8 +247,10 @@ def _ngram_index(spelling: str, size: int) -> dict[str, list[int]]:
 
 
 @lru_cache(2)
-def _index(text: str, loose: bool) -> tuple[str, dict[int, int], dict[int, int]]:
+def _index(text: str, loose: bool) -> tuple[str, dict[int, int] | range, dict[int, int] | range]:
     """Returns the text as it is searched, and maps from its offsets to the original's starts and ends."""
+    if not loose and " ".join(text.split()) == text:
+        return text, range(len(text)), range(len(text) + 1)
     keys, starts, ends, at = [], {}, {}, 0
     for key, (start, end) in _units(text, loose):
         keys.append(key)

@@ -34,6 +34,7 @@ class Parse(Task):
     label_columns = ("form", "logical_form", "parse", "lf", "funql", "sql", "program", "output", "target")
     partial_grammar = True
     reranker = "forms"
+    shared_demonstrations = "all"
 
     def validate(self, text: str, label: Json) -> Label:
         if not isinstance(label, str):

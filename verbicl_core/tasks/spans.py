@@ -66,6 +66,7 @@ class SpanTask(Task):
     seconds_a_word = 0.6  # Marking is careful reading.
     fits_cell = False
     window = 1_000
+    beams = 1  # More mark no better, and take twice as long.
     reranker: ClassVar[Literal["spans", "relations"]] = "spans"
     error_kinds: ClassVar[Mapping[str, str]] = {
         "boundary_mismatch": "Wrong boundary",
@@ -74,10 +75,10 @@ class SpanTask(Task):
         "false_negative": "Missed",
     }
     error_meanings: ClassVar[Mapping[str, str]] = {
-        "boundary_mismatch": "the right place, but too much or too little of it",
-        "type_error": "the right words under the wrong name",
-        "false_positive": "marked in the answer alone",
-        "false_negative": "marked in the label alone",
+        "boundary_mismatch": "the right place, with too many or too few words",
+        "type_error": "the right words with another label name",
+        "false_positive": "marked in the prediction, and not in the label",
+        "false_negative": "marked in the label, and not in the prediction",
     }
     error_columns = (BOUNDARY, MISSED)
 

@@ -1,4 +1,4 @@
-"""The whole loop on a sample, with nothing to decide."""
+"""The whole loop on a sample with nothing to decide, run now or already finished."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from verbicl_core.models import backend_for, check_settings
 from verbicl_core.paths import SUFFIX
 from verbicl_core.records import ModelSettings, Progress, silent
+from verbicl_core.workflow.accounts import local_user
 from verbicl_core.workflow.label.gold import reveal
 from verbicl_core.workflow.notes.review import accept_all
 from verbicl_core.workflow.notes.writer import NotesWritten, make_notes
@@ -13,7 +14,10 @@ from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.predictors import NoteCount, count_notes
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.datasets import create_from_sample, sample_named
-from verbicl_core.workflow.results.evaluation import Score, score
+from verbicl_core.workflow.projects.finished import open_finished
+from verbicl_core.workflow.projects.home import Home
+from verbicl_core.workflow.results.comparisons import headline_run
+from verbicl_core.workflow.results.scoring import Score, score
 from verbicl_core.workflow.select.picks import select
 
 # Small enough for the built-in model to finish in a few minutes on a laptop's CPU.
@@ -26,6 +30,19 @@ class Demo:
     notes: NotesWritten
     note_count: NoteCount
     score: Score
+
+
+@dataclass(frozen=True)
+class FinishedDemo:
+    project: Path
+    provenance: str
+    score: Score
+
+
+def finished_demo(home: Path, sample: str) -> FinishedDemo:
+    """Opens the folder's finished copy of the sample, and scores the run that Results shows first."""
+    project = open_finished(Home(home.expanduser().absolute(), local_user()), sample)
+    return FinishedDemo(project.path, project.settings.provenance, score(project, headline_run(project).id))
 
 
 def run_demo(

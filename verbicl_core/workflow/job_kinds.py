@@ -148,11 +148,15 @@ class ResumeRunJob(JobKind):
 
 @dataclass(frozen=True)
 class BatchJob(JobKind):
-    """Completes a run through its provider's Batch API, or else `cancels` its batches and keeps what they have."""
+    """Completes a run through its provider's Batch API, or else `cancels` its batches and keeps what they have.
+
+    If it takes up a batch that other `work` sent, it shares that work's spending.
+    """
 
     kind, page, lane = "batch", "predict", "batch"
     run_id: int
     cancels: bool = False
+    work: str | None = None
 
 
 @dataclass(frozen=True)

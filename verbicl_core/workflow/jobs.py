@@ -32,11 +32,13 @@ def ability_for(kind: str) -> Ability:
     return JOB_KINDS.get(kind, JobKind).ability
 
 
-def submit(project: Project, request: JobRequest) -> Job:
-    with project.write(request.ability) as db:
+def submit(project: Project, request: JobRequest, cap: float | None = None) -> Job:
+    """Queues a job. `cap` takes the place of the project's."""
+    with project.write(request.ability if cap is None else "manage") as db:
         if request.recurs and (under_way := jobs.under_way(db, request.kind)):
             return under_way
-        job = jobs.add(db, request.kind, request.lane, to_json(request), project.author, _saved_models(db))
+        arguments = to_json(request)
+        job = jobs.add(db, request.kind, request.lane, arguments, project.author, _saved_models(db), cap)
         if request.recurs:
             jobs.forget_earlier(db, job)
         mark_as_local(project.path, job)

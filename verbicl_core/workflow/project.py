@@ -68,6 +68,7 @@ class Project:
     """
 
     _cap: Cap | None = None
+    _chosen_cap: float | None = None
     _check_cancelled: Callable[[], None] | None = None
 
     def __init__(self, path: str | Path, author: str | Person | None = None) -> None:
@@ -94,8 +95,6 @@ class Project:
 
         A `schema` gives a task its fields. It is a pydantic model, or a JSON Schema as a dictionary or a file's path.
         Raises UserError if the file exists, the kind is unknown or the schema is unsupported.
-
-        >>> Project.create("places.verbicl", "entities", ["City", "River"])
         """
         spec = TaskSpec(kind, checked_terms(Term(each) if isinstance(each, str) else each for each in labels))
         task = task_for(spec)
@@ -183,16 +182,23 @@ class Project:
                 replies.add_to_cap(db, work, spent, held)
 
         self.person.require("spend" if dollars is None else "manage")
-        dollars = self.settings.cap if dollars is None else dollars
+        chosen, dollars = dollars, self.settings.cap if dollars is None else dollars
         with self._lock_work(work) if work and dollars is not None else nullcontext():
             with self.read() as db:
                 spent, held = replies.cap_used(db, work)
             capped = copy.copy(self)
+            capped._chosen_cap = chosen
             capped._cap = cap = None if dollars is None else Cap(dollars, spent, held, record, work)
             yield capped
             if ends and (cap or spent or held):
                 with self.write("spend") as db:
                     replies.reset_cap(db, work)
+
+    def taking_up(self, work: str | None, dollars: float | None) -> AbstractContextManager[Self]:
+        """Goes on with other `work`, under its cap of `dollars` unless `capped` was given another."""
+        if work is None or (self._cap and self._cap.work == work):
+            return nullcontext(self)
+        return self.capped(dollars if self._chosen_cap is None else self._chosen_cap, work)
 
     def _lock_work(self, work: str) -> AbstractContextManager[object]:
         """Locks this work, since two processes at it would each spend the whole of its cap."""
@@ -211,6 +217,7 @@ class Project:
             write_settings(db, changed)
 
     def backup(self, target: str | Path) -> None:
+        """Copies the project to a new file, while others go on working. Raises UserError if that file exists."""
         self.person.require("manage")
         if Path(target).exists():
             raise UserError(f"{target} already exists. Choose another name for the backup.")

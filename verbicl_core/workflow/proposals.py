@@ -1,7 +1,7 @@
 """Proposing classes from the pool, and taking the proposal into the task."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from verbicl_core import hub, proposals
@@ -11,7 +11,7 @@ from verbicl_core.models import backend_for
 from verbicl_core.predictors.base import Workload
 from verbicl_core.proposals import ProposedClass, naming
 from verbicl_core.records import Progress, Term, from_json, silent
-from verbicl_core.store import examples, jobs
+from verbicl_core.store import examples, jobs, settings
 from verbicl_core.tasks import TASKS
 from verbicl_core.workflow.data.task_edits import Edit, apply_edit
 from verbicl_core.workflow.job_kinds import ProposeClassesJob
@@ -20,6 +20,8 @@ from verbicl_core.workflow.predict.forecasts import Forecast, forecast
 from verbicl_core.workflow.project import Project
 
 FEWEST_CLASSES, MOST_CLASSES = 2, 100
+KEEP, LEAVE_OUT = -1, -2
+_EDITS = "proposal_edits"
 _FEWEST_TEXTS = 8
 # A text with several classes is clustered as several sentences, so fewer are drawn.
 _TEXTS_SAMPLED, _SPLIT_TEXTS_SAMPLED = 2_000, 1_000
@@ -38,14 +40,28 @@ class Proposal:
     model: str | None = None
     unnamed: int = 0
 
+    def __repr__(self) -> str:
+        return f"<Proposal: {', '.join(f'{each.name!r} ({each.share:.0%})' for each in self.classes)}>"
+
     @property
     def remarks(self) -> list[str]:
         remarks = []
         if self.count and len(self.classes) < self.count:
             remarks.append(f"The texts fall into only {len(self.classes)} groups.")
         if self.unnamed:
-            remarks.append(f"The model gave no usable name for {self.unnamed}, which keep their phrases.")
+            remarks.append(
+                f"The model gave no usable name for {self.unnamed} of them, so those are unchanged."
+            )
         return remarks
+
+
+@dataclass(frozen=True)
+class ClassEdit:
+    """What a person has made of a proposed class. `fate` is KEEP, LEAVE_OUT or the index of a class to merge into."""
+
+    name: str
+    definition: str
+    fate: int = KEEP
 
 
 def propose_classes(
@@ -55,9 +71,6 @@ def propose_classes(
 
     Without `count`, the number of classes is chosen to suit the texts. Names come from distinctive phrases, or with
     `ask_model` from the model that writes notes. No label or gold is read. Raises UserError for another kind of task.
-
-    >>> proposal = project.propose_classes()
-    >>> project.accept_classes(proposal.classes)
     """
     project.person.require("manage")
     if not (task := project.task).takes_proposals:
@@ -111,6 +124,41 @@ def latest_proposal(project: Project) -> tuple[int, Proposal] | None:
     return (job.id, from_json(Proposal, job.result)) if job else None
 
 
+def load_edits(project: Project, number: int, proposal: Proposal) -> list[ClassEdit]:
+    """Returns each class of the proposal with this job's number, as it was last edited."""
+    with project.read("manage") as db:
+        stored = settings.get(db, _EDITS, {}).get(str(number), {})
+    return [
+        ClassEdit(**{"name": each.name, "definition": each.definition} | stored.get(str(at), {}))
+        for at, each in enumerate(proposal.classes)
+    ]
+
+
+def store_edit(project: Project, number: int, at: int, part: str, value: str | int) -> None:
+    """Keeps one part of a ClassEdit, in place of any edits to another proposal."""
+    with project.write() as db:
+        stored = settings.get(db, _EDITS, {}).get(str(number), {})
+        stored.setdefault(str(at), {})[part] = value
+        settings.put(db, _EDITS, {str(number): stored})
+
+
+def destination(edits: Sequence[ClassEdit], at: int) -> int | None:
+    """Follows merges to the class that takes this one in. Classes that merge into each other go to the first."""
+    path = [at]
+    while (fate := edits[path[-1]].fate) >= 0:
+        if fate in path:
+            return min(path[path.index(fate) :])
+        path.append(fate)
+    return None if fate == LEAVE_OUT else path[-1]
+
+
+def edited_classes(edits: Sequence[ClassEdit]) -> list[Term]:
+    """Returns the classes that are not left out. A merged one has its new name, and follows those kept."""
+    moves = [(to, at) for at in range(len(edits)) if (to := destination(edits, at)) is not None]
+    moves.sort(key=lambda move: move[0] != move[1])
+    return [Term(edits[to].name, edits[at].definition) for to, at in moves]
+
+
 def merged(classes: Iterable[ProposedClass | Term]) -> list[Term]:
     """Makes one term of the classes that have the same name, with their definitions joined."""
     alike: dict[str, list[ProposedClass | Term]] = {}
@@ -128,11 +176,7 @@ def merged(classes: Iterable[ProposedClass | Term]) -> list[Term]:
 
 
 def accept_classes(project: Project, classes: Iterable[ProposedClass | Term]) -> list[Term]:
-    """Adds the classes to the task, and returns those that it did not have. Classes with one name are merged.
-
-    >>> first, second, *rest = project.propose_classes().classes
-    >>> project.accept_classes([Term("billing", first.definition), Term("billing", second.definition), *rest])
-    """
+    """Adds the classes to the task, and returns those that it did not have. Classes with one name are merged."""
     project.person.require("manage")
     if not (terms := merged(classes)):
         raise UserError("No class is left to accept. Keep at least one.")

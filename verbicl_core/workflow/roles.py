@@ -17,7 +17,7 @@ ABILITIES: dict[Role, tuple[Ability, ...]] = {
 }
 _DESCRIPTIONS: dict[Ability, str] = {
     "open": "open a project",
-    "label": "label examples",
+    "label": "label texts",
     "review": "review notes or other people's labels",
     "see_results": "see results or gold labels",
     "spend": "ask a model or see its settings",

@@ -16,7 +16,7 @@ STATUS_WORDS = {
     "invalid": "unreadable",
     "truncated": "cut off",
     "refused": "refused",
-    "failed": "unanswered",
+    "failed": "failed",
 }
 SPLIT_WORDS = {"pool": "the pool", "test": "the test set"}
 # A larger total is of bytes or of parts of a whole, which read better as a share.
@@ -52,6 +52,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def likely_range(interval: tuple[float, float], decimals: int = 1) -> str:
+    """Writes a 95% interval of a share, as in "61.0% to 83.5%"."""
+    return " to ".join(f"{end:.{decimals}%}" for end in interval)
+
+
+def points(share: float) -> str:
+    """Writes a difference between two shares, with its sign."""
+    return f"{100 * share:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
+
+
 def tally(statuses: Mapping[str, int]) -> str:
     return ", ".join(f"{statuses[each]:,} {word}" for each, word in STATUS_WORDS.items() if each in statuses)
 
@@ -61,8 +71,7 @@ def label_in_words(task: Task, label: Label) -> str:
 
 
 def dropped_sentence(items: Iterable[Item]) -> str:
-    why = "an unknown name, a value that is not allowed there, or words that are not in the text"
-    return f"Dropped from the reply, for {why}: {_named(items)}."
+    return f"Dropped from the reply, as not in the text or not allowed by the task: {_named(items)}."
 
 
 def _named(items: Iterable[Item]) -> str:
@@ -117,7 +126,7 @@ def run_name(run: Run) -> str:
     return f'Run {run.id} "{run.name}"' if run.name else f"Run {run.id}"
 
 
-def run_title(run: Run) -> str:
+def run_settings(run: Run) -> list[str]:
     recipe, default = from_json(Recipe, run.recipe), Recipe()
     notes = counted(run.note_count, "note") if run.note_count else "no notes"
     parts = [short_name(run.model), counted(run.label_count, "label"), notes]
@@ -132,8 +141,13 @@ def run_title(run: Run) -> str:
     if recipe.votes > 1:
         parts.append(counted(recipe.votes, "vote"))
     if recipe.shots != default.shots:
-        parts.append(counted(recipe.shots, "shot"))
-    if recipe.retriever != default.retriever:
+        parts.append(f"{counted(recipe.shots, 'example')} a prompt")
+    if recipe.retriever not in (default.retriever, RECOMMENDED.retriever):
         parts.append(RETRIEVERS[recipe.retriever].title)
+    return parts
+
+
+def run_title(run: Run) -> str:
+    parts = run_settings(run)
     scope = ("" if run.finished else f"{run.done:,} of ") + counted(run.size, f"{run.split} text")
-    return f"{run_name(run)} ({scope}{', stale label names' if run.stale else ''}): {', '.join(parts)}"
+    return f"{run_name(run)} ({scope}{', old label names' if run.stale else ''}): {', '.join(parts)}"

@@ -161,8 +161,10 @@ def run_job(path: Path, job: Job) -> None:
     message, result = "", None
     try:
         request = job_kinds.parse_request(job.kind, job.arguments)
-        # The same job may carry on as another kind, so its spending stays on the books.
-        with project.capped(job.cap, f"job {job.resumes or job.id}", ends=False) as capped:
+        taken_up = request.work if isinstance(request, job_kinds.BatchJob) else None
+        work = f"job {job.resumes or job.id}" if taken_up is None else taken_up
+        # The same job may carry on as another kind, so its own spending stays on the books.
+        with project.capped(job.cap, work, ends=taken_up is not None) as capped:
             result = _perform(capped.cancellable(progress.check_cancelled), request, progress)
         state = "done"
     except Cancelled:
@@ -175,7 +177,9 @@ def run_job(path: Path, job: Job) -> None:
         message = str(error)
     except Exception as error:
         logging.exception("Job %s failed", job.id)
-        message = f"The job met an unexpected {type(error).__name__}. The app's terminal has the details."
+        message = (
+            f"The work stopped with an unexpected {type(error).__name__}. The app's terminal has the details."
+        )
     with project.write() as db:
         if isinstance(result, job_kinds.JobKind):
             jobs.continue_as(db, job.id, result.kind, result.lane, to_json(result))

@@ -27,7 +27,7 @@ export function doubtNotices(bench, doubt) {
       button(isLoaded ? "In the editor" : "Start from this", load, { disabled: isLoaded }),
     ];
   };
-  const score = h("span.quiet", { title: "From 0 to 1. A higher score makes an error likelier." }, scoreOf(doubt));
+  const score = h("span.quiet", { title: "From 0 to 1. Higher means likelier to be wrong." }, scoreOf(doubt));
   return [
     h("div.notice.doubted", row(doubt.verdict === "replaced" ? "Was" : "Label", doubt.label_words, doubt.label)),
     h("div.notice.model", row("Suggested", doubt.suggested_words, doubt.suggested, score)),
@@ -35,7 +35,7 @@ export function doubtNotices(bench, doubt) {
 }
 
 /** @param {Doubt} doubt */
-const scoreOf = ({ score }) => (score > 0.99 ? "Score over 0.99" : `Score ${score.toFixed(2)}`);
+const scoreOf = ({ score }) => (score > 0.99 ? "Doubt over 0.99" : `Doubt ${score.toFixed(2)}`);
 
 /** @param {Workbench} bench @param {Doubt} doubt */
 export function doubtActions(bench, doubt) {

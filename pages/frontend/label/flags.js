@@ -42,7 +42,7 @@ function threadNotice(bench, { asker, comments }) {
   const write = () => composer.open(asker);
   return h(
     "div.notice.thread",
-    h("div", lines, unread && h("div.quiet", `Leave it up for ${asker} to read and clear.`)),
+    h("div", lines, unread && h("div.quiet", `${asker} has not read this yet, and can clear the flag then.`)),
     !composer.draft && [
       asker !== AUTOMATIC &&
         button(asker === data.me ? "Add to it" : "Reply", write, { key: asker === usualThread(bench) ? "F" : "" }),

@@ -11,7 +11,7 @@ const SOURCES = {
   typed: "Labelled",
   revealed: "Revealed gold",
   imported: "Imported",
-  adjudicated: "Adjudicated",
+  adjudicated: "Settled",
   reviewed: "From a review",
 };
 const VERDICTS = { kept: "Kept", replaced: "Replaced" };
@@ -87,7 +87,7 @@ export class Layout {
 }
 
 /** @param {Workbench} bench */
-const tableTitle = ({ data }) => (data.purpose === "suspects" ? "All suspects" : "All labels");
+const tableTitle = ({ data }) => (data.purpose === "suspects" ? "All doubtful labels" : "All labels");
 
 /** @param {Workbench["state"]} state */
 function statusOf({ entry, edited }) {
@@ -112,8 +112,8 @@ function drawPlace(element, bench) {
   const move = (step) => bench.move(step);
   const id = entry?.example.id;
   redraw(element, [number, id, status, bench.queue.size, bench.table.open], () => [
-    !bench.table.open && arrowButton(-1, "example", move, number === 1),
-    number && [arrowButton(1, "example", move, number === bench.queue.size), h("b", `Example ${number}`)],
+    !bench.table.open && arrowButton(-1, "text", move, number === 1),
+    number && [arrowButton(1, "text", move, number === bench.queue.size), h("b", `Text ${number}`)],
     number &&
       h("span.id.quiet", { title: `${id}\nAnyone can find it by this ID under All labels.` }, "ID ", h("bdi", id)),
     number && status && h("span.badge", status),
@@ -151,7 +151,7 @@ function drawAlerts(element, bench) {
     fault && alert(h("span", `${fault} Your work is kept in this browser, and will be sent again.`)),
     refused.map((action) =>
       alert(
-        h("span", action.number && h("b", `Example ${action.number}: `), action.refusal),
+        h("span", action.number && h("b", `Text ${action.number}: `), action.refusal),
         action.label && button("Open my version", () => bench.recover(action)),
         button(action.kind === "save" ? "Discard it" : "Dismiss", () => bench.outbox.dismiss(action.key)),
       ),
@@ -165,14 +165,16 @@ function introductionOf(bench) {
   const { data, state } = bench;
   const { saved, skipped, suggestion, confidence, elsewhere } = bench.entry;
   if (elsewhere && !saved)
-    return [data.reviews ? "This one is with someone else." : bench.lockedReason, " It is here for its flag."];
-  if (data.purpose === "audit" && skipped)
-    return ["Skipped.", " It widens the interval, and counts as a mistake for a threshold."];
-  if (data.purpose !== "review") return state.suggested && ["Started from a suggestion.", " Check it before you save."];
+    return [data.reviews ? "This one is with someone else." : bench.lockedReason, " You see it because it is flagged."];
+  if (data.purpose === "audit" && skipped) return ["Skipped.", " Each skip makes the audit's score less certain."];
+  if (data.purpose !== "review") return state.suggested && ["This is a suggestion.", " Check it before you save."];
   if (saved) return false;
   if (suggestion === null) return ["The model gave no usable answer.", " Label this one yourself."];
   const sure = confidence === null ? "" : `, with confidence ${confidence.toFixed(2)}`;
-  return [`The prediction${sure}.`, bench.isEmpty(suggestion) ? " It marked nothing." : " Accept or correct it."];
+  return [
+    `This is the prediction${sure}.`,
+    bench.isEmpty(suggestion) ? " It marked nothing." : " Accept or correct it.",
+  ];
 }
 
 /** @param {HTMLElement} element @param {Workbench} bench */
@@ -247,11 +249,11 @@ const legendOf = ({ editor, data }) =>
 
 /** @param {Workbench} bench */
 function endingTitle({ queue: { disputed, total }, data }) {
-  if (data.purpose === "suspects") return "Every suspect is kept or replaced";
+  if (data.purpose === "suspects") return "You have been through every doubtful label";
   if (data.inATeam) return disputed ? "Only disputes wait for you" : "Nothing more for you to label";
   if (disputed) return "Only disputes are left";
-  if (!total) return "Every example is skipped";
-  return total === 1 ? "The one example is labelled" : `All ${formatted(total)} examples are labelled`;
+  if (!total) return "Every text is skipped";
+  return total === 1 ? "The text is labelled" : `All ${formatted(total)} texts are labelled`;
 }
 
 // Returns the tally of a check and the way on. The server counts, so this waits until it has every verdict.
@@ -272,11 +274,11 @@ function drawEnding(element, bench) {
   const titles = unfinished.map((only) => `See ${formatted(data.counts[only])} ${only.toLowerCase()}`);
   const canUndo = bench.undoStack.possible;
   redraw(element, [loading, all, tally, titles, canUndo], () => {
-    if (loading) return h("p.quiet", "Fetching the next example…");
+    if (loading) return h("p.quiet", "Fetching the next text…");
     return [
       h("b", all),
       tally !== "" && h("p", tally),
-      h("p.quiet", `Open any of them again from ${tableTitle(bench)}.`),
+      h("p.quiet", `To change one, open ${tableTitle(bench)}.`),
       unfinished.map((only, index) => button(titles[index], () => bench.table.show(only))),
       canUndo && button("Undo", () => bench.undoStack.undo(bench.repeatGuard.repeated)),
     ];
@@ -305,7 +307,7 @@ function drawDrafts(element, bench) {
   const gone = others.filter(({ id }) => bench.missing.has(id));
   const listed = others.filter(({ id }) => !bench.missing.has(id));
   /** @param {{ id: string, number?: number }} draft */
-  const name = ({ id, number }) => `Example ${number ?? id}`;
+  const name = ({ id, number }) => `Text ${number ?? id}`;
   redraw(element, [listed, gone], () => [
     listed.length > 0 &&
       h(
@@ -318,7 +320,7 @@ function drawDrafts(element, bench) {
     gone.map((draft) =>
       h(
         "div.notice",
-        h("span", `${name(draft)} is no longer in your queue, so its draft cannot be saved.`),
+        h("span", `${name(draft)} is no longer yours to label, so its draft cannot be saved.`),
         button("Discard the draft", () => bench.forget(draft.id)),
       ),
     ),

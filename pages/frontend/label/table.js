@@ -1,6 +1,6 @@
 // The searchable table of a batch. The server searches, and sends one page at a time.
 
-import { arrowButton, button, formatted, h, redraw, same } from "../shared/dom.js";
+import { arrowButton, button, counted, formatted, h, redraw, same } from "../shared/dom.js";
 
 export class LabelTable {
   open = false;
@@ -59,7 +59,9 @@ export class LabelTable {
     const automatic = this.query.only === "Flagged" && this.bench.data.automatic;
     this.bulk.hidden = !automatic;
     redraw(this.bulk, automatic, () =>
-      button(`Clear ${automatic} from name changes`, () => this.bench.outbox.add({ kind: "clear automatic" })),
+      button(`Clear ${counted(automatic, "flag")} from name changes`, () =>
+        this.bench.outbox.add({ kind: "clear automatic" }),
+      ),
     );
     redraw(this.rows, table, () => {
       if (!table?.total) return h("p.quiet.nothing", table ? "Nothing matches." : "Fetching the labels…");
@@ -71,7 +73,7 @@ export class LabelTable {
       this.#openFirst = false;
       queueMicrotask(() => this.rows.querySelector("button")?.click());
     }
-    const unlisted = `Search the first ${formatted(counts.All - beyond)} in the queue`;
+    const unlisted = `Search the first ${formatted(counts.All - beyond)} texts`;
     this.search.placeholder = beyond ? unlisted : "Search IDs, texts, labels, people and flags";
     const { start, total, page, rows = [] } = table ?? {};
     /** @param {number} step */
@@ -94,7 +96,7 @@ export class LabelTable {
     return h(
       "tr",
       { onclick: () => this.bench.openRow(row.id) },
-      h("td", button(`${row.number}`, null, { class: "plain", "aria-label": `Open example ${row.number}` })),
+      h("td", button(`${row.number}`, null, { class: "plain", "aria-label": `Open text ${row.number}` })),
       Object.keys(this.#columns).map((name) => h(`td.${name}-cell`, { dir: "auto" }, row[name])),
     );
   }

@@ -35,7 +35,7 @@ export class Workbench {
     this.data = component.data;
     this.store = new BrowserStore(this.data.scope);
     /** @type {string | null} */
-    this.currentId = this.store.get("at");
+    this.currentId = this.data.opens ?? this.store.get("at");
     this.#followCheck();
     this.outbox = new Outbox(component, signal, () => this.#leaving || this.draw());
     this.state = new EditorState(this);

@@ -2,13 +2,13 @@
 
 import { overlaps } from "../label/spans/marks.js";
 import { counted, h, redraw } from "../shared/dom.js";
-import { capital, focusEnd, namedButton, row } from "./controls.js";
+import { capital, focusEnd, namedButton, row, stateTitle } from "./controls.js";
 import { effect, effectOf, mistakes, sides } from "./evidence.js";
 import { coveredBy } from "./grouping.js";
 import { awaitsVerdict } from "./replay.js";
 
 /** @type {Record<string, string>} */
-export const ORIGINS = { model: "Written by a model", rule: "Made by rule", person: "Written by a person" };
+export const ORIGINS = { model: "By a model", rule: "From a template", person: "By a person" };
 
 const FORMS = {
   edit: { name: "Note", title: "Note", submit: "Save and accept", hint: null },
@@ -20,9 +20,9 @@ const FORMS = {
   },
   promote: { name: "Guideline", title: "The line for the guidelines", submit: "Add to the guidelines", hint: null },
   rewrite: {
-    name: "Wish",
-    title: "Your wish for the rewrite (optional)",
-    submit: "Ask for a rewrite",
+    name: "Request",
+    title: "How the note should change (optional)",
+    submit: "Rewrite the note",
     hint: "Shorter, more general…",
   },
 };
@@ -56,7 +56,7 @@ export class Card {
     const { id, state, text, origin, grade, label, members, group, contradicts } = note;
     const [working, scene] = [review.working(note), review.data.scenes[note.scene]];
     const [whole, convention] = [members.length > 1, review.data.conventions[note.convention]];
-    const place = placeOf(review, note);
+    const [place, { advanced }] = [placeOf(review, note), review.data];
     const failure = working ? "" : review.data.jobs[id]?.failure;
     const [states, promoted] = [members.map((each) => [each.id, each.state, each.text]), review.isPromoted(note)];
     redraw(parts.head, [id, state, place, whole], () => head(note, whole && convention.title, place));
@@ -70,11 +70,11 @@ export class Card {
     redraw(parts.effect, [id, effectOf(note), promoted, review.data.trialCost], () => effect(review, note));
     redraw(parts.members, [states, members.map((each) => each.excerpt)], () => whole && mistakes(review, note));
     redraw(parts.sides, convention ?? null, () => convention && sides(review, convention));
-    redraw(parts.wording, [id, text, origin, note.set_aside, draft?.mode], () => wording(review, note, draft));
+    redraw(parts.wording, [id, text, state, origin, note.set_aside, draft?.mode], () => wording(review, note, draft));
     redraw(parts.form, [id, draft?.mode], () => draft && form(review, draft));
     redraw(parts.result, [id, note.check, working, failure, whole], () => result(review, note, working, failure));
     redraw(parts.history, [id, note.events.length], () => history(note, parts.history.querySelector("details")?.open));
-    redraw(parts.actions, [states, group.length, label, grade, working, promoted, draft?.mode], () =>
+    redraw(parts.actions, [states, group.length, label, grade, working, promoted, draft?.mode, advanced], () =>
       draft ? formActions(review, draft) : actions(review, note, working),
     );
     if (review.wantsFocus) this.focusForm();
@@ -90,15 +90,15 @@ export class Card {
 function placeOf({ shown }, { id, members, group }) {
   const firsts = [...new Set(shown.map((card) => card.group[0].id))];
   const [card, note] = [firsts.indexOf(group[0].id) + 1, group.findIndex((each) => each.id === id) + 1];
-  const within = members.length < group.length ? `, note ${note} of ${group.length}` : "";
+  const within = members.length < group.length ? `, mistake ${note} of ${group.length}` : "";
   return card ? `Card ${card} of ${firsts.length}${within}` : "";
 }
 
 /** @param {Note} note @param {string | false} title @param {string} place */
 const head = (note, title, place) => [
   h("span.tag", note.kind),
-  h("h2", { dir: "auto" }, title || note.excerpt?.remark || note.what || "A note on this example as a whole"),
-  h(`span.state.${note.state}`, capital(note.state)),
+  h("h2", { dir: "auto" }, title || note.excerpt?.remark || note.what || "A note on this text as a whole"),
+  h(`span.state.${note.state}`, stateTitle(note.state)),
   place !== "" && h("span.muted.place", place),
 ];
 
@@ -106,7 +106,7 @@ const head = (note, title, place) => [
 const marks = (sentences) =>
   h(
     "div.notice.error",
-    h("b", "Marked as a contradiction, so “Accept all” leaves it."),
+    h("b", "This conflicts with a label or another note, so “Accept all” skips it."),
     sentences.slice(0, 3).map((sentence) => h("div", { dir: "auto" }, sentence)),
   );
 
@@ -114,12 +114,12 @@ const marks = (sentences) =>
 function whyStale(note) {
   const change = note.oldNames ? "The label or its names have changed" : "The label has changed";
   const why = note.disputed
-    ? "This example's label is now disputed. Settle the label, then give this note a new verdict."
-    : `${change}, so this note is out of the prompts until it gets a new verdict.`;
+    ? "People now disagree on this text's label. Settle that, then review this note again."
+    : `${change}, so this note is not used until you review it again.`;
   return h(
     "div.notice.warning",
-    h("div", why, note.gone && !note.disputed && " The mistake above was found against the earlier one."),
-    note.earlierLabel && h("div", h("b", "When it was written: "), h("bdi", note.earlierLabel)),
+    h("div", why, note.gone && !note.disputed && " The mistake was found with the old label."),
+    note.earlierLabel && h("div", h("b", "The old label: "), h("bdi", note.earlierLabel)),
   );
 }
 
@@ -129,10 +129,10 @@ function wording(review, note, draft) {
   const onclick = () =>
     !review.draft && !String(review.component.parentElement.getSelection?.() ?? "") && review.begin("edit");
   return [
-    note.diagnosis && row("Diagnosis", h("div", { dir: "auto" }, note.diagnosis)),
+    note.diagnosis && row("Cause", h("div", { dir: "auto" }, note.diagnosis)),
     !editing && row("Note", h("div.note", { dir: "auto", onclick, title: "Click to edit" }, note.text)),
     editing && draft.base !== note.text && row("Now reads", h("div.notice.warning", { dir: "auto" }, note.text)),
-    !editing && note.origin === "rule" && row("", byRule(review, note)),
+    !editing && note.origin === "rule" && note.state !== "edited" && row("", byRule(review, note)),
     !editing && note.origin === "person" && row("", h("span.muted", `Written by ${note.writer}`)),
   ];
 }
@@ -144,11 +144,11 @@ function byRule(review, note) {
     return h(
       "div",
       tag,
-      h("span.muted", note.convention ? " It is worked out from your labels." : " The writer gave no usable note."),
+      h("span.muted", note.convention ? " It is filled in from your labels." : " The model wrote no usable note."),
     );
   return h(
     "details",
-    h("summary", tag, " See the writer's wording, which was set aside"),
+    h("summary", tag, " See the model's own wording, which is not used"),
     h("blockquote", { dir: "auto" }, note.set_aside),
     namedButton("Start from this wording", () => review.draft || review.begin("edit", note.set_aside)),
   );
@@ -182,7 +182,7 @@ const checked = ({ fixes, answer }) =>
     `div.notice.${fixes ? "success" : "warning"}`,
     { role: "status" },
     h("div", h("b", fixes ? "Fixed. " : "Not fixed. "), "With the note: ", h("bdi", answer)),
-    h("div.muted", "A note that quotes the answer passes trivially, and one that fails may still help on other texts."),
+    h("div.muted", "A note that quotes the answer always passes, and one that fails may still help on other texts."),
   );
 
 /** @param {Note} note @param {boolean | undefined} open */
@@ -198,7 +198,7 @@ function history(note, open) {
     const line = [h("span.muted", when), " ", h("b", event.author), ` ${verb}${ending}`];
     return h("li", line, words && h("blockquote", { dir: "auto" }, words));
   });
-  const summary = `History of note ${note.id}, on example ${note.example}: ${counted(steps.length, "step")}`;
+  const summary = `History of note ${note.id}, on text ${note.example}: ${counted(steps.length, "step")}`;
   return row("", h("details", { open: Boolean(open) }, h("summary", summary), h("ol", steps)));
 }
 
@@ -211,7 +211,7 @@ function describeEvent(note, { action, value }) {
   if (action === "rewrite")
     return [`${PAST_TENSE.rewrite} from ${value.writer}${value.wish && ` (${value.wish})`}`, value.text];
   if (action === "write")
-    return [note.first.origin === "rule" ? "gave no note, so a rule wrote" : PAST_TENSE.write, note.first.text];
+    return [note.first.origin === "rule" ? "gave no note, so a template wrote" : PAST_TENSE.write, note.first.text];
   return [PAST_TENSE[action], value];
 }
 
@@ -233,10 +233,12 @@ function actions(review, note, working) {
   const quiet = (label, key, onclick, able, title) =>
     namedButton(label, onclick, { key, class: "quiet", disabled: !able, title });
   const [whole, grouped, promoted] = [note.members.length > 1, note.group.length > 1, review.isPromoted(note)];
+  const [opening, { advanced }] = [whole ? "Show each mistake" : "Show as one card", review.data];
   const count = coveredBy(note, "accept").length;
   const covered = count < note.members.length ? ` ${counted(count, "note")}` : "";
+  const canPromote = review.data.canPromote && !promoted;
   const aboutPromoting = review.data.canPromote
-    ? "Accept it, and add it to the guidelines that annotators see"
+    ? "Accept it, and show it to people who label and in every prompt"
     : "Only an owner can change the guidelines";
   return [
     h(
@@ -248,26 +250,21 @@ function actions(review, note, working) {
       }),
       namedButton("Edit", () => review.begin("edit"), { key: "E" }),
       namedButton(`Reject${covered}`, () => review.verdict("reject"), { key: "R", "data-name": "Reject" }),
-      grouped && namedButton(whole ? "Open" : "Close", () => review.open(), { key: "O", "data-name": "Open card" }),
-      h("div.bar.grades", { role: "group", "aria-label": "Grade" }, grades),
+      grouped && namedButton(opening, () => review.open(), { key: "O", "data-name": "Open card" }),
+      advanced && h("div.bar.grades", { role: "group", "aria-label": "Grade" }, grades),
     ),
     h(
       "div.bar.extras",
-      quiet("Try", "T", () => review.tryOnOthers(), !promoted && !working, review.data.trialCost),
-      quiet("Promote", "G", () => review.begin("promote"), review.data.canPromote && !promoted, aboutPromoting),
-      grouped &&
-        quiet(whole ? "Split all" : "Split off", "S", () => review.split(), true, "Judge it on a card of its own"),
-      !whole && quiet("Check this note", "C", () => review.check(), note.canCheck && !working, aboutChecking),
-      quiet("Rewrite", "W", () => review.begin("rewrite"), canRewrite, "Ask the writer for a better note"),
-      quiet("Write my own", "N", () => review.begin("own"), !note.disputed, "Add a note of your own beside this one"),
-      !whole &&
-        quiet(
-          "The label is wrong",
-          "L",
-          () => review.fixLabel(),
-          true,
-          "The label is wrong, not the model: fix it here",
-        ),
+      !whole && quiet("Correct the label", "L", () => review.fixLabel(), true, "For when the model was right"),
+      quiet("Try on my labels", "T", () => review.tryOnOthers(), !promoted && !working, review.data.trialCost),
+      quiet("Ask for a rewrite", "W", () => review.begin("rewrite"), canRewrite, "Ask the model for a better note"),
+      quiet("Add to guidelines", "G", () => review.begin("promote"), canPromote, aboutPromoting),
+      advanced && [
+        quiet("Write my own", "N", () => review.begin("own"), !note.disputed, "Add your own note beside this one"),
+        grouped &&
+          quiet(whole ? "Split all" : "Split off", "S", () => review.split(), true, "Give each note its own card"),
+        !whole && quiet("Check this note", "C", () => review.check(), note.canCheck && !working, aboutChecking),
+      ],
     ),
   ];
 }

@@ -1,6 +1,6 @@
 // The buttons, notices and wording that the review of notes and the box for one's own note share.
 
-import { button, counted, h } from "../shared/dom.js";
+import { button, h } from "../shared/dom.js";
 
 /** @param {HTMLTextAreaElement | null | undefined} field */
 export function focusEnd(field) {
@@ -26,7 +26,7 @@ export const refusal = (message, words, dismiss) =>
 // Builds the notices of an outbox's fault and of the actions that were refused.
 /** @param {import("../shared/outbox.js").Outbox} outbox */
 export const outboxNotices = (outbox) => [
-  outbox.fault && refusal(`${outbox.fault} Your work waits in this browser.`),
+  outbox.fault && refusal(`${outbox.fault} Your work is kept in this browser.`),
   outbox.refused.map(({ key, refusal: why, text, reviews }) => {
     const edit = reviews?.find((/** @type {Json} */ review) => review.action === "edit");
     return refusal(why, text ?? edit?.value, () => outbox.dismiss(key));
@@ -36,16 +36,18 @@ export const outboxNotices = (outbox) => [
 /** @param {string} word */
 export const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
-/** Counts cards and their notes, as in "4 cards, with 20 notes". @param {number} cards @param {number} notes */
-export const cardsWithNotes = (cards, notes) =>
-  counted(cards, "card") + (notes === cards ? "" : `, with ${counted(notes, "note")}`);
-
 /** @type {Record<string, string>} */
 export const STATES = { pending: "○", accepted: "✓", edited: "✎", rejected: "✕", stale: "!" };
 
+/** @type {Record<string, string>} */
+const STATE_WORDS = { "": "All", pending: "Waiting", stale: "Out of date", marked: "In conflict" };
+
+/** Returns what the page calls a state, or a filter by state. @param {string} state */
+export const stateTitle = (state) => STATE_WORDS[state] ?? capital(state);
+
 /** @param {string} state */
 export const stateSign = (state) =>
-  h(`span.sign.${state}`, { role: "img", "aria-label": state, title: capital(state) }, STATES[state]);
+  h(`span.sign.${state}`, { role: "img", "aria-label": stateTitle(state), title: stateTitle(state) }, STATES[state]);
 
 /** Builds a named row of a card. @param {string} name @param {unknown} content */
 export const row = (name, content) => h("div.row", h("div.v-who", name), content);

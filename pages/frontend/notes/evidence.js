@@ -40,18 +40,18 @@ export function mistakes(review, card) {
 /** @param {ReviewState} review @param {ConventionData} convention */
 export function sides(review, { support, against }) {
   /** @param {Excerpt} each */
-  const fix = (each) => namedButton("Fix label", () => review.fixLabel(each.example), { class: "quiet" });
+  const fix = (each) => namedButton("Correct the label", () => review.fixLabel(each.example), { class: "quiet" });
   /** @param {string} name @param {number} total @param {HTMLElement[]} lines */
   const side = (name, total, lines) =>
     h("div.lines", { role: "group", "aria-label": name }, h("h3", `${name}: ${total}`), listOf(lines, total));
   return [
     side(
-      "Labels for it",
+      "Labels that agree",
       support.total,
       support.shown.map((each) => line(each)),
     ),
     side(
-      "Labels against it",
+      "Labels that disagree",
       against.total,
       against.shown.map((each) => line(each, null, fix(each))),
     ),
@@ -64,10 +64,11 @@ export const effectOf = ({ effect, text, split }) => (effect?.of === text && eff
 /** @param {ReviewState} review @param {NoteCard} card */
 export function effect(review, card) {
   const found = effectOf(card);
-  if (review.isPromoted(card)) return row("", h("div.muted", "In the guidelines, where annotators see it too."));
-  if (!found) return row("Effect", h("div.muted", `Not tried on your other labels. ${review.data.trialCost}`));
+  if (review.isPromoted(card))
+    return row("", h("div.muted", "This is in the guidelines, which people who label see too."));
+  if (!found) return row("Effect", h("div.muted", `Not tried on your other labels yet. ${review.data.trialCost}`));
   const tone = found.breaks > found.fixes ? "warning" : found.fixes > found.breaks ? "success" : "pending";
-  const summary = [h("b", found.sentence), found.tried > 0 && " So small a trial is only a hint."];
+  const summary = [h("b", found.sentence), found.tried > 0 && " With so few texts, this is only a hint."];
   const changed = found.changed.map((each) => line(each));
   const body = changed.length ? h("details.lines", h("summary", summary), h("ul", changed)) : summary;
   return row("Effect", h(`div.notice.${tone}`, body));

@@ -2,12 +2,12 @@
 
 import { counted, h, redraw } from "../shared/dom.js";
 import { ORIGINS } from "./card.js";
-import { capital, cardsWithNotes, namedButton, STATES, stateSign } from "./controls.js";
+import { capital, namedButton, STATES, stateSign, stateTitle } from "./controls.js";
 import { effectOf } from "./evidence.js";
-import { cardOf, coveredBy } from "./grouping.js";
+import { cardOf } from "./grouping.js";
 
 /** @type {Record<string, string>} */
-const SHORT_ORIGINS = { rule: "by rule", person: "by a person" };
+const SHORT_ORIGINS = { rule: "from a template", person: "by a person" };
 
 export class Filters {
   /** @param {ReviewState} review */
@@ -17,8 +17,8 @@ export class Filters {
     this.choices = h("div.bar");
     const attributes = { type: "search", placeholder: "Search", "aria-label": "Search the notes" };
     this.search = h("input", { ...attributes, oninput: ({ target }) => review.setFilter({ search: target.value }) });
-    const title = "See what each card breaks and fixes on your other labels, and rank them by it";
-    this.tryAll = namedButton("Try and rank…", () => review.tryAll(), { class: "quiet", title });
+    const title = "See what each card fixes and breaks on your other labels, and put the best first";
+    this.tryAll = namedButton("Try all cards…", () => review.tryAll(), { class: "quiet", title });
     this.node = h("div.bar.filters", h("span.muted", "Cards"), this.states, this.tryAll, this.choices, this.search);
   }
 
@@ -32,7 +32,7 @@ export class Filters {
     redraw(this.states, [states, filter.state], () =>
       states.map(([state, total]) => {
         const pressed = { class: "chip", "aria-pressed": String(filter.state === state) };
-        const chip = namedButton(capital(state || "all"), () => review.setFilter({ state }), pressed);
+        const chip = namedButton(stateTitle(state), () => review.setFilter({ state }), pressed);
         chip.append(" ", h("b", String(total)));
         return (!["stale", "marked"].includes(state) || total > 0 || filter.state === state) && chip;
       }),
@@ -45,8 +45,8 @@ export class Filters {
         .map((value) => [value, `${names[value] ?? value} (${count({ [field]: value })})`]);
     /** @type {[field: "kind" | "origin", title: string, options: string[][]][]} */
     const selects = [
-      ["kind", "Kind of error", [["", "Any error"], ...options("kind")]],
-      ["origin", "Origin", [["", "Any origin"], ...options("origin", ORIGINS)]],
+      ["kind", "Kind of mistake", [["", "Any mistake"], ...options("kind")]],
+      ["origin", "Author", [["", "Any author"], ...options("origin", ORIGINS)]],
     ];
     redraw(this.choices, [selects, filter.kind, filter.origin], () =>
       selects.map(([field, title, listed]) => {
@@ -56,6 +56,8 @@ export class Filters {
         return select;
       }),
     );
+    // A filter that is in force stays in sight.
+    this.choices.hidden = !(review.data.advanced || filter.kind || filter.origin);
     this.tryAll.disabled = !review.data.canTryAll;
     if (this.search.value !== filter.search) this.search.value = filter.search;
   }
@@ -104,13 +106,13 @@ export class List {
         this.review.open();
       };
       // The keys pass over it, and a screen reader hears the card's place with each note.
-      this.#headings.set(id, h("div.heading", { "aria-hidden": "true", title: "Close this card", onclick }));
+      this.#headings.set(id, h("div.heading", { "aria-hidden": "true", title: "Show as one card", onclick }));
     }
     const [heading, { state, text, kind }] = [this.#headings.get(id), cardOf(group)];
     redraw(heading, [state, text, group.length], () => [
       stateSign(state),
       h("span.line", { dir: "auto" }, text.slice(0, 120)),
-      h("span.muted", `▾ ${counted(group.length, "note")} · ${kind}`),
+      h("span.muted", `▾ ${counted(group.length, "mistake")} · ${kind}`),
     ]);
     return [heading];
   }
@@ -125,9 +127,9 @@ export class List {
     const row = this.#rows.get(id);
     const [inGroup, effect] = [members.length < group.length, effectOf(card)];
     const details = [
-      contradicts.length > 0 && "Marked",
-      !inGroup && effect?.tried && `breaks ${effect.breaks}, fixes ${effect.fixes}`,
-      members.length > 1 && counted(members.length, "note"),
+      contradicts.length > 0 && stateTitle("marked"),
+      !inGroup && effect?.tried && `fixes ${effect.fixes}, breaks ${effect.breaks}`,
+      members.length > 1 && counted(members.length, "mistake"),
       kind,
       !card.convention && SHORT_ORIGINS[origin],
       this.review.draftOn(card) && "draft open",
@@ -157,9 +159,6 @@ export class List {
         ]
       : [["accept", "Accept all", () => unmarked(pending())]];
     const counts = offers.map(([, , targets]) => targets().length);
-    const sizes = offers.map(([action, , targets], index) =>
-      cardsWithNotes(counts[index], targets().flatMap((card) => coveredBy(card, action)).length),
-    );
     /** @type {[string, number][]} */
     const left = [
       ["marked", pending().length - unmarked(pending()).length],
@@ -167,17 +166,17 @@ export class List {
     ];
     const [state, count] = left.find(([, total]) => total) ?? ["", 0];
     const noneLeft = state
-      ? namedButton(`See ${counted(count, `${state} card`)}`, () => review.setFilter({ state }))
-      : "None pending";
-    const andMarked = left[0][1] ? `. ${counted(left[0][1], "card")} marked` : "";
-    redraw(this.bulk, [sizes, left, review.filtered], () => [
+      ? namedButton(`See the other ${counted(count, "card")}`, () => review.setFilter({ state }))
+      : "All reviewed";
+    const spared = left[0][1] ? `, but not ${left[0][1]} in conflict` : "";
+    redraw(this.bulk, [counts, left, review.filtered], () => [
       ...offers.map(([action, label, targets], index) => {
         const apply = () => review.bulk(action, targets());
-        const offer = namedButton(label, apply, { disabled: !counts[index], title: sizes[index] });
+        const offer = namedButton(label, apply, { disabled: !counts[index] });
         if (review.filtered) offer.append(" ", h("b", String(counts[index])));
         return offer;
       }),
-      !review.filtered && h("span.muted", counts[0] ? `${sizes[0]}${andMarked}` : noneLeft),
+      !review.filtered && h("span.muted", counts[0] ? `${counted(counts[0], "card")}${spared}` : noneLeft),
     ]);
   }
 

@@ -7,7 +7,7 @@ import { isComposing, RepeatGuard } from "../shared/repeat_guard.js";
 import { BrowserStore } from "../shared/storage.js";
 import { namedButton, outboxNotices } from "./controls.js";
 
-const LATE = "Your note waits in this browser. If this lasts, reload the page and open this dialog again.";
+const LATE = "Your note is not saved yet. If this lasts, reload the page and open this dialog again.";
 
 class OwnNote {
   /** @param {Component} component @param {AbortSignal} signal */

@@ -17,7 +17,7 @@ class ReviewView {
     this.list = new List(review);
     this.card = new Card(review);
     this.notices = h("div.notices");
-    this.nothing = h("div.card.nothing.muted", "No note matches these filters.");
+    this.nothing = h("div.card.nothing.muted", "No card matches these filters.");
     this.status = h("span.muted.status", { role: "status" });
     this.undo = namedButton("Undo", () => review.undo(), { key: "U", class: "quiet" });
     const repeating = { class: "quiet", "data-repeats": "" };

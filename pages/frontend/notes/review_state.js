@@ -3,11 +3,13 @@
 import { counted, defined, oneLine } from "../shared/dom.js";
 import { newKey, Outbox } from "../shared/outbox.js";
 import { BrowserStore } from "../shared/storage.js";
-import { capital, cardsWithNotes } from "./controls.js";
+import { capital } from "./controls.js";
 import { cardOf, cardsOf, coveredBy } from "./grouping.js";
 import { awaitsVerdict, lastStep, replayNotes } from "./replay.js";
 
 const NO_FILTER = { state: "", kind: "", origin: "", search: "" };
+/** @type {Record<string, string>} */
+const DONE = { accept: "Accepted", reject: "Rejected", edit: "Edited", promote: "Added to the guidelines:" };
 
 /** @param {NoteCard} card @param {number} id */
 const holds = (card, id) => card.members.some((note) => note.id === id);
@@ -147,22 +149,22 @@ export class ReviewState {
     this.currentId = ([...after, ...before].find(awaitsVerdict) ?? after[0] ?? note).id;
     const covered = coveredBy(note, action);
     const reviews = covered.map((each) => this.#reviewOf(each, action, value));
-    const what = covered.length > 1 ? cardsWithNotes(1, covered.length) : named(covered);
-    this.#send(`${capital(action.replace(/e$/, ""))}ed ${what}.`, reviews);
+    const what = covered.length === note.group.length ? "1 card" : counted(covered.length, "note");
+    this.#send(`${DONE[action]} ${what}.`, reviews);
   }
 
   /** @param {string} action @param {NoteCard[]} cards */
   bulk(action, cards) {
     const notes = cards.flatMap((card) => coveredBy(card, action));
     const reviews = notes.map((note) => ({ ...this.#reviewOf(note, action), bulk: true }));
-    this.#send(`${capital(action)}ed ${cardsWithNotes(cards.length, notes.length)}.`, reviews);
+    this.#send(`${DONE[action]} ${counted(cards.length, "card")}.`, reviews);
   }
 
   /** @param {string} grade */
   grade(grade) {
     const [{ members }, value] = [this.#note, this.#note.grade === grade ? null : grade];
     const reviews = members.map((note) => this.#reviewOf(note, "grade", value));
-    this.#send(`${capital(named(members))} ${value ? `graded ${value}` : "ungraded"}.`, reviews);
+    this.#send(`${capital(named(members))} ${value ? `graded ${value}` : "no longer graded"}.`, reviews);
   }
 
   // Opens the current card at one of its notes, or closes it again.
@@ -187,7 +189,7 @@ export class ReviewState {
     const steps = this.undoable;
     if (!steps.length) return;
     const reviews = steps.map(({ note, event }) => ({ ...this.#reviewOf(note, "undo", event.key), bulk: event.bulk }));
-    this.#send(`Undid ${steps[0].event.action} on ${named(steps.map(({ note }) => note))}.`, reviews);
+    this.#send("Your last step is undone.", reviews);
     if (!this.shown.some((card) => holds(card, steps[0].note.id)) && !steps[0].event.bulk) this.filter = NO_FILTER;
     this.go(steps[0].note.id);
   }

@@ -27,6 +27,16 @@ if (!window.verbiclShell) {
   };
   for (const type of ["mousedown", "click"]) addEventListener(type, /** @type {EventListener} */ (guard), true);
 
+  // An editor takes the focus as it opens. The tour's link keeps it until the next key or press, so that Enter goes on.
+  /** @type {HTMLElement | null} */
+  let tourLink = null;
+  /** @param {Event} event */
+  const followTour = ({ type, target }) => {
+    tourLink = type === "click" && target instanceof Element ? target.closest(".st-key-sample_bar a") : null;
+  };
+  for (const type of ["click", "keydown", "pointerdown"]) addEventListener(type, followTour, true);
+  addEventListener("focusin", () => tourLink?.isConnected && tourLink.focus());
+
   // A tab that outlives its sign-in would show Streamlit's connection error. Loading it again shows the way in.
   addEventListener("pageshow", (event) => event.persisted && location.reload());
   new PerformanceObserver((list) => {

@@ -17,7 +17,7 @@ from verbicl_core.workflow.notes.review import Review, apply_reviews, list_notes
 from verbicl_core.workflow.notes.writer import make_notes
 from verbicl_core.workflow.predict.prediction import predict
 from verbicl_core.workflow.predict.runs import list_runs, predictions_of, predictor_of_run
-from verbicl_core.workflow.results.evaluation import score
+from verbicl_core.workflow.results.scoring import score
 
 FINISHED = {"split": "test", "limit": 6}
 UNFINISHED = {"split": "pool", "limit": 5, "concurrency": 1}

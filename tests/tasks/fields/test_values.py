@@ -15,11 +15,14 @@ SPELLINGS = [
         1234.5,
         ["1,234.50", "1.234,5", "1 234,50 €", "$1,234.5", "CHF 1'234.50", "1.2345e3", "1234.5 kg"],
     ),
-    (NUMBER, -40, ["(40)", "−40", "-$40.00", "$-40", -40.0]),
+    (NUMBER, -40, ["(40)", "−40", "-$40.00", "$-40", -40.0, "$ (40.00)", "40-"]),
+    (NUMBER, 1_200_000, ["1.2M", "$1.2m", "€0.0012B", "1,2 Mio. €"]),
+    (NUMBER, 1.2, ["1.2m", "1.2 MB"]),
+    (NUMBER, 0, [" $-   ", "- €"]),
     (INTEGER, 2000, ["2,000", "2.000", "2000.0", "2k", "two thousand", "2000 nights"]),
     (INTEGER, 21, ["twenty-one", "21%"]),
-    (TRUTH, True, ["Yes", "y", "TRUE", 1, "1.0", "ja", "x", "✓"]),
-    (TRUTH, False, ["No", "n", "False", 0, "0.0", "non"]),
+    (TRUTH, True, ["Yes", "y", "TRUE", 1, "1.0", "ja", "x", "✓", "✔️", "☑", "1,00"]),
+    (TRUTH, False, ["No", "n", "False", 0, "0.0", "non", "☐"]),
     (
         DATE,
         "2027-03-14",
@@ -28,7 +31,9 @@ SPELLINGS = [
     (DATE, "2027-03-04", ["2027/3/4", "4.3.2027", "2027-03-04 00:00:00", "20270304", "2027年3月4日", 46450]),
     (TIME, "14:30:00", ["2:30 pm", "2.30PM", "14h30"]),
     (MOMENT, "2027-03-14T14:00:00", ["2027-03-14 14:00", "14 March 2027 at 2pm", "3/14/2027 2:00 PM"]),
-    ({"enum": ["on_hold", 2]}, "on_hold", ["On hold", " ON_HOLD "]),
+    (MOMENT, "2027-03-14T14:00:00", [46460.583333333, "46460,583333333"]),
+    (MOMENT, "2027-03-14T14:00:00+00:00", ["2027-03-14 14:00:00 UTC"]),
+    ({"enum": ["on_hold", 2]}, "on_hold", ["On hold", " ON_HOLD ", "On hold."]),
     ({"enum": ["on_hold", 2]}, 2, ["2", "2.0", 2.0]),
     (NUMBER, None, ["N/A", "-", "", "nan"]),
 ]
@@ -115,3 +120,11 @@ def test_a_window_shows_its_own_values_and_windows_join():
     parts = [ORDERS.clip(text, label, *window) for window in windows]
     assert ORDERS.one_line(parts[2]) == "due: 2027-05-04; gift: yes; notes: jam"
     assert ORDERS.merge(text, list(zip(windows, map(Answer, parts), strict=True))) == Answer(label)
+
+
+def test_a_text_is_split_when_its_field_becomes_a_list():
+    texts, choices = (
+        one_field(type="array", items=each) for each in ({"type": "string"}, {"enum": ["a", "b"]})
+    )
+    assert texts.refit("", {"x": "Acme, Inc.; Norvik"}) == Answer({"x": ["Acme, Inc.", "Norvik"]})
+    assert choices.refit("", {"x": "b, a"}) == Answer({"x": ["b", "a"]})

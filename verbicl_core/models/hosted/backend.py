@@ -23,6 +23,7 @@ from verbicl_core.models.hosted.truncation import is_repeating, was_cut
 from verbicl_core.models.prices import PromptCache, price, prompt_cache, repriced
 from verbicl_core.models.replies import Reply, Request
 from verbicl_core.models.servers import check_settings, key_source, server_url
+from verbicl_core.models.tokens import CallSize
 from verbicl_core.records import Json, ModelSettings
 
 if TYPE_CHECKING:
@@ -42,10 +43,8 @@ class HostedBackend(Backend):
         billed=True,
     )
 
-    def forecast_seconds(
-        self, input_tokens: float, output_tokens: float, reused_tokens: float = 0, answers: int = 1
-    ) -> float:
-        return 0.0005 * input_tokens + 0.03 * output_tokens
+    def forecast_seconds(self, size: CallSize) -> float:
+        return 0.0005 * size.input_tokens + 0.03 * size.output_tokens
 
     def prepare(self, request: Request) -> Request:
         return replace(super().prepare(request), continues=False, opening="", grammar="", beams=0)

@@ -23,7 +23,7 @@ from verbicl_core.models.hosted.parameters import Refusals, body_of, limit_in
 from verbicl_core.models.prices import price, repriced
 from verbicl_core.models.replies import Reply, Request
 from verbicl_core.models.servers import check_batch_api
-from verbicl_core.models.spending import CapReached
+from verbicl_core.models.spending import Cap, CapReached
 from verbicl_core.models.tokens import estimate_tokens
 from verbicl_core.records import Usage
 
@@ -238,9 +238,8 @@ class _BatchRun:
         with TemporaryFile() as lines:
             requests, worst = self._write(unsent, min(room, batch_api.MOST_REQUESTS), lines)
             if requests:
-                batch = OpenBatch(
-                    uuid4().hex, self._run_id, worst, self._cap.work if self._cap else None, time.time()
-                )
+                work, cap = (self._cap.work, self._cap.dollars) if self._cap else (None, None)
+                batch = OpenBatch(uuid4().hex, self._run_id, worst, work, time.time(), cap=cap)
                 for key in requests:
                     self._wanted[key].token = batch.token
                 self._open = {**self._open, batch: 0}
@@ -288,17 +287,28 @@ class _BatchRun:
             if cap and worst.cost is None:
                 raise unknown_price(self._model)
             if cap and not cap.fits((total + worst).cost or 0.0):
-                is_first = not (self._open or any(each.answered for each in self._endings.values()))
-                if len(requests) < (1 if is_first else _LEAST_SHARE_UNDER_A_CAP * len(unsent)):
-                    each = ((total + worst).cost or 0.0) / (len(requests) + 1)
-                    raise cap.reached("a batch of the rest", each * len(unsent))
+                self._check_room(cap, len(requests), len(unsent), worst.cost or 0.0)
                 break
             lines.write(line)
             requests[key], total = BatchedRequest(sent, limit, estimate_tokens(request.prompt)), total + worst
         return requests, total
 
+    def _check_room(self, cap: Cap, fitting: int, unsent: int, worst: float) -> None:
+        """Raises CapReached unless a batch of only the `fitting` requests is worth its wait.
+
+        A small one is, if nothing else waits and the replies so far show that the cap will pay for the rest.
+        """
+        if not fitting:
+            raise cap.reached("the next call", worst)
+        answered = sum(each.answered for each in self._endings.values())
+        rest = unsent * sum(each.cost for each in self._endings.values()) / max(1, answered)
+        if fitting < _LEAST_SHARE_UNDER_A_CAP * unsent and (self._open or not cap.fits(rest)):
+            raise cap.reached("the rest", rest)
+
     def _report(self, total: int) -> None:
         stage = "Cancelling the batch, which can take 10 minutes" if self._cancels else WAITING_FOR_A_BATCH
         stage += "" if self._is_reachable else ", though the server cannot be reached just now"
+        if self._cap and not self._cancels and not all(each.token for each in self._wanted.values()):
+            stage += ". More batches follow, because the cap cannot cover all the texts at once"
         done = total - len(self._wanted) + sum(self._open.values())
         self._context.progress(stage, max(0, min(done, total - 1)), total)

@@ -12,7 +12,7 @@ from verbicl_core.records import Json, ModelSettings, Usage
 class OpenBatch:
     """A batch whose replies are still to be collected. `token` is our name for it, and `remote_id` the server's.
 
-    `worst` is the most that its requests can take, and counts against the cap on `work`, if there was one.
+    `worst` is the most that its requests can take, and counts against the `cap` on `work`, if there was one.
     """
 
     token: str
@@ -22,6 +22,7 @@ class OpenBatch:
     created: float
     file_id: str = ""
     remote_id: str = ""
+    cap: float | None = None
 
 
 @dataclass(frozen=True)

@@ -27,11 +27,12 @@ _CLOCK_SKEW_SECONDS = 86_400
 class Ending:
     """How a batch ended: with one of the server's statuses, as "too large" for its queue, or as "unsent".
 
-    It `answered` so many requests, and `unfinished` has the replies that are not final.
+    It `answered` so many requests at this `cost`, and `unfinished` has the replies that are not final.
     """
 
     status: str
     answered: int = 0
+    cost: float = 0.0
     unfinished: Mapping[str, Reply] = field(default_factory=dict)
     remark: str = ""
 
@@ -155,7 +156,8 @@ class Batches:
         }
         self._end(batch, kept, lost=max(0, remote.counts.completed - answered))
         status = "too large" if remote.error.code == "token_limit_exceeded" else remote.status
-        return Ending(status, answered, unfinished, self._connection.redact(remote.error.message or ""))
+        cost = sum(reply.usage.cost or 0.0 for reply in replies.values())
+        return Ending(status, answered, cost, unfinished, self._connection.redact(remote.error.message or ""))
 
     def _reply(self, request: BatchedRequest, result: Completion | Fault) -> Reply:
         if isinstance(result, Completion):

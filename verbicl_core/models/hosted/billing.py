@@ -108,6 +108,7 @@ def usage_of(
 
 def unknown_price(model: ModelSettings) -> UserError:
     return UserError(
-        f"The price of {model.name} is unknown, so a cap cannot hold. Enter it in Settings, or with "
+        f"The price of {model.name} is unknown, so the spending cap cannot be applied. Enter the price in Settings, "
+        "or with "
         "--price INPUT OUTPUT on `verbicl configure`, in US dollars for a million tokens (0 0 if it is free)."
     )

@@ -27,6 +27,7 @@ LONGEST_PAUSE = 120
 CONNECTION_ATTEMPTS = 3
 SCHEMA_ATTEMPTS = 3
 FAILURES_IN_A_ROW = 3
+SERVER_ERRORS_IN_A_ROW = 30
 MORE_ROOM = 8192
 LEAST_ROOM = 64
 LISTING_SECONDS = 3
@@ -179,7 +180,7 @@ class Client:
                 limit = fitting if too_low + LEAST_ROOM <= fitting < limit else (too_low + limit) // 2
                 could_fit = result.blames_limit or too_high > request.max_tokens
                 if not could_fit or limit < too_low + LEAST_ROOM:
-                    remark = f"The prompt is too long for the model. Use fewer demonstrations. {result}"
+                    remark = f"The prompt is too long for the model. Show it fewer examples. {result}"
                     return cut or Reply("", "failed", remark=remark, rejected=True)
             elif needs_more_room(self._model, result):
                 cut, too_low = result, limit
@@ -248,22 +249,27 @@ class Client:
         if fault.is_crowded:
             advice = "The prompt and its reply do not fit the server's context. Start the server with a longer one."
             return Reply("", "failed", remark=f"{advice} {fault}")
-        keeps_failing = request is not GREETING and self._is_third_failure()
-        # A 400 may be about these items alone, which a prompt that holds none of them can tell.
-        if keeps_failing and not (fault.status in (400, 422) and self._takes_a_greeting(bill)):
+        if request is not GREETING and self._is_third_failure() and not self._blames_items(fault, bill):
             raise UserError(
                 f"{self._url} keeps failing. Finished replies are kept, so check the server or wait, "
                 f"then run this again. {fault}"
             )
         return Reply("", "failed", remark=str(fault), rejected=fault.status in (400, 422))
 
-    def _takes_a_greeting(self, bill: Bill) -> bool:
+    def _blames_items(self, fault: Fault, bill: Bill) -> bool:
+        """Says whether the fault is about these items alone, which a prompt that holds none of them can tell.
+
+        Retries make such items end last, one after another, however far apart they were sent.
+        """
+        is_worth_waiting = (fault.status or 0) >= 500 and self._failures < SERVER_ERRORS_IN_A_ROW
+        if not (is_worth_waiting or fault.status in (400, 422)):
+            return False
         reply = self._call(GREETING, GREETING.max_tokens, bill)
         return isinstance(reply, Reply) and reply.finish != "failed"
 
     def _is_third_failure(self) -> bool:
         self._failures += 1
-        return self._failures >= FAILURES_IN_A_ROW
+        return self._failures % FAILURES_IN_A_ROW == 0
 
     def _models_on_offer(self, fault: Fault) -> str:
         listed = self.listed() if fault.is_unknown_model(self._model) else None
@@ -277,12 +283,13 @@ class Client:
             remark = (
                 f"The server read {result.input_tokens:,} tokens of a prompt of about "
                 f"{estimate_tokens(request.prompt):,}, and cut the rest. Raise its context length (for Ollama, "
-                "OLLAMA_CONTEXT_LENGTH) or use fewer demonstrations, then run this again."
+                "OLLAMA_CONTEXT_LENGTH) or show it fewer examples, then run this again."
             )
             if self._is_third_failure():
                 raise UserError(remark)
             return Reply("", "failed", remark=remark, sent=sent, model=result.model)
-        self._failures = 0
+        if request is not GREETING:
+            self._failures = 0
         return reply_of(result, limit, sent)
 
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +17,10 @@ from verbicl_core.models.backend import (
     ReplyStream,
     RunContext,
 )
+from verbicl_core.models.local.timing import Work, machine_pace, shape_of, work_of_call
 from verbicl_core.models.replies import GREETING, MemoryReplies, Reply, Request
 from verbicl_core.models.spending import Metered
-from verbicl_core.models.tokens import forecast_tokens
+from verbicl_core.models.tokens import CallSize, forecast_tokens
 from verbicl_core.records import Json, ModelSettings
 
 if TYPE_CHECKING:
@@ -27,11 +28,6 @@ if TYPE_CHECKING:
     from verbicl_core.models.local.model import LocalModel
 
 _CHARACTERS_TOKENISED = 6_000
-# What a token takes with the built-in model on two cores, and the lengths of prompt at which attention doubles that.
-_SECONDS_TO_READ, _READING_DOUBLES_AT = 0.003, 1_800
-_SECONDS_TO_WRITE, _WRITING_DOUBLES_AT = 0.006, 1_000
-# Answers share their first tokens, and hopeless ones are dropped, so twice as many take less than twice as long.
-_ANSWERS_POWER = 0.7
 _NO_MEMORY = (
     "The GPU has no room for this prompt. Use fewer demonstrations, shorter texts or a smaller model."
 )
@@ -69,12 +65,14 @@ class LocalBackend(Backend):
     def price(self, input_tokens: int, output_tokens: int) -> float:
         return 0.0
 
-    def forecast_seconds(
-        self, input_tokens: float, output_tokens: float, reused_tokens: float = 0, answers: int = 1
-    ) -> float:
-        read = (input_tokens - reused_tokens) * (1 + (input_tokens + reused_tokens) / 2 / _READING_DOUBLES_AT)
-        written: float = output_tokens * answers**_ANSWERS_POWER * (1 + input_tokens / _WRITING_DOUBLES_AT)
-        return read * _SECONDS_TO_READ + written * _SECONDS_TO_WRITE
+    def forecast_seconds(self, size: CallSize) -> float:
+        return self.seconds_for(work_of_call(size))
+
+    def seconds_for(self, work: Work) -> float:
+        return work.seconds(*self._shape)
+
+    def first_pace(self) -> float:
+        return machine_pace()
 
     def check_connection(self, context: RunContext) -> str:
         [(_, reply)] = self.generate([GREETING], replace(context, replies=Metered(MemoryReplies())))
@@ -89,12 +87,16 @@ class LocalBackend(Backend):
 
         Tokenizers differ most outside English: a small one may take two tokens for a Chinese character.
         """
-        mean, file = super().mean_tokens(texts), _tokenizer_file(self.model.bare_name)
+        mean, file = super().mean_tokens(texts), _model_file(self.model.bare_name, "tokenizer.json")
         if not (mean and file and (tokenizer := _tokenizer(file, file.stat().st_mtime_ns))):
             return mean
         sample = "\n".join(texts)[:_CHARACTERS_TOKENISED].encode(errors="replace").decode()
         counted = len(tokenizer.encode(sample, add_special_tokens=False))
         return mean * counted / max(1, forecast_tokens(sample))
+
+    @cached_property
+    def _shape(self) -> tuple[float, float]:
+        return shape_of(_model_file(self.model.bare_name, "config.json"))
 
 
 class _Stream:
@@ -146,7 +148,7 @@ class _Stream:
         for key, (index, request, job) in list(self._running.items()):
             if job.done:
                 del self._running[key]
-                finished.append((index, self._store(key, request, self._reply(request, job))))
+                finished.append((index, self._store(key, request, self._reply(job))))
         yield from finished
         waiting, self._waiting = self._waiting, []
         for index, request in waiting:
@@ -157,28 +159,25 @@ class _Stream:
             job.done = True
         self._cache.close()
 
-    def _reply(self, request: Request, job: "Job[Reply]") -> Reply:
+    def _reply(self, job: "Job[Reply]") -> Reply:
         if job.result is None:
             return Reply("", "failed", remark=_NO_MEMORY)
         usage = replace(job.result.usage, seconds=job.seconds)
-        answers = len(request.choices) or (request.beams + request.partial if request.grammar else 1)
-        expected = self._backend.forecast_seconds(
-            usage.input_tokens, usage.output_tokens, job.reused, answers
-        )
-        return replace(job.result, usage=usage, expected_seconds=expected)
+        return replace(job.result, usage=usage, expected_seconds=self._backend.seconds_for(job.work))
 
     def _store(self, key: str, request: Request, reply: Reply) -> Reply:
         self._cache.put(key, request, reply := replace(reply, model=self._model.name))
         return reply
 
 
-def _tokenizer_file(name: str) -> Path | None:
-    if (file := Path(name, "tokenizer.json").expanduser()).is_file():
+def _model_file(name: str, file_name: str) -> Path | None:
+    """Finds one of a model's files on this machine, and downloads nothing."""
+    if (file := Path(name, file_name).expanduser()).is_file():
         return file
     from huggingface_hub import try_to_load_from_cache
 
     with suppress(ValueError):  # It is no hub id, which loading the model will explain.
-        if isinstance(cached := try_to_load_from_cache(name, "tokenizer.json"), str):
+        if isinstance(cached := try_to_load_from_cache(name, file_name), str):
             return Path(cached)
     return None
 

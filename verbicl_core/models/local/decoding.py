@@ -7,6 +7,8 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from heapq import nlargest
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -18,6 +20,11 @@ from verbicl_core.models.local.passes import Branch, Extension, Outcome
 
 # A class or a beam this many nats behind the best is dropped. It has under a thousandth of the best one's weight.
 MARGIN = 7.0
+# A beam further behind than this is hardly ever right, so it is followed only if no other ends.
+NARROW_MARGIN = 3.0
+# Even one beam weighs so many next tokens, among which may be a way out of a list.
+_LEAST_WEIGHED = 4
+_EXITS_TRIED, _CLOSING_TOKENS = 3, 4
 LONGEST_GUESS = 8
 LOOP_REPEATS = 8
 LOOP_TOKENS = 48
@@ -135,26 +142,56 @@ class _Beam:
     matcher: LLMatcher
     branch: Branch
 
+    @property
+    def token(self) -> int:
+        return self.candidate.tokens[-1]
+
 
 def constrained(extension: Extension, matcher: LLMatcher, width: int) -> Extension:
     """Asks also for the likeliest next tokens that the grammar allows."""
-    return replace(extension, width=width, allowed=matcher.compute_logit_bias())
+    return replace(extension, width=max(width, _LEAST_WEIGHED), allowed=matcher.compute_logit_bias())
 
 
-def search(outcome: Outcome, matcher: LLMatcher, width: int, limit: int) -> Decoding[list[Candidate]]:
-    """Goes on from the prompt's `constrained` outcome. Returns whole replies of up to `limit` tokens, best first."""
-    live = [(Candidate([], 0.0, 0.0), matcher, outcome)]
+def search(
+    outcome: Outcome,
+    matcher: LLMatcher,
+    width: int,
+    limit: int,
+    margin: float = MARGIN,
+    closes: Callable[[int], int] = lambda token: 0,
+) -> Decoding[list[Candidate]]:
+    """Goes on from the prompt's `constrained` outcome. Returns whole replies of up to `limit` tokens, best first.
+
+    A small model often never ends a list. If no beam ends, the reply is cut where the model came nearest to ending it,
+    with a token that `closes` more than the one that it took.
+    """
+    steps = _steps(Candidate([], 0.0, 0.0), matcher, outcome)
+    ended, exits = yield from _follow(steps, width, limit, margin, closes)
+    for _, step in nlargest(_EXITS_TRIED, exits, key=itemgetter(0)):
+        if not ended:
+            room = min(limit, len(step.candidate.tokens) + _CLOSING_TOKENS)
+            ended, _ = yield from _follow([step], 1, room, margin, closes)
+    return sorted(ended, key=lambda each: -each.score)
+
+
+def _follow(
+    steps: list[_Beam], width: int, limit: int, margin: float, closes: Callable[[int], int]
+) -> Decoding[tuple[list[Candidate], list[tuple[float, _Beam]]]]:
+    """Returns the replies that end, and each way out of a list that was passed over, with how far behind it was."""
     ended: list[Candidate] = []
-    while live:
-        steps = [
-            _Beam(candidate.longer([token], gain, outcome.ceilings[-1]), matcher, outcome.branch)
-            for candidate, matcher, outcome in live
-            for token, gain in outcome.likeliest
+    exits: list[tuple[float, _Beam]] = []
+    while steps:
+        steps = sorted(steps, key=lambda step: -step.candidate.score)
+        best = steps[0]
+        floor = max(_floor(ended, width, margin), best.candidate.score - margin)
+        taken = [step for step in steps[:width] if step.candidate.score > floor]
+        exits += [
+            (step.candidate.score - best.candidate.score, step)
+            for step in steps[len(taken) :]
+            if step.branch is best.branch and closes(step.token) > max(0, closes(best.token))
         ]
-        steps = sorted(steps, key=lambda step: -step.candidate.score)[:width]
-        floor = max(_floor(ended, width), steps[0].candidate.score - MARGIN)
         moves = []
-        for step in (step for step in steps if step.candidate.score > floor):
+        for step in taken:
             if not (move := _move(step, width, limit)):
                 continue
             if move[2].tokens:
@@ -162,25 +199,33 @@ def search(outcome: Outcome, matcher: LLMatcher, width: int, limit: int) -> Deco
             else:
                 ended.append(step.candidate)
         outcomes = (yield [extension for *_, extension in moves]) if moves else []
-        live = []
+        steps = []
         for (candidate, moved, forced, extension), outcome in zip(moves, outcomes, strict=True):
             longer = candidate.longer(forced, outcome.gain, sum(outcome.ceilings[:-1]))
             if extension.asked:
                 ended.append(longer.longer([], float(outcome.asked[0]), outcome.ceilings[-1]))
             else:
-                live.append((longer, moved, outcome))
-    return sorted(ended, key=lambda each: -each.score)
+                steps += _steps(longer, moved, outcome)
+    return ended, exits
 
 
-def _floor(ended: list[Candidate], width: int) -> float:
+def _steps(candidate: Candidate, matcher: LLMatcher, outcome: Outcome) -> list[_Beam]:
+    return [
+        _Beam(candidate.longer([token], gain, outcome.ceilings[-1]), matcher, outcome.branch)
+        for token, gain in outcome.likeliest
+        if gain > -math.inf
+    ]
+
+
+def _floor(ended: list[Candidate], width: int, margin: float) -> float:
     """Returns the score below which a beam can no longer matter, since scores only fall."""
     scores = sorted((each.score for each in ended), reverse=True)
-    return max([score - MARGIN for score in scores[:1]] + scores[width - 1 : width], default=-math.inf)
+    return max([score - margin for score in scores[:1]] + scores[width - 1 : width], default=-math.inf)
 
 
 def _move(beam: _Beam, width: int, limit: int) -> tuple[LLMatcher, list[int], Extension] | None:
     """Takes the beam's last token and those that the grammar then forces, which need no pass of their own."""
-    matcher, token = beam.matcher.deep_copy(), beam.candidate.tokens[-1]
+    matcher, token = beam.matcher.deep_copy(), beam.token
     matcher.consume_token(token)
     forced = [] if matcher.is_accepting() else matcher.compute_ff_tokens()
     matcher.consume_tokens(forced)
@@ -191,6 +236,11 @@ def _move(beam: _Beam, width: int, limit: int) -> tuple[LLMatcher, list[int], Ex
     if matcher.is_accepting():  # Nothing follows the last token, so it is weighed but not read.
         return matcher, forced, Extension(beam.branch, tokens[:-1], scored=True, asked=tokens[-1:])
     return matcher, forced, constrained(Extension(beam.branch, tokens, scored=True), matcher, width)
+
+
+def closings(token: bytes) -> int:
+    """Counts the brackets that a token closes, less those that it opens and the commas that promise more."""
+    return sum(map(token.count, b"]})")) - sum(map(token.count, b"[{(,"))
 
 
 def line_end(text: str) -> int | None:

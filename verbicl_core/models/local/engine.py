@@ -21,6 +21,7 @@ from verbicl_core.models.local.passes import (
     PlainRunner,
     Runner,
 )
+from verbicl_core.models.local.timing import Work
 
 T = TypeVar("T")
 # A request's own logic. It yields the tokens that it needs read, is sent their outcomes, and returns its answer.
@@ -57,7 +58,7 @@ class Job(Generic[T]):
     """A request in the engine. `decode` is given the prompt's last tokens, and may be started more than once.
 
     A job that is `done` has its `result`, or None if it does not fit in memory. Set `done` to cancel it.
-    `seconds` is its share of the passes that it was in, and `reused` counts the tokens that another job read for it.
+    `seconds` and `work` are its share of the passes that it was in.
     """
 
     prompt: Prompt
@@ -65,14 +66,14 @@ class Job(Generic[T]):
     done: bool = False
     result: T | None = None
     seconds: float = 0.0
-    reused: int = 0
+    work: Work = field(default_factory=Work)
 
 
 @dataclass(eq=False, slots=True)
 class _State:
     """A started job: what it waits to have read, the slots that it holds, and how many of them others share."""
 
-    work: Decoding[Any] = field(init=False)
+    decoding: Decoding[Any] = field(init=False)
     extensions: list[Extension] = field(default_factory=list)
     held: list[Slots] = field(default_factory=list)
     shared: int = 0
@@ -135,9 +136,10 @@ class Engine:
         for job, state, slots, own in zip(jobs, states, new, answers, strict=True):
             state.held.append(slots)
             _resume(job, state, own)
-        pace = (time.monotonic() - start) / sum(sizes)
-        for job, size in zip(jobs, sizes, strict=True):
-            job.seconds += size * pace
+        seconds, tokens = time.monotonic() - start, sum(sizes)
+        for job, part, size in zip(jobs, parts, sizes, strict=True):
+            job.seconds += seconds * size / tokens
+            job.work += _work_of(part, size / tokens)
 
     def _choose(self) -> list[Job[Any]]:
         """Takes jobs in order while they fit, so that those that are under way finish before more begin."""
@@ -146,7 +148,7 @@ class Engine:
         for job in self._jobs[: self.limits.requests]:
             if job not in self._states:
                 state = self._states[job] = _State()
-                state.work = self._work(job, state)
+                state.decoding = self._decoding(job, state)
             state = self._states[job]
             if not state.extensions:
                 _resume(job, state, None)
@@ -161,15 +163,13 @@ class Engine:
             chosen.append(job)
         return chosen
 
-    def _work(self, job: Job[T], state: _State) -> Decoding[T]:
+    def _decoding(self, job: Job[T], state: _State) -> Decoding[T]:
         tokens, branch = job.prompt.tokens, Branch()
         for end in sorted({length for length in job.prompt.shared if 0 < length < len(tokens)}):
             key = tuple(tokens[:end])
             while key in self._reading:
                 yield []
-            if key in self._beginnings:
-                job.reused = end
-            else:
+            if key not in self._beginnings:
                 self._reading.add(key)
                 try:
                     [outcome] = yield [(yield from self._all_but_last_chunk(branch, tokens[:end]))]
@@ -214,21 +214,21 @@ class Engine:
             if job.done:
                 self._jobs.remove(job)
                 if state := self._states.pop(job, None):
-                    state.work.close()
+                    state.decoding.close()
                     for slots in state.held:
                         self._holders[slots] -= 1
 
     def clear(self) -> None:
         """Forgets all that has been read, and frees its memory. Jobs that are under way begin again."""
         for state in self._states.values():
-            state.work.close()
+            state.decoding.close()
         self._states, self._beginnings, self._holders = {}, {}, np.zeros(0, np.int32)
         self._runner.clear()
 
 
 def _resume(job: Job[Any], state: _State, outcomes: list[Outcome] | None) -> None:
     try:
-        state.extensions = next(state.work) if outcomes is None else state.work.send(outcomes)
+        state.extensions = next(state.decoding) if outcomes is None else state.decoding.send(outcomes)
     except StopIteration as stop:
         job.result, job.done, state.extensions = stop.value, True, []
 
@@ -244,6 +244,12 @@ def _part(state: _State, slots: Slots) -> Part:
         np.concatenate([each.parent.slots, own]) for each, own in zip(state.extensions, owned, strict=True)
     ]
     return Part(state.extensions, Tree(paths, new, state.shared))
+
+
+def _work_of(part: Part, passes: float) -> Work:
+    tokens, keys = sum(part.tree.new), max(map(len, part.tree.paths))
+    outputs = sum(each.outputs for each in part.extensions)
+    return Work(passes, tokens, tokens * keys, 2 * keys - part.tree.shared, outputs)
 
 
 def engine_for(network: Any, dtype: torch.dtype, padded: bool | None = None) -> Engine:

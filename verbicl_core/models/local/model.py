@@ -19,6 +19,9 @@ from verbicl_core import hub, int8
 from verbicl_core.models.local.attention import common_length
 from verbicl_core.models.local.decoding import (
     LONGEST_GUESS,
+    MARGIN,
+    NARROW_MARGIN,
+    closings,
     constrained,
     is_looping,
     line_end,
@@ -35,6 +38,8 @@ from verbicl_core.records import ModelSettings, Progress, Usage, digest
 KEPT_MODELS = 2  # a predictor and a note writer
 # What a reply loses, in nats, for using what no label has shown.
 OUTSIDE_GRAMMAR = 2.0
+# If one beam runs into a loop that cannot be cut short, so many look for a way round.
+_RESCUE_BEAMS = 4
 _PLACEHOLDER = "<<the message>>"
 _REMEMBERED_TEXTS = 1024
 
@@ -82,6 +87,9 @@ class LocalModel:
         with self._lock:  # A tokenizer changes its own settings on each call.
             prompt = self._prompt(request)
             choices = [self._continuation(request, choice) for choice in request.choices]
+            # The first of each is slow to make, which inside a pass would count towards the model's pace.
+            endings = self._line_ends if choices else []
+            matcher = self._matcher(request) if request.grammar and not choices else None
         if not prompt.tokens:
             return Reply("", "failed", remark="The prompt is empty.")
         if len(prompt.tokens) + max(map(len, choices), default=1) > self._context:
@@ -94,9 +102,9 @@ class LocalModel:
         def decode(start: Extension) -> Decoding[Reply]:
             start = replace(start, samples=bool(model.temperature))
             if choices:
-                reply, written = yield from self._choose(request, start, choices)
-            elif request.grammar:
-                reply, written = yield from self._search(request, prompt.tokens, start, model)
+                reply, written = yield from self._choose(request, start, choices, endings)
+            elif matcher:
+                reply, written = yield from self._search(request, prompt.tokens, start, matcher, model)
             else:
                 [outcome] = yield [start]
                 reply, written = yield from self._write(request, prompt.tokens, outcome, model)
@@ -105,8 +113,10 @@ class LocalModel:
 
         return self.engine.submit(prompt, decode)
 
-    def _choose(self, request: Request, start: Extension, choices: list[list[int]]) -> _Answering:
-        shares = softmax((yield from weigh(start, choices, self._line_ends)))
+    def _choose(
+        self, request: Request, start: Extension, choices: list[list[int]], endings: list[int]
+    ) -> _Answering:
+        shares = softmax((yield from weigh(start, choices, endings)))
         best = int(shares.argmax())  # a tie goes to the earlier choice
         sent = {"choices": list(request.choices)}
         pairs = zip(request.choices, shares.tolist(), strict=True)
@@ -115,15 +125,15 @@ class LocalModel:
         return reply, len(choices[best])
 
     def _search(
-        self, request: Request, prompt: list[int], start: Extension, model: ModelSettings
+        self, request: Request, prompt: list[int], start: Extension, matcher: LLMatcher, model: ModelSettings
     ) -> _Answering:
         """Searches inside the grammar. If no whole reply is found there, the model answers freely."""
-        space = '" " ' if request.continues else ""
-        rules = f"start: {space}reply /\\n\\n?/?\n{request.grammar}"
-        matcher = LLMatcher(self._vocabulary, rules, log_level=0)
-        width = max(1, request.beams) if self.engine.batches else 1
-        [outcome] = yield [constrained(start, matcher, width)]
-        found = yield from search(outcome, matcher, width, self._limit(request, prompt))
+        width, widest = (max(n, request.beams) if self.engine.batches else 1 for n in (1, _RESCUE_BEAMS))
+        [outcome] = yield [constrained(start, matcher, widest)]
+        limit = self._limit(request, prompt)
+        found = yield from search(outcome, matcher, width, limit, NARROW_MARGIN, self._closes)
+        if not found and widest > 1:
+            found = yield from search(outcome, matcher, widest, limit, MARGIN, self._closes)
         if not found:
             return (yield from self._write(request, prompt, outcome, model))
         weighed: dict[str, float] = {}
@@ -170,6 +180,14 @@ class LocalModel:
         remark = f"The reply reached its limit of {limit:,} tokens."
         remark = "The model kept repeating itself." if is_looping(tokens) else remark
         return replace(reply, finish="length", remark=remark), len(tokens)
+
+    def _matcher(self, request: Request) -> LLMatcher:
+        space = '" " ' if request.continues else ""
+        rules = f"start: {space}reply /\\n\\n?/?\n{request.grammar}"
+        return LLMatcher(self._vocabulary, rules, log_level=0)
+
+    def _closes(self, token: int) -> int:
+        return closings(self._vocabulary.decode_bytes([token]))
 
     def _limit(self, request: Request, prompt: list[int]) -> int:
         return min(request.max_tokens, self._context - len(prompt))

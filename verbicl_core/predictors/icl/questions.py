@@ -15,7 +15,7 @@ from verbicl_core.tasks import Task
 
 _QUERIES_AT_ONCE = 128
 # Questions that may share a beginning are sorted this many at a time, so that each beginning is read once for many.
-SORTED_AT_ONCE = 2_048
+_SORTED_AT_ONCE = 2_048
 # About 6,000 tokens, which leaves room in a context of 8,000.
 MAX_SHOWN_CHARACTERS = 20_000
 
@@ -64,11 +64,11 @@ def collect_replies(
     questions: Iterable[Question],
     request: Callable[[Question, Call], Request],
     generate: Callable[[Iterable[Request]], ReplyStream],
-    ahead: int = 1,
+    shared: Callable[[Call], object] | None = None,
 ) -> Generator[tuple[int, Question, list[Reply]], None, None]:
     """Asks every call in one stream, and yields a question as soon as it has all of its replies.
 
-    Of every `ahead` questions, the calls with the same demonstrations are asked one after another.
+    Calls that have the same `shared` demonstrations are asked one after another.
     """
     asked: dict[int, tuple[int, int]] = {}
     indices = count()
@@ -76,12 +76,12 @@ def collect_replies(
 
     def requests() -> Iterator[Request]:
         remaining = enumerate(questions)
-        while chunk := list(islice(remaining, ahead)):
+        while chunk := list(islice(remaining, _SORTED_AT_ONCE if shared else 1)):
             alike = defaultdict(list)
             for position, question in chunk:
                 waiting[position] = question, {}
                 for part, call in enumerate(question.calls):
-                    alike[call.demonstration_ids].append((position, part, question, call))
+                    alike[shared(call) if shared else None].append((position, part, question, call))
             for position, part, question, call in chain.from_iterable(alike.values()):
                 asked[next(indices)] = position, part
                 yield request(question, call)

@@ -79,7 +79,7 @@ class Recipe:
         return self.skip_unreviewed_rule_notes and not backend_for(model).capabilities.parallel
 
 
-RECOMMENDED = Recipe(constrained=True, rerank=True, skip_unreviewed_rule_notes=True)
+RECOMMENDED = Recipe("auto", constrained=True, rerank=True, skip_unreviewed_rule_notes=True)
 PRESETS = {"recommended": RECOMMENDED, "paper": Recipe()}
 
 

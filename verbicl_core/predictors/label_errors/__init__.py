@@ -12,9 +12,11 @@ from math import ceil
 from verbicl_core.errors import UserError
 from verbicl_core.predictors import student as students
 from verbicl_core.predictors.label_errors.base import STAGE, Check, Suspect, check_by_student, reweighed
-from verbicl_core.predictors.label_errors.classes import check_classes, encoders
+from verbicl_core.predictors.label_errors.classes import check_classes
+from verbicl_core.predictors.label_errors.multilabel import check_multilabel
 from verbicl_core.predictors.label_errors.relations import check_relations
 from verbicl_core.predictors.label_errors.spans import check_spans
+from verbicl_core.predictors.label_errors.texts import encoders
 from verbicl_core.predictors.student import Download, StudentSettings, TrainingData, pretrained
 from verbicl_core.records import Demonstration, Example, Label, Progress, silent
 from verbicl_core.tasks import Task
@@ -24,6 +26,7 @@ __all__ = ["Suspect", "downloads", "find_suspects", "with_second_opinions"]
 # These go by the name in `Task.reranker`, and fit once. Any other student is cross-validated.
 _CHECKS: dict[str | None, Check] = {
     "classes": check_classes,
+    "multilabel": check_multilabel,
     "spans": check_spans,
     "relations": check_relations,
 }
@@ -38,7 +41,7 @@ _COPY_ODDS, _MODEL_ODDS = 9.0, 4.0
 def downloads(task: Task, examples: Sequence[Example], settings: StudentSettings) -> list[Download]:
     """Lists the pretrained models that checking such texts may fetch, cached or not."""
     data = TrainingData((), examples)
-    if _CHECKS.get(task.reranker) is check_classes:
+    if _reads_whole_texts(task):
         return [pretrained.download(name) for name in encoders(task, data, settings)]
     return students.downloads(task, data, settings)
 
@@ -85,6 +88,10 @@ def with_second_opinions(
         return _MODEL_ODDS ** (task.same(text, answer, each.suggested) - task.same(text, answer, each.label))
 
     return _ranked([replace(each, score=reweighed(each.score, factor(each))) for each in suspects])
+
+
+def _reads_whole_texts(task: Task) -> bool:
+    return _CHECKS.get(task.reranker) in (check_classes, check_multilabel)
 
 
 def _ranked(suspects: Sequence[Suspect]) -> list[Suspect]:
@@ -136,7 +143,7 @@ def _parts(
 
     def size(each: Demonstration) -> float:
         # A class is read from one vector, however long its text.
-        characters = 0 if task.choices else len(each.example.text)
+        characters = 0 if _reads_whole_texts(task) else len(each.example.text)
         return max(1 / _PART_TEXTS, characters / _PART_CHARACTERS)
 
     rng = random.Random(seed)

@@ -1,12 +1,13 @@
 """What a check says of one label, and the check that suits any student: its answers in cross-validation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import prod
 
 from verbicl_core.predictors import student as students
 from verbicl_core.predictors.student import Guess, StudentSettings, TrainingData
-from verbicl_core.records import Demonstration, Label, Progress
+from verbicl_core.predictors.windows import pieces
+from verbicl_core.records import Demonstration, Fragment, Label, Progress
 from verbicl_core.tasks import Task
 
 STAGE = "Checking the labels"
@@ -33,6 +34,16 @@ Check = Callable[[Task, Sequence[Demonstration], int, StudentSettings, Progress]
 def reweighed(score: float, factor: float) -> float:
     """Multiplies a score's odds."""
     return score * factor / (score * factor + 1 - score)
+
+
+def placed_pieces(
+    task: Task, labels: Sequence[Demonstration]
+) -> Iterator[tuple[int, Fragment, Demonstration]]:
+    """Yields the pieces of each text, with the text's position among the labels and the piece's place in it."""
+    for at, whole in enumerate(labels):
+        start = 0
+        for piece in pieces(task, whole):
+            yield at, (start, start := start + len(piece.example.text)), piece
 
 
 def check_by_student(

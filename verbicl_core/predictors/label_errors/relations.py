@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
-from verbicl_core.predictors.label_errors.base import STAGE, Suspect
+from verbicl_core.predictors.label_errors.base import STAGE, Suspect, placed_pieces
 from verbicl_core.predictors.label_errors.spans import check_spans
 from verbicl_core.predictors.student import StudentSettings, TrainingData, pretrained
 from verbicl_core.predictors.student.relations.links import LinkFit
 from verbicl_core.predictors.student.relations.pairs import PairEncoder
 from verbicl_core.predictors.student.spans.student import encoders
 from verbicl_core.predictors.student.spans.words import moments_of, read
-from verbicl_core.predictors.windows import pieces
 from verbicl_core.records import Demonstration, Progress
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.relations import Relations
@@ -52,12 +51,8 @@ def _check_links(
 ) -> Iterator[Suspect]:
     from scipy.special import expit
 
-    parts, places = [], []
-    for at, whole in enumerate(labels):
-        start = 0
-        for part in pieces(task, whole):
-            parts.append(part)
-            places.append((at, (start, start := start + len(part.example.text))))
+    placed = list(placed_pieces(task, labels))
+    parts = [part for *_, part in placed]
     encoder = encoders(TrainingData(labels), settings)[-1]
     sample = random.Random(settings.seed).sample(parts, min(len(parts), _SAMPLED_TEXTS))
     moments = moments_of(read(encoder, [each.example for each in sample], progress))
@@ -66,7 +61,7 @@ def _check_links(
         task, PairEncoder(encoder, moments, types), ((each, 1.0) for each in parts), settings.seed, progress
     )
     for number, logits in fit.held_out():
-        at, window = places[number]
+        at, window, _ = placed[number]
         changes = _changes([each for each in triples_of(parts[number].label) if each in logits], logits)
         gain, *links = max(changes, key=lambda change: change[0], default=(0.0, None, None))
         if at < judged and gain > 0:

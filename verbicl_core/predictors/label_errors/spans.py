@@ -8,15 +8,14 @@ from itertools import groupby
 import numpy as np
 
 from verbicl_core.coverage.tokens import Floats
-from verbicl_core.predictors.label_errors.base import STAGE, Suspect
+from verbicl_core.predictors.label_errors.base import STAGE, Suspect, placed_pieces
 from verbicl_core.predictors.label_errors.words import WordScores
 from verbicl_core.predictors.student import StudentSettings, TrainingData
 from verbicl_core.predictors.student.spans import head
 from verbicl_core.predictors.student.spans.scheme import Scheme
 from verbicl_core.predictors.student.spans.student import encoders
 from verbicl_core.predictors.student.spans.words import Words, by_text, read
-from verbicl_core.predictors.windows import pieces
-from verbicl_core.records import Demonstration, Item, Label, Progress
+from verbicl_core.records import Demonstration, Fragment, Item, Label, Progress
 from verbicl_core.tasks import Task
 from verbicl_core.tasks.grounding import overlap
 from verbicl_core.tasks.spans import in_whole_text
@@ -34,10 +33,10 @@ _SPURIOUS = 1.5
 
 @dataclass(frozen=True)
 class _Window:
-    """A stretch of the text at position `at`, which begins `start` characters into it."""
+    """A stretch of the text at position `at`."""
 
     at: int
-    start: int
+    place: Fragment
     words: Words
     label: Label
 
@@ -65,16 +64,11 @@ def check_spans(
 def _read(
     task: Task, labels: Sequence[Demonstration], settings: StudentSettings, progress: Progress
 ) -> list[_Window]:
-    parts = []
-    for at, whole in enumerate(labels):
-        start = 0
-        for part in pieces(task, whole):
-            parts.append((at, start, part))
-            start += len(part.example.text)
+    parts = list(placed_pieces(task, labels))
     encoder = encoders(TrainingData(labels), settings)[-1]
     texts = read(encoder, [part.example for _, _, part in parts], progress)
     pairs = zip(parts, texts, strict=True)
-    return [_Window(at, start, words, part.label) for (at, start, part), words in pairs if len(words)]
+    return [_Window(at, place, words, part.label) for (at, place, part), words in pairs if len(words)]
 
 
 def _span_logits(
@@ -175,8 +169,7 @@ def _suspect(
         for gain, removed, added in _changes(scheme, own, logits):
             # A label with no event takes its type from the student.
             groups = [] if given.label else list(scheme.group(window.words, added, scores))
-            place = window.start, window.start + len(window.words.text)
-            out, put = ([item for _, item in in_whole_text(place, each)] for each in (removed, added))
+            out, put = ([item for _, item in in_whole_text(window.place, each)] for each in (removed, added))
             changes.append((gain, out, put, groups))
     if not changes:
         return None

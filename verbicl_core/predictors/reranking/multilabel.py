@@ -4,12 +4,19 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
 from verbicl_core.predictors.reranking.spans import SCALE, SpanReranker
+from verbicl_core.predictors.student.multilabel import MultilabelStudent
 from verbicl_core.predictors.weights import Features, Weights
 from verbicl_core.records import Item
 
 
 class MultilabelReranker(SpanReranker):
     prior: ClassVar[Weights] = {"any": -3.0, "model": 1.0, "student": 1.0}
+
+    @property
+    def _fewest_items(self) -> int:
+        """Where hardly any label is empty, the likeliest class is a better answer than none."""
+        assert isinstance(self.student, MultilabelStudent)
+        return self.student.fewest
 
     def _known(self, text: str) -> Iterator[Item]:
         """A class's name in a text is no mention of it."""

@@ -60,12 +60,17 @@ class SpanReranker(Reranker):
         kept: list[Item] = []
         chance = 1.0
         for odd, item in sorted(zip(odds, candidates.options, strict=True), key=lambda pair: -pair[0]):
-            keep = odd >= _KEEP and not any(self._clash(item, other) for other in kept)
+            is_wanted = odd >= _KEEP or len(kept) < self._fewest_items
+            keep = is_wanted and not any(self._clash(item, other) for other in kept)
             if keep:
                 kept.append(item)
             chance *= odd if keep else 1 - odd
         models = [*(answer.label for answer, _ in candidates.votes), *self._typical]
         return self.task.with_items(candidates.example.text, kept, models), chance
+
+    @property
+    def _fewest_items(self) -> int:
+        return 0
 
     def _known(self, text: str) -> Iterator[Item]:
         for string, kind in self._marked:

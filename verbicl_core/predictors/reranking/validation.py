@@ -83,7 +83,7 @@ def validated_weights(
     texts = list(dict.fromkeys(each.fingerprint for each in answered))
     folds: list[_Fold] = []
     for fold in range(_FOLDS):
-        progress("Weighing the model against your labels", fold, _FOLDS)
+        progress("Checking whether the student improves on the model", fold, _FOLDS)
         unseen = frozenset(texts[fold::_FOLDS])
         reranker, own = reranker_without(unseen), (each for each in answered if each.fingerprint in unseen)
         folds.append((reranker, [scenario for each in own for scenario in _scenarios(reranker, each, doubt)]))

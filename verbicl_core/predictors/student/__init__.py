@@ -84,7 +84,7 @@ def needs_labels(task: Task) -> bool:
 def train(task: Task, data: TrainingData, settings: StudentSettings, progress: Progress = silent) -> Student:
     """Trains the student that suits the task. Raises UserError if there is nothing to learn from."""
     if not data.labels and not data.answers and (needs_labels(task) or settings.effort == "baseline"):
-        raise UserError("A student needs something to learn from. Label at least one example.")
+        raise UserError("A student needs something to learn from. Label at least one text.")
     return _student_for(task, settings).train(_strict(task), data, settings, progress)
 
 
@@ -93,7 +93,7 @@ def cross_validate(
 ) -> CrossValidation:
     """Scores a student on people's labels, each answered by one that did not learn from it."""
     if len({each.example.fingerprint for each in data.labels}) < 2:
-        raise UserError("Cross-validation needs labels for at least two different texts. Label some more.")
+        raise UserError("Scoring the student needs labels for at least two different texts. Label some more.")
     guesses = _student_for(task, settings).held_out(_strict(task), data, settings, progress)
     outcomes = [
         task.compare(each.example, each.label, guess.answer)
@@ -137,7 +137,7 @@ def _student_for(task: Task, settings: StudentSettings) -> type[Student]:
     if settings.effort == "baseline":
         if not task.encoder_head:
             raise UserError(
-                "An encoder can be fine-tuned only for classes or entities. Choose another effort."
+                "An encoder can be fine-tuned only for classes or entities. Choose the quick or the full student."
             )
         return BaselineStudent
     if task.reranker not in STUDENTS:

@@ -98,6 +98,16 @@ class State:
     config: Json
     tensors: Mapping[str, NDArray[Any]] = field(default_factory=dict)
 
+    def within(self, part: str) -> "State":
+        """Returns the state of one part, whose tensors `named_in` has named."""
+        own = (name for name in self.tensors if name.startswith(f"{part}."))
+        return State(self.config.get(part), {name.partition(".")[2]: self.tensors[name] for name in own})
+
+
+def named_in(part: str, tensors: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Returns the tensors of one part of a student, named as in `part.weights`."""
+    return {f"{part}.{name}": each for name, each in tensors.items()}
+
 
 class Student(ABC):
     """Labels texts alone, with a small model. Its module imports torch only once it trains or predicts."""

@@ -32,7 +32,9 @@ _BLOCK = 1_024
 _POOL_CHARACTERS = 20_000
 _LEAST_TEXTS = 20
 # The weights of the features start here and, with few labels, stay near.
-_PRIOR, _VARIANCE = np.array([-0.7, 1.0, 4.0, 0.7, 0.3], np.float32), 0.5
+_PRIOR = np.array([-0.7, 1.0, 4.0, 0.7, 0.3], np.float32)
+# The ridge's scores spread about a tenth as far as the other features, so their weight must be freer to move.
+_VARIANCE = np.array([0.5, 0.5, 30.0, 0.5, 0.5])
 # A text gets its likeliest class, however unlikely, if fewer labels than this share are empty.
 _RARELY_EMPTY = 0.04
 _LISTED = 30

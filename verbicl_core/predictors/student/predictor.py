@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from verbicl_core.coverage.encoder import is_foreign
+from verbicl_core.coverage.encoder import is_foreign, keeps_texts
 from verbicl_core.errors import UserError
 from verbicl_core.models import RunContext
 from verbicl_core.predictors import student as students
@@ -62,7 +62,7 @@ class TrainedStudent:
         while batch := list(islice(remaining, _BATCH)):
             with _one_at_a_time:
                 student, english, known = _loaded(spec, self)
-                if len(known) > _MOST_REMEMBERED:
+                if len(known) > _MOST_REMEMBERED or not keeps_texts.get():
                     known.clear()
                 new = {key: each for each in batch if (key := each.fingerprint) not in known}
                 known.update(zip(new, student.predict([*new.values()], progress) if new else (), strict=True))

@@ -1,12 +1,13 @@
 """Kernel ridge regression on unit vectors, in time that grows linearly with the rows (Nyström's method)."""
 
+import random
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from verbicl_core.coverage.tokens import Floats
+from verbicl_core.coverage.tokens import Floats, best_first
 
 # This keeps the kernel of repeated landmarks invertible in float32.
 _JITTER = 0.01
@@ -70,6 +71,16 @@ class Regression:
 
     def _features(self, vectors: Floats) -> Floats:
         return _divide(self._root, _kernel(vectors, self._landmarks, self._sharpness).T)
+
+
+def sample_landmarks(vectors: Floats, targets: Floats, count: int, rng: random.Random) -> Floats:
+    """Samples the rows. Those with any target, which are often few, may fill half of the sample."""
+    if not len(vectors):
+        return np.zeros((1, vectors.shape[1]), np.float32)
+    order = np.array(rng.sample(range(len(vectors)), len(vectors)))
+    marked = targets[order].any(axis=1)
+    favoured = marked & (marked.cumsum() <= count // 2)
+    return np.asarray(vectors[order[best_first(1.0 * favoured)[:count]]])
 
 
 def _kernel(vectors: Floats, landmarks: Floats, sharpness: float) -> Floats:

@@ -92,7 +92,7 @@ class _Reader:
     def check_finite(self, node: Json, within: tuple[str, ...] = ("#",)) -> None:
         for reference in _references(node):
             if reference in within:
-                _refuse("The schema", "$ref", f'"{reference}" holds itself, which a form cannot.')
+                _refuse("The schema", "$ref", f'"{reference}" refers to itself. Write its fields out.')
             if reference not in self._finite:
                 self.check_finite(self._target(reference, "The schema"), (*within, reference))
                 self._finite.add(reference)
@@ -170,10 +170,13 @@ def _single(node: Mapping[str, Json], place: str) -> ValueType:
         return ValueType("choice", choices=_choices(node, place))
     type_, format_ = node.get("type"), node.get("format")
     if type_ == "array":
-        _refuse(place, "items", 'A list or a record cannot hold an "array".')
+        _refuse(place, "items", "A list or a record cannot hold another list. Make that a field of its own.")
     if type_ == "object" or "properties" in node:
         keyword = next((each for each in ("properties", "additionalProperties") if each in node), "type")
-        _refuse(place, keyword, 'A nested "object" must be a list of flat records, or separate fields.')
+        raise UserError(
+            f'{place} uses "{keyword}" to hold an object of its own, which is not supported. Make each part of '
+            "that object a field, or make it a list of records that hold no lists or objects."
+        )
     if not isinstance(type_, str) or type_ not in _KINDS:
         _refuse(place, "type", f"Give it one of {', '.join(_KINDS)} or array.")
     format_ = format_ if type_ == "string" and isinstance(format_, str) else ""
@@ -213,8 +216,10 @@ def check_fields(terms: Sequence[Term], parent: str = "") -> None:
     names = [term.name.casefold() for term in terms]
     for term in terms:
         type_, name = type_of(term), f"{parent}{term.name}"
-        if not term.name.strip() or term.name in (PLACES, REMOVED) or names.count(term.name.casefold()) > 1:
-            raise UserError(f'The field "{name}" needs another name, which differs by more than letter case.')
+        if not term.name.strip() or term.name in (PLACES, REMOVED):
+            raise UserError(f'A field cannot be named "{name}". Give it another name.')
+        if names.count(term.name.casefold()) > 1:
+            raise UserError(f'Two fields are named "{name}", apart from any capitals. Rename one.')
         if type_.kind == "choice" and not type_.choices:
             raise UserError(f'The field "{name}" has no choices. List them, or give it another type.')
         if type_.kind == "record" and not type_.fields:

@@ -1,4 +1,4 @@
-"""Numbers, dates, times and truth values, in the many ways that people and programs write them.
+"""Numbers, dates and times, in the many ways that people and programs write them.
 
 Each reader returns None for words that do not spell its kind of value. The editor's field_values.js reads the
 commonest of these spellings too, so that a person sees at once what they entered.
@@ -11,10 +11,6 @@ import unicodedata
 from contextlib import suppress
 from decimal import Decimal
 
-_YES = "true t yes y 1 1.0 on x checked ja oui si sí sim wahr vrai verdadero ✓ ✔"
-_NO = "false f no n 0 0.0 off unchecked nein nej nei nee non não falsch faux falso ✗ ✘"
-_TRUTH = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
-
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
 seventeen eighteen nineteen"""
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -22,7 +18,11 @@ NUMBER_WORDS = {word: n for n, word in enumerate(_SMALL.split())} | {
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
 SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
-_SHORT_SCALES = {"k": 10**3, "mn": 10**6, "bn": 10**9}
+_SHORT_SCALES = {"k": 10**3, "mn": 10**6, "mio": 10**6, "bn": 10**9}
+# These count only in capitals or after a currency, since a bare "m" is metres or minutes.
+_MONEY_SCALES = {"m": 10**6, "b": 10**9}
+# Accounts put a negative amount in brackets, or its sign last, and write a dash for 0.
+_DEBIT, _NIL = re.compile(r"(?:¤ ?)?\((.+)\)|(.*\d)-"), re.compile("¤ ?-|- ?¤")
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,3})?", re.IGNORECASE)
 # A sign and a currency may come in either order, and a unit may follow.
 _AMOUNT = re.compile(
@@ -56,16 +56,12 @@ _WITH_CLOCK = re.compile(
 )
 _NAMED_TIMES = {"noon": dt.time(12), "midday": dt.time(12), "midnight": dt.time(0)}
 # Spreadsheets count days from here. The range runs from 1954 to 2119.
-_DAY_ZERO, _SERIAL_DAYS = dt.date(1899, 12, 30), range(20_000, 80_000)
+_DAY_ZERO, _SERIAL_DAYS = dt.datetime.fromisoformat("1899-12-30"), range(20_000, 80_000)
 _CENTURY_FROM = 69
 
 
 def _tidy(words: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", words[:_LONGEST]).split()) if len(words) <= _LONGEST else ""
-
-
-def read_truth(words: str) -> bool | None:
-    return _TRUTH.get(_tidy(words).casefold().rstrip("."))
 
 
 def plain_number(number: int | float | Decimal) -> int | float | None:
@@ -86,16 +82,18 @@ def read_number(words: str, decimal_comma: bool = False, *, whole: bool = False)
     words = re.sub("[−–]", "-", _tidy(words)).replace("’", "'")
     if _PLAIN_NUMBER.fullmatch(words) and not re.fullmatch(_GROUPED % r"\.", words.lstrip("+-")):
         return plain_number(Decimal(words))
-    is_debit = words.startswith("(") and words.endswith(")")
-    amount = _AMOUNT.fullmatch(_with_one_currency(words[1:-1] if is_debit else words))
+    if _NIL.fullmatch(words := _with_one_currency(words)):
+        return 0
+    debit = _DEBIT.fullmatch(words)
+    amount = _AMOUNT.fullmatch((debit[1] or debit[2]).strip() if debit else words)
     if not amount:
         return _number_in_words(words)
     if (number := _digits(amount["digits"], decimal_comma, whole)) is None:
         return None
-    unit = (amount["unit"] or "").lower().rstrip(".")
-    # A bare "m" is metres or minutes.
-    scale = 10**6 if unit == "m" and amount["currency"] else SCALES.get(unit) or _SHORT_SCALES.get(unit, 1)
-    is_negative = is_debit or "-" in (amount["sign"], amount["late_sign"])
+    unit = (amount["unit"] or "").rstrip(".")
+    scales = SCALES | _SHORT_SCALES | (_MONEY_SCALES if amount["currency"] or unit.isupper() else {})
+    scale = scales.get(unit.lower(), 1)
+    is_negative = debit or "-" in (amount["sign"], amount["late_sign"])
     return plain_number(number * scale * (-1 if is_negative else 1))
 
 
@@ -146,10 +144,8 @@ def read_dates(words: str, year: int | None = None) -> list[dt.date]:
     A time of day is passed over. A date with no year takes the given one.
     """
     words = _tidy(words)
-    if re.fullmatch(r"\d{5}(\.\d+)?", words) and int(float(words)) in _SERIAL_DAYS:
-        return [_DAY_ZERO + dt.timedelta(int(float(words)))]
-    with suppress(ValueError):
-        return [dt.datetime.fromisoformat(words).date()]
+    if moment := _machine_moment(words):
+        return [moment.date()]
     if with_clock := _WITH_CLOCK.fullmatch(words):
         words = with_clock[1]
     plain = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", words.lower()))
@@ -168,6 +164,15 @@ def read_dates(words: str, year: int | None = None) -> list[dt.date]:
             # Nobody who writes dots puts the month first.
             orders = [(third, int(second), first), *([] if "." in words else [(third, int(first), second)])]
     return list(dict.fromkeys(filter(None, (_date(*order) for order in orders))))
+
+
+def _machine_moment(words: str) -> dt.datetime | None:
+    """Reads ISO 8601 as databases write it, or a spreadsheet's count of days."""
+    if re.fullmatch(r"\d{5}([.,]\d+)?", words) and int(words[:5]) in _SERIAL_DAYS:
+        return _DAY_ZERO + dt.timedelta(seconds=round(float(words.replace(",", ".")) * 24 * 60 * 60))
+    with suppress(ValueError):
+        return dt.datetime.fromisoformat(words.replace(" UTC", "Z"))
+    return None
 
 
 def _month(word: str) -> int | None:
@@ -208,8 +213,8 @@ def read_time(words: str) -> dt.time | None:
 def read_moments(words: str, year: int | None = None) -> list[dt.datetime]:
     """Reads a date with its time, as `read_dates` does. With no time, it is midnight."""
     words = _tidy(words)
-    with suppress(ValueError):
-        return [dt.datetime.fromisoformat(words)]
+    if moment := _machine_moment(words):
+        return [moment]
     with_clock = _WITH_CLOCK.fullmatch(words)
     time = read_time(with_clock[2]) if with_clock else dt.time()
     return [] if time is None else [dt.datetime.combine(date, time) for date in read_dates(words, year)]

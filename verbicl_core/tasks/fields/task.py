@@ -26,6 +26,8 @@ from verbicl_core.records import (
 from verbicl_core.tasks import replies
 from verbicl_core.tasks.base import MISSED, Cells, LabelColumns, Renames, Task, Vocabulary, quoted
 from verbicl_core.tasks.fields import comparison, constraints, edits, places, schema, table, values
+from verbicl_core.tasks.fields.lists import as_list
+from verbicl_core.tasks.fields.misfits import fit_all
 from verbicl_core.tasks.fields.schema import PLACES, REMOVED
 from verbicl_core.tasks.fields.values import blank, fit, is_empty, meaning, members, shown, type_of
 from verbicl_core.tasks.grounding import occurrences
@@ -48,6 +50,7 @@ class Fields(Task):
     side_keys = (PLACES, REMOVED)
     window = 8_000
     reranker = "fields"
+    shared_demonstrations = "some"
     metrics = ("f1", "precision", "recall", "exact_match")
     error_kinds: ClassVar[Mapping[str, str]] = {
         comparison.STRUCTURAL: "Structural",
@@ -152,28 +155,17 @@ class Fields(Task):
         """Sets aside the values of removed fields, and brings them back if such a field has been added again."""
         aside = dict(label.get(REMOVED, {}))
         aside |= {name: label[name] for name in self._types_in(label) if name not in self.types}
-        fitted, misfits = self._fitted({name: label[name] for name in self.types if name in label})
+        given = {name: label[name] for name in self.types if name in label}
+        for name, value in given.items():
+            if self.types[name].many and isinstance(value, str):
+                given[name] = as_list(value, self.types[name])
+        fitted, misfits = fit_all(given, self.types)
         for name in [name for name in self.types if name in aside and name not in label]:
             with suppress(LabelError):
                 fitted[name] = fit(aside[name], self.types[name])
                 del aside[name]
         kept = {name: value for name, value in aside.items() if not is_empty(value)}
         return Answer(self._whole(text, fitted, label | {REMOVED: kept}), misfits)
-
-    def _fitted(self, given: Mapping[str, Json]) -> tuple[dict[str, Json], tuple[Item, ...]]:
-        """Returns the values that fit their fields, and the rest as items. A list keeps those members that fit."""
-        fitted, misfits = {}, list[Item]()
-        for name, value in given.items():
-            if (type_ := self.types.get(name)) is None:
-                misfits += [Item(name, shown(each)) for each in members(value)]
-                continue
-            if type_.many and isinstance(value, list):
-                value = [_fitting_part(name, each, values.one_of(type_), misfits) for each in value]
-            try:
-                fitted[name] = fit(value, type_)
-            except LabelError:
-                misfits.append(Item(name, shown(value)))
-        return fitted, tuple(misfits)
 
     def items(self, label: Label) -> list[Item]:
         found = places.leaves(label, self._types_in(label))
@@ -275,7 +267,7 @@ class Fields(Task):
             name: None if self._says_nothing(text, name, each) else each
             for name, each in self._by_field(value).items()
         }
-        fitted, misfits = self._fitted(given)
+        fitted, misfits = fit_all(given, self.types)
         return Answer(self._whole(text, fitted, {}), misfits)
 
     def _says_nothing(self, text: str, name: str, value: Json) -> bool:
@@ -315,7 +307,7 @@ class Fields(Task):
                 label[name] = offered[gaps.index(min(gaps))]
             elif not type_.fields:
                 texts = [item.text for item in own]
-                label |= self._fitted({name: texts if type_.many else next(iter(texts), None)})[0]
+                label |= fit_all({name: texts if type_.many else next(iter(texts), None)}, self.types)[0]
         kept: Label = next(iter(like), {})
         unchanged = [
             each for each in kept.get(PLACES, ()) if label.get(each["path"][0]) == kept[each["path"][0]]
@@ -356,7 +348,7 @@ class Fields(Task):
                 label[name] = given[0]
             else:
                 label[name] = list(found.values()) if type_.many else found[votes.most_common(1)[0][0], 1]
-        fitted, misfits = self._fitted(label)
+        fitted, misfits = fit_all(label, self.types)
         dropped = (item for _, answer in pieces for item in answer.unaligned)
         return Answer(self._whole(text, fitted, {}), tuple(dict.fromkeys([*dropped, *misfits])))
 
@@ -398,24 +390,3 @@ def _joined(one: Json, other: Json) -> Json:
 
 def _gap(one: Counter[Item], other: Counter[Item]) -> int:
     return (one - other).total() + (other - one).total()
-
-
-def _fitting_part(name: str, member: Json, type_: ValueType, misfits: list[Item]) -> Json:
-    """Returns as much of a list's member as fits, and adds the rest to `misfits`."""
-    if type_.fields and isinstance(member, dict):
-        parts = (_fitting_cell(name, {key: each}, type_, misfits) for key, each in member.items())
-        return {key: each for part in parts for key, each in part.items()}
-    try:
-        return fit(member, type_)
-    except LabelError:
-        misfits.append(Item(name, shown(member)))
-        return None
-
-
-def _fitting_cell(name: str, cell: dict[str, Json], type_: ValueType, misfits: list[Item]) -> dict[str, Json]:
-    try:
-        fit(cell, type_)
-    except LabelError:
-        misfits += [Item(f"{name}.{key}", shown(each)) for key, each in cell.items()]
-        return {}
-    return cell

@@ -16,6 +16,7 @@ from verbicl_core.tasks.base import quoted
 from verbicl_core.tasks.fields import spelling
 from verbicl_core.tasks.grounding import fold
 from verbicl_core.tasks.replies import match_name
+from verbicl_core.tasks.yes_no import read_yes_no
 
 TEXT = ValueType("text")
 NOUNS = {
@@ -31,7 +32,7 @@ NOUNS = {
 }
 # Where a number, a date, a truth value or a choice is due, these words mean that there is none.
 _NO_VALUE = re.compile(
-    r"[-–—?.]|n/?a|#n/a|<na>|nan|nat|null|none|nil|\\n|unknown|not (given|specified|stated|mentioned|provided)",
+    r"[-–—?.]|n/?a|n\.a\.|#n/a|<na>|nan|nat|null|none|nil|\\n|unknown|not (given|specified|stated|mentioned|provided)",
     re.IGNORECASE,
 )
 _ISO_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?"
@@ -55,7 +56,7 @@ class AmbiguousDate(LabelError):
     """A date in figures could have its day first or second. `readings` holds both."""
 
     def __init__(self, words: str, readings: Sequence[str]) -> None:
-        super().__init__(f'"{words}" could be {" or ".join(readings)}. Write it in that way.')
+        super().__init__(f'"{words}" could be {" or ".join(readings)}. Write the one that you mean.')
         self.readings = readings
 
 
@@ -133,7 +134,7 @@ def _read(value: Json, type_: ValueType, habits: Habits) -> Json:
         case "text":
             return words
         case "boolean":
-            return spelling.read_truth(words)
+            return read_yes_no(words)
         case "choice":
             return _choice(words, type_)
         case "number" | "integer":
@@ -149,10 +150,10 @@ def _read(value: Json, type_: ValueType, habits: Habits) -> Json:
 def _choice(words: str, type_: ValueType) -> Json:
     named = {shown(choice).strip(): choice for choice in type_.choices}
     named = {old: named[new] for old, new in type_.former if new in named} | named
-    if name := match_name(words, list(named)):
+    if name := match_name(words, list(named)) or match_name(words.removesuffix("."), list(named)):
         return named[name]
     # A spreadsheet makes 1.0 of 1, and TRUE of a yes.
-    for read in (_exact_number, spelling.read_truth):
+    for read in (_exact_number, read_yes_no):
         alike = [choice for name, choice in named.items() if read(name) == read(words) is not None]
         if len(alike) == 1:
             return alike[0]

@@ -9,6 +9,7 @@ from verbicl_core.errors import LabelError
 from verbicl_core.records import Json, Label
 from verbicl_core.tasks.base import Cells, LabelColumns, quoted
 from verbicl_core.tasks.replies import match_name
+from verbicl_core.tasks.yes_no import read_yes_no
 
 JOINER = "; "
 # People and programs write these where they have no answer.
@@ -16,28 +17,8 @@ NOT_LABELLED = {"na", "n/a", "#n/a", "nan", "<na>", "null", "\\n", "?", "-1", "-
 _NONE = re.compile(
     r"[\W_]*(none( (of (the above|these)|appl(y|ies)))?|no[ _](labels?|class(es)?|tags?|topics?))[\W_]*", re.I
 )
-_YES = {
-    "1",
-    "1.0",
-    "1,0",
-    "x",
-    "×",
-    "yes",
-    "y",
-    "true",
-    "t",
-    "✓",
-    "✔",
-    "✔️",
-    "☑",
-    "☒",
-    "✅",
-    "checked",
-    "selected",
-}
-_YES |= {"ja", "oui", "sí", "si", "sim", "wahr", "vrai", "verdadero", "是", "○"}
-_NO = {"0", "0.0", "0,0", "no", "n", "false", "f", "-", "–", "☐", "unchecked", "not selected"}
-_NO |= {"nein", "nee", "non", "não", "falsch", "faux", "falso", "否"}
+# Under a class's name, a mark means yes and a dash no.
+_MARKS = {"×": True, "○": True, "-": False, "–": False}
 _PLAIN_NAME = re.compile(r"[^\W\d_][\w '-]*")
 # Such words before a class's name are no part of it, as in "topic_billing" and "Tags [Billing]".
 _PREFIX = re.compile(
@@ -47,6 +28,7 @@ _NOT_A_CLASS = re.compile(
     r"id|idx|index|Unnamed: [\d.]+|pred(icted|iction)?[_ .].*|.*[_ .]pred(icted)?", re.I
 )
 _MOST_STRAY = 0.1
+_FEW_ROWS = 10
 
 
 def means_none(words: str) -> bool:
@@ -61,11 +43,8 @@ def joinable(names: Sequence[str]) -> set[str]:
     is_plain = all(_PLAIN_NAME.fullmatch(name) and not means_none(name) for name in names)
     # A space joins classes in some files, which is told by a word that both opens a name and follows in one.
     is_ambiguous = any(word in words for name in folded for word in name.split()[1:])
-    return (
-        set(names)
-        if is_plain and not is_ambiguous and folded.isdisjoint(NOT_LABELLED | _YES | _NO)
-        else set()
-    )
+    is_answer = any(name in NOT_LABELLED or read_yes_no(name) is not None for name in folded)
+    return set(names) if is_plain and not is_ambiguous and not is_answer else set()
 
 
 def class_columns(
@@ -87,7 +66,13 @@ def class_columns(
         flags = [name for name in flags if not _NOT_A_CLASS.fullmatch(name) or name in allowed]
         named = [name for name in columns if _known_class(name, allowed) or (allowed and means_none(name))]
         named = [name for name in named if name in flags or answers[name][None] <= answers[name].total() / 2]
-        taken = named if set(named) & set(flags) else _longest_run(answers, flags)
+        # A column that says yes in every row, such as "Checked", tells no texts apart.
+        varied = [
+            name
+            for name in flags
+            if answers[name][True] < _FEW_ROWS or not all(_says(name, cell) for cell in columns[name])
+        ]
+        taken = named if set(named) & set(flags) else _longest_run(answers, varied)
     if not taken:
         return None
     classes = _classes_of(taken, allowed)
@@ -116,7 +101,7 @@ def _word(cell: Json) -> str:
 def _says(column: str, cell: Json) -> bool | None:
     """Returns whether a filled cell says yes, or None if it says neither. Surveys repeat the name for yes."""
     word = _word(cell)
-    return True if word in _YES or word == column.casefold() else False if word in _NO else None
+    return word == column.casefold() or _MARKS.get(word, read_yes_no(word))
 
 
 def _answers(column: str, cells: Iterable[Json]) -> Counter[bool | None]:

@@ -38,10 +38,11 @@ def is_unknown_class(item: Item) -> bool:
 
 class Multilabel(Task):
     title = "Several classes"
-    summary = "Give each text any number of labels, or none: topics, tags, intents and the like."
+    summary = "Give each text any number of classes, or none, such as its topics or its intents."
     vocabularies: ClassVar[Mapping[Vocabulary, str]] = {"labels": "Classes"}
     many_items = True
     takes_proposals = True
+    shared_demonstrations = "some"
     empty_words = "no classes"
     seconds_a_word = 0.4
     shape = "classes"
@@ -51,6 +52,7 @@ class Multilabel(Task):
     )
     expects_context = True
     window = Classify.window
+    beams = 1  # More choose worse, and take twice as long.
     reranker = "multilabel"
     error_kinds: ClassVar[Mapping[str, str]] = {
         "missed": "Missed class",
@@ -58,7 +60,7 @@ class Multilabel(Task):
         "swapped": "Swapped class",
     }
     error_meanings: ClassVar[Mapping[str, str]] = {
-        "swapped": "the answer lacks just one of the label’s classes, and has just one other in its place"
+        "swapped": "the prediction lacks one of the label’s classes, and has another in its place"
     }
     metrics = ("micro_f1", "macro_f1", "precision", "recall")
 

@@ -15,9 +15,9 @@ ERROR_KINDS = {
     "missed_relation": "Missed relation",
 }
 ERROR_MEANINGS = {
-    "wrong_direction": "the right relation, with its head and tail swapped",
-    "wrong_type": "the right two entities under the wrong relation",
-    "wrong_argument": "the right relation, with a wrong head or tail",
+    "wrong_direction": "the right two entities and relation type, linked the wrong way round",
+    "wrong_type": "the right two entities, linked by another relation type",
+    "wrong_argument": "the right relation type, with another entity at one end",
 }
 _WRONG_ENTITY, _RIGHT_ENTITIES = "an entity was wrong too", "both entities were right"
 

@@ -1,5 +1,6 @@
-"""Labelling a file of any size with a saved Labeller, with no project."""
+"""Using a saved Labeller on a file of any size, with no project: labelling it, or scoring against its gold."""
 
-from verbicl_core.workflow.applying.files import label_file
+from verbicl_core.workflow.applying.evaluation import evaluate_file
+from verbicl_core.workflow.applying.files import forecast_file, label_file
 
-__all__ = ["label_file"]
+__all__ = ["evaluate_file", "forecast_file", "label_file"]

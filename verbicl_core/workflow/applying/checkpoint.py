@@ -1,4 +1,4 @@
-"""What `apply` keeps beside its output until every text has a reply, so that running it again resumes."""
+"""What `apply` and `evaluate` keep until every text has a reply, so that running it again resumes."""
 
 import glob
 from collections import defaultdict
@@ -47,13 +47,13 @@ class Checkpoint:
 
     @classmethod
     @contextmanager
-    def beside(cls, target: Path, kind: str, cap: float | None) -> Iterator["Checkpoint"]:
-        path = target.with_name(f"{target.name}.replies")
+    def at(cls, path: Path, kind: str, cap: float | None, busy: str) -> Iterator["Checkpoint"]:
+        """Opens or makes the file. While another command has it, raises UserError with the sentence `busy`."""
         lock = FileLock(f"{path}.lock", blocking=False)
         try:
             lock.acquire()
         except Timeout:
-            raise UserError(f"Another command is writing {target}. Wait for it, or stop it.") from None
+            raise UserError(f"{busy} Wait for it, or stop it.") from None
         try:
             if not path.exists():
                 with build_project(path, TaskSpec(kind)):

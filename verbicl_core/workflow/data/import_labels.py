@@ -93,9 +93,7 @@ def check_test_names(db: Database, task: Task) -> list[str]:
             f"Nothing was imported, because the test gold uses {quoted(unknown[:10])} and the project's labels "
             f"are {quoted(task.allowed()[:10])}. Rename them so that they match."
         )
-    warning = (
-        f"Only the test gold uses {quoted(unknown[:10])}. The model is not told of it, so it will be missed."
-    )
+    warning = f"Only the test gold uses {quoted(unknown[:10])}. The model will never predict a name that is not listed."
     return [warning] if unknown else []
 
 
@@ -147,7 +145,7 @@ def add_gold(db: Database, task: Task, entry: Import, replace_gold: bool, remark
     if first:
         remarks.append(f"Texts that were here already and now have gold: {first:,}.")
     if other:
-        remarks.append(f"The gold of {counted(other, 'example')} was replaced by this file's.")
+        remarks.append(f"The gold of {counted(other, 'text')} was replaced by this file's.")
     return first + other
 
 
@@ -186,7 +184,7 @@ def add_labels(
         taken += len(rows)
     if differing and replace_labels is None:
         raise LabelConflict(differing, differences)
-    remarks.append(f"Finished labels taken: {taken:,}.")
+    remarks.append(f"Imported {counted(taken, 'finished label')}.")
     if differing:
         outcome = (
             "Yours are replaced; other people's become disputed" if replace_labels else "They were left out"

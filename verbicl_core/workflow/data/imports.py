@@ -22,10 +22,10 @@ from verbicl_core.formats.spool import with_progress
 from verbicl_core.records import Progress, Row, Split, TaskSpec, silent
 from verbicl_core.store import examples, imports, staging, vocabulary
 from verbicl_core.store.examples import SPLITS
-from verbicl_core.store.imports import Import
+from verbicl_core.store.imports import FileLayout, Import
 from verbicl_core.workflow.data.import_labels import LabelNames, add_gold, add_labels, check_test_names
 from verbicl_core.workflow.data.reimport import ConllReimport, Reimport
-from verbicl_core.workflow.data.splits import Splitter, stated_split
+from verbicl_core.workflow.data.splits import Splitter, is_split_column, stated_split
 from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
@@ -67,6 +67,9 @@ class ImportResult:
     in_both_splits: int
     skipped: int = 0
     remarks: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"<ImportResult: {self.report}>"
 
     @property
     def sentence(self) -> str:
@@ -150,8 +153,6 @@ def import_file(
 ) -> ImportResult:
     """Reads a file and imports its rows, all or nothing.
 
-        project.import_file("pool.csv", use="labels", test_share=0.2)
-
     Args:
         options: How to read the file. Whatever is left unset is recognised.
         skip_bad_rows: Whether to import the rest of a file that has rows which cannot be read.
@@ -176,7 +177,11 @@ def import_reading(
     """Imports a file that has been read already. `source` is its name."""
     project.person.require("manage")
     if reading.problems and not (skip_bad_rows and reading.rows):
-        fix = "Mend the file, or import the rest with --skip-bad-rows." if reading.rows else "No row is good."
+        fix = (
+            "Mend the file, or import the rest with --skip-bad-rows."
+            if reading.rows
+            else "No row can be read."
+        )
         # A wrong guess about the file is often the cause, so the guesses come with the refusal.
         cause = f"Nothing was imported, because {bad_rows(reading, source, fix)}"
         raise UserError("\n".join([cause, *reading.remarks]))
@@ -184,8 +189,33 @@ def import_reading(
     if needs_labels and reading.why_unlabelled and all(row.label is None for row in reading.rows):
         raise UserError(f"No row has a label. {reading.why_unlabelled}")
     is_conll = reading.options.format == "conll"
-    result = import_rows(project, reading.rows, split, use, source=source, is_conll=is_conll, **choices)
+    result = import_rows(
+        project,
+        reading.rows,
+        split,
+        use,
+        source=source,
+        is_conll=is_conll,
+        layout=_layout(reading),
+        **choices,
+    )
     return replace(result, skipped=len(reading.problems), remarks=[*reading.remarks, *result.remarks])
+
+
+def _layout(reading: ReadResult) -> FileLayout:
+    found = reading.options
+    return FileLayout(
+        tuple(reading.columns),
+        found.text_column or "text",
+        found.id_column or "",
+        found.label_column or "",
+        found.label_columns or (),
+        found.context_columns or (),
+        split=next(filter(is_split_column, reading.columns), ""),
+        delimiter=(len(reading.columns) > 1 and found.delimiter) or ",",
+        rows_without_text=tuple(reading.without_text),
+        unread=len(reading.problems) - len(reading.without_text),
+    )
 
 
 def bad_rows(reading: ReadResult, source: str, fix: str) -> str:
@@ -207,6 +237,7 @@ def import_rows(
     keep_repeats: bool = False,
     source: str = "",
     is_conll: bool = False,
+    layout: FileLayout | None = None,
     progress: Progress = silent,
 ) -> ImportResult:
     """Adds the rows, and returns what was added. A text that the project has is not added, but its label is taken.
@@ -219,6 +250,7 @@ def import_rows(
         replace_labels: Where finished labels differ, True takes the rows' and False keeps the project's.
         keep_repeats: Whether to add a known text again if it has another id.
         is_conll: Whether to match texts whatever their spacing.
+        layout: How the rows' file was laid out, for writing it again with its labels.
 
     Raises:
         UserError: Nothing was added, as when gold or labels differ and no argument says which to keep.
@@ -258,6 +290,10 @@ def import_rows(
                     changed = add_gold(db, task, entry, replace_gold, remarks)
                 if count or changed:
                     imports.add(db, entry)
+                if count and side == "pool":
+                    in_test = staging.places_in_test(db)
+                    kept = replace(layout or FileLayout(), test_import=number + 1, test_rows=in_test)
+                    imports.set_layout(db, entry, kept)
             remarks += check_test_names(db, task)
             break
     if use is None and names.labelled["pool"]:
@@ -308,7 +344,7 @@ def _result(project: Project, names: LabelNames, added: dict[Split, int], remark
         f"{side.capitalize()} texts that repeat an earlier one: {n:,}." for side, n in repeats.items() if n
     ]
     if overlap:
-        remarks.append(f"Test texts that are also in the pool, which can lift a score: {overlap:,}.")
+        remarks.append(f"Test texts that are also in the pool, which can make a score too high: {overlap:,}.")
     new, labelled = sum(added.values()), names.labelled.total()
     return ImportResult(
         new, added, names.rows.total() - new, labelled, sum(repeats.values()), overlap, 0, remarks

@@ -65,11 +65,13 @@ class Reimport:
         remarks = [f'"{cell}" was read as "{name}".' for cell, name in self._classes.meant.items()]
         if by_model := self._by_model.total():
             remarks.append(
-                f"A model's labels for texts that were here already, not taken: {by_model:,}. To vouch for one, "
-                'write "person" in its "labelled_by".'
+                f"Predictions for texts that were here already, which were left out: {by_model:,}. To make one a "
+                'label, write "person" in its "labelled_by".'
             )
         if self._unchanged:
-            remarks.append(f"Labels that are as they were exported, not taken: {self._unchanged:,}.")
+            remarks.append(
+                f"Labels that have not changed since the export, which were left out: {self._unchanged:,}."
+            )
         return remarks
 
     def filtered(self, rows: Iterable[tuple[Split, Row]]) -> Iterator[tuple[Split, Row]]:
@@ -190,8 +192,8 @@ class ConllReimport(Reimport):
         remarks = []
         if self._not_taken:
             remarks.append(
-                f"Labels that are a model's predictions as they were exported, not taken: {self._not_taken:,}. "
-                'To vouch for them, use a format with a "labelled_by", such as JSONL.'
+                f"Predictions that have not changed since the export, which were left out: {self._not_taken:,}. "
+                'To make them labels, use a format with a "labelled_by", such as JSONL.'
             )
         if self._taken_as_gold:
             remarks.append(

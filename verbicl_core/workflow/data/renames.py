@@ -93,10 +93,14 @@ def labels_in_use(db: Database) -> Iterator[Label]:
 
 def project_spellings(db: Database, task: Task, given: Iterable[Label]) -> Renames:
     """Maps names in another letter case or number format, and former names, to the project's own."""
-    earlier = vocabulary.renames_since(db)
+    return task_spellings(task, given, vocabulary.renames_since(db))
+
+
+def task_spellings(task: Task, given: Iterable[Label], earlier: Renames | None = None) -> Renames:
+    """Does as `project_spellings` for a task alone. `earlier` maps its former names to today's."""
     spellings: dict[Vocabulary, dict[str, str]] = {}
     for each, used in names_in(task, given).items():
-        allowed, former = task.allowed(each), earlier.get(each, {})
+        allowed, former = task.allowed(each), (earlier or {}).get(each, {})
         for name in sorted(used - {*allowed}):
             since = former.get(known_name(name, list(former)) or "", "")
             spelling = (

@@ -17,8 +17,12 @@ _SPLIT_NAMES: dict[str, Split] = {
 }
 
 
+def is_split_column(name: str) -> bool:
+    return name.strip().casefold() == "split"
+
+
 def _split_column(row: Row) -> str | None:
-    return next((name for name in row.extra if name.strip().casefold() == "split"), None)
+    return next(filter(is_split_column, row.extra), None)
 
 
 def stated_split(row: Row) -> Split | None:

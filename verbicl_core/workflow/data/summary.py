@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from verbicl_core.records import Label, Split, TaskSpec
 from verbicl_core.store import examples, imports, labels
@@ -18,7 +17,6 @@ from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.wording import SPLIT_WORDS, counted
 
 _MOST_VALUES = 50
-_SPREADSHEETS = {".xlsx": "xlsx", ".csv": "csv", ".tsv": "csv"}
 
 
 @dataclass(frozen=True)
@@ -71,13 +69,6 @@ def values_in_use(project: Project, name: str) -> list[str]:
             item.text for label in labels_in_use(db) for item in task.items(label) if item.type == name
         )
     return [value for value, _ in used.most_common(_MOST_VALUES)]
-
-
-def usual_format(project: Project) -> str | None:
-    """Returns "xlsx" or "csv" if the pool began as a spreadsheet and its labels fit in a cell, and else None."""
-    with project.read() as db:
-        first = next((each.source for each in imports.listed(db) if each.split == "pool"), "")
-    return _SPREADSHEETS.get(PurePath(first).suffix.lower()) if project.task.fits_cell else None
 
 
 def import_line(entry: Import) -> str:

@@ -151,8 +151,6 @@ def schema_edit(task: Task, source: Json, renames: Mapping[str, str] | None = No
 def set_schema(project: Project, schema: Json, renames: Mapping[str, str] | None = None) -> "EditResult":
     """Replaces the fields by those of a JSON Schema or a pydantic model. No label loses a value.
 
-        project.set_schema(Booking, renames={"town": "city"})
-
     Raises UserError, and changes nothing, if the schema is unsupported or a labelled value does not fit it.
     """
     project.person.require("manage")
@@ -255,11 +253,11 @@ class EditResult:
         remarks = Remarks()
         if self.labels or self.gold:
             remarks.say(
-                f"Updated {counted(self.labels, 'label')} and the gold of {counted(self.gold, 'example')}."
+                f"Updated {counted(self.labels, 'label')} and the gold of {counted(self.gold, 'text')}."
             )
-        remarks.tally("Examples flagged for another look, on the Label page", self.flagged)
-        remarks.tally("Stale notes, left out of prompts until they are reviewed", self.stale_notes)
-        remarks.tally("Stale runs, which are scored in the new names", self.stale_runs)
+        remarks.tally("Texts flagged for another look, on the Label page", self.flagged)
+        remarks.tally("Notes that must be reviewed again before they are used", self.stale_notes)
+        remarks.tally("Earlier runs, which are now scored with the new names", self.stale_runs)
         if self.still_named:
             remarks.say(f"The guidelines or definitions still say {quoted(self.still_named)}.")
         if self.only_in_test_gold:

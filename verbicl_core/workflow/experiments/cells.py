@@ -158,7 +158,9 @@ def _simulate(project: Project, simulation: Simulation, cell: Cell) -> tuple[Res
     if len(seen) == len(data.test):
         raise UserError("Every test text is also among the picks. Import other texts as the test set.")
     notes = [AcceptedNotes(design, cell.writer)] if cell.writer else []
-    predictor = InContextPredictor(task.spec, picks.shown, cell.picking.encoder, cell.model, cell.recipe)
+    predictor = InContextPredictor(
+        task.spec, picks.shown, cell.picking.encoder, cell.model, cell.recipe
+    ).settled()
     if design.fine_tunes:
         predicted = simulation.fine_tune(cell)
     else:

@@ -8,9 +8,10 @@ from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Label, digest, to_json
 from verbicl_core.store import examples, labels
 from verbicl_core.store.batches import REFERENCE
+from verbicl_core.store.stored_examples import StoredExamples
 from verbicl_core.tasks import Task, task_for
 from verbicl_core.workflow.overview import sizes
-from verbicl_core.workflow.predict.targets import StoredExamples, rows_of, targets_of
+from verbicl_core.workflow.predict.targets import examples_of, targets_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.evaluation import gold_of_test_set
 
@@ -22,6 +23,7 @@ class Dataset:
     The pool is read only when it is asked for, since a forecast needs just a few of its `stored` examples.
     """
 
+    project: Project
     task: Task
     stored: StoredExamples
     test: list[Example]
@@ -36,12 +38,12 @@ class Dataset:
         return self.gold_of(None)
 
     def gold_of(self, ids: Collection[str] | None) -> dict[str, Label]:
-        with self.stored.project.read("manage") as db:
+        with self.project.read("manage") as db:
             return examples.gold(db, "pool", ids)
 
     @cached_property
     def fingerprint(self) -> str:
-        with self.stored.project.read() as db:
+        with self.project.read() as db:
             pool = examples.all_gold(db, "pool")
         test = [(each.id, each.fingerprint, self.truth[each.id]) for each in self.test]
         # Stored cells are found by this digest, so it is a file format. A task of two classes adds its headline.
@@ -54,7 +56,9 @@ def lack_of_gold(project: Project) -> str | None:
     size = sizes(project)
     with project.read("manage") as db:
         if not size["pool"].with_gold:
-            return "An experiment takes its labels from gold, and the pool has none. Import a labelled file as gold."
+            return (
+                "An experiment needs gold, or known answers, and the pool has none. Import a file with gold."
+            )
         if not size["test"].with_gold and not labels.current(db, REFERENCE):
             return "An experiment is scored on a test set with labels, and there is none. Import one with its gold."
     return None
@@ -67,6 +71,6 @@ def load_dataset(project: Project, limit: int | None, scoring: str) -> Dataset:
         truth = gold_of_test_set(db)
     test = [each for each in targets_of(project, "test", limit) if each.id in truth]
     if not test:
-        raise UserError("No example in this test sample has a label. Raise the limit.")
-    pool = StoredExamples(project, rows_of(project, "pool", with_gold=True))
-    return Dataset(task_for(project.settings.spec, scoring), pool, test, truth)
+        raise UserError("No text in this test sample has a label. Raise the limit.")
+    pool = examples_of(project, "pool", with_gold=True)
+    return Dataset(project, task_for(project.settings.spec, scoring), pool, test, truth)

@@ -39,12 +39,10 @@ class ExperimentForecast:
     def sentence(self) -> str:
         if not self.left:
             return "Every cell is finished, so this costs nothing."
-        scope = (
-            f"{self.left:,} of {counted(self.cells, 'cell')} to run, on {counted(self.n, 'test example')}."
-        )
+        scope = f"{self.left:,} of {counted(self.cells, 'cell')} to run, on {counted(self.n, 'test text')}."
         if not self.expected.calls:
             return f"{scope} No language model is called. The time to fine-tune is not estimated."
-        return f"{scope} {forecast_sentence(self.expected)} Selecting or training adds to it."
+        return f"{scope} {forecast_sentence(self.expected)} Picking and training take more time."
 
 
 def forecast_experiment(
@@ -88,7 +86,7 @@ def _steps(data: Dataset, cell: Cell) -> Iterator[tuple[Hashable, list[Workload]
     gold = data.gold_of([each.id for each in picks])
     hints = (Hint(0, _NOTE),) if design.writes_notes else ()
     shown = tuple(Demonstration(each, gold[each.id], hints) for each in picks)
-    predictor = InContextPredictor(data.task.spec, shown, picking.encoder, cell.model, cell.recipe)
+    predictor = InContextPredictor(data.task.spec, shown, picking.encoder, cell.model, cell.recipe).settled()
     if picking.model and (phase := SELECTORS[picking.selector].second_phase):
         recipe = Recipe(shots=min(phase.shots, phase.after(len(picks))), notes="none")
         yield (

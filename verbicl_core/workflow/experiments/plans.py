@@ -23,7 +23,8 @@ def default_grid(project: Project) -> Grid:
     grid = Grid(
         (saved.model,),
         (encoder_of(project),),
-        retrievers=(saved.recipe.retriever,),
+        # An automatic choice could differ from cell to cell, and would blur what the grid compares.
+        retrievers=("set-bsr" if saved.recipe.retriever == "auto" else saved.recipe.retriever,),
         shots=(saved.recipe.shots,),
         writers=(saved.writer,),
     )

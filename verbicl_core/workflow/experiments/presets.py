@@ -92,7 +92,7 @@ PRESETS = {
         ),
     ),
     "errors": Preset(
-        "Which errors do selection and notes fix?",
+        "Which mistakes do selection and notes fix?",
         "Verb-ICL, Table 4",
         (
             _verb_icl(selectors=("random", "kmeans"), budgets=(64,), seeds=(0,)),
@@ -180,4 +180,4 @@ PRESETS = {
 
 
 def title_of(preset: str | None) -> str:
-    return f"{PRESETS[preset].title} ({PRESETS[preset].source})" if preset else "Your own grid"
+    return f"{PRESETS[preset].title} ({PRESETS[preset].source})" if preset else "Your own comparison"

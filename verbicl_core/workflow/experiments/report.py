@@ -19,7 +19,12 @@ def as_csv(found: Findings) -> bytes:
 
 
 def as_markdown(found: Findings, published: Sequence[Beside] = ()) -> str:
-    sections = [f"# {title_of(found.preset)}", markdown_text(found.caption), _table(found.summary), GUIDE]
+    sections = [
+        f"# {title_of(found.preset)}",
+        markdown_text(f"{found.best} {found.caption}"),
+        _table(found.summary),
+        GUIDE,
+    ]
     sections += map(markdown_text, found.remarks)
     for each in published:
         sections += [f"## Beside {each.title}", each.caveat, _table(each.table)]

@@ -17,9 +17,9 @@ from verbicl_core.workflow.wording import counted
 
 Table = list[dict[str, Json]]
 GUIDE = (
-    "Scores are means over seeds, out of 100, ± their standard deviation. No feedback means labelled examples alone. "
-    "A design helped or hurt in a seed when the 95% interval of its paired difference leaves out zero. "
-    "An unusable reply counts as a miss. The cost covers selecting, notes, prior predictions, fitting and the test."
+    "Scores are out of 100, and are the mean over seeds ± the standard deviation. No feedback means examples alone. "
+    "A design helped or hurt only where chance is an unlikely cause. An unusable reply counts as a mistake. "
+    "The cost covers every step, from picking to the test."
 )
 
 
@@ -81,6 +81,20 @@ class Findings:
         used = dict.fromkeys(name for row in rows for name, value in row.items() if value != "")
         columns = [name for name in dict.fromkeys([*rows[0], *used]) if name in used]
         return [{name: row.get(name) for name in columns} for row in rows]
+
+    @property
+    def best(self) -> str:
+        """Names the settings with the highest mean score, once there are two to compare."""
+        scored = [group for group in self.groups if group.scored]
+        if len(scored) < 2:
+            return ""
+        means = [group.spread(self.metric)[0] for group in scored]
+        title, so_far = METRICS[self.metric].title, " so far" if len(scored) < len(self.groups) else ""
+        if (ties := means.count(max(means))) > 1:
+            return f"{ties:,} settings share the highest {title}{so_far}, {max(means):.1f}."
+        best = scored[means.index(max(means))]
+        settings = ", ".join(f"{name.lower()} {value}" for name, value in self.named(best).items() if value)
+        return f"The highest {title}{so_far} is {best.score(self.metric)}, with {settings}. A small lead may be chance."
 
     @property
     def caption(self) -> str:
@@ -148,7 +162,7 @@ def findings(project: Project, started: Started) -> Findings:
     varied = [name for name, seen in values.items() if len(seen) > 1] or ["Design"]
     fixed = {name: next(iter(seen)) for name, seen in values.items() if seen and name not in varied}
     if n := max((each.n + each.seen_in_labels for each in results.values()), default=0):
-        fixed |= {"Test examples": n, "Scoring": experiment.scoring}
+        fixed |= {"Test texts": n, "Scoring": experiment.scoring}
     if "binary_f1" in project.task.metrics:
         fixed["Binary F1"] = f'F1 of "{positive_class(project.task.allowed())}"'
     return Findings(
@@ -243,7 +257,7 @@ def _remarks(results: Iterable[Result]) -> list[str]:
     remarks = [f"{counted(count, 'cell')} failed. {reason}" for reason, count in failures.items()]
     if provisional := sum(each.provisional for each in done):
         remarks.append(
-            f"Provisional: {counted(provisional, 'cell')} met calls that got no reply, or need scoring again. Resume."
+            f"Provisional: {counted(provisional, 'cell')} had failed calls, or need scoring again. Resume to finish."
         )
     if seen := max((each.seen_in_labels for each in done), default=0):
         remarks.append(

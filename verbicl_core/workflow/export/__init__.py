@@ -13,6 +13,8 @@ from verbicl_core.records import Progress, silent
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.data.summary import list_imports
 from verbicl_core.workflow.export.guide import guide_markdown
+from verbicl_core.workflow.export.own_file import export_own_file, own_format
+from verbicl_core.workflow.export.reference import measure_reference, reference_of
 from verbicl_core.workflow.export.rows import NOTHING_YET, export_rows
 from verbicl_core.workflow.notes.review import note_history_records, note_records
 from verbicl_core.workflow.predict.prediction import STUDENT_ALONE, fit_cascade
@@ -35,16 +37,21 @@ class Subject:
 
 _TABLES = tuple(TABLE_FORMATS)
 SUBJECTS = {
-    "labels": Subject("Labels", "Every label that was typed, imported or revealed."),
+    "file": Subject(
+        "Your file, labelled", "Your own rows and columns, with a label added to each row.", _TABLES, True
+    ),
+    "labels": Subject("Labels", "Only the texts that have a label, with no predictions."),
     "corrected": Subject("Labels and gold", "Each text's label, with any correction, or else its gold."),
     "predictions": Subject(
-        "Predictions", "A run's answers, with any corrections from its audit and review.", from_run=True
+        "Predictions", "A run's predictions, with any corrections from its audit and review.", from_run=True
     ),
     "pool": Subject(
-        "Labelled pool", "The whole pool: your labels, and a run's answers for the rest.", from_run=True
+        "Labelled pool",
+        "Your labels and a run's predictions, in standard columns and any format.",
+        from_run=True,
     ),
-    "examples": Subject("Examples", "Every imported text, with its split."),
-    "notes": Subject("Notes", "Each note with its example and its state.", _TABLES),
+    "examples": Subject("Texts", "Every text of the pool and the test set, with no labels."),
+    "notes": Subject("Notes", "Each note with its text and its state.", _TABLES),
     "history": Subject("Notes' history", "Every wording, edit and verdict, with who and when.", _TABLES),
     "guide": Subject("Guide", "The guidelines, definitions and accepted notes, to read.", ("markdown",)),
     "labeller": Subject(
@@ -81,12 +88,16 @@ def export(
     *,
     with_gold: bool = False,
     current: bool = False,
+    loads_models: bool = True,
     progress: Progress = silent,
 ) -> WriteResult:
-    """Returns the bytes of an export, with remarks on what it leaves out. `export_to` describes the arguments."""
+    """Returns the bytes of an export, with remarks on what it leaves out. `export_to` describes most arguments.
+
+    Without `loads_models`, as in the web process, a run's student is not tried on any text.
+    """
     project.person.require("manage")
     offered = formats_for(project, subject)
-    format = format or next(iter(offered))
+    format = format or (own_format(project) if subject == "file" else next(iter(offered)))
     if format not in offered:
         raise UserError(
             f'This project\'s {subject} cannot be written as "{format}". Choose from {", ".join(offered)}.'
@@ -96,12 +107,19 @@ def export(
             "A run is named only for its predictions, its labelled pool, its labeller or its student. Leave it out."
         )
     match subject:
+        case "file":
+            # Someone who has labelled every text needs no run.
+            predicted = run_id is not None or any(
+                run.finished and run.split == "pool" for run in result_runs(project, with_baselines=False)
+            )
+            run = resolve_run(project, run_id, of_pool=True) if predicted else None
+            return export_own_file(project, format, run, with_gold)
         case "guide":
             return WriteResult(guide_markdown(project).encode(), ".md", [])
         case "labeller":
             return _export_labeller(project, run_id, current)
         case "student":
-            return _export_student(project, run_id, current, progress)
+            return _export_student(project, run_id, current, loads_models, progress)
         case "notes" | "history":
             records = note_records(project) if subject == "notes" else note_history_records(project)
             written = write_table(format, records)
@@ -123,8 +141,6 @@ def export_to(
     progress: Progress = silent,
 ) -> WriteResult:
     """Writes an export to a file, and returns its bytes with remarks on what it leaves out.
-
-        project.export("pool", "labelled.csv")
 
     Args:
         subject: One of `SUBJECTS`, such as "labels", "predictions" or "pool".
@@ -157,7 +173,7 @@ def _refuse_source_file(project: Project, path: Path) -> None:
 
 def _export_labeller(project: Project, run_id: int | None, current: bool) -> WriteResult:
     if current or (run_id is None and not any(run.finished for run in list_runs(project))):
-        predictor, remarks = build_predictor(project, needs_labels=False), []
+        predictor, remarks = build_predictor(project), []
         if predictor.recipe.feedback:
             raise UserError(
                 "Prediction feedback needs prior predictions. Predict, and export that run's labeller."
@@ -172,11 +188,19 @@ def _export_labeller(project: Project, run_id: int | None, current: bool) -> Wri
         remarks = [
             f"This is the labeller of run {run.id}. It leaves out later changes to labels, notes and names."
         ]
+        if isinstance(predictor, CascadePredictor):
+            remarks.append(
+                "The student answers first, and hands the language model the texts that it is unsure of."
+                if predictor.models
+                else "The student alone answered in that run, so this asks no language model and reads no notes."
+            )
     exported = predictor.for_new_texts if isinstance(predictor, CascadePredictor) else predictor
-    return WriteResult(Labeller(exported).to_bytes(), ".json", remarks)
+    return WriteResult(Labeller(exported, reference_of(project, exported)).to_bytes(), ".json", remarks)
 
 
-def _export_student(project: Project, run_id: int | None, current: bool, progress: Progress) -> WriteResult:
+def _export_student(
+    project: Project, run_id: int | None, current: bool, loads_models: bool, progress: Progress
+) -> WriteResult:
     """Takes a run's student. If the run has none, one is trained on the labels and the model's answers for the pool."""
     splits = {run.split for run in result_runs(project, with_baselines=False) if run.finished}
     # Only a run over the pool has the model's answers to teach, so it goes before any test run.
@@ -199,6 +223,11 @@ def _export_student(project: Project, run_id: int | None, current: bool, progres
     sources = counted(len(predictor.demonstrations), "label")
     if predictor.student.taught:
         sources += f" and {counted(predictor.student.taught, 'answer')} from the language model"
+    student = predictor.student_alone
+    reference = reference_of(project, student)
+    if loads_models and not (reference and reference.source == "test"):
+        measured = measure_reference(project, student, progress)
+        reference = measured if measured and measured.source == "test" else reference or measured
     return WriteResult(
-        Labeller(predictor.student_alone).to_bytes(), ".json", [f"{origin} It learnt from {sources}."]
+        Labeller(student, reference).to_bytes(), ".json", [f"{origin} It learnt from {sources}."]
     )

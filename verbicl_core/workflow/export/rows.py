@@ -66,20 +66,20 @@ def export_rows(project: Project, subject: str, format: str, run: Run | None, wi
 
 
 @dataclass(frozen=True)
-class _Labelled:
+class Labelled:
     """A label or none, with the columns that say where it came from."""
 
     label: Label
     columns: dict[str, Json]
 
 
-_Labels = dict[tuple[Split, str], _Labelled]
+_Labels = dict[tuple[Split, str], Labelled]
 
 
 def _examples(db: Database, with_gold: bool) -> _Labels:
     gold = {split: examples.gold(db, split) if with_gold else {} for split in SPLITS}
     return {
-        (split, each): _Labelled(gold[split].get(each), {"split": split})
+        (split, each): Labelled(gold[split].get(each), {"split": split})
         for split in SPLITS
         for each in examples.fingerprints(db, split)
     }
@@ -87,7 +87,7 @@ def _examples(db: Database, with_gold: bool) -> _Labels:
 
 def _gold_labels(db: Database) -> _Labels:
     return {
-        (split, each): _Labelled(label, {"split": split, "labelled_by": "gold"})
+        (split, each): Labelled(label, {"split": split, "labelled_by": "gold"})
         for split in SPLITS
         for each, _, label in examples.all_gold(db, split)
     }
@@ -115,14 +115,14 @@ def _human_labels(db: Database, among: Iterable[Batch], remarks: Remarks) -> _La
     return {key: _with_source(batch, row) for key, (batch, row) in found.items() if row}
 
 
-def _with_source(batch: Batch, row: LabelRow) -> _Labelled:
+def _with_source(batch: Batch, row: LabelRow) -> Labelled:
     # Nobody here made revealed gold, and its file seldom says who did.
     columns: dict[str, Json] = {
         "split": batch.split,
         "labelled_by": "gold" if row.source == "revealed" else "person",
     }
     columns |= {"label_source": row.source, "label_author": row.author}
-    return _Labelled(row.label, columns | {"checked_in": batch.purpose} if batch.run else columns)
+    return Labelled(row.label, columns | {"checked_in": batch.purpose} if batch.run else columns)
 
 
 def _reviewed_predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
@@ -136,7 +136,7 @@ def _reviewed_predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
 def _overlaid(predicted: _Labels, people: _Labels) -> _Labels:
     """Puts people's labels over predictions. The confidence and its side of the threshold stay the model's."""
     return predicted | {
-        key: _Labelled(each.label, predicted.get(key, each).columns | each.columns | _NOT_PREDICTED)
+        key: Labelled(each.label, predicted.get(key, each).columns | each.columns | _NOT_PREDICTED)
         for key, each in people.items()
     }
 
@@ -156,7 +156,7 @@ def _predictions(db: Database, run: Run, remarks: Remarks) -> _Labels:
         answer, columns = each.prediction.answer, {"split": run.split} | predicted_columns(each, remarks)
         if threshold:
             columns["above_threshold"] = threshold.keeps(each.prediction)
-        found[run.split, each.example.id] = _Labelled(answer.label if answer else None, columns)
+        found[run.split, each.example.id] = Labelled(answer.label if answer else None, columns)
     return found
 
 
@@ -168,7 +168,7 @@ def predicted_columns(found: Attributed, remarks: Remarks) -> dict[str, Json]:
         'Predicted strings that are unknown, not allowed there or not in the text, listed in "dropped"',
         len(dropped),
     )
-    remarks.tally('Answers that the small learners changed, whose "answered_by" is "both"', found.changed)
+    remarks.tally('Answers that the student changed, marked "both" under "answered_by"', found.changed)
     return {
         "labelled_by": "model" if prediction.answer else None,
         "answered_by": found.answered_by,
@@ -178,14 +178,20 @@ def predicted_columns(found: Attributed, remarks: Remarks) -> dict[str, Json]:
     }
 
 
-def _pool_labels(db: Database, run: Run, remarks: Remarks) -> _Labels:
-    """Returns every pool example's label: a person's if it has one, or else the run's prediction."""
-    if run.split != "pool":
+def latest_answers(db: Database, run: Run | None, remarks: Remarks) -> _Labels:
+    """Returns people's labels, and for the other texts the predictions of any run over the pool."""
+    if run and run.split != "pool":
         raise UserError(
             f"Run {run.id} labelled the test set. Predict the rest of the pool, or export the labels alone."
         )
-    answers = _overlaid(_predictions(db, run, remarks), _human_labels(db, batches.listed(db), remarks))
-    missing = _Labelled(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
+    predicted = _predictions(db, run, remarks) if run else {}
+    return _overlaid(predicted, _human_labels(db, batches.listed(db), remarks))
+
+
+def _pool_labels(db: Database, run: Run, remarks: Remarks) -> _Labels:
+    """Returns every pool example's label: a person's if it has one, or else the run's prediction."""
+    answers = latest_answers(db, run, remarks)
+    missing = Labelled(None, {"split": "pool", "labelled_by": None, "status": "unlabelled"})
     whole: _Labels = {
         ("pool", each): answers.get(("pool", each), missing) for each in examples.fingerprints(db, "pool")
     }

@@ -60,7 +60,7 @@ def save_label(
         rulings = [row for row in active if row.source == "adjudicated"]
         if outdated or (adjudicate and rulings and replaced != rulings[-1]):
             raise ConflictError(
-                "This example was changed elsewhere after you opened it, so yours was not saved."
+                "This label was changed elsewhere after you opened the text, so yours was not saved."
             )
         source: Source = "adjudicated" if adjudicate or replaced in rulings else "typed"
         # A ruling stands above other people's answers, which stay theirs.
@@ -87,8 +87,12 @@ def _copy_review_to_pick(db: Database, task: Task, review: Batch, example: Examp
 def add_name(project: Project, vocabulary: Vocabulary, name: str) -> None:
     """Adds a label name, unless it is there already."""
     project = project.granted("review")
-    if name not in project.task.allowed(vocabulary):
+    try:
         apply_edit(project, Edit(added={vocabulary: (Term(name),)}))
+    except UserError:
+        # Checked afterwards, since someone else may add the same name at the same moment.
+        if name not in project.task.allowed(vocabulary):
+            raise
 
 
 def without_gold(project: Project) -> int:
@@ -107,7 +111,7 @@ def queued_in(project: Project, batch: Batch) -> int:
 def example_in(db: Database, batch: Batch, example_id: str) -> Example:
     example = examples.with_ids(db, batch.split, [example_id]).get(example_id)
     if example is None:
-        raise UserError(f'The {batch.split} has no example "{example_id}".')
+        raise UserError(f'The {batch.split} has no text with the id "{example_id}".')
     return example
 
 
@@ -153,7 +157,7 @@ def undo_save(
         # A reviewer is shown the other answers once they give theirs, so a new first answer would not be blind.
         if project.person.can("review") and row.source == "typed" and not row.replaces and len(rows) > 1:
             raise ConflictError(
-                "Your save was not undone, since others have answered too. Correct it instead."
+                "Your save was not undone, since others have labelled this text too. Correct it instead."
             )
         labels.remove(db, [row.key])
         if row.source == "revealed":
@@ -174,7 +178,7 @@ def skip(project: Project, example_id: str, batch: Batch = DEMONSTRATIONS) -> No
         if _pass_shared(db, batch, example_id, project):
             return
         if labels.active_rows(db, batch, example_id):
-            raise UserError("This example was labelled elsewhere, so it was not skipped.")
+            raise UserError("This text was labelled elsewhere, so it was not skipped.")
         pool.drop_audited_spares(db)
         replaced = batches.skip(db, batch, example_id)
         more = pool.has_more_distinct_than(db, len({pick.example.fingerprint for pick in queue}))
@@ -200,7 +204,7 @@ def _pass_shared(db: Database, batch: Batch, example_id: str, project: Project) 
     if mine is None or me in authors or not (authors or "held" in states.values()):
         return False
     if mine == "released":
-        raise ConflictError("This example went to someone else, so it was not skipped.")
+        raise ConflictError("This text went to someone else, so it was not skipped.")
     assignments.put(db, batch, {(example_id, me): "passed"})
     return True
 

@@ -62,10 +62,10 @@ class BatchProgress:
     @property
     def summary(self) -> str:
         if self.division is None:
-            return "Not split. Whoever opens Label gets a few examples at a time, which nobody else gets."
+            return "The work is not split. Whoever opens Label gets a few texts at a time, which nobody else gets."
         overlap = f"{self.shared:,}, each labelled by {self.division.each} people" if self.shared else "none"
         people = ", ".join(self.division.people)
-        return f"{counted(self.examples, 'example')} split between {people}. Shared: {overlap}."
+        return f"{counted(self.examples, 'text')} split between {people}. Shared: {overlap}."
 
 
 def split_batch(
@@ -78,11 +78,11 @@ def split_batch(
     """Assigns what is left to do, and whatever is added later, to these people. With none, it ends the split."""
     names = tuple(sorted(set(accounts.annotators_named(project.path, project.person, people))))
     if not 0 <= overlap <= 1:
-        raise UserError("The overlap is a share from 0 to 1. For one example in five, give 0.2.")
+        raise UserError("The overlap is a share from 0 to 1. For one text in five, give 0.2.")
     if overlap and not 2 <= each <= len(names):
         raise UserError(
-            "A shared example goes to at least 2 people, and to no more than the split has. "
-            "Name more people, or lower the overlap to 0."
+            "A shared text needs at least 2 people, and no more than you have named. "
+            "Name more people, or share no texts."
         )
     with project.write("review") as db:
         withheld = assignments.awaiting_labels(db, batch)
@@ -152,11 +152,11 @@ def check_assigned(db: Database, batch: Batch, example_id: str, person: Person) 
     if person.can("review"):
         return
     if not batches.holds(db, batch, example_id):
-        raise ConflictError("This example is no longer in the batch, so nothing was changed.")
+        raise ConflictError("This text is no longer to be labelled, so nothing was changed.")
     people = {each.person for each in assignments.listed(db, batch, example_id)}
     people |= {row.author for row in labels.history(db, batch, example_id)}
     if people and person.name not in people:
-        raise ConflictError("This example went to someone else, so nothing was changed.")
+        raise ConflictError("This text went to someone else, so nothing was changed.")
 
 
 def blinded_texts(project: Project) -> set[str]:

@@ -33,13 +33,10 @@ def check_labels(
 
     It checks the pool, or the test set if only that has labels. A text with no label is checked by its gold. A label
     that someone has kept or replaced is left out. No language model is asked, except about the first `ask_model`.
-
-    >>> for suspect in project.check_labels()[:10]:
-    ...     print(suspect.id, suspect.label, suspect.suggested, suspect.score)
     """
     project.person.require("review")
     if split not in (None, *BATCHES) or ask_model < 0:
-        raise UserError('The split is "pool" or "test", and the model is asked about 0 suspects or more.')
+        raise UserError('Choose "pool" or "test" to check, and 0 or more labels to ask the model about.')
     split = split or next(iter(labelled_splits(project)), "pool")
     with project.read("review") as db:
         task, renames_seen = labels.task_of(db), len(vocabulary.renames_by_change(db))

@@ -44,7 +44,7 @@ def reveal(project: Project, ids: Collection[str] | None = None, batch: Batch = 
     """Turns the hidden gold of unlabelled picks (all of them, or these) into labels. Returns how many."""
     with project.write("review") as db:
         if not batches.picked_ids(db, batch):
-            raise UserError("Nothing is picked yet. Select some examples first.")
+            raise UserError("Nothing is picked yet. Pick some texts first.")
         wanted = _among(_unlabelled(db, batch), ids)
         gold, at = examples.gold(db, "pool", wanted), now()
         if wanted and not gold:

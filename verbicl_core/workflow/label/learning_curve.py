@@ -21,7 +21,7 @@ Trend = Literal["rising", "level", "unclear"]
 
 FIRST_POINT = 8
 STAGE = "Working out the learning curve"
-CAVEAT = "Picks tend to be harder than the rest of the pool, so the score runs low."
+CAVEAT = "Picks tend to be harder than the rest of the pool, so it may do better there."
 _FEWEST_FOR_A_TREND = 32
 # The score has levelled off once doubling the labels is known to have gained less than this.
 _SMALL_GAIN = 0.05
@@ -44,6 +44,9 @@ class LearningCurve:
     trend: Trend
     points: list[LearningPoint]
 
+    def __repr__(self) -> str:
+        return f"<LearningCurve: {self.sentence}{f' {self.details}' if self.points else ''}>"
+
     @property
     def title(self) -> str:
         return METRICS[self.metric].title
@@ -61,7 +64,8 @@ class LearningCurve:
         """Gives the last point in figures."""
         last = self.points[-1]
         low, high = last.score.interval
-        score = f"{self.title} {last.score.value:.0%} at {last.labels:,} labels (95% interval {low:.0%} to {high:.0%})."
+        likely = f"likely range {low:.0%} to {high:.0%}"
+        score = f"{self.title} is {last.score.value:.0%} at {last.labels:,} labels ({likely})."
         if last.labels < _FEWEST_FOR_A_TREND:
             return score
         gains = (last.gain.value, *last.gain.interval)
@@ -73,9 +77,6 @@ def learning_curve(project: Project, progress: Progress = silent) -> LearningCur
     """Works out the quick student's score against the number of labels. It asks no language model.
 
     Points are stored, and reused while their labels are unchanged. Raises UserError if the task has no student.
-
-    >>> project.learning_curve().trend
-    'rising'
     """
     add_points(project, progress)
     return stored_curve(project)

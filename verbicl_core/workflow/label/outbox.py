@@ -40,5 +40,5 @@ def apply_actions(actions: Iterable[Action], apply: Callable[[Action], object], 
         except Exception:
             # Left in the outbox, it would hold up every later action for ever.
             logging.getLogger(__name__).exception("An action could not be applied")
-            receipts.refused[key] = "Verb-ICL met a fault of its own. The server's log has the details."
+            receipts.refused[key] = "Something went wrong in Verb-ICL. The details are in the server's log."
     return receipts

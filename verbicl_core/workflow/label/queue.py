@@ -34,6 +34,7 @@ _WINDOW_CHARACTERS = 200_000
 _CELL_CHARACTERS = 160
 _MOST_SYMBOLS = 500
 _TIMED_SAVES = 30
+_SOURCE_WORDS = {"adjudicated": "settled"}
 
 
 @dataclass(frozen=True)
@@ -154,11 +155,12 @@ class Queue:
     def cells(self, entry: Entry) -> dict[str, str]:
         saved, rivals = entry.saved, entry.rivals
         label = label_summary(self.task, saved.label) if saved else ""
+        source = _SOURCE_WORDS.get(saved.source, saved.source) if saved else ""
         return {
             "id": entry.example.id,
             "text": " · ".join([entry.example.text, *entry.example.context.values()]),
             "label": " / ".join(each.summary for each in rivals) or label,
-            "source": "disputed" if rivals else saved.source if saved else "skipped" if entry.skipped else "",
+            "source": "disputed" if rivals else source or ("skipped" if entry.skipped else ""),
             "who": ", ".join(each.author for each in rivals) or (saved.author if saved else ""),
             "flag": entry.flag.transcript if entry.flag else "",
         }

@@ -72,8 +72,8 @@ class SuspectQueue(Queue):
         "text": "Text",
         "label": "Label checked",
         "suggested": "Suggested",
-        "score": "Score",
-        "verdict": "Verdict",
+        "score": "Doubt",
+        "verdict": "Decision",
         "replacement": "Replaced with",
         "who": "Who",
     }
@@ -140,7 +140,7 @@ def give_verdict(project: Project, save: Save, split: Split) -> None:
         hidden = example.fingerprint in assignments.blind_texts(db, project.author)
         if shown is None or shown.key != save.replaces or hidden:
             raise ConflictError(
-                "This example was changed elsewhere after you opened it, so yours was not saved."
+                "This label was changed elsewhere after you opened the text, so yours was not saved."
             )
         label, added_pick = state.task.validate(example.text, save.label), False
         if not state.task.same(example.text, label, shown.label):
@@ -166,7 +166,7 @@ def take_back_verdict(project: Project, example_id: str, key: str, split: Split)
         if verdict is None or any(each.undoes == key for each in history):
             return
         if verdict.author != project.author:
-            raise UserError("Only the person who gave a verdict can take it back. Give your own instead.")
+            raise UserError("Only the person who kept or replaced a label can undo that. Change it instead.")
         # The earlier label keeps the names of its time, so it cannot stand again after a renaming.
         is_renamed = any(
             any(each.values()) for each in vocabulary.renames_by_change(db)[verdict.renames_seen :]
@@ -174,7 +174,7 @@ def take_back_verdict(project: Project, example_id: str, key: str, split: Split)
         is_built_on = labels.has(db, key) and (is_renamed or not labels.is_latest(db, key))
         if is_built_on or suspects.latest(history).get(example_id) != verdict:
             raise ConflictError(
-                "Your verdict was not undone, since the label or its names have changed since."
+                "Your choice was not undone, since the label or its names have changed since."
             )
         labels.remove(db, [key])
         if verdict.added_pick:

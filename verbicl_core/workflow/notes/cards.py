@@ -35,6 +35,9 @@ class Card:
     contradictions: dict[int, list[Contradiction]]
     in_guidelines: bool
 
+    def __repr__(self) -> str:
+        return f"<Card {self.lead.id}, {self.state}, {counted(len(self.notes), 'note')}: {self.text!r}>"
+
     @property
     def lead(self) -> Note:
         return lead_of(self.notes)
@@ -111,9 +114,9 @@ def _wording(note: Note) -> Wording:
 
 def effect_sentence(effect: Effect) -> str:
     if not effect.tried:
-        return "No other labelled example could test this note."
-    tried = counted(effect.tried, "other labelled example")
-    return f"Breaks {effect.breaks:,} and fixes {effect.fixes:,} on {tried}."
+        return "No other labelled text could test this note."
+    tried = counted(effect.tried, "other labelled text")
+    return f"It fixes {counted(effect.fixes, 'mistake')} and makes {effect.breaks:,} on {tried}."
 
 
 def guideline_for(text: str) -> str:

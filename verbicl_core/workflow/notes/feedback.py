@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from verbicl_core.predictors.fit import Priors
+from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Feedback
 from verbicl_core.records import Demonstration, Progress, silent
 from verbicl_core.workflow.predict.forecasts import Forecast, forecast
-from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.predictors import build_predictor, require_labels
 from verbicl_core.workflow.predict.runs import ProjectFits, list_runs, predictions_of, predictor_of_run
 from verbicl_core.workflow.project import Project
 
@@ -23,7 +24,7 @@ class SubPools:
 
 def sub_pools(project: Project) -> SubPools | None:
     """Returns the sub-pools, or None until prior predictions have been made from today's labels and model."""
-    stage, predictor = _stage(project), build_predictor(project)
+    stage, predictor = _stage(project), _predictor(project)
     wanted, inputs = stage.prior_predictor(predictor), attrgetter("spec", "demonstrations", "recipe")
     for run in list_runs(project, "priors"):
         if not run.finished or run.left or not run.model.same_model(wanted.model):
@@ -37,11 +38,15 @@ def sub_pools(project: Project) -> SubPools | None:
 
 
 def make_priors(project: Project, progress: Progress = silent) -> None:
-    _stage(project).run(build_predictor(project), project.context(progress=progress), ProjectFits(project))
+    _stage(project).run(_predictor(project), project.context(progress=progress), ProjectFits(project))
 
 
 def forecast_sub_pools(project: Project) -> Forecast:
-    return forecast(project, _stage(project).estimate(build_predictor(project)))
+    return forecast(project, _stage(project).estimate(_predictor(project)))
+
+
+def _predictor(project: Project) -> InContextPredictor:
+    return require_labels(build_predictor(project))
 
 
 def _stage(project: Project) -> Priors:

@@ -36,7 +36,7 @@ LONGEST_NOTE = 2_000
 GRADES = {
     "concrete": "A specific rule that can be acted on",
     "general": "A sound, broader guideline",
-    "misdiagnosed": "Wrong about what the error was",
+    "misdiagnosed": "Wrong about what the mistake was",
     "vague": "Too broad to act on",
 }
 
@@ -90,10 +90,7 @@ def _open_to(project: Project, db: Database, *, retired: bool = False) -> list[N
 
 
 def list_cards(project: Project) -> list[Card]:
-    """Returns the notes as cards, one for each convention, those that help most first.
-
-    >>> [(card.text, len(card.notes), card.marked) for card in project.note_cards()]
-    """
+    """Returns the notes as cards, one for each convention, those that help most first."""
     with project.read("review") as db:
         return _cards(project, db)
 
@@ -121,8 +118,6 @@ def review_card(project: Project, note_id: int, action: ReviewAction, text: str 
 
     `action` is "accept", "reject", "edit", "split" or "promote". `text` is the new wording, which is optional when
     promoting. Raises UserError if there is no such note or action.
-
-    >>> project.review_card(card.lead.id, "edit", "A room is its own Location.")
     """
     reviews = reviews_of(card_of(list_cards(project), note_id), action, text)
     apply_reviews(project, reviews)
@@ -210,9 +205,9 @@ def _conflict(note: Note, each: Review) -> str:
     if each.seen is None:
         return ""
     if each.seen.text != note.text:
-        return f"Note {note.id} was reworded before your {each.action} arrived. Read it again."
+        return f"Note {note.id} was reworded meanwhile, so your change was not saved. Read it again."
     if each.seen.label != digest(note.current_label):
-        return f"The label under note {note.id} changed before your {each.action} arrived. Read it again."
+        return f"The label for note {note.id} changed meanwhile, so your change was not saved. Read it again."
     if each.bulk and each.seen.state != note.state:
         return f"Note {note.id} had been reviewed elsewhere, and was left as it is."
     return ""
@@ -248,11 +243,9 @@ def add_note(
             return False
         labelled = labels.current(db, DEMONSTRATIONS, example_id).get(example_id)
         if labelled is None:
-            raise UserError(
-                f'Example "{example_id}" has no agreed label for a note to go with. Label it first.'
-            )
+            raise UserError(f'Text "{example_id}" has no agreed label for a note to go with. Label it first.')
         if seen_label not in (None, digest(labelled.label)):
-            raise ConflictError("The label changed before your note arrived. Read it again.")
+            raise ConflictError("The label changed meanwhile, so your note was not saved. Read it again.")
         if beside is not None:
             other = notes.get(db, beside)
             run_id, prediction, mistake = other.run_id, other.prediction, standing_mistake(task, other)

@@ -20,7 +20,7 @@ from verbicl_core.workflow.notes.cards import Card, group_behind, label_index, s
 from verbicl_core.workflow.notes.review import Note, card_of, get_note, list_cards, list_notes
 from verbicl_core.workflow.notes.writer import writer_of
 from verbicl_core.workflow.predict.forecasts import Forecast, estimate, forecast
-from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.predictors import build_predictor, require_labels
 from verbicl_core.workflow.predict.runs import ProjectFits, predictor_of_run
 from verbicl_core.workflow.project import Project
 
@@ -47,7 +47,7 @@ def rewrite_note(
     covered = card_of(list_cards(project), note_id).covered_by("rewrite") if whole_card else [note]
     draft = _new_wording(project, note, covered, wish, progress)
     if draft is None or (draft.origin == "rule" and not draft.set_aside):
-        raise UserError("The writer gave no usable note, so this one is unchanged. Try another wish.")
+        raise UserError("The model wrote no usable note, so this one is unchanged. Ask in other words.")
     expected = {each.id: (each.revision, each.current_label) for each in covered}
     expected[note_id] = revision, note.current_label
     value, key = to_json(draft) | {"writer": writer_of(project).name, "wish": wish}, key or uuid4().hex
@@ -70,7 +70,7 @@ def _new_wording(
 ) -> NoteDraft | None:
     task, writer, context = project.task, writer_of(project), project.context(progress=progress)
     if not any(can_rewrite(task, each) for each in covered):
-        raise UserError("This note has no mistake for the writer to write about. Edit it instead.")
+        raise UserError("This note has no mistake for the model to write about. Edit it instead.")
     with project.read() as db:
         index = label_index(db)
     if (group := group_behind(index, covered)) and group.members:
@@ -102,7 +102,9 @@ def check_note(project: Project, note_id: int, progress: Progress = silent) -> b
     if note.asked_in_old_names:
         raise UserError("Labels were renamed after this note's prediction, so a check cannot repeat it.")
     if not can_check(note):
-        raise UserError("A check needs an agreed label, and a prediction from writing notes to repeat.")
+        raise UserError(
+            "This note cannot be checked, since its text has no agreed label or was never predicted."
+        )
     checked = _check(project, [note], progress)
     if checked.failed:
         raise UserError("The model gave no reply. Check the note again.")
@@ -158,7 +160,7 @@ def untried(cards: Sequence[Card]) -> list[Card]:
 
 def forecast_trial(project: Project, cards: int) -> Forecast:
     """Forecasts the most that trying so many cards can take: each example with the note, and once without."""
-    predictor = critic(build_predictor(project))
+    predictor = critic(require_labels(build_predictor(project)))
     labelled = len(predictor.demonstrations)
     asked = cards * min(MOST_TRIED, labelled - 1)
     calls = estimate(predictor, predictor.examples, asked + min(asked, labelled))
@@ -173,11 +175,13 @@ def try_notes(project: Project, note_id: int | None = None, progress: Progress =
     cards = list_cards(project)
     wanted = untried(cards) if note_id is None else [card_of(cards, note_id)]
     if any(card.in_guidelines for card in wanted):
-        raise UserError("This note is in the guidelines, so no prompt goes without it.")
+        raise UserError("This note is in the guidelines, so the model cannot be tried without it.")
     if not wanted:
         return Tried(0, 0)
     context, stage = project.context(progress=progress), "Trying notes on the other labels"
-    plain = fit(critic(build_predictor(project)), context, ProjectFits(project, keeps_priors=False))
+    plain = fit(
+        critic(require_labels(build_predictor(project))), context, ProjectFits(project, keeps_priors=False)
+    )
     trial, failed = Trial(plain, project.settings.recipe.notes, context), 0
     progress(stage, 0, len(wanted))
     for done, card in enumerate(wanted, 1):

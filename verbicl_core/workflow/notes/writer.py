@@ -25,7 +25,7 @@ from verbicl_core.store.runs import Run
 from verbicl_core.workflow.notes.cards import lead_of
 from verbicl_core.workflow.notes.renames import in_todays_names
 from verbicl_core.workflow.predict.forecasts import Forecast, forecast
-from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.predictors import NO_LABELS, build_predictor, require_labels
 from verbicl_core.workflow.predict.runs import (
     ProjectFits,
     list_runs,
@@ -70,7 +70,7 @@ def _with_preset(project: Project, model: ModelSettings | None, preset: str | No
     if preset not in (None, *PRESETS):
         raise UserError(f'There is no preset "{preset}". Choose from {", ".join(PRESETS)}.')
     recipe = project.settings.recipe
-    return build_predictor(project, model, with_preset(recipe, preset) if preset else recipe)
+    return require_labels(build_predictor(project, model, with_preset(recipe, preset) if preset else recipe))
 
 
 def writer_of(project: Project) -> ModelSettings:
@@ -122,9 +122,9 @@ def make_notes(
     writer = writer or settings.writer or predictor.model
     check_settings(writer)
     if not predictor.demonstrations:
-        raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
+        raise UserError(NO_LABELS)
     if len(predictor.demonstrations) < 2 and not zero_shot:
-        raise UserError("Notes need at least two labelled examples, since each is predicted from the others.")
+        raise UserError("Notes need at least two labelled texts, since each is predicted from the others.")
     context = project.context(concurrency, progress)
     predictor = fit(predictor, context, ProjectFits(project))
     run, predicted = run_to_end(project, predictor, predictor.examples, "notes", context)

@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass, replace
 from math import ceil
 
 from verbicl_core import hub
-from verbicl_core.models import Backend, backend_for
+from verbicl_core.models import CONCURRENCY, Backend, backend_for
 from verbicl_core.models.prices import repriced
+from verbicl_core.models.tokens import CallSize
 from verbicl_core.predictors.base import Predictor, Workload
 from verbicl_core.records import DEFAULT_MODEL, Example, ModelSettings, Usage
-from verbicl_core.store import replies
+from verbicl_core.store import replies, runs
 from verbicl_core.workflow.predict.targets import drawn
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, duration, money
@@ -38,35 +39,48 @@ def estimate(predictor: Predictor, targets: Sequence[Example], count: int | None
 
 
 def forecast(
-    project: Project, workloads: Iterable[Workload], concurrency: int | None = None, batch: bool = False
+    project: Project | None,
+    workloads: Iterable[Workload],
+    concurrency: int | None = None,
+    batch: bool = False,
 ) -> Forecast:
-    """Prices the workloads, and times them by the pace of this project's latest calls to each model.
+    """Prices the workloads, and times them by the pace of the project's latest calls to each model, if there is one.
 
     A `batch` is given all the time that it may take.
     """
-    settings, total, read = project.settings, Forecast(), defaultdict[str, float](float)
-    for each in (each for each in workloads if each.calls):
-        backend = backend_for(repriced(each.model, settings.models), batch)
-        pace = _pace(project, backend)
-        at_once = (concurrency or settings.concurrency) if backend.capabilities.parallel else 1
+    settings = project.settings if project else None
+    saved = settings.models if settings else ()
+    concurrency = concurrency or (settings.concurrency if settings else CONCURRENCY)
+    total, read = Forecast(), defaultdict[str, float](float)
+    for each in (_as_seen(project, each) if project else each for each in workloads if each.calls):
+        backend = backend_for(repriced(each.model, saved), batch)
+        pace = _pace(project, backend) if project else None
+        at_once = concurrency if backend.capabilities.parallel else 1
         tokens = round(each.input_tokens), round(each.output_tokens), round(each.shared_tokens)
-        call = backend.forecast_seconds(
-            each.input_tokens, each.output_tokens, each.shared_tokens, each.answers
-        )
         shared = each.shared_tokens
-        first_reading = backend.forecast_seconds(shared, 0) - backend.forecast_seconds(shared, 0, shared)
+        call = backend.forecast_seconds(
+            CallSize(each.input_tokens, each.output_tokens, shared, each.answers, each.forced_share)
+        )
+        unread, reused = (backend.forecast_seconds(CallSize(shared, 0, tokens)) for tokens in (0, shared))
         # A run goes on with the beginnings that its fitting has read.
-        beginnings = max(0, each.beginnings * first_reading - read[each.model.name])
+        beginnings = max(0, each.beginnings * (unread - reused) - read[each.model.name])
         read[each.model.name] += beginnings
         total += Forecast(
             each.calls,
             round(each.calls * each.input_tokens),
             round(each.calls * each.output_tokens),
             backend.forecast_cost(each.calls, *tokens, each.beginnings),
-            (ceil(each.calls / at_once) * call + beginnings) * (pace or 1),
+            (ceil(each.calls / at_once) * call + beginnings) * (pace or backend.first_pace()),
             measured=bool(pace),
         )
     return replace(total, seconds=_BATCH_SECONDS, measured=False) if batch and total.calls else total
+
+
+def _as_seen(project: Project, workload: Workload) -> Workload:
+    """Takes the replies' length from the model's latest run, since it may reason or write more than the labels hold."""
+    with project.read() as db:
+        seen = runs.reply_tokens(db, workload.model) if workload.label else None
+    return replace(workload, output_tokens=seen or workload.output_tokens)
 
 
 def _pace(project: Project, backend: Backend) -> float | None:
@@ -74,7 +88,8 @@ def _pace(project: Project, backend: Backend) -> float | None:
     with project.read() as db:
         calls = replies.recent(db, backend.model.name)
     expected = sum(
-        own or backend.forecast_seconds(used.input_tokens, used.output_tokens) for used, own in calls
+        own or backend.forecast_seconds(CallSize(used.input_tokens, used.output_tokens))
+        for used, own in calls
     )
     return sum(used.seconds for used, _ in calls) / expected if expected else None
 

@@ -30,7 +30,7 @@ from verbicl_core.workflow.job_kinds import BatchJob, PredictJob, ResumeRunJob
 from verbicl_core.workflow.predict.forecasts import Forecast, estimate, forecast
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import ProjectFits, complete_run, fit_predictor, open_run
-from verbicl_core.workflow.predict.targets import StoredExamples, drawn, rows_of, targets_of
+from verbicl_core.workflow.predict.targets import drawn, examples_of, targets_of
 from verbicl_core.workflow.project import Project
 
 NAMES_ALONE = (
@@ -55,23 +55,9 @@ def predict(
 ) -> Run:
     """Labels the test set or the rest of the pool. Asked again with nothing changed, it resumes the same run.
 
-    By default, a model that you connected sees every text. With the built-in one the student answers, and on the
-    test set the model then gets a run of its own to compare with. With no labels, both go by the names alone.
-
-    Args:
-        split: "test", or "pool" for the pool's unlabelled texts.
-        limit: The size of a seeded sample to label in place of them all.
-        model: Takes the place of the project's model. So do `recipe` and `concurrency`.
-        llm_share: The largest share of the texts that the language model may see. 0 is the student alone.
-        agreement: Ask about as few texts as keep this agreement with the language model, with 95% certainty.
-        batch: Use OpenAI's Batch API, at half the price, and wait up to a day. The batch outlives this process.
-
-    Raises:
-        UserError: There is nothing to label or to learn from, or the model cannot be used.
-        CapReached: The next call could cost more than the cap has left.
-
-    >>> project.score(project.predict("test", limit=200).id).value
-    >>> project.predict("pool", agreement=0.95).cascade.asked
+    By default, a connected model sees every text. With the built-in one the student answers, and on the test set
+    the model then gets a run of its own to compare with. With no labels, both go by the names alone.
+    `Project.predict` describes the arguments.
     """
     request = PredictJob(split, limit, model, recipe, concurrency, llm_share, agreement, batch)
     run, *_ = [
@@ -97,22 +83,25 @@ def _open_runs(project: Project, request: PredictJob, progress: Progress) -> Ite
     """Yields the student's run, the model's, or both in that order. Each is fitted only when its turn comes."""
     project.person.require("manage")
     targets = targets_of(project, request.split, request.limit)
-    cascade = cascade_for(project, request.model, request.recipe, request.llm_share, request.agreement)
+    cascade = _cascade_of(project, request)
     if request.batch and request.llm_share != 0:
         check_batch_api(request.model or project.settings.model)
     options = request.model, request.recipe, request.concurrency, progress
     if cascade:
         yield open_run(project, fit_cascade(project, cascade, targets, *options), targets, "predict")
-    if _asks_about_every_text(cascade, request.split, request.llm_share, request.agreement):
+    if _asks_about_every_text(cascade, request):
         yield open_run(
             project, fit_predictor(project, *options), targets, "predict", as_baseline=bool(cascade)
         )
 
 
-def _asks_about_every_text(
-    cascade: Cascade | None, split: Split, llm_share: float | None, agreement: float | None
-) -> bool:
-    return cascade is None or (split == "test" and llm_share is None and agreement is None)
+def _cascade_of(project: Project, request: PredictJob) -> Cascade | None:
+    return cascade_for(project, request.model, request.recipe, request.llm_share, request.agreement)
+
+
+def _asks_about_every_text(cascade: Cascade | None, request: PredictJob) -> bool:
+    is_default = request.llm_share is None and request.agreement is None
+    return cascade is None or (request.split == "test" and is_default)
 
 
 def cascade_for(
@@ -149,7 +138,7 @@ def has_student(project: Project) -> bool:
     if task.reranker is None:
         return False
     with project.read("spend") as db:
-        return not students.needs_labels(task) or bool(labels.current(db, DEMONSTRATIONS))
+        return not students.needs_labels(task) or labels.has_current(db, DEMONSTRATIONS)
 
 
 def fit_cascade(
@@ -182,12 +171,12 @@ def _teacher(
     if cascade.llm_share == 0:  # No model, note or prompt setting makes a difference then.
         model, recipe = ModelSettings(), Recipe(notes="none")
     recipe = replace(recipe or project.settings.recipe, rerank=False)
-    return build_predictor(project, model, recipe, needs_labels=False)
+    return build_predictor(project, model, recipe)
 
 
 def pool_sample(project: Project) -> list[Example]:
     """Returns the texts that a student may learn from without their labels. No test text is among them."""
-    return drawn(StoredExamples(project, rows_of(project, "pool")), MOST_RANKED)
+    return drawn(examples_of(project, "pool"), MOST_RANKED)
 
 
 def _earlier_answers(project: Project) -> list[Demonstration]:
@@ -204,37 +193,24 @@ def _earlier_answers(project: Project) -> list[Demonstration]:
     return [Demonstration(example, label) for example, label in found if example.id not in labelled]
 
 
-def forecast_prediction(
-    project: Project,
-    split: Split = "test",
-    limit: int | None = None,
-    model: ModelSettings | None = None,
-    recipe: Recipe | None = None,
-    concurrency: int | None = None,
-    *,
-    llm_share: float | None = None,
-    agreement: float | None = None,
-    batch: bool = False,
-) -> Forecast:
-    """Forecasts the language model's calls for `predict`. For an agreement, that is the most that it could take."""
-    targets, cascade = (
-        targets_of(project, split, limit),
-        cascade_for(project, model, recipe, llm_share, agreement),
-    )
-    if cascade is None or _asks_about_every_text(cascade, split, llm_share, agreement):
-        predictor, count = build_predictor(project, model, recipe, needs_labels=False), len(targets)
+def forecast_prediction(project: Project, request: PredictJob) -> Forecast:
+    """Forecasts the language model's calls. For an agreement, that is the most that it could take."""
+    targets, cascade = targets_of(project, request.split, request.limit), _cascade_of(project, request)
+    if cascade is None or _asks_about_every_text(cascade, request):
+        predictor, count = build_predictor(project, request.model, request.recipe), len(targets)
     else:
-        predictor, count = _teacher(project, cascade, model, recipe), cascade.most_asked(len(targets))
-    if not batch or not count:
+        predictor = _teacher(project, cascade, request.model, request.recipe)
+        count = cascade.most_asked(len(targets))
+    if not request.batch or not count:
         return forecast(
-            project, [*estimate_fit(predictor), *estimate(predictor, targets, count)], concurrency
+            project, [*estimate_fit(predictor), *estimate(predictor, targets, count)], request.concurrency
         )
     # Fitting needs each reply before it can go on, so its calls are ordinary ones.
     in_rounds = most_asked_in_rounds(cascade, len(targets)) if cascade else 0
     rounds = Distillation(cascade, project.settings.student, targets).estimate(predictor) if cascade else []
     fitting = [*estimate_fit(predictor), *rounds]
     in_batch = estimate(predictor, targets, count - in_rounds)
-    return forecast(project, fitting, concurrency) + forecast(project, in_batch, batch=True)
+    return forecast(project, fitting, request.concurrency) + forecast(project, in_batch, batch=True)
 
 
 def student_notice(project: Project, cascade: Cascade = STUDENT_ALONE) -> str:

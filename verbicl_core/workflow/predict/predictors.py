@@ -17,17 +17,15 @@ from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
+NO_LABELS = "No text is labelled yet. Pick some and label them, or reveal their gold."
+
 
 def build_predictor(
-    project: Project,
-    model: ModelSettings | None = None,
-    recipe: Recipe | None = None,
-    *,
-    needs_labels: bool = True,
+    project: Project, model: ModelSettings | None = None, recipe: Recipe | None = None
 ) -> InContextPredictor:
     """Builds a predictor from the current labels, and the notes that a reviewer has accepted or edited.
 
-    Unless the caller `needs_labels`, the task's names are enough.
+    With no labels, the task's names are enough.
     """
     settings = project.settings
     model, recipe = model or settings.model, recipe or settings.recipe
@@ -45,10 +43,17 @@ def build_predictor(
         for example in (pick.example for pick in picks if pick.example.id in current)
     ]
     task = task_for(settings.spec)
-    if not labelled and recipe.shots and (needs_labels or not task.is_described):
-        raise UserError("No example is labelled yet. Select some and label them, or reveal their gold.")
+    if not labelled and recipe.shots and not task.is_described:
+        raise UserError(NO_LABELS)
     distinct = _without_copies(task, labelled)
-    return InContextPredictor(settings.spec, distinct, encoder_of(project), model, recipe)
+    return InContextPredictor(settings.spec, distinct, encoder_of(project), model, recipe).settled()
+
+
+def require_labels(predictor: InContextPredictor) -> InContextPredictor:
+    """Returns the predictor, or raises UserError if its recipe shows examples and it has none."""
+    if predictor.recipe.shots and not predictor.demonstrations:
+        raise UserError(NO_LABELS)
+    return predictor
 
 
 def _without_copies(task: Task, labelled: list[Demonstration]) -> tuple[Demonstration, ...]:
@@ -99,17 +104,18 @@ def count_notes(
         accepted = [note for note in notes.listed(db) if note.in_use]
     if not accepted:
         return NoteCount(0, 0)
-    predictor = build_predictor(project, model, recipe, needs_labels=False)
+    predictor = build_predictor(project, model, recipe)
     recipe, used = predictor.recipe, predictor.note_count
     if recipe.notes == "none":
-        return NoteCount(len(accepted), used, "Notes are turned off in Prompt options.")
+        return NoteCount(len(accepted), used, "Notes are turned off, under Advanced on Predict.")
     if not recipe.shots and recipe.notes != "all":
         return NoteCount(len(accepted), used, "Notes go with their examples, and the prompt shows none.")
     reasons = []
     if recipe.verified_notes_only and not all(note.fixes for note in accepted):
-        reasons.append("Prompt options allows only notes that passed a check.")
+        reasons.append("Only notes that passed a check are used, as set under Advanced on Predict.")
     if skipped := sum(_is_wanted(n, recipe) and _is_skipped(n, recipe, predictor.model) for n in accepted):
         reasons.append(
-            f'A local model gets the {skipped:,} marked "Made by rule" only if you accept them one by one.'
+            "With a local model, a note from a template is used only if you accept it on its own. This leaves out "
+            f"{counted(skipped, 'note')}."
         )
     return NoteCount(len(accepted), used, " ".join(reasons))

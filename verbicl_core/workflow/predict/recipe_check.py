@@ -8,7 +8,7 @@ from verbicl_core.predictors.fit import FEWEST_LABELS, Priors, Reranking, fit, l
 from verbicl_core.predictors.icl.recipe import Feedback, Recipe
 from verbicl_core.records import ModelSettings, Outcome, Progress, digest, silent, to_json
 from verbicl_core.workflow.predict.forecasts import Forecast, forecast
-from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.predictors import build_predictor, require_labels
 from verbicl_core.workflow.predict.runs import ProjectFits
 from verbicl_core.workflow.project import Project
 
@@ -40,6 +40,9 @@ class RecipeCheck:
     verdict: str
     basis: str
 
+    def __repr__(self) -> str:
+        return f"<RecipeCheck: {self.verdict}>"
+
 
 def check_recipes(
     project: Project,
@@ -53,8 +56,8 @@ def check_recipes(
     task, recipes, basis = project.task, recipes_to_try(project, model, recipe), basis_of(project, model)
     if len(recipes) < 2:
         raise UserError(
-            f"There is nothing to compare yet. The check needs {FEWEST_LABELS} labels, and accepted notes "
-            "unless the task is classification."
+            f"There is nothing to compare yet. The check needs {FEWEST_LABELS} labels. Unless the task is "
+            "classification, it needs some accepted notes too."
         )
     rows: dict[str, list[list[Outcome]]] = {}
     for name, each in recipes.items():
@@ -82,7 +85,7 @@ def recipes_to_try(
     recipe = recipe or project.settings.recipe
     plain = replace(recipe, notes="none", feedback=None)
     noted = replace(plain, notes="inline" if recipe.notes == "none" else recipe.notes)
-    predictor = build_predictor(project, model, noted)
+    predictor = require_labels(build_predictor(project, model, noted))
     if len(predictor.demonstrations) < FEWEST_LABELS or not recipe.shots:
         return {}
     without = NEITHER if predictor.task.takes_feedback else NO_NOTES

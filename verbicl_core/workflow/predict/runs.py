@@ -11,7 +11,7 @@ from verbicl_core.predictors import runner
 from verbicl_core.predictors.fit import FitStore, fit
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.predictors.icl.recipe import Recipe
-from verbicl_core.predictors.labeller import dump_predictor, load_predictor
+from verbicl_core.predictors.labeller_file import dump_predictor, load_predictor
 from verbicl_core.records import (
     Example,
     Json,
@@ -24,17 +24,18 @@ from verbicl_core.records import (
 from verbicl_core.store import audits, runs
 from verbicl_core.store.runs import Run as Run
 from verbicl_core.store.runs import RunPurpose
+from verbicl_core.store.stored_examples import PAGE
 from verbicl_core.workflow.predict.predictors import build_predictor
-from verbicl_core.workflow.predict.targets import PAGE, StoredExamples, drawn, rows_of
+from verbicl_core.workflow.predict.targets import drawn, examples_of
 from verbicl_core.workflow.project import Project
 
 _STAGES: dict[RunPurpose, str] = {
     "predict": "Predicting",
-    "notes": "Predicting each labelled example from the others",
+    "notes": "Predicting each labelled text from the others",
     "priors": "Making prior predictions",
     "confidence": "Measuring the model's confidence",
     "suggestions": "Making suggestions",
-    "rerun": "Rerunning the failures and a control sample",
+    "rerun": "Predicting the mistakes again, with some right answers",
 }
 LONGEST_NAME = 60
 
@@ -52,7 +53,7 @@ class ProjectFits(FitStore):
         return run_to_end(self.project, predictor, predictor.examples, "priors", context)[1]
 
     def pool(self) -> Sequence[Example]:
-        return drawn(StoredExamples(self.project, rows_of(self.project, "pool")), PAGE)
+        return drawn(examples_of(self.project, "pool"), PAGE)
 
     def get(self, key: str) -> tuple[Json, Usage] | None:
         with self.project.read() as db:
@@ -79,7 +80,7 @@ def fit_predictor(
     progress: Progress = silent,
 ) -> InContextPredictor:
     """Builds the project's predictor and fits it. Every step that predicts with the project's labels starts here."""
-    predictor = build_predictor(project, model, recipe, needs_labels=False)
+    predictor = build_predictor(project, model, recipe)
     return fit(predictor, project.context(concurrency, progress), ProjectFits(project))
 
 
@@ -207,10 +208,7 @@ def checked_run_name(name: str) -> str:
 
 
 def name_run(project: Project, run_id: int | str, name: str) -> Run:
-    """Gives a run a name, which then serves wherever its number does. An empty name removes it.
-
-    >>> project.name_run(project.predict().id, "new guidelines")
-    """
+    """Gives a run a name, which then serves wherever its number does. An empty name removes it."""
     run, name = get_run(project, run_id), checked_run_name(name)
     with project.write("review") as db:
         if (other := runs.named(db, name)) and other.id != run.id:

@@ -3,49 +3,18 @@
 import random
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import overload
 
 from verbicl_core.errors import UserError
 from verbicl_core.records import Example, Split
 from verbicl_core.store import examples, labels
 from verbicl_core.store.batches import DEMONSTRATIONS
+from verbicl_core.store.stored_examples import StoredExamples
 from verbicl_core.workflow.cache import cached_until_data_changes
 from verbicl_core.workflow.project import Project
 
-PAGE = 1_000
 _SAMPLE_SEED = 0
-
-
-@dataclass(frozen=True)
-class StoredExamples(Sequence[Example]):
-    """A project's examples, held as row numbers. Each index is a read of the file, so iterate, or use `drawn`."""
-
-    project: Project
-    rows: Sequence[int]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @overload
-    def __getitem__(self, index: int) -> Example: ...
-    @overload
-    def __getitem__(self, index: slice) -> "StoredExamples": ...
-    def __getitem__(self, index: int | slice) -> "Example | StoredExamples":
-        if isinstance(index, slice):
-            return StoredExamples(self.project, self.rows[index])
-        return next(iter(self.at([index])))
-
-    def __iter__(self) -> Iterator[Example]:
-        for start in range(0, len(self.rows), PAGE):
-            with self.project.read() as db:
-                page = examples.at_rows(db, self.rows[start : start + PAGE])
-            yield from page
-
-    def at(self, indices: Iterable[int]) -> "StoredExamples":
-        return StoredExamples(self.project, [self.rows[index] for index in indices])
 
 
 def drawn(examples: Sequence[Example], count: int) -> list[Example]:
@@ -59,12 +28,12 @@ def drawn(examples: Sequence[Example], count: int) -> list[Example]:
 def targets_of(project: Project, split: Split, limit: int | None = None) -> StoredExamples:
     """Returns the test set, or the pool's unlabelled texts. A larger `limit` takes the same sample and more."""
     if limit is not None and limit < 1:
-        raise UserError("The limit must be at least 1.")
+        raise UserError("The limit must be at least 1 text.")
     with project.read("spend") as db:
         labelled = (
             examples.rows_of_ids(db, split, labels.current(db, DEMONSTRATIONS)) if split == "pool" else []
         )
-    targets = StoredExamples(project, _without(rows_of(project, split), labelled))
+    targets = StoredExamples(project.read, _without(_rows_of(project, split, False), labelled))
     if not targets and split == "test":
         raise UserError("This project has no test set. Import one, or predict the pool instead.")
     if not targets:
@@ -72,8 +41,12 @@ def targets_of(project: Project, split: Split, limit: int | None = None) -> Stor
     return targets if limit is None else targets.at(_shuffled(len(targets))[:limit])
 
 
+def examples_of(project: Project, split: Split, with_gold: bool = False) -> StoredExamples:
+    return StoredExamples(project.read, _rows_of(project, split, with_gold))
+
+
 @cached_until_data_changes
-def rows_of(project: Project, split: Split, with_gold: bool = False) -> "array[int]":
+def _rows_of(project: Project, split: Split, with_gold: bool) -> "array[int]":
     with project.read() as db:
         return examples.rows_of_split(db, split, with_gold)
 

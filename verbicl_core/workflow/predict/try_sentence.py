@@ -53,6 +53,9 @@ class Trial:
     answered_by: AnsweredBy | None = None
     own: Answer | None = None
 
+    def __repr__(self) -> str:
+        return f"<Trial of {self.example.text[:40]!r}: {self.prediction!r}>"
+
     def covered_by(self, index: int) -> list[WordCover]:
         return [cover for cover in self.covers if cover.index == index]
 
@@ -127,5 +130,5 @@ def _checked(project: Project, text: str, context: Mapping[str, str]) -> Example
     fields = context_fields(project)
     if unknown := [name for name in context if name not in fields]:
         choices = f"Choose from {', '.join(fields)}." if fields else "Give the text alone."
-        raise UserError(f'This project\'s examples have no field "{unknown[0]}". {choices}')
+        raise UserError(f'This project\'s texts have no field "{unknown[0]}". {choices}')
     return Example("try", text, {name: context[name] for name in fields if context.get(name, "").strip()})

@@ -62,7 +62,7 @@ class Home:
                 cancel_foreign_jobs(upload)
             read_overview(upload)
             path = new_path(self.folder, name_from(name))
-            _publish(upload, path)
+            publish(upload, path)
         return path
 
     def download(self, path: Path) -> bytes:
@@ -149,9 +149,13 @@ def read_overview(path: Path) -> Overview:
 
 def new_path(home: Path, name: str) -> Path:
     """Returns a free path with a name like this one that is safe on any system."""
+    return next(path for path in numbered_paths(home, name) if not path.exists())
+
+
+def numbered_paths(home: Path, name: str) -> Iterator[Path]:
+    """Yields the path for this name, and then those for "NAME 2", "NAME 3" and so on."""
     stem = _stem(name)
-    paths = (home / f"{stem}{f' {number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
-    return next(path for path in paths if not path.exists())
+    return (home / f"{stem}{f' {number}' if number > 1 else ''}{SUFFIX}" for number in count(1))
 
 
 def name_from(file_name: str) -> str:
@@ -172,7 +176,7 @@ def build_project(
         named = tuple(each for each in task.vocabularies if task.terms(each))
         project.configure(spec=spec, named=named, provenance=provenance)
         yield project
-        _publish(project.path, path)
+        publish(project.path, path)
 
 
 @contextmanager
@@ -189,7 +193,7 @@ def _stem(name: str) -> str:
     return stem
 
 
-def _publish(finished: Path, path: Path) -> None:
+def publish(finished: Path, path: Path) -> None:
     """Moves a finished project to `path`, unless something has taken that name meanwhile."""
     checkpoint_wal(finished)
     try:

@@ -1,4 +1,4 @@
-"""What gave each answer: the language model, the student, or the model with the small learners."""
+"""What gave each answer: the language model, the student, or the model with the student's corrections."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ class Attributed:
 
     @property
     def changed(self) -> bool:
-        """Says whether the learners changed the model's answer."""
+        """Says whether the student changed the model's answer."""
         return self.answered_by == "both"
 
     @property

@@ -45,8 +45,8 @@ class AuditSample:
             remarks.append(partly_labelled_remark(self.partly_labelled))
         if reasons := Counter(self.unreliable.values()):
             remarks.append(
-                f"In doubt: {', '.join(f'{count:,} {reason}' for reason, count in reasons.items())}. The interval "
-                "allows each to be right or wrong, and a threshold counts each as wrong."
+                f"Some audit labels are in doubt: {', '.join(f'{count:,} {why}' for why, count in reasons.items())}. "
+                "They widen the likely range, and a threshold counts them as mistakes."
             )
         if self.seen:
             remarks.append(
@@ -58,7 +58,7 @@ class AuditSample:
 
 def partly_labelled_remark(count: int) -> str:
     texts = counted(count, "shared text")
-    return f"Waiting for a second person: {texts}. To go without, end the split on the Team page."
+    return f"Waiting for a second person to label {texts}. To go without, end the split on the Team page."
 
 
 def default_audit_size(run: Run) -> int:

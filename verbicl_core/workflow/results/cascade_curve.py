@@ -20,7 +20,7 @@ from verbicl_core.workflow.project import Project, read_settings
 from verbicl_core.workflow.results.counterparts import pair_of
 from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedRun, evaluate
 from verbicl_core.workflow.results.run_costs import priced, training_seconds
-from verbicl_core.workflow.wording import counted, duration, money, short_name
+from verbicl_core.workflow.wording import counted, duration, likely_range, money, short_name
 
 SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 # The share on show at first is fixed, since one that was picked for its test score would flatter.
@@ -28,9 +28,8 @@ USUAL_SHARE = 0.2
 # A round of teaching takes about this share of the time that labelling its texts for the first time does.
 _ROUND_TIME = 0.5
 CASCADE_GUIDE = (
-    "At each point, the model’s answers replace the student’s on the texts where the student is least sure. A real "
-    "run also trains the student on those answers, and this leaves out what that changes. The highest point "
-    "may be luck, so it is no measured gain."
+    "At each point, the language model answers the texts that the student is least sure of. A real run also trains "
+    "the student on those answers, which this leaves out. The highest point may be luck."
 )
 
 
@@ -100,9 +99,7 @@ def cascade_curve(
 
     *points, alone = map(with_pool, _points(student, model))
     failed = model.run.statuses.get("failed", 0)
-    remarks = (
-        [f"Provisional: {counted(failed, 'call')} got no reply in run {model.run.id}."] if failed else []
-    )
+    remarks = [f"Provisional: {counted(failed, 'call')} failed in run {model.run.id}."] if failed else []
     title, n = metric_title(student.task), points[-1].asked
     return CascadeCurve(
         student.run.id,
@@ -126,7 +123,7 @@ def _points(student: EvaluatedRun, model: EvaluatedRun) -> list[CascadePoint]:
     ranked = sorted(student.examples, key=lambda e: (e.prediction.confidence or 0, e.example.fingerprint))
     pairs = [(each, own[each.example.id]) for each in ranked if each.example.id in own]
     if not pairs:
-        raise UserError(f"Runs {student.run.id} and {model.run.id} have no scored example in common.")
+        raise UserError(f"Runs {student.run.id} and {model.run.id} have no scored text in common.")
     differs = [
         not (a and b and task.same(ours.example.text, a.label, b.label))
         for ours, theirs in pairs
@@ -183,8 +180,10 @@ def curve_marks(curve: CascadeCurve) -> list[CurveMark]:
 
 
 def basis_sentence(curve: CascadeCurve) -> str:
-    runs = f"From run {curve.student_run} and, for {curve.model_name}, run {curve.model_run}, "
-    runs += f"on {counted(curve.n, 'test text')}."
+    runs = (
+        f"This compares run {curve.student_run} (the student) with run {curve.model_run} ({curve.model_name}) "
+        f"on {counted(curve.n, 'test text')}."
+    )
     if not curve.pool_texts:
         return runs
     return (
@@ -197,10 +196,9 @@ def _row(curve: CascadeCurve, point: CascadePoint) -> dict[str, str]:
 
 
 def _cells(curve: CascadeCurve, point: CascadePoint) -> dict[str, str]:
-    low, high = point.interval
     cells = {
         curve.title: f"{point.value:.1%}",
-        "95% interval": f"{low:.0%} to {high:.0%}",
+        "Likely range": likely_range(point.interval, 0),
         "Agrees with the model": f"{point.agreement:.0%}",
     }
     pool = {"Cost for the pool": money(point.pool.cost), "Time for the pool": duration(point.pool.seconds)}

@@ -10,7 +10,7 @@ from sqlite_utils import Database
 
 from verbicl_core.errors import UserError
 from verbicl_core.metrics.class_tests import ClassChange, class_changes
-from verbicl_core.metrics.scores import Estimate, difference, metric_title, value_of
+from verbicl_core.metrics.scores import Estimate, difference, estimate, metric_title
 from verbicl_core.predictors.fit import Priors
 from verbicl_core.predictors.icl.predictor import InContextPredictor
 from verbicl_core.records import Example, Progress, silent
@@ -37,18 +37,19 @@ from verbicl_core.workflow.results.differences import (
     same_model,
 )
 from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedExample, EvaluatedRun
-from verbicl_core.workflow.wording import counted, run_name
+from verbicl_core.workflow.results.scoring import leakage_remark, tuning_remarks
+from verbicl_core.workflow.wording import counted, points, run_name
 
 _ABLATED = {"notes", "prediction feedback"}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Holds the score of `run` minus that of `against`, on `n` shared examples.
+    """Holds the score of `run` minus that of `against`, on `n` shared texts.
 
-    `fixed` are wholly right only in `run`, and `broken` only in `against`. `scores` are the two runs' on those
-    examples, and `changed` names the settings in which the two differ. With `own_answers`, all of this is about the
-    model's own answers: see `comparable_runs`. The texts `seen_in_labels` by either run are left out of `n`.
+    `fixed` are wholly right only in `run`, and `broken` only in `against`. `scores` and `intervals` are the two runs'
+    on those texts, and `changed` names the settings in which the two differ. With `own_answers`, all of this is about
+    the model's own answers: see `comparable_runs`. The texts `seen_in_labels` by either run are left out of `n`.
 
     `verdict` is on the whole score, and `classes` has one for each class. `differences` gives the changed settings
     word for word. `names` are the two runs' own, each empty if it has none.
@@ -59,6 +60,7 @@ class Comparison:
     names: tuple[str, str]
     title: str
     scores: tuple[float, float]
+    intervals: tuple[tuple[float, float], tuple[float, float]]
     difference: Estimate
     verdict: Literal["better", "worse", "too close to tell"]
     n: int
@@ -71,6 +73,10 @@ class Comparison:
     seen_in_labels: int
     provisional: bool
     remarks: list[str]
+
+    def __repr__(self) -> str:
+        change = f"{self.title} {points(self.difference.value)} points on {counted(self.n, 'text')}"
+        return f"<Comparison: run {self.run} against run {self.against}, {change}, {self.verdict}>"
 
 
 @dataclass(frozen=True)
@@ -136,7 +142,7 @@ def make_baseline(project: Project, run_id: int, progress: Progress = silent) ->
     with project.read() as db:
         targets = _scored_on(db, run)
     if not targets:
-        raise UserError(f"Run {run.id} labelled the pool. Audit it before comparing it with a baseline.")
+        raise UserError(f"Run {run.id} predicted the pool. Audit it before comparing it with a baseline.")
     baseline = baseline_of(project, run)
     if baseline is None or (run.split == "pool" and baseline.done < baseline.size > len(targets)):
         baseline = open_run(
@@ -169,8 +175,13 @@ def _without_weights(predictor: InContextPredictor) -> str:
     ).fingerprint
 
 
-def headline_run(project: Project) -> Run:
-    """Returns the run to show first: the best ranked, test runs first, or the one that it is the baseline of."""
+def headline_run(project: Project, run_id: int | str | None = None) -> Run:
+    """Returns the run with this id or name, or else the one to show first.
+
+    That is the best ranked, test runs first, or the one that it is the baseline of.
+    """
+    if run_id is not None:
+        return get_run(project, run_id)
     every = result_runs(project, with_baselines=False) or result_runs(project)
     if not every:
         raise UserError("There is no run yet. Predict first.")
@@ -192,18 +203,16 @@ def compare(
 
     `run_id` defaults to the headline run, and `against` to its baseline. For a run with a student, the default is
     the model's own run against its baseline or, if that had no notes, this run against the model's. Raises UserError
-    if there is no baseline, or if the runs have no scored example in common.
+    if there is no baseline, or if the runs have no scored text in common.
     """
-    run = headline_run(project) if run_id is None else get_run(project, run_id)
+    run = headline_run(project, run_id)
     other = model_run_of(project, run) if against is None else get_run(project, against)
     if against is None and other and (other == run or ablation_of(other)):
         run, other = other, baseline_of(project, other)
     if other is None:
         raise UserError(f"Run {run.id} has no baseline. {_how_to_compare(run)}")
     if run.split != other.split:
-        raise UserError(
-            f"Runs {run.id} and {other.id} share no examples. Name two test runs or two pool runs."
-        )
+        raise UserError(f"Runs {run.id} and {other.id} share no texts. Name two test runs or two pool runs.")
     audited = next((each.id for each in (run, other) if sample_of(project, each.id)), None)
     found = compare_runs(
         evaluation.evaluate(project, run.id, scoring, audited, part),
@@ -250,21 +259,22 @@ def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
     shared = [(each, theirs.by_id[i]) for i, each in ours.by_id.items() if i in theirs.by_id]
     pairs = [pair for pair in shared if all(each.prediction.status != "failed" for each in pair)]
     if not pairs:
-        raise UserError(f"Runs {ours.run.id} and {theirs.run.id} have no scored example in common.")
+        raise UserError(f"Runs {ours.run.id} and {theirs.run.id} have no scored text in common.")
     task = ours.task
     metric, names = task.metrics[0], task.allowed()
     first, second = [a.outcomes for a, _ in pairs], [b.outcomes for _, b in pairs]
-    estimate = difference(metric, first, second, names)
-    low, high = estimate.interval
+    ours_alone, theirs_alone = estimate(metric, first, names), estimate(metric, second, names)
+    change = difference(metric, first, second, names)
+    low, high = change.interval
     unanswered = len(shared) - len(pairs)
     unfinished = any(each.run.done < each.run.size for each in (ours, theirs))
     unlabelled = len(ours.sample.ids) - len(ours.sample.truth) if ours.sample else 0
     scorable = [{each.example.id for each in (*run.examples, *run.leaked)} for run in originals]
     in_both = len(scorable[0] & scorable[1])
     leaked = in_both - len(shared)
-    remarks = [evaluation.leakage_remark(leaked)] if leaked else []
+    remarks = [leakage_remark(leaked)] if leaked else []
     if any(each.run.purpose == "rerun" for each in originals):
-        remarks.append("A rerun holds mostly failures, so this comparison is not a fair one.")
+        remarks.append("A rerun holds mostly mistakes, so this comparison is not a fair one.")
     remarks += [each.wear.warning for each in originals if each.wear.worn_out][:1]
     remarks += tuning_remarks_on(*originals)
     if unlabelled:
@@ -275,17 +285,18 @@ def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
         remarks.append("Provisional: one of the runs is not finished.")
     if unanswered:
         remarks.append(
-            f"Provisional: this leaves out {counted(unanswered, 'example')} that got no reply in one run."
+            f"Provisional: this leaves out {counted(unanswered, 'text')} whose call failed in one run."
         )
     if not unfinished and in_both < max(map(len, scorable)):
-        remarks.append(f"The runs differ in their examples. Only the {in_both:,} in both are compared.")
+        remarks.append(f"The runs cover different texts. Only the {in_both:,} in both are compared.")
     return Comparison(
         run=ours.run.id,
         against=theirs.run.id,
         names=(ours.run.name, theirs.run.name),
         title=metric_title(task),
-        scores=(value_of(metric, first, names), value_of(metric, second, names)),
-        difference=estimate,
+        scores=(ours_alone.value, theirs_alone.value),
+        intervals=(ours_alone.interval, theirs_alone.interval),
+        difference=change,
         verdict="better" if low > 0 else "worse" if high < 0 else "too close to tell",
         n=len(pairs),
         fixed=[a.example.id for a, b in pairs if a.right and not b.right],
@@ -302,13 +313,13 @@ def compare_runs(ours: EvaluatedRun, theirs: EvaluatedRun) -> Comparison:
 
 def tuning_remarks_on(*compared: EvaluatedRun) -> list[str]:
     """Returns what each run's score says of the fixes that flatter it, after that run's name."""
-    return [f"{run_name(run.run)}. {each}" for run in compared for each in evaluation.tuning_remarks(run)]
+    return [f"{run_name(run.run)}. {each}" for run in compared for each in tuning_remarks(run)]
 
 
 def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own: bool = False) -> str:
     """Renders an example's label against each named run's answer, with the differences highlighted.
 
-    An answer says so if the student gave it, or the learners changed it. `with_own` puts the model's own before that.
+    An answer says so if the student gave it, or changed it. `with_own` puts the model's own before that.
     """
     answers = {}
     for name, run in named.items():
@@ -317,24 +328,25 @@ def answers_html(example_id: str, named: Mapping[str, EvaluatedRun], *, with_own
             answers["Model alone" if len(named) == 1 else f"{name}, model alone"] = each.own
         if each.prediction.by_student:
             name = "Student" if len(named) == 1 else f"{name}, student"
-        answers[f"{name} + learners" if each.changed else name] = each.prediction.answer
+        answers[f"{name} + student" if each.changed else name] = each.prediction.answer
     return markup.comparisons(run.task, each.example, each.truth, answers)
 
 
 def note_uses(evaluated: EvaluatedRun, effect: Comparison | None = None) -> list[NoteUse]:
-    """Returns the use of each note, the most shown first. `effect` is the run's comparison with its baseline."""
+    """Returns the use of each wording, the most shown first. `effect` is the run's comparison with its baseline."""
     predictor = evaluated.predictor
-    notes = {hint.note_id: hint.text for each in predictor.demonstrations for hint in each.hints}
-    shown_to: dict[int, list[EvaluatedExample]] = defaultdict(list)
+    # The notes on one card share a wording, and are listed once.
+    notes = {hint.text: hint.note_id for each in reversed(predictor.demonstrations) for hint in each.hints}
+    shown_to: dict[str, list[EvaluatedExample]] = defaultdict(list)
     for each in (each for each in evaluated.examples if not each.prediction.by_student):
         shown = (predictor.candidates[i] for call in each.prediction.calls for i in call.demonstration_ids)
-        retrieved = {hint.note_id for piece in shown for hint in piece.hints}
-        for note_id in notes if predictor.recipe.notes == "all" else retrieved:
-            shown_to[note_id].append(each)
+        retrieved = {hint.text for piece in shown for hint in piece.hints}
+        for text in notes if predictor.recipe.notes == "all" else retrieved:
+            shown_to[text].append(each)
     changes = (set(effect.fixed), set(effect.broken)) if effect else ()
     uses = []
-    for note_id, text in notes.items():
-        ids = tuple(each.example.id for each in shown_to[note_id])
-        right = sum(each.right for each in shown_to[note_id])
+    for text, note_id in notes.items():
+        ids = tuple(each.example.id for each in shown_to[text])
+        right = sum(each.right for each in shown_to[text])
         uses.append(NoteUse(note_id, text, ids, right, *(len(each.intersection(ids)) for each in changes)))
     return sorted(uses, key=lambda use: (-len(use.example_ids), use.note_id))

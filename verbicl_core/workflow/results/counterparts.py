@@ -63,7 +63,7 @@ def why_no_pair(project: Project, run: Run) -> str:
     """Says why this run's pair cannot be completed, or returns "" if it can."""
     project.person.require("see_results")
     if run.split != "test":
-        return f"Run {run.id} labelled the pool. The student and the language model are compared on the test set."
+        return f"Run {run.id} predicted the pool. The student and the language model are compared on the test set."
     if run.stale:
         return f"The label names changed after run {run.id}. Predict the test set again."
     if not run.label_count:
@@ -114,9 +114,7 @@ def _labels_only(project: Project, run: Run) -> InContextPredictor:
 
 def _todays_model(project: Project, run: Run) -> InContextPredictor:
     """Returns the project's predictor with the run's labels. Only its own answers are wanted, so it never reranks."""
-    today = build_predictor(
-        project, recipe=replace(project.settings.recipe, rerank=False), needs_labels=False
-    )
+    today = build_predictor(project, recipe=replace(project.settings.recipe, rerank=False))
     noted = {each.example.id: each for each in today.demonstrations}
     shown = tuple(
         now if (now := noted.get(each.example.id)) and now.label == each.label else each

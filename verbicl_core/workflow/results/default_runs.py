@@ -31,7 +31,7 @@ def resolve_run(
     if run_id is not None:
         run = get_run(project, run_id)
         if of_pool and run.split != "pool":
-            raise UserError(f"Run {run.id} labelled the test set. Name a run over the pool with --run.")
+            raise UserError(f"Run {run.id} predicted the test set. Name a run over the pool.")
         return run
     candidates = result_runs(project, with_baselines=False)
     finished = [run for run in candidates if run.finished and (run.split == "pool" or not of_pool)]

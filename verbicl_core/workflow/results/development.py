@@ -8,7 +8,7 @@ from verbicl_core.store import examples, fixes, imports
 from verbicl_core.store.fixes import Part as Part
 from verbicl_core.store.imports import Import
 from verbicl_core.store.runs import Run
-from verbicl_core.workflow.predict.targets import rows_of
+from verbicl_core.workflow.predict.targets import examples_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted
 
@@ -32,7 +32,7 @@ class DevelopmentSplit:
 def development_split(project: Project) -> DevelopmentSplit:
     with project.read() as db:
         dev = len(fixes.development_ids(db))
-    return DevelopmentSplit(dev, len(rows_of(project, "test")) - dev)
+    return DevelopmentSplit(dev, len(examples_of(project, "test")) - dev)
 
 
 def set_development_split(
@@ -42,8 +42,6 @@ def set_development_split(
 
     The draw is always the same, so no second try gives a luckier one. Copies of a text stay together, and a share
     of 0 ends the split. Raises UserError if no text would be left for the test score.
-
-    >>> project.set_development_split(0.5).dev
     """
     if not 0 <= share < 1:
         raise UserError("The development share must be at least 0 and below 1, such as 0.5.")

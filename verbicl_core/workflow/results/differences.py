@@ -9,7 +9,7 @@ from verbicl_core.predictors.icl.prompt import one_line
 from verbicl_core.records import Json, ModelSettings, to_json
 from verbicl_core.workflow.wording import counted
 
-WEIGHTS, LABELS, NOTES, SERVER = "the learners' weights", "labelled examples", "notes", "model: base url"
+WEIGHTS, LABELS, NOTES, SERVER = "the student's corrections", "labelled examples", "notes", "model: base url"
 _TASK = "label names or guidelines"
 # These fields of a recipe are reported under a name of their own, and any other as "recipe".
 _RECIPE_NAMES = {

@@ -19,7 +19,6 @@ from verbicl_core.workflow.label.annotations import Save, save_label
 from verbicl_core.workflow.label.assignment import has_hidden_picks
 from verbicl_core.workflow.label.queue import Entry, Queue, label_summary, whole_queue
 from verbicl_core.workflow.notes.review import add_note
-from verbicl_core.workflow.predict.runs import get_run
 from verbicl_core.workflow.project import Project, read_settings, write_settings
 from verbicl_core.workflow.results.comparisons import headline_run, model_run_of
 from verbicl_core.workflow.results.development import part_to_tune
@@ -40,15 +39,11 @@ class Mistake:
     errors: list[str]
 
 
-def run_to_fix(project: Project, run_id: int | str | None = None) -> Run:
-    return headline_run(project) if run_id is None else get_run(project, run_id)
-
-
 def mistakes(
     project: Project, run_id: int | str | None = None, scoring: str = "strict", part: Part | None = None
 ) -> list[Mistake]:
     """Lists a run's mistakes. They are by default those in the development split, if there is one."""
-    run = run_to_fix(project, run_id)
+    run = headline_run(project, run_id)
     evaluated = evaluate(project, run.id, scoring, part=part or part_to_tune(project, run))
     return [
         Mistake(
@@ -73,14 +68,12 @@ def scored_example(
     project: Project, example_id: str, run_id: int | str | None = None
 ) -> tuple[EvaluatedRun, EvaluatedExample]:
     """Finds a scored text in a run, on whichever side of the development split it lies."""
-    run = run_to_fix(project, run_id)
+    run = headline_run(project, run_id)
     with project.read() as db:
         in_dev = run.split == "test" and example_id in fixes.development_ids(db)
     evaluated = evaluate(project, run.id, part="dev" if in_dev else "test")
     if example_id not in evaluated.by_id:
-        raise UserError(
-            f'Run {run.id} has no scored example "{example_id}". `verbicl mistakes` lists the ids.'
-        )
+        raise UserError(f'Run {run.id} has no scored text "{example_id}". `verbicl mistakes` lists the ids.')
     return evaluated, evaluated.by_id[example_id]
 
 
@@ -104,8 +97,6 @@ def correct_gold(project: Project, example_id: str, label: Json, run_id: int | s
     """Gives a scored text another label, and returns False if it had that one already.
 
     The label is a new row, so the imported gold and every earlier label are kept. Every run is scored against it.
-
-    >>> project.correct_gold("t17", "refund")
     """
     [entry] = gold_queue(project, example_id, run_id).entries
     save = Save(uuid4().hex, example_id, label, entry.saved.key if entry.saved else None)
@@ -136,7 +127,7 @@ def restore_gold(project: Project, example_id: str, run_id: int | str | None = N
     with project.read() as db:
         imported = {} if evaluated.sample else examples.gold(db, "test", [example_id])
     if not imported:
-        raise UserError(f'Example "{example_id}" is not a test text that came with gold. Correct it instead.')
+        raise UserError(f'Text "{example_id}" is not a test text that came with gold. Correct it instead.')
     return correct_gold(project, example_id, imported[example_id], evaluated.run.id)
 
 
@@ -148,7 +139,7 @@ def note_hosts(project: Project, example_id: str, run_id: int | str | None = Non
     """
     project.person.require("review")
     if has_hidden_picks(project):
-        raise UserError("Label the examples that you share with other people before you write a note.")
+        raise UserError("Label the texts that you share with other people before you write a note.")
     evaluated, scored = scored_example(project, example_id, run_id)
     prediction, model_run = scored.prediction, model_run_of(project, evaluated.run)
     with project.read() as db:
@@ -182,8 +173,6 @@ def note_mistake(
 
     The scored text and its gold never enter a prompt. The note goes with `host`, by default the first of
     `note_hosts`. Raises UserError if it quotes a text that is not in the development split.
-
-    >>> project.note_mistake("t17", "Asking for money back is a refund, however late the parcel was.")
     """
     hosts, key = note_hosts(project, example_id, run_id), key or uuid4().hex
     evaluated, scored = scored_example(project, example_id, run_id)
@@ -213,8 +202,6 @@ def edit_guidelines(
 
     Raises ConflictError if they are no longer as `seen`, and UserError if the edit quotes a text that is not in
     the development split.
-
-    >>> project.edit_guidelines("t17", project.task.spec.guidelines + "\\nMoney back is always a refund.")
     """
     project.person.require("manage")
     (evaluated, scored), guidelines = scored_example(project, example_id, run_id), guidelines.strip()

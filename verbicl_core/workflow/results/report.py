@@ -21,20 +21,23 @@ from verbicl_core.workflow.results.cascade_curve import CascadeCurve
 from verbicl_core.workflow.results.evaluation import EvaluatedRun
 from verbicl_core.workflow.results.summary import (
     CURVE_GUIDE,
+    NAMES_GUIDE,
     Summary,
     confidence_card,
     halving_sentence,
     notes_guide,
     summarise,
 )
+from verbicl_core.workflow.results.takeaway import cost_sentence, takeaway
 from verbicl_core.workflow.results.thresholds import review_of
 from verbicl_core.workflow.team.adjudication import agreement_on
 from verbicl_core.workflow.wording import cascade_sentence, counted, run_name, short_name
 
 _MISTAKES, _CHANGES, _NOTES = 8, 4, 15
-_F1 = "balances precision (the share of its answers that are right) and recall (the share of labels that it got)"
+_F1 = "balances precision (the share of predictions that are right) and recall (the share of labels that were found)"
 _METRIC_GUIDES = {
-    "f1": f"F1 {_F1}. A span counts only if its words and its name both match the label.",
+    "f1": f"F1 {_F1}. A span or a value counts only if it and its name both match the label.",
+    "micro_f1": f"F1 {_F1}. Micro F1 counts every class of every text once, so common classes weigh more.",
     "relation_f1": f"F1 {_F1}. A relation counts only if its type, direction and both entities’ words match the label.",
     "exact_match": "Exact match is the share of forms that equal the label, up to spacing and variable names.",
     "macro_f1": f"F1 {_F1}. Macro F1 is its average over the classes, so a rare class counts as much as a common one.",
@@ -86,7 +89,9 @@ def _report(project: Project, summary: Summary) -> str:
     return report_html(
         name=project.name,
         introduction=f"The task: {task.summary[0].lower()}{task.summary[1:]} This is how well "
-        f"{_who_does_it(summary)}. {run_name(run)} in Verb-ICL, {(run.finished or run.at)[:10]}.",
+        f"{_who_does_it(summary)}. {cost_sentence(summary)}",
+        source=f"{run_name(run)} in Verb-ICL, {(run.finished or run.at)[:10]}",
+        takeaway=takeaway(summary),
         cards=summary.cards,
         remarks=summary.remarks,
         facts=method_facts(project, summary),
@@ -100,7 +105,8 @@ def _report(project: Project, summary: Summary) -> str:
         causes_title=task.causes_title,
         matrix=matrix,
         guide=breakdown.reading_guide(task, matrix, evaluated.changed),
-        classes=breakdown.by_class(task, rows),
+        classes=summary.score.classes,
+        names_guide=NAMES_GUIDE,
         mistakes=_sample_html(breakdown.all_mistakes(rows).example_ids, _MISTAKES, {"Model": evaluated}),
         notes=uses[:_NOTES],
         note_count=len(uses),
@@ -121,7 +127,7 @@ def _who_does_it(summary: Summary) -> str:
         return f"{student} does it" + (
             f", with {model} for the texts it is least sure of" if run.cascade.asked else ""
         )
-    helped = ", together with small learners fitted on the labels" if summary.score.weighed else ""
+    helped = ", with corrections by a small model trained on the labels" if summary.score.weighed else ""
     return f"{model} does it{helped}"
 
 
@@ -149,14 +155,14 @@ def method_facts(project: Project, summary: Summary) -> dict[str, str]:
     evaluated, task = summary.evaluated, summary.evaluated.task
     guide = _METRIC_GUIDES.get(summary.score.metric, f"The score is {summary.score.title.lower()}.")
     scoring = "" if task.scoring == "strict" else f" Scoring: {task.scorings[task.scoring]}."
-    unread = " A reply that could not be read counts as a miss." if not evaluated.run.cascade else ""
+    unread = " A reply that could not be read counts as a mistake." if not evaluated.run.cascade else ""
     facts = {
         "The method": " ".join(_method(evaluated)),
         "The score": f"{guide}{unread}{scoring}",
         **_audit_facts(project, summary),
         "The development split": _development(evaluated),
-        "The interval": "Another sample of this size would give a somewhat different score. The 95% interval "
-        "is the range in which the score on all such texts is likely to lie.",
+        "The likely range": "Other texts would give a somewhat different score. The likely range is a 95% interval "
+        "for the score on all such texts.",
         "The comparison": " ".join(_comparison_method(summary)),
         "The labels": _provenance(project, evaluated),
         "The agreement": _agreement(project, evaluated),
@@ -178,7 +184,7 @@ def _method(evaluated: EvaluatedRun) -> Iterator[str]:
     run, predictor = evaluated.run, evaluated.predictor
     if isinstance(predictor, CascadePredictor):
         taught = predictor.student.taught
-        yield f"The student is a small model, trained on {counted(run.label_count, 'labelled example')}" + (
+        yield f"The student is a small model, trained on {counted(run.label_count, 'label')}" + (
             f" and {counted(taught, 'answer')} from a language model." if taught else "."
         )
         yield cascade_sentence(predictor.cascade)
@@ -191,56 +197,52 @@ def _method(evaluated: EvaluatedRun) -> Iterator[str]:
         if shots
         else "the instructions alone"
     )
-    yield f"The language model was not trained. With each example it was given {given}."
+    yield f"The language model was not trained. With each text it was given {given}."
     if run.note_count:
         yield f"The prompts also drew on {counted(run.note_count, 'note')}:"
         yield "short rules written about the model’s mistakes on the labelled examples."
     if run.recipe["feedback"]:
         yield "They came with prediction feedback: the model’s own earlier answer to each, and whether it was right."
     if evaluated.predictor.weights:
-        yield "Small learners, fitted on the labelled examples, check the model’s answers and can change them."
-        yield "How far to trust each was learnt by first trying the model on the labels."
+        yield "The student, a small model trained on the labels, checks each answer and can change it."
+        yield "How far to trust it was learnt by first trying the language model on the labels."
 
 
 def _comparison_method(summary: Summary) -> Iterator[str]:
     if summary.effect:
         if summary.evaluated.run.cascade:
             yield f"The student plays no part in it. The language model answered alone in run {summary.effect.run}."
-        yield f"The same model answered the same examples without the {summary.ablation}."
+        yield f"The same model answered the same texts without the {summary.ablation}."
         yield "The verdict is “helped” or “hurt” only where chance is an unlikely cause of the difference."
-        yield "Each class is tested too, by a stricter rule that allows for the number of classes."
-        yield f"An example is fixed if it is wholly right only with {summary.ablation}, and broken if only without."
+        yield "Each label name is tested too, by a stricter rule that allows for their number."
+        yield f"A text is fixed if it is wholly right only with {summary.ablation}, and broken if only without."
         if summary.effect.own_answers:
-            yield "The two runs weigh the small learners differently, so the model’s own answers are compared."
+            yield "The two runs trust the student differently, so the model’s own answers are compared."
 
 
 def _audit_facts(project: Project, summary: Summary) -> dict[str, str]:
     size = summary.score.audit
     if size is None:
         return {}
-    method_facts = {
+    facts = {
         "The audit": f"Of the run’s {counted(size.predictions, 'text')}, {size.drawn:,} were drawn at random, to "
-        f"be labelled without sight of the run’s answers. {halving_sentence(size)}"
+        f"be labelled without seeing the predictions. {halving_sentence(size)}"
     }
     if review := review_of(project, summary.score.run):
         changed = " The audit has changed since." if review.outdated else ""
-        method_facts["The threshold"] = (
-            " ".join(
-                [*review.threshold.lines, "Here an answer counts as an error unless all of it is right."]
-            )
+        facts["The threshold"] = (
+            " ".join([*review.threshold.lines, "A prediction counts as a mistake unless all of it is right."])
             + changed
         )
-        method_facts["The review"] = (
+        facts["The review"] = (
             f"Of {counted(review.queued, 'prediction')} sent to review, {review.reviewed:,} have been checked and "
             f"{review.corrected:,} of those corrected. The score is from before any correction."
         )
-    return method_facts
+    return facts
 
 
 def _scored_on(evaluated: EvaluatedRun) -> tuple[str, Batch]:
-    return (
-        ("Audited texts", evaluated.sample.audit.sample) if evaluated.sample else ("Test examples", REFERENCE)
-    )
+    return ("Audited texts", evaluated.sample.audit.sample) if evaluated.sample else ("Test texts", REFERENCE)
 
 
 def _provenance(project: Project, evaluated: EvaluatedRun) -> str:

@@ -17,14 +17,12 @@ from verbicl_core.workflow.predict.forecasts import Forecast, estimate, forecast
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.runs import ProjectFits, complete_run, get_run, open_run, predictor_of_run
 from verbicl_core.workflow.project import Project
-from verbicl_core.workflow.results.comparisons import model_run_of, open_differences
+from verbicl_core.workflow.results.comparisons import headline_run, model_run_of, open_differences
 from verbicl_core.workflow.results.development import part_to_tune
 from verbicl_core.workflow.results.differences import Difference, differences
 from verbicl_core.workflow.results.evaluation import CACHE_SIZE, EvaluatedRun, NoGold, evaluate
-from verbicl_core.workflow.results.fixes import run_to_fix
-from verbicl_core.workflow.results.summary import points
 from verbicl_core.workflow.results.wear import Wear
-from verbicl_core.workflow.wording import counted
+from verbicl_core.workflow.wording import counted, likely_range, points
 
 LEAST_CONTROL = 30
 
@@ -75,6 +73,10 @@ class RerunResult:
     provisional: bool
     remarks: list[str]
 
+    def __repr__(self) -> str:
+        fixed = f"fixed {len(self.fixed):,} of {counted(self.failures, 'mistake')}"
+        return f"<RerunResult: run {self.run} {fixed}, and broke {len(self.broken):,} of {self.control:,}>"
+
 
 def source_of(project: Project, run: Run) -> Run:
     """Returns the run to try fixes on: this one or, for a student alone, the language model's on the same texts."""
@@ -101,13 +103,11 @@ def plan_rerun(
     """Works out a rerun without asking a model. See `rerun_failures`."""
     project.person.require("spend")
     if control is not None and control < 1:
-        raise UserError(
-            "The control sample needs at least 1 text. Without one, nothing shows what a fix breaks."
-        )
-    run = source_of(project, run_to_fix(project, run_id))
+        raise UserError("Rerun at least 1 right answer too. Without one, nothing shows what a fix breaks.")
+    run = source_of(project, headline_run(project, run_id))
     source = evaluate(project, run.id, scoring, part=part or part_to_tune(project, run))
     # The model, the recipe and the weights stay as they were, so that only the fixes differ.
-    today = build_predictor(project, source.predictor.model, source.predictor.recipe, needs_labels=False)
+    today = build_predictor(project, source.predictor.model, source.predictor.recipe)
     predictor = replace(source.predictor, spec=today.spec, demonstrations=today.demonstrations)
     answered = [each for each in source.examples if each.prediction.status != "failed"]
     failures = [each.example.id for each in answered if not each.right]
@@ -126,20 +126,20 @@ def forecast_rerun(project: Project, plan: RerunPlan) -> Forecast:
 
 
 def _stages(predictor: InContextPredictor) -> list[Stage]:
-    """Lists the stages that follow from the labels. The learners keep their weights, which are costly to fit."""
+    """Lists the stages that follow from the labels. The reranker keeps its weights, which are costly to fit."""
     return [stage for stage in stages_for(predictor) if not isinstance(stage, Reranking)]
 
 
 def why_no_rerun(plan: RerunPlan) -> str:
     run = plan.source.run
     if not plan.targets:
-        return f"No call of run {run.id} got a reply. Resume it first."
+        return f"Every call of run {run.id} failed. Resume it first."
     if plan.differences:
         return ""
-    unread = "" if plan.shows_notes else " Its recipe shows no notes."
+    unread = "" if plan.shows_notes else " Its prompts hold no notes."
     return (
-        f"The labels, notes and guidelines are as they were for run {run.id}, so its answers would be too.{unread} "
-        "Write a note or edit the guidelines first. A corrected gold label needs no rerun."
+        f"The labels, notes and guidelines have not changed since run {run.id}.{unread} "
+        "Write a note or edit the guidelines first. A corrected label needs no rerun."
     )
 
 
@@ -162,9 +162,6 @@ def rerun_failures(
 
     Raises:
         UserError: Nothing has changed since the run, or a student alone answered in it.
-
-    >>> found = project.rerun_failures()
-    >>> found.fixed, found.broken, found.estimate.interval
     """
     project.person.require("manage")
     plan = plan_rerun(project, run_id, control, scoring, part)
@@ -239,7 +236,9 @@ def _compared(new: EvaluatedRun, old: EvaluatedRun, failures: frozenset[str]) ->
             "gain less."
         )
     if any(each.setting == "model: revision" for each in changes):
-        remarks.append("Another model now stands behind this name, so the fixes are not all that differs.")
+        remarks.append(
+            "The server now has another model under this name, so more than the fixes has changed."
+        )
     return RerunResult(
         run=new.run.id,
         against=old.run.id,
@@ -265,22 +264,21 @@ def rerun_card(result: RerunResult) -> Card:
     value, (low, high) = result.estimate.value, result.estimate.interval
     texts = counted(result.n, "development text" if result.part == "dev" else "text")
     lines = [
-        f"Fixed {len(result.fixed):,} of {counted(result.failures, 'failure')}. "
+        f"Fixed {len(result.fixed):,} of {counted(result.failures, 'mistake')}. "
         f"Broke {len(result.broken):,} of {counted(result.control, 'right answer')}."
     ]
     change = f"{points(value - result.before)} points"
     if is_whole := result.failures + result.control == result.n:
         lines.append(f"{result.title} on all {texts}: {value:.1%} ({change}).")
     else:
+        spread = likely_range(result.estimate.interval)
         lines.append(
-            f"Estimated {result.title} on all {texts}: {value:.1%} ({change}), 95% interval {low:.1%} to {high:.1%}."
+            f"Estimated {result.title} on all {texts}: {value:.1%} ({change}), likely range {spread}."
         )
-        lines.append(
-            "The estimate takes the right answers that were not rerun to break as often as the control did."
-        )
+        lines.append("This assumes that the other right answers would break as often as these did.")
     tone = "better" if low > result.before else "worse" if high < result.before else ""
     if not tone and not is_whole:
-        lines.append("A larger control sample would show whether this is a gain or a loss.")
+        lines.append("Rerunning more right answers would show whether this is a gain or a loss.")
     aside = f"{'' if is_whole else 'estimated, '}from {result.before:.1%}"
     aside += ", provisional" if result.provisional else ""
     return Card(f"What do the fixes do to run {result.against}?", f"{value:.1%}", aside, lines, tone)

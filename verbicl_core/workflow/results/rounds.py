@@ -13,7 +13,8 @@ from verbicl_core.store.runs import Run
 from verbicl_core.workflow.predict.encoders import encoder_of
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results.default_runs import rank_runs, resolve_run, result_runs
-from verbicl_core.workflow.results.evaluation import CACHE_SIZE, Score, score
+from verbicl_core.workflow.results.evaluation import CACHE_SIZE
+from verbicl_core.workflow.results.scoring import Score, score
 from verbicl_core.workflow.select.picks import SPARES, add_picks, coverage_record, effort_of, measure_coverage
 from verbicl_core.workflow.wording import counted
 
@@ -67,7 +68,7 @@ def propose_round(
         known = [pick.example.id for pick in batches.picks(db, DEMONSTRATIONS)]
         texts = pool.of_rows(db, candidates, known)
         budget = len(known) + min(wanted, len(candidates))
-        job = SelectionJob(texts, budget, texts.indices(known), seed=seed, spare=SPARES)
+        job = SelectionJob(texts, budget, pool.indices(texts, known), seed=seed, spare=SPARES)
         result = selection.select("coverage", job, encoder, progress)
         new, spares = ([texts[index].id for index in part] for part in (result.picks, result.spares))
         effort = effort_of(project) if before and before.minutes else None
@@ -80,7 +81,7 @@ def propose_round(
             )
         if not pool.has_confidence(db, run.id):
             remarks.append(
-                f"Run {run.id} has no confidences, so only its unusable replies counted as unsure."
+                f"Run {run.id} has no confidences, so only the texts with no answer counted as unsure."
             )
         if result.remarks:
             remarks.append(

@@ -72,7 +72,7 @@ def _calls_by_step(path: Path, evaluated: EvaluatedRun) -> dict[str, _Calls]:
         "Predicting": {predictor.model: evaluated.usage},
         "Writing notes": _of_notes(project, predictor),
         **{stage: {predictor.model: usage} for stage, usage in predictor.fit_usage.items()},
-        "Selecting": _of_selecting(project, evaluated.run.id),
+        "Picking": _of_selecting(project, evaluated.run.id),
     }
 
 

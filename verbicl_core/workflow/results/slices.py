@@ -21,10 +21,7 @@ IMPORT = "import"
 EMPTY, OTHERS = "(empty)", "(others)"
 # A column with more values than this shows the commonest. One of numbers is cut into ranges long before that.
 MOST_SLICES, _MOST_NUMBERS, _RANGES = 50, 12, 4
-SLICES_GUIDE = (
-    "Each slice has its own 95% interval, and a small one says little. Among many slices, the lowest is often low "
-    "by chance."
-)
+SLICES_GUIDE = "A small group says little, and the lowest of many groups is often low by chance."
 
 
 @dataclass(frozen=True)
@@ -45,8 +42,6 @@ def slices(
     """Scores a run for each value of a column or a context field, or for each import if `by` is "import".
 
     Raises UserError if the scored texts have no such column.
-
-    >>> {each.name: each.value for each in project.slices("channel")}
     """
     return slices_of(project, evaluate(project, run_id, scoring, part=part), by)
 

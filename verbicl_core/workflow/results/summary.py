@@ -1,4 +1,4 @@
-"""A run's summary, as cards: how good it is, whether the notes helped, and what it cost."""
+"""A run's summary, and the cards that give its figures: the score, what the notes did, and the cost."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,20 +15,24 @@ from verbicl_core.tasks import quoted
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.results import comparisons
 from verbicl_core.workflow.results.comparisons import Comparison
-from verbicl_core.workflow.results.evaluation import AuditSize, EvaluatedRun, Score, evaluate, score_of
+from verbicl_core.workflow.results.evaluation import EvaluatedRun, evaluate
 from verbicl_core.workflow.results.run_costs import costs_of, time_taken
-from verbicl_core.workflow.wording import counted, duration, money, tally
+from verbicl_core.workflow.results.scoring import AuditSize, Score, score_of
+from verbicl_core.workflow.wording import counted, duration, likely_range, money, points, tally
 
 _NOTES_GUIDE = (
-    "Shown counts the scored examples whose prompt held the note, and Right those that came out wholly right. "
-    "Fixed and Broken count changes from the run without notes. A prompt holds several notes, so no change "
-    "can be credited to one alone."
+    "Shown counts the texts whose prompt held the note, and Right those that came out right. Fixed and Broken "
+    "compare with the run without notes. A prompt holds several notes, so they share the credit."
 )
 _CLASSES_NAMED = 3
 STUDENT = "a small model that learns from your labels"
+NAMES_GUIDE = (
+    "Precision is the share of predictions that are right, and recall the share of labels that were found. "
+    "F1 balances the two."
+)
 CURVE_GUIDE = (
-    "Keeping only the surest answers, this is the share of them that is not wholly right. It describes the scored "
-    "examples, and promises nothing of others."
+    "The line shows the share of mistakes if you keep only the surest predictions. For a promise about other "
+    "texts, audit a run on the pool."
 )
 
 
@@ -48,13 +52,20 @@ class Summary:
     costs: dict[str, Usage]
     time: str
 
+    def __repr__(self) -> str:
+        return f"<Summary of run {self.score.run}: {self.score.title} {self.score.value:.1%}>"
+
     @property
     def ablation(self) -> str | None:
         return comparisons.ablation_of(self.prompted.run) if self.prompted else None
 
     @property
+    def cost(self) -> Usage:
+        return sum(self.costs.values(), Usage())
+
+    @property
     def cards(self) -> list[Card]:
-        return [_score_card(self.score), _effect_card(self), _cost_card(self)]
+        return [_score_card(self.score), effect_card(self), _cost_card(self)]
 
     @property
     def remarks(self) -> list[str]:
@@ -75,8 +86,7 @@ class Summary:
 def summarise(
     project: Project, run_id: int | str | None = None, scoring: str = "strict", part: Part = "test"
 ) -> Summary:
-    run_id = comparisons.headline_run(project).id if run_id is None else run_id
-    evaluated = evaluate(project, run_id, scoring, part=part)
+    evaluated = evaluate(project, comparisons.headline_run(project, run_id).id, scoring, part=part)
     prompted, baseline, effect = None, None, None
     with suppress(UserError):  # The other runs may have no scored prediction yet.
         if run := comparisons.model_run_of(project, evaluated.run):
@@ -105,11 +115,11 @@ def comparison_card(comparison: Comparison) -> Card:
 
 def halving_sentence(size: AuditSize) -> str:
     if size.drawn == size.predictions:
-        return "Every prediction is in the sample. The interval is for new texts like them."
+        return "Every prediction is in the sample. The likely range is for new texts like them."
     if size.more_to_halve > size.predictions - size.drawn + size.waiting:
-        return f"Halving the interval would take about {size.more_to_halve:,} more labels, more than the run has."
-    less = ", less the part that the texts in doubt add" if size.doubtful else ""
-    return f"About {counted(size.more_to_halve, 'more label')} would halve the interval{less}."
+        return f"Halving the likely range would take about {size.more_to_halve:,} more labels, more than the run has."
+    less = ", but for what the labels in doubt add" if size.doubtful else ""
+    return f"About {counted(size.more_to_halve, 'more label')} would halve the likely range{less}."
 
 
 def weakest_class_lines(score: Score) -> list[str]:
@@ -124,13 +134,13 @@ def weakest_class_lines(score: Score) -> list[str]:
 
 def answered_by_lines(score: Score) -> list[str]:
     if score.by_student == score.n:
-        return [f"Every answer is by the student, {STUDENT}."]
+        return [f"Every prediction is by the student, {STUDENT}."]
     if score.by_student:
-        return [f"The student, {STUDENT}, gave {score.by_student:,} of these answers."]
+        return [f"The student, {STUDENT}, made {score.by_student:,} of these predictions."]
     if score.model_alone is None:
         return []
-    changed = counted(score.changed_by_learners, "answer")
-    return [f"Small learners changed {changed}. The model’s replies alone score {score.model_alone:.1%}."]
+    changed = counted(score.changed_by_learners, "prediction")
+    return [f"The student changed {changed}. The language model alone scores {score.model_alone:.1%}."]
 
 
 def confidence_card(found: Discrimination) -> Card:
@@ -142,32 +152,31 @@ def confidence_card(found: Discrimination) -> Card:
         ("Yes", "better") if low > 0.5 else ("Backwards", "worse") if high < 0.5 else ("Not clearly", "")
     )
     lines = [
-        f"95% interval {low:.2f} to {high:.2f}, from {found.right:,} right and {found.wrong:,} wrong answers.",
+        f"The likely range is {low:.2f} to {high:.2f}, from {found.right:,} right and {found.wrong:,} wrong answers.",
         "AUROC is the chance that a right answer is surer than a wrong one. A coin gives 0.50.",
     ]
     return Card(question, answer, f"AUROC {found.auroc.value:.2f}", lines, tone)
 
 
 def _score_card(score: Score) -> Card:
-    low, high = score.interval
     on = (
         f"{score.n:,} of {score.audit.predictions:,} texts"
         if score.audit
-        else counted(score.n, "development example" if score.part == "dev" else "example")
+        else counted(score.n, "development text" if score.part == "dev" else "text")
     )
-    lines = [f"95% interval {low:.1%} to {high:.1%}, on {on}."]
+    lines = [f"The likely range is {likely_range(score.interval)}, on {on}."]
     # The F1 of one class of two is in the table of classes, which names it.
     if others := [name for name in score.metrics if name not in (score.metric, "binary_f1")]:
         first, *rest = (f"{METRICS[name].title} {score.metrics[name].value:.1%}" for name in others)
         lines.append(", ".join([first, *(each[0].lower() + each[1:] for each in rest)]) + ".")
     lines += weakest_class_lines(score)
     if not_ok := tally({status: count for status, count in score.statuses.items() if status != "ok"}):
-        lines.append(f"Replies counted as misses: {not_ok}.")
+        lines.append(f"Replies counted as mistakes: {not_ok}.")
     aside = f"{score.title}, provisional" if score.provisional else score.title
     return Card("How good is it?", f"{score.value:.1%}", aside, lines + answered_by_lines(score))
 
 
-def _effect_card(summary: Summary) -> Card:
+def effect_card(summary: Summary) -> Card:
     run, prompted = summary.evaluated.run, summary.prompted
     if not run.cascade:
         return _models_effect_card(summary)
@@ -192,7 +201,7 @@ def _models_effect_card(summary: Summary) -> Card:
     if ablation is None:
         return Card(question, "No notes", "", ["This run’s prompts held no notes."])
     if effect is None:
-        lines = [f"There is no run without the {ablation} to compare it with yet."]
+        lines = [f"To find out, predict the same texts without the {ablation}."]
         return Card(question, "Not measured", "", lines)
     pronoun = "They" if ablation == "notes" else "It"
     answer = {"better": f"{pronoun} helped", "worse": f"{pronoun} hurt"}.get(
@@ -205,13 +214,14 @@ def _difference_card(question: str, answer: str, comparison: Comparison, sides: 
     value, low, high = map(points, (comparison.difference.value, *comparison.difference.interval))
     ours, theirs = (f"{score:.1%} {side}" for score, side in zip(comparison.scores, sides, strict=True))
     tone = "" if comparison.verdict == "too close to tell" else comparison.verdict
+    chance = "" if tone else " That could be chance."
     fixed, broken = len(comparison.fixed), len(comparison.broken)
     lines = [
         f"{comparison.title} {ours}, {theirs}{', for the model alone' if comparison.own_answers else ''}.",
-        f"Difference {value} points, 95% interval {low} to {high}.{'' if tone else ' Chance could explain it.'}",
-        f"Of {counted(comparison.n, 'example')}, {fixed:,} fixed and {broken:,} broken.",
+        f"The difference is {value} points, with a likely range of {low} to {high}.{chance}",
+        f"Of {counted(comparison.n, 'text')}, {fixed:,} fixed and {broken:,} broken.",
     ]
-    aside = [classes_clause(comparison), "provisional" if comparison.provisional else ""]
+    aside = [_classes_clause(comparison), "provisional" if comparison.provisional else ""]
     moved = sorted(
         (each for each in comparison.classes.items() if each[1].verdict != "unclear"),
         key=lambda each: (each[1].verdict != "worse", -abs(each[1].difference)),
@@ -221,15 +231,22 @@ def _difference_card(question: str, answer: str, comparison: Comparison, sides: 
     return Card(question, answer, ", ".join(filter(None, aside)), lines, tone)
 
 
-def classes_clause(comparison: Comparison) -> str:
-    """Continues the verdict with the classes that got worse, and with any that got better against it."""
-    clauses: list[str] = []
+def moved_names(comparison: Comparison) -> dict[str, str]:
+    """Lists, by verdict, the label names that got worse, and any that got better unless the whole score did."""
+    found = {}
     for verdict in ("worse",) if comparison.verdict == "better" else ("worse", "better"):
         if names := [name for name, each in comparison.classes.items() if each.verdict == verdict]:
             more = f" and {len(names) - _CLASSES_NAMED:,} more" if len(names) > _CLASSES_NAMED else ""
             names.sort(key=lambda name: -abs(comparison.classes[name].difference))
-            link = "and" if clauses or verdict == comparison.verdict else "but"
-            clauses.append(f"{link} {verdict} for {quoted(names[:_CLASSES_NAMED])}{more}")
+            found[verdict] = f"{quoted(names[:_CLASSES_NAMED])}{more}"
+    return found
+
+
+def _classes_clause(comparison: Comparison) -> str:
+    clauses: list[str] = []
+    for verdict, names in moved_names(comparison).items():
+        link = "and" if clauses or verdict == comparison.verdict else "but"
+        clauses.append(f"{link} {verdict} for {names}")
     return f"overall, {' '.join(clauses)}" if clauses else ""
 
 
@@ -239,12 +256,8 @@ def class_sentence(name: str, change: ClassChange) -> str:
     return f'"{name}" is {change.verdict}: {recall}F1 {was_f1:.1%} → {f1:.1%}.'
 
 
-def points(share: float) -> str:
-    return f"{100 * share:+z.1f}".replace("-", "−").replace("+0.0", "0.0")
-
-
 def _cost_card(summary: Summary) -> Card:
-    run, total = summary.evaluated.run, sum(summary.costs.values(), Usage())
+    run, total = summary.evaluated.run, summary.cost
     lines = []
     for step, usage in summary.costs.items():
         price = f", {money(usage.cost)}" if usage.cost else ""
@@ -260,15 +273,15 @@ def _cost_card(summary: Summary) -> Card:
             lines.append("The student also learnt from an earlier run’s answers, which are not counted here.")
         lines.append(f"It took {summary.time}.")
     else:
-        lines.append(f"{tokens} Predicting took {duration(run.seconds)} by the clock.")
+        lines.append(f"{tokens} Predicting took {duration(run.seconds)}.")
     if summary.score.audit:
         lines.append(f"The audit took {counted(summary.score.n, 'more label')}.")
     if total.cost is None:
-        lines.append("Fees unknown: enter a price in Settings.")
+        lines.append("The fees are unknown. Enter the model’s price in Settings.")
         aside = ""
     else:
         aside = f"and {money(total.cost)} in fees" if total.cost else "and no fees"
-    return Card("At what cost?", counted(run.label_count, "label"), aside, lines)
+    return Card("What did it cost?", counted(run.label_count, "label"), aside, lines)
 
 
 def notes_guide(summary: Summary) -> str:

@@ -55,19 +55,19 @@ class Threshold:
             lines = [
                 f"With {1 - RISK:.0%} certainty, at most {rate} are wrong among the {cut.kept:,} of "
                 f"{counted(self.predictions, 'prediction')} that have {above}.",
-                f"The audit found {cut.errors:,} wrong in {cut.audited:,} of them.",
+                f"The audit checked {cut.audited:,} of them, and found {counted(cut.errors, 'mistake')}.",
             ]
         else:
             lines = [
-                f"No threshold can be shown to keep errors within {rate}.",
+                f"The audit cannot show that any group of predictions has at most {rate} mistakes.",
                 f"About {counted(self.more_labels, 'more label')} might change that."
                 if self.more_labels
-                else "More labels are unlikely to change that. A higher rate or a better model might.",
+                else "More labels are unlikely to change that. Accept more mistakes, or try a better model.",
             ]
         if cut and self.tries > 1:
             lines.append(
-                f"This is one of {self.tries} tries. If you chose it for its result, the certainty could be as low "
-                f"as {max(0, 1 - RISK * self.tries):.0%}."
+                f"You have tried {self.tries} thresholds. If you chose this for its result, the certainty could be "
+                f"as low as {max(0, 1 - RISK * self.tries):.0%}."
             )
         return lines
 

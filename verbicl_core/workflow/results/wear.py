@@ -53,8 +53,8 @@ class Wear:
     @property
     def warning(self) -> str:
         return (
-            f"The test set is worn out, by {self.causes}. Expect new texts to score lower. Import fresh test texts, "
-            "and make these the development split."
+            f"The test set is overused, with {self.causes}. Expect new texts to score lower. For a fair score, "
+            "import fresh test texts and make these the development split."
         )
 
 

@@ -37,7 +37,7 @@ def measure_confidence(
 
 def _check(predicted: Mapping[str, Prediction]) -> None:
     if failed := sum(each.status == "failed" for each in predicted.values()):
-        raise UserError(f"{counted(failed, 'call')} got no reply. Select again to retry.")
+        raise UserError(f"{counted(failed, 'call')} got no reply. Pick again to retry.")
     if all(each.confidence is None for each in predicted.values()):
         raise UserError(
             "This method needs the model's log-probabilities, and this model gave none. "

@@ -17,8 +17,9 @@ from verbicl_core.selection.pool import Columns, cost
 from verbicl_core.store import batches, examples, labels, pool
 from verbicl_core.store.batches import DEMONSTRATIONS, IMPORTED, REFERENCE
 from verbicl_core.store.labels import LabelRow
+from verbicl_core.store.stored_examples import StoredExamples
 from verbicl_core.workflow.predict.encoders import encoder_of
-from verbicl_core.workflow.predict.predictors import build_predictor
+from verbicl_core.workflow.predict.predictors import build_predictor, require_labels
 from verbicl_core.workflow.predict.runs import run_to_end
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.select.confidence import measure_confidence
@@ -48,12 +49,12 @@ class CoverageRecord:
     def summary(self) -> str:
         count, reached = len(self.curve), self.random_curve[-1]
         sentence = (
-            f"Coverage with {counted(count, 'pick')} is {self.curve[-1]:.0%}, against {reached:.0%} at random"
-            f"{' in the same time' if self.minutes else ''}."
+            f"Coverage with {counted(count, 'pick')} is {self.curve[-1]:.0%}. Random picks would reach {reached:.0%}"
+            f"{' in the same time' if self.minutes else ''}"
         )
         enough = next((n for n, value in enumerate(self.curve, 1) if value >= reached), count)
         when = duration(60 * self.minutes[enough - 1]) if self.minutes else counted(enough, "pick")
-        return sentence + (f" Yours need only {when} to cover as much." if enough < count else "")
+        return sentence + (f", which yours reach after only {when}." if enough < count else ".")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,11 @@ class Selected:
     random_coverage: float | None = None
     remarks: list[str] = field(default_factory=list)
     minutes: float = 0.0
+
+    def __repr__(self) -> str:
+        covered = "" if self.coverage is None else f", covering {self.coverage:.0%} of the pool"
+        counts = f"{counted(len(self.ids), 'pick')}, {self.added:,} of them new{covered}."
+        return f"<Selected: {' '.join([counts, *self.remarks])}>"
 
 
 def select(
@@ -88,8 +94,6 @@ def select(
     `columns` and `top_k` say which tokens to cover, and `model` is for vote-k and covericl. `afresh` first drops
     the picks that have no label. A text that awaits its audit label is passed over, since a suggestion for it would
     spoil a blind label. Raises UserError for an empty pool, or a bad budget or method.
-
-        print(project.select(64).coverage)
     """
     total, pace = _job_budget(budget, minutes), effort_of(project)
     effort = pace if minutes else None
@@ -103,7 +107,9 @@ def select(
         spent = [0, *accumulate(cost(each.text, effort) for each in own)]
         if total <= spent[-1] and len(kept) == len(picks):
             within = [each for each, used in zip(own, spent[1:], strict=True) if used <= total]
-            remark = f"{len(own)} are picked already. A larger budget adds more."
+            remark = (
+                f"The project has {counted(len(own), 'pick')} already. Ask for a larger number to add more."
+            )
             ids = [each.id for each in within]
             return Selected(ids, 0, remarks=[remark], minutes=minutes_for(within, pace))
 
@@ -111,7 +117,7 @@ def select(
         audited = set(pool.awaiting_audit(db)).difference(known)
         excluded = [*audited, *(pick.example.id for pick in batches.picks(db, DEMONSTRATIONS, "skipped"))]
         total += sum(cost(pick.example.text, effort) for pick in kept if pick.method == IMPORTED)
-        chosen, skip = texts.indices(known), texts.indices(excluded)
+        chosen, skip = pool.indices(texts, known), pool.indices(texts, excluded)
         job = SelectionJob(texts, total, chosen, skip, seed, columns, top_k, SPARES, effort=effort)
         encoder = Encoder(encoder_of(project), progress)
         result = selection.select(method, job, encoder, progress)
@@ -124,7 +130,7 @@ def select(
             raise UserError(
                 "The time is too short for even one text. Give more minutes."
                 if spares
-                else "Every text is skipped or awaits its audit label. Put some back, or import more."
+                else "Every text is skipped or is waiting in an audit. Put some back, or import more."
             )
         # Picks that were made by time are short, and would look poor beside as many random ones.
         before = None if afresh else coverage_record(project)
@@ -136,9 +142,9 @@ def select(
         add_picks(db, ids, spares, method, record)
     remarks = list(result.remarks)
     if result.request:
-        remarks.append("This method goes on once these picks are labelled. Label them, then select again.")
+        remarks.append("This method goes on once these picks are labelled. Label them, then pick again.")
     if audited and not spares:
-        remarks.append(f"Passed over: {counted(len(audited), 'text')} that an audit has yet to label.")
+        remarks.append(f"Left out {counted(len(audited), 'text')} that an audit has not labelled yet.")
     if minutes and spares and not new:
         remarks.append("The time that is left is too short for the next text.")
     return Selected(
@@ -156,10 +162,10 @@ def _job_budget(budget: int | None, minutes: float | None) -> int:
     """Checks the budget, and returns it in the units of a SelectionJob."""
     if minutes is None and budget is not None:
         if budget < 1:
-            raise UserError("The budget must be at least 1.")
+            raise UserError("Pick at least 1 text.")
         return budget
     if minutes is None or budget is not None:
-        raise UserError("Give the budget either in examples (--budget) or in minutes (--minutes).")
+        raise UserError("Give either a number of texts (--budget) or of minutes (--minutes).")
     if not 0 < minutes <= MAX_MINUTES:
         raise UserError(f"The minutes must be above 0, and at most {MAX_MINUTES:,}.")
     return max(1, round(minutes * _MILLISECONDS_PER_MINUTE))
@@ -175,7 +181,7 @@ def _ask_confidence(
     def ask(scorer: InContextPredictor, wanted: Sequence[Example]) -> dict[str, Prediction]:
         return run_to_end(project, scorer, wanted, "confidence", project.context(progress=progress))[1]
 
-    return measure_confidence(build_predictor(project, model), texts, request, ask)
+    return measure_confidence(require_labels(build_predictor(project, model)), texts, request, ask)
 
 
 def coverage_record(project: Project) -> CoverageRecord | None:
@@ -197,18 +203,20 @@ def minutes_for(texts: Sequence[Example], effort: Effort) -> float:
 def pace_source(effort: Effort) -> str:
     if effort.timed:
         return f"at the pace of the last {counted(effort.timed, 'label')}"
-    return "guessed from their length"
+    return "to judge by their length"
 
 
 def measure_coverage(
-    texts: pool.PoolRows,
+    texts: StoredExamples,
     ids: Sequence[str],
     spares: Sequence[str],
     encoder: Encoder,
     seed: int,
     effort: Effort | None,
 ) -> CoverageRecord:
-    found = selection.explain(texts, texts.indices(ids), encoder, seed, texts.indices(spares), effort)
+    found = selection.explain(
+        texts, pool.indices(texts, ids), encoder, seed, pool.indices(texts, spares), effort
+    )
     return CoverageRecord(
         found.curve,
         found.random_curve,
@@ -258,7 +266,9 @@ def select_reference(project: Project, size: int, seed: int = 0) -> list[str]:
         with_gold = examples.gold(db, "test")
         ids = [each for each in examples.fingerprints(db, "test") if each not in with_gold]
         if not ids:
-            raise UserError("No test example lacks gold. Import unlabelled texts as the test set first.")
+            raise UserError(
+                "Every test text has gold already. Import unlabelled texts as the test set first."
+            )
         random.Random(seed).shuffle(ids)
         batches.append(db, REFERENCE, ids[:size], "random")
     return ids[:size]

@@ -37,7 +37,7 @@ class TeamAgreement:
         if not found.shared:
             return found.undefined
         same = f"{found.identical:,} ({found.identical / found.shared:.0%}) got the same answer from everyone"
-        return f"Of {counted(found.shared, 'shared example')}, {same}. {found.undefined}".strip()
+        return f"Of {counted(found.shared, 'shared text')}, {same}. {found.undefined}".strip()
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def adjudicate_with(
     example_id = dispute.example.id
     with project.write("review") as db:
         if labels.active_rows(db, batch, example_id).get(example_id) != dispute.answers:
-            raise ConflictError("That example’s answers changed after you opened it, so nothing was settled.")
+            raise ConflictError("That text’s labels changed after you opened it, so nothing was settled.")
         rulings = [row.key for row in dispute.answers if row.source == "adjudicated"]
         replaces = rulings[-1] if rulings else None
         labels.add(db, batch, [LabelRow(example_id, answer.label, "adjudicated", project.author, replaces)])

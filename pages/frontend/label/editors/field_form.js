@@ -37,7 +37,12 @@ export class FieldRow {
         title: term.definition,
       },
     );
-    this.values = h(this.type.fields ? "div.values.records" : "div.values");
+    const heads = this.type.fields?.map((part) => h("bdi.cell", part.name));
+    // The hidden button keeps the heads over their columns.
+    const spacer = button("×", () => {}, { class: "plain remove" });
+    this.values = heads
+      ? h("div.values.records", h("div.entry.heads", { "aria-hidden": "true" }, heads, spacer))
+      : h("div.values");
     this.element = h("div.field", { role: "group", "aria-label": term.name, style: colour(index) }, name, this.values);
   }
 
@@ -88,7 +93,7 @@ export class FieldRow {
  * @param {FieldEditor} editor @param {Path} path @param {ValueType} type @param {string} title @returns {Cell} */
 function single(editor, path, type, title) {
   const options = optionsOf(type);
-  const hint = path[2] ?? NOUNS[type.kind].replace(/^an? /, "");
+  const hint = `${path.length === 2 && path[1] ? "another " : ""}${NOUNS[type.kind].replace(/^an? /, "")}`;
   // This is the value that the control last showed or gave. Any other has come from a drag or an undo.
   /** @type {Json} */
   let held = null;
@@ -102,7 +107,7 @@ function single(editor, path, type, title) {
     ? h(
         "select",
         shared,
-        h("option", path[2] ? `(${hint})` : "(empty)"),
+        h("option", "(empty)"),
         options.map((each) => h("option", shown(each))),
       )
     : h("input", { ...shared, placeholder: hint, dir: "auto", autocomplete: "off", enterkeyhint: "done" });

@@ -5,7 +5,9 @@ const UNITS = `${SMALL} seventeen eighteen nineteen`.split(" ");
 const TENS = "twenty thirty forty fifty sixty seventy eighty ninety".split(" ");
 const MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split(" ");
 /** @type {Record<string, number>} */
-const SCALES = { k: 1e3, hundred: 100, thousand: 1e3, million: 1e6, billion: 1e9 };
+const SCALES = { k: 1e3, hundred: 100, thousand: 1e3, million: 1e6, mn: 1e6, billion: 1e9, bn: 1e9 };
+// These count only in capitals or beside a currency, since a bare "m" is metres or minutes.
+const MONEY_SCALES = { m: 1e6, b: 1e9 };
 const CLOCK = /\b(\d{1,2})(?:[:.](\d\d)(?::(\d\d))?)?\s?([ap])\.?m\b\.?|(?<!\d)(\d{1,2}):(\d\d)(?::(\d\d))?/i;
 const ISO_TIME = String.raw`\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?`;
 /** @type {Record<string, RegExp>} */
@@ -31,7 +33,7 @@ const LIMITS = {
   maximum: ["at most", (value, limit) => value <= limit],
   exclusiveMinimum: ["above", (value, limit) => value > limit],
   exclusiveMaximum: ["below", (value, limit) => value < limit],
-  minLength: ["as long as", (value, limit) => [...value].length >= limit],
+  minLength: ["no shorter than", (value, limit) => [...value].length >= limit],
   maxLength: ["no longer than", (value, limit) => [...value].length <= limit],
 };
 
@@ -56,9 +58,11 @@ function readNumber(words, whole) {
   const point = isGrouped ? -1 : Math.max(digits.lastIndexOf("."), digits.lastIndexOf(","));
   const [before, after] = point < 0 ? [digits, ""] : [digits.slice(0, point), digits.slice(point + 1)];
   if (/\D/.test(before) && !/^\d{1,3}(\D\d{3})+$/.test(before)) return null;
-  const scale = plain.slice(index + digits.length).match(/^\s?(k|hundred|thousand|million|billion)\b/)?.[1] ?? "";
+  const unit = words.slice(index + digits.length).match(/^\s?([a-z]+)\b/i)?.[1] ?? "";
+  const isMoney = /\p{Sc}/u.test(words) || unit === unit.toUpperCase();
+  const scale = new Map(Object.entries({ ...SCALES, ...(isMoney && MONEY_SCALES) })).get(unit.toLowerCase());
   const sign = /^[^a-z]*-[^a-z]*$/.test(plain.slice(0, index)) ? "-" : "";
-  return Number(`${sign}${before.replace(/\D/g, "") || 0}.${after || 0}e${Math.log10(SCALES[scale] ?? 1)}`);
+  return Number(`${sign}${before.replace(/\D/g, "") || 0}.${after || 0}e${Math.log10(scale ?? 1)}`);
 }
 
 /** @param {string} words */

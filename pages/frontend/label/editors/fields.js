@@ -18,15 +18,15 @@ const SLACK = 8;
 const startsWith = (path, start) => start.every((step, at) => step === path[at]);
 
 export class FieldEditor {
-  none = "All empty";
+  none = "No values";
   legend = [
     ["Tab", "next field"],
-    ["1 2 3", "choose"],
-    ["Esc", "to the text"],
-    ["← →", "word cursor"],
-    ["Shift", "extend"],
-    ["Space", "copy"],
-    ["E", "to the form"],
+    ["1 2 3", "choose an option"],
+    ["Esc", "go to the text"],
+    ["← →", "move by a word"],
+    ["Shift", "take more words"],
+    ["Space", "copy the words"],
+    ["E", "go to the form"],
   ];
   passage = new Passage("");
   cursor = new WordCursor(this.passage);
@@ -43,7 +43,8 @@ export class FieldEditor {
     this.sheet = sheet();
     this.form = h("div.fields");
     this.tools = h("div.touch");
-    this.main = h("div.editor.filling", this.sheet, h("div.beside", this.tools, this.form));
+    const advice = h("p.advice.quiet", "Choose a field. Then type its value, or drag over the words that give it.");
+    this.main = h("div.editor.filling", this.sheet, h("div.beside", h("div.above", advice, this.tools), this.form));
     new ResizeObserver(() => this.passage.element.isConnected && this.#drawText()).observe(this.sheet);
   }
 
@@ -74,10 +75,9 @@ export class FieldEditor {
       this.#characters = !this.#characters;
       this.draw();
     };
-    redraw(this.tools, this.#characters, () => [
+    redraw(this.tools, this.#characters, () =>
       button("Part of a word", flip, { "aria-pressed": `${this.#characters}` }),
-      h("span.quiet", "Tap a field's name, then drag over the text."),
-    ]);
+    );
     this.#drawText();
   }
 
@@ -98,7 +98,7 @@ export class FieldEditor {
       if (fault) return `“${[path[0], ...path.slice(2)].join(" ")}” must be ${fault}.`;
     }
     const isFilled = given.some(({ values }) => values.length);
-    return isFilled ? "" : `No field is filled. If that is right, choose “${this.none}”.`;
+    return isFilled ? "" : `No field is filled. If the text gives none of them, press “${this.none}”.`;
   }
 
   /** @param {Json} label @param {Renames} renames */

@@ -62,7 +62,7 @@ class MultilabelEditor {
   }
 
   get problem() {
-    return this.#chosen.length ? "" : "Nothing is chosen. Choose a class, or press “No classes”.";
+    return this.#chosen.length ? "" : "No class is chosen. Choose one or more, or press “No classes”.";
   }
 
   /** @param {string} key */

@@ -11,7 +11,7 @@ class FormEditor {
   legend = [
     ["Tab", "complete"],
     ["↑ ↓", "choose a completion"],
-    ["Esc", "leave the box, for the letter keys"],
+    ["Esc", "leave the box, to use shortcuts"],
     ["E", "back to the box"],
   ];
   #choice = 0;
@@ -84,7 +84,7 @@ class FormEditor {
     const similar = this.#similar;
     redraw(this.similar, [similar, !form], () => {
       if (!similar) return null;
-      const title = "Start from the most similar labelled example";
+      const title = "Start from the most similar labelled text";
       const start = button(title, () => this.#set(similar.label), { key: !form && "↑" });
       return [start, h("div", { dir: "auto" }, similar.text), h("code", similar.label)];
     });

@@ -160,7 +160,7 @@ export class Palette {
     this.#bench.outbox.add({ kind: "name", vocabulary: this.#vocabulary, name: this.#last });
     const { total, waiting } = this.#bench.queue;
     if (total > waiting)
-      this.#bench.showHint("The examples labelled before this name existed are flagged for another look.");
+      this.#bench.showHint("The texts that were labelled without this name are flagged for another look.");
   }
 
   #clearField() {

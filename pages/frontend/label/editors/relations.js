@@ -30,13 +30,13 @@ class RelationEditor extends SpanEditor {
   /** @param {Workbench} bench */
   constructor(bench) {
     super(bench, "labels");
-    this.legend.push(["K", "link"], ["J", "select link"], ["D", "reverse link"]);
+    this.legend.push(["K", "start a link"], ["J", "select a link"], ["D", "reverse a link"]);
     this.types = new Palette(bench, "relations", (type) => this.#applyType(type));
     this.types.element.classList.add("link-types");
     this.palette.element.classList.add("entity-types");
     this.palette.element.after(this.types.element);
     this.prompt = h("div.prompt.quiet");
-    this.sheet.after(this.prompt);
+    this.sheet.before(this.prompt);
     this.main.classList.add("relations");
     this.side.classList.add("triples");
   }
@@ -100,7 +100,7 @@ class RelationEditor extends SpanEditor {
   }
 
   get problem() {
-    if (this.#waiting) return "Finish the link with a relation’s key, or press Esc.";
+    if (this.#waiting) return "Choose a relation type to finish the link, or press Esc.";
     const broken = this.links.find((link) => !this.#fits(link));
     return broken ? `${this.#limits(broken.type)} Change or remove “${this.#inWords(broken)}”.` : super.problem;
   }
@@ -176,7 +176,7 @@ class RelationEditor extends SpanEditor {
       h("h2", "Relations"),
       links.length ? links : h("p.quiet", "None yet."),
       h("h2", "Entities"),
-      entities.length ? entities : h("p.quiet", "Choose a type, then drag over the words."),
+      entities.length ? entities : h("p.quiet", "None yet."),
     ];
   }
 
@@ -209,11 +209,13 @@ class RelationEditor extends SpanEditor {
     const [waiting, link, head] = [this.#waiting, this.#selectedLink, this.selected];
     if (waiting) {
       const ends = `“${this.textOf(waiting.head)}” to “${this.textOf(waiting.tail)}”`;
-      return `From ${ends}: press a relation’s key. ← → choose another entity, and Esc cancels.`;
+      return `From ${ends}: press a relation type’s number. ← → change the entity, and Esc cancels.`;
     }
     if (link) return `Choose another relation type for “${this.#inWords(link)}”, or reverse or remove it.`;
     if (head) return `Now choose the entity to link “${this.textOf(head)}” to.`;
-    return "To link two entities, choose one and then the other.";
+    return this.marks.length < 2
+      ? "Mark the entities first: choose a type, then drag over the words."
+      : "To link two entities, choose one and then the other.";
   }
 
   /** @param {Link} link */
@@ -236,12 +238,12 @@ class RelationEditor extends SpanEditor {
   #limits(type) {
     const { heads, tails } = this.#termOf(type) ?? {};
     const [from, to] = [heads, tails].map((names) => names?.join(" or ") ?? "any entity");
-    return `${type} links only from ${from} to ${to}.`;
+    return `“${type}” links only from ${from} to ${to}.`;
   }
 
   #hasTypes() {
     if (this.types.names.length) return true;
-    this.bench.showHint("Type a name for the relation first.");
+    this.bench.showHint("There is no relation type yet. Type a name for one.");
     this.types.field.focus();
     return false;
   }

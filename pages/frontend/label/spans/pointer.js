@@ -58,8 +58,10 @@ export function startDrag(editor, down) {
   /** @param {PointerEvent} up */
   const dragged = (up) => {
     const words = range(up);
-    const onto = mark && !edge && markAt(up);
-    if (mark && onto && editor.dragBetween(mark, onto)) return;
+    const from = mark ?? markAt(down);
+    const onto = from && !edge && markAt(up);
+    // A drag within one mark's words makes a mark inside it.
+    if (from && onto && (mark || !overlaps(from, onto.fragments[0])) && editor.dragBetween(from, onto)) return;
     if (mark && edge) editor.replace(mark, resized(up));
     else if (!words) editor.select(null);
     else if (joins(up)) editor.join(words);

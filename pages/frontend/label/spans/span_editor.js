@@ -183,7 +183,7 @@ export class SpanEditor {
   /** @param {Span} range @param {Mark} [insteadOf] */
   add(range, insteadOf) {
     if (this.firstField) {
-      this.bench.showHint("Type a name to mark it with first.");
+      this.bench.showHint("Add a label name first.");
       return this.firstField.focus();
     }
     const mark = { name: this.palette.active, fragments: [range], group: this.group };
@@ -209,7 +209,7 @@ export class SpanEditor {
   markRepeats(mark) {
     const repeats = repeatsOf(this.passage, this.marks, mark);
     this.#setMarks([...this.marks, ...repeats], mark);
-    this.bench.showHint(repeats.length ? `Marked ${repeats.length} more.` : "No other occurrence to mark.");
+    this.bench.showHint(repeats.length ? `Marked ${repeats.length} more.` : "There are no repeats to mark.");
   }
 
   /** @param {Mark | null | undefined} mark */

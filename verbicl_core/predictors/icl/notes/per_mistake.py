@@ -23,7 +23,7 @@ from verbicl_core.tasks import Task, quoted
 from verbicl_core.tasks.replies import json_value
 
 _LONGEST_OUTPUT = 1_500
-# A slow model writes a few words a second, so the mistakes that it does not reach get notes by rule.
+# A slow model writes a few words a second, so a template writes the notes that it does not reach.
 _SLOW_TOKENS_EACH, _SLOW_MISTAKES = 90, 2
 # For forecasts: the tokens in the model's answer with the list of its errors, and in the writer's reply.
 _COMPARISON_TOKENS, _NOTE_TOKENS, _PROMPTS_SAMPLED = 80, 120, 30

@@ -73,7 +73,8 @@ def statement(index: LabelIndex, group: Group) -> str:
     wanted = [each.wanted for each in group.differences if each.wanted]
     given = [each.given for each in group.differences if each.given]
     count, detail = _labels(len(evidence.support), evidence.total), ""
-    mistaken = f"wrong in {_labels(len({each.case.example.id for each in group.members}), len(index.texts))}"
+    texts = {each.case.example.id for each in group.members}
+    mistaken = f"the model got this wrong in {_labels(len(texts), len(index.texts))}"
     match convention.kind:
         case "unknown":
             detail, count = _such_as(", and none like", (part.name for part in given)), mistaken

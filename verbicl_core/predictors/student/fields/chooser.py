@@ -14,7 +14,7 @@ import numpy as np
 
 from verbicl_core.coverage.tokens import Floats, batches, best_first, unit
 from verbicl_core.predictors.student import pretrained
-from verbicl_core.predictors.student.base import FOLDS, State
+from verbicl_core.predictors.student.base import FOLDS, State, named_in
 from verbicl_core.predictors.student.fields import cues
 from verbicl_core.predictors.student.fields.cues import Cues
 from verbicl_core.predictors.student.pretrained import Neighbours, embed, whole_text
@@ -147,8 +147,7 @@ class Chooser:
             "cues": self.cues.vocabulary,
         }
         tensors = {"centre": self.centre, "names": self.names, "moments": self.moments, "head": self.head}
-        tensors |= {f"text.{name}": each for name, each in self.by_text.tensors().items()}
-        tensors |= {f"word.{name}": each for name, each in self.by_word.tensors().items()}
+        tensors |= named_in("text", self.by_text.tensors()) | named_in("word", self.by_word.tensors())
         return State(
             config | near.config, {**tensors, **near.tensors, "cues": self.cues.tables.astype(np.float16)}
         )
@@ -158,7 +157,7 @@ class Chooser:
         config, tensors = state.config, state.tensors
         options = from_json(list[Option], config["options"])
         on_text, on_words = (
-            Ridge.restore(within(state, name).tensors, sharpness, len(options))
+            Ridge.restore(state.within(name).tensors, sharpness, len(options))
             for name, sharpness in (("text", _TEXT_SHARPNESS), ("word", _WORD_SHARPNESS))
         )
         vocabulary, width = [str(run) for run in config["cues"]], on_text.landmarks.shape[1]
@@ -177,14 +176,6 @@ class Chooser:
             tensors["head"].reshape(len(options), len(_PRIOR)),
             Neighbours.restore(state),
         )
-
-
-def within(state: State, part: str) -> State:
-    """Returns the state of one part, whose tensors are named as in `part.weights`."""
-    own = {
-        name.partition(".")[2]: each for name, each in state.tensors.items() if name.startswith(f"{part}.")
-    }
-    return State(state.config.get(part), own)
 
 
 def _read(encoder: EncoderSettings, examples: Sequence[Example], progress: Progress) -> list[Words]:

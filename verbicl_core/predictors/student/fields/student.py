@@ -23,7 +23,7 @@ from verbicl_core.predictors.student.base import (
     part,
 )
 from verbicl_core.predictors.student.fields import copier
-from verbicl_core.predictors.student.fields.chooser import Chooser, Lesson, Option, within
+from verbicl_core.predictors.student.fields.chooser import Chooser, Lesson, Option
 from verbicl_core.predictors.student.fields.contexts import Contexts
 from verbicl_core.predictors.student.fields.copier import Found, Reading
 from verbicl_core.predictors.student.spans import SpanStudent
@@ -173,11 +173,11 @@ class FieldStudent(Student):
     def restore(cls, task: Task, state: State) -> Self:
         task = cast(Fields, task)
         spans = (
-            SpanStudent.restore(copier.span_task(task), within(state, "spans"))
+            SpanStudent.restore(copier.span_task(task), state.within("spans"))
             if "spans" in state.config
             else None
         )
-        chooser = Chooser.restore(within(state, "chooser")) if "chooser" in state.config else None
+        chooser = Chooser.restore(state.within("chooser")) if "chooser" in state.config else None
         learnt = {
             *(spans.scheme.types if spans else ()),
             *(each.field for each in (chooser.options if chooser else ())),

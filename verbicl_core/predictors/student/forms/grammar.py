@@ -1,7 +1,7 @@
 """Which production may come next: counts in three contexts, smoothed through contexts that take the same ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -68,6 +68,8 @@ class Grammar:
             for row in np.array(rows).T
         ]
         self._totals = self._counts[0].sum(axis=0) + 1e-3
+        # A sparse matrix takes longer to sum or transpose than to multiply by.
+        self._walks = [(counts, counts.sum(axis=1), counts.T) for counts in self._counts]
 
     def advance(self, hole: Hole, at: int) -> Hole | None:
         """Fills the hole with a production, and returns the next hole, or None once the form is whole."""
@@ -86,7 +88,7 @@ class Grammar:
         """Returns a row for each production, with a column for each of FEATURES."""
         if hole[:3] not in self._features:
             place, after, lineage = (
-                counts[[known[context]]].toarray()[0] if context in known else np.zeros(len(self._totals))
+                _row(counts, known[context]) if context in known else np.zeros(len(self._totals))
                 for counts, known, context in zip(self._counts, self._contexts, hole[:3], strict=False)
             )
             by_place = _smoothed(place, self._kin(place, 0))
@@ -98,10 +100,17 @@ class Grammar:
 
     def _kin(self, seen: Floats, level: int) -> Floats:
         """Walks from the productions seen here to the contexts that took them, and on to what else those took."""
-        counts, walks = self._counts[level], [seen / max(seen.sum(), 1e-9)]
+        (counts, sizes, transposed), walks = self._walks[level], [seen / max(seen.sum(), 1e-9)]
         for _ in range(2):
-            walks.append((counts @ (walks[-1] / self._totals) / counts.sum(axis=1)) @ counts)
+            walks.append(transposed @ (counts @ (walks[-1] / self._totals) / sizes))
         return np.asarray(0.6 * walks[1] + 0.39 * walks[2] + 0.01 / len(seen))
+
+
+def _row(counts: Any, at: int) -> Floats:
+    """Returns one row of a CSR matrix as an array, many times faster than indexing does."""
+    row, cells = np.zeros(counts.shape[1]), slice(*counts.indptr[at : at + 2])
+    row[counts.indices[cells]] = counts.data[cells]
+    return row
 
 
 def _smoothed(counts: Floats, prior: Floats) -> Floats:

@@ -49,7 +49,8 @@ _WORDS_A_BATCH = 2000
 _ALTERNATIVES = 10
 # This is how far one held-out text may move the weights from their defaults.
 _IMPORTANCE = 0.15
-# The defaults were fitted on held-out training rows in six notations, which docs/student.md lists.
+# The defaults were fitted on held-out training rows of GeoQuery, MTOP and the smart-home sample, and on Prolog, lambda
+# calculus and order trees that were derived from those rows.
 WEIGHTS = {
     # A symbol, with the word that calls for it or with none.
     "anchored": -1.51,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from verbicl_core.coverage.tokens import Floats, batches, best_first
+from verbicl_core.coverage.tokens import Floats, batches
 from verbicl_core.predictors.student import logistic, pretrained
 from verbicl_core.predictors.student.relations import pairs
 from verbicl_core.predictors.student.relations.pairs import PairEncoder
-from verbicl_core.predictors.student.ridge import Regression, Ridge
+from verbicl_core.predictors.student.ridge import Regression, Ridge, sample_landmarks
 from verbicl_core.predictors.student.spans.words import read
 from verbicl_core.records import Demonstration, Progress
 from verbicl_core.tasks.relations import Relations
@@ -125,11 +125,7 @@ class LinkFit:
         return [each in own for each in self._triples(row)]
 
     def _landmarks(self) -> Floats:
-        """Samples the pairs. Linked ones, which are few, may fill half of the sample."""
         if not self._sample:
             return np.zeros((1, self._encoder.width), np.float32)
         vectors, targets, _ = map(np.concatenate, zip(*self._sample, strict=True))
-        order = np.array(self._rng.sample(range(len(vectors)), len(vectors)))
-        linked = targets[order, -1] > 0
-        favoured = linked & (linked.cumsum() <= _LANDMARKS // 2)
-        return np.asarray(vectors[order[best_first(1.0 * favoured)[:_LANDMARKS]]])
+        return sample_landmarks(vectors, targets, _LANDMARKS, self._rng)

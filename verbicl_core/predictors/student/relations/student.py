@@ -16,6 +16,7 @@ from verbicl_core.predictors.student.base import (
     Student,
     StudentSettings,
     TrainingData,
+    named_in,
     part,
 )
 from verbicl_core.predictors.student.relations import links, pairs
@@ -31,7 +32,6 @@ from verbicl_core.tasks.relations import Relations
 from verbicl_core.tasks.relations.triples import Triple, label_of
 
 _LEAST_KEPT, _LEAST_PROBABILITY = 0.15, 0.02
-_LINKS = "links."
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,16 +99,14 @@ class RelationStudent(Student):
 
     def state(self) -> State:
         inner = self.entities.state()
-        own = {_LINKS + name: each for name, each in (self.ridge.tensors() | {"head": self.head}).items()}
+        own = named_in("links", self.ridge.tensors() | {"head": self.head})
         return State({"entities": inner.config, "types": self.types, "f1": self.f1}, {**inner.tensors, **own})
 
     @classmethod
     def restore(cls, task: Task, state: State) -> Self:
         task, config = cast(Relations, task), state.config
         entities = SpanStudent.restore(task.entities, State(config["entities"], state.tensors))
-        own = {
-            name.removeprefix(_LINKS): each for name, each in state.tensors.items() if name.startswith(_LINKS)
-        }
+        own = state.within("links").tensors
         types = tuple(map(str, config["types"]))
         ridge = Ridge.restore(own, links.SHARPNESS, len(types) + 1)
         if ridge.landmarks.shape[1] != _pair_encoder(entities).width:

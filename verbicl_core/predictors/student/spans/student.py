@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from verbicl_core.coverage.encoder import MULTILINGUAL
-from verbicl_core.coverage.tokens import Floats, batches, best_first, unit
+from verbicl_core.coverage.tokens import Floats, batches, unit
 from verbicl_core.predictors.student import pretrained
 from verbicl_core.predictors.student.base import (
     Download,
@@ -23,7 +23,7 @@ from verbicl_core.predictors.student.base import (
     part,
 )
 from verbicl_core.predictors.student.pretrained import Neighbours
-from verbicl_core.predictors.student.ridge import Regression, Ridge
+from verbicl_core.predictors.student.ridge import Regression, Ridge, sample_landmarks
 from verbicl_core.predictors.student.spans import head
 from verbicl_core.predictors.student.spans.scheme import Scheme
 from verbicl_core.predictors.student.spans.words import SHAPES, Words, by_text, features, moments_of, read
@@ -202,7 +202,8 @@ class _Fit:
         texts = read(encoder, [row.labelled.example for row in sample], part(progress, 0, 0.4))
         self.moments = moments_of(texts)
         vectors, targets, _ = self._arrays(sample, texts)
-        self._regression = Regression(self._landmarks(vectors, targets), _SHARPNESS, self.scheme.outputs)
+        landmarks = sample_landmarks(vectors, targets, _LANDMARKS, self._rng)
+        self._regression = Regression(landmarks, _SHARPNESS, self.scheme.outputs)
 
     def word_scorer(self) -> tuple[Ridge, Neighbours]:
         totals: dict[str, Floats] = {}
@@ -242,15 +243,6 @@ class _Fit:
         targets = [self.scheme.targets(self._task, words, row.labelled.label) for row, words in pairs]
         weights = np.repeat([row.weight for row in rows], [len(words) for words in texts])
         return features(texts, self.moments), np.concatenate(targets), weights
-
-    def _landmarks(self, vectors: Floats, targets: Floats) -> Floats:
-        """Samples the words. Marked ones, which are often few, may fill half of the sample."""
-        if not len(vectors):
-            return np.zeros((1, vectors.shape[1]), np.float32)
-        order = np.array(self._rng.sample(range(len(vectors)), len(vectors)))
-        marked = targets[order].any(axis=1)
-        favoured = marked & (marked.cumsum() <= _LANDMARKS // 2)
-        return np.asarray(vectors[order[best_first(1.0 * favoured)[:_LANDMARKS]]])
 
 
 def _blocks(rows: Iterable[_Row]) -> list[list[_Row]]:

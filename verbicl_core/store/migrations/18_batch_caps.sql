@@ -1,0 +1,1 @@
+alter table provider_batches add column cap real;
