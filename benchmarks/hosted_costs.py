@@ -32,6 +32,7 @@ from verbicl_core.records import ModelSettings
 from verbicl_core.store import batches, examples
 from verbicl_core.tasks import task_for
 from verbicl_core.workflow.applying import label_file
+from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.overview import spent
 from verbicl_core.workflow.predict.prediction import forecast_prediction
 from verbicl_core.workflow.projects.datasets import data_set_named
@@ -92,7 +93,7 @@ def bill(data, dialect, retriever, batch):
         ScriptedServer(data.answer, dialect=provider, batches=Batches()) as server,
         data.project(provider.model, server.url, retriever) as project,
     ):
-        expected = forecast_prediction(project, "pool", batch=batch).cost
+        expected = forecast_prediction(project, PredictJob("pool", batch=batch)).cost
         project.predict("pool", texts // 2, batch=batch)
         warm = provider.dollars
         assert project.predict("pool", batch=batch).statuses == {"ok": texts}
@@ -102,8 +103,9 @@ def bill(data, dialect, retriever, batch):
 
 
 def bills(name, data):
+    shared = SHARED if task_for(data.spec).shared_demonstrations == "all" else "mixed"
     for dialect in (OpenAI, EarlierOpenAI):
-        found = [bill(data, dialect, each, batch) for batch in (False, True) for each in (OWN, SHARED)]
+        found = [bill(data, dialect, each, batch) for batch in (False, True) for each in (OWN, shared)]
         cells = [f"${dollars:.2f} ({dollars / found[0][0]:.0%})" for dollars, _ in found]
         errors = [error for _, error in found]
         print(
@@ -131,7 +133,7 @@ def work(name, data):
     server = multiprocessing.get_context("spawn").Process(target=serve, args=(data, theirs), daemon=True)
     server.start()
     url, cells, texts = ours.recv(), [], [row.text for row in data.rows[LABELS:]]
-    for retriever in (OWN, SHARED):
+    for retriever in (OWN, "mixed", SHARED):
         with data.project(OpenAI.model, url, retriever) as project:
             labeller, folder = project.labeller(), project.path.parent
             labeller.label(["This loads what every run needs."])
@@ -158,6 +160,6 @@ if __name__ == "__main__":
             + "|"
         )
     else:
-        print("| Set | Own: predict, ms | apply | Shared: predict | apply |\n" + "|---" * 5 + "|")
+        print("| Set | Own: predict, ms | apply | Mixed | apply | Shared | apply |\n" + "|---" * 7 + "|")
     for name in options.sets:
         (bills if options.measure == "bill" else work)(name, Data(name, options.datasets, options.texts))

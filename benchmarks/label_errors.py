@@ -20,10 +20,12 @@ from public_data import MINILM, arguments, timed, training_rows
 from verbicl_core.coverage import Encoder
 from verbicl_core.coverage.words import word_tokens
 from verbicl_core.predictors.label_errors import find_suspects
+from verbicl_core.predictors.label_errors.base import check_by_student
 from verbicl_core.predictors.student import StudentSettings, pretrained
 from verbicl_core.records import Demonstration, EncoderSettings, Example, Item, Row, TaskSpec, Term, silent
 from verbicl_core.tasks import task_for
-from verbicl_core.workflow.projects.datasets import data_set_named
+from verbicl_core.tasks.relations.triples import Triple, entities_of, label_of, triples_of
+from verbicl_core.workflow.projects.datasets import data_set_named, rows_of
 
 SETS = ("clinc150", "tweeteval-emotion", "ncbi-disease")
 SHARE = 0.08
@@ -37,6 +39,10 @@ def load(name, datasets, size):
     elif name == "mtop-intents":
         kind, rows = "classify", training_rows("mtop", datasets)
         rows = [Row(row.text, label=re.match(r"\[IN:(\w+)", row.label)[1].lower()) for row in rows]
+    elif name in ("goemotions", "crossre-science"):
+        # No check was designed on these test rows.
+        rows = {row.text: row for row in rows_of(data_set_named(name), "test", datasets)}
+        kind, rows = data_set_named(name).spec.kind, list(rows.values())
     elif name == "crossre":
         lines = (line for file in sorted(datasets.glob("crossre/ai-*.json")) for line in file.open())
         kind, rows = "entities", [crossre_row(json.loads(line)) for line in lines]
@@ -47,8 +53,13 @@ def load(name, datasets, size):
         Demonstration(Example(str(at), row.text, row.context), task.validate(row.text, row.label))
         for at, row in enumerate(random.Random(0).sample(rows, len(rows))[:size])
     ]
-    names = sorted({name for each in labels for name in task.names(each.label).get("labels", ())})
-    return task_for(TaskSpec(kind, tuple(map(Term, names)))), labels
+    terms = {
+        vocabulary: tuple(
+            map(Term, sorted({n for each in labels for n in task.names(each.label).get(vocabulary, ())}))
+        )
+        for vocabulary in task.vocabularies
+    }
+    return task_for(TaskSpec(kind, **terms)), labels
 
 
 def crossre_row(record):
@@ -96,10 +107,30 @@ def edited(edits, task, labels, each, rng):
     return task.with_items(text, items, ())
 
 
+def slipped(task, labels, each, rng):
+    """Drops a class, adds one at random, or does both."""
+    out = rng.sample(each.label, min(1, len(each.label)))
+    put = [rng.choice([name for name in task.allowed() if name not in each.label])]
+    return sorted({*each.label} ^ {*rng.choice([out, put, out + put])})
+
+
+def relinked(task, labels, each, rng):
+    """Drops a relation, reverses one, changes one's type, or links two entities at random."""
+    entities, links = entities_of(each.label), [*triples_of(each.label)]
+    if not links or len(entities) < 2:
+        return each.label
+    head, name, tail = link = links.pop(rng.randrange(len(links)))
+    other, (first, second) = rng.choice(task.allowed("relations")), rng.sample(entities, 2)
+    edits = [], [Triple(tail, name, head)], [Triple(head, other, tail)], [link, Triple(first, other, second)]
+    return label_of(entities, [*links, *rng.choice(edits)])
+
+
 EDITS = ("drop", "move", "type", "add")
 NOISE = {
     "classify": {"uniform": uniform, "borrowed": borrowed, "paired": paired},
     "entities": {"mixed": partial(edited, EDITS)} | {each: partial(edited, [each]) for each in EDITS},
+    "multilabel": {"mixed": slipped, "borrowed": borrowed},
+    "relations": {"mixed": relinked},
     "parse": {"borrowed": borrowed},
 }
 
@@ -121,6 +152,12 @@ def ours(task, labels):
     return {int(each.id): each.suggested for each in find_suspects(task, labels, StudentSettings("quick"))}
 
 
+def by_folds(task, labels):
+    """Ranks by how surely the quick student disagrees, when it has not learnt from the label."""
+    found = check_by_student(task, labels, len(labels), StudentSettings("quick"), silent)
+    return {int(each.id): each.suggested for each in sorted(found, key=lambda each: -each.score)}
+
+
 def probabilities(vectors, targets, strength, groups=None):
     from sklearn.linear_model import LogisticRegression
     from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_predict
@@ -133,7 +170,7 @@ def probabilities(vectors, targets, strength, groups=None):
 def cleanlab(encoder, task, labels):
     """Ranks by cleanlab's label quality, on MiniLM's vectors or on those that the quick student reads."""
     texts = [each.example.text for each in labels]
-    quality = (class_quality if task.choices else span_quality)(encoder, task, texts, labels)
+    quality = (span_quality if task.marks_text else class_quality)(encoder, task, texts, labels)
     return dict.fromkeys(np.argsort(quality, kind="stable").tolist())
 
 
@@ -146,8 +183,22 @@ def class_quality(encoder, task, texts, labels):
         vectors = pretrained.embed(encoder, texts, silent)
     vectors = vectors.astype(np.float32) - vectors.mean(axis=0, dtype=np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    if task.many_items:
+        return multilabel_quality(task, vectors, labels)
     classes = np.unique([each.label for each in labels], return_inverse=True)[1]
     return get_label_quality_scores(classes, probabilities(vectors, classes, 10))
+
+
+def multilabel_quality(task, vectors, labels):
+    from cleanlab.multilabel_classification.rank import get_label_quality_scores
+
+    given = np.array([[name in each.label for name in task.allowed()] for each in labels])
+    # A class that is too rare for the folds keeps its share.
+    odds = [
+        probabilities(vectors, column, 10)[:, 1] if column.sum() >= 5 else np.full(len(column), column.mean())
+        for column in given.T
+    ]
+    return get_label_quality_scores([np.flatnonzero(row).tolist() for row in given], np.stack(odds, axis=1))
 
 
 def span_quality(encoder, task, texts, labels):
@@ -171,6 +222,7 @@ def span_quality(encoder, task, texts, labels):
 
 METHODS = {
     "check-labels": ours,
+    "student": by_folds,
     "cleanlab, MiniLM": partial(cleanlab, MINILM.name),
     "cleanlab, e5-small": partial(cleanlab, pretrained.E5_SMALL),
 }
@@ -180,7 +232,9 @@ def main():
     parser = arguments(__doc__)
     parser.add_argument("--sets", nargs="+", default=SETS, help="Also mtop-intents, crossre or any data set.")
     parser.add_argument("--noise", nargs="+", default=["uniform", "mixed"])
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument(
+        "--methods", nargs="+", choices=METHODS, default=[each for each in METHODS if each != "student"]
+    )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--size", type=int, default=3_000)
     options = parser.parse_args()
@@ -190,7 +244,8 @@ def main():
     for name in options.sets:
         task, labels = load(name, options.datasets, options.size)
         for noise in (each for each in options.noise if each in NOISE[task.spec.kind]):
-            for method in options.methods if task.encoder_head else options.methods[:1]:
+            suits_cleanlab = task.spec.kind in ("classify", "entities", "multilabel")
+            for method in (each for each in options.methods if suits_cleanlab or "cleanlab" not in each):
                 found, right, seconds = [], [], []
                 for seed in range(options.seeds):
                     noisy, planted = corrupt(task, labels, noise, seed)

@@ -1,15 +1,17 @@
 """A local model through `predict` and `apply`, beside transformers' own generation in the same run.
 
     python -m benchmarks.local_prediction DATASETS [--sets NAME ...] [--texts 500] [--groups N] [--plain 3]
-        [--model HUB_ID | --shape 360M|7B|tiny] [--float32 N]
+        [--retriever auto] [--model HUB_ID | --shape 360M|7B|tiny] [--float32 N]
 
-The labels are 64 random training rows, and the texts are other training rows. Times are by the clock, and leave out
-loading the model and grouping the pool. The baseline gets each text's own 8 demonstrations, for the first --plain
-texts. On a CPU it is float32 `generate`, a text at a time. On a GPU it is the faster of `generate`, in batches of 64
-sorted by length, and `generate_batch`.
+The labels are 64 random training rows. The texts are other training rows, and test rows where those run out. Times
+are by the clock, and leave out loading the model and grouping the pool. The baseline gets each text's own 8
+demonstrations, for the first --plain texts. On a CPU it is float32 `generate`, a text at a time. On a GPU it is the
+faster of `generate`, in batches of 64 sorted by length, and `generate_batch`.
 
---groups answers only the texts of so many groups, those nearest the mean size, which shortens a run and keeps the
-number of texts that share a beginning. --float32 answers so many texts again without int8, and counts the changes.
+The forecasts are of the `predict` run: before any call, and after our engine has answered the baseline's prompts.
+
+--groups gives `apply` only the texts of so many groups, those nearest the mean size, which shortens a run and keeps
+the number of texts that share a beginning. --float32 answers so many of them again without int8, and compares them.
 
 --shape times random weights against the GPU's baselines, on any device. Such a model never ends a reply, so all
 methods write freely, as many tokens as the mean label has. It also repeats itself, so guessing is turned off.
@@ -33,18 +35,18 @@ from transformers import (
 )
 
 from benchmarks.public_data import arguments, training_rows
-from verbicl_core import hub, int8
+from verbicl_core import Project, hub, int8
+from verbicl_core.metrics import scores
 from verbicl_core.models import RunContext
 from verbicl_core.models.local import decoding
 from verbicl_core.models.local.model import LocalModel, load
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.records import DEFAULT_MODEL, Example, ModelSettings, silent
 from verbicl_core.workflow.applying.files import label_file
-from verbicl_core.workflow.notebook import Project
-from verbicl_core.workflow.predict.forecasts import estimate, forecast
-from verbicl_core.workflow.projects.datasets import data_set_named
+from verbicl_core.workflow.predict.recipe_check import in_points
+from verbicl_core.workflow.projects.datasets import data_set_named, rows_of
 
-SETS = ("tweeteval-emotion", "geoquery", "ncbi-disease", "phee", "crossre-ai")
+SETS = ("tweeteval-emotion", "geoquery", "ncbi-disease", "phee", "goemotions", "e2e", "crossre-ai")
 LABELS, BATCH = 64, 64
 BUILT_IN = DEFAULT_MODEL.removeprefix("local:")
 # Width, inner width, layers, heads and key/value heads: SmolLM2-360M's, Mistral-7B's and a toy's.
@@ -124,24 +126,37 @@ def requests_for(predictor, examples):
 def of_some_groups(predictor, examples, count):
     groups = defaultdict(list)
     for question in predictor.questions(examples):
-        groups[question.calls[0].demonstration_ids].append(question.example)
+        groups[predictor._shared_in(question.calls[0])].append(question.example)
     typical = sorted(groups.values(), key=lambda each: abs(len(each) - len(examples) / len(groups)))
     return [example for group in typical[:count] for example in group]
 
 
-def kept_in_float32(predictor, examples):
-    """Counts the texts whose label is the same with int8 as without."""
-    rounded = dict(predictor.predict(examples, RunContext()))
+def in_float32(predictor, examples, gold):
+    """Says how many texts have the same label with int8 as without, and gives both scores."""
+
+    def answers():
+        found = dict(predictor.predict(examples, RunContext()))
+        return [found[at].answer for at in range(len(examples))]
+
+    task, rounded = predictor.task, answers()
     with patch.object(int8, "suits", return_value=False):
-        exact = LocalModel(hub.fetch(predictor.model.bare_name))
-    with patch("verbicl_core.models.local.model.load", return_value=exact):
-        pairs = [(each.answer, rounded[at].answer) for at, each in predictor.predict(examples, RunContext())]
-    return sum((first and first.label) == (second and second.label) for first, second in pairs)
+        model = LocalModel(hub.fetch(predictor.model.bare_name))
+    with patch("verbicl_core.models.local.model.load", return_value=model):
+        exact = answers()
+    same = sum(
+        (one and one.label) == (other and other.label) for one, other in zip(rounded, exact, strict=True)
+    )
+    outcomes = [list(map(task.compare, examples, gold, each)) for each in (rounded, exact)]
+    ours, theirs = (scores.estimate(task.metrics[0], each, task.allowed()).value * 100 for each in outcomes)
+    gap = in_points(scores.difference(task.metrics[0], *outcomes, task.allowed()), "+")
+    return f"{same} of {len(examples)} the same; {ours:.1f} against {theirs:.1f}, {gap}"
 
 
 def measure(name, model, baselines, options, folder):
-    spec, rows = data_set_named(name).spec, training_rows(name, options.datasets)
-    labels, rows = rows[:LABELS], rows[LABELS : LABELS + options.texts]
+    data_set, rows = data_set_named(name), training_rows(name, options.datasets)
+    if len(rows) < LABELS + options.texts:
+        rows += rows_of(data_set, "test", options.datasets)
+    spec, labels, rows = data_set.spec, rows[:LABELS], rows[LABELS : LABELS + options.texts]
     project = Project.create(folder / f"{name}.verbicl", spec.kind)
     project.configure(spec=spec)
     project.import_rows(labels, "pool", "labels")
@@ -153,35 +168,35 @@ def measure(name, model, baselines, options, folder):
     model = ModelSettings(f"local:{model}", max_tokens=length)
     # The reranker is fitted once, whatever the number of texts, so it is left out.
     recipe = replace(RECOMMENDED, rerank=False, constrained=not options.shape)
-    own, shared = (replace(recipe, retriever=each) for each in ("set-bsr", "groups"))
+    own, timed = (replace(recipe, retriever=each) for each in ("set-bsr", options.retriever))
     examples = [Example(str(at), row.text, row.context) for at, row in enumerate(rows)]
-    labeller, engine = project.labeller(model, shared), load(model.bare_name, silent).engine
+    labeller, engine = project.labeller(model, timed), load(model.bare_name, silent).engine
+    job = {"model": model, "recipe": timed, "llm_share": 1}
 
-    def expected():
-        return forecast(project, estimate(labeller.predictor, examples)).seconds / len(examples)
-
-    few, unshared, guessed = examples[: options.plain], project.labeller(model, own).predictor, expected()
+    few, unshared = examples[: options.plain], project.labeller(model, own).predictor
+    forecasts = [project.forecast("pool", **job)]
     plain = baselines.fastest(requests_for(unshared, few), length)
-    alike = seconds(lambda: list(unshared.predict(few, project.context()))) / len(few)
-    calibrated = expected()
+    times = [seconds(lambda: list(unshared.predict(few, project.context()))) / len(few)]
+    forecasts.append(project.forecast("pool", **job))
+    with project.write() as db:
+        db.execute("delete from replies")
 
     chosen = of_some_groups(labeller.predictor, examples, options.groups)
-    project.import_rows([replace(rows[int(each.id)], id=None) for each in chosen], "test")
     source = folder / f"{name}.jsonl"
     source.write_text("".join(json.dumps({"text": each.text}) + "\n" for each in chosen))
-    times = []
-    for work in (
-        lambda: project.predict("test", model=model, recipe=shared, llm_share=1),
-        lambda: label_file(labeller, source, folder / f"{name}.labelled.jsonl"),
-    ):
-        engine.clear()
-        times.append(seconds(work) / len(chosen))
+    engine.clear()
+    whole = seconds(project.predict, "pool", **job)
+    engine.clear()
+    applying = seconds(label_file, labeller, source, folder / f"{name}.labelled.jsonl")
+    times += [whole / len(examples), applying / len(chosen)]
     checked = chosen[: options.float32]
-    same = f"{kept_in_float32(labeller.predictor, checked)} of {len(checked)}" if checked else ""
-    ours = " | ".join(f"{each:.3g} ({plain / each:.1f}x)" for each in (alike, *times))
+    gold = [project.task.validate(each.text, rows[int(each.id)].label) for each in checked]
+    same = in_float32(labeller.predictor, checked, gold) if checked else ""
+    ours = " | ".join(f"{each:.3g} ({plain / each:.1f}x)" for each in times)
+    errors = " | ".join(f"{each.seconds / whole - 1:+.0%}" for each in forecasts)
+    retriever = labeller.predictor.recipe.retriever
     print(
-        f"| {name} | {len(chosen)} | {plain:.3g} | {ours} | {guessed:.3g} | {calibrated:.3g} | {same} |",
-        flush=True,
+        f"| {name} | {retriever} | {len(examples)} | {plain:.3g} | {ours} | {errors} | {same} |", flush=True
     )
 
 
@@ -190,6 +205,7 @@ def main():
     parser.add_argument("--sets", nargs="+", default=SETS)
     parser.add_argument("--texts", type=int, default=500)
     parser.add_argument("--groups", type=int)
+    parser.add_argument("--retriever", default="auto")
     parser.add_argument("--plain", type=int, help="3 on a CPU, and 256 for the batched baselines")
     parser.add_argument("--float32", type=int, default=0)
     parser.add_argument("--model", default=BUILT_IN)
@@ -203,10 +219,9 @@ def main():
             model, decoding.LONGEST_GUESS = random_model(options.shape, folder / "model"), 0
         baselines = Baselines(model, batched)
         print(f"Seconds a text, on {hub.device().type} with {torch.get_num_threads()} threads.\n")
-        print(
-            "| Set | Texts | Baseline | Own prompts | `predict` | `apply` | First forecast | Later | As float32 |"
-        )
-        print("|---|---|---|---|---|---|---|---|---|")
+        head = ["Set", "Retriever", "Texts", "Baseline", "Own prompts", "`predict`", "`apply`"]
+        head += ["First forecast", "Later", "As float32"]
+        print(f"| {' | '.join(head)} |\n{'|---' * len(head)}|")
         for each in options.sets:
             measure(each, model, baselines, options, folder)
 

@@ -1,8 +1,10 @@
 """How many cards 64 labels give, and the built-in model alone with and without their notes, all accepted.
 
     python benchmarks/notes.py DATASETS FOLDER [--sets NAME ...] [--texts 100] [--retriever set-bsr] [--student]
+        [--model local:HUB_ID]
 
-Its notes are made by rule. The projects stay in FOLDER, so a second run asks only about further texts.
+The built-in model's notes come from templates, and any other model words its own.
+The projects stay in FOLDER, so a second run asks only about further texts.
 With --student no language model runs, and the cards are on a quick student's mistakes, held out in four folds.
 """
 
@@ -19,7 +21,7 @@ from verbicl_core.predictors.icl.notes.evidence import LabelIndex
 from verbicl_core.predictors.icl.notes.mistakes import cases_for
 from verbicl_core.predictors.icl.recipe import RECOMMENDED
 from verbicl_core.predictors.student import StudentSettings, TrainingData
-from verbicl_core.records import Prediction
+from verbicl_core.records import DEFAULT_MODEL, ModelSettings, Prediction
 from verbicl_core.workflow.predict.predictors import build_predictor
 from verbicl_core.workflow.predict.recipe_check import in_points
 from verbicl_core.workflow.results.evaluation import evaluate
@@ -82,12 +84,14 @@ def main():
     parser.add_argument("--sets", nargs="+", choices=PICKS, default=SETS)
     parser.add_argument("--texts", type=int, default=100, help="0 only counts the cards.")
     parser.add_argument("--retriever", default=RECOMMENDED.retriever)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--student", action="store_true")
     options = parser.parse_args()
     columns = []
     for name in options.sets:
         project = revealed(name, options.datasets, options.folder)
-        project.configure(recipe=replace(RECOMMENDED, retriever=options.retriever, rerank=False))
+        recipe = replace(RECOMMENDED, retriever=options.retriever, rerank=False)
+        project.configure(recipe=recipe, model=ModelSettings(options.model))
         if options.student:
             columns.append(students_cards(project))
         else:

@@ -26,10 +26,11 @@ from verbicl_core.paths import DATA
 from verbicl_core.predictors.icl.recipe import Recipe
 from verbicl_core.records import Answer, ModelSettings, Prediction, Row, Usage
 from verbicl_core.store import batches, examples, runs
+from verbicl_core.store.stored_examples import PAGE
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import PredictJob
 from verbicl_core.workflow.predict.runs import open_run
-from verbicl_core.workflow.predict.targets import PAGE, targets_of
+from verbicl_core.workflow.predict.targets import targets_of
 from verbicl_core.workflow.projects.datasets import create_from_sample
 
 SAMPLE, LABELS = "repairs", 32
@@ -77,7 +78,7 @@ def build(path, texts, model):
     project.predict()
     # The pool run is filled in from the gold, since asking the server for it would take minutes.
     targets = targets_of(project, "pool")
-    run = open_run(project, project.labeller(), targets, "predict")
+    run = open_run(project, project.labeller().predictor, targets, "predict")
     for start in range(0, len(targets), 10 * PAGE):
         ids = [each.id for each in targets[start : start + 10 * PAGE]]
         with project.write() as db:

@@ -19,8 +19,10 @@ def arguments(doc):
 
 
 def training_rows(name, folder, shuffled=True):
-    """One row for each distinct text."""
-    rows = list({row.text: row for row in rows_of(data_set_named(name), "train", folder)}.values())
+    """One row for each distinct text. A set that has no training part gives its development rows."""
+    data_set = data_set_named(name)
+    part = "train" if "train" in data_set.files else "dev"
+    rows = list({row.text: row for row in rows_of(data_set, part, folder)}.values())
     if shuffled:
         random.Random(0).shuffle(rows)
     return rows
