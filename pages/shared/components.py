@@ -20,12 +20,23 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import first_file_name
 
 
+def wait_for_deliveries() -> None:
+    """Lets an overtaken run finish its actions. A page read before that would confirm a save and yet not show it."""
+    with _turn():
+        pass
+
+
+def _turn() -> Lock:
+    """Returns this tab's lock. Streamlit starts a run before the last has ended, so deliveries take turns."""
+    turn: Lock = st.session_state.setdefault("delivery_turn", Lock())
+    return turn
+
+
 @dataclass
 class _Inbox:
-    """One outbox's receipts. Streamlit starts a run before the last has ended, so deliveries take turns."""
+    """One outbox's receipts, which an overtaken run can still update, as it cannot the session's state."""
 
     receipts: Receipts = field(default_factory=Receipts)
-    turn: Lock = field(default_factory=Lock)
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,7 @@ class Component:
         inbox: _Inbox = st.session_state.setdefault(f"{state}-inbox", _Inbox())
 
         def deliver() -> None:
-            with inbox.turn:
+            with _turn():
                 # Reading the state stops a run that was overtaken as it waited, so its older actions are not applied.
                 if sent := st.session_state[state].get("outbox"):
                     inbox.receipts = apply_actions(sent["actions"], apply, inbox.receipts)

@@ -1,5 +1,7 @@
 """What surrounds every editor: saving safely, moving about, flags, the table and suggestions."""
 
+import os
+
 import pytest
 from playwright.sync_api import expect
 
@@ -18,6 +20,28 @@ from verbicl_core.workflow.label.queue import read_queue
 from verbicl_core.workflow.label.suggestions import suggest_by_model
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.worker import run_job
+
+# In the app's process, a save waits for the queue to be read, and that reading waits for the save to end.
+OVERLAP = """
+import threading, time
+from verbicl_core.workflow.label import annotations, queue
+
+saving, read = threading.Event(), threading.Event()
+
+def save_label(*args, save=annotations.save_label, **more):
+    saving.set()
+    read.wait(2)
+    return save(*args, **more)
+
+def read_queue(*args, read_it=queue.read_queue):
+    found = read_it(*args)
+    if saving.is_set():
+        read.set()
+        time.sleep(0.2)
+    return found
+
+annotations.save_label, queue.read_queue = save_label, read_queue
+"""
 
 
 def classes(folder, count, spares=0):
@@ -54,6 +78,17 @@ def test_actions_that_are_sent_again_while_the_first_delivery_waits_are_applied_
             opened.value.wait_for_event("framesent", lambda frame: b"ORG" in frame)
     assert me.saved() == {"0": [{"start": 0, "end": 3, "type": "PER", "text": "Ada"}]}
     assert project.task.allowed("labels") == ["PER", "ORG"]
+
+
+def test_a_text_stays_closed_when_the_page_is_read_in_the_middle_of_its_save(tmp_path, page, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(OVERLAP)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    project = classes(tmp_path, 1)
+    with App(tmp_path) as app:
+        me = Annotator(page, app, project)
+        me.press("1")
+        assert me.saved() == {"0": "pos"}
+        assert page.locator(".ending").is_visible()
 
 
 def test_saves_and_drafts_outlive_a_restart_and_a_reload(tmp_path, page):
