@@ -5,10 +5,12 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import streamlit as st
 
 from pages.shared import safe
+from pages.shared.layout import on_edit
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, ValueKind, ValueType
 from verbicl_core.tasks import Task
@@ -62,7 +64,8 @@ def type_menu(
         used = (each for value in in_use() for each in (as_list(value, after) if is_split else [value]))
         return replace(after, choices=tuple(dict.fromkeys(map(str.strip, used))))
 
-    st.selectbox(
+    on_edit(
+        st.selectbox,
         f"Type of {noun}",
         list(titles),
         list(titles).index(now),
@@ -70,8 +73,7 @@ def type_menu(
         key=f"type_{key}",
         label_visibility="collapsed",
         width=170,
-        on_change=store,
-        args=(change,),
+        take=partial(store, change),
     )
 
 
@@ -101,14 +103,14 @@ def _choices(type_: ValueType, noun: str, key: str, store: Callable[[Change], No
         csv.writer(cell := io.StringIO()).writerow([name])
         return cell.getvalue().strip()
 
-    st.text_input(
+    on_edit(
+        st.text_input,
         f"Choices of {noun}",
         ", ".join(quoted(shown(choice)) for choice in type_.choices),
         key=f"choices_{key}",
         placeholder="The choices, separated by commas",
         label_visibility="collapsed",
-        on_change=store,
-        args=(change,),
+        take=partial(store, change),
     )
 
 
@@ -120,14 +122,14 @@ def _record_fields(type_: ValueType, noun: str, key: str, store: Callable[[Chang
         new = (Term(name, type=ValueType("text")) for name in _names(st.session_state[f"add_part_{key}"]))
         return replace(before, fields=(*before.fields, *new))
 
-    st.text_input(
+    on_edit(
+        st.text_input,
         f"Add parts to {noun}",
         key=f"add_part_{key}",
         placeholder="Add the fields of each record, separated by commas",
         label_visibility="collapsed",
         icon=":material/add:",
-        on_change=store,
-        args=(add,),
+        take=partial(store, add),
     )
 
 
@@ -146,13 +148,14 @@ def _record_field(term: Term, noun: str, key: str, store: Callable[[Change], Non
         put(lambda each: replace(each, type=change(type_of(each))))
 
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
-        st.text_input(
+        on_edit(
+            st.text_input,
             f"Name of {noun}",
             term.name,
             key=f"part_{key}",
             label_visibility="collapsed",
             width=170,
-            on_change=rename,
+            take=rename,
         )
         type_menu(type_of(term), noun, f"part_{key}", retype)
         if type_of(term).kind == "choice":
@@ -174,8 +177,8 @@ def schema_file(task: Task, name: str, key: str, use: Callable[[Edit], None]) ->
         safe.caption(
             "Upload a JSON Schema, such as pydantic's, to replace these fields. You see the changes before you save."
         )
-        st.file_uploader(
-            "JSON Schema file", key=f"schema_{key}", label_visibility="collapsed", on_change=read
+        on_edit(
+            st.file_uploader, "JSON Schema file", key=f"schema_{key}", label_visibility="collapsed", take=read
         )
         if task.spec.labels:
             schema = json.dumps(task.label_schema, indent=2, ensure_ascii=False)

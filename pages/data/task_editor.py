@@ -9,7 +9,7 @@ import streamlit as st
 
 from pages.data.field_types import Change, schema_file, type_details, type_menu
 from pages.shared import safe
-from pages.shared.layout import autosaving, section
+from pages.shared.layout import autosaving, on_edit, section
 from pages.shared.session import request_page
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
@@ -59,16 +59,15 @@ def task_editor(project: Project) -> None:
     with guidelines:
         section("Guidelines", "People and the model both read them.")
         box = f"guidelines_{key}"
-        autosaving().text_area(
+        on_edit(
+            autosaving().text_area,
             "Guidelines",
             task.spec.guidelines if draft.guidelines is None else draft.guidelines,
             height=300,
             key=box,
             placeholder="Say what to label, what to leave out, and how to decide the hard cases.",
             label_visibility="collapsed",
-            on_change=lambda: _store_change(
-                project, task, partial(replace, guidelines=st.session_state[box])
-            ),
+            take=lambda: _store_change(project, task, partial(replace, guidelines=st.session_state[box])),
         )
 
 
@@ -177,14 +176,15 @@ def _limit_fields(task: Task, draft: Edit, term: Term, noun: str, key: str, edit
     with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
         for part, word in _ENDS.items():
             st.text(word, width="content")
-            st.multiselect(
+            on_edit(
+                st.multiselect,
                 f"Entity types that {noun} links {word.lower()}",
                 names,
                 getattr(term, part),
                 key=f"{part}_{key}",
                 placeholder="Any entity type",
                 label_visibility="collapsed",
-                on_change=edit,
+                take=edit,
             )
 
 
@@ -238,7 +238,8 @@ def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary
             row_key, noun = f"{number}_{key}", f"{vocabulary.removesuffix('s')} {number}"
             with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
                 for part, value in (("name", term.name), ("definition", term.definition)):
-                    st.text_input(
+                    on_edit(
+                        st.text_input,
                         f"{part.capitalize()} of {noun}",
                         value,
                         key=f"{part}_{row_key}",
@@ -246,8 +247,7 @@ def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary
                         label_visibility="collapsed",
                         width=170 if part == "name" else "stretch",
                         live=part == "definition" and "800ms",
-                        on_change=edit,
-                        args=(row, row_key),
+                        take=partial(edit, row, row_key),
                     )
                     if task.has_schema and part == "name":
                         in_use = partial(values_in_use, project, str(row))
@@ -256,11 +256,12 @@ def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary
             type_details(type_of(term), noun, row_key, partial(retype, row))
             if vocabulary == "relations":
                 _limit_fields(task, draft, term, noun, row_key, partial(edit, row, row_key))
-    st.text_input(
+    on_edit(
+        st.text_input,
         f"Add {vocabulary}",
         key=f"add_{key}",
         placeholder="Add names, separated by commas",
         label_visibility="collapsed",
         icon=":material/add:",
-        on_change=add,
+        take=add,
     )

@@ -4,7 +4,7 @@ from html import escape
 
 import streamlit as st
 
-from pages.shared import safe
+from pages.shared import layout, safe
 from verbicl_core.reporting.figures import learning_figure
 from verbicl_core.workflow import jobs
 from verbicl_core.workflow.job_kinds import RefreshJob, SuggestionsJob
@@ -23,6 +23,7 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, progress_line, short_name
 
 _POLL_SECONDS = 1.5
+_SWITCH = "label_suggesting"
 
 
 def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> None:
@@ -33,7 +34,13 @@ def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> Non
     on, has_student = project.settings.suggestions, queue.task.reranker is not None
     download = download_notice(project) if has_student else ""
     with menu, st.container(width=380):
-        st.toggle("Suggest a label for each text", on, on_change=turn_suggestions, args=(project, not on))
+        layout.on_edit(
+            st.toggle,
+            "Suggest a label for each text",
+            on,
+            key=_SWITCH,
+            take=lambda: turn_suggestions(project, st.session_state[_SWITCH]),
+        )
         if has_student:
             safe.caption(
                 f"The student, a small model on this machine, starts to suggest once there are {FEWEST_LABELS} "

@@ -42,18 +42,19 @@ def choose_run(project: Project, runs: Sequence[Run]) -> Run:
     default = next((run.id for run in runs if str(run.id) == st.query_params.get("run")), default)
     # The box would go on showing a run's old name under an old key.
     key = f"results_run_{default}_{digest([run.name for run in runs])}"
-    chosen = st.selectbox(
+    layout.on_edit(
+        st.selectbox,
         "Run",
         by_id,
         list(by_id).index(default),
         lambda run_id: run_title(by_id[run_id]),
         key=key,
-        on_change=lambda: st.query_params.update(run=st.session_state[key]),
+        take=lambda: st.query_params.update(run=st.session_state[key]),
         label_visibility="collapsed",
         # The choice of part needs room on the same line.
         width=220 if development_split(project).dev else 340,
     )
-    return by_id[chosen]
+    return by_id[st.session_state[key]]
 
 
 def choose_part(project: Project, run: Run) -> Part:

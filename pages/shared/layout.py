@@ -108,6 +108,25 @@ def callback(step: Callable[..., object], *arguments: object) -> Callable[[], No
     return take
 
 
+def on_edit(
+    draw: Callable[..., object], *arguments: object, key: str, take: Callable[[], object], **options: Any
+) -> None:
+    """Draws a control, and calls `take` when a person changes it.
+
+    Streamlit alone would also call it when a tab that is behind sends the value of a control that has just gone.
+    """
+    last = st.session_state.get(key)
+
+    def changed() -> None:
+        nonlocal last
+        if (now := st.session_state[key]) != last:
+            last = now
+            take()
+
+    draw(*arguments, key=key, on_change=changed, **options)
+    last = st.session_state[key]
+
+
 def section(title: str, aside: str = "") -> None:
     st.html(f'<h2 class="v-section">{escape(title)}<span>{escape(aside)}</span></h2>')
 
@@ -118,7 +137,7 @@ def card(title: str, text: str, above: str = "") -> None:
 
 
 def autosaving() -> DeltaGenerator:
-    """Returns a place for a text area whose `on_change` is called during typing, so that a reload loses nothing."""
+    """Returns a place for a text area whose changes are sent during typing, so that a reload loses nothing."""
     place = st.container(key="autosaving")
     st.components.v2.component("autosave", js=frontend.loader("data/autosave.js"))()
     return place

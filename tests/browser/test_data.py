@@ -3,7 +3,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.support.browser import upload_own_file
+from tests.support.browser import upload_own_file, wait_until_drawn
 from tests.support.children import until
 from tests.support.data import exported, file_of, gold, texts
 from tests.support.projects import with_labels
@@ -69,7 +69,7 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     button(page, "Import").click()
     expect(page.get_by_text("The gold of 1 text was replaced")).to_be_visible()
     expect(page.get_by_role("tab", name="Overview")).to_have_attribute("aria-selected", "true")
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    wait_until_drawn(page)
 
     page.get_by_role("tab", name="Export").click()
     expect(page.get_by_text("are hidden gold, and are left out")).to_be_visible()
@@ -80,7 +80,7 @@ def test_from_ones_own_file_to_an_export(app, page, tmp_path):
     page.get_by_role("combobox", name="What").click()
     page.get_by_role("option", name="Texts").click()
     expect(page.get_by_text("There is nothing to export yet.")).to_be_hidden()
-    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+    wait_until_drawn(page)
     with page.expect_download() as download:
         button(page, "Download").click()
     # The pool came as a spreadsheet, so that is what the page offers.

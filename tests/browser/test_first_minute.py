@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.support.accessibility import serious_faults
-from tests.support.browser import App
+from tests.support.browser import App, wait_until_drawn
 from verbicl_core.workflow.notes.review import add_note, list_notes
 from verbicl_core.workflow.overview import overview
 from verbicl_core.workflow.project import Project
@@ -20,7 +20,7 @@ def test_a_newcomer_sees_a_confusion_matrix_takes_the_tour_and_starts_again(tmp_
 
     def is_at(number):
         expect(bar).to_contain_text(f"{number} of {len(STOPS)}: The {STOPS[number - 1]}.")
-        page.locator('[data-test-script-state="notRunning"]').wait_for()
+        wait_until_drawn(page)
         expect(page.locator('[data-testid="stException"], .v-notice.error')).to_have_count(0)
 
     with App(home) as app:

@@ -5,6 +5,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.browser.test_label_touch import Finger, middle
+from tests.support.browser import wait_until_drawn
 from tests.support.data import file_of
 from tests.support.labelling import Annotator, to_label
 from verbicl_core.workflow.projects.datasets import sample_named
@@ -131,6 +132,7 @@ def test_a_schema_is_built_in_the_form_or_taken_from_a_file(app, page, tmp_path)
         expect(page.get_by_text(step)).to_be_visible()
         page.get_by_role("button", name="Save changes").click()
         expect(page.get_by_role("button", name="Discard", exact=True)).to_be_disabled()
+        wait_until_drawn(page)
 
     enter("Add labels", "dish, size")
     page.get_by_role("combobox", name="Type of label 2").click()

@@ -5,7 +5,7 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import App
+from tests.support.browser import App, wait_until_drawn
 from tests.support.labelling import Annotator, history, stored, to_label
 from tests.support.projects import fallible, with_picks
 from tests.support.scripted_server import ScriptedServer
@@ -230,7 +230,7 @@ def test_the_student_suggests_without_changing_an_open_editor_and_draws_its_curv
     expect(notices).to_be_empty()
     me.click("Use suggestion")
     expect(notices).to_contain_text("This is a suggestion")
-    (idle := page.locator('[data-test-script-state="notRunning"]')).wait_for()
+    wait_until_drawn(page)
 
     # Another refresh takes this example's suggestion away, and changes the next one's.
     first, second, *_ = read_queue(project).entries
@@ -238,10 +238,10 @@ def test_the_student_suggests_without_changing_an_open_editor_and_draws_its_curv
         suggestions.replace_all(db, {second.example.id: "neutral"}, 0)
     page.get_by_role("button", name="Learning curve").click()
     expect(curve := page.get_by_text("at 8 labels (likely range")).to_be_visible()
-    idle.wait_for()
+    wait_until_drawn(page)
     page.keyboard.press("Escape")
     expect(curve).to_be_hidden()
-    idle.wait_for()
+    wait_until_drawn(page)
     expect(notices).to_contain_text("This is a suggestion")
     me.click("Save and next")
     me.is_at(2)

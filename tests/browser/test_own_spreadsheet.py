@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-from tests.support.browser import upload_own_file
+from tests.support.browser import upload_own_file, wait_until_drawn
 from tests.support.projects import QUICK_STUDENT
 from tests.support.topics import TOPICS
 from verbicl_core import Project
@@ -31,7 +31,7 @@ def test_three_screens_lead_to_the_first_label_and_two_from_the_last_to_the_file
 
     def press_the_one_primary_button(name):
         expect(page.locator(PRIMARY)).to_contain_text([name])
-        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        wait_until_drawn(page)
         expect(page.locator(PRIMARY)).to_have_count(1)
         expect(page.locator(PRIMARY)).to_be_in_viewport(ratio=1)
         screen()

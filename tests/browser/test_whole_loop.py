@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import App, upload_own_file
+from tests.support.browser import App, upload_own_file, wait_until_drawn
 from tests.support.labelling import Annotator, history
 from tests.support.projects import fallible
 from tests.support.scripted_server import ScriptedServer
@@ -12,7 +12,7 @@ from verbicl_core.workflow.results.scoring import score
 
 def test_from_an_empty_home_through_all_six_steps(page, tmp_path):
     def press(name):
-        expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+        wait_until_drawn(page)
         page.get_by_role("button", name=name).first.click()
 
     def visit(name):

@@ -9,6 +9,9 @@ import time
 from urllib.parse import quote
 from urllib.request import urlopen
 
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
+
+from tests.support.children import until
 from verbicl_core.workflow import accounts
 from verbicl_core.workflow.accounts import make_link
 from verbicl_core.workflow.roles import Person
@@ -27,6 +30,45 @@ def chromium():
 def upload_own_file(page, files):
     """Chooses files for a new project, on the Projects page."""
     page.locator(".st-key-first_file input[type=file]").set_input_files(files)
+
+
+def wait_until_drawn(page):
+    """Waits for the run that is under way, since until its end the page still has controls of the run before."""
+    page.locator('[data-test-script-state="notRunning"]').wait_for()
+
+
+class SlowLine:
+    """The page's connection, on which the server's messages can be held back. Make it before the page is opened."""
+
+    def __init__(self, page):
+        self._page, self._held = page, None
+        page.route_web_socket("**/_stcore/stream", self._connect)
+
+    def _connect(self, socket):
+        self._socket = socket
+        socket.connect_to_server().on_message(
+            lambda message: socket.send(message) if self._held is None else self._held.append(message)
+        )
+
+    def unseen(self, *steps):
+        """Takes each step, and lets the server draw the page for it. Only then does the tab hear of any."""
+        self._held = []
+        for step in steps:
+            before = len(self._held)
+            step()
+            until(lambda before=before: self._has_finished(before))
+        held, self._held = self._held, None
+        for message in held:
+            self._socket.send(message)
+
+    def _has_finished(self, start):
+        self._page.wait_for_timeout(20)  # Messages arrive only during a call to Playwright.
+        ends = (
+            each
+            for each in map(ForwardMsg.FromString, self._held[start:])
+            if each.HasField("script_finished")
+        )
+        return any(each.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY for each in ends)
 
 
 class App:

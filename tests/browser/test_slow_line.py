@@ -1,0 +1,32 @@
+"""A tab that is behind the server still sends the values of controls that have gone. They must change nothing."""
+
+from playwright.sync_api import expect
+
+from tests.support.browser import SlowLine, wait_until_drawn
+from tests.support.labelling import Annotator, to_label
+from verbicl_core.workflow.data.task_edits import load_draft
+from verbicl_core.workflow.jobs import worker_lock
+
+
+def test_names_are_added_once(app, page):
+    project, line = to_label(app.home, "classify", ["one"], ["pos"]), SlowLine(page)
+    page.goto(app.url("data", project))
+    page.get_by_role("tab", name="Labels and guidelines").click()
+    field = page.get_by_role("textbox", name="Add labels")
+    field.fill("neg")
+    wait_until_drawn(page)
+    line.unseen(lambda: field.press("Enter"), page.get_by_role("tab", name="Overview").click)
+    assert [term.name for term in load_draft(project).added["labels"]] == ["neg"]
+
+
+def test_suggestions_stay_on_when_their_menu_is_closed(app, page):
+    project, line = to_label(app.home, "classify", ["one", "two"], ["pos", "neg"]), SlowLine(page)
+    project.configure(suggestions=True)
+    with worker_lock(project.path, "background"):
+        me, menu = Annotator(page, app, project), page.get_by_role("button", name="Suggestions")
+        menu.click()
+        expect(page.get_by_text("Suggest a label for each text")).to_be_visible()
+        wait_until_drawn(page)
+        line.unseen(lambda: me.press("Escape"), lambda: me.click("pos"))
+        assert me.saved() == {"0": "pos"}
+    assert project.settings.suggestions
