@@ -46,9 +46,10 @@ def forecast_metrics(
     total = expected.input_tokens + expected.output_tokens
     unit = "Models are paid by the token, which is a short word or part of a long one."
     tokens.metric(f"Tokens, {about}", f"{round(total, 2 - len(str(total))):,}", help=unit)
+    dollars = money(expected.cost)
     cost.metric(
-        f"Cost, {about}" if expected.cost else "Cost",
-        money(expected.cost).capitalize().replace("$", r"\$"),
+        f"Cost, {about}" if dollars.startswith("$") else "Cost",
+        dollars.capitalize().replace("$", r"\$"),
         help="This model has no listed price. Enter one in Settings." if expected.cost is None else None,
     )
     cap = project.settings.cap
