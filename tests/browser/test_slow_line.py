@@ -1,9 +1,9 @@
-"""A tab that is behind the server still sends the values of controls that have gone. They must change nothing."""
+"""A tab that is behind the server sends what is out of date. That must change nothing."""
 
 from playwright.sync_api import expect
 
 from tests.support.browser import SlowLine, wait_until_drawn
-from tests.support.labelling import Annotator, to_label
+from tests.support.labelling import Annotator, stored, to_label
 from verbicl_core.workflow.data.task_edits import load_draft
 from verbicl_core.workflow.jobs import worker_lock
 
@@ -30,3 +30,15 @@ def test_suggestions_stay_on_when_their_menu_is_closed(app, page):
         line.unseen(lambda: me.press("Escape"), lambda: me.click("pos"))
         assert me.saved() == {"0": "pos"}
     assert project.settings.suggestions
+
+
+def test_a_save_that_is_sent_again_does_not_undo_a_click_that_leaves_the_page(app, page):
+    project, line = to_label(app.home, "classify", ["one", "two"], ["pos", "neg"], spares=1), SlowLine(page)
+    me, onward = Annotator(page, app, project), page.get_by_role("button", name="Predict the rest")
+    me.press("1")
+    me.saved()
+    wait_until_drawn(page)
+    line.unseen(lambda: me.press(",", "2"), onward.click, lambda: None)
+    expect(page.get_by_role("heading", name="Predict", exact=True)).to_be_visible()
+    wait_until_drawn(page)
+    assert "/predict" in page.url and stored(project) == {"0": "neg"}

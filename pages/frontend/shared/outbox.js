@@ -23,6 +23,8 @@ export const backOff = (milliseconds) => Math.min(Math.max(1000, 2 * millisecond
 // Streamlit's own work on an event takes longer than ours, so it waits until the next frame is shown.
 export const AFTER_PAINT_MS = 50;
 
+const PAGE_CONTROLS = '[data-testid="stSidebar"] a[href], [data-testid="stPageLink"] a, .stButton button';
+
 export const newKey = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
@@ -37,8 +39,8 @@ export class Outbox {
   #store;
   /** @type {number | undefined} */
   #timer;
-  /** @type {string | null} The address of a link that was clicked while actions were unconfirmed. */
-  #heldLink = null;
+  /** @type {HTMLElement | null} A link or button of the page that was clicked while actions were unconfirmed. */
+  #held = null;
 
   /** @param {Component} component @param {AbortSignal} signal @param {() => unknown} onChange */
   constructor(component, signal, onChange) {
@@ -49,7 +51,7 @@ export class Outbox {
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
     // What is unconfirmed would wait in this browser until the page is next open, which may be never.
     window.addEventListener("beforeunload", (event) => this.pending.length && event.preventDefault(), { signal });
-    window.addEventListener("click", (event) => this.#holdLink(event), { capture: true, signal });
+    window.addEventListener("click", (event) => this.#holdClick(event), { capture: true, signal });
     watchConnection(component.parentElement, (disconnected) => this.#connectionChanged(disconnected), signal);
   }
 
@@ -70,7 +72,7 @@ export class Outbox {
     const order = Math.max(Date.now(), (this.#actions.at(-1)?.order ?? 0) + 1);
     const action = { ...fields, key: newKey(), order };
     this.#actions.push(action);
-    this.#heldLink = null;
+    this.#held = null;
     this.#store.put(action.key, action);
     this.#sendIn(AFTER_PAINT_MS);
     this.#onChange();
@@ -93,28 +95,30 @@ export class Outbox {
       else if (refused[action.key])
         this.#store.put(action.key, Object.assign(action, { refusal: refused[action.key] }));
     }
-    if (this.#heldLink && (!this.pending.length || fault)) this.#followLink();
+    if (this.#held && (!this.pending.length || fault)) this.#releaseClick();
     // The server has answered, so it can be asked again soon.
     if (this.#delay > 1000 || !this.#timer) this.#sendIn(this.#timer ? 1000 : 0);
   }
 
-  // Another page would overtake the unconfirmed actions, so its link waits for them. Clicked again later, it goes.
+  // A click would overtake the unconfirmed actions, and sending them again would undo it. So it waits for them.
+  // Clicked again later, it goes.
   /** @param {MouseEvent} event */
-  #holdLink(event) {
-    const link = event.target instanceof Element && event.target.closest('[data-testid="stSidebar"] a[href]');
-    if (!(link instanceof HTMLAnchorElement) || !this.pending.length || this.fault || event.ctrlKey || event.metaKey)
+  #holdClick(event) {
+    const control = event.target instanceof Element && event.target.closest(PAGE_CONTROLS);
+    if (!(control instanceof HTMLElement) || !this.pending.length || this.fault || event.ctrlKey || event.metaKey)
       return;
-    if (this.#heldLink === link.href && event.detail < 2) return;
-    this.#heldLink = link.href;
+    const again = this.#held === control && event.detail < 2;
+    this.#held = again ? null : control;
+    if (again) return;
     event.preventDefault();
     event.stopPropagation();
   }
 
-  // Follows the link that was held, unless there is an error to show.
-  #followLink() {
-    const link = [...document.links].find(({ href }) => href === this.#heldLink);
-    this.#heldLink = null;
-    if (!this.fault && !this.refused.length) link?.click();
+  // Makes the click that was held, unless there is an error to show.
+  #releaseClick() {
+    const control = this.#held;
+    this.#held = null;
+    if (!this.fault && !this.refused.length) control?.click();
   }
 
   /** @param {boolean} disconnected */
