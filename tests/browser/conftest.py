@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.browser import App, chromium
 
 PATIENCE_MS = 150_000
+RUNNING = '[data-test-script-state="running"]'
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -37,6 +38,8 @@ def page(browser):
     tab.on("pageerror", lambda error: faults.append(error.message))
     local = ("http://127.0.0.1:", "data:", "blob:")
     tab.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    # Until a run ends, the page has controls of the run before, which a test is quick enough to use.
+    tab.add_locator_handler(tab.locator(RUNNING), lambda: None)
     yield tab
     context.close()
     assert faults == []

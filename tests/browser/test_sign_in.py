@@ -63,7 +63,7 @@ def test_an_owner_invites_someone_who_labels_until_revoked(page, browser, shared
             assert [row["author"] for row in db["labels"].rows] == ["<b>new</b> *one*"]
 
         page.get_by_role("button", name="Done").click()
-        page.get_by_role("button", name="Manage").first.click()
+        page.locator(f".st-key-manage_{b'<b>new</b> *one*'.hex()}").get_by_role("button").click()
         page.get_by_role("button", name="Revoke").click()
         page.get_by_role("button", name="Revoke their access").click()
         expect(page.get_by_text("Needs a new link")).to_be_visible()
