@@ -32,17 +32,18 @@ with notices:
         try:
             state["outcome"] = outcome_of(finished)
             if not finished.exception():
-                state.update(imported=True, uploads=state.get("uploads", 0) + 1)
+                state.update(imported=True, leaves_import=True, uploads=state.get("uploads", 0) + 1)
         finally:
             del state["running_import"]
 
 task, data = project.task, data_summary(project)
 unnamed, unsaved = lacks_names(task), has_unsaved_changes(project)
-if (state.get("imported") and state.get("data_view") == IMPORT) or "data_view" not in state:
+if (state.get("leaves_import") and state.get("data_view") == IMPORT) or "data_view" not in state:
     state["data_view"] = IMPORT if "pool" not in data.splits else TASK if unnamed or unsaved else OVERVIEW
 can_propose = task.takes_proposals and "pool" in data.splits
 views = [*VIEWS[:2], *([proposals.VIEW] if can_propose else []), *VIEWS[2:]]
 summary, labels, *proposing, importing, exporting = st.tabs(views, key="data_view", on_change="rerun")
+state.pop("leaves_import", None)
 with notices:
     # This follows the tabs, or a tab that is clicked on seeing it would be switched back.
     if outcome := state.get("outcome"):
