@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from pages.shared import safe
 from pages.shared.layout import on_edit
@@ -56,8 +57,8 @@ def type_menu(
     now = (type_.kind, type_.many)
     titles.setdefault(now, f"List: {_ONE.get(type_.kind)}")
 
-    def change(before: ValueType) -> ValueType:
-        after = with_kind(before, *st.session_state[f"type_{key}"])
+    def change(chosen: tuple[ValueKind, bool], before: ValueType) -> ValueType:
+        after = with_kind(before, *chosen)
         if not in_use or after.kind != "choice" or after.choices:
             return after
         is_split = after.many and not before.many
@@ -73,7 +74,7 @@ def type_menu(
         key=f"type_{key}",
         label_visibility="collapsed",
         width=170,
-        take=partial(store, change),
+        take=lambda value: store(partial(change, value)),
     )
 
 
@@ -94,10 +95,9 @@ def _names(line: str) -> list[str]:
 
 
 def _choices(type_: ValueType, noun: str, key: str, store: Callable[[Change], None]) -> None:
-    def change(before: ValueType) -> ValueType:
+    def change(typed: str, before: ValueType) -> ValueType:
         known = {shown(choice): choice for choice in before.choices}
-        typed = _names(st.session_state[f"choices_{key}"])
-        return replace(before, choices=tuple(known.get(name, name) for name in typed))
+        return replace(before, choices=tuple(known.get(name, name) for name in _names(typed)))
 
     def quoted(name: str) -> str:
         csv.writer(cell := io.StringIO()).writerow([name])
@@ -110,7 +110,7 @@ def _choices(type_: ValueType, noun: str, key: str, store: Callable[[Change], No
         key=f"choices_{key}",
         placeholder="The choices, separated by commas",
         label_visibility="collapsed",
-        take=partial(store, change),
+        take=lambda value: store(partial(change, value)),
     )
 
 
@@ -118,8 +118,8 @@ def _record_fields(type_: ValueType, noun: str, key: str, store: Callable[[Chang
     for at, term in enumerate(type_.fields):
         _record_field(term, f"part {at + 1} of {noun}", f"{at}_{key}", store)
 
-    def add(before: ValueType) -> ValueType:
-        new = (Term(name, type=ValueType("text")) for name in _names(st.session_state[f"add_part_{key}"]))
+    def add(typed: str, before: ValueType) -> ValueType:
+        new = (Term(name, type=ValueType("text")) for name in _names(typed))
         return replace(before, fields=(*before.fields, *new))
 
     on_edit(
@@ -129,7 +129,7 @@ def _record_fields(type_: ValueType, noun: str, key: str, store: Callable[[Chang
         placeholder="Add the fields of each record, separated by commas",
         label_visibility="collapsed",
         icon=":material/add:",
-        take=partial(store, add),
+        take=lambda value: store(partial(add, value)),
     )
 
 
@@ -141,8 +141,8 @@ def _record_field(term: Term, noun: str, key: str, store: Callable[[Change], Non
 
         store(of_record)
 
-    def rename() -> None:
-        put(lambda each: replace(each, name=" ".join(st.session_state[f"part_{key}"].split())))
+    def rename(typed: str) -> None:
+        put(lambda each: replace(each, name=" ".join(typed.split())))
 
     def retype(change: Change) -> None:
         put(lambda each: replace(each, type=change(type_of(each))))
@@ -166,8 +166,8 @@ def _record_field(term: Term, noun: str, key: str, store: Callable[[Change], Non
 def schema_file(task: Task, name: str, key: str, use: Callable[[Edit], None]) -> None:
     """Draws the upload of a JSON Schema, which becomes a draft to look over, and the download of the saved one."""
 
-    def read() -> None:
-        if file := st.session_state[f"schema_{key}"]:
+    def read(file: UploadedFile | None) -> None:
+        if file:
             try:
                 use(schema_edit(task, file.getvalue()))
             except UserError as error:

@@ -1,16 +1,15 @@
 """The editor for label names, definitions and guidelines. Its draft is kept in the project until it is saved."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
-from threading import Lock
 
 import streamlit as st
 
 from pages.data.field_types import Change, schema_file, type_details, type_menu
 from pages.shared import safe
 from pages.shared.layout import autosaving, on_edit, section
-from pages.shared.session import request_page
+from pages.shared.session import request_page, turn, wait_for_turn
 from verbicl_core.errors import UserError
 from verbicl_core.records import Term, digest, to_json
 from verbicl_core.tasks import Task, Vocabulary
@@ -27,14 +26,10 @@ _ENDS = {"heads": "From", "tails": "To"}
 
 @dataclass
 class _Fields:
-    """The draft that this tab's fields show. They are made anew with each `version`.
-
-    A keystroke can start a run while the last one is still keeping its draft, so both hold the lock.
-    """
+    """The draft that this tab's fields show. They are made anew with each `version`."""
 
     draft: Edit | None = None
     version: int = 0
-    lock: Lock = field(default_factory=Lock)
 
 
 def _fields() -> _Fields:
@@ -44,7 +39,7 @@ def _fields() -> _Fields:
 
 def task_editor(project: Project) -> None:
     task, fields = project.task, _fields()
-    with fields.lock:
+    with turn():
         # Rows have come or gone, or another tab has changed the draft.
         if (draft := task_edits.load_draft(project)) != fields.draft:
             fields.draft, fields.version = draft, fields.version + 1
@@ -58,16 +53,15 @@ def task_editor(project: Project) -> None:
             schema_file(task, project.name, key, partial(_reset_draft, project))
     with guidelines:
         section("Guidelines", "People and the model both read them.")
-        box = f"guidelines_{key}"
         on_edit(
             autosaving().text_area,
             "Guidelines",
             task.spec.guidelines if draft.guidelines is None else draft.guidelines,
             height=300,
-            key=box,
+            key=f"guidelines_{key}",
             placeholder="Say what to label, what to leave out, and how to decide the hard cases.",
             label_visibility="collapsed",
-            take=lambda: _store_change(project, task, partial(replace, guidelines=st.session_state[box])),
+            take=lambda typed: _store_change(project, task, partial(replace, guidelines=typed)),
         )
 
 
@@ -133,6 +127,7 @@ def _save_bar(project: Project, task: Task, draft: Edit) -> None:
 
 def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]) -> None:
     """Saves the draft, unless it has a merge or a conflict that has not been shown yet."""
+    wait_for_turn()
     draft = task_edits.load_draft(project)
     try:
         unseen_merges = task_edits.plan(project.settings.spec, draft).merged - merges_shown
@@ -142,11 +137,12 @@ def _save(project: Project, merges_shown: set[str], theirs_shown: dict[str, str]
     except UserError as error:
         st.session_state["outcome"] = "error", str(error)
     else:
-        st.session_state["outcome"] = "success", "\n".join(["Saved.", *applied.remarks])
         _reset_draft(project, Edit())
+        st.session_state["outcome"] = "success", "\n".join(["Saved.", *applied.remarks])
 
 
 def _discard(project: Project) -> None:
+    wait_for_turn()
     if task_edits.has_unsaved_changes(project):
         draft = task_edits.load_draft(project)
         _reset_draft(project, Edit())
@@ -159,17 +155,25 @@ def _reset_draft(project: Project, draft: Edit) -> None:
     _fields().draft = None
 
 
+def _change_rows(project: Project, change: Callable[[Edit], Edit]) -> None:
+    """Keeps a change after which the fields are made anew."""
+    with turn():
+        _reset_draft(project, change(task_edits.load_draft(project)))
+
+
 def _store_change(project: Project, task: Task, change: Callable[[Edit], Edit]) -> None:
     """Keeps a field's new value. The fields stay as they are, unless another tab has changed the draft too."""
     fields = _fields()
-    with fields.lock:
+    with turn():
         before = task_edits.load_draft(project)
         task_edits.store_draft(project, change(before), task.spec)
         if before == fields.draft:
             fields.draft = task_edits.load_draft(project)
 
 
-def _limit_fields(task: Task, draft: Edit, term: Term, noun: str, key: str, edit: Callable[[], None]) -> None:
+def _limit_fields(
+    task: Task, draft: Edit, term: Term, noun: str, key: str, edit: Callable[[object], None]
+) -> None:
     """Draws the entity types that a relation type may link from and to."""
     added = (each.name for each in draft.added.get("labels", ()))
     names = list(dict.fromkeys([*task.allowed(), *added, *term.heads, *term.tails]))
@@ -207,27 +211,33 @@ def _term_rows(project: Project, task: Task, draft: Edit, vocabulary: Vocabulary
         added = dict(enumerate(now.added.get(vocabulary, ()))) | {row: term}
         return replace(now, added={**now.added, vocabulary: tuple(filter(None, added.values()))})
 
-    def edit(row: str | int, row_key: str) -> None:
+    def drafted(row: str | int, now: Edit) -> Term:
+        return _rows(task, now, vocabulary).get(row) or Term("")
+
+    def edit(row: str | int, row_key: str, _: object) -> None:
         name, definition = (st.session_state[f"{part}_{row_key}"] for part in ("name", "definition"))
         heads, tails = (st.session_state.get(f"{part}_{row_key}", ()) for part in _ENDS)
-        term = Term(name, definition, heads, tails, drafted(row).type)
-        _store_change(project, task, partial(with_row, row, term))
-
-    def drafted(row: str | int) -> Term:
-        return _rows(task, task_edits.load_draft(project), vocabulary).get(row) or Term("")
+        term = partial(Term, name, definition, heads, tails)
+        _store_change(project, task, lambda now: with_row(row, term(drafted(row, now).type), now))
 
     def retype(row: str | int, change: Change) -> None:
-        term, saved = drafted(row), next((type_of(t) for t in task.terms(vocabulary) if t.name == row), TEXT)
-        type_ = with_renames(saved, type_of(term), change(type_of(term)))
-        _reset_draft(project, with_row(row, replace(term, type=type_), task_edits.load_draft(project)))
+        def retyped(now: Edit) -> Edit:
+            term = drafted(row, now)
+            type_ = with_renames(saved, type_of(term), change(type_of(term)))
+            return with_row(row, replace(term, type=type_), now)
+
+        saved = next((type_of(t) for t in task.terms(vocabulary) if t.name == row), TEXT)
+        _change_rows(project, retyped)
 
     def remove(row: str | int) -> None:
-        _reset_draft(project, with_row(row, None, task_edits.load_draft(project)))
+        _change_rows(project, partial(with_row, row, None))
 
-    def add() -> None:
-        now, typed = task_edits.load_draft(project), st.session_state[f"add_{key}"].split(",")
-        terms = (*now.added.get(vocabulary, ()), *(Term(name.strip()) for name in typed if name.strip()))
-        _reset_draft(project, replace(now, added={**now.added, vocabulary: terms}))
+    def add(typed: str) -> None:
+        def with_names(now: Edit) -> Edit:
+            return replace(now, added={**now.added, vocabulary: (*now.added.get(vocabulary, ()), *new)})
+
+        new = [Term(name.strip()) for name in typed.split(",") if name.strip()]
+        _change_rows(project, with_names)
 
     section(task.vocabularies[vocabulary])
     tall = len(rows) > _ROWS_WITHOUT_SCROLLING and not task.has_schema

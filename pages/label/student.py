@@ -1,5 +1,6 @@
 """The student's parts of the Label page: the menus for suggestions and the learning curve, and their refresh."""
 
+from functools import partial
 from html import escape
 
 import streamlit as st
@@ -23,7 +24,6 @@ from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.wording import counted, progress_line, short_name
 
 _POLL_SECONDS = 1.5
-_SWITCH = "label_suggesting"
 
 
 def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> None:
@@ -38,8 +38,8 @@ def suggestions_menu(project: Project, queue: Queue, refresh: Job | None) -> Non
             st.toggle,
             "Suggest a label for each text",
             on,
-            key=_SWITCH,
-            take=lambda: turn_suggestions(project, st.session_state[_SWITCH]),
+            key="label_suggesting",
+            take=partial(turn_suggestions, project),
         )
         if has_student:
             safe.caption(

@@ -49,7 +49,7 @@ def choose_run(project: Project, runs: Sequence[Run]) -> Run:
         list(by_id).index(default),
         lambda run_id: run_title(by_id[run_id]),
         key=key,
-        take=lambda: st.query_params.update(run=st.session_state[key]),
+        take=lambda run_id: st.query_params.update(run=run_id),
         label_visibility="collapsed",
         # The choice of part needs room on the same line.
         width=220 if development_split(project).dev else 340,

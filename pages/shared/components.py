@@ -9,27 +9,15 @@ page is drawn again, and refuses it by raising a UserError.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from threading import Lock
 
 import streamlit as st
 
 from pages import frontend
+from pages.shared.session import turn
 from verbicl_core.records import Json, digest, to_json
 from verbicl_core.workflow.label.outbox import Action, Receipts, apply_actions
 from verbicl_core.workflow.project import Project
 from verbicl_core.workflow.projects.home import first_file_name
-
-
-def wait_for_deliveries() -> None:
-    """Lets an overtaken run finish its actions. A page read before that would confirm a save and yet not show it."""
-    with _turn():
-        pass
-
-
-def _turn() -> Lock:
-    """Returns this tab's lock. Streamlit starts a run before the last has ended, so deliveries take turns."""
-    turn: Lock = st.session_state.setdefault("delivery_turn", Lock())
-    return turn
 
 
 @dataclass
@@ -60,7 +48,7 @@ class Component:
         inbox: _Inbox = st.session_state.setdefault(f"{state}-inbox", _Inbox())
 
         def deliver() -> None:
-            with _turn():
+            with turn():
                 # Reading the state stops a run that was overtaken as it waited, so its older actions are not applied.
                 if sent := st.session_state[state].get("outbox"):
                     inbox.receipts = apply_actions(sent["actions"], apply, inbox.receipts)

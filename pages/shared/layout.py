@@ -109,9 +109,9 @@ def callback(step: Callable[..., object], *arguments: object) -> Callable[[], No
 
 
 def on_edit(
-    draw: Callable[..., object], *arguments: object, key: str, take: Callable[[], object], **options: Any
+    draw: Callable[..., object], *arguments: object, key: str, take: Callable[[Any], object], **options: Any
 ) -> None:
-    """Draws a control, and calls `take` when a person changes it.
+    """Draws a control, and calls `take` with each value that a person gives it.
 
     Streamlit alone would also call it when a tab that is behind sends the value of a control that has just gone.
     """
@@ -121,7 +121,7 @@ def on_edit(
         nonlocal last
         if (now := st.session_state[key]) != last:
             last = now
-            take()
+            take(now)
 
     draw(*arguments, key=key, on_change=changed, **options)
     last = st.session_state[key]

@@ -6,8 +6,10 @@ from itertools import chain
 from pathlib import Path
 from threading import Lock
 from typing import NoReturn
+from weakref import WeakValueDictionary
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from verbicl_core import paths
 from verbicl_core.records import from_json
@@ -31,6 +33,8 @@ MORE: dict[str, Ability] = {"experiments": "manage", "team": "review", "settings
 _CREATED = "made_projects"
 # Holds the share that was chosen on the curve in Results, until Predict takes it over.
 CHOSEN_SHARE = "chosen_share"
+# These are not in the session's state, since any use of that stops a run that has been overtaken.
+_TURNS: WeakValueDictionary[object, Lock] = WeakValueDictionary()
 
 
 def current_person() -> Person:
@@ -94,6 +98,18 @@ def go_to(page: str, path: Path | None = None, **place: str) -> NoReturn:
     name = path.name if path else st.session_state["project_file"]
     page = next(each for each in (page, *STEPS) if can_see(each))
     st.switch_page(f"pages/{page}/page.py", query_params={"project": name, **place})
+
+
+def turn() -> Lock:
+    """Returns the lock that this tab's edits are stored under. Streamlit starts a run before the last has ended."""
+    context = get_script_run_ctx()
+    return _TURNS.setdefault(context and context.session_id, Lock())
+
+
+def wait_for_turn() -> None:
+    """Lets an overtaken run finish storing its edit, so that what is read next has it."""
+    with turn():
+        pass
 
 
 def create_once(what: str, make: Callable[[], Path]) -> Path:

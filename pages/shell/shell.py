@@ -13,7 +13,6 @@ from pages.auth.sign_in import SIGN_OUT_PATH, person_digest
 from pages.data.task_editor import unsaved_task_notice
 from pages.shared import layout, safe, session
 from pages.shared.batches import batch_name
-from pages.shared.components import wait_for_deliveries
 from pages.shared.session import current_home
 from pages.shell.tour import sample_bar
 from verbicl_core.errors import UserError
@@ -54,7 +53,7 @@ _LAST_ERROR = "last_error"
 
 
 def show(page: st.Page, home: st.Page, steps: Sequence[st.Page], more: Sequence[st.Page]) -> None:
-    wait_for_deliveries()
+    session.wait_for_turn()
     session.follow_page_request(page.url_path)
     icon = str(frontend.FOLDER / "shell/logo.svg")
     st.set_page_config(f"{page.title} · Verb-ICL", icon, layout="wide", initial_sidebar_state=232)

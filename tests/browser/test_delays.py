@@ -1,4 +1,6 @@
-"""A tab that is behind the server sends what is out of date. That must change nothing."""
+"""A slow connection or a slow write must lose no edit, and make none twice."""
+
+import re
 
 from playwright.sync_api import expect
 
@@ -17,6 +19,22 @@ def test_names_are_added_once(app, page):
     wait_until_drawn(page)
     line.unseen(lambda: field.press("Enter"), page.get_by_role("tab", name="Overview").click)
     assert [term.name for term in load_draft(project).added["labels"]] == ["neg"]
+
+
+def test_save_has_the_edit_that_was_still_being_stored(app, page):
+    project = to_label(app.home, "classify", ["one"], ["pos"])
+    page.goto(app.url("data", project))
+    page.get_by_role("tab", name="Labels and guidelines").click()
+    page.get_by_label("Name of label 1").fill("good")
+    page.get_by_role("button", name="Save changes").hover()
+    with project.write():
+        page.keyboard.press("Enter")
+        page.wait_for_timeout(500)
+        page.mouse.down()
+        page.mouse.up()
+        page.wait_for_timeout(500)
+    expect(page.get_by_text(re.compile("^Saved"))).to_be_visible()
+    assert project.task.allowed() == ["good"]
 
 
 def test_suggestions_stay_on_when_their_menu_is_closed(app, page):
